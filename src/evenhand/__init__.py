@@ -1,0 +1,47 @@
+"""Fairness audits for machine learning, with intervals that hold."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from evenhand.errors import EvenhandError, InputError, MissingExtraError
+from evenhand.version import __version__
+
+if TYPE_CHECKING:
+    from evenhand.assess.audit import Audit, audit
+    from evenhand.data.counting import tally
+    from evenhand.data.tally import Tally
+    from evenhand.result import Estimate
+
+# Each name is imported when it is first used, so that a command pays only for its own job.
+_HOMES = {
+    "Audit": "assess.audit",
+    "Estimate": "result",
+    "Tally": "data.tally",
+    "audit": "assess.audit",
+    "tally": "data.counting",
+}
+
+__all__ = [
+    "Audit",
+    "Estimate",
+    "EvenhandError",
+    "InputError",
+    "MissingExtraError",
+    "Tally",
+    "__version__",
+    "audit",
+    "tally",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'evenhand' has no attribute '{name}'")
+        module = importlib.import_module(f"evenhand.{_HOMES[name]}")
+        globals()[name] = module if _HOMES[name] == name else getattr(module, name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,70 @@
+"""The command line: one small module for each command, which parses, calls and prints."""
+
+import importlib
+import io
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from evenhand.errors import EvenhandError
+from evenhand.version import __version__
+
+COMMANDS = ("audit", "tally", "demo")
+"""Each is a module here, whose `command` is a function or a `typer.Typer` of subcommands."""
+
+BAD_INPUT, INTERNAL_ERROR = 2, 4
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"evenhand {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Fairness audits for machine learning, with intervals that hold.
+
+    Exit status: 0 done or passed, 1 failed a limit, 2 bad input, 3 inconclusive, 4 internal error.
+    """
+
+
+def application(arguments: Sequence[str] = ()) -> typer.Typer:
+    """The program. If `arguments` name a command, only that one is loaded."""
+    app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
+        command = importlib.import_module(f"evenhand.cli.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, no_args_is_help=True)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit with its status."""
+    from evenhand.report.to_text import printable
+
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        application(arguments)(arguments, prog_name="evenhand")
+    except EvenhandError as error:
+        print("Error:", *map(printable, str(error).split("\n")), file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except Exception as error:
+        # Python's own status for this is 1, which a pipeline would read as a failed limit.
+        print(*map(printable, traceback.format_exc().splitlines()), sep=os.linesep, file=sys.stderr)
+        print(
+            f"Internal error in Evenhand {__version__} ({type(error).__name__}). Please report it.",
+            file=sys.stderr,
+        )
+        sys.exit(INTERNAL_ERROR)

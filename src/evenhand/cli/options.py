@@ -1,0 +1,111 @@
+"""The options that several commands share, declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from evenhand.errors import InputError
+
+Command = Callable[..., None]
+
+Files = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="FILE...", help="CSV, TSV, xlsx, Parquet or JSON Lines files, globs, or - for standard input."
+    ),
+]
+
+
+def _option(panel: str, flag: str, kind: Any, metavar: str | None, help: str, default: Any = None) -> tuple[Any, Any]:
+    return Annotated[
+        kind, typer.Option(flag, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+    ], default
+
+
+_column = functools.partial(_option, "Columns")
+_reading = functools.partial(_option, "Reading files")
+_Text, _Texts = str | None, list[str] | None
+_OPTIONS = {
+    "groups": _column("--group", _Texts, "COLUMN", "A protected attribute. Repeat it for more."),
+    "decision": _column("--decision", _Text, "COLUMN", "What the model decided."),
+    "score": _column("--score", _Text, "COLUMN", "The model's score."),
+    "threshold": _column("--threshold", float | None, "NUMBER", "The decision is score >= threshold."),
+    "label": _column("--label", _Text, "COLUMN", "What really happened."),
+    "positive": _column("--positive", _Texts, "COLUMN=VALUE", "A positive value, unless it is 1, true or yes."),
+    "negative": _column("--negative", _Texts, "COLUMN=VALUE", "A negative value, where a column has several."),
+    "favorable": _column("--favorable", _Text, "positive|negative", "Which decision is good for the person."),
+    "count": _column("--count", _Text, "COLUMN", "How many people a row stands for."),
+    "weight": _column("--weight", _Text, "COLUMN", "A survey weight."),
+    "control": _column("--control", _Texts, "COLUMN", "Compare within its strata too."),
+    "reference": _column("--reference", _Texts, "COLUMN=VALUE", "Compare each group with this one too."),
+    "bins": _column("--bins", _Texts, "COLUMN=25,40,62", "Put a numeric attribute into ranges."),
+    "drop_missing": _column(
+        "--drop-missing", bool, None, "Leave out rows with no decision, score, count or weight.", False
+    ),
+    "confidence": _option("Options", "--confidence", float, "LEVEL", "The level of the intervals (0.95).", 0.95),
+    "sheet": _reading("--sheet", _Text, "NAME", "The sheet of a workbook."),
+    "encoding": _reading("--encoding", _Text, "NAME", "The encoding of text files, if not UTF-8."),
+    "decimal": _reading("--decimal", _Text, ",", "Read 0,5 as a half."),
+    "join": _reading("--join", _Text, "FILE", "Add columns from a file with one row for each key."),
+    "on": _reading("--on", _Text, "COLUMN", "The key that both files share."),
+    "json": _option("Output", "--json", _Text, "PATH", "Write the result as JSON; - is standard output."),
+    "html": _option("Output", "--html", _Text, "PATH", "Write the report as one offline page."),
+}
+COLUMNS = (
+    "groups",
+    "decision",
+    "score",
+    "threshold",
+    "label",
+    "positive",
+    "negative",
+    "count",
+    "weight",
+    "control",
+    "bins",
+    "drop_missing",
+)
+READING = ("sheet", "encoding", "decimal", "join", "on")
+OUTPUT = ("json", "html")
+
+
+def shared(*names: str) -> Callable[[Command], Command]:
+    """Give a command some of the shared options. They arrive parsed, in its `**settings`."""
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def command(**given: Any) -> None:
+            for name in ("positive", "negative", "reference", "bins"):
+                if name in names and given[name]:
+                    found = pairs(name, given[name])
+                    last = {column: values[-1] for column, values in found.items()}
+                    edges = {column: value.split(",") for column, value in last.items()}
+                    given[name] = {"reference": last, "bins": edges}.get(name, found)
+            function(**given)
+
+        own = [p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD]
+        added = [
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, annotation=_OPTIONS[name][0], default=_OPTIONS[name][1]
+            )
+            for name in names
+        ]
+        command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
+        return command
+
+    return decorate
+
+
+def pairs(name: str, given: Sequence[str] | None) -> dict[str, list[str]]:
+    """The values given for each column in an option that is written COLUMN=VALUE."""
+    found: dict[str, list[str]] = {}
+    for pair in given or ():
+        column, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f'--{name} "{pair}" must name its column too, as in --{name} "COLUMN={pair}".')
+        found.setdefault(column, []).append(value)
+    return found

@@ -1,0 +1,80 @@
+"""Running a job with a sign of life, and sending its result where the user asked."""
+
+import contextlib
+import shutil
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from evenhand.errors import InputError
+from evenhand.result import Result
+
+R = TypeVar("R", bound=Result)
+
+
+@contextlib.contextmanager
+def progress(doing: str) -> Iterator[None]:
+    """Show a spinner and the time taken, on a terminal only, once the work has lasted a second."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    display = Progress(
+        SpinnerColumn(),
+        doing,
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    display.add_task(doing, total=None)
+    timer = threading.Timer(1, display.start)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+        if display.live.is_started:
+            display.stop()
+
+
+def check_outputs(inputs: Sequence[Any], outputs: Sequence[str | None]) -> None:
+    """Before any work, refuse an output that would replace an input or another output, or has no folder."""
+    taken = {Path(path).resolve() for path in inputs if path}
+    for output in outputs:
+        if output and output != "-":
+            if (path := Path(output).resolve()) in taken:
+                raise InputError(
+                    f'"{output}" is also an input or another output, and would be lost. Choose another path.'
+                )
+            if not path.parent.is_dir():
+                raise InputError(
+                    f'Cannot write "{output}": its folder does not exist. Create it, or choose another path.'
+                )
+            taken.add(path)
+
+
+def deliver(job: Callable[..., R], inputs: Sequence[Any], settings: dict[str, Any], doing: str = "Working") -> R:
+    """Call `job(**settings)`, less the output options, then write and print its result."""
+    from evenhand import report
+
+    settings = dict(settings)
+    json, html = settings.pop("json", None), settings.pop("html", None)
+    if html == "-":
+        raise InputError("--html needs the path of a file, such as report.html.")
+    check_outputs([*inputs, settings.get("join")], [json, html])
+    with progress(doing):
+        result = job(**settings)
+        if html:
+            result.to_html(html)
+        shown = result.to_json(None if json == "-" else json) if json else ""
+        if json != "-":
+            shown = report.text(result, min(shutil.get_terminal_size((100, 24)).columns, 110)) + "\n"
+            shown += f"\nThe report is in {html}\n" if html else ""
+    sys.stdout.write(shown)
+    return result

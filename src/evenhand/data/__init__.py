@@ -1,0 +1,1 @@
+"""Files and frames, to checked columns, to a `Tally`."""

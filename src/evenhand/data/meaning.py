@@ -1,0 +1,159 @@
+"""Reading groups and outcomes from their few distinct values, never row by row."""
+
+import difflib
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from evenhand.data.cells import Factor
+from evenhand.data.columns import Columns
+from evenhand.data.source import Source
+from evenhand.data.values import (
+    NOT_GIVEN,
+    YES_NO,
+    is_sheet_error,
+    natural_order,
+    number_of,
+    outcome_key,
+    text_of,
+)
+from evenhand.errors import InputError, listing, option, plural, quoted
+from evenhand.stats.bounds import Floats
+
+_MANY_NUMBERS = 20
+
+
+def as_groups(column: str, key: Factor, rows: Floats | None = None) -> tuple[Factor, list[str]]:
+    """Values as sorted group names, and notes on the spellings that were merged into their commonest."""
+    texts = [text_of(level) for level in key.levels]
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    raw: dict[str, set[str]] = defaultdict(set)
+    for level, text, total in zip(key.levels, texts, key.totals(rows).tolist(), strict=True):
+        if text is not None:
+            spellings[text.casefold()][text] += total
+            raw[text.casefold()].add(level if isinstance(level, str) else text)
+    chosen = {folded: min(found, key=lambda text: (-found[text], text)) for folded, found in spellings.items()}
+    merged = [f'{quoted(sorted(found))} as "{chosen[folded]}"' for folded, found in raw.items() if len(found) > 1]
+    notes = [f'Spellings in "{column}" were merged: {"; ".join(sorted(merged)[:20])}.'] if merged else []
+    return key.recode([text and chosen[text.casefold()] for text in texts], natural_order), notes
+
+
+def check_groups(source: Source, column: str, names: Sequence[str | None]) -> list[str]:
+    """Refuse values that cannot be groups of people, and note those that may not be."""
+    for name in names:
+        if is_sheet_error(name):
+            raise _sheet_error(source, column, str(name))
+    present = [name for name in names if name is not None]
+    if len(present) <= _MANY_NUMBERS:
+        return []
+    numeric = [name for name in present if re.fullmatch(r"-?(0|[1-9]\d*)([.,]\d+)?(e-?\d+)?", name)]
+    if len(numeric) < 0.95 * len(present):
+        return []
+    numbers = sorted(float(name.replace(",", ".")) for name in numeric)
+    edges = dict.fromkeys(float(f"{numbers[len(numbers) * i // 4]:.2g}") for i in (1, 2, 3))
+    advice = option("bins", {column: [int(edge) if edge.is_integer() else edge for edge in edges]})
+    if not all(number.is_integer() for number in numbers):
+        raise InputError(f'Column "{column}" is continuous, with {len(present):,} values. Put it into ranges: {advice}')
+    return [
+        f'"{column}" holds {len(present):,} different numbers, and each is a group. If it is a quantity, use {advice}.'
+    ]
+
+
+def as_outcome(source: Source, columns: Columns, column: str, key: Factor, rows: Floats | None = None) -> Factor:
+    """A decision or a label as 1, 0 or None. Nothing is read as a 0 that might be something else."""
+    positive = {outcome_key(value) for value in columns.positive.get(column, ())}
+    negative = {outcome_key(value) for value in columns.negative.get(column, ())}
+    keys = [outcome_key(level) for level in key.levels]
+    found: Counter[str] = Counter()
+    shown = {}
+    for level, name, total in zip(key.levels, keys, key.totals(rows).tolist(), strict=True):
+        if total and (name not in NOT_GIVEN or name in positive | negative):
+            found[name] += total
+            shown[name] = text_of(level) or ""
+    for text in shown.values():
+        if is_sheet_error(text):
+            raise _sheet_error(source, column, text)
+    held = listing(f'"{shown[name]}" ({plural(total, "row")})' for name, total in found.most_common(50))
+    if len(found) > 50:
+        held = f"{len(found):,} different values"
+    holds = f'Column "{column}" holds {held}.'
+
+    def place(name: str) -> str:
+        where = source.locate(column, lambda cell: outcome_key(cell) == name)
+        return f' "{shown[name]}" is first found{where}.' if where else ""
+
+    # "yes" stands for true and 1 as well, since engines and spreadsheets turn one into another.
+    for side in (positive, negative):
+        side |= {word for word, bit in YES_NO.items() if any(YES_NO.get(name) == bit for name in side)}
+    if not positive and not negative:
+        if strange := [name for name in found if name not in YES_NO]:
+            rarest = min(strange, key=lambda name: found[name])
+            raise InputError(holds + _advice(column, columns, found, shown, strange, rarest) + place(rarest))
+        positive = {word for word, bit in YES_NO.items() if bit}
+    elif not positive:
+        raise InputError(f'Say which values of "{column}" are positive too: {option("positive", {column: "yes"})}')
+    others = [name for name, _ in found.most_common() if name not in positive and name not in negative]
+    if columns.positive.get(column):
+        if len(others) == len(found) and (len(others) > 1 or _doubtful(others, found, positive)):
+            raise InputError(
+                f"{holds} None is the positive value, {quoted(columns.positive[column])}. Name one that is there."
+            )
+        others = [name for name in others if YES_NO.get(name) != 0] if len(others) > 1 and not negative else others
+        several = len(others) > 1 or (others and len(others) < len(found.keys() - positive))
+        if doubtful := others if negative else _doubtful(others, found, positive) if several else []:
+            rest = [shown[name] for name in found if name not in positive]
+            raise InputError(
+                f'{holds} It is not clear that "{shown[doubtful[0]]}" is negative.{place(doubtful[0])} Correct it, '
+                f"delete it if it is a row of units or totals, or list all negative values: "
+                f"{option('negative', {column: rest[:8]})}"
+            )
+    return key.recode(
+        [int(name in positive) if name in found else None for name in keys], lambda v: 2 if v is None else v
+    )
+
+
+def _doubtful(others: Sequence[str], found: Counter[str], positive: set[str]) -> list[str]:
+    """Values that are too rare to be a category, or too like the positive one to be its opposite."""
+    rare = max(2, min(found.total() / 100, 20))
+    return [
+        name
+        for name in others
+        if (len(found) > 1 and found[name] < rare) or difflib.get_close_matches(name, positive, cutoff=0.9)
+    ]
+
+
+def _advice(
+    column: str,
+    columns: Columns,
+    found: Counter[str],
+    shown: dict[str, str],
+    strange: Sequence[str],
+    rarest: str,
+) -> str:
+    stray = sum(found[name] for name in strange) < found.total() / 2 and len(strange) <= 2
+    numbers = [number_of(name.replace(",", ".").rstrip("%")) for name in found]
+    if (len(found) > 2 and stray and not all(map(math.isfinite, numbers))) or (
+        stray and found[rarest] == 1 and len(found) > 2
+    ):
+        return (
+            " It should hold only 0/1, true/false or yes/no. Correct the others, or delete them if they are rows of "
+            "units or totals."
+        )
+    if all(map(math.isfinite, numbers)) and (len(found) > 2 or not all(n.is_integer() for n in numbers)):
+        if column == columns.decision:
+            return (
+                f" These look like scores. Give them as such, with a threshold: --score {column} "
+                f"{option('threshold', 0.5)}"
+            )
+        return (
+            f" For numbers or classes, give {option('task', 'regression')} or multiclass; or list the positive values "
+            f"with --positive."
+        )
+    example = shown[min(found, key=lambda name: (found[name], name))]
+    return f" Say which is positive, as in {option('positive', {column: example})}."
+
+
+def _sheet_error(source: Source, column: str, text: str) -> InputError:
+    place = source.locate(column, lambda cell: text_of(cell) == text)
+    return InputError(f'Column "{column}" has the spreadsheet error {text}{place}. Mend the formula or empty the cell.')

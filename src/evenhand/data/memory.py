@@ -1,0 +1,239 @@
+"""Counting columns that are already in memory: pandas, PyArrow, Polars and plain arrays."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from evenhand.data.cells import Cells, Factor, combine
+from evenhand.data.source import MAX_CELLS, Formula, Key, Source, Terms, too_many_cells
+from evenhand.data.values import number_of
+from evenhand.errors import InputError
+from evenhand.stats.bounds import Floats, Ints
+
+_BLOCK = 1 << 17
+"""Rows counted at a time, so that the temporary arrays stay in the processor's cache."""
+
+
+class MemorySource(Source):
+    """Columns of equal length. Only those that a query names are ever converted."""
+
+    def __init__(self, columns: Sequence[Any], column_at: Callable[[int], Any], rows: int) -> None:
+        super().__init__([str(name) for name in columns])
+        self._column_at = column_at
+        self.rows = rows
+
+    @classmethod
+    def of(cls, arrays: Mapping[Any, Any]) -> "MemorySource":
+        """Wrap a dict of arrays, after checking that their rows belong together."""
+        columns = list(arrays.values())
+        return cls(list(arrays), columns.__getitem__, check_aligned(arrays))
+
+    def column(self, name: str) -> Any:
+        """A column as the user gave it."""
+        return self._column_at(self.position(name))
+
+    def dtype(self, column: str) -> str:
+        values = self.column(column)
+        if isinstance(values, Factor) or _plain_numbers(values[:1000]) is None:
+            return "other"
+        name = str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
+        return "float32" if name.split("[")[0] in ("float32", "float") else "number"
+
+    def fetch(
+        self, factors: Sequence[str] = (), numbers: Sequence[str] = ()
+    ) -> tuple[dict[str, Factor], dict[str, Floats]]:
+        return (
+            {name: factorize(self.column(name)) for name in factors},
+            {name: self._numbers(name, slice(None)) for name in numbers},
+        )
+
+    def span(self, column: str) -> tuple[float, float]:
+        values = self._numbers(column, slice(None))
+        return float(np.fmin.reduce(values, initial=np.nan)), float(np.fmax.reduce(values, initial=np.nan))
+
+    def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
+        if self.rows <= _BLOCK:
+            return self._count(slice(None), keys, sums)
+        blocks = [slice(start, start + _BLOCK) for start in range(0, self.rows, _BLOCK)]
+        parts: list[Cells] = []
+        with ThreadPoolExecutor(4) as pool:
+            for start in range(0, len(blocks), 32):
+                parts += pool.map(lambda block: self._count(block, keys, sums), blocks[start : start + 32])
+                parts = [Cells.concat(parts).rollup()]
+                if len(parts[0]) > MAX_CELLS:
+                    raise too_many_cells()
+        return parts[0]
+
+    def _count(self, block: slice, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
+        read: dict[str, Floats] = {}
+
+        def number(name: str) -> Floats:
+            if name not in read:
+                read[name] = self._numbers(name, block)
+            return read[name]
+
+        terms = Terms(number, np.floor, np.where)
+        factors = {
+            name: factorize(_sliced(self.column(key), block)) if isinstance(key, str) else _whole(key(terms))
+            for name, key in keys.items()
+        }
+        rows = len(range(self.rows)[block])
+        index, size = combine(factors.values(), rows)
+        totals = {"rows": np.bincount(index, minlength=size).astype(float)}
+        present = np.flatnonzero(totals["rows"])
+        for name, formula in sums.items():
+            amounts = formula(terms)
+            totals[name] = np.bincount(index, amounts, size)
+            if np.isnan(totals[name]).any():
+                totals[name] = np.bincount(index, np.nan_to_num(amounts), size)
+        example = _examples(index, size)[present]
+        return Cells(
+            {name: _used(Factor(key.codes[example], key.levels)) for name, key in factors.items()},
+            {name: amounts[present] for name, amounts in totals.items()},
+        )
+
+    def _numbers(self, name: str, block: slice) -> Floats:
+        column = _sliced(self.column(name), block)
+        plain = _plain_numbers(column)
+        if plain is not None and not np.isinf(plain).any():
+            return plain.astype(float, copy=False)
+        factor = factorize(column)
+        numbers = np.array([number_of(level) for level in factor.levels], dtype=float)[factor.codes]
+        if np.isinf(numbers).any():
+            raise self.not_a_number(name, str(factor.levels[factor.codes[np.isinf(numbers).argmax()]]))
+        return numbers
+
+
+def check_aligned(arrays: Mapping[Any, Any]) -> int:
+    """The common length of some columns. pandas Series must also share their index."""
+    for name, values in arrays.items():
+        if isinstance(values, str) or not hasattr(values, "__len__") or getattr(values, "ndim", 1) != 1:
+            raise InputError(f'"{name}" must be one column: a list, a Series or a one-dimensional array.')
+    lengths = {name: len(v.codes if isinstance(v, Factor) else v) for name, v in arrays.items()}
+    if len(set(lengths.values())) > 1:
+        sizes = ", ".join(f'"{name}" has {length:,}' for name, length in lengths.items())
+        raise InputError(f"Columns must have the same number of rows, but {sizes}.")
+    indexed = [(name, values.index) for name, values in arrays.items() if hasattr(values, "iloc")]
+    for name, index in indexed[1:]:
+        if not index.equals(indexed[0][1]):
+            raise InputError(
+                f'"{indexed[0][0]}" and "{name}" are pandas objects with different indexes, so their rows may '
+                "not belong together. Align them with .reindex(), or pass .to_numpy() to match by position."
+            )
+    return next(iter(lengths.values()), 0)
+
+
+def factorize(column: Any) -> Factor:
+    """Code a column by the quickest route that its own library offers. Levels may repeat or go unused."""
+    if isinstance(column, Factor):
+        return column
+    library = type(column).__module__.partition(".")[0]
+    if library == "pandas":
+        values = getattr(column, "array", column)
+        if hasattr(values, "categories"):
+            return _with_missing(values.codes, values.categories.tolist())
+        if not isinstance(column.dtype, np.dtype) and getattr(column.dtype, "storage", "") != "python":
+            codes, levels = values.factorize()
+            return _with_missing(codes, levels.tolist())
+    elif library == "pyarrow":
+        coded = column.dictionary_encode()
+        coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
+        codes = coded.indices.cast("int64").fill_null(-1).to_numpy()
+        return _with_missing(codes, coded.dictionary.to_pylist())
+    elif library == "polars" and (column.null_count() or not column.dtype.is_numeric()):
+        text, polars = column.cast(str), sys.modules["polars"]
+        levels = text.drop_nulls().unique()
+        codes = text.cast(polars.Enum(levels)).to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
+        return _with_missing(codes, levels.to_list())
+    elif isinstance(column, np.ma.MaskedArray):
+        codes, levels = factorize(column.compressed())
+        full = np.full(len(column), -1, dtype=np.intp)
+        full[~np.ma.getmaskarray(column)] = codes
+        return _with_missing(full, list(levels))
+    elif isinstance(column, list | tuple):
+        return _objects(np.fromiter(column, dtype=object, count=len(column)))
+    array = np.asarray(column)
+    if array.dtype.kind in "biuf" and len(array):
+        with np.errstate(invalid="ignore"):
+            whole = array if array.dtype.kind != "f" or not (array != np.floor(array))[array == array].any() else None
+        if whole is not None and abs(float(np.fmax.reduce(whole))) + abs(float(np.fmin.reduce(whole))) < 1 << 12:
+            factor = _whole(whole)
+            return Factor(factor.codes, [bool(v) for v in factor.levels]) if array.dtype == bool else factor
+    if array.dtype.kind in "OUST":
+        return _objects(array)
+    levels, codes = np.unique(array, return_inverse=True)
+    return Factor(codes, list(levels))
+
+
+def _objects(array: np.ndarray) -> Factor:
+    pandas = sys.modules.get("pandas")
+    if pandas and array.dtype == object:
+        # Text columns mostly repeat a few objects, whose addresses hash far faster than their characters.
+        addresses = np.frombuffer(array.tobytes(), dtype=np.intp)
+        if len(pandas.unique(addresses[:2000])) < 1000:
+            codes, found = pandas.factorize(addresses, size_hint=256)
+            return Factor(codes, array[_examples(codes, len(found))].tolist())
+    items = array.tolist()
+    try:
+        position = {value: i for i, value in enumerate(dict.fromkeys(items))}
+    except TypeError as error:
+        raise InputError(f"A column holds nested values ({error}). Give one plain value a row.") from error
+    return Factor(np.fromiter(map(position.__getitem__, items), np.intp, len(items)), list(position))
+
+
+def _whole(values: np.ndarray) -> Factor:
+    """Code whole numbers in a narrow range, where NaN is missing, by subtraction alone."""
+    least = float(np.fmin.reduce(values)) if len(values) else np.nan
+    if np.isnan(least):
+        return Factor(np.zeros(len(values), dtype=np.intp), [None])
+    first, last = int(least), int(np.fmax.reduce(values))
+    if last - first > 1 << 16:
+        found, codes = np.unique(values, return_inverse=True)
+        return Factor(codes, [None if np.isnan(value) else int(value) for value in found.tolist()])
+    levels: list[int | None] = list(range(first, last + 1))
+    if values.dtype.kind == "f" and np.isnan(values).any():
+        values = np.where(np.isnan(values), last + 1, values)
+        levels.append(None)
+    codes = values.astype(np.intp, copy=False)
+    return Factor(codes - first if first else codes, levels)
+
+
+def _with_missing(codes: np.ndarray, levels: list[Any]) -> Factor:
+    """Turn the code -1 into a last level, None."""
+    if len(codes) and codes.min() < 0:
+        return Factor(np.where(codes < 0, len(levels), codes.astype(np.intp)), [*levels, None])
+    return Factor(codes, levels)
+
+
+def _examples(codes: Ints, size: int) -> Ints:
+    example = np.zeros(size, dtype=np.intp)
+    example[codes] = np.arange(len(codes))
+    return example
+
+
+def _used(key: Factor) -> Factor:
+    used = np.bincount(key.codes, minlength=len(key.levels)) > 0
+    return Factor((np.cumsum(used) - 1)[key.codes], [key.levels[i] for i in np.flatnonzero(used).tolist()])
+
+
+def _sliced(column: Any, block: slice) -> Any:
+    if block == slice(None):
+        return column
+    if isinstance(column, Factor):
+        return Factor(column.codes[block], column.levels)
+    return getattr(column, "iloc", column)[block]
+
+
+def _plain_numbers(column: Any) -> np.ndarray | None:
+    """The column as a numeric array, if it is held as one."""
+    if isinstance(column, Factor):
+        return None
+    if isinstance(column, np.ma.MaskedArray):
+        return np.ma.filled(column.astype(float), np.nan) if column.dtype.kind in "biuf" else None
+    if hasattr(column, "iloc") and column.dtype.kind in "biuf" and not isinstance(column.dtype, np.dtype):
+        return np.asarray(column.to_numpy(dtype=float, na_value=np.nan))
+    array = np.asarray(column)
+    return array if array.dtype.kind in "biuf" else None

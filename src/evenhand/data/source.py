@@ -1,0 +1,100 @@
+"""What every engine offers: one grouped query, and rows for the few checks that need them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from evenhand.data.cells import Cells, Factor
+from evenhand.data.values import fold, why_not_a_number
+from evenhand.errors import InputError, closest
+from evenhand.result import Json
+from evenhand.stats.bounds import Floats
+
+MAX_CELLS = 5_000_000
+"""The most combinations of values that one query may send back."""
+
+
+class Terms(NamedTuple):
+    """The words in which a formula is written once for NumPy and for every lazy engine.
+
+    Arithmetic, comparisons, `&` and `|` work as usual. A missing number makes arithmetic missing and takes
+    the `otherwise` branch of `when`; in a sum it counts as zero.
+    """
+
+    number: Callable[[str], Any]
+    floor: Callable[[Any], Any]
+    when: Callable[[Any, Any, Any], Any]
+
+
+Formula = Callable[[Terms], Any]
+Key = str | Formula
+"""A column's own values, or a formula that gives whole numbers."""
+
+
+class Source(ABC):
+    """A table in some engine. Column names are matched whatever their case and spacing."""
+
+    name = "the data"
+    columns: Sequence[str]
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        self.columns = columns
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
+        """Count rows and add up `sums` for each combination of `keys`."""
+
+    @abstractmethod
+    def span(self, column: str) -> tuple[float, float]:
+        """The least and greatest number in a column, or NaN if it has none."""
+
+    @abstractmethod
+    def fetch(
+        self, factors: Sequence[str] = (), numbers: Sequence[str] = ()
+    ) -> tuple[dict[str, Factor], dict[str, Floats]]:
+        """Bring rows into memory, in order: some columns as they stand, and some as numbers."""
+
+    @abstractmethod
+    def dtype(self, column: str) -> str:
+        """How the engine holds a column: "float32", "number" or "other"."""
+
+    def describe(self) -> Json:
+        """What a report records of its input."""
+        return {"files": []}
+
+    def locate(self, column: str, test: Callable[[str], bool]) -> str:
+        """Where the first cell that passes `test` stands, as a phrase to follow its value, if known."""
+        return ""
+
+    def position(self, column: str) -> int:
+        """The index of a column, or an error that offers the closest names."""
+        return find_column(self.columns, column, self.name)
+
+    def not_a_number(self, column: str, text: str) -> InputError:
+        """The error for a cell that should hold a number."""
+        place = self.locate(column, lambda cell: fold(cell) == fold(text))
+        return InputError(f'Column "{column}" must hold numbers, but has "{text}"{place}. {why_not_a_number(text)}')
+
+
+def find_column(columns: Sequence[str], wanted: str, table: str) -> int:
+    """The index of the one column called `wanted`. An exact match wins over one that differs in case."""
+    found = [i for i, name in enumerate(columns) if name == wanted] or [
+        i for i, name in enumerate(columns) if fold(name) == fold(wanted)
+    ]
+    if not found:
+        raise InputError(f'There is no column "{wanted}" in {table}. {closest(wanted, filter(None, columns))}')
+    if len(found) > 1:
+        raise InputError(
+            f"The header of {table} has duplicate column names: columns {found[0] + 1} and {found[1] + 1} "
+            f'are both called "{wanted}". Rename one.'
+        )
+    return found[0]
+
+
+def too_many_cells() -> InputError:
+    """The error for a query that would send back something close to the rows themselves."""
+    return InputError(
+        f"The columns have over {MAX_CELLS:,} combinations of values, which is the limit. "
+        "Use fewer attributes, leave out identifiers, and put numbers into ranges with --bins."
+    )

@@ -1,0 +1,197 @@
+"""The tally: all that an audit needs to know of its rows, and nothing about one person."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evenhand.data.cells import Cells, Factor
+from evenhand.data.columns import Columns
+from evenhand.data.meaning import as_groups
+from evenhand.errors import InputError
+from evenhand.output import PathLike, json_text, write_text
+from evenhand.result import Json
+
+FORMAT = 1
+DECISION, LABEL, BIN = "@decision", "@label", "@bin"
+"""The keys that are not the user's own columns."""
+
+MAX_BINS = 1000
+
+
+def score_digits(low: float, high: float) -> int:
+    """The decimal places of the finest grid that covers a span of scores in about `MAX_BINS` bins.
+
+    Decimal grids nest, so that tallies can be added, and hold deciles and credit scores exactly.
+    """
+    width = max(high - low, abs(high) * 1e-9, 1e-9)
+    return int(np.floor(np.log10(MAX_BINS / width) + 1e-9))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tally:
+    """Counts and sums for each combination of groups, strata, label, decision and score bin.
+
+    Tallies add, so sites can pool their counts without sharing rows. Make one with `evenhand.tally`.
+
+    Examples
+    --------
+    >>> import evenhand
+    >>> site = evenhand.tally({"sex": ["f", "m"], "hired": [1, 0]}, groups="sex", decision="hired")
+    >>> evenhand.audit(site + site).rows
+    4
+    """
+
+    columns: Columns
+    cells: Cells
+    """Its sums are `rows`; `n`, the people; `w` and `w2`, their weights and squared weights; and with score
+    bins `s` and `s2`, the weighted scores and squared scores."""
+    span: tuple[float, float] | None = None
+    """The least and greatest score, if scores are binned. `BIN` is `floor(score * 10**digits)`."""
+    notes: tuple[str, ...] = ()
+    files: Sequence[Mapping[str, str]] = field(default_factory=tuple)
+
+    @property
+    def rows(self) -> int:
+        """The input rows that were counted."""
+        return int(self.cells.sums["rows"].sum())
+
+    @property
+    def n(self) -> int:
+        """The people who were counted."""
+        return int(self.cells.sums["n"].sum())
+
+    @property
+    def digits(self) -> int:
+        """The decimal places of the score bins."""
+        return score_digits(*self.span) if self.span else 0
+
+    def __repr__(self) -> str:
+        return f"<Tally of {self.n:,} people by {', '.join(self.columns.keys)}>"
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally.pool([self, other]) if isinstance(other, Tally) else NotImplemented
+
+    def __radd__(self, zero: int) -> "Tally":
+        return self if zero == 0 else NotImplemented  # so that sum() works
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Tally) and self._content() == other._content()
+
+    @staticmethod
+    def pool(tallies: Sequence["Tally"]) -> "Tally":
+        """The sum of many tallies, in one step."""
+        first = tallies[0]
+        ours = first._meaning()
+        for theirs in (tally._meaning() for tally in tallies[1:]):
+            for name in ours.keys() | theirs.keys():
+                if ours.get(name) != theirs.get(name):
+                    raise InputError(
+                        f"Tallies can be added only if they were counted alike, but {name} is {ours.get(name)!r} "
+                        f"in one and {theirs.get(name)!r} in another. Count them with the same settings."
+                    )
+        spans = [tally.span for tally in tallies if tally.span]
+        span = (min(low for low, _ in spans), max(high for _, high in spans)) if spans else None
+        cells = Cells.concat([tally._coarsened(span) for tally in tallies])
+        notes = [note for tally in tallies for note in tally.notes]
+        for name, key in cells.keys.items():
+            if name in first.columns.keys:
+                key, merged = as_groups(name, key, cells.sums["rows"])
+                notes += merged
+            else:
+                key = key.recode(key.levels, missing_last)
+            cells = cells.with_key(name, key)
+        files = tuple(file for tally in tallies for file in tally.files)
+        return replace(first, cells=cells.rollup(), span=span, notes=tuple(dict.fromkeys(notes)), files=files)
+
+    def _meaning(self) -> Json:
+        """The settings that decide what a cell means."""
+        settings = self.columns.to_dict() | {"score bins": self.span is not None}
+        return {name: value for name, value in settings.items() if name not in ("count", "drop_missing")}
+
+    def _coarsened(self, span: tuple[float, float] | None) -> Cells:
+        if span is None:
+            return self.cells
+        bins, step = self.cells.keys[BIN], 10 ** (self.digits - score_digits(*span))
+        return self.cells.with_key(BIN, bins.recode([b if b is None else b // step for b in bins.levels]))
+
+    def _content(self) -> Json:
+        sums = {
+            name: (amounts.astype(np.int64) if name in ("rows", "n") else amounts).tolist()
+            for name, amounts in self.cells.sums.items()
+        }
+        keys = {name: key.tolist() for name, key in self.cells.keys.items()}
+        return {
+            "columns": self.columns.to_dict(),
+            "span": self.span and list(self.span),
+            "keys": keys,
+            "sums": sums,
+        }
+
+    def sha256(self) -> str:
+        """A hash of the settings and the counts."""
+        return hashlib.sha256(json_text(self._content()).encode()).hexdigest()
+
+    def to_dict(self) -> Json:
+        """The stored form."""
+        files = [dict(file) for file in self.files]
+        return {
+            "format": FORMAT,
+            "kind": "tally",
+            **self._content(),
+            "notes": list(self.notes),
+            "files": files,
+        }
+
+    def save(self, path: PathLike) -> None:
+        """Write the tally as versioned JSON."""
+        write_text(path, json_text(self.to_dict()))
+
+    @classmethod
+    def from_dict(cls, stored: Any, name: str = "This") -> "Tally":
+        """Rebuild a tally from its stored form, refusing one that is damaged or from a newer version."""
+        if not isinstance(stored, dict) or stored.get("kind") != "tally":
+            raise InputError(f"{name} is not a saved tally. Make one with `evenhand tally`.")
+        if stored.get("format") != FORMAT:
+            raise InputError(f"{name} is a tally of format {stored.get('format')}, not {FORMAT}. Upgrade Evenhand.")
+        try:
+            columns = Columns.of(**stored["columns"])
+            span = stored["span"] and (float(stored["span"][0]), float(stored["span"][1]))
+            sums = {key: np.array(stored["sums"][key], dtype=float) for key in sum_names(span is not None)}
+            keys = {
+                key: Factor(np.arange(len(values)), values).recode(values)
+                for key in [*columns.keys, DECISION, LABEL, *[BIN] * (span is not None)]
+                for values in [stored["keys"][key]]
+            }
+            if {len(key.codes) for key in keys.values()} | set(map(len, sums.values())) != {len(sums["n"])}:
+                raise ValueError("its lists differ in length")
+            if not all(np.isfinite(v).all() and (key == "s" or (v >= 0).all()) for key, v in sums.items()):
+                raise ValueError("a count is negative or missing")
+            if not {*keys[DECISION].levels} <= {0, 1} or not {*keys[LABEL].levels} <= {0, 1, None}:
+                raise ValueError("an outcome is not 0 or 1")
+            return cls.pool([cls(columns, Cells(keys, sums), span, tuple(stored["notes"]), stored["files"])])
+        except (KeyError, TypeError, ValueError, IndexError) as error:
+            raise InputError(f"{name} is a damaged tally ({error}). Save it again from its data.") from error
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Tally":
+        """Read a tally that `save` wrote."""
+        try:
+            stored = json.loads(Path(path).read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise InputError(f'"{path}" does not open as a saved tally: {error}') from error
+        return cls.from_dict(stored, f'"{path}"')
+
+
+def sum_names(scored: bool) -> list[str]:
+    """The sums that a tally holds."""
+    return ["rows", "n", "w", "w2", *(["s", "s2"] if scored else [])]
+
+
+def missing_last(level: int | None) -> tuple[bool, int]:
+    """A sort key for whole numbers and None."""
+    return level is None, level or 0

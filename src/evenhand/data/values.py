@@ -1,0 +1,88 @@
+"""What a cell's value means: its text, its spelling, whether it is a yes, a number or nothing."""
+
+import datetime
+import decimal
+import functools
+import math
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+
+from evenhand.errors import option
+
+YES_NO = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
+NOT_GIVEN = ("", "na", "n/a", "nan", "null", "none")
+"""Read as missing in numbers, decisions and labels. Never in groups, where "None" may be an answer."""
+
+_SHEET_ERROR = re.compile(r"#(N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!|CALC!|ERROR!)$", re.I)
+_LEADING_NUMBER = re.compile(r"(under )?(-?\d+(?:\.\d+)?)")
+
+
+def text_of(value: Any) -> str | None:
+    """One text for a value in whichever engine it came from; None if it is missing or blank."""
+    if isinstance(value, str):
+        return " ".join(unicodedata.normalize("NFC", value).split()) or None
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating | decimal.Decimal):
+        return None if math.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)
+    if isinstance(value, np.datetime64):
+        return text_of(value.astype("datetime64[us]").item())
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    return text_of(value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value))
+
+
+def fold(value: Any) -> str:
+    """The form in which two spellings of a name or a group are equal."""
+    return (text_of(value) or "").casefold()
+
+
+def outcome_key(value: Any) -> str:
+    """Like `fold`, and "1.0" is "1", as a spreadsheet or a column with gaps writes it."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", fold(value))
+
+
+@functools.lru_cache(maxsize=4096)
+def natural_order(text: str | None) -> tuple[int, float, bool, str]:
+    """A sort key: numbers and ranges by size, then words, then the missing value."""
+    if text is None:
+        return (2, 0, False, "")
+    number = _LEADING_NUMBER.match(text)
+    return (0, float(number[2]), not number[1], text) if number else (1, 0, False, text.casefold())
+
+
+def is_sheet_error(text: str | None) -> bool:
+    """Whether this is what a spreadsheet leaves in a cell whose formula failed."""
+    return text is not None and text.startswith("#") and bool(_SHEET_ERROR.match(text))
+
+
+def number_of(value: Any) -> float:
+    """A value as a number: NaN if it is missing, and infinite if it is no number."""
+    text = fold(value)
+    if text in NOT_GIVEN:
+        return math.nan
+    try:
+        return float(YES_NO.get(text, text) if isinstance(value, bool | np.bool_) else text)
+    except ValueError:
+        return math.inf
+
+
+def why_not_a_number(text: str) -> str:
+    """The likely cause and the fix for a cell that should hold a number."""
+    if is_sheet_error(text):
+        return "That is a spreadsheet error: mend the formula or empty the cell."
+    if "%" in text:
+        return "Percent signs are not read: save the column as plain numbers, such as 0.35."
+    if re.fullmatch(r"[-+]?[\d.]*,\d+", text):
+        return (
+            f"If that is a decimal comma, use {option('decimal', ',')}. "
+            "If it separates thousands, save the column without it."
+        )
+    if re.fullmatch(r"[-+]?[\d., ']+", text):
+        return "Save the column with one kind of decimal mark and no thousands separator."
+    return "If this is a row of units, totals or notes, delete it. Otherwise correct or empty the cell."

@@ -1,0 +1,1 @@
+"""The catalogue of rates, gaps and criteria, on a `Tally`."""

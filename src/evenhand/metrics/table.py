@@ -1,0 +1,181 @@
+"""A tally seen by some of its attributes: one confusion table for each group, and its rates."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenhand.data.cells import Cells, Factor, distinct
+from evenhand.data.columns import Columns
+from evenhand.data.tally import DECISION, LABEL, Tally
+from evenhand.errors import listing
+from evenhand.metrics.catalogue import LABELLED, NOT_SELECTED, SELECTED, Blend, Metric, Rate, needs_label
+from evenhand.stats.bounds import Bools, Bounds, Floats, Ints
+from evenhand.stats.rates import rate_bounds
+
+Group = dict[str, str | None]
+
+_SURELY_UNLABELLED = 10
+"""If a group has this many people with one decision and none has a label, that is no accident."""
+_SIDES = np.stack([NOT_SELECTED.mask, SELECTED.mask])
+_LABELLED_SIDES = _SIDES * LABELLED.mask
+
+
+def group_name(group: Mapping[str, str | None]) -> str:
+    """A group in prose. Bare values such as "yes" or "1" keep their column's name."""
+    parts = []
+    for column, value in group.items():
+        bare = (
+            value is None
+            or value.casefold() in ("yes", "no", "true", "false")
+            or value[0].isdigit()
+            or value.startswith("under ")
+        )
+        parts.append(f"{column} {'missing' if value is None else value}" if bare else str(value))
+    return " & ".join(parts)
+
+
+def by_name(by: Sequence[str]) -> str:
+    """A comparison in prose: "race", or "race and sex"."""
+    return listing(by, 20)
+
+
+def phrases(columns: Columns) -> dict[str, str]:
+    """What the placeholders in a metric's meaning stand for, in the user's own columns."""
+
+    def equals(column: str | None) -> tuple[str, str]:
+        values = " or ".join(columns.positive.get(column or "", ()))
+        return (
+            (f"{column} = {values}", f"{column} other than {values}")
+            if values
+            else (f"{column} = yes", f"{column} = no")
+        )
+
+    decided = equals(columns.decision)
+    if columns.threshold is not None:
+        decided = (
+            f"{columns.score} at or above {columns.threshold:g}",
+            f"{columns.score} below {columns.threshold:g}",
+        )
+    return dict(zip(("decision", "no_decision", "label", "no_label"), (*decided, *equals(columns.label)), strict=True))
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The groups that some attributes form, in sorted order."""
+
+    keys: Mapping[str, Factor]
+    index: Ints
+    """The group of each cell that it was made from."""
+    size: int
+
+    @classmethod
+    def of(cls, cells: Cells, by: Sequence[str]) -> "Grouping":
+        """Group `cells` by the keys `by`. With no keys, everyone is one group."""
+        index, examples = distinct([cells.keys[name] for name in by], len(cells))
+        keys = {name: Factor(cells.keys[name].codes[examples], cells.keys[name].levels) for name in by}
+        return cls(keys, index, len(examples))
+
+    @functools.cached_property
+    def known(self) -> Bools:
+        """Which groups have no missing attribute. Only these take part in gaps."""
+        known = np.ones(self.size, dtype=bool)
+        for key in self.keys.values():
+            if None in key.levels:
+                known &= key.flags(lambda level: level is not None)
+        return known
+
+    def group(self, i: int) -> Group:
+        """One group's attributes."""
+        return {name: key.levels[key.codes[i]] for name, key in self.keys.items()}
+
+    def groups(self) -> list[Group]:
+        """Every group's attributes."""
+        columns = [key.tolist() for key in self.keys.values()]
+        return [dict(zip(self.keys, row, strict=True)) for row in zip(*columns, strict=True)] or [{}]
+
+    def totals(self, amounts: Floats, within: Ints | None = None, width: int = 1) -> Floats:
+        """Sum the cells' `amounts` for each group, or for each group and each of `width` codes in `within`."""
+        if within is None:
+            return np.bincount(self.index, amounts, self.size).astype(float)
+        return np.bincount(self.index * width + within, amounts, self.size * width).reshape(-1, width).astype(float)
+
+    def only_known(self, bounds: Bounds) -> Bounds:
+        """Blank the groups that take no part in gaps."""
+        return bounds if self.known.all() else bounds.map(lambda values: np.where(self.known, values, np.nan))
+
+
+def kinds(cells: Cells) -> Ints:
+    """Each cell's place among the six kinds of person."""
+    label = cells.keys[LABEL]
+    place = np.array([2 if level is None else level for level in label.levels])[label.codes]
+    return np.asarray(2 * place + cells.keys[DECISION].numbers(), dtype=np.intp)
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """(groups, 6) arrays of people, weights and, for a survey, squared weights."""
+
+    n: Floats
+    w: Floats
+    w2: Floats | None = None
+
+    @classmethod
+    def of(cls, tally: Tally, grouping: Grouping) -> "Confusion":
+        """The tables of the groups in a grouping of `tally.cells`."""
+        kind, sums = kinds(tally.cells), tally.cells.sums
+        n = grouping.totals(sums["n"], kind, 6)
+        if tally.columns.weight is None:
+            return cls(n, n)
+        return cls(n, grouping.totals(sums["w"], kind, 6), grouping.totals(sums["w2"], kind, 6))
+
+    @functools.cached_property
+    def blind(self) -> Bools:
+        """(groups, 2): whether the outcomes of people with each decision were never observed."""
+        people, labelled = self.n @ _SIDES.T, self.n @ _LABELLED_SIDES.T
+        return np.asarray((labelled == 0) & (people > 0) & ((people >= _SURELY_UNLABELLED) | (labelled.sum(0) == 0)))
+
+    def bounds(self, metrics: Sequence[Metric], tails: float | Floats) -> Bounds:
+        """(metrics, groups) values with bounds. `tails` gives one error rate, or one for each metric."""
+        hit, miss, touched, owner, first = _plan(tuple(metrics))
+        tail = tails if np.ndim(tails) == 0 else np.asarray(tails)[owner, None]
+        hits, misses = hit @ self.w.T, miss @ self.w.T
+        if self.blind.any():
+            hits = np.where(touched @ self.blind.T, np.nan, hits)
+        squares = None if self.w2 is None else (hit @ self.w2.T, miss @ self.w2.T)
+        parts = rate_bounds(hits, misses, tail, squares)
+        found = parts[first]
+        for i, metric in enumerate(metrics):
+            if isinstance(metric, Blend):
+                blend = metric.combine(*(parts[first[i] + j] for j in range(len(metric.parts))))
+                found.value[i], found.low[i], found.high[i] = blend.value, blend.low, blend.high
+        return found
+
+    def reason(self, metric: Metric, group: int, words: Mapping[str, str]) -> str:
+        """Why a metric is undefined for a group."""
+        for part in metric.parts:
+            for side, phrase in enumerate(("no_decision", "decision")):
+                if self.blind[group, side] and _touched(part)[side]:
+                    return f"It cannot be known: nobody with {words[phrase]} has a label."
+        part = min(metric.parts, key=lambda part: float(self.w[group] @ part.among.mask))
+        who = "people" if part.who == "everyone" else part.who.format_map(words)
+        return f"The group has no {who}{' and a weight above zero' if self.n[group] @ part.among.mask else ''}."
+
+
+def _touched(rate: Rate) -> Bools:
+    return np.asarray((_SIDES @ rate.among.mask > 0) & needs_label(rate))
+
+
+@functools.lru_cache(maxsize=256)
+def _plan(metrics: tuple[Metric, ...]) -> tuple[Floats, Floats, Bools, Ints, Ints]:
+    """The metrics' parts as matrices, so that all rates of all groups are one product."""
+    parts = [part for metric in metrics for part in metric.parts]
+    sizes = np.array([len(metric.parts) for metric in metrics])
+    return (
+        np.array([part.of.mask for part in parts]),
+        np.array([part.among.mask - part.of.mask for part in parts]),
+        np.array([_touched(part) for part in parts]),
+        np.repeat(np.arange(len(metrics)), sizes),
+        np.cumsum(sizes) - sizes,
+    )

@@ -1,0 +1,89 @@
+"""Tables and plots of metrics by group, which stay readable with thousands of groups."""
+
+from collections.abc import Sequence
+
+from evenhand.metrics.catalogue import title_of
+from evenhand.report.blocks import Plot, Table
+from evenhand.report.phrasing import Style, capital, percent, points, ratio, row_name, with_interval
+from evenhand.report.plots import interval_plot
+from evenhand.result import Json
+
+TERMINAL_ROWS, PLOT_ROWS, PAGE_ROWS = 16, 30, 250
+
+
+def notable(groups: Sequence[Json], metric: str, most: int) -> tuple[Sequence[Json], str]:
+    """All groups if they fit. Otherwise those most surely low or high on a metric, and a sentence saying so."""
+    if len(groups) <= most:
+        return groups, ""
+    defined = [entry for entry in groups if entry["metrics"][metric].get("high") is not None]
+    low = sorted(defined, key=lambda entry: entry["metrics"][metric]["high"])[: most // 2]
+    taken = {id(entry) for entry in low}
+    rest = [entry for entry in defined if id(entry) not in taken]
+    high = sorted(rest, key=lambda entry: -(entry["metrics"][metric]["low"] or 0))[: most // 2]
+    shown = sorted(low + high, key=lambda entry: entry["metrics"][metric]["value"]) or groups[:most]
+    return shown, (
+        f"Of {len(groups):,} groups, these {len(shown)} have the most surely low or high {title_of(metric)}. "
+        "The JSON has them all."
+    )
+
+
+def group_table(
+    groups: Sequence[Json],
+    metrics: Sequence[str],
+    most: int,
+    rank_by: str | None = None,
+    style: Style = percent,
+) -> Table:
+    """One row a group, with its size and some metrics."""
+    shown, caption = notable(groups, rank_by or metrics[0], most)
+    partly = any(entry.get("labelled_share") not in (None, 1) for entry in groups)
+    rows = [
+        [
+            row_name(entry["group"]),
+            f"{entry['n']:,}",
+            *([percent(entry["labelled_share"] or 0)] if partly else []),
+            *(with_interval(entry["metrics"][name], style) for name in metrics),
+        ]
+        for entry in shown
+    ]
+    titles = [capital(title_of(name)) for name in metrics]
+    return Table(["Group", "People", *(["Labelled"] if partly else []), *titles], rows, caption)
+
+
+def group_plot(
+    groups: Sequence[Json], metrics: Sequence[str], overall: Json | None = None, *, shares: bool = True
+) -> Plot:
+    """One panel a metric, with a dot and a bar for each group."""
+    shown, caption = notable(groups, metrics[0], PLOT_ROWS)
+    titles = {name: capital(title_of(name)) for name in metrics}
+    dashed = " The dashed line is everyone together." if overall else ""
+    return interval_plot(
+        [row_name(entry["group"]) for entry in shown],
+        {title: [entry["metrics"][name] for entry in shown] for name, title in titles.items()},
+        f"Each dot is a group's value and its bar is the interval.{dashed} {caption}".strip(),
+        lines=overall and {title: overall["metrics"][name]["value"] for name, title in titles.items()},
+        shares=shares,
+    )
+
+
+def reference_table(comparisons: Sequence[Json], metrics: Sequence[str], most: int, style: Style = points) -> Table:
+    """Signed gaps to the reference group."""
+    chosen = [entry for name in metrics for entry in comparisons if entry["metric"] == name]
+    rows = [
+        [
+            row_name(e["group"]),
+            title_of(e["metric"]),
+            with_interval(e["difference"], style),
+            with_interval(e["ratio"], ratio),
+        ]
+        for e in chosen[:most]
+    ]
+    reference = row_name(comparisons[0]["reference"])
+    cut = f" The first {most} of {len(chosen):,} rows; the JSON has them all." if len(chosen) > most else ""
+    unit = ", points" if style is points else ""
+    return Table(
+        ["Group", "Metric", f"Difference{unit}", "Ratio"],
+        rows,
+        f"Each group against {reference}.{cut}",
+        labels=2,
+    )

@@ -1,0 +1,80 @@
+"""Numbers as text, and the blocks that several reports share."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+
+from evenhand.report.blocks import Block, Items, Section, Table, Text
+from evenhand.result import Json
+
+Style = Callable[[float], str]
+
+UNDEFINED = "undefined"
+
+
+def percent(value: float) -> str:
+    """A share as "12.3%"."""
+    return f"{value:.1%}"
+
+
+def points(value: float) -> str:
+    """A difference of shares in percentage points."""
+    return f"{100 * value:.1f}"
+
+
+def ratio(value: float) -> str:
+    """A ratio, with a third decimal where two would round it onto the four-fifths line."""
+    return f"{value:.3f}" if f"{value:.2f}" == "0.80" and abs(value - 0.8) > 1e-12 else f"{value:.2f}"
+
+
+def number(value: float) -> str:
+    """Any other quantity, to three figures."""
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}" if 0.01 <= abs(value) < 10 else f"{value:.3g}"
+
+
+def p_value(value: float | None) -> str:
+    """A p-value, with no more precision than it deserves."""
+    return UNDEFINED if value is None else "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def span(estimate: Json, style: Style = percent) -> str:
+    """An estimate's interval."""
+    low, high = ("unbounded" if estimate[end] is None else style(estimate[end]) for end in ("low", "high"))
+    return f"{low.removesuffix('%')} to {high.removesuffix('%')}"
+
+
+def with_interval(estimate: Json, style: Style = percent) -> str:
+    """An estimate as "12.3% (10.1 to 14.9)"."""
+    return UNDEFINED if estimate["value"] is None else f"{style(estimate['value'])} ({span(estimate, style)})"
+
+
+def capital(text: str) -> str:
+    """Text with its first letter in upper case and the rest untouched."""
+    return text[:1].upper() + text[1:]
+
+
+def row_name(group: Mapping[str, str | None] | None) -> str:
+    """A group in a table or on an axis whose heading already names the attributes."""
+    return " & ".join("(missing)" if value is None else value for value in (group or {}).values())
+
+
+def notes(data: Json) -> list[Block]:
+    """What a reader should know about the data, if anything."""
+    return [Section("Notes on the data", [Items(data["notes"])])] if data.get("notes") else []
+
+
+def provenance(data: Json, extra: Sequence[Block] = ()) -> Section:
+    """What is needed to repeat a result: the input's hash, the settings and the version."""
+    given = data.get("input", {})
+    rows = [[f"SHA-256 of {file['name']}", file["sha256"]] for file in given.get("files", [])[:50]]
+    rows += [["SHA-256 of the counts", given["tally_sha256"]]] if "tally_sha256" in given else []
+    rows += [
+        [name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)]
+        for name, value in data.get("settings", {}).items()
+        if value not in (None, {}, [])
+    ]
+    rows.append(["Evenhand version", data["version"]])
+    caveat = Text(
+        "These figures describe the data that was given. They do not say whether a model is fair or lawful.",
+        "quiet",
+    )
+    return Section("Input and settings", [Table(["Item", "Value"], rows, labels=2), *extra, caveat])

@@ -1,0 +1,112 @@
+"""A document as plain text or as Markdown."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+
+_LONGEST_LABEL = 44
+
+
+def printable(text: str) -> str:
+    """Show control characters, so that users' text cannot move the cursor or reorder a line."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in text)
+
+
+def to_text(document: Document, width: int = 100) -> str:
+    """Sentences wrapped to `width`, and tables cut into as many strips as fit it."""
+    head = f"{printable(document.title)}\n{_wrapped(document.subtitle, width)}"
+    return "\n\n".join([head, *_text(document.blocks, width, "=")])
+
+
+def _wrapped(text: str, width: int, first: str = "") -> str:
+    return textwrap.fill(
+        printable(text),
+        width,
+        initial_indent=first,
+        subsequent_indent=" " * len(first),
+        break_on_hyphens=False,
+    )
+
+
+def _text(blocks: Sequence[Block], width: int, rule: str) -> Iterator[str]:
+    for block in blocks:
+        match block:
+            case Text():
+                yield _wrapped(block.text, width)
+            case Items():
+                yield "\n".join(
+                    _wrapped(
+                        item if isinstance(item, str) else " ".join(item),
+                        width,
+                        f"{i}. " if block.numbered else "- ",
+                    )
+                    for i, item in enumerate(block.items, 1)
+                )
+            case Table() if block.rows:
+                yield from _strips(block, width)
+                yield from [_wrapped(block.caption, width)] * bool(block.caption)
+            case Section(folded=False):
+                title = printable(block.title)
+                yield f"{title}\n{rule * min(cell_len(title), width)}"
+                yield from _text(block.blocks, width, "-")
+            case Only(medium="terminal"):
+                yield from _text(block.blocks, width, rule)
+
+
+def _strips(table: Table, width: int) -> Iterator[str]:
+    rows = [[printable(cell) for cell in row] for row in [table.header, *table.rows]]
+    for row in rows:
+        if cell_len(row[0]) > _LONGEST_LABEL:  # Both ends are kept, since long names often differ in one.
+            row[0] = set_cell_size(row[0], _LONGEST_LABEL // 2) + "…" + row[0][1 - _LONGEST_LABEL // 2 :]
+    sizes = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    strips = [[0]]
+    for i in range(1, len(sizes)):
+        if len(strips[-1]) > 1 and sum(sizes[j] + 2 for j in strips[-1]) + sizes[i] > width:
+            strips.append([0])
+        strips[-1].append(i)
+
+    def padded(cell: str, i: int) -> str:
+        space = " " * (sizes[i] - cell_len(cell))
+        return cell + space if i < table.labels else space + cell
+
+    for strip in strips:
+        yield "\n".join("  ".join(padded(row[i], i) for i in strip).rstrip() for row in rows)
+
+
+def to_markdown(document: Document) -> str:
+    """Everything but the plots, with every mark-up character in the text escaped."""
+    head = [f"# {_escaped(document.title)}", _escaped(document.subtitle)]
+    return "\n\n".join([*head, *_markdown(document.blocks, 2)]) + "\n"
+
+
+def _escaped(text: str) -> str:
+    marked = r"[\\`*\[\]<>|$~&#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)]|:(?=//)|(?<=www)\."
+    # A zero-width space keeps "@name" from notifying someone.
+    return re.sub(marked, r"\\\g<0>", printable(text)).replace("@", "@&#8203;")
+
+
+def _markdown(blocks: Sequence[Block], level: int) -> Iterator[str]:
+    for block in blocks:
+        match block:
+            case Text():
+                yield _escaped(block.text) if block.tone in ("", "quiet") else f"**{_escaped(block.text)}**"
+            case Items():
+                texts = (item if isinstance(item, str) else " ".join(item) for item in block.items)
+                yield "\n".join(f"{'1.' if block.numbered else '-'} {_escaped(text)}" for text in texts)
+            case Table() if block.rows:
+                rule = ["---" if i < block.labels else "---:" for i in range(len(block.header))]
+                header, *rows = [list(map(_escaped, row)) for row in [block.header, *block.rows]]
+                yield "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+                yield from [_escaped(block.caption)] * bool(block.caption)
+            case Section(folded=False):
+                yield f"{'#' * level} {_escaped(block.title)}"
+                yield from _markdown(block.blocks, level + 1)
+            case Only(medium="page"):
+                yield from _markdown(block.blocks, level)

@@ -1,0 +1,122 @@
+"""What every result shares: estimates, JSON, and the one lazy hook into `evenhand.report`."""
+
+import importlib
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from evenhand.errors import InputError
+from evenhand.output import PathLike, json_text, write_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A value with its interval, or the reason why there is none.
+
+    Attributes
+    ----------
+    value, low, high : float or None
+        All are None when the value is undefined. A bound alone is None when it is infinite.
+    reason : str or None
+        Why the value is undefined.
+
+    Examples
+    --------
+    >>> print(Estimate(0.25, 0.2, 0.31))
+    0.250 (0.200 to 0.310)
+    """
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    reason: str | None = None
+
+    @classmethod
+    def of(cls, value: float, low: float, high: float, reason: str = "It cannot be computed.") -> "Estimate":
+        """Build one from floats, where a value that is not finite stands for `reason`."""
+        if not math.isfinite(value):
+            return cls(None, reason=reason)
+        return cls(
+            float(value),
+            float(low) if math.isfinite(low) else None,
+            float(high) if math.isfinite(high) else None,
+        )
+
+    def to_dict(self) -> Json:
+        """The JSON form."""
+        if self.value is None:
+            return {"value": None, "reason": self.reason}
+        return {"value": self.value, "low": self.low, "high": self.high}
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return f"undefined: {self.reason}"
+        low, high = ("unbounded" if bound is None else f"{bound:.3f}" for bound in (self.low, self.high))
+        return f"{self.value:.3f} ({low} to {high})"
+
+
+def check_confidence(confidence: float) -> float:
+    """The error rate that goes with a confidence level."""
+    if not 0.5 <= confidence < 1:
+        raise InputError(f"confidence is {confidence}. Give a level from 0.5 to below 1, such as 0.95.")
+    return 1 - confidence
+
+
+class Result(ABC):
+    """An immutable result. It prints as text, shows itself in a notebook, and saves as JSON or HTML."""
+
+    view: ClassVar[str]
+    """The module of `evenhand.report` that lays this kind of result out."""
+
+    @abstractmethod
+    def to_dict(self) -> Json:
+        """The result as plain data, equal to the command's JSON."""
+
+    def to_json(self, path: PathLike | None = None) -> str:
+        """The result as strict JSON, also written to `path` if that is given."""
+        return _saved(json_text(self.to_dict()), path)
+
+    def to_html(self, path: PathLike | None = None) -> str:
+        """The report as one offline page, also written to `path` if that is given."""
+        return _saved(_report().html(self), path)
+
+    def to_markdown(self, path: PathLike | None = None) -> str:
+        """The report without its plots, also written to `path` if that is given."""
+        return _saved(_report().markdown(self), path)
+
+    def plot(self, index: int = 0) -> "Figure":
+        """One of the report's plots, by its position, as a matplotlib figure."""
+        figure: Figure = _report().plot(self, index)
+        return figure
+
+    def frame(self, table: str | None = None, *, backend: str | None = None) -> Any:
+        """A list of records in `to_dict()`, such as "groups" or "gaps", as a flat data frame.
+
+        `backend` is "pandas", "polars" or "pyarrow"; the default is the first that is installed.
+        """
+        return _report().frame(self, table, backend)
+
+    def __str__(self) -> str:
+        return str(_report().text(self))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: print it, or call to_dict(), frame(), plot() or to_html()>"
+
+    def _repr_html_(self) -> str:
+        return str(_report().html(self, embedded=True))
+
+
+def _report() -> Any:
+    return importlib.import_module("evenhand.report")
+
+
+def _saved(text: str, path: PathLike | None) -> str:
+    if path is not None:
+        write_text(path, text)
+    return text

@@ -1,0 +1,1 @@
+"""Intervals and tests: arrays in, arrays out. Nothing here knows of fairness."""

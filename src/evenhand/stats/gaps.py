@@ -1,0 +1,94 @@
+"""Bounds on the largest difference and the smallest ratio among independent groups.
+
+Resampling max minus min fails, because noise alone spreads the groups. Here the gap is at least what
+the best-evidenced pair shows, which needs a correction for all pairs, and at most what the loosest pair
+allows, which needs none (intersection-union).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenhand.stats.bounds import Bounds, Floats, Ints, ratio_floor
+
+_PRUNE_ABOVE = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Gaps:
+    """One gap for each row of a (measures, groups) array. NaN where under two groups have a value."""
+
+    difference: Bounds
+    ratio: Bounds
+    lowest: Ints
+    highest: Ints
+    surest_low: Ints
+    """With `surest_high`, the pair that sets the lower bound of the difference."""
+    surest_high: Ints
+
+
+def pair_tail(alpha: float | Floats, groups: int | Ints) -> Floats:
+    """The error rate for each bound when all ordered pairs share `alpha`. For two groups, `alpha / 2`."""
+    return np.asarray(alpha / np.maximum(np.multiply(groups, np.subtract(groups, 1)), 2), dtype=float)
+
+
+def largest_gaps(each: Bounds, joint: Bounds) -> Gaps:
+    """Bound the gap in every row.
+
+    `each` holds the groups' bounds at `alpha / 2`, and `joint` holds them at `pair_tail`. Groups whose
+    value is NaN take no part. The ratio is NaN if a value is negative or all are zero.
+    """
+    rows = np.arange(len(each.value))
+    missing = np.isnan(each.value)
+    lowest = np.where(missing, np.inf, each.value).argmin(1)
+    # The last of equal maxima, so that level groups are still two groups.
+    highest = missing.shape[1] - 1 - np.where(missing, -np.inf, each.value)[:, ::-1].argmax(1)
+    enough = np.where((~missing).sum(1) >= 2, 1.0, np.nan)
+    least, most = each.value[rows, lowest] * enough, each.value[rows, highest] * enough
+
+    fronts = _contenders(each.value, joint.low, joint.high, each.high, each.low)
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        top, bottom, apart = _pairs(joint, fronts[0], fronts[1])
+        floors = np.where(apart, (top - bottom).low, -np.inf).reshape(len(rows), -1)
+        ratio_high = 1 / np.where(apart, ratio_floor(top, bottom), 0).max((1, 2))
+        top, bottom, apart = _pairs(each, fronts[2], fronts[3])
+        ceiling = np.where(apart, (top - bottom).high, -np.inf).max((1, 2))
+        ratio_low = np.where(apart, ratio_floor(bottom, top), np.inf).min((1, 2))
+        ratio = np.where((most > 0) & (least >= 0), least / most, np.nan)
+    surest = np.divmod(floors.argmax(1), fronts.shape[2])
+    return Gaps(
+        Bounds(most - least, np.maximum(floors.max(1), 0) * enough, ceiling * enough),
+        Bounds(ratio, np.minimum(ratio_low, ratio), np.maximum(np.minimum(ratio_high, 1), ratio)),
+        lowest,
+        highest,
+        fronts[1][rows, surest[1]],
+        fronts[0][rows, surest[0]],
+    )
+
+
+def _pairs(bounds: Bounds, tops: Ints, bottoms: Ints) -> tuple[Bounds, Bounds, np.ndarray]:
+    rows = np.arange(len(tops))[:, None, None]
+    i, j = tops[:, :, None], bottoms[:, None, :]
+    top, bottom = bounds[rows, i], bounds[rows, j]
+    return top, bottom, (i != j) & ~np.isnan(top.value) & ~np.isnan(bottom.value)
+
+
+def _contenders(value: Floats, *edges: Floats) -> Ints:
+    """For each of the four bounds that a pair can use, the groups that could be in the extreme pair.
+
+    A pair's bound rises with the top group's value and with its edge, so only groups that are beaten on
+    both by at most one other (their partner) matter. That keeps 10,000 groups from needing all pairs.
+    """
+    size = value.shape[1]
+    if size <= _PRUNE_ABOVE:
+        return np.broadcast_to(np.arange(size), (4, *value.shape))
+    signs = np.array([1.0, -1.0, 1.0, -1.0])[:, None, None]
+    falling = np.argsort(np.stack([-value, value]), axis=2)  # NaN sorts last
+    order = np.concatenate([falling, falling])
+    edge = np.fmax(np.take_along_axis(np.stack(edges) * signs, order, 2), -np.inf)
+    best = np.maximum.accumulate(edge, axis=2)
+    second = np.maximum.accumulate(np.minimum(edge[..., 1:], best[..., :-1]), axis=2)
+    keep = np.ones(edge.shape, dtype=bool)
+    keep[..., 2:] = edge[..., 2:] > second[..., :-1]
+    first = np.argsort(~keep, axis=2, kind="stable")[..., : keep.sum(2).max()]
+    return np.take_along_axis(order, first, 2)

@@ -1,0 +1,68 @@
+"""Bounds on proportions, from counts or from survey weights."""
+
+import numpy as np
+
+from evenhand.stats.bounds import Bounds, Floats, z_score
+
+EXACT_UP_TO = 10
+"""Wilson's bound lies too close to a count this small, on the side of zero."""
+
+_PRIOR_PEOPLE = 5
+
+
+def rate_bounds(
+    hits: Floats, misses: Floats, tail: float | Floats, squares: tuple[Floats, Floats] | None = None
+) -> Bounds:
+    """Bound `hits / (hits + misses)`, so that each bound errs with chance `tail`.
+
+    With survey weights, `hits` and `misses` are sums of weights, `squares` holds their sums of squared
+    weights, and the last axis runs over groups of one survey.
+
+    >>> rate_bounds(np.array([0.0]), np.array([10.0]), 0.025).high.round(3)
+    array([0.278])
+    """
+    sides = np.stack([hits, misses])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        value = hits / (hits + misses)
+        ceilings = _ceiling(sides, tail) if squares is None else _weighted(sides, np.stack(squares), tail)
+    # These also carry an undefined value into its bounds.
+    return Bounds(value, np.minimum(1 - ceilings[1], value), np.maximum(ceilings[0], value))
+
+
+def _ceiling(sides: Floats, tail: float | Floats) -> Floats:
+    """The upper bound on each side's share: Wilson's, or Clopper and Pearson's if the other side is few."""
+    others = sides[::-1]
+    total = sides + others
+    z = z_score(tail)
+    bound: Floats = (sides + z**2 / 2 + z * np.sqrt(sides * others / total + z**2 / 4)) / (total + z**2)
+    few = (others > 0) & (others <= EXACT_UP_TO) & (sides > 0)
+    if few.any():
+        from scipy.special import betaincinv
+
+        tails = np.broadcast_to(tail, sides.shape)[few]
+        bound[few] = np.maximum(bound[few], 1 - betaincinv(others[few], sides[few] + 1, tails))
+    bound[others == 0] = 1
+    return bound
+
+
+def _weighted(sides: Floats, squares: Floats, tail: float | Floats) -> Floats:
+    """Upper bounds from each side's own effective count.
+
+    The linearised variance of the log odds is the sum of the two inverse effective counts. One effective
+    size for both sides (Kish's) would be wrong when weights depend on the outcome.
+    """
+    seen = sides > 0
+    unit = np.where(seen, squares / sides, 0)
+    counts = np.where(seen, sides / unit, 0)
+    share = _ceiling(counts, tail)
+    unseen = counts[::-1] * share / (1 - share) - counts
+    # A few people say little about the weight of those who might have been drawn instead, so lean on the
+    # group's other side, scaled by how the two sides' weights compare over all groups.
+    pooled = squares.sum(-1, keepdims=True) / sides.sum(-1, keepdims=True)
+    prior = unit[::-1] * _shrunk(np.nan_to_num(pooled / pooled[::-1]), counts.sum(-1, keepdims=True), 1.0)
+    most = sides + unseen * np.maximum(unit, _shrunk(unit, counts, prior))
+    return np.where(seen[::-1] & (share < 1), most / (most + sides[::-1]), 1.0)
+
+
+def _shrunk(value: Floats, count: Floats, prior: float | Floats) -> Floats:
+    return (count * value + _PRIOR_PEOPLE * prior) / (count + _PRIOR_PEOPLE)
