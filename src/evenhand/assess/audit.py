@@ -34,7 +34,7 @@ class Audit(Result):
     >>> print(result.rate("selection_rate", sex="f"))
     0.300 (0.219 to 0.396)
     >>> print(result.gap("demographic_parity").ratio)
-    0.600 (0.418 to 0.851)
+    0.600 (0.419 to 0.877)
     """
 
     view = "audit"
@@ -144,7 +144,7 @@ def audit(
     --------
     >>> data = {"sex": ["f", "f", "m", "m"], "hired": [1, 0, 1, 0], "people": [30, 70, 50, 50]}
     >>> audit(data, groups="sex", decision="hired", count="people").findings[0].text
-    'By sex, the selection rate was 30.0% for f and 50.0% for m: a gap of 20.0 points (95% interval 6.4 to 32.6).'
+    'By sex, the selection rate was 30.0% for f and 50.0% for m: a gap of 20.0 points (95% interval 5.3 to 32.6).'
     """
     alpha = check_confidence(confidence)
     check_favorable(favorable)

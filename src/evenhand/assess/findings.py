@@ -77,7 +77,8 @@ def gap_finding(measured: Measured, row: int, alpha: float, established: bool, *
     pair = int(measured.gaps.surest_low[row]), int(measured.gaps.surest_high[row])
     low, high = (measured.joint[row, i] for i in pair)
     groups = tuple(measured.grouping.group(i) for i in pair)
-    gap, metric = estimate(high - low), measured.names[row]
+    apart, metric = high - low, measured.names[row]
+    gap = Estimate.of(float(apart.value), supported, min(float(apart.high), measured.gaps.difference.high[row]))
     level, size, unit = ("{:.1%}".format, _points, " points") if share else (_figure, _figure, "")
     text = (
         f"By {by_name(measured.by)}, the {title_of(metric)} was {level(float(low.value))} for "

@@ -1,6 +1,7 @@
 """Running a job with a sign of life, and sending its result where the user asked."""
 
 import contextlib
+import glob
 import shutil
 import sys
 import threading
@@ -45,7 +46,8 @@ def progress(doing: str) -> Iterator[None]:
 
 def check_outputs(inputs: Sequence[Any], outputs: Sequence[str | None]) -> None:
     """Before any work, refuse an output that would replace an input or another output, or has no folder."""
-    taken = {Path(path).resolve() for path in inputs if path}
+    named = [str(path) for path in inputs if path]
+    taken = {Path(path).resolve() for pattern in named for path in [pattern, *glob.glob(pattern, recursive=True)]}  # noqa: PTH207
     for output in outputs:
         if output and output != "-":
             if (path := Path(output).resolve()) in taken:

@@ -162,6 +162,7 @@ def count_people(
         name: functools.partial(_weighted, [count, weight], formula) for name, formula in sums.items()
     }
     if count is not None:
+        source.counts.add(count)
         amounts["n"] = lambda t: t.number(count)
     if weight is not None:
         amounts["w"] = functools.partial(_weighted, [count], lambda t: t.number(weight))

@@ -132,7 +132,10 @@ class FileSource(SqlSource):
                 layout.tidy(self.scratch / f"tidy{i}.csv")
             comma = self._comma and isinstance(layout, Delimited)
             picked = [f"c{layout.position(name)} AS r{j}" for j, name in enumerate(raw)]
-            picked += [f"{_parsed(f'c{layout.position(name)}', comma)} AS n{j}" for j, name in enumerate(numbers)]
+            picked += [
+                f"{_parsed(f'c{layout.position(name)}', comma, name in self.counts)} AS n{j}"
+                for j, name in enumerate(numbers)
+            ]
             every = ", ".join(f"c{j}" for j in range(len(layout.columns)))
             filled = f" WHERE trim(concat({every}), {_SPACE}) <> ''" if self._skip_blank else ""
             parts.append(f"SELECT {', '.join(picked)} FROM {layout.direct}{filled}")
@@ -140,7 +143,7 @@ class FileSource(SqlSource):
             picked = [f"{self._stored(name)}{'::VARCHAR' if parts else ''} AS r{j}" for j, name in enumerate(raw)]
             for j, name in enumerate(numbers):
                 column, kind = self._stored(name), self._types[self.columns[self.position(name)]]
-                number = _parsed(column, False) if kind == "VARCHAR" else f"nullif({column}::DOUBLE, 'nan')"
+                number = _parsed(column) if kind == "VARCHAR" else f"nullif({column}::DOUBLE, 'nan')"
                 picked.append(f"{number} AS n{j}")
             parts.append(f"SELECT {', '.join(picked)} FROM {self._read_parquet}")
         return " UNION ALL ".join(parts)
@@ -231,10 +234,11 @@ def matching(pattern: PathLike) -> list[Path]:
     return [file for file in found if not file.is_dir()]
 
 
-def _parsed(column: str, comma: bool) -> str:
+def _parsed(column: str, comma: bool = False, count: bool = False) -> str:
     """Text as a number: null if it is missing and infinite if it is malformed, as `select` promises."""
     # With a decimal comma a point may separate thousands, so it is made malformed, not read.
     text = f"translate({column}, ',.', '.x')" if comma else column
+    text = rf"regexp_replace({text}, '\.\d{{3}}\s*$', 'x')" if count else text
     clean = f"trim({text}, {_SPACE})"
     missing = f"coalesce(lower({clean}), '') IN ({', '.join(map(sql_text, NOT_GIVEN))})"
     slow = f"CASE WHEN {missing} THEN NULL ELSE coalesce(TRY_CAST({clean} AS DOUBLE), 'inf'::DOUBLE) END"

@@ -57,6 +57,7 @@ class _JoinedFiles(SqlSource):
         Source.__init__(self, [*main.columns, *added])
         self._main, self._other, self._on = main, other, on
         self.name = f"{main.name} or {other.name}"
+        main.counts = other.counts = self.counts
         main.skip_blank_rows()
         key = _key("r0")
 

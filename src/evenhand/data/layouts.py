@@ -20,7 +20,7 @@ from evenhand.data.source import find_column
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, closest, option, quoted
 
-MAX_SHEET_BYTES = 200_000_000
+MAX_SHEET_BYTES, MAX_SHEET_CELLS = 200_000_000, 50_000_000
 _HEAD_LINES = 200
 _TAIL_BYTES = 1 << 16
 _SEPARATORS = ",;\t|"
@@ -75,8 +75,10 @@ class Layout:
     def tidy(self, target: Path) -> None:
         """Copy the body to a file that DuckDB will accept."""
         with target.open("w", encoding="utf-8", newline="") as out:
-            csv.writer(out, quoting=csv.QUOTE_ALL).writerows(cells for _, cells in self.body())
-        self.direct = _read_csv(target, len(self.columns), ",", 0, "none")
+            writer = csv.writer(out, quoting=csv.QUOTE_ALL)
+            writer.writerow(range(len(self.columns)))  # DuckDB takes its line end from the first line.
+            writer.writerows(cells for _, cells in self.body())
+        self.direct = _read_csv(target, len(self.columns), ",", 1, "none")
 
     def position(self, column: str) -> int:
         """The index of a column in this file."""
@@ -268,11 +270,12 @@ class Sheet(Layout):
             raise InputError(
                 f"{self.name} is over the limit of {MAX_SHEET_BYTES // 10**6} MB for a workbook. Save it as CSV."
             )
+        merges = not name.lower().endswith(".ods")  # calamine knows of none in that format
         try:
             with path.open("rb") as file:
                 book = CalamineWorkbook.from_filelike(file)
             names = [title for title in book.sheet_names if sheet is None or fold(title) == fold(sheet)]
-            sheets = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in names}
+            sheets = {title: self._load(book.get_sheet_by_name(title, load_merged_cells=merges)) for title in names}
         except CalamineError as error:
             raise InputError(f"{self.name} does not open as a workbook ({error}). Save it again as xlsx.") from error
         if not sheets:
@@ -289,10 +292,22 @@ class Sheet(Layout):
         self._take_header(heads[title], wanted)
         self._refuse_totals([cells for _, cells in _sheet_rows(self._cells[-1000:])])
 
+    def _load(self, sheet: Any) -> list[list[Any]]:
+        if sheet.total_height * sheet.total_width > MAX_SHEET_CELLS:
+            raise InputError(
+                f'Sheet "{sheet.name}" of {self.name} is over the limit of {MAX_SHEET_CELLS:,} cells. Save it as CSV.'
+            )
+        cells: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+            for row in cells[top + 1 : bottom + 1] if left == right else ():
+                # A value merged down a column belongs to each of its rows.
+                row[left : left + 1] = cells[top][left : left + 1]
+        return cells
+
     def rows(self) -> Iterator[Row]:
         return _sheet_rows(self._cells)
 
 
 def _sheet_rows(cells: Iterable[Sequence[Any]]) -> Iterator[Row]:
     for line, row in enumerate(cells, 1):
-        yield line, [cell if isinstance(cell, str) else text_of(cell) or "" for cell in row]
+        yield line, [cell if isinstance(cell, str) else text_of(getattr(cell, "value", cell)) or "" for cell in row]

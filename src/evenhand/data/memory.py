@@ -143,7 +143,10 @@ def factorize(column: Any) -> Factor:
         coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
         codes = coded.indices.cast("int64").fill_null(-1).to_numpy()
         return _with_missing(codes, coded.dictionary.to_pylist())
-    elif library == "polars" and (column.null_count() or not column.dtype.is_numeric()):
+    elif library == "polars" and column.dtype.is_numeric() and not column.dtype.is_decimal():
+        if column.null_count():
+            return factorize(np.ma.masked_array(column.fill_null(0).to_numpy(), column.is_null().to_numpy()))
+    elif library == "polars":
         text, polars = column.cast(str), sys.modules["polars"]
         levels = text.drop_nulls().unique()
         codes = text.cast(polars.Enum(levels)).to_physical().cast(polars.Int64).fill_null(-1).to_numpy()

@@ -40,6 +40,8 @@ class Source(ABC):
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = columns
         self.notes: list[str] = []
+        self.counts: set[str] = set()
+        """Columns that count people, in whose text "1.000" may be a thousand and so is no number."""
 
     @abstractmethod
     def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:

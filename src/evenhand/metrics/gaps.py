@@ -79,8 +79,7 @@ class Measured:
     ) -> "Measured":
         """Measure with `bounds(tail)`. A metric that is one of `shared` checks gets that part of `alpha`."""
         each = bounds(alpha / 2)
-        tail = pair_tail(alpha / shared, int(grouping.known.sum()))
-        joint = each if (tail == alpha / 2).all() else bounds(tail)
+        joint = bounds(pair_tail(alpha / shared, int(grouping.known.sum())))
         gaps = largest_gaps(grouping.only_known(each), grouping.only_known(joint))
         return cls(grouping, names, each, joint, reason, gaps)
 

@@ -113,6 +113,7 @@ def interval_plot(
                 axes.axvline(line, color=GREY, linestyle="--", linewidth=1)
             if shares:
                 as_percent(axes.xaxis)
+                axes.set_xlim(left=min(axes.dataLim.x0 * 1.1, -0.02 * abs(axes.dataLim.x1)))  # Small gaps look small.
         row[0].set_yticks(range(len(names)), [label(name) for name in names])
 
     return Plot(draw, caption, height=0.8 + 0.23 * len(names))

@@ -28,8 +28,12 @@ class Gaps:
 
 
 def pair_tail(alpha: float | Floats, groups: int | Ints) -> Floats:
-    """The error rate for each bound when all ordered pairs share `alpha`. For two groups, `alpha / 2`."""
-    return np.asarray(alpha / np.maximum(np.multiply(groups, np.subtract(groups, 1)), 2), dtype=float)
+    """The error rate for each bound when all ordered pairs share `alpha`.
+
+    Two groups get a third of it, not half. More groups have slack in the correction; two have none, and
+    Newcombe's interval dips below its level at some sizes.
+    """
+    return np.asarray(alpha / np.maximum(np.multiply(groups, np.subtract(groups, 1)), 3), dtype=float)
 
 
 def largest_gaps(each: Bounds, joint: Bounds) -> Gaps:

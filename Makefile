@@ -1,0 +1,30 @@
+PYTHON ?= python3
+# The PyTorch build to test with. On Linux, add PyTorch's CPU index to avoid a download of several GB.
+TORCH ?= torch==2.13.0
+
+.PHONY: demo test peers
+
+demo: .venv-demo/ready
+	.venv-demo/bin/evenhand demo
+
+test: .venv/ready
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -q -n 2 --dist loadgroup
+
+# The peers that the benchmarks time, each of which needs an environment of its own.
+peers:
+	$(PYTHON) -m venv .venv-peers/aequitas && .venv-peers/aequitas/bin/pip install -q aequitas==1.1.0
+	$(PYTHON) -m venv .venv-peers/errorparity && .venv-peers/errorparity/bin/pip install -q error-parity==0.3.12
+
+.venv-demo/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install -q -e .
+	touch $@
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install -q $(TORCH) -e ".[dev,spark,torch,prometheus]"
+	touch $@

@@ -1,0 +1,136 @@
+"""One suite over every engine, each checked against counts made in plain Python."""
+
+from collections import Counter
+
+import duckdb
+import ibis
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+import evenhand
+from evenhand.data import memory
+
+RACE, FLAG, DECISION = 'the "race"', "is.veteran", "o'k `d` *"
+rng = np.random.default_rng(0)
+
+
+def draw(values, size=400):
+    return [values[i] for i in rng.integers(0, len(values), size)]
+
+
+DATA = {
+    RACE: draw(["x", "y", "NA", None]),
+    FLAG: draw([True, False, None]),
+    DECISION: draw([True, False]),
+    "y": draw([0, 1, None]),
+    "age": draw([18, 25, 39, 40, 70, None]),
+    "score": draw([0.0, 0.25, 0.57, 0.7, 1.0]),
+    "n": draw([0, 1, 3]),
+    "w": draw([0.5, 2.0]),
+}
+TABLE = pa.table(DATA)
+CODED = TABLE.set_column(0, RACE, TABLE[RACE].dictionary_encode())
+
+
+def saved(name, write):
+    def make(request):
+        path = request.getfixturevalue("tmp_path") / name
+        write(path)
+        return path
+
+    return make
+
+
+def in_spark(request):
+    types = ["string", "boolean", "boolean", "int", "int", "double", "int", "double"]
+    schema = ", ".join(f"c{i} {kind}" for i, kind in enumerate(types))
+    rows = list(zip(*DATA.values(), strict=True))
+    return request.getfixturevalue("spark").createDataFrame(rows, schema).toDF(*DATA).repartition(2)
+
+
+def in_ibis(_):
+    return ibis.memtable(TABLE.rename_columns([f"c{i}" for i in range(len(DATA))])).rename(
+        {name: f"c{i}" for i, name in enumerate(DATA)}
+    )
+
+
+ENGINES = {
+    "lists": lambda _: DATA,
+    "arrays": lambda _: {name: np.array(values) for name, values in DATA.items()},
+    "pandas": lambda _: pd.DataFrame(DATA),
+    "pandas objects": lambda _: pd.DataFrame(DATA, dtype=object),
+    "pandas nullable": lambda _: pd.DataFrame(DATA).convert_dtypes(),
+    "pandas arrow": lambda _: TABLE.to_pandas(types_mapper=pd.ArrowDtype),
+    "pandas categories": lambda _: pd.DataFrame(DATA).astype(
+        {RACE: pd.CategoricalDtype(["unused", "y", "x", "NA"]), "y": "category"}
+    ),
+    "pyarrow": lambda _: pa.concat_tables([CODED[:100], CODED[100:]]),
+    "polars": lambda _: pl.from_arrow(CODED),
+    "polars lazy": lambda _: pl.from_arrow(CODED).lazy(),
+    "duckdb": lambda _: duckdb.from_arrow(CODED),
+    "ibis": in_ibis,
+    "csv": saved("t.csv.gz", lambda path: pd.DataFrame(DATA).to_csv(path, index=False)),
+    "parquet": saved("t.parquet", lambda path: pyarrow.parquet.write_table(CODED, path)),
+    "jsonl": saved("t.jsonl", lambda path: pl.DataFrame(DATA).write_ndjson(path)),
+    "xlsx": saved("t.xlsx", lambda path: pd.DataFrame(DATA).to_excel(path, index=False)),
+}
+
+
+@pytest.fixture(params=[*ENGINES, pytest.param("spark", marks=pytest.mark.xdist_group("spark"))])
+def data(request, monkeypatch):
+    monkeypatch.setattr(memory, "_BLOCK", 150)  # so that blocks are merged too
+    return ENGINES.get(request.param, in_spark)(request)
+
+
+def counted(tally, total):
+    stored = tally.to_dict()
+    keys = [[v.lower() if v in ("True", "False") else v for v in values] for values in stored["keys"].values()]
+    return dict(zip(zip(*keys, strict=True), stored["sums"][total], strict=True))
+
+
+def test_counts_are_identical(data):
+    tally = evenhand.tally(data, [RACE, FLAG], decision=DECISION, label="y")
+    flags = [{True: "true", False: "false"}.get(flag) for flag in DATA[FLAG]]
+    assert counted(tally, "n") == Counter(zip(DATA[RACE], flags, DATA[DECISION], DATA["y"], strict=True))
+
+
+def test_scores_bins_counts_and_weights_are_identical(data):
+    tally = evenhand.tally(data, "age", bins={"age": [25, 40]}, score="score", threshold=0.7, count="n", weight="w")
+    ranges = {
+        18: "under 25",
+        25: "25 to under 40",
+        39: "25 to under 40",
+        40: "40 or over",
+        70: "40 or over",
+        None: None,
+    }
+    expected = {total: Counter() for total in ("rows", "n", "w", "w2", "s")}
+    for age, score, n, w in zip(*(DATA[name] for name in ("age", "score", "n", "w")), strict=True):
+        for total, amount in zip(expected.values(), (1, n, n * w, n * w * w, n * w * score), strict=True):
+            total[ranges[age], score >= 0.7, None, round(score * 1000)] += amount
+    for name, total in expected.items():
+        assert counted(tally, name) == pytest.approx(dict(total))
+
+
+def test_a_missing_number_is_refused(data):
+    with pytest.raises(evenhand.InputError, match=f'"age" is missing in {DATA["age"].count(None)} rows'):
+        evenhand.tally(data, RACE, score="age", threshold=30)
+
+
+@pytest.mark.parametrize("wrap", [dict, pd.DataFrame, pa.table, pl.LazyFrame])
+def test_a_float32_score_meets_its_own_threshold(wrap):
+    data = wrap({"g": ["a"], "s": np.array([0.7], dtype=np.float32)})
+    assert evenhand.audit(data, "g", score="s", threshold=0.7).rate("selection_rate", g="a").value == 1
+
+
+@pytest.mark.parametrize("wrap", [dict, pl.LazyFrame])
+@pytest.mark.parametrize(
+    ("role", "value"), [("count", 1.5), ("count", -1.0), ("weight", -1.0), ("weight", np.inf), ("weight", np.nan)]
+)
+def test_bad_amounts_are_refused(wrap, role, value):
+    with pytest.raises(evenhand.InputError, match='Column "x"'):
+        evenhand.tally(wrap({"g": ["a", "b"], "d": [1, 0], "x": [1.0, value]}), "g", decision="d", **{role: "x"})
