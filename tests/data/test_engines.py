@@ -1,5 +1,7 @@
 """One suite over every engine, each checked against counts made in plain Python."""
 
+import datetime
+import decimal
 from collections import Counter
 
 import duckdb
@@ -134,3 +136,24 @@ def test_a_float32_score_meets_its_own_threshold(wrap):
 def test_bad_amounts_are_refused(wrap, role, value):
     with pytest.raises(evenhand.InputError, match='Column "x"'):
         evenhand.tally(wrap({"g": ["a", "b"], "d": [1, 0], "x": [1.0, value]}), "g", decision="d", **{role: "x"})
+
+
+@pytest.mark.parametrize(
+    ("value", "name"), [(decimal.Decimal("0.50"), "0.5"), (datetime.datetime.fromisoformat("2024-01-02"), "2024-01-02")]
+)
+def test_typed_groups_have_one_name_in_every_engine(value, name):
+    table = pa.table({"g": [None, value], "d": [0, 1]})
+    for data in (table, table.to_pandas(), pl.DataFrame(table), pl.LazyFrame(table), duckdb.from_arrow(table)):
+        assert evenhand.tally(data, "g", decision="d").cells.keys["g"].levels == [name, None]
+
+
+@pytest.mark.parametrize("frame", [pa.table, pl.DataFrame, pl.LazyFrame])
+def test_nested_groups_are_refused(frame):
+    with pytest.raises(evenhand.InputError, match="nested"):
+        evenhand.tally(frame({"g": [[1], [2]], "d": [0, 1]}), "g", decision="d")
+
+
+def test_named_index_levels_are_columns():
+    frame = pd.DataFrame({"g": ["a", "b"], "d": [0, 1], "n": [3, 4]})
+    settings = {"groups": "g", "decision": "d", "count": "n"}
+    assert evenhand.tally(frame.set_index(["g", "d"]), **settings) == evenhand.tally(frame, **settings)

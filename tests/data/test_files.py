@@ -1,4 +1,5 @@
 import csv
+import gzip
 import io
 import json
 import tempfile
@@ -47,6 +48,8 @@ SAME = {
     "spaces": CLEAN.replace(",", " , ").replace("\n", " \n "),
     "spaces before quotes": CLEAN.replace(",yes", ', "yes"'),
     "case": CLEAN.replace("group,hired", "GROUP,Hired").replace("yes", "YES").replace("no,", "No,"),
+    "padded with nul": CLEAN.replace("José,no", "José\0,no"),
+    "a title that speaks of totals": "Total hires,2024\n" + CLEAN,
     "decomposed": unicodedata.normalize("NFD", CLEAN),
     "title rows": 'Hiring report\n"Made on 2 May, by HR",,\n\n' + CLEAN,
     "excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -62,7 +65,7 @@ def test_untidy_forms_read_as_the_clean_file(read, form):
 
 REFUSED = {
     "Line 7 .* totals row": CLEAN + "Total,1,2.5\n",
-    "units.* line 2": CLEAN.replace("\n", "\n(text),(y/n),0\n", 1),
+    "y/n.* line 2.*units": CLEAN.replace("\n", "\n(text),(y/n),0\n", 1),
     "line 2.*units": CLEAN.replace("\n", "\n,,%\n", 1).replace("%", "(points)"),
     "line 3.*--decimal": CLEAN.replace(",", ";").replace("0.25", "0,25"),
     "line 4.*Percent": CLEAN.replace("0.75", "75%"),
@@ -85,6 +88,45 @@ REFUSED = {
 def test_the_rest_name_their_cause_and_line(read, message):
     with pytest.raises(InputError, match=message):
         read(REFUSED[message])
+
+
+PEOPLE = "id,group,hired,score\n1,a,1,0.9\n2,a,0,0.2\n3,b,0,0.7\n4,b,0,0.1\n"
+
+
+@pytest.mark.parametrize("row", ["Total (n=4),,1,0", "All,,1,0", ",b Total,1,0", "Totaal,,1,1.9", ",,1,1.9"])
+def test_totals_in_other_words(read, row):
+    with pytest.raises(InputError, match=r"Line 6 .* totals row"):
+        read(f"{PEOPLE}{row}\nSource: HR,,,\n")
+
+
+def test_subtotals_between_rows(read):
+    with pytest.raises(InputError, match=r"Line 3 .* totals row"):
+        read(PEOPLE.replace("\n2,", "\nSubtotal,,1,0.9\n2,") + "5,b,0,0\n")
+
+
+@pytest.mark.parametrize("row", ["Total Care Ltd,b,1,0.5", "5,,1,1.9", "E5,,1,0.5"])
+def test_people_are_not_taken_for_totals(read, row):
+    assert read(f"{PEOPLE}{row}\n").cells.sums["n"].sum() == 5
+
+
+def test_a_group_called_total_gets_a_note():
+    assert "totals" in evenhand.tally({"g": ["a", "b", "Total"], "d": [0, 1, 1]}, "g", decision="d").notes[0]
+
+
+def test_repeated_headers_are_not_rejected_people(read):
+    with pytest.raises(InputError, match=r'"hired" on line 4 .* repeated header'):
+        read("group,hired,score\na,offer,1\nb,none made,0\n" * 4, score=None, positive={"hired": "offer"})
+
+
+def test_first_bytes_name_a_format_without_an_extension(read):
+    frame = pd.read_csv(io.StringIO(CLEAN), dtype=str, keep_default_na=False)
+    lines = frame.to_json(orient="records", lines=True)
+    for content in (frame.to_parquet(), workbook(A=CLEAN), "\ufeff" + lines, gzip.compress(lines.encode())):
+        assert read(content, "part-0") == read(CLEAN)
+
+
+def test_decimal_commas_in_text_cells_of_a_workbook(read):
+    assert read(workbook(A=CLEAN.replace("0.25", '"0,25"')), "a.xlsx", decimal=",") == read(CLEAN)
 
 
 def test_options_read_what_is_ambiguous(read):
@@ -215,7 +257,7 @@ def test_join(tmp_path, as_frame):
         main = pd.read_csv(tmp_path / "main.csv") if as_frame else tmp_path / "main.csv"
         return evenhand.audit(main, "sex", decision="d", join=tmp_path / "people.csv", on="id").to_dict()
 
-    found = join("ID;sex\r\n 1;f\n2.0;m\n9;m\n")
+    found = join("ID;sex\r\n 1\t;f\n2.0;m\n9;m\n")
     assert [(entry["group"]["sex"], entry["n"]) for entry in found["groups"]] == [("f", 1), ("m", 2), (None, 1)]
     assert "1 unmatched" in found["notes"][0]
     with pytest.raises(InputError, match="duplicates"):

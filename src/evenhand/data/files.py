@@ -1,13 +1,16 @@
 """Files as one table, read by DuckDB without ever guessing a type."""
 
+import contextlib
 import functools
 import glob
 import hashlib
 import os
+import re
 import shutil
 import sys
 import tempfile
 import weakref
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,7 +20,7 @@ import duckdb
 import narwhals as nw
 
 from evenhand.data.cells import Cells, Factor
-from evenhand.data.layouts import Delimited, JsonLines, Layout, Sheet, sql_path, sql_text
+from evenhand.data.layouts import GZIP, Delimited, JsonLines, Layout, Sheet, first_bytes, sql_path, sql_text
 from evenhand.data.lazy import Frame, LazySource
 from evenhand.data.source import Formula, Key, Source
 from evenhand.data.values import NOT_GIVEN, fold, text_of
@@ -27,12 +30,13 @@ from evenhand.result import Json
 from evenhand.stats.bounds import Floats
 
 T = TypeVar("T")
-_SPACE = "' ' || chr(9) || chr(160)"
+SPACE = "' ' || chr(9) || chr(160)"
 _SUFFIXES = {
     **dict.fromkeys((".parquet", ".pq", ".parq"), "parquet"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "sheet"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
 }
+_SIGNATURES = {rb"PAR1[\0-\x1f]": "parquet", rb"PK\x03\x04": "sheet", rb'(\xef\xbb\xbf)?\s*\{\s*"': "json"}
 
 
 class SqlSource(LazySource):
@@ -72,7 +76,7 @@ class FileSource(SqlSource):
         super().__init__()
         if decimal not in (None, ".", ","):
             raise InputError(f'decimal is "{decimal}". Give "." or ",".')
-        self._comma = decimal == ","
+        self._marks = "," if decimal == "," else ""
         self._files = self._expand(patterns)
         pool = ThreadPoolExecutor(1)
         self._hashes = pool.map(_fingerprint, self._files, self._files.values())
@@ -80,7 +84,7 @@ class FileSource(SqlSource):
         self._layouts: list[Layout] = []
         self._parquet: list[Path] = []
         for path, name in self._files.items():
-            kind = _SUFFIXES.get(Path(name.lower().removesuffix(".gz")).suffix)
+            kind = _format(path, name)
             if kind == "parquet":
                 self._parquet.append(path)
             elif kind == "sheet":
@@ -101,7 +105,7 @@ class FileSource(SqlSource):
             if pattern == "-" or path.is_fifo():
                 with (self.scratch / f"stream{len(files)}").open("wb") as copy:
                     shutil.copyfileobj(sys.stdin.buffer if pattern == "-" else path.open("rb"), copy)
-                files[Path(copy.name)] = _stream_name(Path(copy.name))
+                files[Path(copy.name)] = "standard input"
                 continue
             files |= {file.resolve(): file.name for file in matching(pattern)}
         if not files:
@@ -130,20 +134,21 @@ class FileSource(SqlSource):
         for i, layout in enumerate(self._layouts):
             if layout.direct is None:
                 layout.tidy(self.scratch / f"tidy{i}.csv")
-            comma = self._comma and isinstance(layout, Delimited)
+            # Only delimited text is all in one style. Elsewhere, cells that are stored as numbers have points.
+            marks = self._marks and (",." if isinstance(layout, Delimited) else ",")
             picked = [f"c{layout.position(name)} AS r{j}" for j, name in enumerate(raw)]
             picked += [
-                f"{_parsed(f'c{layout.position(name)}', comma, name in self.counts)} AS n{j}"
+                f"{_parsed(f'c{layout.position(name)}', marks, name in self.counts)} AS n{j}"
                 for j, name in enumerate(numbers)
             ]
             every = ", ".join(f"c{j}" for j in range(len(layout.columns)))
-            filled = f" WHERE trim(concat({every}), {_SPACE}) <> ''" if self._skip_blank else ""
+            filled = f" WHERE trim(concat({every}), {SPACE}) <> ''" if self._skip_blank else ""
             parts.append(f"SELECT {', '.join(picked)} FROM {layout.direct}{filled}")
         if self._parquet:
             picked = [f"{self._stored(name)}{'::VARCHAR' if parts else ''} AS r{j}" for j, name in enumerate(raw)]
             for j, name in enumerate(numbers):
                 column, kind = self._stored(name), self._types[self.columns[self.position(name)]]
-                number = _parsed(column) if kind == "VARCHAR" else f"nullif({column}::DOUBLE, 'nan')"
+                number = _parsed(column, self._marks) if kind == "VARCHAR" else f"nullif({column}::DOUBLE, 'nan')"
                 picked.append(f"{number} AS n{j}")
             parts.append(f"SELECT {', '.join(picked)} FROM {self._read_parquet}")
         return " UNION ALL ".join(parts)
@@ -234,23 +239,26 @@ def matching(pattern: PathLike) -> list[Path]:
     return [file for file in found if not file.is_dir()]
 
 
-def _parsed(column: str, comma: bool = False, count: bool = False) -> str:
+def _parsed(column: str, marks: str = "", count: bool = False) -> str:
     """Text as a number: null if it is missing and infinite if it is malformed, as `select` promises."""
     # With a decimal comma a point may separate thousands, so it is made malformed, not read.
-    text = f"translate({column}, ',.', '.x')" if comma else column
+    text = f"translate({column}, '{marks}', '.x')" if marks else column
     text = rf"regexp_replace({text}, '\.\d{{3}}\s*$', 'x')" if count else text
-    clean = f"trim({text}, {_SPACE})"
+    clean = f"trim({text}, {SPACE})"
     missing = f"coalesce(lower({clean}), '') IN ({', '.join(map(sql_text, NOT_GIVEN))})"
     slow = f"CASE WHEN {missing} THEN NULL ELSE coalesce(TRY_CAST({clean} AS DOUBLE), 'inf'::DOUBLE) END"
     return f"nullif(coalesce(TRY_CAST({text} AS DOUBLE), {slow}), 'nan'::DOUBLE)"
 
 
-def _stream_name(copy: Path) -> str:
-    """A stream has no extension, so its first bytes name its format."""
-    with copy.open("rb") as file:
-        start = file.read(4)
-    signatures = {b"PAR1": ".parquet", b"PK\3\4": ".xlsx", b"\x1f\x8b": ".gz", b"{": ".jsonl"}
-    return "standard input" + next((end for mark, end in signatures.items() if start.startswith(mark)), "")
+def _format(path: Path, name: str) -> str | None:
+    """The format that an extension names. Streams and warehouse exports have none, so their first bytes do."""
+    if kind := _SUFFIXES.get(Path(name.lower().removesuffix(".gz")).suffix):
+        return kind
+    start = first_bytes(path)
+    if start.startswith(GZIP):
+        with contextlib.suppress(zlib.error):  # The reader explains a damaged file.
+            start = zlib.decompressobj(wbits=31).decompress(start, 100)
+    return next((kind for mark, kind in _SIGNATURES.items() if re.match(mark, start)), None)
 
 
 def _fingerprint(path: Path, name: str) -> Json:

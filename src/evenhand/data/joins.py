@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from evenhand.data.cells import Factor
-from evenhand.data.files import FileSource, SqlSource
+from evenhand.data.files import SPACE, FileSource, SqlSource
 from evenhand.data.memory import MemorySource
 from evenhand.data.source import Source
 from evenhand.data.values import fold, text_of
@@ -116,7 +116,7 @@ class _JoinedFiles(SqlSource):
 
 
 def _key(column: str) -> str:
-    return f"nullif(regexp_replace(trim({column}::VARCHAR), '{_WHOLE}', '\\1'), '')"
+    return f"nullif(regexp_replace(trim({column}::VARCHAR, {SPACE}), '{_WHOLE}', '\\1'), '')"
 
 
 def _joined_in_memory(main: Source, other: Source, on: str, added: Sequence[str]) -> MemorySource:

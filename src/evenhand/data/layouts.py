@@ -10,21 +10,23 @@ import glob
 import gzip
 import itertools
 import json
+import math
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from evenhand.data.source import find_column
-from evenhand.data.values import fold, text_of
-from evenhand.errors import InputError, closest, option, quoted
+from evenhand.data.values import TOTAL, TOTAL_PHRASE, fold, number_of, text_of
+from evenhand.errors import InputError, closest, option, plural, quoted
 
 MAX_SHEET_BYTES, MAX_SHEET_CELLS = 200_000_000, 50_000_000
+GZIP = b"\x1f\x8b"
 _HEAD_LINES = 200
-_TAIL_BYTES = 1 << 16
+_TAIL_BYTES, _TAIL_ROWS = 1 << 16, 1000
 _SEPARATORS = ",;\t|"
-_TOTAL = re.compile(r"((grand|sub|overall)[ -]?)?(totals?|sum|summe|gesamt|average|mean)\b[^a-z]*$")
 
 Row = tuple[int, list[str]]
 
@@ -37,6 +39,12 @@ def sql_text(text: object) -> str:
 def sql_path(path: Path) -> str:
     """A literal that names exactly one local file, whatever characters are in its name."""
     return sql_text(glob.escape(str(path.resolve())))
+
+
+def first_bytes(path: Path) -> bytes:
+    """Enough of a file to tell its format."""
+    with path.open("rb") as file:
+        return file.read(4096)
 
 
 class Layout:
@@ -65,9 +73,10 @@ class Layout:
             if len(cells) != width:
                 if len(cells) < named or "".join(cells[width:]).strip():
                     raise InputError(
-                        f"Line {line} of {self.name} has {len(cells)} cells, but the header has {named}. "
-                        "Mend or delete this ragged row. A value that holds the separator, such as a number "
-                        "with a decimal comma, needs quotes around it."
+                        f"Line {line} of {self.name} has {plural(len(cells), 'cell')}, but the header has {named}. "
+                        "Mend this ragged row, or delete it if it is a note."
+                        + " A value that holds the separator, such as a decimal comma, needs quotes around it."
+                        * (len(cells) > width)
                     )
                 cells = (cells + [""] * width)[:width]
             yield line, cells
@@ -94,23 +103,47 @@ class Layout:
                 f"The header of {self.name} is on line {self.header_line}; the text above it was skipped."
             )
 
-    def _totals_row(self, rows: Sequence[list[str]]) -> list[str] | None:
-        """A row near the end that starts with a word such as "Total", which no earlier row has there."""
-        filled = [cells for cells in rows if "".join(cells).strip()]
-        for cells in filled[:-4:-1]:
-            at, word = next((i, fold(cell)) for i, cell in enumerate(cells) if cell.strip())
-            if _TOTAL.match(word) and sum(fold("".join(row[at : at + 1])) == word for row in filled) == 1:
-                return None if [text_of(cell) or "" for cell in cells] == self.columns else cells
-        return None
-
     def _refuse_totals(self, tail: Sequence[list[str]]) -> None:
-        if totals := self._totals_row(tail):
+        tail = tail[-_TAIL_ROWS:]
+        headers = [i for i, cells in enumerate(tail) if [text_of(cell) or "" for cell in cells] == self.columns]
+        body = tail[headers[-1] + 1 :] if headers else tail
+        if totals := _totals_row([cells for cells in body if "".join(cells).strip()]):
             line = max(line for line, cells in self.rows() if cells == totals)
             word = next(cell.strip() for cell in totals if cell.strip())
             raise InputError(
                 f'Line {line} of {self.name} looks like a totals row ("{word}"), which would be counted as '
-                "a person. Delete it."
+                "a person. Delete it, or fill in its empty cells if it really is a person."
             )
+
+
+def _totals_row(rows: Sequence[list[str]]) -> list[str] | None:
+    """A row that sums up others. One that does not plainly say so must also lack a cell that the others have."""
+    starts = [fold(next(filter(str.strip, cells))) for cells in rows]
+    for cells, start in zip(rows[-3:], starts[-3:], strict=True):
+        at = cells.index(next(filter(str.strip, cells)))
+        if TOTAL.match(start) and sum(fold("".join(row[at : at + 1])) == start for row in rows) == 1:
+            return cells
+    filled = [{at for at, cell in enumerate(cells) if cell.strip()} for cells in rows]
+    full = [i for i in range(len(rows)) if len(filled[i]) > 1]  # A row of one cell is a footnote.
+    worded = {i for i in full if TOTAL_PHRASE.search(starts[i])}
+    people = [i for i in full[:-1] if i not in worded]
+    if len(people) < 2:
+        return None
+    always = set.intersection(*(filled[i] for i in people))
+    for i in sorted(worded):
+        if always - filled[i]:
+            return rows[i]
+    # With no known word, the last row must add up a column, and start with a label or a gap instead of an id.
+    last, lacking = rows[full[-1]], always - filled[full[-1]]
+    if lacking and not math.isfinite(number_of(last[0])):
+        sums = (_is_sum(last[at], [rows[i][at] for i in people]) for at in always - lacking)
+        return last if any(sums) else None
+    return None
+
+
+def _is_sum(cell: str, above: Sequence[str]) -> bool:
+    parts = [number for number in map(number_of, above) if number]
+    return len(parts) > 3 and math.isfinite(total := sum(parts)) and math.isclose(number_of(cell), total)
 
 
 def _header(head: Sequence[Row], wanted: Iterable[str]) -> tuple[tuple[int, int], int]:
@@ -148,7 +181,7 @@ class _Text(Layout):
             raise InputError(f'"{encoding}" is not an encoding. Try cp1252, latin-1 or utf-16.') from None
         self.utf8 = codec in ("utf-8", "utf-8-sig")
         self.encoding = "utf-8-sig" if self.utf8 else codec
-        self.compression = "gzip" if name.lower().endswith(".gz") else "none"
+        self.compression = "gzip" if first_bytes(path).startswith(GZIP) else "none"
 
     @contextmanager
     def _open(self, mode: str = "rt") -> Iterator[IO[Any]]:
@@ -158,7 +191,7 @@ class _Text(Layout):
                 yield file
         except UnicodeError as error:
             raise self._undecodable() from error
-        except (gzip.BadGzipFile, EOFError) as error:
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InputError(f"{self.name} is not a whole gzip file ({error}). Copy or compress it again.") from error
 
     def _undecodable(self) -> InputError:
@@ -213,7 +246,7 @@ class Delimited(_Text):
         if self.compression == "gzip" and self.path.stat().st_size > 10_000_000:
             return []
         if not self.utf8:
-            return [cells for _, cells in self.rows()][-1000:]
+            return [cells for _, cells in self.rows()]
         with self._open("rb") as file:
             start = file.seek(max(file.seek(0, 2) - _TAIL_BYTES, 0))
             lines = file.read().decode(self.encoding, "replace").splitlines(keepends=True)
@@ -249,7 +282,10 @@ class JsonLines(_Text):
                 except ValueError:
                     record = None
                 if not isinstance(record, dict):
-                    raise InputError(f"Line {line} of {self.name} is not one JSON object, as JSON Lines needs.")
+                    raise InputError(
+                        f"Line {line} of {self.name} is not one JSON object. Write JSON Lines: one whole record "
+                        "on each line, with no list around them."
+                    )
                 yield line, record
 
     def rows(self) -> Iterator[Row]:
@@ -290,7 +326,7 @@ class Sheet(Layout):
             self.notes.append(f'Sheet "{title}" of {self.name} was read, since it has the columns that were named.')
         self._cells = sheets[title]
         self._take_header(heads[title], wanted)
-        self._refuse_totals([cells for _, cells in _sheet_rows(self._cells[-1000:])])
+        self._refuse_totals([cells for _, cells in _sheet_rows(self._cells[-_TAIL_ROWS:])])
 
     def _load(self, sheet: Any) -> list[list[Any]]:
         if sheet.total_height * sheet.total_width > MAX_SHEET_CELLS:

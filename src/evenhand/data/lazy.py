@@ -110,9 +110,8 @@ def collect(frame: Frame) -> MemorySource:
     """Run a query, without needing pandas or PyArrow unless the engine itself does."""
     native, names = frame.to_native(), frame.collect_schema()
     if frame.implementation.is_duckdb():
-        plain = (
-            name if t.is_numeric() or t == nw.Boolean else f"{name}::VARCHAR AS {name}" for name, t in names.items()
-        )
+        kept = (nw.Boolean(), nw.Datetime("us"))
+        plain = (name if t.is_numeric() or t in kept else f"{name}::VARCHAR AS {name}" for name, t in names.items())
         return MemorySource.of(native.project(", ".join(plain)).fetchnumpy())
     if frame.implementation.is_spark_like():
         rows = native.collect()

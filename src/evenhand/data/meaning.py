@@ -11,6 +11,7 @@ from evenhand.data.columns import Columns
 from evenhand.data.source import Source
 from evenhand.data.values import (
     NOT_GIVEN,
+    TOTAL_PHRASE,
     YES_NO,
     is_sheet_error,
     natural_order,
@@ -22,6 +23,7 @@ from evenhand.errors import InputError, listing, option, plural, quoted
 from evenhand.stats.bounds import Floats
 
 _MANY_NUMBERS = 20
+_STRAY = "Correct it, or delete its row if that holds units, totals or a repeated header."
 
 
 def as_groups(column: str, key: Factor, rows: Floats | None = None) -> tuple[Factor, list[str]]:
@@ -45,6 +47,16 @@ def check_groups(source: Source, column: str, names: Sequence[str | None]) -> li
         if is_sheet_error(name):
             raise _sheet_error(source, column, str(name))
     present = [name for name in names if name is not None]
+    notes = []
+    if totals := [name for name in present if TOTAL_PHRASE.search(name.casefold())]:
+        notes.append(
+            f'"{column}" has {quoted(totals)} among its groups. If such rows are totals, '
+            "delete them, or their people count twice."
+        )
+    return notes + _check_numbers(column, present)
+
+
+def _check_numbers(column: str, present: Sequence[str]) -> list[str]:
     if len(present) <= _MANY_NUMBERS:
         return []
     numeric = [name for name in present if re.fullmatch(r"-?(0|[1-9]\d*)([.,]\d+)?(e-?\d+)?", name)]
@@ -79,35 +91,32 @@ def as_outcome(source: Source, columns: Columns, column: str, key: Factor, rows:
         held = f"{len(found):,} different values"
     holds = f'Column "{column}" holds {held}.'
 
-    def place(name: str) -> str:
-        where = source.locate(column, lambda cell: outcome_key(cell) == name)
-        return f' "{shown[name]}" is first found{where}.' if where else ""
+    def unclear(name: str, problem: str, fix: str) -> InputError:
+        place = source.locate(column, lambda cell: outcome_key(cell) == name)
+        return InputError(f'{holds} "{shown[name]}"{place} {problem}. {fix}')
 
+    if negative and not positive:
+        raise InputError(f'Say which values of "{column}" are positive too: {option("positive", {column: "yes"})}')
     # "yes" stands for true and 1 as well, since engines and spreadsheets turn one into another.
     for side in (positive, negative):
         side |= {word for word, bit in YES_NO.items() if any(YES_NO.get(name) == bit for name in side)}
-    if not positive and not negative:
+    others = [name for name, _ in found.most_common() if name not in positive | negative]
+    if not positive:
         if strange := [name for name in found if name not in YES_NO]:
-            rarest = min(strange, key=lambda name: found[name])
-            raise InputError(holds + _advice(column, columns, found, shown, strange, rarest) + place(rarest))
+            rarest = min(strange, key=found.__getitem__)
+            raise unclear(rarest, "is not 0/1, true/false or yes/no", _advice(column, columns, found, shown, strange))
         positive = {word for word, bit in YES_NO.items() if bit}
-    elif not positive:
-        raise InputError(f'Say which values of "{column}" are positive too: {option("positive", {column: "yes"})}')
-    others = [name for name, _ in found.most_common() if name not in positive and name not in negative]
-    if columns.positive.get(column):
-        if len(others) == len(found) and (len(others) > 1 or _doubtful(others, found, positive)):
-            raise InputError(
-                f"{holds} None is the positive value, {quoted(columns.positive[column])}. Name one that is there."
-            )
-        others = [name for name in others if YES_NO.get(name) != 0] if len(others) > 1 and not negative else others
-        several = len(others) > 1 or (others and len(others) < len(found.keys() - positive))
-        if doubtful := others if negative else _doubtful(others, found, positive) if several else []:
-            rest = [shown[name] for name in found if name not in positive]
-            raise InputError(
-                f'{holds} It is not clear that "{shown[doubtful[0]]}" is negative.{place(doubtful[0])} Correct it, '
-                f"delete it if it is a row of units or totals, or list all negative values: "
-                f"{option('negative', {column: rest[:8]})}"
-            )
+    elif len(others) == len(found) and (len(others) > 1 or _doubtful(others, found, positive)):
+        raise InputError(
+            f"{holds} None is the positive value, {quoted(columns.positive[column])}. Name one that is there."
+        )
+    elif negative or len(others) > 1:
+        if not negative:  # The column's own name among several values is a repeated header.
+            others = [name for name in others if YES_NO.get(name) != 0]
+            others = _doubtful(others, found, positive) or [name for name in others if name == outcome_key(column)]
+        if others:
+            rest = option("negative", {column: [shown[name] for name in found if name not in positive][:8]})
+            raise unclear(others[0], "may not be negative", f"{_STRAY} Or list every negative value: {rest}")
     return key.recode(
         [int(name in positive) if name in found else None for name in keys], lambda v: 2 if v is None else v
     )
@@ -123,35 +132,24 @@ def _doubtful(others: Sequence[str], found: Counter[str], positive: set[str]) ->
     ]
 
 
-def _advice(
-    column: str,
-    columns: Columns,
-    found: Counter[str],
-    shown: dict[str, str],
-    strange: Sequence[str],
-    rarest: str,
-) -> str:
-    stray = sum(found[name] for name in strange) < found.total() / 2 and len(strange) <= 2
+def _advice(column: str, columns: Columns, found: Counter[str], shown: dict[str, str], strange: Sequence[str]) -> str:
+    """The likeliest fix for a column that holds more than yes and no."""
     numbers = [number_of(name.replace(",", ".").rstrip("%")) for name in found]
-    if (len(found) > 2 and stray and not all(map(math.isfinite, numbers))) or (
-        stray and found[rarest] == 1 and len(found) > 2
-    ):
+    numeric = all(map(math.isfinite, numbers))
+    counts = [found[name] for name in strange]
+    if len(found) > 2 and len(strange) <= 2 and sum(counts) < found.total() / 2 and (not numeric or 1 in counts):
+        return _STRAY
+    if not numeric or (len(found) <= 2 and all(n.is_integer() for n in numbers)):
+        example = shown[min(found, key=lambda name: (found[name], name))]
+        return f"Say which is positive, as in {option('positive', {column: example})}."
+    if column == columns.decision:
         return (
-            " It should hold only 0/1, true/false or yes/no. Correct the others, or delete them if they are rows of "
-            "units or totals."
+            f"These look like scores. Give them as such, with a threshold: --score {column} {option('threshold', 0.5)}"
         )
-    if all(map(math.isfinite, numbers)) and (len(found) > 2 or not all(n.is_integer() for n in numbers)):
-        if column == columns.decision:
-            return (
-                f" These look like scores. Give them as such, with a threshold: --score {column} "
-                f"{option('threshold', 0.5)}"
-            )
-        return (
-            f" For numbers or classes, give {option('task', 'regression')} or multiclass; or list the positive values "
-            f"with --positive."
-        )
-    example = shown[min(found, key=lambda name: (found[name], name))]
-    return f" Say which is positive, as in {option('positive', {column: example})}."
+    return (
+        f"For numbers or classes, give {option('task', 'regression')} or multiclass; or list the positive values "
+        "with --positive."
+    )
 
 
 def _sheet_error(source: Source, column: str, text: str) -> InputError:

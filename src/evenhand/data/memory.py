@@ -139,6 +139,8 @@ def factorize(column: Any) -> Factor:
             codes, levels = values.factorize()
             return _with_missing(codes, levels.tolist())
     elif library == "pyarrow":
+        if column.type.num_fields:
+            raise _nested(column.type)
         coded = column.dictionary_encode()
         coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
         codes = coded.indices.cast("int64").fill_null(-1).to_numpy()
@@ -147,6 +149,11 @@ def factorize(column: Any) -> Factor:
         if column.null_count():
             return factorize(np.ma.masked_array(column.fill_null(0).to_numpy(), column.is_null().to_numpy()))
     elif library == "polars":
+        if column.dtype.is_nested():
+            raise _nested(column.dtype)
+        if column.dtype.is_temporal() or column.dtype.is_decimal():
+            found = column.drop_nulls().unique().sort()
+            return _with_missing(column.rank("dense").cast(int).fill_null(0).to_numpy() - 1, found.to_list())
         text, polars = column.cast(str), sys.modules["polars"]
         levels = text.drop_nulls().unique()
         codes = text.cast(polars.Enum(levels)).to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
@@ -183,8 +190,12 @@ def _objects(array: np.ndarray) -> Factor:
     try:
         position = {value: i for i, value in enumerate(dict.fromkeys(items))}
     except TypeError as error:
-        raise InputError(f"A column holds nested values ({error}). Give one plain value a row.") from error
+        raise _nested(error) from error
     return Factor(np.fromiter(map(position.__getitem__, items), np.intp, len(items)), list(position))
+
+
+def _nested(kind: object) -> InputError:
+    return InputError(f"A column holds nested values ({kind}). Give one plain value a row.")
 
 
 def _whole(values: np.ndarray) -> Factor:

@@ -52,8 +52,16 @@ def _open(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
         return MemorySource.of(data)
     library = type(data).__module__.partition(".")[0]
     if hasattr(data, "iloc") and hasattr(data, "columns"):
+        # groupby and set_index move columns into the index.
+        levels = [name for name in data.index.names if name is not None and name not in data.columns]
         series = [column for _, column in data.items()]
-        return MemorySource(data.columns, series.__getitem__, len(data))
+        return MemorySource(
+            [*data.columns, *levels],
+            lambda i: (
+                series[i] if i < len(series) else data.index.get_level_values(levels[i - len(series)]).to_series()
+            ),
+            len(data),
+        )
     if library == "pyarrow" and hasattr(data, "column_names"):
         return MemorySource(data.column_names, data.column, len(data))
     if library == "polars" and hasattr(data, "to_series"):

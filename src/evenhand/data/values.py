@@ -16,6 +16,10 @@ YES_NO = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
 NOT_GIVEN = ("", "na", "n/a", "nan", "null", "none")
 """Read as missing in numbers, decisions and labels. Never in groups, where "None" may be an answer."""
 
+TOTAL = re.compile(r"((grand|sub|overall)[ -]?)?(totals?|sum|summe|gesamt|average|mean)\b[^a-z]*$")
+TOTAL_PHRASE = re.compile(r"\b(sub)?totals?\b|^(all|overall)$")
+"""The folded label of a totals row, and words that may be one, as in "Sales total"."""
+
 _SHEET_ERROR = re.compile(r"#(N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!|CALC!|ERROR!)$", re.I)
 _LEADING_NUMBER = re.compile(r"(under )?(-?\d+(?:\.\d+)?)")
 
@@ -23,11 +27,13 @@ _LEADING_NUMBER = re.compile(r"(under )?(-?\d+(?:\.\d+)?)")
 def text_of(value: Any) -> str | None:
     """One text for a value in whichever engine it came from; None if it is missing or blank."""
     if isinstance(value, str):
-        return " ".join(unicodedata.normalize("NFC", value).split()) or None
+        return " ".join(unicodedata.normalize("NFC", value).replace("\0", " ").split()) or None
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
+    if isinstance(value, decimal.Decimal) and value.is_finite():
+        return format(value, "f").rstrip("0").rstrip(".") if value != int(value) else str(int(value))
     if isinstance(value, float | np.floating | decimal.Decimal):
         return None if math.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)
     if isinstance(value, np.datetime64):
@@ -83,6 +89,6 @@ def why_not_a_number(text: str) -> str:
             f"If that is a decimal comma, use {option('decimal', ',')}. "
             "If it separates thousands, save the column without it."
         )
-    if re.fullmatch(r"[-+]?[\d., ']+", text):
+    if re.fullmatch(r"[-+]?[\d.,\s']+", text):
         return "Save the column with one kind of decimal mark and no thousands separator."
     return "If this is a row of units, totals or notes, delete it. Otherwise correct or empty the cell."
