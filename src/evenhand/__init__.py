@@ -7,7 +7,10 @@ from evenhand.errors import EvenhandError, InputError, MissingExtraError
 from evenhand.version import __version__
 
 if TYPE_CHECKING:
+    from evenhand import metrics
     from evenhand.assess.audit import Audit, audit
+    from evenhand.assess.sample_size import SampleSize, sample_size
+    from evenhand.assess.scan import Scan, scan
     from evenhand.data.counting import tally
     from evenhand.data.tally import Tally
     from evenhand.result import Estimate
@@ -16,8 +19,13 @@ if TYPE_CHECKING:
 _HOMES = {
     "Audit": "assess.audit",
     "Estimate": "result",
+    "SampleSize": "assess.sample_size",
+    "Scan": "assess.scan",
     "Tally": "data.tally",
     "audit": "assess.audit",
+    "metrics": "metrics",
+    "sample_size": "assess.sample_size",
+    "scan": "assess.scan",
     "tally": "data.counting",
 }
 
@@ -27,9 +35,14 @@ __all__ = [
     "EvenhandError",
     "InputError",
     "MissingExtraError",
+    "SampleSize",
+    "Scan",
     "Tally",
     "__version__",
     "audit",
+    "metrics",
+    "sample_size",
+    "scan",
     "tally",
 ]
 

@@ -32,11 +32,13 @@ def option(name: str, value: object) -> str:
     """Spell a setting for both interfaces, so that an error's fix can be pasted into either."""
     flag = "--" + name.replace("_", "-")
     if isinstance(value, Mapping):
-        typed = [f"{key}={','.join(map(str, v)) if isinstance(v, list) else v}" for key, v in value.items()]
+        listed = {key: v if isinstance(v, list) else [v] for key, v in value.items()}
+        listed = {key: [",".join(map(str, v))] for key, v in listed.items()} if name == "bins" else listed
+        typed = [f"{key}={one}" for key, values in listed.items() for one in values]
     else:
         typed = [] if value is True else [str(value)]
     words = [text if text.translate(_HARMLESS).isalnum() else f'"{text}"' for text in typed]
-    return f"{' '.join([flag, *words])} (in Python, {name}={value!r})"
+    return f"{' '.join(f'{flag} {word}' for word in words) or flag} (in Python, {name}={value!r})"
 
 
 _HARMLESS = str.maketrans("=,._-", "aaaaa")
@@ -66,4 +68,4 @@ def closest(wrong: str, known: Iterable[str]) -> str:
     near = difflib.get_close_matches(wrong.casefold(), names, n=3, cutoff=0.6)
     if near:
         return f"The closest {'is' if len(near) == 1 else 'are'} {quoted(names[name] for name in near)}."
-    return f"The choices are {quoted(names.values(), 20)}." if names else ""
+    return f"The choices are {quoted(names.values(), 20)}." if names else "There are none."

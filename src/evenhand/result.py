@@ -1,18 +1,22 @@
 """What every result shares: estimates, JSON, and the one lazy hook into `evenhand.report`."""
 
+import copy
 import importlib
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from evenhand.errors import InputError
 from evenhand.output import PathLike, json_text, write_text
+from evenhand.version import __version__
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Json = dict[str, Any]
+FORMAT = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +114,34 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return str(_report().html(self, embedded=True))
+
+
+@dataclass(frozen=True, repr=False)
+class Record(Result):
+    """A result whose whole content is its JSON. Subclasses add typed ways to read it."""
+
+    data: Json
+
+    def to_dict(self) -> Json:
+        return copy.deepcopy(self.data)
+
+
+def heading(given: Json, settings: Json, rows: int | None = None, notes: Sequence[str] = ()) -> Json:
+    """What every result's JSON starts with: all that is needed to repeat it."""
+    counted = {} if rows is None else {"rows": rows}
+    return {
+        "format": FORMAT,
+        "version": __version__,
+        "input": given,
+        "settings": settings,
+        **counted,
+        "notes": list(notes),
+    }
+
+
+def finite(value: Any) -> float | None:
+    """A number for strict JSON, or None."""
+    return float(value) if math.isfinite(value) else None
 
 
 def _report() -> Any:

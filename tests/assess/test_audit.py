@@ -178,7 +178,9 @@ def test_equal_groups_include_zero():
 
 
 def test_equalized_odds_does_not_cancel():
-    assert small([1, 0, 0, 1], [1, 0, 1, 0]).gap("equalized_odds").difference.value == 1
+    result = small([1, 0, 0, 1], [1, 0, 1, 0])
+    assert result.gap("equalized_odds").difference.value == 1
+    assert result.to_dict()["indices"][0]["pairs"][0]["signed_average_odds_difference"]["value"] == 0
 
 
 def test_an_intersection_leads_when_its_attributes_are_level():

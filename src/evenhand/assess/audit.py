@@ -1,26 +1,84 @@
 """`evenhand.audit`: how each group fared, and how sure that is."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Unpack
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Unpack
 
-from evenhand.assess.breakdown import Breakdown, comparisons_of
+from evenhand.assess.breakdown import Breakdown, comparisons_of, headline_metrics
 from evenhand.assess.findings import Finding, findings_of
-from evenhand.data.columns import Names, by_column, names_of
-from evenhand.data.counting import tally
-from evenhand.data.reading import Reading
+from evenhand.assess.panel import Panel
+from evenhand.data.columns import Columns, Names, by_column, names_of
+from evenhand.data.counting import saved_tallies, tally_of
+from evenhand.data.reading import Reading, open_source
+from evenhand.data.rows import load_rows
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, option, plural
 from evenhand.metrics.catalogue import check_favorable
 from evenhand.metrics.criteria import CRITERIA
-from evenhand.metrics.gaps import Gap
-from evenhand.metrics.table import phrases
-from evenhand.result import Estimate, Json, Result, check_confidence
-from evenhand.version import __version__
+from evenhand.metrics.gaps import Gap, Measured
+from evenhand.metrics.table import Grouping, by_name, phrases
+from evenhand.result import Estimate, Json, Result, check_confidence, heading
 
-FORMAT = 1
+if TYPE_CHECKING:
+    from evenhand.assess.custom import Metrics
+    from evenhand.assess.scores import Scores
+
+By = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """All that is measured for the groups that some attributes form."""
+
+    grouping: Grouping
+    breakdown: Breakdown | None
+    scores: "Scores | None"
+    panels: tuple[Panel, ...]
+
+    @classmethod
+    def of(cls, tally: Tally, by: By, favorable: str | None, alpha: float) -> "Comparison":
+        """Measure whatever the tally allows."""
+        columns, grouping = tally.columns, Grouping.of(tally.cells, by)
+        if columns.task:
+            from evenhand.assess.tasks import classes_panel, regression_panel
+
+            measure = regression_panel if columns.task == "regression" else classes_panel
+            return cls(grouping, None, None, (measure(tally, grouping, alpha),))
+        breakdown = Breakdown.of(tally, grouping, favorable, alpha) if columns.decided else None
+        if tally.span and (len(by) <= 1 or by == columns.groups or not columns.decided):
+            from evenhand.assess.scores import MAX_GROUPS, Scores
+
+            if grouping.size <= MAX_GROUPS:
+                scores = Scores.of(tally, grouping, alpha)
+                return cls(grouping, breakdown, scores, (scores.panel,))
+        return cls(grouping, breakdown, None, ())
+
+    def tables(self) -> Iterator[tuple[Measured, int]]:
+        """Each table of metrics, and how many of its rows are metrics of their own."""
+        if self.breakdown:
+            yield self.breakdown.measured, len(self.breakdown.metrics)
+        for panel in self.panels:
+            yield panel.measured, len(panel.entries)
+
+    def find(self, metric: str) -> tuple[Measured, int]:
+        """The table and the row of a metric."""
+        found = {name: (table, row) for table, rows in self.tables() for row, name in enumerate(table.names[:rows])}
+        if metric not in found:
+            raise InputError(f'This audit has no "{metric}". {closest(metric, found)}')
+        return found[metric]
+
+    def groups(self, tally: Tally) -> list[Json]:
+        """The JSON of each group."""
+        sizes = self.grouping.totals(tally.cells.sums["n"]).astype(int).tolist()
+        found: list[Json] = [{"group": g, "n": n} for g, n in zip(self.grouping.groups(), sizes, strict=True)]
+        for entry, counts in zip(found, self.breakdown.counts() if self.breakdown else [], strict=False):
+            entry |= counts
+        for table, rows in self.tables():
+            for entry, estimates in zip(found, table.estimates(rows), strict=True):
+                entry.setdefault("metrics", {}).update(estimates)
+        return [entry for entry in found if "metrics" in entry]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,7 +100,9 @@ class Audit(Result):
     favorable: str | None
     confidence: float
     reference: Mapping[str, str]
-    breakdowns: Mapping[tuple[str, ...], Breakdown]
+    comparisons: Mapping[By, Comparison]
+    entropy_alpha: float = 2
+    overall_panels: tuple[Panel, ...] = field(default=())
 
     @property
     def rows(self) -> int:
@@ -52,59 +112,95 @@ class Audit(Result):
     @functools.cached_property
     def findings(self) -> tuple[Finding, ...]:
         """The gaps that the evidence supports, strongest first."""
-        return findings_of(list(self.breakdowns.values()), 1 - self.confidence)
+        parts = self.comparisons.values()
+        breakdowns = [part.breakdown for part in parts if part.breakdown]
+        return findings_of(breakdowns, [panel for part in parts for panel in part.panels], 1 - self.confidence)
 
     def rate(self, metric: str, /, **group: Any) -> Estimate:
-        """One metric of one group, as in `rate("false_positive_rate", race="Asian", sex="Male")`."""
-        part = self._breakdown(list(group))
+        """One metric of one group, as in `rate("auc", race="Asian", sex="Male")`, or of everyone."""
+        part = self.comparison(list(group))
+        table, row = part.find(metric)
         wanted = {fold(name): fold(value) for name, value in group.items()}
-        for i, found in enumerate(part.measured.grouping.groups()):
+        for i, found in enumerate(part.grouping.groups()):
             if {fold(name): fold(value) for name, value in found.items()} == wanted:
-                return part.measured.estimate(part.rows[_known(metric, part.metrics), 1], i)
+                return table.estimate(row, i)
         raise InputError(f"Nobody is in the group {group}.")
 
     def gap(self, name: str, by: Names = None) -> Gap:
         """The gap in a metric or a criterion. `by` defaults to all the attributes together."""
-        part = self._breakdown(names_of(by) or self.tally.columns.groups)
-        criteria = [key for key, criterion in CRITERIA.items() if criterion.rates[0] in part.metrics]
-        if _known(name, [*part.metrics, *criteria]) in part.metrics:
-            return part.gap(name)
+        part = self.comparison(names_of(by) or self.tally.columns.groups)
+        if name not in CRITERIA or not part.breakdown or CRITERIA[name].rates[0] not in part.breakdown.metrics:
+            table, row = part.find(name)
+            return table.gap(row)
         if name in ("four_fifths", "equal_opportunity") and not self.favorable:
             raise InputError(f"{name} depends on which decision is good. Audit with {option('favorable', 'positive')}")
-        return part.criterion(CRITERIA[name], self.favorable)
+        return part.breakdown.criterion(CRITERIA[name], self.favorable)
 
-    def _breakdown(self, by: Sequence[str]) -> Breakdown:
+    def comparison(self, by: Sequence[str]) -> Comparison:
+        """What is measured by some of the attributes, or by none for everyone together."""
         named = by_column("by", dict.fromkeys(by), self.tally.columns.groups)
         key = tuple(name for name in self.tally.columns.groups if name in named)
-        return self.breakdowns.get(key) or Breakdown.of(self.tally, key, self.favorable, 1 - self.confidence)
+        found = self.comparisons.get(key) or Comparison.of(self.tally, key, self.favorable, 1 - self.confidence)
+        return found if key else replace(found, panels=found.panels + self.overall_panels)
 
     def to_dict(self) -> Json:
-        parts, columns = self.breakdowns.values(), self.tally.columns
-        words, everyone = phrases(columns), self._breakdown([])
-        settings = {
-            "favorable": self.favorable,
-            "confidence": self.confidence,
-            "reference": dict(self.reference),
+        tally, parts, everyone = self.tally, self.comparisons.values(), self.comparison([])
+        words, decisions = phrases(tally.columns), everyone.breakdown
+        notes = [*tally.notes, *unknown_group_notes(tally), *(decisions.label_notes(words) if decisions else [])]
+        notes += [
+            f"Scores are not compared by {by_name(by)}, which forms {part.grouping.size:,} groups."
+            for by, part in self.comparisons.items()
+            if tally.span and not part.scores and (len(by) == 1 or by == tally.columns.groups)
+        ]
+        rates = decisions.metrics if decisions else {}
+        definitions = {
+            name: {
+                "meaning": m.meaning.format_map(words),
+                "family": "decisions",
+                "share": True,
+                "headline": name in headline_metrics(list(rates)),
+            }
+            for name, m in rates.items()
+        } | {
+            name: {"meaning": entry.meaning, "family": panel.family, "share": entry.share, "headline": entry.headline}
+            for panel in everyone.panels
+            for name, entry in panel.entries.items()
         }
-        return {
-            "format": FORMAT,
-            "version": __version__,
-            "input": {
-                "files": [dict(file) for file in self.tally.files],
-                "tally_sha256": self.tally.sha256(),
-            },
-            "settings": columns.to_dict() | settings,
-            "rows": self.rows,
-            "n": self.tally.n,
-            "notes": [*self.tally.notes, *unknown_group_notes(self.tally), *everyone.label_notes(words)],
+        given = {"files": [dict(file) for file in tally.files], "tally_sha256": tally.sha256()}
+        settings = {"favorable": self.favorable, "confidence": self.confidence, "reference": dict(self.reference)}
+        tables = [table for part in parts for table in part.tables()]
+        return heading(given, tally.columns.to_dict() | settings, self.rows, notes) | {
+            "n": tally.n,
             "findings": [finding.to_dict() for finding in self.findings],
-            "definitions": {name: metric.meaning.format_map(words) for name, metric in everyone.metrics.items()},
-            "overall": everyone.groups()[0],
-            "groups": [entry for part in parts for entry in part.groups()],
-            "gaps": [entry for part in parts for entry in part.gaps()],
-            "criteria": [entry for part in parts for entry in part.criteria()],
-            "comparisons": [e for part in parts for e in part.measured.versus(self.reference, len(part.metrics))],
+            "definitions": definitions,
+            "overall": everyone.groups(tally)[0],
+            "groups": [entry for part in parts for entry in part.groups(tally)],
+            "gaps": [table.gap(row).to_dict() for table, rows in tables for row in range(rows)],
+            "criteria": [entry for part in parts if part.breakdown for entry in part.breakdown.criteria()],
+            "comparisons": [entry for table, rows in tables for entry in table.versus(self.reference, rows)],
+            "scores": [part.scores.to_dict() for by, part in self.comparisons.items() if part.scores and len(by) == 1],
+            **self._on_decisions(decisions),
         }
+
+    def _on_decisions(self, everyone: Breakdown | None) -> Json:
+        """The parts of the JSON that need yes-or-no decisions."""
+        found: Json = {"strata": [], "tradeoffs": [], "indices": []}
+        if everyone is None:
+            return found
+        from evenhand.assess.indices import indices_of
+        from evenhand.assess.tradeoffs import tradeoffs_of
+
+        columns, alpha = self.tally.columns, 1 - self.confidence
+        for by, part in self.comparisons.items():
+            if part.breakdown and (len(by) == 1 or by == columns.groups):
+                found["indices"].append(indices_of(part.breakdown, self.reference, alpha, self.entropy_alpha))
+            if part.breakdown and len(by) == 1:
+                found["tradeoffs"] += tradeoffs_of(part.breakdown, everyone)
+            if columns.control and len(by) == 1:
+                from evenhand.assess.strata import within_strata
+
+                found["strata"].append(within_strata(self.tally, by, self.favorable, self.reference, alpha))
+        return found
 
 
 def audit(
@@ -123,6 +219,9 @@ def audit(
     control: Names = None,
     reference: Mapping[str, Any] | None = None,
     bins: Mapping[str, Sequence[float]] | None = None,
+    task: str | None = None,
+    metrics: "Metrics | None" = None,
+    entropy_alpha: float = 2,
     drop_missing: bool = False,
     confidence: float = 0.95,
     **reading: Unpack[Reading],
@@ -137,6 +236,11 @@ def audit(
         Which decision is good for the person. Without it, both readings are shown.
     reference : dict, optional
         A group to compare each of the others with, as in `{"race": "White"}`.
+    metrics : function, list or dict, optional
+        More metrics, each `f(y_true, y_pred)`. One whose second argument is called `y_score` or `y_prob` gets
+        the scores. These need the rows in memory.
+    entropy_alpha : float
+        The order of the generalized entropy index.
     confidence : float
         The level of every interval.
 
@@ -148,15 +252,31 @@ def audit(
     """
     alpha = check_confidence(confidence)
     check_favorable(favorable)
-    counted = tally(
-        data, groups, decision=decision, score=score, threshold=threshold, label=label, positive=positive,
-        negative=negative, count=count, weight=weight, control=control, bins=bins, drop_missing=drop_missing, **reading,
+    columns = Columns.of(
+        groups=groups, decision=decision, score=score, threshold=threshold, label=label, positive=positive,
+        negative=negative, count=count, weight=weight, control=control, bins=bins, task=task, drop_missing=drop_missing,
     )  # fmt: skip
-    if not counted.columns.decided:
-        raise InputError(f"A score needs a threshold to become a decision: {option('threshold', 0.5)}")
-    comparisons = comparisons_of(counted.columns.groups)
-    breakdowns = {by: Breakdown.of(counted, by, favorable, alpha, len(comparisons)) for by in comparisons}
-    return Audit(counted, favorable, confidence, _reference(counted, reference), breakdowns)
+    if metrics:
+        if saved_tallies(data):
+            raise InputError("metrics need the rows, which a tally does not hold. Audit the data itself.")
+        data, reading = open_source(data, columns.named, **reading), {}
+    counted = tally_of(data, columns, **reading)
+    if counted.columns.control and (counted.columns.task or not counted.columns.decided):
+        raise InputError(
+            "control compares yes-or-no decisions within strata. Give a decision or a threshold, or name it as a group."
+        )
+    comparisons = {by: Comparison.of(counted, by, favorable, alpha) for by in comparisons_of(counted.columns.groups)}
+    overall: tuple[Panel, ...] = ()
+    if metrics:
+        from evenhand.assess.custom import custom_panel, named_metrics
+
+        functions, rows = named_metrics(metrics), load_rows(data, columns)
+        overall = (custom_panel(rows, (), functions, alpha),)
+        for by, part in comparisons.items():
+            comparisons[by] = replace(part, panels=(*part.panels, custom_panel(rows, by, functions, alpha)))
+    return Audit(
+        counted, favorable, confidence, reference_groups(counted, reference), comparisons, entropy_alpha, overall
+    )
 
 
 def unknown_group_notes(counted: Tally) -> list[str]:
@@ -171,7 +291,7 @@ def unknown_group_notes(counted: Tally) -> list[str]:
     return notes
 
 
-def _reference(counted: Tally, given: Mapping[str, Any] | None) -> dict[str, str]:
+def reference_groups(counted: Tally, given: Mapping[str, Any] | None) -> dict[str, str]:
     """The reference groups as the tally spells them."""
     found = {}
     for name, value in by_column("reference", given, counted.columns.groups).items():
@@ -182,9 +302,3 @@ def _reference(counted: Tally, given: Mapping[str, Any] | None) -> dict[str, str
             )
         found[name] = levels[fold(value)]
     return found
-
-
-def _known(name: str, choices: Sequence[str] | Mapping[str, Any]) -> str:
-    if name not in choices:
-        raise InputError(f'This audit has no "{name}". {closest(name, choices)}')
-    return name

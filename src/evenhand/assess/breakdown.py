@@ -38,23 +38,16 @@ class Breakdown:
     measured: Measured
     rows: dict[tuple[str, int], int]
     """The row of `measured` for a metric and the number of checks that share its error rate."""
-    checks: int
-    """How many gaps the audit looks through for its findings."""
     favorable: str | None
 
     @classmethod
-    def of(
-        cls, tally: Tally, by: Sequence[str], favorable: str | None, alpha: float, comparisons: int = 1
-    ) -> "Breakdown":
-        """Measure `tally` by the attributes `by`, as one of `comparisons` in an audit."""
-        grouping = Grouping.of(tally.cells, by)
+    def of(cls, tally: Tally, grouping: Grouping, favorable: str | None, alpha: float) -> "Breakdown":
+        """Measure the groups of a grouping of `tally`."""
         confusion = Confusion.of(tally, grouping)
         metrics = metrics_for(labelled=tally.columns.label is not None, favorable=favorable)
-        headline = headline_metrics(list(metrics))
-        checks = comparisons * len(headline)
         wanted = [(name, 1) for name in metrics]
         wanted += [(name, len(c.rates)) for c in CRITERIA.values() for name in c.rates if name in metrics]
-        wanted = list(dict.fromkeys(wanted + [(name, checks) for name in headline]))
+        wanted = list(dict.fromkeys(wanted))
         listed, words = [metrics[name] for name, _ in wanted], phrases(tally.columns)
         measured = Measured.of(
             grouping,
@@ -64,7 +57,7 @@ class Breakdown:
             lambda row, group: confusion.reason(listed[row], group, words),
             np.array([shared for _, shared in wanted], dtype=float),
         )
-        return cls(confusion, metrics, measured, {key: row for row, key in enumerate(wanted)}, checks, favorable)
+        return cls(confusion, metrics, measured, {key: row for row, key in enumerate(wanted)}, favorable)
 
     def gap(self, metric: str, shared: int = 1) -> Gap:
         """The gap in one metric."""
@@ -75,27 +68,19 @@ class Breakdown:
         names = criterion.metrics(favorable)
         return worst_of([self.gap(name, len(names)) for name in names])
 
-    def groups(self) -> list[Json]:
-        """The JSON of each group."""
-        labelled = "base_rate" in self.metrics
+    def counts(self) -> list[Json]:
+        """For each group, the JSON of the people in each cell."""
         found = []
-        estimates = self.measured.estimates(len(self.metrics))
-        tables = self.confusion.n.astype(np.int64).tolist()
-        for group, table, metrics in zip(self.measured.grouping.groups(), tables, estimates, strict=True):
-            tn, fp, fn, tp, un, up = table
-            entry: Json = {"group": group, "n": sum(table), "selected": fp + tp + up}
-            entry["counts"] = {"tp": tp, "fp": fp, "fn": fn, "tn": tn} if labelled else None
-            if labelled:
-                entry["labelled_share"] = (tn + fp + fn + tp) / (tn + fp + fn + tp + un + up) if entry["n"] else None
-            found.append(entry | {"metrics": metrics})
-        if self.confusion.w2 is not None:
-            for entry, weight in zip(found, self.confusion.w.sum(1).tolist(), strict=True):
-                entry["weight"] = weight
+        for (tn, fp, fn, tp, un, up), weight in zip(
+            self.confusion.n.astype(int).tolist(), self.confusion.w.sum(1).tolist(), strict=True
+        ):
+            entry: Json = {"selected": fp + tp + up, "counts": None}
+            if "base_rate" in self.metrics:
+                labelled = tn + fp + fn + tp
+                entry["counts"] = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
+                entry["labelled_share"] = labelled / (labelled + un + up) if labelled + un + up else None
+            found.append(entry if self.confusion.w2 is None else entry | {"weight": weight})
         return found
-
-    def gaps(self) -> list[Json]:
-        """The JSON of each metric's gap."""
-        return [self.gap(name).to_dict() for name in self.metrics]
 
     def criteria(self) -> list[Json]:
         """The JSON of each criterion, in both readings where it matters which decision is favourable."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evenhand.assess.breakdown import Breakdown, headline_metrics
+from evenhand.assess.panel import Panel
 from evenhand.data.cells import distinct
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.gaps import Measured, estimate
@@ -44,15 +45,23 @@ class Finding:
         return {**vars(self), **lists, "difference": self.difference.to_dict()}
 
 
-def findings_of(breakdowns: Sequence[Breakdown], alpha: float) -> tuple[Finding, ...]:
-    """The findings of a decision audit, strongest first."""
-    found = []
-    for part in breakdowns:
-        for metric in headline_metrics(list(part.metrics)):
-            established = part.measured.gaps.difference.low[part.rows[metric, part.checks]] > 0
-            found += gap_finding(part.measured, part.rows[metric, 1], alpha, bool(established))
-        found += _stand_out(part, alpha)
-    return ranked(found)
+def findings_of(breakdowns: Sequence[Breakdown], panels: Sequence[Panel], alpha: float) -> tuple[Finding, ...]:
+    """The findings of an audit, strongest first. Gaps in different units are not ranked against each other."""
+    looked_at = [
+        (part.measured, {part.rows[name, 1]: True for name in headline_metrics(list(part.metrics))})
+        for part in breakdowns
+    ] + [(p.measured, {row: e.share for row, e in enumerate(p.entries.values()) if e.headline}) for p in panels]
+    checks = sum(len(rows) for _, rows in looked_at)
+    found: dict[str, list[Finding]] = {"": []}
+    for measured, rows in looked_at:
+        if rows := {row: share for row, share in rows.items() if measured.gaps.difference.low[row] > 0}:
+            survives = measured.stricter(checks).gaps.difference.low > 0
+            for row, share in rows.items():
+                finding = gap_finding(measured, row, alpha, bool(survives[row]), share=share)
+                found.setdefault("" if share else finding.metric, []).append(finding)
+    found[""] += [finding for part in breakdowns for finding in _stand_out(part, alpha / len(breakdowns))]
+    ordered = [finding for same_unit in found.values() for finding in ranked(same_unit)]
+    return tuple(sorted(ordered, key=lambda finding: not finding.established))
 
 
 def ranked(findings: Sequence[Finding]) -> tuple[Finding, ...]:
@@ -69,11 +78,9 @@ def ranked(findings: Sequence[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(kept, key=lambda finding: (not finding.established, -finding.supported)))
 
 
-def gap_finding(measured: Measured, row: int, alpha: float, established: bool, *, share: bool = True) -> list[Finding]:
-    """The finding for one metric, if it has one. It names the best-evidenced pair, not the most extreme."""
+def gap_finding(measured: Measured, row: int, alpha: float, established: bool, *, share: bool = True) -> Finding:
+    """The finding for one metric. It names the best-evidenced pair, not the most extreme."""
     supported = float(measured.gaps.difference.low[row])
-    if not supported > 0:
-        return []
     pair = int(measured.gaps.surest_low[row]), int(measured.gaps.surest_high[row])
     low, high = (measured.joint[row, i] for i in pair)
     groups = tuple(measured.grouping.group(i) for i in pair)
@@ -88,7 +95,7 @@ def gap_finding(measured: Measured, row: int, alpha: float, established: bool, *
     )
     if not established:
         text += " Among so many comparisons, this one could be chance."
-    return [Finding("gap", measured.by, metric, groups, gap, supported, established, text)]
+    return Finding("gap", measured.by, metric, groups, gap, supported, established, text)
 
 
 def _points(share: float | None) -> str:
@@ -122,8 +129,7 @@ def _stand_out(part: Breakdown, alpha: float) -> Iterator[Finding]:
     # -1 where a lower rate is worse. Without `favorable`, either direction of the selection rate may be.
     worse = [("favorable_rate", -1)] if part.favorable else [("selection_rate", -1), ("selection_rate", 1)]
     worse += [(name, 1) for name in ("false_positive_rate", "false_negative_rate") if name in part.metrics]
-    comparisons = part.checks // len(headline_metrics(list(part.metrics)))
-    tail = alpha / (grouping.size * len(worse) * comparisons)
+    tail = alpha / (grouping.size * len(worse))
     rates = tables.bounds([part.metrics[name] for name, _ in worse], tail)
     rates = rates.map(lambda values: values.reshape(len(worse), -1, grouping.size))
     for row, (metric, sign) in enumerate(worse):

@@ -13,7 +13,7 @@ import typer
 from evenhand.errors import EvenhandError
 from evenhand.version import __version__
 
-COMMANDS = ("audit", "tally", "demo")
+COMMANDS = ("demo", "audit", "tally", "scan", "sample-size")
 """Each is a module here, whose `command` is a function or a `typer.Typer` of subcommands."""
 
 BAD_INPUT, INTERNAL_ERROR = 2, 4
@@ -40,7 +40,7 @@ def application(arguments: Sequence[str] = ()) -> typer.Typer:
     """The program. If `arguments` name a command, only that one is loaded."""
     app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
-        command = importlib.import_module(f"evenhand.cli.{name}").command
+        command = importlib.import_module(f"evenhand.cli.{name.replace('-', '_')}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, no_args_is_help=True)
         else:
@@ -53,6 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from evenhand.report.to_text import printable
 
     arguments = sys.argv[1:] if arguments is None else list(arguments)
+    sys.path.append("")  # module:attribute may name a file here, but nothing here hides an installed module.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -45,6 +45,21 @@ _OPTIONS = {
     "drop_missing": _column(
         "--drop-missing", bool, None, "Leave out rows with no decision, score, count or weight.", False
     ),
+    "task": _column("--task", _Text, "regression|multiclass", "For a model whose decision is not yes or no."),
+    "features": _column(
+        "--feature", _Texts, "COLUMN", "A feature. Repeat it for more. The default is every other column."
+    ),
+    "categorical": _column("--categorical", _Texts, "COLUMN", "A feature whose numbers are codes, not amounts."),
+    "metrics": _option(
+        "Options", "--metric", _Texts, "NAME", "One more metric: from sklearn.metrics, or module:function."
+    ),
+    "entropy_alpha": _option("Options", "--entropy-alpha", float, "NUMBER", "The order of the entropy index (2).", 2.0),
+    "min_ratio": _option(
+        "Options", "--min-ratio", float | None, "RATIO", "A limit on the lowest rate over the highest."
+    ),
+    "max_difference": _option(
+        "Options", "--max-difference", float | None, "GAP", "A limit on the highest rate minus the lowest."
+    ),
     "confidence": _option("Options", "--confidence", float, "LEVEL", "The level of the intervals (0.95).", 0.95),
     "sheet": _reading("--sheet", _Text, "NAME", "The sheet of a workbook."),
     "encoding": _reading("--encoding", _Text, "NAME", "The encoding of text files, if not UTF-8."),
@@ -54,20 +69,8 @@ _OPTIONS = {
     "json": _option("Output", "--json", _Text, "PATH", "Write the result as JSON; - is standard output."),
     "html": _option("Output", "--html", _Text, "PATH", "Write the report as one offline page."),
 }
-COLUMNS = (
-    "groups",
-    "decision",
-    "score",
-    "threshold",
-    "label",
-    "positive",
-    "negative",
-    "count",
-    "weight",
-    "control",
-    "bins",
-    "drop_missing",
-)
+OUTCOMES = ("decision", "score", "threshold", "label", "positive", "negative", "drop_missing")
+COLUMNS = ("groups", *OUTCOMES, "count", "weight", "control", "bins", "task")
 READING = ("sheet", "encoding", "decimal", "join", "on")
 OUTPUT = ("json", "html")
 

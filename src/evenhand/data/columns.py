@@ -38,6 +38,8 @@ class Columns:
     weight: str | None = None
     control: tuple[str, ...] = ()
     bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    task: str | None = None
+    """"regression" or "multiclass". None is a yes-or-no decision."""
     drop_missing: bool = False
 
     @classmethod
@@ -59,6 +61,15 @@ class Columns:
             chosen = by_column(side, values.get(side), outcomes)
             values[side] = {name: tuple(text_of(v) or "" for v in _several(value)) for name, value in chosen.items()}
         values["bins"] = {name: _edges(name, e) for name, e in by_column("bins", values.get("bins"), keys).items()}
+        if values.setdefault("task", None) not in (None, "binary", "regression", "multiclass"):
+            raise InputError(f'task is "{values["task"]}". Give "binary", "regression" or "multiclass".')
+        if values["task"] == "binary":
+            values["task"] = None
+        elif values["task"] == "regression" and "decision" in values and "score" not in values:
+            values["score"] = values.pop("decision")
+        unused = {"regression": ("decision", "threshold"), "multiclass": ("score", "threshold")}.get(values["task"], ())
+        if unused and (wrong := [name for name in (*unused, "positive") if values.get(name) not in (None, {})]):
+            raise InputError(f"{wrong[0]} has no meaning for task {values['task']}. Leave it out.")
         if "threshold" in values:
             if "score" not in values or "decision" in values:
                 raise InputError("A threshold turns a score into the decision. Give it with --score, not --decision.")

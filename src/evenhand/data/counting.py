@@ -16,6 +16,7 @@ from evenhand.data.source import Formula, Key, Source, Terms
 from evenhand.data.tally import BIN, DECISION, LABEL, Tally, missing_last, score_digits, sum_names
 from evenhand.data.values import NOT_GIVEN, fold, number_of
 from evenhand.errors import InputError, option, plural
+from evenhand.stats.means import POWERS
 
 MAX_INTERSECTIONS = 100_000
 
@@ -34,6 +35,7 @@ def tally(
     weight: str | None = None,
     control: Names = None,
     bins: Mapping[str, Sequence[float]] | None = None,
+    task: str | None = None,
     drop_missing: bool = False,
     **reading: Unpack[Reading],
 ) -> Tally:
@@ -66,6 +68,8 @@ def tally(
         Columns whose strata are also compared one by one.
     bins : dict
         Edges that put a numeric attribute into ranges, as in `{"age": [25, 40, 62]}`.
+    task : {"binary", "regression", "multiclass"}
+        For regression, `score` is the prediction. For multiclass, `decision` and `label` hold classes.
     drop_missing : bool
         Leave out rows with no decision, score, count or weight, which are otherwise an error.
     **reading
@@ -78,14 +82,14 @@ def tally(
     """
     columns = Columns.of(
         groups=groups, decision=decision, score=score, threshold=threshold, label=label, positive=positive,
-        negative=negative, count=count, weight=weight, control=control, bins=bins, drop_missing=drop_missing,
+        negative=negative, count=count, weight=weight, control=control, bins=bins, task=task, drop_missing=drop_missing,
     )  # fmt: skip
     return tally_of(data, columns, **reading)
 
 
 def tally_of(data: Any, columns: Columns, **reading: Unpack[Reading]) -> Tally:
     """`tally`, for settings that are already checked."""
-    if saved := _saved_tallies(data):
+    if saved := saved_tallies(data):
         pooled = saved[0] if len(saved) == 1 else Tally.pool(saved)
         for name, value in columns.to_dict().items():
             if value != (had := pooled.columns.to_dict().get(name)):
@@ -103,23 +107,27 @@ def tally_of(data: Any, columns: Columns, **reading: Unpack[Reading]) -> Tally:
         keys[DECISION] = columns.decision
     if columns.label is not None:
         keys[LABEL] = columns.label
-    if (score := columns.score) is not None:
+    if (score := columns.score) is not None and columns.task:
+        _regression_terms(columns, score, keys, sums)
+    elif score is not None:
         span = _score_terms(source, columns, score, keys, sums)
-    cells, notes = count_people(source, columns, keys, sums, required=[columns.score] if span else [])
+    cells, notes = count_people(source, columns, keys, sums, required=[None if span else score])
     for role, column in ((DECISION, columns.decision), (LABEL, columns.label)):
-        if column is not None:
+        if column is not None and columns.task == "multiclass":
+            key = as_groups(column, cells.keys[role], cells.sums["rows"])[0]
+        elif column is not None and not columns.task:
             key = as_outcome(source, columns, column, cells.keys[role], cells.sums["rows"])
         elif role in cells.keys:
             key = cells.keys[role].recode(whole_levels(cells.keys[role]), missing_last)
         else:
             key = Factor(np.zeros(len(cells), dtype=np.intp), [0 if role == DECISION else None])
         cells = cells.with_key(role, key)
-    decider = columns.decision or columns.score or ""
-    cells = without_missing(source, columns, cells, DECISION, decider, notes)
+    cells = without_missing(source, columns, cells, DECISION, columns.decision or "", notes)
     if span:
         cells = cells.with_key(BIN, cells.keys[BIN].recode(whole_levels(cells.keys[BIN]), missing_last))
+        cells = without_missing(source, columns, cells, BIN, score or "", notes)
     cells = cells.rollup([*columns.keys, DECISION, LABEL, *[BIN] * bool(span)])
-    cells = Cells(cells.keys, {name: cells.sums[name] for name in sum_names(bool(span))})
+    cells = Cells(cells.keys, {name: cells.sums[name] for name in sum_names(columns, bool(span))})
     return Tally(columns, cells, span, tuple(notes), source.describe()["files"])
 
 
@@ -129,8 +137,7 @@ def _score_terms(
     """Add the decision that a threshold makes and the score's bins to a query, and return their span."""
     single = source.dtype(score) == "float32"
     if columns.threshold is not None:
-        # A float32 score of 0.7 is a little under the float64 0.7, yet meets the threshold that its user means.
-        edge = float(np.float32(columns.threshold)) if single else columns.threshold
+        edge = threshold_of(source, columns)
         keys[DECISION] = lambda t: t.when(t.number(score) >= edge, 1, 0)
     low, high = source.span(score)
     span = (0.0, 1.0) if math.isnan(low) else (low, high)
@@ -139,6 +146,28 @@ def _score_terms(
     sums["s"] = lambda t: t.number(score)
     sums["s2"] = lambda t: t.number(score) * t.number(score)
     return span
+
+
+def threshold_of(source: Source, columns: Columns) -> float:
+    """The threshold in the score's own precision: a float32 0.7 is under the float64 0.7, yet meets it."""
+    assert columns.score is not None and columns.threshold is not None
+    return float(np.float32(columns.threshold)) if source.dtype(columns.score) == "float32" else columns.threshold
+
+
+def _regression_terms(columns: Columns, score: str, keys: dict[str, Key], sums: dict[str, Formula]) -> None:
+    """Add the powers of the prediction and its errors to a query. `LABEL` says whether a row has a label."""
+    label, weight = columns.label, columns.weight
+
+    def power_of(quantity: str, power: str, t: Terms) -> Any:
+        x = t.number(score) if label is None or quantity == "prediction" else t.number(score) - t.number(label)
+        x = t.when(x < 0, x * -1, x) if quantity == "absolute" else x * x if quantity == "squared" else x
+        return POWERS[power](x, 1 if weight is None else t.number(weight))
+
+    for name in sum_names(columns, scored=False)[4:]:
+        quantity, power = name.split()
+        sums[name] = functools.partial(power_of, quantity, power)
+    if label is not None:
+        keys[LABEL] = lambda t: t.when(t.number(label) > -1e300, 1, 0)
 
 
 def count_people(
@@ -179,7 +208,7 @@ def count_people(
         state = cells.keys[f"@state {name}"]
         state = state.recode([{0: 0, 1: 1, 2: None}[level or 0] for level in whole_levels(state)])
         if 1 in state.levels:
-            raise _bad_amount(source, name, whole)
+            raise bad_amount(source, name, whole)
         cells = without_missing(source, columns, cells.with_key(f"@state {name}", state), f"@state {name}", name, notes)
     if not cells.sums["w"].sum():
         raise InputError("Every count or weight is zero, so there is nobody to compare.")
@@ -240,7 +269,8 @@ def _state(column: str, whole: bool, unsigned: bool, t: Terms) -> Any:
     return t.when(usable, 0, t.when(present, 1, 2)) if unsigned else t.when(present, 0, 2)
 
 
-def _bad_amount(source: Source, column: str, whole: bool) -> InputError:
+def bad_amount(source: Source, column: str, whole: bool) -> InputError:
+    """The error for a count or weight that cannot be one."""
     place = source.locate(column, lambda cell: number_of(cell) < 0 or (whole and number_of(cell) % 1 > 0))
     if whole:
         return InputError(
@@ -250,7 +280,7 @@ def _bad_amount(source: Source, column: str, whole: bool) -> InputError:
     return InputError(f'Column "{column}" has a negative weight{place}. Weights must be zero or more.')
 
 
-def _saved_tallies(data: Any) -> list[Tally]:
+def saved_tallies(data: Any) -> list[Tally]:
     """The tallies that `data` is or names, if it is not a table."""
     items = data if isinstance(data, list | tuple) else [data]
     if items and all(isinstance(item, Tally) for item in items):

@@ -1,5 +1,7 @@
 """Counting columns that are already in memory: pandas, PyArrow, Polars and plain arrays."""
 
+import math
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +15,9 @@ from evenhand.data.values import number_of
 from evenhand.errors import InputError
 from evenhand.stats.bounds import Floats, Ints
 
-_BLOCK = 1 << 17
-"""Rows counted at a time, so that the temporary arrays stay in the processor's cache."""
+_BLOCK, _LARGEST_BLOCK = 1 << 17, 1 << 21
+"""Rows counted at a time: enough to outnumber the cells that are merged afterwards, and few enough to bound memory."""
+_THREADS = min(os.cpu_count() or 1, 4)
 
 
 class MemorySource(Source):
@@ -57,9 +60,10 @@ class MemorySource(Source):
     def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
         if self.rows <= _BLOCK:
             return self._count(slice(None), keys, sums)
-        blocks = [slice(start, start + _BLOCK) for start in range(0, self.rows, _BLOCK)]
+        step = -(-self.rows // (_THREADS * -(-self.rows // (_THREADS * _LARGEST_BLOCK))))
+        blocks = [slice(start, start + step) for start in range(0, self.rows, step)]
         parts: list[Cells] = []
-        with ThreadPoolExecutor(4) as pool:
+        with ThreadPoolExecutor(_THREADS) as pool:
             for start in range(0, len(blocks), 32):
                 parts += pool.map(lambda block: self._count(block, keys, sums), blocks[start : start + 32])
                 parts = [Cells.concat(parts).rollup()]
@@ -89,9 +93,14 @@ class MemorySource(Source):
             totals[name] = np.bincount(index, amounts, size)
             if np.isnan(totals[name]).any():
                 totals[name] = np.bincount(index, np.nan_to_num(amounts), size)
-        example = _examples(index, size)[present]
+        shape = [len(key.levels) for key in factors.values()]
+        if shape and math.prod(shape) == size:  # The numbers were not compacted, so they spell out their codes.
+            codes = list(np.unravel_index(present, shape))
+        else:
+            example = _examples(index, size)[present]
+            codes = [key.codes[example] for key in factors.values()]
         return Cells(
-            {name: _used(Factor(key.codes[example], key.levels)) for name, key in factors.items()},
+            {name: _used(Factor(c, key.levels)) for c, (name, key) in zip(codes, factors.items(), strict=True)},
             {name: amounts[present] for name, amounts in totals.items()},
         )
 
@@ -208,7 +217,7 @@ def _whole(values: np.ndarray) -> Factor:
         found, codes = np.unique(values, return_inverse=True)
         return Factor(codes, [None if np.isnan(value) else int(value) for value in found.tolist()])
     levels: list[int | None] = list(range(first, last + 1))
-    if values.dtype.kind == "f" and np.isnan(values).any():
+    if values.dtype.kind == "f" and np.isnan(values.max()):
         values = np.where(np.isnan(values), last + 1, values)
         levels.append(None)
     codes = values.astype(np.intp, copy=False)

@@ -15,12 +15,14 @@ from evenhand.data.meaning import as_groups
 from evenhand.errors import InputError
 from evenhand.output import PathLike, json_text, write_text
 from evenhand.result import Json
+from evenhand.stats.means import POWERS
 
 FORMAT = 1
 DECISION, LABEL, BIN = "@decision", "@label", "@bin"
 """The keys that are not the user's own columns."""
 
 MAX_BINS = 1000
+REGRESSION_QUANTITIES = ("prediction", "error", "absolute", "squared")
 
 
 def score_digits(low: float, high: float) -> int:
@@ -99,7 +101,7 @@ class Tally:
         cells = Cells.concat([tally._coarsened(span) for tally in tallies])
         notes = [note for tally in tallies for note in tally.notes]
         for name, key in cells.keys.items():
-            if name in first.columns.keys:
+            if name in first.columns.keys or first.columns.task == "multiclass":
                 key, merged = as_groups(name, key, cells.sums["rows"])
                 notes += merged
             else:
@@ -133,8 +135,13 @@ class Tally:
         }
 
     def sha256(self) -> str:
-        """A hash of the settings and the counts."""
-        return hashlib.sha256(json_text(self._content()).encode()).hexdigest()
+        """A hash of the settings and the counts. Fractional sums are rounded, since engines add in any order."""
+        digest = hashlib.sha256(
+            json_text([self.columns.to_dict(), [list(k.levels) for k in self.cells.keys.values()]]).encode()
+        )
+        for array in [*(key.codes for key in self.cells.keys.values()), *self.cells.sums.values()]:
+            digest.update(array.astype("<f4" if array.dtype.kind == "f" and (array % 1).any() else "<f8").tobytes())
+        return digest.hexdigest()
 
     def to_dict(self) -> Json:
         """The stored form."""
@@ -161,7 +168,7 @@ class Tally:
         try:
             columns = Columns.of(**stored["columns"])
             span = stored["span"] and (float(stored["span"][0]), float(stored["span"][1]))
-            sums = {key: np.array(stored["sums"][key], dtype=float) for key in sum_names(span is not None)}
+            sums = {key: np.array(stored["sums"][key], dtype=float) for key in sum_names(columns, span is not None)}
             keys = {
                 key: Factor(np.arange(len(values)), values).recode(values)
                 for key in [*columns.keys, DECISION, LABEL, *[BIN] * (span is not None)]
@@ -169,9 +176,12 @@ class Tally:
             }
             if {len(key.codes) for key in keys.values()} | set(map(len, sums.values())) != {len(sums["n"])}:
                 raise ValueError("its lists differ in length")
-            if not all(np.isfinite(v).all() and (key == "s" or (v >= 0).all()) for key, v in sums.items()):
+            if not all(
+                np.isfinite(v).all() and (key not in ("rows", "n", "w", "w2") or (v >= 0).all())
+                for key, v in sums.items()
+            ):
                 raise ValueError("a count is negative or missing")
-            if not {*keys[DECISION].levels} <= {0, 1} or not {*keys[LABEL].levels} <= {0, 1, None}:
+            if not columns.task and not ({*keys[DECISION].levels} <= {0, 1} and {*keys[LABEL].levels} <= {0, 1, None}):
                 raise ValueError("an outcome is not 0 or 1")
             return cls.pool([cls(columns, Cells(keys, sums), span, tuple(stored["notes"]), stored["files"])])
         except (KeyError, TypeError, ValueError, IndexError) as error:
@@ -187,8 +197,11 @@ class Tally:
         return cls.from_dict(stored, f'"{path}"')
 
 
-def sum_names(scored: bool) -> list[str]:
+def sum_names(columns: Columns, scored: bool) -> list[str]:
     """The sums that a tally holds."""
+    if columns.task == "regression":
+        quantities = REGRESSION_QUANTITIES if columns.label else REGRESSION_QUANTITIES[:1]
+        return ["rows", "n", "w", "w2", *(f"{name} {power}" for name in quantities for power in POWERS)]
     return ["rows", "n", "w", "w2", *(["s", "s2"] if scored else [])]
 
 

@@ -134,6 +134,12 @@ METRICS: dict[str, Metric] = {
         ),
     )
 }
+_TITLES = {
+    "auc": "AUC",
+    "brier_score": "Brier score",
+    "balance_positive": "mean score of positives",
+    "balance_negative": "mean score of negatives",
+}
 _FAVORABLE_RATES = {
     "positive": Rate("favorable_rate", of=SELECTED, among=EVERYONE, title="favourable rate"),
     "negative": Rate("favorable_rate", of=NOT_SELECTED, among=EVERYONE, title="favourable rate"),
@@ -157,7 +163,7 @@ def needs_label(metric: Metric) -> bool:
 def metrics_for(*, labelled: bool, favorable: str | None) -> dict[str, Metric]:
     """The metrics that an audit with these settings can measure."""
     found = {name: metric for name, metric in METRICS.items() if labelled or not needs_label(metric)}
-    return found | ({"favorable_rate": _FAVORABLE_RATES[favorable]} if favorable else {})
+    return {"favorable_rate": _FAVORABLE_RATES[favorable], **found} if favorable else found
 
 
 def metric_named(name: str, favorable: str | None = None) -> Metric:
@@ -173,4 +179,9 @@ def metric_named(name: str, favorable: str | None = None) -> Metric:
 def title_of(name: str) -> str:
     """A metric's name as prose."""
     metric = METRICS.get(name, _FAVORABLE_RATES["positive"] if name == "favorable_rate" else None)
-    return (metric and metric.title) or name.replace("_", " ")
+    plain, bracket, of_class = name.partition("[")
+    return (
+        (metric and metric.title)
+        or _TITLES.get(name)
+        or plain.replace("_", " ") + (f" for {of_class[:-1]}" if bracket else "")
+    )

@@ -66,6 +66,8 @@ class Measured:
     reason: Callable[[int, int], str]
     """Why the metric and group at two indexes have no value."""
     gaps: Gaps
+    bounds: Callable[[float | Floats], Bounds]
+    alpha: float
 
     @classmethod
     def of(
@@ -81,7 +83,11 @@ class Measured:
         each = bounds(alpha / 2)
         joint = bounds(pair_tail(alpha / shared, int(grouping.known.sum())))
         gaps = largest_gaps(grouping.only_known(each), grouping.only_known(joint))
-        return cls(grouping, names, each, joint, reason, gaps)
+        return cls(grouping, names, each, joint, reason, gaps, bounds, alpha)
+
+    def stricter(self, shared: float) -> "Measured":
+        """The same, where each metric's gap is one of `shared` checks that must all hold."""
+        return Measured.of(self.grouping, self.names, self.bounds, self.alpha, self.reason, shared)
 
     @property
     def by(self) -> tuple[str, ...]:

@@ -101,6 +101,19 @@ class Grouping:
             return np.bincount(self.index, amounts, self.size).astype(float)
         return np.bincount(self.index * width + within, amounts, self.size * width).reshape(-1, width).astype(float)
 
+    def members(self) -> list[Ints]:
+        """The cells of each group."""
+        return np.split(np.argsort(self.index, kind="stable"), np.cumsum(np.bincount(self.index))[:-1])
+
+    def reference(self, chosen: Mapping[str, str], sizes: Floats) -> int:
+        """The group that the user chose to compare with, or else the largest."""
+        groups, wanted = self.groups(), {name: chosen.get(name) for name in self.keys}
+        return (
+            groups.index(wanted)
+            if None not in wanted.values() and wanted in groups
+            else int(np.argmax(sizes * self.known))
+        )
+
     def only_known(self, bounds: Bounds) -> Bounds:
         """Blank the groups that take no part in gaps."""
         return bounds if self.known.all() else bounds.map(lambda values: np.where(self.known, values, np.nan))
@@ -136,21 +149,28 @@ class Confusion:
         people, labelled = self.n @ _SIDES.T, self.n @ _LABELLED_SIDES.T
         return np.asarray((labelled == 0) & (people > 0) & ((people >= _SURELY_UNLABELLED) | (labelled.sum(0) == 0)))
 
-    def bounds(self, metrics: Sequence[Metric], tails: float | Floats) -> Bounds:
+    def bounds(self, metrics: Sequence[Metric], tails: float | Floats | None) -> Bounds:
         """(metrics, groups) values with bounds. `tails` gives one error rate, or one for each metric."""
         hit, miss, touched, owner, first = _plan(tuple(metrics))
-        tail = tails if np.ndim(tails) == 0 else np.asarray(tails)[owner, None]
         hits, misses = hit @ self.w.T, miss @ self.w.T
         if self.blind.any():
             hits = np.where(touched @ self.blind.T, np.nan, hits)
         squares = None if self.w2 is None else (hit @ self.w2.T, miss @ self.w2.T)
-        parts = rate_bounds(hits, misses, tail, squares)
+        if tails is None:
+            with np.errstate(invalid="ignore"):
+                parts = Bounds(*[hits / (hits + misses)] * 3)
+        else:
+            parts = rate_bounds(hits, misses, tails if np.ndim(tails) == 0 else np.asarray(tails)[owner, None], squares)
         found = parts[first]
         for i, metric in enumerate(metrics):
             if isinstance(metric, Blend):
                 blend = metric.combine(*(parts[first[i] + j] for j in range(len(metric.parts))))
                 found.value[i], found.low[i], found.high[i] = blend.value, blend.low, blend.high
         return found
+
+    def values(self, metrics: Sequence[Metric]) -> Floats:
+        """(metrics, groups) values alone."""
+        return self.bounds(metrics, None).value
 
     def reason(self, metric: Metric, group: int, words: Mapping[str, str]) -> str:
         """Why a metric is undefined for a group."""

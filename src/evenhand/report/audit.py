@@ -3,25 +3,36 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from evenhand.assess.breakdown import headline_metrics
 from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import CRITERIA, FAMILIES
 from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
-from evenhand.report.groups import PAGE_ROWS, TERMINAL_ROWS, group_plot, group_table, reference_table
-from evenhand.report.phrasing import capital, notes, points, provenance, ratio, row_name, span, with_interval
+from evenhand.report.context import index_blocks, strata_section, tradeoff_blocks
+from evenhand.report.groups import (
+    PAGE_ROWS,
+    TERMINAL_ROWS,
+    gap_cells,
+    gaps_table,
+    group_plot,
+    group_table,
+    left_out,
+    reference_table,
+)
+from evenhand.report.phrasing import capital, notes, number, points, provenance, ratio, row_name, span
+from evenhand.report.scores import score_blocks
 from evenhand.result import Json
 
 _LEADING = 5
 _MOST_PLOTS = 8
+_FAMILY_TITLES = {"scores": "Scores", "custom": "Your metrics"}
 
 
 def layout(data: Json) -> Document:
     """Findings first, then each comparison, then what is needed to repeat it."""
     settings = data["settings"]
     parts: dict[tuple[str, ...], dict[str, list[Json]]] = defaultdict(lambda: defaultdict(list))
-    for table in ("groups", "gaps", "criteria", "comparisons"):
+    for table in ("groups", "gaps", "criteria", "comparisons", "scores", "strata", "tradeoffs", "indices"):
         for entry in data[table]:
             parts[tuple(entry.get("by") or entry["group"])][table].append(entry)
     level = f"{100 * settings['confidence']:g}%"
@@ -45,7 +56,7 @@ def _findings(data: Json, level: str) -> Section:
     items: list[str | tuple[str, str]] = []
     for finding in data["findings"]:
         metric = finding["metric"]
-        meaning = metric not in explained and data["definitions"].get(metric)
+        meaning = metric not in explained and data["definitions"][metric]["meaning"]
         items.append((finding["text"], f"The {title_of(metric)} is {meaning}.") if meaning else finding["text"])
         explained.add(metric)
     blocks: list[Block] = [Items(items[:_LEADING], numbered=True)] if items else []
@@ -54,6 +65,7 @@ def _findings(data: Json, level: str) -> Section:
     if rest := items[_LEADING:]:
         blocks.append(Section(plural(len(rest), "more finding"), [Items(rest[:100])], folded=True))
         blocks.append(Only("terminal", [Text(f"{len(rest)} more in the report (--html) and the JSON (--json).")]))
+    blocks += [Text(warning, "inconclusive") for strata in data["strata"] for warning in strata["warnings"][:3]]
     rules = [c for c in data["criteria"] if c["criterion"] == "four_fifths" and len(c["by"]) == 1]
     if rules := [rule for rule in rules if rule["ratio"]["value"] is not None]:
         unsaid = (
@@ -73,11 +85,15 @@ def _findings(data: Json, level: str) -> Section:
 
 
 def _no_finding(data: Json) -> str:
-    first = headline_metrics(list(data["definitions"])) or list(data["definitions"])
+    first = [name for name, about in data["definitions"].items() if about["headline"]]
     gaps = [gap for gap in data["gaps"] if gap["metric"] == first[0] and len(gap["by"]) == 1]
+    if not gaps:
+        return "No gap can be computed."
     if not (measured := [gap for gap in gaps if gap["difference"]["value"] is not None]):
         return f"No gap can be computed. {gaps[0]['difference']['reason']}"
-    limits = listing(f"{points(gap['difference']['high'])} points by {gap['by'][0]}" for gap in measured)
+    size = (lambda x: f"{points(x)} points") if data["definitions"][first[0]]["share"] else number
+    highs = {gap["by"][0]: gap["difference"]["high"] for gap in measured}
+    limits = listing(f"{'anything' if high is None else size(high)} by {name}" for name, high in highs.items())
     return (
         "The evidence establishes no gap between groups. That does not show that there is none: "
         f"the gap in the {title_of(first[0])} could be as large as {limits}."
@@ -105,43 +121,63 @@ def _four_fifths(data: Json, rule: Json, level: str) -> str:
 
 
 def _comparison(data: Json, by: Sequence[str], part: dict[str, list[Json]], *, plotted: bool) -> Section:
-    groups, names = part["groups"], list(data["definitions"])
-    main = headline_metrics(names)[:4]
-    others = [name for name in names if name not in main]
-    criteria = _criteria_table(data, part["criteria"])
-    page: list[Block] = [group_plot(groups, main, data["overall"])] if plotted else []
-    table = group_table(groups, main, PAGE_ROWS)
-    page += [
-        table if len(groups) <= 20 else Section("These rates as a table", [table], folded=True),
-        criteria,
-    ]
+    families: dict[str, dict[str, Json]] = defaultdict(dict)
+    for name, about in data["definitions"].items():
+        if part["groups"] and name in part["groups"][0]["metrics"]:
+            families[about["family"]][name] = about
+    blocks: list[Block] = []
+    for family, metrics in families.items():
+        own = _family(data, part, family, metrics, plotted=plotted and (len(by) == 1 or not blocks), brief=len(by) > 1)
+        for scores in part["scores"] if family == "scores" and len(by) == 1 else ():
+            own += score_blocks(scores, data["settings"].get("threshold"))
+        if blocks:
+            own = [Section(_FAMILY_TITLES[family], own, folded=len(by) > 1)]
+        blocks += own
+        if family == "decisions":
+            blocks += map(strata_section, part["strata"])
+            extras = [
+                Section("Why the criteria cannot all be met", tradeoff_blocks(t), folded=True)
+                for t in part["tradeoffs"]
+            ]
+            blocks += [*extras, *(Section("Other indices", index_blocks(i), folded=True) for i in part["indices"])]
+    return Section(f"By {by_name(by)}", blocks)
+
+
+def _family(
+    data: Json, part: dict[str, list[Json]], family: str, metrics: dict[str, Json], *, plotted: bool, brief: bool
+) -> list[Block]:
+    """One family of metrics for one comparison: its leading ones in view, and the rest folded."""
+    groups, decisions = part["groups"], family == "decisions"
+    leading = [name for name, about in metrics.items() if about["headline"]] if decisions else list(metrics)
+    if family == "scores":
+        leading = [name for name in ("mean_score", "auc", "calibration_bias", "brier_score") if name in metrics]
+    main = leading[:4]
+    others = [name for name in metrics if name not in main]
+    shares = {name for name, about in metrics.items() if about["share"]}
+    gaps = [gap for gap in part["gaps"] if gap["metric"] in metrics]
+    table = group_table(groups, main, PAGE_ROWS, shares)
+    page: list[Block] = [group_plot(groups, main, shares, data["overall"])] if plotted else []
+    page.append(table if len(groups) <= 20 else Section("These figures as a table", [table], folded=True))
+    terminal: list[Block] = [group_table(groups, main[: 1 if brief else 3], TERMINAL_ROWS, shares)]
+    detail = [group_table(groups, others[i : i + 6], PAGE_ROWS, shares, main[0]) for i in range(0, len(others), 6)]
+    if decisions:
+        criteria = _criteria_table(data, part["criteria"])
+        page.append(criteria)
+        detail.insert(0, _counts_table(groups))
+        terminal += (
+            [] if brief else [Table(["Criterion", "Gap, points", "Ratio"], [[r[1], *r[-2:]] for r in criteria.rows])]
+        )
     if part["comparisons"]:
-        page.append(reference_table(part["comparisons"], main, PAGE_ROWS))
-    detail = [
-        _counts_table(groups),
-        *(group_table(groups, others[i : i + 6], PAGE_ROWS, main[0]) for i in range(0, len(others), 6)),
-    ]
+        page.append(reference_table(part["comparisons"], main, PAGE_ROWS, shares))
+        terminal += (
+            [reference_table(part["comparisons"], main[:1], TERMINAL_ROWS, shares)] if decisions and not brief else []
+        )
     page.append(
         Section(
-            "Counts, other rates and every gap",
-            [*detail, _gaps_table(part["gaps"]), *_reasons(groups)],
-            folded=True,
+            "Other figures, and every gap", [*detail, gaps_table(gaps, shares), *_reasons(groups, metrics)], folded=True
         )
     )
-    terminal: list[Block] = [group_table(groups, main[: 3 if len(by) == 1 else 1], TERMINAL_ROWS)]
-    if len(by) == 1:
-        terminal.append(Table(["Criterion", "Gap, points", "Ratio"], [[r[1], *r[-2:]] for r in criteria.rows]))
-        terminal += [reference_table(part["comparisons"], main[:1], TERMINAL_ROWS)] if part["comparisons"] else []
-    return Section(f"By {by_name(by)}", [Only("page", page), Only("terminal", terminal)])
-
-
-def _gap_cells(gap: Json) -> list[str]:
-    return [
-        row_name(gap["lowest"]),
-        row_name(gap["highest"]),
-        with_interval(gap["difference"], points),
-        with_interval(gap["ratio"], ratio),
-    ]
+    return [Only("page", page), Only("terminal", terminal)]
 
 
 def _criteria_table(data: Json, criteria: Sequence[Json]) -> Table:
@@ -153,23 +189,13 @@ def _criteria_table(data: Json, criteria: Sequence[Json]) -> Table:
         if entry["favorable"] and not data["settings"]["favorable"]:
             title += f", if {entry['favorable']} is good"
         family = "" if i and criteria[i - 1]["family"] == entry["family"] else capital(entry["family"])
-        rows.append([family, title, *_gap_cells(entry)])
+        rows.append([family, title, *gap_cells(entry)])
     return Table(
         ["Family", "Criterion", "Lowest", "Highest", "Gap, points", "Ratio"],
         rows,
-        _left_out(criteria),
+        left_out(criteria),
         labels=4,
     )
-
-
-def _gaps_table(gaps: Sequence[Json]) -> Table:
-    rows = [[capital(title_of(gap["metric"])), *_gap_cells(gap)] for gap in gaps]
-    return Table(["Rate", "Lowest", "Highest", "Gap, points", "Ratio"], rows, _left_out(gaps), labels=3)
-
-
-def _left_out(gaps: Sequence[Json]) -> str:
-    most = max(gap["undefined_for"] for gap in gaps)
-    return f"A gap leaves out any group whose rate is undefined (here at most {most:,})." if most else ""
 
 
 def _counts_table(groups: Sequence[Json]) -> Table:
@@ -184,19 +210,19 @@ def _counts_table(groups: Sequence[Json]) -> Table:
     return Table(["Group", "People", "Positive decisions", *kinds.values()], rows, caption)
 
 
-def _reasons(groups: Sequence[Json]) -> list[Block]:
+def _reasons(groups: Sequence[Json], metrics: Json) -> list[Block]:
     reasons = {
         f"{capital(title_of(name))}: {estimate['reason']}": None
         for entry in groups
         for name, estimate in entry["metrics"].items()
-        if estimate["value"] is None
+        if estimate["value"] is None and name in metrics
     }
     return [Text("Why some rates are undefined:", "quiet"), Items(list(reasons))] if reasons else []
 
 
 def _guide(data: Json, level: str) -> Section:
     families = dict.fromkeys(entry["family"] for entry in data["criteria"])
-    definitions = [f"{capital(title_of(name))}: {meaning}." for name, meaning in data["definitions"].items()]
+    definitions = [f"{capital(title_of(name))}: {about['meaning']}." for name, about in data["definitions"].items()]
     reading = [
         f"An interval is the range of true values that fit the data. One made this way holds the truth at least about "
         f"{level} of the time. Small groups have wide intervals.",

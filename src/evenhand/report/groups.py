@@ -1,10 +1,10 @@
 """Tables and plots of metrics by group, which stay readable with thousands of groups."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from evenhand.metrics.catalogue import title_of
 from evenhand.report.blocks import Plot, Table
-from evenhand.report.phrasing import Style, capital, percent, points, ratio, row_name, with_interval
+from evenhand.report.phrasing import Style, capital, number, percent, points, ratio, row_name, with_interval
 from evenhand.report.plots import interval_plot
 from evenhand.result import Json
 
@@ -31,8 +31,8 @@ def group_table(
     groups: Sequence[Json],
     metrics: Sequence[str],
     most: int,
+    shares: Container[str],
     rank_by: str | None = None,
-    style: Style = percent,
 ) -> Table:
     """One row a group, with its size and some metrics."""
     shown, caption = notable(groups, rank_by or metrics[0], most)
@@ -42,7 +42,7 @@ def group_table(
             row_name(entry["group"]),
             f"{entry['n']:,}",
             *([percent(entry["labelled_share"] or 0)] if partly else []),
-            *(with_interval(entry["metrics"][name], style) for name in metrics),
+            *(with_interval(entry["metrics"][name], percent if name in shares else number) for name in metrics),
         ]
         for entry in shown
     ]
@@ -51,7 +51,7 @@ def group_table(
 
 
 def group_plot(
-    groups: Sequence[Json], metrics: Sequence[str], overall: Json | None = None, *, shares: bool = True
+    groups: Sequence[Json], metrics: Sequence[str], shares: Container[str], overall: Json | None = None
 ) -> Plot:
     """One panel a metric, with a dot and a bar for each group."""
     shown, caption = notable(groups, metrics[0], PLOT_ROWS)
@@ -62,28 +62,57 @@ def group_plot(
         {title: [entry["metrics"][name] for entry in shown] for name, title in titles.items()},
         f"Each dot is a group's value and its bar is the interval.{dashed} {caption}".strip(),
         lines=overall and {title: overall["metrics"][name]["value"] for name, title in titles.items()},
-        shares=shares,
+        shares=[title for name, title in titles.items() if name in shares],
     )
 
 
-def reference_table(comparisons: Sequence[Json], metrics: Sequence[str], most: int, style: Style = points) -> Table:
+def reference_table(comparisons: Sequence[Json], metrics: Sequence[str], most: int, shares: Container[str]) -> Table:
     """Signed gaps to the reference group."""
     chosen = [entry for name in metrics for entry in comparisons if entry["metric"] == name]
     rows = [
         [
             row_name(e["group"]),
             title_of(e["metric"]),
-            with_interval(e["difference"], style),
+            with_interval(e["difference"], points if e["metric"] in shares else number),
             with_interval(e["ratio"], ratio),
         ]
         for e in chosen[:most]
     ]
     reference = row_name(comparisons[0]["reference"])
     cut = f" The first {most} of {len(chosen):,} rows; the JSON has them all." if len(chosen) > most else ""
-    unit = ", points" if style is points else ""
     return Table(
-        ["Group", "Metric", f"Difference{unit}", "Ratio"],
+        ["Group", "Metric", "Difference", "Ratio"],
         rows,
-        f"Each group against {reference}.{cut}",
+        f"Each group against {reference}. Differences of percentages are in points.{cut}",
         labels=2,
     )
+
+
+def gap_cells(gap: Json, style: Style = points) -> list[str]:
+    """A gap's lowest and highest group, difference and ratio."""
+    return [
+        row_name(gap["lowest"]),
+        row_name(gap["highest"]),
+        with_interval(gap["difference"], style),
+        with_interval(gap["ratio"], ratio),
+    ]
+
+
+def gaps_table(gaps: Sequence[Json], shares: Container[str]) -> Table:
+    """One row for each metric's gap."""
+    rows = [
+        [capital(title_of(gap["metric"])), *gap_cells(gap, points if gap["metric"] in shares else number)]
+        for gap in gaps
+    ]
+    return Table(
+        ["Metric", "Lowest", "Highest", "Gap", "Ratio"],
+        rows,
+        f"Gaps between percentages are in points. {left_out(gaps)}",
+        labels=3,
+    )
+
+
+def left_out(gaps: Sequence[Json]) -> str:
+    """A sentence on the groups that some gaps do not cover, if there are any."""
+    most = max(gap["undefined_for"] for gap in gaps)
+    return f"A gap leaves out any group whose value is undefined (here at most {most:,})." if most else ""

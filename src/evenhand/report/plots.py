@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from evenhand.report.blocks import Plot
@@ -99,9 +99,12 @@ def interval_plot(
     caption: str,
     *,
     lines: Mapping[str, float | None] | None = None,
-    shares: bool = True,
+    shares: Container[str] | None = None,
 ) -> Plot:
-    """Panels side by side that share their rows. `lines` puts a dashed reference into a panel."""
+    """Panels side by side that share their rows. `lines` puts a dashed reference into a panel.
+
+    `shares` names the panels that are in per cent; by default all are.
+    """
 
     def draw(figure: "Figure") -> None:
         row = figure.subplots(1, len(panels), squeeze=False)[0]
@@ -111,9 +114,37 @@ def interval_plot(
             axes.set_yticks([])
             if (line := (lines or {}).get(title)) is not None:
                 axes.axvline(line, color=GREY, linestyle="--", linewidth=1)
-            if shares:
+            if shares is None or title in shares:
                 as_percent(axes.xaxis)
                 axes.set_xlim(left=min(axes.dataLim.x0 * 1.1, -0.02 * abs(axes.dataLim.x1)))  # Small gaps look small.
         row[0].set_yticks(range(len(names)), [label(name) for name in names])
 
     return Plot(draw, caption, height=0.8 + 0.23 * len(names))
+
+
+def draw_series(
+    axes: "Axes",
+    x: Sequence[float],
+    estimates: Sequence[Json],
+    *,
+    title: str = "",
+    name: str = "",
+    style: int = 0,
+    marker: str | None = None,
+) -> None:
+    """A line of estimates in a band of their intervals. Undefined ones leave a break."""
+    value, low, high = (
+        [float("nan") if e.get(end) is None else e[end] for e in estimates] for end in ("value", "low", "high")
+    )
+    colour = COLOURS[style % len(COLOURS)]
+    axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
+    axes.plot(
+        x,
+        value,
+        color=colour,
+        marker=MARKERS[style % len(MARKERS)] if marker is None else marker,
+        markersize=3.5,
+        label=label(name),
+    )
+    if title:
+        axes.set_title(label(title, 26))

@@ -1,5 +1,6 @@
 """Values with bounds, and the bounds of their sums, differences and ratios (MOVER)."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
@@ -58,7 +59,7 @@ def ratio_floor(top: Bounds, bottom: Bounds) -> Floats:
     far = bottom.high * (2 * bottom.value - bottom.high)
     # This root of the quadratic stays finite when either rate is zero.
     divisor = product + np.sqrt(np.maximum(product**2 - near * far, 0))
-    floor: Floats = np.where(near > 0, near, 0) / np.maximum(divisor, 1e-300)
+    floor: Floats = np.where(near > 0, near / np.maximum(divisor, 1e-300), 0)
     return floor
 
 
@@ -73,3 +74,23 @@ def normal_bounds(value: Floats, error: Floats, tail: float | Floats) -> Bounds:
     """Symmetric bounds from a standard error."""
     reach = z_score(tail) * error
     return Bounds(value, value - reach, value + reach)
+
+
+def stack(rows: Sequence[Bounds]) -> Bounds:
+    """Join bounds of one shape along a new first axis."""
+    return Bounds(*(np.stack([getattr(row, end) for row in rows]) for end in ("value", "low", "high")))
+
+
+def propagate(function: Callable[..., Any], *inputs: Bounds) -> Bounds:
+    """Bound a smooth function of independent estimates, by moving each to its bounds in turn (MOVER)."""
+    centre = [one.value for one in inputs]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        value = np.asarray(function(*centre), dtype=float)
+        moves = np.array(
+            [
+                [function(*centre[:i], end, *centre[i + 1 :]) - value for end in (one.low, one.high)]
+                for i, one in enumerate(inputs)
+            ]
+        )
+    below, above = (np.sqrt((np.maximum(side * moves, 0).max(1) ** 2).sum(0)) for side in (-1, 1))
+    return Bounds(value, value - below, value + above)

@@ -1,0 +1,43 @@
+"""Metrics beyond the confusion table, in the one shape that an audit shows them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from evenhand.metrics.gaps import Measured
+from evenhand.metrics.table import Grouping
+from evenhand.stats.bounds import Bounds, Floats, stack
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One metric for every group."""
+
+    bounds: Callable[[float | Floats], Bounds]
+    meaning: str
+    reason: str = "The group has nobody that it can be measured on."
+    share: bool = False
+    """Whether it reads as a percentage."""
+    headline: bool = False
+    """Whether its gap can be a finding."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Some metrics of one family ("scores", "regression", "classes" or "custom") for one comparison."""
+
+    family: str
+    entries: Mapping[str, Entry]
+    measured: Measured
+
+    @classmethod
+    def of(cls, family: str, grouping: Grouping, entries: Mapping[str, Entry], alpha: float) -> "Panel":
+        """Measure the entries and their gaps."""
+        listed: Sequence[Entry] = list(entries.values())
+        measured = Measured.of(
+            grouping,
+            list(entries),
+            lambda tail: stack([entry.bounds(tail) for entry in listed]),
+            alpha,
+            lambda row, _: listed[row].reason,
+        )
+        return cls(family, entries, measured)

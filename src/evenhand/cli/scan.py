@@ -1,0 +1,23 @@
+"""`evenhand scan`."""
+
+from typing import Annotated, Any
+
+import typer
+
+import evenhand
+from evenhand.cli.options import OUTCOMES, OUTPUT, READING, Files, shared
+from evenhand.cli.printing import deliver
+
+
+@shared("features", "categorical", *OUTCOMES, "favorable", "count", "bins", "confidence", *READING, *OUTPUT)
+def command(
+    files: Files,
+    metric: Annotated[str, typer.Option(help="The rate to search on.")] = "error_rate",
+    depth: Annotated[int, typer.Option(help="The most conditions in a subgroup.")] = 3,
+    min_size: Annotated[int, typer.Option(help="The fewest people in a subgroup.")] = 30,
+    top: Annotated[int, typer.Option(help="The most subgroups to report.")] = 5,
+    **settings: Any,
+) -> None:
+    """Search for subgroups that fare worse, with p-values that allow for the search."""
+    own = {"data": files, "metric": metric, "depth": depth, "min_size": min_size, "top": top}
+    deliver(evenhand.scan, files, own | settings, "Searching")

@@ -1,0 +1,106 @@
+"""The part of an audit's report that concerns scores."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from evenhand.metrics.catalogue import title_of
+from evenhand.report.blocks import Block, Only, Plot, Section, Table, Text
+from evenhand.report.phrasing import capital, number, p_value, points, row_name, with_interval
+from evenhand.report.plots import COLOURS, GREY, as_percent, draw_series
+from evenhand.result import Json
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_LINES = 6
+
+
+def score_blocks(scores: Json, threshold: float | None) -> list[Block]:
+    """Sentences on calibration, then the curves."""
+    said = [
+        f"The standardized mean difference in score is {with_interval(scores['standardized_mean_difference'], number)}."
+    ]
+    if (same := scores.get("same_outcomes_p_value")) is not None:
+        verdict = "differ in outcome" if same < 0.05 else "show no clear difference in outcome"
+        said.append(f"At equal scores, the groups {verdict} (p {_is(same)}).")
+    if (test := scores.get("calibration_test", {})).get("p_value") is not None:
+        verdict = "do not match" if test["p_value"] < 0.05 else "show no clear departure from"
+        said.append(
+            f"Within groups, outcomes {verdict} the probabilities that the scores claim (p {_is(test['p_value'])})."
+        )
+    page: list[Block] = (
+        [_reliability(scores), Section("Outcome rate by band of score", [_band_table(scores["bands"])], folded=True)]
+        if "bands" in scores
+        else []
+    )
+    page += [_thresholds(scores["thresholds"], threshold)] if scores["thresholds"] else []
+    slack = scores.get("auc_binning_error") or 0
+    binning = f"Scores are counted in bins of {scores['bin_width']:g}."
+    binning += f" That moves an AUC by at most {slack:.2g}, which its interval includes." if slack else ""
+    return [Text(" ".join(said)), Only("page", [*page, Text(binning, "quiet")])]
+
+
+def _is(p: float) -> str:
+    return p_value(p) if p < 0.001 else f"= {p_value(p)}"
+
+
+def _largest(bands: Sequence[Json]) -> list[int]:
+    sizes = [sum(band["groups"][i]["n"] for band in bands) for i in range(len(bands[0]["groups"]))]
+    return sorted(sorted(range(len(sizes)), key=lambda i: -sizes[i])[:_MOST_LINES])
+
+
+def _reliability(scores: Json) -> Plot:
+    bands = scores["bands"]
+    shown = _largest(bands)
+
+    def draw(figure: "Figure") -> None:
+        row = figure.subplots(1, len(shown), squeeze=False, sharex=True, sharey=True)[0]
+        for axes, i in zip(row, shown, strict=True):
+            for j in sorted(shown, key=lambda j: j == i):  # The others go behind, for comparison.
+                cells = [band["groups"][j] for band in bands if band["groups"][j]["mean_score"] is not None]
+                x, rates = [cell["mean_score"] for cell in cells], [cell["outcome_rate"] for cell in cells]
+                if j == i:
+                    draw_series(axes, x, rates, title=row_name(bands[0]["groups"][i]["group"]))
+                else:
+                    axes.plot(x, [rate["value"] for rate in rates], color="#c9ced4", linewidth=0.8)
+            if scores["probabilities"]:
+                axes.axline((0, 0), slope=1, color=GREY, linestyle="--", linewidth=1)
+            axes.set_xlabel("Score")
+            as_percent(axes.yaxis)
+        row[0].set_ylabel("Outcome rate")
+
+    some = f" These are the {len(shown)} largest groups." if len(shown) < len(bands[0]["groups"]) else ""
+    diagonal = " On the dashed line, scores are calibrated." if scores["probabilities"] else ""
+    return Plot(
+        draw, f"What a score means in each group, with its interval; the other groups are in grey.{diagonal}{some}", 2.5
+    )
+
+
+def _band_table(bands: Sequence[Json]) -> Table:
+    shown = _largest(bands)
+    rows = [
+        [
+            f"{band['from']:g} or over" if band["below"] is None else f"{band['from']:g} to under {band['below']:g}",
+            *(with_interval(band["groups"][i]["outcome_rate"]) for i in shown),
+            with_interval(band["difference"], points),
+        ]
+        for band in bands
+    ]
+    return Table(["Score", *(row_name(bands[0]["groups"][i]["group"]) for i in shown), "Gap, points"], rows)
+
+
+def _thresholds(sweep: Sequence[Json], threshold: float | None) -> Plot:
+    def draw(figure: "Figure") -> None:
+        names = list(sweep[0]["gaps"])
+        row = figure.subplots(1, len(names), squeeze=False, sharey=True)[0]
+        for axes, name in zip(row, names, strict=True):
+            gaps = [step["gaps"][name]["difference"] for step in sweep]
+            draw_series(axes, [step["threshold"] for step in sweep], gaps, title=capital(title_of(name)), marker="")
+            if threshold is not None:
+                axes.axvline(threshold, color=COLOURS[1], linestyle="--", linewidth=1)
+            axes.set_xlabel("Threshold")
+            axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}")
+        row[0].set_ylabel("Gap, points")
+
+    now = " The dashed line is the present threshold." if threshold is not None else ""
+    return Plot(draw, f"How each gap would move with the threshold, with its interval at each one.{now}", 2.4)

@@ -1,0 +1,75 @@
+"""Bounds on means that allow for skew and heavy tails, from sums of powers."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from evenhand.stats.bounds import Bounds, Floats
+
+FEWEST = 5
+"""With fewer people than this, the spread is unknown and only the quantity's own limits bound its mean."""
+
+POWERS: dict[str, Callable[[Any, Any], Any]] = {
+    "x": lambda x, _: x,
+    "x2": lambda x, _: x * x,
+    "x3": lambda x, _: x * x * x,
+    "x4": lambda x, _: (x * x) * (x * x),
+    "wx": lambda x, w: w * x,
+    "wx2": lambda x, w: w * x * x,
+}
+"""What `mean_bounds` needs summed, each times the weight, of a value x and its weight w."""
+
+Limits = tuple[float, float]
+UNLIMITED = (-np.inf, np.inf)
+
+
+def mean_bounds(
+    w: Floats, w2: Floats, sums: Mapping[str, Floats], tail: float | Floats, limits: Limits = UNLIMITED
+) -> Bounds:
+    """Bound weighted means, given the sums of weights, of squared weights and of `POWERS`."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        size = w * w / w2
+        mean, m2, m3, m4 = (sums[name] / w for name in ("x", "x2", "x3", "x4"))
+        spread = m2 - mean**2
+        varied = spread > 1e-7 * m2  # Below that, rounding swamps the higher moments.
+        skew = np.where(varied, (m3 - 3 * mean * m2 + 2 * mean**3) / spread**1.5, 0)
+        kurtosis = np.where(varied, (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / spread**2, 3)
+        squares = np.maximum(sums["wx2"] - 2 * mean * sums["wx"] + mean**2 * w2, 0)
+        error = np.sqrt(squares * size / (size - 1)) / w
+        freedom = np.minimum(size - 1, 2 * size / np.clip(kurtosis - 1, 1, size))
+        return skewed_bounds(mean, error, skew / np.sqrt(size), freedom, size, tail, limits)
+
+
+def skewed_bounds(
+    value: Floats,
+    error: Floats,
+    skew: Floats,
+    freedom: Floats,
+    size: Floats,
+    tail: float | Floats,
+    limits: Limits = UNLIMITED,
+) -> Bounds:
+    """Student's bounds, pushed out on the long side by Hall's transformation. `skew` is the estimate's own."""
+    from scipy.special import stdtrit
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        t = -stdtrit(np.maximum(freedom, 1), tail)
+        a = np.clip(np.abs(skew), 1e-6, 1) / 3
+        long = np.maximum((1 - np.cbrt(1 - 3 * a * (t + a / 2))) / a, t)
+        reach = [error * np.where(side * skew > 0, long, t) for side in (-1, 1)]
+        # A sample can miss this share of the population altogether, and it may lie at the limit.
+        unseen = 1 - tail ** (1 / size)
+        for side, limit in enumerate(limits):
+            if np.isfinite(limit):
+                reach[side] = np.maximum(reach[side], unseen * np.abs(limit - value))
+        below, above = (np.where(size < FEWEST, np.inf, one) for one in reach)
+    return Bounds(value, np.maximum(value - below, limits[0]), np.minimum(value + above, limits[1]))
+
+
+def sums_of(
+    total: Callable[[Floats], Floats], x: Floats, w: Floats, w2: Floats
+) -> tuple[Floats, Floats, dict[str, Floats]]:
+    """The arguments of `mean_bounds` for cells that each hold one value. `total` adds cells into groups."""
+    each = np.divide(w2, w, out=np.zeros_like(w), where=w > 0)
+    return total(w), total(w2), {name: total(w * power(x, each)) for name, power in POWERS.items()}
