@@ -1,7 +1,7 @@
 """Every example in the docs runs.
 
 A page's `python` and `sh` blocks run in order, in an empty folder. In a `pycon` block the output must match too.
-A shell command must exit with 0, or with the status in a trailing `# exits N`. A `toml` or `csv` block whose fence
+A shell command must exit with 0, or with the status in a trailing `# exits N`. A block whose fence
 has `file=NAME` is saved under that name. `console` blocks, which install or time things, are not run.
 """
 

@@ -7,8 +7,12 @@ from evenhand.errors import EvenhandError, InputError, MissingExtraError
 from evenhand.version import __version__
 
 if TYPE_CHECKING:
-    from evenhand import metrics
+    from evenhand import metrics, mitigate
     from evenhand.assess.audit import Audit, audit
+    from evenhand.assess.combined import combine
+    from evenhand.assess.counterfactual import Counterfactual, counterfactual
+    from evenhand.assess.individual import Individual, individual
+    from evenhand.assess.proxies import Proxies, proxies
     from evenhand.assess.sample_size import SampleSize, sample_size
     from evenhand.assess.scan import Scan, scan
     from evenhand.data.counting import tally
@@ -18,12 +22,20 @@ if TYPE_CHECKING:
 # Each name is imported when it is first used, so that a command pays only for its own job.
 _HOMES = {
     "Audit": "assess.audit",
+    "Counterfactual": "assess.counterfactual",
     "Estimate": "result",
+    "Individual": "assess.individual",
+    "Proxies": "assess.proxies",
     "SampleSize": "assess.sample_size",
     "Scan": "assess.scan",
     "Tally": "data.tally",
     "audit": "assess.audit",
+    "combine": "assess.combined",
+    "counterfactual": "assess.counterfactual",
+    "individual": "assess.individual",
     "metrics": "metrics",
+    "mitigate": "mitigate",
+    "proxies": "assess.proxies",
     "sample_size": "assess.sample_size",
     "scan": "assess.scan",
     "tally": "data.counting",
@@ -31,16 +43,24 @@ _HOMES = {
 
 __all__ = [
     "Audit",
+    "Counterfactual",
     "Estimate",
     "EvenhandError",
+    "Individual",
     "InputError",
     "MissingExtraError",
+    "Proxies",
     "SampleSize",
     "Scan",
     "Tally",
     "__version__",
     "audit",
+    "combine",
+    "counterfactual",
+    "individual",
     "metrics",
+    "mitigate",
+    "proxies",
     "sample_size",
     "scan",
     "tally",

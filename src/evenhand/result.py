@@ -76,7 +76,7 @@ class Result(ABC):
     """An immutable result. It prints as text, shows itself in a notebook, and saves as JSON or HTML."""
 
     view: ClassVar[str]
-    """The module of `evenhand.report` that lays this kind of result out."""
+    """Its `kind` in JSON, and the module of `evenhand.report` that lays it out."""
 
     @abstractmethod
     def to_dict(self) -> Json:
@@ -123,7 +123,7 @@ class Record(Result):
     data: Json
 
     def to_dict(self) -> Json:
-        return copy.deepcopy(self.data)
+        return {"kind": self.view, **copy.deepcopy(self.data)}
 
 
 def heading(given: Json, settings: Json, rows: int | None = None, notes: Sequence[str] = ()) -> Json:

@@ -232,7 +232,7 @@ def test_intervals_hold_their_level():
 
 
 def test_calibration_tests_have_level_and_power():
-    assert design.rejections(300, 300, calibrated=True).max() <= 0.075
+    assert design.rejections(300, 600, calibrated=True).max() <= 0.075  # 5%, and the noise of 600 runs
     assert design.rejections(3000, 10, calibrated=False).min() >= 0.8
 
 

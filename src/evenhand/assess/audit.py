@@ -170,6 +170,7 @@ class Audit(Result):
         settings = {"favorable": self.favorable, "confidence": self.confidence, "reference": dict(self.reference)}
         tables = [table for part in parts for table in part.tables()]
         return heading(given, tally.columns.to_dict() | settings, self.rows, notes) | {
+            "kind": self.view,
             "n": tally.n,
             "findings": [finding.to_dict() for finding in self.findings],
             "definitions": definitions,

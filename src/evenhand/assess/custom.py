@@ -1,6 +1,5 @@
 """Any scikit-learn style metric by group, with intervals from resampling within each group."""
 
-import importlib
 import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -8,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from evenhand.assess.models import imported
 from evenhand.assess.panel import Entry, Panel
 from evenhand.data.rows import Rows
 from evenhand.data.tally import DECISION, LABEL
-from evenhand.errors import InputError, closest
+from evenhand.errors import InputError
 from evenhand.metrics.table import Grouping
 from evenhand.stats.bounds import Bounds, Floats
 from evenhand.stats.means import skewed_bounds
@@ -21,25 +21,6 @@ Metrics = MetricFunction | str | Sequence[MetricFunction | str] | Mapping[str, M
 
 _DRAWS, _MOST_PER_DRAW = 200, 5000
 _SCORE_ARGUMENTS = ("y_score", "y_prob", "y_proba")
-
-
-def imported(reference: str) -> Any:
-    """The object that `module:attribute` names. Importing runs the module, as the user asked; no pickle is read."""
-    module, colon, attribute = reference.partition(":")
-    if not colon or not all(part.isidentifier() for part in [*module.split("."), *attribute.split(".")]):
-        raise InputError(
-            f'"{reference}" is not of the form module:attribute. Pickles are never loaded for you: '
-            "load yours in a small module, and name that, as in my_model:model."
-        )
-    try:
-        found = importlib.import_module(module)
-    except ImportError as error:
-        raise InputError(f'Cannot import "{module}": {error}. Run from its folder, or install it.') from error
-    for name in attribute.split("."):
-        if not hasattr(found, name):
-            raise InputError(f'"{module}" has no "{name}". {closest(name, [n for n in dir(found) if n[0] != "_"])}')
-        found = getattr(found, name)
-    return found
 
 
 def named_metrics(metrics: Metrics) -> dict[str, MetricFunction]:

@@ -13,7 +13,7 @@ import typer
 from evenhand.errors import EvenhandError
 from evenhand.version import __version__
 
-COMMANDS = ("demo", "audit", "tally", "scan", "sample-size")
+COMMANDS = ("demo", "audit", "tally", "scan", "proxies", "individual", "counterfactual", "sample-size", "report")
 """Each is a module here, whose `command` is a function or a `typer.Typer` of subcommands."""
 
 BAD_INPUT, INTERNAL_ERROR = 2, 4

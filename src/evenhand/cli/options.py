@@ -50,6 +50,12 @@ _OPTIONS = {
         "--feature", _Texts, "COLUMN", "A feature. Repeat it for more. The default is every other column."
     ),
     "categorical": _column("--categorical", _Texts, "COLUMN", "A feature whose numbers are codes, not amounts."),
+    "id": _column("--id", _Text, "COLUMN", "What identifies a person."),
+    "model": _option("Options", "--model", _Text, "MODULE:ATTRIBUTE", "A fitted model, or a function of a data frame."),
+    "pos_label": _option(
+        "Options", "--pos-label", _Text, "VALUE", "The model's positive class, unless it is 1, true or yes."
+    ),
+    "seed": _option("Options", "--seed", int, "NUMBER", "Fixes every random choice (0).", 0),
     "metrics": _option(
         "Options", "--metric", _Texts, "NAME", "One more metric: from sklearn.metrics, or module:function."
     ),
@@ -73,6 +79,7 @@ OUTCOMES = ("decision", "score", "threshold", "label", "positive", "negative", "
 COLUMNS = ("groups", *OUTCOMES, "count", "weight", "control", "bins", "task")
 READING = ("sheet", "encoding", "decimal", "join", "on")
 OUTPUT = ("json", "html")
+ON_FEATURES = ("groups", "features", "categorical", "model", "pos_label", "confidence", "seed", *READING, *OUTPUT)
 
 
 def shared(*names: str) -> Callable[[Command], Command]:
@@ -112,3 +119,11 @@ def pairs(name: str, given: Sequence[str] | None) -> dict[str, list[str]]:
             raise InputError(f'--{name} "{pair}" must name its column too, as in --{name} "COLUMN={pair}".')
         found.setdefault(column, []).append(value)
     return found
+
+
+def numbers(name: str, given: Sequence[str] | None) -> dict[str, float]:
+    """The number given for each name in an option that is written NAME=NUMBER."""
+    try:
+        return {key: float(values[-1]) for key, values in pairs(name, given).items()}
+    except ValueError as error:
+        raise InputError(f"--{name} takes NAME=NUMBER: {error}") from error

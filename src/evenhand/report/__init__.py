@@ -15,38 +15,38 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def document(result: Result) -> Document:
-    """A result's layout."""
-    laid_out: Document = importlib.import_module(f"evenhand.report.{result.view}").layout(result.to_dict())
-    return laid_out
+def laid_out(data: Json) -> Document:
+    """The layout of a result's JSON."""
+    document: Document = importlib.import_module(f"evenhand.report.{data['kind']}").layout(data)
+    return document
 
 
 def text(result: Result, width: int = 100) -> str:
     """The view for a terminal."""
     from evenhand.report.to_text import to_text
 
-    return to_text(document(result), width)
+    return to_text(laid_out(result.to_dict()), width)
 
 
 def markdown(result: Result) -> str:
     """The view for a pull request or a wiki."""
     from evenhand.report.to_text import to_markdown
 
-    return to_markdown(document(result))
+    return to_markdown(laid_out(result.to_dict()))
 
 
 def html(result: Result, *, embedded: bool = False) -> str:
     """One offline page, or a fragment for a notebook."""
     from evenhand.report.to_html import to_html
 
-    return to_html(document(result), embedded=embedded)
+    return to_html(laid_out(result.to_dict()), embedded=embedded)
 
 
 def plot(result: Result, index: int) -> "Figure":
     """One of the report's plots."""
     from evenhand.report.plots import figure_of
 
-    plots = [block for block in walk(document(result).blocks) if isinstance(block, Plot)]
+    plots = [block for block in walk(laid_out(result.to_dict()).blocks) if isinstance(block, Plot)]
     if not -len(plots) <= index < len(plots):
         choices = "; ".join(f"{i}: {one.caption}" for i, one in enumerate(plots))
         raise InputError(f"There is no plot {index}. This result has {choices or 'none'}")

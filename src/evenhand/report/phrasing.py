@@ -13,12 +13,12 @@ UNDEFINED = "undefined"
 
 def percent(value: float) -> str:
     """A share as "12.3%"."""
-    return f"{value:.1%}"
+    return f"{value:z.1%}"
 
 
 def points(value: float) -> str:
     """A difference of shares in percentage points."""
-    return f"{100 * value:.1f}"
+    return f"{100 * value:z.1f}"
 
 
 def ratio(value: float) -> str:

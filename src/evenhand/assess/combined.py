@@ -1,0 +1,56 @@
+"""Several results as the sections of one report."""
+
+import json
+from pathlib import Path
+
+from evenhand.errors import InputError
+from evenhand.output import PathLike
+from evenhand.result import FORMAT, Json, Record, Result, heading
+
+KINDS = (
+    "audit",
+    "scan",
+    "sample_size",
+    "proxies",
+    "individual",
+    "counterfactual",
+    "comparison",
+    "gate",
+    "impact",
+    "explain",
+    "monitor",
+    "ranking",
+    "reranking",
+)
+
+
+class Combined(Record):
+    """The result of `evenhand.combine`."""
+
+    view = "combined"
+
+
+def combine(*results: Result | PathLike) -> Combined:
+    """Put results, or the JSON files that they were saved to, into one report.
+
+    Examples
+    --------
+    >>> from evenhand import sample_size
+    >>> len(combine(sample_size(0.5, 0.4), sample_size(0.5, 0.3)).to_dict()["results"])
+    2
+    """
+    parts = [result.to_dict() if isinstance(result, Result) else saved_result(result) for result in results]
+    return Combined(heading({}, {}) | {"results": parts})
+
+
+def saved_result(path: PathLike) -> Json:
+    """The JSON that a command wrote."""
+    try:
+        found = json.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f'"{path}" does not open as a result: {error}. Write one with --json.') from error
+    if not isinstance(found, dict) or found.get("kind") not in KINDS:
+        raise InputError(f'"{path}" is not a result of Evenhand. Write one with --json.')
+    if found.get("format") != FORMAT:
+        raise InputError(f'"{path}" has format {found.get("format")}, not {FORMAT}. Upgrade Evenhand.')
+    return found

@@ -1,0 +1,129 @@
+"""Calling the user's own model, on columns that look as they did when it was trained."""
+
+import importlib
+import importlib.util
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evenhand.assess.coding import size_of
+from evenhand.data.cells import Factor
+from evenhand.data.memory import MemorySource
+from evenhand.data.rows import Feature
+from evenhand.data.source import Source
+from evenhand.data.values import YES_NO, fold, outcome_key
+from evenhand.errors import InputError, closest, option, quoted
+from evenhand.stats.bounds import Floats
+
+
+def imported(reference: str) -> Any:
+    """The object that `module:attribute` names. Importing runs the module, as the user asked; no pickle is read."""
+    module, colon, attribute = reference.partition(":")
+    if not colon or not all(part.isidentifier() for part in [*module.split("."), *attribute.split(".")]):
+        raise InputError(
+            f'"{reference}" is not of the form module:attribute. Pickles are never loaded for you: '
+            "load yours in a small module, and name that, as in my_model:model."
+        )
+    try:
+        found = importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(f'Cannot import "{module}": {error}. Run from its folder, or install it.') from error
+    for name in attribute.split("."):
+        if not hasattr(found, name):
+            raise InputError(f'"{module}" has no "{name}". {closest(name, [n for n in dir(found) if n[0] != "_"])}')
+        found = getattr(found, name)
+    return found
+
+
+def positive_index(classes: Sequence[Any], pos_label: Any) -> int:
+    """Which of two classes is positive. Sorted order would make "denied" beat "approved", so it is never used."""
+    keys = [outcome_key(name) for name in classes]
+    if len(keys) != 2:
+        raise InputError(
+            f"Only binary classification is supported. There "
+            f"{'is 1 class' if len(keys) == 1 else f'are {len(keys)} classes'}: {quoted(classes)}."
+        )
+    if pos_label is None and sorted(YES_NO.get(key, -1) for key in keys) != [0, 1]:
+        raise InputError(
+            f"The classes are {quoted(classes)}. Say which is positive: {option('pos_label', str(classes[0]))}"
+        )
+    wanted = "1" if pos_label is None else outcome_key(pos_label)
+    for i, key in enumerate(keys):
+        if YES_NO.get(key, key) == YES_NO.get(wanted, wanted):
+            return i
+    raise InputError(f'pos_label is "{pos_label}", but the classes are {quoted(classes)}.')
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted estimator, or a function of a data frame."""
+
+    model: Any
+    name: str
+    pos_label: Any = None
+
+    @classmethod
+    def of(cls, model: Any, pos_label: Any = None) -> "Model":
+        """Wrap a model, or import the one that `module:attribute` names."""
+        found = imported(model) if isinstance(model, str) else model
+        if not hasattr(found, "predict") and not callable(found):
+            raise InputError(
+                f"The model is a {type(found).__name__}. Give a fitted estimator, or a function of a data frame."
+            )
+        return cls(
+            found, model if isinstance(model, str) else getattr(found, "__name__", type(found).__name__), pos_label
+        )
+
+    @property
+    def inputs(self) -> list[str]:
+        """The columns that it was trained on, if it knows them."""
+        return [str(name) for name in getattr(self.model, "feature_names_in_", ())]
+
+    def scores(self, features: Mapping[str, Feature], source: Source) -> Floats:
+        """The chance of the positive class, or else the prediction."""
+        table = table_of(features, source)
+        if hasattr(self.model, "n_features_in_") and not self.inputs:
+            table = np.column_stack([np.asarray(table[name]) for name in features])
+        try:
+            if hasattr(self.model, "predict_proba") and hasattr(self.model, "classes_"):
+                found = self.model.predict_proba(table)[:, positive_index(self.model.classes_, self.pos_label)]
+            else:
+                found = np.asarray(getattr(self.model, "predict", self.model)(table))
+                if hasattr(self.model, "classes_"):
+                    found = found == self.model.classes_[positive_index(self.model.classes_, self.pos_label)]
+            scores = np.asarray(found, dtype=float).reshape(size_of(next(iter(features.values()))))
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"The model did not give one number a row for the columns {quoted(features)}: {error!r}. Name its "
+                f"inputs with --feature."
+            ) from error
+        if not np.isfinite(scores).all():
+            raise InputError("The model gave a missing or infinite score. It must give a number for every row.")
+        return scores
+
+
+def table_of(features: Mapping[str, Feature], source: Source) -> Any:
+    """Features as a pandas frame, or as a dict of arrays where pandas is not installed."""
+    arrays: dict[str, Any] = {}
+    for name, feature in features.items():
+        given = source.column(name) if isinstance(source, MemorySource) else None
+        if isinstance(feature, Factor):
+            spelled = {} if given is None else {fold(level): level for level in source.fetch([name])[0][name].levels}
+            values = np.array([np.nan if v is None else spelled.get(fold(v), v) for v in feature.levels], dtype=object)[
+                feature.codes
+            ]
+        else:
+            whole = not (feature % 1).any() and getattr(getattr(given, "dtype", None), "kind", "i") != "f"
+            values = feature.astype(np.int64) if whole else feature
+        if hasattr(given, "cat") and hasattr(given, "iloc"):
+            values = importlib.import_module("pandas").Categorical(values, dtype=given.dtype)  # type: ignore[union-attr]
+        arrays[name] = values
+    return (
+        importlib.import_module("pandas").DataFrame(arrays).infer_objects()
+        if importlib.util.find_spec("pandas")
+        else arrays
+    )
