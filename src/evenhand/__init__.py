@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from evenhand.errors import EvenhandError, InputError, MissingExtraError
+from evenhand.errors import EvenhandError, InputError, MissingExtraError, NotCertifiedError
 from evenhand.version import __version__
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ __all__ = [
     "Individual",
     "InputError",
     "MissingExtraError",
+    "NotCertifiedError",
     "Proxies",
     "SampleSize",
     "Scan",

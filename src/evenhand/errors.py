@@ -14,6 +14,22 @@ class InputError(EvenhandError, ValueError):
     """The data or the settings cannot be used. The message names the cause and the fix."""
 
 
+class NotCertifiedError(EvenhandError, ValueError):
+    """The data cannot support a mitigator's limit.
+
+    Attributes
+    ----------
+    tolerance : float or None
+        The strictest limit that it can support, in the terms that were asked for.
+    rows_needed : int or None
+        About how many rows would support the limit that was asked for.
+    """
+
+    def __init__(self, message: str, tolerance: float | None = None, rows_needed: int | None = None) -> None:
+        super().__init__(message)
+        self.tolerance, self.rows_needed = tolerance, rows_needed
+
+
 class MissingExtraError(EvenhandError, ImportError):
     """An optional dependency is not installed."""
 

@@ -1,8 +1,12 @@
 """Writing files so that a failure never leaves half of one."""
 
+import csv
+import functools
+import itertools
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -43,3 +47,22 @@ def write_text(path: PathLike, text: str) -> None:
 def json_text(value: object, *, indent: int | None = None) -> str:
     """Strict JSON: a NaN that reaches this point is a fault, not a number to publish."""
     return json.dumps(value, allow_nan=False, indent=indent) + "\n"
+
+
+def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a table in which no cell can become a formula when a spreadsheet opens it."""
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        # Quoting all text also keeps a spreadsheet that expects semicolons from splitting a cell.
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows(
+            [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in itertools.chain([header], rows)
+        )
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _inert(text: str) -> str:
+    return (
+        f"'{text}"
+        if re.match(r"\s*[=+\-@＝＋－＠]|[\t\r]", text) and not re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", text)
+        else text
+    )

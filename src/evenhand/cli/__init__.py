@@ -10,12 +10,25 @@ from typing import Annotated
 
 import typer
 
-from evenhand.errors import EvenhandError
+from evenhand.errors import EvenhandError, NotCertifiedError
 from evenhand.version import __version__
 
-COMMANDS = ("demo", "audit", "tally", "scan", "proxies", "individual", "counterfactual", "sample-size", "report")
+COMMANDS = (
+    "demo",
+    "audit",
+    "tally",
+    "scan",
+    "proxies",
+    "individual",
+    "counterfactual",
+    "sample-size",
+    "report",
+    "mitigate",
+    "apply",
+)
 """Each is a module here, whose `command` is a function or a `typer.Typer` of subcommands."""
 
+STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 BAD_INPUT, INTERNAL_ERROR = 2, 4
 
 
@@ -60,7 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         application(arguments)(arguments, prog_name="evenhand")
     except EvenhandError as error:
         print("Error:", *map(printable, str(error).split("\n")), file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        sys.exit(STATUS["inconclusive"] if isinstance(error, NotCertifiedError) else BAD_INPUT)
     except Exception as error:
         # Python's own status for this is 1, which a pipeline would read as a failed limit.
         print(*map(printable, traceback.format_exc().splitlines()), sep=os.linesep, file=sys.stderr)

@@ -127,3 +127,8 @@ def numbers(name: str, given: Sequence[str] | None) -> dict[str, float]:
         return {key: float(values[-1]) for key, values in pairs(name, given).items()}
     except ValueError as error:
         raise InputError(f"--{name} takes NAME=NUMBER: {error}") from error
+
+
+def taken(settings: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Some of a command's settings."""
+    return {name: settings[name] for name in names}

@@ -80,3 +80,10 @@ def deliver(job: Callable[..., R], inputs: Sequence[Any], settings: dict[str, An
             shown += f"\nThe report is in {html}\n" if html else ""
     sys.stdout.write(shown)
     return result
+
+
+def say(text: str) -> None:
+    """Print lines that may hold users' text."""
+    from evenhand.report.to_text import printable
+
+    print(*map(printable, text.split("\n")), sep="\n")

@@ -1,10 +1,11 @@
 """Features that an attribute does not cause, for training a counterfactually fair model."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from evenhand.assess.causal import Mechanism, graphs_of, is_categorical
 from evenhand.assess.models import table_of
@@ -12,6 +13,7 @@ from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, names_of
 from evenhand.data.reading import open_source
 from evenhand.data.rows import load_rows
+from evenhand.data.source import Source
 from evenhand.errors import InputError, quoted
 
 
@@ -47,9 +49,25 @@ class CounterfactualResiduals(TransformerMixin, BaseEstimator):  # type: ignore[
         self.groups = groups
         self.mechanism = mechanism
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _source(self, X: Any, *, reset: bool = True) -> Source:
+        """X as a table. The columns of an array are called x0, x1 and so on."""
+        if hasattr(X, "columns"):
+            validate_data(self, X, skip_check_array=True, reset=reset)
+        elif not isinstance(X, Mapping):
+            X = {
+                f"x{i}": column
+                for i, column in enumerate(validate_data(self, X, ensure_all_finite="allow-nan", reset=reset).T)
+            }
+        return open_source(X)
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit a mechanism for each numeric descendant."""
-        source = open_source(X)
+        source = self._source(X)
         roots = [source.columns[source.position(name)] for name in names_of(self.groups)]
         graphs = graphs_of(self.graph, source.columns)
         graph = next(iter(graphs.values()))
@@ -68,17 +86,13 @@ class CounterfactualResiduals(TransformerMixin, BaseEstimator):  # type: ignore[
             for node, parents in self.parents_.items()
         }
         self.categories_ = {name: list(f.levels) for name, f in features.items() if isinstance(f, Factor)}
-        self.roots_, self.feature_names_in_, self.n_features_in_ = (
-            roots,
-            np.array(source.columns, dtype=object),
-            len(features),
-        )
+        self.roots_, self.columns_ = roots, list(source.columns)
         return self
 
     def transform(self, X: Any) -> Any:
-        """The kept columns, as a pandas frame if pandas is installed and as a dict of arrays if not."""
+        """The kept columns: an array for an array, and otherwise a pandas frame, or a dict without pandas."""
         check_is_fitted(self)
-        rows = load_rows(X, Columns(), list(self.feature_names_in_), list(self.categories_))
+        rows = load_rows(self._source(X, reset=False), Columns(), self.columns_, list(self.categories_))
         features = dict(rows.features)
         for root in self.roots_:
             key = features[root]
@@ -93,8 +107,10 @@ class CounterfactualResiduals(TransformerMixin, BaseEstimator):  # type: ignore[
                 [rows.features[name] for name in self.parents_[node]]
             )
         table = table_of({name: features[name] for name in self.get_feature_names_out()}, rows.source)
+        if not hasattr(X, "columns") and not isinstance(X, Mapping):
+            return np.column_stack([np.asarray(table[name], dtype=float) for name in table])
         return table.set_axis(X.index) if hasattr(X, "iloc") else table
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the kept columns."""
-        return np.array([name for name in self.feature_names_in_ if name not in self.dropped_], dtype=object)
+        return np.array([name for name in self.columns_ if name not in self.dropped_], dtype=object)

@@ -1,0 +1,26 @@
+"""`evenhand apply`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from evenhand.cli.options import READING, Files, shared
+from evenhand.cli.printing import check_outputs, progress, say
+
+
+@shared("score", "id", *READING)
+def command(
+    files: Files,
+    rule: Annotated[str, typer.Option(metavar="RULE.json", help="What `evenhand mitigate` saved.")],
+    out: Annotated[str, typer.Option(metavar="FILE.csv", help="Where to write the table with its decisions.")],
+    name: Annotated[str, typer.Option("--as", metavar="COLUMN", help="The name of the new column.")] = "decision",
+    **settings: Any,
+) -> None:
+    """Decide by a saved threshold rule."""
+    from evenhand.mitigate.files import apply_rule
+    from evenhand.mitigate.rule import ThresholdRule
+
+    check_outputs([*files, rule, settings["join"]], [out])
+    with progress("Deciding"):
+        rows, positive = apply_rule(files, ThresholdRule.load(rule), out, name=name, **settings)
+    say(f"{positive:,} of {rows:,} decisions are positive. They are in {out}")

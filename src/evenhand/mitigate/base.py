@@ -1,0 +1,270 @@
+"""What every mitigator does with its arguments: groups, classes, weights and the wrapped estimator."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter, validate_data
+
+from evenhand.assess.models import positive_index
+from evenhand.data.arrays import attribute_columns, flat, named_columns
+from evenhand.data.cells import Factor, distinct
+from evenhand.data.meaning import as_groups
+from evenhand.data.memory import check_aligned, factorize
+from evenhand.data.values import fold, text_of
+from evenhand.errors import InputError, listing, quoted
+from evenhand.metrics.table import Group, group_name
+from evenhand.stats.bounds import Floats, Ints
+
+MAX_GROUPS = 1000
+
+
+def groups_of(columns: Mapping[str, Any]) -> tuple[Ints, list[Group]]:
+    """Each row's intersection, and the intersections."""
+    size = check_aligned(columns)
+    keys = {name: as_groups(name, factorize(column))[0] for name, column in columns.items()}
+    index, examples = distinct(list(keys.values()), size)
+    if len(examples) > MAX_GROUPS:
+        raise InputError(
+            f"The attributes form {len(examples):,} groups, over the limit of {MAX_GROUPS:,}. Put numbers into "
+            f"ranges first."
+        )
+    return index, [{name: key.levels[key.codes[row]] for name, key in keys.items()} for row in examples.tolist()]
+
+
+def known_groups(columns: Mapping[str, Any], seen: Sequence[Group]) -> Ints:
+    """Each row's place among the groups that fit saw. Nobody is decided by another group's rule."""
+    if len(columns) != len(seen[0]):
+        raise InputError(f"Fit had {len(seen[0])} attributes ({quoted(seen[0])}), but now there are {len(columns)}.")
+    by_name = {fold(name): column for name, column in columns.items()}
+    ordered = (
+        [by_name[fold(name)] for name in seen[0]] if by_name.keys() == set(map(fold, seen[0])) else columns.values()
+    )
+    index, groups = groups_of(dict(zip(seen[0], ordered, strict=True)))
+    place = {tuple(map(fold, group.values())): i for i, group in enumerate(seen)}
+    if unseen := [group for group in groups if tuple(map(fold, group.values())) not in place]:
+        raise InputError(
+            f"There is no rule for {quoted(map(group_name, unseen))}, which fit did not see. It saw "
+            f"{listing(map(group_name, seen))}. Fit on data that has every group."
+        )
+    return np.array([place[tuple(map(fold, group.values()))] for group in groups], dtype=np.intp)[index]
+
+
+def rows_of(table: Any, rows: Any) -> Any:
+    """Some rows of whatever X is."""
+    return _safe_indexing(table.tocsr() if hasattr(table, "tocsr") else table, rows)
+
+
+def row_count(table: Any) -> int:
+    """The number of rows in whatever X is."""
+    return int(
+        len(table)
+        if isinstance(table, list | tuple)
+        else (table if hasattr(table, "shape") else np.asarray(table)).shape[0]
+    )
+
+
+@dataclass(frozen=True)
+class People:
+    """The rows of a fit. For a classifier, `y` is 1 for the positive class."""
+
+    X: Any
+    y: np.ndarray
+    group: Ints
+    groups: Sequence[Group]
+    weight: Floats | None = None
+    ids: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: Ints) -> "People":
+        """Some of them."""
+        weight, ids = (None if values is None else values[rows] for values in (self.weight, self.ids))
+        return replace(self, X=rows_of(self.X, rows), y=self.y[rows], group=self.group[rows], weight=weight, ids=ids)
+
+    def split(self, shares: Sequence[float], seed: int) -> list["People"]:
+        """Random parts with these shares of each group."""
+        order = np.random.default_rng(seed).permutation(len(self))
+        order = order[np.argsort(self.group[order].astype(np.int16), kind="stable")]
+        sizes = np.bincount(self.group)
+        place = (np.arange(len(self)) - np.repeat(np.cumsum(sizes) - sizes, sizes) + 0.5) / np.repeat(sizes, sizes)
+        part = np.empty(len(self), dtype=np.intp)
+        part[order] = np.searchsorted(np.cumsum(shares)[:-1], place, side="right")
+        return [self.take(np.flatnonzero(part == i)) for i in range(len(shares))]
+
+    def totals(self, decisions: Any = None, power: int = 1) -> Floats:
+        """(groups, labels) sums of weights, or of the weights of positive decisions."""
+        amounts = decisions if self.weight is None else self.weight**power * (1 if decisions is None else decisions)
+        return np.bincount(2 * self.group + self.y, amounts, 2 * len(self.groups)).reshape(-1, 2).astype(float)
+
+
+def fit_weighted(estimator: Any, X: Any, y: Any, weight: Floats | None, seed: int) -> Any:
+    """Fit a copy. Weights reach a pipeline's last step; a learner that takes none gets a seeded resample."""
+    model = clone(estimator)
+    if hasattr(model, "get_params"):
+        model.set_params(**{k: seed for k, v in model.get_params().items() if k.endswith("random_state") and v is None})
+    if weight is None or isinstance(model, FrozenEstimator):
+        return model.fit(X, y)
+    last, prefix = model, ""
+    while isinstance(last, Pipeline):
+        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+    if has_fit_parameter(last, "sample_weight"):
+        return model.fit(X, y, **{f"{prefix}sample_weight": weight})
+    steps = (np.arange(len(weight)) + np.random.default_rng(seed).random()) / len(weight)
+    rows = np.searchsorted(np.cumsum(weight) / weight.sum(), steps).clip(max=len(weight) - 1)
+    return model.fit(rows_of(X, rows), np.asarray(y)[rows])
+
+
+class Mitigator(BaseEstimator):  # type: ignore[misc]
+    """Finds the groups in `sensitive_features` or in the columns of X that `groups` names."""
+
+    attribute_use: str
+    """How it uses the protected attribute, which the law may care about."""
+    groups: Any
+    keep_groups = False
+    random_state: Any = 0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(inner := getattr(self, "estimator", None), "__sklearn_tags__"):
+            inputs = get_tags(inner).input_tags
+            tags.input_tags.sparse, tags.input_tags.allow_nan = inputs.sparse, inputs.allow_nan
+        return tags
+
+    def _keep(self, arguments: Mapping[str, Any]) -> None:
+        """Store a constructor's arguments untouched, as scikit-learn asks."""
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
+
+    def _attributes(self, X: Any, sensitive_features: Any) -> dict[str, Any]:
+        if (self.groups is None) == (sensitive_features is None):
+            raise InputError("Give the groups once: as sensitive_features=, or as groups= naming columns of X.")
+        columns = attribute_columns(sensitive_features) if self.groups is None else named_columns(X, self.groups)
+        _check_rows(X, columns)
+        return columns
+
+    def _without_groups(self, X: Any) -> Any:
+        """X as the estimator gets it: untouched, but for the columns that `groups` names."""
+        if self.groups is None or self.keep_groups:
+            return X
+        named: list[Any] = [self.groups] if isinstance(self.groups, str | int) else list(self.groups)
+        if not hasattr(X, "columns"):
+            table = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+            return table[:, np.delete(np.arange(table.shape[1]), named)]
+        names = list(X.columns)
+        dropped = {fold(names[name] if isinstance(name, int) else name) for name in named}
+        dropped -= set(map(fold, getattr(getattr(self, "estimator", None), "feature_names_in_", ())))
+        return X[[name for name in names if fold(name) not in dropped]]
+
+    def _people(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any = None, ids: Any = None) -> People:
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        X, y = (
+            np.asarray(given) if hasattr(given, "__array__") and not hasattr(given, "shape") else given
+            for given in (X, y)
+        )
+        validate_data(self, X, skip_check_array=True)
+        columns, y = self._attributes(X, sensitive_features), y if np.ndim(y) == 1 else column_or_1d(y, warn=True)
+        sample_weight = (
+            sample_weight if sample_weight is None or hasattr(sample_weight, "iloc") else np.asarray(sample_weight)
+        )
+        _check_rows(X, columns | {"y": y, "sample_weight": sample_weight, "ids": flat(ids)})
+        if not row_count(X):
+            raise InputError("X has no rows.")
+        weight = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
+        if weight is not None and not (np.isfinite(weight).all() and weight.min() >= 0 and weight.max() > 0):
+            raise InputError("Every sample_weight must be finite and zero or more, and they cannot all be zero.")
+        group, self.groups_ = groups_of(columns)
+        state = self.random_state
+        self.seed_ = (
+            int(state) if isinstance(state, int | np.integer) else int(np.random.default_rng(state).integers(2**31))
+        )
+        return People(
+            self._without_groups(X),
+            self._target(y),
+            group,
+            self.groups_,
+            weight,
+            None if ids is None else np.asarray(flat(ids)),
+        )
+
+    def _target(self, y: Any) -> np.ndarray:
+        values = np.asarray(y, dtype=float)
+        if not np.isfinite(values).all():
+            raise InputError("y has NaN or infinite values. Leave those rows out.")
+        return values
+
+    def _features(self, X: Any) -> Any:
+        """X for a fitted mitigator."""
+        check_is_fitted(self)
+        return self._without_groups(np.asarray(X) if hasattr(X, "__array__") and not hasattr(X, "shape") else X)
+
+
+def _check_rows(X: Any, columns: Mapping[str, Any]) -> None:
+    rows = X.index.to_series() if hasattr(X, "iloc") else range(row_count(X))
+    check_aligned({"X": rows, **{name: values for name, values in columns.items() if values is not None}})
+
+
+class BinaryMitigator(ClassifierMixin, Mitigator):  # type: ignore[misc]
+    """A mitigator for two classes, one of which is positive."""
+
+    pos_label: Any = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _positive(self, classes: Sequence[Any]) -> int:
+        return positive_index(classes, self.pos_label)
+
+    def _target(self, y: Any) -> np.ndarray:
+        key: Factor = factorize(y)
+        used = [level for level, total in zip(key.levels, key.totals(), strict=True) if total]
+        if any(text_of(level) in (None, "inf", "-inf") for level in used):
+            raise InputError("y has missing (NaN) or infinite labels. Leave those rows out.")
+        if len(used) > 2 and any(isinstance(level, float) and level % 1 for level in used):
+            raise InputError("Unknown label type: y is continuous. For regression, use BoundedGroupLoss.")
+        self.classes_ = np.unique(
+            np.array(used, dtype=np.asarray(y[:1] if isinstance(y, np.ndarray) else np.asarray(y)).dtype)
+        )
+        self.positive_ = self._positive(list(self.classes_))
+        return key.flags(lambda level: text_of(level) is not None and level == self.classes_[self.positive_]).astype(
+            np.intp
+        )
+
+    def _labels(self, positive: np.ndarray) -> np.ndarray:
+        """Decisions in the user's own words."""
+        return np.asarray(self.classes_[np.where(positive, self.positive_, 1 - self.positive_)])
+
+    def _fit_base(self, estimator: Any, people: People, weight: Floats | None = None) -> Any:
+        """Fit on the user's own labels, so that settings such as `class_weight` keep their meaning."""
+        return fit_weighted(
+            estimator, people.X, self._labels(people.y), people.weight if weight is None else weight, self.seed_
+        )
+
+    def _score(self, model: Any, X: Any) -> Floats:
+        """The risk score, which rises with the positive class. Without a model, X is the scores."""
+        if model is None:
+            scores = np.asarray(X, dtype=float).reshape(-1) if np.size(X) == row_count(X) else None
+            if scores is None:
+                raise InputError("Without an estimator, X must be one column of scores.")
+        else:
+            place = positive_index(list(getattr(model, "classes_", self.classes_)), self.classes_[self.positive_])
+            if hasattr(model, "predict_proba"):
+                scores = np.asarray(model.predict_proba(X), dtype=float)[:, place]
+            elif hasattr(model, "decision_function"):
+                scores = np.asarray(model.decision_function(X), dtype=float) * (1 if place else -1)
+            else:
+                raise InputError("The estimator must give scores, through predict_proba or decision_function.")
+        if not np.isfinite(scores).all():
+            raise InputError(
+                f"{np.count_nonzero(~np.isfinite(scores)):,} scores are missing or infinite. Every person needs one."
+            )
+        return scores

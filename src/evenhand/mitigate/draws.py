@@ -1,0 +1,90 @@
+"""Random draws that belong to a person, so that a decision repeats in any batch and any order."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from evenhand.data.memory import factorize
+from evenhand.data.values import text_of
+from evenhand.errors import InputError
+from evenhand.mitigate.base import People, row_count, rows_of
+from evenhand.stats.bounds import Bools, Floats
+
+
+def _mix(bits: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser. Saved rules depend on it, so it may never change."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(bits ^ (bits >> np.uint64(31)))
+
+
+def _text_bits(value: Any) -> int:
+    return int.from_bytes(
+        hashlib.blake2b(str(text_of(value)).encode(errors="replace"), digest_size=8).digest(), "little"
+    )
+
+
+def _number_bits(values: Any) -> np.ndarray:
+    numbers = np.asarray(values, dtype=float) + 0.0  # -0.0 becomes 0.0
+    return np.where(np.isnan(numbers), np.uint64(1), numbers.view(np.uint64))
+
+
+def _bits(column: Any, of: Callable[[Any], int]) -> np.ndarray:
+    codes, levels = factorize(column)
+    return np.array([of(level) for level in levels], dtype=np.uint64)[codes]
+
+
+def _cell_bits(value: Any) -> int:
+    if text_of(value) is None:
+        return 1
+    return int(_number_bits([value])[0]) if isinstance(value, int | float | np.number | np.bool_) else _text_bits(value)
+
+
+def row_keys(X: Any) -> np.ndarray:
+    """A hash of each row's values that does not depend on the container. Zeros add nothing, as in a sparse matrix."""
+
+    def placed(bits: np.ndarray, columns: Any) -> np.ndarray:
+        return _mix(
+            bits * (np.uint64(2) * _mix(np.asarray(columns, dtype=np.uint64).reshape(-1) + np.uint64(1)) + np.uint64(1))
+            ^ _mix(bits)
+        )
+
+    keys = np.zeros(row_count(X), dtype=np.uint64)
+    if hasattr(X, "tocoo"):
+        cells = X.tocoo()
+        np.add.at(keys, cells.row, placed(_number_bits(cells.data), cells.col))
+        return keys
+    if hasattr(X, "columns"):
+        columns = [X[name] for name in X.columns]
+    else:
+        columns = list(np.array(X, dtype=object if isinstance(X, list) else None).reshape(len(keys), -1).T)
+    for i, column in enumerate(columns):
+        values = np.asarray(column)
+        keys += placed(_number_bits(values) if values.dtype.kind in "biuf" else _bits(values, _cell_bits), i)
+    return keys
+
+
+def decide(chances: Floats, X: Any, ids: Any, seed: int) -> Bools:
+    """Positive decisions, drawn by id if there are ids and otherwise by the row."""
+    decisions = chances >= 1
+    if len(unsure := np.flatnonzero((chances > 0) & ~decisions)):
+        keys = row_keys(rows_of(X, unsure)) if ids is None else _bits(np.asarray(ids)[unsure], _text_bits)
+        if ids is not None and (keys == _text_bits(None)).any():
+            raise InputError("Some ids are missing. Every person needs one, since it fixes their draw.")
+        draws = _mix(keys + _mix(np.array([seed + 1], dtype=np.uint64))) >> np.uint64(11)
+        decisions[unsure] = draws / 2.0**53 < chances[unsure]
+    return decisions
+
+
+def heavily_tied(people: People) -> bool:
+    """Whether so many people in a group have identical rows that one shared draw would move its rate."""
+    if people.ids is not None:
+        return False
+    rows = np.arange(0, len(people), max(len(people) // 4000, 1))
+    group = people.group[rows]
+    _, first, sizes = np.unique(
+        row_keys(rows_of(people.X, rows)) + group.astype(np.uint64), return_index=True, return_counts=True
+    )
+    return bool(((sizes >= 10) & (sizes > 0.02 * np.bincount(group)[group[first]])).any())

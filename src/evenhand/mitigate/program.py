@@ -1,0 +1,146 @@
+"""The limit that a rule must meet, and the linear program that mixes candidate rules to meet it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from evenhand.errors import InputError, closest, option
+from evenhand.metrics.catalogue import Rate, check_favorable, metric_named
+from evenhand.metrics.criteria import CRITERIA
+from evenhand.stats.bounds import Bools, Floats, Ints
+
+CONSTRAINTS = {
+    "demographic_parity": "demographic_parity",
+    "equal_opportunity": "equal_opportunity",
+    "false_positive_rate": "false_positive_parity",
+    "equalized_odds": "equalized_odds",
+}
+"""Each constraint's criterion."""
+
+_LADDER = np.r_[0, 0.004 * np.arange(1, 8), 0.028 * 1.18 ** np.arange(1, 22)]
+
+
+def constrained_rates(constraint: str, favorable: str | None, *, ratio: bool = False) -> tuple[Rate, ...]:
+    """The rates that a constraint wants equal."""
+    if constraint not in {*CONSTRAINTS, *CONSTRAINTS.values()}:
+        raise InputError(f'There is no constraint "{constraint}". {closest(str(constraint), CONSTRAINTS)}')
+    if check_favorable(favorable) is None and (ratio or constraint == "equal_opportunity"):
+        raise InputError(
+            f"{'min_ratio' if ratio else constraint} depends on which decision is good for the person: "
+            f"{option('favorable', 'positive')}"
+        )
+    return tuple(
+        metric_named(name).parts[0] for name in CRITERIA[CONSTRAINTS.get(constraint, constraint)].metrics(favorable)
+    )
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Rates that may differ between the `bound` groups by at most `slack`: a difference, or one minus a ratio."""
+
+    rates: tuple[Rate, ...]
+    slack: float
+    ratio: bool
+    bound: Bools
+    costs: tuple[float, float] = (1.0, 1.0)
+    """Of a false positive and of a false negative."""
+
+    def ladder(self) -> list["Goal"]:
+        """Goals from exact equality up to this one. Fixed rungs let a refit at a named tolerance repeat them."""
+        rungs = _LADDER * (3 if self.ratio else 1)
+        return [replace(self, slack=float(slack)) for slack in rungs[rungs < self.slack]] + [self]
+
+    def among(self, totals: Floats) -> Floats:
+        """(rates, ...) denominators, from (..., labels) totals."""
+        return np.array([totals @ rate.among.mask[:4:2] for rate in self.rates])
+
+    def rates_of(self, selected: Floats, totals: Floats) -> Floats:
+        """(rates, ...) from the weights of positive decisions and of everyone, by label on the last axis."""
+        hits = np.array(
+            [selected @ rate.of.mask[1:4:2] + (totals - selected) @ rate.of.mask[:4:2] for rate in self.rates]
+        )
+        among = self.among(totals).clip(1e-300)
+        return np.asarray(hits / among.reshape(len(hits), *[1] * (hits.ndim - among.ndim), *among.shape[1:]))
+
+    def loss(self, selected: Floats, totals: Floats) -> Floats:
+        """The cost of the errors."""
+        return self.costs[0] * selected[..., 0] + self.costs[1] * (totals - selected)[..., 1]
+
+    def row_costs(self, prices: Floats, totals: Floats) -> Floats:
+        """(groups, labels) extra cost of a positive decision for one unit of weight, given a price on each rate."""
+        costs = np.tile([self.costs[0], -self.costs[1]], (len(totals), 1)) / totals.sum()
+        upper, lower = prices.reshape(len(self.rates), 2, -1).transpose(1, 0, 2)
+        for rate, price, among in zip(self.rates, upper - lower, self.among(totals[self.bound]), strict=True):
+            costs[self.bound] += np.outer(price / among, rate.of.mask[1:4:2] - rate.of.mask[:4:2])
+        return np.asarray(costs * totals.sum())
+
+    def rows(self, rates: Sequence[Any]) -> tuple[Any, Any, Floats]:
+        """Inequalities on each rate's (bound groups, candidates) matrix: left sides, free tops, right sides."""
+        size = rates[0].shape[0]
+        floor, allowed = (1 - self.slack, 0.0) if self.ratio else (1.0, self.slack)
+        tops = sparse.block_diag([np.repeat([-1.0, floor], size)[:, None]] * len(rates))
+        return (
+            sparse.vstack([sparse.csr_array(side * rate) for rate in rates for side in (1, -1)]),
+            tops,
+            np.tile(np.repeat([0, allowed], size), len(rates)),
+        )
+
+
+@dataclass(frozen=True)
+class Mix:
+    """The share of each candidate, the loss, and the price of each inequality."""
+
+    shares: Floats
+    loss: float
+    prices: Floats
+
+
+def best_mix(
+    loss: Floats, left: Any, free: Any, right: Floats, blocks: Ints | None = None, free_cost: float = 0
+) -> Mix | None:
+    """Minimise `loss` over shares that sum to one in each block, with `left @ shares + free @ anything <= right`."""
+    size, extra = len(loss), free.shape[1]
+    blocks = np.zeros(size, dtype=np.intp) if blocks is None else blocks
+    sums = sparse.csr_array((np.ones(size), (blocks, np.arange(size))), shape=(blocks.max() + 1, size + extra))
+    found = linprog(
+        np.r_[loss, np.full(extra, free_cost)],
+        sparse.hstack([left, free]),
+        right,
+        sums,
+        np.ones(sums.shape[0]),
+        method="highs-ds",
+    )
+    if not found.success:
+        return None
+    shares = np.where(found.x[:size] > 1e-9, found.x[:size], 0)
+    return Mix(shares / np.bincount(blocks, shares)[blocks], float(found.fun), -found.ineqlin.marginals)
+
+
+def generate(
+    program: Callable[[], tuple[Floats, Any, Any, Floats]],
+    respond: Callable[[Floats], None],
+    enough: float,
+    most: int,
+    free_cost: float = 0,
+) -> None:
+    """Add candidates until the best mix is within `enough` of what any could give.
+
+    `program` gives the losses and inequalities of the candidates so far, and `respond` adds the best
+    candidate at some prices. This plays the game of Agarwal et al. Each round's prices lie between the best
+    so far and the linear program's, which takes far fewer rounds than gradient steps do.
+    """
+    tried: list[Floats] = []
+    for _ in range(most):
+        loss, left, free, right = program()
+        mix = best_mix(loss, left, free, right, free_cost=free_cost)
+        assert mix is not None  # Constant rules, or a priced slack, always fit.
+        tried = tried or [np.zeros(len(right))]
+        floors = [(loss + prices @ left).min() - prices @ right for prices in tried]
+        if mix.loss - max(floors) < enough:
+            return
+        tried.append((tried[int(np.argmax(floors))] + mix.prices) / 2)
+        respond(tried[-1])

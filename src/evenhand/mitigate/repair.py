@@ -1,0 +1,131 @@
+"""Transformers that take an attribute's trace out of numeric features."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_array, validate_data
+
+from evenhand.errors import InputError
+from evenhand.metrics.table import group_name
+from evenhand.mitigate.base import Mitigator, groups_of, known_groups
+from evenhand.stats.bounds import Floats, Ints
+
+_QUANTILES = 1001
+
+
+class _Repair(TransformerMixin, Mitigator):  # type: ignore[misc]
+    attribute_use = "at decision time"
+    amount: float
+
+    def __init__(self, amount: float = 1.0, *, groups: Any = None) -> None:
+        self._keep(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _learn(self, values: Floats, group: Ints) -> None:
+        raise NotImplementedError
+
+    def _repaired(self, values: Floats, group: Ints) -> Floats:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None, sensitive_features: Any = None) -> Self:
+        """Learn each group's distribution. Missing values are ignored, and stay missing."""
+        if not 0 <= self.amount <= 1:
+            raise InputError(f"amount is {self.amount}. Give a share from 0, no change, to 1, full repair.")
+        features = self._without_groups(X)
+        values = check_array(features, dtype=float, ensure_all_finite="allow-nan")
+        validate_data(self, X, skip_check_array=True)
+        group, self.groups_ = groups_of(self._attributes(X if hasattr(X, "shape") else values, sensitive_features))
+        self.kept_ = np.array(
+            [str(name) for name in getattr(features, "columns", [f"x{i}" for i in range(values.shape[1])])],
+            dtype=object,
+        )
+        seen = np.array([np.bincount(group, ~np.isnan(column), len(self.groups_)) for column in values.T])
+        for column, g in np.argwhere(seen == 0)[:1].tolist():
+            raise InputError(
+                f'"{self.kept_[column]}" is missing for everyone in {group_name(self.groups_[g])}, so it cannot be '
+                f"repaired."
+            )
+        self._learn(values, group)
+        return self
+
+    def transform(self, X: Any, sensitive_features: Any = None) -> Floats:
+        """Repair any rows, each on its own, by what `fit` learnt. Columns that `groups` names are dropped."""
+        values = check_array(self._features(X), dtype=float, ensure_all_finite="allow-nan")
+        validate_data(self, X, skip_check_array=True, reset=False)
+        group = known_groups(self._attributes(X if hasattr(X, "shape") else values, sensitive_features), self.groups_)
+        return np.asarray(values + self.amount * (self._repaired(values, group) - values))
+
+    def fit_transform(self, X: Any, y: Any = None, sensitive_features: Any = None) -> Floats:
+        """Fit, and repair the same rows."""
+        return self.fit(X, y, sensitive_features).transform(X, sensitive_features)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the repaired columns."""
+        return self.kept_.copy()
+
+
+class CorrelationRemover(_Repair):
+    """Give every group the same mean on every feature, which removes all linear correlation with the groups.
+
+    Parameters
+    ----------
+    amount : float
+        From 0, no change, to 1.
+    groups : names or positions of columns of X, optional
+        In place of `sensitive_features`.
+
+    Examples
+    --------
+    >>> CorrelationRemover().fit_transform([[1], [3], [11], [13]], sensitive_features=list("aabb")).ravel().tolist()
+    [6.0, 8.0, 6.0, 8.0]
+    """
+
+    def _learn(self, values: Floats, group: Ints) -> None:
+        self.shifts_ = np.array(
+            [np.nanmean(values[group == g], axis=0) for g in range(len(self.groups_))]
+        ) - np.nanmean(values, axis=0)
+
+    def _repaired(self, values: Floats, group: Ints) -> Floats:
+        return np.asarray(values - self.shifts_[group])
+
+
+class QuantileRepair(_Repair):
+    """Move each value to the median, over groups, of the values at its rank (Feldman et al.).
+
+    Order within a group is kept. Tied values move together, so features with few values are not fully
+    equalised. The parameters are those of `CorrelationRemover`.
+
+    Examples
+    --------
+    >>> repair = QuantileRepair().fit([[1], [2], [3], [11], [12], [13]], sensitive_features=list("aaabbb"))
+    >>> repair.transform([[2]], ["a"]).tolist()
+    [[7.0]]
+    """
+
+    def _learn(self, values: Floats, group: Ints) -> None:
+        ranks = np.linspace(0, 1, _QUANTILES)
+
+        def quantiles(column: Floats) -> Floats:
+            known = np.sort(column[~np.isnan(column)])
+            return np.interp(ranks * (len(known) - 1), np.arange(len(known)), known)
+
+        self.quantiles_ = np.array(
+            [[quantiles(column) for column in values[group == g].T] for g in range(len(self.groups_))]
+        )
+        self.target_ = np.median(self.quantiles_, axis=0)
+
+    def _repaired(self, values: Floats, group: Ints) -> Floats:
+        repaired = np.empty_like(values)
+        for g in np.unique(group).tolist():
+            rows = np.flatnonzero(group == g)
+            for j, (own, target) in enumerate(zip(self.quantiles_[g], self.target_, strict=True)):
+                knots, first, tied = np.unique(own, return_index=True, return_counts=True)
+                repaired[rows, j] = np.interp(
+                    values[rows, j], knots, np.interp(first + (tied - 1) / 2, np.arange(_QUANTILES), target)
+                )
+        return np.where(np.isnan(values), np.nan, repaired)
