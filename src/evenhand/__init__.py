@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from evenhand.assess.scan import Scan, scan
     from evenhand.data.counting import tally
     from evenhand.data.tally import Tally
+    from evenhand.govern.gate import Gate, gate
+    from evenhand.govern.impact import Impact, impact
+    from evenhand.govern.policy import Policy
+    from evenhand.govern.review import Packet, record_review, review
     from evenhand.result import Estimate
 
 # Each name is imported when it is first used, so that a command pays only for its own job.
@@ -24,7 +28,11 @@ _HOMES = {
     "Audit": "assess.audit",
     "Counterfactual": "assess.counterfactual",
     "Estimate": "result",
+    "Gate": "govern.gate",
+    "Impact": "govern.impact",
     "Individual": "assess.individual",
+    "Packet": "govern.review",
+    "Policy": "govern.policy",
     "Proxies": "assess.proxies",
     "SampleSize": "assess.sample_size",
     "Scan": "assess.scan",
@@ -32,10 +40,14 @@ _HOMES = {
     "audit": "assess.audit",
     "combine": "assess.combined",
     "counterfactual": "assess.counterfactual",
+    "gate": "govern.gate",
+    "impact": "govern.impact",
     "individual": "assess.individual",
     "metrics": "metrics",
     "mitigate": "mitigate",
     "proxies": "assess.proxies",
+    "record_review": "govern.review",
+    "review": "govern.review",
     "sample_size": "assess.sample_size",
     "scan": "assess.scan",
     "tally": "data.counting",
@@ -46,10 +58,14 @@ __all__ = [
     "Counterfactual",
     "Estimate",
     "EvenhandError",
+    "Gate",
+    "Impact",
     "Individual",
     "InputError",
     "MissingExtraError",
     "NotCertifiedError",
+    "Packet",
+    "Policy",
     "Proxies",
     "SampleSize",
     "Scan",
@@ -58,10 +74,14 @@ __all__ = [
     "audit",
     "combine",
     "counterfactual",
+    "gate",
+    "impact",
     "individual",
     "metrics",
     "mitigate",
     "proxies",
+    "record_review",
+    "review",
     "sample_size",
     "scan",
     "tally",

@@ -144,6 +144,31 @@ def finite(value: Any) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
+def flat_record(record: Json) -> Json:
+    """An estimate becomes three columns, and each attribute of the record's group a column of its own."""
+    row: Json = {}
+    for name, value in record.items():
+        if name == "group" and isinstance(value, dict):
+            row |= {"by": " & ".join(value)} | {f"group_{column}": level for column, level in value.items()}
+        elif isinstance(value, dict) and "value" in value:
+            row |= {name: value["value"], f"{name}_low": value.get("low"), f"{name}_high": value.get("high")}
+        elif isinstance(value, dict) and name not in ("lowest", "highest", "reference", "where"):
+            row |= flat_record(value)
+        else:
+            row[name] = _cell(value)
+    return row
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, dict):
+        return " & ".join(f"{column}={level}" for column, level in value.items())
+    if isinstance(value, list):
+        return (" & " if all(isinstance(item, str) for item in value) else "; ").join(
+            str(_cell(item)) for item in value
+        )
+    return value
+
+
 def _report() -> Any:
     return importlib.import_module("evenhand.report")
 

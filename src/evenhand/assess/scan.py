@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
-from scipy.special import gammaln, logsumexp, xlogy
+from scipy.special import xlogy
 
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, Names, by_column
@@ -22,6 +22,7 @@ from evenhand.metrics.table import Confusion, phrases
 from evenhand.result import Json, Record, check_confidence
 from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.stats.rates import rate_bounds
+from evenhand.stats.tables import log_fisher_above
 
 _RANGES, _MOST_VALUES = 8, 60
 _EXHAUSTIVE, _BEAM = 500, 12
@@ -264,7 +265,7 @@ class _Search:
                     ranked += self._peak(cube, chosen, good_total + bad_total, bad_total)
             ranked.sort(reverse=True)
             for _, chosen, picks, n, k in ranked[:1]:
-                log_p = _log_fisher(k, n, bad_total, good_total + bad_total) + math.log(
+                log_p = log_fisher_above(k, n, bad_total - k, good_total + bad_total - n) + math.log(
                     self.candidates[size - 1] * self.depth
                 )
                 yield log_p, [(self.columns[i], pick) for i, pick in zip(chosen, picks, strict=True)]
@@ -285,13 +286,3 @@ class _Search:
         i = int(likelihood.argmax())
         picks = tuple(int(pick) for pick in np.unravel_index(near[i], sums.shape[1:]))[::-1]
         return [(float(likelihood[i]), chosen, picks, float(n[i]), float(k[i]))]
-
-
-def _log_fisher(k: float, n: float, bad: float, total: float) -> float:
-    """The log of Fisher's one-sided p-value, which stays finite where the p-value itself would not."""
-
-    def log_choose(a: Any, b: Any) -> Any:
-        return gammaln(a + 1) - gammaln(b + 1) - gammaln(a - b + 1)
-
-    more = np.arange(k, min(n, bad, k + 20 * math.sqrt(n) + 20) + 1)
-    return float(logsumexp(log_choose(bad, more) + log_choose(total - bad, n - more)) - log_choose(total, n))

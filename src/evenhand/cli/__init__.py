@@ -25,6 +25,10 @@ COMMANDS = (
     "report",
     "mitigate",
     "apply",
+    "init",
+    "gate",
+    "review",
+    "impact",
 )
 """Each is a module here, whose `command` is a function or a `typer.Typer` of subcommands."""
 

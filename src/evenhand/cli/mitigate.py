@@ -4,8 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
+import evenhand
 from evenhand.cli.options import READING, Files, shared, taken
 from evenhand.cli.printing import check_outputs, progress, say
+from evenhand.errors import InputError
 
 _COLUMNS = ("groups", "score", "label", "positive", "negative", "weight", "bins", "drop_missing")
 
@@ -14,10 +16,17 @@ _COLUMNS = ("groups", "score", "label", "positive", "negative", "weight", "bins"
 def command(
     files: Files,
     out: Annotated[str, typer.Option(metavar="RULE.json", help="Where to save the rule.")],
+    policy: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Take the columns and the limit from a policy.")
+    ] = None,
+    limit: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which of the policy's limits, if several bind.")
+    ] = None,
     constraint: Annotated[
-        str, typer.Option(help="demographic_parity, equal_opportunity, false_positive_rate or equalized_odds.")
-    ] = "demographic_parity",
-    tolerance: Annotated[float, typer.Option(help="The largest gap between two groups.")] = 0.05,
+        str | None,
+        typer.Option(help="demographic_parity (default), equal_opportunity, false_positive_rate or equalized_odds."),
+    ] = None,
+    tolerance: Annotated[float | None, typer.Option(help="The largest gap between two groups (0.05).")] = None,
     certify: Annotated[bool, typer.Option(help="Hold rows out, to promise the limit for unseen people.")] = True,
     false_positive_cost: float = 1.0,
     false_negative_cost: float = 1.0,
@@ -34,21 +43,33 @@ def command(
     from evenhand.mitigate import GroupThresholds
     from evenhand.mitigate.files import fit_rule
 
-    check_outputs([*files, settings["join"]], [out])
-    mitigator = GroupThresholds(
-        None,
-        constraint,
-        tolerance,
-        settings["confidence"] if certify else None,
-        settings["seed"],
-        false_positive_cost=false_positive_cost,
-        false_negative_cost=false_negative_cost,
-        min_accuracy=min_accuracy,
-        budget=budget,
-        never_lower=never_lower,
-        randomize=randomize,
-        **taken(settings, "favorable", "threshold", "min_ratio"),
-    )
+    check_outputs([*files, policy, settings["join"]], [out])
+    given: dict[str, Any] = {
+        "constraint": constraint,
+        "tolerance": tolerance,
+        "min_accuracy": min_accuracy,
+        "budget": budget,
+    } | taken(settings, "favorable", "threshold", "min_ratio")
+    given = {name: value for name, value in given.items() if value is not None}
+    given |= {
+        "false_positive_cost": false_positive_cost,
+        "false_negative_cost": false_negative_cost,
+        "never_lower": never_lower,
+    }
+    given |= {"randomize": randomize, "random_state": settings["seed"]} | ({} if certify else {"confidence": None})
+    if policy is None:
+        mitigator = GroupThresholds(**{"confidence": settings["confidence"]} | given)
+    else:
+        rules = evenhand.Policy.load(policy)
+        mitigator = rules.mitigator(limit=limit, **{"pos_label": None, "threshold": rules.data.threshold} | given)
+        own = rules.data.model_dump() | {
+            side: {k: v for k, v in getattr(rules.columns, side).items() if k == rules.data.label}
+            for side in ("positive", "negative")
+        }
+        own["bins"] = {name: edges for name, edges in rules.columns.bins.items() if name in rules.columns.groups}
+        settings = {name: value or own.get(name) for name, value in settings.items()}
+        if rules.data.count:
+            raise InputError("Fitting a rule needs one row for each person, but the policy has a count column.")
     with progress("Fitting"):
         fit_rule(files, Columns.of(**taken(settings, *_COLUMNS)), mitigator, **taken(settings, "id", *READING)).save(
             out

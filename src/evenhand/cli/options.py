@@ -17,6 +17,7 @@ Files = Annotated[
         metavar="FILE...", help="CSV, TSV, xlsx, Parquet or JSON Lines files, globs, or - for standard input."
     ),
 ]
+PolicyFile = Annotated[str, typer.Option("--policy", metavar="FILE", help="The policy, a TOML file.")]
 
 
 def _option(panel: str, flag: str, kind: Any, metavar: str | None, help: str, default: Any = None) -> tuple[Any, Any]:

@@ -61,19 +61,26 @@ def check_outputs(inputs: Sequence[Any], outputs: Sequence[str | None]) -> None:
             taken.add(path)
 
 
-def deliver(job: Callable[..., R], inputs: Sequence[Any], settings: dict[str, Any], doing: str = "Working") -> R:
-    """Call `job(**settings)`, less the output options, then write and print its result."""
+def deliver(
+    job: Callable[..., R],
+    inputs: Sequence[Any],
+    settings: dict[str, Any],
+    doing: str = "Working",
+    **writers: str | None,
+) -> R:
+    """Call `job` with all but the output settings, and print its result. `writers` map its methods to paths."""
     from evenhand import report
 
     settings = dict(settings)
     json, html = settings.pop("json", None), settings.pop("html", None)
-    if html == "-":
-        raise InputError("--html needs the path of a file, such as report.html.")
-    check_outputs([*inputs, settings.get("join")], [json, html])
+    writers = {method: path for method, path in {"to_html": html, **writers}.items() if path}
+    if "-" in writers.values():
+        raise InputError("Only --json can go to standard output. Give the other outputs the path of a file.")
+    check_outputs([*inputs, settings.get("join")], [json, *writers.values()])
     with progress(doing):
         result = job(**settings)
-        if html:
-            result.to_html(html)
+        for method, path in writers.items():
+            getattr(result, method)(path)
         shown = result.to_json(None if json == "-" else json) if json else ""
         if json != "-":
             shown = report.text(result, min(shutil.get_terminal_size((100, 24)).columns, 110)) + "\n"

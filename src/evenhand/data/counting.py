@@ -87,8 +87,8 @@ def tally(
     return tally_of(data, columns, **reading)
 
 
-def tally_of(data: Any, columns: Columns, **reading: Unpack[Reading]) -> Tally:
-    """`tally`, for settings that are already checked."""
+def tally_of(data: Any, columns: Columns, *, binned: bool = True, **reading: Unpack[Reading]) -> Tally:
+    """`tally`, for settings that are already checked. Without `binned`, a score only makes the decision."""
     if saved := saved_tallies(data):
         pooled = saved[0] if len(saved) == 1 else Tally.pool(saved)
         for name, value in columns.to_dict().items():
@@ -109,8 +109,11 @@ def tally_of(data: Any, columns: Columns, **reading: Unpack[Reading]) -> Tally:
         keys[LABEL] = columns.label
     if (score := columns.score) is not None and columns.task:
         _regression_terms(columns, score, keys, sums)
-    elif score is not None:
+    elif score is not None and binned:
         span = _score_terms(source, columns, score, keys, sums)
+    if score is not None and columns.threshold is not None:
+        edge = threshold_of(source, columns)
+        keys[DECISION] = lambda t: t.when(t.number(score) >= edge, 1, 0)
     cells, notes = count_people(source, columns, keys, sums, required=[None if span else score])
     for role, column in ((DECISION, columns.decision), (LABEL, columns.label)):
         if column is not None and columns.task == "multiclass":
@@ -134,11 +137,8 @@ def tally_of(data: Any, columns: Columns, **reading: Unpack[Reading]) -> Tally:
 def _score_terms(
     source: Source, columns: Columns, score: str, keys: dict[str, Key], sums: dict[str, Formula]
 ) -> tuple[float, float]:
-    """Add the decision that a threshold makes and the score's bins to a query, and return their span."""
+    """Add the score's bins to a query, and return their span."""
     single = source.dtype(score) == "float32"
-    if columns.threshold is not None:
-        edge = threshold_of(source, columns)
-        keys[DECISION] = lambda t: t.when(t.number(score) >= edge, 1, 0)
     low, high = source.span(score)
     span = (0.0, 1.0) if math.isnan(low) else (low, high)
     scale, nudge = 10.0 ** score_digits(*span), 1e-4 if single else 1e-7

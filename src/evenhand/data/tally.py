@@ -134,6 +134,15 @@ class Tally:
             "sums": sums,
         }
 
+    def without_scores(self) -> "Tally":
+        """The same counts, less the score bins."""
+        cells = self.cells.rollup(name for name in self.cells.keys if name != BIN)
+        return replace(
+            self,
+            span=None,
+            cells=Cells(cells.keys, {name: cells.sums[name] for name in sum_names(self.columns, False)}),
+        )
+
     def sha256(self) -> str:
         """A hash of the settings and the counts. Fractional sums are rounded, since engines add in any order."""
         digest = hashlib.sha256(

@@ -58,12 +58,12 @@ CRITERIA = {
 FOUR_FIFTHS = 0.8
 
 
-def below_four_fifths(selected: Floats, totals: Floats) -> Bools:
-    """Which groups' rates are below four-fifths of the highest.
+def below_four_fifths(selected: Floats, totals: Floats, top: int | None = None) -> Bools:
+    """Which groups' rates are below four-fifths of the highest, or of the group `top`.
 
     Whole counts are compared as integers: division wrongly flags many ratios of exactly 0.8.
     """
-    top = int(np.argmax(selected / totals))
+    top = int(np.argmax(selected / totals)) if top is None else top
     if (selected % 1).any() or (totals % 1).any():
         return np.asarray(5 * selected * totals[top] < 4 * selected[top] * totals * (1 - 1e-12))
     x, n = selected.astype(np.int64).astype(object), totals.astype(np.int64).astype(object)

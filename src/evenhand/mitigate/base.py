@@ -1,5 +1,6 @@
 """What every mitigator does with its arguments: groups, classes, weights and the wrapped estimator."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -90,16 +91,29 @@ class People:
 
     def split(self, shares: Sequence[float], seed: int) -> list["People"]:
         """Random parts with these shares of each group."""
+        return [self.take(rows) for rows in self.parts(shares, seed)]
+
+    def parts(self, shares: Sequence[float], seed: int) -> list[Ints]:
+        """The rows of `split`."""
         order = np.random.default_rng(seed).permutation(len(self))
         order = order[np.argsort(self.group[order].astype(np.int16), kind="stable")]
         sizes = np.bincount(self.group)
         place = (np.arange(len(self)) - np.repeat(np.cumsum(sizes) - sizes, sizes) + 0.5) / np.repeat(sizes, sizes)
         part = np.empty(len(self), dtype=np.intp)
         part[order] = np.searchsorted(np.cumsum(shares)[:-1], place, side="right")
-        return [self.take(np.flatnonzero(part == i)) for i in range(len(shares))]
+        return [np.flatnonzero(part == i) for i in range(len(shares))]
 
     def totals(self, decisions: Any = None, power: int = 1) -> Floats:
         """(groups, labels) sums of weights, or of the weights of positive decisions."""
+        if decisions is None and power == 1:
+            return self._everyone
+        return self._summed(decisions, power)
+
+    @functools.cached_property
+    def _everyone(self) -> Floats:
+        return self._summed(None, 1)
+
+    def _summed(self, decisions: Any, power: int) -> Floats:
         amounts = decisions if self.weight is None else self.weight**power * (1 if decisions is None else decisions)
         return np.bincount(2 * self.group + self.y, amounts, 2 * len(self.groups)).reshape(-1, 2).astype(float)
 

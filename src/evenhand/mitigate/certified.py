@@ -16,7 +16,7 @@ from sklearn.frozen import FrozenEstimator
 
 from evenhand.data.arrays import flat
 from evenhand.errors import InputError, NotCertifiedError, listing
-from evenhand.metrics.catalogue import title_of
+from evenhand.metrics.catalogue import needs_label, title_of
 from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import BinaryMitigator, People, known_groups, row_count
 from evenhand.mitigate.certificate import Evidence, constant_loss
@@ -24,6 +24,10 @@ from evenhand.mitigate.draws import decide
 from evenhand.mitigate.program import Goal, constrained_rates
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Floats, Ints
+
+_TRAINED, _PROBE, _LEAST_TESTED = 0.56, 0.03, 0.27
+_OVERFIT = 0.025
+"""How much lower its error rate may be on a model's training rows before they cannot tune its rule."""
 
 
 class Rule(Protocol):
@@ -67,7 +71,7 @@ class CertifiedMitigator(BinaryMitigator):
         raise NotImplementedError
 
     def _training_share(self) -> float:
-        return 0 if self.estimator is None or isinstance(self.estimator, FrozenEstimator) else 0.62
+        return 0 if self.estimator is None or isinstance(self.estimator, FrozenEstimator) else _TRAINED
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None, ids: Any = None) -> Self:
         """Fit a rule, and unless `confidence` is None certify it on rows that are held out.
@@ -136,13 +140,20 @@ class CertifiedMitigator(BinaryMitigator):
     def _certified(self, people: People, goal: Goal) -> tuple[Rule, Evidence]:
         assert self.confidence is not None
         alpha, share = check_confidence(self.confidence), self._training_share()
-        train, tune, test = people.split([share, 0.45 * (1 - share), 0.55 * (1 - share)], self.seed_)
+        tested = max(0.55 * (1 - share), _LEAST_TESTED)
+        trained, spare, probe, held = people.parts([share, 1 - share - tested - _PROBE, _PROBE, tested], self.seed_)
+        train, tune, test = (people.take(rows) for rows in (trained, np.r_[spare, probe], held))
         parts = [tune, test, *[train] * bool(share)]
         if any(
             (goal.among(part.totals())[:, goal.bound] == 0).any() or (part.totals().sum(0) == 0).any() for part in parts
         ):
             raise Evidence.of(goal, test, np.zeros(len(test), dtype=bool)).refusal(alpha, len(people), hopeless=True)
-        family = self._family(train, tune, goal)
+        # A model's own training rows mislead about error rates, but about selection rates only if it overfits.
+        # So parity first tries to train and tune on the same rows, which is more accurate.
+        family = None
+        if share == _TRAINED and not any(map(needs_label, goal.rates)):
+            family = self._reusing(people, np.r_[trained, spare], probe, goal)
+        family = family or self._family(train, tune, goal)
         inputs, passed, failed = self._inputs(test.X), None, None
         for rung in goal.ladder():
             if (solution := family(rung)) is None or not self._useful(solution, tune, goal):
@@ -163,6 +174,16 @@ class CertifiedMitigator(BinaryMitigator):
             "Loosen the limit, improve the model, set the costs of errors, or pass ids= so that tied people can "
             "be split."
         )
+
+    def _reusing(self, people: People, seen: Ints, probe: Ints, goal: Goal) -> Family | None:
+        """Rules that are tuned on the training rows too, unless the `probe` rows show that the model overfits."""
+        tune = people.take(np.r_[seen, probe])
+        family = self._family(people.take(seen), tune, goal)
+        if not len(probe) or (solution := family(goal)) is None:
+            return None
+        wrong = np.abs(solution.rule.chances(self._inputs(tune.X), tune.group) - tune.y)
+        known, fresh = wrong[: len(seen)], wrong[len(seen) :]
+        return family if fresh.mean() - known.mean() < _OVERFIT + fresh.std() / np.sqrt(len(fresh)) else None
 
     def decision_probability(self, X: Any, sensitive_features: Any = None) -> Floats:
         """Each person's chance of the positive decision. It is 0 or 1 except where the rule randomises."""

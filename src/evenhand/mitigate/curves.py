@@ -27,7 +27,7 @@ class Curve:
         """Sort one group once."""
         if weight is None:
             # Sorting values and merging two sorted runs is several times quicker than sorting indexes.
-            runs = [np.sort(-scores[y == label]) for label in (0, 1)]
+            runs = [np.sort(-np.compress(y == label, scores)) for label in (0, 1)]
             falling = np.concatenate(runs)
             order = np.argsort(falling, kind="stable")
             positives, people = np.cumsum(order >= len(runs[0])), np.arange(1, len(y) + 1)
@@ -45,11 +45,15 @@ class Curve:
         """The cuts at the corners of the curve's convex hull. Any randomised threshold is a mix of these."""
         negatives, positives = self.selected.T
         side = positives * negatives[-1] - negatives * positives[-1]
-        pure = np.diff(negatives) == 0, np.diff(positives) == 0
+        pure = negatives[1:] == negatives[:-1], positives[1:] == positives[:-1]
         corners = [np.array([0, len(side) - 1])]
         for sign, (before, after) in ((1, pure[::-1]), (-1, pure)):
             # A corner lies on its side of the diagonal, and not where a step in the worse direction ends.
-            cuts = np.r_[0, 1 + np.flatnonzero((sign * side[1:-1] > 0) & ~before[:-1] & ~after[1:]), len(side) - 1]
+            cuts = np.r_[
+                0,
+                1 + np.flatnonzero((side[1:-1] > 0 if sign > 0 else side[1:-1] < 0) & ~before[:-1] & ~after[1:]),
+                len(side) - 1,
+            ]
             gained, people = np.diff(positives[cuts]), np.diff(positives[cuts] + negatives[cuts])
             if (people > 0).all():
                 cuts = cuts[isotonic_regression(gained / people, weights=people, increasing=sign < 0).blocks]

@@ -21,7 +21,7 @@ CONSTRAINTS = {
 }
 """Each constraint's criterion."""
 
-_LADDER = np.r_[0, 0.004 * np.arange(1, 8), 0.028 * 1.18 ** np.arange(1, 22)]
+_LADDER = np.r_[0, 0.01, 0.002 * np.arange(8, 20), 0.04 * 1.06 ** np.arange(56)]
 
 
 def constrained_rates(constraint: str, favorable: str | None, *, ratio: bool = False) -> tuple[Rate, ...]:

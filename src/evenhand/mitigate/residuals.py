@@ -58,7 +58,7 @@ class CounterfactualResiduals(TransformerMixin, BaseEstimator):  # type: ignore[
         """X as a table. The columns of an array are called x0, x1 and so on."""
         if hasattr(X, "columns"):
             validate_data(self, X, skip_check_array=True, reset=reset)
-        elif not isinstance(X, Mapping):
+        elif not isinstance(X, Mapping) or hasattr(X, "tocsr"):
             X = {
                 f"x{i}": column
                 for i, column in enumerate(validate_data(self, X, ensure_all_finite="allow-nan", reset=reset).T)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from evenhand.errors import InputError, MissingExtraError, closest
 from evenhand.report.blocks import Document, Plot, walk
-from evenhand.result import Json, Result
+from evenhand.result import Json, Result, flat_record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,32 +68,7 @@ def frame(result: Result, table: str | None, backend: str | None) -> Any:
     library: Any = backend or next(filter(importlib.util.find_spec, ("pandas", "polars", "pyarrow")), None)
     if library is None:
         raise MissingExtraError("A frame needs pandas, Polars or PyArrow. Install one, or use to_dict().")
-    rows = [_flat(record) for record in tables[table]]
+    rows = [flat_record(record) for record in tables[table]]
     names = dict.fromkeys(name for row in rows for name in row)
     ordered = sorted(names, key=lambda name: not name.startswith(("by", "group")))
     return nw.from_dict({name: [row.get(name) for row in rows] for name in ordered}, backend=library).to_native()
-
-
-def _flat(record: Json) -> Json:
-    """An estimate becomes three columns, and each attribute of the record's group a column of its own."""
-    row: Json = {}
-    for name, value in record.items():
-        if name == "group" and isinstance(value, dict):
-            row |= {"by": " & ".join(value)} | {f"group_{column}": level for column, level in value.items()}
-        elif isinstance(value, dict) and "value" in value:
-            row |= {name: value["value"], f"{name}_low": value.get("low"), f"{name}_high": value.get("high")}
-        elif isinstance(value, dict) and name not in ("lowest", "highest", "reference", "where"):
-            row |= _flat(value)
-        else:
-            row[name] = _cell(value)
-    return row
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, dict):
-        return " & ".join(f"{column}={level}" for column, level in value.items())
-    if isinstance(value, list):
-        return (" & " if all(isinstance(item, str) for item in value) else "; ").join(
-            str(_cell(item)) for item in value
-        )
-    return value

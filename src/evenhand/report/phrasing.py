@@ -66,7 +66,8 @@ def provenance(data: Json, extra: Sequence[Block] = ()) -> Section:
     """What is needed to repeat a result: the input's hash, the settings and the version."""
     given = data.get("input", {})
     rows = [[f"SHA-256 of {file['name']}", file["sha256"]] for file in given.get("files", [])[:50]]
-    rows += [["SHA-256 of the counts", given["tally_sha256"]]] if "tally_sha256" in given else []
+    hashed = {"tally_sha256": "the counts", "policy_sha256": "the policy"}
+    rows += [[f"SHA-256 of {name}", given[key]] for key, name in hashed.items() if key in given]
     rows += [
         [name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)]
         for name, value in data.get("settings", {}).items()

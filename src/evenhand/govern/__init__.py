@@ -1,0 +1,1 @@
+"""The policy, the release gate, review records and adverse-impact tables."""

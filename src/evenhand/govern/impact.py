@@ -1,0 +1,273 @@
+"""`evenhand.impact`: adverse-impact tables, for auditors who have decisions and no model."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from evenhand.assess.audit import reference_groups
+from evenhand.assess.strata import within_strata
+from evenhand.data.cells import Cells
+from evenhand.data.columns import Columns, Names, names_of
+from evenhand.data.counting import tally_of
+from evenhand.data.reading import Reading, open_source
+from evenhand.data.rows import load_rows
+from evenhand.data.tally import DECISION, Tally
+from evenhand.errors import InputError, option, quoted
+from evenhand.govern.membership import by_probability
+from evenhand.metrics.catalogue import check_favorable
+from evenhand.metrics.criteria import FOUR_FIFTHS, below_four_fifths, verdict
+from evenhand.metrics.gaps import estimate
+from evenhand.metrics.table import Grouping, group_name
+from evenhand.output import PathLike, write_csv
+from evenhand.result import Estimate, Json, Record, check_confidence, finite, flat_record, heading
+from evenhand.stats.gaps import pair_tail
+from evenhand.stats.rates import rate_bounds
+from evenhand.stats.tables import fisher_p_value, pooled_z
+
+_MOST_STRATA = 1000
+_EEO1 = {
+    "Hispanic or Latino": r"^(?!.*\b(not|non)\b).*(hispanic|latin)",
+    "White": r"white|caucasian",
+    "Black or African American": r"black|african",
+    "Native Hawaiian or Pacific Islander": r"hawaii|pacific",
+    "Asian": r"\basian",
+    "Native American or Alaska Native": r"alaska|native american|american indian",
+    "Two or More Races": r"two|2|multi",
+}
+
+
+class Impact(Record):
+    """The result of `evenhand.impact`."""
+
+    view = "impact"
+
+    def to_csv(self, path: PathLike) -> None:
+        """Every table's rows in one file, in which no cell can become a formula."""
+        rows = [
+            {
+                "table": table["rule"],
+                "stratum": group_name(table["stratum"] or {}),
+                "compared_with": group_name(table["reference"] or {}),
+            }
+            | flat_record(row)
+            for table in self.data["tables"]
+            for row in table["groups"]
+        ] + [{"table": "probabilities"} | flat_record(row) for row in self.data["probabilities"]]
+        header = list(dict.fromkeys(name for row in rows for name in row))
+        write_csv(path, header, ([row.get(name) for name in header] for row in rows))
+
+
+def impact(
+    data: Any,
+    groups: Names = None,
+    *,
+    favorable: str | None = None,
+    decision: str | None = None,
+    score: str | None = None,
+    threshold: float | None = None,
+    positive: Mapping[str, Any] | None = None,
+    negative: Mapping[str, Any] | None = None,
+    count: str | None = None,
+    control: Names = None,
+    reference: Mapping[str, Any] | None = None,
+    bins: Mapping[str, Sequence[float]] | None = None,
+    sex: str | None = None,
+    race: str | None = None,
+    min_share: float = 0,
+    probabilities: Names = None,
+    drop_missing: bool = False,
+    confidence: float = 0.95,
+    **reading: Unpack[Reading],
+) -> Impact:
+    """The four-fifths table with its tests, the tables of New York City's Local Law 144, and inferred groups.
+
+    Parameters
+    ----------
+    groups : list of str
+        Each gets a four-fifths table, pooled and within each stratum of `control`.
+    favorable : {"positive", "negative"}
+        Which decision is being selected.
+    score : str
+        Without a threshold, the positive decision is a score above the whole sample's median.
+    sex, race : str
+        The two columns of Local Law 144. Giving them adds its three tables.
+    min_share : float
+        In those tables, a category under this share of the data keeps its rate but has no ratio. Up to 0.02.
+    probabilities : list of str
+        Columns with each person's chance of being in a group, such as BISG's.
+
+    Examples
+    --------
+    >>> data = {"g": list("aabb"), "hired": [1, 0, 1, 0], "n": [12, 28, 48, 32]}
+    >>> row = impact(data, "g", decision="hired", count="n", favorable="positive").to_dict()["tables"][0]["groups"][0]
+    >>> row["ratio"]["value"], row["shortfall"]["to_parity"]
+    (0.5, 12.0)
+    """
+    alpha, chances = check_confidence(confidence), names_of(probabilities)
+    if check_favorable(favorable) is None:
+        raise InputError(f"Say which decision counts as being selected: {option('favorable', 'positive')}")
+    if (sex is None) != (race is None) or (sex and chances) or not 0 <= min_share <= 0.02:
+        raise InputError(
+            "Local Law 144 needs both --sex and --race, takes no inferred groups, and allows a min_share up to 0.02."
+        )
+    law = [sex, race] if sex and race else []
+    columns = Columns.of(
+        groups=[*names_of(groups), *law],
+        decision=decision,
+        score=score,
+        threshold=threshold,
+        positive=positive,
+        negative=negative,
+        count=count,
+        control=control,
+        bins=bins,
+        drop_missing=drop_missing,
+    )
+    source = open_source(data, [*columns.named, *chances], **reading)
+    median = None
+    if score is not None and not columns.decided:
+        median, above = _median(source, columns)
+        # A low score may be the good one; people at the median are then not counted either.
+        columns = replace(columns, threshold=above if favorable == "positive" else median)
+    found: Json = {"median": median, "tables": [], "strata": [], "probabilities": []}
+    notes, rows = [], 0
+    if chances:
+        loaded = load_rows(source, columns, chances)
+        found["probabilities"], notes, rows = (
+            by_probability(loaded, favorable == "positive", alpha),
+            loaded.notes,
+            len(loaded),
+        )
+    if columns.groups or not chances:
+        tally = tally_of(source, columns, binned=False)
+        tables = _Tables(tally, favorable == "positive", alpha)
+        chosen, notes, rows = reference_groups(tally, reference), list(tally.notes), tally.rows
+        for name in columns.groups[: len(names_of(groups))]:
+            found["tables"] += tables.four_fifths(name, chosen)
+            found["strata"] += [within_strata(tally, [name], favorable, chosen, alpha)] if columns.control else []
+        if law:
+            found["tables"] += [
+                tables.table("local_law_144", tally.cells, by, {}, min_share) for by in ([law[0]], [law[1]], law)
+            ]
+            notes += _eeo1_notes(list(filter(None, tally.cells.keys[law[1]].levels)))
+    settings = columns.to_dict() | {
+        "threshold": threshold,
+        "favorable": favorable,
+        "confidence": confidence,
+        "min_share": min_share,
+    }
+    return Impact(heading(source.describe(), settings, rows, notes) | found)
+
+
+def _median(source: Any, columns: Columns) -> tuple[float, float]:
+    """The whole sample's median score, and a threshold that only scores above it meet."""
+    sums = load_rows(
+        source, Columns(score=columns.score, count=columns.count, drop_missing=columns.drop_missing)
+    ).cells.sums
+    order = np.argsort(sums["score"])
+    scores, people = sums["score"][order], np.cumsum(sums["n"][order])
+    median = float(
+        scores[np.searchsorted(people, [(people[-1] + 1) // 2, people[-1] // 2 + 1]).clip(max=len(scores) - 1)].mean()
+    )
+    return median, float(scores[scores > median].min(initial=abs(scores[-1]) * 2 + 1))
+
+
+def _eeo1_notes(values: Sequence[str]) -> list[str]:
+    def matches(pattern: str, value: str) -> bool:
+        return bool(re.search(pattern, value, re.I))
+
+    absent = [name for name, pattern in _EEO1.items() if not any(matches(pattern, value) for value in values)]
+    strange = [value for value in values if sum(matches(pattern, value) for pattern in _EEO1.values()) != 1]
+    return [
+        *[f"No value looks like these EEO-1 categories: {quoted(absent)}."] * bool(absent),
+        *[f"These values are not clearly one EEO-1 category: {quoted(strange)}. If one means unknown, empty its cells."]
+        * bool(strange),
+    ]
+
+
+class _Tables:
+    def __init__(self, tally: Tally, positive: bool, alpha: float) -> None:
+        self.tally, self.positive, self.alpha = tally, positive, alpha
+
+    def four_fifths(self, name: str, reference: Mapping[str, str]) -> list[Json]:
+        """The pooled table, then one for each stratum."""
+        cells, control = self.tally.cells, self.tally.columns.control
+        strata = Grouping.of(cells, control)
+        if strata.size > _MOST_STRATA:
+            raise InputError(
+                f"{strata.size:,} strata is over the limit of {_MOST_STRATA:,} tables. Use coarser controls."
+            )
+        found = [self.table("four_fifths", cells, [name], reference)]
+        for i, stratum in enumerate(strata.groups() if control else []):
+            found.append(
+                self.table("four_fifths", cells.where(strata.index == i), [name], reference) | {"stratum": stratum}
+            )
+        return found
+
+    def table(
+        self, rule: str, cells: Cells, by: Sequence[str], reference: Mapping[str, str], min_share: float = 0
+    ) -> Json:
+        """Each group against the one with the highest rate, or the reference."""
+        grouping = Grouping.of(cells, by)
+        people = grouping.totals(cells.sums["n"])
+        chosen = grouping.totals(
+            cells.sums["n"] * cells.keys[DECISION].flags(lambda decision: decision == self.positive)
+        )
+        unknown = chosen[~grouping.known].sum(), (people - chosen)[~grouping.known].sum()
+        listed = np.flatnonzero(grouping.known & (people > 0))
+        x, n = chosen[listed], people[listed]
+        groups, rated = [grouping.group(i) for i in listed.tolist()], n >= min_share * people.sum()
+        found: Json = {
+            "rule": rule,
+            "by": list(by),
+            "stratum": None,
+            "reference": None,
+            "unknown": int(sum(unknown)),
+            "groups": [],
+        }
+        if not rated.any():
+            return found
+        wanted = {name: reference.get(name) for name in by}
+        top = groups.index(wanted) if wanted in groups else int(np.argmax(x / n * rated - ~rated))
+        each = rate_bounds(x, n - x, self.alpha / 2)
+        # The highest group is picked from the data, so the ratios' intervals allow for every pair.
+        joint = (
+            each
+            if wanted in groups
+            else rate_bounds(x, n - x, min(float(pair_tail(self.alpha, len(x))), self.alpha / 2))
+        )
+        ratios, below = joint / joint[top], below_four_fifths(x, n, top)
+        for i, group in enumerate(groups):
+            row: Json = {"group": group, "n": int(n[i]), "selected": int(x[i]), "rate": estimate(each[i]).to_dict()}
+            ratio = estimate(ratios[i], "Nobody was selected.") if i != top or not x[top] else Estimate(1.0, 1.0, 1.0)
+            row["ratio"] = (
+                ratio if rated[i] else Estimate(None, reason=f"The category is under {min_share:.0%} of the data.")
+            ).to_dict()
+            if rule == "four_fifths" and i != top:
+                row |= {"below": bool(below[i]), "verdict": verdict(ratio.low, ratio.high, at_least=FOUR_FIFTHS)}
+                row |= _pair(x[i], n[i], x[top], n[top], *unknown)
+            found["groups"].append(row)
+        return found | {"reference": groups[top]}
+
+
+def _pair(x: float, n: float, top_x: float, top_n: float, unknown_in: float, unknown_out: float) -> Json:
+    z, p_value = pooled_z(x, n, top_x, top_n)
+    owed = {
+        "same_total": n * (x + top_x) / (n + top_n),
+        "to_parity": n * top_x / top_n,
+        "to_four_fifths": 4 * n * top_x / (5 * top_n),
+    }
+    with np.errstate(divide="ignore", invalid="ignore"):
+        least = x / (n + unknown_out) / ((top_x + unknown_in) / (top_n + unknown_in))
+        most = (x + unknown_in) / (n + unknown_in) / (top_x / (top_n + unknown_out))
+    return {
+        "z": finite(z),
+        "p_value": finite(p_value),
+        "fisher_p_value": fisher_p_value(x, n, top_x, top_n),
+        "shortfall": {name: round(max(float(due - x), 0.0), 9) for name, due in owed.items()},
+        "one_person_reverses": bool(x * top_n < top_x * n and (x + 1) * top_n > (top_x - 1) * n),
+        "ratio_with_unknown": {"least": finite(least), "most": finite(most)},
+    }

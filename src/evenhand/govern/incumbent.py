@@ -1,0 +1,74 @@
+"""A candidate beside the model in use, on the same rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evenhand.data.cells import Factor
+from evenhand.data.columns import bin_names
+from evenhand.data.counting import tally_of, without_missing
+from evenhand.data.meaning import as_outcome
+from evenhand.data.source import Source
+from evenhand.data.tally import DECISION, Tally
+from evenhand.errors import InputError
+from evenhand.govern.judging import By, coverage, read_tally
+from evenhand.govern.policy import Limit, Policy
+from evenhand.metrics.catalogue import SELECTED, Rate, metric_named
+from evenhand.metrics.gaps import estimate
+from evenhand.metrics.paired import paired_tables
+from evenhand.metrics.table import Grouping, kinds
+from evenhand.result import Json
+from evenhand.stats.paired import gap_change
+
+
+def paired_tally(policy: Policy, source: Source, column: str, threshold: float | None) -> Tally:
+    """The candidate's tally, whose last control is the incumbent's decision as 0 or 1."""
+    columns = policy.columns
+    if columns.task or not columns.decided:
+        raise InputError("An incumbent is compared on yes-or-no decisions, which this policy does not have.")
+    columns = replace(
+        columns,
+        control=(*columns.control, column),
+        bins={**columns.bins, **({} if threshold is None else {column: (threshold,)})},
+    )
+    tally = tally_of(source, columns, binned=False)
+    key = tally.cells.keys[column]
+    if threshold is None:
+        like = {side: {column: getattr(columns, side).get(columns.decision, ())} for side in ("positive", "negative")}
+        key = as_outcome(
+            source,
+            replace(columns, decision=column, positive=like["positive"], negative=like["negative"]),
+            column,
+            key,
+            tally.cells.sums["rows"],
+        )
+    else:
+        key = Factor(key.codes, [level and bin_names([threshold]).index(level) for level in key.levels])
+    return replace(tally, cells=without_missing(source, columns, tally.cells.with_key(column, key), column, column, []))
+
+
+def against_incumbent(policy: Policy, limit: Limit, by: By, tally: Tally) -> Json | None:
+    """The incumbent's own measure and, where the rates allow pairing, the change in the difference."""
+    if limit.measure.kind != "rates":
+        return None
+    old = tally.cells.keys[tally.columns.control[-1]]
+    before = read_tally(policy, limit, by, replace(tally, cells=tally.cells.with_key(DECISION, old)), 1).estimate
+    metrics = [metric_named(name) for name in limit.measure.rates(policy.data.favorable)]
+    rates = [
+        m
+        for m in metrics
+        if isinstance(m, Rate) and np.array_equal(*(m.among.mask[SELECTED.mask == side] for side in (0, 1)))
+    ]
+    found: Json = {"estimate": before.to_dict(), "difference_change": None}
+    if len(rates) == len(metrics) and (keep := coverage(policy, tally.cells, by)[0]).any():
+        cells = tally.cells.where(keep)
+        kind, grouping = kinds(cells), Grouping.of(cells, by)
+        place = kind // 2 * 4 + 2 * old.numbers()[keep].astype(np.intp) + kind % 2
+        w, w2 = (
+            paired_tables(rates, grouping.totals(cells.sums[name], place, 12).reshape(-1, 3, 2, 2))
+            for name in ("w", "w2")
+        )
+        found["difference_change"] = estimate(
+            gap_change(w, w2, (1 - policy.gate.confidence) / 2), "A rate is undefined for some group."
+        ).to_dict()
+    return found

@@ -1,0 +1,359 @@
+"""The policy: one strictly checked file that the gate, the mitigators and the monitor all read."""
+
+import datetime
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
+
+from evenhand.data.columns import Columns
+from evenhand.data.reading import Reading
+from evenhand.data.toml import read_toml
+from evenhand.data.values import fold
+from evenhand.errors import InputError, closest
+from evenhand.govern.measures import MEASURES, Measure
+from evenhand.output import PathLike, json_text
+
+FORMAT = 1
+ROLES = ("data science", "legal", "domain", "ethics", "affected community")
+
+Words = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Date = Annotated[datetime.date, BeforeValidator(lambda v: datetime.date.fromisoformat(v) if isinstance(v, str) else v)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+
+class ModelTable(_Table):
+    """`[model]`: what is governed."""
+
+    name: str
+    version: str | None = None
+    owner: str | None = None
+    purpose: str | None = None
+    files: Words = []
+    predictor: str | None = None
+
+
+class DataTable(_Table):
+    """`[data]`: the columns."""
+
+    groups: Annotated[Words, Field(min_length=1)]
+    favorable: Literal["positive", "negative"]
+    decision: str | None = None
+    score: str | None = None
+    threshold: float | None = None
+    label: str | None = None
+    positive: dict[str, Any] = {}
+    negative: dict[str, Any] = {}
+    count: str | None = None
+    weight: str | None = None
+    control: Words = []
+    reference: dict[str, Any] = {}
+    bins: dict[str, list[float]] = {}
+    task: str | None = None
+    drop_missing: bool = False
+    features: Words = []
+    id: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+
+
+class Limit(_Table):
+    """`[[limit]]`: one bound on one criterion."""
+
+    criterion: str
+    name: str | None = None
+    min_ratio: Annotated[float, Field(gt=0, le=1)] | None = None
+    max_difference: Annotated[float, Field(ge=0)] | None = None
+    min_value: float | None = None
+    max_value: float | None = None
+    by: Annotated[list[Words], Field(min_length=1)] | None = None
+    binding: bool = True
+    rationale: str | None = None
+    graph: str | None = None
+
+    @model_validator(mode="after")
+    def _one_bound(self) -> Self:
+        if self.criterion not in MEASURES:
+            raise ValueError(f'there is no criterion "{self.criterion}". {closest(self.criterion, MEASURES)}')
+        given = [
+            key for key in ("min_ratio", "max_difference", "min_value", "max_value") if getattr(self, key) is not None
+        ]
+        if (len(given) != 1 or given[0] not in self.measure.bounds) and (given or self.criterion != "four_fifths"):
+            raise ValueError(f"{self.criterion} needs exactly one of: {', '.join(self.measure.bounds)}")
+        if self.measure.share and (self.max_difference or 0) >= 1:
+            raise ValueError("max_difference is a share, so five points is 0.05")
+        if (self.criterion == "counterfactual_fairness") != (self.graph is not None):
+            raise ValueError("graph, a TOML file of edges, goes with counterfactual_fairness and nothing else")
+        return self
+
+    @property
+    def measure(self) -> Measure:
+        """How its criterion is measured."""
+        return MEASURES[self.criterion]
+
+    @property
+    def key(self) -> str:
+        """What waivers and alerts call it."""
+        return self.name or self.criterion
+
+    @property
+    def bound(self) -> tuple[str, float]:
+        """The kind of bound, and its value."""
+        return next(
+            ((key, value) for key in self.measure.bounds if (value := getattr(self, key)) is not None),
+            ("min_ratio", 0.8),
+        )
+
+
+class GivenUp(_Table):
+    """`[[given_up]]`: a criterion that the team knows it does not meet."""
+
+    criterion: str
+    reason: str
+
+
+class Waiver(_Table):
+    """`[[waiver]]`: a limit that does not bind up to and including a date."""
+
+    limit: str
+    reason: str
+    expires: Date
+    approved_by: str | None = None
+
+
+class GateTable(_Table):
+    """`[gate]`: how evidence is judged."""
+
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+    judge: Literal["interval", "point"] = "interval"
+    max_missing_share: Share = 0.05
+    min_group_size: Annotated[int, Field(ge=0)] = 0
+    expected_groups: dict[str, Words] = {}
+    max_increase: Share | None = None
+
+
+class ReviewTable(_Table):
+    """`[review]`: the board."""
+
+    required: bool = False
+    roles: Annotated[Words, Field(min_length=1)] = list(ROLES)
+    every_days: Annotated[int, Field(gt=0, le=3660)] = 91
+    folder: str = "reviews"
+    evidence: Words = []
+    dissent_blocks: bool = True
+
+
+class MonitorTable(_Table):
+    """`[monitor]`: alarms in production."""
+
+    false_alarm_rate: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    segments: Words = []
+    features: Words = []
+    bins: dict[str, list[float]] = {}
+    plan: str | None = None
+
+
+class Policy(_Table):
+    """A team's choice of criteria, limits and review. Read one with `Policy.load`.
+
+    Examples
+    --------
+    >>> policy = Policy.load({
+    ...     "format": 1, "model": {"name": "credit"}, "limit": [{"criterion": "four_fifths"}],
+    ...     "data": {"groups": ["sex"], "decision": "approved", "favorable": "positive"},
+    ... })
+    >>> policy.mitigator().min_ratio
+    0.8
+    """
+
+    format: int
+    model: ModelTable
+    data: DataTable
+    limit: Annotated[list[Limit], Field(min_length=1)]
+    given_up: list[GivenUp] = []
+    waiver: list[Waiver] = []
+    gate: GateTable = Field(default_factory=GateTable)
+    review: ReviewTable = Field(default_factory=ReviewTable)
+    monitor: MonitorTable = Field(default_factory=MonitorTable)
+    _folder: Path = PrivateAttr(default_factory=Path)
+    _sha256: str = ""
+
+    @classmethod
+    def load(cls, given: "Policy | PathLike | Mapping[str, Any]") -> "Policy":
+        """Check a TOML file, or a dict of the same shape. Paths in it are relative to the file."""
+        if isinstance(given, Policy):
+            return given
+        tables, name = (dict(given), "The policy") if isinstance(given, Mapping) else (read_toml(given), f'"{given}"')
+        if isinstance(tables.get("format"), int) and tables["format"] != FORMAT:
+            raise InputError(
+                f"{name} has format {tables['format']}, but this Evenhand reads format {FORMAT}. Upgrade it."
+            )
+        try:
+            policy = cls.model_validate(tables)
+            policy._agree()
+        except ValidationError as error:
+            problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+            raise InputError(f"{name} is not valid. {' '.join(map(_explained, problems[:4]))}") from None
+        except InputError as error:
+            raise InputError(f"{name} is not valid. {error}") from None
+        content = (
+            json_text(policy.model_dump(mode="json")).encode()
+            if isinstance(given, Mapping)
+            else Path(given).read_bytes()
+        )
+        policy._sha256 = hashlib.sha256(content).hexdigest()
+        policy._folder = Path() if isinstance(given, Mapping) else Path(given).resolve().parent
+        return policy
+
+    def _agree(self) -> None:
+        """Check what the tables say of each other."""
+        columns, keys = self.columns, [limit.key for limit in self.limit]
+        have = {
+            "decision": columns.decided and not columns.task,
+            "label": columns.label,
+            "score": columns.score and not columns.task,
+            "control": columns.control,
+            "features": self.data.features,
+            "predictor": self.model.predictor,
+            'task = "regression"': columns.task == "regression",
+        }
+        for limit in self.limit:
+            if lacking := [need for need in limit.measure.needs if not have[need]]:
+                raise InputError(
+                    f"{limit.criterion} needs {lacking[0]} in {'[model]' if lacking[0] == 'predictor' else '[data]'}."
+                )
+            self.comparisons(limit)
+        for name in self.gate.expected_groups:
+            self._attribute(name)
+        for waiver in self.waiver:
+            if keys.count(waiver.limit) != 1:
+                raise InputError(
+                    f'A waiver must name exactly one limit, by its name or criterion, but "{waiver.limit}" does not. '
+                    f"{closest(waiver.limit, keys)}"
+                )
+        for item in self.given_up:
+            if item.criterion not in MEASURES:
+                raise InputError(
+                    f'[[given_up]] names "{item.criterion}", which is no criterion. {closest(item.criterion, MEASURES)}'
+                )
+        if self.review.required and not self.model.files:
+            raise InputError("A required review binds approvals to the model, so [model] needs files = [...].")
+        if len({role_folder(role) for role in self.review.roles} - {""}) < len(self.review.roles):
+            raise InputError("Each role in [review] needs a name of its own.")
+
+    def _attribute(self, name: str) -> str:
+        spelled = {fold(group): group for group in self.data.groups}
+        if fold(name) not in spelled:
+            raise InputError(f'"{name}" is not one of the groups in [data]. {closest(name, self.data.groups)}')
+        return spelled[fold(name)]
+
+    @property
+    def sha256(self) -> str:
+        """The hash of the file's bytes."""
+        return self._sha256
+
+    @property
+    def columns(self) -> Columns:
+        """The columns, as a tally takes them."""
+        return Columns.of(**{name: getattr(self.data, name) for name in Columns.__dataclass_fields__})
+
+    def reading(self, given: Reading) -> Reading:
+        """How to read the data: the policy's settings, unless the caller gives others."""
+        own = {name: getattr(self.data, name) for name in ("sheet", "encoding", "decimal")}
+        return own | {name: value for name, value in given.items() if value is not None}  # type: ignore[return-value]
+
+    def path(self, name: str) -> Path:
+        """A file that the policy names."""
+        return self._folder / name
+
+    def comparisons(self, limit: Limit) -> list[tuple[str, ...]]:
+        """The sets of attributes that a limit applies to: by default, each attribute alone."""
+        listed = limit.by or [[name] for name in self.data.groups]
+        if not all(listed):
+            raise InputError("Each list in `by` needs an attribute.")
+        return list(dict.fromkeys(tuple(dict.fromkeys(map(self._attribute, by))) for by in listed))
+
+    def mitigator(self, estimator: Any = None, method: Any = None, *, limit: str | None = None, **settings: Any) -> Any:
+        """An unfitted mitigator for a limit. Fit it with all the attributes: that bounds each of them alone too.
+
+        Parameters
+        ----------
+        method : class, optional
+            The default is `GroupThresholds`.
+        limit : str, optional
+            Which limit, if several bind.
+        **settings
+            Anything else for the method. A stricter `min_ratio` or `tolerance` leaves the gate room to pass.
+        """
+        from evenhand.mitigate import GroupThresholds
+        from evenhand.mitigate.program import CONSTRAINTS
+
+        constraints = {criterion: name for name, criterion in CONSTRAINTS.items()} | {
+            "four_fifths": "demographic_parity"
+        }
+        usable = [
+            one for one in self.limit if one.criterion in constraints and (one.key == limit if limit else one.binding)
+        ]
+        if len(usable) != 1:
+            choices = [one.key for one in self.limit if one.criterion in constraints]
+            raise InputError(
+                f"A mitigator meets one limit on parity, opportunity or odds. Choose it with --limit (in Python, "
+                f"limit=). {closest('', choices)}"
+            )
+        kind, value = usable[0].bound
+        positive = self.columns.positive.get(self.data.label or "", ())
+        own = {
+            "constraint": constraints[usable[0].criterion],
+            "confidence": self.gate.confidence,
+            "favorable": self.data.favorable,
+        }
+        own |= {"min_ratio" if kind == "min_ratio" and "tolerance" not in settings else "tolerance": value}
+        return (method or GroupThresholds)(
+            estimator, **{**own, "pos_label": positive[0] if len(positive) == 1 else None, **settings}
+        )
+
+
+def role_folder(role: str) -> str:
+    """The folder of a role's records."""
+    return re.sub(r"[\W_]+", "-", fold(role)).strip("-")
+
+
+_TABLES: dict[str, type[_Table]] = {
+    "": Policy,
+    "model": ModelTable,
+    "data": DataTable,
+    "limit": Limit,
+    "given_up": GivenUp,
+    "waiver": Waiver,
+    "gate": GateTable,
+    "review": ReviewTable,
+    "monitor": MonitorTable,
+}
+
+
+def _explained(problem: Any) -> str:
+    names = [part for part in problem["loc"] if isinstance(part, str)]
+    table = names[0] if len(problem["loc"]) > 1 else ""
+    number = next((f" number {part + 1}" for part in problem["loc"][1:2] if isinstance(part, int)), "")
+    place, key = f"In [{table}]{number}" if table else "At the top", next(iter(names[bool(table) :]), "")
+    if problem["type"] == "extra_forbidden":
+        homes = [f"[{name}]" if name else "the top" for name, kind in _TABLES.items() if key in kind.model_fields]
+        return f'{place}, "{key}" is not a key. ' + (
+            f"It belongs in {' or '.join(homes)}." if homes else closest(key, _TABLES[table].model_fields)
+        )
+    if problem["type"] == "missing":
+        return f'{place}, "{key}" is missing.'
+    if problem["type"] == "list_type" and key in _TABLES:
+        return f"Write [[{key}]], with two brackets."
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    return (
+        f"{place}, {key} is {problem['input']!r}: {message[0].lower()}{message[1:]}." if key else f"{place}, {message}."
+    )

@@ -1,0 +1,100 @@
+"""`evenhand.review`: the board's packet, and its decisions."""
+
+import datetime
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+from evenhand.assess.audit import audit
+from evenhand.assess.combined import saved_result
+from evenhand.data.reading import Reading
+from evenhand.govern.approvals import board_status, write_record
+from evenhand.govern.gate import Evidence, judge
+from evenhand.output import PathLike
+from evenhand.result import Record, Result, heading
+
+
+class Packet(Record):
+    """The result of `evenhand.review`. `to_html()` is the board's packet."""
+
+    view = "review"
+
+    def model_card(self, path: PathLike | None = None) -> str:
+        """A short model card in Markdown, also written to `path` if that is given."""
+        return _Card(self.data).to_markdown(path)
+
+
+class _Card(Record):
+    view = "card"
+
+
+def review(
+    data: Any,
+    policy: Any,
+    *,
+    include: Sequence[Result | PathLike] = (),
+    today: datetime.date | None = None,
+    **reading: Unpack[Reading],
+) -> Packet:
+    """Gather what a board needs to decide.
+
+    The results that the policy lists under `[review] evidence` are in the packet, and approvals are bound to them.
+
+    Parameters
+    ----------
+    include : list of results or JSON files, optional
+        More to show, such as the monitor's report. Approvals are not bound to these.
+
+    Examples
+    --------
+    >>> policy = {"format": 1, "model": {"name": "credit"}, "limit": [{"criterion": "four_fifths"}],
+    ...           "data": {"groups": "sex", "decision": "ok", "favorable": "positive"}}
+    >>> review({"sex": list("ffmm"), "ok": [1, 0, 1, 0]}, policy).model_card().splitlines()[0]
+    '# Model card: credit'
+    """
+    evidence, today = Evidence.of(data, policy, reading, binned=True), today or datetime.date.today()
+    rules = evidence.policy
+    if rules.gate.max_increase is not None:  # The packet judges the model on its own.
+        alone = rules.model_copy(update={"gate": rules.gate.model_copy(update={"max_increase": None})})
+        evidence = Evidence(alone, evidence.source, evidence.tally)
+    gated = judge(evidence, today).to_dict()
+    attached = [saved_result(rules.path(name)) for name in rules.review.evidence if name.lower().endswith(".json")]
+    attached += [item.to_dict() if isinstance(item, Result) else saved_result(item) for item in include]
+    measured = audit(
+        evidence.tally, favorable=rules.data.favorable, reference=rules.data.reference, confidence=rules.gate.confidence
+    )
+    return Packet(
+        heading(gated["input"], gated["settings"], gated["rows"])
+        | {
+            "policy": rules.model_dump(mode="json"),
+            "gate": gated,
+            "board": board_status(rules, evidence.hashes, today),
+            "audit": measured.to_dict(),
+            "attached": attached,
+        }
+    )
+
+
+def record_review(
+    data: Any,
+    policy: Any,
+    *,
+    role: str,
+    by: str,
+    decision: str = "approve",
+    note: str = "",
+    today: datetime.date | None = None,
+    **reading: Unpack[Reading],
+) -> Path:
+    """Write one role's decision beside the policy, and return the new file.
+
+    Evenhand does not check who calls this. Leave that to the repository's code owners and signed commits.
+
+    Parameters
+    ----------
+    decision : {"approve", "conditions", "dissent"}
+    note : str
+        The conditions, or the reasons for dissent.
+    """
+    evidence = Evidence.of(data, policy, reading)
+    return write_record(evidence.policy, evidence.hashes, role, by, decision, note, today or datetime.date.today())

@@ -1,0 +1,134 @@
+"""The layout of the board's packet."""
+
+from evenhand.errors import listing, plural
+from evenhand.govern.gate import worst_verdict
+from evenhand.govern.measures import MEASURES
+from evenhand.metrics.catalogue import title_of
+from evenhand.metrics.criteria import CRITERIA, FAMILIES
+from evenhand.metrics.table import by_name
+from evenhand.report.blocks import Block, Document, Items, Section, Table, Text
+from evenhand.report.combined import as_section
+from evenhand.report.context import tradeoff_blocks
+from evenhand.report.gate import HEADLINES, board_blocks, limit_blocks
+from evenhand.report.groups import group_plot
+from evenhand.report.phrasing import capital, provenance
+from evenhand.result import Json
+
+_UNSAID = "The policy does not say."
+
+
+def layout(data: Json) -> Document:
+    """In the order in which a board asks its questions."""
+    audit, attached = data["audit"], data["attached"]
+    alternatives = [as_section(result) for result in attached if result["kind"] == "comparison"]
+    tradeoffs: list[Block] = [Section(f"By {by_name(t['by'])}", tradeoff_blocks(t)) for t in audit["tradeoffs"]]
+    main = [name for name, about in audit["definitions"].items() if about["headline"]][:3]
+    shares = [name for name in main if audit["definitions"][name]["share"]]
+    plots = [
+        group_plot([g for g in audit["groups"] if list(g["group"]) == [name]], main, shares, audit["overall"])
+        for name in audit["settings"]["groups"]
+    ]
+    meanings = Text(
+        " ".join(f"The {title_of(name)} is {audit['definitions'][name]['meaning']}." for name in main), "quiet"
+    )
+    hashes = Table(
+        ["Approvals are bound to", "SHA-256"],
+        [[f"The {name}", value] for name, value in data["board"]["hashes"].items()],
+        labels=2,
+    )
+    blocks: list[Block] = [
+        headline(data),
+        purpose(data),
+        choice(data),
+        Section("What was measured", [*limit_blocks(data["gate"]), *plots, meanings]),
+        Section(
+            "Trade-offs",
+            [
+                *given_up(data),
+                *(
+                    tradeoffs
+                    or [Text("Without outcomes for everyone, the conflict between criteria cannot be measured.")]
+                ),
+            ],
+        ),
+        Section(
+            "Alternatives tried",
+            alternatives or [Text("None is on record. List a saved comparison under [review] evidence.")],
+        ),
+        evidence_limits(data),
+        monitoring(data, [as_section(result) for result in attached if result["kind"] == "monitor"]),
+        Section("The board's decisions", board_blocks(data["board"])),
+        Section(
+            "Full evidence",
+            [as_section(r, folded=True) for r in [audit, *attached] if r["kind"] not in ("comparison", "monitor")],
+        ),
+        provenance(data, [hashes]),
+    ]
+    return Document(f"Review packet: {data['gate']['model']}", subtitle(data), blocks)
+
+
+def subtitle(data: Json) -> str:
+    """When, and on how many people."""
+    return f"Prepared on {data['gate']['date']}, from {plural(data['gate']['n'], 'person', 'people')}."
+
+
+def headline(data: Json) -> Text:
+    """The verdict on the limits alone, which is what the board is asked to weigh."""
+    found = worst_verdict(check["verdict"] for check in data["gate"]["limits"] if check["counts"])
+    return Text(HEADLINES[found], found)
+
+
+def purpose(data: Json) -> Section:
+    """What the model is for."""
+    model = data["policy"]["model"]
+    facts = " ".join(f"{capital(key)}: {model[key]}." for key in ("owner", "version") if model[key])
+    return Section("Purpose", [Text(model["purpose"] or _UNSAID), *[Text(facts)] * bool(facts)])
+
+
+def choice(data: Json) -> Section:
+    """Each criterion, the question that it asks, and why it was chosen."""
+    items: list[str | tuple[str, str]] = []
+    for limit in data["policy"]["limit"]:
+        asks = f" It asks: {FAMILIES[CRITERIA[limit['criterion']].family]}" if limit["criterion"] in CRITERIA else ""
+        items.append(
+            (
+                f"{capital(MEASURES[limit['criterion']].title)}{'' if limit['binding'] else ', only watched'}. "
+                f"{limit['rationale'] or 'No rationale is given.'}",
+                asks,
+            )
+        )
+    return Section("The criteria, and why", [Items(items)])
+
+
+def given_up(data: Json) -> list[Block]:
+    """What the team knowingly does not meet."""
+    items = [f"Given up: {MEASURES[item['criterion']].title}. {item['reason']}" for item in data["policy"]["given_up"]]
+    return [Items(items)] if items else []
+
+
+def evidence_limits(data: Json) -> Section:
+    """What the numbers cannot show."""
+    audit = data["audit"]
+    smallest = min(
+        (g["n"] for g in audit["groups"] if len(g["group"]) == 1 and None not in g["group"].values()), default=0
+    )
+    items = [
+        f"Only {listing(audit['settings']['groups'])} {'was' if len(audit['settings']['groups']) == 1 else 'were'} "
+        f"examined. The smallest group has {plural(smallest, 'person', 'people')}.",
+        "The intervals cover chance in this sample. They do not cover people who differ from it, or outcomes that "
+        "were recorded unevenly.",
+        "A gap does not show its cause, and meeting a limit does not make a model fair or lawful.",
+        *audit["notes"],
+    ]
+    return Section("Limits of the evidence", [Items(items)])
+
+
+def monitoring(data: Json, reports: list[Section]) -> Section:
+    """The plan, and what it has shown."""
+    policy = data["policy"]
+    plan = (
+        f"The monitor holds each batch against the same limits, with a "
+        f"{100 * policy['monitor']['false_alarm_rate']:g}% chance of ever raising a "
+        f"false alarm. The board meets again within {policy['review']['every_days']} days."
+    )
+    return Section("Monitoring plan", [Text(f"{policy['monitor']['plan'] or ''} {plan}".strip()), *reports])
