@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from evenhand.assess.audit import Audit, audit
     from evenhand.assess.combined import combine
     from evenhand.assess.counterfactual import Counterfactual, counterfactual
+    from evenhand.assess.explain import Explanation, explain_change
     from evenhand.assess.individual import Individual, individual
     from evenhand.assess.proxies import Proxies, proxies
     from evenhand.assess.sample_size import SampleSize, sample_size
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from evenhand.govern.impact import Impact, impact
     from evenhand.govern.policy import Policy
     from evenhand.govern.review import Packet, record_review, review
+    from evenhand.monitor.monitor import Monitor, Status
     from evenhand.result import Estimate
 
 # Each name is imported when it is first used, so that a command pays only for its own job.
@@ -28,18 +30,22 @@ _HOMES = {
     "Audit": "assess.audit",
     "Counterfactual": "assess.counterfactual",
     "Estimate": "result",
+    "Explanation": "assess.explain",
     "Gate": "govern.gate",
     "Impact": "govern.impact",
     "Individual": "assess.individual",
+    "Monitor": "monitor.monitor",
     "Packet": "govern.review",
     "Policy": "govern.policy",
     "Proxies": "assess.proxies",
     "SampleSize": "assess.sample_size",
     "Scan": "assess.scan",
+    "Status": "monitor.monitor",
     "Tally": "data.tally",
     "audit": "assess.audit",
     "combine": "assess.combined",
     "counterfactual": "assess.counterfactual",
+    "explain_change": "assess.explain",
     "gate": "govern.gate",
     "impact": "govern.impact",
     "individual": "assess.individual",
@@ -58,22 +64,26 @@ __all__ = [
     "Counterfactual",
     "Estimate",
     "EvenhandError",
+    "Explanation",
     "Gate",
     "Impact",
     "Individual",
     "InputError",
     "MissingExtraError",
+    "Monitor",
     "NotCertifiedError",
     "Packet",
     "Policy",
     "Proxies",
     "SampleSize",
     "Scan",
+    "Status",
     "Tally",
     "__version__",
     "audit",
     "combine",
     "counterfactual",
+    "explain_change",
     "gate",
     "impact",
     "individual",

@@ -106,6 +106,9 @@ class Result(ABC):
         """
         return _report().frame(self, table, backend)
 
+    def __getitem__(self, key: str) -> Any:
+        return self.to_dict()[key]
+
     def __str__(self) -> str:
         return str(_report().text(self))
 

@@ -92,7 +92,9 @@ def test_a_learner_without_weights_is_resampled():
 def test_own_weights_count_in_the_constraint(kind):
     weight = np.where((G == "a") & (X[:, 1] < 0), 9.0, 1.0)
     decisions = plain(kind).fit(X, Y, G, sample_weight=weight).predict(X, G)
-    assert gap(decisions, sample_weight=weight) < 0.07 < gap(decisions)
+    assert (
+        gap(decisions, sample_weight=weight) < 0.07 < gap(plain(kind).fit(X, Y, G).predict(X, G), sample_weight=weight)
+    )
 
 
 def test_own_weights_count_in_the_loss():

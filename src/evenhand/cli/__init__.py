@@ -29,6 +29,8 @@ COMMANDS = (
     "gate",
     "review",
     "impact",
+    "monitor",
+    "explain",
 )
 """Each is a module here, whose `command` is a function or a `typer.Typer` of subcommands."""
 

@@ -73,6 +73,12 @@ _OPTIONS = {
     "decimal": _reading("--decimal", _Text, ",", "Read 0,5 as a half."),
     "join": _reading("--join", _Text, "FILE", "Add columns from a file with one row for each key."),
     "on": _reading("--on", _Text, "COLUMN", "The key that both files share."),
+    "policy": _option("Options", "--policy", str, "FILE", "The policy, a TOML file.", inspect.Parameter.empty),
+    "store": _option("Options", "--store", str, "FILE", "The monitor's store, a SQLite file.", inspect.Parameter.empty),
+    "webhook": _option("Output", "--webhook", _Text, "URL", "Post each alert here as JSON."),
+    "prometheus": _option(
+        "Output", "--prometheus", _Text, "PATH", "Write metrics for Prometheus's text-file collector."
+    ),
     "json": _option("Output", "--json", _Text, "PATH", "Write the result as JSON; - is standard output."),
     "html": _option("Output", "--html", _Text, "PATH", "Write the report as one offline page."),
 }

@@ -82,7 +82,7 @@ class Cells:
             {name: merged.totals(amounts) for name, amounts in self.sums.items()},
         )
 
-    def where(self, keep: Bools) -> "Cells":
+    def where(self, keep: Bools | Ints) -> "Cells":
         """Some of the cells, without the levels that they no longer use."""
         keys = {}
         for name, key in self.keys.items():

@@ -8,7 +8,7 @@ import numpy as np
 
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.memory import MemorySource
-from evenhand.data.source import MAX_CELLS, Formula, Key, Source, Terms, too_many_cells
+from evenhand.data.source import MAX_CELLS, Day, Formula, Key, Source, Terms, too_many_cells
 from evenhand.errors import InputError
 from evenhand.stats.bounds import Floats
 
@@ -59,6 +59,9 @@ class LazySource(Source):
             for i, key in enumerate(keys.values())
         }
         by = list(derived)
+        for name, key in zip(by, keys.values(), strict=True):
+            if isinstance(key, Day):
+                derived[name] = derived[name].cast(nw.String).str.strip_chars().str.slice(0, 10)
         derived |= {f"s{i}": formula(terms) for i, formula in enumerate(sums.values())}
         totals = [nw.col(f"s{i}").sum() for i in range(len(sums))]
         # The sum of a column is finite unless a cell is not.

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from evenhand.data.cells import Cells, Factor, combine
-from evenhand.data.source import MAX_CELLS, Formula, Key, Source, Terms, too_many_cells
-from evenhand.data.values import number_of
+from evenhand.data.source import MAX_CELLS, Day, Formula, Key, Source, Terms, too_many_cells
+from evenhand.data.values import number_of, text_of
 from evenhand.errors import InputError
 from evenhand.stats.bounds import Floats, Ints
 
@@ -81,7 +82,9 @@ class MemorySource(Source):
 
         terms = Terms(number, np.floor, np.where)
         factors = {
-            name: factorize(_sliced(self.column(key), block)) if isinstance(key, str) else _whole(key(terms))
+            name: (_days if isinstance(key, Day) else factorize)(_sliced(self.column(key), block))
+            if isinstance(key, str)
+            else _whole(key(terms))
             for name, key in keys.items()
         }
         rows = len(range(self.rows)[block])
@@ -185,6 +188,15 @@ def factorize(column: Any) -> Factor:
         return _objects(array)
     levels, codes = np.unique(array, return_inverse=True)
     return Factor(codes, list(levels))
+
+
+def _days(column: Any) -> Factor:
+    """Dates and times as their first ten characters."""
+    if getattr(getattr(column, "dtype", None), "tz", None):
+        column = column.dt.tz_localize(None)
+    timed = re.match("datetime|timestamp", str(getattr(column, "dtype", getattr(column, "type", ""))), re.I)
+    key = factorize(np.asarray(column).astype("datetime64[D]") if timed else column)
+    return key.recode([(text_of(level) or "")[:10] for level in key.levels])
 
 
 def _objects(array: np.ndarray) -> Factor:

@@ -31,6 +31,12 @@ Key = str | Formula
 """A column's own values, or a formula that gives whole numbers."""
 
 
+class Day(str):
+    """A column's name as a key, for its values cut to the day, so that timestamps do not come back one by one."""
+
+    __slots__ = ()
+
+
 class Source(ABC):
     """A table in some engine. Column names are matched whatever their case and spacing."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from evenhand.data.cells import Cells, Factor, distinct
 from evenhand.data.columns import Columns
 from evenhand.data.tally import DECISION, LABEL, Tally
+from evenhand.data.values import fold
 from evenhand.errors import listing
 from evenhand.metrics.catalogue import LABELLED, NOT_SELECTED, SELECTED, Blend, Metric, Rate, needs_label
 from evenhand.stats.bounds import Bools, Bounds, Floats, Ints
@@ -34,6 +35,15 @@ def group_name(group: Mapping[str, str | None]) -> str:
         )
         parts.append(f"{column} {'missing' if value is None else value}" if bare else str(value))
     return " & ".join(parts)
+
+
+def in_group(cells: Cells, group: Mapping[str, str | None]) -> Bools:
+    """Which cells belong to a group, however it is spelt."""
+    tests = [
+        np.array([fold(level) == fold(value) for level in cells.keys[name].levels])[cells.keys[name].codes]
+        for name, value in group.items()
+    ]
+    return np.asarray(np.logical_and.reduce(tests))
 
 
 def by_name(by: Sequence[str]) -> str:

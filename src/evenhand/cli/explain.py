@@ -1,0 +1,42 @@
+"""`evenhand explain`."""
+
+from typing import Annotated, Any
+
+import typer
+
+import evenhand
+from evenhand.cli.options import OUTCOMES, OUTPUT, READING, shared, taken
+from evenhand.cli.printing import deliver
+from evenhand.errors import InputError
+
+
+@shared("groups", *OUTCOMES, "favorable", "count", "weight", "reference", "bins", "confidence", *READING, *OUTPUT)
+def command(
+    before: Annotated[
+        str, typer.Argument(help="A file or, with --store, a batch or a range such as 2027-01..2027-03.")
+    ],
+    after: str,
+    segment: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Split the change into this column's mix and rates.")
+    ] = None,
+    feature: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Rank this column by how far it moved.")
+    ] = None,
+    policy: Annotated[str | None, typer.Option(metavar="FILE", help="With --store, the monitor's policy.")] = None,
+    store: Annotated[str | None, typer.Option(metavar="FILE", help="The monitor's store.")] = None,
+    **settings: Any,
+) -> None:
+    """Say whether a change in a ratio is more than noise, and where it came from."""
+    if (policy is None) != (store is None) or (store and (settings["groups"] or segment or feature)):
+        raise InputError("Give two files with their columns, or else two periods with both --policy and --store.")
+    if store is None:
+        deliver(
+            evenhand.explain_change,
+            [before, after],
+            {"before": before, "after": after, "segments": segment, "features": feature} | settings,
+            "Counting",
+        )
+    else:
+        deliver(
+            lambda: evenhand.Monitor(policy, store).explain(before, after), [policy, store], taken(settings, *OUTPUT)
+        )

@@ -1,0 +1,81 @@
+"""`evenhand monitor`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import evenhand
+from evenhand.cli.options import OUTPUT, READING, Files, shared, taken
+from evenhand.cli.printing import deliver
+from evenhand.errors import require
+
+if TYPE_CHECKING:
+    from evenhand.monitor.monitor import Monitor, Status
+
+command = typer.Typer(
+    help="Follow a model in production. Exits with 0, with 1 for an open breach, or with 3 for any other open alert."
+)
+_SHARED = ("policy", "store", "webhook", "prometheus", *OUTPUT)
+
+
+def _run(job: "Callable[[Monitor], Status]", files: list[str], settings: dict[str, Any]) -> None:
+    if settings["prometheus"]:
+        require("prometheus_client", "prometheus")  # before anything is stored
+    monitor = evenhand.Monitor(**taken(settings, "policy", "store", "webhook"))
+    inputs = [*files, settings["policy"], settings["store"], settings.get("join")]
+    raise typer.Exit(
+        deliver(
+            lambda: job(monitor), inputs, taken(settings, *OUTPUT), "Counting", to_prometheus=settings["prometheus"]
+        ).exit_status
+    )
+
+
+@command.command()
+@shared(*_SHARED, *READING)
+def add(
+    files: Files,
+    batch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The batch's name, such as 2027-01. Batches are ordered by it.")
+    ] = None,
+    time: Annotated[str | None, typer.Option(metavar="COLUMN", help="Split a history by this column of dates.")] = None,
+    period: Annotated[str | None, typer.Option(help="day, week, month (default), quarter or year.")] = None,
+    version: Annotated[str | None, typer.Option(help="The model's version. The default is the policy's.")] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Allow different data under a name that is taken.")
+    ] = False,
+    **settings: Any,
+) -> None:
+    """Count a batch into the store. Add it again when its labels arrive."""
+    _run(
+        lambda monitor: monitor.add(
+            files, batch, time=time, period=period, version=version, replace=replace, **taken(settings, *READING)
+        ),
+        files,
+        settings,
+    )
+
+
+@command.command()
+@shared(*_SHARED)
+def status(**settings: Any) -> None:
+    """Show the open alerts, and the latest batch."""
+    _run(lambda monitor: monitor.status(), [], settings)
+
+
+@command.command()
+@shared(*_SHARED)
+def report(**settings: Any) -> None:
+    """Show the whole history. --html writes the dashboard."""
+    _run(lambda monitor: monitor.report(), [], settings)
+
+
+@command.command()
+@shared(*_SHARED)
+def acknowledge(
+    alert: Annotated[int, typer.Argument(help="The alert's id.")],
+    note: Annotated[str, typer.Option(help="What is being done.")] = "",
+    **settings: Any,
+) -> None:
+    """Close an alert. It does not fire again unless it first recovers."""
+    _run(lambda monitor: monitor.acknowledge(alert, note), [], settings)

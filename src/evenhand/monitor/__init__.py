@@ -1,0 +1,1 @@
+"""The store of batches, and the alerts that are raised on it."""

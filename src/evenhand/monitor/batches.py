@@ -1,0 +1,178 @@
+"""Data as named batches in order, and what it means to be given one twice."""
+
+import datetime
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from evenhand.data.cells import Cells, Factor
+from evenhand.data.counting import saved_tallies, tally_of
+from evenhand.data.reading import Reading, open_source
+from evenhand.data.source import Day, Source
+from evenhand.data.tally import LABEL, Tally
+from evenhand.data.values import fold, text_of
+from evenhand.errors import InputError, option
+from evenhand.govern.policy import Policy
+from evenhand.monitor.store import Batch
+
+PERIODS = ("day", "week", "month", "quarter", "year")
+_ISO = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?|-Q([1-4])|-W(\d\d))?(?![\d/.-])")
+_UNORDERED = re.compile(
+    r"\b\d\d?[-/.](\d\d?[-/.])?\d{4}\b|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d{4}", re.I
+)
+
+
+def day_of(text: str) -> datetime.date | None:
+    """The first day of a period that is written year first, as in 2027, 2027-Q1, 2027-01, 2027-W05 or 2027-01-31."""
+    if not (found := _ISO.match(text)) or not 1900 <= int(found[1]) <= 2200:
+        return None
+    year, month, day, quarter, week = (int(part or 0) for part in found.groups())
+    try:
+        return (
+            datetime.date.fromisocalendar(year, week, 1)
+            if week
+            else datetime.date(year, month or max(3 * quarter - 2, 1), day or 1)
+        )
+    except ValueError:
+        return None
+
+
+def position_of(name: str, last: str) -> str:
+    """A key that sorts batches: by date, else by the numbers in their names, else after the `last` so far."""
+    if day := day_of(name):
+        return f"{day} {_padded(name)}\0{name}"
+    if _UNORDERED.search(name):
+        raise InputError(
+            f'Batches are ordered by name, and the date in "{name}" is ambiguous or would not sort. Write the year '
+            f"first, as in 2027-01-31."
+        )
+    if re.search(r"\d", name):
+        return f"{_padded(name)}\0{name}"
+    stem, _, count = last.partition("\1")
+    return f"{stem}\1{int(count or 0) + 1:09}"
+
+
+def _padded(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold())
+
+
+def batches_of(
+    data: Any,
+    policy: Policy,
+    name: str | None,
+    time: str | None,
+    period: str | None,
+    version: str | None,
+    today: datetime.date,
+    reading: Reading,
+) -> list[Batch]:
+    """Count data in its own engine, as one batch or as one for each period of its `time` column."""
+    if (name is None) == (time is None) or not text_of(name or time):
+        raise InputError(f"Name the batch, as in {option('batch', '2027-01')}, or else give --time to split a history.")
+    if period not in (None, *PERIODS):
+        raise InputError(f'period is "{period}". Give one of {", ".join(PERIODS)}.')
+    columns, extra = replace(policy.columns, control=()), [*policy.monitor.segments, *policy.monitor.features]
+    columns = replace(
+        columns, bins={column: edges for column, edges in columns.bins.items() if column in columns.groups}
+    )
+    source = saved_tallies(data) or open_source(
+        data, [*columns.named, *extra, *filter(None, [time])], **policy.reading(reading)
+    )
+    if not isinstance(source, Source) and (time or extra):
+        raise InputError("A time column, segments and features need the rows. Give the data, not a tally.")
+    counted = columns
+    if (
+        isinstance(source, Source)
+        and columns.label
+        and fold(columns.label) not in map(fold, source.columns)
+        and not columns.task
+    ):
+        counted = replace(columns, label=None)  # Labels may come later.
+    timed = (Day(time),) if time else ()
+    binned = any(limit.measure.kind == "panel" for limit in policy.limit) or not columns.decided
+    tallies = {"": tally_of(source, replace(counted, control=timed), binned=binned)}
+    for column in extra:
+        edges = {fold(key): tuple(value) for key, value in (policy.data.bins | policy.monitor.bins).items()}.get(
+            fold(column)
+        )
+        bins = {**columns.bins, **({column: edges} if edges else {})}
+        tallies[column] = tally_of(source, replace(counted, control=(column, *timed), bins=bins), binned=False)
+    parts: dict[str, dict[str, Tally]] = {}
+    for column, tally in tallies.items():
+        kept = replace(tally.columns, label=columns.label, control=(column,) * bool(column))
+        for batch, cells in (
+            _by_period(source, tally.cells, time, period) if time else [(str(text_of(name)), tally.cells)]
+        ):
+            cells = cells.rollup(key for key in cells.keys if key in kept.keys or key.startswith("@"))
+            parts.setdefault(batch, {})[column] = replace(
+                tally,
+                columns=kept,
+                cells=cells,
+                notes=tally.notes if not column else (),
+                files=() if column or time else tally.files,
+            )
+    return [
+        Batch(batch, (day_of(batch) or today).isoformat(), version, own.pop(""), own)
+        for batch, own in parts.items()
+        if own[""].n
+    ]
+
+
+def _by_period(source: Any, cells: Cells, time: str, period: str | None) -> Iterator[tuple[str, Cells]]:
+    key, names = cells.keys[time], []
+    for level in key.levels:
+        if (day := day_of(level or "")) is None:
+            place = source.locate(time, lambda cell, level=level: (text_of(cell[:10]) or "") == (level or ""))
+            problem = "is missing" if level is None else f'has "{level}", which is ambiguous or no date,'
+            raise InputError(
+                f'The time column "{time}" {problem}{place or " in some rows"}. Write every date with the year first, '
+                f"as in 2027-01-31."
+            )
+        spans = {
+            "day": f"{day}",
+            "week": f"{day:%G-W%V}",
+            "month": f"{day:%Y-%m}",
+            "quarter": f"{day.year}-Q{(day.month + 2) // 3}",
+            "year": f"{day.year}",
+        }
+        names.append(
+            spans[period]
+            if period
+            else level
+            if len(level) <= 8 and level.count("-") + level.count("/") < 2
+            else spans["month"]
+        )
+    periods = Factor(key.codes, key.levels).recode(names, str)
+    order = np.argsort(periods.codes, kind="stable")
+    for name, rows in zip(periods.levels, np.split(order, np.cumsum(np.bincount(periods.codes))[:-1]), strict=True):
+        yield name, cells.where(rows)
+
+
+def relation(old: Batch, new: Batch) -> str:
+    """ "same", "labels" if the new one only adds labels to the same decisions, or "different"."""
+    if new.version not in (None, old.version):
+        return "different"
+    # Segments show a change that the groups' counts would hide.
+    pairs = [
+        (old.tally, new.tally),
+        *((old.extras[name], new.extras[name]) for name in old.extras.keys() & new.extras.keys()),
+    ]
+    gained = lost = False
+    for before, after in pairs:
+        if before.span is None or after.span is None or before.digits != after.digits:
+            before, after = before.without_scores(), after.without_scores()
+        negated = replace(
+            before,
+            columns=after.columns,
+            cells=Cells(before.cells.keys, {name: -amounts for name, amounts in before.cells.sums.items()}),
+        )
+        change = Tally.pool([after, negated]).cells
+        decisions = change.rollup(name for name in change.keys if name != LABEL).sums
+        if decisions["n"].any() or np.abs(decisions["w"]).max() > 1e-9 * after.cells.sums["w"].sum():
+            return "different"
+        labelled = change.sums["n"][change.keys[LABEL].flags(lambda label: label is not None)]
+        gained, lost = gained or bool((labelled > 0).any()), lost or bool((labelled < 0).any())
+    return "different" if gained and lost else "labels" if gained else "same"

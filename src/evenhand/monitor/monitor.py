@@ -1,0 +1,299 @@
+"""`evenhand.Monitor`: a policy held against production, batch after batch."""
+
+import datetime
+import json
+from dataclasses import replace
+from typing import Any, Unpack
+
+from evenhand.assess.explain import Explanation
+from evenhand.data.reading import Reading
+from evenhand.errors import InputError, closest, listing, option
+from evenhand.govern.approvals import records_of
+from evenhand.govern.policy import Policy
+from evenhand.monitor import delivery, history
+from evenhand.monitor.alarms import Alarms, checks_of
+from evenhand.monitor.batches import batches_of, position_of, relation
+from evenhand.monitor.store import Batch, Store, opened
+from evenhand.output import PathLike
+from evenhand.result import Json, Record, heading
+from evenhand.version import __version__
+
+
+class Status(Record):
+    """What the monitor knows. From `report`, `to_html()` is the dashboard."""
+
+    view = "monitor"
+
+    @property
+    def alerts(self) -> list[Json]:
+        """The alerts that are neither acknowledged nor recovered."""
+        return list(self.to_dict()["alerts"])
+
+    @property
+    def exit_status(self) -> int:
+        """For cron: 1 for an open breach of a binding limit, 3 for any other open or undelivered alert, else 0."""
+        broken = any(alert["kind"] == "breach" and alert["counts"] for alert in self.data["alerts"])
+        return 1 if broken else 3 if self.data["alerts"] or self.data["undelivered"] else 0
+
+    def to_prometheus(self, path: PathLike | None = None) -> str:
+        """The latest values and open alerts in Prometheus's text format. It needs the `prometheus` extra."""
+        return delivery.prometheus(self.data, path)
+
+
+class Monitor:
+    """Follows a model in production, with alarms whose false rate holds however often one looks.
+
+    Parameters
+    ----------
+    policy : path, dict or Policy
+    store : path
+        One SQLite file of tallies, made by the first `add`.
+    webhook : str, optional
+        An http or https address that gets each alert as JSON. Failed deliveries are tried again on later calls.
+    today : date, optional
+        The day on which reviews and waivers are judged.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> policy = {"format": 1, "model": {"name": "credit"}, "limit": [{"criterion": "four_fifths"}],
+    ...           "data": {"groups": "sex", "decision": "ok", "count": "n", "favorable": "positive"}}
+    >>> batch = {"sex": list("ffmm"), "ok": [1, 0, 1, 0], "n": [500, 1500, 1000, 1000]}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     Monitor(policy, f"{folder}/store.db").add(batch, batch="2027-01").alerts[0]["kind"]
+    'breach'
+    """
+
+    def __init__(
+        self, policy: Any, store: PathLike, *, webhook: str | None = None, today: datetime.date | None = None
+    ) -> None:
+        self.policy, self.store, self.webhook, self._today = (
+            Policy.load(policy),
+            store,
+            delivery.checked(webhook),
+            today,
+        )
+        if not checks_of(self.policy):
+            raise InputError("None of the policy's limits can be followed on tallies. Add one on a rate or a score.")
+
+    @property
+    def today(self) -> datetime.date:
+        """The day on which reviews and waivers are judged."""
+        return self._today or datetime.date.today()
+
+    def add(
+        self,
+        data: Any,
+        batch: str | None = None,
+        *,
+        time: str | None = None,
+        period: str | None = None,
+        version: str | None = None,
+        replace: bool = False,
+        **reading: Unpack[Reading],
+    ) -> Status:
+        """Count a batch into the store, and return the alerts that are then open.
+
+        Adding it again changes nothing. Adding it again with more labels updates its error rates.
+
+        Parameters
+        ----------
+        batch : str
+            Its name, by which batches are ordered: a date with the year first, or a name with a number.
+        time, period : str
+            In place of a name, a column of dates, and "day", "week", "month" (the default), "quarter" or "year".
+        version : str, optional
+            The model's version. The default is the policy's.
+        replace : bool
+            Allow different data under a name that is taken.
+        """
+        batches = batches_of(data, self.policy, batch, time, period, version, self.today, reading)
+        with opened(self.store, create=True) as store:
+            alarms = self._alarms(store)
+            done = {}
+            for one in batches:
+                last = store.run("SELECT coalesce(max(position), '') FROM batches").fetchone()[0]
+                position = position_of(one.name, last)
+                done[one.name] = self._write(store, one, position, replace)
+                if done[one.name] == "added" and position > last and alarms:
+                    alarms.add(one.tally)
+                    self._sync(store, alarms, one.name)
+                elif done[one.name] != "unchanged":
+                    alarms = None
+            found: Json = self._status(store, alarms or self._replayed(store)) | {"added": done}
+            found["notes"] += batches[0].tally.notes
+        return self._delivered(found)
+
+    def status(self) -> Status:
+        """The open alerts, and each limit on the latest batch."""
+        with opened(self.store) as store:
+            found = self._status(store, self._alarms(store))
+        return self._delivered(found)
+
+    def report(self) -> Status:
+        """The status, with each limit over time, every alert, the share labelled and the last quarter."""
+        with opened(self.store) as store:
+            found = self._status(store, self._alarms(store)) | {
+                "past_alerts": self._alerts(store, "acknowledged IS NOT NULL OR recovered IS NOT NULL")
+            }
+            batches = list(store.batches())
+        return self._delivered(found | history.over_time(self.policy, batches, self.today))
+
+    def acknowledge(self, alert: int, note: str = "") -> Status:
+        """Close an alert by its id. It does not fire again unless it first recovers."""
+        with opened(self.store) as store:
+            said = json.dumps({"date": self.today.isoformat(), "note": note})
+            if not store.run(
+                "UPDATE alerts SET acknowledged = coalesce(acknowledged, ?) WHERE id = ?", [said, alert]
+            ).rowcount:
+                raise InputError(f"There is no alert {alert}. `evenhand monitor status` lists the open ones.")
+        return self.status()
+
+    def explain(self, before: str, after: str) -> Explanation:
+        """Why the gaps moved between two periods. Each is a batch's name, or a range such as "2027-01..2027-03"."""
+        with opened(self.store) as store:
+            positions = dict(store.run("SELECT name, position FROM batches").fetchall())
+            ends = [
+                [period, period] if period in positions else [part.strip() for part in (period.split("..") * 2)[:2]]
+                for period in (before, after)
+            ]
+            for name in (name for pair in ends for name in pair if name not in positions):
+                raise InputError(f'The store has no batch "{name}". {closest(name, positions)}')
+            periods = [
+                list(
+                    store.batches(
+                        "WHERE position BETWEEN ? AND ? ORDER BY position", *sorted(map(positions.__getitem__, pair))
+                    )
+                )
+                for pair in ends
+            ]
+        if shared := {batch.name for batch in periods[0]} & {batch.name for batch in periods[1]}:
+            raise InputError(f"Both periods hold {listing(sorted(shared), 3)}. Choose periods that do not overlap.")
+        return history.explained(self.policy, periods[0], periods[1])
+
+    def _write(self, store: Store, batch: Batch, position: str, overwrite: bool) -> str:
+        old = next(store.batches("WHERE name = ?", batch.name), None)
+        kinship = old and relation(old, batch)
+        if kinship == "different" and not overwrite:
+            raise InputError(
+                f'The store has other data, labels or another version under the name "{batch.name}". Nothing was '
+                f"changed. "
+                f"Use another name, or {option('replace', True)}."
+            )
+        if kinship == "same" and not overwrite:
+            return "unchanged"
+        store.write(
+            replace(batch, version=batch.version or (old.version if old else self.policy.model.version)), position
+        )
+        return "added" if old is None else "labels updated" if kinship == "labels" else "replaced"
+
+    def _alarms(self, store: Store) -> Alarms | None:
+        """The state after the last batch, or None if it was worked out under another policy or version."""
+        columns = self.policy.columns.to_dict()
+        groups = columns["groups"]
+        meaning = json.dumps(
+            [
+                groups,
+                {k: v for k, v in columns.get("bins", {}).items() if k in groups},
+                columns.get("task"),
+                "weight" in columns,
+            ]
+        )
+        if (stored := store.get("meaning")) is None:
+            store.put("meaning", meaning)
+            return Alarms(self.policy)
+        if stored != meaning:
+            raise InputError(
+                f'"{self.store}" was counted with other groups, bins, weights or task: {stored}. Start a new store '
+                f"for this policy."
+            )
+        return (
+            Alarms(self.policy, store.get("state"))
+            if store.get("state of") == f"{__version__} {self.policy.sha256}"
+            else None
+        )
+
+    def _replayed(self, store: Store) -> Alarms:
+        alarms = Alarms(self.policy)
+        for batch in store.batches():
+            alarms.add(batch.tally)
+        return alarms
+
+    def _sync(self, store: Store, alarms: Alarms, latest: str) -> None:
+        """Open an alert for each new condition, and mark as recovered those whose condition has gone."""
+        now = dict(alarms.conditions()) | self._review_due()
+        lasting = dict(store.run("SELECT key, id FROM alerts WHERE recovered IS NULL").fetchall())
+        events = []
+        for key in lasting.keys() - now.keys():
+            # A drift that a further drift follows has not recovered, so it stays open until it is acknowledged.
+            if not key.startswith("drift") or not any(new.rpartition(" ")[0] == key.rpartition(" ")[0] for new in now):
+                store.run("UPDATE alerts SET recovered = ? WHERE id = ?", [latest, lasting[key]])
+                events.append(("recovered", lasting[key]))
+        for key in (key for key in now if key not in lasting):
+            content = json.dumps(history.described(self.policy, store, now[key], latest))
+            events.append(
+                ("opened", store.run("INSERT INTO alerts (key, content) VALUES (?, ?)", [key, content]).lastrowid)
+            )
+        for event, alert in events if self.webhook else ():
+            message = {
+                "event": event,
+                "model": self.policy.model.name,
+                "alert": self._alerts(store, f"id = {alert}")[0],
+            }
+            store.run("INSERT INTO outbox (content) VALUES (?)", [json.dumps(message)])
+
+    def _review_due(self) -> dict[str, Json]:
+        records = {role: records_of(self.policy, role) for role in self.policy.review.roles}
+        due = [
+            role
+            for role, own in records.items()
+            if (own[-1]["next_review"] < self.today.isoformat() if own else self.policy.review.required)
+        ]
+        return {"review_due": {"kind": "review_due", "text": f"A review is due from {listing(due)}."}} if due else {}
+
+    def _alerts(self, store: Store, condition: str) -> list[Json]:
+        rows = store.run(
+            f"SELECT id, content, acknowledged, recovered FROM alerts WHERE {condition} ORDER BY id"
+        ).fetchall()
+        waived = {waiver.limit for waiver in self.policy.waiver if self.today <= waiver.expires}
+        binding = {limit.key for limit in self.policy.limit if limit.binding} - waived
+        return [
+            {
+                "id": number,
+                **(alert := json.loads(content)),
+                "counts": alert.get("limit") in binding,
+                "acknowledged": said and json.loads(said),
+                "recovered": recovered,
+            }
+            for number, content, said, recovered in rows
+        ]
+
+    def _status(self, store: Store, alarms: Alarms | None) -> Json:
+        alarms = alarms or self._replayed(store)
+        latest = next(store.batches("ORDER BY position DESC LIMIT 1"))
+        self._sync(store, alarms, latest.name)
+        for key, value in {"state": alarms.saved(), "state of": f"{__version__} {self.policy.sha256}"}.items():
+            if store.get(key) != value:
+                store.put(key, value)
+        followed = {check.limit.key for check in alarms.checks}
+        notes = [
+            f"{limit.key} needs rows or strata, so the gate checks it and the monitor does not."
+            for limit in self.policy.limit
+            if limit.key not in followed
+        ]
+        settings = self.policy.columns.to_dict() | {
+            "false_alarm_rate": self.policy.monitor.false_alarm_rate,
+            "confidence": self.policy.gate.confidence,
+        }
+        return heading({"policy_sha256": self.policy.sha256}, settings, notes=notes + history.label_notes(latest)) | {
+            "model": self.policy.model.name,
+            "batches": alarms.state["batches"],
+            "latest": {"name": latest.name, "day": latest.day, "version": latest.version, "n": latest.tally.n},
+            "alerts": self._alerts(store, "recovered IS NULL AND acknowledged IS NULL"),
+            "limits": history.readings(self.policy, latest.tally),
+        }
+
+    def _delivered(self, found: Json) -> Status:
+        """Send what is waiting, after the commit and with no lock held."""
+        waiting, problem = delivery.deliver(self.store, self.webhook) if self.webhook else (0, None)
+        return Status(found | {"undelivered": waiting, "notes": found["notes"] + [problem] * bool(problem)})

@@ -1,0 +1,124 @@
+"""One SQLite file of tallies and alerts. Every change is one transaction, so it happens whole or not at all."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evenhand.data.tally import Tally
+from evenhand.errors import InputError
+from evenhand.output import PathLike, json_text
+
+FORMAT = 1
+_APPLICATION_ID = 0x45564E48  # "EVNH"
+_SCHEMA = (
+    "CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "CREATE TABLE batches (name TEXT PRIMARY KEY, position TEXT NOT NULL UNIQUE, day TEXT NOT NULL, version TEXT, "
+    "tallies BLOB NOT NULL)",
+    "CREATE TABLE alerts (id INTEGER PRIMARY KEY, key TEXT NOT NULL, content TEXT NOT NULL, acknowledged TEXT, "
+    "recovered TEXT)",
+    "CREATE UNIQUE INDEX lasting ON alerts (key) WHERE recovered IS NULL",
+    "CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, content TEXT NOT NULL)",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One batch's tally, and one more for each segment and feature."""
+
+    name: str
+    day: str
+    version: str | None
+    tally: Tally
+    extras: Mapping[str, Tally]
+
+
+class Store:
+    """An open transaction."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.run = connection.execute
+
+    def get(self, key: str) -> str | None:
+        """A value that `put` stored."""
+        return next(
+            (str(value) for (value,) in self.run("SELECT value FROM meta WHERE key = ?", [key]).fetchall()), None
+        )
+
+    def put(self, key: str, value: str) -> None:
+        """Store a value."""
+        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value])
+
+    def batches(self, clause: str = "ORDER BY position", *values: Any) -> Iterator[Batch]:
+        """The batches that a piece of SQL picks."""
+        for name, day, version, packed in self.run(
+            f"SELECT name, day, version, tallies FROM batches {clause}", values
+        ).fetchall():
+            stored = json.loads(zlib.decompress(packed))
+            tally, extras = (
+                Tally.from_dict(stored["tally"]),
+                {column: Tally.from_dict(one) for column, one in stored["extras"].items()},
+            )
+            yield Batch(name, day, version, tally, extras)
+
+    def between(self, start: int, stop: int) -> list[Batch]:
+        """The batches at these places in the history."""
+        return list(self.batches("ORDER BY position LIMIT ? OFFSET ?", stop - start, start))
+
+    def write(self, batch: Batch, position: str) -> None:
+        """Add a batch, or change the one of that name where it stands."""
+        packed = zlib.compress(
+            json_text(
+                {"tally": batch.tally.to_dict(), "extras": {k: v.to_dict() for k, v in batch.extras.items()}}
+            ).encode(),
+            1,
+        )
+        self.run(
+            "INSERT INTO batches VALUES (?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET version = excluded.version, "
+            "tallies = excluded.tallies",
+            [batch.name, position, batch.day, batch.version, packed],
+        )
+
+
+@contextmanager
+def opened(path: PathLike, *, create: bool = False) -> Iterator[Store]:
+    """Lock the store, and commit at the end of the block. Other writers wait for up to two minutes."""
+    if not create and not Path(path).exists():
+        raise InputError(f'There is no store "{path}". `evenhand monitor add` makes one.')
+    try:
+        with closing(sqlite3.connect(Path(path).resolve(), timeout=120, isolation_level=None)) as connection:
+            connection.execute(
+                "PRAGMA synchronous = EXTRA"
+            )  # It also syncs the folder, so a commit outlives a power cut.
+            connection.execute("BEGIN IMMEDIATE")
+            owner, version = (
+                connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
+            )
+            if Path(path).stat().st_size == 0 and create:
+                for statement in _SCHEMA:
+                    connection.execute(statement)
+            elif owner != _APPLICATION_ID:
+                raise InputError(
+                    f'"{path}" is not a store of Evenhand\'s monitor. It was left untouched; choose another path.'
+                )
+            elif version != FORMAT:
+                raise InputError(
+                    f'"{path}" has format {version}, from a newer Evenhand. It was left untouched; upgrade.'
+                )
+            yield Store(connection)
+            connection.execute("COMMIT")
+    except (sqlite3.Error, zlib.error) as error:
+        if getattr(error, "sqlite_errorname", "") == "SQLITE_NOTADB":
+            raise InputError(
+                f'"{path}" is not a store of Evenhand\'s monitor. It was left untouched; choose another path.'
+            ) from error
+        raise InputError(
+            f'The store "{path}" cannot be used: {error}. Nothing was changed. Check its folder, permissions and free '
+            f"space, and try again."
+        ) from error
