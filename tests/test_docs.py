@@ -25,6 +25,8 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
     blocks = BLOCK.findall(page.read_text())
     if any("EVENHAND_DATA" in code for *_, code in blocks):
         request.getfixturevalue("real_data")
+    if any('environ["MOVIELENS"]' in code for *_, code in blocks) and not os.environ.get("MOVIELENS"):
+        pytest.skip("set MOVIELENS to a folder with MovieLens-100k, which may not be redistributed")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

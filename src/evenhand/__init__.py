@@ -7,7 +7,7 @@ from evenhand.errors import EvenhandError, InputError, MissingExtraError, NotCer
 from evenhand.version import __version__
 
 if TYPE_CHECKING:
-    from evenhand import metrics, mitigate
+    from evenhand import metrics, mitigate, ranking
     from evenhand.assess.audit import Audit, audit
     from evenhand.assess.combined import combine
     from evenhand.assess.counterfactual import Counterfactual, counterfactual
@@ -52,6 +52,7 @@ _HOMES = {
     "metrics": "metrics",
     "mitigate": "mitigate",
     "proxies": "assess.proxies",
+    "ranking": "ranking",
     "record_review": "govern.review",
     "review": "govern.review",
     "sample_size": "assess.sample_size",
@@ -90,6 +91,7 @@ __all__ = [
     "metrics",
     "mitigate",
     "proxies",
+    "ranking",
     "record_review",
     "review",
     "sample_size",

@@ -9,7 +9,7 @@ import pytest
 import statsmodels.api as sm
 from aif360.datasets import BinaryLabelDataset
 from aif360.metrics import ClassificationMetric
-from scipy.special import logit
+from scipy.special import expit, logit
 from sklearn import metrics
 
 import evenhand
@@ -243,3 +243,19 @@ def test_sample_size():
     from gap_coverage import gaps_of
 
     assert np.mean(gaps_of(hits, needed - hits).ratio.low >= 0.8) == pytest.approx(0.9, abs=0.03)
+
+
+def test_an_outlying_score_does_not_fake_a_finding():
+    rng = np.random.default_rng(0)
+    g = rng.integers(0, 2, 20_000)
+    s = rng.normal(600 + 40 * g, 50)
+    data = {"g": g, "s": np.r_[999_999, s[1:]], "y": rng.random(len(s)) < expit((s - 600) / 40)}
+    result, other = audit(data, "g", score="s", label="y"), 1 - g[0]
+    assert (result["scores"][0]["same_outcomes_p_value"] or 1) > 0.05
+    mean = result.rate("mean_score", g=other)
+    assert mean.high - mean.low >= 2 * 1.9 * 50 / np.sqrt((g == other).sum())
+
+
+def test_own_metrics_are_unknown_when_only_approved_people_have_labels():
+    result = audit(DATA.assign(y=DATA.y.where(DATA.d)), "g", decision="d", label="y", metrics="recall_score")
+    assert "cannot be known" in result.rate("recall_score", g=1).reason

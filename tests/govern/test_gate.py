@@ -136,7 +136,9 @@ def rule(table):
     return (table["x"] > 0) * 1.0
 
 
-@pytest.mark.parametrize("criterion", [name for name, measure in MEASURES.items() if measure.kind != "ranking"])
+@pytest.mark.parametrize(
+    "criterion", [name for name, measure in MEASURES.items() if measure.kind not in ("users", "creators")]
+)
 def test_any_criterion_can_be_a_limit(criterion, tmp_path, monkeypatch):
     measure, data = MEASURES[criterion], people(600, np.random.default_rng(0))
     monkeypatch.setitem(sys.modules, "gated", type(sys)("gated"))
@@ -275,3 +277,15 @@ def test_init_asks_on_a_terminal(project):
         [sys.executable, "-m", "evenhand", "init", "t.csv"], stdin=theirs, capture_output=True, check=True, timeout=60
     )
     assert Policy.load("evenhand.toml").limit[0].criterion == "four_fifths"
+
+
+def test_max_increase_also_binds_rates_that_cannot_be_paired():
+    rng = np.random.default_rng(0)
+    g, y = rng.integers(0, 2, (2, 40_000))
+    old = rng.random(len(g)) < 0.2 + 0.6 * y
+    data = {"g": g, "y": y, "old": old, "d": old | (rng.random(len(g)) < 0.4 * g)}
+    columns = {"groups": "g", "decision": "d", "label": "y", "favorable": "positive"}
+    rules = policy(
+        data=columns, limit=[{"criterion": "predictive_parity", "max_difference": 0.5}], gate={"max_increase": 0.01}
+    )
+    assert gate(data, rules, incumbent="old").verdict == "fail"

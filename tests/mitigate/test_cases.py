@@ -277,3 +277,14 @@ def test_adversarial_weight_zero_is_the_plain_model_and_own_modules_work():
         < equalized_odds_difference(Y, zero[0].argmax(1), sensitive_features=G) / 2
     )
     assert torch.equal(own.weight, before)
+
+
+def test_a_missing_attribute_does_not_free_people_from_the_others_limit():
+    attributes = {"sex": G, "race": np.where(np.arange(3000) % 3, "x", None)}
+    assert gap(plain(GroupThresholds).fit(X, Y, attributes).predict(X, attributes)) < 0.055
+
+
+def test_ids_in_another_order_are_refused():
+    model = plain(GroupThresholds).fit(frame := pd.DataFrame(X), Y, G)
+    with pytest.raises(InputError, match="different indexes"):
+        model.predict(frame, G, ids=pd.Series(range(3000))[::-1])

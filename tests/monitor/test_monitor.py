@@ -316,3 +316,59 @@ def test_the_command_line_and_prometheus(cli, tmp_path, monkeypatch):
     assert cli("monitor", "acknowledge", 1, *where).status == 3
     assert cli("monitor", "report", *where, "--html", "s.db").status == 2
     assert "more than noise" in " ".join(cli("explain", "b1", "b2", *where).out.split())
+
+
+def test_small_weighted_batches_raise_no_false_alarm_and_a_true_one(tmp_path):
+    rules, rng = (
+        RULES | {"data": {"groups": "g", "decision": "d", "weight": "w", "favorable": "positive"}},
+        np.random.default_rng(0),
+    )
+
+    def run(name, rates):
+        g = np.tile(np.repeat([0, 1], [300, 30]), 120)
+        d = rng.random(len(g)) < np.array(rates)[g]
+        data = {
+            "g": g,
+            "d": d,
+            "w": rng.lognormal(0, 0.5, len(g)) * np.where(d, 10, 1),
+            "year": 2000 + np.arange(len(g)) // 330,
+        }
+        return kinds(Monitor(rules, tmp_path / name).add(data, time="year"))
+
+    assert [run(f"{i}.db", [0.05, 0.05]) for i in range(4)] == [[]] * 4
+    assert run("low.db", [0.3, 0.03]) == ["breach"]
+
+
+def test_a_second_group_gets_an_alert_of_its_own(store):
+    monitor = Monitor(POLICY, store)
+    monitor.acknowledge(monitor.add(counted([1200, 600, 1200], 2000), "b1").alerts[0]["id"])
+    status = monitor.add(counted([1200, 600, 300], 2000), "b2")
+    assert ([a["group"] for a in status.alerts if a["kind"] == "breach"], status.exit_status) == ([{"g": "2"}], 1)
+
+
+def test_a_partial_return_is_no_recovery_and_a_watched_limit_does_not_bind(store):
+    limits = [
+        {"criterion": "demographic_parity", "min_ratio": 0.1},
+        {"criterion": "demographic_parity", "min_ratio": 0.95, "binding": False},
+    ]
+    monitor = Monitor(RULES | {"limit": limits}, store)
+    for i, ratio in enumerate(np.repeat([1, 0.7, 0.4, 0.46], 4)):
+        status = monitor.add(counted([30_000, round(30_000 * ratio)], 50_000), f"b{i}")
+    assert ("drift" in kinds(status), "breach" in kinds(status), status.exit_status) == (True, True, 3)
+
+
+def test_regression_batches_take_late_labels_and_no_other_change(store):
+    data = {"groups": "g", "score": "s", "label": "y", "task": "regression", "favorable": "positive"}
+    monitor = Monitor(RULES | {"data": data, "limit": [{"criterion": "mean_error", "max_difference": 1}]}, store)
+    rows = {"g": list("aabb"), "s": [1, 2, 3, 4], "y": [1, None, 3, None]}
+    monitor.add(rows, "b1")
+    assert monitor.add(rows | {"y": [1, 2, 3, 5]}, "b1")["added"] == {"b1": "labels updated"}
+    for change in ({"y": [1, 2, 3, 9]}, {"s": [1, 2, 3, 50]}):
+        with pytest.raises(InputError, match="other data"):
+            monitor.add(rows | change, "b1")
+
+
+def test_a_policy_that_reads_the_history_the_other_way_is_refused(store):
+    Monitor(POLICY, store).add(FINE, "b1")
+    with pytest.raises(InputError, match="new store"):
+        Monitor(RULES | {"data": RULES["data"] | {"favorable": "negative"}}, store).status()

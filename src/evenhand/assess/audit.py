@@ -42,10 +42,9 @@ class Comparison:
         """Measure whatever the tally allows."""
         columns, grouping = tally.columns, Grouping.of(tally.cells, by)
         if columns.task:
-            from evenhand.assess.tasks import classes_panel, regression_panel
+            from evenhand.assess.tasks import PANELS
 
-            measure = regression_panel if columns.task == "regression" else classes_panel
-            return cls(grouping, None, None, (measure(tally, grouping, alpha),))
+            return cls(grouping, None, None, (PANELS[columns.task](tally, grouping, alpha),))
         breakdown = Breakdown.of(tally, grouping, favorable, alpha) if columns.decided else None
         if tally.span and (len(by) <= 1 or by == columns.groups or not columns.decided):
             from evenhand.assess.scores import MAX_GROUPS, Scores

@@ -12,7 +12,7 @@ from evenhand.assess.panel import Entry, Panel
 from evenhand.data.rows import Rows
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.errors import InputError
-from evenhand.metrics.table import Grouping
+from evenhand.metrics.table import Confusion, Grouping, kinds
 from evenhand.stats.bounds import Bounds, Floats
 from evenhand.stats.means import skewed_bounds
 
@@ -69,11 +69,16 @@ def _entry(rows: Rows, grouping: Grouping, name: str, function: MetricFunction) 
     weight = None if columns.weight is None else cells.sums["w"] / cells.sums["n"].clip(1)
     rng = np.random.default_rng(0)
     found, failure = np.full((grouping.size, 5), np.nan), "The group has nobody with a label."
+    blind = np.zeros(grouping.size, dtype=bool)
+    if columns.decided and not columns.task:
+        table = grouping.totals(cells.sums["n"], kinds(cells), 6)
+        blind = np.asarray(Confusion(table, table).blind.any(1))
+        failure = "It cannot be known: the people with one of the decisions have no labels." if blind.any() else failure
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         warnings.filterwarnings("error", ".*(ill-defined|not defined|not well-defined)")  # scikit-learn would return 0.
         for i, members in enumerate(grouping.members()):
-            if len(chosen := np.repeat(members, people[members])):
+            if not blind[i] and len(chosen := np.repeat(members, people[members])):
                 sample = [truth[chosen], predicted[chosen], *([] if weight is None else [weight[chosen]])]
                 try:
                     found[i] = _resampled(function, sample, rng, binary=not scored and not columns.task)

@@ -19,7 +19,7 @@ from evenhand.stats.means import Limits, mean_bounds, sums_of
 from evenhand.stats.rates import rate_bounds
 
 MAX_GROUPS = 200
-_THRESHOLDS = 40
+_THRESHOLDS, _CROWDED = 40, 0.02
 _SWEPT = ("selection_rate", "true_positive_rate", "false_positive_rate", "positive_predictive_value")
 
 
@@ -73,15 +73,21 @@ class Scores:
         x, w, w2 = (
             np.ascontiguousarray(cells[..., labels]).reshape(len(cells), -1) for cells in (values, self.w, self.w2)
         )
-        sums = sums_of(lambda cells: cells.sum(1), x, w, w2)
+        # Bins are narrow for probabilities. For other scores an outlier can make them wide.
+        within = None if self.probabilities else (self.square - self.score**2)[..., labels].reshape(x.shape).clip(0)
+        sums = sums_of(lambda cells: cells.sum(1), x, w, w2, within)
         return lambda tail: mean_bounds(*sums, tail, limits)
 
     @functools.cached_property
-    def _auc(self) -> tuple[calibration.Bounder, Floats]:
+    def _mixed(self) -> np.ndarray:
+        """The bins that hold more than one score."""
         total = self.w.sum((0, 2)).clip(1e-300)
         mean, square = ((self.w * values).sum((0, 2)) / total for values in (self.score, self.square))
-        mixed = square - mean**2 > 1e-12 * square
-        return calibration.auc(self.w[..., :2], self.w2[..., :2], mixed)
+        return np.asarray(square - mean**2 > 1e-12 * square)
+
+    @functools.cached_property
+    def _auc(self) -> tuple[calibration.Bounder, Floats]:
+        return calibration.auc(self.w[..., :2], self.w2[..., :2], self._mixed)
 
     @functools.cached_property
     def panel(self) -> Panel:
@@ -158,9 +164,10 @@ class Scores:
             known = self.grouping.known
             found["auc_binning_error"] = finite(np.fmax.reduce(self._auc[1]))
             found["bands"] = self._bands()
-            found["same_outcomes_p_value"] = finite(
-                calibration.same_outcomes_test(self.w[known, :, :2], self.w2[known, :, :2])
-            )
+            # In a bin that is both crowded and mixed, the groups' scores are not held equal.
+            narrow = ~self._mixed | (self.n.sum((0, 2)) <= max(_CROWDED * self.n.sum(), 20))
+            tables = (cells[known][:, narrow, :2] for cells in (self.w, self.w2))
+            found["same_outcomes_p_value"] = finite(calibration.same_outcomes_test(*tables))
         if self.labelled and self.probabilities:
             statistic, freedom, p_values = calibration.calibration_test(
                 self.w[..., :2], self.w2[..., :2], self.score[..., :2]

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from evenhand.assess.lists import creators_panel, users_panel
 from evenhand.assess.panel import Entry, Panel
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import NOT_GIVEN, outcome_key
@@ -21,7 +22,7 @@ def regression_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
     sums = tally.cells.sums
 
     def mean(quantity: str, limits: Limits = UNLIMITED) -> functools.partial[Bounds]:
-        counted = 1.0 if quantity == "prediction" else tally.cells.keys[LABEL].flags(bool)
+        counted = 1.0 if quantity == "prediction" else tally.has_label()
         powers = {power: grouping.totals(sums[f"{quantity} {power}"]) for power in POWERS}
         w, w2 = (grouping.totals(sums[name] * counted) for name in ("w", "w2"))
         return functools.partial(_floored, w, w2, powers, limits[0])
@@ -93,3 +94,6 @@ def classes_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
             right, known & (decided == i), f"the share who truly are {name}, among people assigned to it"
         )
     return Panel.of("classes", grouping, entries, alpha)
+
+
+PANELS = {"regression": regression_panel, "multiclass": classes_panel, "users": users_panel, "creators": creators_panel}

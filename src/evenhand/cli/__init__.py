@@ -31,6 +31,7 @@ COMMANDS = (
     "impact",
     "monitor",
     "explain",
+    "ranking",
 )
 """Each is a module here, whose `command` is a function or a `typer.Typer` of subcommands."""
 

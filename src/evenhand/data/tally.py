@@ -15,13 +15,19 @@ from evenhand.data.meaning import as_groups
 from evenhand.errors import InputError
 from evenhand.output import PathLike, json_text, write_text
 from evenhand.result import Json
+from evenhand.stats.bounds import Bools
 from evenhand.stats.means import POWERS
 
 FORMAT = 1
-DECISION, LABEL, BIN = "@decision", "@label", "@bin"
+DECISION, LABEL, BIN, BUCKET = "@decision", "@label", "@bin", "@bucket"
 """The keys that are not the user's own columns."""
 
 MAX_BINS = 1000
+LIST_SUMS = {
+    "users": ("hit_rate", "ndcg", "recall", "completion_rate", "judged", "started"),
+    "creators": ("discounted", "items", "merit"),
+}
+"""The two tasks of a recommender's log, whose tallies also have `BUCKET`, a hash of the user."""
 REGRESSION_QUANTITIES = ("prediction", "error", "absolute", "squared")
 
 
@@ -134,6 +140,11 @@ class Tally:
             "sums": sums,
         }
 
+    def has_label(self, cells: Cells | None = None) -> Bools:
+        """Which cells hold people with a label. For regression, `LABEL` says only that."""
+        key = (self.cells if cells is None else cells).keys[LABEL]
+        return key.flags(bool if self.columns.task == "regression" else lambda label: label is not None)
+
     def without_scores(self) -> "Tally":
         """The same counts, less the score bins."""
         cells = self.cells.rollup(name for name in self.cells.keys if name != BIN)
@@ -175,12 +186,17 @@ class Tally:
         if stored.get("format") != FORMAT:
             raise InputError(f"{name} is a tally of format {stored.get('format')}, not {FORMAT}. Upgrade Evenhand.")
         try:
-            columns = Columns.of(**stored["columns"])
+            listed = stored["columns"].get("task") in LIST_SUMS
+            columns = (
+                replace(Columns.of(**stored["columns"] | {"task": None}), task=stored["columns"]["task"])
+                if listed
+                else Columns.of(**stored["columns"])
+            )
             span = stored["span"] and (float(stored["span"][0]), float(stored["span"][1]))
             sums = {key: np.array(stored["sums"][key], dtype=float) for key in sum_names(columns, span is not None)}
             keys = {
                 key: Factor(np.arange(len(values)), values).recode(values)
-                for key in [*columns.keys, DECISION, LABEL, *[BIN] * (span is not None)]
+                for key in [*columns.keys, DECISION, LABEL, *[BIN] * (span is not None), *[BUCKET] * listed]
                 for values in [stored["keys"][key]]
             }
             if {len(key.codes) for key in keys.values()} | set(map(len, sums.values())) != {len(sums["n"])}:
@@ -208,6 +224,8 @@ class Tally:
 
 def sum_names(columns: Columns, scored: bool) -> list[str]:
     """The sums that a tally holds."""
+    if columns.task in LIST_SUMS:
+        return ["rows", "n", "w", "w2", *LIST_SUMS[columns.task]]
     if columns.task == "regression":
         quantities = REGRESSION_QUANTITIES if columns.label else REGRESSION_QUANTITIES[:1]
         return ["rows", "n", "w", "w2", *(f"{name} {power}" for name in quantities for power in POWERS)]

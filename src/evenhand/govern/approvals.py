@@ -3,7 +3,7 @@
 import datetime
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from evenhand.data.tally import Tally
@@ -35,15 +35,15 @@ def _file_hashes(policy: Policy, names: Iterable[str]) -> list[str]:
     return found
 
 
-def hashes_of(policy: Policy, tally: Tally) -> dict[str, str]:
+def hashes_of(policy: Policy, tallies: Sequence[Tally]) -> dict[str, str]:
     """The hashes of the policy, the model's files and the evidence: the data's files, or a frame's counts."""
-    data = sorted(file["sha256"] for file in tally.files)
-    counts = tally.without_scores().sha256()
+    data = sorted(file["sha256"] for file in tallies[0].files)
+    counts = [tally.without_scores().sha256() for tally in tallies]
     graphs = [limit.graph for limit in policy.limit if limit.graph]
     return {
         "policy": _digest([policy.sha256, *_file_hashes(policy, graphs)]) if graphs else policy.sha256,
         "model": _digest(_file_hashes(policy, policy.model.files)),
-        "evidence": _digest([*data, counts, *_file_hashes(policy, policy.review.evidence)]),
+        "evidence": _digest([*data, *counts, *_file_hashes(policy, policy.review.evidence)]),
     }
 
 

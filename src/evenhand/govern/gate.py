@@ -1,8 +1,8 @@
 """`evenhand.gate`: may this model be released under its policy?"""
 
 import datetime
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 from xml.etree import ElementTree
 
@@ -75,11 +75,17 @@ class Evidence:
     policy: Policy
     source: Any
     tally: Tally
+    sides: Mapping[str, Tally] = field(default_factory=dict)
+    """For a recommender, the tallies of its users and its creators."""
 
     @classmethod
     def of(cls, data: Any, policy: Any, reading: ReadingSettings, *more: str, binned: bool = False) -> "Evidence":
         """Count `data` by the policy's columns."""
         policy = Policy.load(policy)
+        if policy.ranking:
+            counted = policy.counted_log(data, reading)
+            files = tuple({file["sha256"]: file for tally in counted.tallies.values() for file in tally.files}.values())
+            return cls(policy, counted, replace(next(iter(counted.tallies.values())), files=files), counted.tallies)
         columns = policy.columns
         source = saved_tallies(data) or open_source(data, [*columns.named, *more], **policy.reading(reading))
         binned = binned or any(limit.measure.kind == "panel" for limit in policy.limit) or not columns.decided
@@ -88,7 +94,7 @@ class Evidence:
     @property
     def hashes(self) -> dict[str, str]:
         """What an approval is bound to."""
-        return hashes_of(self.policy, self.tally)
+        return hashes_of(self.policy, [self.tally, *list(self.sides.values())[1:]])
 
 
 def gate(
@@ -172,7 +178,7 @@ def worst_verdict(verdicts: Iterable[str]) -> str:
 def _check(
     evidence: Evidence, limit: Limit, by: judging.By, looks: int, paired: Tally | None, today: datetime.date
 ) -> Json:
-    policy, tally = evidence.policy, evidence.tally
+    policy, tally = evidence.policy, evidence.sides.get(limit.measure.kind, evidence.tally)
     on_rows = limit.measure.kind == "rows"
     reading = (
         judging.read_rows(policy, limit, by, evidence.source, tally, looks)
@@ -182,7 +188,7 @@ def _check(
     measured = judging.judged(limit, reading.estimate, point=policy.gate.judge == "point")
     verdicts, more = [measured, *["inconclusive"] * bool(reading.doubts)], None
     said = [judging.sentence(limit, reading, policy.gate.confidence, policy.data.favorable), *reading.doubts]
-    if measured == "inconclusive" and reading.estimate.value is not None and not on_rows:
+    if measured == "inconclusive" and reading.estimate.value is not None and not on_rows and not evidence.sides:
         more = judging.people_to_settle(policy, limit, by, tally, looks)
         said.append(
             f"If the rates held, about {plural(more, 'more person', 'more people')} would settle it."
@@ -190,13 +196,14 @@ def _check(
             else "It is too near the limit for more people to settle."
         )
     old = None if paired is None else against_incumbent(policy, limit, by, paired)
-    if old and (change := old["difference_change"]) and change["value"] is not None:
+    if (change := old["difference_change"] if old else {}).get("value") is not None:
         said.append(
             f"Against the incumbent, the gap changes by {100 * change['value']:+.1f} points "
             f"({100 * change['low']:+.1f} to {100 * change['high']:+.1f})."
         )
-        if policy.gate.max_increase is not None:
-            verdicts.append(verdict(change["low"], change["high"], at_most=policy.gate.max_increase))
+    if old and policy.gate.max_increase is not None:
+        verdicts.append(verdict(change.get("low"), change.get("high"), at_most=policy.gate.max_increase))
+        said.append(f"The gap may rise by at most {100 * policy.gate.max_increase:g} points.")
     waivers = sorted(
         (waiver for waiver in policy.waiver if waiver.limit == limit.key), key=lambda waiver: waiver.expires
     )
@@ -217,7 +224,7 @@ def _check(
         "verdict": worst_verdict(verdicts),
         "estimate": reading.estimate.to_dict(),
         "metric": gap and gap.metric,
-        "lowest": gap and gap.lowest,
+        "lowest": gap.lowest if gap else reading.lowest,
         "highest": gap and gap.highest,
         "doubts": list(reading.doubts),
         "too_small": list(reading.too_small),

@@ -18,6 +18,7 @@ from evenhand.metrics.gaps import estimate
 from evenhand.metrics.paired import paired_tables
 from evenhand.metrics.table import Grouping, kinds
 from evenhand.result import Json
+from evenhand.stats.bounds import Bounds
 from evenhand.stats.paired import gap_change
 
 
@@ -48,18 +49,19 @@ def paired_tally(policy: Policy, source: Source, column: str, threshold: float |
 
 
 def against_incumbent(policy: Policy, limit: Limit, by: By, tally: Tally) -> Json | None:
-    """The incumbent's own measure and, where the rates allow pairing, the change in the difference."""
+    """The incumbent's own measure and the change in the difference."""
     if limit.measure.kind != "rates":
         return None
     old = tally.cells.keys[tally.columns.control[-1]]
-    before = read_tally(policy, limit, by, replace(tally, cells=tally.cells.with_key(DECISION, old)), 1).estimate
+    earlier = replace(tally, cells=tally.cells.with_key(DECISION, old))
+    before = read_tally(policy, limit, by, earlier, 1).estimate
     metrics = [metric_named(name) for name in limit.measure.rates(policy.data.favorable)]
     rates = [
         m
         for m in metrics
         if isinstance(m, Rate) and np.array_equal(*(m.among.mask[SELECTED.mask == side] for side in (0, 1)))
     ]
-    found: Json = {"estimate": before.to_dict(), "difference_change": None}
+    found: Json = {"estimate": before.to_dict()}
     if len(rates) == len(metrics) and (keep := coverage(policy, tally.cells, by)[0]).any():
         cells = tally.cells.where(keep)
         kind, grouping = kinds(cells), Grouping.of(cells, by)
@@ -70,5 +72,14 @@ def against_incumbent(policy: Policy, limit: Limit, by: By, tally: Tally) -> Jso
         )
         found["difference_change"] = estimate(
             gap_change(w, w2, (1 - policy.gate.confidence) / 2), "A rate is undefined for some group."
+        ).to_dict()
+    else:  # The people in the rate depend on the decision, so take the two intervals' farthest ends.
+        gaps = (
+            read_tally(policy, limit.model_copy(update={"min_ratio": None, "max_difference": 0}), by, one, 2).estimate
+            for one in (tally, earlier)
+        )
+        new, was = (np.array([gap.value, gap.low, gap.high], dtype=float) for gap in gaps)
+        found["difference_change"] = estimate(
+            Bounds(*(new - was[[0, 2, 1]])), "A rate is undefined for some group."
         ).to_dict()
     return found

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from evenhand.assess.audit import Comparison
+from evenhand.assess.lists import lowest
 from evenhand.data.cells import Cells
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
@@ -29,7 +30,8 @@ class Reading:
     estimate: Estimate
     gap: Gap | None = None
     doubts: Sequence[str] = ()
-    too_small: Sequence[Json] = field(default=())
+    too_small: Sequence[Json] = ()
+    lowest: Group | None = None
 
 
 def judged(limit: Limit, estimate: Estimate, *, point: bool = False) -> str:
@@ -73,6 +75,8 @@ def coverage(policy: Policy, cells: Cells, by: By) -> tuple[np.ndarray, list[str
 
 def read_tally(policy: Policy, limit: Limit, by: By, tally: Tally, checks: int) -> Reading:
     """Measure a limit on a tally. A failure must hold after allowing for `checks` looks."""
+    if limit.measure.kind == "creators":
+        return _read_exposure(policy, limit, by, tally, checks)
     keep, doubts, small = coverage(policy, tally.cells, by)
     if not keep.any():
         return Reading(Estimate(None, reason="No group is known and large enough to judge."), None, doubts, small)
@@ -97,7 +101,7 @@ def read_tally(policy: Policy, limit: Limit, by: By, tally: Tally, checks: int) 
             checks * len(names),
         )
         return of_gaps(limit, [table.gap(row) for row in range(len(names))], doubts, small)
-    if measure.kind == "panel":
+    if measure.kind in ("panel", "users"):
         table, row = Comparison.of(tally, by, favorable, alpha).find(names[0])
         return of_gaps(limit, [table.stricter(checks).gap(row)], doubts, small)
     if measure.kind == "strata":
@@ -124,6 +128,22 @@ def read_tally(policy: Policy, limit: Limit, by: By, tally: Tally, checks: int) 
     doubts += ["A gap needs at least two groups."] * (breakdown.measured.grouping.size < 2)
     return Reading(
         Estimate(**(indices | next(iter(indices.get("inequality", [])), {}))[limit.criterion]), None, doubts, small
+    )
+
+
+def _read_exposure(policy: Policy, limit: Limit, by: By, tally: Tally, checks: int) -> Reading:
+    """The lowest group's ratio. A group that is never shown counts, so sizes here are items in the catalogue."""
+    items = tally.cells.sums["items"]
+    keep, doubts, small = coverage(policy, Cells(tally.cells.keys, {"rows": items, "n": items, "w": items}), by)
+    part = Comparison.of(tally, by, None, 1 - policy.gate.confidence)
+    judged_groups = part.grouping.totals(keep.astype(float)) > 0
+    estimate, group = lowest(part.panels[0], limit.criterion, checks, judged_groups)
+    return Reading(
+        estimate,
+        None,
+        doubts + ["A gap needs at least two groups."] * bool(judged_groups.sum() < 2),
+        small,
+        part.grouping.group(group),
     )
 
 
@@ -236,7 +256,8 @@ def sentence(limit: Limit, reading: Reading, confidence: float, favorable: str) 
         f"{f'{100 * bound:g} points' if in_points else f'{bound:g}'}."
     )
     if gap is None:
-        return f"The {limit.measure.title} is {shown(estimate.value)} {interval}. {rule}"
+        whose = f", that of {group_name(reading.lowest)}," if reading.lowest else ""
+        return f"The {limit.measure.title}{whose} is {shown(estimate.value)} {interval}. {rule}"
     good = "selection_rate" if favorable == "positive" else "non_selection_rate"
     ends: list[Group] = [gap.lowest or {}, gap.highest or {}]
     subject = (

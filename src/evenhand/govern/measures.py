@@ -10,7 +10,7 @@ GAP_BOUNDS = ("min_ratio", "max_difference")
 
 @dataclass(frozen=True)
 class Measure:
-    """`kind` says where it is measured: "rates", "panel", "strata", "index" or "rows"."""
+    """`kind` says where it is measured: "rates", "panel", "strata", "index", "rows", "users" or "creators"."""
 
     kind: str
     title: str
@@ -59,6 +59,21 @@ MEASURES: dict[str, Measure] = {
         "decision",
         "label",
     ),
+    **{
+        name: Measure("users", title_of(name), ("user_groups", "relevant"), (name,), share=name != "ndcg")
+        for name in ("hit_rate", "ndcg", "recall")
+    },
+    "completion_rate": Measure("users", "completion rate", ("user_groups", "completed"), ("completion_rate",)),
+    **{
+        name: Measure(
+            "creators", f"lowest {title_of(name)}", ("item_groups", *more), (name,), bounds=("min_value",), share=False
+        )
+        for name, more in {
+            "exposure_ratio": (),
+            "discounted_exposure_ratio": (),
+            "exposure_to_merit_ratio": ("merit",),
+        }.items()
+    },
     "individual_fairness": Measure("rows", "consistency", ("features",), bounds=("min_value",), share=False),
     "proxy_strength": Measure("rows", "proxy strength", ("features",), bounds=("max_value",), share=False),
     "counterfactual_fairness": Measure(

@@ -5,7 +5,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
@@ -13,9 +13,12 @@ from evenhand.data.columns import Columns
 from evenhand.data.reading import Reading
 from evenhand.data.toml import read_toml
 from evenhand.data.values import fold
-from evenhand.errors import InputError, closest
+from evenhand.errors import InputError, closest, quoted
 from evenhand.govern.measures import MEASURES, Measure
 from evenhand.output import PathLike, json_text
+
+if TYPE_CHECKING:
+    from evenhand.ranking.auditing import Counted
 
 FORMAT = 1
 ROLES = ("data science", "legal", "domain", "ethics", "affected community")
@@ -63,6 +66,27 @@ class DataTable(_Table):
     sheet: str | None = None
     encoding: str | None = None
     decimal: str | None = None
+
+
+class RankingTable(_Table):
+    """`[ranking]`: in place of `[data]`, the tables and columns of `evenhand.ranking.audit`."""
+
+    user: str = "user"
+    item: str = "item"
+    rank: str = "rank"
+    k: int | None = None
+    request: str | None = None
+    items: str | None = None
+    item_groups: Words = []
+    creator: str | None = None
+    creators: str | None = None
+    merit: str | None = None
+    users: str | None = None
+    user_groups: Words = []
+    relevant: str | None = None
+    gain: str | None = None
+    completed: str | None = None
+    bins: dict[str, list[float]] = {}
 
 
 class Limit(_Table):
@@ -178,6 +202,7 @@ class Policy(_Table):
     model: ModelTable
     data: DataTable
     limit: Annotated[list[Limit], Field(min_length=1)]
+    ranking: RankingTable | None = None
     given_up: list[GivenUp] = []
     waiver: list[Waiver] = []
     gate: GateTable = Field(default_factory=GateTable)
@@ -196,6 +221,14 @@ class Policy(_Table):
             raise InputError(
                 f"{name} has format {tables['format']}, but this Evenhand reads format {FORMAT}. Upgrade it."
             )
+        if isinstance(ranking := tables.get("ranking"), dict):
+            if "data" in tables:
+                raise InputError(f"{name} has both [data] and [ranking]. Give decisions and rankings a policy each.")
+            groups = [ranking.get(side, []) for side in ("user_groups", "item_groups")]
+            tables["data"] = {
+                "groups": [g for side in groups for g in (side if isinstance(side, list) else [side])],
+                "favorable": "positive",
+            }
         try:
             policy = cls.model_validate(tables)
             policy._agree()
@@ -216,7 +249,7 @@ class Policy(_Table):
     def _agree(self) -> None:
         """Check what the tables say of each other."""
         columns, keys = self.columns, [limit.key for limit in self.limit]
-        have = {
+        have: dict[str, object] = {
             "decision": columns.decided and not columns.task,
             "label": columns.label,
             "score": columns.score and not columns.task,
@@ -225,10 +258,12 @@ class Policy(_Table):
             "predictor": self.model.predictor,
             'task = "regression"': columns.task == "regression",
         }
+        have |= {key: self.ranking and getattr(self.ranking, key) for key in RankingTable.model_fields}
         for limit in self.limit:
             if lacking := [need for need in limit.measure.needs if not have[need]]:
                 raise InputError(
-                    f"{limit.criterion} needs {lacking[0]} in {'[model]' if lacking[0] == 'predictor' else '[data]'}."
+                    f"{limit.criterion} needs {lacking[0]} in "
+                    f"[{next((name for name, kind in _TABLES.items() if lacking[0] in kind.model_fields), 'data')}]."
                 )
             self.comparisons(limit)
         for name in self.gate.expected_groups:
@@ -270,15 +305,28 @@ class Policy(_Table):
         own = {name: getattr(self.data, name) for name in ("sheet", "encoding", "decimal")}
         return own | {name: value for name, value in given.items() if value is not None}  # type: ignore[return-value]
 
+    def counted_log(self, data: Any, reading: Reading) -> "Counted":
+        """A recommender's log, counted by the tables in `[ranking]`."""
+        from evenhand.ranking.auditing import Counted, tables_of
+
+        assert self.ranking is not None
+        given = self.ranking.model_dump()
+        files = {key: self.path(name) for key in ("items", "creators", "users", "relevant") if (name := given[key])}
+        if "relevant" in files and not files["relevant"].suffix:
+            del files["relevant"]  # It is a column of the log.
+        return Counted.of(data, tables_of(**given | files), reading)
+
     def path(self, name: str) -> Path:
         """A file that the policy names."""
         return self._folder / name
 
     def comparisons(self, limit: Limit) -> list[tuple[str, ...]]:
         """The sets of attributes that a limit applies to: by default, each attribute alone."""
-        listed = limit.by or [[name] for name in self.data.groups]
-        if not all(listed):
-            raise InputError("Each list in `by` needs an attribute.")
+        sides = {"users": self.ranking.user_groups, "creators": self.ranking.item_groups} if self.ranking else {}
+        own = sides.get(limit.measure.kind, self.data.groups)
+        listed = limit.by or [[name] for name in own]
+        if not all(by and {self._attribute(name) for name in by} <= set(own) for by in listed):
+            raise InputError(f"Each list in `by` needs one or more of {quoted(own)}.")
         return list(dict.fromkeys(tuple(dict.fromkeys(map(self._attribute, by))) for by in listed))
 
     def mitigator(self, estimator: Any = None, method: Any = None, *, limit: str | None = None, **settings: Any) -> Any:
@@ -330,6 +378,7 @@ _TABLES: dict[str, type[_Table]] = {
     "": Policy,
     "model": ModelTable,
     "data": DataTable,
+    "ranking": RankingTable,
     "limit": Limit,
     "given_up": GivenUp,
     "waiver": Waiver,

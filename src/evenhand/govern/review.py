@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -56,12 +57,19 @@ def review(
     rules = evidence.policy
     if rules.gate.max_increase is not None:  # The packet judges the model on its own.
         alone = rules.model_copy(update={"gate": rules.gate.model_copy(update={"max_increase": None})})
-        evidence = Evidence(alone, evidence.source, evidence.tally)
+        evidence = replace(evidence, policy=alone)
     gated = judge(evidence, today).to_dict()
     attached = [saved_result(rules.path(name)) for name in rules.review.evidence if name.lower().endswith(".json")]
     attached += [item.to_dict() if isinstance(item, Result) else saved_result(item) for item in include]
-    measured = audit(
-        evidence.tally, favorable=rules.data.favorable, reference=rules.data.reference, confidence=rules.gate.confidence
+    measured = (
+        evidence.source.audit(rules.gate.confidence)
+        if rules.ranking
+        else audit(
+            evidence.tally,
+            favorable=rules.data.favorable,
+            reference=rules.data.reference,
+            confidence=rules.gate.confidence,
+        )
     )
     return Packet(
         heading(gated["input"], gated["settings"], gated["rows"])

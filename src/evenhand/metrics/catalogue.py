@@ -136,6 +136,7 @@ METRICS: dict[str, Metric] = {
 }
 _TITLES = {
     "auc": "AUC",
+    "ndcg": "NDCG",
     "four_fifths": "four-fifths rule",
     "brier_score": "Brier score",
     "balance_positive": "mean score of positives",

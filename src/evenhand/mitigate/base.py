@@ -65,7 +65,7 @@ def row_count(table: Any) -> int:
     """The number of rows in whatever X is."""
     return int(
         len(table)
-        if isinstance(table, list | tuple)
+        if isinstance(table, list | tuple | range)
         else (table if hasattr(table, "shape") else np.asarray(table)).shape[0]
     )
 
@@ -160,7 +160,7 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
         if (self.groups is None) == (sensitive_features is None):
             raise InputError("Give the groups once: as sensitive_features=, or as groups= naming columns of X.")
         columns = attribute_columns(sensitive_features) if self.groups is None else named_columns(X, self.groups)
-        _check_rows(X, columns)
+        check_rows(X, columns)
         return columns
 
     def _without_groups(self, X: Any) -> Any:
@@ -188,7 +188,7 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
         sample_weight = (
             sample_weight if sample_weight is None or hasattr(sample_weight, "iloc") else np.asarray(sample_weight)
         )
-        _check_rows(X, columns | {"y": y, "sample_weight": sample_weight, "ids": flat(ids)})
+        check_rows(X, columns | {"y": y, "sample_weight": sample_weight, "ids": flat(ids)})
         if not row_count(X):
             raise InputError("X has no rows.")
         weight = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
@@ -220,7 +220,8 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
         return self._without_groups(np.asarray(X) if hasattr(X, "__array__") and not hasattr(X, "shape") else X)
 
 
-def _check_rows(X: Any, columns: Mapping[str, Any]) -> None:
+def check_rows(X: Any, columns: Mapping[str, Any]) -> None:
+    """Refuse columns whose length, or pandas index, is not that of X."""
     rows = X.index.to_series() if hasattr(X, "iloc") else range(row_count(X))
     check_aligned({"X": rows, **{name: values for name, values in columns.items() if values is not None}})
 

@@ -18,7 +18,7 @@ from evenhand.data.arrays import flat
 from evenhand.errors import InputError, NotCertifiedError, listing
 from evenhand.metrics.catalogue import needs_label, title_of
 from evenhand.metrics.table import group_name
-from evenhand.mitigate.base import BinaryMitigator, People, known_groups, row_count
+from evenhand.mitigate.base import BinaryMitigator, People, check_rows, known_groups
 from evenhand.mitigate.certificate import Evidence, constant_loss
 from evenhand.mitigate.draws import decide
 from evenhand.mitigate.program import Goal, constrained_rates
@@ -110,7 +110,8 @@ class CertifiedMitigator(BinaryMitigator):
         costs = (self.false_positive_cost, self.false_negative_cost)
         if not 0 <= slack <= 1 or min(costs) <= 0:
             raise InputError("tolerance and min_ratio must be from 0 to 1, and the costs of errors above 0.")
-        bound = np.array([None not in group.values() for group in people.groups])
+        # Someone with one attribute missing still counts in the gap of another.
+        bound = np.array([any(group.values()) for group in people.groups])
         goal = Goal(constrained_rates(self.constraint, self.favorable, ratio=ratio), slack, ratio, bound, costs)
         if bound.sum() < (1 if self.confidence is None else 2):
             raise InputError("A gap needs two groups, and the attribute has fewer.")
@@ -201,6 +202,5 @@ class CertifiedMitigator(BinaryMitigator):
         chances = self.decision_probability(X, sensitive_features)
         if self.uses_ids_ and ids is None and self.rule_.randomised:
             raise InputError("This rule was fitted with ids=, which key its draws. Pass them to predict too.")
-        if ids is not None and len(ids) != row_count(X):
-            raise InputError(f"There are {len(ids):,} ids for {row_count(X):,} rows.")
+        check_rows(X, {"ids": flat(ids)})
         return self._labels(decide(chances, self._features(X), flat(ids), self.seed_))

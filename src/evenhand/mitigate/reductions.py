@@ -11,8 +11,9 @@ from evenhand.errors import InputError
 from evenhand.mitigate.base import People, fit_weighted, row_count
 from evenhand.mitigate.certified import CertifiedMitigator, Family, Solution
 from evenhand.mitigate.draws import heavily_tied
-from evenhand.mitigate.program import Goal, best_mix, generate
+from evenhand.mitigate.program import Goal
 from evenhand.stats.bounds import Bools, Floats, Ints
+from evenhand.stats.programs import best_mix, generate
 
 
 @dataclass

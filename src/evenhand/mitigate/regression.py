@@ -10,10 +10,10 @@ from sklearn.base import RegressorMixin
 from evenhand.errors import InputError, NotCertifiedError
 from evenhand.mitigate.base import Mitigator, People, fit_weighted
 from evenhand.mitigate.certificate import Certificate
-from evenhand.mitigate.program import best_mix, generate
 from evenhand.result import check_confidence, finite
 from evenhand.stats.bounds import Bounds, Floats
 from evenhand.stats.means import mean_bounds, sums_of
+from evenhand.stats.programs import best_mix, generate
 
 _SLACK_COST = 30.0
 """The price of exceeding the limit, which keeps the program solvable while no fit meets it."""

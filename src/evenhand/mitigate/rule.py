@@ -13,7 +13,7 @@ import numpy as np
 from evenhand.data.arrays import attribute_columns
 from evenhand.errors import InputError
 from evenhand.metrics.table import Group, group_name
-from evenhand.mitigate.base import known_groups
+from evenhand.mitigate.base import check_rows, known_groups
 from evenhand.mitigate.draws import decide
 from evenhand.output import PathLike, json_text, write_text
 from evenhand.result import Json, finite
@@ -62,6 +62,7 @@ class ThresholdRule:
 
     def decide(self, scores: Any, sensitive_features: Any, *, ids: Any = None, X: Any = None) -> Bools:
         """True for each positive decision. Pass `ids` or the model's `X` if the rule is keyed on them."""
+        check_rows(scores, attribute_columns(sensitive_features) | {"ids": ids})
         scores, group = (
             np.asarray(scores, dtype=float),
             known_groups(attribute_columns(sensitive_features), self.groups),

@@ -11,9 +11,10 @@ from evenhand.mitigate.base import People
 from evenhand.mitigate.certified import CertifiedMitigator, Family, Solution
 from evenhand.mitigate.curves import Curve, best_single_cuts, curves_of, steps_of
 from evenhand.mitigate.draws import heavily_tied
-from evenhand.mitigate.program import Goal, best_mix
+from evenhand.mitigate.program import Goal
 from evenhand.mitigate.rule import ThresholdRule
 from evenhand.stats.bounds import Floats, Ints
+from evenhand.stats.programs import best_mix
 
 _MOST_CUTS = 400
 

@@ -14,13 +14,17 @@ from evenhand.govern.judging import By
 from evenhand.govern.policy import Limit, Policy
 from evenhand.metrics.catalogue import Rate, metric_named
 from evenhand.metrics.table import Confusion, Group, Grouping, by_name
+from evenhand.monitor.store import Batch
 from evenhand.monitor.watch import Sample, Watch
 from evenhand.result import Json
-from evenhand.stats.bounds import z_score
+from evenhand.stats.bounds import Floats, z_score
 from evenhand.stats.rates import rate_bounds
 
 MAX_GROUPS = 200
-_SURELY_SEEN, _FEWEST_FOR_MEANS = 18, 30
+_BIASED = ("calibration_error", "calibration_slope", "calibration_intercept")
+"""Their bias in small batches would add up to a false alarm."""
+_FEWEST_FOR_MEANS, _FEWEST_WEIGHTED = 100, 25
+_SURELY_SEEN = 18
 """A group with this many people expected has none by chance once in 60 million batches."""
 
 
@@ -39,7 +43,7 @@ def checks_of(policy: Policy) -> list[Check]:
     found = [
         Check(limit, by, metric, json.dumps([limit.key, *limit.bound, by, metric]))
         for limit in policy.limit
-        if limit.measure.kind in ("rates", "panel")
+        if limit.measure.kind in ("rates", "panel", "users", "creators") and limit.criterion not in _BIASED
         for by in policy.comparisons(limit)
         for metric in limit.measure.rates(policy.data.favorable)
     ]
@@ -57,21 +61,31 @@ class Alarms:
         """The state as text."""
         return json.dumps(self.state, default=np.ndarray.tolist)
 
-    def add(self, tally: Tally) -> None:
+    def add(self, batch: Batch) -> None:
         """Take the next batch."""
         alpha = self.policy.monitor.false_alarm_rate / 2 / max(len(self.checks), 1)
         for check in self.checks:
             kind, bound = check.limit.bound
-            ratio, allowed = (bound, 0.0) if kind == "min_ratio" else (1.0, bound)
-            watch = Watch(ratio, allowed, kind == "min_ratio", alpha, self.state["watches"].setdefault(check.key, {}))
-            watch.add(self._sample(check, tally), self.state["batches"])
-        for name in tally.columns.groups:
-            self._census(name, tally)
+            ratio, allowed = (1.0, bound) if kind == "max_difference" else (bound, 0.0)
+            watch = Watch(
+                ratio,
+                allowed,
+                kind != "max_difference",
+                alpha,
+                self.state["watches"].setdefault(check.key, {}),
+                kind == "min_value",
+            )
+            watch.add(
+                self._sample(check, batch.tally_for(check.limit.measure.kind), watch.state), self.state["batches"]
+            )
+        for name in batch.tally.columns.groups if batch.tally.columns.task != "creators" else ():
+            self._census(name, batch.tally)
         self.state["batches"] += 1
 
-    def _sample(self, check: Check, tally: Tally) -> Sample:
+    def _sample(self, check: Check, tally: Tally, state: Json) -> Sample:
         grouping = Grouping.of(tally.cells, check.by)
-        known: list[Group] = self.state["groups"].setdefault(by_name(check.by), [])
+        anchored = check.limit.measure.kind == "creators"
+        known: list[Group] = self.state["groups"].setdefault(by_name(check.by), [{"": "an even share"}] * anchored)
         place = {tuple(map(fold, group.values())): i for i, group in enumerate(known)}
         own = [group for group in grouping.groups() if None not in group.values()]
         for group in own:
@@ -81,33 +95,35 @@ class Alarms:
             raise InputError(
                 f"{by_name(check.by)} forms over {MAX_GROUPS} groups, which is the monitor's limit. Use coarser groups."
             )
-        metric = metric_named(check.metric) if check.limit.measure.kind == "rates" else None
-        variance = None
-        if isinstance(metric, Rate):
+        places = [place[tuple(map(fold, group.values()))] for group in own]
+
+        def spread(usable: np.ndarray, *rows: Floats) -> Floats:
+            """Rows by this batch's groups as rows by every group so far, with zero for no evidence."""
+            table = np.zeros((len(rows), len(known)))
+            table[:, places] = np.where(usable, rows, 0)[:, grouping.known]
+            return table
+
+        if check.limit.measure.kind == "rates" and isinstance(metric := metric_named(check.metric), Rate):
             confusion = Confusion.of(tally, grouping)
-            value, n = confusion.values([metric])[0], confusion.w @ metric.among.mask
-            if confusion.w2 is not None:
-                hits, misses = confusion.w2 @ metric.of.mask, confusion.w2 @ (metric.among.mask - metric.of.mask)
-                with np.errstate(divide="ignore", invalid="ignore"):
-                    n = n**2 / np.where(
-                        hits * misses > 0,
-                        (hits * (1 - value) ** 2 + misses * value**2) / (value * (1 - value)),
-                        hits + misses,
-                    )
-        else:
-            alone = replace(tally, columns=replace(tally.columns, groups=check.by))
-            table, row = Comparison.of(alone, check.by, None, 0.05).find(check.metric)
-            each, n = table.each[row], grouping.totals(tally.cells.sums["n"])
-            value, variance = (
-                each.value,
-                (np.maximum(each.high - each.value, each.value - each.low) / z_score(0.025)) ** 2,
+            value, n = confusion.values([metric])[0], confusion.n @ metric.among.mask
+            if confusion.w2 is None:
+                return Sample(*spread(np.isfinite(value), value, n))
+            sides = metric.of.mask, metric.among.mask - metric.of.mask
+            return _weighted(
+                spread(
+                    np.isfinite(value), n, *(table @ side for table in (confusion.w, confusion.w2) for side in sides)
+                ),
+                state,
             )
-            n = np.where((n >= _FEWEST_FOR_MEANS) & np.isfinite(variance), n, 0)
-        usable = np.isfinite(value) & (n > 0)
-        spread = np.zeros((3, len(known)))
-        rows = np.where(usable, [value, n, n * 0 if variance is None else variance], 0)
-        spread[:, [place[tuple(map(fold, group.values()))] for group in own]] = rows[:, grouping.known]
-        return Sample(spread[0], spread[1], None if variance is None else spread[2])
+        alone = replace(tally, columns=replace(tally.columns, groups=check.by))
+        table, row = Comparison.of(alone, check.by, None, 0.05).find(check.metric)
+        each, n = table.each[row], grouping.totals(tally.cells.sums["n"])
+        variance = (np.maximum(each.high - each.value, each.value - each.low) / z_score(0.025)) ** 2
+        n = np.full(len(n), n.sum()) if anchored else n  # A group that is never shown is measured all the same.
+        found = spread((n >= _FEWEST_FOR_MEANS) & np.isfinite(variance), each.value, n, variance)
+        if anchored:
+            found[:, 0] = 1, 1, 0
+        return Sample(*found)
 
     def _census(self, name: str, tally: Tally) -> None:
         """Groups that come or go, and people of unknown group."""
@@ -165,14 +181,16 @@ class Alarms:
         for check in self.checks:
             state = self.state["watches"].get(check.key, {})
             for kind in ("breach", "drift"):
-                if found := state.get(kind):
+                for number, found in enumerate(state.get(kind, [])):
                     groups = self.state["groups"][by_name(check.by)]
+                    which = number if kind == "drift" else list(map(fold, groups[found["low"]].values()))
                     yield (
-                        f"{kind} {check.key} {state['drifts'] if kind == 'drift' else ''}",
+                        f"{kind} {check.key} "
+                        f"{found['at'] if kind == 'drift' else json.dumps(list(map(fold, groups[found['low']].values())))}",
                         {
                             "kind": kind,
                             "limit": check.limit.key,
-                            "binding": check.limit.binding,
+                            "bound": list(check.limit.bound),
                             "by": list(check.by),
                             "metric": check.metric,
                             "check": check.key,
@@ -207,3 +225,26 @@ class Alarms:
                     json.dumps(["missing_groups", name]),
                     {"kind": "missing_groups", "by": [name], "at": jump["at"], "text": text},
                 )
+
+
+def _weighted(sums: Floats, state: Json) -> Sample:
+    """A survey's rates, from each group's people and its two sides' weights and squared weights.
+
+    A small weighted batch gives a biased rate, and a size that depends on its own outcomes. So batches are
+    pooled until the larger groups have enough on both sides, as judged from the whole history.
+    """
+    for name in ("waiting", "ever"):
+        old = np.asarray(state.get(name, sums[:, :0]))
+        state[name] = sums + np.pad(old, ((0, 0), (0, sums.shape[1] - old.shape[1])))
+    waiting, ever = state["waiting"], state["ever"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # The effective people on each side, with one more of the usual weight so that a rate of zero has a size.
+        unit = ever[3:].sum(0) / ever[1:3].sum(0)
+        sides = (ever[1:3] + unit) ** 2 / (ever[3:] + unit**2) * waiting[0] / ever[0]
+        rate = (ever[1] + unit) / (ever[1:3].sum(0) + 2 * unit)
+        size = 1 / (rate * (1 - rate) * (1 / sides).sum(0))
+        ample = (sides.min(0) >= _FEWEST_WEIGHTED) | (size >= 100 * _FEWEST_WEIGHTED)
+        if not ample[ever[0] >= 0.05 * ever[0].sum()].all():
+            return Sample(0 * size, np.zeros(len(size)))
+        state["waiting"] = waiting * ~ample
+        return Sample(np.where(ample, waiting[1] / waiting[1:3].sum(0), 0), np.where(ample, size, 0))

@@ -74,6 +74,13 @@ def batches_of(
         raise InputError(f"Name the batch, as in {option('batch', '2027-01')}, or else give --time to split a history.")
     if period not in (None, *PERIODS):
         raise InputError(f'period is "{period}". Give one of {", ".join(PERIODS)}.')
+    if policy.ranking:
+        if name is None:
+            raise InputError("A recommender's log is added one named batch at a time.")
+        sides = policy.counted_log(data, reading).tallies
+        return [
+            Batch(str(text_of(name)), (day_of(name) or today).isoformat(), version, next(iter(sides.values())), sides)
+        ]
     columns, extra = replace(policy.columns, control=()), [*policy.monitor.segments, *policy.monitor.features]
     columns = replace(
         columns, bins={column: edges for column, edges in columns.bins.items() if column in columns.groups}
@@ -162,7 +169,9 @@ def relation(old: Batch, new: Batch) -> str:
     ]
     gained = lost = False
     for before, after in pairs:
-        if before.span is None or after.span is None or before.digits != after.digits:
+        if before.span and after.span and before.digits != after.digits:
+            return "different"
+        if before.span is None or after.span is None:
             before, after = before.without_scores(), after.without_scores()
         negated = replace(
             before,
@@ -171,8 +180,18 @@ def relation(old: Batch, new: Batch) -> str:
         )
         change = Tally.pool([after, negated]).cells
         decisions = change.rollup(name for name in change.keys if name != LABEL).sums
-        if decisions["n"].any() or np.abs(decisions["w"]).max() > 1e-9 * after.cells.sums["w"].sum():
+        if decisions["n"].any() or any(
+            np.abs(decisions[name]).max() > 1e-9 * np.abs(after.cells.sums[name]).sum()
+            for name in decisions
+            if name in ("w", "s", "prediction x", "ndcg", "discounted")
+        ):
             return "different"
-        labelled = change.sums["n"][change.keys[LABEL].flags(lambda label: label is not None)]
+        labelled = change.sums["n"][after.has_label(change)]
+        if (
+            not labelled.any()
+            and np.abs(change.sums.get("error x", 0)).max()
+            > 1e-9 * after.cells.sums.get("absolute x", np.zeros(1)).sum()
+        ):
+            return "different"
         gained, lost = gained or bool((labelled > 0).any()), lost or bool((labelled < 0).any())
     return "different" if gained and lost else "labels" if gained else "same"

@@ -89,7 +89,7 @@ def prometheus(status: Json, path: PathLike | None) -> str:
         for end, meaning in meanings.items()
     }
     for limit in status["limits"]:
-        kind = "min_ratio" if "min_ratio" in limit else "max_difference"
+        kind = next(key for key in limit if key.startswith(("min_", "max_")))
         for end, metric in gauges.items():
             put(
                 metric,

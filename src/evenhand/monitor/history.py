@@ -12,6 +12,7 @@ from evenhand.assess.breakdown import Breakdown
 from evenhand.assess.explain import Explanation, Period, explain_periods
 from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold
+from evenhand.errors import InputError
 from evenhand.govern import judging
 from evenhand.govern.policy import Policy
 from evenhand.metrics.catalogue import title_of
@@ -37,12 +38,17 @@ def pooled(tallies: Sequence[Tally]) -> Tally:
     return Tally.pool([replace(tally, columns=tallies[-1].columns, notes=(), files=()) for tally in tallies])
 
 
-def readings(policy: Policy, tally: Tally) -> list[Json]:
-    """Each followed limit on one tally, with an ordinary interval."""
+def readings(policy: Policy, batches: Sequence[Batch]) -> list[Json]:
+    """Each followed limit on some batches together, with an ordinary interval."""
     found = []
+    tallies = {
+        kind: pooled([batch.tally_for(kind) for batch in batches])
+        for kind in {check.limit.measure.kind for check in checks_of(policy)}
+    }
     for limit, by in {
         (check.limit.key, check.limit.bound, check.by): (check.limit, check.by) for check in checks_of(policy)
     }.values():
+        tally = tallies[limit.measure.kind]
         unknown = judging.Reading(Estimate(None, reason="This batch was stored without its scores."))
         lacking = limit.measure.kind == "panel" and not tally.span and not tally.columns.task
         reading = unknown if lacking else judging.read_tally(policy, limit, by, tally, 1)
@@ -111,7 +117,7 @@ def explained(policy: Policy, before: Sequence[Batch], after: Sequence[Batch], p
 
 def described(policy: Policy, store: Store, condition: Json, latest: str) -> Json:
     """An alert's content: its batch by name and, for a statistical one, what moved and why."""
-    alert = {key: value for key, value in condition.items() if key not in ("at", "since", "check", "binding")}
+    alert = {key: value for key, value in condition.items() if key not in ("at", "since", "check")}
     alert["batch"] = store.between(condition["at"], condition["at"] + 1)[0].name if "at" in condition else latest
     if "since" not in condition:
         return alert
@@ -128,7 +134,7 @@ def described(policy: Policy, store: Store, condition: Json, latest: str) -> Jso
     if condition["kind"] == "breach":
         text = (
             f"The {what} for {names[0]} is "
-            + (f"under {bound:g} times" if kind == "min_ratio" else f"more than {bound:g} below")
+            + (f"under {bound:g} times" if kind != "max_difference" else f"more than {bound:g} below")
             + f" that for {names[1]}"
         )
     else:
@@ -136,7 +142,10 @@ def described(policy: Policy, store: Store, condition: Json, latest: str) -> Jso
     recent = pooled([batch.tally for batch in after])
     alert |= {"since": after[0].name, "text": f"{text}, probably since {after[0].name}.", "explanation": None}
     if before and recent.columns.decided and not recent.columns.task:
-        alert["explanation"] = explained(policy, before, after, condition).to_dict()
+        try:
+            alert["explanation"] = explained(policy, before, after, condition).to_dict()
+        except InputError as error:  # The alert matters more than its explanation.
+            alert["text"] += f" It cannot be explained: {error}"
     return alert
 
 
@@ -148,16 +157,18 @@ def over_time(policy: Policy, batches: Sequence[Batch], today: datetime.date) ->
         {
             "batches": [batch.name for batch in run],
             "version": run[-1].version,
-            "n": tally.n,
-            "estimates": [r["estimate"] for r in readings(policy, tally)],
+            "n": sum(batch.tally.n for batch in run),
+            "estimates": [r["estimate"] for r in readings(policy, run)],
         }
         for run in runs
-        for tally in [pooled([batch.tally for batch in run])]
     ]
     start = (datetime.date.fromisoformat(batches[-1].day) - datetime.timedelta(_QUARTER)).isoformat()
     recent = [batch for batch in batches if batch.day > start]
-    tally = pooled([batch.tally for batch in recent])
-    quarter = {"batches": [batch.name for batch in recent], "n": tally.n, "limits": readings(policy, tally)}
+    quarter = {
+        "batches": [batch.name for batch in recent],
+        "n": sum(batch.tally.n for batch in recent),
+        "limits": readings(policy, recent),
+    }
     versions = [
         {"version": version, "from": next(run).name}
         for version, run in itertools.groupby(batches, lambda batch: batch.version)
@@ -174,9 +185,7 @@ def _labelled(policy: Policy, batches: Sequence[Batch], today: datetime.date) ->
             np.searchsorted(list(_AGES.values()), (today - datetime.date.fromisoformat(batch.day)).days, side="right")
         )
         cells = batch.tally.cells
-        known = cells.keys[LABEL].flags(
-            bool if batch.tally.columns.task == "regression" else lambda label: label is not None
-        )
+        known = batch.tally.has_label()
         for name in policy.columns.groups:
             key = cells.keys[name]
             for level, everyone, some in zip(

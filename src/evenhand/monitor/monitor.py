@@ -116,7 +116,7 @@ class Monitor:
                 position = position_of(one.name, last)
                 done[one.name] = self._write(store, one, position, replace)
                 if done[one.name] == "added" and position > last and alarms:
-                    alarms.add(one.tally)
+                    alarms.add(one)
                     self._sync(store, alarms, one.name)
                 elif done[one.name] != "unchanged":
                     alarms = None
@@ -197,6 +197,8 @@ class Monitor:
                 {k: v for k, v in columns.get("bins", {}).items() if k in groups},
                 columns.get("task"),
                 "weight" in columns,
+                self.policy.data.favorable,
+                sorted(columns.get("positive", {}).values()),
             ]
         )
         if (stored := store.get("meaning")) is None:
@@ -204,7 +206,8 @@ class Monitor:
             return Alarms(self.policy)
         if stored != meaning:
             raise InputError(
-                f'"{self.store}" was counted with other groups, bins, weights or task: {stored}. Start a new store '
+                f'"{self.store}" was counted with other groups, bins, task, weights, favorable or positive values: '
+                f"{stored}. Start a new store "
                 f"for this policy."
             )
         return (
@@ -216,7 +219,7 @@ class Monitor:
     def _replayed(self, store: Store) -> Alarms:
         alarms = Alarms(self.policy)
         for batch in store.batches():
-            alarms.add(batch.tally)
+            alarms.add(batch)
         return alarms
 
     def _sync(self, store: Store, alarms: Alarms, latest: str) -> None:
@@ -225,10 +228,8 @@ class Monitor:
         lasting = dict(store.run("SELECT key, id FROM alerts WHERE recovered IS NULL").fetchall())
         events = []
         for key in lasting.keys() - now.keys():
-            # A drift that a further drift follows has not recovered, so it stays open until it is acknowledged.
-            if not key.startswith("drift") or not any(new.rpartition(" ")[0] == key.rpartition(" ")[0] for new in now):
-                store.run("UPDATE alerts SET recovered = ? WHERE id = ?", [latest, lasting[key]])
-                events.append(("recovered", lasting[key]))
+            store.run("UPDATE alerts SET recovered = ? WHERE id = ?", [latest, lasting[key]])
+            events.append(("recovered", lasting[key]))
         for key in (key for key in now if key not in lasting):
             content = json.dumps(history.described(self.policy, store, now[key], latest))
             events.append(
@@ -256,12 +257,12 @@ class Monitor:
             f"SELECT id, content, acknowledged, recovered FROM alerts WHERE {condition} ORDER BY id"
         ).fetchall()
         waived = {waiver.limit for waiver in self.policy.waiver if self.today <= waiver.expires}
-        binding = {limit.key for limit in self.policy.limit if limit.binding} - waived
+        binding = [(one.key, list(one.bound)) for one in self.policy.limit if one.binding and one.key not in waived]
         return [
             {
                 "id": number,
                 **(alert := json.loads(content)),
-                "counts": alert.get("limit") in binding,
+                "counts": (alert.get("limit"), alert.get("bound")) in binding,
                 "acknowledged": said and json.loads(said),
                 "recovered": recovered,
             }
@@ -277,7 +278,7 @@ class Monitor:
                 store.put(key, value)
         followed = {check.limit.key for check in alarms.checks}
         notes = [
-            f"{limit.key} needs rows or strata, so the gate checks it and the monitor does not."
+            f"{limit.key} cannot be followed batch by batch, so only the gate checks it."
             for limit in self.policy.limit
             if limit.key not in followed
         ]
@@ -290,7 +291,7 @@ class Monitor:
             "batches": alarms.state["batches"],
             "latest": {"name": latest.name, "day": latest.day, "version": latest.version, "n": latest.tally.n},
             "alerts": self._alerts(store, "recovered IS NULL AND acknowledged IS NULL"),
-            "limits": history.readings(self.policy, latest.tally),
+            "limits": history.readings(self.policy, [latest]),
         }
 
     def _delivered(self, found: Json) -> Status:

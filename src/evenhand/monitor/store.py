@@ -38,6 +38,10 @@ class Batch:
     tally: Tally
     extras: Mapping[str, Tally]
 
+    def tally_for(self, side: str) -> Tally:
+        """The tally that a kind of limit reads. A recommender has one for its users and one for its creators."""
+        return self.extras.get(side, self.tally) if self.tally.columns.task else self.tally
+
 
 class Store:
     """An open transaction."""

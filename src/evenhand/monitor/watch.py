@@ -33,6 +33,8 @@ class Watch:
     alpha: float
     """The lifetime chance of a false breach, and again of a false drift."""
     state: Json = field(default_factory=dict)
+    anchored: bool = False
+    """Whether the first group is a constant 1, which each of the others is held against."""
 
     def _array(self, name: str, fill: float, *shape: int) -> Floats:
         """Part of the state, grown to hold any new groups."""
@@ -49,6 +51,8 @@ class Watch:
         state = self.state
         state["steps"] = state.get("steps", 0) + 1
         pairs = np.outer(seen, seen) & ~np.eye(size, dtype=bool)
+        if self.anchored:
+            pairs[1:] = False
         # The stake of this step is shared by the pairs that exist now, so new groups cost the old ones nothing.
         stake = np.where(pairs, np.log(start_weight(state["steps"]) / pairs.sum() / len(BETS)), _NONE)[..., None]
         amounts = np.array(
@@ -101,11 +105,12 @@ class Watch:
             broken[mended], wealth[mended], state["over run"][0, mended] = 0, _NONE, 0
             state["over"][mended] = state["under"][mended] = _NONE
         broken[wealth >= -np.log(self.alpha)] = 1
-        if not broken.any():
-            state.pop("breach", None)
-        elif "breach" not in state:
-            high, low = divmod(int(wealth.argmax()), size)
-            state["breach"] = {"high": high, "low": low, "since": int(state["over run"][1, high, low]), "at": batch}
+        lasting = {found["low"]: found for found in state.get("breach", [])}
+        state["breach"] = [
+            lasting.get(low) or {"high": high, "low": low, "since": int(state["over run"][1, high, low]), "at": batch}
+            for low, high in enumerate(wealth.argmax(0).tolist())
+            if broken[:, low].any()
+        ]
 
     def _drift(self, sample: Sample, stake: Floats, pairs: Bools, batch: int) -> None:
         """Each batch against the pooled batches before it. Those residuals are independent if nothing has moved."""
@@ -127,23 +132,20 @@ class Watch:
         if wealth.max() < -np.log(self.alpha):
             return
         high, low = divmod(int(wealth.argmax()), size)
-        earlier = state.get("drift")
+        found = {"high": high, "low": low, "since": int(state["moved run"][1, high, low]), "at": batch}
+        origin = self._array("origin", np.nan, size)
 
         def contrast(values: Floats) -> float:
             return float(values[high] / (values[high] + values[low]) if self.by_ratio else values[high] - values[low])
 
-        found = {
-            "high": high,
-            "low": low,
-            "since": int(state["moved run"][1, high, low]),
-            "at": batch,
-            "from": contrast(level),
-        }
-        if earlier and (earlier["high"], earlier["low"]) == (low, high):
-            was = 1 - earlier["from"] if self.by_ratio else -earlier["from"]
-            if contrast(sample.value) - was < was - found["from"]:  # It has moved back, and not far past.
-                found = {}
-        state["drifts"] = state.get("drifts", 0) + bool(found)
-        state["drift"] = found or None
+        # It has recovered if it is now at least twice as near to where it stood before the first drift.
+        if (
+            state.get("drift")
+            and abs(contrast(sample.value) - contrast(origin)) < abs(contrast(level) - contrast(origin)) / 2
+        ):
+            state["drift"] = []
+        else:
+            state["origin"] = origin if state.get("drift") else level
+            state["drift"] = [*state.get("drift", []), found]
         # What follows is measured against the new level.
         state["baseline"][:], state["moved"][:], state["moved run"][0] = 0, _NONE, 0

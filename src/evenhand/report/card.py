@@ -13,7 +13,7 @@ def layout(data: Json) -> Document:
     about = data["audit"]["definitions"]
     main = [name for name in about if about[name]["headline"] or name == "accuracy"][:5]
     table = group_table(
-        [g for g in data["audit"]["groups"] if len(g["group"]) == 1],
+        [g for g in data["audit"].get("groups", []) if len(g["group"]) == 1],
         main,
         PAGE_ROWS,
         [name for name in main if about[name]["share"]],

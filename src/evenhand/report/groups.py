@@ -33,6 +33,7 @@ def group_table(
     most: int,
     shares: Container[str],
     rank_by: str | None = None,
+    size: str = "People",
 ) -> Table:
     """One row a group, with its size and some metrics."""
     shown, caption = notable(groups, rank_by or metrics[0], most)
@@ -47,16 +48,20 @@ def group_table(
         for entry in shown
     ]
     titles = [capital(title_of(name)) for name in metrics]
-    return Table(["Group", "People", *(["Labelled"] if partly else []), *titles], rows, caption)
+    return Table(["Group", size, *(["Labelled"] if partly else []), *titles], rows, caption)
 
 
 def group_plot(
-    groups: Sequence[Json], metrics: Sequence[str], shares: Container[str], overall: Json | None = None
+    groups: Sequence[Json],
+    metrics: Sequence[str],
+    shares: Container[str],
+    overall: Json | None = None,
+    line: str = "everyone together",
 ) -> Plot:
     """One panel a metric, with a dot and a bar for each group."""
     shown, caption = notable(groups, metrics[0], PLOT_ROWS)
     titles = {name: capital(title_of(name)) for name in metrics}
-    dashed = " The dashed line is everyone together." if overall else ""
+    dashed = f" The dashed line is {line}." if overall else ""
     return interval_plot(
         [row_name(entry["group"]) for entry in shown],
         {title: [entry["metrics"][name] for entry in shown] for name, title in titles.items()},

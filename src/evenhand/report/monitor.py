@@ -16,6 +16,8 @@ from evenhand.result import Json
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_AXES = {"min_ratio": "Lowest over highest", "max_difference": "Highest minus lowest", "min_value": "Lowest"}
+
 
 def layout(data: Json) -> Document:
     """Open alerts first. A report adds the history."""
@@ -103,7 +105,7 @@ def _history(data: Json) -> list[Block]:
 def _plot(data: Json, index: int, limit: Json) -> Plot:
     series = data["series"]
     place = {name: i for i, point in enumerate(series) for name in point["batches"]}
-    kind = "min_ratio" if "min_ratio" in limit else "max_difference"
+    kind = next(key for key in _AXES if key in limit)
 
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
@@ -136,7 +138,7 @@ def _plot(data: Json, index: int, limit: Json) -> Plot:
         axes.set_xticks(ticks, [label(series[i]["batches"][-1], 14) for i in ticks])
         axes.set(
             title=label(check_name(limit), 70),
-            ylabel="Lowest over highest" if kind == "min_ratio" else "Highest minus lowest",
+            ylabel=_AXES[kind],
         )
 
     pooled = f" Each point pools {len(series[-1]['batches'])} batches." * (len(series[-1]["batches"]) > 1)

@@ -21,12 +21,12 @@ def layout(data: Json) -> Document:
     """In the order in which a board asks its questions."""
     audit, attached = data["audit"], data["attached"]
     alternatives = [as_section(result) for result in attached if result["kind"] == "comparison"]
-    tradeoffs: list[Block] = [Section(f"By {by_name(t['by'])}", tradeoff_blocks(t)) for t in audit["tradeoffs"]]
+    tradeoffs: list[Block] = [Section(f"By {by_name(t['by'])}", tradeoff_blocks(t)) for t in audit.get("tradeoffs", [])]
     main = [name for name, about in audit["definitions"].items() if about["headline"]][:3]
     shares = [name for name in main if audit["definitions"][name]["share"]]
     plots = [
         group_plot([g for g in audit["groups"] if list(g["group"]) == [name]], main, shares, audit["overall"])
-        for name in audit["settings"]["groups"]
+        for name in audit["settings"].get("groups", [])
     ]
     meanings = Text(
         " ".join(f"The {title_of(name)} is {audit['definitions'][name]['meaning']}." for name in main), "quiet"
@@ -108,12 +108,17 @@ def given_up(data: Json) -> list[Block]:
 
 def evidence_limits(data: Json) -> Section:
     """What the numbers cannot show."""
-    audit = data["audit"]
+    audit, examined = data["audit"], data["policy"]["data"]["groups"]
     smallest = min(
-        (g["n"] for g in audit["groups"] if len(g["group"]) == 1 and None not in g["group"].values()), default=0
+        (
+            g["n"]
+            for g in audit.get("groups") or audit["users"] or audit["creators"]
+            if len(g["group"]) == 1 and None not in g["group"].values()
+        ),
+        default=0,
     )
     items = [
-        f"Only {listing(audit['settings']['groups'])} {'was' if len(audit['settings']['groups']) == 1 else 'were'} "
+        f"Only {listing(examined)} {'was' if len(examined) == 1 else 'were'} "
         f"examined. The smallest group has {plural(smallest, 'person', 'people')}.",
         "The intervals cover chance in this sample. They do not cover people who differ from it, or outcomes that "
         "were recorded unevenly.",

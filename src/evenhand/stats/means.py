@@ -68,8 +68,17 @@ def skewed_bounds(
 
 
 def sums_of(
-    total: Callable[[Floats], Floats], x: Floats, w: Floats, w2: Floats
+    total: Callable[[Floats], Floats], x: Floats, w: Floats, w2: Floats, within: Floats | None = None
 ) -> tuple[Floats, Floats, dict[str, Floats]]:
-    """The arguments of `mean_bounds` for cells that each hold one value. `total` adds cells into groups."""
+    """The arguments of `mean_bounds` for cells of mean `x` and variance `within`. `total` adds cells into groups."""
     each = np.divide(w2, w, out=np.zeros_like(w), where=w > 0)
-    return total(w), total(w2), {name: total(w * power(x, each)) for name, power in POWERS.items()}
+    more = (
+        {}
+        if within is None
+        else {"x2": within, "x3": 3 * x * within, "x4": (6 * x * x + 3 * within) * within, "wx2": each * within}
+    )
+    return (
+        total(w),
+        total(w2),
+        {name: total(w * (power(x, each) + more.get(name, 0))) for name, power in POWERS.items()},
+    )

@@ -1,0 +1,72 @@
+"""`evenhand ranking`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from evenhand.cli.options import OUTPUT, Files, numbers, shared, taken
+from evenhand.cli.printing import check_outputs, deliver
+
+command = typer.Typer(help="Audit a recommender from its log, and re-rank its candidates.")
+_TABLES = ("user", "item", "rank", "k", "items", "item_groups", "creator", "creators", "users", "user_groups", "bins")
+_READING = ("sheet", "encoding", "decimal")
+
+
+def _inputs(files: list[str], settings: dict[str, Any]) -> list[str | None]:
+    return [*files, *(settings.get(name) for name in ("items", "creators", "users", "relevant"))]
+
+
+@command.command()
+@shared(*_TABLES, "merit", "relevant", "gain", "completed", "request", "confidence", *_READING, *OUTPUT)
+def audit(files: Files, **settings: Any) -> None:
+    """Measure creators' exposure and users' quality by group, from a log of impressions."""
+    from evenhand import ranking
+
+    deliver(
+        ranking.audit,
+        _inputs(files, settings),
+        {"shown": files} | {k: v for k, v in settings.items() if v is not None},
+        "Counting",
+    )
+
+
+@command.command()
+@shared(*_TABLES, "seed", *_READING, *OUTPUT)
+def rerank(
+    files: Files,
+    out: Annotated[str, typer.Option(metavar="FILE.csv", help="Where to write the lists.")],
+    score: Annotated[str, typer.Option(metavar="COLUMN", help="The model's score for each candidate.")] = "score",
+    min_exposure_ratio: Annotated[
+        float | None, typer.Option(help="A floor for every group, as a multiple of its share of the catalogue.")
+    ] = None,
+    floor: Annotated[
+        list[str] | None, typer.Option(metavar="GROUP=0.3", help="A group's least share of exposure.")
+    ] = None,
+    target: Annotated[
+        list[str] | None, typer.Option(metavar="GROUP=0.3", help="A group's share, to within half a point.")
+    ] = None,
+    max_user_gap: Annotated[
+        float | None, typer.Option(help="The most by which one user group's loss may exceed another's.")
+    ] = None,
+    discount: Annotated[bool, typer.Option(help="Weigh each place by 1 / log2(1 + rank).")] = True,
+    **settings: Any,
+) -> None:
+    """Choose each user's top k (10) from a table of candidates, meeting floors on exposure at the least loss."""
+    from evenhand.ranking.auditing import tables_of
+    from evenhand.ranking.candidates import rerank_table
+
+    check_outputs(_inputs(files, settings), [out])
+    own: dict[str, Any] = {
+        "data": files,
+        "tables": tables_of(**taken(settings, *_TABLES)),
+        "score": score,
+        "out": out,
+        "reading": taken(settings, *_READING),
+    }
+    own |= {
+        "min_exposure_ratio": min_exposure_ratio,
+        "floors": numbers("floor", floor),
+        "targets": numbers("target", target),
+    }
+    own |= {"max_user_gap": max_user_gap, "discount": discount} | taken(settings, "seed", *OUTPUT)
+    deliver(rerank_table, [*_inputs(files, settings), out], own, "Ranking")

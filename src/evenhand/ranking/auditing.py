@@ -1,0 +1,223 @@
+"""`evenhand.ranking.audit`: do creators get their share, and do users get equally good lists?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+
+from evenhand.assess.audit import Comparison
+from evenhand.assess.breakdown import comparisons_of
+from evenhand.assess.findings import findings_of
+from evenhand.assess.lists import lowest
+from evenhand.data.columns import Columns, Names, names_of
+from evenhand.data.reading import Reading
+from evenhand.data.tally import Tally
+from evenhand.errors import InputError
+from evenhand.metrics.table import Grouping
+from evenhand.ranking.logs import Catalogue, Log, Tables
+from evenhand.result import Json, Record, check_confidence, heading
+from evenhand.stats.bounds import Floats
+
+
+class RankingAudit(Record):
+    """The result of `evenhand.ranking.audit`."""
+
+    view = "ranking"
+
+
+@dataclass(frozen=True)
+class Counted:
+    """A log's tallies by side, "users" or "creators", and what the log shows of the catalogue."""
+
+    tables: Tables
+    rows: int
+    tallies: Mapping[str, Tally]
+    catalogue: Json | None
+
+    @classmethod
+    def of(cls, shown: Any, tables: Tables, reading: Reading) -> "Counted":
+        """Count a log."""
+        if not tables.item_groups and not tables.user_groups:
+            raise InputError("Name the groups of creators (--item-group), of users (--user-group), or both.")
+        if tables.user_groups and tables.relevant is None and tables.completed is None:
+            raise InputError(
+                "Groups of users are compared on what was relevant (--relevant) or completed (--completed). Give one."
+            )
+        log, tallies, summary = Log(shown, tables, reading), {}, None
+        rows, ids, impressions = log.by_item()
+        if tables.user_groups:
+            tallies["users"] = log.users()
+        if tables.item_groups:
+            catalogue = Catalogue.of(tables, log.reading)
+            tallies["creators"] = log.creators(
+                catalogue, [one for one, count in zip(ids, impressions, strict=True) if count]
+            )
+            counts = dict(zip(ids, impressions.tolist(), strict=True))
+            each = np.array([counts.get(one, 0.0) for one in catalogue.ids])
+            summary = {"items": len(each), **_spread(each)}
+            if catalogue.creator is not None:
+                known = [level is not None for level in catalogue.creator.levels]
+                summary |= {"creators": sum(known)} | {
+                    f"creator_{k}": v for k, v in _spread(catalogue.creator.totals(each)[known]).items()
+                }
+        return cls(tables, rows, tallies, summary)
+
+    def audit(self, confidence: float) -> RankingAudit:
+        """Measure the tallies."""
+        alpha, tables = check_confidence(confidence), self.tables
+        unasked = {"exposure_to_merit_ratio": tables.merit, "completion_rate": tables.completed} | dict.fromkeys(
+            ["hit_rate", "ndcg", "recall"], tables.relevant
+        )
+        unasked = {name: None for name, given in unasked.items() if given is None}
+        found: Json = {
+            "definitions": {},
+            "findings": [],
+            "creators": [],
+            "lowest": [],
+            "catalogue": self.catalogue,
+            "users": [],
+            "gaps": [],
+        }
+        for side, tally in self.tallies.items():
+            parts = [Comparison.of(tally, by, None, alpha) for by in comparisons_of(tally.columns.groups)]
+            entries = {name: entry for name, entry in parts[0].panels[0].entries.items() if name not in unasked}
+            found["definitions"] |= {
+                name: {"meaning": e.meaning, "family": side, "share": e.share, "headline": True}
+                for name, e in entries.items()
+            }
+            for part in parts:
+                panel, extra = part.panels[0], _per_item(tally, part.grouping) if side == "creators" else None
+                for i, entry in enumerate(part.groups(tally)):
+                    found[side].append(
+                        entry
+                        | (extra[i] if extra else {})
+                        | {"metrics": {name: entry["metrics"][name] for name in entries}}
+                    )
+                for name in entries:
+                    if side == "users":
+                        found["gaps"].append(panel.measured.gap(list(panel.entries).index(name)).to_dict())
+                    else:
+                        least, group = lowest(panel, name)
+                        found["lowest"].append(
+                            {
+                                "by": list(part.grouping.keys),
+                                "metric": name,
+                                "estimate": least.to_dict(),
+                                "group": part.grouping.group(group),
+                            }
+                        )
+            if side == "users":
+                found["findings"] = [
+                    finding.to_dict() for finding in findings_of([], [part.panels[0] for part in parts], alpha)
+                ]
+        files = list({file["sha256"]: dict(file) for tally in self.tallies.values() for file in tally.files}.values())
+        settings = {
+            name: list(v) if isinstance(v, tuple) else v
+            for name, v in vars(tables).items()
+            if isinstance(v, str | int | tuple)
+        }
+        notes = [note for tally in self.tallies.values() for note in tally.notes]
+        return RankingAudit(heading({"files": files}, settings | {"confidence": confidence}, self.rows, notes) | found)
+
+
+def _per_item(tally: Tally, grouping: Grouping) -> list[Json]:
+    items, exposure = (grouping.totals(tally.cells.sums[name]) for name in ("items", "discounted"))
+    return [
+        {"items": int(count), "exposure_per_item": float(total / count)}
+        for count, total in zip(items, exposure, strict=True)
+    ]
+
+
+def _spread(impressions: Floats) -> Json:
+    """The share that is ever shown, and the Gini coefficient. They describe this log: both move as it grows."""
+    size, total = len(impressions), impressions.sum()
+    if not total:
+        return {"coverage": 0.0, "gini": None}
+    return {
+        "coverage": float((impressions > 0).mean()),
+        "gini": float((2 * np.arange(1, size + 1) - size - 1) @ np.sort(impressions) / size / total),
+    }
+
+
+def tables_of(**given: Any) -> Tables:
+    """Check the settings of `audit` as users write them."""
+    groups = {side: names_of(given.pop(side, None)) for side in ("item_groups", "user_groups")}
+    bins = Columns.of(groups=[*groups["item_groups"], *groups["user_groups"]], bins=given.pop("bins", None)).bins
+    return Tables(**{name: value for name, value in given.items() if value is not None}, **groups, bins=bins)  # type: ignore[arg-type]
+
+
+def audit(
+    shown: Any,
+    user: str = "user",
+    item: str = "item",
+    rank: str = "rank",
+    k: int | None = None,
+    *,
+    items: Any = None,
+    item_groups: Names = None,
+    users: Any = None,
+    user_groups: Names = None,
+    relevant: Any = None,
+    creator: str | None = None,
+    creators: Any = None,
+    completed: str | None = None,
+    merit: str | None = None,
+    gain: str | None = None,
+    request: str | None = None,
+    bins: Mapping[str, Sequence[float]] | None = None,
+    confidence: float = 0.95,
+    **reading: Unpack[Reading],
+) -> RankingAudit:
+    """Audit a recommender from its log, with intervals that treat the user as the unit.
+
+    Parameters
+    ----------
+    shown
+        The log, in any form that `evenhand.tally` takes: one row for each impression.
+    user, item, rank : str
+        Its columns. Ranks count from 1. The other tables use the same names.
+    k : int, optional
+        Only this many places count.
+    items, item_groups
+        The whole catalogue, and its columns that group the creators.
+    creator, creators
+        The catalogue's column of creators, and a table of them if their groups are there.
+    merit : str, optional
+        The catalogue's column of what each item deserves.
+    users, user_groups
+        A table of users, and its columns that group them. Without the table, they are columns of the log.
+    relevant, gain
+        A table of the (user, item) pairs that are relevant, with an optional column of gains. Or a column of the
+        log with yes and no, or gains.
+    completed : str, optional
+        A column of the log: yes or no for an item that was started, and otherwise missing.
+    request : str, optional
+        The column that tells a user's lists apart, if there are several.
+
+    Examples
+    --------
+    >>> log = {"user": [1] * 4, "item": list("wxyz"), "rank": [1, 2, 3, 4]}
+    >>> found = audit(log, items={"item": list("wxyz"), "by": list("aabb")}, item_groups="by")
+    >>> [round(group["exposure_per_item"], 3) for group in found["creators"]]
+    [0.815, 0.465]
+    """
+    tables = tables_of(
+        user=user,
+        item=item,
+        rank=rank,
+        k=k,
+        items=items,
+        item_groups=item_groups,
+        users=users,
+        user_groups=user_groups,
+        relevant=relevant,
+        creator=creator,
+        creators=creators,
+        completed=completed,
+        merit=merit,
+        gain=gain,
+        request=request,
+        bins=bins,
+    )
+    return Counted.of(shown, tables, reading).audit(confidence)

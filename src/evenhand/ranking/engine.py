@@ -1,0 +1,136 @@
+"""Several tables in the engine that holds the log, so that they can be joined there."""
+
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from evenhand.data.files import FileSource, SqlSource
+from evenhand.data.layouts import sql_text
+from evenhand.data.lazy import Frame, LazySource, collect
+from evenhand.data.memory import MemorySource
+from evenhand.data.source import Source
+from evenhand.data.values import text_of
+from evenhand.errors import InputError
+
+BUCKETS = 512
+"""Users are hashed into this many independent clusters, so that intervals need no row for each user."""
+_TYPES = {"O": "STRING", "f": "DOUBLE", "i": "BIGINT"}
+
+
+class Engine:
+    """Files and frames in memory go to a private DuckDB. A lazy log stays where it is."""
+
+    def __init__(self, log: Source, user: str) -> None:
+        self._files: list[FileSource] = []
+        self._native = None
+        if isinstance(log, LazySource) and not isinstance(log, SqlSource):
+            self._native = log.select([user], [])
+        else:
+            self._own = SqlSource()
+            self._own.connection.execute(
+                "SET memory_limit = '640MB'; SET preserve_insertion_order = false"
+            )  # It spills past that.
+        self._uploads = 0
+
+    def frame(self, source: Source, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
+        """Some columns of a table under new names."""
+        given = list(raw.values()), list(numbers.values())
+        names = {f"r{i}": name for i, name in enumerate(raw)} | {f"n{i}": name for i, name in enumerate(numbers)}
+        if self._native is None and isinstance(source, FileSource):
+            source.skip_blank_rows()
+            self._files += [source] * (source not in self._files)
+            return nw.from_native(self._own.connection.sql(source.sql(*given))).rename(names)
+        if self._native is not None and isinstance(source, LazySource) and not isinstance(source, SqlSource):
+            frame = source.select(*given)
+            if frame.implementation == self._native.implementation:
+                return frame.rename(names)
+        arrays = {name: _plain(source, column) for name, column in raw.items()}
+        amounts = source.fetch([], given[1])[1] if numbers else {}
+        frame = self.upload(arrays | {name: amounts[column] for name, column in numbers.items()})
+        return frame.with_columns(*(nw.col(name).fill_nan(None) for name in numbers)) if numbers else frame
+
+    def upload(self, arrays: Mapping[str, np.ndarray]) -> Frame:
+        """Arrays as a table in this engine."""
+        native: Any
+        if self._native is None:
+            self._uploads += 1
+            self._own.connection.register(f"upload{self._uploads}", dict(arrays))
+            native = self._own.connection.sql(f"FROM upload{self._uploads}")
+        elif (engine := self._native.implementation).is_polars():
+            native = importlib.import_module("polars").LazyFrame(
+                {name: values.tolist() for name, values in arrays.items()}
+            )
+        elif engine.is_spark_like():
+            schema = ", ".join(f"{name} {_TYPES[values.dtype.kind]}" for name, values in arrays.items())
+            rows = list(zip(*(values.tolist() for values in arrays.values()), strict=True))
+            native = self._native.to_native().sparkSession.createDataFrame(rows, schema)
+        elif engine.is_duckdb():
+            # A relation does not give its connection away, but it can run a query on it.
+            lists = []
+            for name, values in arrays.items():
+                cells = ", ".join("NULL" if value is None else sql_text(value) for value in values.tolist())
+                lists.append(f"unnest([{cells}]::{_TYPES[values.dtype.kind]}[]) AS {name}")
+            native = self._native.to_native().query("evenhand_log", f"SELECT {', '.join(lists)}")
+        else:
+            native = importlib.import_module("ibis").memtable(
+                {name: values.tolist() for name, values in arrays.items()}
+            )
+        frame: Frame = nw.from_native(native)
+        return frame
+
+    def run(self, query: Callable[[], Frame]) -> MemorySource:
+        """Build a query and collect it. A file that DuckDB rejects is mended or explained, as elsewhere."""
+        query()  # so that every file is known
+
+        def attempt(files: Sequence[FileSource]) -> MemorySource:
+            if not files:
+                return collect(query())
+            try:
+                return files[0].run(lambda: collect(query()))
+            except InputError as error:
+                if error.__cause__ is None or len(files) == 1:
+                    raise
+                return attempt(files[1:])
+
+        return attempt(self._files)
+
+
+def _plain(source: Source, column: str) -> np.ndarray:
+    """A column as whole numbers if it holds them, and otherwise as text."""
+    if (
+        isinstance(source, MemorySource)
+        and source.dtype(column) == "number"
+        and (values := np.asarray(source.column(column))).dtype.kind in "iu"
+    ):
+        return values.astype(np.int64, copy=False)
+    codes, levels = source.fetch([column])[0][column]
+    return np.array([text_of(level) for level in levels], dtype=object)[codes]
+
+
+def matched(frames: Sequence[Frame], key: str) -> list[Frame]:
+    """Make a key comparable across tables: whole numbers if it is in all of them, and otherwise trimmed text."""
+    types = [frame.collect_schema()[key] for frame in frames]
+    whole = all(dtype.is_numeric() for dtype in types)
+    columns = [nw.col(key).cast(nw.Int64) if dtype.is_numeric() else nw.col(key) for dtype in types]
+    return [
+        frame.with_columns(column if whole else column.cast(nw.String).str.strip_chars())
+        for frame, column in zip(frames, columns, strict=True)
+    ]
+
+
+def bucketed(frame: Frame) -> Frame:
+    """Add each user's bucket. Narwhals has no hash, so this uses each engine's own."""
+    native, engine = frame.to_native(), frame.implementation
+    if engine.is_duckdb():
+        native = native.project(f'*, (hash("user") % {BUCKETS})::INTEGER AS bucket')
+    elif engine.is_polars():
+        native = native.with_columns(bucket=importlib.import_module("polars").col("user").hash() % BUCKETS)
+    elif engine.is_spark_like():
+        native = native.selectExpr("*", f"pmod(xxhash64(`user`), {BUCKETS}) AS bucket")
+    else:
+        native = native.mutate(bucket=(native["user"].hash() % BUCKETS).abs())
+    found: Frame = nw.from_native(native)
+    return found
