@@ -63,8 +63,9 @@ def candidates(users, width, seed=0):
     return rng.random((users, width)) * (1 - 0.15 * groups * (1 + 0.5 * kinds[:, None])), groups, kinds
 
 
+# The same figures without intervals or checks. Coverage and Gini need the exposure of each item.
 BY_HAND = """
-SELECT kind, count(*), sum(1 / log2(1 + rank))
+SELECT kind, item, count(*), sum(1 / log2(1 + rank))
 FROM '{0}/log.parquet' JOIN '{0}/items.parquet' USING (item) GROUP BY ALL;
 WITH ideal AS (
     SELECT "user", count(*) AS wanted, list_sum([1 / log2(2 + i) for i in range(least(count(*), {1}))]) AS best

@@ -148,7 +148,8 @@ class FileSource(SqlSource):
             picked = [f"{self._stored(name)}{'::VARCHAR' if parts else ''} AS r{j}" for j, name in enumerate(raw)]
             for j, name in enumerate(numbers):
                 column, kind = self._stored(name), self._types[self.columns[self.position(name)]]
-                number = _parsed(column, self._marks) if kind == "VARCHAR" else f"nullif({column}::DOUBLE, 'nan')"
+                number = _parsed(column, self._marks) if kind == "VARCHAR" else f"{column}::DOUBLE"
+                number = f"nullif({number}, 'nan')" if kind in ("FLOAT", "DOUBLE") else number
                 picked.append(f"{number} AS n{j}")
             parts.append(f"SELECT {', '.join(picked)} FROM {self._read_parquet}")
         return " UNION ALL ".join(parts)

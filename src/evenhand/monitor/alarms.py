@@ -185,8 +185,7 @@ class Alarms:
                     groups = self.state["groups"][by_name(check.by)]
                     which = number if kind == "drift" else list(map(fold, groups[found["low"]].values()))
                     yield (
-                        f"{kind} {check.key} "
-                        f"{found['at'] if kind == 'drift' else json.dumps(list(map(fold, groups[found['low']].values())))}",
+                        json.dumps([kind, check.key, which]),
                         {
                             "kind": kind,
                             "limit": check.limit.key,

@@ -45,15 +45,11 @@ class Counted:
                 "Groups of users are compared on what was relevant (--relevant) or completed (--completed). Give one."
             )
         log, tallies, summary = Log(shown, tables, reading), {}, None
-        rows, ids, impressions = log.by_item()
         if tables.user_groups:
             tallies["users"] = log.users()
         if tables.item_groups:
-            catalogue = Catalogue.of(tables, log.reading)
-            tallies["creators"] = log.creators(
-                catalogue, [one for one, count in zip(ids, impressions, strict=True) if count]
-            )
-            counts = dict(zip(ids, impressions.tolist(), strict=True))
+            catalogue, counts = Catalogue.of(tables, log.reading), log.by_item()
+            tallies["creators"] = log.creators(catalogue, counts)
             each = np.array([counts.get(one, 0.0) for one in catalogue.ids])
             summary = {"items": len(each), **_spread(each)}
             if catalogue.creator is not None:
@@ -61,7 +57,7 @@ class Counted:
                 summary |= {"creators": sum(known)} | {
                     f"creator_{k}": v for k, v in _spread(catalogue.creator.totals(each)[known]).items()
                 }
-        return cls(tables, rows, tallies, summary)
+        return cls(tables, log.rows, tallies, summary)
 
     def audit(self, confidence: float) -> RankingAudit:
         """Measure the tallies."""
@@ -178,7 +174,7 @@ def audit(
     user, item, rank : str
         Its columns. Ranks count from 1. The other tables use the same names.
     k : int, optional
-        Only this many places count.
+        Only this many places count. The default is the length of the longest list.
     items, item_groups
         The whole catalogue, and its columns that group the creators.
     creator, creators

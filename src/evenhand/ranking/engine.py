@@ -58,7 +58,11 @@ class Engine:
         if self._native is None:
             self._uploads += 1
             self._own.connection.register(f"upload{self._uploads}", dict(arrays))
-            native = self._own.connection.sql(f"FROM upload{self._uploads}")
+            name = f"upload{self._uploads}"
+            if len(next(iter(arrays.values()))) <= 1_000_000:  # A table has statistics, which make joins to it quicker.
+                self._own.connection.execute(f"CREATE TABLE {name}_table AS FROM {name}")
+                name += "_table"
+            native = self._own.connection.sql(f"FROM {name}")
         elif (engine := self._native.implementation).is_polars():
             native = importlib.import_module("polars").LazyFrame(
                 {name: values.tolist() for name, values in arrays.items()}

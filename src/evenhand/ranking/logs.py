@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,7 @@ from evenhand.data.tally import BUCKET, DECISION, LABEL, Tally, sum_names
 from evenhand.data.values import NOT_GIVEN, YES_NO, fold, number_of, text_of
 from evenhand.errors import InputError, plural, quoted
 from evenhand.ranking.engine import Engine, bucketed, matched
+from evenhand.ranking.quality import discount, quality_query
 from evenhand.stats.bounds import Floats
 
 MAX_GROUPS = 2000
@@ -87,10 +88,6 @@ class Catalogue:
         return cls(ids.tolist(), rows.cells.keys, merit, creator, rows.notes, source.describe()["files"])
 
 
-def _discount(rank: nw.Expr) -> nw.Expr:
-    return math.log(2) / (rank + 1).log()
-
-
 def _tally(
     task: str,
     groups: Sequence[str],
@@ -129,6 +126,9 @@ class Log:
         self.engine = Engine(self.source, tables.user)
         self.files = list(self.source.describe()["files"])
         self._log = self._once(self.source)
+        ranks, rows = self._ranks()
+        self.k = tables.k or int(ranks.max())
+        self.rows, self.impressions = int(rows.sum()), int(rows[ranks <= self.k].sum())
 
     def _once(self, source: Source) -> Any:
         """Frames of a table. One in memory is copied to the engine once for each set of columns."""
@@ -142,28 +142,38 @@ class Log:
         return frame
 
     def _top(self, frame: Frame) -> Frame:
-        return frame if self.tables.k is None else frame.filter(nw.col("rank") <= self.tables.k)
+        return frame if self.impressions == self.rows else frame.filter(nw.col("rank") <= self.k)
 
-    def by_item(self) -> tuple[int, list[str | None], Floats]:
-        """The rows of the log, and each item's impressions. Ranks are checked here."""
-        rank, k = self.tables.rank, self.tables.k or 1e18
-        sums = {
-            "shown": lambda t: t.when(t.number(rank) <= k, 1, 0),
-            "bad": lambda t: t.when((t.number(rank) >= 1) & (t.floor(t.number(rank)) == t.number(rank)), 0, 1),
-        }
-        cells = self.source.aggregate({"item": self.tables.item}, sums)
-        if not cells.sums["shown"].sum() and not cells.sums["bad"].any():
-            raise InputError(f"There are no rows in {self.source.name} with a rank of k or less.")
-        if bad := cells.sums["bad"].sum():
+    def _ranks(self) -> tuple[Floats, Floats]:
+        """The distinct ranks, checked, and the rows with each."""
+        rank = self.tables.rank
+        cells = self.source.aggregate({"rank": self.tables.rank}, {})
+        values = np.array([number_of(level) for level in cells.keys["rank"].levels])[cells.keys["rank"].codes]
+        with np.errstate(invalid="ignore"):
+            bad = cells.sums["rows"][~((values >= 1) & (values % 1 == 0))].sum()
+        if bad:
             place = self.source.locate(rank, lambda cell: not (number_of(cell) >= 1 and number_of(cell) % 1 == 0))
             raise InputError(
-                f'"{rank}" is missing, fractional or under 1 in {plural(bad, "row")}{place and ", first" + place}. '
-                f"Ranks count from 1 at the top."
+                f'"{rank}" is missing, or not a whole number from 1, in '
+                f"{plural(bad, 'row')}{place and ', first' + place}. Ranks count from 1 at the top."
             )
-        key = cells.keys["item"].recode([text_of(level) for level in cells.keys["item"].levels])
-        return int(cells.sums["rows"].sum()), list(key.levels), key.totals(cells.sums["shown"])
+        if not (values <= (self.tables.k or np.inf)).any():
+            raise InputError(f"There are no rows in {self.source.name} with a rank of k or less.")
+        return values, cells.sums["rows"]
 
-    def creators(self, catalogue: Catalogue, shown: Sequence[str | None]) -> Tally:
+    def by_item(self) -> dict[str | None, float]:
+        """The impressions of each item that was shown."""
+        shown = (
+            {}
+            if self.impressions == self.rows
+            else {"shown": lambda t: t.when(t.number(self.tables.rank) <= self.k, 1, 0)}
+        )
+        cells = self.source.aggregate({"item": self.tables.item}, shown)
+        key = cells.keys["item"].recode([text_of(level) for level in cells.keys["item"].levels])
+        counts = key.totals(cells.sums["shown" if shown else "rows"]).tolist()
+        return {item: count for item, count in zip(key.levels, counts, strict=True) if count}
+
+    def creators(self, catalogue: Catalogue, shown: Iterable[str | None]) -> Tally:
         """Impressions by the items' groups and the users' buckets. Every row of the log is one impression."""
         tables = self.tables
         if unknown := sorted(set(shown) - set(catalogue.ids), key=str):
@@ -187,10 +197,15 @@ class Log:
                 .join(known, on="item")
                 .with_columns(nobody=nw.col("user").is_null().cast(nw.Int64))
             )
+            by_rank = (
+                joined.with_columns(nw.col("rank").cast(nw.Int32))
+                .group_by("g", "bucket", "rank")
+                .agg(nw.col("nobody").sum(), n=nw.len())
+            )
             return (
-                joined.with_columns(discounted=_discount(nw.col("rank")))
+                by_rank.with_columns(discounted=nw.col("n") * discount(nw.col("rank")))
                 .group_by("g", "bucket")
-                .agg(nw.col("nobody", "discounted").sum(), n=nw.len())
+                .agg(nw.col("nobody", "discounted", "n").sum())
             )
 
         found = {
@@ -250,6 +265,10 @@ class Log:
         if truth and tables.gain and truth.span(tables.gain)[0] < 0:
             raise InputError(f'"{tables.gain}" has negative values. Gains must be zero or more.')
 
+        places = np.arange(1, min(self.k, 1_000_000) + 1)
+        graded = tables.gain or (as_column and "gain" not in worded)
+        best = None if graded else self.engine.upload({"places": places, "best": np.cumsum(1 / np.log2(1 + places))})
+
         def query() -> Frame:
             log = self._log(raw | worded, numbers)
             for name in worded:
@@ -258,9 +277,17 @@ class Log:
                     nw.when(~word.is_in(NOT_GIVEN)).then(word.is_in(["1", "true", "yes"]).cast(nw.Float64)).alias(name)
                 )
             wanted = frames[0] and frames[0](ids, {"gain": tables.gain} if tables.gain else {})
-            return _quality(tables, log, wanted, frames[1] and frames[1]({"user": tables.user} | keys, {}), list(keys))
+            return quality_query(
+                self.k,
+                self._top,
+                best,
+                log,
+                wanted,
+                frames[1] and frames[1]({"user": tables.user} | keys, {}),
+                list(keys),
+            )
 
-        names = [*sum_names(Columns(task="users"), False)[4:], "n", "crowded", "nobody", "repeated", "bucket"]
+        names = [*sum_names(Columns(task="users"), False)[4:], "n", "crowded", "nobody", "repeated", "size", "bucket"]
         result = self.engine.run(query)
         factors, sums = result.fetch(list(keys), names)
         self._check_users(np.nansum(sums["nobody"]))
@@ -269,7 +296,7 @@ class Log:
                 f"{plural(crowded, 'user has', 'users have')} tied ranks in a list. If users have several lists, name "
                 f"the column that tells them apart with --request."
             )
-        if np.nansum(sums["repeated"]):
+        if np.nansum(sums["repeated"]) or sums["size"].sum() > self.impressions:
             raise InputError(
                 f"Some users have more than one row in the table of users, or more than one value of "
                 f"{quoted(keys.values())}. Keep one."
@@ -307,73 +334,3 @@ class Log:
         elif any(number_of(level) < 0 or math.isinf(number_of(level)) for level in levels):
             raise InputError(f'"{column}" must hold yes and no, or gains of zero or more.')
         return worded
-
-
-def _quality(tables: Tables, log: Frame, wanted: Frame | None, people: Frame | None, groups: list[str]) -> Frame:
-    """The query behind `Log.users`."""
-    present = log.collect_schema().names()
-    log, *others = matched([frame for frame in (log, wanted, people) if frame is not None], "user")
-    wanted, people = (None if frame is None else others.pop(0) for frame in (wanted, people))
-    lists, own = ["user", *["request"] * ("request" in present)], groups if people is None else []
-    if "request" in present:
-        log = log.with_columns(nw.col("request").cast(nw.String).fill_null(""))
-    k, rank = tables.k or 1e18, nw.col("rank")
-    completed = nw.col("completed") if "completed" in present else nw.lit(None, nw.Float64)
-    top = log.filter(rank <= k).with_columns(done=completed, began=(~completed.is_null()).cast(nw.Int64))
-    each = top.group_by(*lists, *own).agg(nw.col("rank", "done", "began").sum(), size=nw.len())
-    # Distinct ranks from 1 cannot add up to less than this.
-    each = each.with_columns(crowded=(rank < nw.col("size") * (nw.col("size") + 1) / 2).cast(nw.Int64))
-    if wanted is not None or "gain" in present:
-        owner = lists if wanted is None else ["user"]
-        if wanted is not None:
-            log, wanted = matched([log, wanted if tables.gain else wanted.with_columns(gain=nw.lit(1.0))], "item")
-        good = (
-            (log if wanted is None else wanted)
-            .filter(nw.col("gain") > 0)
-            .group_by(*owner, "item")
-            .agg(nw.col("gain").max())
-        )
-        placed = good.with_columns(place=nw.col("gain").rank("ordinal", descending=True).over(*owner))
-        ideal = (
-            placed.with_columns(best=nw.when(nw.col("place") <= k).then(nw.col("gain") * _discount(nw.col("place"))))
-            .group_by(*owner)
-            .agg(nw.col("best").sum(), wanted=nw.len())
-        )
-        hits = log.filter(rank <= k)
-        hits = hits.filter(nw.col("gain") > 0) if wanted is None else hits.join(good, on=["user", "item"])
-        # An item that is in a list twice counts once, where it is highest.
-        hits = (
-            hits.group_by(*lists, "item")
-            .agg(rank.min(), nw.col("gain").max())
-            .with_columns(dcg=nw.col("gain") * _discount(rank))
-        )
-        each = each.join(ideal, on=owner, how="left").join(
-            hits.group_by(*lists).agg(nw.col("dcg").sum(), hits=nw.len()), on=lists, how="left"
-        )
-        found = nw.col("hits").fill_null(0)
-        each = each.with_columns(
-            hit_rate=nw.when(nw.col("wanted") > 0).then((found > 0).cast(nw.Float64)),
-            ndcg=(nw.col("dcg").fill_null(0) / nw.col("best")).clip(0, 1),
-            recall=found / nw.col("wanted"),
-        ).with_columns(ndcg=nw.when(nw.col("wanted") > 0).then(nw.col("ndcg")))
-    else:
-        each = each.with_columns(**dict.fromkeys(["hit_rate", "ndcg", "recall"], nw.lit(None, nw.Float64)))
-    if "request" in present:
-        each = each.group_by("user", *own).agg(
-            nw.col("hit_rate", "ndcg", "recall").mean(), nw.col("done", "began").sum(), nw.col("crowded").max()
-        )
-    each = (
-        each.with_columns(repeated=nw.len().over("user") - 1)
-        if people is None
-        else each.join(people.with_columns(repeated=nw.len().over("user") - 1), on="user", how="left")
-    )
-    each = bucketed(each).with_columns(
-        judged=(~nw.col("ndcg").is_null()).cast(nw.Int64),
-        started=(nw.col("began") > 0).cast(nw.Int64),
-        nobody=nw.col("user").is_null().cast(nw.Int64),
-        completion_rate=nw.when(nw.col("began") > 0).then(nw.col("done") / nw.col("began")),
-    )
-    totals = nw.col(
-        "hit_rate", "ndcg", "recall", "completion_rate", "judged", "started", "crowded", "nobody", "repeated"
-    ).sum()
-    return each.group_by(*groups, "bucket").agg(totals, n=nw.len())

@@ -11,7 +11,7 @@ from evenhand.data.cells import Factor
 from evenhand.data.meaning import as_groups
 from evenhand.data.memory import factorize
 from evenhand.errors import InputError, listing
-from evenhand.ranking.demands import Demands, place_weights
+from evenhand.ranking.demands import MAX_GROUPS, Demands, place_weights
 from evenhand.ranking.solver import Market, Problem, solve
 from evenhand.result import Json, Result, heading
 from evenhand.stats.bounds import Floats, Ints
@@ -92,7 +92,11 @@ def _coded(name: str, values: Any) -> Factor:
     if isinstance(values, Factor):
         return values
     array = np.asarray(values)
-    key = as_groups(name, factorize(array.ravel()))[0]
+    key = factorize(array.ravel())
+    if array.dtype.kind in "iu" and len(key.levels) <= MAX_GROUPS and array.ndim == 2:
+        key = Factor(key.codes, [str(level) for level in key.levels])  # Numbers have no spellings to merge.
+    else:
+        key = as_groups(name, key)[0]
     return Factor(key.codes.reshape(array.shape), key.levels)
 
 
@@ -161,11 +165,8 @@ def rerank(
         (len(groups.levels), len(users.levels)),
         place_weights(k, discount=discount),
     )
-    top = solve(problem, left, right, seed)
-    outcome, settings = (
-        problem.outcomes(np.arange(len(top)), top).sum(0),
-        {"k": k, "discount": discount, "max_user_gap": max_user_gap, "seed": seed},
-    )
+    top, outcome = solve(problem, left, right, seed)
+    settings = {"k": k, "discount": discount, "max_user_gap": max_user_gap, "seed": seed}
     result = Reranking(top, problem, demands, (groups.levels, users.levels), outcome, settings)
     if strict and not result.met:
         missed = [

@@ -4,7 +4,11 @@ At given prices, the best list just sorts each score, times its user's weight, p
 are found on a sample and corrected as the users are served; the last users are assigned exactly.
 """
 
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +17,14 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from evenhand.stats.bounds import Floats, Ints
 from evenhand.stats.programs import Mix, best_mix, generate
 
-_SAMPLE, _CHUNKS, _SHORTFALL_COST = 1500, 120, 50.0
+T = TypeVar("T")
+_SAMPLE, _CHUNKS, _SHORTFALL_COST = 1000, 100, 50.0
+
+
+def _in_blocks(work: Callable[[Ints], T], rows: Ints) -> list[T]:
+    """Work on a few users at a time, so that their scores stay in the processor's cache."""
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(work, [rows[start : start + 2000] for start in range(0, len(rows), 2000)]))
 
 
 class Problem:
@@ -21,14 +32,19 @@ class Problem:
 
     def __init__(self, scores: Floats, groups: Ints, users: Ints, sizes: tuple[int, int], weights: Floats) -> None:
         self.scores, self.groups, self.users, self.sizes, self.weights = scores, groups, users, sizes, weights
-        self.ragged = bool(np.isnan(scores.sum()))
-        self.plain = self.top(np.negative(scores))
-        everyone = np.arange(len(scores))
-        exposure, self.best = self.measure(everyone, self.plain)
+        self.ragged = bool(np.isnan(least := scores.min()))
+
+        def untouched(rows: Ints) -> tuple[Ints, Floats, Floats]:
+            top = self.top(np.negative(scores[rows[0] : rows[-1] + 1]))
+            return top, *self.measure(rows, top)
+
+        self.plain, exposure, self.best = map(
+            np.concatenate, zip(*_in_blocks(untouched, np.arange(len(scores))), strict=True)
+        )
         self.exposure = exposure.sum(0)
         # Loss is relative, so where scores can be negative it is measured from the lowest.
         self.possible = np.bincount(
-            users, self.best - min(float(np.nanmin(scores)), 0) * exposure.sum(1), sizes[1]
+            users, self.best - min(float(np.nanmin(scores)) if self.ragged else least, 0) * exposure.sum(1), sizes[1]
         ).clip(1e-300)
 
     def top(self, falling: Floats) -> Ints:
@@ -93,7 +109,7 @@ class Market:
             totals = scale * np.array(self.totals)
             return totals @ self.problem.costs, self.left @ totals.T, -np.eye(len(right)), right
 
-        enough = 1e-4 * scale * len(self.rows) / len(self.problem.scores)
+        enough = 2e-4 * scale * len(self.rows) / len(self.problem.scores)
         generate(
             program, lambda prices: self.add(self.problem.costs + prices @ self.left), enough, rounds, _SHORTFALL_COST
         )
@@ -140,22 +156,28 @@ class Market:
         )
 
 
-def solve(problem: Problem, left: Floats, right: Floats, seed: int) -> Ints:
-    """Every user's list. If the demands cannot be met, the lists that come closest."""
-    everyone = np.random.default_rng(seed).permutation(len(problem.scores))
-    top, waiting, owed = problem.plain.copy(), everyone, right.copy()
-    if (left @ problem.outcomes(np.arange(len(top)), top).sum(0) <= right).all():
-        return top
-    market = Market(problem, everyone[-_SAMPLE:], left)
+def solve(problem: Problem, left: Floats, right: Floats, seed: int) -> tuple[Ints, Floats]:
+    """Every user's list, and their outcomes together. If the demands cannot be met, the lists that come closest."""
+    everyone, top = np.random.default_rng(seed).permutation(len(problem.scores)), problem.plain.copy()
+    done = np.r_[problem.exposure / problem.exposure.sum(), np.zeros(problem.sizes[1])]
+    if (left @ done <= right).all():
+        return top, done
+
+    def serve(costs: Floats, rows: Ints) -> Floats:
+        top[rows] = problem.lists(rows, costs)
+        return np.asarray(problem.outcomes(rows, top[rows]).sum(0))
+
+    market, waiting, done = Market(problem, everyone[-_SAMPLE:], left), everyone, 0 * done
     while len(waiting) > _SAMPLE:
-        mix = market.clear(owed, len(waiting) / _SAMPLE, 3 if market.costs else 80)
+        mix = market.clear(right - left @ done, len(waiting) / _SAMPLE, 3 if market.costs else 80)
         served, waiting = np.split(waiting, [len(waiting) - max(len(waiting) // 3, _SAMPLE)])
-        for way, rows in enumerate(np.split(served, (np.cumsum(mix.shares)[:-1] * len(served)).round().astype(int))):
-            for part in np.array_split(rows, -(-len(rows) // 4000)) if len(rows) else ():
-                top[part] = problem.lists(part, market.costs[way])
-                owed -= left @ problem.outcomes(part, top[part]).sum(0)
-    top[waiting] = market.assign(owed)
-    if len(waiting) < len(everyone) and (left @ problem.outcomes(waiting, top[waiting]).sum(0) > owed + 1e-9).any():
+        parts = np.split(served, (np.cumsum(mix.shares)[:-1] * len(served)).round().astype(int))
+        for costs, rows in zip(market.costs, parts, strict=True):
+            done += sum(_in_blocks(functools.partial(serve, costs), np.sort(rows)))
+    top[waiting] = market.assign(right - left @ done)
+    done += problem.outcomes(waiting, top[waiting]).sum(0)
+    if len(waiting) < len(everyone) and (left @ done > right + 1e-9).any():
         # Near the most that the candidates allow, the last users cannot make up the difference alone.
         top[everyone] = Market(problem, everyone, left).assign(right)
-    return top
+        done = problem.outcomes(everyone, top[everyone]).sum(0)
+    return top, done
