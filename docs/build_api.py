@@ -1,7 +1,6 @@
 """Write docs/api.md from the docstrings: `python docs/build_api.py`. A test keeps it current."""
 
 import inspect
-import itertools
 import re
 import textwrap
 from pathlib import Path
@@ -29,12 +28,11 @@ def prose(thing):
         if title == "Examples":
             parts.append(f"```text\n{body.strip()}\n```")
             continue
-        entries = (entry.partition("\n") for entry in re.split(r"\n(?=\S)", body.strip()))
-        lines = [
-            f"- "
-            f"`{head.partition(' : ')[0]}`{f' ({kind})' * bool(kind := head.partition(' : ')[2])}{': ' * bool(text)}{' '.join(text.split())}"
-            for head, _, text in entries
-        ]
+        lines = []
+        for item in re.split(r"\n(?=\S)", body.strip()):
+            head, _, text = item.partition("\n")
+            name, _, kind = head.partition(" : ")
+            lines.append(f"- `{name}`" + f" ({kind})" * bool(kind) + f": {' '.join(text.split())}" * bool(text))
         parts.append(f"{title}:\n\n" + "\n".join(lines))
     return "\n\n".join(parts)
 
@@ -87,10 +85,12 @@ def page():
             if inspect.isfunction(thing) and "<locals>" in thing.__code__.co_qualname
         }
         parts.append(f"## {module.__name__}")
-        for call, names in itertools.groupby(
-            sorted(alike, key=lambda name: signature("", alike[name])), lambda name: signature("f", alike[name])
-        ):
-            parts += [f"```text\n{call}\n```", "\n".join(f"- `{name}`: {alike[name].__doc__}" for name in names)]
+        calls = {name: signature("f", thing) for name, thing in alike.items()}
+        for call in sorted(set(calls.values())):
+            parts += [
+                f"```text\n{call}\n```",
+                "\n".join(f"- `{n}`: {alike[n].__doc__}" for n in alike if calls[n] == call),
+            ]
         for name in sorted(things.keys() - alike.keys(), key=lambda name: (name.lower(), name[0].isupper())):
             parts += entry(name, things[name])
     return "\n\n".join(parts) + "\n"

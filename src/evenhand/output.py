@@ -1,4 +1,4 @@
-"""Writing files so that a failure never leaves half of one."""
+"""Writing files so that a failure never leaves half of one, and reading versioned ones back."""
 
 import csv
 import functools
@@ -6,11 +6,12 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from evenhand.errors import InputError
+from evenhand.errors import EvenhandError, InputError
 
 PathLike = str | os.PathLike[str]
 
@@ -23,7 +24,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
         yield given  # A pipe or a device is written to, never replaced.
         return
     target = given.resolve()
-    scratch = target.with_name(f".{os.urandom(6).hex()}.{target.name}")
+    scratch = target.with_name(f".{os.urandom(6).hex()}.tmp")  # Collectors that watch for an extension skip it.
     try:
         yield scratch
         with scratch.open("ab") as written:
@@ -66,3 +67,21 @@ def _inert(text: str) -> str:
         if re.match(r"\s*[=+\-@＝＋－＠]|[\t\r]", text) and not re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", text)
         else text
     )
+
+
+@contextmanager
+def stored(path: PathLike, kinds: Container[str], version: int, what: str) -> Iterator[dict[str, Any]]:
+    """Yield a saved JSON object of one of some kinds. A key that is missing or wrong in the block means damage."""
+    try:
+        found = json.loads(Path(path).read_text(encoding="utf-8-sig"))
+        if not isinstance(found, dict) or str(found.get("kind")) not in kinds:
+            raise InputError(f'"{path}" is not a saved {what}.')
+        if found["format"] != version:
+            raise InputError(f'"{path}" has format {found["format"]}, but this Evenhand reads {version}. Upgrade it.')
+        yield found
+    except EvenhandError:
+        raise
+    except OSError as error:
+        raise InputError(f'Cannot read "{path}": {error.strerror}. Check the path.') from error
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(f'"{path}" is a damaged {what} ({error!r}). Restore it, or make it again.') from error

@@ -47,9 +47,7 @@ class Estimate:
         if not math.isfinite(value):
             return cls(None, reason=reason)
         return cls(
-            float(value),
-            float(low) if math.isfinite(low) else None,
-            float(high) if math.isfinite(high) else None,
+            float(value), float(low) if math.isfinite(low) else None, float(high) if math.isfinite(high) else None
         )
 
     def to_dict(self) -> Json:

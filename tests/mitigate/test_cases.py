@@ -8,6 +8,7 @@ import pytest
 import torch
 from certificates import ESTIMATORS, adversarial, population, trials
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -76,8 +77,10 @@ def test_a_ratio_concerns_the_favourable_rate(kind, favorable):
         plain(kind, min_ratio=0.8, favorable=None).fit(X, Y, G)
 
 
-def test_weights_reach_a_pipelines_last_step():
-    model = mitigate.Reweighing(make_pipeline(StandardScaler(), LogisticRegression())).fit(X, Y, G)
+@pytest.mark.parametrize("routing", [False, True])
+def test_weights_reach_a_pipelines_last_step(routing):
+    with config_context(enable_metadata_routing=routing):
+        model = mitigate.Reweighing(make_pipeline(StandardScaler(), LogisticRegression())).fit(X, Y, G)
     direct = LogisticRegression().fit(StandardScaler().fit_transform(X), Y, mitigate.reweighing_weights(Y, G))
     assert model.estimator_[-1].coef_ == pytest.approx(direct.coef_)
 

@@ -252,10 +252,7 @@ def audit(
     """
     alpha = check_confidence(confidence)
     check_favorable(favorable)
-    columns = Columns.of(
-        groups=groups, decision=decision, score=score, threshold=threshold, label=label, positive=positive,
-        negative=negative, count=count, weight=weight, control=control, bins=bins, task=task, drop_missing=drop_missing,
-    )  # fmt: skip
+    columns = Columns.among(locals())
     if metrics:
         if saved_tallies(data):
             raise InputError("metrics need the rows, which a tally does not hold. Audit the data itself.")

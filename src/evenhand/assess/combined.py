@@ -1,10 +1,6 @@
 """Several results as the sections of one report."""
 
-import json
-from pathlib import Path
-
-from evenhand.errors import InputError
-from evenhand.output import PathLike
+from evenhand.output import PathLike, stored
 from evenhand.result import FORMAT, Json, Record, Result, heading
 
 KINDS = (
@@ -45,12 +41,5 @@ def combine(*results: Result | PathLike) -> Combined:
 
 def saved_result(path: PathLike) -> Json:
     """The JSON that a command wrote."""
-    try:
-        found = json.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f'"{path}" does not open as a result: {error}. Write one with --json.') from error
-    if not isinstance(found, dict) or found.get("kind") not in KINDS:
-        raise InputError(f'"{path}" is not a result of Evenhand. Write one with --json.')
-    if found.get("format") != FORMAT:
-        raise InputError(f'"{path}" has format {found.get("format")}, not {FORMAT}. Upgrade Evenhand.')
-    return found
+    with stored(path, KINDS, FORMAT, "result, such as --json writes") as saved:
+        return saved

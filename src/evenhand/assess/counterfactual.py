@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from evenhand.assess.causal import Graph, Mechanism, Path, graphs_of, is_categorical
-from evenhand.assess.models import Model
+from evenhand.assess.models import Model, decided_at
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, Names, by_column, names_of
 from evenhand.data.reading import Reading, open_source
@@ -80,7 +80,11 @@ def counterfactual(
     >>> counterfactual(data, "sex", graph=["sex -> height"], model=lambda t: t["height"] > 170).flagged
     True
     """
-    alpha, scorer, columns = check_confidence(confidence), Model.of(model, pos_label), Columns.of(groups=groups)
+    alpha, scorer, columns = (
+        check_confidence(confidence),
+        Model.of(model, pos_label),
+        Columns.of(groups=groups).grouped(),
+    )
     inputs = names_of(features) or tuple(scorer.inputs)
     source = open_source(data, [*columns.groups, *inputs], **reading)
     graphs = graphs_of(graph, source.columns, legitimate or ())
@@ -100,12 +104,9 @@ def counterfactual(
     first = scorer.scores(
         {name: take(rows.features[column], order[:_MOST_ROWS]) for name, column in given.items()}, source
     )
-    if threshold is None and 0 <= first.min() <= first.max() <= 1:
-        threshold = 0.5
+    threshold = decided_at(first, threshold)
     chosen = by_column("reference", reference, columns.groups)
     effects = []
-    if not columns.groups:
-        raise InputError('Name at least one protected attribute: --group sex (in Python, groups=["sex"])')
     for group in columns.groups:
         people, moves = _moves(rows, group, order[:_MOST_ROWS], chosen.get(group))
         for name, one in graphs.items():

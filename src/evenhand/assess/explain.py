@@ -93,19 +93,7 @@ def explain_change(
     check_favorable(favorable)
     extra = names_of([*names_of(segments), *names_of(features)])
     edges = by_column("bins", bins, [*names_of(groups), *extra])
-    columns = Columns.of(
-        groups=groups,
-        decision=decision,
-        score=score,
-        threshold=threshold,
-        label=label,
-        positive=positive,
-        negative=negative,
-        count=count,
-        weight=weight,
-        bins={name: value for name, value in edges.items() if name not in extra},
-        drop_missing=drop_missing,
-    )
+    columns = Columns.among(locals(), bins={name: value for name, value in edges.items() if name not in extra})
     sources = [
         saved_tallies(data) or open_source(data, [*columns.named, *extra], **reading) for data in (before, after)
     ]

@@ -9,7 +9,6 @@ from scipy.special import chdtri, xlogy
 from evenhand.assess.breakdown import Breakdown
 from evenhand.metrics.catalogue import FN, FP, LABELLED, METRICS, TN, Blend, Rate
 from evenhand.metrics.gaps import Measured, estimate
-from evenhand.metrics.table import Confusion
 from evenhand.result import Json
 from evenhand.stats.bounds import Bounds, Floats, propagate, z_score
 
@@ -142,11 +141,8 @@ def _inequality(part: Breakdown, favorable: str, alpha: float, entropy_alpha: fl
     """Speicher et al.'s benefit: 0 for an error against a person, 1 for none, 2 for one in their favour."""
     harmed, helped = (FN, FP) if favorable == "positive" else (FP, FN)
     confusion = part.confusion
-    everyone = Confusion(
-        *(table.sum(0, keepdims=True) for table in (confusion.n, confusion.w, confusion.w2) if table is not None)
-    )
     # Two independent rates fix the three shares.
-    rates = everyone.bounds(
+    rates = confusion.pooled().bounds(
         [Rate("wrong", of=FN | FP, among=LABELLED), Rate("harmed", of=harmed, among=FN | FP)], alpha / 2
     )
     split = Bounds(

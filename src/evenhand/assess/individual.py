@@ -6,10 +6,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from evenhand.assess.distance import Space
-from evenhand.assess.models import Model, imported
-from evenhand.data.columns import Columns, Names, by_column, names_of
+from evenhand.assess.models import imported, rows_with_outcomes
+from evenhand.data.columns import Names, by_column, names_of
 from evenhand.data.reading import Reading
-from evenhand.data.rows import Rows, load_rows
+from evenhand.data.rows import Rows
 from evenhand.data.tally import DECISION
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, option, quoted
@@ -96,32 +96,14 @@ def individual(
     1.0
     """
     alpha = check_confidence(confidence)
-    scorer = None if model is None else Model.of(model, pos_label)
-    columns = Columns.of(
-        groups=groups,
-        decision=decision,
-        score=score,
-        threshold=None if scorer else threshold,
-        label=label,
-        positive=positive,
-        negative=negative,
-        bins=bins,
-        drop_missing=drop_missing,
-    )
-    if (scorer is None) == (decision is None and score is None):
+    if model is None and decision is None and score is None:
         raise InputError(
             f"Give the model's decisions, its scores or else the model itself, as in {option('decision', 'approved')}"
         )
-    inputs = scorer.inputs if scorer else []
-    features = features or inputs or None
-    rows = load_rows(data, columns, features and [*names_of(features), *inputs], categorical, **reading)
-    unused = [
-        *by_column("ignore", dict.fromkeys(names_of(ignore)), [*rows.features, *columns.groups]),
-        id,
-        *columns.groups,
-    ]
-    chosen = {fold(name) for name in names_of(features) or rows.features} - set(map(fold, unused))
-    alike = {name: feature for name, feature in rows.features.items() if fold(name) in chosen}
+    rows, model_name = rows_with_outcomes(locals(), reading)
+    named = [*rows.features, *rows.columns.groups]
+    unused = [*by_column("ignore", dict.fromkeys(names_of(ignore)), named), id, *rows.columns.groups]
+    alike = {name: feature for name, feature in rows.features.items() if fold(name) not in map(fold, unused)}
     weighted = {name: float(weight) for name, weight in by_column("weights", weights, list(alike)).items()}
     if not alike or not all(0 <= weight < np.inf for weight in weighted.values()) or (lipschitz or 0) < 0:
         raise InputError(
@@ -130,13 +112,7 @@ def individual(
     if not 2 <= k <= len(rows):
         raise InputError(f"k is {k}, but a neighbourhood needs from 2 people to all {len(rows):,}.")
     scores = rows.cells.sums.get("score")
-    decisions = rows.outcome(DECISION) if columns.decided else None
-    if scorer:
-        scores = scorer.scores(
-            {name: f for name, f in rows.features.items() if name in inputs or (not inputs and name != id)}, rows.source
-        )
-        if threshold is not None or 0 <= scores.min() <= scores.max() <= 1:
-            decisions = (scores >= (0.5 if threshold is None else threshold)).astype(float)
+    decisions = rows.outcome(DECISION) if DECISION in rows.cells.keys else None
     outcome = scores if decisions is None else decisions
     assert outcome is not None
     space = Space.of(
@@ -161,9 +137,7 @@ def individual(
         "ignored": list(names_of(ignore)),
     }
     return Individual(
-        rows.heading(k=k, id=id, model=scorer and scorer.name, confidence=confidence, seed=seed)
-        | {"distance": described}
-        | found
+        rows.heading(k=k, id=id, model=model_name, confidence=confidence, seed=seed) | {"distance": described} | found
     )
 
 

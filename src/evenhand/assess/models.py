@@ -3,16 +3,19 @@
 import importlib
 import importlib.util
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from evenhand.assess.coding import size_of
-from evenhand.data.cells import Factor
+from evenhand.data.cells import Cells, Factor
+from evenhand.data.columns import Columns, names_of
 from evenhand.data.memory import MemorySource
-from evenhand.data.rows import Feature
+from evenhand.data.reading import Reading
+from evenhand.data.rows import Feature, Rows, load_rows
 from evenhand.data.source import Source
+from evenhand.data.tally import DECISION
 from evenhand.data.values import YES_NO, fold, outcome_key
 from evenhand.errors import InputError, closest, option, quoted
 from evenhand.stats.bounds import Floats
@@ -104,6 +107,34 @@ class Model:
         if not np.isfinite(scores).all():
             raise InputError("The model gave a missing or infinite score. It must give a number for every row.")
         return scores
+
+
+def decided_at(scores: Floats, threshold: float | None) -> float | None:
+    """The threshold for a model's scores: the user's, or else 0.5 if they are probabilities."""
+    return 0.5 if threshold is None and 0 <= scores.min() <= scores.max() <= 1 else threshold
+
+
+def rows_with_outcomes(arguments: Mapping[str, Any], reading: Reading) -> tuple[Rows, str | None]:
+    """The rows that a check's arguments name, with scores and decisions from its `model` if it has one.
+
+    The features are those that were named, or else the model's inputs, or else every column with no other part.
+    The model's name comes second.
+    """
+    data, features, categorical = (arguments[name] for name in ("data", "features", "categorical"))
+    if arguments["model"] is None:
+        return load_rows(data, Columns.among(arguments), features or None, categorical, **reading), None
+    model, columns = Model.of(arguments["model"], arguments["pos_label"]), Columns.among(arguments, threshold=None)
+    if columns.decision or columns.score:
+        raise InputError("Give either a model or its decisions, not both.")
+    rows = load_rows(data, columns, [*names_of(features), *model.inputs] or None, categorical, **reading)
+    inputs = model.inputs or [name for name in rows.features if name != arguments.get("id")]
+    by_name = {fold(name): feature for name, feature in rows.features.items()}
+    scores = model.scores({name: by_name[fold(name)] for name in inputs}, rows.source)
+    cells = Cells(rows.cells.keys, {**rows.cells.sums, "score": scores})
+    if (threshold := decided_at(scores, arguments["threshold"])) is not None:
+        cells = cells.with_key(DECISION, Factor((scores >= threshold).astype(np.intp), [0, 1]))
+    named = {name: by_name[fold(name)] for name in names_of(features)} or rows.features
+    return replace(rows, cells=cells, features=named), model.name
 
 
 def table_of(features: Mapping[str, Feature], source: Source) -> Any:

@@ -10,11 +10,11 @@ from scipy.special import xlogy
 
 from evenhand.assess.channels import channels_of
 from evenhand.assess.coding import coarse, exact, level_means
-from evenhand.assess.models import Model
+from evenhand.assess.models import rows_with_outcomes
 from evenhand.data.cells import Factor
-from evenhand.data.columns import Columns, Names, names_of
+from evenhand.data.columns import Names
 from evenhand.data.reading import Reading
-from evenhand.data.rows import Feature, load_rows, take
+from evenhand.data.rows import Feature, take
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold
 from evenhand.errors import InputError
@@ -85,34 +85,12 @@ def proxies(
     (['title'], 1.0)
     """
     alpha = check_confidence(confidence)
-    scorer = None if model is None else Model.of(model, pos_label)
-    columns = Columns.of(
-        groups=groups,
-        decision=decision,
-        score=score,
-        threshold=None if scorer else threshold,
-        label=label,
-        positive=positive,
-        negative=negative,
-        bins=bins,
-        drop_missing=drop_missing,
-    )
-    if not columns.groups:
-        raise InputError('Name at least one protected attribute: --group sex (in Python, groups=["sex"])')
-    if scorer and (decision or score):
-        raise InputError("Give either a model or its decisions, not both.")
-    inputs = scorer.inputs if scorer else []
-    rows = load_rows(data, columns, [*names_of(features), *inputs] if inputs else features, categorical, **reading)
-    wanted = {fold(name) for name in names_of(features) or rows.features}
-    outcome = rows.outcome(DECISION) if columns.decided else rows.cells.sums.get("score")
-    if scorer:
-        outcome = scorer.scores({name: rows.features[name] for name in inputs or rows.features}, rows.source)
-        if threshold is not None or 0 <= outcome.min() <= outcome.max() <= 1:
-            outcome = (outcome >= (0.5 if threshold is None else threshold)).astype(float)
+    rows, model_name = rows_with_outcomes(locals(), reading)
+    outcome = rows.outcome(DECISION) if DECISION in rows.cells.keys else rows.cells.sums.get("score")
     found: Json = {"proxies": [], "together": [], "channels": []}
     order = np.random.default_rng(seed).permutation(len(rows))
-    for group in columns.groups:
-        usable = {name: f for name, f in rows.features.items() if fold(name) in wanted and fold(name) != fold(group)}
+    for group in rows.columns.grouped().groups:
+        usable = {name: f for name, f in rows.features.items() if fold(name) != fold(group)}
         if not 0 < len(usable) <= MAX_FEATURES:
             raise InputError(
                 f"There are {len(usable):,} features. Name from 1 to {MAX_FEATURES} with --feature (in Python, "
@@ -132,7 +110,7 @@ def proxies(
             f"on up to "
             f"{_FOR_TREES:,} each. The intervals are for those samples."
         )
-    settings = {"features": [name for name in rows.features if fold(name) in wanted], "model": scorer and scorer.name}
+    settings = {"features": list(rows.features), "model": model_name}
     return Proxies(rows.heading(**settings, confidence=confidence, seed=seed) | found)
 
 

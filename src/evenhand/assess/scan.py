@@ -99,16 +99,7 @@ def scan(
     {'city': 'a'}
     """
     alpha, rate = check_confidence(confidence), metric_named(metric, check_favorable(favorable))
-    columns = Columns.of(
-        decision=decision,
-        score=score,
-        threshold=threshold,
-        label=label,
-        positive=positive,
-        negative=negative,
-        count=count,
-        drop_missing=drop_missing,
-    )
+    columns = Columns.among(locals(), bins=None)
     if not isinstance(rate, Rate):
         raise InputError(f"{metric} blends several rates. Scan for one of them, such as error_rate.")
     if not columns.decided or (needs_label(rate) and label is None):

@@ -10,7 +10,7 @@ from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import NOT_GIVEN, outcome_key
 from evenhand.errors import InputError, option, quoted
 from evenhand.metrics.table import Grouping
-from evenhand.stats.bounds import Bools, Bounds, Floats
+from evenhand.stats.bounds import Bools, Bounds
 from evenhand.stats.means import POWERS, UNLIMITED, Limits, mean_bounds
 from evenhand.stats.rates import rate_bounds
 
@@ -25,7 +25,7 @@ def regression_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
         counted = 1.0 if quantity == "prediction" else tally.has_label()
         powers = {power: grouping.totals(sums[f"{quantity} {power}"]) for power in POWERS}
         w, w2 = (grouping.totals(sums[name] * counted) for name in ("w", "w2"))
-        return functools.partial(_floored, w, w2, powers, limits[0])
+        return functools.partial(mean_bounds, w, w2, powers, limits=limits)
 
     entries = {"mean_prediction": Entry(mean("prediction"), "the average prediction", headline=True)}
     if tally.columns.label is not None:
@@ -41,10 +41,6 @@ def regression_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
             "mean_squared_error": Entry(squared, "the average squared error"),
         }
     return Panel.of("regression", grouping, entries, alpha)
-
-
-def _floored(w: Floats, w2: Floats, powers: dict[str, Floats], least: float, tail: float | Floats) -> Bounds:
-    return mean_bounds(w, w2, powers, tail, (least, np.inf))
 
 
 def classes_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:

@@ -84,8 +84,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except Exception as error:
         # Python's own status for this is 1, which a pipeline would read as a failed limit.
         print(*map(printable, traceback.format_exc().splitlines()), sep=os.linesep, file=sys.stderr)
-        print(
-            f"Internal error in Evenhand {__version__} ({type(error).__name__}). Please report it.",
-            file=sys.stderr,
-        )
+        print(f"Internal error in Evenhand {__version__} ({type(error).__name__}). Please report it.", file=sys.stderr)
         sys.exit(INTERNAL_ERROR)

@@ -62,10 +62,7 @@ def command(
     else:
         rules = evenhand.Policy.load(policy)
         mitigator = rules.mitigator(limit=limit, **{"pos_label": None, "threshold": rules.data.threshold} | given)
-        own = rules.data.model_dump() | {
-            side: {k: v for k, v in getattr(rules.columns, side).items() if k == rules.data.label}
-            for side in ("positive", "negative")
-        }
+        own = rules.data.model_dump() | rules.columns.meaning_of(rules.data.label)
         own["bins"] = {name: edges for name, edges in rules.columns.bins.items() if name in rules.columns.groups}
         settings = {name: value or own.get(name) for name, value in settings.items()}
         if rules.data.count:

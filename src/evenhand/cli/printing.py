@@ -25,12 +25,7 @@ def progress(doing: str) -> Iterator[None]:
     from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
     display = Progress(
-        SpinnerColumn(),
-        doing,
-        TimeElapsedColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
+        SpinnerColumn(), doing, TimeElapsedColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False
     )
     display.add_task(doing, total=None)
     timer = threading.Timer(1, display.start)

@@ -6,7 +6,7 @@ import typer
 
 import evenhand
 from evenhand.cli.options import COLUMNS, READING, Files, shared
-from evenhand.cli.printing import check_outputs, progress
+from evenhand.cli.printing import check_outputs, progress, say
 from evenhand.output import json_text
 
 
@@ -26,4 +26,4 @@ def command(
         print(json_text(counted.to_dict()), end="")
     else:
         counted.save(json)
-        print(f"Counted {counted.n:,} people into {json}")
+        say(f"Counted {counted.n:,} people into {json}")

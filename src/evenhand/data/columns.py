@@ -78,6 +78,23 @@ class Columns:
                 raise InputError(f"The threshold is {values['threshold']}. Give a finite number.")
         return cls(**values)
 
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any], **instead: Any) -> "Columns":
+        """Check those of a function's arguments that are column settings."""
+        return cls.of(**{item.name: arguments.get(item.name) for item in fields(cls)} | instead)
+
+    def grouped(self) -> "Columns":
+        """These settings, once it is known that they name an attribute."""
+        if not self.groups:
+            raise InputError('Name at least one protected attribute: --group sex (in Python, groups=["sex"])')
+        return self
+
+    def meaning_of(self, column: str | None) -> Json:
+        """The `positive` and `negative` settings for one column alone."""
+        return {
+            side: {k: v for k, v in getattr(self, side).items() if k == column} for side in ("positive", "negative")
+        }
+
     @property
     def keys(self) -> tuple[str, ...]:
         """The columns whose values are kept apart."""
@@ -139,8 +156,4 @@ def _edges(name: str, given: Any) -> tuple[float, ...]:
 def bin_names(edges: Sequence[float]) -> list[str]:
     """What each range is called. An edge belongs to the range above it."""
     text = [text_of(edge) for edge in edges]
-    return [
-        f"under {text[0]}",
-        *(f"{a} to under {b}" for a, b in itertools.pairwise(text)),
-        f"{text[-1]} or over",
-    ]
+    return [f"under {text[0]}", *(f"{a} to under {b}" for a, b in itertools.pairwise(text)), f"{text[-1]} or over"]

@@ -80,10 +80,7 @@ def tally(
     >>> tally({"sex": ["f", "m", "m"], "hired": [1, 0, 1]}, groups="sex", decision="hired")
     <Tally of 3 people by sex>
     """
-    columns = Columns.of(
-        groups=groups, decision=decision, score=score, threshold=threshold, label=label, positive=positive,
-        negative=negative, count=count, weight=weight, control=control, bins=bins, task=task, drop_missing=drop_missing,
-    )  # fmt: skip
+    columns = Columns.among(locals())
     return tally_of(data, columns, **reading)
 
 
@@ -95,9 +92,7 @@ def tally_of(data: Any, columns: Columns, *, binned: bool = True, **reading: Unp
             if value != (had := pooled.columns.to_dict().get(name)):
                 raise InputError(f"The tally was counted with {name}={had!r}, not {value!r}. Leave {name} out.")
         return pooled
-    if not columns.groups:
-        raise InputError('Name at least one protected attribute: --group sex (in Python, groups=["sex"])')
-    if not columns.decided and columns.score is None:
+    if not columns.grouped().decided and columns.score is None:
         raise InputError(f"Say what the model decided: {option('decision', 'approved')}, or --score with --threshold.")
     source = open_source(data, columns.named, **reading)
     keys: dict[str, Key] = {}

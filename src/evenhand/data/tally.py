@@ -1,11 +1,8 @@
 """The tally: all that an audit needs to know of its rows, and nothing about one person."""
 
 import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +10,7 @@ from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns
 from evenhand.data.meaning import as_groups
 from evenhand.errors import InputError
-from evenhand.output import PathLike, json_text, write_text
+from evenhand.output import PathLike, json_text, stored, write_text
 from evenhand.result import Json
 from evenhand.stats.bounds import Bools
 from evenhand.stats.means import POWERS
@@ -133,12 +130,7 @@ class Tally:
             for name, amounts in self.cells.sums.items()
         }
         keys = {name: key.tolist() for name, key in self.cells.keys.items()}
-        return {
-            "columns": self.columns.to_dict(),
-            "span": self.span and list(self.span),
-            "keys": keys,
-            "sums": sums,
-        }
+        return {"columns": self.columns.to_dict(), "span": self.span and list(self.span), "keys": keys, "sums": sums}
 
     def has_label(self, cells: Cells | None = None) -> Bools:
         """Which cells hold people with a label. For regression, `LABEL` says only that."""
@@ -166,60 +158,34 @@ class Tally:
     def to_dict(self) -> Json:
         """The stored form."""
         files = [dict(file) for file in self.files]
-        return {
-            "format": FORMAT,
-            "kind": "tally",
-            **self._content(),
-            "notes": list(self.notes),
-            "files": files,
-        }
+        return {"format": FORMAT, "kind": "tally", **self._content(), "notes": list(self.notes), "files": files}
 
     def save(self, path: PathLike) -> None:
         """Write the tally as versioned JSON."""
         write_text(path, json_text(self.to_dict()))
 
     @classmethod
-    def from_dict(cls, stored: Any, name: str = "This") -> "Tally":
-        """Rebuild a tally from its stored form, refusing one that is damaged or from a newer version."""
-        if not isinstance(stored, dict) or stored.get("kind") != "tally":
-            raise InputError(f"{name} is not a saved tally. Make one with `evenhand tally`.")
-        if stored.get("format") != FORMAT:
-            raise InputError(f"{name} is a tally of format {stored.get('format')}, not {FORMAT}. Upgrade Evenhand.")
-        try:
-            listed = stored["columns"].get("task") in LIST_SUMS
-            columns = (
-                replace(Columns.of(**stored["columns"] | {"task": None}), task=stored["columns"]["task"])
-                if listed
-                else Columns.of(**stored["columns"])
-            )
-            span = stored["span"] and (float(stored["span"][0]), float(stored["span"][1]))
-            sums = {key: np.array(stored["sums"][key], dtype=float) for key in sum_names(columns, span is not None)}
-            keys = {
-                key: Factor(np.arange(len(values)), values).recode(values)
-                for key in [*columns.keys, DECISION, LABEL, *[BIN] * (span is not None), *[BUCKET] * listed]
-                for values in [stored["keys"][key]]
-            }
-            if {len(key.codes) for key in keys.values()} | set(map(len, sums.values())) != {len(sums["n"])}:
-                raise ValueError("its lists differ in length")
-            if not all(
-                np.isfinite(v).all() and (key not in ("rows", "n", "w", "w2") or (v >= 0).all())
-                for key, v in sums.items()
-            ):
-                raise ValueError("a count is negative or missing")
-            if not columns.task and not ({*keys[DECISION].levels} <= {0, 1} and {*keys[LABEL].levels} <= {0, 1, None}):
-                raise ValueError("an outcome is not 0 or 1")
-            return cls.pool([cls(columns, Cells(keys, sums), span, tuple(stored["notes"]), stored["files"])])
-        except (KeyError, TypeError, ValueError, IndexError) as error:
-            raise InputError(f"{name} is a damaged tally ({error}). Save it again from its data.") from error
+    def from_dict(cls, saved: Json) -> "Tally":
+        """Rebuild a tally from what `to_dict` gave."""
+        task = saved["columns"].get("task")
+        columns = replace(Columns.of(**saved["columns"] | {"task": None if task in LIST_SUMS else task}), task=task)
+        span = saved["span"] and (float(saved["span"][0]), float(saved["span"][1]))
+        sums = {name: np.array(saved["sums"][name], dtype=float) for name in sum_names(columns, span is not None)}
+        names = [*columns.keys, DECISION, LABEL, *[BIN] * (span is not None), *[BUCKET] * (task in LIST_SUMS)]
+        keys = {name: Factor(np.arange(len(values := saved["keys"][name])), values).recode(values) for name in names}
+        if {len(key.codes) for key in keys.values()} | set(map(len, sums.values())) != {len(sums["n"])}:
+            raise ValueError("its lists differ in length")
+        if not all(np.isfinite(v).all() for v in sums.values()) or min(sums[k].min() for k in ("n", "w", "w2")) < 0:
+            raise ValueError("a count is negative or missing")
+        if not task and not ({*keys[DECISION].levels} <= {0, 1} and {*keys[LABEL].levels} <= {0, 1, None}):
+            raise ValueError("an outcome is not 0 or 1")
+        return cls.pool([cls(columns, Cells(keys, sums), span, tuple(saved["notes"]), saved["files"])])
 
     @classmethod
     def load(cls, path: PathLike) -> "Tally":
         """Read a tally that `save` wrote."""
-        try:
-            stored = json.loads(Path(path).read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError) as error:
-            raise InputError(f'"{path}" does not open as a saved tally: {error}') from error
-        return cls.from_dict(stored, f'"{path}"')
+        with stored(path, ["tally"], FORMAT, "tally") as saved:
+            return cls.from_dict(saved)
 
 
 def sum_names(columns: Columns, scored: bool) -> list[str]:

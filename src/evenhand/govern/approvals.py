@@ -2,14 +2,13 @@
 
 import datetime
 import hashlib
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError, closest, listing
 from evenhand.govern.policy import Policy, role_folder
-from evenhand.output import json_text, write_text
+from evenhand.output import json_text, stored, write_text
 from evenhand.result import Json
 
 FORMAT = 1
@@ -85,24 +84,14 @@ def records_of(policy: Policy, role: str) -> list[Json]:
     """A role's records for this model, oldest first. Only its own folder counts, so code owners can guard each."""
     found = []
     for path in (policy.path(policy.review.folder) / role_folder(role)).glob("*.json"):
-        try:
-            record = json.loads(path.read_text(encoding="utf-8-sig"))
-            if (record["kind"], record["format"]) != ("approval", FORMAT) or record["decision"] not in DECISIONS:
-                raise ValueError("another kind, decision or format; a newer format needs a newer Evenhand")
+        with stored(path, ["approval"], FORMAT, "record of a review") as record:
             dates = [datetime.date.fromisoformat(record[key]) for key in ("date", "next_review")]
             due = min(dates[1], dates[0] + datetime.timedelta(policy.review.every_days))
+            if record["decision"] not in DECISIONS:
+                raise ValueError(f"the decision must be one of {DECISIONS}")
             if record["model"] == policy.model.name and role_folder(record["role"]) == role_folder(role):
-                kept = {key: str(record[key]) for key in ("by", "decision", "note", "date")}
-                found.append(
-                    kept
-                    | {
-                        "number": int(record["number"]),
-                        "hashes": dict(record["hashes"]),
-                        "next_review": due.isoformat(),
-                    }
-                )
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f'"{path}" is not a record of a review ({error!r}). Restore or remove it.') from error
+                kept = {key: str(record[key]) for key in ("by", "decision", "note", "date")} | {"next_review": f"{due}"}
+                found.append(kept | {"number": int(record["number"]), "hashes": dict(record["hashes"])})
     return sorted(found, key=lambda record: (record["number"], record["date"], DECISIONS.index(record["decision"])))
 
 

@@ -114,18 +114,7 @@ def impact(
             "Local Law 144 needs both --sex and --race, takes no inferred groups, and allows a min_share up to 0.02."
         )
     law = [sex, race] if sex and race else []
-    columns = Columns.of(
-        groups=[*names_of(groups), *law],
-        decision=decision,
-        score=score,
-        threshold=threshold,
-        positive=positive,
-        negative=negative,
-        count=count,
-        control=control,
-        bins=bins,
-        drop_missing=drop_missing,
-    )
+    columns = Columns.among(locals(), groups=[*names_of(groups), *law])
     source = open_source(data, [*columns.named, *chances], **reading)
     median = None
     if score is not None and not columns.decided:

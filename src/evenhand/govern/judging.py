@@ -183,17 +183,13 @@ def read_rows(policy: Policy, limit: Limit, by: By, source: Any, tally: Tally, c
             "threshold": data.threshold,
             "drop_missing": data.drop_missing,
         }
-        named: Json = {
-            side: {k: v for k, v in getattr(policy.columns, side).items() if k == data.decision}
-            for side in ("positive", "negative")
-        }
         found = individual(
             source,
             data.features,
             ignore=[g for g in data.groups if g in data.features],
             pairs=0,
             confidence=level,
-            **outcome | named,
+            **outcome | policy.columns.meaning_of(data.decision),
         )
         return Reading(found.consistency, None, doubts, small)
     if limit.criterion == "proxy_strength":

@@ -35,19 +35,11 @@ CRITERIA = {
     criterion.name: criterion
     for criterion in (
         Criterion(
-            "demographic_parity",
-            "demographic parity",
-            "independence",
-            ("selection_rate",),
-            ("non_selection_rate",),
+            "demographic_parity", "demographic parity", "independence", ("selection_rate",), ("non_selection_rate",)
         ),
         Criterion("four_fifths", "four-fifths rule", "independence", ("selection_rate",), ("non_selection_rate",)),
         Criterion(
-            "equal_opportunity",
-            "equal opportunity",
-            "separation",
-            ("true_positive_rate",),
-            ("true_negative_rate",),
+            "equal_opportunity", "equal opportunity", "separation", ("true_positive_rate",), ("true_negative_rate",)
         ),
         Criterion("false_positive_parity", "false-positive parity", "separation", ("false_positive_rate",)),
         Criterion("equalized_odds", "equalized odds", "separation", ("true_positive_rate", "false_positive_rate")),

@@ -127,13 +127,7 @@ class Measured:
                 group = int(undefined.argmax())
                 why = f"It is undefined for {group_name(self.grouping.group(group))}. {self.reason(row, group)}"
             return Gap(
-                self.by,
-                self.names[row],
-                Estimate(None, reason=why),
-                Estimate(None, reason=why),
-                None,
-                None,
-                left_out,
+                self.by, self.names[row], Estimate(None, reason=why), Estimate(None, reason=why), None, None, left_out
             )
         return Gap(
             self.by,

@@ -64,10 +64,7 @@ def phrases(columns: Columns) -> dict[str, str]:
 
     decided = equals(columns.decision)
     if columns.threshold is not None:
-        decided = (
-            f"{columns.score} at or above {columns.threshold:g}",
-            f"{columns.score} below {columns.threshold:g}",
-        )
+        decided = (f"{columns.score} at or above {columns.threshold:g}", f"{columns.score} below {columns.threshold:g}")
     return dict(zip(("decision", "no_decision", "label", "no_label"), (*decided, *equals(columns.label)), strict=True))
 
 
@@ -177,6 +174,10 @@ class Confusion:
                 blend = metric.combine(*(parts[first[i] + j] for j in range(len(metric.parts))))
                 found.value[i], found.low[i], found.high[i] = blend.value, blend.low, blend.high
         return found
+
+    def pooled(self) -> "Confusion":
+        """Everyone as one group."""
+        return Confusion(*(table.sum(0, keepdims=True) for table in (self.n, self.w, self.w2) if table is not None))
 
     def values(self, metrics: Sequence[Metric]) -> Floats:
         """(metrics, groups) values alone."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -129,7 +130,8 @@ def fit_weighted(estimator: Any, X: Any, y: Any, weight: Floats | None, seed: in
     while isinstance(last, Pipeline):
         prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
     if has_fit_parameter(last, "sample_weight"):
-        return model.fit(X, y, **{f"{prefix}sample_weight": weight})
+        with config_context(enable_metadata_routing=False):  # Routing would refuse a step's name as a prefix.
+            return model.fit(X, y, **{f"{prefix}sample_weight": weight})
     steps = (np.arange(len(weight)) + np.random.default_rng(seed).random()) / len(weight)
     rows = np.searchsorted(np.cumsum(weight) / weight.sum(), steps).clip(max=len(weight) - 1)
     return model.fit(rows_of(X, rows), np.asarray(y)[rows])

@@ -14,7 +14,7 @@ from evenhand.errors import InputError, NotCertifiedError, closest
 from evenhand.metrics.catalogue import SELECTION_RATE, metric_named
 from evenhand.metrics.gaps import Measured, estimate, worst_of
 from evenhand.metrics.paired import paired_tables
-from evenhand.metrics.table import Confusion, Grouping
+from evenhand.metrics.table import Grouping
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, People
 from evenhand.mitigate.certificate import Evidence
 from evenhand.mitigate.program import Goal, constrained_rates
@@ -177,7 +177,6 @@ def _measured(goal: Goal, test: People, baseline: Bools, decisions: Bools, favor
         for p in (1, 2)
     )
     confusion = Evidence.of(goal, test, decisions).confusion
-    everyone = Confusion(*(t.sum(0, keepdims=True) for t in (confusion.n, confusion.w, confusion.w2) if t is not None))
     keys = {name: Factor(np.arange(size), [group[name] for group in test.groups]) for name in test.groups[0]}
     measured = Measured.of(
         Grouping(keys, test.group, size),
@@ -191,7 +190,7 @@ def _measured(goal: Goal, test: People, baseline: Bools, decisions: Bools, favor
     good = metric_named("favorable_rate", favorable).parts if favorable else (SELECTION_RATE,)
     changes = rate_change(paired_tables([*good, *accuracy], w), paired_tables([*good, *accuracy], w2), alpha / 2)
     return {
-        "accuracy": estimate(everyone.bounds(accuracy, alpha / 2)[0, 0]).to_dict(),
+        "accuracy": estimate(confusion.pooled().bounds(accuracy, alpha / 2)[0, 0]).to_dict(),
         "difference": gap.difference.to_dict(),
         "ratio": gap.ratio.to_dict(),
         "accuracy_change": estimate(

@@ -1,11 +1,9 @@
 """A threshold for each group, in a form that can be read, saved and applied without the model."""
 
 import itertools
-import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ from evenhand.errors import InputError
 from evenhand.metrics.table import Group, group_name
 from evenhand.mitigate.base import check_rows, known_groups
 from evenhand.mitigate.draws import decide
-from evenhand.output import PathLike, json_text, write_text
+from evenhand.output import PathLike, json_text, stored, write_text
 from evenhand.result import Json, finite
 from evenhand.stats.bounds import Bools, Floats, Ints
 
@@ -104,31 +102,17 @@ class ThresholdRule:
     @classmethod
     def load(cls, path: PathLike) -> "ThresholdRule":
         """Read a rule that `save` wrote."""
-        try:
-            stored = json.loads(Path(path).read_text(encoding="utf-8-sig"))
-            if (stored["kind"], stored["format"]) != ("threshold_rule", FORMAT):
-                raise ValueError(
-                    f"it is a {stored['kind']} of format {stored['format']}; a newer one needs a newer Evenhand"
-                )
+        with stored(path, ["threshold_rule"], FORMAT, "threshold rule") as saved:
             steps = [
-                tuple((-math.inf if s["from"] is None else float(s["from"]), float(s["chance"])) for s in g["steps"])
-                for g in stored["groups"]
+                tuple(
+                    (-math.inf if s["from"] is None else float(s["from"]), float(s["chance"])) for s in group["steps"]
+                )
+                for group in saved["groups"]
             ]
-            if not steps or any(
-                list(own) != sorted(own) or not all(0 <= chance <= 1 for _, chance in own) for own in steps
-            ):
+            if not steps or any(list(own) != sorted(own) or not all(0 <= p <= 1 for _, p in own) for own in steps):
                 raise ValueError("its steps must rise, with chances from 0 to 1")
-            return cls(
-                [dict(g["group"]) for g in stored["groups"]],
-                steps,
-                int(stored["seed"]),
-                stored["keyed_on"],
-                stored["about"],
-            )
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(
-                f'"{path}" does not open as a threshold rule ({error}). Make one with `evenhand mitigate`.'
-            ) from error
+            groups = [dict(group["group"]) for group in saved["groups"]]
+            return cls(groups, steps, int(saved["seed"]), saved["keyed_on"], saved["about"])
 
 
 def _in_words(steps: Steps, yes: str, no: str) -> str:

@@ -1,15 +1,13 @@
 """Re-ranking one request at a time."""
 
-import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, quoted
-from evenhand.output import PathLike, json_text, write_text
+from evenhand.output import PathLike, json_text, stored, write_text
 from evenhand.ranking.demands import Demands, place_weights
 from evenhand.result import Json
 from evenhand.stats.bounds import Floats, Ints
@@ -188,14 +186,9 @@ class Reranker:
     @classmethod
     def load(cls, path: PathLike) -> "Reranker":
         """Carry on from what `save` wrote."""
-        try:
-            stored = json.loads(Path(path).read_text(encoding="utf-8-sig"))
-            if (stored["kind"], stored["format"]) != ("reranker", FORMAT):
-                raise ValueError("another kind or format; a newer one needs a newer Evenhand")
-            reranker = cls(**stored["settings"])
+        with stored(path, ["reranker"], FORMAT, "re-ranker") as saved:
+            reranker = cls(**saved["settings"])
             for name in _STATE:
-                reranker._state[name][:] = stored["state"][name]
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f'"{path}" does not open as the state of a re-ranker ({error}).') from error
+                reranker._state[name][:] = saved["state"][name]
         reranker._set_charges()
         return reranker

@@ -191,10 +191,7 @@ def _criteria_table(data: Json, criteria: Sequence[Json]) -> Table:
         family = "" if i and criteria[i - 1]["family"] == entry["family"] else capital(entry["family"])
         rows.append([family, title, *gap_cells(entry)])
     return Table(
-        ["Family", "Criterion", "Lowest", "Highest", "Gap, points", "Ratio"],
-        rows,
-        left_out(criteria),
-        labels=4,
+        ["Family", "Criterion", "Lowest", "Highest", "Gap, points", "Ratio"], rows, left_out(criteria), labels=4
     )
 
 
@@ -233,6 +230,5 @@ def _guide(data: Json, level: str) -> Section:
         *(f"{capital(family)}: {FAMILIES[family]}" for family in families),
     ]
     return Section(
-        "How to read this",
-        [Items(reading), Section("What each rate means", [Items(definitions)], folded=True)],
+        "How to read this", [Items(reading), Section("What each rate means", [Items(definitions)], folded=True)]
     )

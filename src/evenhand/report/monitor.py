@@ -136,10 +136,7 @@ def _plot(data: Json, index: int, limit: Json) -> Plot:
             )
         ticks = range(0, len(series), -(-len(series) // 8))
         axes.set_xticks(ticks, [label(series[i]["batches"][-1], 14) for i in ticks])
-        axes.set(
-            title=label(check_name(limit), 70),
-            ylabel=_AXES[kind],
-        )
+        axes.set(title=label(check_name(limit), 70), ylabel=_AXES[kind])
 
     pooled = f" Each point pools {len(series[-1]['batches'])} batches." * (len(series[-1]["batches"]) > 1)
     return Plot(

@@ -75,7 +75,6 @@ def provenance(data: Json, extra: Sequence[Block] = ()) -> Section:
     ]
     rows.append(["Evenhand version", data["version"]])
     caveat = Text(
-        "These figures describe the data that was given. They do not say whether a model is fair or lawful.",
-        "quiet",
+        "These figures describe the data that was given. They do not say whether a model is fair or lawful.", "quiet"
     )
     return Section("Input and settings", [Table(["Item", "Value"], rows, labels=2), *extra, caveat])

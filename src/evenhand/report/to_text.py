@@ -27,11 +27,7 @@ def to_text(document: Document, width: int = 100) -> str:
 
 def _wrapped(text: str, width: int, first: str = "") -> str:
     return textwrap.fill(
-        printable(text),
-        width,
-        initial_indent=first,
-        subsequent_indent=" " * len(first),
-        break_on_hyphens=False,
+        printable(text), width, initial_indent=first, subsequent_indent=" " * len(first), break_on_hyphens=False
     )
 
 
@@ -43,9 +39,7 @@ def _text(blocks: Sequence[Block], width: int, rule: str) -> Iterator[str]:
             case Items():
                 yield "\n".join(
                     _wrapped(
-                        item if isinstance(item, str) else " ".join(item),
-                        width,
-                        f"{i}. " if block.numbered else "- ",
+                        item if isinstance(item, str) else " ".join(item), width, f"{i}. " if block.numbered else "- "
                     )
                     for i, item in enumerate(block.items, 1)
                 )
