@@ -111,3 +111,10 @@ def test_a_model_on_residuals_is_counterfactually_fair():
     assert not counterfactual(data, "a", graph=GRAPH, model=fair).flagged
     with pytest.raises(InputError, match='"2"'):
         fair.predict(data.assign(a=2))
+
+
+def test_the_report_says_whose_scores_would_rise_and_whose_fall():
+    text = counterfactual(world(2000, 0), "a", graph=GRAPH, model=model).to_markdown()
+    for to, way in ((1, "rise"), (0, "fall")):
+        line = next(line for line in text.splitlines() if f"been {to}, their scores would {way} by 0." in line)
+        assert f"rate of positive decisions would {way}" in line

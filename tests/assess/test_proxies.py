@@ -63,3 +63,9 @@ def test_a_harmful_proxy_is_told_from_a_useful_feature():
     channel = evenhand.proxies(data, "sex", model=model).to_dict()["channels"][0]
     parts = [entry["gap"]["value"] for entry in channel["features"]]
     assert sum(parts) + channel["unexplained"]["value"] == pytest.approx(channel["gap"]["value"], abs=1e-4)
+
+
+def test_the_gap_is_worded_without_saying_who_is_better_off():
+    data = {"sex": ["f", "m"] * 100, "x": list(range(200)), "denied": [1, 0, 1, 0, 0, 1, 1, 0] * 25}
+    text = evenhand.proxies(data, "sex", decision="denied").to_markdown()
+    assert "f has a higher rate of positive decisions than m" in text

@@ -47,3 +47,10 @@ def test_the_p_value_is_fishers_times_the_candidates():
         2 * fisher_exact([[60, 40], [90, 10]], alternative="less").pvalue
     )
     assert "For the 100 people with c a" in result.to_html()
+
+
+def test_a_subgroup_no_worse_than_everyone_else_is_not_listed():
+    errors = {"a": (6000, 4000), "b": (1500, 8500), "c": (200, 9800), "d": (50, 50)}
+    data = {"g": list("aabbccdd"), "d": [0, 1] * 4, "y": [1] * 8, "n": [n for pair in errors.values() for n in pair]}
+    found = scan(data, ["g"], decision="d", label="y", count="n").subgroups
+    assert [s["where"]["g"] for s in found] == ["a", "d"]

@@ -107,3 +107,54 @@ def test_strata_html_and_csv_without_formulas(cli, tmp_path):
     table = list(csv.reader((tmp_path / "o.csv").read_text().splitlines()))
     assert len(table) == 1 + 3 * 4
     assert all(cell[:1] not in "=+-@" or not cell or float(cell) < 0 for row in table for cell in row)
+
+
+def report(data, **settings):
+    return impact(data, **{"groups": "g", "decision": "d", "count": "n", "favorable": "positive"} | settings)
+
+
+def test_findings_tell_a_real_gap_from_chance_strongest_first():
+    text = report(counted([500, 3, 385, 200], [1000, 10, 1000, 1000])).to_markdown()
+    assert text.index("lies below 0.80") < text.index("The gap is real, but") < text.index("chance could explain")
+    assert text.count("chance could") == 1
+
+
+def jobs(first, second):
+    parts = {"clerk": first, "driver": second}
+    return pd.concat([pd.DataFrame(part).assign(job=job, race="White") for job, part in parts.items()])
+
+
+def test_a_breach_in_a_stratum_is_a_finding_and_the_law_has_its_tables():
+    result = report(jobs(counted([100, 300], 500), counted([300, 100], 500)), control="job", sex="g", race="race")
+    text = result.to_markdown()
+    assert "within job = clerk: selected at 0.33" in text
+    assert "Within job = driver" in text
+    assert sum(table["rule"] == "local_law_144" for table in result.to_dict()["tables"]) == 9
+
+
+def test_a_weak_breach_among_strata_is_not_called_real():
+    text = report(jobs(counted([35, 50], 100), counted([50, 50], 100)), control="job").to_markdown()
+    assert "among so many comparisons" in text
+    assert "is real" not in text
+
+
+def test_the_law_refuses_a_decision_with_a_score():
+    with pytest.raises(InputError, match="once with only --score s"):
+        report({"g": ["f"], "race": ["White"], "d": [1], "s": [1], "n": [1]}, sex="g", race="race", score="s")
+
+
+def test_a_small_highest_group_is_noted():
+    data = counted([9, 500], [10, 1000]) | {"race": ["White"] * 4}
+    law = {"groups": None, "sex": "g", "race": "race"}
+    assert "--min-share 0.02" in report(data, **law).to_dict()["notes"][-1]
+    assert "fewer than 30" not in report(data, **law, min_share=0.02).to_markdown()
+    assert "--reference" in report(data).to_dict()["notes"][-1]
+    assert not report(data, reference={"g": data["g"][0]}).to_dict()["notes"]
+
+
+def test_the_csv_has_unknowns_the_median_and_adjacent_groups(tmp_path):
+    data = {"sex": ["f", "m", None], "race": ["White"] * 3, "s": [1, 2, 3]}
+    impact(data, sex="sex", race="race", score="s", favorable="positive").to_csv(tmp_path / "o.csv")
+    table = pd.read_csv(tmp_path / "o.csv")
+    assert list(table)[3:7] == ["by", "group_sex", "group_race", "n"]
+    assert (table.unknown[0], table.median_score[0]) == (1, 2)

@@ -24,7 +24,7 @@ from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.stats.rates import rate_bounds
 from evenhand.stats.tables import log_fisher_above
 
-_RANGES, _MOST_VALUES = 8, 60
+_RANGES, _MOST_VALUES, _MOST_SKIPPED = 8, 60, 5
 _EXHAUSTIVE, _BEAM = 500, 12
 """Past this many sets of columns at one depth, only the best sets of the depth before are extended."""
 
@@ -128,13 +128,19 @@ def scan(
     tried = max(sum(search.candidates), 1) * len(sides)
     found: list[Json] = []
     left = np.ones(len(hit), dtype=bool)
-    while len(found) < top:
+    for _ in range(top + _MOST_SKIPPED):
         bests = [(*best, side) for side in sides for best in search.best(hit == side, left)]
         if not bests or (chosen := min(bests, key=lambda best: best[0]))[0] + math.log(len(sides)) > math.log(alpha):
             break
         log_p, picks, side = chosen
         inside = np.logical_and.reduce([column.conditions[i][column.codes] > 0 for column, i in picks])
         counts = np.bincount(2 * inside + hit, people, 4).astype(float).reshape(2, 2)
+        left &= ~inside
+        # Being worse than the people who were left is not enough: it is reported against everyone else.
+        bad, sizes = counts[:, int(side)], counts.sum(1)
+        log_p = max(log_p, log_fisher_above(bad[1], sizes[1], bad[0], sizes[0]) + search.log_tries(len(picks)))
+        if log_p + math.log(len(sides)) > math.log(alpha):
+            continue
         # The subgroup was picked for being extreme, so its interval holds for every candidate at once.
         rates = rate_bounds(counts[:, 1], counts[:, 0], np.array([alpha / 2, alpha / 2 / tried]))
         found.append(
@@ -147,7 +153,8 @@ def scan(
                 "p_value": math.exp(log_p) * len(sides),
             }
         )
-        left &= ~inside
+        if len(found) == top:
+            break
     rows.notes.extend(
         f'"{c.name}" was not searched: none of its values splits off {plural(min_size, "person", "people")}.'
         for c in coded
@@ -232,6 +239,10 @@ class _Search:
         self.candidates = ways[1:]
         """How many conjunctions exist at each depth, whether or not the search reaches them."""
 
+    def log_tries(self, size: int) -> float:
+        """The log of what a p-value is multiplied by, for a subgroup with `size` conditions."""
+        return math.log(self.candidates[size - 1] * self.depth)
+
     def best(self, bad: Bools, left: Bools) -> Iterator[tuple[float, list[tuple[_Column, int]]]]:
         """For each depth, the log of the corrected p-value of its best subgroup among the rows `left`."""
         codes = [column.codes[left] for column in self.columns]
@@ -256,9 +267,7 @@ class _Search:
                     ranked += self._peak(cube, chosen, good_total + bad_total, bad_total)
             ranked.sort(reverse=True)
             for _, chosen, picks, n, k in ranked[:1]:
-                log_p = log_fisher_above(k, n, bad_total - k, good_total + bad_total - n) + math.log(
-                    self.candidates[size - 1] * self.depth
-                )
+                log_p = log_fisher_above(k, n, bad_total - k, good_total + bad_total - n) + self.log_tries(size)
                 yield log_p, [(self.columns[i], pick) for i, pick in zip(chosen, picks, strict=True)]
 
     def _peak(self, cube: np.ndarray, chosen: tuple[int, ...], total: float, bad: float) -> list[Any]:

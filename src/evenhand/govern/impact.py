@@ -15,7 +15,7 @@ from evenhand.data.counting import tally_of
 from evenhand.data.reading import Reading, open_source
 from evenhand.data.rows import load_rows
 from evenhand.data.tally import DECISION, Tally
-from evenhand.errors import InputError, option, quoted
+from evenhand.errors import InputError, listing, option, plural, quoted
 from evenhand.govern.membership import by_probability
 from evenhand.metrics.catalogue import check_favorable
 from evenhand.metrics.criteria import FOUR_FIFTHS, below_four_fifths, verdict
@@ -27,7 +27,7 @@ from evenhand.stats.gaps import pair_tail
 from evenhand.stats.rates import rate_bounds
 from evenhand.stats.tables import fisher_p_value, pooled_z
 
-_MOST_STRATA = 1000
+_MOST_STRATA, _SMALL_REFERENCE = 1000, 30
 _EEO1 = {
     "Hispanic or Latino": r"^(?!.*\b(not|non)\b).*(hispanic|latin)",
     "White": r"white|caucasian",
@@ -53,10 +53,15 @@ class Impact(Record):
                 "compared_with": group_name(table["reference"] or {}),
             }
             | flat_record(row)
+            | {"unknown": table["unknown"], "median_score": self.data["median"]}
             for table in self.data["tables"]
             for row in table["groups"]
-        ] + [{"table": "probabilities"} | flat_record(row) for row in self.data["probabilities"]]
+        ] + [
+            {"table": "probabilities"} | flat_record(row) | {"median_score": self.data["median"]}
+            for row in self.data["probabilities"]
+        ]
         header = list(dict.fromkeys(name for row in rows for name in row))
+        header.sort(key=lambda name: (name not in ("table", "stratum", "compared_with", "by"), name[:6] != "group_"))
         write_csv(path, header, ([row.get(name) for name in header] for row in rows))
 
 
@@ -93,7 +98,7 @@ def impact(
     score : str
         Without a threshold, the positive decision is a score above the whole sample's median.
     sex, race : str
-        The two columns of Local Law 144. Giving them adds its three tables.
+        The two columns of Local Law 144. Giving them adds its three tables, pooled and within each stratum.
     min_share : float
         In those tables, a category under this share of the data keeps its rate but has no ratio. Up to 0.02.
     probabilities : list of str
@@ -114,6 +119,12 @@ def impact(
             "Local Law 144 needs both --sex and --race, takes no inferred groups, and allows a min_share up to 0.02."
         )
     law = [sex, race] if sex and race else []
+    if law and decision is not None and score is not None:
+        raise InputError(
+            "Local Law 144 tables are of decisions or of scores, and both were given. Run once with only "
+            f"{option('decision', decision)} for selection rates, and once with only {option('score', score)} for "
+            "scoring rates."
+        )
     columns = Columns.among(locals(), groups=[*names_of(groups), *law])
     source = open_source(data, [*columns.named, *chances], **reading)
     median = None
@@ -135,13 +146,13 @@ def impact(
         tables = _Tables(tally, favorable == "positive", alpha)
         chosen, notes, rows = reference_groups(tally, reference), list(tally.notes), tally.rows
         for name in columns.groups[: len(names_of(groups))]:
-            found["tables"] += tables.four_fifths(name, chosen)
+            found["tables"] += tables.stratified("four_fifths", [name], chosen)
             found["strata"] += [within_strata(tally, [name], favorable, chosen, alpha)] if columns.control else []
         if law:
-            found["tables"] += [
-                tables.table("local_law_144", tally.cells, by, {}, min_share) for by in ([law[0]], [law[1]], law)
-            ]
+            for by in ([law[0]], [law[1]], law):
+                found["tables"] += tables.stratified("local_law_144", by, {}, min_share)
             notes += _eeo1_notes(list(filter(None, tally.cells.keys[law[1]].levels)))
+        notes += _small_reference_notes(found["tables"], chosen)
     settings = columns.to_dict() | {
         "threshold": threshold,
         "favorable": favorable,
@@ -164,6 +175,35 @@ def _median(source: Any, columns: Columns) -> tuple[float, float]:
     return median, float(scores[scores > median].min(initial=abs(scores[-1]) * 2 + 1))
 
 
+def _small_reference_notes(tables: Sequence[Json], chosen: Mapping[str, str]) -> list[str]:
+    """Where the highest rate, which every ratio is divided by, rests on few people."""
+    advice = {
+        "four_fifths": ("four-fifths", "--reference picks another group; --min-share is for Local Law 144 only."),
+        "local_law_144": ("Local Law 144", "--min-share 0.02 passes over categories under 2% of a table's people."),
+    }
+    notes = []
+    for rule, (title, fix) in advice.items():
+        small = [
+            f"{group_name(row['group'])} ({plural(row['n'], 'person', 'people')}"
+            + (f" in {stratum_name(table['stratum'])})" if table["stratum"] else ")")
+            for table in sorted(tables, key=lambda table: bool(table["stratum"]))
+            for row in table["groups"]
+            if table["rule"] == rule and row["group"] == table["reference"] and row["n"] < _SMALL_REFERENCE
+            if len(table["groups"]) > 1 and not (rule == "four_fifths" and row["group"].items() <= chosen.items())
+        ]
+        if small:
+            notes.append(
+                f"In {plural(len(small), title + ' table')}, the ratios are to a highest rate that rests on fewer "
+                f"than {_SMALL_REFERENCE} people, so they are unsteady: {listing(small, 4)}. {fix}"
+            )
+    return notes
+
+
+def stratum_name(stratum: Mapping[str, str | None]) -> str:
+    """A stratum with its columns, as in "job = clerk"."""
+    return ", ".join(f"{name} = {'(missing)' if value is None else value}" for name, value in stratum.items())
+
+
 def _eeo1_notes(values: Sequence[str]) -> list[str]:
     def matches(pattern: str, value: str) -> bool:
         return bool(re.search(pattern, value, re.I))
@@ -181,7 +221,9 @@ class _Tables:
     def __init__(self, tally: Tally, positive: bool, alpha: float) -> None:
         self.tally, self.positive, self.alpha = tally, positive, alpha
 
-    def four_fifths(self, name: str, reference: Mapping[str, str]) -> list[Json]:
+    def stratified(
+        self, rule: str, by: Sequence[str], reference: Mapping[str, str], min_share: float = 0
+    ) -> list[Json]:
         """The pooled table, then one for each stratum."""
         cells, control = self.tally.cells, self.tally.columns.control
         strata = Grouping.of(cells, control)
@@ -189,10 +231,10 @@ class _Tables:
             raise InputError(
                 f"{strata.size:,} strata is over the limit of {_MOST_STRATA:,} tables. Use coarser controls."
             )
-        found = [self.table("four_fifths", cells, [name], reference)]
+        found = [self.table(rule, cells, by, reference, min_share)]
         for i, stratum in enumerate(strata.groups() if control else []):
             found.append(
-                self.table("four_fifths", cells.where(strata.index == i), [name], reference) | {"stratum": stratum}
+                self.table(rule, cells.where(strata.index == i), by, reference, min_share) | {"stratum": stratum}
             )
         return found
 
@@ -233,7 +275,9 @@ class _Tables:
             row: Json = {"group": group, "n": int(n[i]), "selected": int(x[i]), "rate": estimate(each[i]).to_dict()}
             ratio = estimate(ratios[i], "Nobody was selected.") if i != top or not x[top] else Estimate(1.0, 1.0, 1.0)
             row["ratio"] = (
-                ratio if rated[i] else Estimate(None, reason=f"The category is under {min_share:.0%} of the data.")
+                ratio
+                if rated[i]
+                else Estimate(None, reason=f"The category is under {100 * min_share:g}% of the people.")
             ).to_dict()
             if rule == "four_fifths" and i != top:
                 row |= {"below": bool(below[i]), "verdict": verdict(ratio.low, ratio.high, at_least=FOUR_FIFTHS)}

@@ -23,7 +23,7 @@ from evenhand.report.phrasing import capital, notes, number, points, provenance,
 from evenhand.report.scores import score_blocks
 from evenhand.result import Json
 
-_LEADING = 5
+_LEADING, _MOST_VERSUS = 5, 8
 _MOST_PLOTS = 8
 _FAMILY_TITLES = {"scores": "Scores", "custom": "Your metrics"}
 
@@ -57,7 +57,13 @@ def _findings(data: Json, level: str) -> Section:
     for finding in data["findings"]:
         metric = finding["metric"]
         meaning = metric not in explained and data["definitions"][metric]["meaning"]
-        items.append((finding["text"], f"The {title_of(metric)} is {meaning}.") if meaning else finding["text"])
+        gloss = f"The {title_of(metric)} is {meaning}."
+        if metric == "false_positive_rate" and data["settings"]["favorable"] == "negative":
+            gloss += (
+                " As the negative decision is the good one, equal opportunity compares the true negative rate, which "
+                "is 100% minus this rate and has the same gap."
+            )
+        items.append((finding["text"], gloss) if meaning else finding["text"])
         explained.add(metric)
     blocks: list[Block] = [Items(items[:_LEADING], numbered=True)] if items else []
     if not any(finding["established"] for finding in data["findings"]):
@@ -66,6 +72,7 @@ def _findings(data: Json, level: str) -> Section:
         blocks.append(Section(plural(len(rest), "more finding"), [Items(rest[:100])], folded=True))
         blocks.append(Only("terminal", [Text(f"{len(rest)} more in the report (--html) and the JSON (--json).")]))
     blocks += [Text(warning, "inconclusive") for strata in data["strata"] for warning in strata["warnings"][:3]]
+    blocks += [_against_reference(data)] if data["comparisons"] else []
     rules = [c for c in data["criteria"] if c["criterion"] == "four_fifths" and len(c["by"]) == 1]
     if rules := [rule for rule in rules if rule["ratio"]["value"] is not None]:
         unsaid = (
@@ -82,6 +89,29 @@ def _findings(data: Json, level: str) -> Section:
             Section("Four-fifths rule", [*unsaid, Items([_four_fifths(data, rule, level) for rule in rules])])
         )
     return Section("Findings", blocks)
+
+
+def _against_reference(data: Json) -> Section:
+    """The differences from the reference whose intervals exclude zero, by metric and then by evidence."""
+    said = []
+    for metric, about in data["definitions"].items():
+        style, unit = (points, " points") if about["share"] else (number, "")
+        clear = []
+        for entry in data["comparisons"] if about["headline"] else ():
+            value, low, high = (entry["difference"].get(key) for key in ("value", "low", "high"))
+            if entry["metric"] == metric and None not in (value, low, high) and low * high > 0:
+                least, most = sorted((abs(low), abs(high)))
+                text = (
+                    f"By {by_name(entry['by'])}, the {title_of(metric)} was {style(abs(value))}{unit} "
+                    f"({style(least)} to {style(most)}) {'higher' if value > 0 else 'lower'} for "
+                    f"{group_name(entry['group'])} than for {group_name(entry['reference'])}."
+                )
+                clear.append((len(entry["by"]), -least, text))
+        said += [text for *_, text in sorted(clear)]
+    more = f" {len(said) - _MOST_VERSUS:,} more are in the JSON (--json)." * (len(said) > _MOST_VERSUS)
+    caveat = Text(f"Each interval is for that pair alone, and does not allow for the other comparisons.{more}", "quiet")
+    none = Text("On the main measures, no difference from the reference is established. There may still be one.")
+    return Section("Against the reference", [Items(said[:_MOST_VERSUS]), caveat] if said else [none])
 
 
 def _no_finding(data: Json) -> str:
@@ -188,6 +218,8 @@ def _criteria_table(data: Json, criteria: Sequence[Json]) -> Table:
         title = capital(CRITERIA[entry["criterion"]].title)
         if entry["favorable"] and not data["settings"]["favorable"]:
             title += f", if {entry['favorable']} is good"
+        if entry["criterion"] == "equal_opportunity" and entry["favorable"] == "negative":
+            title += f" ({title_of(entry['metric'])})"
         family = "" if i and criteria[i - 1]["family"] == entry["family"] else capital(entry["family"])
         rows.append([family, title, *gap_cells(entry)])
     return Table(

@@ -20,13 +20,9 @@ def layout(data: Json) -> Document:
     for graph in data["graphs"]:
         under = f'Under "{graph}"' if rivals else "Under this graph"
         if flagged := [effect for effect in effects if effect["graph"] == graph and effect["flagged"]]:
-            worst = max(flagged, key=lambda effect: effect["absolute_score_change"]["low"])
-            flips = f", and the decision would change for {with_interval(worst['changed'])}" if shares else ""
-            said.append(
-                f"{under}, the model depends on the attribute. Had people in {group_name(worst['group'])} been "
-                f"{worst['to']}, their "
-                f"scores would move by {with_interval(worst['score_change'], number)} on average{flips}."
-            )
+            flagged.sort(key=lambda effect: -effect["absolute_score_change"]["low"])
+            said.append(f"{under}, the model depends on the attribute. {_change(flagged[0])}")
+            said += [f"{under}: " * rivals + _change(effect) for effect in flagged[1:]]
         else:
             said.append(f"{under}, the evidence shows no dependence on the attribute.")
     rows = [
@@ -63,3 +59,24 @@ def layout(data: Json) -> Document:
         f"{data['settings']['model']} on {plural(data['rows'], 'row')}.",
         [*blocks, *notes(data), Only("page", [provenance(data)])],
     )
+
+
+def _change(effect: Json) -> str:
+    """Which way one group's scores and decisions would go. A direction is named only if the intervals show it."""
+    change = effect["score_change"]
+    text = f"Had people in {group_name(effect['group'])} been {effect['to']}, their scores would "
+    if change["low"] > 0:
+        text += f"rise by {with_interval(change, number)} on average."
+    elif change["high"] < 0:
+        fall = {"value": -change["value"], "low": -change["high"], "high": -change["low"]}
+        text += f"fall by {with_interval(fall, number)} on average."
+    else:
+        text += f"move by {with_interval(effect['absolute_score_change'], number)}, with no clear rise or fall overall."
+    if "changed" in effect:
+        up, down = effect["to_positive"], effect["to_negative"]
+        way = "rise" if up["low"] > down["high"] else "fall" if down["low"] > up["high"] else "not clearly change"
+        text += (
+            f" Their rate of positive decisions would {way}: the decision would turn positive for "
+            f"{with_interval(up)} and negative for {with_interval(down)}."
+        )
+    return text

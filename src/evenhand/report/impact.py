@@ -1,6 +1,9 @@
 """The layout of adverse-impact tables."""
 
+import math
+
 from evenhand.errors import plural
+from evenhand.govern.impact import stratum_name
 from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.context import strata_section
@@ -8,40 +11,19 @@ from evenhand.report.groups import PAGE_ROWS
 from evenhand.report.phrasing import UNDEFINED, notes, p_value, points, provenance, ratio, row_name, span, with_interval
 from evenhand.result import Json
 
-_EVIDENCE = {
-    "fail": "The interval lies below 0.80.",
-    "inconclusive": "The interval spans 0.80, so chance could explain it.",
-    "pass": "",
-}
+_MOST_FINDINGS, _MOST_OPEN = 30, 10
 
 
 def layout(data: Json) -> Document:
     """Sentences on the groups below four-fifths, then the tables."""
     rate = "Selection rate" if data["median"] is None else "Scoring rate"
     pooled = [table for table in data["tables"] if table["rule"] == "four_fifths" and not table["stratum"]]
-    said = [_finding(table, row) for table in pooled for row in table["groups"] if row.get("below")]
-    said += [warning for strata in data["strata"] for warning in strata["warnings"]]
-    blocks: list[Block] = (
-        [
-            Section(
-                "Findings",
-                [
-                    Items(said[:30])
-                    if said
-                    else Text(
-                        "In the pooled tables, no group's rate is below four-fifths of the rate it is compared with."
-                    )
-                ],
-            )
-        ]
-        if pooled
-        else []
-    )
+    blocks: list[Block] = [_findings(data)] if pooled else []
     for table in pooled:
         within = [
             Section(group_name(t["stratum"]), _four_fifths(t, rate), folded=True)
             for t in data["tables"]
-            if t["stratum"] and t["by"] == table["by"]
+            if t["stratum"] and t["rule"] == "four_fifths" and t["by"] == table["by"]
         ]
         together = [strata_section(strata) for strata in data["strata"] if strata["by"] == table["by"]]
         blocks.append(
@@ -51,12 +33,7 @@ def layout(data: Json) -> Document:
             )
         )
     if law := [table for table in data["tables"] if table["rule"] == "local_law_144"]:
-        parts = [Section(f"By {by_name(table['by'])}", [_rates(table, rate)]) for table in law]
-        blocks.append(
-            Section(
-                "New York City Local Law 144", [Text("The law asks for these tables, and sets no pass mark."), *parts]
-            )
-        )
+        blocks.append(Section("New York City Local Law 144", _local_law(law, rate)))
     if data["probabilities"]:
         rows = [
             [
@@ -95,7 +72,11 @@ def layout(data: Json) -> Document:
             )
         )
     side = "above" if data["settings"]["favorable"] == "positive" else "below"
-    scored = "" if data["median"] is None else f" Being selected means scoring {side} the median, {data['median']:g}."
+    scored = (
+        ""
+        if data["median"] is None
+        else f" Being selected means scoring {side} the whole sample's median, {data['median']:g}."
+    )
     subtitle = (
         f"{plural(data['rows'], 'row')}. Ranges in brackets are {100 * data['settings']['confidence']:g}% "
         f"intervals.{scored}"
@@ -103,14 +84,54 @@ def layout(data: Json) -> Document:
     return Document("Adverse impact", subtitle, [*blocks, *notes(data), Only("page", [provenance(data)])])
 
 
-def _finding(table: Json, row: Json) -> str:
-    return (
-        f"{group_name(row['group'])}: selected at {ratio(row['ratio']['value'])} times the rate of "
-        f"{group_name(table['reference'])} "
-        f"({span(row['ratio'], ratio)}), which is below four-fifths. {_EVIDENCE[row['verdict']]}"
-        + " Selecting one different person would reverse the order of the two rates."
-        * bool(row["one_person_reverses"])
+def _findings(data: Json) -> Section:
+    """Every ratio under four-fifths, pooled or in a stratum, with the best evidence first."""
+    tables = [table for table in data["tables"] if table["rule"] == "four_fifths"]
+    pairs = sum(math.comb(len(table["groups"]), 2) for table in tables if table["stratum"])
+    level = (1 - data["settings"]["confidence"]) / max(pairs, 1)
+    found = [_finding(table, row, level) for table in tables for row in table["groups"] if row.get("below")]
+    said = [text for *_, text in sorted(found)]
+    if more := said[_MOST_FINDINGS:]:
+        said[_MOST_FINDINGS:] = [f"{len(more):,} more, with weaker evidence, are in the CSV (--csv) and the JSON."]
+    where = ", pooled or in any stratum" * any(table["stratum"] for table in tables)
+    clear = Text(f"No group's rate is below four-fifths of the rate it is compared with{where}.")
+    warnings = [warning for strata in data["strata"] for warning in strata["warnings"]][:_MOST_FINDINGS]
+    return Section("Findings", [Items(said) if said else clear, *[Items(warnings)] * bool(warnings)])
+
+
+def _finding(table: Json, row: Json, level: float) -> tuple[int, float, str]:
+    """Two keys that put stronger evidence first, and the sentence. In a stratum, p must also be under `level`."""
+    high = math.inf if row["ratio"]["high"] is None else row["ratio"]["high"]
+    if high >= 1:
+        rank, evidence = 3, "The interval includes 1, so chance could explain the gap."
+    elif table["stratum"] and row["fisher_p_value"] > level:
+        rank, evidence = 2, "The interval excludes 1, but among so many comparisons this one could be chance."
+    elif row["verdict"] == "fail":
+        rank, evidence = 0, "The interval lies below 0.80."
+    else:
+        rank, evidence = 1, "The gap is real, but it is unsure whether the true ratio is under 0.80."
+    where = f", within {stratum_name(table['stratum'])}" if table["stratum"] else ""
+    text = (
+        f"{group_name(row['group'])}{where}: selected at {ratio(row['ratio']['value'])} times the rate of "
+        f"{group_name(table['reference'])} ({span(row['ratio'], ratio)}), which is below four-fifths. {evidence}"
     )
+    if row["one_person_reverses"]:
+        text += " Selecting one different person would reverse the order of the two rates."
+    return rank, high, text
+
+
+def _local_law(tables: list[Json], rate: str) -> list[Block]:
+    """The three tables for everyone, then for each stratum."""
+    parts: dict[str, list[Block]] = {}
+    for table in tables:
+        section = Section(f"By {by_name(table['by'])}", [_rates(table, rate)])
+        parts.setdefault(stratum_name(table["stratum"] or {}), []).append(section)
+    pooled = parts.pop("")
+    within = [Section(f"Within {name}", own, folded=len(parts) > _MOST_OPEN) for name, own in parts.items()]
+    text = "The law asks for these tables, and sets no pass mark."
+    if len(within) > _MOST_OPEN:
+        text += f" The report (--html) has up to {PAGE_ROWS} strata, and the CSV (--csv) all {len(within):,}."
+    return [Text(text), *pooled, *within[:PAGE_ROWS]]
 
 
 def _rates(table: Json, rate: str) -> Table:

@@ -66,9 +66,13 @@ def _channels(channel: Json) -> Section:
             "carries "
             "much of the gap and adds little is the first to question; two that repeat each other both add little."
         )
+    gap = channel["gap"]
+    side = "lower" if gap["value"] < 0 else "higher"
     text = (
-        f"On {channel['rows']:,} rows, {channel['highest']} is ahead of {channel['lowest']} by "
-        f"{with_interval(channel['gap'], style)}{unit}."
+        f"On {channel['rows']:,} rows, {channel['highest']} has a {side} "
+        f"{'rate of positive decisions' if channel['share'] else 'mean score'} than {channel['lowest']}: a gap of "
+        f"{with_interval(gap, style)}{unit}."
     )
+    text += " That could be chance." * (gap["low"] <= 0 <= gap["high"])
     header = ["Feature", f"Part of the gap{',' * bool(unit)}{unit}", *["Adds to predicting the label"] * labelled]
     return Section("What the gap passes through", [Text(text), Table(header, rows, caption)])

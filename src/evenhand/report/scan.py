@@ -35,7 +35,8 @@ def layout(data: Json) -> Document:
     method = (
         f"The {title} is {data['definition']}: overall {with_interval(data['overall'])}. The p-values and intervals "
         f"allow for all "
-        f"{data['candidates']:,} possible subgroups. Each finding was sought among the people that earlier ones leave."
+        f"{data['candidates']:,} possible subgroups. Each finding was sought among the people that earlier ones leave, "
+        "and also holds against everyone else."
     )
     subtitle = f"{plural(data['rows'], 'row')}, searched over {plural(len(data['settings']['features']), 'column')}."
     return Document(

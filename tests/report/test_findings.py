@@ -1,0 +1,36 @@
+import evenhand
+
+DATA = {
+    "g": list("aaaabbbbcccc"),
+    "d": [1, 0, 1, 0] * 3,
+    "y": [1, 1, 0, 0] * 3,
+    "n": [400, 100, 300, 200, 400, 100, 200, 300, 400, 100, 100, 400],
+}
+
+
+def audit(**settings):
+    return evenhand.audit(DATA, "g", decision="d", label="y", count="n", **settings)
+
+
+def test_comparisons_with_the_reference_are_among_the_findings():
+    text = audit(reference={"g": "b"}).to_markdown().split("Against the reference")[1].split("Four-fifths")[0]
+    assert "selection rate was 10.0 points" in text
+    assert "higher for a than for b" in text
+    assert "lower for c than for b" in text
+    assert "true positive rate" not in text
+    assert "Against the reference" not in audit().to_markdown()
+
+
+def test_equal_opportunity_names_its_rate_when_negative_is_good():
+    text = audit(favorable="negative").to_markdown()
+    assert "equal opportunity compares the true negative rate" in text
+    assert "Equal opportunity (true negative rate)" in text
+    assert "equal opportunity compares" not in audit(favorable="positive").to_markdown()
+
+
+def test_a_combined_report_opens_in_brief_with_distinct_titles():
+    parts = audit(), audit(favorable="negative"), evenhand.sample_size(0.5, 0.4)
+    brief = evenhand.combine(*parts).to_markdown().split("# In brief")[1].split("\n#")[0]
+    for i, part in enumerate(parts[:2], 1):
+        assert f"Fairness audit by g ({i}): {part.findings[0].text}" in brief
+    assert "Sample size: It takes" in brief
