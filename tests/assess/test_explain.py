@@ -101,3 +101,25 @@ def test_intervals_hold_when_nothing_changed():
         lambda c: c["segments"][0]["mix"],
     ):
         assert np.mean([part(change)["low"] <= 0 <= part(change)["high"] for change in changes]) >= 0.92
+
+
+@pytest.mark.parametrize("where", ["channel", "everywhere"])
+def test_a_feature_that_moved_but_explains_little_is_not_the_cause(where):
+    rng = np.random.default_rng(3)
+    before, after = people(30_000, rng), people(30_000, rng, shift=-0.02)
+    after["idle"] += 0.5
+    after["d"] &= (after["g"] == 1) | (rng.random(30_000) < (~after["channel"] if where == "channel" else 0.7))
+    settings = {"decision": "d", "segments": "channel", "features": ["idle", "x"]}
+    change = explain_change(before, after, "g", label="y", **settings).changes[0]
+    assert (change["cause"], change["features"][0]["supported"] > 0) == ("changed treatment", True)
+    assert change["segments"][0]["concentrated"] == (where == "channel")
+    assert explain_change(before, after, "g", **settings).changes[0]["cause"] == "unknown"
+
+
+def test_a_few_labels_name_no_cause():
+    rng = np.random.default_rng(4)
+    periods = [people(20_000, rng), people(20_000, rng, shift=-0.3)]
+    for period in periods:
+        period["y"][80:] = np.nan
+    change = explained(*periods, count=None)
+    assert (change["beyond_noise"], change["cause"]) == (True, "unknown")

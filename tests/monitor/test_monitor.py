@@ -1,6 +1,7 @@
 import datetime
 import http.server
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -20,6 +21,8 @@ from scipy.stats import binom
 
 from evenhand import InputError, Monitor
 from evenhand.monitor import delivery
+from evenhand.report.monitor import _plot
+from evenhand.report.plots import figure_of
 from evenhand.stats.sequential import rate_evidence
 
 RULES = POLICY.model_dump(exclude_defaults=True)
@@ -372,3 +375,86 @@ def test_a_policy_that_reads_the_history_the_other_way_is_refused(store):
     Monitor(POLICY, store).add(FINE, "b1")
     with pytest.raises(InputError, match="new store"):
         Monitor(RULES | {"data": RULES["data"] | {"favorable": "negative"}}, store).status()
+
+
+def test_overlapping_periods_are_refused_and_a_batch_can_be_removed(store):
+    monitor = Monitor(POLICY, store)
+    monitor.add(history(), time="at", period="week")
+    with pytest.raises(InputError, match=r"2027-01.*2027-W01.*twice.*--period week"):
+        monitor.add(history(), time="at")
+    for name in ("2027", "2027-Q2", "2027-01-10"):
+        with pytest.raises(InputError, match="twice"):
+            monitor.add(FINE, name)
+    monitor.add(FINE, "2027-01-11")
+    assert "breach" in kinds(monitor.add(BROKEN, "2027-05"))
+    assert (kinds(monitor.remove("2027-05")), monitor.report()["batches"]) == ([], 7)
+    with pytest.raises(InputError, match="no batch"):
+        monitor.remove("2027-05")
+
+
+def test_an_acknowledged_breach_stays_in_sight(store):
+    monitor = Monitor(POLICY, store)
+    status = monitor.acknowledge(monitor.add(BROKEN, "b1").alerts[0]["id"], "Rolling back.")
+    text = " ".join(str(status).split())
+    assert ("still in breach" in text, "Rolling back." in text, "No alert" in text) == (True, True, False)
+    assert re.search(r'acknowledged_alerts{kind="breach".*} 1.0', status.to_prometheus())
+    assert [monitor.add(counted([1200, 300], [2000, 500]), f"b{i}") for i in range(2, 6)][-1][
+        "acknowledged_alerts"
+    ] == []
+
+
+LABELLED = RULES | {
+    "data": {"groups": "g", "decision": "d", "label": "y", "favorable": "positive"},
+    "limit": [{"criterion": "equal_opportunity", "max_difference": 0.05}],
+}
+
+
+def applicants():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.integers(0, [2, 2, 2, 3], (8000, 4)), columns=["g", "d", "y", "x"])
+    return rows.assign(id=rows.index)
+
+
+def test_refused_labels_get_the_real_cause(store):
+    first, second = (Monitor(LABELLED | {"monitor": {"features": ["x"], "bins": {"x": [e]}}}, store) for e in (1, 2))
+    rows, labels = applicants().drop(columns="y"), applicants()[["id", "y"]]
+    assert "no labels yet" in first.add(rows, "b1")["limits"][0]["text"]
+    with pytest.raises(InputError, match=r"other `.monitor. bins`"):
+        second.add(rows, "b1", join=labels, on="id")
+    first.add(rows, "b1", join=labels[:4000], on="id")
+    with pytest.raises(InputError, match="all the labels so far"):
+        first.add(rows, "b1", join=labels[4000:], on="id")
+    second.add(rows, "b2")
+    assert second.explain("b1", "b2")["notes"] == [
+        '"x" is left out, as some of these batches were counted without it or with other bins.'
+    ]
+
+
+def test_an_alert_is_explained_in_its_own_rate(store):
+    monitor, rows = Monitor(LABELLED | {"monitor": {"segments": ["x"]}}, store), applicants()
+    monitor.add(rows, "b1")
+    rows.loc[(rows.g == 0) & (rows.y == 1) & (rows.x == 2), "d"] = 0
+    status = monitor.add(rows, "b2")
+    change, rates = status.alerts[0]["explanation"]["changes"][0], rows[rows.y == 1].groupby("g").d.mean()
+    assert (change["metric"], change["after"]["value"]) == ("true_positive_rate", pytest.approx(rates[0] / rates[1]))
+    assert change["causes"]["true_positive_rate"]["value"] == pytest.approx(change["change"]["value"])
+    assert "Most of the change is where x is 2." in " ".join(str(status).split())
+
+
+def test_a_rate_among_the_selected_is_not_split_by_features(store):
+    limit = {"criterion": "positive_predictive_value", "max_difference": 0.05}
+    monitor, rows = Monitor(LABELLED | {"limit": [limit], "monitor": {"features": ["x"]}}, store), applicants()
+    rows["y"] |= rows.x == 2
+    monitor.add(rows, "b1")
+    rows.loc[(rows.g == 0) & (rows.x == 2), "d"] = 0
+    change = monitor.add(rows, "b2").alerts[0]["explanation"]["changes"][0]
+    assert (change["features"], change["cause"]) == ([], "changed treatment")
+
+
+@pytest.mark.parametrize(("kind", "above"), [("min_ratio", False), ("max_difference", True)])
+def test_the_side_that_breaks_a_limit_is_shaded(store, kind, above):
+    monitor = Monitor(RULES | {"limit": [{"criterion": "demographic_parity", kind: 0.5}]}, store)
+    monitor.add(FINE, "b1")
+    report = monitor.report().to_dict()
+    shade = figure_of(_plot(report, 0, report["limits"][0])).axes[0].patches[0]
+    assert (shade.get_patch_transform().transform(shade.get_path().vertices)[:, 1].mean() > 0.5) == above

@@ -14,18 +14,20 @@ from evenhand.data.columns import Columns, Names, by_column, names_of
 from evenhand.data.counting import saved_tallies, tally_of
 from evenhand.data.reading import Reading, open_source
 from evenhand.data.rows import load_rows
-from evenhand.data.tally import DECISION, Tally
+from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError
-from evenhand.metrics.catalogue import check_favorable, metric_named
+from evenhand.metrics.catalogue import EVERYONE, Rate, check_favorable, metric_named
 from evenhand.metrics.gaps import estimate
-from evenhand.metrics.table import Confusion, Grouping, group_name, in_group, phrases
+from evenhand.metrics.table import Confusion, Grouping, group_name, in_group, kinds, phrases
 from evenhand.result import Estimate, Json, Record, check_confidence, heading
 from evenhand.stats.attribution import shapley
-from evenhand.stats.bounds import Floats, propagate
+from evenhand.stats.bounds import Floats, propagate, z_score
 
 FACTORS = ("base_rate", "true_positive_rate", "false_positive_rate")
 _PERIOD, _MOST_PAIRS, _MOST_VALUES = "@period", 20, 2000
+_MATERIAL = 0.2
+"""The least share of a change that a feature must account for to be named."""
 
 
 class Explanation(Record):
@@ -147,7 +149,7 @@ def explain_periods(
     confidence: float,
     pair: Json | None = None,
 ) -> Explanation:
-    """`explain_change` on tallies. `pair` has the `group` and `reference` of the only comparison to make."""
+    """`explain_change` on tallies. `pair` has the `group`, `reference` and `metric` of the only comparison."""
     alpha, both = check_confidence(confidence), _joined(before.tally, after.tally)
     if not both.columns.decided or both.columns.task:
         raise InputError("A change is explained in yes-or-no decisions. Give a decision, or a score with a threshold.")
@@ -156,11 +158,11 @@ def explain_periods(
     comparisons = [tuple(pair["by"])] if pair else [(name,) for name in both.columns.groups]
     changes = []
     for by in comparisons:
-        comparison = _Comparison(both, by, favorable, alpha)
+        comparison = _Comparison(both, by, favorable, alpha, pair["metric"] if pair else None)
         for low, high, found in comparison.pairs(chosen, pair and pair["group"], len(comparisons)):
             found |= comparison.causes(low, high, found["change"]["value"])
             found |= comparison.by_columns(found, extras, segments)
-            changes.append(found | next_steps(found, before.versions, after.versions))
+            changes.append(found | next_steps(_evidence(found, alpha), before.versions, after.versions))
     changes.sort(key=lambda change: not change["beyond_noise"])
     notes = list(both.notes) + ["No two groups have people in both periods."] * (not changes)
     given = {"files": [dict(file) for file in both.files]}
@@ -171,13 +173,42 @@ def explain_periods(
     return Explanation(heading(given, settings, both.rows, notes) | {"periods": periods, "changes": changes})
 
 
+def _evidence(change: Json, alpha: float) -> Json:
+    """A change with only what may be named as its cause: parts that are large, and sure among all those examined."""
+    total, causes = change["change"]["value"] or 0.0, change["causes"]
+    looks = len(FACTORS) + len(change["segments"]) + len(change["features"])
+    stretch = float(z_score(alpha / 2 / looks) / z_score(alpha / 2))
+
+    def sure(part: Json) -> float:
+        """The part, or zero if its widened interval holds zero."""
+        near = part.get("low" if (part["value"] or 0) > 0 else "high")
+        return float(part["value"]) if near and abs(part["value"]) > stretch * abs(part["value"] - near) else 0.0
+
+    def share(part: Json) -> float:
+        return sure(part) / total if total else 0.0
+
+    if change["beyond_noise"]:
+        leading = max(causes["base_rate"], change["error_rates"], key=lambda part: (part["value"] or 0) * total)
+        split = share(leading) >= 0.5
+    else:
+        split = bool(sure(causes["base_rate"])) and any(sure(causes[name]) for name in FACTORS[1:])
+    features = [f for f in change["features"] if f["supported"] > 0 and share(f["part"]) >= _MATERIAL]
+    return change | {
+        "causes": causes if split else {},
+        "segments": [segment for segment in change["segments"] if share(segment["mix"]) >= 0.5],
+        "features": features if sum(share(feature["part"]) for feature in features) >= 0.5 else [],
+    }
+
+
 class _Comparison:
     """The groups of one attribute in both periods."""
 
-    def __init__(self, both: Tally, by: Sequence[str], favorable: str | None, alpha: float) -> None:
-        self.both, self.by, self.negative, self.alpha = both, by, favorable == "negative", alpha
+    def __init__(self, both: Tally, by: Sequence[str], favorable: str | None, alpha: float, metric: str | None) -> None:
+        self.both, self.by, self.alpha = both, by, alpha
         self.grouping = Grouping.of(both.cells, by)
-        self.metric = metric_named("favorable_rate" if favorable else "selection_rate", favorable)
+        rate = metric_named(metric or ("favorable_rate" if favorable else "selection_rate"), favorable)
+        assert isinstance(rate, Rate)
+        self.metric = rate
         period = both.cells.keys[_PERIOD].numbers()
         self.tables = [
             Confusion.of(
@@ -219,7 +250,9 @@ class _Comparison:
             change, surest = ratios[1] - ratios[0], wide[1] - wide[0]
         supported = np.nan_to_num(np.fmax(surest.low, -surest.high), nan=-np.inf)
         reason, sizes = (
-            f"Nobody in {group_name(groups[high])} got that decision in one period.",
+            f"Nobody in {group_name(groups[high])} got that decision in one period."
+            if self.metric.among == EVERYONE
+            else f"The rate is zero for {group_name(groups[high])} in one period.",
             [table.n.sum(1) for table in self.tables],
         )
         return [
@@ -260,15 +293,25 @@ class _Comparison:
                 reason = self.tables[lacking[0][0]].reason(
                     metrics[lacking[0][1]], lacking[0][2], phrases(self.both.columns)
                 )
-            return {"causes": {name: Estimate(None, reason=reason).to_dict() for name in FACTORS}, "factors": []}
+            unknown = Estimate(None, reason=reason)
+            return {
+                "causes": {name: unknown.to_dict() for name in FACTORS},
+                "error_rates": unknown.to_dict(),
+                "factors": [],
+            }
+
+        of, among = self.metric.of.mask[:4], self.metric.among.mask[:4]
+
+        def rate(base: Floats, tpr: Floats, fpr: Floats) -> Floats:
+            cells = np.stack([(1 - base) * (1 - fpr), (1 - base) * fpr, base * (1 - tpr), base * tpr], axis=-1)
+            return np.asarray(cells @ of / (cells @ among))
 
         def ratio(values: Floats) -> Floats:
-            selected = [base * tpr + (1 - base) * fpr for base, tpr, fpr in (values[:3], values[3:])]
-            return np.asarray((1 - selected[0]) / (1 - selected[1]) if self.negative else selected[0] / selected[1])
+            return np.asarray(rate(*values[:3]) / rate(*values[3:]))
 
         def split(*values: float) -> Floats:
             parts = shapley(ratio, np.array(values[:6]), np.array(values[6:]))
-            return np.concatenate([parts, parts[:3] + parts[3:], [parts.sum()]])
+            return np.concatenate([parts, parts[:3] + parts[3:], [parts.sum(), parts[[1, 2, 4, 5]].sum()]])
 
         parts = propagate(split, *inputs)
         causes = {name: estimate(parts[6 + i]).to_dict() for i, name in enumerate(FACTORS)}
@@ -286,11 +329,13 @@ class _Comparison:
             }
             for i in range(6)
         ]
-        return {"causes": causes, "factors": factors}
+        return {"causes": causes, "error_rates": estimate(parts[10]).to_dict(), "factors": factors}
 
     def by_columns(self, change: Json, extras: Mapping[str, Tally], segments: Sequence[str]) -> Json:
         """The split by each segment, and how far each feature moved."""
         found: Json = {"segments": [], "features": []}
+        if np.diff(self.metric.among.mask.reshape(3, 2)).any():
+            return found  # Decisions choose who counts in this rate, so a change in them would pass for a new mix.
         for name, tally in extras.items():
             cells, key = tally.cells, tally.cells.keys[name]
             if len(key.levels) > _MOST_VALUES:
@@ -299,22 +344,22 @@ class _Comparison:
                     f"or coarser categories."
                 )
             sides = [in_group(cells, change[role]) for role in ("group", "reference")]
-            good = cells.keys[DECISION].flags(lambda decision: decision != self.negative)
+            good, among = (part.mask.astype(bool)[kinds(cells)] for part in (self.metric.of, self.metric.among))
             place = (
                 (cells.keys[_PERIOD].numbers().astype(np.intp) * 2 + sides[1]) * len(key.levels) + key.codes
             ) * 2 + good
             w, w2 = (
-                np.bincount(place, cells.sums[s] * (sides[0] | sides[1]), 8 * len(key.levels))
+                np.bincount(place, cells.sums[s] * (sides[0] | sides[1]) * among, 8 * len(key.levels))
                 .reshape(2, 2, -1, 2)
                 .astype(float)
                 for s in ("w", "w2")
             )
+            split = mix_and_rate(w, w2, list(key.levels), self.alpha)
             if name in segments:
-                found["segments"].append({"segment": name, **mix_and_rate(w, w2, list(key.levels), self.alpha)})
+                found["segments"].append({"segment": name, **split})
             else:
-                found["features"].append(
-                    {"feature": name, **feature_shift(w, w2, self.alpha / (len(extras) - len(segments)))}
-                )
+                shift = feature_shift(w, w2, self.alpha / (len(extras) - len(segments)))
+                found["features"].append({"feature": name, "part": split["mix"], **shift})
         found["features"].sort(
             key=lambda feature: (-feature["supported"], -max(shift["value"] for shift in feature["shifts"]))
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from evenhand.metrics.gaps import estimate
 from evenhand.result import Estimate, Json
-from evenhand.stats.bounds import Floats, normal_bounds
+from evenhand.stats.bounds import Floats, normal_bounds, z_score
 
 _DRAWS = 400
 
@@ -31,12 +31,20 @@ def mix_and_rate(w: Floats, w2: Floats, names: list[str | None], alpha: float) -
     }
     pull = np.array([1, -1]) / levels[0, 0, 0].clip(1e-9)
     moved = {
-        "mix": np.diff(shares[0], axis=0)[0] * (rates[0].mean(0) - levels[0, 0, 0, :, None]),
-        "rate": shares[0].mean(0) * np.diff(rates[0], axis=0)[0],
+        "mix": pull @ np.nan_to_num(np.diff(shares[0], axis=0)[0] * (rates[0].mean(0) - levels[0, 0, 0, :, None])),
+        "rate": pull @ np.nan_to_num(shares.mean(1) * np.diff(rates, axis=1)[:, 0]),
     }
+    own = np.sign(parts["rate"][0]) * moved["rate"]
+    most = int(own[0].argmax())
+    # Some value always leads. It stands out if it has most of the change, and surely more than its size would give it.
+    sizes = np.moveaxis(tables[:, 0, 0], -1, 0)  # The group's people with each decision, before.
+    size = (sizes[..., most] / sizes.sum(-1).clip(1e-300)).max(0)
+    excess = own[:, most] - size * own.sum(1)
+    stands_out = own[0, most] > own[0].sum() / 2 and excess[0] > z_score(alpha / 2 / len(names)) * excess[1:].std()
     return found | {
-        f"most_{name}": names[int((np.sign(parts[name][0]) * (pull @ np.nan_to_num(by))).argmax())]
-        for name, by in moved.items()
+        "most_mix": names[int((np.sign(parts["mix"][0]) * moved["mix"]).argmax())],
+        "most_rate": names[most],
+        "concentrated": bool(stands_out and len(names) > 1 and abs(parts["rate"][0]) > abs(parts["mix"][0])),
     }
 
 

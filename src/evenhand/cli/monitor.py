@@ -77,5 +77,12 @@ def acknowledge(
     note: Annotated[str, typer.Option(help="What is being done.")] = "",
     **settings: Any,
 ) -> None:
-    """Close an alert. It does not fire again unless it first recovers."""
+    """Close an alert. It stays listed until it recovers, and does not fire again before that."""
     _run(lambda monitor: monitor.acknowledge(alert, note), [], settings)
+
+
+@command.command()
+@shared(*_SHARED)
+def remove(batch: Annotated[str, typer.Argument(help="The batch's name.")], **settings: Any) -> None:
+    """Take a batch out of the store."""
+    _run(lambda monitor: monitor.remove(batch), [], settings)

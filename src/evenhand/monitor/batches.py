@@ -1,6 +1,7 @@
 """Data as named batches in order, and what it means to be given one twice."""
 
 import datetime
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,9 +17,22 @@ from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, option
 from evenhand.govern.policy import Policy
-from evenhand.monitor.store import Batch
+from evenhand.monitor.store import Batch, Store
 
 PERIODS = ("day", "week", "month", "quarter", "year")
+_REPLACE = option("replace", True)
+CONFLICTS = {
+    "different": f"other data. Use another name, or {_REPLACE}",
+    "version": f"another version of the model. Give that version, use another name, or {_REPLACE}",
+    "other labels": (
+        "labels that are missing or different here. The store keeps counts and not rows, so give all the labels so "
+        f"far together. Only to correct or discard the stored labels, use {_REPLACE}"
+    ),
+    "bins": (
+        "the same decisions, counted with other `[monitor] bins`. Restore the policy's earlier bins, or count the "
+        f"batch with the new ones by {_REPLACE}"
+    ),
+}
 _ISO = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?|-Q([1-4])|-W(\d\d))?(?![\d/.-])")
 _UNORDERED = re.compile(
     r"\b\d\d?[-/.](\d\d?[-/.])?\d{4}\b|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d{4}", re.I
@@ -38,6 +52,34 @@ def day_of(text: str) -> datetime.date | None:
         )
     except ValueError:
         return None
+
+
+@functools.lru_cache(maxsize=1024)
+def span_of(name: str) -> tuple[str, datetime.date, datetime.date] | None:
+    """If a name is a period and nothing more: its kind, its first day, and the day after its last."""
+    if not (found := _ISO.fullmatch(name)) or not (start := day_of(name)):
+        return None
+    if found[3] or found[5]:
+        return "day" if found[3] else "week", start, start + datetime.timedelta(1 if found[3] else 7)
+    kind, months = ("month", 1) if found[2] else ("quarter", 3) if found[4] else ("year", 12)
+    years, month = divmod(start.month - 1 + months, 12)
+    return kind, start, datetime.date(start.year + years, month + 1, 1)
+
+
+def refuse_overlap(store: Store, name: str) -> None:
+    """Refuse a new period that shares days with a stored one, as its people would be counted twice."""
+    if not (span := span_of(name)):
+        return
+    near = [f"{span[1].year - 1}-12", span[2].isoformat()]
+    for (other,) in store.run(
+        "SELECT name FROM batches WHERE position BETWEEN ? AND ? ORDER BY position", near
+    ).fetchall():
+        if (stored := span_of(other)) and stored[1] < span[2] and span[1] < stored[2]:
+            raise InputError(
+                f'The {span[0]} "{name}" overlaps the stored {stored[0]} "{other}", so people would be counted twice. '
+                f"Nothing was changed. Split a history with {option('period', stored[0])}, name the batch as the "
+                f"stored ones are named, or start a new store."
+            )
 
 
 def position_of(name: str, last: str) -> str:
@@ -159,14 +201,13 @@ def _by_period(source: Any, cells: Cells, time: str, period: str | None) -> Iter
 
 
 def relation(old: Batch, new: Batch) -> str:
-    """ "same", "labels" if the new one only adds labels to the same decisions, or "different"."""
+    """ "same", "labels" if the new one only adds labels to the same decisions, or else a key of `CONFLICTS`."""
     if new.version not in (None, old.version):
-        return "different"
+        return "version"
+    shared = old.extras.keys() & new.extras.keys()
+    alike = [name for name in shared if old.extras[name].columns.bins == new.extras[name].columns.bins]
     # Segments show a change that the groups' counts would hide.
-    pairs = [
-        (old.tally, new.tally),
-        *((old.extras[name], new.extras[name]) for name in old.extras.keys() & new.extras.keys()),
-    ]
+    pairs = [(old.tally, new.tally), *((old.extras[name], new.extras[name]) for name in alike)]
     gained = lost = False
     for before, after in pairs:
         if before.span and after.span and before.digits != after.digits:
@@ -194,4 +235,6 @@ def relation(old: Batch, new: Batch) -> str:
         ):
             return "different"
         gained, lost = gained or bool((labelled > 0).any()), lost or bool((labelled < 0).any())
-    return "different" if gained and lost else "labels" if gained else "same"
+    if gained and lost:
+        return "other labels"
+    return "same" if not gained else "labels" if len(alike) == len(shared) else "bins"

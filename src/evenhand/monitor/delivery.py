@@ -99,8 +99,10 @@ def prometheus(status: Json, path: PathLike | None) -> str:
                 kind,
             )
     alerts = gauge("open_alerts", "Alerts that are neither acknowledged nor recovered.", "kind")
+    seen = gauge("acknowledged_alerts", "Alerts that are acknowledged and have not recovered.", "kind")
     for kind in KINDS:
         put(alerts, sum(alert["kind"] == kind for alert in status["alerts"]), kind)
+        put(seen, sum(alert["kind"] == kind for alert in status.get("acknowledged_alerts", [])), kind)
     day = datetime.datetime.fromisoformat(status["latest"]["day"]).replace(tzinfo=datetime.UTC)
     put(gauge("batches", "Batches in the store."), status["batches"])
     put(gauge("latest_batch_people", "People in the latest batch."), status["latest"]["n"])

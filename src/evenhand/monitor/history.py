@@ -15,7 +15,7 @@ from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.govern import judging
 from evenhand.govern.policy import Policy
-from evenhand.metrics.catalogue import title_of
+from evenhand.metrics.catalogue import METRICS, Rate, title_of
 from evenhand.metrics.table import Grouping, group_name, phrases
 from evenhand.monitor.alarms import checks_of
 from evenhand.monitor.store import Batch, Store
@@ -52,6 +52,8 @@ def readings(policy: Policy, batches: Sequence[Batch]) -> list[Json]:
         unknown = judging.Reading(Estimate(None, reason="This batch was stored without its scores."))
         lacking = limit.measure.kind == "panel" and not tally.span and not tally.columns.task
         reading = unknown if lacking else judging.read_tally(policy, limit, by, tally, 1)
+        if "label" in (reading.estimate.reason or "") and tally.columns.label and not tally.has_label().any():
+            reading = judging.Reading(Estimate(None, reason="There are no labels yet."))
         text = judging.sentence(limit, reading, policy.gate.confidence, policy.data.favorable)
         found.append(
             {
@@ -93,12 +95,18 @@ def explained(policy: Policy, before: Sequence[Batch], after: Sequence[Batch], p
         )
     ]
 
+    notes = tuple(
+        f'"{name}" is left out, as some of these batches were counted without it or with other bins.'
+        for name in [*policy.monitor.segments, *policy.monitor.features]
+        if name not in kept
+    )
+
     def period(batches: Sequence[Batch]) -> Period:
         name = batches[0].name + f" to {batches[-1].name}" * (len(batches) > 1)
         versions = sorted({batch.version for batch in batches if batch.version})
         return Period(
             name,
-            pooled([batch.tally for batch in batches]),
+            replace(pooled([batch.tally for batch in batches]), notes=notes),
             {column: pooled([b.extras[column] for b in batches]) for column in kept},
             versions,
         )
@@ -125,11 +133,9 @@ def described(policy: Policy, store: Store, condition: Json, latest: str) -> Jso
     before, after = store.between(max(since - _WINDOW, 0), since), store.between(max(since, end - _WINDOW), end)
     limit = next(check.limit for check in checks_of(policy) if check.key == condition["check"])
     names = [group_name(condition[key]) for key in ("group", "reference")]
-    what = title_of(
-        "favorable_rate"
-        if condition["metric"].endswith("selection_rate") and limit.criterion != condition["metric"]
-        else condition["metric"]
-    )
+    good = "selection_rate" if policy.data.favorable == "positive" else "non_selection_rate"
+    metric = "favorable_rate" if condition["metric"] == good != limit.criterion else condition["metric"]
+    what = title_of(metric)
     kind, bound = limit.bound
     if condition["kind"] == "breach":
         text = (
@@ -141,9 +147,14 @@ def described(policy: Policy, store: Store, condition: Json, latest: str) -> Jso
         text = f"The {what} for {names[0]} has fallen against that for {names[1]}, compared with earlier batches"
     recent = pooled([batch.tally for batch in after])
     alert |= {"since": after[0].name, "text": f"{text}, probably since {after[0].name}.", "explanation": None}
-    if before and recent.columns.decided and not recent.columns.task:
+    if (
+        before
+        and isinstance(METRICS.get(condition["metric"]), Rate)
+        and recent.columns.decided
+        and not recent.columns.task
+    ):
         try:
-            alert["explanation"] = explained(policy, before, after, condition).to_dict()
+            alert["explanation"] = explained(policy, before, after, condition | {"metric": metric}).to_dict()
         except InputError as error:  # The alert matters more than its explanation.
             alert["text"] += f" It cannot be explained: {error}"
     return alert

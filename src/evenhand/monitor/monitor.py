@@ -7,12 +7,12 @@ from typing import Any, Unpack
 
 from evenhand.assess.explain import Explanation
 from evenhand.data.reading import Reading
-from evenhand.errors import InputError, closest, listing, option
+from evenhand.errors import InputError, closest, listing
 from evenhand.govern.approvals import records_of
 from evenhand.govern.policy import Policy
 from evenhand.monitor import delivery, history
 from evenhand.monitor.alarms import Alarms, checks_of
-from evenhand.monitor.batches import batches_of, position_of, relation
+from evenhand.monitor.batches import CONFLICTS, batches_of, position_of, refuse_overlap, relation
 from evenhand.monitor.store import Batch, Store, opened
 from evenhand.output import PathLike
 from evenhand.result import Json, Record, heading
@@ -140,7 +140,7 @@ class Monitor:
         return self._delivered(found | history.over_time(self.policy, batches, self.today))
 
     def acknowledge(self, alert: int, note: str = "") -> Status:
-        """Close an alert by its id. It does not fire again unless it first recovers."""
+        """Close an alert by its id. It stays listed until it recovers, and does not fire again before that."""
         with opened(self.store) as store:
             said = json.dumps({"date": self.today.isoformat(), "note": note})
             if not store.run(
@@ -148,6 +148,19 @@ class Monitor:
             ).rowcount:
                 raise InputError(f"There is no alert {alert}. `evenhand monitor status` lists the open ones.")
         return self.status()
+
+    def remove(self, batch: str) -> Status:
+        """Take a batch out of the store, and work out the alerts again without it."""
+        with opened(self.store) as store:
+            self._alarms(store)  # It refuses a policy that does not fit the store.
+            names = [name for (name,) in store.run("SELECT name FROM batches").fetchall()]
+            if batch not in names:
+                raise InputError(f'The store has no batch "{batch}". {closest(batch, names)}')
+            if len(names) == 1:
+                raise InputError(f'"{batch}" is the only batch. Start a new store instead.')
+            store.run("DELETE FROM batches WHERE name = ?", [batch])
+            found = self._status(store, None)
+        return self._delivered(found)
 
     def explain(self, before: str, after: str) -> Explanation:
         """Why the gaps moved between two periods. Each is a batch's name, or a range such as "2027-01..2027-03"."""
@@ -173,13 +186,11 @@ class Monitor:
 
     def _write(self, store: Store, batch: Batch, position: str, overwrite: bool) -> str:
         old = next(store.batches("WHERE name = ?", batch.name), None)
-        kinship = old and relation(old, batch)
-        if kinship == "different" and not overwrite:
-            raise InputError(
-                f'The store has other data, labels or another version under the name "{batch.name}". Nothing was '
-                f"changed. "
-                f"Use another name, or {option('replace', True)}."
-            )
+        kinship = relation(old, batch) if old else ""
+        if old is None:
+            refuse_overlap(store, batch.name)
+        elif kinship in CONFLICTS and not overwrite:
+            raise InputError(f'Nothing was changed. Under the name "{batch.name}" the store has {CONFLICTS[kinship]}.')
         if kinship == "same" and not overwrite:
             return "unchanged"
         store.write(
@@ -291,6 +302,7 @@ class Monitor:
             "batches": alarms.state["batches"],
             "latest": {"name": latest.name, "day": latest.day, "version": latest.version, "n": latest.tally.n},
             "alerts": self._alerts(store, "recovered IS NULL AND acknowledged IS NULL"),
+            "acknowledged_alerts": self._alerts(store, "recovered IS NULL AND acknowledged IS NOT NULL"),
             "limits": history.readings(self.policy, [latest]),
         }
 

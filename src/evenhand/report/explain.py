@@ -1,6 +1,6 @@
 """The layout of an explained change."""
 
-from evenhand.errors import plural
+from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
@@ -41,9 +41,10 @@ def summary(change: Json) -> str:
         f"a change of {with_interval(change['change'], _signed)}. That is "
         f"{'more than' if change['beyond_noise'] else 'within'} noise."
     )
-    return moved + f" The likeliest cause is {'a ' * change['cause'].startswith('changed m')}{change['cause']}." * (
-        change["cause"] not in ("noise", "unknown")
-    )
+    if change["cause"] not in ("noise", "unknown"):
+        moved += f" The likeliest cause is {'a ' * change['cause'].startswith('changed m')}{change['cause']}."
+    places = [f"{s['segment']} is {s['most_rate'] or 'missing'}" for s in change["segments"] if s.get("concentrated")]
+    return moved + f" Most of the change is where {listing(places)}." * bool(places and change["beyond_noise"])
 
 
 def change_blocks(change: Json) -> list[Block]:
@@ -95,7 +96,14 @@ def change_blocks(change: Json) -> list[Block]:
         ]
         for s in change["segments"]
     ]
-    features = [[f["feature"], *map(with_interval, [*f["shifts"], f["link_change"]])] for f in change["features"]]
+    features = [
+        [
+            f["feature"],
+            *map(with_interval, [*f["shifts"], f["link_change"]]),
+            with_interval(f["part"], _signed) if "part" in f else "",  # An alert from an older store has none.
+        ]
+        for f in change["features"]
+    ]
     within = [f"Moved in {row_name(change[role])}" for role in ("group", "reference")]
     return [
         *blocks,
@@ -105,8 +113,8 @@ def change_blocks(change: Json) -> list[Block]:
             "Each row splits the whole change.",
         ),
         Table(
-            ["Feature", *within, "Link to the attribute"],
+            ["Feature", *within, "Link to the attribute", "Part of the change"],
             features,
-            "Shares of people who would have to change value to undo the move.",
+            "Moves are shares of people who would have to change value to undo them. The features' parts can overlap.",
         ),
     ]

@@ -1,5 +1,6 @@
 """The layout of the monitor's status, and of its dashboard."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -21,11 +22,13 @@ _AXES = {"min_ratio": "Lowest over highest", "max_difference": "Highest minus lo
 
 def layout(data: Json) -> Document:
     """Open alerts first. A report adds the history."""
-    alerts, latest = data["alerts"], data["latest"]
-    tone = "fail" if any(alert["kind"] == "breach" for alert in alerts) else "inconclusive" if alerts else "pass"
-    blocks: list[Block] = [
-        Text(f"{plural(len(alerts), 'alert is', 'alerts are')} open." if alerts else "No alert is open.", tone)
-    ]
+    alerts, latest, seen = data["alerts"], data["latest"], data.get("acknowledged_alerts", [])
+    lasting = [alert["kind"] for alert in alerts + seen]
+    said = [f"{plural(len(alerts), 'alert is', 'alerts are')} open."] * bool(alerts)
+    for state, count in Counter(map(_lasting, seen)).items():
+        said.append(f"{plural(count, 'alert is', 'alerts are')} {state}.")
+    tone = "fail" if "breach" in lasting else "inconclusive" if lasting else "pass"
+    blocks: list[Block] = [Text(" ".join(said) or "No alert is open.", tone)]
     if done := data.get("added"):
         blocks.insert(
             0,
@@ -38,6 +41,13 @@ def layout(data: Json) -> Document:
         )
     plots = [_plot(data, i, limit) for i, limit in enumerate(data["limits"][:20])] if "series" in data else []
     blocks += [*plots[:2], *map(_alert, alerts)]
+    if seen:
+        lines = [
+            f"Alert {a['id']}, {_lasting(a)}. {a['text']} Acknowledged on {a['acknowledged']['date']}"
+            + (f": {a['acknowledged']['note']}" if a["acknowledged"]["note"] else ".")
+            for a in seen
+        ]
+        blocks.append(Section("Acknowledged alerts", [Items(lines)]))
     promise = (
         f"One batch can be off by chance. Alerts pool the evidence, and the chance that a breach or drift alert is "
         f"ever false is at most "
@@ -53,6 +63,10 @@ def layout(data: Json) -> Document:
         f"{plural(data['batches'], 'batch', 'batches')}."
     )
     return Document("Monitoring", subtitle, [*blocks, *notes(data), Only("page", [provenance(data)])])
+
+
+def _lasting(alert: Json) -> str:
+    return f"acknowledged, {'still in breach' if alert['kind'] == 'breach' else 'not recovered'}"
 
 
 def _readings(limits: Sequence[Json]) -> Items:
@@ -110,7 +124,12 @@ def _plot(data: Json, index: int, limit: Json) -> Plot:
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
         draw_series(axes, range(len(series)), [point["estimates"][index] for point in series])
+        axes.update_datalim([(0, limit[kind])], updatex=False)
+        axes.margins(y=0.12)  # It leaves room for the shade beyond the limit.
         axes.axhline(limit[kind], color=ORANGE, linestyle="--", linewidth=1.2)
+        ends = axes.get_ylim()
+        axes.axhspan(limit[kind], ends[kind.startswith("max")], color=ORANGE, alpha=0.08, linewidth=0)
+        axes.set_ylim(ends)
         marks = [
             (place[v["from"]], f"version {v['version']}", GREY, 0.03, "bottom") for v in data["versions"][1:][-12:]
         ]
@@ -141,7 +160,7 @@ def _plot(data: Json, index: int, limit: Json) -> Plot:
     pooled = f" Each point pools {len(series[-1]['batches'])} batches." * (len(series[-1]["batches"]) > 1)
     return Plot(
         draw,
-        f"Each point has its own interval. The dashed line is the limit; dotted lines are alerts and new "
-        f"versions.{pooled}",
+        f"Each point has its own interval. The dashed line is the limit, and the shaded side breaks it. Dotted "
+        f"lines are alerts and new versions.{pooled}",
         2.6,
     )
