@@ -16,6 +16,7 @@ import evenhand
 from evenhand import InputError, Policy, gate
 from evenhand.demo import SCORES
 from evenhand.govern.measures import MEASURES
+from evenhand.mitigate.rule import ThresholdRule
 
 TEXT = """format = 1
 [model]
@@ -289,3 +290,43 @@ def test_max_increase_also_binds_rates_that_cannot_be_paired():
         data=columns, limit=[{"criterion": "predictive_parity", "max_difference": 0.5}], gate={"max_increase": 0.01}
     )
     assert gate(data, rules, incumbent="old").verdict == "fail"
+
+
+def test_a_superseded_dissent_stays_in_view(project):
+    evenhand.record_review("t.csv", "p.toml", role="legal", by="Bea", decision="dissent", note="Unlawful.", today=DAY)
+    for where in ("", ", on another policy, model or evidence"):
+        approve("legal"), approve("data science")
+        packet = evenhand.review("t.csv", "p.toml", today=DAY)
+        assert board()[0] == "pass"
+        for text in (gate("t.csv", "p.toml", today=DAY).to_html(), packet.to_html()):
+            assert f"Bea dissented on 2027-01-01{where}: Unlawful." in text
+            assert "A dissent is on record." in text
+        Path("model.bin").write_text("other weights")
+
+
+def test_the_packet_opens_with_what_the_board_must_know(project):
+    watched = '[[limit]]\ncriterion = "equal_opportunity"\nmax_difference = 0.01\nbinding = false\n'
+    text = TEXT.replace('count = "n"', 'weight = "w"\nlabel = "y"').replace('"model.bin"', '"rule.json", "other.json"')
+    Path("p.toml").write_text(f"{text}{watched}[review]\nrequired = true\n")
+    Path("other.json").write_text("[1]")
+    ThresholdRule([{"g": "a"}, {"g": "b"}], [((0.4, 1.0),), ((0.6, 1.0),)]).save("rule.json")
+    data = {"g": list("aaaabbbb"), "d": [1, 1, 0, 0] * 2, "y": [1, 0, 0, 0, 1, 0, 1, 1], "w": [2] * 8}
+    said = " ".join(str(evenhand.review({k: v * 500 for k, v in data.items()}, "p.toml")).split())
+    for part in (
+        'weighted by "w". Inconclusive: the board',
+        "Every binding limit is met. Broken, but only watched: equal opportunity by g.",
+        "rule.json uses each person's g to set the threshold",
+        "If people with the same outcome were treated alike in each group, the selection rate would differ by",
+    ):
+        assert part in said
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "ratio", "way"), [("d", "e", "0.500", "narrower"), ("e", "d", "1.000", "wider")]
+)
+def test_the_change_against_the_incumbent_in_words(new, old, ratio, way):
+    data = {"g": list("aabb") * 200, "d": [1, 0, 1, 0] * 200, "e": [1, 0, 1, 1] * 200}
+    rules = policy(data={"groups": "g", "decision": new, "favorable": "positive"})
+    text = gate(data, rules, incumbent=old)["limits"][0]["text"]
+    assert f"ratio is {ratio}" in text
+    assert f"50.0 points {way}" in text

@@ -95,6 +95,18 @@ def records_of(policy: Policy, role: str) -> list[Json]:
     return sorted(found, key=lambda record: (record["number"], record["date"], DECISIONS.index(record["decision"])))
 
 
+def _superseded(records: Sequence[Json], latest: Json | None, hashes: Mapping[str, str]) -> list[Json]:
+    """Dissent that no longer counts. If it was about another version, it is kept until its author decides again."""
+    last_word = {record["by"]: record for record in records}
+    return [
+        {key: record[key] for key in ("by", "date", "note")} | {"same_version": record["hashes"] == hashes}
+        for record in records
+        if record["decision"] == "dissent"
+        and record is not latest
+        and (record["hashes"] == hashes or record is last_word[record["by"]])
+    ]
+
+
 def board_status(policy: Policy, hashes: Mapping[str, str], today: datetime.date) -> Json:
     """Where each role stands on exactly this policy, model and evidence."""
     roles: list[Json] = []
@@ -110,7 +122,15 @@ def board_status(policy: Policy, hashes: Mapping[str, str], today: datetime.date
             stands = latest["decision"] == "dissent" and policy.review.dissent_blocks
             status = "expired" if today.isoformat() > latest["next_review"] and not stands else latest["decision"]
         shown = {key: latest and latest[key] for key in ("by", "date", "next_review", "note")}
-        roles.append({"role": role, "status": status, "changed": changed, **shown})
+        roles.append(
+            {
+                "role": role,
+                "status": status,
+                "changed": changed,
+                **shown,
+                "superseded": _superseded(records, latest, hashes),
+            }
+        )
     said = [
         f"{words}: {listing(named, 20)}."
         for status, words in {
@@ -128,11 +148,14 @@ def board_status(policy: Policy, hashes: Mapping[str, str], today: datetime.date
             ]
         )
     ]
+    said = said or ["Every role has approved."]
+    if dissenters := [f"{old['by']} ({r['role']})" for r in roles for old in r["superseded"]]:
+        said.append(f"Superseded dissent: {listing(dict.fromkeys(dissenters), 20)}.")
     statuses = {role["status"] for role in roles}
     blocked = "dissent" in statuses and (policy.review.dissent_blocks or statuses == {"dissent"})
     return {
         "verdict": "fail" if blocked else "inconclusive" if statuses - set(DECISIONS) else "pass",
-        "text": " ".join(said) or "Every role has approved.",
+        "text": " ".join(said),
         "roles": roles,
         "hashes": dict(hashes),
     }

@@ -13,7 +13,7 @@ from evenhand.data.tally import Tally
 from evenhand.errors import InputError, plural
 from evenhand.govern import judging
 from evenhand.govern.approvals import board_status, hashes_of
-from evenhand.govern.incumbent import against_incumbent, paired_tally
+from evenhand.govern.incumbent import against_incumbent, change_sentence, paired_tally
 from evenhand.govern.policy import Limit, Policy
 from evenhand.metrics.criteria import verdict
 from evenhand.metrics.table import by_name
@@ -196,11 +196,9 @@ def _check(
             else "It is too near the limit for more people to settle."
         )
     old = None if paired is None else against_incumbent(policy, limit, by, paired)
-    if (change := old["difference_change"] if old else {}).get("value") is not None:
-        said.append(
-            f"Against the incumbent, the gap changes by {100 * change['value']:+.1f} points "
-            f"({100 * change['low']:+.1f} to {100 * change['high']:+.1f})."
-        )
+    change = old["difference_change"] if old else {}
+    if old and change["value"] is not None:
+        said.append(change_sentence(limit, old["estimate"]["value"], change))
     if old and policy.gate.max_increase is not None:
         verdicts.append(verdict(change.get("low"), change.get("high"), at_most=policy.gate.max_increase))
         said.append(f"The gap may rise by at most {100 * policy.gate.max_increase:g} points.")

@@ -83,3 +83,21 @@ def against_incumbent(policy: Policy, limit: Limit, by: By, tally: Tally) -> Jso
             Bounds(*(new - was[[0, 2, 1]])), "A rate is undefined for some group."
         ).to_dict()
     return found
+
+
+def change_sentence(limit: Limit, before: float | None, change: Json) -> str:
+    """The incumbent's own measure, and whether the gap is now narrower or wider."""
+
+    def sized(value: float) -> str:
+        return f"{abs(100 * value):.1f} {'narrower' if value < 0 else 'wider'}"
+
+    was = ""
+    if before is not None:
+        own = f"ratio is {before:.3f}" if limit.bound[0] == "min_ratio" else f"gap is {100 * before:.1f} points"
+        was = f"The incumbent's {own}. "
+    now = sized(change["value"]).replace(" ", " points ") if change["value"] else "unchanged"
+    chance = ", which may be chance" * (change["low"] < 0 < change["high"] and change["value"] != 0)
+    return (
+        f"{was}Against the incumbent, the gap between the groups' rates is {now} "
+        f"(from {sized(change['low'])} to {sized(change['high'])}){chance}."
+    )

@@ -9,10 +9,12 @@ from typing import Any, Unpack
 from evenhand.assess.audit import audit
 from evenhand.assess.combined import saved_result
 from evenhand.data.reading import Reading
+from evenhand.errors import InputError
 from evenhand.govern.approvals import board_status, write_record
 from evenhand.govern.gate import Evidence, judge
+from evenhand.govern.policy import Policy
 from evenhand.output import PathLike
-from evenhand.result import Record, Result, heading
+from evenhand.result import Json, Record, Result, heading
 
 
 class Packet(Record):
@@ -79,8 +81,32 @@ def review(
             "board": board_status(rules, evidence.hashes, today),
             "audit": measured.to_dict(),
             "attached": attached,
+            "rules": _threshold_rules(rules),
         }
     )
+
+
+def _threshold_rules(policy: Policy) -> list[Json]:
+    """The threshold rules among the model's files. A board must know if a decision depends on the group."""
+    found = []
+    for path in map(policy.path, policy.model.files):
+        for file in sorted(path.rglob("*.json")) if path.is_dir() else [path] * (path.suffix.lower() == ".json"):
+            from evenhand.mitigate.rule import ThresholdRule
+
+            try:
+                rule = ThresholdRule.load(file)
+            except InputError:  # Some other part of the model.
+                continue
+            found.append(
+                {
+                    "file": file.name,
+                    "by": list(rule.groups[0]),
+                    "differs": len(set(rule.steps)) > 1,
+                    "randomised": rule.randomised,
+                    "thresholds": str(rule).splitlines(),
+                }
+            )
+    return found
 
 
 def record_review(

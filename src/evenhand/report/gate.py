@@ -24,17 +24,36 @@ _BOUNDS = ("min_ratio", "max_difference", "min_value", "max_value")
 
 def layout(data: Json) -> Document:
     """The verdict, each limit as a sentence, and the board."""
-    headline, review = HEADLINES[data["verdict"]], data["review"]
-    if review and data["verdict"] not in [check["verdict"] for check in data["limits"] if check["counts"]] + ["pass"]:
-        headline = (
-            "Fail: a member of the board dissents."
-            if data["verdict"] == "fail"
-            else "Inconclusive: the board's approval is not complete and current."
-        )
-    blocks: list[Block] = [Text(headline, data["verdict"]), Section("Limits", limit_blocks(data))]
+    review = data["review"]
+    blocks: list[Block] = [headline(data, review), Section("Limits", limit_blocks(data))]
     blocks += [Section("Review", board_blocks(review))] if review else []
     subtitle = f"{data['model']}, on {plural(data['n'], 'person', 'people')}, on {data['date']}."
     return Document("Release gate", subtitle, [*blocks, *notes(data), Only("page", [provenance(data)])])
+
+
+def headline(gate: Json, board: Json | None) -> Text:
+    """The gate's verdict and its cause, with what the verdict leaves out."""
+    found, review = gate["verdict"], gate["review"]
+    counted = {check["verdict"] for check in gate["limits"] if check["counts"]}
+    said = [HEADLINES[found]]
+    if review and review["verdict"] == found != "pass" and found not in counted:
+        said = [
+            "Fail: a member of the board dissents."
+            if found == "fail"
+            else "Inconclusive: the board's approval is not complete and current.",
+            *["Every binding limit is met."] * (counted == {"pass"}),
+        ]
+    for words, waived in (("Broken, but only watched", False), ("Broken, but waived", True)):
+        broken = [
+            f"{title_of(c['name'])} by {by_name(c['by'])}"
+            for c in gate["limits"]
+            if c["verdict"] == "fail" and not c["counts"] and c["waived"] == waived
+        ]
+        if broken:
+            said.append(f"{words}: {listing(broken)}.")
+    if found != "fail" and board and any(r["status"] == "dissent" or r.get("superseded") for r in board["roles"]):
+        said.append("A dissent is on record.")
+    return Text(" ".join(said), found)
 
 
 def check_name(check: Json) -> str:
@@ -101,6 +120,12 @@ def board_blocks(board: Json) -> list[Block]:
         for r in board["roles"]
     ]
     said = [f"{capital(role['role'])}: {role['note']}" for role in board["roles"] if role["note"]]
+    said += [
+        f"{capital(role['role'])}, superseded: {old['by']} dissented on {old['date']}"
+        f"{'' if old['same_version'] else ', on another policy, model or evidence'}: {old['note']}"
+        for role in board["roles"]
+        for old in role.get("superseded", [])
+    ]
     return [
         Text(board["text"]),
         Table(["Role", "Status", "By", "Date", "Next review"], rows, labels=5),

@@ -1,27 +1,34 @@
 """The layout of the board's packet."""
 
 from evenhand.errors import listing, plural
-from evenhand.govern.gate import worst_verdict
 from evenhand.govern.measures import MEASURES
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import CRITERIA, FAMILIES
-from evenhand.metrics.table import by_name
+from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Section, Table, Text
 from evenhand.report.combined import as_section
-from evenhand.report.context import tradeoff_blocks
-from evenhand.report.gate import HEADLINES, board_blocks, limit_blocks
+from evenhand.report.gate import board_blocks, limit_blocks
+from evenhand.report.gate import headline as gate_headline
 from evenhand.report.groups import group_plot
-from evenhand.report.phrasing import capital, provenance
+from evenhand.report.phrasing import capital, percent, points, provenance, span
 from evenhand.result import Json
 
 _UNSAID = "The policy does not say."
+_GOALS = {
+    "independence": "each group got each decision equally often",
+    "separation": "people with the same outcome were treated alike in each group",
+    "sufficiency": "decisions were equally often right in each group",
+}
+_ALSO_EQUAL = {"separation": "true positive rate", "sufficiency": "positive predictive value"}
 
 
 def layout(data: Json) -> Document:
     """In the order in which a board asks its questions."""
     audit, attached = data["audit"], data["attached"]
     alternatives = [as_section(result) for result in attached if result["kind"] == "comparison"]
-    tradeoffs: list[Block] = [Section(f"By {by_name(t['by'])}", tradeoff_blocks(t)) for t in audit.get("tradeoffs", [])]
+    tradeoffs: list[Block] = [
+        Section(f"By {by_name(t['by'])}", _tradeoff(t, audit["definitions"])) for t in audit.get("tradeoffs", [])
+    ]
     main = [name for name, about in audit["definitions"].items() if about["headline"]][:3]
     shares = [name for name in main if audit["definitions"][name]["share"]]
     plots = [
@@ -67,22 +74,57 @@ def layout(data: Json) -> Document:
     return Document(f"Review packet: {data['gate']['model']}", subtitle(data), blocks)
 
 
+def _tradeoff(tradeoff: Json, definitions: Json) -> list[Block]:
+    """What each kind of fairness would cost in the others, in sentences."""
+    rates = " and ".join(f"{percent(g['base_rate']['value'])} for {group_name(g['group'])}" for g in tradeoff["groups"])
+    if not tradeoff["base_rates_differ"]:
+        return [Text(f"The outcome's rates ({rates}) are not shown to differ, so the criteria need not conflict.")]
+    costs: dict[str, list[str]] = {}
+    for c in tradeoff["conflicts"]:
+        also = f", with the same {_ALSO_EQUAL[c['forces']]}" if c["meeting"] == "independence" else ""
+        gap, name = c["difference"], title_of(c["metric"])
+        costs.setdefault(_GOALS[c["meeting"]] + also, []).append(
+            f"some group would need an impossible {name} (so no rule can do this)"
+            if gap["value"] is None
+            else f"the {name} would differ by {points(gap['value'])} points ({span(gap, points)})"
+        )
+    named = [name for name in dict.fromkeys(c["metric"] for c in tradeoff["conflicts"]) if name in definitions]
+    return [
+        Text(
+            f"The outcome's rate is {rates}. Since these differ, closing one kind of gap between the groups opens "
+            "another. At the model's present overall rates:"
+        ),
+        Items([f"If {goal}, {listing(forced)}." for goal, forced in costs.items()]),
+        Text(" ".join(f"The {title_of(name)} is {definitions[name]['meaning']}." for name in named), "quiet"),
+    ]
+
+
 def subtitle(data: Json) -> str:
-    """When, and on how many people."""
-    return f"Prepared on {data['gate']['date']}, from {plural(data['gate']['n'], 'person', 'people')}."
+    """When, on how many people, and how they are weighted."""
+    weight = data["settings"].get("weight")
+    weighted = f' Rates are weighted by "{weight}".' if weight else ""
+    return f"Prepared on {data['gate']['date']}, from {plural(data['gate']['n'], 'person', 'people')}.{weighted}"
 
 
 def headline(data: Json) -> Text:
-    """The verdict on the limits alone, which is what the board is asked to weigh."""
-    found = worst_verdict(check["verdict"] for check in data["gate"]["limits"] if check["counts"])
-    return Text(HEADLINES[found], found)
+    """What the gate says today."""
+    return gate_headline(data["gate"], data["board"])
 
 
 def purpose(data: Json) -> Section:
-    """What the model is for."""
+    """What the model is for, and the thresholds that it decides by."""
     model = data["policy"]["model"]
     facts = " ".join(f"{capital(key)}: {model[key]}." for key in ("owner", "version") if model[key])
-    return Section("Purpose", [Text(model["purpose"] or _UNSAID), *[Text(facts)] * bool(facts)])
+    blocks: list[Block] = [Text(model["purpose"] or _UNSAID), *[Text(facts)] * bool(facts)]
+    for rule in data.get("rules", []):
+        uses = (
+            f"uses each person's {listing(rule['by'])} to set the threshold"
+            if rule["differs"]
+            else "has one threshold for all"
+        )
+        chance = " Some decisions are drawn at random." * rule["randomised"]
+        blocks += [Text(f"The rule in {rule['file']} {uses}.{chance}"), Items(rule["thresholds"])]
+    return Section("Purpose", blocks)
 
 
 def choice(data: Json) -> Section:
