@@ -3,6 +3,7 @@ import ibis
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from ranking_checks import coverage
 from sklearn.metrics import ndcg_score
@@ -38,6 +39,11 @@ SETTINGS = {
     "completed": "done",
     "merit": "merit",
 }
+LAZY = {
+    "polars": lambda table: pl.from_pandas(table).lazy(),
+    "duckdb": lambda table: duckdb.connect().from_arrow(pa.Table.from_pandas(table)),
+    "ibis": ibis.memtable,
+}
 
 
 def values(entry):
@@ -70,9 +76,7 @@ def test_every_engine_agrees_with_scikit_learn_and_plain_arithmetic(engine, tmp_
         ]
         log = request.getfixturevalue("spark").createDataFrame(rows, "user long, item long, rank long, done string")
     elif engine != "pandas":
-        log = {"polars": lambda t: pl.from_pandas(t).lazy(), "duckdb": duckdb.connect().from_df, "ibis": ibis.memtable}[
-            engine
-        ](LOG)
+        log = LAZY[engine](LOG)
     found = ranking.audit(log, **SETTINGS | more)
     judged, top = (USERS.side == "y") & GAINS.any(1), LOG[LOG["rank"] <= 10]
     hits = (np.take_along_axis(GAINS, ORDER[:, :10], 1) > 0)[judged]
@@ -140,7 +144,12 @@ def test_a_repeated_item_counts_once_and_idle_users_are_noted():
         (LOG.assign(user=LOG.user.where(LOG.index > 0)), {}, '"user" is missing'),
         (LOG, {"items": ITEMS[1:]}, 'not in the catalogue: "0"'),
         (LOG, {"items": pd.concat([ITEMS, ITEMS[:1]], ignore_index=True)}, "repeats"),
-        (LOG, {"users": pd.concat([USERS, USERS[:1]])}, "more than one row"),
+        (LOG, {"users": pd.concat([USERS, USERS[:1]])}, 'such as "0", have more than one row'),
+        (
+            LOG.assign(side=np.where(LOG.index == 13, "y", "x")),
+            {"users": None},
+            'such as "1", have more than one value',
+        ),
         (LOG, {"relevant": GOOD.assign(user=GOOD.user + 1000)}, "ids alike"),
     ],
 )
@@ -172,3 +181,43 @@ def test_the_gate_packet_and_monitor_take_these_metrics(tmp_path):
         ("drift", "b"),
     }
     assert "<svg" in monitor.report().to_html()
+
+
+@pytest.mark.parametrize("kind", [int, float, str])
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_numbers_do_not_depend_on_how_ids_are_stored(kind, suffix, tmp_path):
+    def saved(table, name):
+        table = table.astype({column: kind for column in ("user", "item") if column in table})
+        getattr(table, f"to_{suffix}")(path := tmp_path / f"{name}.{suffix}", index=False)
+        return path
+
+    tables = {name: saved(SETTINGS[name], name) for name in ("items", "users", "relevant")}
+    expected = ranking.audit(LOG, **SETTINGS)
+    for found in (ranking.audit(saved(LOG, "log"), **SETTINGS), ranking.audit(LOG, **SETTINGS | tables)):
+        assert str(found) == str(expected)
+
+
+@pytest.mark.parametrize("engine", ["pandas", "csv", *LAZY])
+def test_spellings_of_groups_and_items_are_merged(engine, tmp_path):
+    log = pd.DataFrame({"user": 1, "item": ["a  b", "e\u0301", "24.0", "24"], "rank": [1, 2, 3, 4], "ok": [1, 0, 0, 0]})
+    log["g"] = ["r\u00e9", " r\u00e9 ", "R\u00c9", "re\u0301"]
+    if engine == "csv":
+        log.to_csv(log := tmp_path / "log.csv", index=False)
+    items = {"item": ["a b", "\u00e9", "24"], "by": list("xxy")}
+    found = ranking.audit(
+        LAZY.get(engine, lambda t: t)(log), items=items, item_groups="by", user_groups="g", relevant="ok"
+    )
+    assert [(entry["group"]["g"], entry["n"]) for entry in found["users"]] == [("r\u00e9", 1)]
+    assert [entry["n"] for entry in found["creators"]] == [2, 2]
+    assert "were merged" in found["notes"][0]
+
+
+@pytest.mark.parametrize("group", [None, "x"])
+def test_fewer_than_two_groups_of_users_leave_nothing_to_compare(group):
+    said = str(ranking.audit(LOG.assign(g=group), user_groups="g", relevant=GOOD))
+    assert ("nothing to compare" in said, "no gap" in said) == (True, False)
+
+
+def test_y_is_a_yes():
+    short = LOG.assign(done=LOG.done.map({"yes": "Y", "no": "n"}))
+    assert str(ranking.audit(short, **SETTINGS)) == str(ranking.audit(LOG, **SETTINGS))

@@ -1,5 +1,6 @@
 """`evenhand.ranking.audit`: do creators get their share, and do users get equally good lists?"""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -15,6 +16,7 @@ from evenhand.data.reading import Reading
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError
 from evenhand.metrics.table import Grouping
+from evenhand.ranking.engine import id_of
 from evenhand.ranking.logs import Catalogue, Log, Tables
 from evenhand.result import Json, Record, check_confidence, heading
 from evenhand.stats.bounds import Floats
@@ -50,7 +52,10 @@ class Counted:
         if tables.item_groups:
             catalogue, counts = Catalogue.of(tables, log.reading), log.by_item()
             tallies["creators"] = log.creators(catalogue, counts)
-            each = np.array([counts.get(one, 0.0) for one in catalogue.ids])
+            by_id: dict[str | None, float] = defaultdict(float)
+            for spelling, count in counts.items():
+                by_id[id_of(spelling)] += count
+            each = np.array([by_id[one] for one in catalogue.ids])
             summary = {"items": len(each), **_spread(each)}
             if catalogue.creator is not None:
                 known = [level is not None for level in catalogue.creator.levels]

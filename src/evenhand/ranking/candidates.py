@@ -10,9 +10,9 @@ from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns
 from evenhand.data.reading import Reading, open_source
 from evenhand.data.rows import load_rows
-from evenhand.data.values import text_of
 from evenhand.errors import InputError, quoted
 from evenhand.output import PathLike, write_csv
+from evenhand.ranking.engine import id_of
 from evenhand.ranking.logs import Catalogue, Tables
 from evenhand.ranking.reranking import Reranking, rerank
 
@@ -46,7 +46,7 @@ def rerank_table(
         ),
     )
     users, items = (
-        key.recode([text_of(level) for level in key.levels])
+        key.recode([id_of(level) for level in key.levels])
         for key in source.fetch([tables.user, tables.item])[0].values()
     )
     place = {one: i for i, one in enumerate(catalogue.ids)}

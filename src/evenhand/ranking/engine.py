@@ -1,6 +1,7 @@
 """Several tables in the engine that holds the log, so that they can be joined there."""
 
 import importlib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from evenhand.errors import InputError
 
 BUCKETS = 512
 """Users are hashed into this many independent clusters, so that intervals need no row for each user."""
+_POINTED = r"^-?[0-9]+\.0+$"
 _TYPES = {"O": "STRING", "f": "DOUBLE", "i": "BIGINT"}
 
 
@@ -114,14 +116,24 @@ def _plain(source: Source, column: str) -> np.ndarray:
     return np.array([text_of(level) for level in levels], dtype=object)[codes]
 
 
+def id_of(value: Any) -> str | None:
+    """An id as text. "24.0" is 24, as a column with gaps writes it."""
+    text = text_of(value)
+    return text.partition(".")[0] if text and "." in text and re.match(_POINTED, text) else text
+
+
 def matched(frames: Sequence[Frame], key: str) -> list[Frame]:
     """Make a key comparable across tables: whole numbers if it is in all of them, and otherwise trimmed text."""
-    types = [frame.collect_schema()[key] for frame in frames]
-    whole = all(dtype.is_numeric() for dtype in types)
-    columns = [nw.col(key).cast(nw.Int64) if dtype.is_numeric() else nw.col(key) for dtype in types]
+    types, column = [frame.collect_schema()[key] for frame in frames], nw.col(key)
+    if all(dtype.is_numeric() for dtype in types):
+        return [frame.with_columns(column.cast(nw.Int64)) for frame in frames]
+    pointed = column.str.contains(".0", literal=True) & column.str.contains(_POINTED)
+    plain = nw.when(pointed).then(column.str.replace_all(r"\.0+$", "")).otherwise(column).alias(key)
     return [
-        frame.with_columns(column if whole else column.cast(nw.String).str.strip_chars())
-        for frame, column in zip(frames, columns, strict=True)
+        frame.with_columns(column.cast(nw.Int64).cast(nw.String))
+        if dtype.is_numeric()
+        else frame.with_columns(column.cast(nw.String).str.strip_chars()).with_columns(plain)
+        for frame, dtype in zip(frames, types, strict=True)
     ]
 
 
@@ -129,7 +141,10 @@ def bucketed(frame: Frame) -> Frame:
     """Add each user's bucket. Narwhals has no hash, so this uses each engine's own."""
     native, engine = frame.to_native(), frame.implementation
     if engine.is_duckdb():
-        native = native.project(f'*, (hash("user") % {BUCKETS})::INTEGER AS bucket')
+        # 24, 24.0 and "24" are one user, so they must share a bucket.
+        whole = 'try_cast("user" AS BIGINT)'
+        hashed = f'if({whole} = try_cast("user" AS DOUBLE), hash({whole}), hash(trim("user"::VARCHAR)))'
+        native = native.project(f"*, ({hashed} % {BUCKETS})::INTEGER AS bucket")
     elif engine.is_polars():
         native = native.with_columns(bucket=importlib.import_module("polars").col("user").hash() % BUCKETS)
     elif engine.is_spark_like():

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,11 +19,12 @@ from evenhand.data.source import Source
 from evenhand.data.tally import BUCKET, DECISION, LABEL, Tally, sum_names
 from evenhand.data.values import NOT_GIVEN, YES_NO, fold, number_of, text_of
 from evenhand.errors import InputError, plural, quoted
-from evenhand.ranking.engine import Engine, bucketed, matched
+from evenhand.ranking.engine import Engine, bucketed, id_of, matched
 from evenhand.ranking.quality import discount, quality_query
 from evenhand.stats.bounds import Floats
 
 MAX_GROUPS = 2000
+_YES = ("1", "1.0", "true", "yes", "y")
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Catalogue:
             bins={k: v for k, v in tables.bins.items() if k in tables.item_groups},
         )
         rows, named = load_rows(source, columns), source.fetch(list(filter(None, [tables.item, tables.creator])))[0]
-        ids = named[tables.item].recode([text_of(level) for level in named[tables.item].levels])
+        ids = named[tables.item].recode([id_of(level) for level in named[tables.item].levels])
         if None in ids.tolist() or ids.totals().max() > 1:
             raise InputError(
                 f'The catalogue needs one row for each item, but "{ids.levels[int(ids.totals().argmax())]}" repeats, '
@@ -111,6 +112,11 @@ def _tally(
             f"or --bins."
         )
     return Tally.pool([Tally(columns, cells, None, tuple(notes), tuple(files))])
+
+
+def _spellings(level: Any) -> set[str]:
+    """The texts that a value may have in the engine: as it is stored, or tidied on the way from memory."""
+    return {str(text_of(level)), *[level] * isinstance(level, str)}
 
 
 class Log:
@@ -161,37 +167,37 @@ class Log:
             raise InputError(f"There are no rows in {self.source.name} with a rank of k or less.")
         return values, cells.sums["rows"]
 
-    def by_item(self) -> dict[str | None, float]:
-        """The impressions of each item that was shown."""
+    def by_item(self) -> dict[Any, float]:
+        """The impressions of each item that was shown, as the log writes it."""
         shown = (
             {}
             if self.impressions == self.rows
             else {"shown": lambda t: t.when(t.number(self.tables.rank) <= self.k, 1, 0)}
         )
         cells = self.source.aggregate({"item": self.tables.item}, shown)
-        key = cells.keys["item"].recode([text_of(level) for level in cells.keys["item"].levels])
+        key = cells.keys["item"]
         counts = key.totals(cells.sums["shown" if shown else "rows"]).tolist()
         return {item: count for item, count in zip(key.levels, counts, strict=True) if count}
 
-    def creators(self, catalogue: Catalogue, shown: Iterable[str | None]) -> Tally:
+    def creators(self, catalogue: Catalogue, shown: Collection[Any]) -> Tally:
         """Impressions by the items' groups and the users' buckets. Every row of the log is one impression."""
         tables = self.tables
-        if unknown := sorted(set(shown) - set(catalogue.ids), key=str):
+        if unknown := sorted(set(map(id_of, shown)) - set(catalogue.ids), key=str):
             raise InputError(
                 f"The log shows items that are not in the catalogue: {quoted(unknown, 5)}. Add them to it, with an "
                 f"empty group if that is unknown."
             )
         group, examples = distinct(list(catalogue.keys.values()), len(catalogue.ids))
-        whole = self.source.dtype(tables.item) == "number" and all(
-            str(one).isdecimal() and len(str(one)) < 19 for one in catalogue.ids
-        )
-        ids = np.array([int(str(one)) for one in catalogue.ids]) if whole else np.array(catalogue.ids, dtype=object)
-        items = self.engine.upload({"item": ids, "g": group.astype(np.int64)})
+        group_of = dict(zip(catalogue.ids, group.tolist(), strict=True))
+        # The join is on the log's own spellings, so that no row of it needs tidying.
+        spelt = {text: group_of[id_of(one)] for one in shown for text in _spellings(one)}
+        items = self._lookup("item", "g", spelt, np.int64)
 
         def query() -> Frame:
-            log, known = matched(
-                [self._log({"user": tables.user, "item": tables.item}, {"rank": tables.rank}), items], "item"
-            )
+            log = self._log({"user": tables.user, "item": tables.item}, {"rank": tables.rank})
+            dtype = log.collect_schema()["item"]
+            kind = nw.Float64 if dtype.is_float() else nw.Int64 if dtype.is_numeric() else nw.String
+            log, known = (frame.with_columns(nw.col("item").cast(kind)) for frame in (log, items))
             joined = (
                 bucketed(self._top(log))
                 .join(known, on="item")
@@ -213,6 +219,8 @@ class Log:
             for name, v in self.engine.run(query).fetch([], ["g", "bucket", "discounted", "n", "nobody"])[1].items()
         }
         self._check_users(found["nobody"].sum())
+        if found["n"].sum() != self.impressions:
+            raise InputError(f'The ids in "{tables.item}" cannot be matched. Store them as text or whole numbers.')
         bucket, size = found["bucket"].astype(np.intp), len(examples)
         codes, none = np.r_[found["g"].astype(np.intp), np.arange(size)], np.zeros(size)
         sums = {name: np.r_[found[name], none] for name in ("n", "discounted")}
@@ -229,6 +237,33 @@ class Log:
             sums,
             catalogue.notes,
             self.files + catalogue.files,
+        )
+
+    def _lookup(self, key: str, name: str, pairs: Mapping[str, Any], dtype: type) -> Frame:
+        return self.engine.upload({key: np.array(list(pairs), object), name: np.array(list(pairs.values()), dtype)})
+
+    def _merged(self, keys: Mapping[str, str], notes: list[str]) -> dict[str, Frame]:
+        """For the log's columns of groups in words, a table from each spelling to the commonest."""
+        found = {}
+        for key, name in keys.items():
+            cells = self.source.aggregate({key: name}, {})
+            merged, said = as_groups(name, cells.keys[key], cells.sums["rows"])
+            pairs = zip(cells.keys[key].tolist(), merged.tolist(), strict=True)
+            chosen = {text: group for one, group in pairs if group and isinstance(one, str) for text in _spellings(one)}
+            if chosen:
+                found[key] = self._lookup(key, "merged", chosen, object)
+                notes += said
+        return found
+
+    def _a_repeat(self, table: Callable[[], Frame]) -> str:
+        """A user with several rows in a table, for a message."""
+
+        def query() -> Frame:
+            rows = matched([table()], "user")[0].drop_nulls("user").group_by("user").agg(n=nw.len())
+            return rows.filter(nw.col("n") > 1).sort("user").head(1)
+
+        return "".join(
+            f', such as "{text_of(one)}",' for one in self.engine.run(query).fetch(["user"])[0]["user"].tolist()
         )
 
     def _check_users(self, missing: float) -> None:
@@ -269,12 +304,22 @@ class Log:
         graded = tables.gain or (as_column and "gain" not in worded)
         best = None if graded else self.engine.upload({"places": places, "best": np.cumsum(1 / np.log2(1 + places))})
 
+        notes: list[str] = []
+        spellings: dict[str, Frame] = {}
+
+        def tidied() -> Frame:
+            log: Frame = self._log(raw | worded, numbers)
+            for key, lookup in spellings.items():
+                log = log.with_columns(nw.col(key).cast(nw.String)).join(lookup, on=key, how="left")
+                log = log.drop(key).rename({"merged": key})
+            return log
+
         def query() -> Frame:
-            log = self._log(raw | worded, numbers)
+            log = tidied()
             for name in worded:
                 word = nw.col(name).cast(nw.String).str.strip_chars().str.to_lowercase()
                 log = log.with_columns(
-                    nw.when(~word.is_in(NOT_GIVEN)).then(word.is_in(["1", "true", "yes"]).cast(nw.Float64)).alias(name)
+                    nw.when(~word.is_in(NOT_GIVEN)).then(word.is_in(_YES).cast(nw.Float64)).alias(name)
                 )
             wanted = frames[0] and frames[0](ids, {"gain": tables.gain} if tables.gain else {})
             return quality_query(
@@ -288,20 +333,26 @@ class Log:
             )
 
         names = [*sum_names(Columns(task="users"), False)[4:], "n", "crowded", "nobody", "repeated", "size", "bucket"]
-        result = self.engine.run(query)
-        factors, sums = result.fetch(list(keys), names)
+        factors, sums = self.engine.run(query).fetch(list(keys), names)
+        if np.nansum(sums["repeated"]):  # Only then is it worth reading the log again.
+            spellings |= self._merged(keys, notes)
+            factors, sums = self.engine.run(query).fetch(list(keys), names)
         self._check_users(np.nansum(sums["nobody"]))
         if crowded := np.nansum(sums["crowded"]):
             raise InputError(
                 f"{plural(crowded, 'user has', 'users have')} tied ranks in a list. If users have several lists, name "
                 f"the column that tells them apart with --request."
             )
-        if np.nansum(sums["repeated"]) or sums["size"].sum() > self.impressions:
+        if np.nansum(sums["repeated"]):
+            such_as = self._a_repeat(lambda: tidied().select("user", *keys).unique())
             raise InputError(
-                f"Some users have more than one row in the table of users, or more than one value of "
-                f"{quoted(keys.values())}. Keep one."
+                f"Some users{such_as} have more than one value of {quoted(keys.values())}, or lack it in some rows. "
+                f"Keep one."
             )
-        notes, named = [], {}
+        if sums["size"].sum() > self.impressions:
+            such_as = self._a_repeat(lambda: frames[1]({"user": tables.user}, {}))
+            raise InputError(f"Some users{such_as} have more than one row in the table of users. Keep one.")
+        named = {}
         for key, name in keys.items():
             factor = factors[key]
             if name in tables.bins:

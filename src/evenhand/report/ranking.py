@@ -17,9 +17,15 @@ def layout(data: Json) -> Document:
         for low in data["lowest"]
         if low["metric"] == "exposure_ratio" and low["estimate"]["value"] is not None
     ]
+    measured = {tuple(gap["by"]) for gap in data["gaps"] if gap["difference"]["value"] is not None}
     said += [finding["text"] for finding in data["findings"][:5]] or [
         "The evidence establishes no gap between groups of users."
-    ] * bool(data["users"])
+    ] * bool(measured)
+    said += [
+        f"By {by_name(by)}, there is nothing to compare: no measure is known for two or more groups of users."
+        for by in dict.fromkeys(tuple(entry["group"]) for entry in data["users"])
+        if by not in measured
+    ]
     blocks: list[Block] = [Section("Findings", [Items(said)])]
     for side in (side for side in ("creators", "users") if data[side]):
         about = {name: one for name, one in data["definitions"].items() if one["family"] == side}
