@@ -2,7 +2,7 @@ PYTHON ?= python3
 # The PyTorch build to test with. On Linux, add PyTorch's CPU index to avoid a download of several GB.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test peers
+.PHONY: demo test peers speed
 
 demo: .venv-demo/ready
 	.venv-demo/bin/evenhand demo
@@ -13,6 +13,9 @@ test: .venv/ready
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -q -n 2 --dist loadgroup
+
+speed: .venv/ready
+	.venv/bin/python benchmarks/all_speed.py
 
 # The peers that the benchmarks time, each of which needs an environment of its own.
 peers:

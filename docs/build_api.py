@@ -49,6 +49,7 @@ def members(kind):
         called = inspect.isfunction(member) or isinstance(member, classmethod | staticmethod)
         if (
             name[0] != "_"
+            and name != "model_post_init"
             and (called or hasattr(member, "fget") or hasattr(member, "attrname"))
             and getattr(kind, name).__doc__
         ):

@@ -52,6 +52,8 @@ def json_text(value: object, *, indent: int | None = None) -> str:
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write a table in which no cell can become a formula when a spreadsheet opens it."""
+    if (suffix := Path(path).suffix.lower()) in (".parquet", ".pq", ".xlsx", ".xls", ".json", ".jsonl", ".tsv", ".gz"):
+        raise InputError(f'"{path}" would hold CSV under the extension {suffix}. End its name in .csv.')
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         # Quoting all text also keeps a spreadsheet that expects semicolons from splitting a cell.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)

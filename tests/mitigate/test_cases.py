@@ -291,3 +291,27 @@ def test_ids_in_another_order_are_refused():
     model = plain(GroupThresholds).fit(frame := pd.DataFrame(X), Y, G)
     with pytest.raises(InputError, match="different indexes"):
         model.predict(frame, G, ids=pd.Series(range(3000))[::-1])
+
+
+def test_a_present_threshold_sets_the_costs_so_that_the_rule_stays_near_it():
+    rng = np.random.default_rng(0)
+    scores, group = rng.beta(1, 6, 40_000), rng.integers(0, 2, 40_000)
+    y = (rng.random(40_000) < scores).astype(int)
+    decisions = GroupThresholds(threshold=0.2).fit(scores, y, group).predict(scores, group)
+    assert np.mean(decisions == (scores >= 0.2)) > 0.9
+    with pytest.raises(NotCertifiedError, match="same decision"):
+        GroupThresholds().fit(scores, y, group)
+
+
+def test_compare_cuts_at_the_threshold_and_drops_a_column_that_a_pipeline_names():
+    frame = pd.DataFrame(X, columns=list("xyz"))
+    model = make_pipeline(make_column_transformer((StandardScaler(), list("xyz"))), LogisticRegression())
+    usual, low = (
+        mitigate.compare(model, frame, Y, G, methods=[], drop=["x"], threshold=threshold).to_dict()["candidates"]
+        for threshold in (None, 0.05)
+    )
+    without = mitigate.compare(
+        make_pipeline(StandardScaler(), LogisticRegression()), frame[["y", "z"]], Y, G, methods=[]
+    )
+    assert usual[1]["accuracy"] == without.to_dict()["candidates"][0]["accuracy"]
+    assert low[0]["accuracy"]["value"] < usual[0]["accuracy"]["value"] - 0.05

@@ -32,7 +32,7 @@ _STEPS = {
         "override, "
         "or for a feature that has drifted and is not named here."
     ),
-    "unknown": "Add labels, or name segments and features, to find where the change comes from.",
+    "unknown": "Name more segments and features, or add any labels that are missing, to find the cause.",
 }
 
 

@@ -28,8 +28,8 @@ def command(
     ] = None,
     tolerance: Annotated[float | None, typer.Option(help="The largest gap between two groups (0.05).")] = None,
     certify: Annotated[bool, typer.Option(help="Hold rows out, to promise the limit for unseen people.")] = True,
-    false_positive_cost: float = 1.0,
-    false_negative_cost: float = 1.0,
+    false_positive_cost: Annotated[float | None, typer.Option(help="1, or what --threshold implies.")] = None,
+    false_negative_cost: float | None = None,
     min_accuracy: float | None = None,
     budget: Annotated[float | None, typer.Option(help="The share of people who get the positive decision.")] = None,
     never_lower: Annotated[

@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
@@ -287,6 +288,6 @@ def saved_tallies(data: Any) -> list[Tally]:
     paths = list(dict.fromkeys(path.resolve() for item in items for path in matching(item)))
     for path in paths:
         with path.open("rb") as file:
-            if b'"tally"' in file.read(200):
+            if re.search(rb'"kind"\s*:\s*"tally"', file.read(1 << 24)):
                 return [Tally.load(path) for path in paths]
     return []

@@ -155,12 +155,12 @@ class FileSource(SqlSource):
         return " UNION ALL ".join(parts)
 
     def _stored(self, column: str) -> str:
-        """A Parquet column by position, once it is known that no file would fill it with nulls."""
-        position = self.position(column)
+        """A Parquet column's quoted name, once it is known that no file would fill it with nulls."""
+        name = self.columns[self.position(column)]
         having = self._parquet_files.get(fold(column))
         if having is not None and (lacking := [path for path in self._parquet if str(path) not in having]):
             raise InputError(f'There is no column "{column}" in "{lacking[0].name}", though other files have it.')
-        return f"#{position + 1}"
+        return '"' + name.replace('"', '""') + '"'
 
     @functools.cached_property
     def _parquet_files(self) -> dict[str, set[str]]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from evenhand.errors import option
 
-YES_NO = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
+YES_NO = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n": 0}
 NOT_GIVEN = ("", "na", "n/a", "nan", "null", "none")
 """Read as missing in numbers, decisions and labels. Never in groups, where "None" may be an answer."""
 

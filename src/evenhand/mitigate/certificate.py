@@ -57,6 +57,15 @@ class Certificate:
         return {**vars(self), "groups": list(self.groups), "certified": self.certified}
 
     def __str__(self) -> str:
+        rates = [
+            f"{group_name(one['group'])}: "
+            + ", ".join(f"{title_of(name)} {rate:.1%}" for name, rate in one.items() if isinstance(rate, float))
+            for one in self.groups[:12]
+        ]
+        accuracy = "" if self.accuracy is None else f"\nAccuracy {self.accuracy:.1%}. {'; '.join(rates)}."
+        return self._promise() + accuracy
+
+    def _promise(self) -> str:
         what, side = f"the {title_of(self.constraint)} {self.measure}", "least" if self.measure == "ratio" else "most"
         value = "undefined" if self.value is None else f"{self.value:.3f}"
         if self.confidence is None:
@@ -104,11 +113,9 @@ class Evidence:
         return float(gaps.difference.value.max()), float(gaps.difference.high.max())
 
     def beats_constant(self, budget: float | None) -> bool:
-        """Whether it costs less than the best rule that ignores the person."""
+        """Whether it costs clearly less than the best rule that ignores the person."""
         total = self.confusion.w.sum(0)[:4].reshape(2, 2)
-        return bool(
-            self.goal.loss(total[:, 1], total.sum(1)) < constant_loss(self.goal, total.sum(1), budget) * (1 - 1e-9)
-        )
+        return bool(self.goal.loss(total[:, 1], total.sum(1)) < useful_loss(self.goal, total.sum(1), budget))
 
     def certificate(self, constraint: str, confidence: float | None) -> Certificate:
         """The record of it."""
@@ -148,15 +155,18 @@ class Evidence:
                 if needed
                 else "No sample can prove exact equality. "
             )
-            + f"The group with the least evidence is {smallest}. confidence=None fits without a promise.",
+            + (
+                f"The group with the least evidence is {smallest}. confidence=None (--no-certify) fits without a "
+                f"promise."
+            ),
             tolerance=could,
             rows_needed=needed,
         )
 
 
-def constant_loss(goal: Goal, totals: Floats, budget: float | None) -> float:
-    """The least loss of a rule that gives everyone the same chance."""
-    return min(float(goal.loss(share * totals, totals)) for share in ((0, 1) if budget is None else (budget,)))
+def useful_loss(goal: Goal, totals: Floats, budget: float | None) -> float:
+    """The loss to beat: 2% under that of the best rule that gives everyone the same chance."""
+    return 0.98 * min(float(goal.loss(share * totals, totals)) for share in ((0, 1) if budget is None else (budget,)))
 
 
 def _table(selected: Floats, totals: Floats) -> Floats:

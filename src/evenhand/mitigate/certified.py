@@ -19,7 +19,7 @@ from evenhand.errors import InputError, NotCertifiedError, listing
 from evenhand.metrics.catalogue import needs_label, title_of
 from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import BinaryMitigator, People, check_rows, known_groups
-from evenhand.mitigate.certificate import Evidence, constant_loss
+from evenhand.mitigate.certificate import Evidence, useful_loss
 from evenhand.mitigate.draws import decide
 from evenhand.mitigate.program import Goal, constrained_rates
 from evenhand.result import check_confidence
@@ -60,7 +60,9 @@ class CertifiedMitigator(BinaryMitigator):
     min_ratio: float | None
     favorable: str | None
     budget: float | None = None
-    false_positive_cost = false_negative_cost = 1.0
+    false_positive_cost: float | None = None
+    false_negative_cost: float | None = None
+    threshold: float | None = None
 
     def _family(self, train: People, tune: People, goal: Goal) -> Family:
         """Fit any models on `train`, and return the best rule on `tune` for a goal."""
@@ -104,10 +106,18 @@ class CertifiedMitigator(BinaryMitigator):
         self.certificate_ = evidence.certificate(self.constraint, self.confidence)
         return self
 
+    def _costs(self) -> tuple[float, float]:
+        """As given, or else those under which a present `threshold` on a probability is the best one."""
+        first, second = self.false_positive_cost, self.false_negative_cost
+        margin = self.estimator is not None and not hasattr(self.estimator, "predict_proba")
+        if first is None and second is None and not margin and self.threshold and 0 < self.threshold < 1:
+            return 2 * self.threshold, 2 - 2 * self.threshold
+        return 1.0 if first is None else first, 1.0 if second is None else second
+
     def _goal(self, people: People) -> Goal:
         ratio = self.min_ratio is not None
         slack = self.tolerance if self.min_ratio is None else 1 - self.min_ratio
-        costs = (self.false_positive_cost, self.false_negative_cost)
+        costs = self._costs()
         if not 0 <= slack <= 1 or min(costs) <= 0:
             raise InputError("tolerance and min_ratio must be from 0 to 1, and the costs of errors above 0.")
         # Someone with one attribute missing still counts in the gap of another.
@@ -131,12 +141,12 @@ class CertifiedMitigator(BinaryMitigator):
                 "No rule of this kind meets the limit together with the other settings. Loosen one of them."
             )
         if not self._useful(solution, people, goal):
-            warnings.warn("The best rule is no better than giving everyone the same decision.", stacklevel=3)
+            warnings.warn("The best rule is little or no better than giving everyone the same decision.", stacklevel=3)
         return solution.rule, Evidence.expected(goal, people, solution.selected)
 
     def _useful(self, solution: Solution, people: People, goal: Goal) -> bool:
         totals = people.totals().sum(0)
-        return bool(goal.loss(solution.selected.sum(0), totals) < constant_loss(goal, totals, self.budget) * (1 - 1e-9))
+        return bool(goal.loss(solution.selected.sum(0), totals) < useful_loss(goal, totals, self.budget))
 
     def _certified(self, people: People, goal: Goal) -> tuple[Rule, Evidence]:
         assert self.confidence is not None
@@ -171,7 +181,8 @@ class CertifiedMitigator(BinaryMitigator):
         if failed and not passed:
             raise failed.refusal(alpha, len(people))
         raise NotCertifiedError(
-            "No rule within the limit, and the other settings, does better than giving everyone the same decision. "
+            "No rule within the limit, and the other settings, does clearly better than giving everyone the same "
+            "decision. "
             "Loosen the limit, improve the model, set the costs of errors, or pass ids= so that tied people can "
             "be split."
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -17,6 +18,7 @@ from evenhand.metrics.paired import paired_tables
 from evenhand.metrics.table import Grouping
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, People
 from evenhand.mitigate.certificate import Evidence
+from evenhand.mitigate.certified import CertifiedMitigator
 from evenhand.mitigate.program import Goal, constrained_rates
 from evenhand.mitigate.reductions import BlindThresholds, ExponentiatedGradient
 from evenhand.mitigate.thresholds import GroupThresholds, RejectOption
@@ -52,6 +54,7 @@ def compare(
     tolerances: Sequence[float] = (0.05, 0.1),
     candidates: Mapping[str, Any] | None = None,
     drop: Sequence[Names] = (),
+    threshold: float | None = None,
     groups: Any = None,
     sample_weight: Any = None,
     pos_label: Any = None,
@@ -73,6 +76,9 @@ def compare(
         More classifiers or mitigators, by name.
     drop : list, optional
         Each item, a column or a list of them, is one more candidate: the baseline without them.
+    threshold : float, optional
+        The probability from which the model now decides positive, if it is not 0.5. Plain classifiers are cut
+        there, and each method weighs its errors to match.
 
     Examples
     --------
@@ -86,6 +92,8 @@ def compare(
         raise InputError(f'There is no method "{unknown[0]}". {closest(unknown[0], METHODS)}')
     if not 0 < test_size < 1:
         raise InputError(f"test_size is {test_size}. Give a share between 0 and 1.")
+    if threshold is not None and not (0 < threshold < 1 and hasattr(estimator, "predict_proba")):
+        raise InputError("threshold must be between 0 and 1, and the estimator must have predict_proba.")
     alpha, reader = check_confidence(confidence or 0.95), BinaryMitigator()
     reader.groups, reader.pos_label, reader.random_state = groups, pos_label, random_state
     people = reader._people(X, y, sensitive_features, sample_weight)
@@ -94,43 +102,35 @@ def compare(
     )
     train, test = people.split([1 - test_size, test_size], random_state)
 
+    def made(method: str, tolerance: float) -> Any:
+        own: dict[str, Any] = {"pos_label": pos_label, "favorable": favorable}
+        if method in ("group_thresholds", "reject_option"):
+            own["threshold"] = threshold
+        elif threshold:
+            own |= {"false_positive_cost": 2 * threshold, "false_negative_cost": 2 - 2 * threshold}
+        return METHODS[method](estimator, constraint, tolerance, confidence, random_state, **own)
+
     def alternatives() -> Iterator[tuple[str, Any, Any]]:
         yield "baseline", estimator, None
         for method in methods:
             if method == "reweighing":
                 yield method, Reweighing(estimator, random_state=random_state), None
             for tolerance in tolerances if method != "reweighing" else ():
-                yield (
-                    f"{method} at {tolerance:g}",
-                    METHODS[method](
-                        estimator,
-                        constraint,
-                        tolerance,
-                        confidence,
-                        random_state,
-                        pos_label=pos_label,
-                        favorable=favorable,
-                    ),
-                    None,
-                )
+                yield f"{method} at {tolerance:g}", made(method, tolerance), None
         for names in drop:
             dropped = [names] if isinstance(names, str) else list(names or ())
             if not hasattr(people.X, "columns") or isinstance(estimator, FrozenEstimator):
                 raise InputError("drop needs X to be a data frame, and an estimator that can be retrained.")
-            gone = [find_column(list(map(str, people.X.columns)), name, "X") for name in dropped]
-            yield (
-                f"without {', '.join(dropped)}",
-                estimator,
-                [name for i, name in enumerate(people.X.columns) if i not in gone],
-            )
+            gone = [people.X.columns[find_column(list(map(str, people.X.columns)), name, "X")] for name in dropped]
+            yield f"without {', '.join(dropped)}", estimator, gone
         yield from ((name, model, None) for name, model in (candidates or {}).items())
 
     found: list[Json] = []
     baseline = None
-    for name, model, kept in list(alternatives()):
+    for name, model, gone in list(alternatives()):
         entry: Json = {"name": name, "attribute_use": getattr(model, "attribute_use", _COMPARED)}
         try:
-            fitted, decisions = _decisions(reader, model, train, test, kept)
+            fitted, decisions = _decisions(reader, model, train, test, gone, threshold)
         except (NotCertifiedError, InputError) as error:
             if baseline is None:
                 raise
@@ -147,14 +147,23 @@ def compare(
         "constraint": constraint,
         "favorable": favorable,
         "confidence": confidence,
+        "threshold": threshold,
         "test_size": test_size,
         "random_state": random_state,
     }
     return Comparison(heading({}, settings, len(people)) | {"test_rows": len(test), "candidates": found})
 
 
-def _decisions(reader: BinaryMitigator, model: Any, train: People, test: People, kept: Any) -> tuple[Any, Bools]:
-    known, unknown = (part.X if kept is None else part.X[kept] for part in (train, test))
+def _blanked(X: Any, columns: Sequence[Any], like: Any) -> Any:
+    """X with one value throughout some columns. Unlike removing them, this suits a pipeline that names them."""
+    frame, first = nw.from_native(X, eager_only=True), nw.from_native(like, eager_only=True)
+    return frame.with_columns(first[name].drop_nulls()[[0] * len(frame)] for name in columns).to_native()
+
+
+def _decisions(
+    reader: BinaryMitigator, model: Any, train: People, test: People, gone: Any, threshold: float | None
+) -> tuple[Any, Bools]:
+    known, unknown = (part.X if gone is None else _blanked(part.X, gone, train.X) for part in (train, test))
     if isinstance(model, Mitigator):
         groups = [
             {name: Factor(part.group, [g[name] for g in part.groups]) for name in part.groups[0]}
@@ -165,6 +174,9 @@ def _decisions(reader: BinaryMitigator, model: Any, train: People, test: People,
     else:
         fitted = reader._fit_base(model, People(known, train.y, train.group, train.groups, train.weight))
         predicted = fitted.predict(unknown)
+    decides = isinstance(model, CertifiedMitigator) or getattr(model, "attribute_use", None) == "at decision time"
+    if threshold and not decides and hasattr(fitted, "predict_proba"):
+        return fitted, reader._score(fitted, unknown) >= threshold
     return fitted, np.asarray(predicted) == reader.classes_[reader.positive_]
 
 

@@ -142,8 +142,8 @@ class ExponentiatedGradient(CertifiedMitigator):
         pos_label: Any = None,
         favorable: str | None = None,
         groups: Any = None,
-        false_positive_cost: float = 1.0,
-        false_negative_cost: float = 1.0,
+        false_positive_cost: float | None = None,
+        false_negative_cost: float | None = None,
         max_iter: int = 40,
     ) -> None:
         self._keep(locals())
@@ -224,8 +224,8 @@ class BlindThresholds(CertifiedMitigator):
         pos_label: Any = None,
         favorable: str | None = None,
         groups: Any = None,
-        false_positive_cost: float = 1.0,
-        false_negative_cost: float = 1.0,
+        false_positive_cost: float | None = None,
+        false_negative_cost: float | None = None,
     ) -> None:
         self._keep(locals())
 

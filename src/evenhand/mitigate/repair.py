@@ -58,7 +58,8 @@ class _Repair(TransformerMixin, Mitigator):  # type: ignore[misc]
         values = check_array(self._features(X), dtype=float, ensure_all_finite="allow-nan")
         validate_data(self, X, skip_check_array=True, reset=False)
         group = known_groups(self._attributes(X if hasattr(X, "shape") else values, sensitive_features), self.groups_)
-        return np.asarray(values + self.amount * (self._repaired(values, group) - values))
+        repaired = self._repaired(values, group)
+        return repaired if self.amount == 1 else np.asarray(values + self.amount * (repaired - values))
 
     def fit_transform(self, X: Any, y: Any = None, sensitive_features: Any = None) -> Floats:
         """Fit, and repair the same rows."""
@@ -86,12 +87,15 @@ class CorrelationRemover(_Repair):
     """
 
     def _learn(self, values: Floats, group: Ints) -> None:
-        self.shifts_ = np.array(
-            [np.nanmean(values[group == g], axis=0) for g in range(len(self.groups_))]
-        ) - np.nanmean(values, axis=0)
+        known = ~np.isnan(values)
+        sums, counts = (
+            np.array([np.bincount(group, column) for column in part.T]).T
+            for part in (np.where(known, values, 0), known)
+        )
+        self.shifts_ = sums / counts - sums.sum(0) / counts.sum(0)
 
     def _repaired(self, values: Floats, group: Ints) -> Floats:
-        return np.asarray(values - self.shifts_[group])
+        return np.asarray(values - self.shifts_.take(group, axis=0))
 
 
 class QuantileRepair(_Repair):

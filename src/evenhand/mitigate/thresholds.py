@@ -102,7 +102,9 @@ class GroupThresholds(_Thresholds):
     groups : names or positions of columns of X, optional
         In place of `sensitive_features`. The estimator does not see them unless `keep_groups` is set.
     keep_groups : bool
-    false_positive_cost, false_negative_cost : float
+    false_positive_cost, false_negative_cost : float, optional
+        Each is 1, unless neither is given and `threshold` is a probability. They are then as `threshold` to
+        `1 - threshold`, which keeps the rule near the present one.
     min_accuracy : float, optional
     budget : float, optional
         The share of people who get the positive decision.
@@ -141,8 +143,8 @@ class GroupThresholds(_Thresholds):
         favorable: str | None = None,
         groups: Any = None,
         keep_groups: bool = False,
-        false_positive_cost: float = 1.0,
-        false_negative_cost: float = 1.0,
+        false_positive_cost: float | None = None,
+        false_negative_cost: float | None = None,
         min_accuracy: float | None = None,
         budget: float | None = None,
         never_lower: bool = False,
