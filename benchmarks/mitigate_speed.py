@@ -64,7 +64,7 @@ def main():
             certified,
             peer,
             peer and f"{peer / ours:.1f}x",
-            f"{own:.2%}, {accuracy:.2%}",
+            f"{own:.2%}, {accuracy:.2%}".removesuffix(", nan%"),
         )
     data = scored(50_000, 2)
     model, ours, certified = both(lambda c: mitigate.RejectOption(confidence=c, favorable="positive"), data)

@@ -1,9 +1,8 @@
 """Writing files so that a failure never leaves half of one, and reading versioned ones back."""
 
-import csv
-import functools
 import itertools
 import json
+import numbers
 import os
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -14,6 +13,8 @@ from typing import Any
 from evenhand.errors import EvenhandError, InputError
 
 PathLike = str | os.PathLike[str]
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
 
 
 @contextmanager
@@ -52,23 +53,26 @@ def json_text(value: object, *, indent: int | None = None) -> str:
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write a table in which no cell can become a formula when a spreadsheet opens it."""
+    write_cells(path, header, (map(csv_cell, row) for row in rows))
+
+
+def write_cells(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[str]]) -> None:
+    """Like `write_csv`, for cells that `csv_cell` has made, so that a value that repeats is made only once."""
     if (suffix := Path(path).suffix.lower()) in (".parquet", ".pq", ".xlsx", ".xls", ".json", ".jsonl", ".tsv", ".gz"):
         raise InputError(f'"{path}" would hold CSV under the extension {suffix}. End its name in .csv.')
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        # Quoting all text also keeps a spreadsheet that expects semicolons from splitting a cell.
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerows(
-            [_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in itertools.chain([header], rows)
-        )
+        file.writelines(",".join(row) + "\r\n" for row in itertools.chain([map(csv_cell, header)], rows))
 
 
-@functools.lru_cache(maxsize=1 << 16)
+def csv_cell(value: object) -> str:
+    """A value as CSV. Quoting all text keeps a spreadsheet that expects semicolons from splitting a cell."""
+    if isinstance(value, int | float | numbers.Number):
+        return str(value)
+    return '"' + _inert("" if value is None else str(value)).replace('"', '""') + '"'
+
+
 def _inert(text: str) -> str:
-    return (
-        f"'{text}"
-        if re.match(r"\s*[=+\-@＝＋－＠]|[\t\r]", text) and not re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", text)
-        else text
-    )
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Fitting a threshold rule from a table of scores, and applying it to another."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -14,7 +15,9 @@ from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, option
 from evenhand.mitigate.base import known_groups
 from evenhand.mitigate.rule import ThresholdRule
-from evenhand.output import PathLike, write_csv
+from evenhand.output import PathLike, csv_cell, write_cells
+
+_BLOCK = 2000
 
 
 def _ids(rows: Rows, column: str | None) -> np.ndarray | None:
@@ -72,9 +75,16 @@ def apply_rule(
     }
     if taken := [column for column in names if fold(column) in map(fold, added)]:
         raise InputError(f'The table already has a column "{taken[0]}". Give the new one another name with --as.')
-    kept = {
-        column: key._replace(levels=[v if isinstance(v, str) else text_of(v) for v in key.levels])
-        for column, key in rows.source.fetch(names)[0].items()
-    }
-    write_csv(out, [*kept, *added], zip(*(key.tolist() for key in kept.values()), *added.values(), strict=True))
+    kept = rows.source.fetch(names)[0]
+    coded = [
+        (key.codes, np.array([csv_cell(v if isinstance(v, str) else text_of(v)) for v in key.levels], dtype=object))
+        for key in kept.values()
+    ]
+
+    def block(part: slice) -> Iterator[tuple[str, ...]]:
+        old = (cells.take(codes[part]).tolist() for codes, cells in coded)
+        return zip(*old, *(map(csv_cell, values[part]) for values in added.values()), strict=True)
+
+    blocks = (block(slice(start, start + _BLOCK)) for start in range(0, len(rows), _BLOCK))
+    write_cells(out, [*kept, *added], itertools.chain.from_iterable(blocks))
     return len(rows), int(decisions.sum())

@@ -34,6 +34,10 @@ class _Repair(TransformerMixin, Mitigator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sensitive_features: Any = None) -> Self:
         """Learn each group's distribution. Missing values are ignored, and stay missing."""
+        self._fit(X, sensitive_features)
+        return self
+
+    def _fit(self, X: Any, sensitive_features: Any) -> tuple[Floats, Ints]:
         if not 0 <= self.amount <= 1:
             raise InputError(f"amount is {self.amount}. Give a share from 0, no change, to 1, full repair.")
         features = self._without_groups(X)
@@ -44,26 +48,30 @@ class _Repair(TransformerMixin, Mitigator):  # type: ignore[misc]
             [str(name) for name in getattr(features, "columns", [f"x{i}" for i in range(values.shape[1])])],
             dtype=object,
         )
-        seen = np.array([np.bincount(group, ~np.isnan(column), len(self.groups_)) for column in values.T])
+        sizes = np.bincount(group)
+        seen = np.array([sizes - np.bincount(group[np.isnan(column)], minlength=len(sizes)) for column in values.T])
         for column, g in np.argwhere(seen == 0)[:1].tolist():
             raise InputError(
                 f'"{self.kept_[column]}" is missing for everyone in {group_name(self.groups_[g])}, so it cannot be '
                 f"repaired."
             )
         self._learn(values, group)
-        return self
+        return values, group
 
     def transform(self, X: Any, sensitive_features: Any = None) -> Floats:
         """Repair any rows, each on its own, by what `fit` learnt. Columns that `groups` names are dropped."""
         values = check_array(self._features(X), dtype=float, ensure_all_finite="allow-nan")
         validate_data(self, X, skip_check_array=True, reset=False)
         group = known_groups(self._attributes(X if hasattr(X, "shape") else values, sensitive_features), self.groups_)
+        return self._moved(values, group)
+
+    def _moved(self, values: Floats, group: Ints) -> Floats:
         repaired = self._repaired(values, group)
         return repaired if self.amount == 1 else np.asarray(values + self.amount * (repaired - values))
 
     def fit_transform(self, X: Any, y: Any = None, sensitive_features: Any = None) -> Floats:
         """Fit, and repair the same rows."""
-        return self.fit(X, y, sensitive_features).transform(X, sensitive_features)
+        return self._moved(*self._fit(X, sensitive_features))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the repaired columns."""
