@@ -39,9 +39,10 @@ SETTINGS = {
     "completed": "done",
     "merit": "merit",
 }
+CONNECTION = duckdb.connect()
 LAZY = {
     "polars": lambda table: pl.from_pandas(table).lazy(),
-    "duckdb": lambda table: duckdb.connect().from_arrow(pa.Table.from_pandas(table)),
+    "duckdb": lambda table: CONNECTION.from_arrow(pa.Table.from_pandas(table)),
     "ibis": ibis.memtable,
 }
 

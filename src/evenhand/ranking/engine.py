@@ -59,6 +59,8 @@ class Engine:
         native: Any
         if self._native is None:
             self._uploads += 1
+            # Arrays of objects hold text. DuckDB 1.4 fails if it samples one that is all None.
+            self._own.connection.execute("SET pandas_analyze_sample = 0")
             self._own.connection.register(f"upload{self._uploads}", dict(arrays))
             name = f"upload{self._uploads}"
             if len(next(iter(arrays.values()))) <= 1_000_000:  # A table has statistics, which make joins to it quicker.
