@@ -21,7 +21,7 @@ from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import BinaryMitigator, People, check_rows, known_groups
 from evenhand.mitigate.certificate import Evidence, useful_loss
 from evenhand.mitigate.draws import decide
-from evenhand.mitigate.program import Goal, constrained_rates
+from evenhand.mitigate.program import Goal, constrained_rates, implied_costs
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Floats, Ints
 
@@ -111,7 +111,7 @@ class CertifiedMitigator(BinaryMitigator):
         first, second = self.false_positive_cost, self.false_negative_cost
         margin = self.estimator is not None and not hasattr(self.estimator, "predict_proba")
         if first is None and second is None and not margin and self.threshold and 0 < self.threshold < 1:
-            return 2 * self.threshold, 2 - 2 * self.threshold
+            return implied_costs(self.threshold)
         return 1.0 if first is None else first, 1.0 if second is None else second
 
     def _goal(self, people: People) -> Goal:

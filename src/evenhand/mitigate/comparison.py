@@ -19,7 +19,7 @@ from evenhand.metrics.table import Grouping
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, People
 from evenhand.mitigate.certificate import Evidence
 from evenhand.mitigate.certified import CertifiedMitigator
-from evenhand.mitigate.program import Goal, constrained_rates
+from evenhand.mitigate.program import Goal, constrained_rates, implied_costs
 from evenhand.mitigate.reductions import BlindThresholds, ExponentiatedGradient
 from evenhand.mitigate.thresholds import GroupThresholds, RejectOption
 from evenhand.mitigate.wrappers import Reweighing
@@ -107,7 +107,7 @@ def compare(
         if method in ("group_thresholds", "reject_option"):
             own["threshold"] = threshold
         elif threshold:
-            own |= {"false_positive_cost": 2 * threshold, "false_negative_cost": 2 - 2 * threshold}
+            own["false_positive_cost"], own["false_negative_cost"] = implied_costs(threshold)
         return METHODS[method](estimator, constraint, tolerance, confidence, random_state, **own)
 
     def alternatives() -> Iterator[tuple[str, Any, Any]]:

@@ -37,6 +37,11 @@ def constrained_rates(constraint: str, favorable: str | None, *, ratio: bool = F
     )
 
 
+def implied_costs(threshold: float) -> tuple[float, float]:
+    """The costs of a false positive and a false negative under which this cut on a probability is the best."""
+    return 2 * threshold, 2 - 2 * threshold
+
+
 @dataclass(frozen=True)
 class Goal:
     """Rates that may differ between the `bound` groups by at most `slack`: a difference, or one minus a ratio."""
