@@ -13,8 +13,14 @@ from typing import Any
 from evenhand.errors import EvenhandError, InputError
 
 PathLike = str | os.PathLike[str]
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
-_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?")
+
+# The two patterns are written so that Python and DuckDB read them alike.
+_BLANK = "\\s\v\x1c-\x1f\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
+FORMULA = f"^(?:[{_BLANK}]*[-=+@＝＋－＠]|[\t\r])"
+"""The start of a cell that a spreadsheet would try to run."""
+HARMLESS = " *(?:[-+][$€£]?[.,]?[0-9][0-9.,' \xa0\u202f]*(?:[eE][-+]?[0-9]+)?[%€]?|-+|[+]) *"
+"""A whole cell that starts like a formula but has nothing to run: a signed number as people write it, or a dash."""
+_FORMULA, _HARMLESS = re.compile(FORMULA), re.compile(HARMLESS)
 
 
 @contextmanager
@@ -72,17 +78,20 @@ def csv_cell(value: object) -> str:
 
 
 def _inert(text: str) -> str:
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
 
 
 @contextmanager
 def stored(path: PathLike, kinds: Container[str], version: int, what: str) -> Iterator[dict[str, Any]]:
-    """Yield a saved JSON object of one of some kinds. A key that is missing or wrong in the block means damage."""
+    """Yield a saved JSON object of one of some kinds, in any format from 1 up to `version`.
+
+    A key that is missing or wrong in the block means damage.
+    """
     try:
         found = json.loads(Path(path).read_text(encoding="utf-8-sig"))
         if not isinstance(found, dict) or str(found.get("kind")) not in kinds:
             raise InputError(f'"{path}" is not a saved {what}.')
-        if found["format"] != version:
+        if found["format"] not in range(1, version + 1):
             raise InputError(f'"{path}" has format {found["format"]}, but this Evenhand reads {version}. Upgrade it.')
         yield found
     except EvenhandError:
