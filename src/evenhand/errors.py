@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import shlex
 from collections.abc import Iterable, Mapping
 from types import ModuleType
 
@@ -12,6 +13,10 @@ class EvenhandError(Exception):
 
 class InputError(EvenhandError, ValueError):
     """The data or the settings cannot be used. The message names the cause and the fix."""
+
+
+class UnknownOptionError(InputError, TypeError):
+    """A function was given an option that it does not have, or cannot honour."""
 
 
 class NotCertifiedError(EvenhandError, ValueError):
@@ -46,15 +51,30 @@ def require(module: str, extra: str) -> ModuleType:
 
 def option(name: str, value: object) -> str:
     """Spell a setting for both interfaces, so that an error's fix can be pasted into either."""
+    return f"{flags(name, value)} (in Python, {name}={value!r})"
+
+
+def flags(name: str, value: object) -> str:
+    """Spell a setting for the command line."""
     flag = "--" + name.replace("_", "-")
-    if isinstance(value, Mapping):
-        listed = {key: v if isinstance(v, list) else [v] for key, v in value.items()}
-        listed = {key: [",".join(map(str, v))] for key, v in listed.items()} if name == "bins" else listed
-        typed = [f"{key}={one}" for key, values in listed.items() for one in values]
-    else:
-        typed = [] if value is True else [str(value)]
-    words = [text if text.translate(_HARMLESS).isalnum() else f'"{text}"' for text in typed]
-    return f"{' '.join(f'{flag} {word}' for word in words) or flag} (in Python, {name}={value!r})"
+    if value is True:
+        return flag
+    if not isinstance(value, Mapping):
+        return f"{flag} {_shell_word(str(value))}"
+    pairs = []
+    for column, given in value.items():
+        values = given if isinstance(given, list) else [given]
+        if name == "bins" or not values:
+            values = [",".join(map(str, values))]
+        pairs += [f"{column}={one}" for one in values]
+    return " ".join(f"{flag} {_shell_word(pair)}" for pair in pairs)
+
+
+def _shell_word(text: str) -> str:
+    if text.translate(_HARMLESS).isalnum():
+        return text
+    # Double quotes suit every shell, Windows' too, unless the text holds something that they would expand.
+    return shlex.quote(text) if set(text) & set('"$`\\!') else f'"{text}"'
 
 
 _HARMLESS = str.maketrans("=,._-", "aaaaa")

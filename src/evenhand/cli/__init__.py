@@ -3,14 +3,18 @@
 import importlib
 import io
 import os
+import signal
 import sys
+import threading
 import traceback
+from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from evenhand.errors import EvenhandError, NotCertifiedError
+from evenhand.errors import EvenhandError, InputError, NotCertifiedError
 from evenhand.version import __version__
 
 COMMANDS = (
@@ -56,16 +60,34 @@ def _root(
     """
 
 
+class _Command(TyperCommand):
+    """A command that refuses a single option given twice, where Click would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for parameter, times in Counter(given).items():
+            if times > 1 and not parameter.multiple:
+                raise InputError(f"{parameter.opts[0]} is given {times} times, but takes one value. Keep one.")
+        return super().parse_args(ctx, args)
+
+
 def application(arguments: Sequence[str] = ()) -> typer.Typer:
     """The program. If `arguments` name a command, only that one is loaded."""
     app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
         command = importlib.import_module(f"evenhand.cli.{name.replace('-', '_')}").command
         if isinstance(command, typer.Typer):
+            for subcommand in command.registered_commands:
+                subcommand.cls = _Command
             app.add_typer(command, name=name, no_args_is_help=True)
         else:
-            app.command(name)(command)
+            app.command(name, cls=_Command)(command)
     return app
+
+
+def _terminated(number: int, _frame: object) -> None:
+    """Unwind as on any exit, so that scratch copies of people's rows are removed."""
+    sys.exit(128 + number)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -76,10 +98,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     sys.path.append("")  # module:attribute may name a file here, but nothing here hides an installed module.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, _terminated)
     try:
         application(arguments)(arguments, prog_name="evenhand")
     except EvenhandError as error:
-        print("Error:", *map(printable, str(error).split("\n")), file=sys.stderr)
+        print(*map(printable, f"Error: {error}".split("\n")), sep="\n", file=sys.stderr)
         sys.exit(STATUS["inconclusive"] if isinstance(error, NotCertifiedError) else BAD_INPUT)
     except Exception as error:
         # Python's own status for this is 1, which a pipeline would read as a failed limit.

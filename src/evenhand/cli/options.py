@@ -7,6 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from evenhand.data.options import JOBS as JOBS
+from evenhand.data.options import OPTIONS, Form, Option, flag_of
+from evenhand.data.options import READING as READING
 from evenhand.errors import InputError
 
 Command = Callable[..., None]
@@ -27,26 +30,30 @@ def _option(panel: str, flag: str, kind: Any, metavar: str | None, help: str, de
 
 
 _column = functools.partial(_option, "Columns")
-_reading = functools.partial(_option, "Reading files")
 _Text, _Texts = str | None, list[str] | None
+_TYPES = {
+    Form.TEXT: _Text,
+    Form.NUMBER: float | None,
+    Form.FLAG: bool,
+    Form.NAMES: _Texts,
+    Form.LIST: _Text,
+    Form.VALUES: _Texts,
+    Form.EDGES: _Texts,
+    Form.TABLE: _Text,
+}
+
+
+def _declared(name: str, declared: Option) -> tuple[Any, Any]:
+    """One of the options that Python and the policy have too."""
+    panel = "Reading files" if name in READING else "Columns"
+    default = False if declared.form is Form.FLAG else None
+    return _option(panel, flag_of(name), _TYPES[declared.form], declared.metavar, declared.help, default)
+
+
 _OPTIONS = {
-    "groups": _column("--group", _Texts, "COLUMN", "A protected attribute. Repeat it for more."),
-    "decision": _column("--decision", _Text, "COLUMN", "What the model decided."),
-    "score": _column("--score", _Text, "COLUMN", "The model's score."),
-    "threshold": _column("--threshold", float | None, "NUMBER", "The decision is score >= threshold."),
-    "label": _column("--label", _Text, "COLUMN", "What really happened."),
-    "positive": _column("--positive", _Texts, "COLUMN=VALUE", "A positive value, unless it is 1, true or yes."),
-    "negative": _column("--negative", _Texts, "COLUMN=VALUE", "A negative value, where a column has several."),
+    **{name: _declared(name, declared) for name, declared in OPTIONS.items()},
     "favorable": _column("--favorable", _Text, "positive|negative", "Which decision is good for the person."),
-    "count": _column("--count", _Text, "COLUMN", "How many people a row stands for."),
-    "weight": _column("--weight", _Text, "COLUMN", "A survey weight."),
-    "control": _column("--control", _Texts, "COLUMN", "Compare within its strata too."),
     "reference": _column("--reference", _Texts, "COLUMN=VALUE", "Compare each group with this one too."),
-    "bins": _column("--bins", _Texts, "COLUMN=25,40,62", "Put a numeric attribute into ranges."),
-    "drop_missing": _column(
-        "--drop-missing", bool, None, "Leave out rows with no decision, score, count or weight.", False
-    ),
-    "task": _column("--task", _Text, "regression|multiclass", "For a model whose decision is not yes or no."),
     "features": _column(
         "--feature", _Texts, "COLUMN", "A feature. Repeat it for more. The default is every other column."
     ),
@@ -68,11 +75,6 @@ _OPTIONS = {
         "Options", "--max-difference", float | None, "GAP", "A limit on the highest rate minus the lowest."
     ),
     "confidence": _option("Options", "--confidence", float, "LEVEL", "The level of the intervals (0.95).", 0.95),
-    "sheet": _reading("--sheet", _Text, "NAME", "The sheet of a workbook."),
-    "encoding": _reading("--encoding", _Text, "NAME", "The encoding of text files, if not UTF-8."),
-    "decimal": _reading("--decimal", _Text, ",", "Read 0,5 as a half."),
-    "join": _reading("--join", _Text, "FILE", "Add columns from a file with one row for each key."),
-    "on": _reading("--on", _Text, "COLUMN", "The key that both files share."),
     "user": _column("--user", _Text, "COLUMN", "The user's id, in every table (user)."),
     "item": _column("--item", _Text, "COLUMN", "The item's id, in every table (item)."),
     "rank": _column("--rank", _Text, "COLUMN", "The place in the list, from 1 (rank)."),
@@ -99,7 +101,6 @@ _OPTIONS = {
 }
 OUTCOMES = ("decision", "score", "threshold", "label", "positive", "negative", "drop_missing")
 COLUMNS = ("groups", *OUTCOMES, "count", "weight", "control", "bins", "task")
-READING = ("sheet", "encoding", "decimal", "join", "on")
 OUTPUT = ("json", "html")
 ON_FEATURES = ("groups", "features", "categorical", "model", "pos_label", "confidence", "seed", *READING, *OUTPUT)
 
@@ -110,26 +111,34 @@ def shared(*names: str) -> Callable[[Command], Command]:
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
         def command(**given: Any) -> None:
-            for name in ("positive", "negative", "reference", "bins"):
-                if name in names and given[name]:
-                    found = pairs(name, given[name])
-                    last = {column: values[-1] for column, values in found.items()}
-                    edges = {column: value.split(",") for column, value in last.items()}
-                    given[name] = {"reference": last, "bins": edges}.get(name, found)
-            function(**given)
+            function(**given | {name: _parsed(name, given[name]) for name in names})
 
         own = [p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD]
         added = [
             inspect.Parameter(
                 name, inspect.Parameter.KEYWORD_ONLY, annotation=_OPTIONS[name][0], default=_OPTIONS[name][1]
             )
-            for name in names
+            for name in dict.fromkeys(names)
         ]
         command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
         command.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *added]}
         return command
 
     return decorate
+
+
+def _parsed(name: str, given: Any) -> Any:
+    """An option's words as the value that Python takes."""
+    if not given:
+        return given
+    if name == "reference":
+        return single_pairs(name, given)
+    form = OPTIONS[name].form if name in OPTIONS else None
+    if form is Form.VALUES:
+        return pairs(name, given)
+    if form is Form.EDGES:
+        return {column: edges.split(",") for column, edges in single_pairs(name, given).items()}
+    return given
 
 
 def pairs(name: str, given: Sequence[str] | None) -> dict[str, list[str]]:
@@ -143,10 +152,20 @@ def pairs(name: str, given: Sequence[str] | None) -> dict[str, list[str]]:
     return found
 
 
+def single_pairs(name: str, given: Sequence[str] | None) -> dict[str, str]:
+    """Like `pairs`, for an option that takes one value for each column."""
+    found = pairs(name, given)
+    for column, values in found.items():
+        if len(values) > 1:
+            raise InputError(f'--{name} is given {len(values)} times for "{column}", but takes one value. Keep one.')
+    return {column: values[0] for column, values in found.items()}
+
+
 def numbers(name: str, given: Sequence[str] | None) -> dict[str, float]:
     """The number given for each name in an option that is written NAME=NUMBER."""
+    texts = single_pairs(name, given)
     try:
-        return {key: float(values[-1]) for key, values in pairs(name, given).items()}
+        return {key: float(text) for key, text in texts.items()}
     except ValueError as error:
         raise InputError(f"--{name} takes NAME=NUMBER: {error}") from error
 

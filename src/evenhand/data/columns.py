@@ -1,39 +1,50 @@
-"""Which column plays which part: the same words in Python, on the command line and in a policy."""
+"""The options of a job, checked on entry: which column plays which part, and what its values mean."""
 
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from evenhand.data.options import JOBS, OPTIONS, READING, Reading
+from evenhand.data.options import Names as Names
 from evenhand.data.values import fold, text_of
-from evenhand.errors import InputError, closest, option
+from evenhand.errors import InputError, UnknownOptionError, closest, option
 from evenhand.result import Json
 
 MAX_ATTRIBUTES = 10
+_ROLES = ("decision", "score", "label", "count", "weight")
+_NO_MEANING_IN = {
+    "regression": ("decision", "threshold", "positive", "negative", "label_direction", "score_direction"),
+    "multiclass": ("score", "threshold", "positive", "negative", "label_direction", "score_direction"),
+}
 
-Names = str | Sequence[str] | None
+Values = Mapping[str, tuple[str, ...]]
+"""Some values of each of some columns, as text."""
 
 
 def names_of(names: Names) -> tuple[str, ...]:
     """One name or several, as a tuple without repeats."""
-    given = () if names is None else (names,) if isinstance(names, str) else tuple(names)
-    if len(given) > 100_000 or (hasattr(names, "dtype") and not hasattr(names, "inferred_type")):
+    if names is None:
+        return ()
+    given = (names,) if isinstance(names, str) else tuple(names)
+    is_a_column = hasattr(names, "dtype") and not hasattr(names, "inferred_type")
+    if is_a_column or len(given) > 100_000:
         raise InputError("Give the names of columns here, and the columns themselves in data.")
     return tuple({fold(name): str(name) for name in given}.values())
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The checked settings that turn rows into a tally. See `evenhand.tally` for their meaning."""
+    """The checked `evenhand.data.options.Options`. A column has one spelling throughout."""
 
     groups: tuple[str, ...] = ()
     decision: str | None = None
     score: str | None = None
     threshold: float | None = None
     label: str | None = None
-    positive: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    negative: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    positive: Values = field(default_factory=dict)
+    negative: Values = field(default_factory=dict)
     count: str | None = None
     weight: str | None = None
     control: tuple[str, ...] = ()
@@ -41,47 +52,43 @@ class Columns:
     task: str | None = None
     """"regression" or "multiclass". None is a yes-or-no decision."""
     drop_missing: bool = False
+    missing: Values = field(default_factory=dict)
+    exclude: Values = field(default_factory=dict)
+    where: Values = field(default_factory=dict)
+    label_direction: str | None = None
+    """"same" or "opposite". None is the same, unless the data surely says otherwise."""
+    score_direction: str | None = None
+    reading: Reading = field(default=Reading(), compare=False)
+    """How the files are laid out, which is no part of what the counts mean."""
+
+    @classmethod
+    def for_job(cls, job: str, /, **given: Any) -> "Columns":
+        """Check the options of a job in `JOBS`, and refuse those that it cannot honour."""
+        refuse_others(job, JOBS[job], given)
+        return cls.of(**given)
 
     @classmethod
     def of(cls, **given: Any) -> "Columns":
-        """Check settings as users write them. One that is None keeps its default."""
-        values = {name: value for name, value in given.items() if value is not None}
-        for role in ("decision", "score", "label", "count", "weight"):
-            if not isinstance(values.get(role, ""), str):
-                raise InputError(f"{role}= takes the name of a column. Put the values themselves in data.")
-        for role in ("groups", "control"):
-            values[role] = names_of(values.get(role))
-        keys = values["groups"] + values["control"]
-        if len(names_of(keys)) < len(keys):
-            raise InputError("A column cannot be both a group and a control. Name it once.")
-        if len(keys) > MAX_ATTRIBUTES:
-            raise InputError(f"{len(keys)} attributes is over the limit of {MAX_ATTRIBUTES}. Take a few at a time.")
-        outcomes = [values[role] for role in ("decision", "label") if role in values]
-        for side in ("positive", "negative"):
-            chosen = by_column(side, values.get(side), outcomes)
-            values[side] = {name: tuple(text_of(v) or "" for v in _several(value)) for name, value in chosen.items()}
-        values["bins"] = {name: _edges(name, e) for name, e in by_column("bins", values.get("bins"), keys).items()}
-        if values.setdefault("task", None) not in (None, "binary", "regression", "multiclass"):
-            raise InputError(f'task is "{values["task"]}". Give "binary", "regression" or "multiclass".')
-        if values["task"] == "binary":
-            values["task"] = None
-        elif values["task"] == "regression" and "decision" in values and "score" not in values:
-            values["score"] = values.pop("decision")
-        unused = {"regression": ("decision", "threshold"), "multiclass": ("score", "threshold")}.get(values["task"], ())
-        if unused and (wrong := [name for name in (*unused, "positive") if values.get(name) not in (None, {})]):
-            raise InputError(f"{wrong[0]} has no meaning for task {values['task']}. Leave it out.")
-        if "threshold" in values:
-            if "score" not in values or "decision" in values:
-                raise InputError("A threshold turns a score into the decision. Give it with --score, not --decision.")
-            values["threshold"] = float(values["threshold"])
-            if not math.isfinite(values["threshold"]):
-                raise InputError(f"The threshold is {values['threshold']}. Give a finite number.")
-        return cls(**values)
+        """Check options as users write them. One that is None keeps its default."""
+        refuse_others("Evenhand", OPTIONS, given)
+        values = {name: value for name, value in given.items() if value is not None and name not in READING}
+        _check_roles(values)
+        _check_task(values)
+        _check_threshold(values)
+        _check_directions(values)
+        _check_values(values)
+        return cls(**values, reading=Reading.of({name: given.get(name) for name in READING}))
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any], **instead: Any) -> "Columns":
         """Check those of a function's arguments that are column settings."""
-        return cls.of(**{item.name: arguments.get(item.name) for item in fields(cls)} | instead)
+        return cls.of(**{name: arguments.get(name) for name in OPTIONS if name not in READING} | instead)
+
+    def with_reading(self, /, **given: Any) -> "Columns":
+        """These options, with some of the file options given anew."""
+        refuse_others("A job that has a policy", READING, given)
+        stated = {name: value for name, value in given.items() if name in READING and _is_given(value)}
+        return replace(self, reading=Reading.of(self.reading.stated() | stated))
 
     def grouped(self) -> "Columns":
         """These settings, once it is known that they name an attribute."""
@@ -92,8 +99,17 @@ class Columns:
     def meaning_of(self, column: str | None) -> Json:
         """The `positive` and `negative` settings for one column alone."""
         return {
-            side: {k: v for k, v in getattr(self, side).items() if k == column} for side in ("positive", "negative")
+            "positive": {name: values for name, values in self.positive.items() if name == column},
+            "negative": {name: values for name, values in self.negative.items() if name == column},
         }
+
+    def has_placeholders(self, column: str) -> bool:
+        """Whether words such as "Unknown" are missing in a column. An empty list in `missing` turns that off."""
+        return not any(fold(name) == fold(column) and not values for name, values in self.missing.items())
+
+    def spelled(self, name: str) -> str:
+        """A column's name as these options spell it, if they name it."""
+        return next((known for known in self.named if fold(known) == fold(name)), name)
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -107,22 +123,134 @@ class Columns:
 
     @property
     def named(self) -> list[str]:
-        """Every column that these settings read."""
+        """Every column that plays a part."""
         roles = (self.decision, self.score, self.label, self.count, self.weight)
         return [*self.keys, *(name for name in roles if name is not None)]
 
     def to_dict(self) -> Json:
         """The settings that differ from their defaults, as JSON that `of` accepts."""
-        values = {item.name: getattr(self, item.name) for item in fields(self)}
-        return {
-            name: {k: list(v) for k, v in value.items()}
-            if isinstance(value, Mapping)
-            else list(value)
-            if isinstance(value, tuple)
-            else value
-            for name, value in values.items()
-            if value or isinstance(value, float)
-        }
+        found = {}
+        for item in fields(self):
+            value = getattr(self, item.name)
+            if item.name != "reading" and _is_given(value):
+                found[item.name] = _as_json(value)
+        return found
+
+
+def refuse_others(job: str, honoured: Iterable[str], given: Mapping[str, Any]) -> None:
+    """Refuse an option that does not exist, or one with a value that a job would have to ignore."""
+    for name, value in given.items():
+        if name not in OPTIONS:
+            known = [*honoured, "favorable", "reference", "confidence"]
+            raise UnknownOptionError(f'There is no option "{name}". {closest(name, known)}')
+        if name not in honoured and _is_given(value):
+            raise UnknownOptionError(f"{job} cannot honour the option {name}. Leave it out.")
+
+
+def _is_given(value: Any) -> bool:
+    if isinstance(value, Mapping | list | tuple):
+        return len(value) > 0
+    return value is not None and value is not False
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: list(items) for name, items in value.items()}
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _check_roles(values: dict[str, Any]) -> None:
+    for role in _ROLES:
+        if not isinstance(values.get(role, ""), str):
+            raise InputError(f"{role}= takes the name of a column. Put the values themselves in data.")
+    values["groups"] = names_of(values.get("groups"))
+    values["control"] = names_of(values.get("control"))
+    keys = values["groups"] + values["control"]
+    if len(names_of(keys)) < len(keys):
+        raise InputError("A column cannot be both a group and a control. Name it once.")
+    if len(keys) > MAX_ATTRIBUTES:
+        raise InputError(f"{len(keys)} attributes is over the limit of {MAX_ATTRIBUTES}. Take a few at a time.")
+    values["bins"] = edges_by_column(values.get("bins"), keys)
+
+
+def _check_task(values: dict[str, Any]) -> None:
+    task = values.pop("task", "binary")
+    if task == "binary":
+        return
+    if task not in _NO_MEANING_IN:
+        raise InputError(f'task is "{task}". Give "binary", "regression" or "multiclass".')
+    values["task"] = task
+    if task == "regression" and "decision" in values and "score" not in values:
+        values["score"] = values.pop("decision")
+    for name in _NO_MEANING_IN[task]:
+        if _is_given(values.get(name)):
+            raise InputError(f"{name} has no meaning for task {task}. Leave it out.")
+
+
+def _check_threshold(values: dict[str, Any]) -> None:
+    if "threshold" not in values:
+        return
+    if "score" not in values or "decision" in values:
+        raise InputError("A threshold turns a score into the decision. Give it with --score, not --decision.")
+    try:
+        threshold = float(values["threshold"])
+    except (TypeError, ValueError):
+        threshold = math.nan
+    if not math.isfinite(threshold):
+        raise InputError(f"The threshold is {values['threshold']}. Give a finite number.")
+    values["threshold"] = threshold
+
+
+def _check_directions(values: dict[str, Any]) -> None:
+    for role in ("label", "score"):
+        direction = values.get(f"{role}_direction")
+        if direction not in (None, "same", "opposite"):
+            raise InputError(f'{role}_direction is "{direction}". Give "same" or "opposite" to the positive decision.')
+        if direction is not None and role not in values:
+            raise InputError(f"{role}_direction is given, but no {role}. Name that column too, or leave it out.")
+
+
+def _check_values(values: dict[str, Any]) -> None:
+    outcomes = [values[role] for role in ("decision", "label") if role in values]
+    for setting in ("positive", "negative"):
+        values[setting] = _texts(by_column(setting, values.get(setting), outcomes))
+    roles = [*values["groups"], *values["control"], *(values[role] for role in _ROLES if role in values)]
+    for setting in ("missing", "exclude", "where"):
+        given = values.get(setting)
+        others = list(map(str, given)) if isinstance(given, Mapping) else []
+        chosen = by_column(setting, given, [*others, *roles])
+        if setting != "missing":
+            _refuse_unclear_conditions(setting, chosen)
+        values[setting] = _texts(chosen)
+    # A blank is always missing, so on the command line "sex=" can stand for the empty list.
+    values["missing"] = {column: tuple(filter(None, texts)) for column, texts in values["missing"].items()}
+    for column in outcomes:
+        _refuse_two_meanings(
+            column, {setting: values[setting] for setting in ("positive", "negative", "missing", "exclude")}
+        )
+
+
+def _refuse_unclear_conditions(setting: str, chosen: Mapping[str, Any]) -> None:
+    for column, given in chosen.items():
+        if isinstance(given, Mapping | slice) or callable(given):
+            raise InputError(f"{setting} takes values, or a range as text: {option(setting, {column: '25..40'})}")
+        if isinstance(given, tuple) and len(given) == 2 and not any(isinstance(end, str) for end in given):
+            low, high = (text_of(end) or "" for end in given)
+            raise InputError(
+                f'In {setting}, {given} may be two values or a range. Write [{low}, {high}] or "{low}..{high}".'
+            )
+        if setting == "where" and isinstance(given, list | tuple) and not given:
+            raise InputError(f'where names no value of "{column}", so it would keep nobody. Name one, or leave it out.')
+
+
+def _refuse_two_meanings(column: str, settings: Mapping[str, Values]) -> None:
+    meanings: dict[str, str] = {}
+    for setting, named in settings.items():
+        for value in named.get(column, ()):
+            if meanings.setdefault(fold(value), setting) != setting:
+                raise InputError(
+                    f'"{value}" of "{column}" is named in both {meanings[fold(value)]} and {setting}. Name it once.'
+                )
 
 
 def by_column(setting: str, given: Any, columns: Sequence[str]) -> dict[str, Any]:
@@ -133,10 +261,23 @@ def by_column(setting: str, given: Any, columns: Sequence[str]) -> dict[str, Any
         example = {columns[0] if columns else "column": given}
         raise InputError(f"{setting} must name its column: {option(setting, example)}")
     spelled = {fold(name): name for name in columns}
-    for name in given:
+    found = {}
+    for name, value in given.items():
         if fold(name) not in spelled:
             raise InputError(f'{setting} names "{name}", which is not a column it applies to. {closest(name, columns)}')
-    return {spelled[fold(name)]: value for name, value in given.items()}
+        if spelled[fold(name)] in found:
+            raise InputError(f'{setting} names "{name}" twice, in different spellings. Name it once.')
+        found[spelled[fold(name)]] = value
+    return found
+
+
+def edges_by_column(given: Any, columns: Sequence[str]) -> dict[str, tuple[float, ...]]:
+    """Check `bins` for some columns."""
+    return {name: _edges(name, edges) for name, edges in by_column("bins", given, columns).items()}
+
+
+def _texts(chosen: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+    return {column: tuple(text_of(value) or "" for value in _several(given)) for column, given in chosen.items()}
 
 
 def _several(value: Any) -> Iterable[Any]:

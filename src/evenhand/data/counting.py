@@ -113,7 +113,7 @@ def tally_of(data: Any, columns: Columns, *, binned: bool = True, **reading: Unp
     cells, notes = count_people(source, columns, keys, sums, required=[None if span else score])
     for role, column in ((DECISION, columns.decision), (LABEL, columns.label)):
         if column is not None and columns.task == "multiclass":
-            key = as_groups(column, cells.keys[role], cells.sums["rows"])[0]
+            key = as_groups(column, cells.keys[role], cells.sums["rows"], placeholders=False)[0]
         elif column is not None and not columns.task:
             key = as_outcome(source, columns, column, cells.keys[role], cells.sums["rows"])
         elif role in cells.keys:
@@ -213,7 +213,7 @@ def count_people(
         if name in columns.bins:
             ranges = bin_names(columns.bins[name])
             key = Factor(key.codes, [level if level is None else ranges[level] for level in whole_levels(key)])
-        key, merged = as_groups(name, key, cells.sums["rows"])
+        key, merged = as_groups(name, key, cells.sums["rows"], placeholders=name in columns.groups)
         notes += merged + check_groups(source, name, key.levels)
         cells = cells.with_key(name, key)
     if len(cells) > MAX_INTERSECTIONS and (found := len(cells.rollup(columns.keys))) > MAX_INTERSECTIONS:

@@ -22,6 +22,7 @@ import narwhals as nw
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.layouts import GZIP, Delimited, JsonLines, Layout, Sheet, first_bytes, sql_path, sql_text
 from evenhand.data.lazy import Frame, LazySource
+from evenhand.data.options import Reading
 from evenhand.data.source import Formula, Key, Source
 from evenhand.data.values import NOT_GIVEN, fold, text_of
 from evenhand.errors import InputError, closest
@@ -65,18 +66,10 @@ class SqlSource(LazySource):
 class FileSource(SqlSource):
     """One or more files with the same columns, in any order and any mix of formats."""
 
-    def __init__(
-        self,
-        patterns: Sequence[PathLike],
-        wanted: Sequence[str],
-        sheet: str | None = None,
-        encoding: str | None = None,
-        decimal: str | None = None,
-    ) -> None:
+    def __init__(self, patterns: Sequence[PathLike], wanted: Sequence[str], reading: Reading) -> None:
         super().__init__()
-        if decimal not in (None, ".", ","):
-            raise InputError(f'decimal is "{decimal}". Give "." or ",".')
-        self._marks = "," if decimal == "," else ""
+        sheet, encoding = reading.sheet, reading.encoding
+        self._marks = "," if reading.decimal == "," else ""
         self._files = self._expand(patterns)
         pool = ThreadPoolExecutor(1)
         self._hashes = pool.map(_fingerprint, self._files, self._files.values())

@@ -9,6 +9,7 @@ import numpy as np
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.memory import MemorySource
 from evenhand.data.source import MAX_CELLS, Day, Formula, Key, Source, Terms, too_many_cells
+from evenhand.data.values import EPOCH_TICKS, TIME_OF_DAY
 from evenhand.errors import InputError
 from evenhand.stats.bounds import Floats
 
@@ -61,7 +62,7 @@ class LazySource(Source):
         by = list(derived)
         for name, key in zip(by, keys.values(), strict=True):
             if isinstance(key, Day):
-                derived[name] = derived[name].cast(nw.String).str.strip_chars().str.slice(0, 10)
+                derived[name] = cut_to_day(derived[name], self.date_format)
         derived |= {f"s{i}": formula(terms) for i, formula in enumerate(sums.values())}
         totals = [nw.col(f"s{i}").sum() for i in range(len(sums))]
         # The sum of a column is finite unless a cell is not.
@@ -107,6 +108,14 @@ class LazySource(Source):
                 found.span(column)
             except InputError:
                 raise self.malformed(name) from None
+
+
+def cut_to_day(dates: nw.Expr, date_format: str | None) -> nw.Expr:
+    """Dates and times as text without the time of day, or epoch times as whole days."""
+    if date_format in EPOCH_TICKS:
+        return (dates.cast(nw.Float64) / EPOCH_TICKS[date_format]).floor()
+    text = dates.cast(nw.String).str.strip_chars()
+    return text.str.slice(0, 10) if date_format is None else text.str.replace_all(TIME_OF_DAY, "")
 
 
 def collect(frame: Frame) -> MemorySource:

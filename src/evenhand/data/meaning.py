@@ -8,12 +8,14 @@ from collections.abc import Sequence
 
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns
+from evenhand.data.placeholders import is_placeholder
 from evenhand.data.source import Source
 from evenhand.data.values import (
     NOT_GIVEN,
     TOTAL_PHRASE,
     YES_NO,
     is_sheet_error,
+    name_of,
     natural_order,
     number_of,
     outcome_key,
@@ -26,19 +28,41 @@ _MANY_NUMBERS = 20
 _STRAY = "Correct it, or delete its row if that holds units, totals or a repeated header."
 
 
-def as_groups(column: str, key: Factor, rows: Floats | None = None) -> tuple[Factor, list[str]]:
-    """Values as sorted group names, and notes on the spellings that were merged into their commonest."""
-    texts = [text_of(level) for level in key.levels]
+def as_groups(
+    column: str, key: Factor, rows: Floats | None = None, *, placeholders: bool = True
+) -> tuple[Factor, list[str]]:
+    """Values as sorted group names, with notes on merged spellings and on placeholders that became missing."""
+    names = [name_of(level) for level in key.levels]
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     raw: dict[str, set[str]] = defaultdict(set)
-    for level, text, total in zip(key.levels, texts, key.totals(rows).tolist(), strict=True):
-        if text is not None:
-            spellings[text.casefold()][text] += total
-            raw[text.casefold()].add(level if isinstance(level, str) else text)
-    chosen = {folded: min(found, key=lambda text: (-found[text], text)) for folded, found in spellings.items()}
-    merged = [f'{quoted(sorted(found))} as "{chosen[folded]}"' for folded, found in raw.items() if len(found) > 1]
-    notes = [f'Spellings in "{column}" were merged: {"; ".join(sorted(merged)[:20])}.'] if merged else []
-    return key.recode([text and chosen[text.casefold()] for text in texts], natural_order), notes
+    for level, name, total in zip(key.levels, names, key.totals(rows).tolist(), strict=True):
+        if name is not None:
+            spellings[name.casefold()][name] += total
+            raw[name.casefold()].add(level if isinstance(level, str) else name)
+    chosen: dict[str, str | None] = {folded: _commonest(found) for folded, found in spellings.items()}
+    unknown = [folded for folded in chosen if is_placeholder(folded)] if placeholders else []
+    notes = _placeholder_notes(column, [spellings[folded] for folded in unknown])
+    chosen |= dict.fromkeys(unknown)
+    merged = [
+        f'{quoted(sorted(raw[folded]))} as "{name}"' for folded, name in chosen.items() if name and len(raw[folded]) > 1
+    ]
+    if merged:
+        notes.append(f'Spellings in "{column}" were merged: {"; ".join(sorted(merged)[:20])}.')
+    return key.recode([name and chosen[name.casefold()] for name in names], natural_order), notes
+
+
+def _commonest(spellings: Counter[str]) -> str:
+    return min(spellings, key=lambda text: (-spellings[text], text))
+
+
+def _placeholder_notes(column: str, found: Sequence[Counter[str]]) -> list[str]:
+    used = sorted(_commonest(spellings) for spellings in found if spellings.total())
+    if not used:
+        return []
+    return [
+        f'In "{column}", {quoted(used)} {"was" if len(used) == 1 else "were"} read as missing. '
+        f"To keep such values as groups, use {option('missing', {column: []})}."
+    ]
 
 
 def check_groups(source: Source, column: str, names: Sequence[str | None]) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from evenhand.data.cells import Cells, Factor, combine
 from evenhand.data.source import MAX_CELLS, Day, Formula, Key, Source, Terms, too_many_cells
-from evenhand.data.values import number_of, text_of
+from evenhand.data.values import EPOCH_TICKS, TIME_OF_DAY, number_of, text_of
 from evenhand.errors import InputError
 from evenhand.stats.bounds import Floats, Ints
 
@@ -82,10 +82,7 @@ class MemorySource(Source):
 
         terms = Terms(number, np.floor, np.where)
         factors = {
-            name: (_days if isinstance(key, Day) else factorize)(_sliced(self.column(key), block))
-            if isinstance(key, str)
-            else _whole(key(terms))
-            for name, key in keys.items()
+            name: self.coded(key, block) if isinstance(key, str) else _whole(key(terms)) for name, key in keys.items()
         }
         rows = len(range(self.rows)[block])
         index, size = combine(factors.values(), rows)
@@ -106,6 +103,14 @@ class MemorySource(Source):
             {name: _used(Factor(c, key.levels)) for c, (name, key) in zip(codes, factors.items(), strict=True)},
             {name: amounts[present] for name, amounts in totals.items()},
         )
+
+    def coded(self, column: str, block: slice = slice(None)) -> Factor:
+        """A column as a key: its own values, or its days."""
+        if not isinstance(column, Day):
+            return factorize(_sliced(self.column(column), block))
+        if self.date_format in EPOCH_TICKS:
+            return _whole(np.floor(self._numbers(column, block) / EPOCH_TICKS[self.date_format]))
+        return _days(_sliced(self.column(column), block), self.date_format)
 
     def _numbers(self, name: str, block: slice) -> Floats:
         column = _sliced(self.column(name), block)
@@ -190,13 +195,14 @@ def factorize(column: Any) -> Factor:
     return Factor(codes, list(levels))
 
 
-def _days(column: Any) -> Factor:
-    """Dates and times as their first ten characters."""
+def _days(column: Any, date_format: str | None) -> Factor:
+    """Dates and times as text without the time of day."""
     if getattr(getattr(column, "dtype", None), "tz", None):
         column = column.dt.tz_localize(None)
     timed = re.match("datetime|timestamp", str(getattr(column, "dtype", getattr(column, "type", ""))), re.I)
     key = factorize(np.asarray(column).astype("datetime64[D]") if timed else column)
-    return key.recode([(text_of(level) or "")[:10] for level in key.levels])
+    texts = [text_of(level) or "" for level in key.levels]
+    return key.recode([text[:10] if date_format is None else re.sub(TIME_OF_DAY, "", text) for text in texts])
 
 
 def _objects(array: np.ndarray) -> Factor:

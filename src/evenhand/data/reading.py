@@ -2,52 +2,45 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict, Unpack
+from dataclasses import replace
+from typing import Any, Unpack
 
+from evenhand.data import options
 from evenhand.data.memory import MemorySource
+from evenhand.data.options import FileOptions
 from evenhand.data.source import Source
-from evenhand.errors import InputError, closest, option
+from evenhand.errors import InputError
+
+Reading = FileOptions
 
 
-class Reading(TypedDict, total=False):
-    """How to read `data`. Every function that takes data takes these too."""
-
-    sheet: str | None
-    """The sheet of a workbook. Needed only if several have the named columns."""
-    encoding: str | None
-    """The encoding of text files, if it is not UTF-8."""
-    decimal: str | None
-    """"," for text files that write numbers as 0,5."""
-    join: Any
-    """A second table, with one row for each value of `on`."""
-    on: str | None
-    """The column that both tables share."""
+def open_source(data: Any, wanted: Sequence[str] = (), **reading: Unpack[FileOptions]) -> Source:
+    """Open a table without reading its rows."""
+    return source_of(data, wanted, options.Reading.of(reading))
 
 
-def open_source(data: Any, wanted: Sequence[str] = (), **reading: Unpack[Reading]) -> Source:
+def source_of(data: Any, wanted: Sequence[str], reading: options.Reading) -> Source:
     """Open a table without reading its rows. `wanted` names columns, which helps to find the header."""
-    for name in reading:
-        if name not in Reading.__annotations__:
-            raise TypeError(f'There is no setting "{name}". {closest(name, Reading.__annotations__)}')
-    other, on = reading.get("join"), reading.get("on")
-    if (other is None) != (on is None):
-        raise InputError(f"A join needs both the second table and its key: --join FILE with {option('on', 'id')}")
-    if on is None:
-        return _open(data, wanted, reading)
-    from evenhand.data.joins import joined
+    if reading.on is None:
+        source = _open(data, wanted, reading)
+    else:
+        from evenhand.data.joins import joined
 
-    named = [*wanted, on]
-    return joined(_open(data, named, reading), _open(other, named, {**reading, "sheet": None}), on, wanted)
+        named = [*wanted, reading.on]
+        other = _open(reading.join, named, replace(reading, sheet=None, header=()))
+        source = joined(_open(data, named, reading), other, reading.on, wanted)
+    source.date_format = reading.date_format or source.date_format
+    return source
 
 
-def _open(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
+def _open(data: Any, wanted: Sequence[str], reading: options.Reading) -> Source:
     if isinstance(data, Source):
         return data
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, list | tuple) and all(isinstance(path, str | os.PathLike) for path in paths):
         from evenhand.data.files import FileSource
 
-        return FileSource(paths, wanted, reading.get("sheet"), reading.get("encoding"), reading.get("decimal"))
+        return FileSource(paths, wanted, reading)
     if isinstance(data, Mapping):
         return MemorySource.of(data)
     library = type(data).__module__.partition(".")[0]

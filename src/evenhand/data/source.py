@@ -42,6 +42,8 @@ class Source(ABC):
 
     name = "the data"
     columns: Sequence[str]
+    date_format: str | None = None
+    """How its dates are written, which says where a `Day` is cut. None is year first."""
 
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = columns

@@ -105,7 +105,7 @@ class Tally:
         notes = [note for tally in tallies for note in tally.notes]
         for name, key in cells.keys.items():
             if name in first.columns.keys or first.columns.task == "multiclass":
-                key, merged = as_groups(name, key, cells.sums["rows"])
+                key, merged = as_groups(name, key, cells.sums["rows"], placeholders=False)
                 notes += merged
             else:
                 key = key.recode(key.levels, missing_last)

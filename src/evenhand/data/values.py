@@ -16,11 +16,16 @@ YES_NO = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n":
 NOT_GIVEN = ("", "na", "n/a", "nan", "null", "none")
 """Read as missing in numbers, decisions and labels. Never in groups, where "None" may be an answer."""
 
+EPOCH_TICKS = {"epoch": 86_400, "epoch_ms": 86_400_000}
+"""The date formats that count time since 1970, and how far each counts in a day."""
+TIME_OF_DAY = r"[ T,]+[0-9]{1,2}:[0-9]{2}.*$"
+
 TOTAL = re.compile(r"((grand|sub|overall)[ -]?)?(totals?|sum|summe|gesamt|average|mean)\b[^a-z]*$")
 TOTAL_PHRASE = re.compile(r"\b(sub)?totals?\b|^(all|overall)$")
 """The folded label of a totals row, and words that may be one, as in "Sales total"."""
 
 _SHEET_ERROR = re.compile(r"#(N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!|CALC!|ERROR!)$", re.I)
+_POINTED_WHOLE = re.compile(r"(-?\d+)\.0+")
 _LEADING_NUMBER = re.compile(r"(under )?(-?\d+(?:\.\d+)?)")
 
 
@@ -43,14 +48,27 @@ def text_of(value: Any) -> str | None:
     return text_of(value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value))
 
 
+def name_of(value: Any) -> str | None:
+    """A value as the name of a group. "1.0" is "1", as a spreadsheet or a column with gaps writes it."""
+    text = text_of(value)
+    if text is not None and text.endswith("0") and (whole := _POINTED_WHOLE.fullmatch(text)):
+        return whole[1]
+    return text
+
+
 def fold(value: Any) -> str:
-    """The form in which two spellings of a name or a group are equal."""
-    return (text_of(value) or "").casefold()
+    """The form in which two spellings of a column's name, a value or a group are equal."""
+    return (name_of(value) or "").casefold()
+
+
+def at_precision(edge: float, dtype: str) -> float:
+    """A threshold in a column's own precision: a float32 0.7 is under the float64 0.7, yet meets it."""
+    return float(np.float32(edge)) if dtype == "float32" else edge
 
 
 def outcome_key(value: Any) -> str:
-    """Like `fold`, and "1.0" is "1", as a spreadsheet or a column with gaps writes it."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", fold(value))
+    """Like `fold`, and "1,0" is "1" too, since a decision or a label holds no thousands."""
+    return re.sub(r"^(-?\d+),0+$", r"\1", fold(value))
 
 
 @functools.lru_cache(maxsize=4096)

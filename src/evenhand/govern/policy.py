@@ -298,7 +298,9 @@ class Policy(_Table):
     @property
     def columns(self) -> Columns:
         """The columns, as a tally takes them."""
-        return Columns.of(**{name: getattr(self.data, name) for name in Columns.__dataclass_fields__})
+        return Columns.of(
+            **{name: getattr(self.data, name) for name in Columns.__dataclass_fields__ if hasattr(self.data, name)}
+        )
 
     def reading(self, given: Reading) -> Reading:
         """How to read the data: the policy's settings, unless the caller gives others."""

@@ -1,0 +1,129 @@
+"""Dates as exports write them. Only a column's distinct days are ever parsed."""
+
+import datetime
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from evenhand.data.source import Source
+from evenhand.data.values import EPOCH_TICKS, TIME_OF_DAY, text_of
+from evenhand.errors import InputError, option
+
+_ISO = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?|-Q([1-4])|-W(\d\d))?(?![\d/.-])")
+_CLOCK_FORMAT = re.compile(r"[ T,]*%[HITXR].*$")
+_EPOCH = datetime.date(1970, 1, 1)
+_USUAL_FORMATS = (
+    *(
+        mark.join(parts)
+        for mark in "/-."
+        for year in ("%Y", "%y")
+        for parts in (("%m", "%d", year), ("%d", "%m", year))
+    ),
+    "%Y%m%d",
+    "%Y.%m.%d",
+    "%d-%b-%Y",
+    "%d-%b-%y",
+    "%d%b%Y",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%b %d, %Y",
+    "%B %d, %Y",
+    "%m/%Y",
+)
+
+
+def iso_day(text: str) -> datetime.date | None:
+    """The first day of a period that is written year first, as in 2027, 2027-Q1, 2027-01, 2027-W05 or 2027-01-31."""
+    found = _ISO.match(text)
+    if not found or not 1900 <= int(found[1]) <= 2200:
+        return None
+    year, month, day, quarter, week = (int(part or 0) for part in found.groups())
+    try:
+        if week:
+            return datetime.date.fromisocalendar(year, week, 1)
+        if quarter:
+            return datetime.date(year, 3 * quarter - 2, 1)
+        return datetime.date(year, month or 1, day or 1)
+    except ValueError:
+        return None
+
+
+def iso_period(name: str) -> tuple[str, datetime.date, datetime.date] | None:
+    """If a name is a period and nothing more: its kind, its first day, and the day after its last."""
+    found, start = _ISO.fullmatch(name), iso_day(name)
+    if not found or not start:
+        return None
+    _, month, day, quarter, week = found.groups()
+    if day:
+        return "day", start, start + datetime.timedelta(1)
+    if week:
+        return "week", start, start + datetime.timedelta(7)
+    if month:
+        return "month", start, _months_later(start, 1)
+    if quarter:
+        return "quarter", start, _months_later(start, 3)
+    return "year", start, _months_later(start, 12)
+
+
+def _months_later(start: datetime.date, months: int) -> datetime.date:
+    years, month = divmod(start.month - 1 + months, 12)
+    return datetime.date(start.year + years, month + 1, 1)
+
+
+def day_of(level: Any, date_format: str | None) -> datetime.date | None:
+    """One value of a `Day` key as a date, or None if it is not one. For epoch times it counts days, in UTC."""
+    text = text_of(level)
+    if text is None:
+        return None
+    if date_format is None:
+        return iso_day(text)
+    try:
+        if date_format in EPOCH_TICKS:
+            day = _EPOCH + datetime.timedelta(int(float(text)))
+            # Seconds that are read as milliseconds all fall in January 1970.
+            return day if 1971 <= day.year <= 2200 else None
+        return datetime.datetime.strptime(text, _CLOCK_FORMAT.sub("", date_format)).date()
+    except (ValueError, OverflowError):
+        # Cells that are stored as dates come back in ISO form, whatever the text beside them looks like.
+        return iso_day(text) if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else None
+
+
+def days_of(source: Source, column: str, levels: Sequence[Any]) -> list[datetime.date | None]:
+    """The levels of a `Day` key as dates, with None for a blank. Anything else is refused."""
+    days = [day_of(level, source.date_format) for level in levels]
+    unread = [text for level, day in zip(levels, days, strict=True) if day is None and (text := text_of(level))]
+    if unread:
+        raise _unread(source, column, unread)
+    return days
+
+
+def _unread(source: Source, column: str, texts: Sequence[str]) -> InputError:
+    if source.date_format in EPOCH_TICKS:
+        other = "epoch_ms" if source.date_format == "epoch" else "epoch"
+        return InputError(
+            f'Read as {source.date_format}, column "{column}" has times before 1971 or after 2200. '
+            f"Try {option('date_format', other)}"
+        )
+    place = source.locate(column, lambda cell: (text_of(cell) or "").startswith(texts[0]))
+    found = f'Column "{column}" has "{texts[0]}"{place}'
+    if source.date_format is not None:
+        return InputError(
+            f"{found}, which does not fit the format {source.date_format}. Correct the format, or if the value "
+            f"means that the date is not known, say so: {option('missing', {column: [texts[0]]})}"
+        )
+    fitting = [option("date_format", pattern) for pattern in _fitting_formats(texts)]
+    if not fitting:
+        fitting = [option("date_format", "%m/%d/%Y")]
+    return InputError(
+        f"{found}, which is ambiguous or no date. Say how its dates are written: {' or '.join(fitting[:2])}"
+    )
+
+
+def _fitting_formats(texts: Sequence[str]) -> list[str]:
+    """The usual formats that read the most of some dates. Without a format, each was cut to ten characters."""
+    if all(re.fullmatch(r"\d{9,10}\.?", text) for text in texts):
+        return list(EPOCH_TICKS)
+    dates = [re.sub(TIME_OF_DAY + r"|(?<=[-/.]\d\d) \d*$|(?<=[-/.]\d{4}) \d*$", "", text) for text in texts[:2000]]
+    read = {pattern: sum(day_of(text, pattern) is not None for text in dates) for pattern in _USUAL_FORMATS}
+    most = max(read.values())
+    return [pattern for pattern, count in read.items() if count == most > 0]

@@ -1,0 +1,176 @@
+"""Every option that says how to read data, declared once for Python, the command line and the policy."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Annotated, Any, TypedDict, get_args, get_type_hints
+
+from evenhand.errors import InputError, option
+
+Names = str | Sequence[str] | None
+ByColumn = Mapping[str, Any] | None
+
+
+class Form(Enum):
+    """The shape of an option's value, from which each interface knows how to take it."""
+
+    TEXT = auto()
+    NUMBER = auto()
+    FLAG = auto()
+    NAMES = auto()
+    """One column or several. The command line repeats the flag."""
+    LIST = auto()
+    """Words in order. The command line joins them with commas."""
+    VALUES = auto()
+    """For each of some columns, some of its values."""
+    EDGES = auto()
+    """For each of some columns, rising numbers."""
+    TABLE = auto()
+    """Data, which a policy does not name."""
+
+
+@dataclass(frozen=True)
+class Option:
+    """How an option is written, and a line on what it means."""
+
+    form: Form
+    metavar: str | None
+    help: str
+
+
+def _column(meaning: str) -> Option:
+    return Option(Form.TEXT, "COLUMN", meaning)
+
+
+def _values(meaning: str) -> Option:
+    return Option(Form.VALUES, "COLUMN=VALUE", meaning)
+
+
+def _direction(meaning: str) -> Option:
+    return Option(Form.TEXT, "same|opposite", meaning)
+
+
+class FileOptions(TypedDict, total=False):
+    """How the data is laid out. Every function that takes data takes these."""
+
+    sheet: Annotated[str | None, Option(Form.TEXT, "NAME", "The sheet of a workbook.")]
+    encoding: Annotated[str | None, Option(Form.TEXT, "NAME", "The encoding of text files, if not UTF-8.")]
+    decimal: Annotated[str | None, Option(Form.TEXT, ",", "Read 0,5 as a half.")]
+    separator: Annotated[str | None, Option(Form.TEXT, "TEXT", "What is between fields, such as :: or space.")]
+    header: Annotated[Names, Option(Form.LIST, "NAME,NAME", "The names of the columns, for a file with no header.")]
+    pattern: Annotated[str | None, Option(Form.TEXT, "GLOB", "Which files of a folder to read, such as *.parquet.")]
+    totals: Annotated[str | None, Option(Form.TEXT, "skip|keep", "What to do with rows that sum the others.")]
+    date_format: Annotated[
+        str | None, Option(Form.TEXT, "FORMAT", "How dates are written, such as %m/%d/%Y, epoch or epoch_ms.")
+    ]
+    join: Annotated[Any, Option(Form.TABLE, "FILE", "Add columns from a table with one row for each key.")]
+    on: Annotated[str | None, Option(Form.TABLE, "COLUMN", "The key that both tables share.")]
+
+
+class RowOptions(FileOptions, total=False):
+    """Which rows count, and which values are not known."""
+
+    missing: Annotated[ByColumn, _values('A value that means "not known".')]
+    exclude: Annotated[ByColumn, _values("Leave out these rows, and count them by group.")]
+    where: Annotated[ByColumn, _values("Keep only these rows. A range of numbers or dates is FROM..TO.")]
+
+
+class Options(RowOptions, total=False):
+    """Which column plays which part, and what its values mean."""
+
+    decision: Annotated[str | None, _column("What the model decided.")]
+    score: Annotated[str | None, _column("The model's score.")]
+    threshold: Annotated[float | None, Option(Form.NUMBER, "NUMBER", "The decision is score >= threshold.")]
+    label: Annotated[str | None, _column("What really happened.")]
+    positive: Annotated[ByColumn, _values("A positive value, unless it is 1, true or yes.")]
+    negative: Annotated[ByColumn, _values("A negative value, where a column has several.")]
+    label_direction: Annotated[
+        str | None, _direction("opposite if a positive label argues against the positive decision.")
+    ]
+    score_direction: Annotated[str | None, _direction("opposite if a high score argues against the positive decision.")]
+    count: Annotated[str | None, _column("How many people a row stands for.")]
+    weight: Annotated[str | None, _column("A survey weight.")]
+    control: Annotated[Names, Option(Form.NAMES, "COLUMN", "Compare within its strata too.")]
+    bins: Annotated[
+        Mapping[str, Sequence[float]] | None,
+        Option(Form.EDGES, "COLUMN=25,40,62", "Put a numeric attribute into ranges."),
+    ]
+    task: Annotated[
+        str | None, Option(Form.TEXT, "regression|multiclass", "For a model whose decision is not yes or no.")
+    ]
+    drop_missing: Annotated[bool, Option(Form.FLAG, None, "Leave out rows with no decision, score, count or weight.")]
+
+
+OPTIONS: dict[str, Option] = {
+    "groups": Option(Form.NAMES, "COLUMN", "A protected attribute. Repeat it for more."),
+    **{name: get_args(hint)[1] for name, hint in get_type_hints(Options, include_extras=True).items()},
+}
+
+READING = tuple(FileOptions.__annotations__)
+TABLE = tuple(RowOptions.__annotations__)
+_DECISIONS = ("decision", "score", "threshold", "positive", "negative", "score_direction", "drop_missing")
+_OUTCOMES = (*_DECISIONS, "label", "label_direction")
+
+JOBS: dict[str, tuple[str, ...]] = {
+    "tally": tuple(OPTIONS),
+    "audit": tuple(OPTIONS),
+    "init": tuple(OPTIONS),
+    "scan": (*_OUTCOMES, "count", "bins", *TABLE),
+    "proxies": ("groups", *_OUTCOMES, "bins", *TABLE),
+    "individual": ("groups", *_OUTCOMES, "bins", *TABLE),
+    "counterfactual": ("groups", *TABLE),
+    "explain": ("groups", *_OUTCOMES, "count", "weight", "bins", *TABLE),
+    "impact": ("groups", *_DECISIONS, "count", "control", "bins", *TABLE),
+    "mitigate": ("groups", *(name for name in _OUTCOMES if name != "decision"), "weight", "bins", *TABLE),
+    "apply": ("score", "missing", *READING),
+    "ranking": ("bins", *(name for name in TABLE if name not in ("join", "on"))),
+}
+"""The options that each job can honour. Its command has just these, and its function refuses the rest."""
+
+
+def flag_of(name: str) -> str:
+    """An option as the command line spells it."""
+    return "--group" if name == "groups" else "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """The checked `FileOptions`."""
+
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    separator: str | None = None
+    header: tuple[str, ...] = ()
+    pattern: str | None = None
+    totals: str = "refuse"
+    date_format: str | None = None
+    join: Any = None
+    on: str | None = None
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Reading":
+        """Check the options as users write them. One that is None keeps its default."""
+        values = {name: value for name, value in given.items() if value is not None}
+        header = values.get("header", ())
+        if isinstance(header, str):
+            header = header.split(",")
+        if not isinstance(header, Sequence):
+            raise InputError(f"header takes the names of the columns, as in {option('header', 'id,sex,hired')}")
+        reading = cls(**{**values, "header": tuple(map(str, header))})
+        if reading.decimal not in (None, ".", ","):
+            raise InputError(f'decimal is "{reading.decimal}". Give "." or ",".')
+        if reading.totals not in ("refuse", "skip", "keep"):
+            raise InputError(f'totals is "{reading.totals}". Give "skip" to leave such rows out, or "keep".')
+        if (reading.join is None) != (reading.on is None):
+            raise InputError(f"A join needs both the second table and its key: --join FILE with {option('on', 'id')}")
+        return reading
+
+    def stated(self) -> dict[str, Any]:
+        """The options that differ from their defaults, as `of` accepts them."""
+        defaults = vars(Reading())
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if value is not None and (name == "join" or value != defaults[name])
+        }
