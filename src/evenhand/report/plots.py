@@ -116,7 +116,11 @@ def interval_plot(
                 axes.axvline(line, color=GREY, linestyle="--", linewidth=1)
             if shares is None or title in shares:
                 as_percent(axes.xaxis)
-                axes.set_xlim(left=min(axes.dataLim.x0 * 1.1, -0.02 * abs(axes.dataLim.x1)))  # Small gaps look small.
+                if any(estimate["value"] is not None for estimate in estimates):
+                    # The axis reaches zero, so that small gaps look small.
+                    axes.set_xlim(left=min(axes.dataLim.x0 * 1.1, -0.02 * abs(axes.dataLim.x1)))
+                else:
+                    axes.set_xlim(0, 1)
         row[0].set_yticks(range(len(names)), [label(name) for name in names])
 
     return Plot(draw, caption, height=0.8 + 0.23 * len(names))
