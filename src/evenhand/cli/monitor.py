@@ -22,13 +22,15 @@ _SHARED = ("policy", "store", "webhook", "prometheus", *OUTPUT)
 def _run(job: "Callable[[Monitor], Status]", files: list[str], settings: dict[str, Any]) -> None:
     if settings["prometheus"]:
         require("prometheus_client", "prometheus")  # before anything is stored
-    monitor = evenhand.Monitor(**taken(settings, "policy", "store", "webhook"))
     inputs = [*files, settings["policy"], settings["store"], settings.get("join")]
-    raise typer.Exit(
-        deliver(
-            lambda: job(monitor), inputs, taken(settings, *OUTPUT), "Counting", to_prometheus=settings["prometheus"]
-        ).exit_status
+    status = deliver(
+        lambda policy: job(evenhand.Monitor(policy, settings["store"], webhook=settings["webhook"])),
+        inputs,
+        taken(settings, "policy", *OUTPUT),
+        "Counting",
+        to_prometheus=settings["prometheus"],
     )
+    raise typer.Exit(status.exit_status)
 
 
 @command.command()

@@ -39,21 +39,28 @@ def progress(doing: str) -> Iterator[None]:
             display.stop()
 
 
-def check_outputs(inputs: Sequence[Any], outputs: Sequence[str | None]) -> None:
-    """Before any work, refuse an output that would replace an input or another output, or has no folder."""
+def check_outputs(inputs: Sequence[Any], outputs: Sequence[str | None], policy: str | None = None) -> None:
+    """Before any work, refuse an output that has no folder, or would replace something that is needed.
+
+    That is an input, a file of an input folder, another output, or anything that `policy` names.
+    """
+    paths = [output for output in outputs if output and output != "-"]
+    if policy and paths:
+        from evenhand.govern.files import refuse_overwriting
+        from evenhand.govern.policy import Policy
+
+        named_files = Policy.load(policy).named_files()
+        for output in paths:
+            refuse_overwriting(output, named_files)
     named = [str(path) for path in inputs if path]
     taken = {Path(path).resolve() for pattern in named for path in [pattern, *glob.glob(pattern, recursive=True)]}  # noqa: PTH207
-    for output in outputs:
-        if output and output != "-":
-            if (path := Path(output).resolve()) in taken:
-                raise InputError(
-                    f'"{output}" is also an input or another output, and would be lost. Choose another path.'
-                )
-            if not path.parent.is_dir():
-                raise InputError(
-                    f'Cannot write "{output}": its folder does not exist. Create it, or choose another path.'
-                )
-            taken.add(path)
+    for output in paths:
+        path = Path(output).resolve()
+        if path in taken or (path.is_file() and not taken.isdisjoint(path.parents)):
+            raise InputError(f'"{output}" is also an input or another output, and would be lost. Choose another path.')
+        if not path.parent.is_dir():
+            raise InputError(f'Cannot write "{output}": its folder does not exist. Create it, or choose another path.')
+        taken.add(path)
 
 
 def deliver(
@@ -71,7 +78,7 @@ def deliver(
     writers = {method: path for method, path in {"to_html": html, **writers}.items() if path}
     if "-" in writers.values():
         raise InputError("Only --json can go to standard output. Give the other outputs the path of a file.")
-    check_outputs([*inputs, settings.get("join")], [json, *writers.values()])
+    check_outputs([*inputs, settings.get("join")], [json, *writers.values()], settings.get("policy"))
     with progress(doing):
         result = job(**settings)
         for method, path in writers.items():

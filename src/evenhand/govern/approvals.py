@@ -7,12 +7,21 @@ from pathlib import Path
 
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError, closest, listing
+from evenhand.govern.files import files_under
 from evenhand.govern.policy import Policy, role_folder
 from evenhand.output import json_text, stored, write_text
 from evenhand.result import Json
 
 FORMAT = 1
 DECISIONS = ("approve", "conditions", "dissent")
+_STATUS_WORDS = {
+    "dissent": "Dissent",
+    "missing": "No record",
+    "outdated": "Outdated",
+    "expired": "Expired",
+    "postdated": "Dated after today, so not counted",
+    "conditions": "With conditions",
+}
 
 
 def _digest(parts: Iterable[str]) -> str:
@@ -23,15 +32,29 @@ def _file_hashes(policy: Policy, names: Iterable[str]) -> list[str]:
     found = []
     for name in names:
         path = policy.path(name)
-        for file in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
-            try:
+        try:
+            for file in files_under(path):
                 with file.open("rb") as opened:
-                    found.append(
-                        f"{file.relative_to(path).as_posix()} {hashlib.file_digest(opened, 'sha256').hexdigest()}"
-                    )
-            except OSError as error:
-                raise InputError(f'The policy names "{name}", which cannot be read: {error.strerror}.') from error
+                    digest = hashlib.file_digest(opened, "sha256").hexdigest()
+                found.append(f"{file.relative_to(path).as_posix()} {digest}")
+        except OSError as error:
+            raise InputError(
+                f'The policy names "{name}", but "{error.filename or path}" cannot be read: {error.strerror}. '
+                "Restore it, or correct the policy."
+            ) from error
     return found
+
+
+def _model_hash(policy: Policy) -> str:
+    hashes = _file_hashes(policy, policy.model.files)
+    for name in policy.model.files:
+        path = policy.path(name)
+        if path.is_dir() and not any(file.stat().st_size for file in files_under(path)):
+            raise InputError(
+                f'The model\'s folder "{name}" is empty, so an approval would be bound to nothing. '
+                "Put the model there, or correct files in [model]."
+            )
+    return _digest(hashes)
 
 
 def hashes_of(policy: Policy, tallies: Sequence[Tally]) -> dict[str, str]:
@@ -41,7 +64,7 @@ def hashes_of(policy: Policy, tallies: Sequence[Tally]) -> dict[str, str]:
     graphs = [limit.graph for limit in policy.limit if limit.graph]
     return {
         "policy": _digest([policy.sha256, *_file_hashes(policy, graphs)]) if graphs else policy.sha256,
-        "model": _digest(_file_hashes(policy, policy.model.files)),
+        "model": _model_hash(policy),
         "evidence": _digest([*data, *counts, *_file_hashes(policy, policy.review.evidence)]),
     }
 
@@ -90,9 +113,30 @@ def records_of(policy: Policy, role: str) -> list[Json]:
             if record["decision"] not in DECISIONS:
                 raise ValueError(f"the decision must be one of {DECISIONS}")
             if record["model"] == policy.model.name and role_folder(record["role"]) == role_folder(role):
-                kept = {key: str(record[key]) for key in ("by", "decision", "note", "date")} | {"next_review": f"{due}"}
+                kept = {key: str(record[key]) for key in ("by", "decision", "note")}
+                kept |= {"date": dates[0].isoformat(), "next_review": due.isoformat()}
                 found.append(kept | {"number": int(record["number"]), "hashes": dict(record["hashes"])})
     return sorted(found, key=lambda record: (record["number"], record["date"], DECISIONS.index(record["decision"])))
+
+
+def records_in_force(policy: Policy, role: str, today: datetime.date) -> list[Json]:
+    """A role's records, less approvals that are dated after today. A wrong date does not silence a dissent."""
+    return [
+        record
+        for record in records_of(policy, role)
+        if record["date"] <= today.isoformat() or record["decision"] == "dissent"
+    ]
+
+
+def standing_dissents(policy: Policy, today: datetime.date) -> list[Json]:
+    """Every dissent that is its author's last word, whichever version it was about."""
+    found = []
+    for role in policy.review.roles:
+        last_word = {record["by"]: record for record in records_in_force(policy, role, today)}
+        for record in last_word.values():
+            if record["decision"] == "dissent":
+                found.append({"role": role, "by": record["by"], "date": record["date"], "note": record["note"]})
+    return found
 
 
 def _superseded(records: Sequence[Json], latest: Json | None, hashes: Mapping[str, str]) -> list[Json]:
@@ -107,47 +151,42 @@ def _superseded(records: Sequence[Json], latest: Json | None, hashes: Mapping[st
     ]
 
 
+def _role_status(policy: Policy, role: str, hashes: Mapping[str, str], today: datetime.date) -> Json:
+    records = records_in_force(policy, role, today)
+    current = [record for record in records if record["hashes"] == hashes]
+    on_file = [record for record in records_of(policy, role) if record["hashes"] == hashes]
+    latest: Json | None = None
+    changed = []
+    if current:
+        latest = current[-1]
+        blocks = latest["decision"] == "dissent" and policy.review.dissent_blocks
+        expired = today.isoformat() > latest["next_review"] and not blocks
+        status = "expired" if expired else latest["decision"]
+    elif on_file:
+        latest, status = on_file[-1], "postdated"
+    elif records:
+        latest, status = records[-1], "outdated"
+        changed = [name for name in hashes if latest["hashes"].get(name) != hashes[name]]
+    else:
+        status = "missing"
+    shown = {key: latest and latest[key] for key in ("by", "date", "next_review", "note")}
+    superseded = _superseded(records, latest, hashes)
+    return {"role": role, "status": status, "changed": changed, **shown, "superseded": superseded}
+
+
+def _role_with_changes(role: Json) -> str:
+    if role["changed"]:
+        return f"{role['role']} (the {listing(role['changed'])} changed)"
+    return str(role["role"])
+
+
 def board_status(policy: Policy, hashes: Mapping[str, str], today: datetime.date) -> Json:
     """Where each role stands on exactly this policy, model and evidence."""
-    roles: list[Json] = []
-    for role in policy.review.roles:
-        records = records_of(policy, role)
-        latest = next(
-            (record for record in reversed(records) if record["hashes"] == hashes), records[-1] if records else None
-        )
-        changed = [name for name in hashes if latest and latest["hashes"].get(name) != hashes[name]]
-        if latest is None or changed:
-            status = "outdated" if changed else "missing"
-        else:
-            stands = latest["decision"] == "dissent" and policy.review.dissent_blocks
-            status = "expired" if today.isoformat() > latest["next_review"] and not stands else latest["decision"]
-        shown = {key: latest and latest[key] for key in ("by", "date", "next_review", "note")}
-        roles.append(
-            {
-                "role": role,
-                "status": status,
-                "changed": changed,
-                **shown,
-                "superseded": _superseded(records, latest, hashes),
-            }
-        )
-    said = [
-        f"{words}: {listing(named, 20)}."
-        for status, words in {
-            "dissent": "Dissent",
-            "missing": "No record",
-            "outdated": "Outdated",
-            "expired": "Expired",
-            "conditions": "With conditions",
-        }.items()
-        if (
-            named := [
-                r["role"] + f" (the {listing(r['changed'])} changed)" * bool(r["changed"])
-                for r in roles
-                if r["status"] == status
-            ]
-        )
-    ]
+    roles = [_role_status(policy, role, hashes, today) for role in policy.review.roles]
+    said = []
+    for status, words in _STATUS_WORDS.items():
+        if named := [_role_with_changes(role) for role in roles if role["status"] == status]:
+            said.append(f"{words}: {listing(named, 20)}.")
     said = said or ["Every role has approved."]
     if dissenters := [f"{old['by']} ({r['role']})" for r in roles for old in r["superseded"]]:
         said.append(f"Superseded dissent: {listing(dict.fromkeys(dissenters), 20)}.")

@@ -12,16 +12,17 @@ from evenhand.data.reading import open_source
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError, plural
 from evenhand.govern import judging
-from evenhand.govern.approvals import board_status, hashes_of
+from evenhand.govern.approvals import board_status, hashes_of, standing_dissents
+from evenhand.govern.files import PolicyRecord
 from evenhand.govern.incumbent import against_incumbent, change_sentence, paired_tally
 from evenhand.govern.policy import Limit, Policy
 from evenhand.metrics.criteria import verdict
 from evenhand.metrics.table import by_name
 from evenhand.output import PathLike, write_text
-from evenhand.result import Json, Record, heading
+from evenhand.result import Json, heading
 
 
-class Gate(Record):
+class Gate(PolicyRecord):
     """The result of `evenhand.gate`."""
 
     view = "gate"
@@ -42,9 +43,10 @@ class Gate(Record):
 
     def to_junit(self, path: PathLike | None = None) -> str:
         """One test case for each check. An inconclusive one is a failure, and one that does not bind is skipped."""
-        cases = [
-            (f"{c['name']} by {by_name(c['by'])}", c["verdict"], c["counts"], c["text"]) for c in self.data["limits"]
-        ]
+        self._allowed(path)
+        checks = self.data["limits"]
+        titles = judging.distinct_names(checks, [f"{c['name']} by {by_name(c['by'])}" for c in checks])
+        cases = [(title, c["verdict"], c["counts"], c["text"]) for title, c in zip(titles, checks, strict=True)]
         if review := self.data["review"]:
             cases.append(("review", review["verdict"], True, review["text"]))
         missed = [counts for _, found, counts, _ in cases if found != "pass"]
@@ -160,14 +162,13 @@ def judge(
         | {"favorable": policy.data.favorable, "incumbent": incumbent}
         | policy.gate.model_dump()
     )
-    found = {
+    found: Json = {
         "verdict": worst_verdict([*counted, *unjudged, *([review["verdict"]] if review else [])]),
         "model": policy.model.name,
         "date": today.isoformat(),
     }
-    return Gate(
-        heading(given, settings, tally.rows, tally.notes) | found | {"n": tally.n, "limits": limits, "review": review}
-    )
+    found |= {"n": tally.n, "limits": limits, "review": review, "dissents": standing_dissents(policy, today)}
+    return Gate(heading(given, settings, tally.rows, tally.notes) | found, policy.named_files())
 
 
 def worst_verdict(verdicts: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """Measuring one limit for one comparison, and saying what the evidence makes of it."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -42,6 +43,22 @@ def judged(limit: Limit, estimate: Estimate, *, point: bool = False) -> str:
     ends = (estimate.value, estimate.value) if point else (estimate.low, estimate.high)
     # Rounding must not flag a ratio of exactly the limit.
     return verdict(*ends, at_least=bound - 1e-12) if kind.startswith("min") else verdict(*ends, at_most=bound + 1e-12)
+
+
+def bound_of(check: Json) -> tuple[str, float]:
+    """The kind of bound in a check's JSON, and its value."""
+    return next((key, value) for key, value in check.items() if key.startswith(("min_", "max_")))
+
+
+def distinct_names(checks: Sequence[Json], names: Sequence[str]) -> list[str]:
+    """The checks' names, with the bound added to those that clash, and a number if that is the same too."""
+    uses, seen, found = Counter(names), Counter[str](), []
+    for check, name in zip(checks, names, strict=True):
+        kind, bound = bound_of(check)
+        title = name if uses[name] == 1 else f"{name} ({kind} {bound})"
+        seen[title] += 1
+        found.append(title if seen[title] == 1 else f"{title} number {seen[title]}")
+    return found
 
 
 def coverage(policy: Policy, cells: Cells, by: By) -> tuple[np.ndarray, list[str], list[Json]]:

@@ -1,5 +1,6 @@
 """The policy: one strictly checked file that the gate, the mitigators and the monitor all read."""
 
+import contextlib
 import datetime
 import hashlib
 import re
@@ -14,6 +15,7 @@ from evenhand.data.reading import Reading
 from evenhand.data.toml import read_toml
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, quoted
+from evenhand.govern.files import files_under
 from evenhand.govern.measures import MEASURES, Measure
 from evenhand.output import PathLike, json_text
 
@@ -209,6 +211,7 @@ class Policy(_Table):
     review: ReviewTable = Field(default_factory=ReviewTable)
     monitor: MonitorTable = Field(default_factory=MonitorTable)
     _folder: Path = PrivateAttr(default_factory=Path)
+    _file: Path | None = None
     _sha256: str = ""
 
     @classmethod
@@ -243,7 +246,9 @@ class Policy(_Table):
             else Path(given).read_bytes()
         )
         policy._sha256 = hashlib.sha256(content).hexdigest()
-        policy._folder = Path() if isinstance(given, Mapping) else Path(given).resolve().parent
+        if not isinstance(given, Mapping):
+            policy._file = Path(given).resolve()
+            policy._folder = policy._file.parent
         return policy
 
     def _agree(self) -> None:
@@ -312,11 +317,32 @@ class Policy(_Table):
         from evenhand.ranking.auditing import Counted, tables_of
 
         assert self.ranking is not None
-        given = self.ranking.model_dump()
-        files = {key: self.path(name) for key in ("items", "creators", "users", "relevant") if (name := given[key])}
+        return Counted.of(data, tables_of(**self.ranking.model_dump() | self._ranking_files()), reading)
+
+    def _ranking_files(self) -> dict[str, Path]:
+        """The tables that `[ranking]` names, by key."""
+        names = {key: getattr(self.ranking, key, None) for key in ("items", "creators", "users", "relevant")}
+        files = {key: self.path(name) for key, name in names.items() if name}
         if "relevant" in files and not files["relevant"].suffix:
             del files["relevant"]  # It is a column of the log.
-        return Counted.of(data, tables_of(**given | files), reading)
+        return files
+
+    def named_files(self) -> tuple[Path, ...]:
+        """The policy's own file, and every file and folder that it depends on. No output may replace or enter one."""
+        graphs = [limit.graph for limit in self.limit if limit.graph]
+        named = [self.path(name) for name in (*self.model.files, *self.review.evidence, *graphs)]
+        named += self._ranking_files().values()
+        named += [self.path(self.review.folder) / role_folder(role) for role in self.review.roles]
+        for folder in [path for path in named if path.is_dir()]:
+            home = folder.resolve()
+            with contextlib.suppress(OSError):  # Whatever reads the folder says what is wrong with it.
+                named += [file for file in files_under(folder) if not file.resolve().is_relative_to(home)]
+        if self.model.predictor:
+            module = self.model.predictor.partition(":")[0]
+            named.append(Path(module.replace(".", "/") + ".py"))
+        if self._file:
+            named.append(self._file)
+        return tuple(path.resolve() for path in named)
 
     def path(self, name: str) -> Path:
         """A file that the policy names."""

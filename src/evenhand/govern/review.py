@@ -11,20 +11,21 @@ from evenhand.assess.combined import saved_result
 from evenhand.data.reading import Reading
 from evenhand.errors import InputError
 from evenhand.govern.approvals import board_status, write_record
+from evenhand.govern.files import PolicyRecord
 from evenhand.govern.gate import Evidence, judge
 from evenhand.govern.policy import Policy
 from evenhand.output import PathLike
 from evenhand.result import Json, Record, Result, heading
 
 
-class Packet(Record):
+class Packet(PolicyRecord):
     """The result of `evenhand.review`. `to_html()` is the board's packet."""
 
     view = "review"
 
     def model_card(self, path: PathLike | None = None) -> str:
         """A short model card in Markdown, also written to `path` if that is given."""
-        return _Card(self.data).to_markdown(path)
+        return _Card(self.data).to_markdown(self._allowed(path))
 
 
 class _Card(Record):
@@ -82,7 +83,8 @@ def review(
             "audit": measured.to_dict(),
             "attached": attached,
             "rules": _threshold_rules(rules),
-        }
+        },
+        rules.named_files(),
     )
 
 

@@ -6,8 +6,10 @@ import json
 import threading
 import urllib.parse
 import urllib.request
+from collections import Counter
 
 from evenhand.errors import InputError, plural, require
+from evenhand.govern.judging import bound_of
 from evenhand.monitor.store import opened
 from evenhand.output import PathLike, write_text
 from evenhand.result import Json
@@ -28,12 +30,11 @@ class _NoRedirect(urllib.request.HTTPRedirectHandler):
         """A redirected POST would arrive without its body, at an address that the user did not name."""
 
 
-def _post(address: str, event: int, content: str) -> str | None:
+def _post(address: str, event: int, message: Json) -> str | None:
     """Why a delivery failed, or None."""
     outcome: list[str | None] = ["timed out"]
 
     def send() -> None:
-        message = json.loads(content)
         body = json.dumps({"id": event, **message}).encode()
         try:
             request = urllib.request.Request(address, body, {"Content-Type": "application/json"})
@@ -54,9 +55,9 @@ def _post(address: str, event: int, content: str) -> str | None:
 def deliver(path: PathLike, address: str) -> tuple[int, str | None]:
     """Send the waiting events in order, at least once each. Returns how many are left, and why."""
     with opened(path) as store:
-        waiting = store.run("SELECT id, content FROM outbox ORDER BY id").fetchall()
-    for sent, (event, content) in enumerate(waiting):
-        if problem := _post(address, event, content):
+        waiting = store.outbox()
+    for sent, (event, message) in enumerate(waiting):
+        if problem := _post(address, event, message):
             return (
                 len(waiting) - sent,
                 f"The webhook failed ({problem}). {plural(len(waiting) - sent, 'event')} will be tried again on the "
@@ -88,16 +89,12 @@ def prometheus(status: Json, path: PathLike | None) -> str:
         end: gauge(f"limit_{end}", f"The measure of a limit, {meaning}.", "limit", "by", "kind")
         for end, meaning in meanings.items()
     }
-    for limit in status["limits"]:
-        kind = next(key for key in limit if key.startswith(("min_", "max_")))
+    series = [(limit["name"], ",".join(limit["by"]), bound_of(limit)[0]) for limit in status["limits"]]
+    uses = Counter(series)
+    for limit, (name, by, kind) in zip(status["limits"], series, strict=True):
+        title = name if uses[name, by, kind] == 1 else f"{name} ({kind} {limit[kind]})"
         for end, metric in gauges.items():
-            put(
-                metric,
-                limit[kind] if end == "bound" else limit["estimate"].get(end),
-                limit["name"],
-                ",".join(limit["by"]),
-                kind,
-            )
+            put(metric, limit[kind] if end == "bound" else limit["estimate"].get(end), title, by, kind)
     alerts = gauge("open_alerts", "Alerts that are neither acknowledged nor recovered.", "kind")
     seen = gauge("acknowledged_alerts", "Alerts that are acknowledged and have not recovered.", "kind")
     for kind in KINDS:

@@ -1,25 +1,28 @@
 """`evenhand.Monitor`: a policy held against production, batch after batch."""
 
 import datetime
+import hashlib
 import json
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Unpack
 
 from evenhand.assess.explain import Explanation
 from evenhand.data.reading import Reading
 from evenhand.errors import InputError, closest, listing
-from evenhand.govern.approvals import records_of
+from evenhand.govern.approvals import records_in_force
+from evenhand.govern.files import PolicyRecord, refuse_overwriting
 from evenhand.govern.policy import Policy
 from evenhand.monitor import delivery, history
 from evenhand.monitor.alarms import Alarms, checks_of
 from evenhand.monitor.batches import CONFLICTS, batches_of, position_of, refuse_overlap, relation
 from evenhand.monitor.store import Batch, Store, opened
 from evenhand.output import PathLike
-from evenhand.result import Json, Record, heading
+from evenhand.result import Json, heading
 from evenhand.version import __version__
 
 
-class Status(Record):
+class Status(PolicyRecord):
     """What the monitor knows. From `report`, `to_html()` is the dashboard."""
 
     view = "monitor"
@@ -37,7 +40,11 @@ class Status(Record):
 
     def to_prometheus(self, path: PathLike | None = None) -> str:
         """The latest values and open alerts in Prometheus's text format. It needs the `prometheus` extra."""
-        return delivery.prometheus(self.data, path)
+        return delivery.prometheus(self.data, self._allowed(path))
+
+
+class _StoredExplanation(PolicyRecord, Explanation):
+    """An explanation that keeps the policy's files and the store safe."""
 
 
 class Monitor:
@@ -67,12 +74,11 @@ class Monitor:
     def __init__(
         self, policy: Any, store: PathLike, *, webhook: str | None = None, today: datetime.date | None = None
     ) -> None:
-        self.policy, self.store, self.webhook, self._today = (
-            Policy.load(policy),
-            store,
-            delivery.checked(webhook),
-            today,
-        )
+        self.policy = Policy.load(policy)
+        self.store = store
+        self.webhook = delivery.checked(webhook)
+        self._today = today
+        refuse_overwriting(store, self.policy.named_files())
         if not checks_of(self.policy):
             raise InputError("None of the policy's limits can be followed on tallies. Add one on a rate or a score.")
 
@@ -182,7 +188,11 @@ class Monitor:
             ]
         if shared := {batch.name for batch in periods[0]} & {batch.name for batch in periods[1]}:
             raise InputError(f"Both periods hold {listing(sorted(shared), 3)}. Choose periods that do not overlap.")
-        return history.explained(self.policy, periods[0], periods[1])
+        return _StoredExplanation(history.explained(self.policy, periods[0], periods[1]).data, self._kept_safe())
+
+    def _kept_safe(self) -> tuple[Path, ...]:
+        """What no result may be written over."""
+        return (*self.policy.named_files(), Path(self.store).resolve())
 
     def _write(self, store: Store, batch: Batch, position: str, overwrite: bool) -> str:
         old = next(store.batches("WHERE name = ?", batch.name), None)
@@ -199,7 +209,7 @@ class Monitor:
         return "added" if old is None else "labels updated" if kinship == "labels" else "replaced"
 
     def _alarms(self, store: Store) -> Alarms | None:
-        """The state after the last batch, or None if it was worked out under another policy or version."""
+        """The state after the last batch, or None if it is damaged or from another policy or version."""
         columns = self.policy.columns.to_dict()
         groups = columns["groups"]
         meaning = json.dumps(
@@ -213,6 +223,8 @@ class Monitor:
             ]
         )
         if (stored := store.get("meaning")) is None:
+            if store.size():
+                raise store.damaged("it does not say how its batches were counted")
             store.put("meaning", meaning)
             return Alarms(self.policy)
         if stored != meaning:
@@ -221,11 +233,12 @@ class Monitor:
                 f"{stored}. Start a new store "
                 f"for this policy."
             )
-        return (
-            Alarms(self.policy, store.get("state"))
-            if store.get("state of") == f"{__version__} {self.policy.sha256}"
-            else None
-        )
+        state = store.get("state") or ""
+        return Alarms(self.policy, state) if store.get("state of") == self._seal(store, state) else None
+
+    def _seal(self, store: Store, state: str) -> str:
+        """What a saved state must match to be trusted. Any other is worked out again from the batches."""
+        return f"{__version__} {self.policy.sha256} {store.size()} {hashlib.sha256(state.encode()).hexdigest()}"
 
     def _replayed(self, store: Store) -> Alarms:
         alarms = Alarms(self.policy)
@@ -255,7 +268,7 @@ class Monitor:
             store.run("INSERT INTO outbox (content) VALUES (?)", [json.dumps(message)])
 
     def _review_due(self) -> dict[str, Json]:
-        records = {role: records_of(self.policy, role) for role in self.policy.review.roles}
+        records = {role: records_in_force(self.policy, role, self.today) for role in self.policy.review.roles}
         due = [
             role
             for role, own in records.items()
@@ -264,27 +277,20 @@ class Monitor:
         return {"review_due": {"kind": "review_due", "text": f"A review is due from {listing(due)}."}} if due else {}
 
     def _alerts(self, store: Store, condition: str) -> list[Json]:
-        rows = store.run(
-            f"SELECT id, content, acknowledged, recovered FROM alerts WHERE {condition} ORDER BY id"
-        ).fetchall()
         waived = {waiver.limit for waiver in self.policy.waiver if self.today <= waiver.expires}
         binding = [(one.key, list(one.bound)) for one in self.policy.limit if one.binding and one.key not in waived]
         return [
-            {
-                "id": number,
-                **(alert := json.loads(content)),
-                "counts": (alert.get("limit"), alert.get("bound")) in binding,
-                "acknowledged": said and json.loads(said),
-                "recovered": recovered,
-            }
-            for number, content, said, recovered in rows
+            alert | {"counts": (alert.get("limit"), alert.get("bound")) in binding} for alert in store.alerts(condition)
         ]
 
     def _status(self, store: Store, alarms: Alarms | None) -> Json:
+        if not store.size():
+            raise store.damaged("it has no batches")
         alarms = alarms or self._replayed(store)
         latest = next(store.batches("ORDER BY position DESC LIMIT 1"))
         self._sync(store, alarms, latest.name)
-        for key, value in {"state": alarms.saved(), "state of": f"{__version__} {self.policy.sha256}"}.items():
+        state = alarms.saved()
+        for key, value in {"state": state, "state of": self._seal(store, state)}.items():
             if store.get(key) != value:
                 store.put(key, value)
         followed = {check.limit.key for check in alarms.checks}
@@ -309,4 +315,5 @@ class Monitor:
     def _delivered(self, found: Json) -> Status:
         """Send what is waiting, after the commit and with no lock held."""
         waiting, problem = delivery.deliver(self.store, self.webhook) if self.webhook else (0, None)
-        return Status(found | {"undelivered": waiting, "notes": found["notes"] + [problem] * bool(problem)})
+        notes = [*found["notes"], problem] if problem else found["notes"]
+        return Status(found | {"undelivered": waiting, "notes": notes}, self._kept_safe())

@@ -1,5 +1,6 @@
 """One SQLite file of tallies and alerts. Every change is one transaction, so it happens whole or not at all."""
 
+import datetime
 import json
 import sqlite3
 import zlib
@@ -12,6 +13,7 @@ from typing import Any
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError
 from evenhand.output import PathLike, json_text
+from evenhand.result import Json
 
 FORMAT = 1
 _APPLICATION_ID = 0x45564E48  # "EVNH"
@@ -46,8 +48,48 @@ class Batch:
 class Store:
     """An open transaction."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, path: PathLike) -> None:
         self.run = connection.execute
+        self.path = path
+
+    def damaged(self, how: str) -> InputError:
+        """The error for content that the monitor cannot have written."""
+        return InputError(
+            f'The store "{self.path}" is damaged: {how}. Nothing was changed. Restore it from a backup, or add the '
+            "batches to a new store."
+        )
+
+    @contextmanager
+    def _decoding(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, LookupError, TypeError, AttributeError, zlib.error) as error:
+            raise self.damaged(f"{what} cannot be read") from error
+
+    def size(self) -> int:
+        """The number of batches."""
+        return int(self.run("SELECT count(*) FROM batches").fetchone()[0])
+
+    def alerts(self, condition: str) -> list[Json]:
+        """The alerts that a piece of SQL picks, oldest first."""
+        query = f"SELECT id, content, acknowledged, recovered FROM alerts WHERE {condition} ORDER BY id"
+        found = []
+        for number, content, said, recovered in self.run(query).fetchall():
+            with self._decoding(f"alert {number}"):
+                alert = {"id": number, **json.loads(content), "acknowledged": None, "recovered": recovered}
+                if not all(isinstance(alert[key], str) for key in ("kind", "batch", "text")):
+                    raise TypeError
+                if said:
+                    acknowledgement = json.loads(said)
+                    alert["acknowledged"] = {"date": acknowledgement["date"], "note": acknowledgement["note"]}
+            found.append(alert)
+        return found
+
+    def outbox(self) -> list[tuple[int, Json]]:
+        """The events that wait for the webhook, oldest first."""
+        rows = self.run("SELECT id, content FROM outbox ORDER BY id").fetchall()
+        with self._decoding("an event for the webhook"):
+            return [(event, dict(json.loads(content))) for event, content in rows]
 
     def get(self, key: str) -> str | None:
         """A value that `put` stored."""
@@ -64,11 +106,11 @@ class Store:
         for name, day, version, packed in self.run(
             f"SELECT name, day, version, tallies FROM batches {clause}", values
         ).fetchall():
-            stored = json.loads(zlib.decompress(packed))
-            tally, extras = (
-                Tally.from_dict(stored["tally"]),
-                {column: Tally.from_dict(one) for column, one in stored["extras"].items()},
-            )
+            with self._decoding(f'the batch "{name}"'):
+                datetime.date.fromisoformat(day)
+                stored = json.loads(zlib.decompress(packed))
+                tally = Tally.from_dict(stored["tally"])
+                extras = {column: Tally.from_dict(one) for column, one in stored["extras"].items()}
             yield Batch(name, day, version, tally, extras)
 
     def between(self, start: int, stop: int) -> list[Batch]:
@@ -115,9 +157,9 @@ def opened(path: PathLike, *, create: bool = False) -> Iterator[Store]:
                 raise InputError(
                     f'"{path}" has format {version}, from a newer Evenhand. It was left untouched; upgrade.'
                 )
-            yield Store(connection)
+            yield Store(connection, path)
             connection.execute("COMMIT")
-    except (sqlite3.Error, zlib.error) as error:
+    except sqlite3.Error as error:
         if getattr(error, "sqlite_errorname", "") == "SQLITE_NOTADB":
             raise InputError(
                 f'"{path}" is not a store of Evenhand\'s monitor. It was left untouched; choose another path.'

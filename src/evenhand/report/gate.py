@@ -26,7 +26,11 @@ def layout(data: Json) -> Document:
     """The verdict, each limit as a sentence, and the board."""
     review = data["review"]
     blocks: list[Block] = [headline(data, review), Section("Limits", limit_blocks(data))]
-    blocks += [Section("Review", board_blocks(review))] if review else []
+    if review:
+        blocks.append(Section("Review", board_blocks(review)))
+    elif dissents := data.get("dissents"):
+        said = [f"{capital(one['role'])}: {one['by']} dissented on {one['date']}: {one['note']}" for one in dissents]
+        blocks.append(Section("Review", [Text("The policy does not require a review."), Items(said)]))
     subtitle = f"{data['model']}, on {plural(data['n'], 'person', 'people')}, on {data['date']}."
     return Document("Release gate", subtitle, [*blocks, *notes(data), Only("page", [provenance(data)])])
 
@@ -51,7 +55,9 @@ def headline(gate: Json, board: Json | None) -> Text:
         ]
         if broken:
             said.append(f"{words}: {listing(broken)}.")
-    if found != "fail" and board and any(r["status"] == "dissent" or r.get("superseded") for r in board["roles"]):
+    roles = board["roles"] if board else []
+    dissent = gate.get("dissents") or any(role["status"] == "dissent" or role.get("superseded") for role in roles)
+    if dissent and found != "fail":
         said.append("A dissent is on record.")
     return Text(" ".join(said), found)
 

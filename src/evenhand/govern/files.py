@@ -1,0 +1,67 @@
+"""The files behind a policy's names: finding them, and keeping outputs away from them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from evenhand.errors import InputError
+from evenhand.output import PathLike
+from evenhand.result import Record
+
+
+def files_under(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """A file, or a folder's files through any links, in the same order on every system.
+
+    A broken link is among them, so that reading it fails. `above` holds the folders that led here.
+    """
+    if not path.is_dir():
+        yield path
+        return
+    if path.resolve() in above:
+        return
+    for entry in sorted(path.iterdir(), key=lambda entry: entry.name):
+        if entry.is_dir() or entry.is_file() or not entry.exists():
+            yield from files_under(entry, above | {path.resolve()})
+
+
+def refuse_overwriting(output: PathLike, named: Iterable[Path]) -> None:
+    """Refuse an output that is one of a policy's files, or lies in one of its folders."""
+    target = Path(output).resolve()
+    for path in named:
+        if _same(target, path):
+            raise InputError(
+                f'"{output}" is a file that the policy depends on, and would be lost. Choose another path.'
+            )
+        if any(_same(folder, path) for folder in target.parents):
+            raise InputError(f'"{output}" is inside "{path}", a folder that the policy names. Choose another path.')
+
+
+def _same(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)  # Some file systems ignore case.
+    except OSError:
+        return one == other.resolve()
+
+
+@dataclass(frozen=True, repr=False)
+class PolicyRecord(Record):
+    """A result that was reached under a policy, and is never written over that policy's files."""
+
+    named_files: tuple[Path, ...] = field(default=(), compare=False)
+
+    def _allowed(self, path: PathLike | None) -> PathLike | None:
+        if path is not None:
+            refuse_overwriting(path, self.named_files)
+        return path
+
+    def to_json(self, path: PathLike | None = None) -> str:
+        """The result as strict JSON, also written to `path` if that is given."""
+        return super().to_json(self._allowed(path))
+
+    def to_html(self, path: PathLike | None = None) -> str:
+        """The report as one offline page, also written to `path` if that is given."""
+        return super().to_html(self._allowed(path))
+
+    def to_markdown(self, path: PathLike | None = None) -> str:
+        """The report without its plots, also written to `path` if that is given."""
+        return super().to_markdown(self._allowed(path))
