@@ -4,13 +4,23 @@ import contextlib
 import datetime
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    create_model,
+    model_validator,
+)
 
 from evenhand.data.columns import Columns
+from evenhand.data.options import OPTIONS, Form
 from evenhand.data.reading import Reading
 from evenhand.data.toml import read_toml
 from evenhand.data.values import fold
@@ -24,6 +34,14 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 ROLES = ("data science", "legal", "domain", "ethics", "affected community")
+_ALWAYS_HASHED = {
+    "data": "groups favorable decision score threshold label positive negative count weight control reference bins "
+    "task drop_missing features id sheet encoding decimal",
+    "ranking": "user item rank k request items item_groups creator creators merit users user_groups relevant gain "
+    "completed bins",
+    "gate": "confidence judge max_missing_share min_group_size expected_groups max_increase",
+}
+"""Stored approvals rest on these keys in this order. The other keys of these tables are hashed only if they are set."""
 
 Words = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -45,29 +63,47 @@ class ModelTable(_Table):
     predictor: str | None = None
 
 
-class DataTable(_Table):
-    """`[data]`: the columns."""
+_FIELDS: dict[Form, Any] = {
+    Form.TEXT: (str | None, None),
+    Form.NUMBER: (float | None, None),
+    Form.FLAG: (bool, False),
+    Form.NAMES: (Words, []),
+    Form.LIST: (str | list[str] | None, None),
+    Form.VALUES: (dict[str, Any], {}),
+    Form.EDGES: (dict[str, list[float]], {}),
+}
+"""The type and default of each form of option that a policy can hold."""
+
+
+def _with_options(own: type[_Table], names: Iterable[str]) -> Any:
+    """A table with its own keys, and one more for each of some `OPTIONS`."""
+    forms = {name: OPTIONS[name].form for name in names if name not in own.model_fields}
+    fields = {name: _FIELDS[form] for name, form in forms.items() if form in _FIELDS}
+    return create_model(own.__name__, __base__=own, __doc__=own.__doc__, __module__=__name__, **fields)
+
+
+class _OptionTable(_Table):
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def options(self) -> dict[str, Any]:
+        """Its keys that are in `OPTIONS`."""
+        return {name: value for name, value in self if name in OPTIONS}
+
+
+class DataTable(_OptionTable):
+    """`[data]`: these keys, and every option that says how to read data."""
 
     groups: Annotated[Words, Field(min_length=1)]
     favorable: Literal["positive", "negative"]
-    decision: str | None = None
-    score: str | None = None
-    threshold: float | None = None
-    label: str | None = None
-    positive: dict[str, Any] = {}
-    negative: dict[str, Any] = {}
-    count: str | None = None
-    weight: str | None = None
-    control: Words = []
     reference: dict[str, Any] = {}
-    bins: dict[str, list[float]] = {}
-    task: str | None = None
-    drop_missing: bool = False
     features: Words = []
     id: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None
+
+
+if not TYPE_CHECKING:
+    DataTable = _with_options(DataTable, OPTIONS)
 
 
 class RankingTable(_Table):
@@ -164,6 +200,7 @@ class GateTable(_Table):
     min_group_size: Annotated[int, Field(ge=0)] = 0
     expected_groups: dict[str, Words] = {}
     max_increase: Share | None = None
+    max_dropped_gap: Share = 0.05
 
 
 class ReviewTable(_Table):
@@ -240,16 +277,22 @@ class Policy(_Table):
             raise InputError(f"{name} is not valid. {' '.join(map(_explained, problems[:4]))}") from None
         except InputError as error:
             raise InputError(f"{name} is not valid. {error}") from None
-        content = (
-            json_text(policy.model_dump(mode="json")).encode()
-            if isinstance(given, Mapping)
-            else Path(given).read_bytes()
-        )
+        content = policy._canonical().encode() if isinstance(given, Mapping) else Path(given).read_bytes()
         policy._sha256 = hashlib.sha256(content).hexdigest()
         if not isinstance(given, Mapping):
             policy._file = Path(given).resolve()
             policy._folder = policy._file.parent
         return policy
+
+    def _canonical(self) -> str:
+        """The text that stands for a policy with no file. A key that is added to Evenhand later does not change it."""
+        tables = self.model_dump(mode="json")
+        stated = self.model_dump(mode="json", exclude_defaults=True)
+        for name, keys in _ALWAYS_HASHED.items():
+            if tables[name] is not None:
+                always = {key: tables[name][key] for key in keys.split()}
+                tables[name] = always | dict(sorted(stated.get(name, {}).items()))
+        return json_text(tables)
 
     def _agree(self) -> None:
         """Check what the tables say of each other."""
@@ -303,14 +346,11 @@ class Policy(_Table):
     @property
     def columns(self) -> Columns:
         """The columns, as a tally takes them."""
-        return Columns.of(
-            **{name: getattr(self.data, name) for name in Columns.__dataclass_fields__ if hasattr(self.data, name)}
-        )
+        return Columns.of(**self.data.options())
 
     def reading(self, given: Reading) -> Reading:
         """How to read the data: the policy's settings, unless the caller gives others."""
-        own = {name: getattr(self.data, name) for name in ("sheet", "encoding", "decimal")}
-        return own | {name: value for name, value in given.items() if value is not None}  # type: ignore[return-value]
+        return self.columns.with_reading(**given).reading.stated()  # type: ignore[return-value]
 
     def counted_log(self, data: Any, reading: Reading) -> "Counted":
         """A recommender's log, counted by the tables in `[ranking]`."""
