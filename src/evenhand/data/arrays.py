@@ -1,11 +1,10 @@
 """The arrays of a scikit-learn style call, as the table that the rest of the product reads."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from evenhand.data.columns import names_of
 from evenhand.data.source import find_column
 from evenhand.errors import InputError
 
@@ -16,7 +15,7 @@ def attribute_columns(sensitive_features: Any) -> dict[str, Any]:
     if isinstance(given, Mapping):
         return {str(name): column for name, column in given.items()}
     if hasattr(given, "columns"):
-        return {str(name): given[name] for name in getattr(given, "column_names", given.columns)}
+        return {str(name): given[name] for name in column_names(given)}
     if isinstance(given, list | tuple) and len(given) and isinstance(given[0], list | tuple | np.ndarray):
         given = np.array(given, dtype=object)
     if getattr(given, "ndim", 1) == 2:
@@ -24,20 +23,75 @@ def attribute_columns(sensitive_features: Any) -> dict[str, Any]:
     return {str(getattr(given, "name", None) or "group"): given}
 
 
-def named_columns(table: Any, names: Any) -> dict[str, Any]:
-    """Columns of X, by name in a frame or by position in an array."""
-    wanted: list[Any] = [names] if isinstance(names, str | int) else list(names)
-    if hasattr(table, "columns") and all(isinstance(name, str) for name in wanted):
-        known = list(getattr(table, "column_names", table.columns))
-        return {name: table[known[find_column(list(map(str, known)), name, "X")]] for name in names_of(wanted)}
-    if not all(isinstance(name, int | np.integer) for name in wanted):
-        raise InputError(
-            f"X has no column names, so {names!r} cannot be found. Give a data frame, or column positions."
-        )
+def column_names(table: Any) -> list[Any]:
+    """The names of a frame's columns, and none for an array. PyArrow's `columns` are the columns themselves."""
+    if hasattr(table, "iloc"):  # pandas would answer `column_names` with a column of that name.
+        return list(getattr(table, "columns", ()))
+    return list(getattr(table, "column_names", None) or getattr(table, "columns", ()))
+
+
+def column_at(table: Any, position: int) -> Any:
+    """One column of a frame, an array or a sparse matrix."""
     if hasattr(table, "iloc"):
-        return {f"column {i}": table.iloc[:, i] for i in wanted}
-    array = table.tocsc()[:, wanted].toarray() if hasattr(table, "tocsc") else np.asarray(table)[:, wanted]
-    return {f"column {i}": array[:, j] for j, i in enumerate(wanted)}
+        return table.iloc[:, position]
+    if hasattr(table, "columns"):
+        return table[column_names(table)[position]]
+    if hasattr(table, "tocsc"):
+        return table.tocsc()[:, [position]].toarray()[:, 0]
+    return np.asarray(table)[:, position]
+
+
+def without_columns(table: Any, positions: Sequence[int]) -> Any:
+    """A table of the same kind that lacks some columns."""
+    kept = [i for i in range(_width(table)) if i not in positions]
+    if hasattr(table, "iloc"):
+        return table.iloc[:, kept]
+    if hasattr(table, "columns"):
+        names = column_names(table)
+        return table.select([names[i] for i in kept])
+    matrix = table.tocsr() if hasattr(table, "tocsr") else np.asarray(table)
+    return matrix[:, kept]
+
+
+def column_positions(table: Any, wanted: Any) -> dict[str, int]:
+    """Where the columns of X stand that are given by name or by position, under what each is called in results."""
+    if isinstance(wanted, np.ndarray):
+        wanted = wanted.tolist()
+    several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+    called: dict[int, str] = {}
+    for one in wanted if several else [wanted]:
+        position = _position(table, one)
+        called.setdefault(position, str(one) if isinstance(one, str) else f"column {position}")
+    if not called:
+        raise InputError("groups is empty. Give the name or the position of at least one column of X.")
+    return {name: position for position, name in called.items()}
+
+
+def named_columns(table: Any, names: Any) -> dict[str, Any]:
+    """Columns of X, by name in a frame or by position."""
+    return {name: column_at(table, position) for name, position in column_positions(table, names).items()}
+
+
+def _position(table: Any, column: Any) -> int:
+    if isinstance(column, str):
+        if not hasattr(table, "columns"):
+            raise InputError(
+                f"X has no column names, so {column!r} cannot be found. Give a data frame, or column positions."
+            )
+        return find_column([str(name) for name in column_names(table)], column, "X")
+    if isinstance(column, bool) or not isinstance(column, int | np.integer):
+        raise InputError(f"groups holds {column!r}. Give the names of columns of X, or their positions from 0.")
+    width = _width(table)
+    if not -width <= column < width:
+        raise InputError(f"X has {width:,} columns, so there is none at position {column}. Positions count from 0.")
+    return int(column) % width
+
+
+def _width(table: Any) -> int:
+    shape = table.shape if hasattr(table, "shape") else np.asarray(table).shape
+    if len(shape) != 2:
+        raise InputError("X must have rows and columns for groups= to name one. Or give sensitive_features=.")
+    return int(shape[1])
 
 
 def flat(values: Any) -> Any:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array
 
 from evenhand.errors import InputError, require
 from evenhand.mitigate.base import BinaryMitigator, People
+from evenhand.mitigate.groups import Missing
 from evenhand.stats.bounds import Floats
 
 _SHARPNESS = 4.0
@@ -32,7 +33,7 @@ class AdversarialClassifier(BinaryMitigator):
     projection : bool
         Also removes from each step the part that would help the adversary.
     epochs, batch_size, learning_rate
-    pos_label, groups, random_state
+    pos_label, groups, missing, random_state
         As for `GroupThresholds`.
     """
 
@@ -57,9 +58,20 @@ class AdversarialClassifier(BinaryMitigator):
         learning_rate: float = 0.003,
         pos_label: Any = None,
         groups: Any = None,
+        missing: Missing = None,
         random_state: Any = 0,
     ) -> None:
-        self._keep(locals())
+        self.module = module
+        self.constraint = constraint
+        self.adversary_loss_weight = adversary_loss_weight
+        self.projection = projection
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.pos_label = pos_label
+        self.groups = groups
+        self.missing = missing
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
         """Train both networks."""

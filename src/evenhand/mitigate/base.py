@@ -14,47 +14,14 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter, validate_data
 
 from evenhand.assess.models import positive_index
-from evenhand.data.arrays import attribute_columns, flat, named_columns
-from evenhand.data.cells import Factor, distinct
-from evenhand.data.meaning import as_groups
+from evenhand.data.arrays import attribute_columns, column_names, column_positions, flat, named_columns, without_columns
+from evenhand.data.cells import Factor
 from evenhand.data.memory import check_aligned, factorize
 from evenhand.data.values import fold, text_of
-from evenhand.errors import InputError, listing, quoted
-from evenhand.metrics.table import Group, group_name
+from evenhand.errors import InputError
+from evenhand.metrics.table import Group
+from evenhand.mitigate.groups import Missing, groups_of, known_groups
 from evenhand.stats.bounds import Floats, Ints
-
-MAX_GROUPS = 1000
-
-
-def groups_of(columns: Mapping[str, Any]) -> tuple[Ints, list[Group]]:
-    """Each row's intersection, and the intersections."""
-    size = check_aligned(columns)
-    keys = {name: as_groups(name, factorize(column))[0] for name, column in columns.items()}
-    index, examples = distinct(list(keys.values()), size)
-    if len(examples) > MAX_GROUPS:
-        raise InputError(
-            f"The attributes form {len(examples):,} groups, over the limit of {MAX_GROUPS:,}. Put numbers into "
-            f"ranges first."
-        )
-    return index, [{name: key.levels[key.codes[row]] for name, key in keys.items()} for row in examples.tolist()]
-
-
-def known_groups(columns: Mapping[str, Any], seen: Sequence[Group]) -> Ints:
-    """Each row's place among the groups that fit saw. Nobody is decided by another group's rule."""
-    if len(columns) != len(seen[0]):
-        raise InputError(f"Fit had {len(seen[0])} attributes ({quoted(seen[0])}), but now there are {len(columns)}.")
-    by_name = {fold(name): column for name, column in columns.items()}
-    ordered = (
-        [by_name[fold(name)] for name in seen[0]] if by_name.keys() == set(map(fold, seen[0])) else columns.values()
-    )
-    index, groups = groups_of(dict(zip(seen[0], ordered, strict=True)))
-    place = {tuple(map(fold, group.values())): i for i, group in enumerate(seen)}
-    if unseen := [group for group in groups if tuple(map(fold, group.values())) not in place]:
-        raise InputError(
-            f"There is no rule for {quoted(map(group_name, unseen))}, which fit did not see. It saw "
-            f"{listing(map(group_name, seen))}. Fit on data that has every group."
-        )
-    return np.array([place[tuple(map(fold, group.values()))] for group in groups], dtype=np.intp)[index]
 
 
 def rows_of(table: Any, rows: Any) -> Any:
@@ -143,6 +110,7 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
     attribute_use: str
     """How it uses the protected attribute, which the law may care about."""
     groups: Any
+    missing: Missing = None
     keep_groups = False
     random_state: Any = 0
 
@@ -152,11 +120,6 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
             inputs = get_tags(inner).input_tags
             tags.input_tags.sparse, tags.input_tags.allow_nan = inputs.sparse, inputs.allow_nan
         return tags
-
-    def _keep(self, arguments: Mapping[str, Any]) -> None:
-        """Store a constructor's arguments untouched, as scikit-learn asks."""
-        for name in arguments.keys() - {"self"}:
-            setattr(self, name, arguments[name])
 
     def _attributes(self, X: Any, sensitive_features: Any) -> dict[str, Any]:
         if (self.groups is None) == (sensitive_features is None):
@@ -169,14 +132,23 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
         """X as the estimator gets it: untouched, but for the columns that `groups` names."""
         if self.groups is None or self.keep_groups:
             return X
-        named: list[Any] = [self.groups] if isinstance(self.groups, str | int) else list(self.groups)
+        positions = list(column_positions(X, self.groups).values())
         if not hasattr(X, "columns"):
-            table = X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
-            return table[:, np.delete(np.arange(table.shape[1]), named)]
-        names = list(X.columns)
-        dropped = {fold(names[name] if isinstance(name, int) else name) for name in named}
-        dropped -= set(map(fold, getattr(getattr(self, "estimator", None), "feature_names_in_", ())))
-        return X[[name for name in names if fold(name) not in dropped]]
+            return without_columns(X, positions)
+        names = [_feature_name(name) for name in column_names(X)]
+        dropped = {names[position] for position in positions} - self._frozen_features()
+        return without_columns(X, [i for i, name in enumerate(names) if name in dropped])
+
+    def _frozen_features(self) -> set[str]:
+        """The columns that a frozen model was trained on, and so needs. Any other model is trained afresh."""
+        estimator = getattr(self, "estimator", None)
+        if not hasattr(estimator, "feature_names_in_"):
+            return set()
+        return {_feature_name(name) for name in getattr(clone(estimator), "feature_names_in_", ())}
+
+    def _places(self, X: Any, sensitive_features: Any) -> Ints:
+        """Each row's place among the groups that fit saw."""
+        return known_groups(self._attributes(X, sensitive_features), self.groups_, self.missing)
 
     def _people(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any = None, ids: Any = None) -> People:
         if y is None:
@@ -196,7 +168,7 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
         weight = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
         if weight is not None and not (np.isfinite(weight).all() and weight.min() >= 0 and weight.max() > 0):
             raise InputError("Every sample_weight must be finite and zero or more, and they cannot all be zero.")
-        group, self.groups_ = groups_of(columns)
+        group, self.groups_ = groups_of(columns, self.missing)
         state = self.random_state
         self.seed_ = (
             int(state) if isinstance(state, int | np.integer) else int(np.random.default_rng(state).integers(2**31))
@@ -220,6 +192,11 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
         """X for a fitted mitigator."""
         check_is_fitted(self)
         return self._without_groups(np.asarray(X) if hasattr(X, "__array__") and not hasattr(X, "shape") else X)
+
+
+def _feature_name(name: Any) -> str:
+    """A column's name as models compare it. LightGBM writes a space as an underscore."""
+    return fold(name).replace(" ", "_")
 
 
 def check_rows(X: Any, columns: Mapping[str, Any]) -> None:

@@ -18,7 +18,7 @@ from evenhand.data.arrays import flat
 from evenhand.errors import InputError, NotCertifiedError, listing
 from evenhand.metrics.catalogue import needs_label, title_of
 from evenhand.metrics.table import group_name
-from evenhand.mitigate.base import BinaryMitigator, People, check_rows, known_groups
+from evenhand.mitigate.base import BinaryMitigator, People, check_rows
 from evenhand.mitigate.certificate import Evidence, useful_loss
 from evenhand.mitigate.draws import decide
 from evenhand.mitigate.program import Goal, constrained_rates, implied_costs
@@ -201,11 +201,7 @@ class CertifiedMitigator(BinaryMitigator):
         """Each person's chance of the positive decision. It is 0 or 1 except where the rule randomises."""
         inputs = self._inputs(self._features(X))
         uses_group = self.attribute_use == "at decision time"
-        group = (
-            known_groups(self._attributes(X, sensitive_features), self.groups_)
-            if uses_group
-            else np.empty(0, dtype=np.intp)
-        )
+        group = self._places(X, sensitive_features) if uses_group else np.empty(0, dtype=np.intp)
         return self.rule_.chances(inputs, group)
 
     def predict(self, X: Any, sensitive_features: Any = None, ids: Any = None) -> np.ndarray:

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
+from evenhand.data.arrays import column_names, column_positions
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Names
-from evenhand.data.source import find_column
 from evenhand.errors import InputError, NotCertifiedError, closest
 from evenhand.metrics.catalogue import SELECTION_RATE, metric_named
 from evenhand.metrics.gaps import Measured, estimate, worst_of
@@ -19,6 +19,7 @@ from evenhand.metrics.table import Grouping
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, People
 from evenhand.mitigate.certificate import Evidence
 from evenhand.mitigate.certified import CertifiedMitigator
+from evenhand.mitigate.groups import Missing
 from evenhand.mitigate.program import Goal, constrained_rates, implied_costs
 from evenhand.mitigate.reductions import BlindThresholds, ExponentiatedGradient
 from evenhand.mitigate.thresholds import GroupThresholds, RejectOption
@@ -57,6 +58,7 @@ def compare(
     threshold: float | None = None,
     groups: Any = None,
     sample_weight: Any = None,
+    missing: Missing = None,
     pos_label: Any = None,
     favorable: str | None = None,
     confidence: float | None = 0.95,
@@ -72,6 +74,8 @@ def compare(
     methods : list of str
         Any of "reweighing", "group_thresholds", "blind_thresholds", "exponentiated_gradient" and "reject_option".
     tolerances : list of float
+    groups, missing, pos_label, favorable
+        As for `GroupThresholds`.
     candidates : dict, optional
         More classifiers or mitigators, by name.
     drop : list, optional
@@ -95,7 +99,10 @@ def compare(
     if threshold is not None and not (0 < threshold < 1 and hasattr(estimator, "predict_proba")):
         raise InputError("threshold must be between 0 and 1, and the estimator must have predict_proba.")
     alpha, reader = check_confidence(confidence or 0.95), BinaryMitigator()
-    reader.groups, reader.pos_label, reader.random_state = groups, pos_label, random_state
+    reader.groups = groups
+    reader.missing = missing
+    reader.pos_label = pos_label
+    reader.random_state = random_state
     people = reader._people(X, y, sensitive_features, sample_weight)
     goal = Goal(
         constrained_rates(constraint, favorable), 0, False, np.array([None not in g.values() for g in people.groups])
@@ -121,7 +128,8 @@ def compare(
             dropped = [names] if isinstance(names, str) else list(names or ())
             if not hasattr(people.X, "columns") or isinstance(estimator, FrozenEstimator):
                 raise InputError("drop needs X to be a data frame, and an estimator that can be retrained.")
-            gone = [people.X.columns[find_column(list(map(str, people.X.columns)), name, "X")] for name in dropped]
+            known = column_names(people.X)
+            gone = [known[position] for position in column_positions(people.X, dropped).values()]
             yield f"without {', '.join(dropped)}", estimator, gone
         yield from ((name, model, None) for name, model in (candidates or {}).items())
 
@@ -169,7 +177,9 @@ def _decisions(
             {name: Factor(part.group, [g[name] for g in part.groups]) for name in part.groups[0]}
             for part in (train, test)
         ]
-        fitted = clone(model).set_params(groups=None).fit(known, reader._labels(train.y), groups[0], train.weight)
+        # The groups have been read already, so no name among them is a placeholder.
+        fresh = clone(model).set_params(groups=None, missing=[])
+        fitted = fresh.fit(known, reader._labels(train.y), groups[0], train.weight)
         predicted = fitted.predict(unknown, *groups[1:] if model.attribute_use == "at decision time" else ())
     else:
         fitted = reader._fit_base(model, People(known, train.y, train.group, train.groups, train.weight))

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from evenhand.data.arrays import column_at
+from evenhand.data.ids import id_of
 from evenhand.data.memory import factorize
 from evenhand.data.values import text_of
 from evenhand.errors import InputError
 from evenhand.mitigate.base import People, row_count, rows_of
-from evenhand.stats.bounds import Bools, Floats
+from evenhand.stats.bounds import Bools, Floats, Ints
 
 
 def _mix(bits: np.ndarray) -> np.ndarray:
@@ -20,10 +22,13 @@ def _mix(bits: np.ndarray) -> np.ndarray:
     return np.asarray(bits ^ (bits >> np.uint64(31)))
 
 
-def _text_bits(value: Any) -> int:
-    return int.from_bytes(
-        hashlib.blake2b(str(text_of(value)).encode(errors="replace"), digest_size=8).digest(), "little"
-    )
+def _text_bits(text: str | None) -> int:
+    digest = hashlib.blake2b(str(text).encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, "little")
+
+
+def _id_bits(value: Any) -> int:
+    return _text_bits(id_of(value))
 
 
 def _number_bits(values: Any) -> np.ndarray:
@@ -39,7 +44,9 @@ def _bits(column: Any, of: Callable[[Any], int]) -> np.ndarray:
 def _cell_bits(value: Any) -> int:
     if text_of(value) is None:
         return 1
-    return int(_number_bits([value])[0]) if isinstance(value, int | float | np.number | np.bool_) else _text_bits(value)
+    if isinstance(value, int | float | np.number | np.bool_):
+        return int(_number_bits([value])[0])
+    return _text_bits(text_of(value))
 
 
 def row_keys(X: Any) -> np.ndarray:
@@ -57,7 +64,7 @@ def row_keys(X: Any) -> np.ndarray:
         np.add.at(keys, cells.row, placed(_number_bits(cells.data), cells.col))
         return keys
     if hasattr(X, "columns"):
-        columns = [X[name] for name in X.columns]
+        columns = [column_at(X, i) for i in range(X.shape[1])]
     else:
         columns = list(np.array(X, dtype=object if isinstance(X, list) else None).reshape(len(keys), -1).T)
     for i, column in enumerate(columns):
@@ -66,13 +73,20 @@ def row_keys(X: Any) -> np.ndarray:
     return keys
 
 
+def _id_keys(ids: Any, rows: Ints) -> np.ndarray:
+    # NumPy would round a list's long whole numbers if a float stood among them.
+    column = np.array(ids, dtype=object) if isinstance(ids, list | tuple) else np.asarray(ids)
+    keys = _bits(column[rows], _id_bits)
+    if (keys == _id_bits(None)).any():
+        raise InputError("Some ids are missing. Every person needs one, since it fixes their draw.")
+    return keys
+
+
 def decide(chances: Floats, X: Any, ids: Any, seed: int) -> Bools:
     """Positive decisions, drawn by id if there are ids and otherwise by the row."""
     decisions = chances >= 1
     if len(unsure := np.flatnonzero((chances > 0) & ~decisions)):
-        keys = row_keys(rows_of(X, unsure)) if ids is None else _bits(np.asarray(ids)[unsure], _text_bits)
-        if ids is not None and (keys == _text_bits(None)).any():
-            raise InputError("Some ids are missing. Every person needs one, since it fixes their draw.")
+        keys = row_keys(rows_of(X, unsure)) if ids is None else _id_keys(ids, unsure)
         draws = _mix(keys + _mix(np.array([seed + 1], dtype=np.uint64))) >> np.uint64(11)
         decisions[unsure] = draws / 2.0**53 < chances[unsure]
     return decisions

@@ -13,7 +13,7 @@ from evenhand.data.rows import Rows, load_rows
 from evenhand.data.tally import LABEL
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, option
-from evenhand.mitigate.base import known_groups
+from evenhand.mitigate.groups import known_groups
 from evenhand.mitigate.rule import ThresholdRule
 from evenhand.output import PathLike, csv_cell, write_cells
 

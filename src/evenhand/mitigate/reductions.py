@@ -11,6 +11,7 @@ from evenhand.errors import InputError
 from evenhand.mitigate.base import People, fit_weighted, row_count
 from evenhand.mitigate.certified import CertifiedMitigator, Family, Solution
 from evenhand.mitigate.draws import heavily_tied
+from evenhand.mitigate.groups import Missing
 from evenhand.mitigate.program import Goal
 from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.stats.programs import best_mix, generate
@@ -142,11 +143,24 @@ class ExponentiatedGradient(CertifiedMitigator):
         pos_label: Any = None,
         favorable: str | None = None,
         groups: Any = None,
+        missing: Missing = None,
         false_positive_cost: float | None = None,
         false_negative_cost: float | None = None,
         max_iter: int = 40,
     ) -> None:
-        self._keep(locals())
+        self.estimator = estimator
+        self.constraint = constraint
+        self.tolerance = tolerance
+        self.confidence = confidence
+        self.random_state = random_state
+        self.min_ratio = min_ratio
+        self.pos_label = pos_label
+        self.favorable = favorable
+        self.groups = groups
+        self.missing = missing
+        self.false_positive_cost = false_positive_cost
+        self.false_negative_cost = false_negative_cost
+        self.max_iter = max_iter
 
     def _inputs(self, X: Any) -> Inputs:
         return Inputs(X, row_count(X))
@@ -224,10 +238,23 @@ class BlindThresholds(CertifiedMitigator):
         pos_label: Any = None,
         favorable: str | None = None,
         groups: Any = None,
+        missing: Missing = None,
         false_positive_cost: float | None = None,
         false_negative_cost: float | None = None,
     ) -> None:
-        self._keep(locals())
+        self.estimator = estimator
+        self.constraint = constraint
+        self.tolerance = tolerance
+        self.confidence = confidence
+        self.random_state = random_state
+        self.group_estimator = group_estimator
+        self.min_ratio = min_ratio
+        self.pos_label = pos_label
+        self.favorable = favorable
+        self.groups = groups
+        self.missing = missing
+        self.false_positive_cost = false_positive_cost
+        self.false_negative_cost = false_negative_cost
 
     def _training_share(self) -> float:
         return super()._training_share() or 0.35

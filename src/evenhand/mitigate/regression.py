@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 from evenhand.errors import InputError, NotCertifiedError
 from evenhand.mitigate.base import Mitigator, People, fit_weighted
 from evenhand.mitigate.certificate import Certificate
+from evenhand.mitigate.groups import Missing
 from evenhand.result import check_confidence, finite
 from evenhand.stats.bounds import Bounds, Floats
 from evenhand.stats.means import mean_bounds, sums_of
@@ -29,7 +30,7 @@ class BoundedGroupLoss(RegressorMixin, Mitigator):  # type: ignore[misc]
     estimator : regressor
     max_loss : float
     loss : {"squared", "absolute"}
-    confidence, random_state, groups, max_iter
+    confidence, random_state, groups, missing, max_iter
         As for `ExponentiatedGradient`. The bound on a mean loss is approximate where errors have heavy tails.
 
     Examples
@@ -56,9 +57,17 @@ class BoundedGroupLoss(RegressorMixin, Mitigator):  # type: ignore[misc]
         random_state: Any = 0,
         *,
         groups: Any = None,
+        missing: Missing = None,
         max_iter: int = 40,
     ) -> None:
-        self._keep(locals())
+        self.estimator = estimator
+        self.max_loss = max_loss
+        self.loss = loss
+        self.confidence = confidence
+        self.random_state = random_state
+        self.groups = groups
+        self.missing = missing
+        self.max_iter = max_iter
 
     def _losses(self, people: People, predicted: Floats, tail: float = 0.025) -> Bounds:
         each = np.abs(predicted - people.y) ** (2 if self.loss == "squared" else 1)

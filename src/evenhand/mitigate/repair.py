@@ -6,9 +6,11 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_array, validate_data
 
+from evenhand.data.arrays import column_names
 from evenhand.errors import InputError
 from evenhand.metrics.table import group_name
-from evenhand.mitigate.base import Mitigator, groups_of, known_groups
+from evenhand.mitigate.base import Mitigator
+from evenhand.mitigate.groups import Missing, groups_of
 from evenhand.stats.bounds import Floats, Ints
 
 _QUANTILES = 1001
@@ -18,8 +20,10 @@ class _Repair(TransformerMixin, Mitigator):  # type: ignore[misc]
     attribute_use = "at decision time"
     amount: float
 
-    def __init__(self, amount: float = 1.0, *, groups: Any = None) -> None:
-        self._keep(locals())
+    def __init__(self, amount: float = 1.0, *, groups: Any = None, missing: Missing = None) -> None:
+        self.amount = amount
+        self.groups = groups
+        self.missing = missing
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -43,11 +47,10 @@ class _Repair(TransformerMixin, Mitigator):  # type: ignore[misc]
         features = self._without_groups(X)
         values = check_array(features, dtype=float, ensure_all_finite="allow-nan")
         validate_data(self, X, skip_check_array=True)
-        group, self.groups_ = groups_of(self._attributes(X if hasattr(X, "shape") else values, sensitive_features))
-        self.kept_ = np.array(
-            [str(name) for name in getattr(features, "columns", [f"x{i}" for i in range(values.shape[1])])],
-            dtype=object,
-        )
+        attributes = self._attributes(X if hasattr(X, "shape") else np.asarray(X), sensitive_features)
+        group, self.groups_ = groups_of(attributes, self.missing)
+        names = column_names(features) or [f"x{i}" for i in range(values.shape[1])]
+        self.kept_ = np.array([str(name) for name in names], dtype=object)
         sizes = np.bincount(group)
         seen = np.array([sizes - np.bincount(group[np.isnan(column)], minlength=len(sizes)) for column in values.T])
         for column, g in np.argwhere(seen == 0)[:1].tolist():
@@ -62,7 +65,7 @@ class _Repair(TransformerMixin, Mitigator):  # type: ignore[misc]
         """Repair any rows, each on its own, by what `fit` learnt. Columns that `groups` names are dropped."""
         values = check_array(self._features(X), dtype=float, ensure_all_finite="allow-nan")
         validate_data(self, X, skip_check_array=True, reset=False)
-        group = known_groups(self._attributes(X if hasattr(X, "shape") else values, sensitive_features), self.groups_)
+        group = self._places(X if hasattr(X, "shape") else np.asarray(X), sensitive_features)
         return self._moved(values, group)
 
     def _moved(self, values: Floats, group: Ints) -> Floats:
@@ -87,6 +90,8 @@ class CorrelationRemover(_Repair):
         From 0, no change, to 1.
     groups : names or positions of columns of X, optional
         In place of `sensitive_features`.
+    missing
+        As for `GroupThresholds`.
 
     Examples
     --------

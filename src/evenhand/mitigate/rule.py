@@ -3,16 +3,19 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from evenhand.data.arrays import attribute_columns
+from evenhand.data.memory import MemorySource
+from evenhand.data.values import at_precision
 from evenhand.errors import InputError
 from evenhand.metrics.table import Group, group_name
-from evenhand.mitigate.base import check_rows, known_groups
+from evenhand.mitigate.base import check_rows
 from evenhand.mitigate.draws import decide
+from evenhand.mitigate.groups import known_groups
 from evenhand.output import PathLike, json_text, stored, write_text
 from evenhand.result import Json, finite
 from evenhand.stats.bounds import Bools, Floats, Ints
@@ -31,7 +34,7 @@ class ThresholdRule:
     keyed_on : {"score", "row", "id"}
         What fixes a person's draw between two thresholds.
     about : dict
-        The certificate, and for a rule from the command line its columns.
+        The certificate, the values that mean missing, and for a rule from the command line its columns.
 
     Examples
     --------
@@ -58,20 +61,31 @@ class ThresholdRule:
             found = np.where(inputs >= start[group], chance[group], found)
         return found
 
+    def for_dtype(self, dtype: str) -> "ThresholdRule":
+        """The rule in the precision of a column of scores, so that a float32 0.7 meets a threshold of 0.7."""
+        steps = [tuple((at_precision(start, dtype), chance) for start, chance in own) for own in self.steps]
+        return replace(self, steps=steps)
+
     def decide(self, scores: Any, sensitive_features: Any, *, ids: Any = None, X: Any = None) -> Bools:
         """True for each positive decision. Pass `ids` or the model's `X` if the rule is keyed on them."""
-        check_rows(scores, attribute_columns(sensitive_features) | {"ids": ids})
-        scores, group = (
-            np.asarray(scores, dtype=float),
-            known_groups(attribute_columns(sensitive_features), self.groups),
-        )
-        if scores.shape != group.shape or not np.isfinite(scores).all():
+        attributes = attribute_columns(sensitive_features)
+        check_rows(scores, attributes | {"ids": ids})
+        group = known_groups(attributes, self.groups, self.about.get("missing"))
+        numbers = np.asarray(scores, dtype=float)
+        if numbers.shape != group.shape or not np.isfinite(numbers).all():
             raise InputError("Every person needs one finite score and one group.")
-        if self.randomised and ids is None and (self.keyed_on == "id" or (self.keyed_on == "row" and X is None)):
+        dtype = MemorySource.of({"scores": scores}).dtype("scores")
+        chances = self.for_dtype(dtype).chances(numbers, group)
+        return self.draw(chances, numbers, ids=ids, X=X)
+
+    def draw(self, chances: Floats, scores: Floats, *, ids: Any = None, X: Any = None) -> Bools:
+        """Turn chances into decisions, by the draw that belongs to each person."""
+        lacks_key = self.keyed_on == "id" or (self.keyed_on == "row" and X is None)
+        if self.randomised and ids is None and lacks_key:
             raise InputError(
                 f"This rule's draws are keyed on each person's {self.keyed_on}. Give their ids: --id (in Python, ids=)."
             )
-        return decide(self.chances(scores, group), X if self.keyed_on == "row" else scores, ids, self.seed)
+        return decide(chances, X if self.keyed_on == "row" else scores, ids, self.seed)
 
     def __str__(self) -> str:
         yes, no = ("flag", "clear") if self.about.get("favorable") == "negative" else ("accept", "reject")
@@ -121,17 +135,16 @@ def _in_words(steps: Steps, yes: str, no: str) -> str:
     share = [f"{yes} {100 * chance:.3g}%" if chance < 1 else yes for _, chance in steps]
     starts = [f"{start:.10g}" for start, _ in steps]
     if steps[0][0] == -math.inf and len(steps) == 1:
-        return f"{share[0]} {'of ' * (steps[0][1] < 1)}everyone"
+        return f"{share[0]} of everyone" if steps[0][1] < 1 else f"{yes} everyone"
     words = [f"{share[-1]} above {starts[-1]}"]
     if steps[0][0] > -math.inf:
         words.append(f"{no} below {starts[0]}")
     for i, (start, _) in enumerate(steps[:-1]):
-        place = (
-            f"below {starts[i + 1]}"
-            if start == -math.inf
-            else "between"
-            if len(steps) == 2
-            else f"from {starts[i]} to {starts[i + 1]}"
-        )
+        if start == -math.inf:
+            place = f"below {starts[i + 1]}"
+        elif len(steps) == 2:
+            place = "between"
+        else:
+            place = f"from {starts[i]} to {starts[i + 1]}"
         words.append(f"{share[i]} {place}")
     return ", ".join(words)

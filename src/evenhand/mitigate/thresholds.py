@@ -11,6 +11,7 @@ from evenhand.mitigate.base import People
 from evenhand.mitigate.certified import CertifiedMitigator, Family, Solution
 from evenhand.mitigate.curves import Curve, best_single_cuts, curves_of, steps_of
 from evenhand.mitigate.draws import heavily_tied
+from evenhand.mitigate.groups import Missing, missing_by_attribute
 from evenhand.mitigate.program import Goal
 from evenhand.mitigate.rule import ThresholdRule
 from evenhand.stats.bounds import Floats, Ints
@@ -26,7 +27,9 @@ class _Thresholds(CertifiedMitigator):
         super().fit(X, y, sensitive_features, sample_weight, ids)
         assert isinstance(self.rule_, ThresholdRule)
         keyed_on = "id" if self.uses_ids_ else "score" if self.estimator is None else "row"
-        about = {"favorable": self.favorable, "certificate": self.certificate_.to_dict()}
+        about: dict[str, Any] = {"favorable": self.favorable, "certificate": self.certificate_.to_dict()}
+        if missing := missing_by_attribute(self.missing, list(self.groups_[0])):
+            about["missing"] = missing
         self.rule_ = replace(self.rule_, seed=self.seed_, keyed_on=keyed_on, about=about)
         return self
 
@@ -101,6 +104,9 @@ class GroupThresholds(_Thresholds):
         Needed for `min_ratio`, equal opportunity and `never_lower`.
     groups : names or positions of columns of X, optional
         In place of `sensitive_features`. The estimator does not see them unless `keep_groups` is set.
+    missing : list or dict, optional
+        Values that mean "not known", in every attribute or by its name. They add to placeholders such as "Unknown",
+        and an empty list turns those off.
     keep_groups : bool
     false_positive_cost, false_negative_cost : float, optional
         Each is 1, unless neither is given and `threshold` is a probability. They are then as `threshold` to
@@ -142,6 +148,7 @@ class GroupThresholds(_Thresholds):
         pos_label: Any = None,
         favorable: str | None = None,
         groups: Any = None,
+        missing: Missing = None,
         keep_groups: bool = False,
         false_positive_cost: float | None = None,
         false_negative_cost: float | None = None,
@@ -151,7 +158,24 @@ class GroupThresholds(_Thresholds):
         threshold: float | None = None,
         randomize: bool = True,
     ) -> None:
-        self._keep(locals())
+        self.estimator = estimator
+        self.constraint = constraint
+        self.tolerance = tolerance
+        self.confidence = confidence
+        self.random_state = random_state
+        self.min_ratio = min_ratio
+        self.pos_label = pos_label
+        self.favorable = favorable
+        self.groups = groups
+        self.missing = missing
+        self.keep_groups = keep_groups
+        self.false_positive_cost = false_positive_cost
+        self.false_negative_cost = false_negative_cost
+        self.min_accuracy = min_accuracy
+        self.budget = budget
+        self.never_lower = never_lower
+        self.threshold = threshold
+        self.randomize = randomize
 
     min_accuracy: float | None
     never_lower: bool
@@ -266,10 +290,22 @@ class RejectOption(_Thresholds):
         pos_label: Any = None,
         favorable: str | None = None,
         groups: Any = None,
+        missing: Missing = None,
         keep_groups: bool = False,
         threshold: float | None = None,
     ) -> None:
-        self._keep(locals())
+        self.estimator = estimator
+        self.constraint = constraint
+        self.tolerance = tolerance
+        self.confidence = confidence
+        self.random_state = random_state
+        self.min_ratio = min_ratio
+        self.pos_label = pos_label
+        self.favorable = favorable
+        self.groups = groups
+        self.missing = missing
+        self.keep_groups = keep_groups
+        self.threshold = threshold
 
     threshold: float | None
 

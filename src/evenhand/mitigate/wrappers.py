@@ -15,11 +15,14 @@ from evenhand.data.arrays import attribute_columns, flat
 from evenhand.data.memory import check_aligned
 from evenhand.errors import InputError
 from evenhand.metrics.table import group_name
-from evenhand.mitigate.base import BinaryMitigator, groups_of, known_groups, rows_of
+from evenhand.mitigate.base import BinaryMitigator, rows_of
+from evenhand.mitigate.groups import Missing, groups_of
 from evenhand.stats.bounds import Floats, Ints
 
 
-def reweighing_weights(y: Any, sensitive_features: Any, sample_weight: Any = None) -> Floats:
+def reweighing_weights(
+    y: Any, sensitive_features: Any, sample_weight: Any = None, *, missing: Missing = None
+) -> Floats:
     """Weights under which label and group are independent (Kamiran and Calders). They remove no proxy.
 
     Examples
@@ -30,8 +33,8 @@ def reweighing_weights(y: Any, sensitive_features: Any, sample_weight: Any = Non
     attributes = attribute_columns(sensitive_features)
     check_aligned({**attributes, "y": flat(y)})
     return _weights(
-        groups_of({"y": flat(y)})[0],
-        groups_of(attributes)[0],
+        groups_of({"y": flat(y)}, missing=[])[0],
+        groups_of(attributes, missing)[0],
         None if sample_weight is None else np.asarray(sample_weight, dtype=float),
     )
 
@@ -49,7 +52,7 @@ class Reweighing(BinaryMitigator):
     Parameters
     ----------
     estimator : classifier
-    groups, random_state
+    groups, missing, random_state
         As for `GroupThresholds`.
 
     Examples
@@ -62,8 +65,11 @@ class Reweighing(BinaryMitigator):
     attribute_use = "in training only"
     estimator: Any
 
-    def __init__(self, estimator: Any, *, groups: Any = None, random_state: Any = 0) -> None:
-        self._keep(locals())
+    def __init__(self, estimator: Any, *, groups: Any = None, missing: Missing = None, random_state: Any = 0) -> None:
+        self.estimator = estimator
+        self.groups = groups
+        self.missing = missing
+        self.random_state = random_state
 
     def _positive(self, classes: Any) -> int:
         return positive_index(classes, classes[-1])  # Neither class is special here.
@@ -97,7 +103,7 @@ class GroupCalibration(BinaryMitigator):
         An unfitted one is calibrated on its out-of-fold scores. With None, X is the scores.
     method : {"sigmoid", "isotonic"}
         Isotonic follows any rising curve, and needs about a thousand people in each group.
-    pos_label, groups, keep_groups, random_state
+    pos_label, groups, missing, keep_groups, random_state
         As for `GroupThresholds`.
 
     Examples
@@ -118,10 +124,17 @@ class GroupCalibration(BinaryMitigator):
         *,
         pos_label: Any = None,
         groups: Any = None,
+        missing: Missing = None,
         keep_groups: bool = False,
         random_state: Any = 0,
     ) -> None:
-        self._keep(locals())
+        self.estimator = estimator
+        self.method = method
+        self.pos_label = pos_label
+        self.groups = groups
+        self.missing = missing
+        self.keep_groups = keep_groups
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
         """Fit one map for each group."""
@@ -158,7 +171,8 @@ class GroupCalibration(BinaryMitigator):
         """Calibrated probabilities, in the order of `classes_`."""
         features = self._features(X)
         scores = self._scaled(self._score(self.estimator_, features))
-        group, positive = known_groups(self._attributes(X, sensitive_features), self.groups_), np.empty(len(scores))
+        group = self._places(X, sensitive_features)
+        positive = np.empty(len(scores))
         for g in np.unique(group).tolist():
             calibrator, own = self.calibrators_[g], scores[group == g]
             positive[group == g] = (

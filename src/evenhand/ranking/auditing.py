@@ -12,11 +12,11 @@ from evenhand.assess.breakdown import comparisons_of
 from evenhand.assess.findings import findings_of
 from evenhand.assess.lists import lowest
 from evenhand.data.columns import Columns, Names, names_of
+from evenhand.data.ids import id_of
 from evenhand.data.reading import Reading
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError
 from evenhand.metrics.table import Grouping
-from evenhand.ranking.engine import id_of
 from evenhand.ranking.logs import Catalogue, Log, Tables
 from evenhand.result import Json, Record, check_confidence, heading
 from evenhand.stats.bounds import Floats

@@ -8,11 +8,11 @@ import numpy as np
 
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns
+from evenhand.data.ids import id_of
 from evenhand.data.reading import Reading, open_source
 from evenhand.data.rows import load_rows
 from evenhand.errors import InputError, quoted
 from evenhand.output import PathLike, write_csv
-from evenhand.ranking.engine import id_of
 from evenhand.ranking.logs import Catalogue, Tables
 from evenhand.ranking.reranking import Reranking, rerank
 

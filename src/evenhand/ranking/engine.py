@@ -1,7 +1,6 @@
 """Several tables in the engine that holds the log, so that they can be joined there."""
 
 import importlib
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ import narwhals as nw
 import numpy as np
 
 from evenhand.data.files import FileSource, SqlSource
+from evenhand.data.ids import WHOLE
 from evenhand.data.layouts import sql_text
 from evenhand.data.lazy import Frame, LazySource, collect
 from evenhand.data.memory import MemorySource
@@ -18,7 +18,6 @@ from evenhand.errors import InputError
 
 BUCKETS = 512
 """Users are hashed into this many independent clusters, so that intervals need no row for each user."""
-_POINTED = r"^-?[0-9]+\.0+$"
 _TYPES = {"O": "STRING", "f": "DOUBLE", "i": "BIGINT"}
 
 
@@ -43,7 +42,8 @@ class Engine:
         names = {f"r{i}": name for i, name in enumerate(raw)} | {f"n{i}": name for i, name in enumerate(numbers)}
         if self._native is None and isinstance(source, FileSource):
             source.skip_blank_rows()
-            self._files += [source] * (source not in self._files)
+            if source not in self._files:
+                self._files.append(source)
             return nw.from_native(self._own.connection.sql(source.sql(*given))).rename(names)
         if self._native is not None and isinstance(source, LazySource) and not isinstance(source, SqlSource):
             frame = source.select(*given)
@@ -107,36 +107,45 @@ class Engine:
 
 
 def _plain(source: Source, column: str) -> np.ndarray:
-    """A column as whole numbers if it holds them, and otherwise as text."""
-    if (
-        isinstance(source, MemorySource)
-        and source.dtype(column) == "number"
-        and (values := np.asarray(source.column(column))).dtype.kind in "iu"
-    ):
-        return values.astype(np.int64, copy=False)
+    """A column as whole numbers if 64 signed bits hold them, and otherwise as text."""
+    if isinstance(source, MemorySource) and source.dtype(column) == "number":
+        values = np.asarray(source.column(column))
+        if values.dtype.kind in "iu" and np.can_cast(values.dtype, np.int64):
+            return values.astype(np.int64, copy=False)
     codes, levels = source.fetch([column])[0][column]
     return np.array([text_of(level) for level in levels], dtype=object)[codes]
 
 
-def id_of(value: Any) -> str | None:
-    """An id as text. "24.0" is 24, as a column with gaps writes it."""
-    text = text_of(value)
-    return text.partition(".")[0] if text and "." in text and re.match(_POINTED, text) else text
+def fits_int64(dtype: Any) -> bool:
+    """Whether every value of a type is a whole number that 64 signed bits hold."""
+    return bool(dtype.is_integer()) and dtype not in (nw.UInt64, nw.Int128, nw.UInt128)
 
 
 def matched(frames: Sequence[Frame], key: str) -> list[Frame]:
-    """Make a key comparable across tables: whole numbers if it is in all of them, and otherwise trimmed text."""
-    types, column = [frame.collect_schema()[key] for frame in frames], nw.col(key)
-    if all(dtype.is_numeric() for dtype in types):
-        return [frame.with_columns(column.cast(nw.Int64)) for frame in frames]
-    pointed = column.str.contains(".0", literal=True) & column.str.contains(_POINTED)
-    plain = nw.when(pointed).then(column.str.replace_all(r"\.0+$", "")).otherwise(column).alias(key)
-    return [
-        frame.with_columns(column.cast(nw.Int64).cast(nw.String))
-        if dtype.is_numeric()
-        else frame.with_columns(column.cast(nw.String).str.strip_chars()).with_columns(plain)
-        for frame, dtype in zip(frames, types, strict=True)
-    ]
+    """Make a key comparable across tables: whole numbers if it is in all of them, and otherwise its ids as text."""
+    if all(fits_int64(frame.collect_schema()[key]) for frame in frames):
+        return [frame.with_columns(nw.col(key).cast(nw.Int64)) for frame in frames]
+    return [with_text_ids(frame, key) for frame in frames]
+
+
+def with_text_ids(frame: Frame, key: str) -> Frame:
+    """A column as `id_of` writes its values, made in the engine. No id is rounded."""
+    dtype = frame.collect_schema()[key]
+    column = nw.col(key)
+    if dtype.is_integer():
+        return frame.with_columns(column.cast(nw.String))
+    if dtype.is_float():
+        # Engines write a large float with an exponent, so whole ones pass through an integer.
+        number = column.fill_nan(None)
+        whole = nw.when((number == number.floor()) & (number.abs() < 2.0**63)).then(number)
+        text = nw.coalesce(whole.cast(nw.Int64).cast(nw.String), number.cast(nw.String))
+        return frame.with_columns(text.alias(key))
+    frame = frame.with_columns(column.cast(nw.String).str.strip_chars())
+    padded = column.str.contains(".", literal=True)
+    if not dtype.is_decimal():  # A decimal's last zeros come from its type. In text, "1.10" is not "1.1".
+        padded &= column.str.contains(WHOLE)
+    plain = nw.when(padded).then(column.str.replace_all(r"\.?0+$", "")).otherwise(column)
+    return frame.with_columns(plain.alias(key))
 
 
 def bucketed(frame: Frame) -> Frame:

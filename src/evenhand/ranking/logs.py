@@ -11,6 +11,7 @@ import numpy as np
 
 from evenhand.data.cells import Cells, Factor, distinct
 from evenhand.data.columns import Columns
+from evenhand.data.ids import id_of
 from evenhand.data.lazy import Frame
 from evenhand.data.meaning import as_groups, as_outcome, check_groups
 from evenhand.data.reading import Reading, open_source
@@ -19,7 +20,7 @@ from evenhand.data.source import Source
 from evenhand.data.tally import BUCKET, DECISION, LABEL, Tally, sum_names
 from evenhand.data.values import NOT_GIVEN, YES_NO, fold, number_of, text_of
 from evenhand.errors import InputError, plural, quoted
-from evenhand.ranking.engine import Engine, bucketed, id_of, matched
+from evenhand.ranking.engine import Engine, bucketed, matched
 from evenhand.ranking.quality import discount, quality_query
 from evenhand.stats.bounds import Floats
 

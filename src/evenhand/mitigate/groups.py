@@ -1,0 +1,110 @@
+"""The groups of a fit, and finding new people among them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from evenhand.data.cells import Factor, distinct
+from evenhand.data.columns import by_column
+from evenhand.data.meaning import as_groups
+from evenhand.data.memory import check_aligned, factorize
+from evenhand.data.values import fold, text_of
+from evenhand.errors import InputError, listing, quoted
+from evenhand.metrics.table import Group, group_name
+from evenhand.stats.bounds import Ints
+
+MAX_GROUPS = 1000
+
+Missing = Mapping[str, Any] | Sequence[Any] | None
+"""Values that mean "not known": in every attribute, or by attribute. An empty list turns the placeholders off."""
+
+
+def missing_by_attribute(missing: Missing, attributes: Sequence[str]) -> dict[str, list[str]]:
+    """`missing` as texts under the attributes' own names."""
+    if missing is None:
+        return {}
+    if not isinstance(missing, Mapping):
+        missing = dict.fromkeys(attributes, missing)
+    found = {}
+    for name, values in by_column("missing", missing, attributes).items():
+        several = isinstance(values, Iterable) and not isinstance(values, str)
+        found[name] = [text_of(value) or "" for value in (values if several else [values])]
+    return found
+
+
+def groups_of(columns: Mapping[str, Any], missing: Missing = None) -> tuple[Ints, list[Group]]:
+    """Each row's intersection, and the intersections."""
+    size = check_aligned(columns)
+    stated = missing_by_attribute(missing, list(columns))
+    keys = {name: _read(name, factorize(column), stated.get(name)) for name, column in columns.items()}
+    return _intersections(keys, size)
+
+
+def known_groups(columns: Mapping[str, Any], seen: Sequence[Group], missing: Missing = None) -> Ints:
+    """Each row's place among the groups that fit saw. Nobody is decided by another group's rule."""
+    attributes = list(seen[0])
+    if len(columns) != len(attributes):
+        raise InputError(
+            f"Fit had {len(attributes)} attributes ({quoted(attributes)}), but now there are {len(columns)}."
+        )
+    size = check_aligned(columns)
+    stated = missing_by_attribute(missing, attributes)
+    keys = {}
+    for name, column in zip(attributes, _in_order(columns, attributes), strict=True):
+        names = [text_of(group[name]) for group in seen]
+        keys[name] = _as_seen(name, factorize(column), names, stated.get(name))
+    index, groups = _intersections(keys, size)
+    place = {tuple(text_of(group[name]) for name in attributes): i for i, group in enumerate(seen)}
+    if unseen := [group for group in groups if tuple(group.values()) not in place]:
+        raise InputError(
+            f"There is no rule for {quoted(map(group_name, unseen))}, which fit did not see. It saw "
+            f"{listing(map(group_name, seen))}. Fit on data that has every group."
+        )
+    return np.array([place[tuple(group.values())] for group in groups], dtype=np.intp)[index]
+
+
+def _read(attribute: str, key: Factor, missing: Sequence[str] | None) -> Factor:
+    """An attribute's values as the names of groups, and None where they are missing."""
+    if missing:
+        unknown = set(map(fold, missing))
+        key = Factor(key.codes, [None if fold(level) in unknown else level for level in key.levels])
+    return as_groups(attribute, key, placeholders=missing != [])[0]
+
+
+def _as_seen(attribute: str, key: Factor, seen: Sequence[str | None], missing: Sequence[str] | None) -> Factor:
+    """An attribute's values under the names that fit gave them.
+
+    A saved rule may have a group "Unknown", or both "1" and "1.0". Its own names come before the usual reading, so
+    that those people go on being decided by their own thresholds.
+    """
+    by_spelling = {name.casefold(): name for name in seen if name}
+    by_value = {fold(name): name for name in seen if name}
+    unknown = set(map(fold, missing or ()))
+    usual = _read(attribute, Factor(np.arange(len(key.levels)), key.levels), missing).tolist()
+    names: list[str | None] = []
+    for level, usual_name in zip(key.levels, usual, strict=True):
+        spelling = (text_of(level) or "").casefold()
+        if fold(level) in unknown:
+            names.append(None)
+        else:
+            names.append(by_spelling.get(spelling) or by_value.get(fold(level)) or usual_name)
+    return key.recode(names)
+
+
+def _in_order(columns: Mapping[str, Any], attributes: Sequence[str]) -> list[Any]:
+    """The columns by the attributes' names, or as they come if they are called something else."""
+    by_name = {fold(name): column for name, column in columns.items()}
+    if by_name.keys() == set(map(fold, attributes)):
+        return [by_name[fold(name)] for name in attributes]
+    return list(columns.values())
+
+
+def _intersections(keys: Mapping[str, Factor], size: int) -> tuple[Ints, list[Group]]:
+    index, examples = distinct(list(keys.values()), size)
+    if len(examples) > MAX_GROUPS:
+        raise InputError(
+            f"The attributes form {len(examples):,} groups, over the limit of {MAX_GROUPS:,}. Put numbers into "
+            f"ranges first."
+        )
+    return index, [{name: key.levels[key.codes[row]] for name, key in keys.items()} for row in examples.tolist()]
