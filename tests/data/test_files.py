@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import evenhand
 from evenhand import InputError
-from evenhand.data import counting, layouts
+from evenhand.data import counting, sheets
 from evenhand.data.reading import open_source
 
 CLEAN = "group,hired,score\nJosé,yes,0.5\nJosé,no,0.25\nNA,yes,0.75\nNone,no,0.1\n01234,yes,0.9\n"
@@ -227,7 +227,7 @@ def test_workbooks(read, monkeypatch):
     ]:
         with pytest.raises(InputError, match=message):
             read(content, "a.xlsx")
-    monkeypatch.setattr(layouts, "MAX_SHEET_BYTES", 100)
+    monkeypatch.setattr(sheets, "MAX_SHEET_BYTES", 100)
     with pytest.raises(InputError, match="over the limit"):
         read(two, "a.xlsx")
 

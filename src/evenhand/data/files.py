@@ -1,18 +1,12 @@
 """Files as one table, read by DuckDB without ever guessing a type."""
 
-import contextlib
 import functools
-import glob
-import hashlib
-import os
-import re
+import itertools
 import shutil
-import sys
 import tempfile
 import weakref
-import zlib
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,31 +14,39 @@ import duckdb
 import narwhals as nw
 
 from evenhand.data.cells import Cells, Factor
-from evenhand.data.layouts import GZIP, Delimited, JsonLines, Layout, Sheet, first_bytes, sql_path, sql_text
-from evenhand.data.lazy import Frame, LazySource
+from evenhand.data.delimited import Delimited
+from evenhand.data.json_lines import JsonLines
+from evenhand.data.layouts import Layout, sql_text
+from evenhand.data.lazy import Frame, LazySource, plain_digits
 from evenhand.data.options import Reading
+from evenhand.data.parquet import Parquet, by_schema, read_parquet
+from evenhand.data.paths import File, copies, gather, matching, no_room, writing_scratch
+from evenhand.data.sheets import Sheet
 from evenhand.data.source import Formula, Key, Source
 from evenhand.data.values import NOT_GIVEN, fold, text_of
-from evenhand.errors import InputError, closest
+from evenhand.errors import InputError
 from evenhand.output import PathLike
 from evenhand.result import Json
 from evenhand.stats.bounds import Floats
 
+__all__ = ["FileSource", "SqlSource", "matching"]
+
 T = TypeVar("T")
+Part = Layout | Parquet
+"""What DuckDB reads in one scan."""
+
 SPACE = "' ' || chr(9) || chr(160)"
-_SUFFIXES = {
-    **dict.fromkeys((".parquet", ".pq", ".parq"), "parquet"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "sheet"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
-}
-_SIGNATURES = {rb"PAR1[\0-\x1f]": "parquet", rb"PK\x03\x04": "sheet", rb'(\xef\xbb\xbf)?\s*\{\s*"': "json"}
+_REJECTIONS = (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException)
+_FAULTS = (duckdb.Error, UnicodeDecodeError)
+"""Damaged bytes fail in many ways, and may even be quoted in the error."""
 
 
 class SqlSource(LazySource):
     """A table that is a piece of DuckDB SQL, run on a private connection that cannot install anything."""
 
     def __init__(self) -> None:
-        self.scratch = Path(tempfile.mkdtemp(prefix="evenhand-"))
+        with writing_scratch("the data"):
+            self.scratch = Path(tempfile.mkdtemp(prefix="evenhand-"))
         weakref.finalize(self, shutil.rmtree, self.scratch, ignore_errors=True)
         self.connection = duckdb.connect(
             config={
@@ -66,114 +68,180 @@ class SqlSource(LazySource):
 class FileSource(SqlSource):
     """One or more files with the same columns, in any order and any mix of formats."""
 
-    def __init__(self, patterns: Sequence[PathLike], wanted: Sequence[str], reading: Reading) -> None:
+    def __init__(self, paths: Sequence[PathLike], wanted: Sequence[str], reading: Reading) -> None:
         super().__init__()
-        sheet, encoding = reading.sheet, reading.encoding
-        self._marks = "," if reading.decimal == "," else ""
-        self._files = self._expand(patterns)
-        pool = ThreadPoolExecutor(1)
-        self._hashes = pool.map(_fingerprint, self._files, self._files.values())
-        pool.shutdown(wait=False)
-        self._layouts: list[Layout] = []
-        self._parquet: list[Path] = []
-        for path, name in self._files.items():
-            kind = _format(path, name)
-            if kind == "parquet":
-                self._parquet.append(path)
-            elif kind == "sheet":
-                self._layouts.append(Sheet(path, name, sheet, wanted))
-            else:
-                self._layouts.append((JsonLines if kind else Delimited)(path, name, encoding, wanted))
-        self.name = " and ".join(f'"{name}"' for name in list(self._files.values())[:2])
-        self._tidied = self._skip_blank = False
-        self._types: dict[str, str] = self.run(self._parquet_types) if self._parquet else {}
-        Source.__init__(self, list(self._types) or self._layouts[0].columns)
+        self._decimal_comma = reading.decimal == ","
+        self._tidied = False
+        self._skip_blank = False
+        self._files = gather(paths, reading.pattern, self.scratch)
+        self.name = " and ".join(f'"{file.name}"' for file in self._files[:2])
+        background = ThreadPoolExecutor(2)
+        try:
+            self._parts = list(self._open(wanted, reading, background))
+            self._hashes = [background.submit(file.sha256) for file in self._files]
+        finally:
+            background.shutdown(wait=False)
+        self._layouts = [part for part in self._parts if isinstance(part, Layout)]
+        self._parquet = [part for part in self._parts if isinstance(part, Parquet)]
+        Source.__init__(self, self._column_names(wanted, reading))
         self.notes += [note for layout in self._layouts for note in layout.notes]
+        self._refuse_copies()
 
-    def _expand(self, patterns: Sequence[PathLike]) -> dict[Path, str]:
-        """Each file once, with the name that messages give it."""
-        files: dict[Path, str] = {}
-        for pattern in patterns:
-            path = Path(pattern).expanduser()
-            if pattern == "-" or path.is_fifo():
-                with (self.scratch / f"stream{len(files)}").open("wb") as copy:
-                    shutil.copyfileobj(sys.stdin.buffer if pattern == "-" else path.open("rb"), copy)
-                files[Path(copy.name)] = "standard input"
+    def _open(self, wanted: Sequence[str], reading: Reading, background: Executor) -> Iterator[Part]:
+        for kind, files in itertools.groupby(self._files, File.format):
+            if kind == "parquet":
+                yield from self._open_parquet(list(files), wanted)
+            elif kind == "sheet":
+                yield from (Sheet(file, wanted, reading) for file in files)
+            elif kind == "json":
+                yield from (JsonLines(file, wanted, reading.encoding) for file in files)
+            else:
+                yield from (Delimited(file, wanted, reading, background) for file in files)
+
+    def _open_parquet(self, files: Sequence[File], wanted: Sequence[str]) -> list[Parquet]:
+        try:
+            return [Parquet(alike, wanted, self.connection) for alike in by_schema(files, self.connection)]
+        except _FAULTS:
+            self._refuse_damaged(files, rows=0)
+            raise
+
+    def _column_names(self, wanted: Sequence[str], reading: Reading) -> list[str]:
+        """The stored columns, then those that folders add."""
+        if self._parquet:
+            names = list(self._parquet[0].columns)
+            for part in self._parquet[1:]:
+                known = set(map(fold, names))
+                names += [name for name in part.columns if fold(name) not in known]
+        else:
+            names = list(self._layouts[0].columns)
+        partitions = [file.partitions() for file in self._files]
+        stored = set(map(fold, names))
+        added = [name for name in partitions[0] if fold(name) not in stored and all(name in p for p in partitions)]
+        if self._parquet or reading.pattern:
+            return names + added
+        # A text file may lie under a folder such as run=3 by accident.
+        return names + [name for name in added if fold(name) in map(fold, wanted)]
+
+    def _refuse_copies(self) -> None:
+        part_of = {file: part for part in self._parts for file in _files_of(part)}
+        for same_bytes in copies(self._files):
+            part = part_of[same_bytes[0]]
+            if self._is_empty(part, same_bytes[0]):
                 continue
-            files |= {file.resolve(): file.name for file in matching(pattern)}
-        if not files:
-            raise InputError("No file was given. Name at least one.")
-        return files
+            added = [name for name in self.columns if _is_partition(part, name)]
+            seen: dict[tuple[str | None, ...], File] = {}
+            for file in same_bytes:
+                first = seen.setdefault(tuple(file.partitions().get(name) for name in added), file)
+                if first is not file:
+                    one, other = (first.path, file.path) if first.name == file.name else (first.name, file.name)
+                    raise InputError(
+                        f'"{one}" and "{other}" hold the same bytes, so everyone in them would be counted twice. '
+                        "Leave one out."
+                    )
 
-    @property
-    def _read_parquet(self) -> str:
-        paths = ", ".join(map(sql_path, self._parquet))
-        return f"read_parquet([{paths}], union_by_name=true, hive_types_autocast=false)"
-
-    def _parquet_types(self) -> dict[str, str]:
-        table = self.connection.sql(f"FROM {self._read_parquet}")
-        return dict(zip(table.columns, map(str, table.types), strict=True))
-
-    def dtype(self, column: str) -> str:
-        kind = "VARCHAR" if self._layouts else self._types[self.columns[self.position(column)]]
-        numeric = kind.endswith(("INT", "INTEGER", "DOUBLE")) or kind.startswith("DECIMAL")
-        return "float32" if kind == "FLOAT" else "number" if numeric else "other"
+    def _is_empty(self, part: Part, file: File) -> bool:
+        if isinstance(part, Layout):
+            return next(part.body(), None) is None
+        return not self.connection.sql(f"SELECT 1 FROM {read_parquet([file])} LIMIT 1").fetchall()
 
     def position(self, column: str) -> int:
-        return super().position(column) if self._parquet else self._layouts[0].position(column)
+        if self._parquet or _is_partition(self._parts[0], column):
+            try:
+                return super().position(column)
+            except InputError:
+                self._parts[0].position(column)  # Its error says more about the file.
+                raise
+        return self._layouts[0].position(column)
+
+    def dtype(self, column: str) -> str:
+        kinds = self._kinds(column)
+        if kinds == {"FLOAT"}:
+            return "float32"
+        return "number" if all(map(_is_numeric, kinds)) else "other"
+
+    def _kinds(self, column: str) -> set[str]:
+        """The types that a column has in the files."""
+        if not self._parquet:
+            return {"VARCHAR"}
+        self.position(column)
+        return {_kind(part, column) for part in self._parts}
 
     def sql(self, raw: Sequence[str], numbers: Sequence[str]) -> str:
-        parts = []
-        for i, layout in enumerate(self._layouts):
-            if layout.direct is None:
-                layout.tidy(self.scratch / f"tidy{i}.csv")
-            # Only delimited text is all in one style. Elsewhere, cells that are stored as numbers have points.
-            marks = self._marks and (",." if isinstance(layout, Delimited) else ",")
-            picked = [f"c{layout.position(name)} AS r{j}" for j, name in enumerate(raw)]
-            picked += [
-                f"{_parsed(f'c{layout.position(name)}', marks, name in self.counts)} AS n{j}"
-                for j, name in enumerate(numbers)
-            ]
-            every = ", ".join(f"c{j}" for j in range(len(layout.columns)))
-            filled = f" WHERE trim(concat({every}), {SPACE}) <> ''" if self._skip_blank else ""
-            parts.append(f"SELECT {', '.join(picked)} FROM {layout.direct}{filled}")
-        if self._parquet:
-            picked = [f"{self._stored(name)}{'::VARCHAR' if parts else ''} AS r{j}" for j, name in enumerate(raw)]
-            for j, name in enumerate(numbers):
-                column, kind = self._stored(name), self._types[self.columns[self.position(name)]]
-                number = _parsed(column, self._marks) if kind == "VARCHAR" else f"{column}::DOUBLE"
-                number = f"nullif({number}, 'nan')" if kind in ("FLOAT", "DOUBLE") else number
-                picked.append(f"{number} AS n{j}")
-            parts.append(f"SELECT {', '.join(picked)} FROM {self._read_parquet}")
-        return " UNION ALL ".join(parts)
+        kinds = {name: self._kinds(name) for name in (*raw, *numbers)}
+        queries = []
+        for index, part in enumerate(self._parts):
+            picked = [f"{_raw(part, name, kinds[name])} AS r{i}" for i, name in enumerate(raw)]
+            picked += [f"{self._number(part, name, kinds[name])} AS n{i}" for i, name in enumerate(numbers)]
+            queries.append(f"SELECT {', '.join(picked)} FROM {self._table(part, index)}")
+        return " UNION ALL ".join(queries)
 
-    def _stored(self, column: str) -> str:
-        """A Parquet column's quoted name, once it is known that no file would fill it with nulls."""
-        name = self.columns[self.position(column)]
-        having = self._parquet_files.get(fold(column))
-        if having is not None and (lacking := [path for path in self._parquet if str(path) not in having]):
-            raise InputError(f'There is no column "{column}" in "{lacking[0].name}", though other files have it.')
-        return '"' + name.replace('"', '""') + '"'
+    def _table(self, part: Part, index: int) -> str:
+        if isinstance(part, Parquet):
+            return part.direct
+        if part.direct is None:
+            part.tidy(self.scratch / f"tidy{index}.csv")
+        if not self._skip_blank:
+            return f"{part.direct}"
+        every_cell = ", ".join(f"c{i}" for i in range(len(part.columns)))
+        return f"{part.direct} WHERE trim(concat({every_cell}), {SPACE}) <> ''"
 
-    @functools.cached_property
-    def _parquet_files(self) -> dict[str, set[str]]:
-        having: dict[str, set[str]] = {}
-        if len(self._parquet) > 1:
-            query = f"SELECT name, file_name FROM parquet_schema([{', '.join(map(sql_path, self._parquet))}])"
-            for name, file in self.connection.sql(query).fetchall():
-                having.setdefault(fold(name), set()).add(file)
-        return having
+    def _number(self, part: Part, column: str, kinds: set[str]) -> str:
+        cell = _cell(part, column)
+        kind = _kind(part, column)
+        if kind == "VARCHAR":
+            return _parsed(cell, self._decimal_marks(part), isinstance(part, Layout) and column in self.counts)
+        if kind == "FLOAT" and len(kinds) > 1:
+            # Widening would make 0.7 into 0.699999988, which misses a threshold that the other files' 0.7 meets.
+            cell = f"{cell}::VARCHAR"
+        return f"nullif({cell}::DOUBLE, 'nan')" if kind in ("FLOAT", "DOUBLE") else f"{cell}::DOUBLE"
+
+    def _decimal_marks(self, part: Part) -> str:
+        if not self._decimal_comma:
+            return ""
+        # Only delimited text is all in one style. Elsewhere, cells that are stored as numbers have points.
+        return ",." if isinstance(part, Delimited) else ","
 
     def run(self, query: Callable[[], T]) -> T:
         try:
-            return query()
-        except (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException) as error:
-            if self._tidied or not self._layouts:
-                raise InputError(f"Cannot read {self.name}: {str(error).splitlines()[0]}") from error
-        self._tidied = True
+            result = query()
+        except _FAULTS as error:
+            self._mend(error)
+            return self.run(query)
+        self.confirm()
+        return result
+
+    def confirm(self) -> None:
+        """Wait for the checks that large files get while they are queried."""
         for layout in self._layouts:
-            layout.direct = None
-        return self.run(query)
+            layout.confirm()
+
+    def _mend(self, error: Exception) -> None:
+        """Have the text files copied tidily for another attempt, or explain why the query failed."""
+        if "No space left" in str(error) or str(self.scratch / "duckdb_temp") in str(error):
+            raise no_room(self.name, str(error).splitlines()[0]) from None
+        if isinstance(error, _REJECTIONS) and self._layouts and not self._tidied:
+            self._tidied = True
+            for layout in self._layouts:
+                layout.direct = None
+            return
+        if not isinstance(error, duckdb.BinderException | duckdb.ParserException | duckdb.InterruptException):
+            self._refuse_damaged([file for part in self._parquet for file in part.files])
+        if isinstance(error, _REJECTIONS):
+            raise InputError(f"Cannot read {self.name}: {str(error).splitlines()[0]}") from error
+        raise error
+
+    def _refuse_damaged(self, files: Sequence[File], rows: int | None = None) -> None:
+        """Read Parquet files one by one, to name the one at fault."""
+        for file in files:
+            table = f"FROM {read_parquet([file])} LIMIT {'ALL' if rows is None else rows}"
+            try:
+                with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
+                    connection.sql(f"SELECT max(hash(COLUMNS(*))) FROM ({table})").fetchall()
+            except _FAULTS as error:
+                raise InputError(
+                    f'Cannot read "{file.name}": it is damaged, or is not Parquet ({str(error).splitlines()[0]}). '
+                    "Copy or export it again."
+                ) from None
 
     def skip_blank_rows(self) -> None:
         """From now on, look at every column of a row to see whether it is blank."""
@@ -181,8 +249,9 @@ class FileSource(SqlSource):
 
     def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
         # Looking at every column is slow, so it is done only if some row is blank in the named ones.
-        named = [name for name, key in keys.items() if isinstance(key, str)]
-        self._skip_blank |= not named
+        named = [name for name, key in keys.items() if isinstance(key, str) and not self._from_a_folder(key)]
+        if not named:
+            self.skip_blank_rows()
         cells = super().aggregate(keys, sums)
         if self._layouts and not self._skip_blank:
             blank = [cells.keys[name].flags(lambda value: text_of(value) is None) for name in named]
@@ -190,6 +259,9 @@ class FileSource(SqlSource):
                 self.skip_blank_rows()
                 return super().aggregate(keys, sums)
         return cells
+
+    def _from_a_folder(self, column: str) -> bool:
+        return any(_is_partition(layout, column) for layout in self._layouts)
 
     def fetch(
         self, factors: Sequence[str] = (), numbers: Sequence[str] = ()
@@ -204,33 +276,59 @@ class FileSource(SqlSource):
     def locate(self, column: str, test: Callable[[str], bool]) -> str:
         passes = functools.lru_cache(4096)(test)
         for layout in self._layouts:
+            if _is_partition(layout, column):
+                continue
             position = layout.position(column)
             for line, cells in layout.body():
                 if passes(cells[position]):
                     return f" on line {line} of {layout.name}"
         return ""
 
-    @functools.cached_property
-    def _described(self) -> list[Json]:
-        return list(self._hashes)
-
     def describe(self) -> Json:
-        return {"files": self._described}
+        hashes = zip(self._files, self._hashes, strict=True)
+        return {"files": [{"name": file.name, "sha256": sha256.result()} for file, sha256 in hashes]}
 
 
-def matching(pattern: PathLike) -> list[Path]:
-    """The readable files that a path or a glob names."""
-    path = Path(pattern).expanduser()
-    if path.is_dir():
-        raise InputError(f'"{pattern}" is a folder. Name its files, as in "{path / "*.parquet"}".')
-    found = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-    if not found:
-        near = closest(path.name, [file.name for file in path.parent.glob("*")])
-        raise InputError(f'There is no file "{pattern}". {near if "closest" in near else ""}'.strip())
-    for file in found:
-        if not os.access(file, os.R_OK):
-            raise InputError(f'"{file}" cannot be read. Check its permissions.')
-    return [file for file in found if not file.is_dir()]
+def _files_of(part: Part) -> Sequence[File]:
+    return part.files if isinstance(part, Parquet) else [part.file]
+
+
+def _is_partition(part: Part, column: str) -> bool:
+    """Whether a column comes from the names of folders. A stored column always wins."""
+    name = fold(column)
+    in_folders = all(name in map(fold, file.partitions()) for file in _files_of(part))
+    return in_folders and name not in map(fold, part.columns)
+
+
+def _kind(part: Part, column: str) -> str:
+    return "VARCHAR" if isinstance(part, Layout) or _is_partition(part, column) else part.kind(column)
+
+
+def _is_numeric(kind: str) -> bool:
+    return kind.endswith(("INT", "INTEGER")) or _has_fractions(kind)
+
+
+def _has_fractions(kind: str) -> bool:
+    return kind in ("FLOAT", "DOUBLE") or (kind.startswith("DECIMAL") and kind.endswith(")"))
+
+
+def _cell(part: Part, column: str) -> str:
+    """The SQL for a column's values, whether it is stored or comes from folders."""
+    if not _is_partition(part, column):
+        return part.cell(column)
+    values = []
+    for file in _files_of(part):
+        value = {fold(name): value for name, value in file.partitions().items()}[fold(column)]
+        values.append("NULL::VARCHAR" if value is None else sql_text(value))
+    return values[0] if len(set(values)) == 1 else f"[{', '.join(values)}][file_index::BIGINT + 1]"
+
+
+def _raw(part: Part, column: str, kinds: set[str]) -> str:
+    """A column as it stands. Where the files' types differ it is text, which rounds nothing."""
+    cell = _cell(part, column)
+    if len(kinds) == 1 or all(kind.startswith(("DATE", "TIMESTAMP")) for kind in kinds):
+        return cell
+    return plain_digits(cell) if _has_fractions(_kind(part, column)) else f"{cell}::VARCHAR"
 
 
 def _parsed(column: str, marks: str = "", count: bool = False) -> str:
@@ -242,19 +340,3 @@ def _parsed(column: str, marks: str = "", count: bool = False) -> str:
     missing = f"coalesce(lower({clean}), '') IN ({', '.join(map(sql_text, NOT_GIVEN))})"
     slow = f"CASE WHEN {missing} THEN NULL ELSE coalesce(TRY_CAST({clean} AS DOUBLE), 'inf'::DOUBLE) END"
     return f"nullif(coalesce(TRY_CAST({text} AS DOUBLE), {slow}), 'nan'::DOUBLE)"
-
-
-def _format(path: Path, name: str) -> str | None:
-    """The format that an extension names. Streams and warehouse exports have none, so their first bytes do."""
-    if kind := _SUFFIXES.get(Path(name.lower().removesuffix(".gz")).suffix):
-        return kind
-    start = first_bytes(path)
-    if start.startswith(GZIP):
-        with contextlib.suppress(zlib.error):  # The reader explains a damaged file.
-            start = zlib.decompressobj(wbits=31).decompress(start, 100)
-    return next((kind for mark, kind in _SIGNATURES.items() if re.match(mark, start)), None)
-
-
-def _fingerprint(path: Path, name: str) -> Json:
-    with path.open("rb") as file:
-        return {"name": name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}

@@ -1,22 +1,24 @@
 """Adding columns from a second table, matched on a key, without losing or repeating a row."""
 
-import re
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import narwhals as nw
 import numpy as np
 
 from evenhand.data.cells import Factor
-from evenhand.data.files import SPACE, FileSource, SqlSource
+from evenhand.data.files import FileSource, SqlSource
+from evenhand.data.ids import id_of, id_sql
+from evenhand.data.lazy import Frame
 from evenhand.data.memory import MemorySource
 from evenhand.data.source import Source
-from evenhand.data.values import fold, text_of
+from evenhand.data.values import fold
 from evenhand.errors import InputError, plural
 from evenhand.result import Json
+from evenhand.stats.bounds import Floats
 
 T = TypeVar("T")
-_WHOLE = r"^(\d+)\.0$"
-"""An id that passed through a column of floats."""
 
 
 def joined(main: Source, other: Source, on: str, wanted: Sequence[str]) -> Source:
@@ -30,7 +32,7 @@ def joined(main: Source, other: Source, on: str, wanted: Sequence[str]) -> Sourc
         return _JoinedFiles(main, other, on, added)
     if not isinstance(main, FileSource | MemorySource):
         raise InputError("join= would pull a lazy table out of its engine. Join the tables in that engine.")
-    return _joined_in_memory(main, other, on, added)
+    return _JoinedInMemory(main, other, on, added)
 
 
 def _duplicate(other: Source, on: str, key: str, times: int) -> InputError:
@@ -55,52 +57,63 @@ class _JoinedFiles(SqlSource):
     def __init__(self, main: FileSource, other: FileSource, on: str, added: Sequence[str]) -> None:
         super().__init__()
         Source.__init__(self, [*main.columns, *added])
-        self._main, self._other, self._on = main, other, on
+        self._main = main
+        self._other = other
+        self._on = on
         self.name = f"{main.name} or {other.name}"
         main.counts = other.counts = self.counts
         main.skip_blank_rows()
-        key = _key("r0")
-
-        def fetch(query: Callable[[], str]) -> list[Any]:
-            return self.run(lambda: self.connection.sql(query()).fetchall())
-
-        repeats = f"SELECT {key} AS k, count(*) AS n FROM ({{}}) GROUP BY k HAVING n > 1 AND k IS NOT NULL"
-        if repeated := fetch(lambda: repeats.format(other.sql([on], [])) + " ORDER BY k LIMIT 1"):
+        if repeated := self._answer(self._first_repeated_key):
             raise _duplicate(other, on, *repeated[0])
-        counts = fetch(lambda: f"SELECT count(*), count(b.r0) FROM {self._tables([], [], [], [])}")
-        self.notes += _unmatched(main, other, on, *counts[0])
+        rows, matched = self._answer(self._matches)[0]
+        self.notes += _unmatched(main, other, on, rows, matched)
+
+    def _answer(self, query: Callable[[], str]) -> list[Any]:
+        return self.run(lambda: self.connection.sql(query()).fetchall())
+
+    def _first_repeated_key(self) -> str:
+        return (
+            f"SELECT {id_sql('r0')} AS id, count(*) AS times FROM ({self._other.sql([self._on], [])}) "
+            "GROUP BY id HAVING times > 1 AND id IS NOT NULL ORDER BY id LIMIT 1"
+        )
+
+    def _matches(self) -> str:
+        tables = _left_join(self._main.sql([self._on], []), self._other.sql([self._on], []))
+        return f"SELECT count(*), count(other.r0) FROM {tables}"
 
     def _side(self, column: str) -> FileSource:
         return self._main if self.position(column) < len(self._main.columns) else self._other
 
-    def _tables(self, raw_a: list[str], numbers_a: list[str], raw_b: list[str], numbers_b: list[str]) -> str:
-        return (
-            f"({self._main.sql([self._on, *raw_a], numbers_a)}) AS a LEFT JOIN "
-            f"({self._other.sql([self._on, *raw_b], numbers_b)}) AS b ON {_key('a.r0')} = {_key('b.r0')}"
-        )
+    def sql(self, raw: Sequence[str], numbers: Sequence[str], *, ordered: bool = True) -> str:
+        """The query behind `select`. A SQL join loses the order of rows, so they are numbered and sorted again."""
+        queries = {}
+        origin = {}
+        for table, side in (("main", self._main), ("other", self._other)):
+            its_raw = [self._on, *(name for name in raw if self._side(name) is side)]
+            its_numbers = [name for name in numbers if self._side(name) is side]
+            queries[table] = side.sql(its_raw, its_numbers)
+            origin |= {("r", name): f"{table}.r{i}" for i, name in enumerate(its_raw) if i}
+            origin |= {("n", name): f"{table}.n{i}" for i, name in enumerate(its_numbers)}
+        picked = [f"{origin['r', name]} AS r{i}" for i, name in enumerate(raw)]
+        picked += [f"{origin['n', name]} AS n{i}" for i, name in enumerate(numbers)]
+        if not ordered:
+            return f"SELECT {', '.join(picked)} FROM {_left_join(queries['main'], queries['other'])}"
+        numbered = f"SELECT *, row_number() OVER () AS place FROM ({queries['main']})"
+        return f"SELECT {', '.join(picked)} FROM {_left_join(numbered, queries['other'])} ORDER BY main.place"
 
-    def sql(self, raw: Sequence[str], numbers: Sequence[str]) -> str:
-        asked: dict[str, list[str]] = {"a.r": [], "a.n": [], "b.r": [], "b.n": []}
-        picked = []
-        for kind, names in (("r", raw), ("n", numbers)):
-            for i, name in enumerate(names):
-                place = f"{'a' if self._side(name) is self._main else 'b'}.{kind}"
-                picked.append(f"{place}{len(asked[place]) + (kind == 'r')} AS {kind}{i}")
-                asked[place].append(name)
-        return f"SELECT {', '.join(picked)} FROM {self._tables(*asked.values())}"
-
-    def fetch(self, factors: Sequence[str] = (), numbers: Sequence[str] = ()) -> Any:
-        # A SQL join does not keep the order of rows, which row-level checks report by.
-        added = self.columns[len(self._main.columns) :]
-        return _joined_in_memory(self._main, self._other, self._on, added).fetch(factors, numbers)
+    def select_unordered(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+        return nw.from_native(self.connection.sql(self.sql(raw, numbers, ordered=False)))
 
     def run(self, query: Callable[[], T]) -> T:
         try:
-            return self._main.run(query)
-        except InputError as first:
-            if first.__cause__ is None:
+            result = self._main.run(query)
+        except InputError as error:
+            if error.__cause__ is None:  # The main files have explained it.
                 raise
-            return self._other.run(query)
+            result = self._other.run(query)
+        self._main.confirm()
+        self._other.confirm()
+        return result
 
     def dtype(self, column: str) -> str:
         return self._side(column).dtype(column)
@@ -115,35 +128,62 @@ class _JoinedFiles(SqlSource):
         return {"files": self._main.describe()["files"] + self._other.describe()["files"]}
 
 
-def _key(column: str) -> str:
-    return f"nullif(regexp_replace(trim({column}::VARCHAR, {SPACE}), '{_WHOLE}', '\\1'), '')"
+def _left_join(main: str, other: str) -> str:
+    return f"({main}) AS main LEFT JOIN ({other}) AS other ON {id_sql('main.r0')} = {id_sql('other.r0')}"
 
 
-def _joined_in_memory(main: Source, other: Source, on: str, added: Sequence[str]) -> MemorySource:
-    ours, theirs = (_keys(source, on) for source in (main, other))
-    for key, times in zip(theirs.levels, theirs.totals(), strict=True):
-        if key is not None and times > 1:
-            raise _duplicate(other, on, key, int(times))
-    row_of = {key: row for row, key in enumerate(theirs.tolist()) if key is not None}
-    rows = np.array([row_of.get(key, -1) for key in ours.levels], dtype=np.intp)[ours.codes]
-    columns = [*main.columns, *added]
-    fetched: dict[int, Any] = {}
+class _JoinedInMemory(MemorySource):
+    def __init__(self, main: Source, other: Source, on: str, added: Sequence[str]) -> None:
+        ours = _ids(main, on)
+        theirs = _ids(other, on)
+        for key, times in zip(theirs.levels, theirs.totals(), strict=True):
+            if key is not None and times > 1:
+                raise _duplicate(other, on, key, int(times))
+        row_of = {key: row for row, key in enumerate(theirs.tolist()) if key is not None}
+        # An unmatched row points to the end, where each column of the other table gets a missing value.
+        self._other_rows = np.array([row_of.get(key, -1) for key in ours.levels], dtype=np.intp)[ours.codes]
+        self._main = main
+        self._other = other
+        self._fetched: dict[int, Any] = {}
+        self._parsed: dict[str, Floats] = {}
+        self._one_query = threading.Lock()  # Blocks are counted in threads, which cannot share a connection.
+        super().__init__([*main.columns, *added], self._joined_column, len(self._other_rows))
+        main.counts = other.counts = self.counts
+        self.notes += _unmatched(main, other, on, self.rows, int((self._other_rows >= 0).sum()))
 
-    def column_at(position: int) -> Any:
-        name = columns[position]
-        if position not in fetched:
-            if position >= len(main.columns):
-                codes, levels = other.fetch([name])[0][name]
-                fetched[position] = Factor(np.append(codes, len(levels))[rows], [*levels, None])
-            else:
-                fetched[position] = main.column(name) if isinstance(main, MemorySource) else main.fetch([name])[0][name]
-        return fetched[position]
+    def _side(self, column: str) -> Source:
+        return self._main if self.position(column) < len(self._main.columns) else self._other
 
-    source = MemorySource(columns, column_at, len(rows))
-    source.notes += _unmatched(main, other, on, len(rows), int((rows >= 0).sum()))
-    return source
+    def _joined_column(self, position: int) -> Any:
+        name = self.columns[position]
+        if position < len(self._main.columns) and isinstance(self._main, MemorySource):
+            return self._main.column(name)
+        with self._one_query:
+            if position not in self._fetched:
+                side = self._side(name)
+                key = side.fetch([name])[0][name]
+                if side is self._other:
+                    key = Factor(np.append(key.codes, len(key.levels))[self._other_rows], [*key.levels, None])
+                self._fetched[position] = key
+        return self._fetched[position]
+
+    def dtype(self, column: str) -> str:
+        return "float32" if self._side(column).dtype(column) == "float32" else super().dtype(column)
+
+    def _numbers(self, name: str, block: slice) -> Floats:
+        """Numbers as their own table reads them, which keeps its precision and its decimal mark."""
+        side = self._side(name)
+        if side is self._main and isinstance(side, MemorySource):
+            return super()._numbers(name, block)
+        if side.dtype(name) == "other" and not isinstance(side, FileSource):
+            return super()._numbers(name, block)
+        with self._one_query:
+            if name not in self._parsed:
+                numbers = side.fetch([], [name])[1][name]
+                self._parsed[name] = numbers if side is self._main else np.append(numbers, np.nan)[self._other_rows]
+        return self._parsed[name][block]
 
 
-def _keys(source: Source, on: str) -> Factor:
+def _ids(source: Source, on: str) -> Factor:
     key = source.fetch([on])[0][on]
-    return key.recode([re.sub(_WHOLE, r"\1", text_of(level) or "") or None for level in key.levels])
+    return key.recode([id_of(level) for level in key.levels])

@@ -1,20 +1,26 @@
 """Counting where the data is: one Narwhals query for DuckDB, Polars, Ibis and Spark."""
 
+import importlib
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import narwhals as nw
 import numpy as np
+from narwhals.dtypes import DType
 
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.memory import MemorySource
+from evenhand.data.nested import nested_error
 from evenhand.data.source import MAX_CELLS, Day, Formula, Key, Source, Terms, too_many_cells
-from evenhand.data.values import EPOCH_TICKS, TIME_OF_DAY
+from evenhand.data.values import EPOCH_TICKS, NOT_GIVEN, TIME_OF_DAY
 from evenhand.errors import InputError
 from evenhand.stats.bounds import Floats
 
 T = TypeVar("T")
 Frame = nw.LazyFrame[Any]
+_FLOAT_DIGITS = 15
+"""The most decimal digits that a float always keeps."""
 
 
 class LazySource(Source):
@@ -31,13 +37,31 @@ class LazySource(Source):
 
     def select(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
         """Columns as r0, r1, ... and numbers as n0, n1, ..., null if missing and infinite if malformed."""
-        picked = {f"r{i}": nw.col(f"c{self.position(name)}") for i, name in enumerate(raw)}
+        frame = self._frame
+        picked = {f"r{i}": self._raw(name) for i, name in enumerate(raw)}
         for i, name in enumerate(numbers):
             column = f"c{self.position(name)}"
-            if self.dtype(name) == "other" and self._schema[column] != nw.Boolean:
-                raise InputError(f'Column "{name}" is {self._schema[column]}. Cast it to a number first.')
-            picked[f"n{i}"] = nw.col(column).cast(nw.Float64).fill_nan(None)
-        return self._frame.select(**picked)
+            dtype = self._schema[column]
+            if not dtype.is_numeric() and dtype != nw.Boolean:
+                raise InputError(f'Column "{name}" is {dtype}. Cast it to a number first.')
+            if _is_sqlite(frame):
+                frame = _with_sqlite_number(frame, column, f"n{i}")
+                picked[f"n{i}"] = nw.col(f"n{i}")
+            else:
+                picked[f"n{i}"] = _as_number(nw.col(column), dtype)
+        return frame.select(**picked)
+
+    def select_unordered(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+        """`select` for a query that does not need the rows in order, which spares a join its sort."""
+        return self.select(raw, numbers)
+
+    def _raw(self, name: str) -> nw.Expr:
+        column = f"c{self.position(name)}"
+        dtype = self._schema[column]
+        if dtype.is_nested():
+            raise nested_error(name)
+        # No array holds 128 bits, so such ids would come back rounded.
+        return nw.col(column).cast(nw.String) if dtype in (nw.Int128, nw.UInt128) else nw.col(column)
 
     def run(self, query: Callable[[], T]) -> T:
         """Run a query. Files use this to explain, and where they can to mend, what the engine rejects."""
@@ -45,7 +69,9 @@ class LazySource(Source):
 
     def malformed(self, column: str) -> InputError:
         """The error for a column in which a query met something that is no finite number."""
-        return self.not_a_number(column, "inf")
+        return InputError(
+            f'Column "{column}" must hold numbers, but has "inf" or text in some row. Correct or empty the cell.'
+        )
 
     def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
         raw = [key for key in keys.values() if isinstance(key, str)]
@@ -70,7 +96,7 @@ class LazySource(Source):
         totals += [nw.col(f"a{column}").sum() for column in numbers.values()]
 
         def query() -> MemorySource:
-            frame = self.select(raw, list(numbers)).select(*checks, **derived)
+            frame = self.select_unordered(raw, list(numbers)).select(*checks, **derived)
             return collect(frame.group_by(by).agg(*totals, rows=nw.len()).head(MAX_CELLS + 1))
 
         found = self.run(query)
@@ -84,7 +110,7 @@ class LazySource(Source):
 
     def span(self, column: str) -> tuple[float, float]:
         ends = {"low": nw.col("n0").min(), "high": nw.col("n0").max()}
-        found = self.run(lambda: collect(self.select([], [column]).select(**ends)))
+        found = self.run(lambda: collect(self.select_unordered([], [column]).select(**ends)))
         for end in ends:
             self._check(found, {column: end})
         low, high = found.fetch([], list(ends))[1].values()
@@ -122,14 +148,52 @@ def collect(frame: Frame) -> MemorySource:
     """Run a query, without needing pandas or PyArrow unless the engine itself does."""
     native, names = frame.to_native(), frame.collect_schema()
     if frame.implementation.is_duckdb():
-        kept = (nw.Boolean(), nw.Datetime("us"))
-        plain = (name if t.is_numeric() or t in kept else f"{name}::VARCHAR AS {name}" for name, t in names.items())
-        return MemorySource.of(native.project(", ".join(plain)).fetchnumpy())
+        plain = ", ".join(f"{_for_numpy(name, dtype)} AS {name}" for name, dtype in names.items())
+        return MemorySource.of(native.project(plain).fetchnumpy())
     if frame.implementation.is_spark_like():
         rows = native.collect()
         return MemorySource.of({name: [row[i] for row in rows] for i, name in enumerate(names)})
     table = native.collect(engine="streaming") if frame.implementation.is_polars() else frame.collect().to_native()
     return MemorySource.of({name: table[name] for name in names})
+
+
+def plain_digits(number: str) -> str:
+    """DuckDB's SQL for a number as text, with every digit but the zeros that end a fraction."""
+    return rf"regexp_replace({number}::VARCHAR, '(\.\d*[1-9])0+$|\.0+$', '\1')"
+
+
+def _for_numpy(column: str, dtype: DType) -> str:
+    """DuckDB's SQL for a column in a type that NumPy holds exactly."""
+    if isinstance(dtype, nw.Decimal) and dtype.precision > _FLOAT_DIGITS:
+        return plain_digits(column)
+    if dtype.is_numeric() or dtype in (nw.Boolean(), nw.Datetime("us")):
+        return column
+    return f"{column}::VARCHAR"
+
+
+def _as_number(values: nw.Expr, dtype: DType) -> nw.Expr:
+    if dtype == nw.Boolean:
+        values = values.cast(nw.Int32)  # PostgreSQL casts a boolean to nothing else.
+    number = values.cast(nw.Float64)
+    return number.fill_nan(None) if dtype.is_float() else number
+
+
+def _is_sqlite(frame: Frame) -> bool:
+    return frame.implementation.is_ibis() and frame.to_native().get_backend().name == "sqlite"
+
+
+def _with_sqlite_number(frame: Frame, column: str, name: str) -> Frame:
+    """Add a column as a number. SQLite has no NaN, but lets any cell hold text, which a cast would read as 0."""
+    ibis = importlib.import_module("ibis")
+    table = frame.to_native()
+    cell = table[column]
+    number = ibis.cases(
+        (cell.typeof().isin(["real", "integer", "null"]), cell.cast("float64")),
+        (cell.cast("string").strip().lower().isin(NOT_GIVEN), ibis.null("float64")),
+        else_=ibis.literal(sys.float_info.max) * 2,  # Infinity has no literal there.
+    )
+    added: Frame = nw.from_native(table.mutate(**{name: number}))
+    return added
 
 
 def _numbered(frame: Frame, columns: Sequence[str]) -> Frame:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from evenhand.data.cells import Cells, Factor, combine
+from evenhand.data.nested import nested_error
 from evenhand.data.source import MAX_CELLS, Day, Formula, Key, Source, Terms, too_many_cells
 from evenhand.data.values import EPOCH_TICKS, TIME_OF_DAY, number_of, text_of
 from evenhand.errors import InputError
@@ -18,6 +19,8 @@ from evenhand.stats.bounds import Floats, Ints
 
 _BLOCK, _LARGEST_BLOCK = 1 << 17, 1 << 21
 """Rows counted at a time: enough to outnumber the cells that are merged afterwards, and few enough to bound memory."""
+_COLLECTIONS = (list, dict, set, frozenset, np.ndarray)
+"""Tuples are left out: they are how a caller names an intersection, whose order has a meaning."""
 _THREADS = min(os.cpu_count() or 1, 4)
 
 
@@ -50,7 +53,7 @@ class MemorySource(Source):
         self, factors: Sequence[str] = (), numbers: Sequence[str] = ()
     ) -> tuple[dict[str, Factor], dict[str, Floats]]:
         return (
-            {name: factorize(self.column(name)) for name in factors},
+            {name: self._plain(name, slice(None)) for name in factors},
             {name: self._numbers(name, slice(None)) for name in numbers},
         )
 
@@ -107,10 +110,16 @@ class MemorySource(Source):
     def coded(self, column: str, block: slice = slice(None)) -> Factor:
         """A column as a key: its own values, or its days."""
         if not isinstance(column, Day):
-            return factorize(_sliced(self.column(column), block))
+            return self._plain(column, block)
         if self.date_format in EPOCH_TICKS:
             return _whole(np.floor(self._numbers(column, block) / EPOCH_TICKS[self.date_format]))
         return _days(_sliced(self.column(column), block), self.date_format)
+
+    def _plain(self, name: str, block: slice) -> Factor:
+        try:
+            return factorize(_sliced(self.column(name), block))
+        except _NestedError:
+            raise nested_error(name) from None
 
     def _numbers(self, name: str, block: slice) -> Floats:
         column = _sliced(self.column(name), block)
@@ -151,13 +160,15 @@ def factorize(column: Any) -> Factor:
     if library == "pandas":
         values = getattr(column, "array", column)
         if hasattr(values, "categories"):
-            return _with_missing(values.codes, values.categories.tolist())
+            return _with_missing(values.codes, _flat(values.categories.tolist()))
+        if hasattr(column.dtype, "pyarrow_dtype") and column.dtype.pyarrow_dtype.num_fields:
+            raise _NestedError
         if not isinstance(column.dtype, np.dtype) and getattr(column.dtype, "storage", "") != "python":
             codes, levels = values.factorize()
             return _with_missing(codes, levels.tolist())
     elif library == "pyarrow":
         if column.type.num_fields:
-            raise _nested(column.type)
+            raise _NestedError
         coded = column.dictionary_encode()
         coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
         codes = coded.indices.cast("int64").fill_null(-1).to_numpy()
@@ -167,7 +178,7 @@ def factorize(column: Any) -> Factor:
             return factorize(np.ma.masked_array(column.fill_null(0).to_numpy(), column.is_null().to_numpy()))
     elif library == "polars":
         if column.dtype.is_nested():
-            raise _nested(column.dtype)
+            raise _NestedError
         if column.dtype.is_temporal() or column.dtype.is_decimal():
             found = column.drop_nulls().unique().sort()
             return _with_missing(column.rank("dense").cast(int).fill_null(0).to_numpy() - 1, found.to_list())
@@ -212,17 +223,28 @@ def _objects(array: np.ndarray) -> Factor:
         addresses = np.frombuffer(array.tobytes(), dtype=np.intp)
         if len(pandas.unique(addresses[:2000])) < 1000:
             codes, found = pandas.factorize(addresses, size_hint=256)
-            return Factor(codes, array[_examples(codes, len(found))].tolist())
+            return Factor(codes, _flat(array[_examples(codes, len(found))].tolist()))
     items = array.tolist()
     try:
         position = {value: i for i, value in enumerate(dict.fromkeys(items))}
     except TypeError as error:
-        raise _nested(error) from error
-    return Factor(np.fromiter(map(position.__getitem__, items), np.intp, len(items)), list(position))
+        raise _NestedError from error
+    levels = _flat(list(position)) if array.dtype == object else list(position)
+    return Factor(np.fromiter(map(position.__getitem__, items), np.intp, len(items)), levels)
 
 
-def _nested(kind: object) -> InputError:
-    return InputError(f"A column holds nested values ({kind}). Give one plain value a row.")
+def _flat(levels: list[Any]) -> list[Any]:
+    """The levels, unless one is a collection, whose text would depend on the order of its items."""
+    if any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, levels))):
+        raise _NestedError
+    return levels
+
+
+class _NestedError(InputError):
+    """A column holds lists or records. A source, which knows the column's name, says more."""
+
+    def __init__(self) -> None:
+        super().__init__("A column holds nested values, such as lists or records. Give one plain value a row.")
 
 
 def _whole(values: np.ndarray) -> Factor:

@@ -1,0 +1,90 @@
+"""Workbooks: xlsx, xls, xlsb and ods."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from evenhand.data.layouts import HEAD_LINES, TAIL_ROWS, Layout, find_header
+from evenhand.data.options import Reading
+from evenhand.data.paths import File
+from evenhand.data.totals import Row
+from evenhand.data.values import fold, text_of
+from evenhand.errors import InputError, closest, option, quoted
+
+MAX_SHEET_BYTES = 200_000_000
+MAX_SHEET_CELLS = 50_000_000
+
+Grid = list[list[Any]]
+
+
+class Sheet(Layout):
+    """One sheet of a workbook."""
+
+    def __init__(self, file: File, wanted: Sequence[str], reading: Reading) -> None:
+        super().__init__(file, wanted)
+        if file.path.stat().st_size > MAX_SHEET_BYTES:
+            raise InputError(
+                f"{self.name} is over the limit of {MAX_SHEET_BYTES // 10**6} MB for a workbook. Save it as CSV."
+            )
+        self._grid = self._choose(self._load(reading.sheet))
+        self._take_header(list(_rows(self._grid[:HEAD_LINES])), reading.header)
+        self._settle_totals([cells for _, cells in _rows(self._grid[-TAIL_ROWS:])], reading.totals)
+
+    def _load(self, sheet: str | None) -> dict[str, Grid]:
+        """The sheet that is named, or else all of them."""
+        from python_calamine import CalamineError, CalamineWorkbook
+
+        try:
+            with self.file.path.open("rb") as stream:
+                book = CalamineWorkbook.from_filelike(stream)
+            titles = [title for title in book.sheet_names if sheet is None or fold(title) == fold(sheet)]
+            grids = {title: self._cells(book, title) for title in titles}
+        except CalamineError as error:
+            raise InputError(f"{self.name} does not open as a workbook ({error}). Save it again as xlsx.") from error
+        if not grids:
+            raise InputError(f'{self.name} has no sheet "{sheet}". {closest(sheet or "", book.sheet_names)}')
+        return grids
+
+    def _cells(self, book: Any, title: str) -> Grid:
+        from python_calamine import MergedCellsNotSupported
+
+        try:
+            sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+            merges = sheet.merged_cell_ranges
+        except MergedCellsNotSupported:  # The format is ods.
+            sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+            merges = []
+        if sheet.total_height * sheet.total_width > MAX_SHEET_CELLS:
+            raise InputError(
+                f'Sheet "{title}" of {self.name} is over the limit of {MAX_SHEET_CELLS:,} cells. Save it as CSV.'
+            )
+        grid: Grid = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+        for (top, left), (bottom, right) in merges:
+            if left == right:  # A value merged down a column belongs to each of its rows.
+                for row in grid[top + 1 : bottom + 1]:
+                    row[left : left + 1] = grid[top][left : left + 1]
+        return grid
+
+    def _choose(self, grids: dict[str, Grid]) -> Grid:
+        """The one sheet that has most of the wanted columns."""
+        headers = {title: find_header(list(_rows(grid[:HEAD_LINES])), self.wanted) for title, grid in grids.items()}
+        most = max(header.wanted for header in headers.values())
+        fitting = [title for title, header in headers.items() if header.wanted == most and header.filled]
+        if len(fitting) > 1:
+            raise InputError(f"{self.name} has the sheets {quoted(fitting)}. Choose one: {option('sheet', fitting[0])}")
+        title = fitting[0] if fitting else next(iter(grids))
+        if len(grids) > 1:
+            self.notes.append(f'Sheet "{title}" of {self.name} was read, since it has the columns that were named.')
+        return grids[title]
+
+    def rows(self) -> Iterator[Row]:
+        return _rows(self._grid)
+
+
+def _rows(grid: Iterable[Sequence[Any]]) -> Iterator[Row]:
+    for line, row in enumerate(grid, 1):
+        yield line, [cell if isinstance(cell, str) else _text(cell) for cell in row]
+
+
+def _text(cell: Any) -> str:
+    """A typed cell as text. An error cell has its text, such as #N/A, as its value."""
+    return text_of(getattr(cell, "value", cell)) or ""
