@@ -3,7 +3,10 @@ import io
 import json
 import os
 import shutil
+import socket
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -39,15 +42,73 @@ def cli():
     return run
 
 
+def lacking(reason):
+    """Skip a test that needs a program which is not installed. CI has to install it."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
 @pytest.fixture(scope="session")
 def spark():
     """A real cluster of two executors. Tests that use it share a worker through `xdist_group("spark")`."""
     if not shutil.which("java"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Spark needs Java")
+        lacking("Spark needs Java")
     from pyspark.sql import SparkSession
 
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    builder = SparkSession.builder.master("local-cluster[2,1,1024]").config("spark.driver.host", "127.0.0.1")
-    session = builder.config("spark.ui.enabled", "false").config("spark.sql.shuffle.partitions", "2").getOrCreate()
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": str(free_port()),
+    }
+    session = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
     yield session
     session.stop()
+
+
+@pytest.fixture(scope="session")
+def spark_connect(spark):
+    """A Spark Connect client of the same cluster."""
+    from pyspark.sql.connect.session import SparkSession
+
+    port = spark.sparkContext.getConf().get("spark.connect.grpc.binding.port")
+    session = SparkSession(f"sc://127.0.0.1:{port}")
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """An Ibis connection to a new PostgreSQL server, which listens only on a socket in its own folder."""
+    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    if initdb is None:
+        lacking("PostgreSQL is not installed")
+    import ibis
+
+    programs = Path(initdb).resolve().parent
+    user = "nobody" if os.geteuid() == 0 else None  # The server refuses to run as root.
+    with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            subprocess.run([programs / program, "-D", f"{folder}/data", *arguments], user=user, cwd=folder, check=True)
+
+        run("initdb", "--username=tester", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
+        run("pg_ctl", "start", "--log=server.log", "-o", f"-c listen_addresses= -c fsync=off -k {folder}")
+        try:
+            connection = ibis.postgres.connect(host=folder, user="tester", database="postgres")
+            yield connection
+            connection.disconnect()
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")

@@ -2,6 +2,9 @@
 
 import datetime
 import decimal
+import json
+import sqlite3
+import uuid
 from collections import Counter
 
 import duckdb
@@ -15,6 +18,8 @@ import pytest
 
 import evenhand
 from evenhand.data import memory
+from evenhand.data.ids import id_of
+from evenhand.data.reading import open_source
 
 RACE, FLAG, DECISION = 'the "race"', "is.veteran", "o'k `d` *"
 rng = np.random.default_rng(0)
@@ -47,17 +52,45 @@ def saved(name, write):
     return make
 
 
-def in_spark(request):
-    types = ["string", "boolean", "boolean", "int", "int", "double", "int", "double"]
-    schema = ", ".join(f"c{i} {kind}" for i, kind in enumerate(types))
-    rows = list(zip(*DATA.values(), strict=True))
-    return request.getfixturevalue("spark").createDataFrame(rows, schema).toDF(*DATA).repartition(2)
+ROWS = list(zip(*DATA.values(), strict=True))
+NAMES = {name: f"c{i}" for i, name in enumerate(DATA)}
+
+
+def schema(*, text, number):
+    types = [text, "boolean", "boolean", "int", "int", number, "int", number]
+    return ", ".join(f"c{i} {kind}" for i, kind in enumerate(types))
+
+
+def in_spark(fixture):
+    def make(request):
+        frame = request.getfixturevalue(fixture).createDataFrame(ROWS, schema(text="string", number="double"))
+        return frame.toDF(*DATA).repartition(2)
+
+    return make
 
 
 def in_ibis(_):
-    return ibis.memtable(TABLE.rename_columns([f"c{i}" for i in range(len(DATA))])).rename(
-        {name: f"c{i}" for i, name in enumerate(DATA)}
-    )
+    return ibis.memtable(TABLE.rename_columns(list(NAMES.values()))).rename(NAMES)
+
+
+def sqlite_table(columns, rows):
+    database = sqlite3.connect(":memory:")
+    database.execute(f"CREATE TABLE people ({columns})")
+    database.executemany(f"INSERT INTO people VALUES ({', '.join('?' * len(rows[0]))})", rows)
+    database.commit()
+    return ibis.sqlite.from_connection(database).table("people")
+
+
+def postgres_table(postgres, columns, rows):
+    name = f"people_{uuid.uuid4().hex}"
+    with postgres.begin() as cursor:
+        cursor.execute(f"CREATE TABLE {name} ({columns})")
+        cursor.executemany(f"INSERT INTO {name} VALUES ({', '.join(['%s'] * len(rows[0]))})", rows)
+    return postgres.table(name)
+
+
+def in_postgres(request):
+    return postgres_table(request.getfixturevalue("postgres"), schema(text="text", number="float8"), ROWS).rename(NAMES)
 
 
 ENGINES = {
@@ -75,17 +108,21 @@ ENGINES = {
     "polars lazy": lambda _: pl.from_arrow(CODED).lazy(),
     "duckdb": lambda _: duckdb.from_arrow(CODED),
     "ibis": in_ibis,
+    "sqlite": lambda _: sqlite_table(schema(text="text", number="real"), ROWS).rename(NAMES),
+    "postgres": in_postgres,
     "csv": saved("t.csv.gz", lambda path: pd.DataFrame(DATA).to_csv(path, index=False)),
     "parquet": saved("t.parquet", lambda path: pyarrow.parquet.write_table(CODED, path)),
     "jsonl": saved("t.jsonl", lambda path: pl.DataFrame(DATA).write_ndjson(path)),
     "xlsx": saved("t.xlsx", lambda path: pd.DataFrame(DATA).to_excel(path, index=False)),
+    "ods": saved("t.ods", lambda path: pd.DataFrame(DATA).to_excel(path, index=False)),
 }
+CLUSTERS = {name: in_spark(name) for name in ("spark", "spark_connect")}
 
 
-@pytest.fixture(params=[*ENGINES, pytest.param("spark", marks=pytest.mark.xdist_group("spark"))])
+@pytest.fixture(params=[*ENGINES, *(pytest.param(name, marks=pytest.mark.xdist_group("spark")) for name in CLUSTERS)])
 def data(request, monkeypatch):
     monkeypatch.setattr(memory, "_BLOCK", 150)  # so that blocks are merged too
-    return ENGINES.get(request.param, in_spark)(request)
+    return (ENGINES | CLUSTERS)[request.param](request)
 
 
 def counted(tally, total):
@@ -147,10 +184,72 @@ def test_typed_groups_have_one_name_in_every_engine(value, name):
         assert evenhand.tally(data, "g", decision="d").cells.keys["g"].levels == [name, None]
 
 
-@pytest.mark.parametrize("frame", [pa.table, pl.DataFrame, pl.LazyFrame])
-def test_nested_groups_are_refused(frame):
-    with pytest.raises(evenhand.InputError, match="nested"):
-        evenhand.tally(frame({"g": [[1], [2]], "d": [0, 1]}), "g", decision="d")
+def in_parquet(table, folder):
+    pyarrow.parquet.write_table(table, folder / "t.parquet")
+    return folder / "t.parquet"
+
+
+def in_json_lines(table, folder):
+    (folder / "t.jsonl").write_text("".join(json.dumps(row, default=int) + "\n" for row in table.to_pylist()))
+    return folder / "t.jsonl"
+
+
+TYPED = {
+    "lists": lambda table, _: table.to_pydict(),
+    "pandas": lambda table, _: table.to_pandas(),
+    "pandas arrow": lambda table, _: table.to_pandas(types_mapper=pd.ArrowDtype),
+    "pyarrow": lambda table, _: table,
+    "polars": lambda table, _: pl.DataFrame(table),
+    "polars lazy": lambda table, _: pl.LazyFrame(table),
+    "duckdb": lambda table, _: duckdb.from_arrow(table),
+    "ibis": lambda table, _: ibis.memtable(table),
+    "parquet": in_parquet,
+    "jsonl": in_json_lines,
+}
+LONG_IDS = ["12345678901234567890", "12345678901234567891"]
+
+
+@pytest.mark.parametrize("engine", TYPED)
+@pytest.mark.parametrize("values", [[["a", "b"], ["b", "a"]], [[1], [2]], [{"sex": "f"}, {"sex": "m"}]], ids=str)
+def test_nested_groups_are_refused(engine, values, tmp_path):
+    data = TYPED[engine](pa.table({"g": values, "d": [0, 1]}), tmp_path)
+    with pytest.raises(evenhand.InputError, match='"g" holds nested values'):
+        evenhand.tally(data, "g", decision="d")
+
+
+def ids_in(data):
+    return [id_of(value) for value in open_source(data, ["id"]).fetch(["id"])[0]["id"].tolist()]
+
+
+@pytest.mark.parametrize("engine", TYPED)
+def test_long_decimal_ids_are_exact(engine, tmp_path):
+    table = pa.table({"id": pa.array(map(decimal.Decimal, LONG_IDS), pa.decimal128(22, 2))})
+    assert ids_in(TYPED[engine](table, tmp_path)) == LONG_IDS
+
+
+def test_ids_of_128_bits_are_exact():
+    assert ids_in(duckdb.sql(f"SELECT unnest([{', '.join(LONG_IDS)}]::HUGEINT[]) AS id")) == LONG_IDS
+
+
+@pytest.mark.parametrize(
+    ("kind", "ids"), [("numeric(20)", LONG_IDS), ("numeric", LONG_IDS), ("bigint", [str(2**60 + 1)])]
+)
+def test_long_ids_are_exact_in_postgres(postgres, kind, ids):
+    assert ids_in(postgres_table(postgres, f"id {kind}", [[value] for value in [*ids, None]])) == [*ids, None]
+
+
+def test_postgres_numbers_of_every_type(postgres):
+    rows = [("a", 0.7, 2, True, 1), ("a", 0.2, 1, True, 1), ("a", float("nan"), 1, True, 1)]
+    table = postgres_table(postgres, "g text, s real, w numeric, b boolean, n bigint", rows)
+    audit = evenhand.audit(table, "g", score="s", threshold=0.7, weight="w", count="n", drop_missing=True)
+    assert audit.rate("selection_rate", g="a").value == pytest.approx(2 / 3)
+    assert open_source(table).span("b") == (1, 1)
+
+
+@pytest.mark.parametrize(("cell", "message"), [("", '"s" is missing in 1 row'), ("high", '"s" must hold numbers')])
+def test_text_among_numbers_in_sqlite_is_not_zero(cell, message):
+    with pytest.raises(evenhand.InputError, match=message):
+        evenhand.tally(sqlite_table("g text, s real", [("a", 0.7), ("b", cell)]), "g", score="s", threshold=0.5)
 
 
 def test_named_index_levels_are_columns():

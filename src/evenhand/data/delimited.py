@@ -105,8 +105,11 @@ class Delimited(Text):
 
     @functools.cached_property
     def _shape(self) -> RowShape:
-        lines = list(_for_csv(self._head[self.header_line :], self.separator))
-        return RowShape(lines, _one_character(self.separator), len(self.columns))
+        records = [lines for _, lines in _records(self._head[self.header_line :], self.separator)]
+        rows = [lines[0] for lines in records if len(lines) == 1]
+        if not rows:  # The quote may have opened on the first row.
+            rows = [line for lines in records for line in lines if '"' not in line]
+        return RowShape(rows, _one_character(self.separator), len(self.columns))
 
     @staticmethod
     def _sample(text: Iterable[str], separator: str) -> list[Row]:

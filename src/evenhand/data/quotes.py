@@ -51,7 +51,8 @@ class RowShape:
         """Whether the lines that quotes make into one record are really several rows."""
         if not self._closes_at_a_cell_end(lines):
             return True
-        return self._fits(lines[0]) and any(map(self._fits, lines[1:]))
+        # One end of a true cell shares its line with the rest of the row, so one line may fit.
+        return sum(map(self._fits, lines)) >= 2
 
     def _closes_at_a_cell_end(self, lines: Sequence[str]) -> bool:
         padding = rf'" +(?={re.escape(self._separator)}|\s*$)'

@@ -1,0 +1,72 @@
+"""Joins keep ids, precision and order."""
+
+import decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+import evenhand
+from evenhand.data.reading import open_source
+
+
+@pytest.fixture
+def stored(tmp_path):
+    def store(form, name, columns):
+        table = pa.table(columns)
+        if form == "frame":
+            return table
+        path = tmp_path / f"{name}.{form}"
+        if form == "parquet":
+            pyarrow.parquet.write_table(table, path)
+        else:
+            table.to_pandas().to_csv(path, index=False)
+        return path
+
+    return store
+
+
+FORMS = ["frame", "parquet", "csv"]
+
+
+@pytest.mark.parametrize("main", FORMS)
+@pytest.mark.parametrize("other", FORMS)
+def test_long_decimal_ids_find_their_own_person(stored, main, other):
+    first, second = decimal.Decimal("12345678901234567890"), decimal.Decimal("12345678901234567891")
+    decisions = stored(main, "decisions", {"id": [first, second], "d": [1, 0]})
+    people = stored(other, "people", {"id": pa.array([second, first], pa.decimal128(22, 2)), "g": ["m", "f"]})
+    audit = evenhand.audit(decisions, "g", decision="d", join=people, on="id")
+    assert audit.rate("selection_rate", g="f").value == 1
+    assert audit.rate("selection_rate", g="m").value == 0
+
+
+@pytest.mark.parametrize("scores", FORMS)
+@pytest.mark.parametrize("people", FORMS)
+@pytest.mark.parametrize("scores_first", [False, True])
+def test_a_float32_meets_its_threshold_after_a_join(stored, scores, people, scores_first):
+    tables = [
+        stored(scores, "scores", {"id": [1, 2], "s": np.array([0.7, 0.69], dtype=np.float32)}),
+        stored(people, "people", {"id": [2, 1], "g": ["a", "a"]}),
+    ]
+    main, other = tables if scores_first else reversed(tables)
+    audit = evenhand.audit(main, "g", score="s", threshold=0.7, join=other, on="id")
+    assert audit.rate("selection_rate", g="a").value == 0.5
+
+
+@pytest.mark.parametrize("form", ["parquet", "csv"])
+def test_joined_files_keep_the_order_of_the_main_table(stored, form):
+    ids = np.random.default_rng(0).permutation(150_000)
+    halves = [stored(form, f"main{i}", {"id": half}) for i, half in enumerate(np.split(ids, 2))]
+    people = stored(form, "people", {"id": np.arange(0, 400_000, 2), "x": np.arange(200_000)})
+    numbers = open_source(halves, join=people, on="id").fetch([], ["id", "x"])[1]
+    np.testing.assert_array_equal(numbers["id"], ids)
+    np.testing.assert_array_equal(numbers["x"], np.where(ids % 2, np.nan, ids / 2))
+
+
+def test_a_file_joined_to_a_frame_keeps_its_decimal_commas(tmp_path):
+    (tmp_path / "scores.csv").write_text("id;s\n1;0,75\n2;0,25\n")
+    people = pd.DataFrame({"id": [1, 2], "g": ["a", "a"]})
+    audit = evenhand.audit(people, "g", score="s", threshold=0.5, join=tmp_path / "scores.csv", on="id", decimal=",")
+    assert audit.rate("selection_rate", g="a").value == 0.5
