@@ -87,7 +87,7 @@ class _JoinedFiles(SqlSource):
     def sql(self, raw: Sequence[str], numbers: Sequence[str], *, ordered: bool = True) -> str:
         """The query behind `select`. A SQL join loses the order of rows, so they are numbered and sorted again."""
         queries = {}
-        origin = {}
+        origin: dict[tuple[str, str], str] = {}
         for table, side in (("main", self._main), ("other", self._other)):
             its_raw = [self._on, *(name for name in raw if self._side(name) is side)]
             its_numbers = [name for name in numbers if self._side(name) is side]
