@@ -56,7 +56,7 @@ def test_cells_of_several_lines_and_harmless_quotes_are_read(audit, order, cell)
 @pytest.mark.parametrize(("content", "unpaired"), [(b'"a","b"\r\n"c",d\n', False), (b'a\n"b,c\nd"\n', True)])
 def test_unpaired_quotes_are_found_across_chunks(monkeypatch, chunk, content, unpaired):
     monkeypatch.setattr(quotes, "_CHUNK", chunk)
-    assert quotes.has_unpaired_quote(io.BytesIO(content)) is unpaired
+    assert quotes.has_doubtful_line(io.BytesIO(content)) is unpaired
 
 
 @pytest.mark.parametrize(("size", "encoding"), [(150_000, "utf-8"), (150_000, "utf-16"), (3_000_000, "utf-8")])
@@ -64,11 +64,22 @@ def test_a_long_cell_is_read(audit, size, encoding):
     assert audit(named_rows({5: "x" * size}).encode(encoding), encoding=encoding).rows == 1000
 
 
+@pytest.mark.parametrize("size", [3_000_000, 15_000_000])
+def test_a_long_last_line_with_no_line_end_is_read(audit, size):
+    assert audit(named_rows({}) + "x" * size + ",a,1").rows == 1001
+
+
 @pytest.mark.parametrize("name", ["t.csv", "t.jsonl"])
 def test_a_line_over_the_limit_is_refused(audit, monkeypatch, name):
     monkeypatch.setattr(text, "MAX_LINE", 1000)
     with pytest.raises(InputError, match=r"Line 1 .* over the limit of 1,000 characters"):
         audit("x" * 5000, name)
+
+
+@pytest.mark.parametrize("ending", ["", ",a,1\nBo,a,1\n"])
+def test_a_late_line_longer_than_duckdbs_buffers_is_refused(audit, ending):
+    with pytest.raises(InputError, match=r"Line 1002 .* over the limit"):
+        audit(named_rows({}) + "x" * 100_000_000 + ending)
 
 
 TABLE = "id,g,d\n1,a,1\n2,a,0\n3,b,1\n"

@@ -11,7 +11,7 @@ from concurrent.futures import Executor, Future
 from evenhand.data.layouts import HEAD_LINES, MAX_LINE, TAIL_ROWS, find_header, is_blank, read_csv, sql_text
 from evenhand.data.options import Reading
 from evenhand.data.paths import File
-from evenhand.data.quotes import RowShape, has_unpaired_quote
+from evenhand.data.quotes import RowShape, has_doubtful_line
 from evenhand.data.text import Text
 from evenhand.data.totals import Row
 from evenhand.errors import InputError, option
@@ -45,10 +45,10 @@ class Delimited(Text):
             self.direct = read_csv(file.path, len(self.columns), settings)
         if reading.totals != "keep":
             self._settle_totals(self._tail(), reading.totals)
-        self._unpaired_quote: Future[bool] | None = None
+        self._doubtful_line: Future[bool] | None = None
         if self.direct and self._large:
-            self._unpaired_quote = background.submit(self._has_unpaired_quote)
-        elif self.direct and self._has_unpaired_quote():
+            self._doubtful_line = background.submit(self._has_doubtful_line)
+        elif self.direct and self._has_doubtful_line():
             self._check_every_row()
 
     def _choose_separator(self, reading: Reading) -> str:
@@ -75,13 +75,13 @@ class Delimited(Text):
         return self.header_line == 1 or not re.search(r'"|\r(?!\n)', above)
 
     def confirm(self) -> None:
-        if self._unpaired_quote and self._unpaired_quote.result():
+        if self._doubtful_line and self._doubtful_line.result():
             self._check_every_row()
-        self._unpaired_quote = None
+        self._doubtful_line = None
 
-    def _has_unpaired_quote(self) -> bool:
+    def _has_doubtful_line(self) -> bool:
         with self._open("rb") as stream:
-            return has_unpaired_quote(stream)
+            return has_doubtful_line(stream)
 
     def _check_every_row(self) -> None:
         deque(self.rows(), maxlen=0)

@@ -36,7 +36,12 @@ Part = Layout | Parquet
 """What DuckDB reads in one scan."""
 
 SPACE = "' ' || chr(9) || chr(160)"
-_REJECTIONS = (duckdb.InvalidInputException, duckdb.IOException, duckdb.ConversionException)
+_REJECTIONS = (
+    duckdb.InvalidInputException,
+    duckdb.IOException,
+    duckdb.ConversionException,
+    duckdb.NotImplementedException,  # for a line that is longer than its buffers
+)
 _FAULTS = (duckdb.Error, UnicodeDecodeError)
 """Damaged bytes fail in many ways, and may even be quoted in the error."""
 

@@ -11,12 +11,15 @@ import numpy as np
 from evenhand.data.values import YES_NO, fold, number_of
 
 _CHUNK = 1 << 20
+_LONG_LINE = 1 << 20
 
 
-def has_unpaired_quote(stream: IO[bytes]) -> bool:
-    """Whether some line ends after an odd number of quotes. If none does, each line is a row."""
+def has_doubtful_line(stream: IO[bytes]) -> bool:
+    """Whether some line has an odd number of quotes, or is so long that DuckDB may drop it without a word."""
     inside = False
     while chunk := stream.read(_CHUNK):
+        if len(chunk) >= _LONG_LINE and b"\n" not in chunk and b"\r" not in chunk:
+            return True
         if not inside and b'"' not in chunk:
             continue
         characters = np.frombuffer(chunk, dtype=np.uint8)
