@@ -127,9 +127,13 @@ class Record(Result):
         return {"kind": self.view, **copy.deepcopy(self.data)}
 
 
-def heading(given: Json, settings: Json, rows: int | None = None, notes: Sequence[str] = ()) -> Json:
-    """What every result's JSON starts with: all that is needed to repeat it."""
-    counted = {} if rows is None else {"rows": rows}
+def heading(
+    given: Json, settings: Json, rows: int | None = None, notes: Sequence[str] = (), reading: Json | None = None
+) -> Json:
+    """What every result's JSON starts with: all that is needed to repeat it, and how its data was read."""
+    counted: Json = {} if rows is None else {"rows": rows}
+    if reading is not None:
+        counted["reading"] = reading
     return {
         "format": FORMAT,
         "version": __version__,

@@ -9,9 +9,13 @@ from evenhand.assess.breakdown import Breakdown, comparisons_of, headline_metric
 from evenhand.assess.findings import Finding, findings_of
 from evenhand.assess.panel import Panel
 from evenhand.data.columns import Columns, Names, by_column, names_of
-from evenhand.data.counting import saved_tallies, tally_of
-from evenhand.data.reading import Reading, open_source
+from evenhand.data.counting import tally_of
+from evenhand.data.options import Options
+from evenhand.data.placeholders import is_placeholder
 from evenhand.data.rows import load_rows
+from evenhand.data.saved import refuse_file_options, saved_tallies
+from evenhand.data.summary import describe_reading
+from evenhand.data.table import open_table
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, option, plural
@@ -168,7 +172,8 @@ class Audit(Result):
         given = {"files": [dict(file) for file in tally.files], "tally_sha256": tally.sha256()}
         settings = {"favorable": self.favorable, "confidence": self.confidence, "reference": dict(self.reference)}
         tables = [table for part in parts for table in part.tables()]
-        return heading(given, tally.columns.to_dict() | settings, self.rows, notes) | {
+        reading = describe_reading(tally.columns, tally.cells, tally.account, self.favorable)
+        return heading(given, tally.columns.to_dict() | settings, self.rows, notes, reading) | {
             "kind": self.view,
             "n": tally.n,
             "findings": [finding.to_dict() for finding in self.findings],
@@ -207,28 +212,16 @@ def audit(
     data: Any,
     groups: Names = None,
     *,
-    decision: str | None = None,
-    score: str | None = None,
-    threshold: float | None = None,
-    label: str | None = None,
-    positive: Mapping[str, Any] | None = None,
-    negative: Mapping[str, Any] | None = None,
     favorable: str | None = None,
-    count: str | None = None,
-    weight: str | None = None,
-    control: Names = None,
     reference: Mapping[str, Any] | None = None,
-    bins: Mapping[str, Sequence[float]] | None = None,
-    task: str | None = None,
     metrics: "Metrics | None" = None,
     entropy_alpha: float = 2,
-    drop_missing: bool = False,
     confidence: float = 0.95,
-    **reading: Unpack[Reading],
+    **options: Unpack[Options],
 ) -> Audit:
     """Measure how each group and each intersection fared, with an interval on every rate and gap.
 
-    `data` and the columns are those of `evenhand.tally`.
+    `data` and the options for its columns are those of `evenhand.tally`.
 
     Parameters
     ----------
@@ -252,12 +245,13 @@ def audit(
     """
     alpha = check_confidence(confidence)
     check_favorable(favorable)
-    columns = Columns.among(locals())
+    columns = Columns.for_job("audit", groups=groups, **options)
+    refuse_file_options(data, columns)
     if metrics:
         if saved_tallies(data):
             raise InputError("metrics need the rows, which a tally does not hold. Audit the data itself.")
-        data, reading = open_source(data, columns.named, **reading), {}
-    counted = tally_of(data, columns, **reading)
+        data = open_table(data, columns)
+    counted = tally_of(data, columns)
     if counted.columns.control and (counted.columns.task or not counted.columns.decided):
         raise InputError(
             "control compares yes-or-no decisions within strata. Give a decision or a threshold, or name it as a group."
@@ -293,6 +287,11 @@ def reference_groups(counted: Tally, given: Mapping[str, Any] | None) -> dict[st
     found = {}
     for name, value in by_column("reference", given, counted.columns.groups).items():
         levels = {fold(level): level for level in counted.cells.keys[name].levels if level is not None}
+        if fold(value) not in levels and is_placeholder(value):
+            raise InputError(
+                f'The reference "{value}" is read as missing in "{name}". To keep it as a group, use '
+                f"{option('missing', {name: []})}."
+            )
         if fold(value) not in levels:
             raise InputError(
                 f'The reference "{value}" is not a value of "{name}". {closest(str(value), levels.values())}'

@@ -11,8 +11,9 @@ from evenhand.assess.causal import Graph, Mechanism, Path, graphs_of, is_categor
 from evenhand.assess.models import Model, decided_at
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, Names, by_column, names_of
-from evenhand.data.reading import Reading, open_source
+from evenhand.data.options import RowOptions
 from evenhand.data.rows import Feature, Rows, load_rows, take
+from evenhand.data.table import open_table
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, plural
 from evenhand.result import Estimate, Json, Record, check_confidence
@@ -49,7 +50,7 @@ def counterfactual(
     categorical: Names = None,
     confidence: float = 0.95,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **options: Unpack[RowOptions],
 ) -> Counterfactual:
     """Change each person's attribute, carry the change through a causal graph, and see what the model does.
 
@@ -80,13 +81,11 @@ def counterfactual(
     >>> counterfactual(data, "sex", graph=["sex -> height"], model=lambda t: t["height"] > 170).flagged
     True
     """
-    alpha, scorer, columns = (
-        check_confidence(confidence),
-        Model.of(model, pos_label),
-        Columns.of(groups=groups).grouped(),
-    )
+    alpha = check_confidence(confidence)
+    scorer = Model.of(model, pos_label)
+    columns = Columns.for_job("counterfactual", groups=groups, **options).grouped()
     inputs = names_of(features) or tuple(scorer.inputs)
-    source = open_source(data, [*columns.groups, *inputs], **reading)
+    source = open_table(data, columns, inputs)
     graphs = graphs_of(graph, source.columns, legitimate or ())
     spelled = {
         name: source.columns[source.position(name)]

@@ -1,5 +1,6 @@
 """Any scikit-learn style metric by group, with intervals from resampling within each group."""
 
+import functools
 import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 
 from evenhand.assess.models import imported
 from evenhand.assess.panel import Entry, Panel
+from evenhand.data.outcomes import answer_of
 from evenhand.data.rows import Rows
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.errors import InputError
@@ -65,6 +67,10 @@ def _entry(rows: Rows, grouping: Grouping, name: str, function: MetricFunction) 
 
     truth, known = (cells.sums["label"], ~np.isnan(cells.sums["label"])) if "label" in cells.sums else column(LABEL)
     predicted = cells.sums["score"] if scored else column(DECISION)[0]
+    if not columns.task:
+        function = _for_ones(name, function, rows)
+        if scored and columns.score_direction == "opposite":
+            truth = 1 - truth  # A metric of scores takes 1 for the event that a high score predicts.
     people = cells.sums["n"].astype(np.intp) * known
     weight = None if columns.weight is None else cells.sums["w"] / cells.sums["n"].clip(1)
     rng = np.random.default_rng(0)
@@ -94,6 +100,36 @@ def _entry(rows: Rows, grouping: Grouping, name: str, function: MetricFunction) 
         return Bounds(value, around.low + shift.clip(max=0), around.high + shift.clip(min=0))
 
     return Entry(bounds, "a metric that was given with the audit", failure, headline=True)
+
+
+def _for_ones(name: str, function: MetricFunction, rows: Rows) -> MetricFunction:
+    """A metric that is right when it is given 1 for positive and 0 for negative, whatever the file calls them."""
+    columns = rows.columns
+    written = rows.account.values.get(columns.label or "", {})
+    sides = ["negative", "positive"] if columns.label_direction != "opposite" else ["positive", "negative"]
+    bit_of = {answer_of(value): bit for bit, side in enumerate(sides) for value in written.get(side, ())}
+    if isinstance(function, functools.partial) and "pos_label" in function.keywords:
+        asked = function.keywords["pos_label"]
+        if answer_of(asked) not in bit_of:
+            raise InputError(f'The metric "{name}" has pos_label={asked!r}, which is no value of "{columns.label}".')
+        return functools.partial(function, pos_label=bit_of[answer_of(asked)])
+    is_turned = bit_of.get("0") == 1 or bit_of.get("1") == 0
+    if is_turned and "pos_label" not in inspect.signature(function).parameters and not _is_symmetric(function):
+        raise InputError(
+            f'In "{columns.label}" the positive value is not 1, so it is unclear which class the metric "{name}" '
+            "means. Give it a parameter pos_label=1, by which it takes 1 for the positive class."
+        )
+    return function
+
+
+def _is_symmetric(function: MetricFunction) -> bool:
+    """Whether a metric stays the same when the classes change places."""
+    truth = np.repeat([0, 0, 1, 1], [7, 2, 3, 5])
+    predicted = np.repeat([0, 1, 0, 1], [7, 2, 3, 5])
+    try:
+        return bool(np.isclose(function(truth, predicted), function(1 - truth, 1 - predicted)))
+    except (ValueError, ArithmeticError):
+        return False
 
 
 def _resampled(

@@ -12,8 +12,10 @@ from evenhand.assess.shifts import feature_shift, mix_and_rate
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, Names, by_column, names_of
 from evenhand.data.counting import saved_tallies, tally_of
-from evenhand.data.reading import Reading, open_source
+from evenhand.data.options import Options
 from evenhand.data.rows import load_rows
+from evenhand.data.summary import describe_reading
+from evenhand.data.table import open_table
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError
@@ -56,22 +58,12 @@ def explain_change(
     after: Any,
     groups: Names = None,
     *,
-    decision: str | None = None,
-    score: str | None = None,
-    threshold: float | None = None,
-    label: str | None = None,
-    positive: Mapping[str, Any] | None = None,
-    negative: Mapping[str, Any] | None = None,
     favorable: str | None = None,
-    count: str | None = None,
-    weight: str | None = None,
     reference: Mapping[str, Any] | None = None,
-    bins: Mapping[str, Sequence[float]] | None = None,
     segments: Names = None,
     features: Names = None,
-    drop_missing: bool = False,
     confidence: float = 0.95,
-    **reading: Unpack[Reading],
+    **options: Unpack[Options],
 ) -> Explanation:
     """Split the change in each group's ratio to the reference, between two independent samples.
 
@@ -94,11 +86,10 @@ def explain_change(
     """
     check_favorable(favorable)
     extra = names_of([*names_of(segments), *names_of(features)])
-    edges = by_column("bins", bins, [*names_of(groups), *extra])
-    columns = Columns.among(locals(), bins={name: value for name, value in edges.items() if name not in extra})
-    sources = [
-        saved_tallies(data) or open_source(data, [*columns.named, *extra], **reading) for data in (before, after)
-    ]
+    edges = by_column("bins", options.get("bins"), [*names_of(groups), *extra])
+    options["bins"] = {name: value for name, value in edges.items() if name not in extra}
+    columns = Columns.for_job("explain", groups=groups, **options)
+    sources = [saved_tallies(data) or open_table(data, columns, extra) for data in (before, after)]
     if extra and any(isinstance(source, list) for source in sources):
         raise InputError("Segments and features need the rows. Give the data, not tallies.")
     for name in (name for name in names_of(features) if name not in edges):
@@ -107,10 +98,9 @@ def explain_change(
             edges[name] = sorted({float(f"{edge:.4g}") for edge in np.quantile(known, np.arange(1, 10) / 10)})
 
     def by(name: str) -> Columns:
-        return Columns.of(
-            **columns.to_dict()
-            | {"control": name, "bins": {**columns.bins, **{k: v for k, v in edges.items() if k == name}}}
-        )
+        own_edges = {name: edges[name]} if name in edges else {}
+        counted = Columns.of(**columns.to_dict() | {"control": name, "bins": {**columns.bins, **own_edges}})
+        return replace(counted, reading=columns.reading)
 
     periods = [
         Period(
@@ -170,7 +160,8 @@ def explain_periods(
         {"name": period.name, "n": period.tally.n, "versions": list(period.versions)} for period in (before, after)
     ]
     settings = both.columns.to_dict() | {"favorable": favorable, "confidence": confidence, "segments": list(segments)}
-    return Explanation(heading(given, settings, both.rows, notes) | {"periods": periods, "changes": changes})
+    reading = describe_reading(both.columns, both.cells, both.account, favorable)
+    return Explanation(heading(given, settings, both.rows, notes, reading) | {"periods": periods, "changes": changes})
 
 
 def _evidence(change: Json, alpha: float) -> Json:

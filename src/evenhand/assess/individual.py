@@ -1,17 +1,18 @@
 """`evenhand.individual`: are similar people treated alike (Dwork et al.)?"""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, Unpack
 
 import numpy as np
 
 from evenhand.assess.distance import Space
-from evenhand.assess.models import imported, rows_with_outcomes
+from evenhand.assess.models import Model, imported, rows_with_outcomes
 from evenhand.data.columns import Names, by_column, names_of
-from evenhand.data.reading import Reading
+from evenhand.data.ids import id_of
+from evenhand.data.options import Options
 from evenhand.data.rows import Rows
 from evenhand.data.tally import DECISION
-from evenhand.data.values import fold, text_of
+from evenhand.data.values import fold
 from evenhand.errors import InputError, option, quoted
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Grouping
@@ -37,15 +38,8 @@ def individual(
     features: Names = None,
     *,
     groups: Names = None,
-    decision: str | None = None,
-    score: str | None = None,
-    threshold: float | None = None,
-    label: str | None = None,
-    positive: Mapping[str, Any] | None = None,
-    negative: Mapping[str, Any] | None = None,
     model: Any = None,
     pos_label: Any = None,
-    bins: Mapping[str, Sequence[float]] | None = None,
     categorical: Names = None,
     weights: Mapping[str, float] | None = None,
     ignore: Names = None,
@@ -55,10 +49,9 @@ def individual(
     lipschitz: float | None = None,
     id: str | None = None,
     pairs: int = 10,
-    drop_missing: bool = False,
     confidence: float = 0.95,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **options: Unpack[Options],
 ) -> Individual:
     """Compare each person's outcome with those of the people most like them.
 
@@ -96,13 +89,19 @@ def individual(
     1.0
     """
     alpha = check_confidence(confidence)
-    if model is None and decision is None and score is None:
+    if model is None and options.get("decision") is None and options.get("score") is None:
         raise InputError(
             f"Give the model's decisions, its scores or else the model itself, as in {option('decision', 'approved')}"
         )
-    rows, model_name = rows_with_outcomes(locals(), reading)
+    scorer = Model.named(model, pos_label)
+    rows, model_name = rows_with_outcomes("individual", data, groups, features, categorical, scorer, options, id)
     named = [*rows.features, *rows.columns.groups]
-    unused = [*by_column("ignore", dict.fromkeys(names_of(ignore)), named), id, *rows.columns.groups]
+    unused = [
+        *by_column("ignore", dict.fromkeys(names_of(ignore)), named),
+        id,
+        rows.columns.label,
+        *rows.columns.groups,
+    ]
     alike = {name: feature for name, feature in rows.features.items() if fold(name) not in map(fold, unused)}
     weighted = {name: float(weight) for name, weight in by_column("weights", weights, list(alike)).items()}
     if not alike or not all(0 <= weight < np.inf for weight in weighted.values()) or (lipschitz or 0) < 0:
@@ -251,7 +250,10 @@ class _Check:
             if len(listed) >= self.pairs:
                 break
             places = [int(self.rows.cells.sums["position"][row]) for row in (first[i], second[i])]
-            ids = places if self.ids is None else [text_of(self.ids.levels[self.ids.codes[place]]) for place in places]
+            if self.ids is None:
+                ids: list[Any] = self.rows.input_positions()[[first[i], second[i]]].tolist()
+            else:
+                ids = [id_of(self.ids.levels[self.ids.codes[place]]) for place in places]
             listed.setdefault(
                 frozenset(places), {"ids": ids, **{name: float(values[i]) for name, values in facts.items()}}
             )

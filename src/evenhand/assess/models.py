@@ -10,14 +10,15 @@ import numpy as np
 
 from evenhand.assess.coding import size_of
 from evenhand.data.cells import Cells, Factor
-from evenhand.data.columns import Columns, names_of
+from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.memory import MemorySource
-from evenhand.data.reading import Reading
+from evenhand.data.options import Options
+from evenhand.data.outcomes import pos_label_advice
 from evenhand.data.rows import Feature, Rows, load_rows
 from evenhand.data.source import Source
 from evenhand.data.tally import DECISION
 from evenhand.data.values import YES_NO, fold, outcome_key
-from evenhand.errors import InputError, closest, option, quoted
+from evenhand.errors import InputError, closest, quoted
 from evenhand.stats.bounds import Floats
 
 
@@ -49,9 +50,7 @@ def positive_index(classes: Sequence[Any], pos_label: Any) -> int:
             f"{'is 1 class' if len(keys) == 1 else f'are {len(keys)} classes'}: {quoted(classes)}."
         )
     if pos_label is None and sorted(YES_NO.get(key, -1) for key in keys) != [0, 1]:
-        raise InputError(
-            f"The classes are {quoted(classes)}. Say which is positive: {option('pos_label', str(classes[0]))}"
-        )
+        raise InputError(f"The classes are {quoted(classes)}. Say which is positive: {pos_label_advice(classes)}")
     wanted = "1" if pos_label is None else outcome_key(pos_label)
     for i, key in enumerate(keys):
         if YES_NO.get(key, key) == YES_NO.get(wanted, wanted):
@@ -78,6 +77,13 @@ class Model:
         return cls(
             found, model if isinstance(model, str) else getattr(found, "__name__", type(found).__name__), pos_label
         )
+
+    @classmethod
+    def named(cls, model: Any, pos_label: Any) -> "Model | None":
+        """`of`, for a check in which the model is optional."""
+        if model is None and pos_label is not None:
+            raise InputError("pos_label names a model's class, but there is no model. For a column, use positive.")
+        return None if model is None else cls.of(model, pos_label)
 
     @property
     def inputs(self) -> list[str]:
@@ -114,27 +120,37 @@ def decided_at(scores: Floats, threshold: float | None) -> float | None:
     return 0.5 if threshold is None and 0 <= scores.min() <= scores.max() <= 1 else threshold
 
 
-def rows_with_outcomes(arguments: Mapping[str, Any], reading: Reading) -> tuple[Rows, str | None]:
-    """The rows that a check's arguments name, with scores and decisions from its `model` if it has one.
+def rows_with_outcomes(
+    job: str,
+    data: Any,
+    groups: Names,
+    features: Names,
+    categorical: Names,
+    model: Model | None,
+    options: Options,
+    id: str | None = None,
+) -> tuple[Rows, str | None]:
+    """The rows of a check, with scores and decisions from its model if it has one, and then the model's name.
 
     The features are those that were named, or else the model's inputs, or else every column with no other part.
-    The model's name comes second.
     """
-    data, features, categorical = (arguments[name] for name in ("data", "features", "categorical"))
-    if arguments["model"] is None:
-        return load_rows(data, Columns.among(arguments), features or None, categorical, **reading), None
-    model, columns = Model.of(arguments["model"], arguments["pos_label"]), Columns.among(arguments, threshold=None)
+    named = names_of(features)
+    if model is None:
+        return load_rows(data, Columns.for_job(job, groups=groups, **options), named or None, categorical), None
+    given: dict[str, Any] = {**options, "groups": groups}
+    stated_threshold = given.pop("threshold", None)
+    columns = Columns.for_job(job, **given)
     if columns.decision or columns.score:
         raise InputError("Give either a model or its decisions, not both.")
-    rows = load_rows(data, columns, [*names_of(features), *model.inputs] or None, categorical, **reading)
-    inputs = model.inputs or [name for name in rows.features if name != arguments.get("id")]
+    rows = load_rows(data, columns, [*named, *model.inputs] or None, categorical)
+    inputs = model.inputs or [name for name in rows.features if fold(name) != fold(id)]
     by_name = {fold(name): feature for name, feature in rows.features.items()}
     scores = model.scores({name: by_name[fold(name)] for name in inputs}, rows.source)
     cells = Cells(rows.cells.keys, {**rows.cells.sums, "score": scores})
-    if (threshold := decided_at(scores, arguments["threshold"])) is not None:
+    if (threshold := decided_at(scores, stated_threshold)) is not None:
         cells = cells.with_key(DECISION, Factor((scores >= threshold).astype(np.intp), [0, 1]))
-    named = {name: by_name[fold(name)] for name in names_of(features)} or rows.features
-    return replace(rows, cells=cells, features=named), model.name
+    chosen = {name: by_name[fold(name)] for name in named} or rows.features
+    return replace(rows, cells=cells, features=chosen), model.name
 
 
 def table_of(features: Mapping[str, Feature], source: Source) -> Any:

@@ -10,10 +10,10 @@ from scipy.special import xlogy
 
 from evenhand.assess.channels import channels_of
 from evenhand.assess.coding import coarse, exact, level_means
-from evenhand.assess.models import rows_with_outcomes
+from evenhand.assess.models import Model, rows_with_outcomes
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Names
-from evenhand.data.reading import Reading
+from evenhand.data.options import Options
 from evenhand.data.rows import Feature, take
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold
@@ -44,20 +44,12 @@ def proxies(
     groups: Names,
     features: Names = None,
     *,
-    decision: str | None = None,
-    score: str | None = None,
-    threshold: float | None = None,
-    label: str | None = None,
-    positive: Mapping[str, Any] | None = None,
-    negative: Mapping[str, Any] | None = None,
     model: Any = None,
     pos_label: Any = None,
-    bins: Mapping[str, Sequence[float]] | None = None,
     categorical: Names = None,
-    drop_missing: bool = False,
     confidence: float = 0.95,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **options: Unpack[Options],
 ) -> Proxies:
     """Measure how well each feature, pair of features and all together recover each protected attribute.
 
@@ -85,7 +77,9 @@ def proxies(
     (['title'], 1.0)
     """
     alpha = check_confidence(confidence)
-    rows, model_name = rows_with_outcomes(locals(), reading)
+    rows, model_name = rows_with_outcomes(
+        "proxies", data, groups, features, categorical, Model.named(model, pos_label), options
+    )
     outcome = rows.outcome(DECISION) if DECISION in rows.cells.keys else rows.cells.sums.get("score")
     found: Json = {"proxies": [], "together": [], "channels": []}
     order = np.random.default_rng(seed).permutation(len(rows))
@@ -101,7 +95,7 @@ def proxies(
         found["proxies"] += singles
         found["together"].append(together)
         if outcome is not None:
-            labels = rows.outcome(LABEL) if label else None
+            labels = rows.outcome(LABEL) if rows.columns.label else None
             found["channels"].append(channels_of(group, rows.cells.keys[group], usable, outcome, labels, order, alpha))
     found["proxies"].sort(key=lambda proxy: -proxy["strength"]["value"])
     if len(rows) > 2 * _FOR_PAIRS:

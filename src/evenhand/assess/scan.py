@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import xlogy
 
 from evenhand.data.cells import Factor
-from evenhand.data.columns import Columns, Names, by_column
-from evenhand.data.reading import Reading
+from evenhand.data.columns import Columns, Names, edges_by_column
+from evenhand.data.options import Options
 from evenhand.data.rows import Feature, load_rows
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import text_of
@@ -55,22 +55,13 @@ def scan(
     features: Names = None,
     *,
     metric: str = "error_rate",
-    decision: str | None = None,
-    score: str | None = None,
-    threshold: float | None = None,
-    label: str | None = None,
-    positive: Mapping[str, Any] | None = None,
-    negative: Mapping[str, Any] | None = None,
     favorable: str | None = None,
-    count: str | None = None,
-    bins: Mapping[str, Sequence[float]] | None = None,
     categorical: Names = None,
     depth: int = 3,
     min_size: int = 30,
     top: int = 5,
-    drop_missing: bool = False,
     confidence: float = 0.95,
-    **reading: Unpack[Reading],
+    **options: Unpack[Options],
 ) -> Scan:
     """Search combinations of conditions for subgroups that fare worse than everyone else on a rate.
 
@@ -99,20 +90,23 @@ def scan(
     {'city': 'a'}
     """
     alpha, rate = check_confidence(confidence), metric_named(metric, check_favorable(favorable))
-    columns = Columns.among(locals(), bins=None)
+    bins = options.pop("bins", None)
+    columns = Columns.for_job("scan", **options)
     if not isinstance(rate, Rate):
         raise InputError(f"{metric} blends several rates. Scan for one of them, such as error_rate.")
-    if not columns.decided or (needs_label(rate) and label is None):
+    if not columns.decided or (needs_label(rate) and columns.label is None):
         raise InputError(
             f"{metric} needs a decision{' and a label' * needs_label(rate)}. Without labels, use "
             f"{option('metric', 'selection_rate')}"
         )
     if not 1 <= depth <= 4 or min_size < 1 or top < 1:
         raise InputError("depth must be from 1 to 4, and min_size and top at least 1.")
-    rows = load_rows(data, columns, features, categorical, **reading)
+    rows = load_rows(data, columns, features, categorical)
     if not rows.features:
         raise InputError("There are no columns to search. Name some with --feature (in Python, features=).")
-    kind = (2 * (np.nan_to_num(rows.outcome(LABEL), nan=2) if label else 2) + rows.outcome(DECISION)).astype(np.intp)
+    kind = (2 * (np.nan_to_num(rows.outcome(LABEL), nan=2) if columns.label else 2) + rows.outcome(DECISION)).astype(
+        np.intp
+    )
     table = np.bincount(kind, rows.cells.sums["n"], 6).astype(float)[None]
     everyone = Confusion(table, table)
     overall = everyone.bounds([rate], alpha / 2)[0, 0]
@@ -120,9 +114,11 @@ def scan(
         raise InputError(f"The {title_of(metric)} is undefined. {everyone.reason(rate, 0, phrases(columns))}")
     among = (rate.among.mask[kind] > 0) & (rows.cells.sums["n"] > 0)
     hit, people = rate.of.mask[kind][among] > 0, rows.cells.sums["n"][among]
-    edges = Columns.of(groups=list(by_column("bins", bins, list(rows.features))), bins=bins).bins
+    edges = edges_by_column(bins, list(rows.features))
     coded = [_column(name, feature, among, edges.get(name), min_size) for name, feature in rows.features.items()]
-    search = _Search([column for column in coded if len(column.texts)], people if count else None, depth, min_size)
+    search = _Search(
+        [column for column in coded if len(column.texts)], people if columns.count else None, depth, min_size
+    )
 
     sides = _worse_sides(rate, favorable)
     tried = max(sum(search.candidates), 1) * len(sides)

@@ -64,6 +64,15 @@ class Scores:
         """Whether there are labels."""
         return self.tally.columns.label is not None
 
+    @property
+    def opposite(self) -> bool:
+        """Whether a high score argues against the positive decision, and so predicts the negative label."""
+        return self.tally.columns.score_direction == "opposite"
+
+    def _by_event(self, cells: Floats) -> Floats:
+        """(groups, bins, 2): the labelled people without, and with, the event that a high score predicts."""
+        return cells[..., 1::-1] if self.opposite else cells[..., :2]
+
     @functools.cached_property
     def blind(self) -> np.ndarray:
         """The groups in which the outcomes of one decision were never seen."""
@@ -87,7 +96,7 @@ class Scores:
 
     @functools.cached_property
     def _auc(self) -> tuple[calibration.Bounder, Floats]:
-        return calibration.auc(self.w[..., :2], self.w2[..., :2], self._mixed)
+        return calibration.auc(self._by_event(self.w), self._by_event(self.w2), self._mixed)
 
     @functools.cached_property
     def panel(self) -> Panel:
@@ -100,6 +109,9 @@ class Scores:
             )
         }
         if self.labelled:
+            predicted, other = words["label"], words["no_label"]
+            if self.opposite:
+                predicted, other = other, predicted
             by_label = {
                 "balance_positive": Entry(
                     self._mean(self.score, slice(1, 2), limits), f"the average score of people with {words['label']}"
@@ -107,14 +119,12 @@ class Scores:
                 "balance_negative": Entry(
                     self._mean(self.score, slice(1), limits), f"the average score of people with {words['no_label']}"
                 ),
-                "auc": Entry(
-                    self._auc[0],
-                    f"the chance that someone with {words['label']} outscores someone with {words['no_label']}",
-                ),
+                "auc": Entry(self._auc[0], f"the chance that someone with {predicted} outscores someone with {other}"),
             }
             entries |= {name: self._identified(entry) for name, entry in by_label.items()}
         if self.labelled and self.probabilities:
-            label, known = np.array([0.0, 1.0, 0.0]), (self.w[..., :2], self.w2[..., :2], self.score[..., :2])
+            label = np.array([1.0, 0.0, 0.0] if self.opposite else [0.0, 1.0, 0.0])
+            known = self._by_event(self.w), self._by_event(self.w2), self._by_event(self.score)
             band = np.floor(self.edges * calibration.BANDS + 1e-9).clip(0, calibration.BANDS - 1)
             intercept, slope = calibration.calibration_line(*known)
             unfitted = "The line cannot be fitted: the group needs varied scores and overlapping outcomes."
@@ -170,7 +180,7 @@ class Scores:
             found["same_outcomes_p_value"] = finite(calibration.same_outcomes_test(*tables))
         if self.labelled and self.probabilities:
             statistic, freedom, p_values = calibration.calibration_test(
-                self.w[..., :2], self.w2[..., :2], self.score[..., :2]
+                self._by_event(self.w), self._by_event(self.w2), self._by_event(self.score)
             )
             tested = ~np.isnan(statistic)
             found["calibration_test"] = {
@@ -206,7 +216,7 @@ class Scores:
         """Reliability: each group's outcome rate in each band of scores, and the gap there."""
         starts = self._starts(calibration.BANDS)
         n, w, w2, s = (
-            np.add.reduceat(a[..., :2], starts, axis=1).T for a in (self.n, self.w, self.w2, self.w * self.score)
+            np.add.reduceat(self._by_event(a), starts, axis=1).T for a in (self.n, self.w, self.w2, self.w * self.score)
         )
         squares = None if self.tally.columns.weight is None else (w2[1], w2[0])
         measured = Measured.of(
@@ -238,7 +248,7 @@ class Scores:
         ]
 
     def _thresholds(self) -> list[Json]:
-        """Each gap if the decision were `score >= threshold`, at edges of bins, where it is exact."""
+        """Each gap if the decision were made at another threshold, at edges of bins, where it is exact."""
         starts = self._starts(_THRESHOLDS)[1:]
         if not len(starts):
             return []
@@ -246,7 +256,9 @@ class Scores:
         def tables(cells: Floats) -> Floats:
             total = np.cumsum(cells, axis=1)
             below = total[:, starts - 1]
-            return np.stack([below, total[:, -1:] - below], axis=-1).transpose(1, 0, 2, 3).reshape(-1, 6)
+            above = total[:, -1:] - below
+            by_decision = [above, below] if self.opposite else [below, above]
+            return np.stack(by_decision, axis=-1).transpose(1, 0, 2, 3).reshape(-1, 6)
 
         confusion = Confusion(
             tables(self.n), tables(self.w), None if self.tally.columns.weight is None else tables(self.w2)

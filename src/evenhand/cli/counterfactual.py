@@ -5,12 +5,12 @@ from typing import Annotated, Any
 import typer
 
 import evenhand
-from evenhand.cli.options import ON_FEATURES, Files, shared
+from evenhand.cli.options import JOBS, ON_FEATURES, Files, shared
 from evenhand.cli.printing import deliver
 from evenhand.errors import InputError
 
 
-@shared("threshold", "reference", *ON_FEATURES)
+@shared(*JOBS["counterfactual"], "threshold", "reference", *ON_FEATURES)
 def command(
     files: Files,
     graph: Annotated[

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 import typer
 
 import evenhand
-from evenhand.cli.options import OUTCOMES, OUTPUT, READING, shared, taken
+from evenhand.cli.options import JOBS, OUTPUT, shared, taken
 from evenhand.cli.printing import deliver
 from evenhand.errors import InputError
 
 
-@shared("groups", *OUTCOMES, "favorable", "count", "weight", "reference", "bins", "confidence", *READING, *OUTPUT)
+@shared(*JOBS["explain"], "favorable", "reference", "confidence", *OUTPUT)
 def command(
     before: Annotated[
         str, typer.Argument(help="A file or, with --store, a batch or a range such as 2027-01..2027-03.")

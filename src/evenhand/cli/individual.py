@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import typer
 
 import evenhand
-from evenhand.cli.options import ON_FEATURES, OUTCOMES, Files, numbers, shared
+from evenhand.cli.options import JOBS, ON_FEATURES, Files, numbers, shared
 from evenhand.cli.printing import deliver
 
 
-@shared(*OUTCOMES, "bins", "id", *ON_FEATURES)
+@shared(*JOBS["individual"], "id", *ON_FEATURES)
 def command(
     files: Files,
     feature_weight: Annotated[

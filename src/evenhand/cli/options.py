@@ -102,7 +102,7 @@ _OPTIONS = {
 OUTCOMES = ("decision", "score", "threshold", "label", "positive", "negative", "drop_missing")
 COLUMNS = ("groups", *OUTCOMES, "count", "weight", "control", "bins", "task")
 OUTPUT = ("json", "html")
-ON_FEATURES = ("groups", "features", "categorical", "model", "pos_label", "confidence", "seed", *READING, *OUTPUT)
+ON_FEATURES = ("features", "categorical", "model", "pos_label", "confidence", "seed", *OUTPUT)
 
 
 def shared(*names: str) -> Callable[[Command], Command]:

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import typer
 
 import evenhand
-from evenhand.cli.options import OUTCOMES, OUTPUT, READING, Files, shared
+from evenhand.cli.options import JOBS, OUTPUT, Files, shared
 from evenhand.cli.printing import deliver
 
 
-@shared("features", "categorical", *OUTCOMES, "favorable", "count", "bins", "confidence", *READING, *OUTPUT)
+@shared("features", "categorical", *JOBS["scan"], "favorable", "confidence", *OUTPUT)
 def command(
     files: Files,
     metric: Annotated[str, typer.Option(help="The rate to search on.")] = "error_rate",

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 import typer
 
 import evenhand
-from evenhand.cli.options import COLUMNS, READING, Files, shared
+from evenhand.cli.options import JOBS, Files, shared
 from evenhand.cli.printing import check_outputs, progress, say
 from evenhand.output import json_text
 
 
-@shared(*COLUMNS, *READING)
+@shared(*JOBS["tally"])
 def command(
     files: Files,
     json: Annotated[

@@ -15,6 +15,11 @@ class Factor(NamedTuple):
     codes: Ints
     levels: Sequence[Any]
 
+    @classmethod
+    def of(cls, values: Sequence[Any]) -> "Factor":
+        """A short list of values, coded."""
+        return cls(np.arange(len(values)), values).recode(values)
+
     def recode(self, values: Sequence[Any], order: Callable[[Any], Any] | None = None) -> "Factor":
         """Give each level a new value, and merge those that become equal."""
         levels = list(dict.fromkeys(values))

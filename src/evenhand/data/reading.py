@@ -44,7 +44,7 @@ def _open(data: Any, wanted: Sequence[str], reading: options.Reading) -> Source:
     if isinstance(data, Mapping):
         return MemorySource.of(data)
     library = type(data).__module__.partition(".")[0]
-    if hasattr(data, "iloc") and hasattr(data, "columns"):
+    if hasattr(type(data), "iloc") and hasattr(data, "columns"):
         # groupby and set_index move columns into the index.
         levels = [name for name in data.index.names if name is not None and name not in data.columns]
         series = [column for _, column in data.items()]

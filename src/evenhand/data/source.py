@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.values import fold, why_not_a_number
-from evenhand.errors import InputError, closest
+from evenhand.errors import InputError, closest, option
 from evenhand.result import Json
 from evenhand.stats.bounds import Floats
+
+if TYPE_CHECKING:
+    from evenhand.data.selection import Selection
 
 MAX_CELLS = 5_000_000
 """The most combinations of values that one query may send back."""
@@ -44,6 +47,8 @@ class Source(ABC):
     columns: Sequence[str]
     date_format: str | None = None
     """How its dates are written, which says where a `Day` is cut. None is year first."""
+    selection: "Selection | None" = None
+    """The conditions that its rows were kept by, once `missing`, `exclude` and `where` are applied."""
 
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = columns
@@ -84,7 +89,17 @@ class Source(ABC):
     def not_a_number(self, column: str, text: str) -> InputError:
         """The error for a cell that should hold a number."""
         place = self.locate(column, lambda cell: fold(cell) == fold(text))
-        return InputError(f'Column "{column}" must hold numbers, but has "{text}"{place}. {why_not_a_number(text)}')
+        return InputError(
+            f'Column "{column}" must hold numbers, but has "{text}"{place}. {why_not_a_number(column, text)}'
+        )
+
+    def sheet_error(self, column: str, text: str) -> InputError:
+        """The error for a cell whose formula failed."""
+        place = self.locate(column, lambda cell: fold(cell) == fold(text))
+        return InputError(
+            f'Column "{column}" has the spreadsheet error {text}{place}. Mend the formula, or if the value is not '
+            f"known, use {option('missing', {column: [text]})}."
+        )
 
 
 def find_column(columns: Sequence[str], wanted: str, table: str) -> int:

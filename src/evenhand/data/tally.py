@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from evenhand.data.account import Account
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns
 from evenhand.data.meaning import as_groups
@@ -15,7 +16,7 @@ from evenhand.result import Json
 from evenhand.stats.bounds import Bools
 from evenhand.stats.means import POWERS
 
-FORMAT = 1
+FORMAT = 2
 DECISION, LABEL, BIN, BUCKET = "@decision", "@label", "@bin", "@bucket"
 """The keys that are not the user's own columns."""
 
@@ -59,6 +60,8 @@ class Tally:
     """The least and greatest score, if scores are binned. `BIN` is `floor(score * 10**digits)`."""
     notes: tuple[str, ...] = ()
     files: Sequence[Mapping[str, str]] = field(default_factory=tuple)
+    account: Account = field(default_factory=Account)
+    """How the rows were read, and who was left out."""
 
     @property
     def rows(self) -> int:
@@ -111,12 +114,17 @@ class Tally:
                 key = key.recode(key.levels, missing_last)
             cells = cells.with_key(name, key)
         files = tuple(file for tally in tallies for file in tally.files)
-        return replace(first, cells=cells.rollup(), span=span, notes=tuple(dict.fromkeys(notes)), files=files)
+        account = Account.pool([tally.account for tally in tallies])
+        return Tally(first.columns, cells.rollup(), span, tuple(dict.fromkeys(notes)), files, account)
 
     def _meaning(self) -> Json:
         """The settings that decide what a cell means."""
         settings = self.columns.to_dict() | {"score bins": self.span is not None}
-        return {name: value for name, value in settings.items() if name not in ("count", "drop_missing")}
+        return {
+            name: value
+            for name, value in settings.items()
+            if name not in ("count", "drop_missing") and not (name.endswith("_direction") and value == "same")
+        }
 
     def _coarsened(self, span: tuple[float, float] | None) -> Cells:
         if span is None:
@@ -157,8 +165,14 @@ class Tally:
 
     def to_dict(self) -> Json:
         """The stored form."""
-        files = [dict(file) for file in self.files]
-        return {"format": FORMAT, "kind": "tally", **self._content(), "notes": list(self.notes), "files": files}
+        return {
+            "format": FORMAT,
+            "kind": "tally",
+            **self._content(),
+            "notes": list(self.notes),
+            "files": [dict(file) for file in self.files],
+            "account": self.account.to_dict(),
+        }
 
     def save(self, path: PathLike) -> None:
         """Write the tally as versioned JSON."""
@@ -172,14 +186,15 @@ class Tally:
         span = saved["span"] and (float(saved["span"][0]), float(saved["span"][1]))
         sums = {name: np.array(saved["sums"][name], dtype=float) for name in sum_names(columns, span is not None)}
         names = [*columns.keys, DECISION, LABEL, *[BIN] * (span is not None), *[BUCKET] * (task in LIST_SUMS)]
-        keys = {name: Factor(np.arange(len(values := saved["keys"][name])), values).recode(values) for name in names}
+        keys = {name: Factor.of(saved["keys"][name]) for name in names}
         if {len(key.codes) for key in keys.values()} | set(map(len, sums.values())) != {len(sums["n"])}:
             raise ValueError("its lists differ in length")
         if not all(np.isfinite(v).all() for v in sums.values()) or min(sums[k].min() for k in ("n", "w", "w2")) < 0:
             raise ValueError("a count is negative or missing")
         if not task and not ({*keys[DECISION].levels} <= {0, 1} and {*keys[LABEL].levels} <= {0, 1, None}):
             raise ValueError("an outcome is not 0 or 1")
-        return cls.pool([cls(columns, Cells(keys, sums), span, tuple(saved["notes"]), saved["files"])])
+        account = Account() if saved["format"] == 1 else Account.from_dict(saved["account"])
+        return cls.pool([cls(columns, Cells(keys, sums), span, tuple(saved["notes"]), saved["files"], account)])
 
     @classmethod
     def load(cls, path: PathLike) -> "Tally":

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.errors import option
+from evenhand.errors import flags, option
 
 YES_NO = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n": 0}
 NOT_GIVEN = ("", "na", "n/a", "nan", "null", "none")
@@ -25,6 +25,7 @@ TOTAL_PHRASE = re.compile(r"\b(sub)?totals?\b|^(all|overall)$")
 """The folded label of a totals row, and words that may be one, as in "Sales total"."""
 
 _SHEET_ERROR = re.compile(r"#(N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!|CALC!|ERROR!)$", re.I)
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _POINTED_WHOLE = re.compile(r"(-?\d+)\.0+")
 _LEADING_NUMBER = re.compile(r"(under )?(-?\d+(?:\.\d+)?)")
 
@@ -58,7 +59,12 @@ def name_of(value: Any) -> str | None:
 
 def fold(value: Any) -> str:
     """The form in which two spellings of a column's name, a value or a group are equal."""
-    return (name_of(value) or "").casefold()
+    return fold_name(name_of(value) or "")
+
+
+def fold_name(name: str) -> str:
+    """`fold`, for what `name_of` gave."""
+    return name.casefold() if name.isascii() else name.translate(_FULL_WIDTH).casefold()
 
 
 def at_precision(edge: float, dtype: str) -> float:
@@ -96,10 +102,10 @@ def number_of(value: Any) -> float:
         return math.inf
 
 
-def why_not_a_number(text: str) -> str:
+def why_not_a_number(column: str, text: str) -> str:
     """The likely cause and the fix for a cell that should hold a number."""
     if is_sheet_error(text):
-        return "That is a spreadsheet error: mend the formula or empty the cell."
+        return f"That is a spreadsheet error: mend the formula, or use {option('missing', {column: [text]})}."
     if "%" in text:
         return "Percent signs are not read: save the column as plain numbers, such as 0.35."
     if re.fullmatch(r"[-+]?[\d.]*,\d+", text):
@@ -109,4 +115,7 @@ def why_not_a_number(text: str) -> str:
         )
     if re.fullmatch(r"[-+]?[\d.,\s']+", text):
         return "Save the column with one kind of decimal mark and no thousands separator."
-    return "If this is a row of units, totals or notes, delete it. Otherwise correct or empty the cell."
+    return (
+        f"If it means that the number is not known, use {option('missing', {column: [text]})}. If the row holds "
+        f"units, totals or notes, leave it out with {flags('exclude', {column: [text]})}."
+    )

@@ -12,8 +12,10 @@ import numpy as np
 from evenhand.data.arrays import attribute_columns, flat, named_columns
 from evenhand.data.columns import Columns
 from evenhand.data.counting import tally
-from evenhand.data.memory import check_aligned
+from evenhand.data.memory import check_aligned, factorize
+from evenhand.data.outcomes import UnnamedValuesError, pos_label_advice
 from evenhand.data.rows import load_rows
+from evenhand.data.values import text_of
 from evenhand.errors import InputError, closest
 from evenhand.metrics.catalogue import check_favorable, metric_named, needs_label
 from evenhand.metrics.criteria import CRITERIA
@@ -31,12 +33,32 @@ def _rates(
     given = {"y_true": y_true, "y_pred": y_pred, "sample_weight": weights}
     data = attributes | {name: flat(values) for name, values in given.items() if values is not None}
     label = "y_true" if any(map(needs_label, metrics)) else None
-    positive = None if pos_label is None else dict.fromkeys(filter(None, ["y_pred", label]), pos_label)
-    weight = None if weights is None else "sample_weight"
-    counted = tally(data, list(attributes), decision="y_pred", label=label, positive=positive, weight=weight)
+    outcomes = ["y_pred", "y_true"] if label else ["y_pred"]
+    try:
+        counted = tally(
+            data,
+            list(attributes),
+            decision="y_pred",
+            label=label,
+            # y_true and y_pred share their classes, so a model that is worse than chance is just that.
+            label_direction="same" if label else None,
+            positive=None if pos_label is None else dict.fromkeys(outcomes, pos_label),
+            weight=None if weights is None else "sample_weight",
+        )
+    except UnnamedValuesError as error:
+        raise _unclear_classes(error, data[error.column]) from None
     grouping = Grouping.of(counted.cells, list(attributes))
     rates, overall = (Confusion.of(counted, g).values(metrics) for g in (grouping, Grouping.of(counted.cells, [])))
     return rates[:, grouping.known], overall
+
+
+def _unclear_classes(error: UnnamedValuesError, values: Any) -> InputError:
+    """The same refusal in the words of these functions, which have `pos_label` and no options for columns."""
+    key = factorize(values)
+    classes = [level for level, rows in zip(key.levels, key.totals(), strict=True) if rows and text_of(level)]
+    if len(classes) > 2:
+        return InputError(f"{error.holds} This needs two classes. For scores or more classes, use evenhand.audit.")
+    return InputError(f"{error.holds} Say which is positive: {pos_label_advice(classes)}")
 
 
 def _gap(ratio: bool, names: Sequence[str], method: str, agg: str, *arrays: Any) -> float:

@@ -55,17 +55,22 @@ def phrases(columns: Columns) -> dict[str, str]:
     """What the placeholders in a metric's meaning stand for, in the user's own columns."""
 
     def equals(column: str | None) -> tuple[str, str]:
-        values = " or ".join(columns.positive.get(column or "", ()))
-        return (
-            (f"{column} = {values}", f"{column} other than {values}")
-            if values
-            else (f"{column} = yes", f"{column} = no")
-        )
+        if values := " or ".join(columns.positive.get(column or "", ())):
+            return f"{column} = {values}", f"{column} other than {values}"
+        if values := " or ".join(columns.negative.get(column or "", ())):
+            return f"{column} other than {values}", f"{column} = {values}"
+        return f"{column} = yes", f"{column} = no"
 
-    decided = equals(columns.decision)
+    decision, no_decision = equals(columns.decision)
     if columns.threshold is not None:
-        decided = (f"{columns.score} at or above {columns.threshold:g}", f"{columns.score} below {columns.threshold:g}")
-    return dict(zip(("decision", "no_decision", "label", "no_label"), (*decided, *equals(columns.label)), strict=True))
+        decision = f"{columns.score} at or above {columns.threshold:g}"
+        no_decision = f"{columns.score} below {columns.threshold:g}"
+        if columns.score_direction == "opposite":
+            decision, no_decision = no_decision, decision
+    label, no_label = equals(columns.label)
+    if columns.label_direction == "opposite":
+        label, no_label = no_label, label
+    return {"decision": decision, "no_decision": no_decision, "label": label, "no_label": no_label}
 
 
 @dataclass(frozen=True)

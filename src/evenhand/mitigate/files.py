@@ -34,7 +34,7 @@ def fit_rule(
     """Fit a `GroupThresholds` or `RejectOption` that has no estimator. The rule remembers its columns."""
     if not columns.groups or columns.score is None or columns.label is None:
         raise InputError("Fitting a rule needs --group, --score and --label.")
-    rows = load_rows(data, columns, **reading)
+    rows = load_rows(data, columns.with_reading(**reading))
     labels = rows.outcome(LABEL)
     if missing := int(np.isnan(labels).sum()):
         if not columns.drop_missing:
@@ -65,7 +65,7 @@ def apply_rule(
     """Write the table as CSV with each decision and its probability. Returns the rows, and the positive decisions."""
     if (score := score or rule.about.get("score")) is None:
         raise InputError("This rule does not know its score's column. Name it with --score.")
-    rows = load_rows(data, Columns.of(groups=list(rule.groups[0]), score=score, bins=rule.about.get("bins")), **reading)
+    rows = load_rows(data, Columns.of(groups=list(rule.groups[0]), score=score, bins=rule.about.get("bins"), **reading))
     groups, scores = {group: rows.cells.keys[group] for group in rule.groups[0]}, rows.cells.sums["score"]
     decisions = rule.decide(scores, groups, ids=_ids(rows, id or rule.about.get("id")))
     names = [column for column in rows.source.columns if column]

@@ -361,7 +361,7 @@ class Log:
                     np.array([number_of(level) for level in factor.levels])[factor.codes], tables.bins[name]
                 )
             named[name], merged = as_groups(name, factor, sums["n"])
-            notes += merged + check_groups(people or self.source, name, named[name].levels)
+            notes += merged + check_groups(people or self.source, name, named[name], sums["n"])
         if tables.relevant is not None and (idle := sums["n"].sum() - np.nansum(sums["judged"])):
             if idle == sums["n"].sum():
                 raise InputError(

@@ -5,6 +5,7 @@ Each kind of result has a module with `layout(data) -> Document`, which arranges
 
 import importlib
 import importlib.util
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from evenhand.errors import InputError, MissingExtraError, closest
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 def laid_out(data: Json) -> Document:
     """The layout of a result's JSON."""
     document: Document = importlib.import_module(f"evenhand.report.{data['kind']}").layout(data)
-    return document
+    return replace(document, reading=data["reading"]["text"]) if data.get("reading") else document
 
 
 def text(result: Result, width: int = 100) -> str:

@@ -71,6 +71,14 @@ class Document:
     title: str
     subtitle: str
     blocks: Sequence[Block]
+    reading: Sequence[str] = ()
+    """How the data was read, which comes before anything that was found in it."""
+
+    @property
+    def body(self) -> list[Block]:
+        """Everything below the subtitle."""
+        opening = [Section("How the data was read", [Items(self.reading)])] if self.reading else []
+        return [*opening, *self.blocks]
 
 
 def walk(blocks: Sequence[Block]) -> Iterator[Block]:

@@ -12,7 +12,7 @@ from evenhand.result import Json
 def as_section(result: Json, *, folded: bool = False) -> Section:
     """A whole report as one section of another."""
     part = laid_out(result)
-    return Section(part.title, [Text(part.subtitle, "quiet"), *part.blocks], folded)
+    return Section(part.title, [Text(" ".join([part.subtitle, *part.reading]), "quiet"), *part.blocks], folded)
 
 
 def layout(data: Json) -> Document:

@@ -22,7 +22,7 @@ def printable(text: str) -> str:
 def to_text(document: Document, width: int = 100) -> str:
     """Sentences wrapped to `width`, and tables cut into as many strips as fit it."""
     head = f"{printable(document.title)}\n{_wrapped(document.subtitle, width)}"
-    return "\n\n".join([head, *_text(document.blocks, width, "=")])
+    return "\n\n".join([head, *_text(document.body, width, "=")])
 
 
 def _wrapped(text: str, width: int, first: str = "") -> str:
@@ -77,7 +77,7 @@ def _strips(table: Table, width: int) -> Iterator[str]:
 def to_markdown(document: Document) -> str:
     """Everything but the plots, with every mark-up character in the text escaped."""
     head = [f"# {_escaped(document.title)}", _escaped(document.subtitle)]
-    return "\n\n".join([*head, *_markdown(document.blocks, 2)]) + "\n"
+    return "\n\n".join([*head, *_markdown(document.body, 2)]) + "\n"
 
 
 def _escaped(text: str) -> str:

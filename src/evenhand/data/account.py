@@ -1,0 +1,86 @@
+"""How the data was read: which values had which meaning, and who was left out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from evenhand.data.cells import Cells, Factor
+from evenhand.result import Json
+
+WHY, COLUMN = "@why", "@column"
+"""The keys that say why rows were left out, which is "where", "exclude" or "missing", and in which column."""
+
+Meanings = Mapping[str, tuple[str, ...]]
+"""The values of one column that were read as "positive", as "negative" and as "missing"."""
+
+
+@dataclass(frozen=True)
+class Account:
+    """What a result needs to say how its data was read. Accounts add, as their tallies do."""
+
+    values: Mapping[str, Meanings] = field(default_factory=dict)
+    left_out: Cells | None = None
+    """`rows` and people, `n`, by the groups, any column of days, `WHY` and `COLUMN`. None if nobody was."""
+
+    def with_values(self, column: str, meanings: Meanings) -> "Account":
+        """The same, with more values of a column."""
+        known = dict(self.values.get(column, {}))
+        for meaning, values in meanings.items():
+            if values:
+                known[meaning] = tuple(sorted({*known.get(meaning, ()), *values}))
+        return replace(self, values={**self.values, column: known}) if known else self
+
+    def with_left_out(self, more: Cells | None) -> "Account":
+        """The same, with more people left out. Only the keys that both have are kept."""
+        if more is None or not len(more):
+            return self
+        parts = [more] if self.left_out is None else [self.left_out, more]
+        shared = [name for name in parts[0].keys if name in more.keys]
+        parts = [Cells({name: part.keys[name] for name in shared}, _people(part)) for part in parts]
+        return replace(self, left_out=Cells.concat(parts).rollup())
+
+    @staticmethod
+    def pool(accounts: Sequence["Account"]) -> "Account":
+        """The sum of some accounts."""
+        total = accounts[0]
+        for account in accounts[1:]:
+            for column, meanings in account.values.items():
+                total = total.with_values(column, meanings)
+            total = total.with_left_out(account.left_out)
+        return total
+
+    def to_dict(self) -> Json:
+        """The stored form."""
+        values = {
+            column: {meaning: list(texts) for meaning, texts in meanings.items()}
+            for column, meanings in self.values.items()
+        }
+        if self.left_out is None:
+            return {"values": values, "left_out": None}
+        keys = {name: key.tolist() for name, key in self.left_out.keys.items()}
+        sums = {name: amounts.astype(np.int64).tolist() for name, amounts in self.left_out.sums.items()}
+        return {"values": values, "left_out": {"keys": keys, "sums": sums}}
+
+    @classmethod
+    def from_dict(cls, saved: Json) -> "Account":
+        """Rebuild an account from what `to_dict` gave."""
+        values = {
+            column: {meaning: tuple(texts) for meaning, texts in meanings.items()}
+            for column, meanings in saved["values"].items()
+        }
+        if saved["left_out"] is None:
+            return cls(values)
+        keys = {name: Factor.of(levels) for name, levels in saved["left_out"]["keys"].items()}
+        sums = {name: np.array(saved["left_out"]["sums"][name], dtype=float) for name in ("rows", "n")}
+        return cls(values, Cells(keys, sums))
+
+
+def with_reason(cells: Cells, why: str, column: str) -> Cells:
+    """Cells that were left out, all for one reason."""
+    first = np.zeros(len(cells), dtype=np.intp)
+    return cells.with_key(WHY, Factor(first, [why])).with_key(COLUMN, Factor(first, [column]))
+
+
+def _people(cells: Cells) -> dict[str, np.ndarray]:
+    return {"rows": cells.sums["rows"], "n": cells.sums.get("n", cells.sums["rows"])}

@@ -1,0 +1,98 @@
+"""Whether the decision, the label and the score point the same way."""
+
+import numpy as np
+
+from evenhand.data.cells import Cells, combine
+from evenhand.data.columns import Columns
+from evenhand.data.tally import BIN, DECISION, LABEL
+from evenhand.errors import InputError, flags, option
+from evenhand.stats.bounds import Floats, Ints
+
+_SURE = 4.0
+"""Standard errors. Unrelated columns lie further out, on the wrong side, once in 30,000 tables."""
+_MOST_ROWS = 50_000
+
+
+def check_directions(columns: Columns, cells: Cells) -> None:
+    """Refuse cells in which a label or a score surely points against the rest, unless the user said "same"."""
+    if columns.task:
+        return
+    if "score" in cells.sums and len(cells) > _MOST_ROWS:  # These are rows, and a sample of them can tell.
+        cells = cells.where(np.random.default_rng(0).integers(0, len(cells), _MOST_ROWS))
+    label = cells.keys[LABEL].numbers() if columns.label is not None else None
+    decision = cells.keys[DECISION].numbers() if columns.decided else None
+    score = _score_ranks(columns, cells)
+    if sum(values is not None for values in (label, decision, score)) < 2:
+        return
+    strata = combine([cells.keys[name] for name in columns.groups], len(cells))[0]
+
+    def agreement(one: Floats | None, other: Floats | None) -> float:
+        return 0.0 if one is None or other is None else _z_within(one, other, cells.sums["n"], strata)
+
+    label_is_open, score_is_open = columns.label_direction != "same", columns.score_direction != "same"
+    if label_is_open and agreement(decision, label) < -_SURE and (score_is_open or columns.threshold is None):
+        raise _refusal(columns, "label", "the decision")
+    score_with_decision = 0.0 if columns.threshold is not None else agreement(decision, score)
+    if score_is_open and score_with_decision < -_SURE:
+        raise _refusal(columns, "score", "the decision")
+    if label_is_open and score_is_open and agreement(score, label) < -_SURE:
+        if columns.decided:
+            raise _refusal(columns, "label", f'the score "{columns.score}"')
+        raise _refusal(columns, "score", f'the label "{columns.label}"')
+
+
+def _score_ranks(columns: Columns, cells: Cells) -> Floats | None:
+    """The midrank of each cell's score, turned so that high should mean positive. Outliers cannot sway ranks."""
+    if BIN in cells.keys:
+        order = cells.keys[BIN].codes
+    elif "score" in cells.sums and (columns.label is not None or columns.decision is not None):
+        order = np.unique(cells.sums["score"], return_inverse=True)[1]
+    else:
+        return None
+    people = np.bincount(order, cells.sums["n"])
+    ranks = (np.cumsum(people) - people / 2)[order]
+    return np.asarray(-ranks if columns.score_direction == "opposite" else ranks)
+
+
+def _z_within(x: Floats, y: Floats, people: Floats, strata: Ints) -> float:
+    """The correlation of two quantities within strata, in standard errors (Mantel 1963). All arrays are by cell.
+
+    Pooling the groups could show a correlation that none of them has.
+    """
+    known = ~(np.isnan(x) | np.isnan(y))
+    x, y, people, strata = x[known], y[known], people[known], strata[known]
+    sizes = np.bincount(strata, people)
+
+    def centred(values: Floats) -> Floats:
+        return np.asarray(values - (np.bincount(strata, people * values) / sizes.clip(1))[strata])
+
+    x, y = centred(x), centred(y)
+    variance = (np.bincount(strata, people * x**2) * np.bincount(strata, people * y**2) / (sizes - 1).clip(1)).sum()
+    return float((people * x * y).sum() / np.sqrt(variance)) if variance > 1e-9 else 0.0
+
+
+def _refusal(columns: Columns, role: str, other: str) -> InputError:
+    setting = f"{role}_direction"
+    column, stated = (
+        (columns.label, columns.label_direction) if role == "label" else (columns.score, columns.score_direction)
+    )
+    if other == "the decision":
+        other = f'the decision "{columns.decision}"' if columns.decision else f'the decision from "{columns.score}"'
+    if stated == "opposite":
+        return InputError(
+            f'{setting} is "opposite", but as they are written, "{column}" and {other} surely point the same way. '
+            f"Leave {setting} out."
+        )
+    if role == "label":
+        example = "a positive label argues against the positive decision, as a default does against approval"
+    else:
+        example = "a high score argues against the positive decision, as a chance of default does against approval"
+    message = (
+        f'The {role} "{column}" and {other} surely point opposite ways, so errors would be counted as right '
+        f"answers. If {example}, say so: {option(setting, 'opposite')}."
+    )
+    if role == "label" and columns.threshold is not None:
+        side = "below" if columns.score_direction != "opposite" else "at or above"
+        turn = flags("score_direction", "opposite") if side == "below" else "no score_direction"
+        message += f" If instead the positive decision is a score {side} the threshold, give {turn}."
+    return InputError(f"{message} If the model really is worse than chance, give {flags(setting, 'same')}.")

@@ -1,0 +1,73 @@
+"""Whether a feature holds quantities or categories. A stray word never turns the one into the other."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from evenhand.data.cells import Factor
+from evenhand.data.meaning import as_groups
+from evenhand.data.memory import MemorySource
+from evenhand.data.placeholders import is_placeholder
+from evenhand.data.source import Source
+from evenhand.data.values import number_of, text_of, why_not_a_number
+from evenhand.errors import InputError, flags, quoted
+from evenhand.stats.bounds import Floats
+
+Feature = Floats | Factor
+"""Numbers, with NaN where missing, or categories, with None where missing."""
+
+_CODE = r"^\s*0\d"
+"""A leading zero makes a column of digits a code, not a quantity."""
+_DRESSED_NUMBER = re.compile(r"[-+]?[$€£]? ?\d[\d.,' ]*[%€]?")
+_MANY_NUMBERS, _FEW_WORDS = 20, 5
+
+
+def plainly_numeric(source: Source, names: Sequence[str]) -> list[str]:
+    """The columns that the engine can send as numbers: by their type, or as text in which every cell is one."""
+    typed = [name for name in names if source.dtype(name) != "other"]
+    unsure = [name for name in names if name not in typed]
+    if not unsure or isinstance(source, MemorySource) or not hasattr(getattr(source, "below", source), "sql"):
+        return typed
+    import narwhals as nw
+
+    from evenhand.data.lazy import LazySource, collect
+
+    assert isinstance(source, LazySource)
+    tests = {
+        f"t{i}": (nw.col(f"n{i}").abs() > 1.7e308) | nw.col(f"r{i}").cast(nw.String).str.contains(_CODE)
+        for i in range(len(unsure))
+    }
+    any_row = {name: test.cast(nw.Int8).max() for name, test in tests.items()}
+    found = source.run(lambda: collect(source.select(unsure, unsure).select(**any_row))).fetch([], list(tests))[1]
+    return typed + [name for name, worded in zip(unsure, found.values(), strict=True) if worded[0] == 0]
+
+
+def feature_of(source: Source, name: str, key: Factor, notes: list[str]) -> Feature:
+    """A column that came as text: numbers if all its cells are numbers or placeholders, and otherwise categories."""
+    used = key.totals() > 0
+    texts = [text_of(level) if in_use else None for level, in_use in zip(key.levels, used, strict=True)]
+    numbers = np.array([number_of(text) for text in texts], dtype=float)
+    words = [text for text, number in zip(texts, numbers, strict=True) if text and math.isinf(number)]
+    amounts = int(np.isfinite(numbers).sum())
+    if any(text and re.match(_CODE, text) for text in texts):
+        return category_of(name, key)
+    strays = [word for word in words[: 10 * _FEW_WORDS] if not is_placeholder(word)]
+    if amounts and not strays and len(words) <= 10 * _FEW_WORDS:
+        if words:
+            notes.append(f'In "{name}", {quoted(sorted(words))} among the numbers was read as missing.')
+        return np.where(np.isinf(numbers), np.nan, numbers)[key.codes]
+    dressed = [word for word in words if _DRESSED_NUMBER.fullmatch(word)]
+    if amounts + len(dressed) > _MANY_NUMBERS and len(words) - len(dressed) <= _FEW_WORDS and strays:
+        place = source.locate(name, lambda cell: text_of(cell) == strays[0])
+        raise InputError(
+            f'Column "{name}" holds numbers, but also "{strays[0]}"{place}. {why_not_a_number(name, strays[0])} '
+            f"If its numbers are codes, give {flags('categorical', name)}."
+        )
+    return category_of(name, key)
+
+
+def category_of(name: str, key: Factor) -> Factor:
+    """A column as categories. A model saw "Unknown" as a value of its own, so here it stays one."""
+    return as_groups(name, key, placeholders=False)[0]

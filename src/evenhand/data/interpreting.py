@@ -1,0 +1,281 @@
+"""From a table's own values to groups, decisions and labels: the one path behind tallies and rows.
+
+`role_keys` says what to ask the engine for. The answer is `Cells`, with one cell for each combination of values
+or for each row, and `interpret` gives them their meaning.
+"""
+
+import contextlib
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evenhand.data.account import Account, with_reason
+from evenhand.data.cells import Cells, Factor
+from evenhand.data.columns import Columns, bin_names
+from evenhand.data.directions import check_directions
+from evenhand.data.margins import refuse_margins
+from evenhand.data.meaning import as_groups, check_groups, refuse_identifiers
+from evenhand.data.outcomes import read_outcome
+from evenhand.data.source import Day, Formula, Key, Source, Terms
+from evenhand.data.tally import BIN, DECISION, LABEL, missing_last
+from evenhand.data.values import NOT_GIVEN, at_precision, fold, name_of, number_of
+from evenhand.errors import InputError, option, plural
+
+_USABLE, _UNUSABLE, _ABSENT = 0, 1, 2
+_SMALL_TABLE_ROWS, _SMALL_TABLE_COLUMNS = 5000, 20
+
+
+@dataclass(frozen=True)
+class Interpreted:
+    """Cells with checked group names, and with `DECISION` and `LABEL` as 1, 0 or None where the job has them."""
+
+    cells: Cells
+    account: Account
+    notes: list[str]
+
+
+def role_keys(source: Source, columns: Columns, *, binned: bool = False) -> dict[str, Key]:
+    """The keys that `interpret` needs. With `binned`, the caller adds `BIN`, which shows a missing score too."""
+    keys = {name: _attribute_key(source, columns, name) for name in columns.keys}
+    if columns.task != "regression":
+        keys |= {role: name for role, name in ((DECISION, columns.decision), (LABEL, columns.label)) if name}
+    if columns.threshold is not None:
+        keys[DECISION] = _threshold_key(source, columns)
+    for name in _required(columns, binned):
+        keys[_state_of(name)] = functools.partial(_state, columns, name)
+    return keys
+
+
+def _attribute_key(source: Source, columns: Columns, name: str) -> Key:
+    if name not in columns.bins:
+        return name
+    edges = [at_precision(edge, source.dtype(name)) for edge in columns.bins[name]]
+
+    def range_number(t: Terms) -> Any:
+        value = t.number(name)
+        return sum((t.when(value >= edge, 1, 0) for edge in edges), value * 0)
+
+    return range_number
+
+
+def _threshold_key(source: Source, columns: Columns) -> Formula:
+    score = columns.score
+    assert score is not None and columns.threshold is not None
+    edge = at_precision(columns.threshold, source.dtype(score))
+    above, below = (0, 1) if columns.score_direction == "opposite" else (1, 0)
+    return lambda t: t.when(t.number(score) >= edge, above, below)
+
+
+def _required(columns: Columns, binned: bool) -> list[str]:
+    """The columns in which every row needs a number."""
+    names = [columns.count, columns.weight, None if binned else columns.score]
+    return [name for name in dict.fromkeys(names) if name is not None]
+
+
+def _state_of(column: str) -> str:
+    return f"@state {column}"
+
+
+def _state(columns: Columns, column: str, t: Terms) -> Any:
+    value = t.number(column)
+    present = value > -1e300
+    if column == columns.count:
+        usable = (value >= 0) & (t.floor(value) == value)
+    elif column == columns.weight:
+        usable = value >= 0
+    else:
+        return t.when(present, _USABLE, _ABSENT)
+    return t.when(usable, _USABLE, t.when(present, _UNUSABLE, _ABSENT))
+
+
+def excluded(source: Source, columns: Columns) -> Cells | None:
+    """The rows that `exclude` and `where` leave out, by group. Ask for them first, and a pass is saved."""
+    if source.selection is None or not source.selection.conditions:
+        return None
+    everyone, count = source.selection.everyone, columns.count
+    keys = {name: _attribute_key(everyone, columns, name) for name in _account_keys(columns)}
+    sums: dict[str, Formula] = {} if count is None else {"n": lambda t: t.number(count)}
+    cells = source.selection.left_out(keys, sums)
+    for name in keys:
+        cells = cells.with_key(name, _named(columns, name, cells)[0])
+    return cells
+
+
+def _account_keys(columns: Columns) -> list[str]:
+    """What those who are left out are counted by: the groups, and the day so that a history can be split."""
+    return [*columns.groups, *(name for name in columns.control if isinstance(name, Day))]
+
+
+def interpret(source: Source, columns: Columns, cells: Cells) -> Interpreted:
+    """Give meaning to cells that have `role_keys`, and the sums `rows`, `n` and `w`."""
+    if not len(cells):
+        raise InputError(f"There are no rows in {source.name}. Give a table with at least one.")
+    reader = _Reader(source, columns, cells)
+    reader.check_amounts()
+    reader.refuse_margins()
+    reader.name_groups()
+    reader.read_outcomes()
+    reader.drop_missing()
+    if not reader.cells.sums["w"].sum():
+        raise InputError("Every count or weight is zero, so there is nobody to compare.")
+    check_directions(columns, reader.cells)
+    return Interpreted(reader.cells, reader.account, reader.notes)
+
+
+class _Reader:
+    """The steps of `interpret`, each of which changes the cells, the account and the notes."""
+
+    def __init__(self, source: Source, columns: Columns, cells: Cells) -> None:
+        self.source, self.columns, self.cells = source, columns, cells
+        self.account = Account().with_left_out(excluded(source, columns))
+        self.notes = [*source.notes, *(source.selection.notes if source.selection else ())]
+        self.required = _required(columns, BIN in cells.keys)
+
+    def check_amounts(self) -> None:
+        """Refuse a count or a weight that cannot be one."""
+        for column in self.required:
+            key = self.cells.keys[_state_of(column)]
+            states = whole_levels(key)
+            if Factor(key.codes, states).flags(lambda state: state == _UNUSABLE).any():
+                raise _bad_amount(self.source, column, whole=column == self.columns.count)
+            self._replace(_state_of(column), key.recode([None if state == _ABSENT else 0 for state in states]))
+
+    def refuse_margins(self) -> None:
+        """In a table of counts, refuse totals: among the groups, or in any other column of a small table."""
+        source, columns, cells = self.source, self.columns, self.cells
+        if columns.count is None or columns.reading.totals == "keep":
+            return
+        cells = Cells(cells.keys, {"rows": cells.sums["rows"], "n": np.nan_to_num(cells.sums["n"])})
+        outcomes = [role for role in (DECISION, LABEL) if role in cells.keys]
+        for name in columns.keys:
+            if name not in columns.bins and not isinstance(name, Day):
+                refuse_margins(cells, name, outcomes, [other for other in columns.keys if other != name])
+        if cells.sums["rows"].sum() > _SMALL_TABLE_ROWS or len(source.columns) > _SMALL_TABLE_COLUMNS:
+            return
+        keys, count = role_keys(source, columns), columns.count
+        keys = {name: keys[name] for name in (*columns.keys, *outcomes) if name in keys}
+        for name in source.columns:
+            if name and columns.spelled(name) not in columns.named:
+                spare = None
+                with contextlib.suppress(InputError):  # A column that cannot be a key holds no totals either.
+                    spare = source.aggregate({**keys, name: name}, {"n": lambda t: t.number(count)})
+                if spare is not None:
+                    refuse_margins(spare, name, [role for role in outcomes if role in keys], columns.keys)
+
+    def name_groups(self) -> None:
+        """Turn the values of groups and controls into checked names."""
+        people = np.nan_to_num(self.cells.sums["n"]) if self.columns.count else self.cells.sums["n"]
+        for name in self.columns.keys:
+            written, control = self.cells.keys[name], name in self.columns.control
+            if not isinstance(name, Day):
+                refuse_identifiers(name, written, people, control=control)
+            key, notes = _named(self.columns, name, self.cells)
+            if not isinstance(name, Day):
+                notes += check_groups(self.source, name, key, people, control=control)
+            self.notes += notes
+            self.account = self.account.with_values(
+                name, {"missing": _placeholders(written, key, name in self.columns.bins)}
+            )
+            self._replace(name, key)
+
+    def read_outcomes(self) -> None:
+        """Turn the decision and the label into classes, or into 1, 0 and None in the decision's direction."""
+        columns, rows = self.columns, self.cells.sums["rows"]
+        for role, column in ((DECISION, columns.decision), (LABEL, columns.label)):
+            if role not in self.cells.keys:
+                continue
+            key = self.cells.keys[role]
+            if column is None or columns.task == "regression":
+                key = key.recode(whole_levels(key), missing_last)
+            elif columns.task == "multiclass":
+                key = as_groups(column, key, rows, placeholders=False)[0]
+            else:
+                key, meanings = read_outcome(self.source, columns, column, key, rows)
+                self.account = self.account.with_values(column, meanings)
+            if role == LABEL and columns.label_direction == "opposite":
+                key = turned_round(key)
+            self._replace(role, key)
+        if BIN in self.cells.keys:
+            bins = self.cells.keys[BIN]
+            self._replace(BIN, bins.recode(whole_levels(bins), missing_last))
+
+    def drop_missing(self) -> None:
+        """Refuse rows that lack something that every row needs, or leave them out if the user allows it."""
+        needed = {_state_of(column): column for column in self.required}
+        if self.columns.decision is not None:
+            needed[DECISION] = self.columns.decision
+        if BIN in self.cells.keys and self.columns.score is not None:
+            needed[BIN] = self.columns.score
+        for key, column in needed.items():
+            kept = without_missing(self.source, self.columns, self.cells, key, column, self.notes)
+            if len(kept) < len(self.cells):
+                lost = self.cells.where(self.cells.keys[key].flags(lambda level: level is None))
+                lost = Cells(lost.keys, {name: np.nan_to_num(lost.sums[name]) for name in ("rows", "n")})
+                lost = with_reason(lost.rollup(_account_keys(self.columns)), "missing", column)
+                self.account = self.account.with_left_out(lost)
+            self.cells = kept
+        states = {_state_of(column) for column in self.required}
+        self.cells = Cells({name: key for name, key in self.cells.keys.items() if name not in states}, self.cells.sums)
+
+    def _replace(self, name: str, key: Factor) -> None:
+        self.cells = self.cells.with_key(name, key)
+
+
+def _named(columns: Columns, name: str, cells: Cells) -> tuple[Factor, list[str]]:
+    key = cells.keys[name]
+    if name in columns.bins:
+        ranges = bin_names(columns.bins[name])
+        key = Factor(key.codes, [None if level is None else ranges[level] for level in whole_levels(key)])
+    placeholders = name in columns.groups and columns.has_placeholders(name)
+    return as_groups(name, key, cells.sums["rows"], placeholders=placeholders)
+
+
+def _placeholders(written: Factor, named: Factor, binned: bool) -> tuple[str, ...]:
+    """The words that became missing when a column was named."""
+    if binned or None not in named.levels:
+        return ()
+    used = written.totals(named.flags(lambda level: level is None).astype(float))
+    return tuple(name for i in np.flatnonzero(used).tolist() if (name := name_of(written.levels[i])))
+
+
+def turned_round(outcome: Factor) -> Factor:
+    """An outcome with 1 for 0, and 0 for 1."""
+    return outcome.recode([None if bit is None else 1 - bit for bit in outcome.levels], missing_last)
+
+
+def without_missing(source: Source, columns: Columns, cells: Cells, key: str, column: str, notes: list[str]) -> Cells:
+    """Refuse the rows where `key` is None, or leave them out and add a note if the user allows it."""
+    if None not in cells.keys[key].levels:
+        return cells
+    missing = cells.keys[key].flags(lambda level: level is None)
+    if missing.all():
+        raise InputError(f'Column "{column}" is missing in every row. Check that it is the right column.')
+    rows = plural(cells.sums["rows"][missing].sum(), "row")
+    if missing.any() and not columns.drop_missing:
+        blanks = {*NOT_GIVEN, *map(fold, columns.missing.get(column, ()))}
+        # With conditions, the first blank in the file may be in a row that they leave out.
+        place = "" if columns.exclude or columns.where else source.locate(column, lambda cell: fold(cell) in blanks)
+        raise InputError(
+            f'Column "{column}" is missing in {rows}{place and ", first" + place}. Fill it in, or leave '
+            f"such rows out with {option('drop_missing', True)}."
+        )
+    if missing.any():
+        notes.append(f'Left out {rows} with no "{column}".')
+    return cells.where(~missing)
+
+
+def whole_levels(key: Factor) -> list[int | None]:
+    """The values of a formula as ints and None, whichever number type the engine sent back."""
+    return [None if level is None or level != level else int(level) for level in key.levels]
+
+
+def _bad_amount(source: Source, column: str, *, whole: bool) -> InputError:
+    place = source.locate(column, lambda cell: number_of(cell) < 0 or (whole and number_of(cell) % 1 > 0))
+    if whole:
+        return InputError(
+            f'Column "{column}" counts people, but has a negative or fractional number{place}. '
+            "Correct it, remove thousands separators, or give survey weights with --weight."
+        )
+    return InputError(f'Column "{column}" has a negative weight{place}. Weights must be zero or more.')

@@ -1,0 +1,143 @@
+"""Tallies in place of rows. They get the same reading, as far as counts allow."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from evenhand.data.account import with_reason
+from evenhand.data.columns import Columns
+from evenhand.data.conditions import Condition, conditions_of
+from evenhand.data.directions import check_directions
+from evenhand.data.interpreting import turned_round
+from evenhand.data.meaning import as_groups
+from evenhand.data.placeholders import is_placeholder
+from evenhand.data.tally import DECISION, LABEL, Tally
+from evenhand.data.values import fold
+from evenhand.errors import InputError, quoted
+
+
+def saved_tallies(data: Any) -> list[Tally]:
+    """The tallies that `data` is or names, if it is not a table."""
+    items = data if isinstance(data, list | tuple) else [data]
+    if items and all(isinstance(item, Tally) for item in items):
+        return list(items)
+    if not items or not all(isinstance(i, str | os.PathLike) and str(i).lower().endswith(".json") for i in items):
+        return []
+    from evenhand.data.files import matching
+
+    paths = list(dict.fromkeys(path.resolve() for item in items for path in matching(item)))
+    for path in paths:
+        with path.open("rb") as file:
+            if re.search(rb'"kind"\s*:\s*"tally"', file.read(1 << 24)):
+                return [Tally.load(path) for path in paths]
+    return []
+
+
+def refuse_file_options(data: Any, columns: Columns) -> None:
+    """Refuse options for the layout of files, if the data is tallies."""
+    if (stated := columns.reading.stated()) and saved_tallies(data):
+        raise InputError(f"A tally is already counted, so {next(iter(stated))} cannot apply to it. Leave that out.")
+
+
+def pooled_as(tallies: Sequence[Tally], columns: Columns) -> Tally:
+    """The sum of some tallies, read by `columns`. An option that their counts cannot honour is refused."""
+    if columns.reading.on is not None:
+        raise InputError("A tally holds no ids, so nothing can be joined to it. Give the data, or leave join out.")
+    parts = [reread(tally, columns) for tally in tallies]
+    pooled = parts[0] if len(parts) == 1 else Tally.pool(parts)
+    counted_with = pooled.columns.to_dict()
+    for name, value in columns.to_dict().items():
+        had = counted_with.get(name)
+        if name in ("missing", "exclude", "where") and _has_entries(had or {}, value):
+            continue
+        if value != had:
+            raise InputError(f"The tally was counted with {name}={had!r}, not {value!r}. Leave {name} out.")
+    check_directions(pooled.columns, pooled.cells)
+    times = Counter(file["sha256"] for file in pooled.files)
+    if repeated := sorted({file["name"] for file in pooled.files if times[file["sha256"]] > 1}):
+        note = f"{quoted(repeated)} went into more than one of these tallies, so the same people may count twice."
+        pooled = replace(pooled, notes=(*pooled.notes, note))
+    return pooled
+
+
+def _has_entries(had: dict[str, list[str]], asked: dict[str, list[str]]) -> bool:
+    folded = {fold(column): set(map(fold, values)) for column, values in had.items()}
+    return all(
+        fold(column) in folded and set(map(fold, values)) <= folded[fold(column)] for column, values in asked.items()
+    )
+
+
+def reread(tally: Tally, columns: Columns) -> Tally:
+    """A tally with placeholders missing, and with whatever else of `columns` can be applied to counts.
+
+    That is the directions, and `missing`, `exclude` and `where` on its own groups and controls. The result's
+    columns say what was applied.
+    """
+    for condition in conditions_of(columns):
+        tally = _with_condition(tally, condition, columns)
+    for name in tally.columns.keys:
+        tally = _with_missing(tally, name, columns)
+    return _with_directions(tally, columns)
+
+
+def _with_missing(tally: Tally, name: str, columns: Columns) -> Tally:
+    had = tally.columns.missing
+    asked = next((values for column, values in columns.missing.items() if fold(column) == fold(name)), None)
+    merged_already = bool(tally.account.values.get(name, {}).get("missing"))
+    if asked is not None and name not in tally.columns.bins and (asked or not merged_already):
+        values = tuple(dict.fromkeys([*had.get(name, ()), *asked]))
+        tally = replace(tally, columns=replace(tally.columns, missing={**had, name: values}))
+    own = tally.columns
+    declared = set() if name in own.bins else set(map(fold, own.missing.get(name, ())))
+    placeholders = name in own.groups and own.has_placeholders(name)
+    key = tally.cells.keys[name]
+    words = tuple(level for level in key.levels if placeholders and level is not None and is_placeholder(level))
+    if not words and not declared & set(map(fold, key.levels)):
+        return tally
+    key = key.recode([None if fold(level) in declared else level for level in key.levels])
+    key, notes = as_groups(name, key, tally.cells.sums["rows"], placeholders=placeholders)
+    account = tally.account.with_values(name, {"missing": words})
+    if account.left_out is not None and name in account.left_out.keys:
+        lost = account.left_out.keys[name]
+        lost = lost.recode([None if fold(level) in declared else level for level in lost.levels])
+        account = replace(account, left_out=account.left_out.with_key(name, lost))
+    return replace(tally, cells=tally.cells.with_key(name, key).rollup(), notes=(*tally.notes, *notes), account=account)
+
+
+def _with_condition(tally: Tally, condition: Condition, columns: Columns) -> Tally:
+    own = tally.columns
+    name = own.spelled(condition.column)
+    had = getattr(own, condition.setting)
+    if name not in own.keys or name in had or (name in own.bins and condition.numbers) or condition.days:
+        return tally
+    drops = tally.cells.keys[name].flags(lambda level: condition.drops(condition.matches(level)))
+    if drops.all():
+        raise InputError(f'No rows are left after {condition.setting} on "{name}". Check its values.')
+    texts = getattr(columns, condition.setting)[condition.column]
+    applied: dict[str, Any] = {condition.setting: {**had, name: texts}}
+    lost = with_reason(tally.cells.where(drops).rollup(own.groups), condition.setting, name)
+    return replace(
+        tally,
+        columns=replace(own, **applied),
+        cells=tally.cells.where(~drops),
+        account=tally.account.with_left_out(lost),
+    )
+
+
+def _with_directions(tally: Tally, columns: Columns) -> Tally:
+    own, cells = tally.columns, tally.cells
+    if own.task:
+        return tally
+    if columns.label_direction is not None and own.label is not None:
+        if (columns.label_direction == "opposite") != (own.label_direction == "opposite"):
+            cells = cells.with_key(LABEL, turned_round(cells.keys[LABEL])).rollup()
+        own = replace(own, label_direction=columns.label_direction)
+    if columns.score_direction is not None and own.score is not None:
+        turns = (columns.score_direction == "opposite") != (own.score_direction == "opposite")
+        if turns and own.threshold is not None:
+            cells = cells.with_key(DECISION, turned_round(cells.keys[DECISION])).rollup()
+        own = replace(own, score_direction=columns.score_direction)
+    return replace(tally, columns=own, cells=cells)

@@ -1,0 +1,178 @@
+"""The few lines that open every result, on how its data was read."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from evenhand.data.account import COLUMN, WHY, Account
+from evenhand.data.cells import Cells
+from evenhand.data.columns import Columns
+from evenhand.data.tally import DECISION, LABEL
+from evenhand.data.values import fold
+from evenhand.errors import listing, plural, quoted
+from evenhand.result import Json
+
+_MOST_GROUPS_NAMED, _MOST_GROUPS_LISTED = 8, 200
+
+
+def describe_reading(columns: Columns, cells: Cells, account: Account, favorable: str | None = None) -> Json:
+    """A result's "reading": sentences under `text`, and under `left_out` each group's loss for each reason."""
+    left_out = _left_out(columns, cells, account.left_out)
+    text = [
+        *_outcome_lines(columns, cells, account, favorable),
+        *_missing_lines(columns, cells, account),
+        *_left_out_lines(columns, account.left_out, left_out),
+    ]
+    return {"text": text, "left_out": left_out}
+
+
+def _outcome_lines(columns: Columns, cells: Cells, account: Account, favorable: str | None) -> list[str]:
+    if columns.task == "regression":
+        truth = f', and "{columns.label}" the true amount' if columns.label else ""
+        return [f'"{columns.score}" is the predicted amount{truth}.']
+    if columns.task == "multiclass":
+        truth = f', and "{columns.label}" the true one' if columns.label else ""
+        return [f'"{columns.decision}" is the predicted class{truth}.']
+    lines = []
+    if columns.decided and DECISION in cells.keys:
+        lines.append(_decision_line(columns, cells, account, favorable))
+    if columns.label is not None and LABEL in cells.keys:
+        lines.append(_label_line(columns, cells, account, favorable))
+    if columns.score is not None and columns.threshold is None:
+        lines.append(_score_line(columns, favorable))
+    return lines
+
+
+def _decision_line(columns: Columns, cells: Cells, account: Account, favorable: str | None) -> str:
+    people = _people_by_level(cells, DECISION)
+    if columns.decision is not None:
+        positive, negative = _sides(columns, account, columns.decision)
+        subject = f"{columns.decision} {positive}"
+    else:
+        positive, negative = f"at or above {columns.threshold:g}", f"below {columns.threshold:g}"
+        if columns.score_direction == "opposite":
+            positive, negative = negative, positive
+        subject = f"{columns.score} {positive}"
+    if favorable is None:
+        good = "Which is good for the person was not stated."
+    else:
+        good = f"The {favorable} decision is the good one for the person."
+    return (
+        f"Decision: {subject} is positive ({_count(people[1])}), and {negative} is negative ({people[0]:,.0f}). {good}"
+    )
+
+
+def _label_line(columns: Columns, cells: Cells, account: Account, favorable: str | None) -> str:
+    assert columns.label is not None
+    people = _people_by_level(cells, LABEL)
+    positive, negative = _sides(columns, account, columns.label)
+    if columns.label_direction == "opposite":
+        positive, negative = negative, positive
+    line = (
+        f"Label: {columns.label} {positive} is positive ({_count(people[1])}), so it calls for the positive "
+        f"decision, and {negative} is negative ({people[0]:,.0f})."
+    )
+    if favorable is not None:
+        line += f" The good outcome is {positive if favorable == 'positive' else negative}."
+    return line
+
+
+def _score_line(columns: Columns, favorable: str | None) -> str:
+    opposite = columns.score_direction == "opposite"
+    line = f"Score: a {'low' if opposite else 'high'} {columns.score} points to the positive decision"
+    if favorable is None:
+        return f"{line}."
+    high_is_good = (favorable == "positive") != opposite
+    return f"{line}, so {'high' if high_is_good else 'low'} is good."
+
+
+def _sides(columns: Columns, account: Account, column: str) -> tuple[str, str]:
+    """A column's positive and negative values in words: those that were seen, or else those that were named."""
+    seen = account.values.get(column, {})
+    positive = seen.get("positive") or columns.positive.get(column)
+    negative = seen.get("negative") or columns.negative.get(column)
+    if not positive and column not in columns.negative:
+        positive, negative = ("yes",), negative or ("no",)
+    return _either(positive), _either(negative)
+
+
+def _either(values: Sequence[str] | None) -> str:
+    return " or ".join(f'"{value}"' for value in values[:8]) if values else "anything else"
+
+
+def _missing_lines(columns: Columns, cells: Cells, account: Account) -> list[str]:
+    roles = {name: name for name in columns.groups}
+    if columns.label is not None and not columns.task and LABEL in cells.keys:
+        roles[columns.label] = LABEL
+    parts = []
+    for column, key in roles.items():
+        if unknown := _people_by_level(cells, key)[None]:
+            written = [*account.values.get(column, {}).get("missing", ()), *columns.missing.get(column, ())]
+            read_as = f" (any blank, and {quoted(dict.fromkeys(written))})" if written else ""
+            parts.append(f"{column} for {_count(unknown)}{read_as}")
+    parts += [
+        f"{column} where it is {_either(values)}"
+        for column, values in columns.missing.items()
+        if values and column not in roles
+    ]
+    return [f"Missing: {'; '.join(parts)}."] if parts else []
+
+
+def _left_out(columns: Columns, kept: Cells, dropped: Cells | None) -> list[Json]:
+    """For each reason and each value of each attribute: the people, and their share of all who had that value."""
+    if dropped is None:
+        return []
+    found = []
+    for name in (name for name in columns.groups if name in dropped.keys and name in kept.keys):
+        cells = dropped.rollup([WHY, COLUMN, name])
+        spelled = {fold(level): level for level in [*cells.keys[name].levels, *kept.keys[name].levels]}
+        everyone: Counter[str] = Counter()
+        for part in (kept, cells):
+            for level, people in _people_by_level(part, name).items():
+                everyone[fold(level)] += people
+        lost: Counter[tuple[str, str, str]] = Counter()
+        rows = zip(*(key.tolist() for key in cells.keys.values()), cells.sums["n"].tolist(), strict=True)
+        for why, column, level, people in rows:
+            lost[why, column, fold(level)] += people
+        found += [
+            {"why": why, "column": column, "group": {name: spelled[level]}, "n": int(n), "share": n / everyone[level]}
+            for (why, column, level), n in lost.most_common(_MOST_GROUPS_LISTED)
+            if n
+        ]
+    return found
+
+
+def _left_out_lines(columns: Columns, dropped: Cells | None, by_group: Sequence[Json]) -> list[str]:
+    if dropped is None:
+        return ["No rows were left out."]
+    reasons = dropped.rollup([WHY, COLUMN])
+    lines = []
+    for why, column, people in zip(*(key.tolist() for key in reasons.keys.values()), reasons.sums["n"], strict=True):
+        line = f"Left out: {_count(people)} {_reason(columns, why, column)}."
+        for name in columns.groups:
+            own = [row for row in by_group if (row["why"], row["column"]) == (why, column) and name in row["group"]]
+            own.sort(key=lambda row: -row["share"])
+            losses = [f"{row['group'][name] or '(missing)'} {row['n']:,} ({row['share']:.1%})" for row in own]
+            if losses:
+                line += f" By {name}: {listing(losses, _MOST_GROUPS_NAMED)}."
+        lines.append(line)
+    return lines
+
+
+def _reason(columns: Columns, why: str, column: str) -> str:
+    if why == "missing":
+        return f"with no {column}"
+    if why == "exclude":
+        return f"with {column} {_either(columns.exclude.get(column))}"
+    return f"whose {column} is not {_either(columns.where.get(column))}"
+
+
+def _people_by_level(cells: Cells, name: str) -> Counter[object]:
+    key = cells.keys[name]
+    people: Counter[object] = Counter()
+    for level, total in zip(key.levels, key.totals(cells.sums["n"]).tolist(), strict=True):
+        people[level] += int(total)
+    return people
+
+
+def _count(people: float) -> str:
+    return plural(people, "person", "people")

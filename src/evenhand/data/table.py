@@ -1,0 +1,30 @@
+"""The one way in. Every job opens its data here, and so gets `missing`, `exclude` and `where` applied."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from evenhand.data.columns import Columns
+from evenhand.data.reading import source_of
+from evenhand.data.source import Source
+
+
+def open_table(data: Any, columns: Columns, also: Iterable[str | None] = ()) -> Source:
+    """Open data without reading its rows. A table that is already open is returned as it is.
+
+    Parameters
+    ----------
+    also
+        More columns that the job will ask for, which helps to find the header.
+    """
+    if isinstance(data, Source):
+        source = data
+    else:
+        named = [*columns.named, *columns.missing, *columns.exclude, *columns.where, *filter(None, also)]
+        source = source_of(data, named, columns.reading)
+    if columns.count is not None:
+        source.counts.add(columns.count)
+    if source.selection is not None or not (columns.missing or columns.exclude or columns.where):
+        return source
+    from evenhand.data.selection import selected
+
+    return selected(source, columns)

@@ -1,0 +1,162 @@
+"""A lazy table with some values blank and some rows filtered out, still in its own engine."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+import narwhals as nw
+
+from evenhand.data.cells import Cells, Factor
+from evenhand.data.lazy import Frame, LazySource, collect, cut_to_day
+from evenhand.data.selection import Selection, Test, without_values
+from evenhand.data.source import Day, Formula, Key, Source, Terms
+from evenhand.data.values import at_precision, name_of, number_of, text_of
+from evenhand.errors import InputError
+from evenhand.result import Json
+from evenhand.stats.bounds import Floats
+
+T = TypeVar("T")
+Select = Callable[[Sequence[str], Sequence[str]], Frame]
+
+
+class View(LazySource):
+    """Every query on it is a query on the table below.
+
+    Parameters
+    ----------
+    blanks
+        For the positions of some columns, the values that are missing.
+    as_text
+        The positions of columns that are sent back as the engine's own text, which a `Test` then names.
+    """
+
+    def __init__(
+        self,
+        below: Source,
+        blanks: Mapping[int, Sequence[str]],
+        as_text: Sequence[int] = (),
+        selection: Selection | None = None,
+    ) -> None:
+        assert isinstance(below, LazySource)
+        Source.__init__(self, below.columns)
+        self.below, self._blanks, self._as_text, self._selection = below, blanks, as_text, selection
+        self.name, self.notes, self.counts = below.name, below.notes, below.counts
+        self.date_format = below.date_format
+        if hasattr(below, "skip_blank_rows"):
+            below.skip_blank_rows()
+
+    def select(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+        return self._narrowed(self.below.select, raw, numbers)
+
+    def select_unordered(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+        return self._narrowed(self.below.select_unordered, raw, numbers)
+
+    def _narrowed(self, select: Select, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+        tests = self._selection.tests if self._selection else []
+        wanted = [f"r{i}" for i in range(len(raw))] + [f"n{i}" for i in range(len(numbers))]
+        raw, numbers = list(raw), list(numbers)
+        kept = [self._kept(test, raw, numbers) for test in tests if test.dropped]
+        frame = self._blanked(select, raw, numbers)
+        return (frame.filter(*kept) if kept else frame).select(wanted)
+
+    def _kept(self, test: Test, raw: list[str], numbers: list[str]) -> nw.Expr:
+        """The rows that pass a test. The columns that it reads are added to `raw` and `numbers`."""
+
+        def number(name: str) -> nw.Expr:
+            numbers.append(name)
+            return nw.col(f"n{len(numbers) - 1}")
+
+        if isinstance(test.key, str):
+            raw.append(test.key)
+            key = nw.col(f"r{len(raw) - 1}").cast(nw.String)
+            key = cut_to_day(key, self.date_format) if isinstance(test.key, Day) else key
+        else:
+            key = test.key(Terms(number, lambda x: x.floor(), lambda test, a, b: nw.when(test).then(a).otherwise(b)))
+        values = sorted(level for level in test.dropped if level is not None and level == level)
+        drops_blanks = len(values) < len(test.dropped)
+        other = ~key.is_null() & ~key.is_in(values) if values else ~key.is_null()
+        return other if drops_blanks else key.is_null() | other
+
+    def _blanked(self, select: Select, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+        """The table below, with null for each value in `missing`."""
+        worded = [name for name in numbers if self._words(name)]
+        frame = select([*raw, *worded], numbers)
+        changed = {}
+        for i, name in enumerate(raw):
+            column = nw.col(f"r{i}")
+            if self.position(name) in self._as_text:
+                column = changed[f"r{i}"] = column.cast(nw.String)
+            if values := self._blanks.get(self.position(name)):
+                changed[f"r{i}"] = _null_if(_folded(nw.col(f"r{i}")).is_in(_spellings(values)), column)
+        for i, name in enumerate(numbers):
+            column = nw.col(f"n{i}")
+            if codes := self._codes(name):
+                column = changed[f"n{i}"] = _null_if(column.is_in(codes), column)
+            if name in worded:
+                text = _folded(nw.col(f"r{len(raw) + worded.index(name)}"))
+                changed[f"n{i}"] = _null_if(text.is_in(_spellings(self._words(name))), column)
+        return frame.with_columns(**changed) if changed else frame
+
+    def _codes(self, column: str) -> list[float]:
+        """The missing values of a column that are numbers."""
+        numbers = map(number_of, self._blanks.get(self.position(column), ()))
+        return [at_precision(number, self.dtype(column)) for number in numbers if math.isfinite(number)]
+
+    def _words(self, column: str) -> list[str]:
+        """Those that are not."""
+        values = self._blanks.get(self.position(column), ())
+        return [value for value in values if not math.isfinite(number_of(value))]
+
+    def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
+        cells = super().aggregate(keys, sums)
+        for name, key in keys.items():
+            if isinstance(key, str) and not isinstance(key, Day) and self.position(key) not in self._as_text:
+                cells = cells.with_key(name, self._without_blanks(key, cells.keys[name]))
+        return cells
+
+    def fetch(
+        self, factors: Sequence[str] = (), numbers: Sequence[str] = ()
+    ) -> tuple[dict[str, Factor], dict[str, Floats]]:
+        coded, amounts = super().fetch(factors, numbers)
+        return {name: self._without_blanks(name, key) for name, key in coded.items()}, amounts
+
+    def _without_blanks(self, column: str, key: Factor) -> Factor:
+        """The engine blanks the usual spellings. This finds the rest, such as those with odd spaces or accents."""
+        values = self._blanks.get(self.position(column))
+        return without_values(key, values) if values else key
+
+    def dtype(self, column: str) -> str:
+        return self.below.dtype(column)
+
+    def position(self, column: str) -> int:
+        return self.below.position(column)
+
+    def run(self, query: Callable[[], T]) -> T:
+        return self.below.run(query)
+
+    def malformed(self, column: str) -> InputError:
+        def first() -> Frame:
+            return self.select([column], [column]).filter(nw.col("n0").abs() > 1.7e308).select("r0").head(1)
+
+        cells = self.run(lambda: collect(first())).fetch(["r0"])[0]["r0"].tolist()
+        return self.not_a_number(column, text_of(cells[0]) or "") if cells else self.below.malformed(column)
+
+    def locate(self, column: str, test: Callable[[str], bool]) -> str:
+        return self.below.locate(column, test)
+
+    def describe(self) -> Json:
+        return self.below.describe()
+
+
+def _null_if(test: nw.Expr, column: nw.Expr) -> nw.Expr:
+    return nw.when(~test).then(column)
+
+
+def _folded(column: nw.Expr) -> nw.Expr:
+    return column.cast(nw.String).str.strip_chars().str.to_lowercase()
+
+
+def _spellings(values: Sequence[str]) -> list[str]:
+    """How an engine may write some values, in lower case. A whole number may have come through a float."""
+    names = [(name_of(value) or "").lower() for value in values]
+    return [*names, *(f"{name}.0" for name in names if name.lstrip("-").isdigit())]
