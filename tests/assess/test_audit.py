@@ -116,7 +116,7 @@ def test_several_positive_and_negative_values():
         small(values, positive={"d": "high"}, negative={"d": ["low", "medium"]}).rate("selection_rate", g="a").value
         == 0
     )
-    with pytest.raises(InputError, match="None is the positive value"):
+    with pytest.raises(InputError, match="No row has the value that was named as positive"):
         small(values, positive={"d": "hihg"})
 
 

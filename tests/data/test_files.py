@@ -65,7 +65,7 @@ def test_untidy_forms_read_as_the_clean_file(read, form):
 
 REFUSED = {
     "Line 7 .* totals row": CLEAN + "Total,1,2.5\n",
-    "y/n.* line 2.*units": CLEAN.replace("\n", "\n(text),(y/n),0\n", 1),
+    "(?s)y/n.* line 2.*units": CLEAN.replace("\n", "\n(text),(y/n),0\n", 1),
     "line 2.*units": CLEAN.replace("\n", "\n,,%\n", 1).replace("%", "(points)"),
     "line 3.*--decimal": CLEAN.replace(",", ";").replace("0.25", "0,25"),
     "line 4.*Percent": CLEAN.replace("0.75", "75%"),
@@ -114,7 +114,7 @@ def test_a_group_called_total_gets_a_note():
 
 
 def test_repeated_headers_are_not_rejected_people(read):
-    with pytest.raises(InputError, match=r'"hired" on line 4 .* repeated header'):
+    with pytest.raises(InputError, match=r'(?s)"hired" on line 4 .* repeated header'):
         read("group,hired,score\na,offer,1\nb,none made,0\n" * 4, score=None, positive={"hired": "offer"})
 
 

@@ -42,7 +42,7 @@ def test_format_1_keeps_opening():
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"format": 2}, "Upgrade"), ({"sums": {}}, "damaged"), ({"kind": 1}, "not a saved")]
+    ("change", "message"), [({"format": 99}, "Upgrade"), ({"sums": {}}, "damaged"), ({"kind": 1}, "not a saved")]
 )
 def test_other_files_are_refused(tmp_path, change, message):
     (tmp_path / "t.json").write_text(json.dumps(evenhand.tally(ROWS, **SETTINGS).to_dict() | change))

@@ -7,6 +7,7 @@ import typer
 import evenhand
 from evenhand.cli.options import JOBS, OUTPUT, shared, taken
 from evenhand.cli.printing import deliver
+from evenhand.data.options import flag_of
 from evenhand.errors import InputError
 
 
@@ -27,16 +28,18 @@ def command(
     **settings: Any,
 ) -> None:
     """Say whether a change in a ratio is more than noise, and where it came from."""
-    if (policy is None) != (store is None) or (store and (settings["groups"] or segment or feature)):
+    if (policy is None) != (store is None):
         raise InputError("Give two files with their columns, or else two periods with both --policy and --store.")
     if store is None:
-        deliver(
-            evenhand.explain_change,
-            [before, after],
-            {"before": before, "after": after, "segments": segment, "features": feature} | settings,
-            "Counting",
-        )
-    else:
-        deliver(
-            lambda: evenhand.Monitor(policy, store).explain(before, after), [policy, store], taken(settings, *OUTPUT)
-        )
+        own = {"before": before, "after": after, "segments": segment, "features": feature}
+        deliver(evenhand.explain_change, [before, after], own | settings, "Counting")
+        return
+    for_files = settings | {"segment": segment, "feature": feature, "confidence": settings["confidence"] != 0.95}
+    for name, value in for_files.items():
+        if value and name not in OUTPUT:
+            raise InputError(f"With --store the policy says how data is read, so {flag_of(name)} cannot apply.")
+    deliver(
+        lambda policy: evenhand.Monitor(policy, store).explain(before, after),
+        [policy, store],
+        {"policy": policy} | taken(settings, *OUTPUT),
+    )

@@ -206,7 +206,8 @@ def _check_directions(values: dict[str, Any]) -> None:
         direction = values.get(f"{role}_direction")
         if direction not in (None, "same", "opposite"):
             raise InputError(f'{role}_direction is "{direction}". Give "same" or "opposite" to the positive decision.')
-        if direction is not None and role not in values:
+        # A tally names its own columns, so a direction may come alone.
+        if direction is not None and role not in values and any(other in values for other in _ROLES):
             raise InputError(f"{role}_direction is given, but no {role}. Name that column too, or leave it out.")
 
 

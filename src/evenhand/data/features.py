@@ -46,6 +46,7 @@ def plainly_numeric(source: Source, names: Sequence[str]) -> list[str]:
 
 def feature_of(source: Source, name: str, key: Factor, notes: list[str]) -> Feature:
     """A column that came as text: numbers if all its cells are numbers or placeholders, and otherwise categories."""
+    key = key.recode(key.levels)  # Equal values may have come as separate levels.
     used = key.totals() > 0
     texts = [text_of(level) if in_use else None for level, in_use in zip(key.levels, used, strict=True)]
     numbers = np.array([number_of(text) for text in texts], dtype=float)

@@ -10,7 +10,7 @@ from evenhand.data.cells import Factor
 from evenhand.data.outcomes import as_outcome as as_outcome
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.source import Source
-from evenhand.data.values import fold_name, is_sheet_error, name_of, natural_order
+from evenhand.data.values import TOTAL_PHRASE, fold_name, is_sheet_error, name_of, natural_order
 from evenhand.errors import InputError, option, quoted
 from evenhand.stats.bounds import Floats
 
@@ -61,10 +61,11 @@ def refuse_identifiers(column: str, key: Factor, people: Floats | None = None, *
     """Refuse a column with about one value for each person, before any work is spent on its values."""
     if len(key.levels) <= _MANY_VALUES:
         return
+    if not _are_nearly_all_different(key.totals(people)):
+        return
+    key = key.recode(key.levels)  # Equal values may have come as separate levels.
     sizes = key.totals(people)
-    present = int(np.count_nonzero(sizes))
-    # The commonest value is passed over, as it may be the blank of everyone who has no such id.
-    if present <= _MANY_VALUES or present < 0.8 * (sizes.sum() - sizes.max()):
+    if not _are_nearly_all_different(sizes):
         return
     sample = np.linspace(0, len(sizes) - 1, min(len(sizes), 5000)).astype(np.intp)
     edges = _quantile_edges([name_of(key.levels[i]) for i in sample.tolist()], sizes[sample], control=control)
@@ -72,9 +73,15 @@ def refuse_identifiers(column: str, key: Factor, people: Floats | None = None, *
     if edges:
         fix = f"If it is a quantity, put it into ranges: {option('bins', {column: edges})}"
     raise InputError(
-        f'Column "{column}" has {present:,} different values for {sizes.sum():,.0f} people, so it tells people '
+        f'Column "{column}" has {np.count_nonzero(sizes):,} different values for {sizes.sum():,.0f} people, so it tells people '
         f"apart and forms no groups. {fix}"
     )
+
+
+def _are_nearly_all_different(sizes: Floats) -> bool:
+    present = np.count_nonzero(sizes)
+    # The commonest value is passed over, as it may be the blank of everyone who has no such id.
+    return bool(present > _MANY_VALUES and present >= 0.8 * (sizes.sum() - sizes.max()))
 
 
 def check_groups(
@@ -85,7 +92,7 @@ def check_groups(
         if is_sheet_error(name):
             raise source.sheet_error(column, name)
     if len(key.levels) <= _MANY_NUMBERS:
-        return _near_twins(column, key.levels)
+        return _near_twins(column, key.levels) + _named_like_totals(column, key.levels)
     edges = _quantile_edges(key.levels, key.totals(people), control=control)
     if not edges:
         return []
@@ -110,6 +117,17 @@ def _near_twins(column: str, names: Sequence[str | None]) -> list[str]:
         f'In "{column}", {quoted(twins)} are separate groups. If they are one, write them alike.'
         for twins in by_letters.values()
         if len(twins) > 1
+    ]
+
+
+def _named_like_totals(column: str, names: Sequence[str | None]) -> list[str]:
+    """A name alone shows nothing, so such a group is counted."""
+    totals = [name for name in names if name and TOTAL_PHRASE.search(name.casefold())]
+    if not totals:
+        return []
+    return [
+        f'"{column}" has {quoted(totals)} among its groups. If such rows are totals, leave them out with '
+        f"{option('exclude', {column: totals})}."
     ]
 
 

@@ -117,11 +117,13 @@ def _unaccounted(
     if not stated and not {"0", "1"} <= set(found):  # Among other codes, a 1 or a 0 is just one more code.
         unnamed = [answer for answer, _ in found.most_common()]
     lines = ["At most one value may go unnamed, and it takes the side that was not named."]
+    if len(set(stated.values())) == 2:
+        lines = ["Both sides are named, so every value must be."]
     if 1 in stated.values() and not any(stated.get(answer) == 1 for answer in found):
         lines[0] += " No row has the value that was named as positive."
     lines.append("Paste one option for each of these:")
     for answer in unnamed:
-        place = _place_of(source, column, answer) if found[answer] == 1 else ""
+        place = _place_of(source, column, answer) if found[answer] == 1 or answer == answer_of(column) else ""
         choices = " or ".join(flags(setting, {column: shown[answer]}) for setting in _CHOICES)
         lines.append(f'  "{shown[answer]}"{place}: {choices}')
     example = {column: [shown[unnamed[-1]]]}
