@@ -13,6 +13,8 @@ from typing import Any
 from evenhand.errors import EvenhandError, InputError
 
 PathLike = str | os.PathLike[str]
+_PARQUET = (".parquet", ".pq", ".parq")
+_NOT_WRITTEN = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".tsv", ".gz")
 
 # The two patterns are written so that Python and DuckDB read them alike.
 _BLANK = "\\s\v\x1c-\x1f\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
@@ -57,17 +59,22 @@ def json_text(value: object, *, indent: int | None = None) -> str:
     return json.dumps(value, allow_nan=False, indent=indent) + "\n"
 
 
+def table_format(path: PathLike, *, parquet: bool = True) -> str:
+    """The format that the name of an output asks for: "csv" or, if `parquet` allows it, "parquet"."""
+    suffix = Path(path).suffix.lower()
+    if parquet and suffix in _PARQUET:
+        return "parquet"
+    if suffix in _PARQUET + _NOT_WRITTEN:
+        endings = ".csv or .parquet" if parquet else ".csv"
+        raise InputError(f'"{path}" would hold CSV under the extension {suffix}. End its name in {endings}.')
+    return "csv"
+
+
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write a table in which no cell can become a formula when a spreadsheet opens it."""
-    write_cells(path, header, (map(csv_cell, row) for row in rows))
-
-
-def write_cells(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[str]]) -> None:
-    """Like `write_csv`, for cells that `csv_cell` has made, so that a value that repeats is made only once."""
-    if (suffix := Path(path).suffix.lower()) in (".parquet", ".pq", ".xlsx", ".xls", ".json", ".jsonl", ".tsv", ".gz"):
-        raise InputError(f'"{path}" would hold CSV under the extension {suffix}. End its name in .csv.')
+    table_format(path, parquet=False)
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(",".join(row) + "\r\n" for row in itertools.chain([map(csv_cell, header)], rows))
+        file.writelines(",".join(map(csv_cell, row)) + "\r\n" for row in itertools.chain([header], rows))
 
 
 def csv_cell(value: object) -> str:

@@ -4,15 +4,17 @@ from typing import Annotated, Any
 
 import typer
 
-from evenhand.cli.options import READING, Files, shared
+from evenhand.cli.options import JOBS, Files, shared
 from evenhand.cli.printing import check_outputs, progress, say
 
 
-@shared("score", "id", *READING)
+@shared(*JOBS["apply"], "id")
 def command(
     files: Files,
     rule: Annotated[str, typer.Option(metavar="RULE.json", help="What `evenhand mitigate` saved.")],
-    out: Annotated[str, typer.Option(metavar="FILE.csv", help="Where to write the table with its decisions.")],
+    out: Annotated[
+        str, typer.Option(metavar="FILE", help="Where to write the table with its decisions: .csv or .parquet.")
+    ],
     name: Annotated[str, typer.Option("--as", metavar="COLUMN", help="The name of the new column.")] = "decision",
     **settings: Any,
 ) -> None:
@@ -22,5 +24,7 @@ def command(
 
     check_outputs([*files, rule, settings["join"]], [out])
     with progress("Deciding"):
-        rows, positive = apply_rule(files, ThresholdRule.load(rule), out, name=name, **settings)
-    say(f"{positive:,} of {rows:,} decisions are positive. They are in {out}")
+        applied = apply_rule(files, ThresholdRule.load(rule), out, name=name, **settings)
+    say(f"{applied.positive:,} of {applied.rows:,} decisions are positive. They are in {out}")
+    for note in applied.notes:
+        say(f"Note: {note}")

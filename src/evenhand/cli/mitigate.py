@@ -1,18 +1,20 @@
 """`evenhand mitigate`."""
 
-from typing import Annotated, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import evenhand
-from evenhand.cli.options import READING, Files, shared, taken
+from evenhand.cli.options import JOBS, Files, shared, taken
 from evenhand.cli.printing import check_outputs, progress, say
 from evenhand.errors import InputError
 
-_COLUMNS = ("groups", "score", "label", "positive", "negative", "weight", "bins", "drop_missing")
+if TYPE_CHECKING:
+    from evenhand.govern.policy import Policy
 
 
-@shared(*_COLUMNS, "id", "favorable", "threshold", "min_ratio", "confidence", "seed", *READING)
+@shared(*JOBS["mitigate"], "id", "favorable", "min_ratio", "confidence", "seed")
 def command(
     files: Files,
     out: Annotated[str, typer.Option(metavar="RULE.json", help="Where to save the rule.")],
@@ -43,32 +45,64 @@ def command(
     from evenhand.mitigate import GroupThresholds
     from evenhand.mitigate.files import fit_rule
 
-    check_outputs([*files, policy, settings["join"]], [out])
-    given: dict[str, Any] = {
+    check_outputs([*files, policy, settings["join"]], [out], policy)
+    rules = None if policy is None else evenhand.Policy.load(policy)
+    options = taken(settings, *JOBS["mitigate"])
+    if rules is not None:
+        options = _with_policy(options, rules)
+    columns = Columns.for_job("mitigate", **options)
+    wishes: dict[str, Any] = {
         "constraint": constraint,
         "tolerance": tolerance,
+        "min_ratio": settings["min_ratio"],
+        "favorable": settings["favorable"],
+        "threshold": columns.threshold,
         "min_accuracy": min_accuracy,
         "budget": budget,
-    } | taken(settings, "favorable", "threshold", "min_ratio")
-    given = {name: value for name, value in given.items() if value is not None}
-    given |= {
         "false_positive_cost": false_positive_cost,
         "false_negative_cost": false_negative_cost,
         "never_lower": never_lower,
+        "randomize": randomize,
+        "random_state": settings["seed"],
     }
-    given |= {"randomize": randomize, "random_state": settings["seed"]} | ({} if certify else {"confidence": None})
-    if policy is None:
-        mitigator = GroupThresholds(**{"confidence": settings["confidence"]} | given)
+    given = {name: value for name, value in wishes.items() if value is not None}
+    if not certify:
+        given["confidence"] = None
+    if rules is not None:
+        mitigator = rules.mitigator(limit=limit, pos_label=None, **given)
+    elif limit is not None:
+        raise InputError("--limit chooses among the limits of a policy. Give --policy too, or leave it out.")
     else:
-        rules = evenhand.Policy.load(policy)
-        mitigator = rules.mitigator(limit=limit, **{"pos_label": None, "threshold": rules.data.threshold} | given)
-        own = rules.data.model_dump() | rules.columns.meaning_of(rules.data.label)
-        own["bins"] = {name: edges for name, edges in rules.columns.bins.items() if name in rules.columns.groups}
-        settings = {name: value or own.get(name) for name, value in settings.items()}
-        if rules.data.count:
-            raise InputError("Fitting a rule needs one row for each person, but the policy has a count column.")
+        mitigator = GroupThresholds(**{"confidence": settings["confidence"]} | given)
     with progress("Fitting"):
-        fit_rule(files, Columns.of(**taken(settings, *_COLUMNS)), mitigator, **taken(settings, "id", *READING)).save(
-            out
-        )
-    say(f"{mitigator}\nThe rule is in {out}. It uses the attribute at decision time, which some laws forbid.")
+        # The present threshold guides the mitigator. It decides nothing in these rows.
+        fitted = fit_rule(files, replace(columns, threshold=None), mitigator, settings["id"])
+        fitted.rule.save(out)
+    say("\n".join(fitted.reading) + "\n")
+    say(f"{fitted.rule}\n{mitigator.certificate_}")
+    say(f"The rule is in {out}. It uses the attribute at decision time, which some laws forbid.")
+
+
+def _with_policy(given: dict[str, Any], policy: "Policy") -> dict[str, Any]:
+    """The policy's options, and over them those of the command line."""
+    from evenhand.data.values import fold
+
+    own = policy.columns
+    if own.count:
+        raise InputError("Fitting a rule needs one row for each person, but the policy has a count column.")
+    stated = own.to_dict() | own.reading.stated()
+    options = {name: stated.get(name) for name in given}
+    for name, value in given.items():
+        if isinstance(value, dict):
+            replaced = set(map(fold, value))
+            kept = {column: values for column, values in stated.get(name, {}).items() if fold(column) not in replaced}
+            options[name] = kept | value
+        elif value not in (None, [], ()) and value is not False:
+            options[name] = value
+    # The policy also describes columns that a rule does not read: the present decision, and any controls.
+    unread = {fold(name) for name in [own.decision, *own.control]}
+    unread -= {fold(name) for name in [options["label"], *(options["groups"] or ())]}
+    for name in ("positive", "negative", "bins", "missing"):
+        by_column = options[name] or {}
+        options[name] = {column: values for column, values in by_column.items() if fold(column) not in unread}
+    return options

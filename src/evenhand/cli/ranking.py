@@ -4,12 +4,13 @@ from typing import Annotated, Any
 
 import typer
 
-from evenhand.cli.options import OUTPUT, Files, numbers, shared, taken
+from evenhand.cli.options import JOBS, OUTPUT, Files, numbers, shared, taken
 from evenhand.cli.printing import check_outputs, deliver
 
 command = typer.Typer(help="Audit a recommender from its log, and re-rank its candidates.")
 _TABLES = ("user", "item", "rank", "k", "items", "item_groups", "creator", "creators", "users", "user_groups", "bins")
-_READING = ("sheet", "encoding", "decimal")
+_OPTIONS = tuple(name for name in JOBS["ranking"] if name not in _TABLES)
+FirstRank = Annotated[int, typer.Option(metavar="0|1", help="The rank of the top place.", rich_help_panel="Columns")]
 
 
 def _inputs(files: list[str], settings: dict[str, Any]) -> list[str | None]:
@@ -17,21 +18,21 @@ def _inputs(files: list[str], settings: dict[str, Any]) -> list[str | None]:
 
 
 @command.command()
-@shared(*_TABLES, "merit", "relevant", "gain", "completed", "request", "confidence", *_READING, *OUTPUT)
-def audit(files: Files, **settings: Any) -> None:
+@shared(*_TABLES, "merit", "relevant", "gain", "completed", "request", "confidence", *_OPTIONS, *OUTPUT)
+def audit(files: Files, first_rank: FirstRank = 1, **settings: Any) -> None:
     """Measure creators' exposure and users' quality by group, from a log of impressions."""
     from evenhand import ranking
 
     deliver(
         ranking.audit,
         _inputs(files, settings),
-        {"shown": files} | {k: v for k, v in settings.items() if v is not None},
+        {"shown": files, "first_rank": first_rank} | {k: v for k, v in settings.items() if v is not None},
         "Counting",
     )
 
 
 @command.command()
-@shared(*_TABLES, "seed", *_READING, *OUTPUT)
+@shared(*_TABLES, "seed", *_OPTIONS, *OUTPUT)
 def rerank(
     files: Files,
     out: Annotated[str, typer.Option(metavar="FILE.csv", help="Where to write the lists.")],
@@ -49,24 +50,26 @@ def rerank(
         float | None, typer.Option(help="The most by which one user group's loss may exceed another's.")
     ] = None,
     discount: Annotated[bool, typer.Option(help="Weigh each place by 1 / log2(1 + rank).")] = True,
+    first_rank: FirstRank = 1,
     **settings: Any,
 ) -> None:
     """Choose each user's top k (10) from a table of candidates, meeting floors on exposure at the least loss."""
-    from evenhand.ranking.auditing import tables_of
+    from evenhand.data.columns import Columns
     from evenhand.ranking.candidates import rerank_table
+    from evenhand.ranking.tables import tables_of
 
     check_outputs(_inputs(files, settings), [out])
     own: dict[str, Any] = {
         "data": files,
-        "tables": tables_of(**taken(settings, *_TABLES)),
+        "tables": tables_of(first_rank=first_rank, **taken(settings, *_TABLES)),
         "score": score,
         "out": out,
-        "reading": taken(settings, *_READING),
-    }
-    own |= {
+        "options": Columns.for_job("ranking", **taken(settings, *_OPTIONS)),
         "min_exposure_ratio": min_exposure_ratio,
         "floors": numbers("floor", floor),
         "targets": numbers("target", target),
+        "max_user_gap": max_user_gap,
+        "discount": discount,
+        **taken(settings, "seed", *OUTPUT),
     }
-    own |= {"max_user_gap": max_user_gap, "discount": discount} | taken(settings, "seed", *OUTPUT)
     deliver(rerank_table, [*_inputs(files, settings), out], own, "Ranking")

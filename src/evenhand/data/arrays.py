@@ -5,8 +5,36 @@ from typing import Any
 
 import numpy as np
 
+from evenhand.data.cells import Factor
+from evenhand.data.columns import by_column
+from evenhand.data.meaning import as_groups
+from evenhand.data.selection import without_values
 from evenhand.data.source import find_column
+from evenhand.data.values import text_of
 from evenhand.errors import InputError
+
+Missing = Mapping[str, Any] | Sequence[Any] | None
+"""Values that mean "not known": in every attribute, or by attribute. An empty list turns the placeholders off."""
+
+
+def missing_by_attribute(missing: Missing, attributes: Sequence[str]) -> dict[str, list[str]]:
+    """`missing` as texts under the attributes' own names."""
+    if missing is None:
+        return {}
+    if not isinstance(missing, Mapping):
+        missing = dict.fromkeys(attributes, missing)
+    found = {}
+    for name, values in by_column("missing", missing, attributes).items():
+        several = isinstance(values, Iterable) and not isinstance(values, str)
+        found[name] = [text_of(value) or "" for value in (values if several else [values])]
+    return found
+
+
+def read_attribute(attribute: str, key: Factor, missing: Sequence[str] | None) -> Factor:
+    """An attribute's values as the names of groups, and None where they are missing."""
+    if missing:
+        key = without_values(key, missing)
+    return as_groups(attribute, key, placeholders=missing is None or len(missing) > 0)[0]
 
 
 def attribute_columns(sensitive_features: Any) -> dict[str, Any]:

@@ -9,9 +9,9 @@ from scipy.special import expit
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_array
 
+from evenhand.data.arrays import Missing
 from evenhand.errors import InputError, require
 from evenhand.mitigate.base import BinaryMitigator, People
-from evenhand.mitigate.groups import Missing
 from evenhand.stats.bounds import Floats
 
 _SHARPNESS = 4.0

@@ -14,13 +14,21 @@ from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter, validate_data
 
 from evenhand.assess.models import positive_index
-from evenhand.data.arrays import attribute_columns, column_names, column_positions, flat, named_columns, without_columns
+from evenhand.data.arrays import (
+    Missing,
+    attribute_columns,
+    column_names,
+    column_positions,
+    flat,
+    named_columns,
+    without_columns,
+)
 from evenhand.data.cells import Factor
 from evenhand.data.memory import check_aligned, factorize
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError
 from evenhand.metrics.table import Group
-from evenhand.mitigate.groups import Missing, groups_of, known_groups
+from evenhand.mitigate.groups import groups_of, known_groups
 from evenhand.stats.bounds import Floats, Ints
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from evenhand.data.arrays import column_names, column_positions
+from evenhand.data.arrays import Missing, column_names, column_positions
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Names
 from evenhand.errors import InputError, NotCertifiedError, closest
@@ -19,7 +19,6 @@ from evenhand.metrics.table import Grouping
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, People
 from evenhand.mitigate.certificate import Evidence
 from evenhand.mitigate.certified import CertifiedMitigator
-from evenhand.mitigate.groups import Missing
 from evenhand.mitigate.program import Goal, constrained_rates, implied_costs
 from evenhand.mitigate.reductions import BlindThresholds, ExponentiatedGradient
 from evenhand.mitigate.thresholds import GroupThresholds, RejectOption

@@ -1,90 +1,177 @@
 """Fitting a threshold rule from a table of scores, and applying it to another."""
 
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Unpack
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from evenhand.data.columns import Columns
-from evenhand.data.reading import Reading
+from evenhand.data.account import with_reason
+from evenhand.data.cells import Factor
+from evenhand.data.columns import Columns, by_column
+from evenhand.data.copying import Copy
 from evenhand.data.rows import Rows, load_rows
+from evenhand.data.source import Source
+from evenhand.data.summary import describe_reading
+from evenhand.data.table import open_table
 from evenhand.data.tally import LABEL
-from evenhand.data.values import fold, text_of
-from evenhand.errors import InputError, option
+from evenhand.data.values import fold
+from evenhand.errors import InputError, option, plural, quoted
 from evenhand.mitigate.groups import known_groups
+from evenhand.mitigate.program import implied_costs
 from evenhand.mitigate.rule import ThresholdRule
-from evenhand.output import PathLike, csv_cell, write_cells
-
-_BLOCK = 2000
-
-
-def _ids(rows: Rows, column: str | None) -> np.ndarray | None:
-    if column is None:
-        return None
-    return np.array(rows.source.fetch([column])[0][column].tolist(), dtype=object)[
-        rows.cells.sums["position"].astype(np.intp)
-    ]
+from evenhand.output import PathLike, table_format
+from evenhand.stats.bounds import Floats
 
 
-def fit_rule(
-    data: Any, columns: Columns, mitigator: Any, id: str | None = None, **reading: Unpack[Reading]
-) -> ThresholdRule:
-    """Fit a `GroupThresholds` or `RejectOption` that has no estimator. The rule remembers its columns."""
+@dataclass(frozen=True)
+class Fitted:
+    """A rule, with the lines on how its data was read."""
+
+    rule: ThresholdRule
+    reading: list[str]
+
+
+@dataclass(frozen=True)
+class Applied:
+    """What `apply_rule` wrote."""
+
+    rows: int
+    positive: int
+    notes: list[str]
+
+
+def fit_rule(data: Any, columns: Columns, mitigator: Any, id: str | None = None) -> Fitted:
+    """Fit a `GroupThresholds` that has no estimator. The rule remembers its columns, and what is missing in them."""
     if not columns.groups or columns.score is None or columns.label is None:
         raise InputError("Fitting a rule needs --group, --score and --label.")
-    rows = load_rows(data, columns.with_reading(**reading))
-    labels = rows.outcome(LABEL)
-    if missing := int(np.isnan(labels).sum()):
-        if not columns.drop_missing:
-            raise InputError(
-                f'"{columns.label}" is missing in {missing:,} rows. To fit on the rest, use '
-                f"{option('drop_missing', True)}."
-            )
-        rows = replace(rows, cells=rows.cells.where(~np.isnan(labels)))
+    rows = _labelled(load_rows(open_table(data, columns, [id]), columns))
+    ids = None
+    if id is not None:
+        ids = _values(rows.source.fetch([id])[0][id])[rows.cells.sums["position"].astype(np.intp)]
+    scores = rows.cells.sums["score"]
+    direction = columns.score_direction or "same"
+    if direction == "opposite":
+        scores = -scores
+    mitigator.set_params(missing=[])  # The groups have been read already.
+    mitigator.set_params(**_present_threshold(mitigator, rows))
     groups = {name: rows.cells.keys[name] for name in columns.groups}
     weight = rows.cells.sums["w"] if columns.weight else None
-    rule: ThresholdRule = mitigator.fit(
-        rows.cells.sums["score"], rows.outcome(LABEL), groups, weight, _ids(rows, id)
-    ).rule_
-    bins = {name: list(edges) for name, edges in columns.bins.items()}
-    return replace(rule, about={**rule.about, "score": columns.score, "id": id, "bins": bins})
+    rule: ThresholdRule = mitigator.fit(scores, rows.outcome(LABEL), groups, weight, ids).rule_
+
+    read_again = {fold(name) for name in [*columns.groups, columns.score, id]}
+    about = {
+        **rule.about,
+        "score": columns.score,
+        "id": id,
+        "bins": {name: list(edges) for name, edges in columns.bins.items()},
+        "missing": {name: list(values) for name, values in columns.missing.items() if fold(name) in read_again},
+        "fitted_where": list(columns.where),
+    }
+    reading = describe_reading(columns, rows.cells, rows.account, mitigator.favorable)["text"]
+    return Fitted(replace(rule, about=about, score_direction=direction), [*reading, *rows.notes])
+
+
+def _labelled(rows: Rows) -> Rows:
+    """The rows that have a label, if the user allows the others to be left out."""
+    unknown = np.isnan(rows.outcome(LABEL))
+    if not unknown.any():
+        return rows
+    label = str(rows.columns.label)
+    if not rows.columns.drop_missing:
+        raise InputError(
+            f'"{label}" is missing in {plural(unknown.sum(), "row")}. To fit on the rest, use '
+            f"{option('drop_missing', True)}."
+        )
+    lost = with_reason(rows.cells.where(unknown).rollup(rows.columns.groups), "missing", label)
+    return replace(rows, cells=rows.cells.where(~unknown), account=rows.account.with_left_out(lost))
+
+
+def _present_threshold(mitigator: Any, rows: Rows) -> dict[str, float]:
+    """The mitigator's settings for the threshold now in use, on scores that rise with the positive decision."""
+    if rows.columns.score_direction != "opposite":
+        return {}
+    threshold = 0.5 if mitigator.threshold is None else mitigator.threshold
+    # A score below the threshold is positive, and one that equals it is not.
+    settings = {"threshold": float(np.nextafter(-threshold, np.inf))}
+    if mitigator.false_positive_cost is None and mitigator.false_negative_cost is None:
+        implied = mitigator.threshold is not None and 0 < threshold < 1
+        costs = implied_costs(1 - threshold) if implied else (1.0, 1.0)
+        settings["false_positive_cost"], settings["false_negative_cost"] = costs
+    return settings
 
 
 def apply_rule(
-    data: Any,
+    files: Sequence[PathLike],
     rule: ThresholdRule,
     out: PathLike,
     *,
-    score: str | None = None,
     id: str | None = None,
     name: str = "decision",
-    **reading: Unpack[Reading],
-) -> tuple[int, int]:
-    """Write the table as CSV with each decision and its probability. Returns the rows, and the positive decisions."""
-    if (score := score or rule.about.get("score")) is None:
-        raise InputError("This rule does not know its score's column. Name it with --score.")
-    rows = load_rows(data, Columns.of(groups=list(rule.groups[0]), score=score, bins=rule.about.get("bins"), **reading))
-    groups, scores = {group: rows.cells.keys[group] for group in rule.groups[0]}, rows.cells.sums["score"]
-    decisions = rule.decide(scores, groups, ids=_ids(rows, id or rule.about.get("id")))
-    names = [column for column in rows.source.columns if column]
-    added: Mapping[str, Sequence[Any]] = {
-        name: decisions.astype(int).tolist(),
-        f"{name}_probability": rule.chances(scores, known_groups(groups, rule.groups)).tolist(),
-    }
-    if taken := [column for column in names if fold(column) in map(fold, added)]:
+    **options: Any,
+) -> Applied:
+    """Copy files to one CSV or Parquet file, with each row's decision and its probability."""
+    table_format(out)
+    if not fold(name):
+        raise InputError("The new column needs a name. Give one with --as, or leave that out.")
+    id = id or rule.about.get("id")
+    columns = _columns_for(rule, Columns.for_job("apply", **options), id)
+    copy = Copy.of(files, [*columns.named, *filter(None, [id])], columns.reading)
+    probability = f"{name}_probability"
+    if taken := [column for column in copy.names if fold(column) in (fold(name), fold(probability))]:
         raise InputError(f'The table already has a column "{taken[0]}". Give the new one another name with --as.')
-    kept = rows.source.fetch(names)[0]
-    coded = [
-        (key.codes, np.array([csv_cell(v if isinstance(v, str) else text_of(v)) for v in key.levels], dtype=object))
-        for key in kept.values()
-    ]
 
-    def block(part: slice) -> Iterator[tuple[str, ...]]:
-        old = (cells.take(codes[part]).tolist() for codes, cells in coded)
-        return zip(*old, *(map(csv_cell, values[part]) for values in added.values()), strict=True)
+    table = open_table(copy.source, columns)
+    groups, scores, ids = _people(table, columns, id)
+    places = known_groups(groups, rule.groups, {g: columns.missing[g] for g in groups if g in columns.missing})
+    chances = rule.for_dtype(table.dtype(str(columns.score))).chances(scores, places)
+    decisions = rule.draw(chances, scores, ids=ids)
+    notes = [*table.notes, *_notes_on(rule, places)]
+    notes += copy.write(out, {name: decisions.astype(np.int32), probability: chances})
+    return Applied(len(decisions), int(decisions.sum()), notes)
 
-    blocks = (block(slice(start, start + _BLOCK)) for start in range(0, len(rows), _BLOCK))
-    write_cells(out, [*kept, *added], itertools.chain.from_iterable(blocks))
-    return len(rows), int(decisions.sum())
+
+def _columns_for(rule: ThresholdRule, given: Columns, id: str | None) -> Columns:
+    """The columns that a rule remembers, with what the user gives now."""
+    score = given.score or rule.about.get("score")
+    if score is None:
+        raise InputError("This rule does not know its score's column. Name it with --score.")
+    used = [*rule.groups[0], score, *filter(None, [id])]
+    missing = rule.missing_in(used)
+    for column, values in by_column("missing", given.missing, used).items():
+        missing[column] = [*missing.get(column, ()), *values]
+    columns = Columns.of(groups=list(rule.groups[0]), score=score, bins=rule.about.get("bins"), missing=missing)
+    return replace(columns, reading=given.reading)
+
+
+def _people(table: Source, columns: Columns, id: str | None) -> tuple[dict[str, Factor], Floats, np.ndarray | None]:
+    """Each row's groups, score and id. Groups stay as they are written, since the rule's own names come first."""
+    score = str(columns.score)
+    plain = [name for name in columns.groups if name not in columns.bins]
+    factors, numbers = table.fetch(list(dict.fromkeys([*plain, *filter(None, [id])])), [score])
+    scores = numbers[score]
+    if not len(scores):
+        raise InputError(f"There are no rows in {table.name}. Give a table with at least one.")
+    if unscored := int(np.isnan(scores).sum()):
+        raise InputError(
+            f'Column "{score}" is missing in {plural(unscored, "row")}, and every person needs a score to get a '
+            "decision. Score those people, or move their rows to another file."
+        )
+    ids = None if id is None else _values(factors[id])
+    if columns.bins:
+        factors |= load_rows(table, Columns(groups=tuple(columns.bins), bins=columns.bins)).cells.keys
+    return {name: factors[name] for name in columns.groups}, scores, ids
+
+
+def _values(key: Factor) -> np.ndarray:
+    return np.array(key.levels, dtype=object)[key.codes]
+
+
+def _notes_on(rule: ThresholdRule, places: np.ndarray) -> list[str]:
+    notes = []
+    has_no_group = np.array([not any(group.values()) for group in rule.groups])
+    if people := int(has_no_group[places].sum()):
+        notes.append(f"{plural(people, 'person', 'people')} of no known group got the thresholds for (missing).")
+    if conditions := rule.about.get("fitted_where"):
+        notes.append(f"The rule was fitted on some values of {quoted(conditions)} only, but it decided every row.")
+    return notes

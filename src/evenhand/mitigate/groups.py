@@ -1,13 +1,12 @@
 """The groups of a fit, and finding new people among them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from evenhand.data.arrays import Missing, missing_by_attribute, read_attribute
 from evenhand.data.cells import Factor, distinct
-from evenhand.data.columns import by_column
-from evenhand.data.meaning import as_groups
 from evenhand.data.memory import check_aligned, factorize
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, listing, quoted
@@ -16,28 +15,12 @@ from evenhand.stats.bounds import Ints
 
 MAX_GROUPS = 1000
 
-Missing = Mapping[str, Any] | Sequence[Any] | None
-"""Values that mean "not known": in every attribute, or by attribute. An empty list turns the placeholders off."""
-
-
-def missing_by_attribute(missing: Missing, attributes: Sequence[str]) -> dict[str, list[str]]:
-    """`missing` as texts under the attributes' own names."""
-    if missing is None:
-        return {}
-    if not isinstance(missing, Mapping):
-        missing = dict.fromkeys(attributes, missing)
-    found = {}
-    for name, values in by_column("missing", missing, attributes).items():
-        several = isinstance(values, Iterable) and not isinstance(values, str)
-        found[name] = [text_of(value) or "" for value in (values if several else [values])]
-    return found
-
 
 def groups_of(columns: Mapping[str, Any], missing: Missing = None) -> tuple[Ints, list[Group]]:
     """Each row's intersection, and the intersections."""
     size = check_aligned(columns)
     stated = missing_by_attribute(missing, list(columns))
-    keys = {name: _read(name, factorize(column), stated.get(name)) for name, column in columns.items()}
+    keys = {name: read_attribute(name, factorize(column), stated.get(name)) for name, column in columns.items()}
     return _intersections(keys, size)
 
 
@@ -64,14 +47,6 @@ def known_groups(columns: Mapping[str, Any], seen: Sequence[Group], missing: Mis
     return np.array([place[tuple(group.values())] for group in groups], dtype=np.intp)[index]
 
 
-def _read(attribute: str, key: Factor, missing: Sequence[str] | None) -> Factor:
-    """An attribute's values as the names of groups, and None where they are missing."""
-    if missing:
-        unknown = set(map(fold, missing))
-        key = Factor(key.codes, [None if fold(level) in unknown else level for level in key.levels])
-    return as_groups(attribute, key, placeholders=missing != [])[0]
-
-
 def _as_seen(attribute: str, key: Factor, seen: Sequence[str | None], missing: Sequence[str] | None) -> Factor:
     """An attribute's values under the names that fit gave them.
 
@@ -81,7 +56,7 @@ def _as_seen(attribute: str, key: Factor, seen: Sequence[str | None], missing: S
     by_spelling = {name.casefold(): name for name in seen if name}
     by_value = {fold(name): name for name in seen if name}
     unknown = set(map(fold, missing or ()))
-    usual = _read(attribute, Factor(np.arange(len(key.levels)), key.levels), missing).tolist()
+    usual = read_attribute(attribute, Factor(np.arange(len(key.levels)), key.levels), missing).tolist()
     names: list[str | None] = []
     for level, usual_name in zip(key.levels, usual, strict=True):
         spelling = (text_of(level) or "").casefold()

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
+from evenhand.data.arrays import Missing
 from evenhand.errors import InputError
 from evenhand.mitigate.base import People, fit_weighted, row_count
 from evenhand.mitigate.certified import CertifiedMitigator, Family, Solution
 from evenhand.mitigate.draws import heavily_tied
-from evenhand.mitigate.groups import Missing
 from evenhand.mitigate.program import Goal
 from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.stats.programs import best_mix, generate

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import RegressorMixin
 
+from evenhand.data.arrays import Missing
 from evenhand.errors import InputError, NotCertifiedError
 from evenhand.mitigate.base import Mitigator, People, fit_weighted
 from evenhand.mitigate.certificate import Certificate
-from evenhand.mitigate.groups import Missing
 from evenhand.result import check_confidence, finite
 from evenhand.stats.bounds import Bounds, Floats
 from evenhand.stats.means import mean_bounds, sums_of

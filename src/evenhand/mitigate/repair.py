@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_array, validate_data
 
-from evenhand.data.arrays import column_names
+from evenhand.data.arrays import Missing, column_names
 from evenhand.errors import InputError
 from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import Mitigator
-from evenhand.mitigate.groups import Missing, groups_of
+from evenhand.mitigate.groups import groups_of
 from evenhand.stats.bounds import Floats, Ints
 
 _QUANTILES = 1001

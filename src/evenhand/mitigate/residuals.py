@@ -11,9 +11,9 @@ from evenhand.assess.causal import Mechanism, graphs_of, is_categorical
 from evenhand.assess.models import table_of
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, names_of
-from evenhand.data.reading import open_source
 from evenhand.data.rows import load_rows
 from evenhand.data.source import Source
+from evenhand.data.table import open_table
 from evenhand.errors import InputError, quoted
 
 
@@ -63,7 +63,7 @@ class CounterfactualResiduals(TransformerMixin, BaseEstimator):  # type: ignore[
                 f"x{i}": column
                 for i, column in enumerate(validate_data(self, X, ensure_all_finite="allow-nan", reset=reset).T)
             }
-        return open_source(X)
+        return open_table(X, Columns())
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit a mechanism for each numeric descendant."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from evenhand.data.arrays import attribute_columns
 from evenhand.data.memory import MemorySource
-from evenhand.data.values import at_precision
+from evenhand.data.values import at_precision, fold
 from evenhand.errors import InputError
 from evenhand.metrics.table import Group, group_name
 from evenhand.mitigate.base import check_rows
@@ -20,7 +20,8 @@ from evenhand.output import PathLike, json_text, stored, write_text
 from evenhand.result import Json, finite
 from evenhand.stats.bounds import Bools, Floats, Ints
 
-FORMAT = 1
+FORMAT = 2
+"""Only a rule that selects low scores is saved as format 2, so that a reader of format 1 cannot turn it round."""
 Steps = tuple[tuple[float, float], ...]
 """Rising (score, chance) pairs: from that score up, that chance of a positive decision. Below the first, none."""
 
@@ -33,6 +34,8 @@ class ThresholdRule:
     ----------
     keyed_on : {"score", "row", "id"}
         What fixes a person's draw between two thresholds.
+    score_direction : {"same", "opposite"}
+        With "opposite", low scores get the positive decision, and `steps` are on the negated score.
     about : dict
         The certificate, the values that mean missing, and for a rule from the command line its columns.
 
@@ -47,19 +50,30 @@ class ThresholdRule:
     seed: int = 0
     keyed_on: str = "score"
     about: Mapping[str, Any] = field(default_factory=dict)
+    score_direction: str = "same"
 
     @property
     def randomised(self) -> bool:
         """Whether anyone's decision can depend on a draw."""
         return any(chance < 1 for steps in self.steps for _, chance in steps)
 
+    def _rising(self, scores: Floats) -> Floats:
+        """Scores that rise with the positive decision."""
+        return -scores if self.score_direction == "opposite" else scores
+
     def chances(self, inputs: Floats, group: Ints) -> Floats:
         """The chance of a positive decision, for scores and places in `groups`."""
+        rising = self._rising(inputs)
         found = np.zeros(len(inputs))
         for layer in itertools.zip_longest(*self.steps, fillvalue=(np.inf, 0.0)):
             start, chance = np.array(layer).T
-            found = np.where(inputs >= start[group], chance[group], found)
+            found = np.where(rising >= start[group], chance[group], found)
         return found
+
+    def missing_in(self, columns: Sequence[str]) -> dict[str, list[str]]:
+        """The values that meant "not known" in some columns when the rule was fitted."""
+        remembered = {fold(name): values for name, values in self.about.get("missing", {}).items()}
+        return {name: list(remembered[fold(name)]) for name in columns if fold(name) in remembered}
 
     def for_dtype(self, dtype: str) -> "ThresholdRule":
         """The rule in the precision of a column of scores, so that a float32 0.7 meets a threshold of 0.7."""
@@ -70,7 +84,7 @@ class ThresholdRule:
         """True for each positive decision. Pass `ids` or the model's `X` if the rule is keyed on them."""
         attributes = attribute_columns(sensitive_features)
         check_rows(scores, attributes | {"ids": ids})
-        group = known_groups(attributes, self.groups, self.about.get("missing"))
+        group = known_groups(attributes, self.groups, self.missing_in(list(self.groups[0])))
         numbers = np.asarray(scores, dtype=float)
         if numbers.shape != group.shape or not np.isfinite(numbers).all():
             raise InputError("Every person needs one finite score and one group.")
@@ -85,23 +99,25 @@ class ThresholdRule:
             raise InputError(
                 f"This rule's draws are keyed on each person's {self.keyed_on}. Give their ids: --id (in Python, ids=)."
             )
-        return decide(chances, X if self.keyed_on == "row" else scores, ids, self.seed)
+        return decide(chances, X if self.keyed_on == "row" else self._rising(scores), ids, self.seed)
 
     def __str__(self) -> str:
         yes, no = ("flag", "clear") if self.about.get("favorable") == "negative" else ("accept", "reject")
         return "\n".join(
-            f"{group_name(group)}: {_in_words(steps, yes, no)}"
+            f"{group_name(group)}: {_in_words(steps, yes, no, self.score_direction)}"
             for group, steps in zip(self.groups, self.steps, strict=True)
         )
 
     def to_dict(self) -> Json:
         """The stored form."""
+        opposite = self.score_direction == "opposite"
         groups = [
-            {"group": dict(group), "steps": [{"from": finite(start), "chance": chance} for start, chance in steps]}
+            {"group": dict(group), "steps": [_stored_step(start, chance, opposite=opposite) for start, chance in steps]}
             for group, steps in zip(self.groups, self.steps, strict=True)
         ]
+        heading = {"format": 2, "score_direction": "opposite"} if opposite else {"format": 1}
         return {
-            "format": FORMAT,
+            **heading,
             "kind": "threshold_rule",
             "groups": groups,
             "seed": self.seed,
@@ -117,31 +133,44 @@ class ThresholdRule:
     def load(cls, path: PathLike) -> "ThresholdRule":
         """Read a rule that `save` wrote."""
         with stored(path, ["threshold_rule"], FORMAT, "threshold rule") as saved:
-            steps = [
-                tuple(
-                    (-math.inf if s["from"] is None else float(s["from"]), float(s["chance"])) for s in group["steps"]
-                )
-                for group in saved["groups"]
-            ]
+            direction = saved.get("score_direction", "same")
+            opposite = direction == "opposite"
+            steps = [tuple(_read_step(step, opposite=opposite) for step in one["steps"]) for one in saved["groups"]]
             if not steps or any(list(own) != sorted(own) or not all(0 <= p <= 1 for _, p in own) for own in steps):
                 raise ValueError("its steps must rise, with chances from 0 to 1")
             groups = [dict(group["group"]) for group in saved["groups"]]
-            return cls(groups, steps, int(saved["seed"]), saved["keyed_on"], saved["about"])
+            return cls(groups, steps, int(saved["seed"]), saved["keyed_on"], saved["about"], direction)
 
 
-def _in_words(steps: Steps, yes: str, no: str) -> str:
+def _stored_step(start: float, chance: float, *, opposite: bool) -> Json:
+    """A step in the score's own units."""
+    if opposite:
+        return {"up_to": finite(-start), "chance": chance}
+    return {"from": finite(start), "chance": chance}
+
+
+def _read_step(step: Json, *, opposite: bool) -> tuple[float, float]:
+    edge = step["up_to" if opposite else "from"]
+    chance = float(step["chance"])
+    if edge is None:
+        return -math.inf, chance
+    return -float(edge) if opposite else float(edge), chance
+
+
+def _in_words(steps: Steps, yes: str, no: str, score_direction: str) -> str:
     if not steps:
         return f"{no} everyone"
     share = [f"{yes} {100 * chance:.3g}%" if chance < 1 else yes for _, chance in steps]
-    starts = [f"{start:.10g}" for start, _ in steps]
     if steps[0][0] == -math.inf and len(steps) == 1:
         return f"{share[0]} of everyone" if steps[0][1] < 1 else f"{yes} everyone"
-    words = [f"{share[-1]} above {starts[-1]}"]
+    sign, better, worse = (-1, "below", "above") if score_direction == "opposite" else (1, "above", "below")
+    starts = [f"{sign * start:.10g}" for start, _ in steps]
+    words = [f"{share[-1]} {better} {starts[-1]}"]
     if steps[0][0] > -math.inf:
-        words.append(f"{no} below {starts[0]}")
+        words.append(f"{no} {worse} {starts[0]}")
     for i, (start, _) in enumerate(steps[:-1]):
         if start == -math.inf:
-            place = f"below {starts[i + 1]}"
+            place = f"{worse} {starts[i + 1]}"
         elif len(steps) == 2:
             place = "between"
         else:

@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from evenhand.data.arrays import Missing, missing_by_attribute
 from evenhand.errors import InputError, option
 from evenhand.mitigate.base import People
 from evenhand.mitigate.certified import CertifiedMitigator, Family, Solution
 from evenhand.mitigate.curves import Curve, best_single_cuts, curves_of, steps_of
 from evenhand.mitigate.draws import heavily_tied
-from evenhand.mitigate.groups import Missing, missing_by_attribute
 from evenhand.mitigate.program import Goal
 from evenhand.mitigate.rule import ThresholdRule
 from evenhand.stats.bounds import Floats, Ints

@@ -11,12 +11,12 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.utils.metaestimators import available_if
 
 from evenhand.assess.models import positive_index
-from evenhand.data.arrays import attribute_columns, flat
+from evenhand.data.arrays import Missing, attribute_columns, flat
 from evenhand.data.memory import check_aligned
 from evenhand.errors import InputError
 from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import BinaryMitigator, rows_of
-from evenhand.mitigate.groups import Missing, groups_of
+from evenhand.mitigate.groups import groups_of
 from evenhand.stats.bounds import Floats, Ints
 
 

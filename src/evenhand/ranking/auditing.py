@@ -11,13 +11,17 @@ from evenhand.assess.audit import Comparison
 from evenhand.assess.breakdown import comparisons_of
 from evenhand.assess.findings import findings_of
 from evenhand.assess.lists import lowest
-from evenhand.data.columns import Columns, Names, names_of
+from evenhand.data.columns import Columns, Names
 from evenhand.data.ids import id_of
-from evenhand.data.reading import Reading
+from evenhand.data.options import RowOptions
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError
 from evenhand.metrics.table import Grouping
-from evenhand.ranking.logs import Catalogue, Log, Tables
+from evenhand.ranking.catalogue import Catalogue
+from evenhand.ranking.logs import Log
+from evenhand.ranking.summary import describe_log
+from evenhand.ranking.tables import Tables
+from evenhand.ranking.tables import tables_of as tables_of
 from evenhand.result import Json, Record, check_confidence, heading
 from evenhand.stats.bounds import Floats
 
@@ -36,21 +40,28 @@ class Counted:
     rows: int
     tallies: Mapping[str, Tally]
     catalogue: Json | None
+    options: Json
+    reading: Json
 
     @classmethod
-    def of(cls, shown: Any, tables: Tables, reading: Reading) -> "Counted":
-        """Count a log."""
+    def of(cls, shown: Any, tables: Tables, options: Mapping[str, Any]) -> "Counted":
+        """Count a log. `options` are the `RowOptions`."""
+        if options.get("join") is not None:
+            raise InputError("A log takes its other tables as items, creators, users and relevant, not as a join.")
+        columns = Columns.for_job("ranking", **options)
         if not tables.item_groups and not tables.user_groups:
             raise InputError("Name the groups of creators (--item-group), of users (--user-group), or both.")
         if tables.user_groups and tables.relevant is None and tables.completed is None:
             raise InputError(
                 "Groups of users are compared on what was relevant (--relevant) or completed (--completed). Give one."
             )
-        log, tallies, summary = Log(shown, tables, reading), {}, None
+        log = Log(shown, tables, columns)
+        tallies = {}
+        summary = None
         if tables.user_groups:
             tallies["users"] = log.users()
         if tables.item_groups:
-            catalogue, counts = Catalogue.of(tables, log.reading), log.by_item()
+            catalogue, counts = Catalogue.of(tables, columns), log.by_item()
             tallies["creators"] = log.creators(catalogue, counts)
             by_id: dict[str | None, float] = defaultdict(float)
             for spelling, count in counts.items():
@@ -62,7 +73,7 @@ class Counted:
                 summary |= {"creators": sum(known)} | {
                     f"creator_{k}": v for k, v in _spread(catalogue.creator.totals(each)[known]).items()
                 }
-        return cls(tables, log.rows, tallies, summary)
+        return cls(tables, log.rows, tallies, summary, columns.to_dict(), describe_log(log, tallies))
 
     def audit(self, confidence: float) -> RankingAudit:
         """Measure the tallies."""
@@ -118,8 +129,9 @@ class Counted:
             for name, v in vars(tables).items()
             if isinstance(v, str | int | tuple)
         }
-        notes = [note for tally in self.tallies.values() for note in tally.notes]
-        return RankingAudit(heading({"files": files}, settings | {"confidence": confidence}, self.rows, notes) | found)
+        settings |= self.options | {"confidence": confidence}
+        notes = list(dict.fromkeys(note for tally in self.tallies.values() for note in tally.notes))
+        return RankingAudit(heading({"files": files}, settings, self.rows, notes, self.reading) | found)
 
 
 def _per_item(tally: Tally, grouping: Grouping) -> list[Json]:
@@ -141,13 +153,6 @@ def _spread(impressions: Floats) -> Json:
     }
 
 
-def tables_of(**given: Any) -> Tables:
-    """Check the settings of `audit` as users write them."""
-    groups = {side: names_of(given.pop(side, None)) for side in ("item_groups", "user_groups")}
-    bins = Columns.of(groups=[*groups["item_groups"], *groups["user_groups"]], bins=given.pop("bins", None)).bins
-    return Tables(**{name: value for name, value in given.items() if value is not None}, **groups, bins=bins)  # type: ignore[arg-type]
-
-
 def audit(
     shown: Any,
     user: str = "user",
@@ -166,9 +171,10 @@ def audit(
     merit: str | None = None,
     gain: str | None = None,
     request: str | None = None,
+    first_rank: int = 1,
     bins: Mapping[str, Sequence[float]] | None = None,
     confidence: float = 0.95,
-    **reading: Unpack[Reading],
+    **options: Unpack[RowOptions],
 ) -> RankingAudit:
     """Audit a recommender from its log, with intervals that treat the user as the unit.
 
@@ -177,7 +183,7 @@ def audit(
     shown
         The log, in any form that `evenhand.tally` takes: one row for each impression.
     user, item, rank : str
-        Its columns. Ranks count from 1. The other tables use the same names.
+        Its columns. The other tables use the same names.
     k : int, optional
         Only this many places count. The default is the length of the longest list.
     items, item_groups
@@ -195,6 +201,10 @@ def audit(
         A column of the log: yes or no for an item that was started, and otherwise missing.
     request : str, optional
         The column that tells a user's lists apart, if there are several.
+    first_rank : {1, 0}
+        The rank of the top place.
+    **options
+        As for `evenhand.tally`. `exclude` and `where` choose rows of the log, and `missing` is for any table.
 
     Examples
     --------
@@ -208,6 +218,7 @@ def audit(
         item=item,
         rank=rank,
         k=k,
+        first_rank=first_rank,
         items=items,
         item_groups=item_groups,
         users=users,
@@ -221,4 +232,4 @@ def audit(
         request=request,
         bins=bins,
     )
-    return Counted.of(shown, tables, reading).audit(confidence)
+    return Counted.of(shown, tables, options).audit(confidence)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,13 @@ import numpy as np
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns
 from evenhand.data.ids import id_of
-from evenhand.data.reading import Reading, open_source
 from evenhand.data.rows import load_rows
-from evenhand.errors import InputError, quoted
-from evenhand.output import PathLike, write_csv
-from evenhand.ranking.logs import Catalogue, Tables
+from evenhand.errors import InputError, plural, quoted
+from evenhand.output import PathLike, table_format, write_csv
+from evenhand.ranking.catalogue import Catalogue
 from evenhand.ranking.reranking import Reranking, rerank
+from evenhand.ranking.tables import Tables, open_log
+from evenhand.stats.bounds import Ints
 
 MAX_CELLS = 200_000_000
 
@@ -24,7 +26,7 @@ def rerank_table(
     tables: Tables,
     score: str,
     out: PathLike,
-    reading: Reading,
+    options: Columns,
     *,
     min_exposure_ratio: float | None,
     floors: Mapping[str, float],
@@ -33,50 +35,70 @@ def rerank_table(
     """Write each user's list as CSV. A least exposure ratio becomes a floor for every group of the catalogue."""
     if len(tables.item_groups) != 1 or len(tables.user_groups) > 1:
         raise InputError("Re-ranking takes one --item-group, and at most one --user-group.")
-    catalogue = Catalogue.of(tables, Reading(encoding=reading.get("encoding")))
+    table_format(out, parquet=False)
+    k = tables.k or 10
+    catalogue = Catalogue.of(tables, options)
     if tables.users is not None:
-        reading = {**reading, "join": tables.users, "on": tables.user}
-    source = open_source(data, [tables.user, tables.item, score], **reading)
-    rows = load_rows(
-        source,
-        Columns.of(
-            groups=tables.user_groups,
-            score=score,
-            bins={k: v for k, v in tables.bins.items() if k in tables.user_groups},
-        ),
-    )
-    users, items = (
-        key.recode([id_of(level) for level in key.levels])
-        for key in source.fetch([tables.user, tables.item])[0].values()
-    )
+        options = options.with_reading(join=tables.users, on=tables.user)
+    source = open_log(data, [tables.user, tables.item, score, *tables.user_groups], tables, options)
+    rows = load_rows(source, replace(tables.grouping(tables.user_groups, options), score=score))
+    written = source.fetch([tables.user, tables.item])[0]
+    users = _ids(written[tables.user])
+    items = _ids(written[tables.item])
     place = {one: i for i, one in enumerate(catalogue.ids)}
-    if unknown := [one for one in set(items.tolist()) if one not in place]:
+    if unknown := [one for one in items.levels if one not in place]:
         raise InputError(f"Some candidates are not in the catalogue: {quoted(sorted(unknown, key=str), 5)}.")
-    if None in set(users.tolist()) or len(np.unique(users.codes * len(items.levels) + items.codes)) < len(rows):
+    if None in users.levels or len(np.unique(users.codes * len(items.levels) + items.codes)) < len(rows):
         raise InputError("Every row needs a user, and no user may have the same candidate twice.")
-    order, sizes = np.argsort(users.codes, kind="stable"), np.bincount(users.codes, minlength=len(users.levels))
+
+    grid = _rows_by_user(users, k)
+    key = catalogue.keys[tables.item_groups[0]]
+    item_groups = key.codes[np.array([place[one] for one in items.levels])[items.codes]]
+    if min_exposure_ratio:
+        sizes = Counter(filter(None, key.tolist()))
+        floors = {name: min_exposure_ratio * size / len(place) for name, size in sizes.items()} | dict(floors)
+    user_groups = None
+    for name in tables.user_groups:
+        user_groups = _used(Factor(rows.cells.keys[name].codes[grid[:, 0]], rows.cells.keys[name].levels))
+    scores = rows.cells.sums["score"]
+    candidates = np.where(grid >= 0, scores[grid], np.nan)
+    result = rerank(
+        candidates, Factor(item_groups[grid], key.levels), k, floors=floors, user_groups=user_groups, **settings
+    )
+
+    chosen = np.where(result.top >= 0, np.take_along_axis(grid, result.top, 1), -1)
+    lines = (
+        (user, items.levels[items.codes[row]], rank, scores[row])
+        for user, own_rows in zip(users.levels, chosen.tolist(), strict=True)
+        for rank, row in enumerate(own_rows, tables.first_rank)
+        if row >= 0
+    )
+    write_csv(out, [tables.user, tables.item, tables.rank, score], lines)
+    notes = [*catalogue.notes, *rows.notes]
+    if rows.account.left_out is not None:
+        notes.append(f"where and exclude left out {plural(rows.account.left_out.sums['rows'].sum(), 'candidate')}.")
+    return replace(result, notes=tuple(notes))
+
+
+def _ids(key: Factor) -> Factor:
+    return _used(key.recode([id_of(level) for level in key.levels]))
+
+
+def _used(key: Factor) -> Factor:
+    """A factor without the levels that no row has. The solver takes each level for a user, or a group of them."""
+    used, codes = np.unique(key.codes, return_inverse=True)
+    return Factor(codes, [key.levels[code] for code in used.tolist()])
+
+
+def _rows_by_user(users: Factor, k: int) -> Ints:
+    """A (users, candidates) array of the rows of the table, at least `k` wide, with -1 where a user has no more."""
+    order = np.argsort(users.codes, kind="stable")
+    sizes = np.bincount(users.codes)
     if sizes.max() * len(sizes) > MAX_CELLS:
         raise InputError(
             f"Users times their most candidates is over the limit of {MAX_CELLS:,}. Keep each user's best few hundred."
         )
-    at = np.full((len(sizes), max(sizes.max(), tables.k or 10)), -1)
-    at[users.codes[order], np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)] = order
-    key = catalogue.keys[tables.item_groups[0]]
-    group = key.codes[np.array([place.get(one, 0) for one in items.levels])[items.codes]]
-    due = Counter(filter(None, key.tolist())) if min_exposure_ratio else {}
-    floors = {**{name: (min_exposure_ratio or 0) * count / len(place) for name, count in due.items()}, **floors}
-    own = next(
-        (Factor(rows.cells.keys[name].codes[at[:, 0]], rows.cells.keys[name].levels) for name in tables.user_groups),
-        None,
-    )
-    scores = np.where(at >= 0, rows.cells.sums["score"][at], np.nan)
-    result = rerank(scores, Factor(group[at], key.levels), tables.k or 10, floors=floors, user_groups=own, **settings)
-    chosen = np.where(result.top >= 0, np.take_along_axis(at, result.top, 1), -1)
-    lines = (
-        (users.levels[u], items.levels[items.codes[row]], rank, rows.cells.sums["score"][row])
-        for u, own_rows in enumerate(chosen.tolist())
-        for rank, row in enumerate(own_rows, 1)
-        if row >= 0
-    )
-    write_csv(out, [tables.user, tables.item, tables.rank, score], lines)
-    return result
+    grid = np.full((len(sizes), max(sizes.max(), k)), -1)
+    starts = np.repeat(np.cumsum(sizes) - sizes, sizes)
+    grid[users.codes[order], np.arange(len(order)) - starts] = order
+    return grid

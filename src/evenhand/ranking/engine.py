@@ -14,6 +14,7 @@ from evenhand.data.lazy import Frame, LazySource, collect
 from evenhand.data.memory import MemorySource
 from evenhand.data.source import Source
 from evenhand.data.values import text_of
+from evenhand.data.views import View
 from evenhand.errors import InputError
 
 BUCKETS = 512
@@ -27,25 +28,29 @@ class Engine:
     def __init__(self, log: Source, user: str) -> None:
         self._files: list[FileSource] = []
         self._native = None
-        if isinstance(log, LazySource) and not isinstance(log, SqlSource):
-            self._native = log.select([user], [])
-        else:
-            self._own = SqlSource()
-            self._own.connection.execute(
-                "SET memory_limit = '640MB'; SET preserve_insertion_order = false"
-            )  # It spills past that.
         self._uploads = 0
+        stored = underlying(log)
+        if isinstance(log, LazySource) and not isinstance(stored, SqlSource):
+            self._native = log.select([user], [])
+            return
+        self._own = stored if isinstance(stored, FileSource) else SqlSource()
+        # It spills past that limit.
+        self._own.connection.execute("SET memory_limit = '640MB'; SET preserve_insertion_order = false")
 
     def frame(self, source: Source, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
         """Some columns of a table under new names."""
         given = list(raw.values()), list(numbers.values())
         names = {f"r{i}": name for i, name in enumerate(raw)} | {f"n{i}": name for i, name in enumerate(numbers)}
-        if self._native is None and isinstance(source, FileSource):
-            source.skip_blank_rows()
-            if source not in self._files:
-                self._files.append(source)
-            return nw.from_native(self._own.connection.sql(source.sql(*given))).rename(names)
-        if self._native is not None and isinstance(source, LazySource) and not isinstance(source, SqlSource):
+        stored = underlying(source)
+        if self._native is None and isinstance(stored, FileSource):
+            stored.skip_blank_rows()
+            if stored not in self._files:
+                self._files.append(stored)
+            if stored is self._own and isinstance(source, LazySource):
+                return source.select(*given).rename(names)
+            if stored is source:
+                return nw.from_native(self._own.connection.sql(stored.sql(*given))).rename(names)
+        if self._native is not None and isinstance(source, LazySource) and not isinstance(stored, SqlSource):
             frame = source.select(*given)
             if frame.implementation == self._native.implementation:
                 return frame.rename(names)
@@ -106,11 +111,16 @@ class Engine:
         return attempt(self._files)
 
 
+def underlying(source: Source) -> Source:
+    """The table as it is stored, before `missing`, `exclude` and `where`."""
+    return source.below if isinstance(source, View) else source
+
+
 def _plain(source: Source, column: str) -> np.ndarray:
     """A column as whole numbers if 64 signed bits hold them, and otherwise as text."""
     if isinstance(source, MemorySource) and source.dtype(column) == "number":
-        values = np.asarray(source.column(column))
-        if values.dtype.kind in "iu" and np.can_cast(values.dtype, np.int64):
+        values = np.asanyarray(source.column(column))
+        if not np.ma.isMaskedArray(values) and values.dtype.kind in "iu" and np.can_cast(values.dtype, np.int64):
             return values.astype(np.int64, copy=False)
     codes, levels = source.fetch([column])[0][column]
     return np.array([text_of(level) for level in levels], dtype=object)[codes]

@@ -3,103 +3,45 @@
 import math
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
+from evenhand.data.account import Account
 from evenhand.data.cells import Cells, Factor, distinct
 from evenhand.data.columns import Columns
+from evenhand.data.files import SqlSource
 from evenhand.data.ids import id_of
 from evenhand.data.lazy import Frame
-from evenhand.data.meaning import as_groups, as_outcome, check_groups
-from evenhand.data.reading import Reading, open_source
-from evenhand.data.rows import load_rows, ranges_of
-from evenhand.data.source import Source
+from evenhand.data.meaning import as_groups, check_groups, refuse_identifiers
+from evenhand.data.outcomes import read_outcome
+from evenhand.data.rows import ranges_of
+from evenhand.data.selection import without_values
+from evenhand.data.source import Formula, Source
 from evenhand.data.tally import BUCKET, DECISION, LABEL, Tally, sum_names
-from evenhand.data.values import NOT_GIVEN, YES_NO, fold, number_of, text_of
-from evenhand.errors import InputError, plural, quoted
-from evenhand.ranking.engine import Engine, bucketed, matched
+from evenhand.data.values import NOT_GIVEN, YES_NO, fold, name_of, number_of, outcome_key, text_of
+from evenhand.errors import InputError, option, plural, quoted
+from evenhand.ranking.catalogue import Catalogue
+from evenhand.ranking.engine import Engine, bucketed, fits_int64, matched, underlying, with_text_ids
 from evenhand.ranking.quality import discount, quality_query
+from evenhand.ranking.tables import Tables, missing_in, open_beside, open_log
 from evenhand.stats.bounds import Floats
 
 MAX_GROUPS = 2000
-_YES = ("1", "1.0", "true", "yes", "y")
-
-
-@dataclass(frozen=True)
-class Tables:
-    """Which table and column plays which part. See `evenhand.ranking.audit`."""
-
-    user: str = "user"
-    item: str = "item"
-    rank: str = "rank"
-    k: int | None = None
-    request: str | None = None
-    items: Any = None
-    item_groups: tuple[str, ...] = ()
-    creator: str | None = None
-    creators: Any = None
-    merit: str | None = None
-    users: Any = None
-    user_groups: tuple[str, ...] = ()
-    relevant: Any = None
-    gain: str | None = None
-    completed: str | None = None
-    bins: Mapping[str, Sequence[float]] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Catalogue:
-    """One entry for each item, shown or not."""
-
-    ids: list[str | None]
-    keys: Mapping[str, Factor]
-    merit: Floats
-    creator: Factor | None
-    notes: list[str]
-    files: list[Any]
-
-    @classmethod
-    def of(cls, tables: Tables, reading: Reading) -> "Catalogue":
-        """Read the items, with their creators' groups."""
-        if tables.items is None:
-            raise InputError("Exposure is judged against the whole catalogue, so give it: --items (in Python, items=).")
-        if tables.creators is not None:
-            reading = {**reading, "join": tables.creators, "on": tables.creator}
-        source = open_source(
-            tables.items, [tables.item, *tables.item_groups, *filter(None, [tables.creator, tables.merit])], **reading
-        )
-        columns = Columns.of(
-            groups=tables.item_groups,
-            score=tables.merit,
-            bins={k: v for k, v in tables.bins.items() if k in tables.item_groups},
-        )
-        rows, named = load_rows(source, columns), source.fetch(list(filter(None, [tables.item, tables.creator])))[0]
-        ids = named[tables.item].recode([id_of(level) for level in named[tables.item].levels])
-        if None in ids.tolist() or ids.totals().max() > 1:
-            raise InputError(
-                f'The catalogue needs one row for each item, but "{ids.levels[int(ids.totals().argmax())]}" repeats, '
-                f"or an id is missing."
-            )
-        merit = rows.cells.sums.get("score", np.zeros(len(rows)))
-        if (merit < 0).any():
-            raise InputError(f'"{tables.merit}" has negative values. Merit must be zero or more.')
-        creator = None if tables.creator is None else as_groups(tables.creator, named[tables.creator])[0]
-        return cls(ids.tolist(), rows.cells.keys, merit, creator, rows.notes, source.describe()["files"])
 
 
 def _tally(
-    task: str,
-    groups: Sequence[str],
+    columns: Columns,
     keys: Mapping[str, Factor],
     buckets: Floats,
     sums: Mapping[str, Floats],
     notes: Sequence[str],
     files: Sequence[Any],
+    account: Account,
 ) -> Tally:
-    columns, zeros = Columns(groups=tuple(groups), task=task), np.zeros(len(buckets), dtype=np.intp)
+    groups = columns.groups
+    zeros = np.zeros(len(buckets), dtype=np.intp)
     fixed = {
         DECISION: Factor(zeros, [0]),
         LABEL: Factor(zeros, [None]),
@@ -112,37 +54,57 @@ def _tally(
             f"{quoted(groups)} form over {MAX_GROUPS:,} groups, which is the limit for rankings. Use coarser ones, "
             f"or --bins."
         )
-    return Tally.pool([Tally(columns, cells, None, tuple(notes), tuple(files))])
+    return Tally.pool([Tally(columns, cells, None, tuple(notes), tuple(files), account)])
 
 
 def _spellings(level: Any) -> set[str]:
     """The texts that a value may have in the engine: as it is stored, or tidied on the way from memory."""
-    return {str(text_of(level)), *[level] * isinstance(level, str)}
+    tidied = str(text_of(level))
+    return {tidied, level} if isinstance(level, str) else {tidied}
+
+
+def _as_bits(column: str, bits: Mapping[str, int]) -> nw.Expr:
+    """A column of words as 1, 0 or null, given the meaning of each spelling in lower case."""
+    word = nw.col(column).cast(nw.String).str.strip_chars().str.to_lowercase()
+    yes = [spelling for spelling, bit in bits.items() if bit] or ["yes"]
+    return nw.when(word.is_in(list(bits))).then(word.is_in(yes).cast(nw.Float64)).alias(column)
 
 
 class Log:
     """An open log."""
 
-    def __init__(self, shown: Any, tables: Tables, reading: Reading) -> None:
-        if reading.get("join") is not None:
-            raise InputError("A log takes its other tables as items, creators, users and relevant, not as a join.")
-        if tables.k is not None and tables.k < 1:
-            raise InputError(f"k is {tables.k}. Give the number of places that count, from 1.")
-        self.tables, self.reading = tables, Reading(encoding=reading.get("encoding"), decimal=reading.get("decimal"))
-        self.source = open_source(shown, [tables.user, tables.item, tables.rank], **reading)
+    def __init__(self, shown: Any, tables: Tables, options: Columns) -> None:
+        self.tables = tables
+        self.options = options
+        self.source = open_log(shown, [tables.user, tables.item, tables.rank], tables, options)
+        self.people = None
+        if tables.users is not None and tables.user_groups:
+            self.people = open_beside(tables.users, [tables.user, *tables.user_groups], options)
+        self.meanings: list[str] = []
+        """Sentences on how the columns of outcomes were read."""
         self.engine = Engine(self.source, tables.user)
         self.files = list(self.source.describe()["files"])
-        self._log = self._once(self.source)
-        ranks, rows = self._ranks()
-        self.k = tables.k or int(ranks.max())
-        self.rows, self.impressions = int(rows.sum()), int(rows[ranks <= self.k].sum())
+        self._frames = self._once(self.source)
+        places, rows = self._places()
+        self.k = tables.k or int(places.max())
+        self.rows = int(rows.sum())
+        self.impressions = int(rows[places <= self.k].sum())
+        self.notes = [*self.source.notes, *(self.source.selection.notes if self.source.selection else ())]
+
+    def _log(self, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
+        """Some columns of the log, with "rank" counting from 1."""
+        frame: Frame = self._frames(raw, numbers)
+        return frame.with_columns(nw.col("rank") + 1) if self.tables.first_rank == 0 else frame
+
+    def _columns(self, task: str, groups: Sequence[str]) -> Columns:
+        return Columns(groups=tuple(groups), task=task, missing=missing_in(self.options, groups))
 
     def _once(self, source: Source) -> Any:
         """Frames of a table. One in memory is copied to the engine once for each set of columns."""
         made: dict[str, Frame] = {}
 
         def frame(raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
-            if (key := repr((raw, numbers))) not in made or hasattr(source, "sql"):
+            if (key := repr((raw, numbers))) not in made or isinstance(underlying(source), SqlSource):
                 made[key] = self.engine.frame(source, raw, numbers)
             return made[key]
 
@@ -151,30 +113,38 @@ class Log:
     def _top(self, frame: Frame) -> Frame:
         return frame if self.impressions == self.rows else frame.filter(nw.col("rank") <= self.k)
 
-    def _ranks(self) -> tuple[Floats, Floats]:
-        """The distinct ranks, checked, and the rows with each."""
-        rank = self.tables.rank
-        cells = self.source.aggregate({"rank": self.tables.rank}, {})
-        values = np.array([number_of(level) for level in cells.keys["rank"].levels])[cells.keys["rank"].codes]
-        with np.errstate(invalid="ignore"):
-            bad = cells.sums["rows"][~((values >= 1) & (values % 1 == 0))].sum()
-        if bad:
-            place = self.source.locate(rank, lambda cell: not (number_of(cell) >= 1 and number_of(cell) % 1 == 0))
+    def _places(self) -> tuple[Floats, Floats]:
+        """The distinct ranks, checked and counted from 1, and the rows with each."""
+        rank, first = self.tables.rank, self.tables.first_rank
+        cells = self.source.aggregate({"rank": rank}, {})
+        key, rows = cells.keys["rank"], cells.sums["rows"]
+
+        def is_wrong(value: Any) -> bool:
+            number = number_of(value)
+            return not (number >= first and number.is_integer())
+
+        ranks = np.array([number_of(level) for level in key.levels])[key.codes]
+        if wrong := rows[key.flags(is_wrong)].sum():
+            place = self.source.locate(rank, is_wrong)
+            first_place = f", first{place}" if place else ""
+            advice = f"Ranks count from {first} at the top."
+            if first == 1 and (ranks == 0).any():
+                advice += f" If these count from 0, use {option('first_rank', 0)}."
             raise InputError(
-                f'"{rank}" is missing, or not a whole number from 1, in '
-                f"{plural(bad, 'row')}{place and ', first' + place}. Ranks count from 1 at the top."
+                f'"{rank}" is missing, or not a whole number from {first}, in {plural(wrong, "row")}{first_place}. '
+                f"{advice}"
             )
-        if not (values <= (self.tables.k or np.inf)).any():
+        places = ranks + 1 - first
+        if not (places <= (self.tables.k or np.inf)).any():
             raise InputError(f"There are no rows in {self.source.name} with a rank of k or less.")
-        return values, cells.sums["rows"]
+        return places, rows
 
     def by_item(self) -> dict[Any, float]:
         """The impressions of each item that was shown, as the log writes it."""
-        shown = (
-            {}
-            if self.impressions == self.rows
-            else {"shown": lambda t: t.when(t.number(self.tables.rank) <= self.k, 1, 0)}
-        )
+        last_rank = self.k - 1 + self.tables.first_rank
+        shown: dict[str, Formula] = {}
+        if self.impressions < self.rows:
+            shown["shown"] = lambda t: t.when(t.number(self.tables.rank) <= last_rank, 1, 0)
         cells = self.source.aggregate({"item": self.tables.item}, shown)
         key = cells.keys["item"]
         counts = key.totals(cells.sums["shown" if shown else "rows"]).tolist()
@@ -197,7 +167,9 @@ class Log:
         def query() -> Frame:
             log = self._log({"user": tables.user, "item": tables.item}, {"rank": tables.rank})
             dtype = log.collect_schema()["item"]
-            kind = nw.Float64 if dtype.is_float() else nw.Int64 if dtype.is_numeric() else nw.String
+            if dtype.is_numeric() and not fits_int64(dtype):
+                log = with_text_ids(log, "item")
+            kind = nw.Int64 if fits_int64(dtype) else nw.String
             log, known = (frame.with_columns(nw.col("item").cast(kind)) for frame in (log, items))
             joined = (
                 bucketed(self._top(log))
@@ -231,13 +203,13 @@ class Log:
         }
         keys = {name: Factor(key.codes[examples][codes], key.levels) for name, key in catalogue.keys.items()}
         return _tally(
-            "creators",
-            tables.item_groups,
+            self._columns("creators", tables.item_groups),
             keys,
             np.r_[found["bucket"], none],
             sums,
-            catalogue.notes,
+            self.notes + catalogue.notes,
             self.files + catalogue.files,
+            catalogue.account,
         )
 
     def _lookup(self, key: str, name: str, pairs: Mapping[str, Any], dtype: type) -> Frame:
@@ -248,10 +220,11 @@ class Log:
         found = {}
         for key, name in keys.items():
             cells = self.source.aggregate({key: name}, {})
-            merged, said = as_groups(name, cells.keys[key], cells.sums["rows"])
+            placeholders = self.options.has_placeholders(name)
+            merged, said = as_groups(name, cells.keys[key], cells.sums["rows"], placeholders=placeholders)
             pairs = zip(cells.keys[key].tolist(), merged.tolist(), strict=True)
             chosen = {text: group for one, group in pairs if group and isinstance(one, str) for text in _spellings(one)}
-            if chosen:
+            if chosen or said:
                 found[key] = self._lookup(key, "merged", chosen, object)
                 notes += said
         return found
@@ -280,14 +253,11 @@ class Log:
         as_column = isinstance(tables.relevant, str) and fold(tables.relevant) in map(fold, self.source.columns)
         if isinstance(tables.relevant, str) and not as_column and not os.path.splitext(tables.relevant)[1]:  # noqa: PTH122
             self.source.position(tables.relevant)
-        truth = (
-            None
-            if as_column or tables.relevant is None
-            else open_source(tables.relevant, [tables.user, tables.item], **self.reading)
-        )
-        people = (
-            None if tables.users is None else open_source(tables.users, [tables.user, *keys.values()], **self.reading)
-        )
+        truth = None
+        if tables.relevant is not None and not as_column:
+            wanted = [tables.user, tables.item, *filter(None, [tables.gain])]
+            truth = open_beside(tables.relevant, wanted, self.options)
+        people = self.people
         frames: list[Any] = [source and self._once(source) for source in (truth, people)]
         ids = {"user": tables.user, "item": tables.item}
         raw = ids | ({"request": tables.request} if tables.request else {}) | (keys if people is None else {})
@@ -296,7 +266,8 @@ class Log:
             for name, column in {"gain": tables.relevant if as_column else None, "completed": tables.completed}.items()
             if column
         }
-        worded = {name: column for name, column in flags.items() if self._in_words(column, graded=name == "gain")}
+        bits = {name: self._yes_and_no(column, graded=name == "gain") for name, column in flags.items()}
+        worded = {name: column for name, column in flags.items() if bits[name]}
         numbers = {"rank": tables.rank} | {name: column for name, column in flags.items() if name not in worded}
         if truth and tables.gain and truth.span(tables.gain)[0] < 0:
             raise InputError(f'"{tables.gain}" has negative values. Gains must be zero or more.')
@@ -305,7 +276,7 @@ class Log:
         graded = tables.gain or (as_column and "gain" not in worded)
         best = None if graded else self.engine.upload({"places": places, "best": np.cumsum(1 / np.log2(1 + places))})
 
-        notes: list[str] = []
+        notes = list(self.notes)
         spellings: dict[str, Frame] = {}
 
         def tidied() -> Frame:
@@ -318,10 +289,7 @@ class Log:
         def query() -> Frame:
             log = tidied()
             for name in worded:
-                word = nw.col(name).cast(nw.String).str.strip_chars().str.to_lowercase()
-                log = log.with_columns(
-                    nw.when(~word.is_in(NOT_GIVEN)).then(word.is_in(_YES).cast(nw.Float64)).alias(name)
-                )
+                log = log.with_columns(_as_bits(name, bits[name]))
             wanted = frames[0] and frames[0](ids, {"gain": tables.gain} if tables.gain else {})
             return quality_query(
                 self.k,
@@ -354,14 +322,15 @@ class Log:
             such_as = self._a_repeat(lambda: frames[1]({"user": tables.user}, {}))
             raise InputError(f"Some users{such_as} have more than one row in the table of users. Keep one.")
         named = {}
+        account = Account()
         for key, name in keys.items():
-            factor = factors[key]
-            if name in tables.bins:
-                factor = ranges_of(
-                    np.array([number_of(level) for level in factor.levels])[factor.codes], tables.bins[name]
-                )
-            named[name], merged = as_groups(name, factor, sums["n"])
+            if name not in tables.bins:
+                refuse_identifiers(name, factors[key], sums["n"])
+            named[name], merged = self.user_groups(name, factors[key], sums["n"])
             notes += merged + check_groups(people or self.source, name, named[name], sums["n"])
+            unknown = np.unique(factors[key].codes[named[name].flags(lambda level: level is None)])
+            written = (name_of(factors[key].levels[code]) for code in unknown.tolist())
+            account = account.with_values(name, {"missing": tuple(filter(None, written))})
         if tables.relevant is not None and (idle := sums["n"].sum() - np.nansum(sums["judged"])):
             if idle == sums["n"].sum():
                 raise InputError(
@@ -372,17 +341,47 @@ class Log:
                 f"out of hit rate, NDCG and recall."
             )
         files = self.files + [file for source in (truth, people) if source for file in source.describe()["files"]]
-        return _tally("users", tables.user_groups, named, sums["bucket"], sums, notes, files)
+        return _tally(self._columns("users", tables.user_groups), named, sums["bucket"], sums, notes, files, account)
 
-    def _in_words(self, column: str, *, graded: bool) -> bool:
-        """Check a column of outcomes, and say whether it is yes and no rather than numbers."""
+    def user_groups(self, name: str, key: Factor, sizes: Floats) -> tuple[Factor, list[str]]:
+        """The values of an attribute of users as the names of groups, with notes."""
+        key = without_values(key, missing_in(self.options, [name]).get(name, ()))
+        if name in self.tables.bins:
+            numbers = np.array([number_of(level) for level in key.levels])[key.codes]
+            if np.isinf(numbers).any():
+                text = text_of(key.levels[key.codes[np.isinf(numbers).argmax()]])
+                raise (self.people or self.source).not_a_number(name, str(text))
+            key = ranges_of(numbers, self.tables.bins[name])
+        return as_groups(name, key, sizes, placeholders=self.options.has_placeholders(name))
+
+    def _yes_and_no(self, column: str, *, graded: bool) -> dict[str, int]:
+        """Check a column of outcomes. If it is in words, return what each spelling means, in lower case."""
         if graded and self.source.dtype(column) != "other":
             levels: Sequence[Any] = self.source.span(column)
         else:
             levels = self.source.aggregate({"": column}, {}).keys[""].levels
         worded = any(fold(level) in YES_NO and not fold(level).isdigit() for level in levels)
-        if worded or not graded:
-            as_outcome(self.source, Columns(), column, Factor(np.arange(len(levels)), levels))
-        elif any(number_of(level) < 0 or math.isinf(number_of(level)) for level in levels):
-            raise InputError(f'"{column}" must hold yes and no, or gains of zero or more.')
-        return worded
+        if graded and not worded:
+            if any(number_of(level) < 0 or math.isinf(number_of(level)) for level in levels):
+                raise self._not_yes_or_no(column, levels, "yes and no, or gains of zero or more")
+            self.meanings.append(f'"{column}" is the gain of an item, and above 0 is relevant.')
+            return {}
+        if any(outcome_key(level) not in (*YES_NO, *NOT_GIVEN) for level in levels):
+            raise self._not_yes_or_no(column, levels, "yes and no")
+        outcome, meanings = read_outcome(self.source, Columns(), column, Factor(np.arange(len(levels)), levels))
+        yes = quoted(meanings["positive"]) or "no value"
+        self.meanings.append(f'In "{column}", {yes} means {"relevant" if graded else "completed"}.')
+        if not worded:
+            return {}
+        pairs = zip(levels, outcome.tolist(), strict=True)
+        return {text.strip().lower(): bit for level, bit in pairs if bit is not None for text in _spellings(level)}
+
+    def _not_yes_or_no(self, column: str, levels: Sequence[Any], expected: str) -> InputError:
+        """The refusal. A log has no `positive` option, so the advice for a decision would not work."""
+        strange = [level for level in levels if outcome_key(level) not in (*YES_NO, *NOT_GIVEN)]
+        strange.sort(key=lambda level: 0 <= number_of(level) < math.inf)
+        example = {column: name_of(strange[0])}
+        return InputError(
+            f'"{column}" must hold {expected}, but has {quoted(map(str, map(name_of, strange)))}. Write it that way, '
+            f"or use {option('missing', example)} for a value that means not known, or {option('exclude', example)}."
+        )

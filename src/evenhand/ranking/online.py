@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from evenhand.data.placeholders import is_placeholder
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, quoted
 from evenhand.output import PathLike, json_text, stored, write_text
@@ -18,6 +19,24 @@ _EVERY, _STEP, _REPAY, _DEAREST = 20, 0.5, 0.1, 12.0
 _STATE = ("exposure", "lost", "possible", "requests", "prices", "excess", "spread")
 
 
+class _Places:
+    """Finds a value among named groups. A placeholder that is not itself named goes with the missing group, None."""
+
+    def __init__(self, names: Sequence[str | None]) -> None:
+        self._by_spelling = {(name or "").casefold(): i for i, name in enumerate(names)}
+        self._by_value = {fold(name): i for i, name in enumerate(names)}
+
+    def find(self, value: Any) -> int | None:
+        """The place of a value's group, if it has one."""
+        spelling = (text_of(value) or "").casefold()
+        if spelling in self._by_spelling:
+            return self._by_spelling[spelling]
+        folded = fold(value)
+        if folded not in self._by_value and is_placeholder(folded):
+            folded = ""
+        return self._by_value.get(folded)
+
+
 class Reranker:
     """Keeps a price for each demand, and raises it while that demand is behind.
 
@@ -27,7 +46,7 @@ class Reranker:
     Parameters
     ----------
     item_groups, user_groups : list of str
-        The names of all the groups.
+        The names of all the groups. Add None for those whose group is missing, or a placeholder such as "Unknown".
 
     Examples
     --------
@@ -78,7 +97,8 @@ class Reranker:
         self._k, self._weights = k, place_weights(k, discount=discount)
         sizes = (len(self.item_groups), users, users, users, len(self._right), len(self._right), 1)
         self._state: dict[str, Floats] = {name: np.zeros(size) for name, size in zip(_STATE, sizes, strict=True)}
-        self._users = {fold(name): i for i, name in enumerate(self.user_groups)} or {"": 0}
+        self._users = _Places(self.user_groups or [None])
+        self._items = _Places(self.item_groups)
         self._known_users: dict[Any, int] = {}
         self._pending: list[tuple[int, Floats, Floats, Ints]] = []
         self._set_charges()
@@ -92,11 +112,11 @@ class Reranker:
         if groups.dtype.kind not in "iu":
             groups = self._places(groups)
         if (user := self._known_users.get(user_group)) is None:
-            if fold(user_group) not in self._users:
+            if (user := self._users.find(user_group)) is None:
                 raise InputError(
                     f'The user group is "{user_group}", but the re-ranker has {quoted(self.user_groups) or "none"}.'
                 )
-            user = self._known_users[user_group] = self._users[fold(user_group)]
+            self._known_users[user_group] = user
         try:
             order = (self._charges[user][groups] - scores).argsort()
             if scores.shape != groups.shape or not -np.inf < scores[order[-1]] <= np.inf or scores[order[0]] == np.inf:
@@ -110,9 +130,8 @@ class Reranker:
         return top
 
     def _places(self, names: np.ndarray) -> Ints:
-        place = {fold(name): i for i, name in enumerate(self.item_groups)}
         listed = names.tolist()
-        found = {name: place.get(fold(name)) for name in set(listed)}
+        found = {name: self._items.find(name) for name in set(listed)}
         if unknown := [name for name, i in found.items() if i is None]:
             raise InputError(f"The re-ranker has no group {quoted(unknown)}. It has {quoted(self.item_groups)}.")
         return np.array([found[name] for name in listed])

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from evenhand.data.arrays import Missing, missing_by_attribute, read_attribute
 from evenhand.data.cells import Factor
-from evenhand.data.meaning import as_groups
 from evenhand.data.memory import factorize
+from evenhand.data.placeholders import is_placeholder
+from evenhand.data.values import fold
 from evenhand.errors import InputError, listing
 from evenhand.ranking.demands import MAX_GROUPS, Demands, place_weights
 from evenhand.ranking.solver import Market, Problem, solve
@@ -36,6 +38,7 @@ class Reranking(Result):
     _names: tuple[Sequence[str | None], Sequence[str | None]]
     _outcome: Floats
     _settings: Json
+    notes: tuple[str, ...] = ()
 
     @property
     def met(self) -> bool:
@@ -74,7 +77,7 @@ class Reranking(Result):
             strict=False,
         )
         losses = zip(self._names[1], np.bincount(problem.users).tolist(), self._outcome[size:].tolist(), strict=True)
-        return heading({}, dict(self._settings), len(self.top)) | {
+        return heading({}, dict(self._settings), len(self.top), self.notes) | {
             "kind": self.view,
             "met": self.met,
             "relevance_kept": float(1 - self._outcome @ problem.costs),
@@ -88,15 +91,15 @@ class Reranking(Result):
         }
 
 
-def _coded(name: str, values: Any) -> Factor:
+def _coded(name: str, values: Any, missing: Sequence[str] | None) -> Factor:
     if isinstance(values, Factor):
         return values
     array = np.asarray(values)
     key = factorize(array.ravel())
-    if array.dtype.kind in "iu" and len(key.levels) <= MAX_GROUPS and array.ndim == 2:
+    if array.dtype.kind in "iu" and len(key.levels) <= MAX_GROUPS and array.ndim == 2 and not missing:
         key = Factor(key.codes, [str(level) for level in key.levels])  # Numbers have no spellings to merge.
     else:
-        key = as_groups(name, key)[0]
+        key = read_attribute(name, key, missing)
     return Factor(key.codes.reshape(array.shape), key.levels)
 
 
@@ -110,6 +113,7 @@ def rerank(
     tolerance: float = 0.005,
     user_groups: Any = None,
     max_user_gap: float | None = None,
+    missing: Missing = None,
     discount: bool = True,
     strict: bool = True,
     seed: int = 0,
@@ -126,6 +130,9 @@ def rerank(
     user_groups : array of (users,), optional
     max_user_gap : float, optional
         The most by which one user group's relative loss of relevance may exceed another's.
+    missing : list or dict, optional
+        Values that mean "not known", in both kinds of group or under "item_groups" or "user_groups". They add to
+        placeholders such as "Unknown". An empty list turns those off, as does a floor or a target for one.
     discount : bool
         Whether exposure and relevance weigh each place by `1 / log2(1 + rank)`.
     strict : bool
@@ -137,12 +144,14 @@ def rerank(
     [[1], [0]]
     """
     table = np.asarray(scores, dtype=float)
-    groups = _coded("item_groups", item_groups)
-    users = (
-        _coded("user_groups", user_groups)
-        if user_groups is not None
-        else Factor(np.zeros(len(table), dtype=np.intp), ["everyone"])
-    )
+    stated = missing_by_attribute(missing, ["item_groups", "user_groups"])
+    if any(fold(name) and is_placeholder(fold(name)) for name in [*(floors or {}), *(targets or {})]):
+        stated.setdefault("item_groups", [])
+    groups = _coded("item_groups", item_groups, stated.get("item_groups"))
+    if user_groups is None:
+        users = Factor(np.zeros(len(table), dtype=np.intp), ["everyone"])
+    else:
+        users = _coded("user_groups", user_groups, stated.get("user_groups"))
     if (
         table.ndim != 2
         or groups.codes.shape not in (table.shape, table.shape[1:])

@@ -1,0 +1,59 @@
+"""The catalogue: every item that could be shown, with its creator's groups."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from evenhand.data.account import Account
+from evenhand.data.cells import Factor
+from evenhand.data.columns import Columns
+from evenhand.data.ids import id_of
+from evenhand.data.meaning import as_groups
+from evenhand.data.rows import load_rows
+from evenhand.errors import InputError
+from evenhand.ranking.tables import Tables, open_beside
+from evenhand.stats.bounds import Floats
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """One entry for each item, shown or not."""
+
+    ids: list[str | None]
+    keys: Mapping[str, Factor]
+    merit: Floats
+    creator: Factor | None
+    notes: list[str]
+    files: list[Any]
+    account: Account
+
+    @classmethod
+    def of(cls, tables: Tables, options: Columns) -> "Catalogue":
+        """Read the items, with their creators' groups."""
+        if tables.items is None:
+            raise InputError("Exposure is judged against the whole catalogue, so give it: --items (in Python, items=).")
+        if tables.creators is not None and tables.creator is None:
+            raise InputError("Name the column that links items to the table of creators: --creator (creator=).")
+        on = None if tables.creators is None else tables.creator
+        source = open_beside(
+            tables.items, [tables.item, *tables.catalogue_columns], options, join=tables.creators, on=on
+        )
+        rows = load_rows(source, replace(tables.grouping(tables.item_groups, options), score=tables.merit))
+        named = source.fetch(list(filter(None, [tables.item, tables.creator])))[0]
+        ids = named[tables.item].recode([id_of(level) for level in named[tables.item].levels])
+        if None in ids.tolist() or ids.totals().max() > 1:
+            raise InputError(
+                f'The catalogue needs one row for each item, but "{ids.levels[int(ids.totals().argmax())]}" repeats, '
+                f"or an id is missing."
+            )
+        merit = rows.cells.sums.get("score", np.zeros(len(rows)))
+        if (merit < 0).any():
+            raise InputError(f'"{tables.merit}" has negative values. Merit must be zero or more.')
+        creator = None
+        if tables.creator is not None:
+            placeholders = options.has_placeholders(tables.creator)
+            creator = as_groups(tables.creator, named[tables.creator], placeholders=placeholders)[0]
+        keys = {name: rows.cells.keys[name] for name in tables.item_groups}
+        return cls(ids.tolist(), keys, merit, creator, rows.notes, source.describe()["files"], rows.account)

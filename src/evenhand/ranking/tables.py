@@ -1,0 +1,100 @@
+"""The tables of a recommender: which column plays which part, and opening each with the options that apply to it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from evenhand.data.columns import Columns, edges_by_column, names_of
+from evenhand.data.options import Reading
+from evenhand.data.source import Source
+from evenhand.data.table import open_table
+from evenhand.data.values import fold
+from evenhand.errors import InputError
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Which table and column plays which part. See `evenhand.ranking.audit`."""
+
+    user: str = "user"
+    item: str = "item"
+    rank: str = "rank"
+    k: int | None = None
+    first_rank: int = 1
+    request: str | None = None
+    items: Any = None
+    item_groups: tuple[str, ...] = ()
+    creator: str | None = None
+    creators: Any = None
+    merit: str | None = None
+    users: Any = None
+    user_groups: tuple[str, ...] = ()
+    relevant: Any = None
+    gain: str | None = None
+    completed: str | None = None
+    bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.k is not None and self.k < 1:
+            raise InputError(f"k is {self.k}. Give the number of places that count, from 1.")
+        if self.first_rank not in (0, 1):
+            raise InputError(f"first_rank is {self.first_rank}. Give the rank of the top place: 0 or 1.")
+
+    @property
+    def catalogue_columns(self) -> list[str]:
+        """The columns that only the catalogue, or the table of creators, has."""
+        return [*self.item_groups, *filter(None, [self.creator, self.merit])]
+
+    def grouping(self, groups: Sequence[str], options: Columns) -> Columns:
+        """Some attributes, with their bins and their missing values."""
+        return Columns(
+            groups=tuple(groups),
+            bins={name: self.bins[name] for name in groups if name in self.bins},
+            missing=missing_in(options, groups),
+        )
+
+
+def tables_of(**given: Any) -> Tables:
+    """Check the settings of `audit` as users write them."""
+    values = {name: value for name, value in given.items() if value is not None}
+    values["item_groups"] = names_of(values.get("item_groups"))
+    values["user_groups"] = names_of(values.get("user_groups"))
+    values["bins"] = edges_by_column(values.get("bins"), values["item_groups"] + values["user_groups"])
+    return Tables(**values)
+
+
+def missing_in(options: Columns, columns: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """The part of `missing` that is about some columns, under their names."""
+    stated = {fold(name): values for name, values in options.missing.items()}
+    return {name: stated[fold(name)] for name in columns if fold(name) in stated}
+
+
+def open_log(data: Any, wanted: Sequence[str], tables: Tables, options: Columns) -> Source:
+    """Open a log, or a table of candidates. `exclude` and `where` apply to it alone."""
+    elsewhere = [*tables.catalogue_columns, *filter(None, [tables.gain])]
+    if tables.users is not None and options.reading.join is None:
+        elsewhere += tables.user_groups
+    others = set(map(fold, elsewhere)) - set(map(fold, wanted))
+    missing = {name: values for name, values in options.missing.items() if fold(name) not in others}
+    return open_table(data, replace(options, missing=missing), wanted)
+
+
+def open_beside(
+    data: Any, wanted: Sequence[str], options: Columns, *, join: Any = None, on: str | None = None
+) -> Source:
+    """Open a table that goes with the log. It shares the log's file options, but for its sheet and its header."""
+    missing = missing_in(options, wanted)
+
+    def opened(reading: Reading) -> Source:
+        table = open_table(data, Columns(missing=missing, reading=reading), wanted)
+        table.position(wanted[0])
+        return table
+
+    reading = Reading.of(options.reading.stated() | {"sheet": None, "header": None, "join": join, "on": on})
+    try:
+        return opened(reading)
+    except InputError:
+        if reading.separator is None:
+            raise
+    # A log with an odd separator often comes with an ordinary CSV.
+    return opened(replace(reading, separator=None))
