@@ -124,7 +124,7 @@ class Counted:
                     finding.to_dict() for finding in findings_of([], [part.panels[0] for part in parts], alpha)
                 ]
         files = list({file["sha256"]: dict(file) for tally in self.tallies.values() for file in tally.files}.values())
-        settings = {
+        settings: Json = {
             name: list(v) if isinstance(v, tuple) else v
             for name, v in vars(tables).items()
             if isinstance(v, str | int | tuple)

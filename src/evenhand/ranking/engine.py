@@ -121,7 +121,7 @@ def _plain(source: Source, column: str) -> np.ndarray:
     if isinstance(source, MemorySource) and source.dtype(column) == "number":
         values = np.asanyarray(source.column(column))
         if not np.ma.isMaskedArray(values) and values.dtype.kind in "iu" and np.can_cast(values.dtype, np.int64):
-            return values.astype(np.int64, copy=False)
+            return np.asarray(values, dtype=np.int64)
     codes, levels = source.fetch([column])[0][column]
     return np.array([text_of(level) for level in levels], dtype=object)[codes]
 

@@ -15,7 +15,7 @@ from evenhand.data.files import SqlSource
 from evenhand.data.ids import id_of
 from evenhand.data.lazy import Frame
 from evenhand.data.meaning import as_groups, check_groups, refuse_identifiers
-from evenhand.data.outcomes import read_outcome
+from evenhand.data.outcomes import as_outcome
 from evenhand.data.rows import ranges_of
 from evenhand.data.selection import without_values
 from evenhand.data.source import Formula, Source
@@ -368,9 +368,8 @@ class Log:
             return {}
         if any(outcome_key(level) not in (*YES_NO, *NOT_GIVEN) for level in levels):
             raise self._not_yes_or_no(column, levels, "yes and no")
-        outcome, meanings = read_outcome(self.source, Columns(), column, Factor(np.arange(len(levels)), levels))
-        yes = quoted(meanings["positive"]) or "no value"
-        self.meanings.append(f'In "{column}", {yes} means {"relevant" if graded else "completed"}.')
+        outcome = as_outcome(self.source, Columns(), column, Factor(np.arange(len(levels)), levels))
+        self.meanings.append(f'In "{column}", yes, true or 1 means {"relevant" if graded else "completed"}.')
         if not worded:
             return {}
         pairs = zip(levels, outcome.tolist(), strict=True)
