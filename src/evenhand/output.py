@@ -29,10 +29,18 @@ _FORMULA, _HARMLESS = re.compile(FORMULA), re.compile(HARMLESS)
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once the block has ended well."""
     given = Path(path)
-    if given.exists() and not given.is_file() and not given.is_dir():
-        yield given  # A pipe or a device is written to, never replaced.
-        return
-    target = given.resolve()
+    try:
+        if given.exists() and not given.is_file() and not given.is_dir():
+            yield given  # A pipe or a device is written to, never replaced.
+        else:
+            with _beside(given.resolve()) as scratch:
+                yield scratch
+    except OSError as error:
+        raise InputError(f'Cannot write "{path}": {error.strerror}. Choose another path.') from error
+
+
+@contextmanager
+def _beside(target: Path) -> Iterator[Path]:
     scratch = target.with_name(f".{os.urandom(6).hex()}.tmp")  # Collectors that watch for an extension skip it.
     try:
         yield scratch
@@ -41,8 +49,6 @@ def replacing(path: PathLike) -> Iterator[Path]:
         if target.is_file():
             scratch.chmod(target.stat().st_mode)
         scratch.replace(target)
-    except OSError as error:
-        raise InputError(f'Cannot write "{path}": {error.strerror}. Choose another path.') from error
     finally:
         if scratch.exists():
             scratch.unlink()

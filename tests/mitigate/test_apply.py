@@ -179,3 +179,14 @@ def test_a_missing_score_is_refused_with_advice_that_apply_can_follow(apply):
     result = apply(write("t.csv", "sex,score\nf,0.8\nm,\n"))
     assert "needs a score" in result.err
     assert "--drop-missing" not in result.err
+
+
+def test_a_decimal_too_long_to_copy_gets_a_note(apply):
+    pq.write_table(pa.table({"sex": ["f"], "score": [0.8], "sum": pa.array([1], pa.decimal256(50, 0))}), "t.parquet")
+    assert 'rounded to floats, in "sum"' in apply("t.parquet", out="out.parquet").out
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_named(apply):
+    result = apply(write("t.csv", "sex,score\nf,0.8\n"), out="/dev/full")
+    assert 'Cannot write "/dev/full": No space left on device. Choose' in result.err

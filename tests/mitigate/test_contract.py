@@ -7,7 +7,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from evenhand import mitigate
 from evenhand.assess.models import positive_index
-from evenhand.data.reading import open_source
+from evenhand.data.columns import Columns
+from evenhand.data.table import open_table
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, row_count
 
 ESTIMATORS = [
@@ -45,8 +46,9 @@ def test_estimator_checks(estimator, monkeypatch):
 
     def with_group(self, X, **given):
         table = source(self, X, **given)
-        return open_source(
-            {f"x{i}": table.column(name) for i, name in enumerate(table.columns)} | {"group": np.zeros(table.rows)}
+        return open_table(
+            {f"x{i}": table.column(name) for i, name in enumerate(table.columns)} | {"group": np.zeros(table.rows)},
+            Columns(),
         )
 
     monkeypatch.setattr(mitigate.CounterfactualResiduals, "_source", with_group)

@@ -14,13 +14,14 @@ from evenhand.data.files import FileSource, Part, _cell, _is_partition
 from evenhand.data.ids import id_sql
 from evenhand.data.joins import joined
 from evenhand.data.json_lines import JsonLines, Keys
-from evenhand.data.layouts import Layout, sql_text
+from evenhand.data.layouts import Layout, sql_path, sql_text
 from evenhand.data.options import Reading
 from evenhand.data.source import Source
 from evenhand.data.values import fold
 from evenhand.errors import InputError, plural, quoted
 from evenhand.output import FORMULA, HARMLESS, PathLike, csv_cell, replacing, table_format
 
+_MOST_DIGITS = 38
 _WIDENING = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
 """Types of which each holds every value of those before it."""
 
@@ -63,6 +64,14 @@ class WholeFiles(FileSource):
             types = [str(kind) for kind in self.connection.sql(sql).types]
             scans.append(Scan(sql, [*part.columns, *from_folders], types))
         return scans
+
+    def rounded_columns(self) -> list[str]:
+        """The Parquet decimals that have more digits than DuckDB's, so that it reads them as floats."""
+        paths = ", ".join(sql_path(file.path) for part in self._parquet for file in part.files)
+        if not paths:
+            return []
+        query = f"SELECT DISTINCT name FROM parquet_schema([{paths}]) WHERE precision > {_MOST_DIGITS} ORDER BY name"
+        return [name for (name,) in self.connection.sql(query).fetchall()]
 
 
 @dataclass
@@ -136,6 +145,8 @@ class Copy:
             for column in self._columns
             if len(column.types) > 1 and column.type == "VARCHAR" and table_format(out) == "parquet"
         ]
+        if rounded := self._main.rounded_columns():
+            notes.append(f"Decimals of over {_MOST_DIGITS} digits were rounded to floats, in {quoted(rounded)}.")
         rows = self._main.run(lambda: self._rows(list(added.values())))
         if table_format(out) == "parquet":
             return notes + self._write_parquet(out, rows, list(added))
@@ -225,7 +236,8 @@ class Copy:
             except duckdb.IOException as error:
                 if str(scratch) not in str(error):
                     raise
-                raise OSError(errno.EIO, str(error).rpartition(": ")[2]) from error
+                cause = str(error).rpartition(": ")[2].partition('"')[0]
+                raise OSError(errno.EIO, cause) from error
 
         with replacing(out) as scratch:
             self._main.run(lambda: copy_to(scratch))
