@@ -313,7 +313,8 @@ def test_the_packet_opens_with_what_the_board_must_know(project):
     data = {"g": list("aaaabbbb"), "d": [1, 1, 0, 0] * 2, "y": [1, 0, 0, 0, 1, 0, 1, 1], "w": [2] * 8}
     said = " ".join(str(evenhand.review({k: v * 500 for k, v in data.items()}, "p.toml")).split())
     for part in (
-        'weighted by "w". Inconclusive: the board',
+        'weighted by "w". How the data was read',
+        "Inconclusive: the board",
         "Every binding limit is met. Broken, but only watched: equal opportunity by g.",
         "rule.json uses each person's g to set the threshold",
         "If people with the same outcome were treated alike in each group, the selection rate would differ by",

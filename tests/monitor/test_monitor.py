@@ -176,7 +176,7 @@ def test_a_history_is_split_in_its_own_engine(store, engine, request):
 
 def test_an_ambiguous_date_is_refused_with_its_line(store):
     history().assign(at="01/02/2027").to_csv(store.with_suffix(".csv"), index=False)
-    with pytest.raises(InputError, match=r"01/02/2027.*ambiguous.*line 2"):
+    with pytest.raises(InputError, match=r"01/02/2027.*line 2.*ambiguous"):
         Monitor(POLICY, store).add(store.with_suffix(".csv"), time="at")
 
 
@@ -404,7 +404,7 @@ def test_an_acknowledged_breach_stays_in_sight(store):
 
 
 LABELLED = RULES | {
-    "data": {"groups": "g", "decision": "d", "label": "y", "favorable": "positive"},
+    "data": {"groups": "g", "decision": "d", "label": "y", "label_direction": "same", "favorable": "positive"},
     "limit": [{"criterion": "equal_opportunity", "max_difference": 0.05}],
 }
 

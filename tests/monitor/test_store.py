@@ -1,8 +1,12 @@
 """A store that was damaged, or counted under another reading."""
 
 import contextlib
+import shutil
 import sqlite3
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from gate_errors import POLICY, counted
 
@@ -43,3 +47,126 @@ def test_a_damaged_state_is_rebuilt_from_the_batches(store, state):
 def test_other_damage_is_refused(store, statement):
     with pytest.raises(InputError, match="is damaged"):
         breached_then(store, statement).status()
+
+
+def policy(monitor=None, **options):
+    return {
+        "format": 1,
+        "model": {"name": "credit"},
+        "data": {"groups": "g", "decision": "d", "favorable": "positive", **options},
+        "limit": [{"criterion": "four_fifths"}],
+        "monitor": monitor or {},
+    }
+
+
+def rows(groups=("1", "2"), **more):
+    """400 people, of whom each group has half approved."""
+    return pd.DataFrame({"g": np.repeat(groups, 400 // len(groups)), "d": ["yes", "no"] * 200, **more})
+
+
+def test_an_earlier_store_gets_todays_groups(store):
+    """Its first batch has the groups 1 and 2. Its second has 1.0, 2.0 and a few of Unknown, all denied."""
+    shutil.copy(Path(__file__).with_name("store_format_1_untidy.db"), store)
+    report = Monitor(policy(), store).report()
+    assert report["batches"] == 2
+    assert report.alerts == []
+    assert report["limits"][0]["estimate"]["value"] == 1
+    assert Monitor(policy(), store).add(rows(), "2027-03").alerts == []
+
+
+def test_an_earlier_batch_that_may_hold_an_excluded_value_is_named(store):
+    shutil.copy(Path(__file__).with_name("store_format_1_untidy.db"), store)
+    notes = Monitor(policy(exclude={"d": "Withdrawn"}), store).status()["notes"]
+    assert "may hold such rows: 2027-01 and 2027-02" in notes[0]
+
+
+def test_the_same_bytes_are_not_two_batches(store, tmp_path):
+    for name in ("h.csv", "h (1).csv"):
+        rows().to_csv(tmp_path / name, index=False)
+    monitor = Monitor(policy(), store)
+    monitor.add(tmp_path / "h.csv", "2027-01")
+    with pytest.raises(InputError, match=r'same bytes.*"2027-01"'):
+        monitor.add(tmp_path / "h (1).csv", "2027-02")
+    assert monitor.add(tmp_path / "h (1).csv", "2027-01")["added"] == {"2027-01": "unchanged"}
+    monitor.add(rows(("1", "3")), "2027-01", replace=True)
+    assert monitor.add(tmp_path / "h.csv", "2027-02")["batches"] == 2
+
+
+def test_batches_may_share_a_joined_file(store, tmp_path):
+    table = rows(id=range(400))
+    table[["id", "g"]].to_csv(tmp_path / "groups.csv", index=False)
+    for month in (1, 2):
+        table[["id", "d"]][month:].to_csv(tmp_path / "d.csv", index=False)
+        status = Monitor(policy(), store).add(
+            tmp_path / "d.csv", f"2027-0{month}", join=tmp_path / "groups.csv", on="id"
+        )
+    assert status["batches"] == 2
+
+
+@pytest.mark.parametrize(
+    ("days", "date_format"), [(["1/31/2027", "2/1/2027"], "%m/%d/%Y"), ([1801353600, 1801440000], "epoch")]
+)
+def test_dates_are_read_by_the_format_that_the_error_names(store, days, date_format):
+    history = rows(day=np.tile(np.repeat(days, 2), 100))
+    with pytest.raises(InputError, match=f"date_format='{date_format}'"):
+        Monitor(policy(), store).add(history, time="day")
+    status = Monitor(policy(date_format=date_format), store).add(history, time="day")
+    assert list(status["added"]) == ["2027-01", "2027-02"]
+
+
+def test_rows_left_out_are_split_by_period(store):
+    withdrawn = pd.DataFrame({"g": "1", "d": "Withdrawn", "day": ["2027-01-05"] * 7 + ["2027-02-05"] * 3 + [None]})
+    history = pd.concat([rows(day="2027-01-05"), rows(day="2027-02-05"), withdrawn])
+    monitor = Monitor(policy(exclude={"d": "Withdrawn"}), store)
+    assert [row["n"] for row in monitor.add(history, time="day")["reading"]["left_out"]] == [10]
+    assert [row["n"] for row in monitor.status()["reading"]["left_out"]] == [3]
+
+
+def test_a_segment_of_ids_is_refused_and_nothing_is_stored(store):
+    addresses = [f"person{i}@example.org" for i in range(400)]
+    with pytest.raises(InputError, match="tells people apart"):
+        Monitor(policy({"segments": "email"}), store).add(rows(email=addresses), "2027-01")
+    assert not store.exists()
+
+
+def test_labels_may_come_later_though_the_policy_names_their_values(store):
+    monitor = Monitor(policy(label="y", missing={"y": "-1"}, label_direction="opposite"), store)
+    monitor.add(rows(), "2027-01")
+    assert monitor.add(rows(y=[0, 1, 0, -1] * 100), "2027-01")["added"] == {"2027-01": "labels updated"}
+
+
+@pytest.mark.parametrize("setting", ["missing", "exclude"])
+def test_a_newly_named_group_is_applied_to_stored_batches(store, setting):
+    Monitor(policy(), store).add(pd.concat([rows(), rows(["9"]).assign(d="no")[:10]]), "2027-01")
+    status = Monitor(policy(**{setting: {"g": "9"}}), store).status()
+    assert status["limits"][0]["estimate"]["value"] == 1
+
+
+def test_a_newly_stated_direction_turns_stored_labels(store):
+    batch = rows(y=[0, 0, 0, 1, 1, 0, 1, 1] * 50)
+    Monitor(policy(label="y"), store).add(batch, "2027-01")
+    turned = Monitor(policy(label="y", label_direction="opposite"), store)
+    assert turned.add(batch, "2027-01")["added"] == {"2027-01": "unchanged"}
+
+
+def test_excluding_a_value_that_no_batch_had_changes_nothing(store):
+    Monitor(policy(), store).add(rows(), "2027-01")
+    assert Monitor(policy(exclude={"d": "Withdrawn"}), store).status()["notes"] == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({}, {"where": {"job": "clerk"}}),
+        ({}, {"exclude": {"job": "driver"}}),
+        ({}, {"exclude": {"d": "no"}}),
+        ({"missing": {"g": "9"}}, {}),
+    ],
+)
+def test_counts_that_mean_something_else_are_refused_until_replaced(store, before, after):
+    history = rows(day="2027-01-05", job=["clerk", "clerk", "driver", "driver"] * 100)
+    Monitor(policy(**before), store).add(history, time="day")
+    monitor = Monitor(policy(**after), store)
+    with pytest.raises(InputError, match="was counted with"):
+        monitor.status()
+    assert monitor.add(history, time="day", replace=True)["added"] == {"2027-01": "replaced"}

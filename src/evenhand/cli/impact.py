@@ -5,22 +5,11 @@ from typing import Annotated, Any
 import typer
 
 import evenhand
-from evenhand.cli.options import OUTCOMES, OUTPUT, READING, Files, shared
+from evenhand.cli.options import JOBS, OUTPUT, Files, shared
 from evenhand.cli.printing import deliver
 
 
-@shared(
-    "groups",
-    *(name for name in OUTCOMES if name != "label"),
-    "favorable",
-    "count",
-    "control",
-    "reference",
-    "bins",
-    "confidence",
-    *READING,
-    *OUTPUT,
-)
+@shared(*JOBS["impact"], "favorable", "reference", "confidence", *OUTPUT)
 def command(
     files: Files,
     sex: Annotated[

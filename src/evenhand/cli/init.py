@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from evenhand.cli.options import COLUMNS, READING, Files, shared, taken
+from evenhand.cli.options import JOBS, Files, shared, taken
 from evenhand.cli.printing import say
 from evenhand.errors import InputError
 from evenhand.output import write_text
@@ -14,7 +14,7 @@ from evenhand.output import write_text
 _HARMS = "denied-benefit, uneven-errors, under-representation, score-meaning, adverse-impact or individual-treatment"
 
 
-@shared(*COLUMNS, "favorable", "features", *READING)
+@shared(*JOBS["init"], "favorable", "features")
 def command(
     files: Files,
     harm: Annotated[list[str] | None, typer.Option(help=f"The main harm: {_HARMS}. Repeat it for more.")] = None,
@@ -46,13 +46,13 @@ def command(
             say("\n".join(f"{i}. {one.words}" for i, one in enumerate(HARMS.values(), 1)))
             answer = typer.prompt("Which is the main harm?")
             harm = [{str(i): key for i, key in enumerate(HARMS, 1)}.get(answer.strip(), answer)]
-    columns = Columns.of(**taken(settings, *COLUMNS))
+    columns = Columns.for_job("init", **taken(settings, *JOBS["init"]))
     text, conflicts = draft_policy(
         files,
         columns,
         harms=harm or [],
         name=name or Path(files[0]).name.partition(".")[0],
-        **taken(settings, "favorable", "features", *READING),
+        **taken(settings, "favorable", "features"),
     )
     write_text(out, text)
     say(

@@ -5,12 +5,13 @@ import textwrap
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any
 
 from evenhand.assess.audit import audit
 from evenhand.data.columns import Columns
 from evenhand.data.counting import tally_of
-from evenhand.data.reading import Reading, open_source
+from evenhand.data.options import OPTIONS, Form
+from evenhand.data.table import open_table
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, option
 from evenhand.govern.policy import ROLES, Policy
@@ -49,7 +50,6 @@ def draft_policy(
     favorable: str | None,
     name: str,
     features: Sequence[str] | None = None,
-    **reading: Unpack[Reading],
 ) -> tuple[str, list[str]]:
     """The text of a commented policy, and sentences on the limits that conflict at this data's base rates."""
     if unknown := [key for key in harms if key not in HARMS]:
@@ -59,7 +59,7 @@ def draft_policy(
             f"A policy needs the main harm and the good decision, as in --harm adverse-impact "
             f"{option('favorable', 'positive')}. {closest('', HARMS)}"
         )
-    source = open_source(data, columns.named, **reading)
+    source = open_table(data, columns)
     tally = tally_of(source, columns)
     result = audit(tally, favorable=favorable).to_dict()
     limits: list[Json] = []
@@ -74,15 +74,12 @@ def draft_policy(
                 "rationale": f"{harm.words}: that is the harm we guard against.",
             }
         )
-    table = (
-        columns.to_dict()
-        | {"favorable": favorable}
-        | {key: reading.get(key) for key in ("sheet", "encoding", "decimal") if reading.get(key)}
-    )
+    layout = {key: value for key, value in columns.reading.stated().items() if OPTIONS[key].form is not Form.TABLE}
+    table = columns.to_dict() | {"favorable": favorable} | layout
     if "individual-treatment" in harms or features:
         table["features"] = list(
             features
-            or [c for c in source.columns if c and fold(c) not in map(fold, [*columns.named, reading.get("on")])]
+            or [c for c in source.columns if c and fold(c) not in map(fold, [*columns.named, columns.reading.on])]
         )
     expected = {
         group: list(filter(None, levels))
@@ -116,8 +113,8 @@ def draft_policy(
         ]
         * ("individual-treatment" in harms),
         '# [[given_up]]\n# criterion = "equalized_odds"\n# reason = "why the team accepts this gap"\n',
-        f"[gate]\n{_pairs({'expected_groups': expected})}max_missing_share = 0.05\n# min_group_size = 30  # smaller "
-        f"groups are then listed, not judged\n",
+        f"[gate]\n{_pairs({'expected_groups': expected})}max_missing_share = 0.05\nmax_dropped_gap = 0.05\n"
+        "# min_group_size = 30  # smaller groups are then listed, not judged\n",
         f"[review]\nrequired = false\n{_pairs({'roles': list(ROLES)})}every_days = 91\n",
     ]
     text = "\n".join(parts)

@@ -6,13 +6,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 from xml.etree import ElementTree
 
+from evenhand.data.columns import Columns
 from evenhand.data.counting import saved_tallies, tally_of
-from evenhand.data.reading import Reading as ReadingSettings
-from evenhand.data.reading import open_source
+from evenhand.data.options import FileOptions
+from evenhand.data.saved import refuse_file_options
+from evenhand.data.summary import describe_reading
+from evenhand.data.table import open_table
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError, plural
 from evenhand.govern import judging
 from evenhand.govern.approvals import board_status, hashes_of, standing_dissents
+from evenhand.govern.doubts import dropped_unevenly, without_variation
 from evenhand.govern.files import PolicyRecord
 from evenhand.govern.incumbent import against_incumbent, change_sentence, paired_tally
 from evenhand.govern.policy import Limit, Policy
@@ -81,17 +85,26 @@ class Evidence:
     """For a recommender, the tallies of its users and its creators."""
 
     @classmethod
-    def of(cls, data: Any, policy: Any, reading: ReadingSettings, *more: str, binned: bool = False) -> "Evidence":
+    def of(cls, data: Any, policy: Any, reading: FileOptions, *more: str, binned: bool = False) -> "Evidence":
         """Count `data` by the policy's columns."""
         policy = Policy.load(policy)
         if policy.ranking:
             counted = policy.counted_log(data, reading)
             files = tuple({file["sha256"]: file for tally in counted.tallies.values() for file in tally.files}.values())
             return cls(policy, counted, replace(next(iter(counted.tallies.values())), files=files), counted.tallies)
-        columns = policy.columns
-        source = saved_tallies(data) or open_source(data, [*columns.named, *more], **policy.reading(reading))
+        columns = policy.columns.with_reading(**reading)
+        refuse_file_options(data, Columns.of(**reading))
         binned = binned or any(limit.measure.kind == "panel" for limit in policy.limit) or not columns.decided
-        return cls(policy, source, tally_of(source, columns, binned=binned))
+        with policy.advising():
+            source = saved_tallies(data) or open_table(data, columns, more)
+            return cls(policy, source, tally_of(source, columns, binned=binned))
+
+    @property
+    def reading(self) -> Json | None:
+        """How the data was read."""
+        if self.policy.ranking:
+            return None
+        return describe_reading(self.tally.columns, self.tally.cells, self.tally.account, self.policy.data.favorable)
 
     @property
     def hashes(self) -> dict[str, str]:
@@ -106,7 +119,7 @@ def gate(
     incumbent: str | None = None,
     incumbent_threshold: float | None = None,
     today: datetime.date | None = None,
-    **reading: Unpack[ReadingSettings],
+    **reading: Unpack[FileOptions],
 ) -> Gate:
     """Hold data against a policy: pass inside every binding limit, fail outside one, and otherwise inconclusive.
 
@@ -149,9 +162,10 @@ def judge(
     review = board_status(policy, evidence.hashes, today) if policy.review.required else None
     counted = [check["verdict"] for check in limits if check["counts"]]
     # Whatever is waived or only watched, data that could not be judged does not pass.
-    unjudged = ["inconclusive"] * (
-        not counted and any(check["doubts"] or check["estimate"]["value"] is None for check in limits)
-    )
+    if not counted and any(check["doubts"] or check["estimate"]["value"] is None for check in limits):
+        counted.append("inconclusive")
+    if review:
+        counted.append(review["verdict"])
     given = {
         "files": [dict(file) for file in tally.files],
         "tally_sha256": tally.sha256(),
@@ -162,13 +176,9 @@ def judge(
         | {"favorable": policy.data.favorable, "incumbent": incumbent}
         | policy.gate.model_dump()
     )
-    found: Json = {
-        "verdict": worst_verdict([*counted, *unjudged, *([review["verdict"]] if review else [])]),
-        "model": policy.model.name,
-        "date": today.isoformat(),
-    }
+    found: Json = {"verdict": worst_verdict(counted), "model": policy.model.name, "date": today.isoformat()}
     found |= {"n": tally.n, "limits": limits, "review": review, "dissents": standing_dissents(policy, today)}
-    return Gate(heading(given, settings, tally.rows, tally.notes) | found, policy.named_files())
+    return Gate(heading(given, settings, tally.rows, tally.notes, evidence.reading) | found, policy.named_files())
 
 
 def worst_verdict(verdicts: Iterable[str]) -> str:
@@ -181,13 +191,19 @@ def _check(
 ) -> Json:
     policy, tally = evidence.policy, evidence.sides.get(limit.measure.kind, evidence.tally)
     on_rows = limit.measure.kind == "rows"
-    reading = (
-        judging.read_rows(policy, limit, by, evidence.source, tally, looks)
-        if on_rows
-        else judging.read_tally(policy, limit, by, tally, looks)
-    )
+    if on_rows:
+        reading = judging.read_rows(policy, limit, by, evidence.source, tally, looks)
+    else:
+        reading = judging.read_tally(policy, limit, by, tally, looks)
+    compared = tally.cells.where(judging.coverage(policy, tally.cells, by)[0])
+    doubts = [*reading.doubts, *without_variation(limit, tally, compared, evidence.source)]
+    # Rows that lack the incumbent's decision are lost too, where the change from it is a limit.
+    fewest = paired if paired is not None and policy.gate.max_increase is not None else tally
+    reading = replace(reading, doubts=[*doubts, *dropped_unevenly(policy.gate, fewest, by)])
     measured = judging.judged(limit, reading.estimate, point=policy.gate.judge == "point")
-    verdicts, more = [measured, *["inconclusive"] * bool(reading.doubts)], None
+    verdicts, more = [measured], None
+    if reading.doubts:
+        verdicts.append("inconclusive")
     said = [judging.sentence(limit, reading, policy.gate.confidence, policy.data.favorable), *reading.doubts]
     if measured == "inconclusive" and reading.estimate.value is not None and not on_rows and not evidence.sides:
         more = judging.people_to_settle(policy, limit, by, tally, looks)

@@ -12,10 +12,13 @@ from evenhand.assess.strata import within_strata
 from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.counting import tally_of
-from evenhand.data.reading import Reading, open_source
+from evenhand.data.options import Options
 from evenhand.data.rows import load_rows
+from evenhand.data.summary import describe_reading
+from evenhand.data.table import open_table
 from evenhand.data.tally import DECISION, Tally
-from evenhand.errors import InputError, listing, option, plural, quoted
+from evenhand.data.values import fold
+from evenhand.errors import InputError, flags, listing, option, plural, quoted
 from evenhand.govern.membership import by_probability
 from evenhand.metrics.catalogue import check_favorable
 from evenhand.metrics.criteria import FOUR_FIFTHS, below_four_fifths, verdict
@@ -70,22 +73,13 @@ def impact(
     groups: Names = None,
     *,
     favorable: str | None = None,
-    decision: str | None = None,
-    score: str | None = None,
-    threshold: float | None = None,
-    positive: Mapping[str, Any] | None = None,
-    negative: Mapping[str, Any] | None = None,
-    count: str | None = None,
-    control: Names = None,
     reference: Mapping[str, Any] | None = None,
-    bins: Mapping[str, Sequence[float]] | None = None,
     sex: str | None = None,
     race: str | None = None,
     min_share: float = 0,
     probabilities: Names = None,
-    drop_missing: bool = False,
     confidence: float = 0.95,
-    **reading: Unpack[Reading],
+    **options: Unpack[Options],
 ) -> Impact:
     """The four-fifths table with its tests, the tables of New York City's Local Law 144, and inferred groups.
 
@@ -95,14 +89,15 @@ def impact(
         Each gets a four-fifths table, pooled and within each stratum of `control`.
     favorable : {"positive", "negative"}
         Which decision is being selected.
-    score : str
-        Without a threshold, the positive decision is a score above the whole sample's median.
     sex, race : str
         The two columns of Local Law 144. Giving them adds its three tables, pooled and within each stratum.
     min_share : float
         In those tables, a category under this share of the data keeps its rate but has no ratio. Up to 0.02.
     probabilities : list of str
         Columns with each person's chance of being in a group, such as BISG's.
+    **options
+        Those of `evenhand.tally`, but for a label, a weight and a task. With a `score` and no threshold, being
+        selected is having a score on the good side of the whole sample's median.
 
     Examples
     --------
@@ -119,54 +114,76 @@ def impact(
             "Local Law 144 needs both --sex and --race, takes no inferred groups, and allows a min_share up to 0.02."
         )
     law = [sex, race] if sex and race else []
-    if law and decision is not None and score is not None:
-        raise InputError(
-            "Local Law 144 tables are of decisions or of scores, and both were given. Run once with only "
-            f"{option('decision', decision)} for selection rates, and once with only {option('score', score)} for "
-            "scoring rates."
-        )
-    columns = Columns.among(locals(), groups=[*names_of(groups), *law])
-    source = open_source(data, [*columns.named, *chances], **reading)
-    median = None
-    if score is not None and not columns.decided:
-        median, above = _median(source, columns)
-        # A low score may be the good one; people at the median are then not counted either.
-        columns = replace(columns, threshold=above if favorable == "positive" else median)
-    found: Json = {"median": median, "tables": [], "strata": [], "probabilities": []}
-    notes, rows = [], 0
-    if chances:
-        loaded = load_rows(source, columns, chances)
-        found["probabilities"], notes, rows = (
-            by_probability(loaded, favorable == "positive", alpha),
-            loaded.notes,
-            len(loaded),
-        )
-    if columns.groups or not chances:
-        tally = tally_of(source, columns, binned=False)
-        tables = _Tables(tally, favorable == "positive", alpha)
-        chosen, notes, rows = reference_groups(tally, reference), list(tally.notes), tally.rows
-        for name in columns.groups[: len(names_of(groups))]:
-            found["tables"] += tables.stratified("four_fifths", [name], chosen)
-            found["strata"] += [within_strata(tally, [name], favorable, chosen, alpha)] if columns.control else []
-        if law:
-            for by in ([law[0]], [law[1]], law):
-                found["tables"] += tables.stratified("local_law_144", by, {}, min_share)
-            notes += _eeo1_notes(list(filter(None, tally.cells.keys[law[1]].levels)))
-        notes += _small_reference_notes(found["tables"], chosen)
+    columns = Columns.for_job("impact", groups=[*names_of(groups), *law], **options)
+    law = [columns.spelled(name) for name in law]
+    compared = [columns.spelled(name) for name in names_of(groups)]
+    _refuse_unusable(columns, law, chances, min_share)
+    for name in reference or ():
+        if fold(name) not in map(fold, compared):
+            raise InputError(
+                f'reference names "{name}", but applies only to the four-fifths table of a --group. '
+                f"Add {flags('group', name)}, or leave reference out."
+            )
     settings = columns.to_dict() | {
-        "threshold": threshold,
+        "threshold": columns.threshold,
         "favorable": favorable,
         "confidence": confidence,
         "min_share": min_share,
     }
-    return Impact(heading(source.describe(), settings, rows, notes) | found)
+    source = open_table(data, columns, chances)
+    median = None
+    if columns.score is not None and not columns.decided:
+        median, above = _median(source, columns)
+        high_is_good = (favorable == "positive") != (columns.score_direction == "opposite")
+        # People at the median are not selected, whichever side is the good one.
+        columns = replace(columns, threshold=above if high_is_good else median)
+    found: Json = {"median": median, "tables": [], "strata": [], "probabilities": []}
+    if chances:
+        loaded = load_rows(source, columns, chances)
+        found["probabilities"] = by_probability(loaded, favorable == "positive", alpha)
+        notes, rows = loaded.notes, len(loaded)
+        reading = describe_reading(columns, loaded.cells, loaded.account, favorable)
+    if columns.groups or not chances:
+        tally = tally_of(source, columns, binned=False)
+        tables = _Tables(tally, favorable == "positive", alpha)
+        chosen, notes, rows = reference_groups(tally, reference), list(tally.notes), tally.rows
+        reading = describe_reading(columns, tally.cells, tally.account, favorable)
+        for name in compared:
+            found["tables"] += tables.stratified("four_fifths", [name], chosen)
+            if columns.control:
+                found["strata"].append(within_strata(tally, [name], favorable, chosen, alpha))
+        if law:
+            for by in ([law[0]], [law[1]], law):
+                found["tables"] += tables.stratified("local_law_144", by, {}, min_share)
+            notes += _eeo1_notes(law[1], list(filter(None, tally.cells.keys[law[1]].levels)))
+        notes += _small_reference_notes(found["tables"], chosen)
+    return Impact(heading(source.describe(), settings, rows, notes, reading) | found)
+
+
+def _refuse_unusable(columns: Columns, law: Sequence[str], chances: Sequence[str], min_share: float) -> None:
+    """Refuse options that the tables which were asked for would have to ignore."""
+    if law and columns.decision is not None and columns.score is not None:
+        raise InputError(
+            "Local Law 144 tables are of decisions or of scores, and both were given. Run once with only "
+            f"{option('decision', columns.decision)} for selection rates, and once with only "
+            f"{option('score', columns.score)} for scoring rates."
+        )
+    if law and law[0] == law[1]:
+        raise InputError(f'--sex and --race both name "{law[0]}". Give each its own column.')
+    if min_share and not law:
+        raise InputError("min_share is for the tables of Local Law 144. Give --sex and --race too, or leave it out.")
+    if chances and columns.control:
+        raise InputError(
+            "Groups that are known as probabilities cannot be compared within strata. Leave control out, or take "
+            f"one stratum at a time: {option('where', {columns.control[0]: ['VALUE']})}"
+        )
+    if chances and not columns.decided and columns.score is None:
+        raise InputError(f"Say what was decided: {option('decision', 'approved')}, or --score.")
 
 
 def _median(source: Any, columns: Columns) -> tuple[float, float]:
     """The whole sample's median score, and a threshold that only scores above it meet."""
-    sums = load_rows(
-        source, Columns(score=columns.score, count=columns.count, drop_missing=columns.drop_missing)
-    ).cells.sums
+    sums = load_rows(source, columns).cells.sums
     order = np.argsort(sums["score"])
     scores, people = sums["score"][order], np.cumsum(sums["n"][order])
     median = float(
@@ -204,17 +221,21 @@ def stratum_name(stratum: Mapping[str, str | None]) -> str:
     return ", ".join(f"{name} = {'(missing)' if value is None else value}" for name, value in stratum.items())
 
 
-def _eeo1_notes(values: Sequence[str]) -> list[str]:
+def _eeo1_notes(column: str, values: Sequence[str]) -> list[str]:
     def matches(pattern: str, value: str) -> bool:
         return bool(re.search(pattern, value, re.I))
 
     absent = [name for name, pattern in _EEO1.items() if not any(matches(pattern, value) for value in values)]
     strange = [value for value in values if sum(matches(pattern, value) for pattern in _EEO1.values()) != 1]
-    return [
-        *[f"No value looks like these EEO-1 categories: {quoted(absent)}."] * bool(absent),
-        *[f"These values are not clearly one EEO-1 category: {quoted(strange)}. If one means unknown, empty its cells."]
-        * bool(strange),
-    ]
+    notes = []
+    if absent:
+        notes.append(f"No value looks like these EEO-1 categories: {quoted(absent)}.")
+    if strange:
+        notes.append(
+            f"These values are not clearly one EEO-1 category: {quoted(strange)}. If one means unknown, say so, as in "
+            f"{option('missing', {column: [strange[0]]})}."
+        )
+    return notes
 
 
 class _Tables:

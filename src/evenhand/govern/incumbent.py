@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from evenhand.data.account import with_reason
 from evenhand.data.cells import Factor
 from evenhand.data.columns import bin_names
-from evenhand.data.counting import tally_of, without_missing
-from evenhand.data.meaning import as_outcome
+from evenhand.data.counting import tally_of
+from evenhand.data.interpreting import turned_round, without_missing
+from evenhand.data.outcomes import as_outcome
 from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, Tally
 from evenhand.errors import InputError
@@ -24,7 +26,7 @@ from evenhand.stats.paired import gap_change
 
 def paired_tally(policy: Policy, source: Source, column: str, threshold: float | None) -> Tally:
     """The candidate's tally, whose last control is the incumbent's decision as 0 or 1."""
-    columns = policy.columns
+    columns = policy.columns.with_reading(totals="keep")  # The candidate's own count has judged them.
     if columns.task or not columns.decided:
         raise InputError("An incumbent is compared on yes-or-no decisions, which this policy does not have.")
     columns = replace(
@@ -44,8 +46,14 @@ def paired_tally(policy: Policy, source: Source, column: str, threshold: float |
             tally.cells.sums["rows"],
         )
     else:
-        key = Factor(key.codes, [level and bin_names([threshold]).index(level) for level in key.levels])
-    return replace(tally, cells=without_missing(source, columns, tally.cells.with_key(column, key), column, column, []))
+        sides = {name: side for side, name in enumerate(bin_names([threshold]))}
+        key = Factor(key.codes, [sides.get(level) for level in key.levels])
+        if columns.score_direction == "opposite":
+            key = turned_round(key)
+    cells = tally.cells.with_key(column, key)
+    lost = cells.where(key.flags(lambda level: level is None)).rollup(columns.groups)
+    account = tally.account.with_left_out(with_reason(lost, "missing", column))
+    return replace(tally, cells=without_missing(source, columns, cells, column, column, []), account=account)
 
 
 def against_incumbent(policy: Policy, limit: Limit, by: By, tally: Tally) -> Json | None:

@@ -11,6 +11,7 @@ import numpy as np
 from evenhand.assess.audit import Comparison
 from evenhand.assess.lists import lowest
 from evenhand.data.cells import Cells
+from evenhand.data.placeholders import is_placeholder
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, listing
@@ -61,6 +62,16 @@ def distinct_names(checks: Sequence[Json], names: Sequence[str]) -> list[str]:
     return found
 
 
+def _expected_groups(policy: Policy, name: str) -> list[str]:
+    """The values of an attribute that somebody must have. One that is read as missing is not a group."""
+    listed = [
+        value for key, values in policy.gate.expected_groups.items() if fold(key) == fold(name) for value in values
+    ]
+    if not listed or not policy.columns.has_placeholders(name):
+        return listed
+    return [value for value in listed if not is_placeholder(value)]
+
+
 def coverage(policy: Policy, cells: Cells, by: By) -> tuple[np.ndarray, list[str], list[Json]]:
     """The cells of the groups that are judged, the doubts that the rest raise, and the groups that are too small."""
     rules, grouping = policy.gate, Grouping.of(cells, by)
@@ -73,9 +84,7 @@ def coverage(policy: Policy, cells: Cells, by: By) -> tuple[np.ndarray, list[str
         )
     present = [{fold(group[name]) for group, size in zip(groups, sizes, strict=True) if size} - {""} for name in by]
     for name, seen in zip(by, present, strict=True):
-        expected = [
-            value for key, values in rules.expected_groups.items() if fold(key) == fold(name) for value in values
-        ]
+        expected = _expected_groups(policy, name)
         if absent := [value for value in expected if fold(value) not in seen]:
             doubts.append(f"Nobody has {name} {listing(absent)}, which the policy expects.")
     if (
@@ -193,24 +202,27 @@ def read_rows(policy: Policy, limit: Limit, by: By, source: Any, tally: Tally, c
     if data.count or data.weight or len(by) > 1:
         raise InputError(f"{limit.criterion} takes one attribute at a time, and no counts or weights.")
     bins = {name: edges for name, edges in policy.columns.bins.items() if name in by}
+    missing = policy.columns.missing  # The source has applied it, but it also says whether placeholders are groups.
     if limit.criterion == "individual_fairness":
         outcome: Json = {
             "decision": data.decision,
             "score": data.score,
             "threshold": data.threshold,
+            "score_direction": data.score_direction,
             "drop_missing": data.drop_missing,
         }
         found = individual(
             source,
             data.features,
-            ignore=[g for g in data.groups if g in data.features],
+            ignore=[name for name in data.features if fold(name) in map(fold, data.groups)],
             pairs=0,
             confidence=level,
             **outcome | policy.columns.meaning_of(data.decision),
         )
         return Reading(found.consistency, None, doubts, small)
     if limit.criterion == "proxy_strength":
-        strength = proxies(source, by, data.features, bins=bins, confidence=level).to_dict()["together"][0]["strength"]
+        searched = proxies(source, by, data.features, bins=bins, missing=missing, confidence=level)
+        strength = searched.to_dict()["together"][0]["strength"]
         return Reading(Estimate(**strength), None, doubts, small)
     result = counterfactual(
         source,
@@ -219,6 +231,7 @@ def read_rows(policy: Policy, limit: Limit, by: By, source: Any, tally: Tally, c
         model=policy.model.predictor,
         features=data.features,
         threshold=data.threshold,
+        missing=missing,
         pos_label=next(iter(policy.columns.positive.get(data.label or "", ())), None),
         confidence=level,
     ).to_dict()

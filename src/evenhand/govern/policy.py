@@ -4,7 +4,7 @@ import contextlib
 import datetime
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -20,11 +20,10 @@ from pydantic import (
 )
 
 from evenhand.data.columns import Columns
-from evenhand.data.options import OPTIONS, Form
-from evenhand.data.reading import Reading
+from evenhand.data.options import OPTIONS, READING, FileOptions, Form, flag_of
 from evenhand.data.toml import read_toml
 from evenhand.data.values import fold
-from evenhand.errors import InputError, closest, quoted
+from evenhand.errors import InputError, closest, listing, quoted
 from evenhand.govern.files import files_under
 from evenhand.govern.measures import MEASURES, Measure
 from evenhand.output import PathLike, json_text
@@ -73,6 +72,12 @@ _FIELDS: dict[Form, Any] = {
     Form.EDGES: (dict[str, list[float]], {}),
 }
 """The type and default of each form of option that a policy can hold."""
+_EXAMPLES = {
+    Form.TEXT: '{} = "..."',
+    Form.FLAG: "{} = true",
+    Form.VALUES: '{} = {{ COLUMN = ["VALUE"] }}',
+    Form.EDGES: "{} = {{ COLUMN = [25, 40] }}",
+}
 
 
 def _with_options(own: type[_Table], names: Iterable[str]) -> Any:
@@ -348,11 +353,24 @@ class Policy(_Table):
         """The columns, as a tally takes them."""
         return Columns.of(**self.data.options())
 
-    def reading(self, given: Reading) -> Reading:
-        """How to read the data: the policy's settings, unless the caller gives others."""
-        return self.columns.with_reading(**given).reading.stated()  # type: ignore[return-value]
+    @contextlib.contextmanager
+    def advising(self) -> Iterator[None]:
+        """Where an error in the block advises options that only the policy can give, say how to write them there."""
+        try:
+            yield
+        except InputError as error:
+            words = set(re.findall(r"--[a-z-]+", str(error)))
+            advised = [name for name in OPTIONS if flag_of(name) in words and name not in READING]
+            if not advised:
+                raise
+            table = "[ranking]" if self.ranking else "[data]"
+            keys = listing(_EXAMPLES.get(OPTIONS[name].form, "{} = ...").format(name) for name in advised)
+            advice = f"With a policy, write such options under {table}, as in {keys}."
+            if "bins" in advised and (self.monitor.segments or self.monitor.features):
+                advice += " The bins of a segment or a feature go under [monitor]."
+            raise InputError(f"{error}\n{advice}") from error
 
-    def counted_log(self, data: Any, reading: Reading) -> "Counted":
+    def counted_log(self, data: Any, reading: FileOptions) -> "Counted":
         """A recommender's log, counted by the tables in `[ranking]`."""
         from evenhand.ranking.auditing import Counted, tables_of
 
@@ -425,16 +443,35 @@ class Policy(_Table):
                 f"limit=). {closest('', choices)}"
             )
         kind, value = usable[0].bound
-        positive = self.columns.positive.get(self.data.label or "", ())
-        own = {
+        own: dict[str, Any] = {
             "constraint": constraints[usable[0].criterion],
             "confidence": self.gate.confidence,
             "favorable": self.data.favorable,
         }
         own |= {"min_ratio" if kind == "min_ratio" and "tolerance" not in settings else "tolerance": value}
-        return (method or GroupThresholds)(
-            estimator, **{**own, "pos_label": positive[0] if len(positive) == 1 else None, **settings}
-        )
+        if "pos_label" not in settings:
+            own["pos_label"] = self._class_of_positive_decision()
+            if estimator is None and self.data.score_direction == "opposite":
+                raise InputError(
+                    "The policy's score_direction is opposite, but a mitigator on bare scores takes high as positive. "
+                    "Give it the estimator, or fit the rule with `evenhand mitigate --policy`."
+                )
+        return (method or GroupThresholds)(estimator, **own | settings)
+
+    def _class_of_positive_decision(self) -> str | int | None:
+        """The value of the label that calls for the positive decision. None stands for 1, true or yes."""
+        columns, label = self.columns, self.data.label or ""
+        positive, negative = columns.positive.get(label, ()), columns.negative.get(label, ())
+        if columns.label_direction != "opposite":
+            return positive[0] if len(positive) == 1 else None
+        if len(negative) == 1:
+            return negative[0]
+        if positive or negative:
+            raise InputError(
+                f'The policy\'s label_direction is opposite, so a mitigator needs the one negative value of "{label}". '
+                "Name it in negative under [data], or give pos_label=."
+            )
+        return 0
 
 
 def role_folder(role: str) -> str:

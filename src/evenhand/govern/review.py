@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from evenhand.assess.audit import audit
 from evenhand.assess.combined import saved_result
-from evenhand.data.reading import Reading
+from evenhand.data.options import FileOptions
 from evenhand.errors import InputError
 from evenhand.govern.approvals import board_status, write_record
 from evenhand.govern.files import PolicyRecord
@@ -38,7 +38,7 @@ def review(
     *,
     include: Sequence[Result | PathLike] = (),
     today: datetime.date | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[FileOptions],
 ) -> Packet:
     """Gather what a board needs to decide.
 
@@ -75,7 +75,7 @@ def review(
         )
     )
     return Packet(
-        heading(gated["input"], gated["settings"], gated["rows"])
+        heading(gated["input"], gated["settings"], gated["rows"], reading=gated.get("reading"))
         | {
             "policy": rules.model_dump(mode="json"),
             "gate": gated,
@@ -120,7 +120,7 @@ def record_review(
     decision: str = "approve",
     note: str = "",
     today: datetime.date | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[FileOptions],
 ) -> Path:
     """Write one role's decision beside the policy, and return the new file.
 

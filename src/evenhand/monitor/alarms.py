@@ -80,6 +80,8 @@ class Alarms:
             )
         for name in batch.tally.columns.groups if batch.tally.columns.task != "creators" else ():
             self._census(name, batch.tally)
+        if batch.read_otherwise:
+            self.state.setdefault("read otherwise", []).append(batch.name)
         self.state["batches"] += 1
 
     def _sample(self, check: Check, tally: Tally, state: Json) -> Sample:

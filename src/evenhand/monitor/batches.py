@@ -2,20 +2,26 @@
 
 import datetime
 import functools
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from evenhand.data.cells import Cells, Factor
+from evenhand.data.account import Account
+from evenhand.data.cells import Cells
+from evenhand.data.columns import Columns, edges_by_column
 from evenhand.data.counting import saved_tallies, tally_of
-from evenhand.data.reading import Reading, open_source
+from evenhand.data.dates import day_of, days_of, iso_day, iso_period
+from evenhand.data.options import FileOptions
+from evenhand.data.saved import refuse_file_options
 from evenhand.data.source import Day, Source
+from evenhand.data.table import open_table
 from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold, text_of
-from evenhand.errors import InputError, option
+from evenhand.errors import InputError, option, plural, quoted
 from evenhand.govern.policy import Policy
 from evenhand.monitor.store import Batch, Store
 
@@ -33,37 +39,25 @@ CONFLICTS = {
         f"batch with the new ones by {_REPLACE}"
     ),
 }
-_ISO = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?|-Q([1-4])|-W(\d\d))?(?![\d/.-])")
 _UNORDERED = re.compile(
     r"\b\d\d?[-/.](\d\d?[-/.])?\d{4}\b|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d{4}", re.I
 )
 
 
-def day_of(text: str) -> datetime.date | None:
-    """The first day of a period that is written year first, as in 2027, 2027-Q1, 2027-01, 2027-W05 or 2027-01-31."""
-    if not (found := _ISO.match(text)) or not 1900 <= int(found[1]) <= 2200:
-        return None
-    year, month, day, quarter, week = (int(part or 0) for part in found.groups())
-    try:
-        return (
-            datetime.date.fromisocalendar(year, week, 1)
-            if week
-            else datetime.date(year, month or max(3 * quarter - 2, 1), day or 1)
-        )
-    except ValueError:
-        return None
+span_of = functools.lru_cache(maxsize=1024)(iso_period)
 
 
-@functools.lru_cache(maxsize=1024)
-def span_of(name: str) -> tuple[str, datetime.date, datetime.date] | None:
-    """If a name is a period and nothing more: its kind, its first day, and the day after its last."""
-    if not (found := _ISO.fullmatch(name)) or not (start := day_of(name)):
-        return None
-    if found[3] or found[5]:
-        return "day" if found[3] else "week", start, start + datetime.timedelta(1 if found[3] else 7)
-    kind, months = ("month", 1) if found[2] else ("quarter", 3) if found[4] else ("year", 12)
-    years, month = divmod(start.month - 1 + months, 12)
-    return kind, start, datetime.date(start.year + years, month + 1, 1)
+def refuse_same_bytes(store: Store, batches: Sequence[Batch]) -> None:
+    """Refuse a file that is already counted under other names than these batches have."""
+    names = {batch.name for batch in batches}
+    for file in batches[0].files:
+        stored = store.counted_from(file["sha256"])
+        if stored and names.isdisjoint(stored):
+            raise InputError(
+                f'"{file["name"]}" has the same bytes as a file that is stored as {quoted(stored, 3)}, so its people '
+                "would be counted twice. Nothing was changed. Give this batch's own file, or take the stored one out "
+                "with `evenhand monitor remove`. If they really are other people, add a column with the date."
+            )
 
 
 def refuse_overlap(store: Store, name: str) -> None:
@@ -84,7 +78,7 @@ def refuse_overlap(store: Store, name: str) -> None:
 
 def position_of(name: str, last: str) -> str:
     """A key that sorts batches: by date, else by the numbers in their names, else after the `last` so far."""
-    if day := day_of(name):
+    if day := iso_day(name):
         return f"{day} {_padded(name)}\0{name}"
     if _UNORDERED.search(name):
         raise InputError(
@@ -109,95 +103,154 @@ def batches_of(
     period: str | None,
     version: str | None,
     today: datetime.date,
-    reading: Reading,
+    reading: FileOptions,
 ) -> list[Batch]:
     """Count data in its own engine, as one batch or as one for each period of its `time` column."""
     if (name is None) == (time is None) or not text_of(name or time):
         raise InputError(f"Name the batch, as in {option('batch', '2027-01')}, or else give --time to split a history.")
     if period not in (None, *PERIODS):
         raise InputError(f'period is "{period}". Give one of {", ".join(PERIODS)}.')
+    if period and not time:
+        raise InputError("period splits a history by its column of dates. Give --time too, or leave period out.")
     if policy.ranking:
         if name is None:
             raise InputError("A recommender's log is added one named batch at a time.")
         sides = policy.counted_log(data, reading).tallies
+        tally = next(iter(sides.values()))
         return [
-            Batch(str(text_of(name)), (day_of(name) or today).isoformat(), version, next(iter(sides.values())), sides)
+            Batch(
+                str(text_of(name)),
+                (iso_day(name) or today).isoformat(),
+                version,
+                tally,
+                sides,
+                _first_file(data, tally),
+            )
         ]
-    columns, extra = replace(policy.columns, control=()), [*policy.monitor.segments, *policy.monitor.features]
-    columns = replace(
-        columns, bins={column: edges for column, edges in columns.bins.items() if column in columns.groups}
-    )
-    source = saved_tallies(data) or open_source(
-        data, [*columns.named, *extra, *filter(None, [time])], **policy.reading(reading)
-    )
-    if not isinstance(source, Source) and (time or extra):
-        raise InputError("A time column, segments and features need the rows. Give the data, not a tally.")
-    counted = columns
-    if (
-        isinstance(source, Source)
-        and columns.label
-        and fold(columns.label) not in map(fold, source.columns)
-        and not columns.task
-    ):
-        counted = replace(columns, label=None)  # Labels may come later.
-    timed = (Day(time),) if time else ()
+
+    columns = _without_controls(policy.columns.with_reading(**reading))
+    extra = [*policy.monitor.segments, *policy.monitor.features]
     binned = any(limit.measure.kind == "panel" for limit in policy.limit) or not columns.decided
+    if saved := saved_tallies(data):
+        if time or extra:
+            raise InputError("A time column, segments and features need the rows. Give the data, not a tally.")
+        refuse_file_options(data, Columns.of(**reading))
+        tally = tally_of(saved, columns, binned=binned)
+        whole = {"": _rolled_up(tally, _without_controls(tally.columns), tally.cells)}
+        # Tallies of one file may hold different people, so only the same counts from it are the same batch.
+        sources = [{"name": file["name"], "sha256": file["sha256"] + tally.sha256()} for file in tally.files[:1]]
+        return _batches({str(text_of(name)): whole}, version, today, sources)
+
+    source, counted = _opened(data, columns, [*extra, time])
+    timed = (Day(time),) if time else ()
     tallies = {"": tally_of(source, replace(counted, control=timed), binned=binned)}
+    edges = {fold(column): numbers for column, numbers in (policy.data.bins | policy.monitor.bins).items()}
     for column in extra:
-        edges = {fold(key): tuple(value) for key, value in (policy.data.bins | policy.monitor.bins).items()}.get(
-            fold(column)
-        )
-        bins = {**columns.bins, **({column: edges} if edges else {})}
-        tallies[column] = tally_of(source, replace(counted, control=(column, *timed), bins=bins), binned=False)
+        bins = dict(columns.bins)
+        if fold(column) in edges:
+            bins |= edges_by_column({column: edges[fold(column)]}, [column])
+        tally = tally_of(source, replace(counted, control=(column, *timed), bins=bins), binned=False)
+        tallies[column] = replace(tally, notes=(), files=(), account=Account())
+
     parts: dict[str, dict[str, Tally]] = {}
     for column, tally in tallies.items():
-        kept = replace(tally.columns, label=columns.label, control=(column,) * bool(column))
-        for batch, cells in (
-            _by_period(source, tally.cells, time, period) if time else [(str(text_of(name)), tally.cells)]
-        ):
-            cells = cells.rollup(key for key in cells.keys if key in kept.keys or key.startswith("@"))
-            parts.setdefault(batch, {})[column] = replace(
-                tally,
-                columns=kept,
-                cells=cells,
-                notes=tally.notes if not column else (),
-                files=() if column or time else tally.files,
-            )
+        control = (column,) if column else ()
+        stored = replace(columns, control=control, bins=tally.columns.bins, reading=tally.columns.reading)
+        if time:
+            periods = _by_period(source, tally, stored, time, period)
+        else:
+            periods = {str(text_of(name)): _rolled_up(tally, stored, tally.cells)}
+        for batch, part in periods.items():
+            parts.setdefault(batch, {})[column] = part
+    joined = columns.reading.on is not None
+    return _batches(parts, version, today, _first_file(data, tallies[""]) if joined else tallies[""].files)
+
+
+def _without_controls(columns: Columns) -> Columns:
+    bins = {column: edges for column, edges in columns.bins.items() if column in columns.groups}
+    return replace(columns, control=(), bins=bins)
+
+
+def _batches(
+    parts: Mapping[str, dict[str, Tally]], version: str | None, today: datetime.date, files: Sequence[Mapping[str, str]]
+) -> list[Batch]:
+    """A batch for each name that has anybody. Its own tally is the one under ""."""
     return [
-        Batch(batch, (day_of(batch) or today).isoformat(), version, own.pop(""), own)
-        for batch, own in parts.items()
-        if own[""].n
+        Batch(name, (iso_day(name) or today).isoformat(), version, tallies.pop(""), tallies, files)
+        for name, tallies in parts.items()
+        if tallies[""].n
     ]
 
 
-def _by_period(source: Any, cells: Cells, time: str, period: str | None) -> Iterator[tuple[str, Cells]]:
-    key, names = cells.keys[time], []
-    for level in key.levels:
-        if (day := day_of(level or "")) is None:
-            place = source.locate(time, lambda cell, level=level: (text_of(cell[:10]) or "") == (level or ""))
-            problem = "is missing" if level is None else f'has "{level}", which is ambiguous or no date,'
-            raise InputError(
-                f'The time column "{time}" {problem}{place or " in some rows"}. Write every date with the year first, '
-                f"as in 2027-01-31."
-            )
-        spans = {
-            "day": f"{day}",
-            "week": f"{day:%G-W%V}",
-            "month": f"{day:%Y-%m}",
-            "quarter": f"{day.year}-Q{(day.month + 2) // 3}",
-            "year": f"{day.year}",
-        }
-        names.append(
-            spans[period]
-            if period
-            else level
-            if len(level) <= 8 and level.count("-") + level.count("/") < 2
-            else spans["month"]
+def _first_file(data: Any, tally: Tally) -> Sequence[Mapping[str, str]]:
+    """The file that surely holds a batch's own rows. Those after it may be tables that every batch shares."""
+    return tally.files[:1] if isinstance(data, str | os.PathLike | list | tuple) else ()
+
+
+def _opened(data: Any, columns: Columns, also: Sequence[str | None]) -> tuple[Source, Columns]:
+    """The table, and the options to count it by. Labels may come later, so their column may be absent."""
+    conditioned = [*columns.missing, *columns.exclude, *columns.where]
+    everyone = open_table(data, replace(columns, missing={}, exclude={}, where={}), [*also, *conditioned])
+    label = columns.label
+    if label and not columns.task and fold(label) not in map(fold, everyone.columns):
+        missing = {column: values for column, values in columns.missing.items() if column != label}
+        exclude = {column: values for column, values in columns.exclude.items() if column != label}
+        columns = replace(columns, label=None, label_direction=None, missing=missing, exclude=exclude)
+    return open_table(everyone, columns), columns
+
+
+def _rolled_up(tally: Tally, columns: Columns, cells: Cells) -> Tally:
+    """Some of a tally's cells, by the keys of `columns` alone."""
+    kept = [key for key in cells.keys if key in columns.keys or key.startswith("@")]
+    return replace(tally, columns=columns, cells=cells.rollup(kept))
+
+
+def _by_period(source: Source, tally: Tally, columns: Columns, time: str, period: str | None) -> dict[str, Tally]:
+    """A tally for each period, with those who were left out in it."""
+    levels = tally.cells.keys[time].levels
+    if None in days_of(source, time, levels):
+        place = source.locate(time, lambda cell: text_of(cell) is None)
+        raise InputError(f'The time column "{time}" is missing{place or " in some rows"}. Give every row a date.')
+    kept = _split(source, tally.cells, time, period)
+    lost = {} if tally.account.left_out is None else _split(source, tally.account.left_out, time, period)
+    # A period's own count of rows left out is in its account.
+    notes = [note for note in tally.notes if not note.startswith("Left out")]
+    if unplaced := sum(cells.sums["rows"].sum() for name, cells in lost.items() if name not in kept):
+        notes.append(
+            f"No batch counts {plural(unplaced, 'row')} that were left out with no date, or with all their period."
         )
-    periods = Factor(key.codes, key.levels).recode(names, str)
+    found = {}
+    for name, cells in kept.items():
+        left_out = lost[name].rollup(key for key in lost[name].keys if key != time) if name in lost else None
+        account = replace(tally.account, left_out=left_out)
+        found[name] = replace(_rolled_up(tally, columns, cells), notes=tuple(notes), files=(), account=account)
+    return found
+
+
+def _split(source: Source, cells: Cells, time: str, period: str | None) -> dict[str, Cells]:
+    """Cells by the name of their period, in order. Those with no date are under ""."""
+    key = cells.keys[time]
+    periods = key.recode([_period_name(level, source.date_format, period) for level in key.levels], str)
     order = np.argsort(periods.codes, kind="stable")
-    for name, rows in zip(periods.levels, np.split(order, np.cumsum(np.bincount(periods.codes))[:-1]), strict=True):
-        yield name, cells.where(rows)
+    ends = np.cumsum(np.bincount(periods.codes, minlength=len(periods.levels)))
+    return {name: cells.where(rows) for name, rows in zip(periods.levels, np.split(order, ends[:-1]), strict=True)}
+
+
+def _period_name(level: str | None, date_format: str | None, period: str | None) -> str:
+    day = day_of(level, date_format)
+    if level is None or day is None:
+        return ""
+    is_a_period = date_format is None and len(level) <= 8 and level.count("-") + level.count("/") < 2
+    if is_a_period and period is None:
+        return level
+    names = {
+        "day": f"{day}",
+        "week": f"{day:%G-W%V}",
+        "month": f"{day:%Y-%m}",
+        "quarter": f"{day.year}-Q{(day.month + 2) // 3}",
+        "year": f"{day.year}",
+    }
+    return names[period or "month"]
 
 
 def relation(old: Batch, new: Batch) -> str:

@@ -1,21 +1,26 @@
 """`evenhand.Monitor`: a policy held against production, batch after batch."""
 
 import datetime
+import functools
 import hashlib
 import json
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
 from evenhand.assess.explain import Explanation
-from evenhand.data.reading import Reading
+from evenhand.data.options import FileOptions
+from evenhand.data.summary import describe_reading
 from evenhand.errors import InputError, closest, listing
 from evenhand.govern.approvals import records_in_force
 from evenhand.govern.files import PolicyRecord, refuse_overwriting
 from evenhand.govern.policy import Policy
 from evenhand.monitor import delivery, history
 from evenhand.monitor.alarms import Alarms, checks_of
-from evenhand.monitor.batches import CONFLICTS, batches_of, position_of, refuse_overlap, relation
+from evenhand.monitor.batches import CONFLICTS, batches_of, position_of, refuse_overlap, refuse_same_bytes, relation
+from evenhand.monitor.rereading import as_read_today
 from evenhand.monitor.store import Batch, Store, opened
 from evenhand.output import PathLike
 from evenhand.result import Json, heading
@@ -96,7 +101,7 @@ class Monitor:
         period: str | None = None,
         version: str | None = None,
         replace: bool = False,
-        **reading: Unpack[Reading],
+        **reading: Unpack[FileOptions],
     ) -> Status:
         """Count a batch into the store, and return the alerts that are then open.
 
@@ -113,9 +118,11 @@ class Monitor:
         replace : bool
             Allow different data under a name that is taken.
         """
-        batches = batches_of(data, self.policy, batch, time, period, version, self.today, reading)
-        with opened(self.store, create=True) as store:
+        with self.policy.advising():
+            batches = batches_of(data, self.policy, batch, time, period, version, self.today, reading)
+        with self._opened(create=True) as store:
             alarms = self._alarms(store)
+            refuse_same_bytes(store, batches)
             done = {}
             for one in batches:
                 last = store.run("SELECT coalesce(max(position), '') FROM batches").fetchone()[0]
@@ -126,19 +133,19 @@ class Monitor:
                     self._sync(store, alarms, one.name)
                 elif done[one.name] != "unchanged":
                     alarms = None
-            found: Json = self._status(store, alarms or self._replayed(store)) | {"added": done}
+            found: Json = self._status(store, alarms or self._replayed(store), batches) | {"added": done}
             found["notes"] += batches[0].tally.notes
         return self._delivered(found)
 
     def status(self) -> Status:
         """The open alerts, and each limit on the latest batch."""
-        with opened(self.store) as store:
+        with self._opened() as store:
             found = self._status(store, self._alarms(store))
         return self._delivered(found)
 
     def report(self) -> Status:
         """The status, with each limit over time, every alert, the share labelled and the last quarter."""
-        with opened(self.store) as store:
+        with self._opened() as store:
             found = self._status(store, self._alarms(store)) | {
                 "past_alerts": self._alerts(store, "acknowledged IS NOT NULL OR recovered IS NOT NULL")
             }
@@ -147,7 +154,7 @@ class Monitor:
 
     def acknowledge(self, alert: int, note: str = "") -> Status:
         """Close an alert by its id. It stays listed until it recovers, and does not fire again before that."""
-        with opened(self.store) as store:
+        with self._opened() as store:
             said = json.dumps({"date": self.today.isoformat(), "note": note})
             if not store.run(
                 "UPDATE alerts SET acknowledged = coalesce(acknowledged, ?) WHERE id = ?", [said, alert]
@@ -157,20 +164,21 @@ class Monitor:
 
     def remove(self, batch: str) -> Status:
         """Take a batch out of the store, and work out the alerts again without it."""
-        with opened(self.store) as store:
+        with self._opened() as store:
             self._alarms(store)  # It refuses a policy that does not fit the store.
             names = [name for (name,) in store.run("SELECT name FROM batches").fetchall()]
             if batch not in names:
                 raise InputError(f'The store has no batch "{batch}". {closest(batch, names)}')
             if len(names) == 1:
                 raise InputError(f'"{batch}" is the only batch. Start a new store instead.')
-            store.run("DELETE FROM batches WHERE name = ?", [batch])
+            store.remove(batch)
             found = self._status(store, None)
         return self._delivered(found)
 
     def explain(self, before: str, after: str) -> Explanation:
         """Why the gaps moved between two periods. Each is a batch's name, or a range such as "2027-01..2027-03"."""
-        with opened(self.store) as store:
+        with self._opened() as store:
+            self._alarms(store)  # It refuses a policy that does not fit the store.
             positions = dict(store.run("SELECT name, position FROM batches").fetchall())
             ends = [
                 [period, period] if period in positions else [part.strip() for part in (period.split("..") * 2)[:2]]
@@ -190,13 +198,16 @@ class Monitor:
             raise InputError(f"Both periods hold {listing(sorted(shared), 3)}. Choose periods that do not overlap.")
         return _StoredExplanation(history.explained(self.policy, periods[0], periods[1]).data, self._kept_safe())
 
+    def _opened(self, *, create: bool = False) -> AbstractContextManager[Store]:
+        return opened(self.store, functools.partial(as_read_today, columns=self.policy.columns), create=create)
+
     def _kept_safe(self) -> tuple[Path, ...]:
         """What no result may be written over."""
         return (*self.policy.named_files(), Path(self.store).resolve())
 
     def _write(self, store: Store, batch: Batch, position: str, overwrite: bool) -> str:
-        old = next(store.batches("WHERE name = ?", batch.name), None)
-        kinship = relation(old, batch) if old else ""
+        old = next(store.as_counted("WHERE name = ?", batch.name), None)
+        kinship = self._kinship(old, batch, overwrite) if old else ""
         if old is None:
             refuse_overlap(store, batch.name)
         elif kinship in CONFLICTS and not overwrite:
@@ -207,6 +218,14 @@ class Monitor:
             replace(batch, version=batch.version or (old.version if old else self.policy.model.version)), position
         )
         return "added" if old is None else "labels updated" if kinship == "labels" else "replaced"
+
+    def _kinship(self, old: Batch, new: Batch, overwrite: bool) -> str:
+        try:
+            return relation(as_read_today(old, self.policy.columns), new)
+        except InputError:
+            if overwrite:  # Replacing is how a batch that no longer fits the policy is mended.
+                return "different"
+            raise
 
     def _alarms(self, store: Store) -> Alarms | None:
         """The state after the last batch, or None if it is damaged or from another policy or version."""
@@ -283,7 +302,18 @@ class Monitor:
             alert | {"counts": (alert.get("limit"), alert.get("bound")) in binding} for alert in store.alerts(condition)
         ]
 
-    def _status(self, store: Store, alarms: Alarms | None) -> Json:
+    def _reading(self, batches: Sequence[Batch]) -> Json | None:
+        """How some batches were read."""
+        if self.policy.ranking:
+            return None
+        tally = history.pooled([batch.tally.without_scores() for batch in batches])
+        reading = describe_reading(tally.columns, tally.cells, tally.account, self.policy.data.favorable)
+        which = f"batch {batches[0].name}"
+        if len(batches) > 1:
+            which = f"the batches {batches[0].name} to {batches[-1].name}"
+        return reading | {"text": [*reading["text"], f"These counts are of {which}."]}
+
+    def _status(self, store: Store, alarms: Alarms | None, added: Sequence[Batch] = ()) -> Json:
         if not store.size():
             raise store.damaged("it has no batches")
         alarms = alarms or self._replayed(store)
@@ -299,11 +329,19 @@ class Monitor:
             for limit in self.policy.limit
             if limit.key not in followed
         ]
+        if names := alarms.state.get("read otherwise"):
+            notes.append(
+                "These batches were counted before the policy named some of its missing or excluded values, and may "
+                f"hold such rows: {listing(names, 4)}. If they do, add them again with --replace."
+            )
+        notes += history.label_notes(latest)
         settings = self.policy.columns.to_dict() | {
             "false_alarm_rate": self.policy.monitor.false_alarm_rate,
             "confidence": self.policy.gate.confidence,
         }
-        return heading({"policy_sha256": self.policy.sha256}, settings, notes=notes + history.label_notes(latest)) | {
+        return heading(
+            {"policy_sha256": self.policy.sha256}, settings, notes=notes, reading=self._reading(added or [latest])
+        ) | {
             "model": self.policy.model.name,
             "batches": alarms.state["batches"],
             "latest": {"name": latest.name, "day": latest.day, "version": latest.version, "n": latest.tally.n},

@@ -4,7 +4,7 @@ import datetime
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,16 +39,24 @@ class Batch:
     version: str | None
     tally: Tally
     extras: Mapping[str, Tally]
+    files: Sequence[Mapping[str, str]] = ()
+    """The files that its people came from. Only a batch on its way in has them."""
+    read_otherwise: bool = False
+    """Whether it may hold values that the policy has since called missing, or excluded."""
 
     def tally_for(self, side: str) -> Tally:
         """The tally that a kind of limit reads. A recommender has one for its users and one for its creators."""
         return self.extras.get(side, self.tally) if self.tally.columns.task else self.tally
 
 
+Reread = Callable[[Batch], Batch]
+
+
 class Store:
     """An open transaction."""
 
-    def __init__(self, connection: sqlite3.Connection, path: PathLike) -> None:
+    def __init__(self, connection: sqlite3.Connection, path: PathLike, reread: Reread) -> None:
+        self._reread = reread
         self.run = connection.execute
         self.path = path
 
@@ -102,7 +110,11 @@ class Store:
         self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", [key, value])
 
     def batches(self, clause: str = "ORDER BY position", *values: Any) -> Iterator[Batch]:
-        """The batches that a piece of SQL picks."""
+        """The batches that a piece of SQL picks, as they are read today."""
+        return map(self._reread, self.as_counted(clause, *values))
+
+    def as_counted(self, clause: str = "ORDER BY position", *values: Any) -> Iterator[Batch]:
+        """Like `batches`, just as they were stored."""
         for name, day, version, packed in self.run(
             f"SELECT name, day, version, tallies FROM batches {clause}", values
         ).fetchall():
@@ -130,10 +142,38 @@ class Store:
             "tallies = excluded.tallies",
             [batch.name, position, batch.day, batch.version, packed],
         )
+        self._index_files()
+        self.run("DELETE FROM files WHERE batch = ?", [batch.name])
+        self._record_files(batch.name, batch.files)
+
+    def remove(self, name: str) -> None:
+        """Take a batch out."""
+        self._index_files()
+        self.run("DELETE FROM batches WHERE name = ?", [name])
+        self.run("DELETE FROM files WHERE batch = ?", [name])
+
+    def counted_from(self, sha256: str) -> list[str]:
+        """The batches that hold the people of a file."""
+        self._index_files()
+        query = "SELECT name FROM files JOIN batches ON batch = name WHERE sha256 = ? ORDER BY position"
+        return [name for (name,) in self.run(query, [sha256]).fetchall()]
+
+    def _index_files(self) -> None:
+        """Make the table of files, if the store has none, from what its tallies record."""
+        if self.run("SELECT 1 FROM sqlite_master WHERE name = 'files'").fetchall():
+            return
+        self.run("CREATE TABLE files (sha256 TEXT NOT NULL, batch TEXT NOT NULL, PRIMARY KEY (sha256, batch))")
+        self.run("CREATE INDEX files_of_batch ON files (batch)")
+        for batch in self.as_counted():
+            self._record_files(batch.name, batch.tally.files)
+
+    def _record_files(self, name: str, files: Sequence[Mapping[str, str]]) -> None:
+        for file in files:
+            self.run("INSERT OR IGNORE INTO files VALUES (?, ?)", [file["sha256"], name])
 
 
 @contextmanager
-def opened(path: PathLike, *, create: bool = False) -> Iterator[Store]:
+def opened(path: PathLike, reread: Reread = lambda batch: batch, *, create: bool = False) -> Iterator[Store]:
     """Lock the store, and commit at the end of the block. Other writers wait for up to two minutes."""
     if not create and not Path(path).exists():
         raise InputError(f'There is no store "{path}". `evenhand monitor add` makes one.')
@@ -157,7 +197,7 @@ def opened(path: PathLike, *, create: bool = False) -> Iterator[Store]:
                 raise InputError(
                     f'"{path}" has format {version}, from a newer Evenhand. It was left untouched; upgrade.'
                 )
-            yield Store(connection, path)
+            yield Store(connection, path, reread)
             connection.execute("COMMIT")
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorname", "") == "SQLITE_NOTADB":

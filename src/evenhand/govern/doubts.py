@@ -1,0 +1,150 @@
+"""Evidence that could not have shown a gap, and so cannot show that there is none."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evenhand.data.account import COLUMN, WHY
+from evenhand.data.cells import Cells
+from evenhand.data.conditions import conditions_of
+from evenhand.data.meaning import as_groups
+from evenhand.data.source import Source
+from evenhand.data.tally import DECISION, LABEL, Tally
+from evenhand.govern.policy import GateTable, Limit
+from evenhand.metrics.table import Grouping, group_name
+from evenhand.stats.bounds import Bools, Floats
+from evenhand.stats.gaps import pair_tail
+from evenhand.stats.rates import rate_bounds
+
+_MOST_EXTREMES = 200
+"""How many of the groups that lose most, and least, are compared in pairs."""
+_NEARLY_ALL = 0.9
+_NO_PROBABILITY = 10
+"""Scores that reach this are on another scale than 0 to 1."""
+
+
+def without_variation(limit: Limit, tally: Tally, judged: Cells, source: object) -> list[str]:
+    """Doubts from a decision, a label or a score that a limit uses, and that is the same for all who are judged."""
+    columns, needs = tally.columns, limit.measure.needs
+    if columns.task or not len(judged):
+        return []
+    doubts = []
+    on_decisions = "decision" in needs or limit.criterion in ("individual_fairness", "counterfactual_fairness")
+    if on_decisions and columns.decided:
+        if len(decisions := _outcomes(judged, DECISION)) == 1:
+            doubts.append(_one_decision(tally, decisions.pop()))
+        elif isinstance(source, Source):
+            doubts += _threshold_off_scale(tally, source)
+    if "label" in needs and len(labels := _outcomes(judged, LABEL)) == 1:
+        doubts.append(
+            f"Every known label is {_side(labels.pop())}, so right and wrong decisions cannot be told apart. "
+            f'Check which values of "{columns.label}" are positive, and that no rows were filtered out.'
+        )
+    if "score" in needs and tally.span and tally.span[0] == tally.span[1]:
+        doubts.append(f'Everyone has the same score, so no gap could show. Check that "{columns.score}" is the score.')
+    return doubts
+
+
+def dropped_unevenly(rules: GateTable, tally: Tally, by: Sequence[str]) -> list[str]:
+    """A doubt if two groups' shares of people left out surely differ, and by more than the policy allows."""
+    if tally.account.left_out is None:
+        if any(note.startswith("Left out") and "with no" in note for note in tally.notes):
+            return ["This tally left rows out, and does not record from which groups. Count the data again."]
+        return []
+    cells = _kept_and_dropped(tally, tally.account.left_out, by)
+    grouping = Grouping.of(cells, by)
+    kept, dropped = grouping.totals(cells.sums["kept"]), grouping.totals(cells.sums["dropped"])
+    large_enough = kept + dropped >= max(rules.min_group_size, 1)
+    compared = np.flatnonzero(grouping.known & large_enough & ~_excluded_whole(tally, grouping, kept))
+    if len(compared) < 2:
+        return []
+    shares = rate_bounds(dropped[compared], kept[compared], pair_tail(1 - rules.confidence, len(compared)))
+    most = np.argsort(-shares.low)[:_MOST_EXTREMES]
+    least = np.argsort(shares.high)[:_MOST_EXTREMES]
+    gaps = shares[most[:, None]] - shares[least[None, :]]
+    uneven = (gaps.low > 0) & (gaps.value > rules.max_dropped_gap + 1e-12)
+    if not uneven.any():
+        return []
+    row, column = np.unravel_index(np.argmax(np.where(uneven, gaps.low, 0)), uneven.shape)
+    high, low = (
+        f"{shares.value[i]:.1%} of {group_name(grouping.group(compared[i]))}" for i in (most[row], least[column])
+    )
+    return [
+        f"Rows were left out unevenly: {high}, and {low}. The rest may not show the true gap, and max_dropped_gap "
+        f"allows {100 * rules.max_dropped_gap:g} points."
+    ]
+
+
+def _kept_and_dropped(tally: Tally, left_out: Cells, by: Sequence[str]) -> Cells:
+    """People by `by`. Those outside `where`, or excluded by a compared attribute, were never meant to be compared."""
+    by_choice = left_out.keys[WHY].flags(lambda why: why == "where")
+    excluded = left_out.keys[WHY].flags(lambda why: why == "exclude")
+    by_choice |= excluded & left_out.keys[COLUMN].flags(lambda column: column in by)
+    kept = tally.cells.rollup(by)
+    lost = Cells({name: left_out.keys[name] for name in by}, left_out.sums)
+    cells = Cells.concat(
+        [
+            Cells(kept.keys, {"rows": kept.sums["rows"], "kept": kept.sums["n"], "dropped": np.zeros(len(kept))}),
+            Cells(
+                lost.keys,
+                {"rows": lost.sums["rows"], "kept": np.zeros(len(lost)), "dropped": lost.sums["n"] * ~by_choice},
+            ),
+        ]
+    )
+    for name in by:
+        cells = cells.with_key(name, as_groups(name, cells.keys[name], placeholders=False)[0])
+    return cells
+
+
+def _excluded_whole(tally: Tally, grouping: Grouping, kept: Floats) -> Bools:
+    """The groups that a condition on their own attribute removes. Some of their rows may be put down to another."""
+    found = np.zeros(grouping.size, dtype=bool)
+    for condition in conditions_of(tally.columns):
+        if condition.column not in grouping.keys:
+            continue
+        if condition.column in tally.columns.bins:
+            found |= kept == 0
+        else:
+            levels = grouping.keys[condition.column].tolist()
+            found |= np.array([condition.drops(condition.matches(level)) for level in levels], dtype=bool)
+    return found
+
+
+def _outcomes(cells: Cells, key: str) -> set[int]:
+    """The known values of a decision or a label that anybody has."""
+    outcome = cells.keys[key]
+    weights = outcome.totals(cells.sums["w"])
+    return {level for level, weight in zip(outcome.levels, weights, strict=True) if weight and level is not None}
+
+
+def _side(outcome: int) -> str:
+    return "positive" if outcome else "negative"
+
+
+def _one_decision(tally: Tally, decision: int) -> str:
+    columns = tally.columns
+    if columns.threshold is None:
+        suspect = f'which values of "{columns.decision}" are positive'
+    else:
+        suspect = f'that the threshold {columns.threshold:g} is on the scale of "{columns.score}"'
+    return (
+        f"Everyone who is compared has the {_side(decision)} decision, so no gap could show. "
+        f"Check {suspect}, and that the data holds the other decisions too."
+    )
+
+
+def _threshold_off_scale(tally: Tally, source: Source) -> list[str]:
+    """A threshold for probabilities on scores such as 0 to 100, of which a few zeros still fall below it."""
+    score, threshold = tally.columns.score, tally.columns.threshold
+    if score is None or threshold is None or not 0 < threshold < 1:
+        return []
+    selected = np.average(tally.cells.keys[DECISION].numbers(), weights=tally.cells.sums["n"])
+    if selected < _NEARLY_ALL:
+        return []
+    lowest, highest = tally.span or source.span(score)
+    if lowest < 0 or highest < _NO_PROBABILITY:
+        return []
+    return [
+        f'The threshold is {threshold:g}, but "{score}" runs up to {highest:g}, so {selected:.1%} of people meet it '
+        "and hardly any gap could show. Put the threshold and the scores on one scale."
+    ]
