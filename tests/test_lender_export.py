@@ -122,12 +122,25 @@ def assert_same_numbers(found, expected):
     assert numbers(found) == pytest.approx(numbers(expected), abs=1e-6)
 
 
+def comparable_figures(audit):
+    """An audit's figures, but for those in the score's own units, which are a chance of default in the export."""
+    in_own_units = {"mean_score", "balance_positive", "balance_negative"}
+    in_own_units |= {"calibration_bias", "calibration_intercept", "calibration_error"}
+    groups = [
+        group | {"metrics": {name: value for name, value in group["metrics"].items() if name not in in_own_units}}
+        for group in [audit["overall"], *audit["groups"]]
+    ]
+    return [groups, [gap for gap in audit["gaps"] if gap["metric"] not in in_own_units]]
+
+
 def test_audit(cli, files):
     expected = cli("audit", files[0], *words(CLEAN, [])).json()
     found = following_advice(lambda options: cli("audit", files[1], *words(EXPORT, options)))
     assert [group["group"] for group in found["groups"]] == [group["group"] for group in expected["groups"]]
-    for part in ("overall", "groups", "gaps"):
-        assert_same_numbers(found[part], expected[part])
+    assert_same_numbers(comparable_figures(found), comparable_figures(expected))
+    assert found["overall"]["metrics"]["mean_score"]["value"] == pytest.approx(
+        1 - expected["overall"]["metrics"]["mean_score"]["value"]
+    )
     assert sum(row["n"] for row in found["reading"]["left_out"] if "sex" in row["group"]) == 15_000
 
 

@@ -35,6 +35,17 @@ def test_a_dict_keeps_its_hash(tables, expected):
     assert Policy.load(tables).sha256 == expected
 
 
+def test_a_ranking_is_read_by_the_policy(tmp_path):
+    rows = [f"{user}|{user % 7}|0|{'ab'[user % 2]}|{user // 2 % 2}|{user >= 40}" for user in range(50)]
+    (tmp_path / "log.txt").write_text("\n".join(rows))
+    layout = {"header": ["user", "item", "rank", "g", "clicked", "bot"], "separator": "|", "first_rank": 0}
+    rules = RANKINGS | {"ranking": RANKINGS["ranking"] | layout | {"exclude": {"bot": True}}}
+    result = evenhand.gate(tmp_path / "log.txt", rules)
+    assert result["n"] == 40
+    assert "bot" in " ".join(result["reading"]["text"])
+    assert evenhand.Monitor(rules, tmp_path / "s.db").add(tmp_path / "log.txt", "1")["latest"]["n"] == 40
+
+
 def test_clean_evidence_keeps_its_hash():
     hashes = evenhand.review(COUNTS, DECISIONS)["board"]["hashes"]
     assert hashes["evidence"] == "c7b39230591eab3f1487273fee0db7c0de0db347a3f9ebe7034a5bd4c389ea94"

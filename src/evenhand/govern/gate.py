@@ -89,7 +89,8 @@ class Evidence:
         """Count `data` by the policy's columns."""
         policy = Policy.load(policy)
         if policy.ranking:
-            counted = policy.counted_log(data, reading)
+            with policy.advising():
+                counted = policy.counted_log(data, reading)
             files = tuple({file["sha256"]: file for tally in counted.tallies.values() for file in tally.files}.values())
             return cls(policy, counted, replace(next(iter(counted.tallies.values())), files=files), counted.tallies)
         columns = policy.columns.with_reading(**reading)
@@ -100,10 +101,10 @@ class Evidence:
             return cls(policy, source, tally_of(source, columns, binned=binned))
 
     @property
-    def reading(self) -> Json | None:
+    def reading(self) -> Json:
         """How the data was read."""
         if self.policy.ranking:
-            return None
+            return dict(self.source.reading)
         return describe_reading(self.tally.columns, self.tally.cells, self.tally.account, self.policy.data.favorable)
 
     @property

@@ -19,8 +19,8 @@ from pydantic import (
     model_validator,
 )
 
-from evenhand.data.columns import Columns
-from evenhand.data.options import OPTIONS, READING, FileOptions, Form, flag_of
+from evenhand.data.columns import Columns, refuse_others
+from evenhand.data.options import JOBS, OPTIONS, READING, FileOptions, Form, flag_of
 from evenhand.data.toml import read_toml
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, listing, quoted
@@ -111,7 +111,7 @@ if not TYPE_CHECKING:
     DataTable = _with_options(DataTable, OPTIONS)
 
 
-class RankingTable(_Table):
+class RankingTable(_OptionTable):
     """`[ranking]`: in place of `[data]`, the tables and columns of `evenhand.ranking.audit`."""
 
     user: str = "user"
@@ -130,6 +130,11 @@ class RankingTable(_Table):
     gain: str | None = None
     completed: str | None = None
     bins: dict[str, list[float]] = {}
+    first_rank: Literal[0, 1] = 1
+
+
+if not TYPE_CHECKING:
+    RankingTable = _with_options(RankingTable, JOBS["ranking"])
 
 
 class Limit(_Table):
@@ -273,6 +278,7 @@ class Policy(_Table):
             tables["data"] = {
                 "groups": [g for side in groups for g in (side if isinstance(side, list) else [side])],
                 "favorable": "positive",
+                "missing": ranking.get("missing", {}),
             }
         try:
             policy = cls.model_validate(tables)
@@ -375,7 +381,11 @@ class Policy(_Table):
         from evenhand.ranking.auditing import Counted, tables_of
 
         assert self.ranking is not None
-        return Counted.of(data, tables_of(**self.ranking.model_dump() | self._ranking_files()), reading)
+        options = {name: value for name, value in self.ranking.options().items() if name != "bins"}
+        tables = {name: value for name, value in self.ranking if name not in options}
+        refuse_others("A job that has a policy", READING, reading)
+        options |= {name: value for name, value in reading.items() if value is not None}
+        return Counted.of(data, tables_of(**tables | self._ranking_files()), options)
 
     def _ranking_files(self) -> dict[str, Path]:
         """The tables that `[ranking]` names, by key."""

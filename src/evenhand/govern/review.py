@@ -75,7 +75,7 @@ def review(
         )
     )
     return Packet(
-        heading(gated["input"], gated["settings"], gated["rows"], reading=gated.get("reading"))
+        heading(gated["input"], gated["settings"], gated["rows"], reading=gated["reading"])
         | {
             "policy": rules.model_dump(mode="json"),
             "gate": gated,

@@ -227,20 +227,26 @@ class Monitor:
                 return "different"
             raise
 
+    def _meaning(self) -> str:
+        """The settings that every batch of a store must share."""
+        columns = self.policy.columns.to_dict()
+        settings = [
+            columns["groups"],
+            {name: edges for name, edges in columns.get("bins", {}).items() if name in columns["groups"]},
+            columns.get("task"),
+            "weight" in columns,
+            self.policy.data.favorable,
+            sorted(columns.get("positive", {}).values()),
+        ]
+        # A recommender's tallies do not record which rows of the log they count.
+        ranking = self.policy.ranking
+        if ranking and (ranking.missing or ranking.exclude or ranking.where):
+            settings.append({"missing": ranking.missing, "exclude": ranking.exclude, "where": ranking.where})
+        return json.dumps(settings, default=str)
+
     def _alarms(self, store: Store) -> Alarms | None:
         """The state after the last batch, or None if it is damaged or from another policy or version."""
-        columns = self.policy.columns.to_dict()
-        groups = columns["groups"]
-        meaning = json.dumps(
-            [
-                groups,
-                {k: v for k, v in columns.get("bins", {}).items() if k in groups},
-                columns.get("task"),
-                "weight" in columns,
-                self.policy.data.favorable,
-                sorted(columns.get("positive", {}).values()),
-            ]
-        )
+        meaning = self._meaning()
         if (stored := store.get("meaning")) is None:
             if store.size():
                 raise store.damaged("it does not say how its batches were counted")
@@ -248,9 +254,8 @@ class Monitor:
             return Alarms(self.policy)
         if stored != meaning:
             raise InputError(
-                f'"{self.store}" was counted with other groups, bins, task, weights, favorable or positive values: '
-                f"{stored}. Start a new store "
-                f"for this policy."
+                f'"{self.store}" was counted with other groups, bins, task, weights, favorable or positive values, or '
+                f"other rows of a log: {stored}. Start a new store for this policy."
             )
         state = store.get("state") or ""
         return Alarms(self.policy, state) if store.get("state of") == self._seal(store, state) else None
