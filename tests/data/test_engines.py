@@ -18,8 +18,9 @@ import pytest
 
 import evenhand
 from evenhand.data import memory
+from evenhand.data.columns import Columns
 from evenhand.data.ids import id_of
-from evenhand.data.reading import open_source
+from evenhand.data.table import open_table
 
 RACE, FLAG, DECISION = 'the "race"', "is.veteran", "o'k `d` *"
 rng = np.random.default_rng(0)
@@ -218,7 +219,7 @@ def test_nested_groups_are_refused(engine, values, tmp_path):
 
 
 def ids_in(data):
-    return [id_of(value) for value in open_source(data, ["id"]).fetch(["id"])[0]["id"].tolist()]
+    return [id_of(value) for value in open_table(data, Columns(), ["id"]).fetch(["id"])[0]["id"].tolist()]
 
 
 @pytest.mark.parametrize("engine", TYPED)
@@ -243,7 +244,7 @@ def test_postgres_numbers_of_every_type(postgres):
     table = postgres_table(postgres, "g text, s real, w numeric, b boolean, n bigint", rows)
     audit = evenhand.audit(table, "g", score="s", threshold=0.7, weight="w", count="n", drop_missing=True)
     assert audit.rate("selection_rate", g="a").value == pytest.approx(2 / 3)
-    assert open_source(table).span("b") == (1, 1)
+    assert open_table(table, Columns()).span("b") == (1, 1)
 
 
 @pytest.mark.parametrize(("cell", "message"), [("", '"s" is missing in 1 row'), ("high", '"s" must hold numbers')])

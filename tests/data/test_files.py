@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 import evenhand
 from evenhand import InputError
 from evenhand.data import counting, sheets
-from evenhand.data.reading import open_source
+from evenhand.data.columns import Columns
+from evenhand.data.table import open_table
 
 CLEAN = "group,hired,score\nJosé,yes,0.5\nJosé,no,0.25\nNA,yes,0.75\nNone,no,0.1\n01234,yes,0.9\n"
 SETTINGS = {"groups": "group", "decision": "hired", "score": "score"}
@@ -164,7 +165,7 @@ def test_csv_spectrum(real_data):
     paths = sorted((real_data / "csv-spectrum" / "csvs").glob("*.csv"))
     assert len(paths) == 11
     for path in paths:
-        source = open_source(path)
+        source = open_table(path, Columns())
         columns = {name: key.tolist() for name, key in source.fetch(source.columns)[0].items()}
         rows = [
             {name: v or "" for name, v in zip(columns, row, strict=True)} for row in zip(*columns.values(), strict=True)

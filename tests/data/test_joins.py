@@ -9,7 +9,8 @@ import pyarrow.parquet
 import pytest
 
 import evenhand
-from evenhand.data.reading import open_source
+from evenhand.data.columns import Columns
+from evenhand.data.table import open_table
 
 
 @pytest.fixture
@@ -60,7 +61,7 @@ def test_joined_files_keep_the_order_of_the_main_table(stored, form):
     ids = np.random.default_rng(0).permutation(150_000)
     halves = [stored(form, f"main{i}", {"id": half}) for i, half in enumerate(np.split(ids, 2))]
     people = stored(form, "people", {"id": np.arange(0, 400_000, 2), "x": np.arange(200_000)})
-    numbers = open_source(halves, join=people, on="id").fetch([], ["id", "x"])[1]
+    numbers = open_table(halves, Columns.of(join=people, on="id")).fetch([], ["id", "x"])[1]
     np.testing.assert_array_equal(numbers["id"], ids)
     np.testing.assert_array_equal(numbers["x"], np.where(ids % 2, np.nan, ids / 2))
 

@@ -76,7 +76,9 @@ def test_a_placeholder_is_not_the_benchmark():
 def test_missing_adds_to_the_placeholders_and_an_empty_list_turns_them_off(cli, tmp_path):
     assert groups(evenhand.audit(SURVEY, "sex", decision="hired", missing={"Sex": ["na"]}))[None] == 19
     SURVEY.to_csv(tmp_path / "s.csv", index=False)
-    kept = cli("audit", tmp_path / "s.csv", *"--group sex --decision hired --missing sex= --json -".split())
+    kept = cli(
+        "audit", tmp_path / "s.csv", *["--group", "sex", "--decision", "hired", "--missing", "sex=", "--json", "-"]
+    )
     assert groups(kept.json())["Unknown"] == 6
 
 
@@ -121,7 +123,11 @@ LOANS = counts(
 
 def test_a_second_unnamed_value_is_refused_with_options_that_work(cli, tmp_path):
     LOANS.to_csv(tmp_path / "loans.csv", index=False)
-    command = ["audit", tmp_path / "loans.csv", *"--group sex --decision status --positive status=Denied".split()]
+    command = [
+        "audit",
+        tmp_path / "loans.csv",
+        *["--group", "sex", "--decision", "status", "--positive", "status=Denied"],
+    ]
     refused = cli(*command)
     assert refused.status == 2
     assert '"Approved" (110 rows), "Denied" (60 rows) and "Declined" (30 rows)' in refused.err

@@ -15,7 +15,8 @@ import pytest
 
 import evenhand
 from evenhand import InputError
-from evenhand.data.reading import open_source
+from evenhand.data.columns import Columns
+from evenhand.data.table import open_table
 
 WRITERS = {
     "parquet": lambda frame, path: frame.to_parquet(path),
@@ -93,7 +94,7 @@ def test_a_group_has_one_name_in_parquet_files_of_different_types(tmp_path):
 
 def test_rows_come_in_the_order_of_their_files(tmp_path):
     paths = [save(tmp_path / f"{i}.{suffix}", g=[suffix]) for i, suffix in enumerate(WRITERS)]
-    assert open_source(paths).fetch(["g"])[0]["g"].tolist() == list(WRITERS)
+    assert open_table(paths, Columns()).fetch(["g"])[0]["g"].tolist() == list(WRITERS)
 
 
 @pytest.mark.parametrize("damaged", [slice(4, 40), slice(200, 1500), slice(-300, -8), slice(-4, None)], ids=str)

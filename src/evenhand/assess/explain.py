@@ -11,9 +11,10 @@ from evenhand.assess.audit import reference_groups
 from evenhand.assess.shifts import feature_shift, mix_and_rate
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, Names, by_column, names_of
-from evenhand.data.counting import saved_tallies, tally_of
+from evenhand.data.counting import tally_of
 from evenhand.data.options import Options
 from evenhand.data.rows import load_rows
+from evenhand.data.saved import saved_tallies
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.tally import Tally

@@ -99,8 +99,6 @@ _OPTIONS = {
     "json": _option("Output", "--json", _Text, "PATH", "Write the result as JSON; - is standard output."),
     "html": _option("Output", "--html", _Text, "PATH", "Write the report as one offline page."),
 }
-OUTCOMES = ("decision", "score", "threshold", "label", "positive", "negative", "drop_missing")
-COLUMNS = ("groups", *OUTCOMES, "count", "weight", "control", "bins", "task")
 OUTPUT = ("json", "html")
 ON_FEATURES = ("features", "categorical", "model", "pos_label", "confidence", "seed", *OUTPUT)
 

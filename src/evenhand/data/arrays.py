@@ -7,7 +7,7 @@ import numpy as np
 
 from evenhand.data.cells import Factor
 from evenhand.data.columns import by_column
-from evenhand.data.meaning import as_groups
+from evenhand.data.groups import as_groups
 from evenhand.data.selection import without_values
 from evenhand.data.source import find_column
 from evenhand.data.values import text_of

@@ -79,11 +79,6 @@ class Columns:
         _check_values(values)
         return cls(**values, reading=Reading.of({name: given.get(name) for name in READING}))
 
-    @classmethod
-    def among(cls, arguments: Mapping[str, Any], **instead: Any) -> "Columns":
-        """Check those of a function's arguments that are column settings."""
-        return cls.of(**{name: arguments.get(name) for name in OPTIONS if name not in READING} | instead)
-
     def with_reading(self, /, **given: Any) -> "Columns":
         """These options, with some of the file options given anew."""
         refuse_others("A job that has a policy", READING, given)

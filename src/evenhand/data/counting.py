@@ -11,11 +11,8 @@ import numpy as np
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, Names
 from evenhand.data.interpreting import excluded, interpret, role_keys
-from evenhand.data.interpreting import without_missing as without_missing
 from evenhand.data.options import Options, Reading
-from evenhand.data.saved import pooled_as, refuse_file_options
-from evenhand.data.saved import reread as reread
-from evenhand.data.saved import saved_tallies as saved_tallies
+from evenhand.data.saved import pooled_as, refuse_file_options, saved_tallies
 from evenhand.data.source import Formula, Key, Source, Terms
 from evenhand.data.table import open_table
 from evenhand.data.tally import BIN, DECISION, LABEL, Tally, score_digits, sum_names

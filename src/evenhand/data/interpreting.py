@@ -15,8 +15,8 @@ from evenhand.data.account import Account, with_reason
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, bin_names
 from evenhand.data.directions import check_directions
+from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
 from evenhand.data.margins import refuse_margins
-from evenhand.data.meaning import as_groups, check_groups, refuse_identifiers
 from evenhand.data.outcomes import read_outcome
 from evenhand.data.source import Day, Formula, Key, Source, Terms
 from evenhand.data.tally import BIN, DECISION, LABEL, missing_last

@@ -1,25 +1,17 @@
-"""The one way in: anything that a user may pass as `data` becomes a `Source`."""
+"""Anything that a user may pass as `data`, as a `Source`. Jobs reach this through `open_table`."""
 
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
-from evenhand.data import options
 from evenhand.data.memory import MemorySource
-from evenhand.data.options import FileOptions
+from evenhand.data.options import Reading
 from evenhand.data.source import Source
 from evenhand.errors import InputError
 
-Reading = FileOptions
 
-
-def open_source(data: Any, wanted: Sequence[str] = (), **reading: Unpack[FileOptions]) -> Source:
-    """Open a table without reading its rows."""
-    return source_of(data, wanted, options.Reading.of(reading))
-
-
-def source_of(data: Any, wanted: Sequence[str], reading: options.Reading) -> Source:
+def source_of(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
     """Open a table without reading its rows. `wanted` names columns, which helps to find the header."""
     if reading.on is None:
         source = _open(data, wanted, reading)
@@ -33,7 +25,7 @@ def source_of(data: Any, wanted: Sequence[str], reading: options.Reading) -> Sou
     return source
 
 
-def _open(data: Any, wanted: Sequence[str], reading: options.Reading) -> Source:
+def _open(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
     if isinstance(data, Source):
         return data
     paths = [data] if isinstance(data, str | os.PathLike) else data

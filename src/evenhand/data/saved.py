@@ -11,8 +11,8 @@ from evenhand.data.account import with_reason
 from evenhand.data.columns import Columns
 from evenhand.data.conditions import Condition, conditions_of
 from evenhand.data.directions import check_directions
+from evenhand.data.groups import as_groups
 from evenhand.data.interpreting import turned_round
-from evenhand.data.meaning import as_groups
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import fold

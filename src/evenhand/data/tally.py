@@ -9,7 +9,7 @@ import numpy as np
 from evenhand.data.account import Account
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns
-from evenhand.data.meaning import as_groups
+from evenhand.data.groups import as_groups
 from evenhand.errors import InputError
 from evenhand.output import PathLike, json_text, stored, write_text
 from evenhand.result import Json

@@ -7,7 +7,7 @@ import numpy as np
 from evenhand.data.account import COLUMN, WHY
 from evenhand.data.cells import Cells
 from evenhand.data.conditions import conditions_of
-from evenhand.data.meaning import as_groups
+from evenhand.data.groups import as_groups
 from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.govern.policy import GateTable, Limit

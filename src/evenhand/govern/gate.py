@@ -7,9 +7,9 @@ from typing import Any, Unpack
 from xml.etree import ElementTree
 
 from evenhand.data.columns import Columns
-from evenhand.data.counting import saved_tallies, tally_of
+from evenhand.data.counting import tally_of
 from evenhand.data.options import FileOptions
-from evenhand.data.saved import refuse_file_options
+from evenhand.data.saved import refuse_file_options, saved_tallies
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.tally import Tally

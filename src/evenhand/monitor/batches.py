@@ -13,10 +13,10 @@ import numpy as np
 from evenhand.data.account import Account
 from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns, edges_by_column
-from evenhand.data.counting import saved_tallies, tally_of
+from evenhand.data.counting import tally_of
 from evenhand.data.dates import day_of, days_of, iso_day, iso_period
 from evenhand.data.options import FileOptions
-from evenhand.data.saved import refuse_file_options
+from evenhand.data.saved import refuse_file_options, saved_tallies
 from evenhand.data.source import Day, Source
 from evenhand.data.table import open_table
 from evenhand.data.tally import LABEL, Tally

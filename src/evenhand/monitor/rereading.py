@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from evenhand.data.columns import Columns, Values
-from evenhand.data.counting import reread
 from evenhand.data.outcomes import answer_of
+from evenhand.data.saved import reread
 from evenhand.data.tally import LIST_SUMS, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, flags, quoted

@@ -9,8 +9,8 @@ import numpy as np
 from evenhand.data.account import Account
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns
+from evenhand.data.groups import as_groups
 from evenhand.data.ids import id_of
-from evenhand.data.meaning import as_groups
 from evenhand.data.rows import load_rows
 from evenhand.errors import InputError
 from evenhand.ranking.tables import Tables, open_beside

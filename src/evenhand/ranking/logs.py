@@ -12,9 +12,9 @@ from evenhand.data.account import Account
 from evenhand.data.cells import Cells, Factor, distinct
 from evenhand.data.columns import Columns
 from evenhand.data.files import SqlSource
+from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
 from evenhand.data.ids import id_of
 from evenhand.data.lazy import Frame
-from evenhand.data.meaning import as_groups, check_groups, refuse_identifiers
 from evenhand.data.outcomes import as_outcome
 from evenhand.data.rows import ranges_of
 from evenhand.data.selection import without_values

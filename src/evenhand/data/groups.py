@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from evenhand.data.cells import Factor
-from evenhand.data.outcomes import as_outcome as as_outcome
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.source import Source
 from evenhand.data.values import TOTAL_PHRASE, fold_name, is_sheet_error, name_of, natural_order
