@@ -76,9 +76,7 @@ def test_a_placeholder_is_not_the_benchmark():
 def test_missing_adds_to_the_placeholders_and_an_empty_list_turns_them_off(cli, tmp_path):
     assert groups(evenhand.audit(SURVEY, "sex", decision="hired", missing={"Sex": ["na"]}))[None] == 19
     SURVEY.to_csv(tmp_path / "s.csv", index=False)
-    kept = cli(
-        "audit", tmp_path / "s.csv", *["--group", "sex", "--decision", "hired", "--missing", "sex=", "--json", "-"]
-    )
+    kept = cli("audit", tmp_path / "s.csv", *shlex.split("--group sex --decision hired --missing sex= --json -"))
     assert groups(kept.json())["Unknown"] == 6
 
 
@@ -123,11 +121,7 @@ LOANS = counts(
 
 def test_a_second_unnamed_value_is_refused_with_options_that_work(cli, tmp_path):
     LOANS.to_csv(tmp_path / "loans.csv", index=False)
-    command = [
-        "audit",
-        tmp_path / "loans.csv",
-        *["--group", "sex", "--decision", "status", "--positive", "status=Denied"],
-    ]
+    command = ["audit", tmp_path / "loans.csv", *shlex.split("--group sex --decision status --positive status=Denied")]
     refused = cli(*command)
     assert refused.status == 2
     assert '"Approved" (110 rows), "Denied" (60 rows) and "Declined" (30 rows)' in refused.err
@@ -387,3 +381,44 @@ def test_a_value_that_matches_nothing_gets_a_note():
         LOANS, "sex", decision="status", positive={"status": "Approved"}, exclude={"status": ["Declined", "Withdrwn"]}
     )
     assert 'exclude names "withdrwn"' in found["notes"][0]
+
+
+@pytest.mark.parametrize("code", [-1, -999, 9999])
+@pytest.mark.parametrize("job", [evenhand.audit, evenhand.impact])
+def test_a_code_among_scores_is_refused_until_it_is_named(code, job, tmp_path):
+    data = borrowers()
+    data.loc[:99, "risk"] = code
+    data.to_csv(path := tmp_path / "b.csv", index=False, float_format="%.4f")
+    settings = {"score": "risk", "threshold": 0.3, "favorable": "negative"}
+    with pytest.raises(InputError, match=f"--missing risk={code}"):
+        job(path, "sex", **settings)
+    assert job(path, "sex", **settings, missing={"risk": code}, exclude={"risk": ""})["rows"] == 3900
+    assert job(path, "sex", **settings, missing={"risk": []})["rows"] == 4000
+
+
+def test_a_code_among_ages_is_refused():
+    data = {"age": [*range(20, 70), 999], "d": [0, 1] * 25 + [1]}
+    with pytest.raises(InputError, match="--missing age=999"):
+        evenhand.tally(data, "age", decision="d", bins={"age": [40]})
+
+
+@pytest.mark.parametrize(
+    "scores", [range(1000), [-1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1] * 5, np.linspace(-1, 1, 100)]
+)
+def test_the_end_of_a_scale_is_no_code(scores):
+    data = {"g": ["a", "b"] * (len(scores) // 2), "s": list(scores)}
+    assert evenhand.tally(data, "g", score="s", threshold=0.5).n == len(scores)
+
+
+def test_likely_codes_and_counts_get_a_note():
+    notes = evenhand.tally({"sex": [1, 2, 9], "d": [0, 1, 1], "n": [40, 50, 3]}, "sex", decision="d").notes
+    assert "--count n" in notes[0]
+    assert "--missing sex=9" in notes[1]
+
+
+def test_the_level_of_probabilities_shows_their_direction_among_approved_people():
+    rng = np.random.default_rng(1)
+    risk = rng.uniform(0.09, 0.11, 1000)
+    data = {"g": ["a", "b"] * 500, "risk": risk, "repaid": rng.random(1000) > risk}
+    with pytest.raises(InputError, match="--score-direction opposite"):
+        evenhand.audit(data, "g", score="risk", label="repaid")

@@ -215,12 +215,13 @@ def _check_values(values: dict[str, Any]) -> None:
         given = values.get(setting)
         others = list(map(str, given)) if isinstance(given, Mapping) else []
         chosen = by_column(setting, given, [*others, *roles])
+        roles += list(chosen)
         if setting != "missing":
             _refuse_unclear_conditions(setting, chosen)
         values[setting] = _texts(chosen)
     # A blank is always missing, so on the command line "sex=" can stand for the empty list.
     values["missing"] = {column: tuple(filter(None, texts)) for column, texts in values["missing"].items()}
-    for column in outcomes:
+    for column in dict.fromkeys([*outcomes, *values["missing"]]):
         _refuse_two_meanings(
             column, {setting: values[setting] for setting in ("positive", "negative", "missing", "exclude")}
         )

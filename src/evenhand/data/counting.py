@@ -13,6 +13,7 @@ from evenhand.data.columns import Columns, Names
 from evenhand.data.interpreting import excluded, interpret, role_keys
 from evenhand.data.options import Options, Reading
 from evenhand.data.saved import pooled_as, refuse_file_options, saved_tallies
+from evenhand.data.sentinels import refuse_sentinels
 from evenhand.data.source import Formula, Key, Source, Terms
 from evenhand.data.table import open_table
 from evenhand.data.tally import BIN, DECISION, LABEL, Tally, score_digits, sum_names
@@ -85,6 +86,7 @@ def tally_of(data: Any, columns: Columns, *, binned: bool = True) -> Tally:
     span = None
     if columns.score is not None and binned and not columns.task:
         span = _span(source, columns.score)
+        refuse_sentinels(source, columns, columns.score, span)
     keys = role_keys(source, columns, binned=span is not None)
     sums: dict[str, Formula] = {}
     if columns.task == "regression":

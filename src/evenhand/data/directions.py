@@ -10,7 +10,7 @@ from evenhand.stats.bounds import Floats, Ints
 
 _SURE = 4.0
 """Standard errors. Unrelated columns lie further out, on the wrong side, once in 30,000 tables."""
-_MOST_ROWS = 50_000
+_MOST_ROWS, _FEWEST_FOR_LEVEL = 50_000, 100
 
 
 def check_directions(columns: Columns, cells: Cells) -> None:
@@ -35,7 +35,10 @@ def check_directions(columns: Columns, cells: Cells) -> None:
     score_with_decision = 0.0 if columns.threshold is not None else agreement(decision, score)
     if score_is_open and score_with_decision < -_SURE:
         raise _refusal(columns, "score", "the decision")
-    if label_is_open and score_is_open and agreement(score, label) < -_SURE:
+    if score is None or label is None or not (label_is_open and score_is_open):
+        return
+    score_with_label = agreement(score, label)
+    if score_with_label < -_SURE or (score_with_label < _SURE and _predicts_the_other_label(columns, cells, label)):
         if columns.decided:
             raise _refusal(columns, "label", f'the score "{columns.score}"')
         raise _refusal(columns, "score", f'the label "{columns.label}"')
@@ -52,6 +55,23 @@ def _score_ranks(columns: Columns, cells: Cells) -> Floats | None:
     people = np.bincount(order, cells.sums["n"])
     ranks = (np.cumsum(people) - people / 2)[order]
     return np.asarray(-ranks if columns.score_direction == "opposite" else ranks)
+
+
+def _predicts_the_other_label(columns: Columns, cells: Cells, label: Floats) -> bool:
+    """Whether probabilities match the rate of the negative label, and miss that of the positive one by far.
+
+    Among approved people alone, scores vary too little for a correlation to be sure, but their level still tells.
+    """
+    weights = cells.sums["w"]
+    scores = cells.sums["score"] if "score" in cells.sums else cells.sums["s"] / weights.clip(1e-300)
+    known = ~np.isnan(label) & (weights > 0)
+    if cells.sums["n"][known].sum() < _FEWEST_FOR_LEVEL or scores.min() < 0 or scores.max() > 1:
+        return False
+    predicted = np.average(scores[known], weights=weights[known])
+    if columns.score_direction == "opposite":
+        predicted = 1 - predicted
+    rate = np.average(label[known], weights=weights[known])
+    return bool(abs(predicted - rate) > 0.5 and abs(predicted - (1 - rate)) < 0.1)
 
 
 def _z_within(x: Floats, y: Floats, people: Floats, strata: Ints) -> float:

@@ -72,8 +72,8 @@ def refuse_identifiers(column: str, key: Factor, people: Floats | None = None, *
     if edges:
         fix = f"If it is a quantity, put it into ranges: {option('bins', {column: edges})}"
     raise InputError(
-        f'Column "{column}" has {np.count_nonzero(sizes):,} different values for {sizes.sum():,.0f} people, so it tells people '
-        f"apart and forms no groups. {fix}"
+        f'Column "{column}" has {np.count_nonzero(sizes):,} different values for {sizes.sum():,.0f} people, so it '
+        f"tells people apart and forms no groups. {fix}"
     )
 
 
@@ -91,7 +91,9 @@ def check_groups(
         if is_sheet_error(name):
             raise source.sheet_error(column, name)
     if len(key.levels) <= _MANY_NUMBERS:
-        return _near_twins(column, key.levels) + _named_like_totals(column, key.levels)
+        return [
+            note for look in (_near_twins, _named_like_totals, _coded_like_unknown) for note in look(column, key.levels)
+        ]
     edges = _quantile_edges(key.levels, key.totals(people), control=control)
     if not edges:
         return []
@@ -127,6 +129,22 @@ def _named_like_totals(column: str, names: Sequence[str | None]) -> list[str]:
     return [
         f'"{column}" has {quoted(totals)} among its groups. If such rows are totals, leave them out with '
         f"{option('exclude', {column: totals})}."
+    ]
+
+
+def _coded_like_unknown(column: str, names: Sequence[str | None]) -> list[str]:
+    """A note on a code such as 9 beside 1 and 2. It may be a real answer, so it is counted."""
+    codes = sorted(int(name) for name in names if name and re.fullmatch(r"-?[0-9]{1,4}", name))
+    if len(codes) < 3 or len(codes) < len(names) - 1:
+        return []
+    suspects = [codes[0]] if codes[0] < 0 <= codes[1] else []
+    if set(str(codes[-1])) == {"9"} and codes[-1] > codes[-2] + 1:
+        suspects.append(codes[-1])
+    if not suspects:
+        return []
+    return [
+        f'In "{column}", {quoted(suspects)} was read as a group. If it is a code for not known, use '
+        f"{option('missing', {column: suspects})}."
     ]
 
 

@@ -18,12 +18,14 @@ from evenhand.data.directions import check_directions
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
 from evenhand.data.margins import refuse_margins
 from evenhand.data.outcomes import read_outcome
+from evenhand.data.sentinels import USUAL_RANGE, refuse_sentinels
 from evenhand.data.source import Day, Formula, Key, Source, Terms
 from evenhand.data.tally import BIN, DECISION, LABEL, missing_last
 from evenhand.data.values import NOT_GIVEN, at_precision, fold, name_of, number_of
 from evenhand.errors import InputError, option, plural
 
-_USABLE, _UNUSABLE, _ABSENT = 0, 1, 2
+_USABLE, _UNUSABLE, _ABSENT, _UNUSUAL = 0, 1, 2, 3
+_COUNT_NAMES = ("n", "count", "counts", "freq", "frequency", "people", "applicants", "headcount")
 _SMALL_TABLE_ROWS, _SMALL_TABLE_COLUMNS = 5000, 20
 
 
@@ -43,7 +45,7 @@ def role_keys(source: Source, columns: Columns, *, binned: bool = False) -> dict
         keys |= {role: name for role, name in ((DECISION, columns.decision), (LABEL, columns.label)) if name}
     if columns.threshold is not None:
         keys[DECISION] = _threshold_key(source, columns)
-    for name in _required(columns, binned):
+    for name in [*_required(columns, binned), *columns.bins]:
         keys[_state_of(name)] = functools.partial(_state, columns, name)
     return keys
 
@@ -86,7 +88,8 @@ def _state(columns: Columns, column: str, t: Terms) -> Any:
     elif column == columns.weight:
         usable = value >= 0
     else:
-        return t.when(present, _USABLE, _ABSENT)
+        usual = (value >= USUAL_RANGE[0]) & (value < USUAL_RANGE[1])
+        return t.when(usual, _USABLE, t.when(present, _UNUSUAL, _ABSENT))
     return t.when(usable, _USABLE, t.when(present, _UNUSABLE, _ABSENT))
 
 
@@ -134,17 +137,22 @@ class _Reader:
         self.required = _required(columns, BIN in cells.keys)
 
     def check_amounts(self) -> None:
-        """Refuse a count or a weight that cannot be one."""
-        for column in self.required:
+        """Refuse a count or a weight that cannot be one, and codes for "not known" among scores and ages."""
+        for column in dict.fromkeys([*self.required, *self.columns.bins]):
             key = self.cells.keys[_state_of(column)]
             states = whole_levels(key)
-            if Factor(key.codes, states).flags(lambda state: state == _UNUSABLE).any():
+            found = {state for state, cells in zip(states, key.totals(), strict=True) if cells}
+            if _UNUSABLE in found:
                 raise _bad_amount(self.source, column, whole=column == self.columns.count)
+            if _UNUSUAL in found and not self.columns.task:
+                refuse_sentinels(self.source, self.columns, column)
             self._replace(_state_of(column), key.recode([None if state == _ABSENT else 0 for state in states]))
 
     def refuse_margins(self) -> None:
         """In a table of counts, refuse totals: among the groups, or in any other column of a small table."""
         source, columns, cells = self.source, self.columns, self.cells
+        if columns.count is None:
+            self.notes += _unused_count_notes(source, columns, cells)
         if columns.count is None or columns.reading.totals == "keep":
             return
         cells = Cells(cells.keys, {"rows": cells.sums["rows"], "n": np.nan_to_num(cells.sums["n"])})
@@ -216,11 +224,21 @@ class _Reader:
                 lost = with_reason(lost.rollup(_account_keys(self.columns)), "missing", column)
                 self.account = self.account.with_left_out(lost)
             self.cells = kept
-        states = {_state_of(column) for column in self.required}
+        states = {_state_of(column) for column in [*self.required, *self.columns.bins]}
         self.cells = Cells({name: key for name, key in self.cells.keys.items() if name not in states}, self.cells.sums)
 
     def _replace(self, name: str, key: Factor) -> None:
         self.cells = self.cells.with_key(name, key)
+
+
+def _unused_count_notes(source: Source, columns: Columns, cells: Cells) -> list[str]:
+    if cells.sums["rows"].sum() > _SMALL_TABLE_ROWS or not columns.decided or "position" in cells.sums:
+        return []
+    return [
+        f'Each row was counted as one person. If "{name}" says how many a row stands for, give {option("count", name)}.'
+        for name in source.columns
+        if name.casefold() in _COUNT_NAMES and columns.spelled(name) not in columns.named
+    ]
 
 
 def _named(columns: Columns, name: str, cells: Cells) -> tuple[Factor, list[str]]:

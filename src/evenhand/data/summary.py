@@ -133,9 +133,10 @@ def _left_out(columns: Columns, kept: Cells, dropped: Cells | None) -> list[Json
         rows = zip(*(key.tolist() for key in cells.keys.values()), cells.sums["n"].tolist(), strict=True)
         for why, column, level, people in rows:
             lost[why, column, fold(level)] += people
+        largest = sorted(lost.items(), key=lambda item: (-item[1], item[0]))[:_MOST_GROUPS_LISTED]
         found += [
             {"why": why, "column": column, "group": {name: spelled[level]}, "n": int(n), "share": n / everyone[level]}
-            for (why, column, level), n in lost.most_common(_MOST_GROUPS_LISTED)
+            for (why, column, level), n in largest
             if n
         ]
     return found
@@ -146,7 +147,8 @@ def _left_out_lines(columns: Columns, dropped: Cells | None, by_group: Sequence[
         return ["No rows were left out."]
     reasons = dropped.rollup([WHY, COLUMN])
     lines = []
-    for why, column, people in zip(*(key.tolist() for key in reasons.keys.values()), reasons.sums["n"], strict=True):
+    totals = zip(reasons.keys[WHY].tolist(), reasons.keys[COLUMN].tolist(), reasons.sums["n"].tolist(), strict=True)
+    for why, column, people in sorted(totals):
         line = f"Left out: {_count(people)} {_reason(columns, why, column)}."
         for name in columns.groups:
             own = [row for row in by_group if (row["why"], row["column"]) == (why, column) and name in row["group"]]

@@ -111,7 +111,7 @@ def why_not_a_number(column: str, text: str) -> str:
     if re.fullmatch(r"[-+]?[\d.]*,\d+", text):
         return (
             f"If that is a decimal comma, use {option('decimal', ',')}. "
-            "If it separates thousands, save the column without it."
+            "If it separates thousands, as it must in a count of people, save the column without it."
         )
     if re.fullmatch(r"[-+]?[\d.,\s']+", text):
         return "Save the column with one kind of decimal mark and no thousands separator."

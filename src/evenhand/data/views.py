@@ -157,6 +157,7 @@ def _folded(column: nw.Expr) -> nw.Expr:
 
 
 def _spellings(values: Sequence[str]) -> list[str]:
-    """How an engine may write some values, in lower case. A whole number may have come through a float."""
+    """How an engine may write some values, in lower case. A whole number may have been written with decimals."""
     names = [(name_of(value) or "").lower() for value in values]
-    return [*names, *(f"{name}.0" for name in names if name.lstrip("-").isdigit())]
+    zeros = [mark + "0" * places for mark in ".," for places in range(1, 11) if mark + "0" * places != ",000"]
+    return [*names, *(name + ending for name in names if name.lstrip("-").isdigit() for ending in zeros)]
