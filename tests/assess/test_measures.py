@@ -249,7 +249,7 @@ def test_an_outlying_score_does_not_fake_a_finding():
     rng = np.random.default_rng(0)
     g = rng.integers(0, 2, 20_000)
     s = rng.normal(600 + 40 * g, 50)
-    data = {"g": g, "s": np.r_[999_999, s[1:]], "y": rng.random(len(s)) < expit((s - 600) / 40)}
+    data = {"g": g, "s": np.r_[1_000_000, s[1:]], "y": rng.random(len(s)) < expit((s - 600) / 40)}
     result, other = audit(data, "g", score="s", label="y"), 1 - g[0]
     assert (result["scores"][0]["same_outcomes_p_value"] or 1) > 0.05
     mean = result.rate("mean_score", g=other)
