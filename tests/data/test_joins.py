@@ -71,3 +71,13 @@ def test_a_file_joined_to_a_frame_keeps_its_decimal_commas(tmp_path):
     people = pd.DataFrame({"id": [1, 2], "g": ["a", "a"]})
     audit = evenhand.audit(people, "g", score="s", threshold=0.5, join=tmp_path / "scores.csv", on="id", decimal=",")
     assert audit.rate("selection_rate", g="a").value == 0.5
+
+
+@pytest.mark.parametrize("main", FORMS)
+@pytest.mark.parametrize("other", FORMS)
+@pytest.mark.parametrize(("ours", "theirs", "cause"), [("007", "7", "leading zeros"), ("a7", "A7", "letter case")])
+def test_keys_that_nearly_match_are_refused(stored, main, other, ours, theirs, cause):
+    decisions = stored(main, "decisions", {"id": [ours, ours, "10", "11"], "d": [1, 0, 1, 0]})
+    people = stored(other, "people", {"id": [theirs, "10"], "g": ["m", "f"]})
+    with pytest.raises(evenhand.InputError, match=f'In 2 rows .* but for {cause}, as with "{ours}" and "{theirs}"'):
+        evenhand.audit(decisions, "g", decision="d", join=people, on="id")

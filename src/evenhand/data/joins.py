@@ -1,6 +1,7 @@
 """Adding columns from a second table, matched on a key, without losing or repeating a row."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -42,7 +43,42 @@ def _duplicate(other: Source, on: str, key: str, times: int) -> InputError:
     )
 
 
+def _loosely(key: str) -> str:
+    return key.lstrip("0").casefold()
+
+
+def _difference(key: str, twin: str) -> str:
+    """What sets apart two keys that are loosely the same."""
+    if key.lstrip("0") == twin.lstrip("0"):
+        return "leading zeros"
+    return "letter case" if key.casefold() == twin.casefold() else "leading zeros and letter case"
+
+
+def _refuse_near_matches(main: Source, other: Source, on: str) -> None:
+    """Refuse keys that fail to match only by leading zeros or letter case. Those rows are seldom a random part."""
+    ours = _ids(main, on)
+    theirs = _ids(other, on)
+    known = {key for key, times in zip(theirs.levels, theirs.totals(), strict=True) if key is not None and times}
+    twins = {_loosely(key): key for key in theirs.levels if key in known}
+    causes: Counter[str] = Counter()
+    example = ""
+    for key, times in zip(ours.levels, ours.totals(), strict=True):
+        if key is None or not times or key in known:
+            continue
+        if twin := twins.get(_loosely(key)):
+            causes[_difference(key, twin)] += int(times)
+            example = example or f'"{key}" and "{twin}"'
+    if causes:
+        raise InputError(
+            f'In {plural(causes.total(), "row")} of {main.name}, "{on}" would match one in {other.name} but for '
+            f"{' or '.join(sorted(causes))}, as with {example}. Write the keys alike in both; in a spreadsheet, store "
+            "them as text. If they are different people, give each a row in the joined table."
+        )
+
+
 def _unmatched(main: Source, other: Source, on: str, rows: int, matched: int) -> list[str]:
+    if matched < rows:
+        _refuse_near_matches(main, other, on)
     if rows and not matched:
         raise InputError(f'No "{on}" in {main.name} matches one in {other.name}. Check that both write it alike.')
     return [
