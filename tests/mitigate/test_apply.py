@@ -178,7 +178,7 @@ def test_an_option_that_cannot_be_honoured_is_refused(apply, option):
 def test_a_missing_score_is_refused_with_advice_that_apply_can_follow(apply):
     result = apply(write("t.csv", "sex,score\nf,0.8\nm,\n"))
     assert "needs a score" in result.err
-    assert "--drop-missing" not in result.err
+    assert "--drop-missing" in result.err
 
 
 def test_a_decimal_too_long_to_copy_gets_a_note(apply):
@@ -190,3 +190,13 @@ def test_a_decimal_too_long_to_copy_gets_a_note(apply):
 def test_a_full_disk_is_named(apply):
     result = apply(write("t.csv", "sex,score\nf,0.8\n"), out="/dev/full")
     assert 'Cannot write "/dev/full": No space left on device. Choose' in result.err
+
+
+def test_drop_missing_keeps_unscored_rows_with_an_empty_decision(apply):
+    first = write("a.csv", "sex,score\nf,0.9\nx,\n")
+    second = write("b.csv", "sex,score\nm,NA\nm,0.1\n")
+    assert "--drop-missing" in apply(first, second).err
+    assert '2 rows with no "score"' in apply(first, second, "--drop-missing").out
+    assert column("decision") == ["1", "", "", "0"]
+    apply(first, second, "--drop-missing", out="out.parquet")
+    assert pq.read_table("out.parquet")["decision_probability"].to_pylist() == [1, None, None, 0]

@@ -80,6 +80,8 @@ def command(
         fitted.rule.save(out)
     say("\n".join(fitted.reading) + "\n")
     say(f"{fitted.rule}\n{mitigator.certificate_}")
+    for line in fitted.beside_present:
+        say(line)
     say(f"The rule is in {out}. It uses the attribute at decision time, which some laws forbid.")
 
 

@@ -139,7 +139,7 @@ class Copy:
         self.names = [column.name for column in self._columns]
 
     def write(self, out: PathLike, added: Mapping[str, np.ndarray]) -> list[str]:
-        """Write every row with its value of each added column. Returns notes on what had to change."""
+        """Write every row with its value of each added column, empty if masked. Returns notes on what changed."""
         notes = [
             f'"{column.name}" has different types in the files, so it was written as text.'
             for column in self._columns
@@ -161,13 +161,19 @@ class Copy:
         queries = []
         start = 0
         for index, (scan, size) in enumerate(zip(scans, sizes, strict=True)):
-            arrays = {f"a{i}": values[start : start + size] for i, values in enumerate(added)}
+            arrays = {}
+            cells = [f"{column.cell(index)} AS c{i}" for i, column in enumerate(self._own)]
+            for i, values in enumerate(added):
+                part = values[start : start + size]
+                arrays[f"value{i}"] = np.ma.getdata(part)
+                arrays[f"empty{i}"] = np.ma.getmaskarray(part)
+                cells.append(f"CASE WHEN NOT empty{i} THEN value{i} END AS a{i}")
             if self._other:
                 arrays["place"] = np.arange(start, start + size)
+                cells.append("place")
             self._connection.register(f"added{index}", arrays)
-            cells = [f"{column.cell(index)} AS c{i}" for i, column in enumerate(self._own)]
             # Each scan is paired with its own values, so that no decision depends on the order in which scans run.
-            queries.append(f"SELECT {', '.join([*cells, *arrays])} FROM ({scan.sql}) POSITIONAL JOIN added{index}")
+            queries.append(f"SELECT {', '.join(cells)} FROM ({scan.sql}) POSITIONAL JOIN added{index}")
             start += size
         rows = " UNION ALL ".join(queries)
         return self._with_joined(rows, self._other) if self._other else rows

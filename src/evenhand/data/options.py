@@ -122,7 +122,7 @@ JOBS: dict[str, tuple[str, ...]] = {
     "explain": ("groups", *_OUTCOMES, "count", "weight", "bins", *TABLE),
     "impact": ("groups", *_DECISIONS, "count", "control", "bins", *TABLE),
     "mitigate": ("groups", *(name for name in _OUTCOMES if name != "decision"), "weight", "bins", *TABLE),
-    "apply": ("score", "missing", *READING),
+    "apply": ("score", "missing", "drop_missing", *READING),
     "ranking": ("bins", *(name for name in TABLE if name not in ("join", "on"))),
 }
 """The options that each job can honour. Its command has just these, and its function refuses the rest."""

@@ -72,6 +72,10 @@ class CertifiedMitigator(BinaryMitigator):
         """What rules need to know of some people."""
         raise NotImplementedError
 
+    def _weighed(self, goal: Goal, tune: People) -> Goal:
+        """The goal with any costs that depend on the fitted scores. The rows that test a rule have no say in them."""
+        return goal
+
     def _training_share(self) -> float:
         return 0 if self.estimator is None or isinstance(self.estimator, FrozenEstimator) else _TRAINED
 
@@ -135,7 +139,9 @@ class CertifiedMitigator(BinaryMitigator):
         return goal
 
     def _plain(self, people: People, goal: Goal) -> tuple[Rule, Evidence]:
-        solution = self._family(people, people, goal)(goal)
+        family = self._family(people, people, goal)
+        goal = self._weighed(goal, people)
+        solution = family(goal)
         if solution is None:
             raise InputError(
                 "No rule of this kind meets the limit together with the other settings. Loosen one of them."
@@ -165,6 +171,7 @@ class CertifiedMitigator(BinaryMitigator):
         if share == _TRAINED and not any(map(needs_label, goal.rates)):
             family = self._reusing(people, np.r_[trained, spare], probe, goal)
         family = family or self._family(train, tune, goal)
+        goal = self._weighed(goal, tune)
         inputs, passed, failed = self._inputs(test.X), None, None
         for rung in goal.ladder():
             if (solution := family(rung)) is None or not self._useful(solution, tune, goal):

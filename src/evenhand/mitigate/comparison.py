@@ -96,7 +96,10 @@ def compare(
     if not 0 < test_size < 1:
         raise InputError(f"test_size is {test_size}. Give a share between 0 and 1.")
     if threshold is not None and not (0 < threshold < 1 and hasattr(estimator, "predict_proba")):
-        raise InputError("threshold must be between 0 and 1, and the estimator must have predict_proba.")
+        raise InputError(
+            "threshold must be between 0 and 1, and the estimator must have predict_proba, since each candidate is "
+            "cut there. Wrap the estimator in CalibratedClassifierCV, and give the threshold as a probability."
+        )
     alpha, reader = check_confidence(confidence or 0.95), BinaryMitigator()
     reader.groups = groups
     reader.missing = missing

@@ -60,6 +60,22 @@ class Curve:
             corners.append(cuts)
         return np.unique(np.concatenate(corners))
 
+    def outcome_rate(self, score: float) -> float:
+        """The share of positive labels at a score, on a rising fit. NaN if that is flat, or out of its range."""
+        negatives, positives = np.diff(self.selected, axis=0)[::-1].T
+        counted = negatives + positives > 0
+        people = (negatives + positives)[counted]
+        scores = self.scores[::-1][counted]
+        fit = isotonic_regression(positives[counted] / people, weights=people)
+        starts = fit.blocks[:-1]
+        if len(starts) < 2 or not scores[0] < score <= scores[-1]:
+            return np.nan
+        centres = np.add.reduceat(scores * people, starts) / fit.weights
+        # The end blocks stretch to the end scores, so that every rate lies strictly between two of the fit's.
+        centres[0] = scores[0]
+        centres[-1] = scores[-1] + (scores[-1] - scores[-2]) / 2
+        return float(np.interp(score, centres, fit.x[starts]))
+
     def cut_at(self, thresholds: Floats) -> Ints:
         """The cuts that accept scores at or above these."""
         return np.searchsorted(-self.scores, -thresholds, side="right")

@@ -15,13 +15,16 @@ from evenhand.data.source import Source
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.tally import LABEL
-from evenhand.data.values import fold
+from evenhand.data.values import at_precision, fold
 from evenhand.errors import InputError, option, plural, quoted
+from evenhand.metrics.catalogue import title_of
+from evenhand.mitigate.base import People
+from evenhand.mitigate.certificate import Evidence
 from evenhand.mitigate.groups import known_groups
-from evenhand.mitigate.program import implied_costs
+from evenhand.mitigate.program import cuts_probabilities, implied_costs
 from evenhand.mitigate.rule import ThresholdRule
 from evenhand.output import PathLike, table_format
-from evenhand.stats.bounds import Floats
+from evenhand.stats.bounds import Bools, Floats
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Fitted:
 
     rule: ThresholdRule
     reading: list[str]
+    beside_present: list[str]
+    """Lines that compare it with the present threshold, if one was given."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Applied:
     """What `apply_rule` wrote."""
 
     rows: int
+    """Those that got a decision."""
     positive: int
     notes: list[str]
 
@@ -53,11 +59,18 @@ def fit_rule(data: Any, columns: Columns, mitigator: Any, id: str | None = None)
     direction = columns.score_direction or "same"
     if direction == "opposite":
         scores = -scores
+    threshold = mitigator.threshold
     mitigator.set_params(missing=[])  # The groups have been read already.
     mitigator.set_params(**_present_threshold(mitigator, rows))
     groups = {name: rows.cells.keys[name] for name in columns.groups}
     weight = rows.cells.sums["w"] if columns.weight else None
     rule: ThresholdRule = mitigator.fit(scores, rows.outcome(LABEL), groups, weight, ids).rule_
+    beside_present = []
+    if threshold is not None:
+        labels = rows.outcome(LABEL).astype(np.intp)
+        people = People(scores, labels, known_groups(groups, rule.groups, []), rule.groups, weight)
+        decisions = rule.draw(rule.chances(scores, people.group), scores, ids=ids)
+        beside_present = _beside_present(mitigator, people, _selected_at(threshold, rows), decisions)
 
     read_again = {fold(name) for name in [*columns.groups, columns.score, id]}
     about = {
@@ -69,7 +82,34 @@ def fit_rule(data: Any, columns: Columns, mitigator: Any, id: str | None = None)
         "fitted_where": list(columns.where),
     }
     reading = describe_reading(columns, rows.cells, rows.account, mitigator.favorable)["text"]
-    return Fitted(replace(rule, about=about, score_direction=direction), [*reading, *rows.notes])
+    return Fitted(replace(rule, about=about, score_direction=direction), [*reading, *rows.notes], beside_present)
+
+
+def _selected_at(threshold: float, rows: Rows) -> Bools:
+    """The decisions of one threshold for everyone, as an audit makes them."""
+    edge = at_precision(threshold, rows.source.dtype(str(rows.columns.score)))
+    scores = rows.cells.sums["score"]
+    return scores < edge if rows.columns.score_direction == "opposite" else scores >= edge
+
+
+def _beside_present(mitigator: Any, people: People, present: Bools, decisions: Bools) -> list[str]:
+    """The gap and the share selected, under the present threshold and under the rule, on the same rows."""
+    goal = mitigator._goal(people)
+    measure = f"{title_of(mitigator.constraint)} {mitigator.certificate_.measure}"
+    lines = [f"On all {plural(len(people), 'row')}:"]
+    gaps = []
+    for name, selected in (("Present threshold", present), ("New rule", decisions)):
+        gap, _ = Evidence.of(goal, people, selected).gap(0.05)
+        gaps.append(gap)
+        figure = "undefined" if np.isnan(gap) else f"{1 - gap if goal.ratio else gap:.3f}"
+        share = np.average(selected, weights=people.weight)
+        lines.append(f"  {name}: {measure} {figure}, {share:.1%} selected")
+    if gaps[0] <= goal.slack + 1e-12:
+        lines.append(
+            f"The present threshold already meets the limit of {mitigator.certificate_.limit:g} on these rows, "
+            "so you may not need a new rule."
+        )
+    return lines
 
 
 def _labelled(rows: Rows) -> Rows:
@@ -94,10 +134,12 @@ def _present_threshold(mitigator: Any, rows: Rows) -> dict[str, float]:
     threshold = 0.5 if mitigator.threshold is None else mitigator.threshold
     # A score below the threshold is positive, and one that equals it is not.
     settings = {"threshold": float(np.nextafter(-threshold, np.inf))}
-    if mitigator.false_positive_cost is None and mitigator.false_negative_cost is None:
-        implied = mitigator.threshold is not None and 0 < threshold < 1
-        costs = implied_costs(1 - threshold) if implied else (1.0, 1.0)
-        settings["false_positive_cost"], settings["false_negative_cost"] = costs
+    if mitigator.false_positive_cost is not None or mitigator.false_negative_cost is not None:
+        return settings
+    if mitigator.threshold is None:
+        settings["false_positive_cost"] = settings["false_negative_cost"] = 1.0
+    elif cuts_probabilities(threshold, rows.cells.sums["score"]):
+        settings["false_positive_cost"], settings["false_negative_cost"] = implied_costs(1 - threshold)
     return settings
 
 
@@ -123,11 +165,21 @@ def apply_rule(
 
     table = open_table(copy.source, columns)
     groups, scores, ids = _people(table, columns, id)
+    scored = _scored(scores, columns)
+    if not scored.all():
+        groups = {group: Factor(key.codes[scored], key.levels) for group, key in groups.items()}
+        scores = scores[scored]
+        ids = None if ids is None else ids[scored]
     places = known_groups(groups, rule.groups, {g: columns.missing[g] for g in groups if g in columns.missing})
     chances = rule.for_dtype(table.dtype(str(columns.score))).chances(scores, places)
     decisions = rule.draw(chances, scores, ids=ids)
     notes = [*table.notes, *_notes_on(rule, places)]
-    notes += copy.write(out, {name: decisions.astype(np.int32), probability: chances})
+    if unscored := len(scored) - len(scores):
+        notes.append(
+            f'{plural(unscored, "row")} with no "{columns.score}" stayed in the table, with an empty decision.'
+        )
+    added = {name: _in_place(decisions.astype(np.int32), scored), probability: _in_place(chances, scored)}
+    notes += copy.write(out, added)
     return Applied(len(decisions), int(decisions.sum()), notes)
 
 
@@ -141,7 +193,7 @@ def _columns_for(rule: ThresholdRule, given: Columns, id: str | None) -> Columns
     for column, values in by_column("missing", given.missing, used).items():
         missing[column] = [*missing.get(column, ()), *values]
     columns = Columns.of(groups=list(rule.groups[0]), score=score, bins=rule.about.get("bins"), missing=missing)
-    return replace(columns, reading=given.reading)
+    return replace(columns, reading=given.reading, drop_missing=given.drop_missing)
 
 
 def _people(table: Source, columns: Columns, id: str | None) -> tuple[dict[str, Factor], Floats, np.ndarray | None]:
@@ -152,15 +204,33 @@ def _people(table: Source, columns: Columns, id: str | None) -> tuple[dict[str, 
     scores = numbers[score]
     if not len(scores):
         raise InputError(f"There are no rows in {table.name}. Give a table with at least one.")
-    if unscored := int(np.isnan(scores).sum()):
-        raise InputError(
-            f'Column "{score}" is missing in {plural(unscored, "row")}, and every person needs a score to get a '
-            "decision. Score those people, or move their rows to another file."
-        )
     ids = None if id is None else _values(factors[id])
     if columns.bins:
         factors |= load_rows(table, Columns(groups=tuple(columns.bins), bins=columns.bins)).cells.keys
     return {name: factors[name] for name in columns.groups}, scores, ids
+
+
+def _scored(scores: Floats, columns: Columns) -> Bools:
+    """The rows that have a score, if the user allows the others to go undecided."""
+    scored: Bools = ~np.isnan(scores)
+    if not scored.any():
+        raise InputError(f'Column "{columns.score}" is missing in every row. Name the column of scores with --score.')
+    if not scored.all() and not columns.drop_missing:
+        raise InputError(
+            f'Column "{columns.score}" is missing in {plural(int((~scored).sum()), "row")}, and every person needs a '
+            "score to get a decision. Score those people, or keep their rows with an empty decision: "
+            f"{option('drop_missing', True)}."
+        )
+    return scored
+
+
+def _in_place(values: np.ndarray, scored: Bools) -> np.ndarray:
+    """The values of the scored rows among all the rows, with the others masked."""
+    if scored.all():
+        return values
+    column = np.zeros(len(scored), dtype=values.dtype)
+    column[scored] = values
+    return np.ma.MaskedArray(column, mask=~scored)
 
 
 def _values(key: Factor) -> np.ndarray:

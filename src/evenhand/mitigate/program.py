@@ -37,6 +37,11 @@ def constrained_rates(constraint: str, favorable: str | None, *, ratio: bool = F
     )
 
 
+def cuts_probabilities(threshold: float, scores: Floats) -> bool:
+    """Whether a threshold and its scores can be read as probabilities."""
+    return bool(0 < threshold < 1 and scores.min() >= 0 and scores.max() <= 1)
+
+
 def implied_costs(threshold: float) -> tuple[float, float]:
     """The costs of a false positive and a false negative under which this cut on a probability is the best."""
     return 2 * threshold, 2 - 2 * threshold

@@ -12,7 +12,7 @@ from evenhand.mitigate.base import People
 from evenhand.mitigate.certified import CertifiedMitigator, Family, Solution
 from evenhand.mitigate.curves import Curve, best_single_cuts, curves_of, steps_of
 from evenhand.mitigate.draws import heavily_tied
-from evenhand.mitigate.program import Goal
+from evenhand.mitigate.program import Goal, cuts_probabilities, implied_costs
 from evenhand.mitigate.rule import ThresholdRule
 from evenhand.stats.bounds import Floats, Ints
 from evenhand.stats.programs import best_mix
@@ -109,8 +109,8 @@ class GroupThresholds(_Thresholds):
         and an empty list turns those off.
     keep_groups : bool
     false_positive_cost, false_negative_cost : float, optional
-        Each is 1, unless neither is given and `threshold` is a probability. They are then as `threshold` to
-        `1 - threshold`, which keeps the rule near the present one.
+        Each is 1, unless neither is given and `threshold` is. They are then as p to 1 - p, which keeps the rule
+        near the present one. For scores from 0 to 1, p is `threshold`; for others, the share of positive labels there.
     min_accuracy : float, optional
     budget : float, optional
         The share of people who get the positive decision.
@@ -216,6 +216,26 @@ class GroupThresholds(_Thresholds):
             return found if found and 1 - (errors or 0) >= (self.min_accuracy or 0) else None
 
         return family
+
+    def _weighed(self, goal: Goal, tune: People) -> Goal:
+        if self.threshold is None or self.false_positive_cost is not None or self.false_negative_cost is not None:
+            return goal
+        scores = self._inputs(tune.X)
+        margin = self.estimator_ is not None and not hasattr(self.estimator_, "predict_proba")
+        if not margin and cuts_probabilities(self.threshold, scores):
+            return replace(goal, costs=implied_costs(self.threshold))
+        if not scores.min() < self.threshold <= scores.max():
+            raise InputError(
+                "The threshold gives everyone the same decision, so no rule can be kept near it. Give one within "
+                "the range of the scores, or leave it out."
+            )
+        rate = Curve.of(scores, tune.y, tune.weight).outcome_rate(self.threshold)
+        if not 0 < rate < 1:
+            raise InputError(
+                "The score does not predict the positive label, so the threshold implies no costs of errors. Check "
+                f"the directions of the score and the label, or set a cost, as in {option('false_positive_cost', 2)}."
+            )
+        return replace(goal, costs=implied_costs(rate))
 
     def _mixed(self, tune: People, curves: list[Curve], present: list[int]) -> Family:
         """The exact optimum: one linear program over the corners of every group's hull."""
