@@ -129,6 +129,11 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
             tags.input_tags.sparse, tags.input_tags.allow_nan = inputs.sparse, inputs.allow_nan
         return tags
 
+    def _keep(self, arguments: Mapping[str, Any]) -> None:
+        """For a mitigator of your own: store its constructor's arguments untouched, as scikit-learn asks."""
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
+
     def _attributes(self, X: Any, sensitive_features: Any) -> dict[str, Any]:
         if (self.groups is None) == (sensitive_features is None):
             raise InputError("Give the groups once: as sensitive_features=, or as groups= naming columns of X.")
