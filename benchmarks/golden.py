@@ -230,7 +230,14 @@ if __name__ == "__main__":
                 (folder / f"{name}.json").write_text(json.dumps(output))
                 print(name, output["text"] if "json" not in output else "saved")
                 continue
-            found = list(differences(json.loads((folder / f"{name}.json").read_text()), output, name))
+            saved = json.loads((folder / f"{name}.json").read_text())
+            if "json" not in output:
+                print(name, output["text"][-600:])
+                changed += 1
+                continue
+            for one in (saved, output):  # The table of settings may be in any order.
+                one["page"].sort()
+            found = list(differences(saved, output, name))
             changed += bool(found)
             print(*found[:8] or [f"{name} is the same"], sep="\n")
     sys.exit(bool(changed))

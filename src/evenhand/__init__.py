@@ -8,14 +8,14 @@ from evenhand.version import __version__
 
 if TYPE_CHECKING:
     from evenhand import metrics, mitigate, ranking
-    from evenhand.assess.audit import Audit, audit
-    from evenhand.assess.combined import combine
-    from evenhand.assess.counterfactual import Counterfactual, counterfactual
-    from evenhand.assess.explain import Explanation, explain_change
-    from evenhand.assess.individual import Individual, individual
-    from evenhand.assess.proxies import Proxies, proxies
-    from evenhand.assess.sample_size import SampleSize, sample_size
-    from evenhand.assess.scan import Scan, scan
+    from evenhand.assess.auditing.audit import Audit, audit
+    from evenhand.assess.auditing.sample_size import SampleSize, sample_size
+    from evenhand.assess.auditing.scan import Scan, scan
+    from evenhand.assess.causes.counterfactual import Counterfactual, counterfactual
+    from evenhand.assess.causes.individual import Individual, individual
+    from evenhand.assess.causes.proxies import Proxies, proxies
+    from evenhand.assess.change.explain import Explanation, explain_change
+    from evenhand.assess.combined import combine, load_result
     from evenhand.data.counting import tally
     from evenhand.data.tally import Tally
     from evenhand.govern.gate import Gate, gate
@@ -23,40 +23,41 @@ if TYPE_CHECKING:
     from evenhand.govern.policy import Policy
     from evenhand.govern.review import Packet, record_review, review
     from evenhand.monitor.monitor import Monitor, Status
-    from evenhand.result import Estimate
+    from evenhand.parts import Estimate
 
 # Each name is imported when it is first used, so that a command pays only for its own job.
 _HOMES = {
-    "Audit": "assess.audit",
-    "Counterfactual": "assess.counterfactual",
-    "Estimate": "result",
-    "Explanation": "assess.explain",
+    "Audit": "assess.auditing.audit",
+    "Counterfactual": "assess.causes.counterfactual",
+    "Estimate": "parts",
+    "Explanation": "assess.change.explain",
     "Gate": "govern.gate",
     "Impact": "govern.impact",
-    "Individual": "assess.individual",
+    "Individual": "assess.causes.individual",
     "Monitor": "monitor.monitor",
     "Packet": "govern.review",
     "Policy": "govern.policy",
-    "Proxies": "assess.proxies",
-    "SampleSize": "assess.sample_size",
-    "Scan": "assess.scan",
+    "Proxies": "assess.causes.proxies",
+    "SampleSize": "assess.auditing.sample_size",
+    "Scan": "assess.auditing.scan",
     "Status": "monitor.monitor",
     "Tally": "data.tally",
-    "audit": "assess.audit",
+    "audit": "assess.auditing.audit",
     "combine": "assess.combined",
-    "counterfactual": "assess.counterfactual",
-    "explain_change": "assess.explain",
+    "counterfactual": "assess.causes.counterfactual",
+    "explain_change": "assess.change.explain",
     "gate": "govern.gate",
     "impact": "govern.impact",
-    "individual": "assess.individual",
+    "individual": "assess.causes.individual",
+    "load_result": "assess.combined",
     "metrics": "metrics",
     "mitigate": "mitigate",
-    "proxies": "assess.proxies",
+    "proxies": "assess.causes.proxies",
     "ranking": "ranking",
     "record_review": "govern.review",
     "review": "govern.review",
-    "sample_size": "assess.sample_size",
-    "scan": "assess.scan",
+    "sample_size": "assess.auditing.sample_size",
+    "scan": "assess.auditing.scan",
     "tally": "data.counting",
 }
 
@@ -88,6 +89,7 @@ __all__ = [
     "gate",
     "impact",
     "individual",
+    "load_result",
     "metrics",
     "mitigate",
     "proxies",

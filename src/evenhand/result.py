@@ -1,66 +1,37 @@
-"""What every result shares: estimates, JSON, and the one lazy hook into `evenhand.report`."""
+"""What every result shares: its heading, saving and loading, and the one lazy hook into `evenhand.report`."""
 
-import copy
 import importlib
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict
 
 from evenhand.errors import InputError
 from evenhand.output import PathLike, json_text, write_text
+from evenhand.parts import Encodable, Group, Json, Part, from_plain, read_key, to_plain
 from evenhand.version import __version__
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Json = dict[str, Any]
 FORMAT = 1
-
-
-@dataclass(frozen=True, slots=True)
-class Estimate:
-    """A value with its interval, or the reason why there is none.
-
-    Attributes
-    ----------
-    value, low, high : float or None
-        All are None when the value is undefined. A bound alone is None when it is infinite.
-    reason : str or None
-        Why the value is undefined.
-
-    Examples
-    --------
-    >>> print(Estimate(0.25, 0.2, 0.31))
-    0.250 (0.200 to 0.310)
-    """
-
-    value: float | None
-    low: float | None = None
-    high: float | None = None
-    reason: str | None = None
-
-    @classmethod
-    def of(cls, value: float, low: float, high: float, reason: str = "It cannot be computed.") -> "Estimate":
-        """Build one from floats, where a value that is not finite stands for `reason`."""
-        if not math.isfinite(value):
-            return cls(None, reason=reason)
-        return cls(
-            float(value), float(low) if math.isfinite(low) else None, float(high) if math.isfinite(high) else None
-        )
-
-    def to_dict(self) -> Json:
-        """The JSON form."""
-        if self.value is None:
-            return {"value": None, "reason": self.reason}
-        return {"value": self.value, "low": self.low, "high": self.high}
-
-    def __str__(self) -> str:
-        if self.value is None:
-            return f"undefined: {self.reason}"
-        low, high = ("unbounded" if bound is None else f"{bound:.3f}" for bound in (self.low, self.high))
-        return f"{self.value:.3f} ({low} to {high})"
+KINDS = {
+    "audit": "assess.auditing.audit:Audit",
+    "scan": "assess.auditing.scan:Scan",
+    "sample_size": "assess.auditing.sample_size:SampleSize",
+    "proxies": "assess.causes.proxies:Proxies",
+    "individual": "assess.causes.individual:Individual",
+    "counterfactual": "assess.causes.counterfactual:Counterfactual",
+    "explain": "assess.change.explain:Explanation",
+    "combined": "assess.combined:Combined",
+    "comparison": "mitigate.comparison:Comparison",
+    "ranking": "ranking.auditing:RankingAudit",
+    "reranking": "ranking.reranking:Reranking",
+    "gate": "govern.gate:Gate",
+    "review": "govern.review:Packet",
+    "impact": "govern.impact:Impact",
+    "monitor": "monitor.monitor:Status",
+}
+"""Where the type of each kind of result lives. It is imported only when such a result is loaded."""
 
 
 def check_confidence(confidence: float) -> float:
@@ -70,15 +41,55 @@ def check_confidence(confidence: float) -> float:
     return 1 - confidence
 
 
-class Result(ABC):
-    """An immutable result. It prints as text, shows itself in a notebook, and saves as JSON or HTML."""
+class InputFile(Part, frozen=True):
+    """A file that was read."""
 
-    view: ClassVar[str]
+    name: str
+    sha256: str
+
+
+class Input(Part, frozen=True, kw_only=True):
+    """What a result was computed from."""
+
+    files: tuple[InputFile, ...] | None = None
+    tally_sha256: str | None = None
+    policy_sha256: str | None = None
+
+
+class LeftOut(Part, frozen=True, kw_only=True):
+    """The people of one group who were left out for one reason."""
+
+    why: str
+    """"where", "exclude" or "missing"."""
+    column: str
+    group: Group
+    n: int
+    share: float
+    """Their share of everyone in that group."""
+
+
+class DataReading(Part, frozen=True, kw_only=True):
+    """How the data was read."""
+
+    text: tuple[str, ...]
+    left_out: tuple[LeftOut, ...]
+
+
+class Result(Encodable):
+    """An immutable result. It prints as text, shows itself in a notebook, and saves as JSON or HTML.
+
+    Each key of its JSON is a typed attribute. `result["key"]` gives the same as plain data.
+    """
+
+    __slots__ = ()
+
+    kind: ClassVar[str]
     """Its `kind` in JSON, and the module of `evenhand.report` that lays it out."""
 
-    @abstractmethod
     def to_dict(self) -> Json:
         """The result as plain data, equal to the command's JSON."""
+        plain: Json = to_plain(self)
+        return plain
 
     def to_json(self, path: PathLike | None = None) -> str:
         """The result as strict JSON, also written to `path` if that is given."""
@@ -105,7 +116,7 @@ class Result(ABC):
         return _report().frame(self, table, backend)
 
     def __getitem__(self, key: str) -> Any:
-        return self.to_dict()[key]
+        return read_key(self, key)
 
     def __str__(self) -> str:
         return str(_report().text(self))
@@ -116,37 +127,89 @@ class Result(ABC):
     def _repr_html_(self) -> str:
         return str(_report().html(self, embedded=True))
 
+    @classmethod
+    def decoded(cls, plain: Any) -> Self:
+        """The result that some JSON stands for, in the type that its `kind` names."""
+        kind = type_of(plain["kind"])
+        if not issubclass(kind, cls):
+            raise ValueError(f"a result of kind {plain['kind']} stands where a {cls.__name__} belongs")
+        return kind.from_json(plain)
+
+    @classmethod
+    def from_json(cls, plain: Json) -> Self:
+        """`decoded`, once the type is known."""
+        return from_plain(plain, cls)
+
+
+class Record(Result, Part, frozen=True, kw_only=True, tag_field="kind"):
+    """A result whose fields are its whole content. A subclass gives its `kind` as the `tag`, and adds `settings`."""
+
+    format: int
+    version: str
+    input: Input
+    reading: DataReading | None = None
+    """None for a result that read no data, or that was saved without it."""
+    notes: tuple[str, ...]
+
+    def __init_subclass__(cls, tag: str | None = None, **options: Any) -> None:
+        if tag is not None:
+            cls.kind = tag
+
+
+class Heading(TypedDict):
+    """The fields that every `Record` starts with."""
+
+    format: int
+    version: str
+    input: Input
+    reading: DataReading | None
+    notes: tuple[str, ...]
+
+
+def heading(given: Input, notes: Iterable[str] = (), reading: DataReading | None = None) -> Heading:
+    """The first fields of a new result, as in `Scan(**heading(...), ...)`."""
+    return Heading(format=FORMAT, version=__version__, input=given, reading=reading, notes=tuple(notes))
+
+
+def type_of(kind: str) -> type[Result]:
+    """The class of a kind of result."""
+    module, _, name = KINDS[kind].partition(":")
+    found: type[Result] = getattr(importlib.import_module(f"evenhand.{module}"), name)
+    return found
+
 
 @dataclass(frozen=True, repr=False)
-class Record(Result):
-    """A result whose whole content is its JSON. Subclasses add typed ways to read it."""
-
+class DictRecord(Result):  # TRANSITION
     data: Json
 
     def to_dict(self) -> Json:
-        return {"kind": self.view, **copy.deepcopy(self.data)}
+        plain: Json = to_plain({"kind": self.kind, **self.data})
+        return plain
+
+    def encoded(self) -> object:
+        return self.to_dict()
+
+    @classmethod
+    def from_json(cls, plain: Json) -> Self:
+        return cls({key: value for key, value in plain.items() if key != "kind"})
 
 
-def heading(
-    given: Json, settings: Json, rows: int | None = None, notes: Sequence[str] = (), reading: Json | None = None
+def dict_heading(  # TRANSITION
+    given: Json, settings: Json, rows: int | None = None, notes: Sequence[str] = (), reading: Any = None
 ) -> Json:
     """What every result's JSON starts with: all that is needed to repeat it, and how its data was read."""
     counted: Json = {} if rows is None else {"rows": rows}
     if reading is not None:
         counted["reading"] = reading
+    counted = to_plain(counted)
     return {
         "format": FORMAT,
         "version": __version__,
-        "input": given,
+        "input": to_plain(given),
         "settings": settings,
         **counted,
         "notes": list(notes),
     }
-
-
-def finite(value: Any) -> float | None:
-    """A number for strict JSON, or None."""
-    return float(value) if math.isfinite(value) else None
 
 
 def flat_record(record: Json) -> Json:

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from row_checks import aif360_consistency, table
 from scipy.spatial.distance import cdist
+from simulations.row_checks import aif360_consistency, table
 
 from evenhand import InputError, individual
-from evenhand.assess.distance import Space
+from evenhand.assess.causes.distance import Space
 
 DATA = table(600, 3)
 X = DATA[["x0", "x1", "x2"]]

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from gate_errors import counted
 from prometheus_client.parser import text_string_to_metric_families
+from simulations.gate_errors import counted
 
 import evenhand
 from evenhand import InputError, Monitor, gate

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from gate_errors import POLICY, counted, verdicts
-from measure_coverage import people
+from simulations.gate_errors import POLICY, counted, verdicts
+from simulations.measure_coverage import people
 
 import evenhand
 from evenhand import InputError, Policy, gate

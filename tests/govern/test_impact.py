@@ -3,8 +3,8 @@ import csv
 import numpy as np
 import pandas as pd
 import pytest
-from gate_errors import counted
 from scipy.stats import fisher_exact
+from simulations.gate_errors import counted
 
 from evenhand import InputError, impact
 from evenhand.stats.tables import fisher_p_value

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from certificates import ESTIMATORS, adversarial, population, trials
 from scipy import sparse
+from simulations.certificates import ESTIMATORS, adversarial, population, trials
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.estimator_checks import check_estimator
 
 from evenhand import mitigate
-from evenhand.assess.models import positive_index
+from evenhand.assess.causes.models import positive_index
 from evenhand.data.columns import Columns
 from evenhand.data.table import open_table
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, row_count

@@ -4,9 +4,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from certificates import population
 from scipy.optimize import linprog
 from scipy.special import expit
+from simulations.certificates import population
 
 from evenhand import InputError
 from evenhand.mitigate import GroupThresholds, RejectOption, ThresholdRule

@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from alarm_errors import delays, false_alarms
-from gate_errors import POLICY, counted
 from prometheus_client.parser import text_string_to_metric_families
 from scipy.stats import binom
+from simulations.alarm_errors import delays, false_alarms
+from simulations.gate_errors import POLICY, counted
 
 from evenhand import InputError, Monitor
 from evenhand.monitor import delivery
@@ -183,7 +183,7 @@ def test_an_ambiguous_date_is_refused_with_its_line(store):
 WRITER = """
 import itertools, os, resource, signal, sys
 sys.path.insert(0, {folder!r})
-from gate_errors import POLICY, counted
+from simulations.gate_errors import POLICY, counted
 import evenhand
 monitor = evenhand.Monitor(POLICY, sys.argv[1])
 def write(names):

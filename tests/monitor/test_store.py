@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from gate_errors import POLICY, counted
+from simulations.gate_errors import POLICY, counted
 
 from evenhand import InputError, Monitor
 

@@ -5,7 +5,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from ranking_checks import coverage
+from simulations.ranking_checks import coverage
 from sklearn.metrics import ndcg_score
 
 import evenhand

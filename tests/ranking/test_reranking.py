@@ -3,9 +3,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from ranking_checks import candidates
 from scipy import sparse
 from scipy.optimize import linprog
+from simulations.ranking_checks import candidates
 
 from evenhand import InputError
 from evenhand.ranking import Reranker, rerank

@@ -1,29 +1,19 @@
-"""Several results as the sections of one report."""
+"""Saved results, and several results as the sections of one report."""
 
 from evenhand.output import PathLike, stored
-from evenhand.result import FORMAT, Json, Record, Result, heading
-
-KINDS = (
-    "audit",
-    "scan",
-    "sample_size",
-    "proxies",
-    "individual",
-    "counterfactual",
-    "comparison",
-    "gate",
-    "impact",
-    "explain",
-    "monitor",
-    "ranking",
-    "reranking",
-)
+from evenhand.parts import Part
+from evenhand.result import FORMAT, KINDS, Input, Record, Result, heading
 
 
-class Combined(Record):
+class NoSettings(Part, frozen=True):
+    """Combining results takes no settings."""
+
+
+class Combined(Record, frozen=True, kw_only=True, tag="combined"):
     """The result of `evenhand.combine`."""
 
-    view = "combined"
+    settings: NoSettings
+    results: tuple[Result, ...]
 
 
 def combine(*results: Result | PathLike) -> Combined:
@@ -32,14 +22,24 @@ def combine(*results: Result | PathLike) -> Combined:
     Examples
     --------
     >>> from evenhand import sample_size
-    >>> len(combine(sample_size(0.5, 0.4), sample_size(0.5, 0.3)).to_dict()["results"])
+    >>> len(combine(sample_size(0.5, 0.4), sample_size(0.5, 0.3)).results)
     2
     """
-    parts = [result.to_dict() if isinstance(result, Result) else saved_result(result) for result in results]
-    return Combined(heading({}, {}) | {"results": parts})
+    parts = tuple(result if isinstance(result, Result) else load_result(result) for result in results)
+    return Combined(**heading(Input()), settings=NoSettings(), results=parts)
 
 
-def saved_result(path: PathLike) -> Json:
-    """The JSON that a command wrote."""
+def load_result(path: PathLike) -> Result:
+    """Read the JSON that a command or `to_json` wrote, back into the type that it came from.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from evenhand import sample_size
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = sample_size(0.5, 0.4).to_json(f"{folder}/size.json")
+    ...     load_result(f"{folder}/size.json") == sample_size(0.5, 0.4)
+    True
+    """
     with stored(path, KINDS, FORMAT, "result, such as --json writes") as saved:
-        return saved
+        return Result.decoded(saved)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from evenhand.data.cells import Cells, Factor
-from evenhand.result import Json
+from evenhand.parts import Json
 
 WHY, COLUMN = "@why", "@column"
 """The keys that say why rows were left out, which is "where", "exclude" or "missing", and in which column."""

@@ -4,13 +4,13 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, Self
 
 from evenhand.data.options import JOBS, OPTIONS, READING, Reading
 from evenhand.data.options import Names as Names
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, UnknownOptionError, closest, option
-from evenhand.result import Json
+from evenhand.parts import Json, Part
 
 MAX_ATTRIBUTES = 10
 _ROLES = ("decision", "score", "label", "count", "weight")
@@ -130,6 +130,35 @@ class Columns:
             if item.name != "reading" and _is_given(value):
                 found[item.name] = _as_json(value)
         return found
+
+
+class ColumnSettings(Part, frozen=True, kw_only=True):
+    """`Columns` as a result records them. Each kind of result adds its own settings in a subclass."""
+
+    groups: tuple[str, ...] = ()
+    decision: str | None = None
+    score: str | None = None
+    threshold: float | None = None
+    label: str | None = None
+    positive: Values | None = None
+    negative: Values | None = None
+    count: str | None = None
+    weight: str | None = None
+    control: tuple[str, ...] = ()
+    bins: Mapping[str, tuple[float, ...]] | None = None
+    task: str | None = None
+    drop_missing: bool = False
+    missing: Values | None = None
+    exclude: Values | None = None
+    where: Values | None = None
+    label_direction: str | None = None
+    score_direction: str | None = None
+
+    @classmethod
+    def of(cls, columns: Columns, **own: object) -> Self:
+        """The settings of a job on `columns`, with the fields that the subclass adds."""
+        stated = {name: getattr(columns, name) for name in columns.to_dict()}
+        return cls(**(stated | own))  # type: ignore[arg-type]
 
 
 def refuse_others(job: str, honoured: Iterable[str], given: Mapping[str, Any]) -> None:

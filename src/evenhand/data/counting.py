@@ -101,7 +101,7 @@ def tally_of(data: Any, columns: Columns, *, binned: bool = True) -> Tally:
     _refuse_too_many_intersections(columns, cells)
     cells = cells.rollup([*columns.keys, DECISION, LABEL, *([BIN] if span else [])])
     cells = Cells(cells.keys, {name: cells.sums[name] for name in sum_names(columns, span is not None)})
-    files = source.describe()["files"]
+    files = source.files()
     return Tally(replace(columns, reading=Reading()), cells, span, tuple(found.notes), files, found.account)
 
 

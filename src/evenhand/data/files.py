@@ -26,7 +26,7 @@ from evenhand.data.source import Formula, Key, Source
 from evenhand.data.values import NOT_GIVEN, fold, text_of
 from evenhand.errors import InputError
 from evenhand.output import PathLike
-from evenhand.result import Json
+from evenhand.result import InputFile
 from evenhand.stats.bounds import Floats
 
 __all__ = ["FileSource", "SqlSource", "matching"]
@@ -289,9 +289,9 @@ class FileSource(SqlSource):
                     return f" on line {line} of {layout.name}"
         return ""
 
-    def describe(self) -> Json:
+    def files(self) -> tuple[InputFile, ...]:
         hashes = zip(self._files, self._hashes, strict=True)
-        return {"files": [{"name": file.name, "sha256": sha256.result()} for file, sha256 in hashes]}
+        return tuple(InputFile(file.name, sha256.result()) for file, sha256 in hashes)
 
 
 def _files_of(part: Part) -> Sequence[File]:

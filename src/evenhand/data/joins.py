@@ -16,7 +16,7 @@ from evenhand.data.memory import MemorySource
 from evenhand.data.source import Source
 from evenhand.data.values import fold
 from evenhand.errors import InputError, plural
-from evenhand.result import Json
+from evenhand.result import InputFile
 from evenhand.stats.bounds import Floats
 
 T = TypeVar("T")
@@ -160,8 +160,8 @@ class _JoinedFiles(SqlSource):
     def locate(self, column: str, test: Callable[[str], bool]) -> str:
         return self._side(column).locate(column, test)
 
-    def describe(self) -> Json:
-        return {"files": self._main.describe()["files"] + self._other.describe()["files"]}
+    def files(self) -> tuple[InputFile, ...]:
+        return self._main.files() + self._other.files()
 
 
 def _left_join(main: str, other: str) -> str:

@@ -17,7 +17,8 @@ from evenhand.data.source import Source, Terms
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.values import fold
-from evenhand.result import Json, heading
+from evenhand.parts import Json
+from evenhand.result import Heading, Input, dict_heading, heading
 from evenhand.stats.bounds import Floats, Ints
 
 
@@ -46,10 +47,17 @@ class Rows:
         selection = self.source.selection
         return selection.positions[positions] if selection and selection.conditions else positions
 
-    def heading(self, **settings: Any) -> Json:
+    def opening(self, favorable: str | None = None) -> Heading:
+        """The first fields of a result on these rows."""
+        reading = describe_reading(self.columns, self.cells, self.account, favorable)
+        return heading(Input(files=self.source.files()), self.notes, reading)
+
+    def heading(self, **settings: Any) -> Json:  # TRANSITION
         """What every result starts its JSON with."""
         reading = describe_reading(self.columns, self.cells, self.account, settings.get("favorable"))
-        return heading(self.source.describe(), self.columns.to_dict() | settings, len(self), self.notes, reading)
+        return dict_heading(
+            {"files": self.source.files()}, self.columns.to_dict() | settings, len(self), self.notes, reading
+        )
 
 
 def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Names = None) -> Rows:

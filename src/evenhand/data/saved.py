@@ -56,8 +56,8 @@ def pooled_as(tallies: Sequence[Tally], columns: Columns) -> Tally:
         if value != had:
             raise InputError(f"The tally was counted with {name}={had!r}, not {value!r}. Leave {name} out.")
     check_directions(pooled.columns, pooled.cells)
-    times = Counter(file["sha256"] for file in pooled.files)
-    if repeated := sorted({file["name"] for file in pooled.files if times[file["sha256"]] > 1}):
+    times = Counter(file.sha256 for file in pooled.files)
+    if repeated := sorted({file.name for file in pooled.files if times[file.sha256] > 1}):
         note = f"{quoted(repeated)} went into more than one of these tallies, so the same people may count twice."
         pooled = replace(pooled, notes=(*pooled.notes, note))
     return pooled

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.values import fold, why_not_a_number
 from evenhand.errors import InputError, closest, option
-from evenhand.result import Json
+from evenhand.result import InputFile
 from evenhand.stats.bounds import Floats
 
 if TYPE_CHECKING:
@@ -74,9 +74,9 @@ class Source(ABC):
     def dtype(self, column: str) -> str:
         """How the engine holds a column: "float32", "number" or "other"."""
 
-    def describe(self) -> Json:
-        """What a report records of its input."""
-        return {"files": []}
+    def files(self) -> tuple[InputFile, ...]:
+        """The files that it was read from, with their hashes."""
+        return ()
 
     def locate(self, column: str, test: Callable[[str], bool]) -> str:
         """Where the first cell that passes `test` stands, as a phrase to follow its value, if known."""

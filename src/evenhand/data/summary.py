@@ -9,20 +9,20 @@ from evenhand.data.columns import Columns
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold
 from evenhand.errors import listing, plural, quoted
-from evenhand.result import Json
+from evenhand.result import DataReading, LeftOut
 
 _MOST_GROUPS_NAMED, _MOST_GROUPS_LISTED = 8, 200
 
 
-def describe_reading(columns: Columns, cells: Cells, account: Account, favorable: str | None = None) -> Json:
-    """A result's "reading": sentences under `text`, and under `left_out` each group's loss for each reason."""
+def describe_reading(columns: Columns, cells: Cells, account: Account, favorable: str | None = None) -> DataReading:
+    """The sentences, and each group's loss for each reason."""
     left_out = _left_out(columns, cells, account.left_out)
-    text = [
+    text = (
         *_outcome_lines(columns, cells, account, favorable),
         *_missing_lines(columns, cells, account),
         *_left_out_lines(columns, account.left_out, left_out),
-    ]
-    return {"text": text, "left_out": left_out}
+    )
+    return DataReading(text=text, left_out=tuple(left_out))
 
 
 def _outcome_lines(columns: Columns, cells: Cells, account: Account, favorable: str | None) -> list[str]:
@@ -117,7 +117,7 @@ def _missing_lines(columns: Columns, cells: Cells, account: Account) -> list[str
     return [f"Missing: {'; '.join(parts)}."] if parts else []
 
 
-def _left_out(columns: Columns, kept: Cells, dropped: Cells | None) -> list[Json]:
+def _left_out(columns: Columns, kept: Cells, dropped: Cells | None) -> list[LeftOut]:
     """For each reason and each value of each attribute: the people, and their share of all who had that value."""
     if dropped is None:
         return []
@@ -135,14 +135,14 @@ def _left_out(columns: Columns, kept: Cells, dropped: Cells | None) -> list[Json
             lost[why, column, fold(level)] += people
         largest = sorted(lost.items(), key=lambda item: (-item[1], item[0]))[:_MOST_GROUPS_LISTED]
         found += [
-            {"why": why, "column": column, "group": {name: spelled[level]}, "n": int(n), "share": n / everyone[level]}
+            LeftOut(why=why, column=column, group={name: spelled[level]}, n=int(n), share=n / everyone[level])
             for (why, column, level), n in largest
             if n
         ]
     return found
 
 
-def _left_out_lines(columns: Columns, dropped: Cells | None, by_group: Sequence[Json]) -> list[str]:
+def _left_out_lines(columns: Columns, dropped: Cells | None, by_group: Sequence[LeftOut]) -> list[str]:
     if dropped is None:
         return ["No rows were left out."]
     reasons = dropped.rollup([WHY, COLUMN])
@@ -151,9 +151,9 @@ def _left_out_lines(columns: Columns, dropped: Cells | None, by_group: Sequence[
     for why, column, people in sorted(totals):
         line = f"Left out: {_count(people)} {_reason(columns, why, column)}."
         for name in columns.groups:
-            own = [row for row in by_group if (row["why"], row["column"]) == (why, column) and name in row["group"]]
-            own.sort(key=lambda row: -row["share"])
-            losses = [f"{row['group'][name] or '(missing)'} {row['n']:,} ({row['share']:.1%})" for row in own]
+            own = [row for row in by_group if (row.why, row.column) == (why, column) and name in row.group]
+            own.sort(key=lambda row: -row.share)
+            losses = [f"{row.group[name] or '(missing)'} {row.n:,} ({row.share:.1%})" for row in own]
             if losses:
                 line += f" By {name}: {listing(losses, _MOST_GROUPS_NAMED)}."
         lines.append(line)

@@ -1,7 +1,7 @@
 """The tally: all that an audit needs to know of its rows, and nothing about one person."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,8 +12,10 @@ from evenhand.data.columns import Columns
 from evenhand.data.groups import as_groups
 from evenhand.errors import InputError
 from evenhand.output import PathLike, json_text, stored, write_text
-from evenhand.result import Json
+from evenhand.parts import Json
+from evenhand.result import Input, InputFile
 from evenhand.stats.bounds import Bools
+from evenhand.stats.design import Totals
 from evenhand.stats.means import POWERS
 
 FORMAT = 2
@@ -59,7 +61,7 @@ class Tally:
     span: tuple[float, float] | None = None
     """The least and greatest score, if scores are binned. `BIN` is `floor(score * 10**digits)`."""
     notes: tuple[str, ...] = ()
-    files: Sequence[Mapping[str, str]] = field(default_factory=tuple)
+    files: Sequence[InputFile] = ()
     account: Account = field(default_factory=Account)
     """How the rows were read, and who was left out."""
 
@@ -72,6 +74,14 @@ class Tally:
     def n(self) -> int:
         """The people who were counted."""
         return int(self.cells.sums["n"].sum())
+
+    @property
+    def totals(self) -> Totals:
+        """The people in each cell, with the design by which they were sampled."""
+        sums = self.cells.sums
+        if self.columns.weight is None:
+            return Totals.counted(sums["n"])
+        return Totals(sums["n"], sums["w"], sums["w2"], weighted=True)
 
     @property
     def digits(self) -> int:
@@ -140,6 +150,10 @@ class Tally:
         keys = {name: key.tolist() for name, key in self.cells.keys.items()}
         return {"columns": self.columns.to_dict(), "span": self.span and list(self.span), "keys": keys, "sums": sums}
 
+    def input(self) -> Input:
+        """What a result that is computed from it records."""
+        return Input(files=tuple(self.files), tally_sha256=self.sha256())
+
     def has_label(self, cells: Cells | None = None) -> Bools:
         """Which cells hold people with a label. For regression, `LABEL` says only that."""
         key = (self.cells if cells is None else cells).keys[LABEL]
@@ -170,7 +184,7 @@ class Tally:
             "kind": "tally",
             **self._content(),
             "notes": list(self.notes),
-            "files": [dict(file) for file in self.files],
+            "files": [file.to_dict() for file in self.files],
             "account": self.account.to_dict(),
         }
 
@@ -193,8 +207,9 @@ class Tally:
             raise ValueError("a count is negative or missing")
         if not task and not ({*keys[DECISION].levels} <= {0, 1} and {*keys[LABEL].levels} <= {0, 1, None}):
             raise ValueError("an outcome is not 0 or 1")
+        files = tuple(InputFile(file["name"], file["sha256"]) for file in saved["files"])
         account = Account() if saved["format"] == 1 else Account.from_dict(saved["account"])
-        return cls.pool([cls(columns, Cells(keys, sums), span, tuple(saved["notes"]), saved["files"], account)])
+        return cls.pool([cls(columns, Cells(keys, sums), span, tuple(saved["notes"]), files, account)])
 
     @classmethod
     def load(cls, path: PathLike) -> "Tally":

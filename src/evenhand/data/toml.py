@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evenhand.errors import InputError
 from evenhand.output import PathLike
-from evenhand.result import Json
+from evenhand.parts import Json
 
 
 def read_toml(path: PathLike) -> Json:

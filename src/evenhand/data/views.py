@@ -12,7 +12,7 @@ from evenhand.data.selection import Selection, Test, without_values
 from evenhand.data.source import Day, Formula, Key, Source, Terms
 from evenhand.data.values import at_precision, name_of, number_of, text_of
 from evenhand.errors import InputError
-from evenhand.result import Json
+from evenhand.result import InputFile
 from evenhand.stats.bounds import Floats
 
 T = TypeVar("T")
@@ -144,8 +144,8 @@ class View(LazySource):
     def locate(self, column: str, test: Callable[[str], bool]) -> str:
         return self.below.locate(column, test)
 
-    def describe(self) -> Json:
-        return self.below.describe()
+    def files(self) -> tuple[InputFile, ...]:
+        return self.below.files()
 
 
 def _null_if(test: nw.Expr, column: nw.Expr) -> nw.Expr:

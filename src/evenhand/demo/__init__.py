@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from evenhand.assess.audit import Audit, audit
+from evenhand.assess.auditing.audit import Audit, audit
 from evenhand.data.counting import tally
 
 SCORES = Path(__file__).with_name("adult_scores.csv.gz")

@@ -10,7 +10,7 @@ from evenhand.errors import InputError, closest, listing
 from evenhand.govern.files import files_under
 from evenhand.govern.policy import Policy, role_folder
 from evenhand.output import json_text, stored, write_text
-from evenhand.result import Json
+from evenhand.parts import Json
 
 FORMAT = 1
 DECISIONS = ("approve", "conditions", "dissent")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evenhand.assess.audit import audit
+from evenhand.assess.auditing.audit import audit
 from evenhand.data.columns import Columns
 from evenhand.data.counting import tally_of
 from evenhand.data.options import OPTIONS, Form
@@ -18,7 +18,7 @@ from evenhand.govern.policy import ROLES, Policy
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import CRITERIA
 from evenhand.metrics.table import by_name
-from evenhand.result import Json
+from evenhand.parts import Json
 
 
 @dataclass(frozen=True)

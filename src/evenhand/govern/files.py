@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evenhand.errors import InputError
 from evenhand.output import PathLike
-from evenhand.result import Record
+from evenhand.result import DictRecord
 
 
 def files_under(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -44,7 +44,7 @@ def _same(one: Path, other: Path) -> bool:
 
 
 @dataclass(frozen=True, repr=False)
-class PolicyRecord(Record):
+class PolicyRecord(DictRecord):
     """A result that was reached under a policy, and is never written over that policy's files."""
 
     named_files: tuple[Path, ...] = field(default=(), compare=False)

@@ -23,13 +23,14 @@ from evenhand.govern.policy import Limit, Policy
 from evenhand.metrics.criteria import verdict
 from evenhand.metrics.table import by_name
 from evenhand.output import PathLike, write_text
-from evenhand.result import Json, heading
+from evenhand.parts import Json
+from evenhand.result import dict_heading
 
 
 class Gate(PolicyRecord):
     """The result of `evenhand.gate`."""
 
-    view = "gate"
+    kind = "gate"
 
     @property
     def verdict(self) -> str:
@@ -104,7 +105,7 @@ class Evidence:
     def reading(self) -> Json:
         """How the data was read."""
         if self.policy.ranking:
-            return dict(self.source.reading)
+            return self.source.reading
         return describe_reading(self.tally.columns, self.tally.cells, self.tally.account, self.policy.data.favorable)
 
     @property
@@ -168,7 +169,7 @@ def judge(
     if review:
         counted.append(review["verdict"])
     given = {
-        "files": [dict(file) for file in tally.files],
+        "files": tally.files,
         "tally_sha256": tally.sha256(),
         "policy_sha256": policy.sha256,
     }
@@ -179,7 +180,7 @@ def judge(
     )
     found: Json = {"verdict": worst_verdict(counted), "model": policy.model.name, "date": today.isoformat()}
     found |= {"n": tally.n, "limits": limits, "review": review, "dissents": standing_dissents(policy, today)}
-    return Gate(heading(given, settings, tally.rows, tally.notes, evidence.reading) | found, policy.named_files())
+    return Gate(dict_heading(given, settings, tally.rows, tally.notes, evidence.reading) | found, policy.named_files())
 
 
 def worst_verdict(verdicts: Iterable[str]) -> str:

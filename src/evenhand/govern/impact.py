@@ -7,8 +7,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from evenhand.assess.audit import reference_groups
-from evenhand.assess.strata import within_strata
+from evenhand.assess.auditing.audit import reference_groups
+from evenhand.assess.auditing.strata import within_strata
 from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.counting import tally_of
@@ -25,7 +25,8 @@ from evenhand.metrics.criteria import FOUR_FIFTHS, below_four_fifths, verdict
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Grouping, group_name
 from evenhand.output import PathLike, write_csv
-from evenhand.result import Estimate, Json, Record, check_confidence, finite, flat_record, heading
+from evenhand.parts import Estimate, Json, finite
+from evenhand.result import DictRecord, check_confidence, dict_heading, flat_record
 from evenhand.stats.gaps import pair_tail
 from evenhand.stats.rates import rate_bounds
 from evenhand.stats.tables import fisher_p_value, pooled_z
@@ -42,10 +43,10 @@ _EEO1 = {
 }
 
 
-class Impact(Record):
+class Impact(DictRecord):
     """The result of `evenhand.impact`."""
 
-    view = "impact"
+    kind = "impact"
 
     def to_csv(self, path: PathLike) -> None:
         """Every table's rows in one file, in which no cell can become a formula."""
@@ -157,7 +158,7 @@ def impact(
                 found["tables"] += tables.stratified("local_law_144", by, {}, min_share)
             notes += _eeo1_notes(law[1], list(filter(None, tally.cells.keys[law[1]].levels)))
         notes += _small_reference_notes(found["tables"], chosen)
-    return Impact(heading(source.describe(), settings, rows, notes, reading) | found)
+    return Impact(dict_heading({"files": source.files()}, settings, rows, notes, reading) | found)
 
 
 def _refuse_unusable(columns: Columns, law: Sequence[str], chances: Sequence[str], min_share: float) -> None:

@@ -19,7 +19,7 @@ from evenhand.metrics.catalogue import SELECTED, Rate, metric_named
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.paired import paired_tables
 from evenhand.metrics.table import Grouping, kinds
-from evenhand.result import Json
+from evenhand.parts import Json
 from evenhand.stats.bounds import Bounds
 from evenhand.stats.paired import gap_change
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.assess.audit import Comparison
-from evenhand.assess.lists import lowest
+from evenhand.assess.auditing.audit import Comparison
+from evenhand.assess.auditing.lists import lowest
 from evenhand.data.cells import Cells
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.tally import Tally
@@ -20,7 +20,7 @@ from evenhand.metrics.catalogue import metric_named, title_of
 from evenhand.metrics.criteria import verdict
 from evenhand.metrics.gaps import Gap, Measured, worst_of
 from evenhand.metrics.table import Confusion, Group, Grouping, group_name, phrases
-from evenhand.result import Estimate, Json
+from evenhand.parts import Estimate, Json
 
 By = tuple[str, ...]
 
@@ -131,7 +131,7 @@ def read_tally(policy: Policy, limit: Limit, by: By, tally: Tally, checks: int) 
         table, row = Comparison.of(tally, by, favorable, alpha).find(names[0])
         return of_gaps(limit, [table.stricter(checks).gap(row)], doubts, small)
     if measure.kind == "strata":
-        from evenhand.assess.strata import within_strata
+        from evenhand.assess.auditing.strata import within_strata
 
         strata = within_strata(tally, by, favorable, {}, alpha / checks)
         parity = strata["conditional_parity"]
@@ -146,7 +146,7 @@ def read_tally(policy: Policy, limit: Limit, by: By, tally: Tally, checks: int) 
             parity["highest"],
         )
         return of_gaps(limit, [gap], doubts, small)
-    from evenhand.assess.indices import indices_of
+    from evenhand.assess.auditing.indices import indices_of
 
     breakdown = Comparison.of(replace(tally, span=None), by, favorable, alpha).breakdown
     assert breakdown is not None
@@ -193,9 +193,9 @@ def of_gaps(limit: Limit, gaps: Sequence[Gap], doubts: Sequence[str], small: Seq
 
 def read_rows(policy: Policy, limit: Limit, by: By, source: Any, tally: Tally, checks: int) -> Reading:
     """Measure a limit that needs the rows."""
-    from evenhand.assess.counterfactual import counterfactual
-    from evenhand.assess.individual import individual
-    from evenhand.assess.proxies import proxies
+    from evenhand.assess.causes.counterfactual import counterfactual
+    from evenhand.assess.causes.individual import individual
+    from evenhand.assess.causes.proxies import proxies
 
     data, level = policy.data, 1 - (1 - policy.gate.confidence) / checks
     _, doubts, small = coverage(policy, tally.cells, by)

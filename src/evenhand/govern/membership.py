@@ -7,7 +7,7 @@ from evenhand.data.rows import Rows
 from evenhand.data.tally import DECISION
 from evenhand.errors import InputError
 from evenhand.metrics.gaps import estimate
-from evenhand.result import Json
+from evenhand.parts import Json
 from evenhand.stats.bounds import normal_bounds
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from evenhand.assess.audit import audit
-from evenhand.assess.combined import saved_result
+from evenhand.assess.auditing.audit import audit
+from evenhand.assess.combined import load_result
 from evenhand.data.options import FileOptions
 from evenhand.errors import InputError
 from evenhand.govern.approvals import board_status, write_record
@@ -15,21 +15,22 @@ from evenhand.govern.files import PolicyRecord
 from evenhand.govern.gate import Evidence, judge
 from evenhand.govern.policy import Policy
 from evenhand.output import PathLike
-from evenhand.result import Json, Record, Result, heading
+from evenhand.parts import Json
+from evenhand.result import DictRecord, Result, dict_heading
 
 
 class Packet(PolicyRecord):
     """The result of `evenhand.review`. `to_html()` is the board's packet."""
 
-    view = "review"
+    kind = "review"
 
     def model_card(self, path: PathLike | None = None) -> str:
         """A short model card in Markdown, also written to `path` if that is given."""
         return _Card(self.data).to_markdown(self._allowed(path))
 
 
-class _Card(Record):
-    view = "card"
+class _Card(DictRecord):
+    kind = "card"
 
 
 def review(
@@ -62,8 +63,10 @@ def review(
         alone = rules.model_copy(update={"gate": rules.gate.model_copy(update={"max_increase": None})})
         evidence = replace(evidence, policy=alone)
     gated = judge(evidence, today).to_dict()
-    attached = [saved_result(rules.path(name)) for name in rules.review.evidence if name.lower().endswith(".json")]
-    attached += [item.to_dict() if isinstance(item, Result) else saved_result(item) for item in include]
+    attached = [
+        load_result(rules.path(name)).to_dict() for name in rules.review.evidence if name.lower().endswith(".json")
+    ]
+    attached += [item.to_dict() if isinstance(item, Result) else load_result(item).to_dict() for item in include]
     measured = (
         evidence.source.audit(rules.gate.confidence)
         if rules.ranking
@@ -75,7 +78,7 @@ def review(
         )
     )
     return Packet(
-        heading(gated["input"], gated["settings"], gated["rows"], reading=gated["reading"])
+        dict_heading(gated["input"], gated["settings"], gated["rows"], reading=gated["reading"])
         | {
             "policy": rules.model_dump(mode="json"),
             "gate": gated,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evenhand.metrics.table import Group, Grouping, group_name
-from evenhand.result import Estimate, Json
+from evenhand.parts import Estimate, Json
 from evenhand.stats.bounds import Bounds, Floats
 from evenhand.stats.gaps import Gaps, largest_gaps, pair_tail
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,10 +12,9 @@ from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import listing
 from evenhand.metrics.catalogue import LABELLED, NOT_SELECTED, SELECTED, Blend, Metric, Rate, needs_label
+from evenhand.parts import Group as Group
 from evenhand.stats.bounds import Bools, Bounds, Floats, Ints
-from evenhand.stats.rates import rate_bounds
-
-Group = dict[str, str | None]
+from evenhand.stats.design import Totals, share_of
 
 _SURELY_UNLABELLED = 10
 """If a group has this many people with one decision and none has a label, that is no accident."""
@@ -113,6 +112,10 @@ class Grouping:
             return np.bincount(self.index, amounts, self.size).astype(float)
         return np.bincount(self.index * width + within, amounts, self.size * width).reshape(-1, width).astype(float)
 
+    def tabulate(self, cells: Totals, within: Ints | None = None, width: int = 1) -> Totals:
+        """`totals`, for people with their sampling design."""
+        return cells.map(lambda amounts: self.totals(amounts, within, width))
+
     def members(self) -> list[Ints]:
         """The cells of each group."""
         return np.split(np.argsort(self.index, kind="stable"), np.cumsum(np.bincount(self.index))[:-1])
@@ -140,20 +143,28 @@ def kinds(cells: Cells) -> Ints:
 
 @dataclass(frozen=True)
 class Confusion:
-    """(groups, 6) arrays of people, weights and, for a survey, squared weights."""
+    """A (groups, 6) table of the six kinds of person."""
 
-    n: Floats
-    w: Floats
-    w2: Floats | None = None
+    totals: Totals
 
     @classmethod
     def of(cls, tally: Tally, grouping: Grouping) -> "Confusion":
         """The tables of the groups in a grouping of `tally.cells`."""
-        kind, sums = kinds(tally.cells), tally.cells.sums
-        n = grouping.totals(sums["n"], kind, 6)
-        if tally.columns.weight is None:
-            return cls(n, n)
-        return cls(n, grouping.totals(sums["w"], kind, 6), grouping.totals(sums["w2"], kind, 6))
+        return cls(grouping.tabulate(tally.totals, kinds(tally.cells), 6))
+
+    @property
+    def n(self) -> Floats:
+        """The people of each kind."""
+        return self.totals.people
+
+    @property
+    def w(self) -> Floats:
+        """Their weights."""
+        return self.totals.weights
+
+    @property
+    def w2(self) -> Floats | None:  # TRANSITION
+        return self.totals.squares if self.totals.weighted else None
 
     @functools.cached_property
     def blind(self) -> Bools:
@@ -164,15 +175,15 @@ class Confusion:
     def bounds(self, metrics: Sequence[Metric], tails: float | Floats | None) -> Bounds:
         """(metrics, groups) values with bounds. `tails` gives one error rate, or one for each metric."""
         hit, miss, touched, owner, first = _plan(tuple(metrics))
-        hits, misses = hit @ self.w.T, miss @ self.w.T
+        hits = self.totals.map(lambda cells: hit @ cells.T)
+        misses = self.totals.map(lambda cells: miss @ cells.T)
         if self.blind.any():
-            hits = np.where(touched @ self.blind.T, np.nan, hits)
-        squares = None if self.w2 is None else (hit @ self.w2.T, miss @ self.w2.T)
+            hits = replace(hits, weights=np.where(touched @ self.blind.T, np.nan, hits.weights))
         if tails is None:
             with np.errstate(invalid="ignore"):
-                parts = Bounds(*[hits / (hits + misses)] * 3)
+                parts = Bounds(*[hits.weights / (hits.weights + misses.weights)] * 3)
         else:
-            parts = rate_bounds(hits, misses, tails if np.ndim(tails) == 0 else np.asarray(tails)[owner, None], squares)
+            parts = share_of(hits, misses, tails if np.ndim(tails) == 0 else np.asarray(tails)[owner, None])
         found = parts[first]
         for i, metric in enumerate(metrics):
             if isinstance(metric, Blend):
@@ -182,7 +193,7 @@ class Confusion:
 
     def pooled(self) -> "Confusion":
         """Everyone as one group."""
-        return Confusion(*(table.sum(0, keepdims=True) for table in (self.n, self.w, self.w2) if table is not None))
+        return Confusion(self.totals.sum(0, keepdims=True))
 
     def values(self, metrics: Sequence[Metric]) -> Floats:
         """(metrics, groups) values alone."""

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter, validate_data
 
-from evenhand.assess.models import positive_index
+from evenhand.assess.causes.models import positive_index
 from evenhand.data.arrays import (
     Missing,
     attribute_columns,

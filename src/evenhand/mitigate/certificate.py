@@ -11,8 +11,9 @@ from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import Confusion, Group, group_name
 from evenhand.mitigate.base import People
 from evenhand.mitigate.program import Goal
-from evenhand.result import Json, finite
+from evenhand.parts import Json, finite
 from evenhand.stats.bounds import Bools, Floats
+from evenhand.stats.design import Totals
 from evenhand.stats.gaps import largest_gaps
 
 _MARGIN = 0.8
@@ -94,13 +95,18 @@ class Evidence:
         """From real decisions."""
         w = _table(people.totals(decisions), people.totals())
         w2 = None if people.weight is None else _table(people.totals(decisions, 2), people.totals(None, 2))
-        return cls(goal, people.groups, Confusion(w, w, w2), len(people))
+        return cls(
+            goal,
+            people.groups,
+            Confusion(Totals.counted(w) if w2 is None else Totals(w, w, w2, weighted=True)),
+            len(people),
+        )
 
     @classmethod
     def expected(cls, goal: Goal, people: People, selected: Floats) -> "Evidence":
         """From the expected weight of positive decisions."""
         w = _table(selected, people.totals())
-        return cls(goal, people.groups, Confusion(w, w), len(people))
+        return cls(goal, people.groups, Confusion(Totals.counted(w)), len(people))
 
     def gap(self, alpha: float) -> tuple[float, float]:
         """The gap and its one-sided bound. A rule passes only if every pair does, so no correction is needed."""

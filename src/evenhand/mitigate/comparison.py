@@ -23,7 +23,8 @@ from evenhand.mitigate.program import Goal, constrained_rates, implied_costs
 from evenhand.mitigate.reductions import BlindThresholds, ExponentiatedGradient
 from evenhand.mitigate.thresholds import GroupThresholds, RejectOption
 from evenhand.mitigate.wrappers import Reweighing
-from evenhand.result import Json, Record, check_confidence, heading
+from evenhand.parts import Json
+from evenhand.result import DictRecord, check_confidence, dict_heading
 from evenhand.stats.bounds import Bools
 from evenhand.stats.paired import gap_change, rate_change
 
@@ -37,10 +38,10 @@ METHODS: dict[str, Any] = {
 _COMPARED = "only to compare models"
 
 
-class Comparison(Record):
+class Comparison(DictRecord):
     """The result of `compare`. Every candidate is in it, also those that could not be fitted."""
 
-    view = "comparison"
+    kind = "comparison"
 
 
 def compare(
@@ -161,7 +162,7 @@ def compare(
         "test_size": test_size,
         "random_state": random_state,
     }
-    return Comparison(heading({}, settings, len(people)) | {"test_rows": len(test), "candidates": found})
+    return Comparison(dict_heading({}, settings, len(people)) | {"test_rows": len(test), "candidates": found})
 
 
 def _blanked(X: Any, columns: Sequence[Any], like: Any) -> Any:

@@ -81,7 +81,7 @@ def fit_rule(data: Any, columns: Columns, mitigator: Any, id: str | None = None)
         "missing": {name: list(values) for name, values in columns.missing.items() if fold(name) in read_again},
         "fitted_where": list(columns.where),
     }
-    reading = describe_reading(columns, rows.cells, rows.account, mitigator.favorable)["text"]
+    reading = describe_reading(columns, rows.cells, rows.account, mitigator.favorable).text
     return Fitted(replace(rule, about=about, score_direction=direction), [*reading, *rows.notes], beside_present)
 
 

@@ -11,7 +11,8 @@ from evenhand.data.arrays import Missing
 from evenhand.errors import InputError, NotCertifiedError
 from evenhand.mitigate.base import Mitigator, People, fit_weighted
 from evenhand.mitigate.certificate import Certificate
-from evenhand.result import check_confidence, finite
+from evenhand.parts import finite
+from evenhand.result import check_confidence
 from evenhand.stats.bounds import Bounds, Floats
 from evenhand.stats.means import mean_bounds, sums_of
 from evenhand.stats.programs import best_mix, generate

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from evenhand.assess.causal import Mechanism, graphs_of, is_categorical
-from evenhand.assess.models import table_of
+from evenhand.assess.causes.causal import Mechanism, graphs_of, is_categorical
+from evenhand.assess.causes.models import table_of
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, names_of
 from evenhand.data.rows import load_rows

@@ -17,7 +17,7 @@ from evenhand.mitigate.base import check_rows
 from evenhand.mitigate.draws import decide
 from evenhand.mitigate.groups import known_groups
 from evenhand.output import PathLike, json_text, stored, write_text
-from evenhand.result import Json, finite
+from evenhand.parts import Json, finite
 from evenhand.stats.bounds import Bools, Floats, Ints
 
 FORMAT = 2

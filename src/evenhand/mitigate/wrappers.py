@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils.metaestimators import available_if
 
-from evenhand.assess.models import positive_index
+from evenhand.assess.causes.models import positive_index
 from evenhand.data.arrays import Missing, attribute_columns, flat
 from evenhand.data.memory import check_aligned
 from evenhand.errors import InputError

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evenhand.assess.audit import Comparison
+from evenhand.assess.auditing.audit import Comparison
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, listing
@@ -16,7 +16,7 @@ from evenhand.metrics.catalogue import Rate, metric_named
 from evenhand.metrics.table import Confusion, Group, Grouping, by_name
 from evenhand.monitor.store import Batch
 from evenhand.monitor.watch import Sample, Watch
-from evenhand.result import Json
+from evenhand.parts import Json
 from evenhand.stats.bounds import Floats, z_score
 from evenhand.stats.rates import rate_bounds
 

@@ -24,6 +24,7 @@ from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, option, plural, quoted
 from evenhand.govern.policy import Policy
 from evenhand.monitor.store import Batch, Store
+from evenhand.result import InputFile
 
 PERIODS = ("day", "week", "month", "quarter", "year")
 _REPLACE = option("replace", True)
@@ -138,7 +139,7 @@ def batches_of(
         tally = tally_of(saved, columns, binned=binned)
         whole = {"": _rolled_up(tally, _without_controls(tally.columns), tally.cells)}
         # Tallies of one file may hold different people, so only the same counts from it are the same batch.
-        sources = [{"name": file["name"], "sha256": file["sha256"] + tally.sha256()} for file in tally.files[:1]]
+        sources = [InputFile(file.name, file.sha256 + tally.sha256()) for file in tally.files[:1]]
         return _batches({str(text_of(name)): whole}, version, today, sources)
 
     source, counted = _opened(data, columns, [*extra, time])

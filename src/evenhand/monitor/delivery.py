@@ -12,7 +12,7 @@ from evenhand.errors import InputError, plural, require
 from evenhand.govern.judging import bound_of
 from evenhand.monitor.store import opened
 from evenhand.output import PathLike, write_text
-from evenhand.result import Json
+from evenhand.parts import Json
 
 TIMEOUT = 10.0
 KINDS = ("breach", "drift", "new_group", "vanished_group", "missing_groups", "review_due")

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from evenhand.assess.breakdown import Breakdown
-from evenhand.assess.explain import Explanation, Period, explain_periods
+from evenhand.assess.auditing.breakdown import Breakdown
+from evenhand.assess.change.explain import Explanation, Period, explain_periods
 from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError
@@ -19,7 +19,7 @@ from evenhand.metrics.catalogue import METRICS, Rate, title_of
 from evenhand.metrics.table import Grouping, group_name, phrases
 from evenhand.monitor.alarms import checks_of
 from evenhand.monitor.store import Batch, Store
-from evenhand.result import Estimate, Json
+from evenhand.parts import Estimate, Json
 
 _MOST_POINTS, _WINDOW, _QUARTER = 150, 60, 91
 _AGES = {

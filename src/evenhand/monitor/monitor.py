@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from evenhand.assess.explain import Explanation
+from evenhand.assess.change.explain import Explanation
 from evenhand.data.options import FileOptions
 from evenhand.data.summary import describe_reading
 from evenhand.errors import InputError, closest, listing
@@ -23,14 +23,15 @@ from evenhand.monitor.batches import CONFLICTS, batches_of, position_of, refuse_
 from evenhand.monitor.rereading import as_read_today
 from evenhand.monitor.store import Batch, Store, opened
 from evenhand.output import PathLike
-from evenhand.result import Json, heading
+from evenhand.parts import Json
+from evenhand.result import dict_heading
 from evenhand.version import __version__
 
 
 class Status(PolicyRecord):
     """What the monitor knows. From `report`, `to_html()` is the dashboard."""
 
-    view = "monitor"
+    kind = "monitor"
 
     @property
     def alerts(self) -> list[Json]:
@@ -316,7 +317,7 @@ class Monitor:
         which = f"batch {batches[0].name}"
         if len(batches) > 1:
             which = f"the batches {batches[0].name} to {batches[-1].name}"
-        return reading | {"text": [*reading["text"], f"These counts are of {which}."]}
+        return reading.to_dict() | {"text": [*reading.text, f"These counts are of {which}."]}
 
     def _status(self, store: Store, alarms: Alarms | None, added: Sequence[Batch] = ()) -> Json:
         if not store.size():
@@ -344,7 +345,7 @@ class Monitor:
             "false_alarm_rate": self.policy.monitor.false_alarm_rate,
             "confidence": self.policy.gate.confidence,
         }
-        return heading(
+        return dict_heading(
             {"policy_sha256": self.policy.sha256}, settings, notes=notes, reading=self._reading(added or [latest])
         ) | {
             "model": self.policy.model.name,

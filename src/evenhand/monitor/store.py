@@ -13,7 +13,7 @@ from typing import Any
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError
 from evenhand.output import PathLike, json_text
-from evenhand.result import Json
+from evenhand.parts import Json
 
 FORMAT = 1
 _APPLICATION_ID = 0x45564E48  # "EVNH"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.result import Json
+from evenhand.parts import Json
 from evenhand.stats.bounds import Bools, Floats
 from evenhand.stats.sequential import BETS, normal_evidence, rate_evidence, start_weight
 

@@ -7,29 +7,30 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from evenhand.assess.audit import Comparison
-from evenhand.assess.breakdown import comparisons_of
-from evenhand.assess.findings import findings_of
-from evenhand.assess.lists import lowest
+from evenhand.assess.auditing.audit import Comparison
+from evenhand.assess.auditing.breakdown import comparisons_of
+from evenhand.assess.auditing.findings import findings_of
+from evenhand.assess.auditing.lists import lowest
 from evenhand.data.columns import Columns, Names
 from evenhand.data.ids import id_of
 from evenhand.data.options import RowOptions
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError
 from evenhand.metrics.table import Grouping
+from evenhand.parts import Json
 from evenhand.ranking.catalogue import Catalogue
 from evenhand.ranking.logs import Log
 from evenhand.ranking.summary import describe_log
 from evenhand.ranking.tables import Tables
 from evenhand.ranking.tables import tables_of as tables_of
-from evenhand.result import Json, Record, check_confidence, heading
+from evenhand.result import DictRecord, check_confidence, dict_heading
 from evenhand.stats.bounds import Floats
 
 
-class RankingAudit(Record):
+class RankingAudit(DictRecord):
     """The result of `evenhand.ranking.audit`."""
 
-    view = "ranking"
+    kind = "ranking"
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class Counted:
                 found["findings"] = [
                     finding.to_dict() for finding in findings_of([], [part.panels[0] for part in parts], alpha)
                 ]
-        files = list({file["sha256"]: dict(file) for tally in self.tallies.values() for file in tally.files}.values())
+        files = list({file["sha256"]: file for tally in self.tallies.values() for file in tally.files}.values())
         settings: Json = {
             name: list(v) if isinstance(v, tuple) else v
             for name, v in vars(tables).items()
@@ -131,7 +132,7 @@ class Counted:
         }
         settings |= self.options | {"confidence": confidence}
         notes = list(dict.fromkeys(note for tally in self.tallies.values() for note in tally.notes))
-        return RankingAudit(heading({"files": files}, settings, self.rows, notes, self.reading) | found)
+        return RankingAudit(dict_heading({"files": files}, settings, self.rows, notes, self.reading) | found)
 
 
 def _per_item(tally: Tally, grouping: Grouping) -> list[Json]:

@@ -56,4 +56,4 @@ class Catalogue:
             placeholders = options.has_placeholders(tables.creator)
             creator = as_groups(tables.creator, named[tables.creator], placeholders=placeholders)[0]
         keys = {name: rows.cells.keys[name] for name in tables.item_groups}
-        return cls(ids.tolist(), keys, merit, creator, rows.notes, source.describe()["files"], rows.account)
+        return cls(ids.tolist(), keys, merit, creator, rows.notes, source.files(), rows.account)

@@ -83,7 +83,7 @@ class Log:
         self.meanings: list[str] = []
         """Sentences on how the columns of outcomes were read."""
         self.engine = Engine(self.source, tables.user)
-        self.files = list(self.source.describe()["files"])
+        self.files = list(self.source.files())
         self._frames = self._once(self.source)
         places, rows = self._places()
         self.k = tables.k or int(places.max())
@@ -208,7 +208,7 @@ class Log:
             np.r_[found["bucket"], none],
             sums,
             self.notes + catalogue.notes,
-            self.files + catalogue.files,
+            [*self.files, *catalogue.files],
             catalogue.account,
         )
 
@@ -340,7 +340,7 @@ class Log:
                 f"{plural(idle, 'user has', 'users have')} nothing relevant, and {'is' if idle == 1 else 'are'} left "
                 f"out of hit rate, NDCG and recall."
             )
-        files = self.files + [file for source in (truth, people) if source for file in source.describe()["files"]]
+        files = self.files + [file for source in (truth, people) if source for file in source.files()]
         return _tally(self._columns("users", tables.user_groups), named, sums["bucket"], sums, notes, files, account)
 
     def user_groups(self, name: str, key: Factor, sizes: Floats) -> tuple[Factor, list[str]]:

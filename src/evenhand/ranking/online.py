@@ -9,8 +9,8 @@ from evenhand.data.placeholders import is_placeholder
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, quoted
 from evenhand.output import PathLike, json_text, stored, write_text
+from evenhand.parts import Json
 from evenhand.ranking.demands import Demands, place_weights
-from evenhand.result import Json
 from evenhand.stats.bounds import Floats, Ints
 
 FORMAT = 1

@@ -13,9 +13,10 @@ from evenhand.data.memory import factorize
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.values import fold
 from evenhand.errors import InputError, listing
+from evenhand.parts import Json
 from evenhand.ranking.demands import MAX_GROUPS, Demands, place_weights
 from evenhand.ranking.solver import Market, Problem, solve
-from evenhand.result import Json, Result, heading
+from evenhand.result import Result, dict_heading
 from evenhand.stats.bounds import Floats, Ints
 
 _STRENGTHS = (0, 0.2, 0.4, 0.6, 0.8, 1, 1.2)
@@ -31,7 +32,7 @@ class Reranking(Result):
         The columns of `scores` to show, in order, and -1 where a user has too few candidates.
     """
 
-    view = "reranking"
+    kind = "reranking"
     top: Ints
     _problem: Problem
     _demands: Demands
@@ -77,8 +78,8 @@ class Reranking(Result):
             strict=False,
         )
         losses = zip(self._names[1], np.bincount(problem.users).tolist(), self._outcome[size:].tolist(), strict=True)
-        return heading({}, dict(self._settings), len(self.top), self.notes) | {
-            "kind": self.view,
+        return dict_heading({}, dict(self._settings), len(self.top), self.notes) | {
+            "kind": self.kind,
             "met": self.met,
             "relevance_kept": float(1 - self._outcome @ problem.costs),
             "user_gap": float(np.ptp(self._outcome[size:])),

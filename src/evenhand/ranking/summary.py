@@ -13,8 +13,8 @@ from evenhand.data.rows import load_rows
 from evenhand.data.source import Key
 from evenhand.data.tally import Tally
 from evenhand.errors import listing, plural, quoted
+from evenhand.parts import Json
 from evenhand.ranking.logs import Log
-from evenhand.result import Json
 
 _MOST_GROUPS_NAMED = 8
 

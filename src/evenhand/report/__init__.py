@@ -1,6 +1,6 @@
 """Text, HTML, Markdown and plots of results. Nothing here does statistics.
 
-Each kind of result has a module with `layout(data) -> Document`, which arranges its `to_dict()` as blocks.
+Each kind of result has a module with `layout(result) -> Document`, which arranges it as blocks.
 """
 
 import importlib
@@ -9,45 +9,51 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from evenhand.errors import InputError, MissingExtraError, closest
+from evenhand.parts import Json
 from evenhand.report.blocks import Document, Plot, walk
-from evenhand.result import Json, Result, flat_record
+from evenhand.result import DataReading, Result, flat_record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def laid_out(data: Json) -> Document:
-    """The layout of a result's JSON."""
-    document: Document = importlib.import_module(f"evenhand.report.{data['kind']}").layout(data)
-    return replace(document, reading=data["reading"]["text"]) if data.get("reading") else document
+def laid_out(result: Result) -> Document:
+    """The layout of a result."""
+    layout = importlib.import_module(f"evenhand.report.{result.kind}").layout
+    if layout.__annotations__.get("data") == Json:  # TRANSITION
+        data = result.to_dict()
+        return replace(layout(data), reading=data["reading"]["text"] if data.get("reading") else ())
+    document: Document = layout(result)
+    reading: DataReading | None = getattr(result, "reading", None)
+    return document if reading is None else replace(document, reading=reading.text)
 
 
 def text(result: Result, width: int = 100) -> str:
     """The view for a terminal."""
     from evenhand.report.to_text import to_text
 
-    return to_text(laid_out(result.to_dict()), width)
+    return to_text(laid_out(result), width)
 
 
 def markdown(result: Result) -> str:
     """The view for a pull request or a wiki."""
     from evenhand.report.to_text import to_markdown
 
-    return to_markdown(laid_out(result.to_dict()))
+    return to_markdown(laid_out(result))
 
 
 def html(result: Result, *, embedded: bool = False) -> str:
     """One offline page, or a fragment for a notebook."""
     from evenhand.report.to_html import to_html
 
-    return to_html(laid_out(result.to_dict()), embedded=embedded)
+    return to_html(laid_out(result), embedded=embedded)
 
 
 def plot(result: Result, index: int) -> "Figure":
     """One of the report's plots."""
     from evenhand.report.plots import figure_of
 
-    plots = [block for block in walk(laid_out(result.to_dict()).blocks) if isinstance(block, Plot)]
+    plots = [block for block in walk(laid_out(result).blocks) if isinstance(block, Plot)]
     if not -len(plots) <= index < len(plots):
         choices = "; ".join(f"{i}: {one.caption}" for i, one in enumerate(plots))
         raise InputError(f"There is no plot {index}. This result has {choices or 'none'}")

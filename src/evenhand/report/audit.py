@@ -7,6 +7,7 @@ from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import CRITERIA, FAMILIES
 from evenhand.metrics.table import by_name, group_name
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.context import index_blocks, strata_section, tradeoff_blocks
 from evenhand.report.groups import (
@@ -21,7 +22,6 @@ from evenhand.report.groups import (
 )
 from evenhand.report.phrasing import capital, notes, number, points, provenance, ratio, row_name, span
 from evenhand.report.scores import score_blocks
-from evenhand.result import Json
 
 _LEADING, _MOST_VERSUS = 5, 8
 _MOST_PLOTS = 8

@@ -1,11 +1,11 @@
 """The layout of a model card: the packet's short form."""
 
+from evenhand.parts import Json
 from evenhand.report import review
 from evenhand.report.blocks import Block, Document, Section
 from evenhand.report.gate import board_blocks, limit_blocks
 from evenhand.report.groups import PAGE_ROWS, group_table
 from evenhand.report.phrasing import provenance
-from evenhand.result import Json
 
 
 def layout(data: Json) -> Document:

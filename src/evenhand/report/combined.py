@@ -2,35 +2,46 @@
 
 from collections.abc import Sequence
 
+from evenhand.assess.combined import Combined
 from evenhand.errors import plural
 from evenhand.metrics.table import by_name
 from evenhand.report import laid_out
 from evenhand.report.blocks import Document, Items, Section, Text, walk
-from evenhand.result import Json
+from evenhand.result import Result
 
 
-def as_section(result: Json, *, folded: bool = False) -> Section:
+def as_section(result: Result, *, folded: bool = False) -> Section:
     """A whole report as one section of another."""
+    if isinstance(result, dict):  # TRANSITION
+        result = Result.decoded(result)
     part = laid_out(result)
     return Section(part.title, [Text(" ".join([part.subtitle, *part.reading]), "quiet"), *part.blocks], folded)
 
 
-def layout(data: Json) -> Document:
+def layout(combined: Combined) -> Document:
     """Each result's first finding, then one section for each result."""
-    results = data["results"]
+    results = combined.results
     parts = [as_section(result) for result in results]
     titles = _distinct([part.title for part in parts], results)
-    brief = [f"{title}: {_lead(part, r['kind'])}" for title, part, r in zip(titles, parts, results, strict=True)]
-    sections = [Section(title, part.blocks) for title, part in zip(titles, parts, strict=True)]
+    brief, sections = [], []
+    for title, part, result in zip(titles, parts, results, strict=True):
+        brief.append(f"{title}: {_lead(part, result.kind)}")
+        sections.append(Section(title, part.blocks))
     subtitle = f"{plural(len(parts), 'result')}. The summary gives only the first finding of each."
     return Document("Fairness report", subtitle, [Section("In brief", [Items(brief)]), *sections])
 
 
-def _distinct(titles: Sequence[str], results: Sequence[Json]) -> list[str]:
+def _distinct(titles: Sequence[str], results: Sequence[Result]) -> list[str]:
     """A repeated title gains its attributes, and then a number if it still repeats."""
-    groups = [result.get("settings", {}).get("groups") for result in results]
-    named = [f"{t} by {by_name(by)}" if by and titles.count(t) > 1 else t for t, by in zip(titles, groups, strict=True)]
-    return [f"{t} ({named[: i + 1].count(t)})" if named.count(t) > 1 else t for i, t in enumerate(named)]
+    named = []
+    for title, result in zip(titles, results, strict=True):
+        groups = getattr(getattr(result, "settings", None), "groups", ())
+        named.append(f"{title} by {by_name(groups)}" if groups and titles.count(title) > 1 else title)
+    numbered = []
+    for i, title in enumerate(named):
+        number = named[: i + 1].count(title)
+        numbered.append(f"{title} ({number})" if named.count(title) > 1 else title)
+    return numbered
 
 
 def _lead(part: Section, kind: str) -> str:
@@ -39,7 +50,7 @@ def _lead(part: Section, kind: str) -> str:
     first = next((block for block in blocks if isinstance(block, Text) and block.tone), blocks[0])
     heading = first.title if isinstance(first, Section) else ""
     only_tables = kind == "comparison" or (kind == "impact" and heading != "Findings")
-    context = f"{heading}. " * (kind == "explain")
+    context = f"{heading}. " if kind == "explain" else ""
     for block in () if only_tables else walk([first]):
         if isinstance(block, Text):
             return context + block.text

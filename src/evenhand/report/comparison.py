@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from evenhand.errors import plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import group_name
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
 from evenhand.report.groups import PAGE_ROWS
 from evenhand.report.phrasing import points, provenance, with_interval
 from evenhand.report.plots import COLOURS, MARKERS, as_percent, label
-from evenhand.result import Json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

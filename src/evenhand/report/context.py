@@ -2,10 +2,10 @@
 
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import by_name, group_name
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Only, Section, Table, Text
 from evenhand.report.groups import PAGE_ROWS
 from evenhand.report.phrasing import capital, number, p_value, percent, points, ratio, row_name, with_interval
-from evenhand.result import Json
 
 
 def strata_section(strata: Json) -> Section:

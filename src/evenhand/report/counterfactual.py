@@ -2,10 +2,10 @@
 
 from evenhand.errors import listing, plural
 from evenhand.metrics.table import group_name
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.phrasing import notes, number, provenance, with_interval
 from evenhand.report.plots import interval_plot
-from evenhand.result import Json
 
 _SHARES = {"changed": "Decision changes", "to_positive": "To positive", "to_negative": "To negative"}
 

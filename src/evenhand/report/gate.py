@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import by_name, group_name
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
 from evenhand.report.phrasing import capital, notes, provenance
 from evenhand.report.plots import GREY, ORANGE, draw_intervals, label
-from evenhand.result import Json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,10 +3,10 @@
 from collections.abc import Container, Sequence
 
 from evenhand.metrics.catalogue import title_of
+from evenhand.parts import Json
 from evenhand.report.blocks import Plot, Table
 from evenhand.report.phrasing import Style, capital, number, percent, points, ratio, row_name, with_interval
 from evenhand.report.plots import interval_plot
-from evenhand.result import Json
 
 TERMINAL_ROWS, PLOT_ROWS, PAGE_ROWS = 16, 30, 250
 

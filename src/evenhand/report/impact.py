@@ -5,11 +5,11 @@ import math
 from evenhand.errors import plural
 from evenhand.govern.impact import stratum_name
 from evenhand.metrics.table import by_name, group_name
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.context import strata_section
 from evenhand.report.groups import PAGE_ROWS
 from evenhand.report.phrasing import UNDEFINED, notes, p_value, points, provenance, ratio, row_name, span, with_interval
-from evenhand.result import Json
 
 _MOST_FINDINGS, _MOST_OPEN = 30, 10
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from evenhand.errors import listing, plural
 from evenhand.metrics.table import group_name
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Only, Section, Table, Text
 from evenhand.report.groups import PAGE_ROWS
 from evenhand.report.phrasing import notes, number, provenance, with_interval
-from evenhand.result import Json
 
 
 def layout(data: Json) -> Document:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from evenhand.errors import listing, plural
 from evenhand.metrics.table import group_name
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
 from evenhand.report.explain import change_blocks, summary
 from evenhand.report.gate import check_name
 from evenhand.report.groups import PAGE_ROWS
 from evenhand.report.phrasing import capital, notes, percent, provenance
 from evenhand.report.plots import GREY, ORANGE, draw_series, label
-from evenhand.result import Json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

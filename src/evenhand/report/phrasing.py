@@ -2,9 +2,12 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
+from typing import Any, Protocol
 
+from evenhand.parts import Estimate, Part, from_plain
 from evenhand.report.blocks import Block, Items, Section, Table, Text
-from evenhand.result import Json
+from evenhand.result import Input
 
 Style = Callable[[float], str]
 
@@ -36,15 +39,17 @@ def p_value(value: float | None) -> str:
     return UNDEFINED if value is None else "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def span(estimate: Json, style: Style = percent) -> str:
+def span(estimate: Estimate, style: Style = percent) -> str:
     """An estimate's interval."""
-    low, high = ("unbounded" if estimate[end] is None else style(estimate[end]) for end in ("low", "high"))
+    estimate = Estimate.decoded(estimate) if isinstance(estimate, dict) else estimate  # TRANSITION
+    low, high = ("unbounded" if end is None else style(end) for end in (estimate.low, estimate.high))
     return f"{low.removesuffix('%')} to {high.removesuffix('%')}"
 
 
-def with_interval(estimate: Json, style: Style = percent) -> str:
+def with_interval(estimate: Estimate, style: Style = percent) -> str:
     """An estimate as "12.3% (10.1 to 14.9)"."""
-    return UNDEFINED if estimate["value"] is None else f"{style(estimate['value'])} ({span(estimate, style)})"
+    estimate = Estimate.decoded(estimate) if isinstance(estimate, dict) else estimate  # TRANSITION
+    return UNDEFINED if estimate.value is None else f"{style(estimate.value)} ({span(estimate, style)})"
 
 
 def capital(text: str) -> str:
@@ -57,23 +62,47 @@ def row_name(group: Mapping[str, str | None] | None) -> str:
     return " & ".join("(missing)" if value is None else value for value in (group or {}).values())
 
 
-def notes(data: Json) -> list[Block]:
+class Described(Protocol):
+    """What the blocks below need of a result."""
+
+    @property
+    def version(self) -> str: ...
+    @property
+    def input(self) -> Input: ...
+    @property
+    def settings(self) -> Part: ...
+    @property
+    def notes(self) -> Sequence[str]: ...
+
+
+def _described(result: Any) -> Described:  # TRANSITION
+    if not isinstance(result, dict):
+        return result
+    return SimpleNamespace(
+        **result
+        | {"input": from_plain(result["input"], Input), "settings": SimpleNamespace(to_dict=lambda: result["settings"])}
+    )
+
+
+def notes(result: Described) -> list[Block]:
     """What a reader should know about the data, if anything."""
-    return [Section("Notes on the data", [Items(data["notes"])])] if data.get("notes") else []
+    result = _described(result)  # TRANSITION
+    return [Section("Notes on the data", [Items(result.notes)])] if result.notes else []
 
 
-def provenance(data: Json, extra: Sequence[Block] = ()) -> Section:
+def provenance(result: Described, extra: Sequence[Block] = ()) -> Section:
     """What is needed to repeat a result: the input's hash, the settings and the version."""
-    given = data.get("input", {})
-    rows = [[f"SHA-256 of {file['name']}", file["sha256"]] for file in given.get("files", [])[:50]]
-    hashed = {"tally_sha256": "the counts", "policy_sha256": "the policy"}
-    rows += [[f"SHA-256 of {name}", given[key]] for key, name in hashed.items() if key in given]
-    rows += [
-        [name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)]
-        for name, value in data.get("settings", {}).items()
-        if value not in (None, {}, [])
-    ]
-    rows.append(["Evenhand version", data["version"]])
+    result = _described(result)  # TRANSITION
+    given = result.input
+    rows = [[f"SHA-256 of {file.name}", file.sha256] for file in (given.files or ())[:50]]
+    if given.tally_sha256:
+        rows.append(["SHA-256 of the counts", given.tally_sha256])
+    if given.policy_sha256:
+        rows.append(["SHA-256 of the policy", given.policy_sha256])
+    for name, value in result.settings.to_dict().items():  # They are shown as their JSON, to be typed again.
+        if value not in (None, {}, []):
+            rows.append([name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)])
+    rows.append(["Evenhand version", result.version])
     caveat = Text(
         "These figures describe the data that was given. They do not say whether a model is fair or lawful.", "quiet"
     )

@@ -5,9 +5,9 @@ import warnings
 from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from evenhand.parts import Estimate, Json
 from evenhand.report.blocks import Plot
 from evenhand.report.to_text import printable
-from evenhand.result import Json
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,15 +78,20 @@ def as_percent(axis: Any) -> None:
     axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
 
 
-def draw_intervals(axes: "Axes", estimates: Sequence[Json], colour: str = BLUE) -> None:
+def draw_intervals(axes: "Axes", estimates: Sequence[Estimate], colour: str = BLUE) -> None:
     """One dot and bar a row, from the top. An undefined estimate says so."""
-    shown = [(row, e) for row, e in enumerate(estimates) if e["value"] is not None]
-    ends = [[e["value"] if e[end] is None else e[end] for _, e in shown] for end in ("low", "high")]
-    axes.hlines([row for row, _ in shown], ends[0], ends[1], color=colour, linewidth=2, alpha=0.55)
-    axes.plot([e["value"] for _, e in shown], [row for row, _ in shown], "o", color=colour, markersize=4.5)
+    estimates = [Estimate.decoded(e) if isinstance(e, dict) else e for e in estimates]  # TRANSITION
+    rows, values, lows, highs = [], [], [], []
     for row, estimate in enumerate(estimates):
-        if estimate["value"] is None:
+        if estimate.value is None:
             axes.text(0.03, row, "undefined", color=GREY, va="center", transform=axes.get_yaxis_transform())
+            continue
+        rows.append(row)
+        values.append(estimate.value)
+        lows.append(estimate.value if estimate.low is None else estimate.low)
+        highs.append(estimate.value if estimate.high is None else estimate.high)
+    axes.hlines(rows, lows, highs, color=colour, linewidth=2, alpha=0.55)
+    axes.plot(values, rows, "o", color=colour, markersize=4.5)
     axes.set_ylim(len(estimates) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.locator_params(axis="x", nbins=4)
@@ -95,7 +100,7 @@ def draw_intervals(axes: "Axes", estimates: Sequence[Json], colour: str = BLUE) 
 
 def interval_plot(
     names: Sequence[str],
-    panels: Mapping[str, Sequence[Json]],
+    panels: Mapping[str, Sequence[Estimate]],
     caption: str,
     *,
     lines: Mapping[str, float | None] | None = None,

@@ -1,10 +1,10 @@
 """The layout of a search for proxies."""
 
 from evenhand.errors import listing, plural
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Only, Section, Table, Text
 from evenhand.report.phrasing import notes, number, percent, points, provenance, with_interval
 from evenhand.report.plots import interval_plot
-from evenhand.result import Json
 
 _SHOWN = 15
 

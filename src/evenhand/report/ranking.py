@@ -3,10 +3,10 @@
 from evenhand.errors import plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import by_name, group_name
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Text
 from evenhand.report.groups import PAGE_ROWS, TERMINAL_ROWS, gaps_table, group_plot, group_table
 from evenhand.report.phrasing import capital, notes, provenance, ratio, with_interval
-from evenhand.result import Json
 
 
 def layout(data: Json) -> Document:

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from evenhand.errors import plural
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Only, Plot, Section, Table, Text
 from evenhand.report.phrasing import percent, provenance
 from evenhand.report.plots import BLUE, ORANGE, as_percent
-from evenhand.result import Json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

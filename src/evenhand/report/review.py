@@ -5,13 +5,13 @@ from evenhand.govern.measures import MEASURES
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import CRITERIA, FAMILIES
 from evenhand.metrics.table import by_name, group_name
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Items, Section, Table, Text
 from evenhand.report.combined import as_section
 from evenhand.report.gate import board_blocks, limit_blocks
 from evenhand.report.gate import headline as gate_headline
 from evenhand.report.groups import group_plot
 from evenhand.report.phrasing import capital, percent, points, provenance, span
-from evenhand.result import Json
 
 _UNSAID = "The policy does not say."
 _GOALS = {

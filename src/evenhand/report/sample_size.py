@@ -1,7 +1,7 @@
 """The layout of a sample size."""
 
+from evenhand.parts import Json
 from evenhand.report.blocks import Document, Text
-from evenhand.result import Json
 
 
 def layout(data: Json) -> Document:

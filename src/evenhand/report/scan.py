@@ -2,10 +2,10 @@
 
 from evenhand.errors import plural
 from evenhand.metrics.catalogue import title_of
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Text
 from evenhand.report.phrasing import capital, notes, p_value, percent, provenance, with_interval
 from evenhand.report.plots import interval_plot
-from evenhand.result import Json
 
 
 def layout(data: Json) -> Document:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from evenhand.metrics.catalogue import title_of
+from evenhand.parts import Json
 from evenhand.report.blocks import Block, Only, Plot, Section, Table, Text
 from evenhand.report.phrasing import capital, number, p_value, points, row_name, with_interval
 from evenhand.report.plots import COLOURS, GREY, as_percent, draw_series
-from evenhand.result import Json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evenhand.assess.breakdown import Breakdown
+from evenhand.assess.auditing.breakdown import Breakdown
 from evenhand.metrics.gaps import estimate
-from evenhand.result import Json
+from evenhand.parts import Json
 from evenhand.stats.bounds import Bounds, Floats, propagate
 
 Forced = Callable[[Floats], Floats]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from evenhand.assess.coding import size_of
+from evenhand.assess.causes.coding import size_of
 from evenhand.data.cells import Factor
 from evenhand.data.rows import Feature
 from evenhand.errors import InputError

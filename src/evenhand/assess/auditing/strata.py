@@ -8,7 +8,7 @@ from evenhand.data.tally import DECISION, Tally
 from evenhand.errors import InputError
 from evenhand.metrics.gaps import Measured, estimate, worst_of
 from evenhand.metrics.table import Grouping, by_name, group_name
-from evenhand.result import Json, finite
+from evenhand.parts import Json, finite
 from evenhand.stats.rates import rate_bounds
 from evenhand.stats.strata import mantel_haenszel
 

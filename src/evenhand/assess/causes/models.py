@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.assess.coding import size_of
+from evenhand.assess.causes.coding import size_of
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.memory import MemorySource

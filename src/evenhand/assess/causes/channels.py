@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from evenhand.assess.coding import coarse, indicators, level_means
+from evenhand.assess.causes.coding import coarse, indicators, level_means
 from evenhand.data.cells import Factor
 from evenhand.data.rows import Feature, take
 from evenhand.metrics.gaps import estimate
-from evenhand.result import Json
+from evenhand.parts import Json
 from evenhand.stats.bounds import Bounds, Floats, Ints, normal_bounds
 
 _MOST_ROWS, _MOST_COLUMNS, _RIDGE = 40_000, 600, 1e-3

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
-from evenhand.assess.breakdown import Breakdown, comparisons_of, headline_metrics
-from evenhand.assess.findings import Finding, findings_of
-from evenhand.assess.panel import Panel
+from evenhand.assess.auditing.breakdown import Breakdown, comparisons_of, headline_metrics
+from evenhand.assess.auditing.findings import Finding, findings_of
+from evenhand.assess.auditing.panel import Panel
 from evenhand.data.columns import Columns, Names, by_column, names_of
 from evenhand.data.counting import tally_of
 from evenhand.data.options import Options
@@ -23,11 +23,12 @@ from evenhand.metrics.catalogue import check_favorable
 from evenhand.metrics.criteria import CRITERIA
 from evenhand.metrics.gaps import Gap, Measured
 from evenhand.metrics.table import Grouping, by_name, phrases
-from evenhand.result import Estimate, Json, Result, check_confidence, heading
+from evenhand.parts import Estimate, Json
+from evenhand.result import Result, check_confidence, dict_heading
 
 if TYPE_CHECKING:
-    from evenhand.assess.custom import Metrics
-    from evenhand.assess.scores import Scores
+    from evenhand.assess.auditing.custom import Metrics
+    from evenhand.assess.auditing.scores import Scores
 
 By = tuple[str, ...]
 
@@ -46,12 +47,12 @@ class Comparison:
         """Measure whatever the tally allows."""
         columns, grouping = tally.columns, Grouping.of(tally.cells, by)
         if columns.task:
-            from evenhand.assess.tasks import PANELS
+            from evenhand.assess.auditing.tasks import PANELS
 
             return cls(grouping, None, None, (PANELS[columns.task](tally, grouping, alpha),))
         breakdown = Breakdown.of(tally, grouping, favorable, alpha) if columns.decided else None
         if tally.span and (len(by) <= 1 or by == columns.groups or not columns.decided):
-            from evenhand.assess.scores import MAX_GROUPS, Scores
+            from evenhand.assess.auditing.scores import MAX_GROUPS, Scores
 
             if grouping.size <= MAX_GROUPS:
                 scores = Scores.of(tally, grouping, alpha)
@@ -98,7 +99,7 @@ class Audit(Result):
     0.600 (0.419 to 0.877)
     """
 
-    view = "audit"
+    kind = "audit"
     tally: Tally
     favorable: str | None
     confidence: float
@@ -139,6 +140,15 @@ class Audit(Result):
             raise InputError(f"{name} depends on which decision is good. Audit with {option('favorable', 'positive')}")
         return part.breakdown.criterion(CRITERIA[name], self.favorable)
 
+    @classmethod
+    def from_json(cls, plain: Json) -> Any:  # TRANSITION
+        from evenhand.result import DictRecord
+
+        return type("Loaded", (DictRecord,), {"kind": "audit"}).from_json(plain)
+
+    def encoded(self) -> object:  # TRANSITION
+        return self.to_dict()
+
     def comparison(self, by: Sequence[str]) -> Comparison:
         """What is measured by some of the attributes, or by none for everyone together."""
         named = by_column("by", dict.fromkeys(by), self.tally.columns.groups)
@@ -169,12 +179,12 @@ class Audit(Result):
             for panel in everyone.panels
             for name, entry in panel.entries.items()
         }
-        given = {"files": [dict(file) for file in tally.files], "tally_sha256": tally.sha256()}
+        given = {"files": tally.files, "tally_sha256": tally.sha256()}
         settings = {"favorable": self.favorable, "confidence": self.confidence, "reference": dict(self.reference)}
         tables = [table for part in parts for table in part.tables()]
         reading = describe_reading(tally.columns, tally.cells, tally.account, self.favorable)
-        return heading(given, tally.columns.to_dict() | settings, self.rows, notes, reading) | {
-            "kind": self.view,
+        return dict_heading(given, tally.columns.to_dict() | settings, self.rows, notes, reading) | {
+            "kind": self.kind,
             "n": tally.n,
             "findings": [finding.to_dict() for finding in self.findings],
             "definitions": definitions,
@@ -192,8 +202,8 @@ class Audit(Result):
         found: Json = {"strata": [], "tradeoffs": [], "indices": []}
         if everyone is None:
             return found
-        from evenhand.assess.indices import indices_of
-        from evenhand.assess.tradeoffs import tradeoffs_of
+        from evenhand.assess.auditing.indices import indices_of
+        from evenhand.assess.auditing.tradeoffs import tradeoffs_of
 
         columns, alpha = self.tally.columns, 1 - self.confidence
         for by, part in self.comparisons.items():
@@ -202,7 +212,7 @@ class Audit(Result):
             if part.breakdown and len(by) == 1:
                 found["tradeoffs"] += tradeoffs_of(part.breakdown, everyone)
             if columns.control and len(by) == 1:
-                from evenhand.assess.strata import within_strata
+                from evenhand.assess.auditing.strata import within_strata
 
                 found["strata"].append(within_strata(self.tally, by, self.favorable, self.reference, alpha))
         return found
@@ -259,7 +269,7 @@ def audit(
     comparisons = {by: Comparison.of(counted, by, favorable, alpha) for by in comparisons_of(counted.columns.groups)}
     overall: tuple[Panel, ...] = ()
     if metrics:
-        from evenhand.assess.custom import custom_panel, named_metrics
+        from evenhand.assess.auditing.custom import custom_panel, named_metrics
 
         functions, rows = named_metrics(metrics), load_rows(data, columns)
         overall = (custom_panel(rows, (), functions, alpha),)

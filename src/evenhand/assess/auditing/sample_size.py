@@ -3,15 +3,16 @@
 import math
 
 from evenhand.errors import InputError
-from evenhand.result import Json, Record, check_confidence, heading
+from evenhand.parts import Json
+from evenhand.result import DictRecord, check_confidence, dict_heading
 from evenhand.stats.bounds import z_score
 from evenhand.stats.gaps import pair_tail
 
 
-class SampleSize(Record):
+class SampleSize(DictRecord):
     """The result of `evenhand.sample_size`."""
 
-    view = "sample_size"
+    kind = "sample_size"
 
     @property
     def per_group(self) -> int:
@@ -90,4 +91,4 @@ def sample_size(
         "total": per_group + (groups - 1) * math.ceil(per_group * allocation),
         "per_group_in_audit": in_audit,
     }
-    return SampleSize(heading({}, settings) | found)
+    return SampleSize(dict_heading({}, settings) | found)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evenhand.errors import listing
 from evenhand.metrics.table import group_name
-from evenhand.result import Json
+from evenhand.parts import Json
 
 _STEPS = {
     "noise": (

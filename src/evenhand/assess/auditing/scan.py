@@ -19,8 +19,10 @@ from evenhand.errors import InputError, option, plural
 from evenhand.metrics.catalogue import FN, FP, LABELLED, Rate, check_favorable, metric_named, needs_label, title_of
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Confusion, phrases
-from evenhand.result import Json, Record, check_confidence
+from evenhand.parts import Json
+from evenhand.result import DictRecord, check_confidence
 from evenhand.stats.bounds import Bools, Floats, Ints
+from evenhand.stats.design import Totals
 from evenhand.stats.rates import rate_bounds
 from evenhand.stats.tables import log_fisher_above
 
@@ -29,10 +31,10 @@ _EXHAUSTIVE, _BEAM = 500, 12
 """Past this many sets of columns at one depth, only the best sets of the depth before are extended."""
 
 
-class Scan(Record):
+class Scan(DictRecord):
     """The result of `evenhand.scan`. `subgroups` are distinct, and strongest first."""
 
-    view = "scan"
+    kind = "scan"
 
     @property
     def subgroups(self) -> list[Json]:
@@ -108,7 +110,7 @@ def scan(
         np.intp
     )
     table = np.bincount(kind, rows.cells.sums["n"], 6).astype(float)[None]
-    everyone = Confusion(table, table)
+    everyone = Confusion(Totals.counted(table))
     overall = everyone.bounds([rate], alpha / 2)[0, 0]
     if np.isnan(overall.value):
         raise InputError(f"The {title_of(metric)} is undefined. {everyone.reason(rate, 0, phrases(columns))}")

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import chdtri, xlogy
 
-from evenhand.assess.breakdown import Breakdown
+from evenhand.assess.auditing.breakdown import Breakdown
 from evenhand.metrics.catalogue import FN, FP, LABELLED, METRICS, TN, Blend, Rate
 from evenhand.metrics.gaps import Measured, estimate
-from evenhand.result import Json
+from evenhand.parts import Json
 from evenhand.stats.bounds import Bounds, Floats, propagate, z_score
 
 _MOST_LISTED = 200

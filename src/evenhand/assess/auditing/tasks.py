@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from evenhand.assess.lists import creators_panel, users_panel
-from evenhand.assess.panel import Entry, Panel
+from evenhand.assess.auditing.lists import creators_panel, users_panel
+from evenhand.assess.auditing.panel import Entry, Panel
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import NOT_GIVEN, outcome_key
 from evenhand.errors import InputError, option, quoted

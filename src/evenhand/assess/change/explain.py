@@ -6,9 +6,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from evenhand.assess.advice import next_steps
-from evenhand.assess.audit import reference_groups
-from evenhand.assess.shifts import feature_shift, mix_and_rate
+from evenhand.assess.auditing.audit import reference_groups
+from evenhand.assess.change.advice import next_steps
+from evenhand.assess.change.shifts import feature_shift, mix_and_rate
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, Names, by_column, names_of
 from evenhand.data.counting import tally_of
@@ -23,7 +23,8 @@ from evenhand.errors import InputError
 from evenhand.metrics.catalogue import EVERYONE, Rate, check_favorable, metric_named
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Confusion, Grouping, group_name, in_group, kinds, phrases
-from evenhand.result import Estimate, Json, Record, check_confidence, heading
+from evenhand.parts import Estimate, Json
+from evenhand.result import DictRecord, check_confidence, dict_heading
 from evenhand.stats.attribution import shapley
 from evenhand.stats.bounds import Floats, propagate, z_score
 
@@ -33,10 +34,10 @@ _MATERIAL = 0.2
 """The least share of a change that a feature must account for to be named."""
 
 
-class Explanation(Record):
+class Explanation(DictRecord):
     """The result of `evenhand.explain_change`."""
 
-    view = "explain"
+    kind = "explain"
 
     @property
     def changes(self) -> list[Json]:
@@ -156,13 +157,15 @@ def explain_periods(
             changes.append(found | next_steps(_evidence(found, alpha), before.versions, after.versions))
     changes.sort(key=lambda change: not change["beyond_noise"])
     notes = list(both.notes) + ["No two groups have people in both periods."] * (not changes)
-    given = {"files": [dict(file) for file in both.files]}
+    given = {"files": both.files}
     periods = [
         {"name": period.name, "n": period.tally.n, "versions": list(period.versions)} for period in (before, after)
     ]
     settings = both.columns.to_dict() | {"favorable": favorable, "confidence": confidence, "segments": list(segments)}
     reading = describe_reading(both.columns, both.cells, both.account, favorable)
-    return Explanation(heading(given, settings, both.rows, notes, reading) | {"periods": periods, "changes": changes})
+    return Explanation(
+        dict_heading(given, settings, both.rows, notes, reading) | {"periods": periods, "changes": changes}
+    )
 
 
 def _evidence(change: Json, alpha: float) -> Json:

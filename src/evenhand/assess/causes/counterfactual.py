@@ -7,8 +7,8 @@ from typing import Any, Unpack
 import numpy as np
 from scipy.special import stdtrit
 
-from evenhand.assess.causal import Graph, Mechanism, Path, graphs_of, is_categorical
-from evenhand.assess.models import Model, decided_at
+from evenhand.assess.causes.causal import Graph, Mechanism, Path, graphs_of, is_categorical
+from evenhand.assess.causes.models import Model, decided_at
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, Names, by_column, names_of
 from evenhand.data.options import RowOptions
@@ -16,7 +16,8 @@ from evenhand.data.rows import Feature, Rows, load_rows, take
 from evenhand.data.table import open_table
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, plural
-from evenhand.result import Estimate, Json, Record, check_confidence
+from evenhand.parts import Estimate, Json
+from evenhand.result import DictRecord, check_confidence
 from evenhand.stats.bounds import Floats, Ints
 from evenhand.stats.rates import rate_bounds
 
@@ -24,10 +25,10 @@ _MOST_ROWS, _REFITS, _ROWS_PER_REFIT, _MOST_GROUPS, _FEWEST = 100_000, 24, 4000,
 _EFFECTS = ("score_change", "absolute_score_change", "changed", "to_positive", "to_negative")
 
 
-class Counterfactual(Record):
+class Counterfactual(DictRecord):
     """The result of `evenhand.counterfactual`."""
 
-    view = "counterfactual"
+    kind = "counterfactual"
 
     @property
     def flagged(self) -> bool:

@@ -8,9 +8,9 @@ from typing import Any, Unpack
 import numpy as np
 from scipy.special import xlogy
 
-from evenhand.assess.channels import channels_of
-from evenhand.assess.coding import coarse, exact, level_means
-from evenhand.assess.models import Model, rows_with_outcomes
+from evenhand.assess.causes.channels import channels_of
+from evenhand.assess.causes.coding import coarse, exact, level_means
+from evenhand.assess.causes.models import Model, rows_with_outcomes
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Names
 from evenhand.data.options import Options
@@ -19,7 +19,8 @@ from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.metrics.gaps import estimate
-from evenhand.result import Json, Record, check_confidence
+from evenhand.parts import Json
+from evenhand.result import DictRecord, check_confidence
 from evenhand.stats.bounds import Bounds, Floats, Ints
 from evenhand.stats.calibration import auc
 
@@ -28,10 +29,10 @@ _FEWEST, _MOST_CLASSES, _MOST_PAIRS = 10, 10, 5
 _FOR_PAIRS, _FOR_TREES = 20_000, 30_000
 
 
-class Proxies(Record):
+class Proxies(DictRecord):
     """The result of `evenhand.proxies`."""
 
-    view = "proxies"
+    kind = "proxies"
 
     @property
     def proxies(self) -> list[Json]:

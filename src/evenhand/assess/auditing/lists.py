@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from evenhand.assess.panel import Entry, Panel
+from evenhand.assess.auditing.panel import Entry, Panel
 from evenhand.data.tally import BUCKET, Tally
 from evenhand.metrics.table import Grouping
-from evenhand.result import Estimate
+from evenhand.parts import Estimate
 from evenhand.stats.bounds import Bools, Bounds, Floats
 from evenhand.stats.clusters import share_bounds
 

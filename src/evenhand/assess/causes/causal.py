@@ -12,8 +12,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from evenhand.assess.coding import Design, size_of
-from evenhand.assess.models import imported
+from evenhand.assess.causes.coding import Design, size_of
+from evenhand.assess.causes.models import imported
 from evenhand.data.cells import Factor
 from evenhand.data.rows import Feature
 from evenhand.data.source import find_column

@@ -5,8 +5,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from evenhand.assess.distance import Space
-from evenhand.assess.models import Model, imported, rows_with_outcomes
+from evenhand.assess.causes.distance import Space
+from evenhand.assess.causes.models import Model, imported, rows_with_outcomes
 from evenhand.data.columns import Names, by_column, names_of
 from evenhand.data.ids import id_of
 from evenhand.data.options import Options
@@ -16,16 +16,17 @@ from evenhand.data.values import fold
 from evenhand.errors import InputError, option, quoted
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Grouping
-from evenhand.result import Estimate, Json, Record, check_confidence
+from evenhand.parts import Estimate, Json
+from evenhand.result import DictRecord, check_confidence
 from evenhand.stats.bounds import Bounds, Floats, Ints
 from evenhand.stats.means import mean_bounds, sums_of
 from evenhand.stats.rates import rate_bounds
 
 
-class Individual(Record):
+class Individual(DictRecord):
     """The result of `evenhand.individual`."""
 
-    view = "individual"
+    kind = "individual"
 
     @property
     def consistency(self) -> Estimate:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.assess.breakdown import Breakdown, headline_metrics
-from evenhand.assess.panel import Panel
+from evenhand.assess.auditing.breakdown import Breakdown, headline_metrics
+from evenhand.assess.auditing.panel import Panel
 from evenhand.data.cells import distinct
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.gaps import Measured, estimate
 from evenhand.metrics.table import Confusion, Group, by_name, group_name
-from evenhand.result import Estimate, Json
+from evenhand.parts import Estimate, Json
 
 _MOST_PER_INTERSECTION = 2
 
@@ -123,9 +123,7 @@ def _stand_out(part: Breakdown, alpha: float) -> Iterator[Finding]:
         rests = [np.maximum(total[parent] - table, 0) for total, parent in zip(totals, parents, strict=True)]
         return np.concatenate([table, *rests])
 
-    squares = None if confusion.w2 is None else with_neighbours(confusion.w2)
-    people = with_neighbours(confusion.n)
-    tables = Confusion(people, people if squares is None else with_neighbours(confusion.w), squares)
+    tables = Confusion(confusion.totals.map(with_neighbours))
     # -1 where a lower rate is worse. Without `favorable`, either direction of the selection rate may be.
     worse = [("favorable_rate", -1)] if part.favorable else [("selection_rate", -1), ("selection_rate", 1)]
     worse += [(name, 1) for name in ("false_positive_rate", "false_negative_rate") if name in part.metrics]

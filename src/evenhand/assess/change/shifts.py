@@ -3,7 +3,7 @@
 import numpy as np
 
 from evenhand.metrics.gaps import estimate
-from evenhand.result import Estimate, Json
+from evenhand.parts import Estimate, Json
 from evenhand.stats.bounds import Floats, normal_bounds, z_score
 
 _DRAWS = 400

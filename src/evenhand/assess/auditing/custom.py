@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.assess.models import imported
-from evenhand.assess.panel import Entry, Panel
+from evenhand.assess.auditing.panel import Entry, Panel
+from evenhand.assess.causes.models import imported
 from evenhand.data.outcomes import answer_of
 from evenhand.data.rows import Rows
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.errors import InputError
 from evenhand.metrics.table import Confusion, Grouping, kinds
 from evenhand.stats.bounds import Bounds, Floats
+from evenhand.stats.design import Totals
 from evenhand.stats.means import skewed_bounds
 
 MetricFunction = Callable[..., Any]
@@ -78,7 +79,7 @@ def _entry(rows: Rows, grouping: Grouping, name: str, function: MetricFunction) 
     blind = np.zeros(grouping.size, dtype=bool)
     if columns.decided and not columns.task:
         table = grouping.totals(cells.sums["n"], kinds(cells), 6)
-        blind = np.asarray(Confusion(table, table).blind.any(1))
+        blind = np.asarray(Confusion(Totals.counted(table)).blind.any(1))
         failure = "It cannot be known: the people with one of the decisions have no labels." if blind.any() else failure
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

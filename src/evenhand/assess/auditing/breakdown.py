@@ -11,7 +11,7 @@ from evenhand.metrics.catalogue import LABELLED, Metric, Rate, metrics_for
 from evenhand.metrics.criteria import CRITERIA, FOUR_FIFTHS, Criterion, below_four_fifths, verdict
 from evenhand.metrics.gaps import Gap, Measured, worst_of
 from evenhand.metrics.table import Confusion, Grouping, phrases
-from evenhand.result import Json
+from evenhand.parts import Json
 
 _ALL_SUBSETS_UP_TO = 4
 

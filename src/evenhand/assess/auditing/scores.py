@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import chdtrc
 
-from evenhand.assess.panel import Entry, Panel
+from evenhand.assess.auditing.panel import Entry, Panel
 from evenhand.data.tally import BIN, LABEL, Tally
 from evenhand.metrics.catalogue import METRICS
 from evenhand.metrics.gaps import Measured, estimate
 from evenhand.metrics.table import Confusion, Grouping, phrases
-from evenhand.result import Json, finite
+from evenhand.parts import Json, finite
 from evenhand.stats import calibration
 from evenhand.stats.bounds import Bounds, Floats, Ints, normal_bounds
+from evenhand.stats.design import Totals
 from evenhand.stats.means import Limits, mean_bounds, sums_of
 from evenhand.stats.rates import rate_bounds
 
@@ -260,9 +261,7 @@ class Scores:
             by_decision = [above, below] if self.opposite else [below, above]
             return np.stack(by_decision, axis=-1).transpose(1, 0, 2, 3).reshape(-1, 6)
 
-        confusion = Confusion(
-            tables(self.n), tables(self.w), None if self.tally.columns.weight is None else tables(self.w2)
-        )
+        confusion = Confusion(Totals(self.n, self.w, self.w2, self.tally.columns.weight is not None).map(tables))
         names: Sequence[str] = _SWEPT if self.labelled and not self.blind.any() else _SWEPT[:1]
 
         def bounds(tail: float | Floats) -> Bounds:

@@ -1,0 +1,1 @@
+"""Why are groups treated differently? Proxies, like individuals and counterfactuals."""

@@ -1,0 +1,1 @@
+"""What changed between two periods, and where did that come from?"""
