@@ -141,6 +141,13 @@ class Result(Encodable):
         return from_plain(plain, cls)
 
 
+class _Tag:
+    """The `tag` of a struct's class, read as an attribute."""
+
+    def __get__(self, instance: object, owner: "type[Record]") -> object:
+        return owner.__struct_config__.tag
+
+
 class Record(Result, Part, frozen=True, kw_only=True, tag_field="kind"):
     """A result whose fields are its whole content. A subclass gives its `kind` as the `tag`, and adds `settings`."""
 
@@ -151,9 +158,7 @@ class Record(Result, Part, frozen=True, kw_only=True, tag_field="kind"):
     """None for a result that read no data, or that was saved without it."""
     notes: tuple[str, ...]
 
-    def __init_subclass__(cls, tag: str | None = None, **options: Any) -> None:
-        if tag is not None:
-            cls.kind = tag
+    kind: ClassVar[str] = _Tag()  # type: ignore[assignment]
 
 
 class Heading(TypedDict):
