@@ -1,37 +1,6 @@
 """The monitor's false alarms and delays: `python benchmarks/alarm_errors.py`."""
 
-import numpy as np
-
-from evenhand.monitor.watch import Sample, Watch
-
-
-def first_alerts(rates, sizes, seed, until=()):
-    """The first batch, from 1, with each kind of alert. `rates` has a row for each batch.
-
-    This is the watch that a policy with one limit of 0.8 and a false-alarm rate of 5% sets up.
-    """
-    watch, first = Watch(0.8, 0, True, 0.025), {}
-    sizes = np.asarray(sizes, dtype=float)
-    for batch, hits in enumerate(np.random.default_rng(seed).binomial(sizes.astype(int), rates)):
-        watch.add(Sample(hits / sizes, sizes), batch)
-        first |= {kind: batch + 1 for kind in ("breach", "drift") if watch.state.get(kind) and kind not in first}
-        if until and all(kind in first for kind in until):
-            break
-    return first
-
-
-def false_alarms(rates, sizes, runs, batches=365):
-    """The shares of runs with a breach, and with any alert, when nothing changes."""
-    found = [first_alerts(np.tile(rates, (batches, 1)), sizes, seed) for seed in range(runs)]
-    return np.mean(["breach" in first for first in found]), np.mean([bool(first) for first in found])
-
-
-def delays(runs):
-    """The median number of batches, from the 26th, to each alert after a fall from 0.83 to 0.76."""
-    rates = np.array([[0.6, 0.6 * 0.83]] * 25 + [[0.6, 0.6 * 0.76]] * 120)
-    found = [first_alerts(rates, [2000, 500], seed, until=("breach", "drift")) for seed in range(runs)]
-    return {kind: float(np.median([first.get(kind, np.inf) - 25 for first in found])) for kind in ("breach", "drift")}
-
+from simulations.alarm_errors import delays, false_alarms
 
 if __name__ == "__main__":
     print("| 365 batches, ratio exactly 0.80 | Breach | Any alert |\n|---|---|---|")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from audit_speed import GROUPS, frame
-from measure_coverage import scan_table
+from simulations.measure_coverage import scan_table
 from timing import best, header, row
 
 import evenhand

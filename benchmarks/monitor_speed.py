@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 from audit_speed import GROUPS, frame
-from gate_errors import POLICY, counted
+from simulations.gate_errors import POLICY, counted
 from timing import best, header, row, scratch
 
 import evenhand

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from evenhand.assess.causes.individual import Individual, individual
     from evenhand.assess.causes.proxies import Proxies, proxies
     from evenhand.assess.change.explain import Explanation, explain_change
-    from evenhand.assess.combined import combine, load_result
+    from evenhand.assess.combined import combine, load_result, result_schema
     from evenhand.data.counting import tally
     from evenhand.data.tally import Tally
     from evenhand.govern.gate import Gate, gate
@@ -55,6 +55,7 @@ _HOMES = {
     "proxies": "assess.causes.proxies",
     "ranking": "ranking",
     "record_review": "govern.review",
+    "result_schema": "assess.combined",
     "review": "govern.review",
     "sample_size": "assess.auditing.sample_size",
     "scan": "assess.auditing.scan",
@@ -95,6 +96,7 @@ __all__ = [
     "proxies",
     "ranking",
     "record_review",
+    "result_schema",
     "review",
     "sample_size",
     "scan",

@@ -116,7 +116,7 @@ class Estimate(Encodable):
 
     @classmethod
     def json_schema(cls) -> Json:
-        return dict(msgspec.json.schema(_EstimateFields)["$defs"]["_EstimateFields"], title="Estimate")
+        return {"$ref": "#/$defs/Estimate"}
 
     def __getitem__(self, key: str) -> Any:
         return read_key(self, key)
@@ -162,6 +162,13 @@ def to_plain(value: object) -> Any:
 def from_plain(plain: object, kind: type[T]) -> T:
     """The typed value that some JSON stands for. It raises a `ValueError` that names the key at fault."""
     return msgspec.convert(plain, kind, dec_hook=_decoded)
+
+
+def schema_of(kind: type[Part]) -> Json:
+    """The JSON Schema of a part, with the parts that it holds under `$defs`."""
+    _, named = msgspec.json.schema_components([kind, _EstimateFields], schema_hook=lambda own: own.json_schema())
+    named["Estimate"] = named.pop("_EstimateFields") | {"title": "Estimate"}
+    return {**named.pop(kind.__name__), "$defs": named}
 
 
 def read_key(part: Any, key: str) -> Any:

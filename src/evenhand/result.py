@@ -140,6 +140,22 @@ class Result(Encodable):
         """`decoded`, once the type is known."""
         return from_plain(plain, cls)
 
+    @classmethod
+    def content(cls) -> type[Part]:
+        """The part whose fields are the keys of its JSON."""
+        part: type[Part] = getattr(cls, "content_type", cls)  # type: ignore[arg-type]
+        return part
+
+    @classmethod
+    def json_schema(cls) -> Json:
+        kinds = [kind for kind in KINDS if cls is Result or kind == cls.kind]
+        return {
+            "description": "A whole result, which follows the schema of its kind.",
+            "type": "object",
+            "properties": {"kind": {"enum": kinds}},
+            "required": ["kind"],
+        }
+
 
 class _Tag:
     """The `tag` of a struct's class, read as an attribute."""

@@ -1,4 +1,4 @@
-"""The monitor's false alarms and delays: `python benchmarks/alarm_errors.py`."""
+"""Years of daily batches with known rates, and the monitor's alarms on them."""
 
 import numpy as np
 
@@ -31,14 +31,3 @@ def delays(runs):
     rates = np.array([[0.6, 0.6 * 0.83]] * 25 + [[0.6, 0.6 * 0.76]] * 120)
     found = [first_alerts(rates, [2000, 500], seed, until=("breach", "drift")) for seed in range(runs)]
     return {kind: float(np.median([first.get(kind, np.inf) - 25 for first in found])) for kind in ("breach", "drift")}
-
-
-if __name__ == "__main__":
-    print("| 365 batches, ratio exactly 0.80 | Breach | Any alert |\n|---|---|---|")
-    for name, rates, sizes in (
-        ("2,000 at 0.6 and 500 at 0.48", [0.6, 0.48], [2000, 500]),
-        ("Five groups of each", [0.6, 0.48] * 5, [2000, 500] * 5),
-        ("40 at 0.05 and 10 at 0.04", [0.05, 0.04], [40, 10]),
-    ):
-        print("| {} | {:.1%} | {:.1%} |".format(name, *false_alarms(rates, sizes, 500)), flush=True)
-    print(f"\nMedian delay in batches: {delays(500)}")

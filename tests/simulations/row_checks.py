@@ -1,12 +1,7 @@
-"""Proxies, individual and counterfactual fairness at size: `python benchmarks/row_checks.py`."""
-
-import sys
+"""Tables of features, and AIF360's consistency on them."""
 
 import numpy as np
 import pandas as pd
-from timing import best, header, process, row
-
-import evenhand
 
 
 def table(rows, features, *, mixed=False):
@@ -26,29 +21,3 @@ def aif360_consistency(data):
 
     dataset = BinaryLabelDataset(df=data, label_names=["d"], protected_attribute_names=["g"])
     return lambda: BinaryLabelDatasetMetric(dataset).consistency()[0]
-
-
-JOBS = {
-    "proxies": lambda data: evenhand.proxies(data, "g", decision="d"),
-    "individual": lambda data: evenhand.individual(data, groups="g", decision="d", lipschitz=0.5),
-    "counterfactual": lambda data: evenhand.counterfactual(
-        data, "g", graph=["g -> x0 -> x1", "g -> x2"], model=lambda t: t.x0 + t.x1 + (t.x2 == "value 1")
-    ),
-}
-
-if __name__ == "__main__" and sys.argv[1:]:
-    JOBS[sys.argv[1]](table(10**6, 20, mixed=True))
-elif __name__ == "__main__":
-    header("Consistency at 50,000 rows", "Evenhand", "AIF360", "Lead")
-    for features in (4, 12):
-        data = table(50_000, features)
-        ours, peer = (
-            best(lambda data=data: evenhand.individual(data, decision="d", scale=False)),
-            best(aif360_consistency(data)),
-        )
-        row(f"{features + 1} features", ours, peer, f"{peer / ours:.1f}x")
-    print()
-    header("1M rows, 20 features", "Whole process", "Peak memory")
-    for name in JOBS:
-        seconds, memory = process([sys.executable, __file__, name], 1)
-        row(f"`{name}`", seconds, f"{memory:,.0f} MB")

@@ -1,8 +1,9 @@
 """Saved results, and several results as the sections of one report."""
 
+from evenhand.errors import InputError, closest
 from evenhand.output import PathLike, stored
-from evenhand.parts import Part
-from evenhand.result import FORMAT, KINDS, Input, Record, Result, heading
+from evenhand.parts import Json, Part, schema_of
+from evenhand.result import FORMAT, KINDS, Input, Record, Result, heading, type_of
 
 
 class NoSettings(Part, frozen=True):
@@ -43,3 +44,16 @@ def load_result(path: PathLike) -> Result:
     """
     with stored(path, KINDS, FORMAT, "result, such as --json writes") as saved:
         return Result.decoded(saved)
+
+
+def result_schema(kind: str) -> Json:
+    """The JSON Schema of one kind of result, such as "audit" or "gate", generated from its types.
+
+    Examples
+    --------
+    >>> "gaps" in result_schema("audit")["properties"]
+    True
+    """
+    if kind not in KINDS:
+        raise InputError(f'There is no kind of result "{kind}". {closest(kind, KINDS)}')
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema_of(type_of(kind).content())}

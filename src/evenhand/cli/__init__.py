@@ -36,6 +36,7 @@ COMMANDS = (
     "monitor",
     "explain",
     "ranking",
+    "schema",
 )
 """Each is a module here, whose `command` is a function or a `typer.Typer` of subcommands."""
 

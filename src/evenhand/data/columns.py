@@ -4,9 +4,9 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
-from evenhand.data.options import JOBS, OPTIONS, READING, Reading
+from evenhand.data.options import JOBS, OPTIONS, READING, Options, Reading
 from evenhand.data.options import Names as Names
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, UnknownOptionError, closest, option
@@ -71,13 +71,32 @@ class Columns:
     def of(cls, **given: Any) -> "Columns":
         """Check options as users write them. One that is None keeps its default."""
         refuse_others("Evenhand", OPTIONS, given)
-        values = {name: value for name, value in given.items() if value is not None and name not in READING}
-        _check_roles(values)
-        _check_task(values)
-        _check_threshold(values)
-        _check_directions(values)
-        _check_values(values)
-        return cls(**values, reading=Reading.of({name: given.get(name) for name in READING}))
+        options = cast(Options, given)
+        _check_roles(options)
+        task = _task(options)
+        groups, control = names_of(given.get("groups")), names_of(options.get("control"))
+        _check_attributes(groups, control)
+        decision, score = options.get("decision"), options.get("score")
+        if task == "regression" and score is None:
+            decision, score = None, decision
+        roles = cls(
+            groups=groups,
+            decision=decision,
+            score=score,
+            threshold=_threshold(options),
+            label=options.get("label"),
+            count=options.get("count"),
+            weight=options.get("weight"),
+            control=control,
+            bins=edges_by_column(options.get("bins"), groups + control),
+            task=task,
+            drop_missing=bool(options.get("drop_missing")),
+            label_direction=options.get("label_direction"),
+            score_direction=options.get("score_direction"),
+            reading=Reading.of({name: given.get(name) for name in READING}),
+        )
+        _check_directions(roles)
+        return _with_values(roles, options)
 
     def with_reading(self, /, **given: Any) -> "Columns":
         """These options, with some of the file options given anew."""
@@ -183,77 +202,84 @@ def _as_json(value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def _check_roles(values: dict[str, Any]) -> None:
+def _check_roles(options: Options) -> None:
     for role in _ROLES:
-        if not isinstance(values.get(role, ""), str):
+        if not isinstance(options.get(role), str | None):
             raise InputError(f"{role}= takes the name of a column. Put the values themselves in data.")
-    values["groups"] = names_of(values.get("groups"))
-    values["control"] = names_of(values.get("control"))
-    keys = values["groups"] + values["control"]
+
+
+def _check_attributes(groups: tuple[str, ...], control: tuple[str, ...]) -> None:
+    keys = groups + control
     if len(names_of(keys)) < len(keys):
         raise InputError("A column cannot be both a group and a control. Name it once.")
     if len(keys) > MAX_ATTRIBUTES:
         raise InputError(f"{len(keys)} attributes is over the limit of {MAX_ATTRIBUTES}. Take a few at a time.")
-    values["bins"] = edges_by_column(values.get("bins"), keys)
 
 
-def _check_task(values: dict[str, Any]) -> None:
-    task = values.pop("task", "binary")
-    if task == "binary":
-        return
+def _task(options: Options) -> str | None:
+    task = options.get("task")
+    if task is None or task == "binary":
+        return None
     if task not in _NO_MEANING_IN:
         raise InputError(f'task is "{task}". Give "binary", "regression" or "multiclass".')
-    values["task"] = task
-    if task == "regression" and "decision" in values and "score" not in values:
-        values["score"] = values.pop("decision")
     for name in _NO_MEANING_IN[task]:
-        if _is_given(values.get(name)):
+        stands_for_the_score = name == "decision" and options.get("score") is None
+        if _is_given(options.get(name)) and not stands_for_the_score:
             raise InputError(f"{name} has no meaning for task {task}. Leave it out.")
+    return task
 
 
-def _check_threshold(values: dict[str, Any]) -> None:
-    if "threshold" not in values:
-        return
-    if "score" not in values or "decision" in values:
+def _threshold(options: Options) -> float | None:
+    given = options.get("threshold")
+    if given is None:
+        return None
+    if options.get("score") is None or options.get("decision") is not None:
         raise InputError("A threshold turns a score into the decision. Give it with --score, not --decision.")
     try:
-        threshold = float(values["threshold"])
+        threshold = float(given)
     except (TypeError, ValueError):
         threshold = math.nan
     if not math.isfinite(threshold):
-        raise InputError(f"The threshold is {values['threshold']}. Give a finite number.")
-    values["threshold"] = threshold
+        raise InputError(f"The threshold is {given}. Give a finite number.")
+    return threshold
 
 
-def _check_directions(values: dict[str, Any]) -> None:
-    for role in ("label", "score"):
-        direction = values.get(f"{role}_direction")
+def _check_directions(columns: Columns) -> None:
+    stated = [("label", columns.label, columns.label_direction), ("score", columns.score, columns.score_direction)]
+    for role, column, direction in stated:
         if direction not in (None, "same", "opposite"):
             raise InputError(f'{role}_direction is "{direction}". Give "same" or "opposite" to the positive decision.')
         # A tally names its own columns, so a direction may come alone.
-        if direction is not None and role not in values and any(other in values for other in _ROLES):
+        if direction is not None and column is None and len(columns.named) > len(columns.keys):
             raise InputError(f"{role}_direction is given, but no {role}. Name that column too, or leave it out.")
 
 
-def _check_values(values: dict[str, Any]) -> None:
-    outcomes = [values[role] for role in ("decision", "label") if role in values]
-    for setting in ("positive", "negative"):
-        values[setting] = _texts(by_column(setting, values.get(setting), outcomes))
-    roles = [*values["groups"], *values["control"], *(values[role] for role in _ROLES if role in values)]
+def _with_values(columns: Columns, options: Options) -> Columns:
+    """Add the options that name values."""
+    outcomes = [name for name in (columns.decision, columns.label) if name is not None]
+    named = {side: _texts(by_column(side, options.get(side), outcomes)) for side in ("positive", "negative")}
+    spellings = columns.named
     for setting in ("missing", "exclude", "where"):
-        given = values.get(setting)
+        given = options.get(setting)
         others = list(map(str, given)) if isinstance(given, Mapping) else []
-        chosen = by_column(setting, given, [*others, *roles])
-        roles += list(chosen)
+        chosen = by_column(setting, given, [*others, *spellings])
+        spellings += list(chosen)
         if setting != "missing":
             _refuse_unclear_conditions(setting, chosen)
-        values[setting] = _texts(chosen)
+        named[setting] = _texts(chosen)
     # A blank is always missing, so on the command line "sex=" can stand for the empty list.
-    values["missing"] = {column: tuple(filter(None, texts)) for column, texts in values["missing"].items()}
-    for column in dict.fromkeys([*outcomes, *values["missing"]]):
-        _refuse_two_meanings(
-            column, {setting: values[setting] for setting in ("positive", "negative", "missing", "exclude")}
-        )
+    named["missing"] = {column: tuple(filter(None, texts)) for column, texts in named["missing"].items()}
+    where = named.pop("where")
+    for column in dict.fromkeys([*outcomes, *named["missing"]]):
+        _refuse_two_meanings(column, named)
+    return replace(
+        columns,
+        positive=named["positive"],
+        negative=named["negative"],
+        missing=named["missing"],
+        exclude=named["exclude"],
+        where=where,
+    )
 
 
 def _refuse_unclear_conditions(setting: str, chosen: Mapping[str, Any]) -> None:

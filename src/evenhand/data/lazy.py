@@ -33,7 +33,9 @@ class LazySource(Source):
 
     def dtype(self, column: str) -> str:
         dtype = self._schema[f"c{self.position(column)}"]
-        return "float32" if dtype == nw.Float32 else "number" if dtype.is_numeric() else "other"
+        if dtype == nw.Float32:
+            return "float32"
+        return "number" if dtype.is_numeric() else "other"
 
     def select(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
         """Columns as r0, r1, ... and numbers as n0, n1, ..., null if missing and infinite if malformed."""

@@ -117,11 +117,12 @@ def _with_condition(tally: Tally, condition: Condition, columns: Columns) -> Tal
     if drops.all():
         raise InputError(f'No rows are left after {condition.setting} on "{name}". Check its values.')
     texts = getattr(columns, condition.setting)[condition.column]
-    applied: dict[str, Any] = {condition.setting: {**had, name: texts}}
+    values = {**had, name: texts}
+    applied = replace(own, where=values) if condition.setting == "where" else replace(own, exclude=values)
     lost = with_reason(tally.cells.where(drops).rollup(own.groups), condition.setting, name)
     return replace(
         tally,
-        columns=replace(own, **applied),
+        columns=applied,
         cells=tally.cells.where(~drops),
         account=tally.account.with_left_out(lost),
     )

@@ -41,7 +41,9 @@ def text_of(value: Any) -> str | None:
     if isinstance(value, decimal.Decimal) and value.is_finite():
         return format(value, "f").rstrip("0").rstrip(".") if value != int(value) else str(int(value))
     if isinstance(value, float | np.floating | decimal.Decimal):
-        return None if math.isnan(value) else str(int(value)) if float(value).is_integer() else str(value)
+        if math.isnan(value):
+            return None
+        return str(int(value)) if float(value).is_integer() else str(value)
     if isinstance(value, np.datetime64):
         return text_of(value.astype("datetime64[us]").item())
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():

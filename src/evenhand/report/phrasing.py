@@ -31,12 +31,16 @@ def ratio(value: float) -> str:
 
 def number(value: float) -> str:
     """Any other quantity, to three figures."""
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}" if 0.01 <= abs(value) < 10 else f"{value:.3g}"
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.3f}" if 0.01 <= abs(value) < 10 else f"{value:.3g}"
 
 
 def p_value(value: float | None) -> str:
     """A p-value, with no more precision than it deserves."""
-    return UNDEFINED if value is None else "< 0.001" if value < 0.001 else f"{value:.3f}"
+    if value is None:
+        return UNDEFINED
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def span(estimate: Estimate, style: Style = percent) -> str:

@@ -5,7 +5,9 @@ import warnings
 from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from evenhand.parts import Estimate, Json
+import numpy as np
+
+from evenhand.parts import Estimate
 from evenhand.report.blocks import Plot
 from evenhand.report.to_text import printable
 
@@ -134,7 +136,7 @@ def interval_plot(
 def draw_series(
     axes: "Axes",
     x: Sequence[float],
-    estimates: Sequence[Json],
+    estimates: Sequence[Estimate],
     *,
     title: str = "",
     name: str = "",
@@ -142,9 +144,8 @@ def draw_series(
     marker: str | None = None,
 ) -> None:
     """A line of estimates in a band of their intervals. Undefined ones leave a break."""
-    value, low, high = (
-        [float("nan") if e.get(end) is None else e[end] for e in estimates] for end in ("value", "low", "high")
-    )
+    estimates = [Estimate.decoded(e) if isinstance(e, dict) else e for e in estimates]  # TRANSITION
+    value, low, high = np.array([(e.value, e.low, e.high) for e in estimates], dtype=float).reshape(-1, 3).T
     colour = COLOURS[style % len(COLOURS)]
     axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
     axes.plot(

@@ -45,7 +45,8 @@ def _text(blocks: Sequence[Block], width: int, rule: str) -> Iterator[str]:
                 )
             case Table() if block.rows:
                 yield from _strips(block, width)
-                yield from [_wrapped(block.caption, width)] * bool(block.caption)
+                if block.caption:
+                    yield _wrapped(block.caption, width)
             case Section(folded=False):
                 title = printable(block.title)
                 yield f"{title}\n{rule * min(cell_len(title), width)}"
@@ -98,7 +99,8 @@ def _markdown(blocks: Sequence[Block], level: int) -> Iterator[str]:
                 rule = ["---" if i < block.labels else "---:" for i in range(len(block.header))]
                 header, *rows = [list(map(_escaped, row)) for row in [block.header, *block.rows]]
                 yield "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
-                yield from [_escaped(block.caption)] * bool(block.caption)
+                if block.caption:
+                    yield _escaped(block.caption)
             case Section(folded=False):
                 yield f"{'#' * level} {_escaped(block.title)}"
                 yield from _markdown(block.blocks, level + 1)

@@ -1,0 +1,13 @@
+"""`evenhand schema`."""
+
+from typing import Annotated
+
+import typer
+
+import evenhand
+from evenhand.output import json_text
+
+
+def command(kind: Annotated[str, typer.Argument(help='The "kind" of a result, such as audit or gate.')]) -> None:
+    """Print the JSON Schema of what --json writes."""
+    print(json_text(evenhand.result_schema(kind), indent=2), end="")
