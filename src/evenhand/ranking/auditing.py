@@ -7,14 +7,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from evenhand.assess.auditing.audit import Comparison
 from evenhand.assess.auditing.breakdown import comparisons_of
 from evenhand.assess.auditing.findings import findings_of
-from evenhand.assess.auditing.lists import lowest
 from evenhand.data.columns import Columns, Names
 from evenhand.data.ids import id_of
 from evenhand.data.options import RowOptions
-from evenhand.data.tally import Tally
 from evenhand.errors import InputError
 from evenhand.metrics.table import Grouping
 from evenhand.parts import Json
@@ -23,6 +20,7 @@ from evenhand.ranking.logs import Log
 from evenhand.ranking.summary import describe_log
 from evenhand.ranking.tables import Tables
 from evenhand.ranking.tables import tables_of as tables_of
+from evenhand.ranking.tallies import LogTally, Side, lowest
 from evenhand.result import DictRecord, check_confidence, dict_heading
 from evenhand.stats.bounds import Floats
 
@@ -39,7 +37,7 @@ class Counted:
 
     tables: Tables
     rows: int
-    tallies: Mapping[str, Tally]
+    tallies: Mapping[Side, LogTally]
     catalogue: Json | None
     options: Json
     reading: Json
@@ -57,7 +55,7 @@ class Counted:
                 "Groups of users are compared on what was relevant (--relevant) or completed (--completed). Give one."
             )
         log = Log(shown, tables, columns)
-        tallies = {}
+        tallies: dict[Side, LogTally] = {}
         summary = None
         if tables.user_groups:
             tallies["users"] = log.users()
@@ -93,15 +91,22 @@ class Counted:
             "gaps": [],
         }
         for side, tally in self.tallies.items():
-            parts = [Comparison.of(tally, by, None, alpha) for by in comparisons_of(tally.columns.groups)]
-            entries = {name: entry for name, entry in parts[0].panels[0].entries.items() if name not in unasked}
+            parts = [tally.panel(by, alpha) for by in comparisons_of(tally.columns.groups)]
+            entries = {name: entry for name, entry in parts[0].entries.items() if name not in unasked}
             found["definitions"] |= {
                 name: {"meaning": e.meaning, "family": side, "share": e.share, "headline": True}
                 for name, e in entries.items()
             }
             for part in parts:
-                panel, extra = part.panels[0], _per_item(tally, part.grouping) if side == "creators" else None
-                for i, entry in enumerate(part.groups(tally)):
+                panel, extra = part, _per_item(tally, part.measured.grouping) if side == "creators" else None
+                for i, entry in enumerate(
+                    {"group": g, "n": int(n), "metrics": m}
+                    for g, n, m in zip(
+                        part.measured.grouping.groups(),
+                        part.measured.grouping.totals(tally.cells.sums["n"]),
+                        part.measured.estimates(len(part.entries)),
+                    )
+                ):
                     found[side].append(
                         entry
                         | (extra[i] if extra else {})
@@ -114,16 +119,14 @@ class Counted:
                         least, group = lowest(panel, name)
                         found["lowest"].append(
                             {
-                                "by": list(part.grouping.keys),
+                                "by": list(part.measured.grouping.keys),
                                 "metric": name,
                                 "estimate": least.to_dict(),
-                                "group": part.grouping.group(group),
+                                "group": part.measured.grouping.group(group),
                             }
                         )
             if side == "users":
-                found["findings"] = [
-                    finding.to_dict() for finding in findings_of([], [part.panels[0] for part in parts], alpha)
-                ]
+                found["findings"] = [finding.to_dict() for finding in findings_of([], parts, alpha)]
         files = list({file["sha256"]: file for tally in self.tallies.values() for file in tally.files}.values())
         settings: Json = {
             name: list(v) if isinstance(v, tuple) else v
@@ -135,7 +138,7 @@ class Counted:
         return RankingAudit(dict_heading({"files": files}, settings, self.rows, notes, self.reading) | found)
 
 
-def _per_item(tally: Tally, grouping: Grouping) -> list[Json]:
+def _per_item(tally: LogTally, grouping: Grouping) -> list[Json]:
     items, exposure = (grouping.totals(tally.cells.sums[name]) for name in ("items", "discounted"))
     return [
         {"items": int(count), "exposure_per_item": float(total / count)}

@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 
 from evenhand.data.account import Account
-from evenhand.data.cells import Cells, Factor, distinct
+from evenhand.data.cells import Factor, distinct
 from evenhand.data.columns import Columns
 from evenhand.data.files import SqlSource
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
@@ -19,42 +19,14 @@ from evenhand.data.outcomes import as_outcome
 from evenhand.data.rows import ranges_of
 from evenhand.data.selection import without_values
 from evenhand.data.source import Formula, Source
-from evenhand.data.tally import BUCKET, DECISION, LABEL, Tally, sum_names
 from evenhand.data.values import NOT_GIVEN, YES_NO, fold, name_of, number_of, outcome_key, text_of
 from evenhand.errors import InputError, option, plural, quoted
 from evenhand.ranking.catalogue import Catalogue
 from evenhand.ranking.engine import Engine, bucketed, fits_int64, matched, underlying, with_text_ids
 from evenhand.ranking.quality import discount, quality_query
 from evenhand.ranking.tables import Tables, missing_in, open_beside, open_log
+from evenhand.ranking.tallies import CreatorTally, UserTally
 from evenhand.stats.bounds import Floats
-
-MAX_GROUPS = 2000
-
-
-def _tally(
-    columns: Columns,
-    keys: Mapping[str, Factor],
-    buckets: Floats,
-    sums: Mapping[str, Floats],
-    notes: Sequence[str],
-    files: Sequence[Any],
-    account: Account,
-) -> Tally:
-    groups = columns.groups
-    zeros = np.zeros(len(buckets), dtype=np.intp)
-    fixed = {
-        DECISION: Factor(zeros, [0]),
-        LABEL: Factor(zeros, [None]),
-        BUCKET: Factor(buckets.astype(np.intp), range(int(buckets.max()) + 1)),
-    }
-    filled = {"rows": sums["n"], "w": sums["n"], "w2": sums["n"], **sums}
-    cells = Cells({**keys, **fixed}, {name: np.nan_to_num(filled[name]) for name in sum_names(columns, False)})
-    if len(cells.rollup(groups)) > MAX_GROUPS:
-        raise InputError(
-            f"{quoted(groups)} form over {MAX_GROUPS:,} groups, which is the limit for rankings. Use coarser ones, "
-            f"or --bins."
-        )
-    return Tally.pool([Tally(columns, cells, None, tuple(notes), tuple(files), account)])
 
 
 def _spellings(level: Any) -> set[str]:
@@ -96,8 +68,8 @@ class Log:
         frame: Frame = self._frames(raw, numbers)
         return frame.with_columns(nw.col("rank") + 1) if self.tables.first_rank == 0 else frame
 
-    def _columns(self, task: str, groups: Sequence[str]) -> Columns:
-        return Columns(groups=tuple(groups), task=task, missing=missing_in(self.options, groups))
+    def _columns(self, groups: Sequence[str]) -> Columns:
+        return Columns(groups=tuple(groups), missing=missing_in(self.options, groups))
 
     def _once(self, source: Source) -> Any:
         """Frames of a table. One in memory is copied to the engine once for each set of columns."""
@@ -150,7 +122,7 @@ class Log:
         counts = key.totals(cells.sums["shown" if shown else "rows"]).tolist()
         return {item: count for item, count in zip(key.levels, counts, strict=True) if count}
 
-    def creators(self, catalogue: Catalogue, shown: Collection[Any]) -> Tally:
+    def creators(self, catalogue: Catalogue, shown: Collection[Any]) -> CreatorTally:
         """Impressions by the items' groups and the users' buckets. Every row of the log is one impression."""
         tables = self.tables
         if unknown := sorted(set(map(id_of, shown)) - set(catalogue.ids), key=str):
@@ -202,8 +174,8 @@ class Log:
             for name, amounts in {"items": None, "merit": catalogue.merit}.items()
         }
         keys = {name: Factor(key.codes[examples][codes], key.levels) for name, key in catalogue.keys.items()}
-        return _tally(
-            self._columns("creators", tables.item_groups),
+        return CreatorTally.of(
+            self._columns(tables.item_groups),
             keys,
             np.r_[found["bucket"], none],
             sums,
@@ -247,7 +219,7 @@ class Log:
                 f"so give each visitor an id."
             )
 
-    def users(self) -> Tally:
+    def users(self) -> UserTally:
         """Each user's mean over their lists, summed by group and bucket."""
         tables, keys = self.tables, {f"g{i}": name for i, name in enumerate(self.tables.user_groups)}
         as_column = isinstance(tables.relevant, str) and fold(tables.relevant) in map(fold, self.source.columns)
@@ -301,7 +273,7 @@ class Log:
                 list(keys),
             )
 
-        names = [*sum_names(Columns(task="users"), False)[4:], "n", "crowded", "nobody", "repeated", "size", "bucket"]
+        names = [*UserTally.own_sums, "n", "crowded", "nobody", "repeated", "size", "bucket"]
         factors, sums = self.engine.run(query).fetch(list(keys), names)
         if np.nansum(sums["repeated"]):  # Only then is it worth reading the log again.
             spellings |= self._merged(keys, notes)
@@ -341,7 +313,7 @@ class Log:
                 f"out of hit rate, NDCG and recall."
             )
         files = self.files + [file for source in (truth, people) if source for file in source.files()]
-        return _tally(self._columns("users", tables.user_groups), named, sums["bucket"], sums, notes, files, account)
+        return UserTally.of(self._columns(tables.user_groups), named, sums["bucket"], sums, notes, files, account)
 
     def user_groups(self, name: str, key: Factor, sizes: Floats) -> tuple[Factor, list[str]]:
         """The values of an attribute of users as the names of groups, with notes."""

@@ -11,15 +11,15 @@ from evenhand.data.cells import Cells, Factor
 from evenhand.data.ids import id_of
 from evenhand.data.rows import load_rows
 from evenhand.data.source import Key
-from evenhand.data.tally import Tally
 from evenhand.errors import listing, plural, quoted
 from evenhand.parts import Json
 from evenhand.ranking.logs import Log
+from evenhand.ranking.tallies import LogTally, Side
 
 _MOST_GROUPS_NAMED = 8
 
 
-def describe_log(log: Log, tallies: Mapping[str, Tally]) -> Json:
+def describe_log(log: Log, tallies: Mapping[Side, LogTally]) -> Json:
     """Sentences under `text`, and under `left_out` the impressions that each group of users lost for each reason."""
     tables = log.tables
     text = [f'Rank {tables.first_rank} in "{tables.rank}" is the top of a list, and the first {log.k:,} places count.']
@@ -50,7 +50,7 @@ def describe_log(log: Log, tallies: Mapping[str, Tally]) -> Json:
     return {"text": text, "left_out": left_out}
 
 
-def _missing_lines(side: str, tally: Tally) -> list[str]:
+def _missing_lines(side: str, tally: LogTally) -> list[str]:
     unit, amounts = ("user", tally.cells.sums["n"]) if side == "users" else ("item", tally.cells.sums["items"])
     lines = []
     for name in tally.columns.groups:
