@@ -15,7 +15,7 @@ from simulations.measure_coverage import people
 import evenhand
 from evenhand import InputError, Policy, gate
 from evenhand.demo import SCORES
-from evenhand.govern.measures import MEASURES
+from evenhand.govern.measures import MEASURES, Side
 from evenhand.mitigate.rule import ThresholdRule
 
 TEXT = """format = 1
@@ -137,9 +137,7 @@ def rule(table):
     return (table["x"] > 0) * 1.0
 
 
-@pytest.mark.parametrize(
-    "criterion", [name for name, measure in MEASURES.items() if measure.kind not in ("users", "creators")]
-)
+@pytest.mark.parametrize("criterion", [name for name, measure in MEASURES.items() if measure.side is Side.DECISIONS])
 def test_any_criterion_can_be_a_limit(criterion, tmp_path, monkeypatch):
     measure, data = MEASURES[criterion], people(600, np.random.default_rng(0))
     monkeypatch.setitem(sys.modules, "gated", type(sys)("gated"))

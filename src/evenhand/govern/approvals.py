@@ -4,16 +4,22 @@ import datetime
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Literal, get_args
+
+from msgspec import UNSET, UnsetType
 
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError, closest, listing
 from evenhand.govern.files import files_under
+from evenhand.govern.judging import Verdict
 from evenhand.govern.policy import Policy, role_folder
 from evenhand.output import json_text, stored, write_text
-from evenhand.parts import Json
+from evenhand.parts import Part
 
 FORMAT = 1
-DECISIONS = ("approve", "conditions", "dissent")
+Decision = Literal["approve", "conditions", "dissent"]
+Standing = Literal["approve", "conditions", "dissent", "missing", "outdated", "expired", "postdated"]
+DECISIONS: tuple[Decision, ...] = get_args(Decision)
 _STATUS_WORDS = {
     "dissent": "Dissent",
     "missing": "No record",
@@ -22,6 +28,75 @@ _STATUS_WORDS = {
     "postdated": "Dated after today, so not counted",
     "conditions": "With conditions",
 }
+
+
+class Hashes(Part, frozen=True, kw_only=True):
+    """What an approval is bound to, each as a SHA-256."""
+
+    policy: str
+    model: str
+    evidence: str
+
+    def by_name(self) -> dict[str, str]:
+        """The three, by what they are hashes of."""
+        return {"policy": self.policy, "model": self.model, "evidence": self.evidence}
+
+
+class Approval(Part, frozen=True, kw_only=True):
+    """One decision on file, which may be a dissent."""
+
+    by: str
+    decision: Decision
+    note: str
+    date: datetime.date
+    next_review: datetime.date
+    """The day after which it expires: the one on file, or an earlier one if the policy has since become stricter."""
+    number: int
+    """Its place among its role's records."""
+    hashes: Mapping[str, str]
+
+
+class Dissent(Part, frozen=True, kw_only=True):
+    """A dissent that is its author's last word."""
+
+    role: str
+    by: str
+    date: str
+    note: str
+
+
+class SupersededDissent(Part, frozen=True, kw_only=True):
+    """A dissent that no longer counts."""
+
+    by: str
+    date: str
+    note: str
+    same_version: bool
+    """Whether it was about this very policy, model and evidence."""
+
+
+class RoleStatus(Part, frozen=True, kw_only=True):
+    """Where one role stands, with its latest record if it has any."""
+
+    role: str
+    status: Standing
+    changed: tuple[str, ...]
+    """Which of the policy, the model and the evidence differ from what that record was about."""
+    by: str | None
+    date: str | None
+    next_review: str | None
+    note: str | None
+    superseded: tuple[SupersededDissent, ...] | UnsetType = UNSET
+    """Unset in a result that was saved without it."""
+
+
+class Board(Part, frozen=True, kw_only=True):
+    """Where the whole board stands."""
+
+    verdict: Verdict
+    text: str
+    roles: tuple[RoleStatus, ...]
+    hashes: Hashes
 
 
 def _digest(parts: Iterable[str]) -> str:
@@ -57,20 +132,20 @@ def _model_hash(policy: Policy) -> str:
     return _digest(hashes)
 
 
-def hashes_of(policy: Policy, tallies: Sequence[Tally]) -> dict[str, str]:
+def hashes_of(policy: Policy, tallies: Sequence[Tally]) -> Hashes:
     """The hashes of the policy, the model's files and the evidence: the data's files, or a frame's counts."""
-    data = sorted(file["sha256"] for file in tallies[0].files)
+    data = sorted(file.sha256 for file in tallies[0].files)
     counts = [tally.without_scores().sha256() for tally in tallies]
     graphs = [limit.graph for limit in policy.limit if limit.graph]
-    return {
-        "policy": _digest([policy.sha256, *_file_hashes(policy, graphs)]) if graphs else policy.sha256,
-        "model": _model_hash(policy),
-        "evidence": _digest([*data, *counts, *_file_hashes(policy, policy.review.evidence)]),
-    }
+    return Hashes(
+        policy=_digest([policy.sha256, *_file_hashes(policy, graphs)]) if graphs else policy.sha256,
+        model=_model_hash(policy),
+        evidence=_digest([*data, *counts, *_file_hashes(policy, policy.review.evidence)]),
+    )
 
 
 def write_record(
-    policy: Policy, hashes: Mapping[str, str], role: str, by: str, decision: str, note: str, today: datetime.date
+    policy: Policy, hashes: Hashes, role: str, by: str, decision: str, note: str, today: datetime.date
 ) -> Path:
     """Add one decision. Earlier ones stay, and the latest for a role counts."""
     roles = {role_folder(name): name for name in policy.review.roles}
@@ -93,9 +168,9 @@ def write_record(
         "decision": decision,
         "note": note,
         "date": today.isoformat(),
-        "number": 1 + max((earlier["number"] for earlier in records_of(policy, role)), default=0),
+        "number": 1 + max((earlier.number for earlier in records_of(policy, role)), default=0),
         "next_review": (today + datetime.timedelta(policy.review.every_days)).isoformat(),
-        "hashes": dict(hashes),
+        "hashes": hashes.by_name(),
     }
     text = json_text(record, indent=1)
     path = folder / f"{today}-{_digest([text])[:8]}.json"
@@ -103,98 +178,123 @@ def write_record(
     return path
 
 
-def records_of(policy: Policy, role: str) -> list[Json]:
+def records_of(policy: Policy, role: str) -> list[Approval]:
     """A role's records for this model, oldest first. Only its own folder counts, so code owners can guard each."""
     found = []
     for path in (policy.path(policy.review.folder) / role_folder(role)).glob("*.json"):
-        with stored(path, ["approval"], FORMAT, "record of a review") as record:
-            dates = [datetime.date.fromisoformat(record[key]) for key in ("date", "next_review")]
-            due = min(dates[1], dates[0] + datetime.timedelta(policy.review.every_days))
-            if record["decision"] not in DECISIONS:
+        with stored(path, ["approval"], FORMAT, "record of a review") as saved:
+            date = datetime.date.fromisoformat(saved["date"])
+            due_on_file = datetime.date.fromisoformat(saved["next_review"])
+            due_by_policy = date + datetime.timedelta(policy.review.every_days)
+            if saved["decision"] not in DECISIONS:
                 raise ValueError(f"the decision must be one of {DECISIONS}")
-            if record["model"] == policy.model.name and role_folder(record["role"]) == role_folder(role):
-                kept = {key: str(record[key]) for key in ("by", "decision", "note")}
-                kept |= {"date": dates[0].isoformat(), "next_review": due.isoformat()}
-                found.append(kept | {"number": int(record["number"]), "hashes": dict(record["hashes"])})
-    return sorted(found, key=lambda record: (record["number"], record["date"], DECISIONS.index(record["decision"])))
+            if saved["model"] != policy.model.name or role_folder(saved["role"]) != role_folder(role):
+                continue
+            record = Approval(
+                by=str(saved["by"]),
+                decision=saved["decision"],
+                note=str(saved["note"]),
+                date=date,
+                next_review=min(due_on_file, due_by_policy),
+                number=int(saved["number"]),
+                hashes=dict(saved["hashes"]),
+            )
+            found.append(record)
+    return sorted(found, key=lambda record: (record.number, record.date, DECISIONS.index(record.decision)))
 
 
-def records_in_force(policy: Policy, role: str, today: datetime.date) -> list[Json]:
+def records_in_force(policy: Policy, role: str, today: datetime.date) -> list[Approval]:
     """A role's records, less approvals that are dated after today. A wrong date does not silence a dissent."""
-    return [
-        record
-        for record in records_of(policy, role)
-        if record["date"] <= today.isoformat() or record["decision"] == "dissent"
-    ]
+    return [record for record in records_of(policy, role) if record.date <= today or record.decision == "dissent"]
 
 
-def standing_dissents(policy: Policy, today: datetime.date) -> list[Json]:
+def standing_dissents(policy: Policy, today: datetime.date) -> tuple[Dissent, ...]:
     """Every dissent that is its author's last word, whichever version it was about."""
     found = []
     for role in policy.review.roles:
-        last_word = {record["by"]: record for record in records_in_force(policy, role, today)}
+        last_word = {record.by: record for record in records_in_force(policy, role, today)}
         for record in last_word.values():
-            if record["decision"] == "dissent":
-                found.append({"role": role, "by": record["by"], "date": record["date"], "note": record["note"]})
-    return found
+            if record.decision == "dissent":
+                found.append(Dissent(role=role, by=record.by, date=record.date.isoformat(), note=record.note))
+    return tuple(found)
 
 
-def _superseded(records: Sequence[Json], latest: Json | None, hashes: Mapping[str, str]) -> list[Json]:
+def _superseded(records: Sequence[Approval], latest: Approval | None, hashes: Hashes) -> tuple[SupersededDissent, ...]:
     """Dissent that no longer counts. If it was about another version, it is kept until its author decides again."""
-    last_word = {record["by"]: record for record in records}
-    return [
-        {key: record[key] for key in ("by", "date", "note")} | {"same_version": record["hashes"] == hashes}
-        for record in records
-        if record["decision"] == "dissent"
-        and record is not latest
-        and (record["hashes"] == hashes or record is last_word[record["by"]])
-    ]
+    last_word = {record.by: record for record in records}
+    found = []
+    for record in records:
+        if record.decision != "dissent" or record is latest:
+            continue
+        same_version = record.hashes == hashes.by_name()
+        if same_version or record is last_word[record.by]:
+            date = record.date.isoformat()
+            found.append(SupersededDissent(by=record.by, date=date, note=record.note, same_version=same_version))
+    return tuple(found)
 
 
-def _role_status(policy: Policy, role: str, hashes: Mapping[str, str], today: datetime.date) -> Json:
+def _role_status(policy: Policy, role: str, hashes: Hashes, today: datetime.date) -> RoleStatus:
+    present = hashes.by_name()
     records = records_in_force(policy, role, today)
-    current = [record for record in records if record["hashes"] == hashes]
-    on_file = [record for record in records_of(policy, role) if record["hashes"] == hashes]
-    latest: Json | None = None
-    changed = []
+    current = [record for record in records if record.hashes == present]
+    on_file = [record for record in records_of(policy, role) if record.hashes == present]
+    latest: Approval | None = None
+    changed: tuple[str, ...] = ()
+    status: Standing
     if current:
         latest = current[-1]
-        blocks = latest["decision"] == "dissent" and policy.review.dissent_blocks
-        expired = today.isoformat() > latest["next_review"] and not blocks
-        status = "expired" if expired else latest["decision"]
+        blocks = latest.decision == "dissent" and policy.review.dissent_blocks
+        expired = today > latest.next_review and not blocks
+        status = "expired" if expired else latest.decision
     elif on_file:
-        latest, status = on_file[-1], "postdated"
+        latest = on_file[-1]
+        status = "postdated"
     elif records:
-        latest, status = records[-1], "outdated"
-        changed = [name for name in hashes if latest["hashes"].get(name) != hashes[name]]
+        latest = records[-1]
+        status = "outdated"
+        changed = tuple(name for name, digest in present.items() if latest.hashes.get(name) != digest)
     else:
         status = "missing"
-    shown = {key: latest and latest[key] for key in ("by", "date", "next_review", "note")}
-    superseded = _superseded(records, latest, hashes)
-    return {"role": role, "status": status, "changed": changed, **shown, "superseded": superseded}
+    return RoleStatus(
+        role=role,
+        status=status,
+        changed=changed,
+        by=latest.by if latest else None,
+        date=latest.date.isoformat() if latest else None,
+        next_review=latest.next_review.isoformat() if latest else None,
+        note=latest.note if latest else None,
+        superseded=_superseded(records, latest, hashes),
+    )
 
 
-def _role_with_changes(role: Json) -> str:
-    if role["changed"]:
-        return f"{role['role']} (the {listing(role['changed'])} changed)"
-    return str(role["role"])
+def _role_with_changes(role: RoleStatus) -> str:
+    if role.changed:
+        return f"{role.role} (the {listing(role.changed)} changed)"
+    return role.role
 
 
-def board_status(policy: Policy, hashes: Mapping[str, str], today: datetime.date) -> Json:
+def board_status(policy: Policy, hashes: Hashes, today: datetime.date) -> Board:
     """Where each role stands on exactly this policy, model and evidence."""
-    roles = [_role_status(policy, role, hashes, today) for role in policy.review.roles]
-    said = []
+    roles = tuple(_role_status(policy, role, hashes, today) for role in policy.review.roles)
+    return Board(verdict=_board_verdict(policy, roles), text=_board_text(roles), roles=roles, hashes=hashes)
+
+
+def _board_verdict(policy: Policy, roles: Sequence[RoleStatus]) -> Verdict:
+    statuses = {role.status for role in roles}
+    if "dissent" in statuses and (policy.review.dissent_blocks or statuses == {"dissent"}):
+        return "fail"
+    return "pass" if statuses <= set(DECISIONS) else "inconclusive"
+
+
+def _board_text(roles: Sequence[RoleStatus]) -> str:
+    sentences = []
     for status, words in _STATUS_WORDS.items():
-        if named := [_role_with_changes(role) for role in roles if role["status"] == status]:
-            said.append(f"{words}: {listing(named, 20)}.")
-    said = said or ["Every role has approved."]
-    if dissenters := [f"{old['by']} ({r['role']})" for r in roles for old in r["superseded"]]:
-        said.append(f"Superseded dissent: {listing(dict.fromkeys(dissenters), 20)}.")
-    statuses = {role["status"] for role in roles}
-    blocked = "dissent" in statuses and (policy.review.dissent_blocks or statuses == {"dissent"})
-    return {
-        "verdict": "fail" if blocked else "inconclusive" if statuses - set(DECISIONS) else "pass",
-        "text": " ".join(said),
-        "roles": roles,
-        "hashes": dict(hashes),
-    }
+        named = [_role_with_changes(role) for role in roles if role.status == status]
+        if named:
+            sentences.append(f"{words}: {listing(named, 20)}.")
+    if not sentences:
+        sentences.append("Every role has approved.")
+    dissenters = [f"{old.by} ({role.role})" for role in roles for old in role.superseded or ()]
+    if dissenters:
+        sentences.append(f"Superseded dissent: {listing(dict.fromkeys(dissenters), 20)}.")
+    return " ".join(sentences)

@@ -10,6 +10,9 @@ from evenhand.data.conditions import conditions_of
 from evenhand.data.groups import as_groups
 from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, LABEL, Tally
+from evenhand.govern.coverage import ROUNDING
+from evenhand.govern.measures import Need
+from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy import GateTable, Limit
 from evenhand.metrics.table import Grouping, group_name
 from evenhand.stats.bounds import Bools, Floats
@@ -23,24 +26,26 @@ _NO_PROBABILITY = 10
 """Scores that reach this are on another scale than 0 to 1."""
 
 
-def without_variation(limit: Limit, tally: Tally, judged: Cells, source: object) -> list[str]:
+def without_variation(limit: Limit, tally: Tally, judged: Cells, source: Source | None) -> list[str]:
     """Doubts from a decision, a label or a score that a limit uses, and that is the same for all who are judged."""
-    columns, needs = tally.columns, limit.measure.needs
-    if columns.task or not len(judged):
+    columns = tally.columns
+    must_vary = limit.measure.must_vary
+    if not len(judged):
         return []
     doubts = []
-    on_decisions = "decision" in needs or limit.criterion in ("individual_fairness", "counterfactual_fairness")
-    if on_decisions and columns.decided:
-        if len(decisions := _outcomes(judged, DECISION)) == 1:
+    if Need.DECISION in must_vary and has_binary_decisions(columns):
+        decisions = _outcomes(judged, DECISION)
+        if len(decisions) == 1:
             doubts.append(_one_decision(tally, decisions.pop()))
-        elif isinstance(source, Source):
+        elif source is not None:
             doubts += _threshold_off_scale(tally, source)
-    if "label" in needs and len(labels := _outcomes(judged, LABEL)) == 1:
+    labels = _outcomes(judged, LABEL) if Need.LABEL in must_vary else set()
+    if len(labels) == 1:
         doubts.append(
             f"Every known label is {_side(labels.pop())}, so right and wrong decisions cannot be told apart. "
             f'Check which values of "{columns.label}" are positive, and that no rows were filtered out.'
         )
-    if "score" in needs and tally.span and tally.span[0] == tally.span[1]:
+    if Need.SCORE in must_vary and tally.span and tally.span[0] == tally.span[1]:
         doubts.append(f'Everyone has the same score, so no gap could show. Check that "{columns.score}" is the score.')
     return doubts
 
@@ -53,7 +58,8 @@ def dropped_unevenly(rules: GateTable, tally: Tally, by: Sequence[str]) -> list[
         return []
     cells = _kept_and_dropped(tally, tally.account.left_out, by)
     grouping = Grouping.of(cells, by)
-    kept, dropped = grouping.totals(cells.sums["kept"]), grouping.totals(cells.sums["dropped"])
+    kept = grouping.totals(cells.sums["kept"])
+    dropped = grouping.totals(cells.sums["dropped"])
     large_enough = kept + dropped >= max(rules.min_group_size, 1)
     compared = np.flatnonzero(grouping.known & large_enough & ~_excluded_whole(tally, grouping, kept))
     if len(compared) < 2:
@@ -62,13 +68,16 @@ def dropped_unevenly(rules: GateTable, tally: Tally, by: Sequence[str]) -> list[
     most = np.argsort(-shares.low)[:_MOST_EXTREMES]
     least = np.argsort(shares.high)[:_MOST_EXTREMES]
     gaps = shares[most[:, None]] - shares[least[None, :]]
-    uneven = (gaps.low > 0) & (gaps.value > rules.max_dropped_gap + 1e-12)
+    uneven = (gaps.low > 0) & (gaps.value > rules.max_dropped_gap + ROUNDING)
     if not uneven.any():
         return []
     row, column = np.unravel_index(np.argmax(np.where(uneven, gaps.low, 0)), uneven.shape)
-    high, low = (
-        f"{shares.value[i]:.1%} of {group_name(grouping.group(compared[i]))}" for i in (most[row], least[column])
-    )
+
+    def share_lost(i: int) -> str:
+        return f"{shares.value[i]:.1%} of {group_name(grouping.group(compared[i]))}"
+
+    high = share_lost(most[row])
+    low = share_lost(least[column])
     return [
         f"Rows were left out unevenly: {high}, and {low}. The rest may not show the true gap, and max_dropped_gap "
         f"allows {100 * rules.max_dropped_gap:g} points."

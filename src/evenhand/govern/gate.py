@@ -1,7 +1,7 @@
 """`evenhand.gate`: may this model be released under its policy?"""
 
 import datetime
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 from xml.etree import ElementTree
@@ -10,16 +10,20 @@ from evenhand.data.columns import Columns
 from evenhand.data.counting import tally_of
 from evenhand.data.options import FileOptions
 from evenhand.data.saved import refuse_file_options, saved_tallies
+from evenhand.data.source import Source
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError, plural
 from evenhand.govern import judging
-from evenhand.govern.approvals import board_status, hashes_of, standing_dissents
+from evenhand.govern.approvals import Hashes, board_status, hashes_of, standing_dissents
+from evenhand.govern.checks import LimitCheck
 from evenhand.govern.doubts import dropped_unevenly, without_variation
 from evenhand.govern.files import PolicyRecord
 from evenhand.govern.incumbent import against_incumbent, change_sentence, paired_tally
-from evenhand.govern.policy import Limit, Policy
+from evenhand.govern.judging import Verdict, worst_verdict
+from evenhand.govern.measures import Question
+from evenhand.govern.policy import Policy
 from evenhand.metrics.criteria import verdict
 from evenhand.metrics.table import by_name
 from evenhand.output import PathLike, write_text
@@ -96,7 +100,7 @@ class Evidence:
             return cls(policy, counted, replace(next(iter(counted.tallies.values())), files=files), counted.tallies)
         columns = policy.columns.with_reading(**reading)
         refuse_file_options(data, Columns.of(**reading))
-        binned = binned or any(limit.measure.kind == "panel" for limit in policy.limit) or not columns.decided
+        binned = binned or policy.needs_bins
         with policy.advising():
             source = saved_tallies(data) or open_table(data, columns, more)
             return cls(policy, source, tally_of(source, columns, binned=binned))
@@ -109,7 +113,7 @@ class Evidence:
         return describe_reading(self.tally.columns, self.tally.cells, self.tally.account, self.policy.data.favorable)
 
     @property
-    def hashes(self) -> dict[str, str]:
+    def hashes(self) -> Hashes:
         """What an approval is bound to."""
         return hashes_of(self.policy, [self.tally, *list(self.sides.values())[1:]])
 
@@ -151,7 +155,7 @@ def judge(
 ) -> Gate:
     """`gate`, for data that is already counted."""
     policy, tally, today = evidence.policy, evidence.tally, today or datetime.date.today()
-    if isinstance(evidence.source, list) and (incumbent or any(limit.measure.kind == "rows" for limit in policy.limit)):
+    if isinstance(evidence.source, list) and (incumbent or any(limit.measure.needs_rows for limit in policy.limit)):
         raise InputError("An incumbent, and limits on individuals, need the rows. Give the data, not a tally.")
     if policy.gate.max_increase is not None and incumbent is None:
         raise InputError(
@@ -160,8 +164,8 @@ def judge(
     paired = None if incumbent is None else paired_tally(policy, evidence.source, incumbent, incumbent_threshold)
     checks = [(limit, by) for limit in policy.limit for by in policy.comparisons(limit)]
     looks = max(sum(limit.binding for limit, _ in checks), 1)
-    limits = [_check(evidence, limit, by, looks, paired, today) for limit, by in checks]
-    review = board_status(policy, evidence.hashes, today) if policy.review.required else None
+    limits = [_check(evidence, Question(policy, limit, by, looks), paired, today).to_dict() for limit, by in checks]
+    review = board_status(policy, evidence.hashes, today).to_dict() if policy.review.required else None
     counted = [check["verdict"] for check in limits if check["counts"]]
     # Whatever is waived or only watched, data that could not be judged does not pass.
     if not counted and any(check["doubts"] or check["estimate"]["value"] is None for check in limits):
@@ -179,74 +183,85 @@ def judge(
         | policy.gate.model_dump()
     )
     found: Json = {"verdict": worst_verdict(counted), "model": policy.model.name, "date": today.isoformat()}
-    found |= {"n": tally.n, "limits": limits, "review": review, "dissents": standing_dissents(policy, today)}
+    found |= {
+        "n": tally.n,
+        "limits": limits,
+        "review": review,
+        "dissents": [d.to_dict() for d in standing_dissents(policy, today)],
+    }
     return Gate(dict_heading(given, settings, tally.rows, tally.notes, evidence.reading) | found, policy.named_files())
 
 
-def worst_verdict(verdicts: Iterable[str]) -> str:
-    """A failure outranks a doubt, and a doubt a pass."""
-    return min(verdicts, key=["fail", "inconclusive", "pass"].index, default="pass")
+def _check(evidence: Evidence, question: Question, paired: Tally | None, today: datetime.date) -> LimitCheck:
+    """Judge one limit for one comparison. Its verdict is the worst of its measure's, its doubts' and its change's."""
+    policy = question.policy
+    limit = question.limit
+    rules = policy.gate
+    tally = evidence.sides.get(limit.measure.side, evidence.tally)
+    source = evidence.source if isinstance(evidence.source, Source) else None
 
+    reading = limit.measure.read(question, tally, source)
+    measured = judging.judged(limit, reading.estimate, point=rules.judge == "point")
+    verdicts: list[Verdict] = [measured]
+    sentences = [judging.sentence(limit, reading, rules.confidence, question.favorable)]
 
-def _check(
-    evidence: Evidence, limit: Limit, by: judging.By, looks: int, paired: Tally | None, today: datetime.date
-) -> Json:
-    policy, tally = evidence.policy, evidence.sides.get(limit.measure.kind, evidence.tally)
-    on_rows = limit.measure.kind == "rows"
-    if on_rows:
-        reading = judging.read_rows(policy, limit, by, evidence.source, tally, looks)
-    else:
-        reading = judging.read_tally(policy, limit, by, tally, looks)
-    compared = tally.cells.where(judging.coverage(policy, tally.cells, by)[0])
-    doubts = [*reading.doubts, *without_variation(limit, tally, compared, evidence.source)]
+    compared = tally.cells.where(limit.measure.coverage(question, tally).judged)
     # Rows that lack the incumbent's decision are lost too, where the change from it is a limit.
-    fewest = paired if paired is not None and policy.gate.max_increase is not None else tally
-    reading = replace(reading, doubts=[*doubts, *dropped_unevenly(policy.gate, fewest, by)])
-    measured = judging.judged(limit, reading.estimate, point=policy.gate.judge == "point")
-    verdicts, more = [measured], None
-    if reading.doubts:
-        verdicts.append("inconclusive")
-    said = [judging.sentence(limit, reading, policy.gate.confidence, policy.data.favorable), *reading.doubts]
-    if measured == "inconclusive" and reading.estimate.value is not None and not on_rows and not evidence.sides:
-        more = judging.people_to_settle(policy, limit, by, tally, looks)
-        said.append(
-            f"If the rates held, about {plural(more, 'more person', 'more people')} would settle it."
-            if more
-            else "It is too near the limit for more people to settle."
-        )
-    old = None if paired is None else against_incumbent(policy, limit, by, paired)
-    change = old["difference_change"] if old else {}
-    if old and change["value"] is not None:
-        said.append(change_sentence(limit, old["estimate"]["value"], change))
-    if old and policy.gate.max_increase is not None:
-        verdicts.append(verdict(change.get("low"), change.get("high"), at_most=policy.gate.max_increase))
-        said.append(f"The gap may rise by at most {100 * policy.gate.max_increase:g} points.")
-    waivers = sorted(
-        (waiver for waiver in policy.waiver if waiver.limit == limit.key), key=lambda waiver: waiver.expires
+    fewest = paired if paired is not None and rules.max_increase is not None else tally
+    doubts = (
+        *reading.doubts,
+        *without_variation(limit, tally, compared, source),
+        *dropped_unevenly(rules, fewest, question.by),
     )
-    waived = bool(waivers) and today <= waivers[-1].expires
-    said += [
-        f"{'Waived until' if waived else 'Its waiver expired on'} {waiver.expires}: {waiver.reason}"
-        for waiver in waivers[-1:]
-    ]
+    if doubts:
+        verdicts.append("inconclusive")
+        sentences += doubts
+
+    more_people = None
+    if measured == "inconclusive" and reading.estimate.value is not None and limit.measure.projects:
+        more_people = judging.people_to_settle(question, tally)
+        sentences.append(_settling_sentence(more_people))
+
+    incumbent = None if paired is None else against_incumbent(question, paired)
+    if incumbent is not None:
+        comparison = change_sentence(limit, incumbent)
+        if comparison:
+            sentences.append(comparison)
+        if rules.max_increase is not None:
+            change = incumbent.difference_change
+            verdicts.append(verdict(change.low, change.high, at_most=rules.max_increase))
+            sentences.append(f"The gap may rise by at most {100 * rules.max_increase:g} points.")
+
+    waiver = policy.last_waiver(limit)
+    waived = waiver is not None and today <= waiver.expires
+    if waiver is not None:
+        standing = "Waived until" if waived else "Its waiver expired on"
+        sentences.append(f"{standing} {waiver.expires}: {waiver.reason}")
+
     gap = reading.gap
-    return {
-        "name": limit.key,
-        "criterion": limit.criterion,
-        "by": list(by),
-        limit.bound[0]: limit.bound[1],
-        "binding": limit.binding,
-        "waived": waived,
-        "counts": limit.binding and not waived,
-        "verdict": worst_verdict(verdicts),
-        "estimate": reading.estimate.to_dict(),
-        "metric": gap and gap.metric,
-        "lowest": gap.lowest if gap else reading.lowest,
-        "highest": gap and gap.highest,
-        "doubts": list(reading.doubts),
-        "too_small": list(reading.too_small),
-        "more_people": more,
-        "incumbent": old,
-        "rationale": limit.rationale,
-        "text": " ".join(said),
-    }
+    return LimitCheck.of(
+        limit.bound,
+        name=limit.key,
+        criterion=limit.criterion,
+        by=question.by,
+        binding=limit.binding,
+        waived=waived,
+        counts=limit.binding and not waived,
+        verdict=worst_verdict(verdicts),
+        estimate=reading.estimate,
+        metric=gap.metric if gap else None,
+        lowest=gap.lowest if gap else reading.lowest,
+        highest=gap.highest if gap else None,
+        doubts=doubts,
+        too_small=tuple(reading.too_small),
+        more_people=more_people,
+        incumbent=incumbent,
+        rationale=limit.rationale,
+        text=" ".join(sentences),
+    )
+
+
+def _settling_sentence(more_people: int | None) -> str:
+    if more_people is None:
+        return "It is too near the limit for more people to settle."
+    return f"If the rates held, about {plural(more_people, 'more person', 'more people')} would settle it."

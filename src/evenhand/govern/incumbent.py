@@ -1,5 +1,6 @@
 """A candidate beside the model in use, on the same rows."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,38 +14,39 @@ from evenhand.data.outcomes import as_outcome
 from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, Tally
 from evenhand.errors import InputError
-from evenhand.govern.judging import By, coverage, read_tally
+from evenhand.govern.checks import Incumbent
+from evenhand.govern.judging import read_tally
+from evenhand.govern.measures import Question
+from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy import Limit, Policy
 from evenhand.metrics.catalogue import SELECTED, Rate, metric_named
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.paired import paired_tables
 from evenhand.metrics.table import Grouping, kinds
-from evenhand.parts import Json
 from evenhand.stats.bounds import Bounds
 from evenhand.stats.paired import gap_change
+
+_UNDEFINED = "A rate is undefined for some group."
 
 
 def paired_tally(policy: Policy, source: Source, column: str, threshold: float | None) -> Tally:
     """The candidate's tally, whose last control is the incumbent's decision as 0 or 1."""
     columns = policy.columns.with_reading(totals="keep")  # The candidate's own count has judged them.
-    if columns.task or not columns.decided:
+    if not has_binary_decisions(columns):
         raise InputError("An incumbent is compared on yes-or-no decisions, which this policy does not have.")
-    columns = replace(
-        columns,
-        control=(*columns.control, column),
-        bins={**columns.bins, **({} if threshold is None else {column: (threshold,)})},
-    )
+    bins = dict(columns.bins)
+    if threshold is not None:
+        bins[column] = (threshold,)
+    columns = replace(columns, control=(*columns.control, column), bins=bins)
     tally = tally_of(source, columns, binned=False)
     key = tally.cells.keys[column]
     if threshold is None:
-        like = {side: {column: getattr(columns, side).get(columns.decision, ())} for side in ("positive", "negative")}
-        key = as_outcome(
-            source,
-            replace(columns, decision=column, positive=like["positive"], negative=like["negative"]),
-            column,
-            key,
-            tally.cells.sums["rows"],
-        )
+        # Its values mean what the candidate's do.
+        decision = columns.decision or ""
+        positive = {column: columns.positive.get(decision, ())}
+        negative = {column: columns.negative.get(decision, ())}
+        as_decision = replace(columns, decision=column, positive=positive, negative=negative)
+        key = as_outcome(source, as_decision, column, key, tally.cells.sums["rows"])
     else:
         sides = {name: side for side, name in enumerate(bin_names([threshold]))}
         key = Factor(key.codes, [sides.get(level) for level in key.levels])
@@ -56,56 +58,74 @@ def paired_tally(policy: Policy, source: Source, column: str, threshold: float |
     return replace(tally, cells=without_missing(source, columns, cells, column, column, []), account=account)
 
 
-def against_incumbent(policy: Policy, limit: Limit, by: By, tally: Tally) -> Json | None:
-    """The incumbent's own measure and the change in the difference."""
-    if limit.measure.kind != "rates":
+def against_incumbent(question: Question, paired: Tally) -> Incumbent | None:
+    """The incumbent's own measure and the change in the difference, from what `paired_tally` gave."""
+    measure = question.limit.measure
+    if not measure.has_incumbent:
         return None
-    old = tally.cells.keys[tally.columns.control[-1]]
-    earlier = replace(tally, cells=tally.cells.with_key(DECISION, old))
-    before = read_tally(policy, limit, by, earlier, 1).estimate
-    metrics = [metric_named(name) for name in limit.measure.rates(policy.data.favorable)]
-    rates = [
-        m
-        for m in metrics
-        if isinstance(m, Rate) and np.array_equal(*(m.among.mask[SELECTED.mask == side] for side in (0, 1)))
-    ]
-    found: Json = {"estimate": before.to_dict()}
-    if len(rates) == len(metrics) and (keep := coverage(policy, tally.cells, by)[0]).any():
-        cells = tally.cells.where(keep)
-        kind, grouping = kinds(cells), Grouping.of(cells, by)
-        place = kind // 2 * 4 + 2 * old.numbers()[keep].astype(np.intp) + kind % 2
-        w, w2 = (
-            paired_tables(rates, grouping.totals(cells.sums[name], place, 12).reshape(-1, 3, 2, 2))
-            for name in ("w", "w2")
-        )
-        found["difference_change"] = estimate(
-            gap_change(w, w2, (1 - policy.gate.confidence) / 2), "A rate is undefined for some group."
-        ).to_dict()
-    else:  # The people in the rate depend on the decision, so take the two intervals' farthest ends.
-        gaps = (
-            read_tally(policy, limit.model_copy(update={"min_ratio": None, "max_difference": 0}), by, one, 2).estimate
-            for one in (tally, earlier)
-        )
-        new, was = (np.array([gap.value, gap.low, gap.high], dtype=float) for gap in gaps)
-        found["difference_change"] = estimate(
-            Bounds(*(new - was[[0, 2, 1]])), "A rate is undefined for some group."
-        ).to_dict()
-    return found
+    old_decision = paired.cells.keys[paired.columns.control[-1]]
+    incumbent = replace(paired, cells=paired.cells.with_key(DECISION, old_decision))
+    metrics = [metric_named(name) for name in measure.rates(question.favorable)]
+    rates = [metric for metric in metrics if isinstance(metric, Rate) and _has_fixed_denominator(metric)]
+    judged = measure.coverage(question, paired).judged
+    if len(rates) == len(metrics) and judged.any():
+        change = _paired_change(question, rates, replace(paired, cells=paired.cells.where(judged)))
+    else:
+        change = _unpaired_change(question, paired, incumbent)
+    own = read_tally(question.policy, question.limit, question.by, incumbent)
+    return Incumbent(estimate=own.estimate, difference_change=estimate(change, _UNDEFINED))
 
 
-def change_sentence(limit: Limit, before: float | None, change: Json) -> str:
-    """The incumbent's own measure, and whether the gap is now narrower or wider."""
+def _has_fixed_denominator(rate: Rate) -> bool:
+    """Whether the same people are in a rate, whatever is decided."""
+    among = rate.among.mask
+    return np.array_equal(among[SELECTED.mask == 0], among[SELECTED.mask == 1])
 
-    def sized(value: float) -> str:
-        return f"{abs(100 * value):.1f} {'narrower' if value < 0 else 'wider'}"
 
-    was = ""
-    if before is not None:
-        own = f"ratio is {before:.3f}" if limit.bound[0] == "min_ratio" else f"gap is {100 * before:.1f} points"
-        was = f"The incumbent's {own}. "
-    now = sized(change["value"]).replace(" ", " points ") if change["value"] else "unchanged"
-    chance = ", which may be chance" * (change["low"] < 0 < change["high"] and change["value"] != 0)
+def _paired_change(question: Question, rates: list[Rate], paired: Tally) -> Bounds:
+    """The change in the widest gap, with an interval that gains from both models deciding on the same people."""
+    cells = paired.cells
+    label, new_decision = np.divmod(kinds(cells), 2)
+    old_decision = cells.keys[paired.columns.control[-1]].numbers().astype(np.intp)
+    shape = (3, 2, 2)  # The label (no, yes, unknown), the old decision and the new one.
+    place = np.ravel_multi_index((label, old_decision, new_decision), shape)
+    people = Grouping.of(cells, question.by).tabulate(paired.totals, place, math.prod(shape)).reshape(-1, *shape)
+    tables = people.map(lambda amounts: paired_tables(rates, amounts))
+    return gap_change(tables.weights, tables.squares, question.alpha / 2)
+
+
+def _unpaired_change(question: Question, candidate: Tally, incumbent: Tally) -> Bounds:
+    """The same where the people in a rate depend on the decision: the farthest ends of the two intervals."""
+    on_difference = question.limit.model_copy(update={"min_ratio": None, "max_difference": 0})
+
+    def widest_gap(tally: Tally) -> Bounds:
+        gap = read_tally(question.policy, on_difference, question.by, tally, checks=2).estimate
+        return Bounds(*np.array([gap.value, gap.low, gap.high], dtype=float))
+
+    new = widest_gap(candidate)
+    old = widest_gap(incumbent)
+    return Bounds(new.value - old.value, new.low - old.high, new.high - old.low)
+
+
+def change_sentence(limit: Limit, incumbent: Incumbent) -> str | None:
+    """The incumbent's own measure, and whether the gap is now narrower or wider. None if that is undefined."""
+    change = incumbent.difference_change
+    if change.value is None or change.low is None or change.high is None:
+        return None
+    before = incumbent.estimate.value
+    if before is None:
+        was = ""
+    elif limit.bound.kind == "min_ratio":
+        was = f"The incumbent's ratio is {before:.3f}. "
+    else:
+        was = f"The incumbent's gap is {100 * before:.1f} points. "
+    now = _sized(change.value, " points") if change.value else "unchanged"
+    chance = ", which may be chance" if change.value and change.low < 0 < change.high else ""
     return (
         f"{was}Against the incumbent, the gap between the groups' rates is {now} "
-        f"(from {sized(change['low'])} to {sized(change['high'])}){chance}."
+        f"(from {_sized(change.low)} to {_sized(change.high)}){chance}."
     )
+
+
+def _sized(change: float, unit: str = "") -> str:
+    return f"{abs(100 * change):.1f}{unit} {'narrower' if change < 0 else 'wider'}"

@@ -6,7 +6,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -25,10 +25,13 @@ from evenhand.data.toml import read_toml
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, listing, quoted
 from evenhand.govern.files import files_under
-from evenhand.govern.measures import MEASURES, Measure
+from evenhand.govern.measures import MEASURES, Bound, BoundKind, By, Measure, Need, Side
+from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.output import PathLike, json_text
 
 if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
+
     from evenhand.ranking.auditing import Counted
 
 FORMAT = 1
@@ -155,16 +158,20 @@ class Limit(_Table):
     def _one_bound(self) -> Self:
         if self.criterion not in MEASURES:
             raise ValueError(f'there is no criterion "{self.criterion}". {closest(self.criterion, MEASURES)}')
-        given = [
-            key for key in ("min_ratio", "max_difference", "min_value", "max_value") if getattr(self, key) is not None
-        ]
-        if (len(given) != 1 or given[0] not in self.measure.bounds) and (given or self.criterion != "four_fifths"):
-            raise ValueError(f"{self.criterion} needs exactly one of: {', '.join(self.measure.bounds)}")
-        if self.measure.share and (self.max_difference or 0) >= 1:
+        measure = self.measure
+        stated = self._stated_bounds()
+        takes_default = not stated and measure.default_bound is not None
+        has_one = len(stated) == 1 and stated[0].kind in measure.bounds
+        if not (has_one or takes_default):
+            raise ValueError(f"{self.criterion} needs exactly one of: {', '.join(measure.bounds)}")
+        if measure.share and (self.max_difference or 0) >= 1:
             raise ValueError("max_difference is a share, so five points is 0.05")
-        if (self.criterion == "counterfactual_fairness") != (self.graph is not None):
+        if measure.needs_graph != (self.graph is not None):
             raise ValueError("graph, a TOML file of edges, goes with counterfactual_fairness and nothing else")
         return self
+
+    def _stated_bounds(self) -> list[Bound]:
+        return [Bound(kind, getattr(self, kind)) for kind in get_args(BoundKind) if getattr(self, kind) is not None]
 
     @property
     def measure(self) -> Measure:
@@ -177,12 +184,12 @@ class Limit(_Table):
         return self.name or self.criterion
 
     @property
-    def bound(self) -> tuple[str, float]:
+    def bound(self) -> Bound:
         """The kind of bound, and its value."""
-        return next(
-            ((key, value) for key in self.measure.bounds if (value := getattr(self, key)) is not None),
-            ("min_ratio", 0.8),
-        )
+        stated = self._stated_bounds()
+        bound = stated[0] if stated else self.measure.default_bound
+        assert bound is not None
+        return bound
 
 
 class GivenUp(_Table):
@@ -307,23 +314,13 @@ class Policy(_Table):
 
     def _agree(self) -> None:
         """Check what the tables say of each other."""
-        columns, keys = self.columns, [limit.key for limit in self.limit]
-        have: dict[str, object] = {
-            "decision": columns.decided and not columns.task,
-            "label": columns.label,
-            "score": columns.score and not columns.task,
-            "control": columns.control,
-            "features": self.data.features,
-            "predictor": self.model.predictor,
-            'task = "regression"': columns.task == "regression",
-        }
-        have |= {key: self.ranking and getattr(self.ranking, key) for key in RankingTable.model_fields}
+        provided = self._provided()
+        keys = [limit.key for limit in self.limit]
         for limit in self.limit:
-            if lacking := [need for need in limit.measure.needs if not have[need]]:
-                raise InputError(
-                    f"{limit.criterion} needs {lacking[0]} in "
-                    f"[{next((name for name, kind in _TABLES.items() if lacking[0] in kind.model_fields), 'data')}]."
-                )
+            for need in limit.measure.needs:
+                if need not in provided:
+                    homes = _tables_with(need) or ["data"]
+                    raise InputError(f"{limit.criterion} needs {need} in [{homes[0]}].")
             self.comparisons(limit)
         for name in self.gate.expected_groups:
             self._attribute(name)
@@ -343,6 +340,26 @@ class Policy(_Table):
         if len({role_folder(role) for role in self.review.roles} - {""}) < len(self.review.roles):
             raise InputError("Each role in [review] needs a name of its own.")
 
+    def _provided(self) -> set[Need]:
+        """Which of the things that a measure may need this policy gives."""
+        columns = self.columns
+        ranking = self.ranking
+        given: dict[Need, object] = {
+            Need.DECISION: has_binary_decisions(columns),
+            Need.LABEL: columns.label,
+            Need.SCORE: columns.score and not columns.task,
+            Need.CONTROL: columns.control,
+            Need.FEATURES: self.data.features,
+            Need.PREDICTOR: self.model.predictor,
+            Need.REGRESSION: columns.task == "regression",
+            Need.USER_GROUPS: ranking and ranking.user_groups,
+            Need.RELEVANT: ranking and ranking.relevant,
+            Need.COMPLETED: ranking and ranking.completed,
+            Need.ITEM_GROUPS: ranking and ranking.item_groups,
+            Need.MERIT: ranking and ranking.merit,
+        }
+        return {need for need, value in given.items() if value}
+
     def _attribute(self, name: str) -> str:
         spelled = {fold(group): group for group in self.data.groups}
         if fold(name) not in spelled:
@@ -358,6 +375,11 @@ class Policy(_Table):
     def columns(self) -> Columns:
         """The columns, as a tally takes them."""
         return Columns.of(**self.data.options())
+
+    @property
+    def needs_bins(self) -> bool:
+        """Whether its data must be counted with score bins."""
+        return any(limit.measure.needs_bins for limit in self.limit) or not self.columns.decided
 
     @contextlib.contextmanager
     def advising(self) -> Iterator[None]:
@@ -416,14 +438,30 @@ class Policy(_Table):
         """A file that the policy names."""
         return self._folder / name
 
-    def comparisons(self, limit: Limit) -> list[tuple[str, ...]]:
+    def last_waiver(self, limit: Limit) -> Waiver | None:
+        """The waiver of a limit that expires last, even if it has expired."""
+        own = [waiver for waiver in self.waiver if waiver.limit == limit.key]
+        own.sort(key=lambda waiver: waiver.expires)
+        return own[-1] if own else None
+
+    def attributes(self, side: Side) -> list[str]:
+        """The attributes of the people, the users or the creators."""
+        if self.ranking and side is Side.USERS:
+            return self.ranking.user_groups
+        if self.ranking and side is Side.CREATORS:
+            return self.ranking.item_groups
+        return self.data.groups
+
+    def comparisons(self, limit: Limit) -> list[By]:
         """The sets of attributes that a limit applies to: by default, each attribute alone."""
-        sides = {"users": self.ranking.user_groups, "creators": self.ranking.item_groups} if self.ranking else {}
-        own = sides.get(limit.measure.kind, self.data.groups)
-        listed = limit.by or [[name] for name in own]
-        if not all(by and {self._attribute(name) for name in by} <= set(own) for by in listed):
-            raise InputError(f"Each list in `by` needs one or more of {quoted(own)}.")
-        return list(dict.fromkeys(tuple(dict.fromkeys(map(self._attribute, by))) for by in listed))
+        own = self.attributes(limit.measure.side)
+        found = []
+        for listed in limit.by or [[name] for name in own]:
+            by = tuple(dict.fromkeys(self._attribute(name) for name in listed))
+            if not by or not set(by) <= set(own):
+                raise InputError(f"Each list in `by` needs one or more of {quoted(own)}.")
+            found.append(by)
+        return list(dict.fromkeys(found))
 
     def mitigator(self, estimator: Any = None, method: Any = None, *, limit: str | None = None, **settings: Any) -> Any:
         """An unfitted mitigator for a limit. Fit it with all the attributes: that bounds each of them alone too.
@@ -503,21 +541,33 @@ _TABLES: dict[str, type[_Table]] = {
 }
 
 
-def _explained(problem: Any) -> str:
-    names = [part for part in problem["loc"] if isinstance(part, str)]
-    table = names[0] if len(problem["loc"]) > 1 else ""
-    number = next((f" number {part + 1}" for part in problem["loc"][1:2] if isinstance(part, int)), "")
-    place, key = f"In [{table}]{number}" if table else "At the top", next(iter(names[bool(table) :]), "")
+def _tables_with(key: str) -> list[str]:
+    """The tables that have a key. The top of the file is ""."""
+    return [name for name, table in _TABLES.items() if key in table.model_fields]
+
+
+def _explained(problem: "ErrorDetails") -> str:
+    """One of pydantic's complaints, in the terms of the TOML file."""
+    location = problem["loc"]
+    names = [step for step in location if isinstance(step, str)]
+    table = ""
+    place = "At the top"
+    if len(location) > 1:
+        table = names.pop(0)
+        place = f"In [{table}]"
+        if isinstance(location[1], int):
+            place += f" number {location[1] + 1}"
+    key = names[0] if names else ""
+
     if problem["type"] == "extra_forbidden":
-        homes = [f"[{name}]" if name else "the top" for name, kind in _TABLES.items() if key in kind.model_fields]
-        return f'{place}, "{key}" is not a key. ' + (
-            f"It belongs in {' or '.join(homes)}." if homes else closest(key, _TABLES[table].model_fields)
-        )
+        homes = [f"[{name}]" if name else "the top" for name in _tables_with(key)]
+        advice = f"It belongs in {' or '.join(homes)}." if homes else closest(key, _TABLES[table].model_fields)
+        return f'{place}, "{key}" is not a key. {advice}'
     if problem["type"] == "missing":
         return f'{place}, "{key}" is missing.'
     if problem["type"] == "list_type" and key in _TABLES:
         return f"Write [[{key}]], with two brackets."
     message = problem["msg"].removeprefix("Value error, ").rstrip(".")
-    return (
-        f"{place}, {key} is {problem['input']!r}: {message[0].lower()}{message[1:]}." if key else f"{place}, {message}."
-    )
+    if not key:
+        return f"{place}, {message}."
+    return f"{place}, {key} is {problem['input']!r}: {message[0].lower()}{message[1:]}."

@@ -82,7 +82,7 @@ def review(
         | {
             "policy": rules.model_dump(mode="json"),
             "gate": gated,
-            "board": board_status(rules, evidence.hashes, today),
+            "board": board_status(rules, evidence.hashes, today).to_dict(),
             "audit": measured.to_dict(),
             "attached": attached,
             "rules": _threshold_rules(rules),

@@ -1,0 +1,61 @@
+"""The typed outcome of holding one limit against the evidence."""
+
+from typing import Self, get_args
+
+from evenhand.govern.coverage import SmallGroup
+from evenhand.govern.judging import Verdict
+from evenhand.govern.measures import Bound, BoundKind
+from evenhand.parts import Estimate, Group, Part
+
+
+class Bounded(Part, frozen=True, kw_only=True):
+    """A part that records a limit's bound. Exactly one of these fields is set."""
+
+    min_ratio: float | None = None
+    max_difference: float | None = None
+    min_value: float | None = None
+    max_value: float | None = None
+
+    @classmethod
+    def of(cls, bound: Bound, **own: object) -> Self:
+        """The part with a bound, and the fields that the subclass adds."""
+        return cls(**{bound.kind: bound.value}, **own)  # type: ignore[misc,arg-type]
+
+    @property
+    def bound(self) -> Bound:
+        """The kind of bound, and its value."""
+        kind = next(kind for kind in get_args(BoundKind) if getattr(self, kind) is not None)
+        return Bound(kind, getattr(self, kind))
+
+
+class Incumbent(Part, frozen=True, kw_only=True):
+    """The model in use, under the same limit and on the same rows."""
+
+    estimate: Estimate
+    difference_change: Estimate
+    """The candidate's widest difference between groups, less the incumbent's."""
+
+
+class LimitCheck(Bounded, frozen=True, kw_only=True):
+    """One limit, for one comparison."""
+
+    name: str
+    criterion: str
+    by: tuple[str, ...]
+    binding: bool
+    waived: bool
+    counts: bool
+    """Whether it bears on the gate's verdict: it binds, and is not waived."""
+    verdict: Verdict
+    estimate: Estimate
+    metric: str | None
+    lowest: Group | None
+    highest: Group | None
+    doubts: tuple[str, ...]
+    """What keeps it from passing, whatever its value."""
+    too_small: tuple[SmallGroup, ...]
+    more_people: int | None
+    """About how many more people would settle it, if it is inconclusive."""
+    incumbent: Incumbent | None
+    rationale: str | None
+    text: str

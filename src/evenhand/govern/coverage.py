@@ -1,0 +1,83 @@
+"""Which groups a limit is judged on, and the doubts that the others raise."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evenhand.data.cells import Cells
+from evenhand.data.placeholders import is_placeholder
+from evenhand.data.values import fold
+from evenhand.errors import listing
+from evenhand.metrics.table import Grouping
+from evenhand.parts import Group, Part
+from evenhand.stats.bounds import Bools
+from evenhand.stats.design import Totals
+
+if TYPE_CHECKING:
+    from evenhand.govern.policy import Policy
+
+ROUNDING = 1e-12
+"""A value this near to its limit is on it. Division must not flag a ratio of exactly 0.8."""
+
+
+class SmallGroup(Part, frozen=True, kw_only=True):
+    """A group with fewer people than the policy's `min_group_size`."""
+
+    group: Group
+    n: int
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How much of a tally one comparison covers."""
+
+    judged: Bools
+    """(cells,): which cells belong to a group that is known and large enough."""
+    doubts: tuple[str, ...]
+    too_small: tuple[SmallGroup, ...]
+
+
+def coverage_of(policy: "Policy", cells: Cells, by: Sequence[str], totals: Totals) -> Coverage:
+    """Sort the groups that `by` forms into judged, too small and unknown. `totals` holds the size of each cell."""
+    rules = policy.gate
+    grouping = Grouping.of(cells, by)
+    groups = grouping.groups()
+    sizes = grouping.tabulate(totals)
+    doubts = []
+
+    unknown = max(amounts[~grouping.known].sum() / amounts.sum() for amounts in (sizes.people, sizes.weights))
+    if unknown > rules.max_missing_share + ROUNDING:
+        doubts.append(
+            f"The group is unknown for {unknown:.1%} of people, over the {100 * rules.max_missing_share:g}% allowed."
+        )
+
+    peopled = [group for group, size in zip(groups, sizes.people, strict=True) if size]
+    seen = {name: {fold(group[name]) for group in peopled} - {""} for name in by}
+    for name in by:
+        absent = [value for value in _expected_groups(policy, name) if fold(value) not in seen[name]]
+        if absent:
+            doubts.append(f"Nobody has {name} {listing(absent)}, which the policy expects.")
+
+    intersections = math.prod(len(values) for values in seen.values())
+    empty = intersections - int((grouping.known & (sizes.people > 0)).sum())
+    if empty > 0 and not rules.min_group_size:
+        doubts.append(f"{empty:,} of the intersections {'has' if empty == 1 else 'have'} nobody.")
+
+    small = grouping.known & (sizes.people < max(rules.min_group_size, 1))
+    too_small = tuple(SmallGroup(group=groups[i], n=int(sizes.people[i])) for i in np.flatnonzero(small).tolist())
+    judged_groups = grouping.known & ~small
+    return Coverage(judged_groups[grouping.index], tuple(doubts), too_small)
+
+
+def _expected_groups(policy: "Policy", name: str) -> list[str]:
+    """The values of an attribute that somebody must have. One that is read as missing is not a group."""
+    listed = []
+    for attribute, values in policy.gate.expected_groups.items():
+        if fold(attribute) == fold(name):
+            listed += values
+    if not listed or not policy.columns.has_placeholders(name):
+        return listed
+    return [value for value in listed if not is_placeholder(value)]

@@ -1,0 +1,228 @@
+"""What a measure is: the evidence that it needs, and how it reads that evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+
+from evenhand.data.cells import Cells
+from evenhand.data.columns import Columns
+from evenhand.data.source import Source
+from evenhand.data.tally import Tally
+from evenhand.govern.coverage import Coverage, SmallGroup, coverage_of
+from evenhand.metrics.catalogue import title_of
+from evenhand.metrics.gaps import Gap, worst_of
+from evenhand.metrics.table import Grouping
+from evenhand.parts import Estimate, Group
+from evenhand.stats.bounds import Bounds, Floats
+from evenhand.stats.design import Totals
+
+if TYPE_CHECKING:
+    from evenhand.govern.policy import Limit, Policy
+
+By = tuple[str, ...]
+"""The attributes that form the groups of one comparison."""
+BoundKind = Literal["min_ratio", "max_difference", "min_value", "max_value"]
+GAP_BOUNDS: tuple[BoundKind, ...] = ("min_ratio", "max_difference")
+ONE_GROUP = "A gap needs at least two groups."
+
+
+class Bound(NamedTuple):
+    """What a limit allows, such as a `min_ratio` of 0.8."""
+
+    kind: BoundKind
+    value: float
+
+    @property
+    def is_floor(self) -> bool:
+        """Whether the measure must be at least the value, and not at most."""
+        return self.kind in ("min_ratio", "min_value")
+
+
+class Side(StrEnum):
+    """Whom a tally counts. A recommender's log has one tally for its users and one for its creators."""
+
+    DECISIONS = "decisions"
+    USERS = "users"
+    CREATORS = "creators"
+
+
+class Need(StrEnum):
+    """What a policy must give before a measure can be taken, as the policy spells it."""
+
+    DECISION = "decision"
+    LABEL = "label"
+    SCORE = "score"
+    CONTROL = "control"
+    FEATURES = "features"
+    PREDICTOR = "predictor"
+    REGRESSION = 'task = "regression"'
+    USER_GROUPS = "user_groups"
+    RELEVANT = "relevant"
+    COMPLETED = "completed"
+    ITEM_GROUPS = "item_groups"
+    MERIT = "merit"
+
+
+def has_binary_decisions(columns: Columns) -> bool:
+    """Whether the columns give each person a yes or a no."""
+    return columns.decided and not columns.task
+
+
+@dataclass(frozen=True)
+class Question:
+    """One limit of a policy, for one comparison."""
+
+    policy: "Policy"
+    limit: "Limit"
+    by: By
+    looks: int = 1
+    """How many checks share the error rate. A failure must hold after allowing for them all (Bonferroni)."""
+
+    @property
+    def alpha(self) -> float:
+        """The error rate, before it is shared."""
+        return 1 - self.policy.gate.confidence
+
+    @property
+    def favorable(self) -> str:
+        """Which decision is the good one."""
+        return self.policy.data.favorable
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A limit's measure, and anything that keeps it from passing whatever its value."""
+
+    estimate: Estimate
+    gap: Gap | None = None
+    """The gap that the estimate is the ratio or the difference of."""
+    doubts: Sequence[str] = ()
+    too_small: Sequence[SmallGroup] = ()
+    lowest: Group | None = None
+    """The group whose value the estimate is, if it is one group's."""
+
+    def within(self, coverage: Coverage) -> "Reading":
+        """The same, with what it leaves uncovered."""
+        return replace(self, doubts=(*coverage.doubts, *self.doubts), too_small=coverage.too_small)
+
+
+@dataclass(frozen=True)
+class CountedRate:
+    """Each group's rate, as the people who are in its numerator and the rest of its denominator. Shapes: (groups,)."""
+
+    grouping: Grouping
+    value: Floats
+    """NaN where the rate is undefined, or cannot be known."""
+    hits: Totals
+    misses: Totals
+
+
+@dataclass(frozen=True)
+class BoundedValues:
+    """Each group's value of a metric that is no plain count. Shapes: (groups,)."""
+
+    grouping: Grouping
+    bounds: Bounds
+    people: Floats
+    """How many people each value rests on."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Something that a limit can bound. A subclass gives `estimate`, and `by_group` if a monitor can follow it."""
+
+    title: str
+    needs: tuple[Need, ...]
+    metrics: tuple[str, ...] = ()
+    mirrored: tuple[str, ...] = ()
+    """What takes the place of `metrics` when the negative decision is the good one."""
+    bounds: tuple[BoundKind, ...] = GAP_BOUNDS
+    """The kinds of bound that a limit may put on it."""
+    default_bound: Bound | None = None
+    share: bool = False
+    """Whether it is a share, whose differences are given in points."""
+    followed: bool = False
+    """Whether a monitor can follow it batch by batch."""
+
+    side: ClassVar[Side] = Side.DECISIONS
+    """The tally that it reads."""
+    needs_bins: ClassVar[bool] = False
+    """Whether that tally must hold score bins."""
+    needs_rows: ClassVar[bool] = False
+    """Whether it reads the rows too, so that a saved tally will not do."""
+    needs_graph: ClassVar[bool] = False
+    """Whether its limit names a causal graph."""
+    anchor: ClassVar[float | None] = None
+    """The constant that each group is held against, or None if groups are held against each other."""
+    has_incumbent: ClassVar[bool] = False
+    """Whether it is a gap in rates of decisions, which can be compared with that of the model in use."""
+    projects: ClassVar[bool] = True
+    """Whether scaling its tally up shows how many more people would settle it."""
+
+    @property
+    def kind(self) -> str:  # TRANSITION
+        kinds = {"RateGap": "rates", "ScoreGap": "panel", "RegressionGap": "panel"}
+        return kinds.get(type(self).__name__, self.side.value)
+
+    @property
+    def needs_label(self) -> bool:
+        """Whether it must wait for the true outcomes."""
+        return Need.LABEL in self.needs
+
+    @property
+    def must_vary(self) -> tuple[Need, ...]:
+        """The columns in which no gap could show if everyone had the same value."""
+        return self.needs
+
+    def rates(self, favorable: str) -> tuple[str, ...]:
+        """The metrics that it bounds."""
+        if self.mirrored and favorable == "negative":
+            return self.mirrored
+        return self.metrics
+
+    def can_read(self, tally: Tally) -> bool:
+        """Whether a tally was counted finely enough."""
+        return tally.span is not None or not self.needs_bins
+
+    def coverage(self, question: Question, tally: Tally) -> Coverage:
+        """Which groups are judged."""
+        return coverage_of(question.policy, tally.cells, question.by, tally.totals)
+
+    def read(self, question: Question, tally: Tally, source: Source | None = None) -> Reading:
+        """Take the measure on the groups that are known and large enough. Only `needs_rows` calls for a `source`."""
+        coverage = self.coverage(question, tally)
+        if not coverage.judged.any():
+            return Reading(Estimate(None, reason="No group is known and large enough to judge.")).within(coverage)
+        cells = tally.cells if coverage.judged.all() else tally.cells.where(coverage.judged)
+        return self.estimate(question, grouped_by(tally, question.by, cells)).within(coverage)
+
+    def estimate(self, question: Question, tally: Tally) -> Reading:
+        """The measure with its interval, from a tally that holds only the judged groups."""
+        raise NotImplementedError
+
+    def by_group(self, tally: Tally, by: By, metric: str, alpha: float = 0.05) -> CountedRate | BoundedValues:
+        """One of its metrics for every group of a batch. Bounds have the error rate `alpha`."""
+        raise NotImplementedError
+
+
+def grouped_by(tally: Tally, by: By, cells: Cells | None = None) -> Tally:
+    """A tally whose only attributes are those of one comparison."""
+    return replace(tally, columns=replace(tally.columns, groups=by), cells=tally.cells if cells is None else cells)
+
+
+def worst_gap(bound: Bound, gaps: Sequence[Gap]) -> Reading:
+    """The worst of some gaps, in the bound's own terms. A rate that is defined can fail, though another is not."""
+
+    def size(gap: Gap) -> Estimate:
+        return gap.ratio if bound.kind == "min_ratio" else gap.difference
+
+    defined = [gap for gap in gaps if size(gap).value is not None]
+    if not defined:
+        return Reading(size(gaps[0]), gaps[0])
+    doubts = [size(gap).reason or "" for gap in gaps if size(gap).value is None]
+    for gap in defined:
+        if gap.undefined_for:
+            doubts.append(f"The {title_of(gap.metric)} is undefined for {gap.undefined_for:,} of the groups.")
+    worst = min if bound.is_floor else max
+    return Reading(size(worst_of(defined)), worst(defined, key=lambda gap: size(gap).value or 0), doubts)

@@ -1,0 +1,99 @@
+"""Measures of yes-or-no decisions."""
+
+from dataclasses import dataclass, replace
+
+from evenhand.data.tally import Tally
+from evenhand.govern.measures.base import (
+    ONE_GROUP,
+    BoundedValues,
+    BoundKind,
+    By,
+    CountedRate,
+    Measure,
+    Question,
+    Reading,
+    worst_gap,
+)
+from evenhand.govern.measures.panels import audited_values
+from evenhand.metrics.catalogue import Rate, metric_named
+from evenhand.metrics.gaps import Gap, Measured
+from evenhand.metrics.table import Confusion, Grouping, phrases
+from evenhand.parts import Estimate
+
+
+@dataclass(frozen=True)
+class RateGap(Measure):
+    """The widest gap between any two groups, in any of some rates of the confusion table."""
+
+    share: bool = True
+    followed: bool = True
+
+    has_incumbent = True
+
+    def estimate(self, question: Question, tally: Tally) -> Reading:
+        names = self.rates(question.favorable)
+        metrics = [metric_named(name) for name in names]
+        grouping = Grouping.of(tally.cells, question.by)
+        confusion = Confusion.of(tally, grouping)
+        words = phrases(tally.columns)
+        table = Measured.of(
+            grouping,
+            names,
+            bounds=lambda tail: confusion.bounds(metrics, tail),
+            alpha=question.alpha,
+            reason=lambda row, group: confusion.reason(metrics[row], group, words),
+            shared=question.looks * len(names),
+        )
+        return worst_gap(question.limit.bound, [table.gap(row) for row in range(len(names))])
+
+    def by_group(self, tally: Tally, by: By, metric: str, alpha: float = 0.05) -> CountedRate | BoundedValues:
+        rate = metric_named(metric)
+        if not isinstance(rate, Rate):  # A blend of rates, such as balanced accuracy.
+            return audited_values(tally, by, metric, alpha)
+        grouping = Grouping.of(tally.cells, by)
+        confusion = Confusion.of(tally, grouping)
+        hits = confusion.totals.map(lambda kinds: kinds @ rate.of.mask)
+        misses = confusion.totals.map(lambda kinds: kinds @ (rate.among.mask - rate.of.mask))
+        return CountedRate(grouping, confusion.values([rate])[0], hits, misses)
+
+
+class ConditionalParity(Measure):
+    """The gap in the favourable rate, once every group is given the same mix of strata."""
+
+    def estimate(self, question: Question, tally: Tally) -> Reading:
+        from evenhand.assess.auditing.strata import within_strata
+
+        strata = within_strata(tally, question.by, question.favorable, {}, question.alpha / question.looks)
+        parity = strata["conditional_parity"]
+        gap = Gap(
+            by=question.by,
+            metric=parity["metric"],
+            difference=Estimate(**parity["difference"]),
+            ratio=Estimate(**parity["ratio"]),
+            lowest=parity["lowest"],
+            highest=parity["highest"],
+            undefined_for=0,
+        )
+        reading = worst_gap(question.limit.bound, [gap])
+        groups = Grouping.of(tally.cells, question.by).size
+        incomplete = sum(len(stratum["groups"]) < groups for stratum in strata["within"])
+        if incomplete:
+            return replace(reading, doubts=[f"A group is absent from {incomplete:,} of the strata.", *reading.doubts])
+        return reading
+
+
+@dataclass(frozen=True)
+class InequalityIndex(Measure):
+    """One number for all the groups, such as the Theil index."""
+
+    bounds: tuple[BoundKind, ...] = ("max_value",)
+
+    def estimate(self, question: Question, tally: Tally) -> Reading:
+        from evenhand.assess.auditing.audit import Breakdown
+        from evenhand.assess.auditing.indices import indices_of
+
+        grouping = Grouping.of(tally.cells, question.by)
+        breakdown = Breakdown.of(tally, grouping, question.favorable, question.alpha)
+        indices = indices_of(breakdown, {}, question.alpha / question.looks)
+        estimate = Estimate(**(indices | next(iter(indices.get("inequality", [])), {}))[question.limit.criterion])
+        return Reading(estimate, doubts=[ONE_GROUP] if grouping.size < 2 else [])
