@@ -1,10 +1,13 @@
 """Fairness criteria: which rates each one wants equal."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from evenhand.stats.bounds import Bools, Floats
+
+IntervalVerdict = Literal["pass", "fail", "inconclusive"]
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,22 @@ def below_four_fifths(selected: Floats, totals: Floats, top: int | None = None) 
     top = int(np.argmax(selected / totals)) if top is None else top
     if (selected % 1).any() or (totals % 1).any():
         return np.asarray(5 * selected * totals[top] < 4 * selected[top] * totals * (1 - 1e-12))
-    x, n = selected.astype(np.int64).astype(object), totals.astype(np.int64).astype(object)
-    return np.asarray(5 * x * n[top] < 4 * x[top] * n, dtype=bool)
+    # Python's integers cannot overflow.
+    hits = selected.astype(np.int64).astype(object)
+    sizes = totals.astype(np.int64).astype(object)
+    return np.asarray(5 * hits * sizes[top] < 4 * hits[top] * sizes, dtype=bool)
 
 
 def verdict(
     low: float | None, high: float | None, *, at_least: float | None = None, at_most: float | None = None
-) -> str:
+) -> IntervalVerdict:
     """Whether an interval lies inside a limit ("pass"), outside it ("fail") or across it ("inconclusive")."""
-    low, high = -np.inf if low is None else low, np.inf if high is None else high
-    least, most = -np.inf if at_least is None else at_least, np.inf if at_most is None else at_most
-    return "fail" if high < least or low > most else "pass" if least <= low and high <= most else "inconclusive"
+    low = -np.inf if low is None else low
+    high = np.inf if high is None else high
+    least = -np.inf if at_least is None else at_least
+    most = np.inf if at_most is None else at_most
+    if high < least or low > most:
+        return "fail"
+    if least <= low and high <= most:
+        return "pass"
+    return "inconclusive"

@@ -6,43 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.metrics.table import Group, Grouping, group_name
-from evenhand.parts import Estimate, Json
+from evenhand.metrics.results import Gap as Gap
+from evenhand.metrics.results import ReferenceGap
+from evenhand.metrics.table import Grouping, group_name
+from evenhand.parts import Estimate, changed
 from evenhand.stats.bounds import Bounds, Floats
 from evenhand.stats.gaps import Gaps, largest_gaps, pair_tail
-
-
-@dataclass(frozen=True)
-class Gap:
-    """The largest difference, and the smallest ratio, between any two groups on one metric.
-
-    Attributes
-    ----------
-    lowest, highest : dict or None
-        The groups with the most extreme values, which may be small ones.
-    undefined_for : int
-        How many groups have no value, and so are not covered.
-    """
-
-    by: tuple[str, ...]
-    metric: str
-    difference: Estimate
-    ratio: Estimate
-    lowest: Group | None
-    highest: Group | None
-    undefined_for: int = 0
-
-    def to_dict(self) -> Json:
-        """The JSON form."""
-        return {
-            "by": list(self.by),
-            "metric": self.metric,
-            "difference": self.difference.to_dict(),
-            "ratio": self.ratio.to_dict(),
-            "lowest": self.lowest and dict(self.lowest),
-            "highest": self.highest and dict(self.highest),
-            "undefined_for": self.undefined_for,
-        }
 
 
 def estimate(bounds: Bounds, reason: str = "It cannot be computed.") -> Estimate:
@@ -54,7 +23,7 @@ def estimate(bounds: Bounds, reason: str = "It cannot be computed.") -> Estimate
 class Measured:
     """Some metrics for every group of one comparison, with their gaps.
 
-    Any kind of metric gets its estimates, gaps and JSON from here, once it can give bounds.
+    Any kind of metric gets its estimates and gaps from here, once it can give bounds.
     """
 
     grouping: Grouping
@@ -99,19 +68,17 @@ class Measured:
         found = estimate(self.each[row, group])
         return found if found.value is not None else Estimate(None, reason=self.reason(row, group))
 
-    def estimates(self, rows: int | None = None) -> list[dict[str, Json]]:
-        """For each group, the JSON of the first `rows` metrics."""
-        table = self.each[:rows].stacked().transpose(1, 0, 2)
-        cells = np.where(np.isfinite(table), table, None).tolist()  # type: ignore[call-overload]
-        return [
-            {
-                name: {"value": None, "reason": self.reason(row, group)}
-                if value is None
-                else {"value": value, "low": low, "high": high}
-                for row, (name, (value, low, high)) in enumerate(zip(self.names, metrics, strict=False))
-            }
-            for group, metrics in enumerate(cells)
-        ]
+    def estimates(self, rows: int | None = None) -> list[dict[str, Estimate]]:
+        """For each group, the first `rows` metrics by name."""
+        each = self.each[:rows]
+        # There may be millions, so they are made from whole lists and not by indexing arrays.
+        flat = list(map(Estimate, _listed(each.value.T), _listed(each.low.T), _listed(each.high.T)))
+        names = self.names[:rows]
+        width = len(names)
+        found = [dict(zip(names, flat[start : start + width], strict=True)) for start in range(0, len(flat), width)]
+        for row, group in np.argwhere(~np.isfinite(each.value)).tolist():
+            found[group][names[row]] = Estimate(None, reason=self.reason(row, group))
+        return found
 
     @functools.cached_property
     def _undefined(self) -> np.ndarray:
@@ -120,68 +87,87 @@ class Measured:
     def gap(self, row: int) -> Gap:
         """The gap in one metric."""
         undefined = self._undefined[row]
-        left_out = int(undefined.sum())
+        lowest = highest = None
         if np.isnan(self.gaps.difference.value[row]):
             why = "A gap needs at least two groups."
-            if left_out:
+            if undefined.any():
                 group = int(undefined.argmax())
                 why = f"It is undefined for {group_name(self.grouping.group(group))}. {self.reason(row, group)}"
-            return Gap(
-                self.by, self.names[row], Estimate(None, reason=why), Estimate(None, reason=why), None, None, left_out
-            )
+            difference = ratio = Estimate(None, reason=why)
+        else:
+            difference = estimate(self.gaps.difference[row])
+            ratio = estimate(self.gaps.ratio[row], "A ratio needs a highest value above zero, and none below zero.")
+            lowest = self.grouping.group(int(self.gaps.lowest[row]))
+            highest = self.grouping.group(int(self.gaps.highest[row]))
         return Gap(
-            self.by,
-            self.names[row],
-            estimate(self.gaps.difference[row]),
-            estimate(self.gaps.ratio[row], "A ratio needs a highest value above zero, and none below zero."),
-            self.grouping.group(int(self.gaps.lowest[row])),
-            self.grouping.group(int(self.gaps.highest[row])),
-            left_out,
+            by=self.by,
+            metric=self.names[row],
+            difference=difference,
+            ratio=ratio,
+            lowest=lowest,
+            highest=highest,
+            undefined_for=int(undefined.sum()),
         )
 
-    def versus(self, reference: Mapping[str, str], rows: int | None = None) -> list[Json]:
+    def versus(self, reference: Mapping[str, str], rows: int | None = None) -> list[ReferenceGap]:
         """Signed differences from a reference group, and ratios to it, each with its own interval."""
-        groups = self.grouping.groups()
         wanted = {name: reference.get(name) for name in self.by}
-        if None in wanted.values() or wanted not in groups:
+        if None in wanted.values():
+            return []
+        groups = self.grouping.groups()
+        if wanted not in groups:
             return []
         base = groups.index(wanted)
         each = self.each[:rows]
-        differences, ratios = each - each[:, [base]], each / each[:, [base]]
-        found = []
-        for group in np.flatnonzero(self.grouping.known).tolist():
-            for row, name in enumerate(self.names[:rows] if group != base else ()):
-                lacking = [i for i in (group, base) if np.isnan(each.value[row, i])]
-                why = self.reason(row, lacking[0]) if lacking else "A ratio needs a reference value above zero."
-                signed = min(each.value[row, group], each.value[row, base]) < 0
-                found.append(
-                    {
-                        "by": list(self.by),
-                        "group": dict(groups[group]),
-                        "reference": dict(wanted),
-                        "metric": name,
-                        "difference": estimate(differences[row, group], why).to_dict(),
-                        "ratio": (
-                            Estimate(None, reason=why) if signed else estimate(ratios[row, group], why)
-                        ).to_dict(),
-                    }
-                )
-        return found
+        differences = each - each[:, [base]]
+        ratios = each / each[:, [base]]
+
+        def against_base(row: int, group: int) -> ReferenceGap:
+            lacking = [i for i in (group, base) if np.isnan(each.value[row, i])]
+            why = self.reason(row, lacking[0]) if lacking else "A ratio needs a reference value above zero."
+            is_signed = min(each.value[row, group], each.value[row, base]) < 0
+            return ReferenceGap(
+                by=self.by,
+                group=groups[group],
+                reference=wanted,
+                metric=self.names[row],
+                difference=estimate(differences[row, group], why),
+                ratio=Estimate(None, reason=why) if is_signed else estimate(ratios[row, group], why),
+            )
+
+        others = [group for group in np.flatnonzero(self.grouping.known).tolist() if group != base]
+        return [against_base(row, group) for group in others for row in range(len(each.value))]
+
+
+def _listed(values: Floats) -> list[float | None]:
+    """An array as a flat list, with None for whatever is not finite."""
+    flat = values.ravel()
+    found: list[float | None] = flat.tolist()
+    for position in np.flatnonzero(~np.isfinite(flat)).tolist():
+        found[position] = None
+    return found
 
 
 def worst_of(gaps: Sequence[Gap]) -> Gap:
     """The gap of a criterion that wants several rates equal. Each must have shared `alpha` with the rest."""
     if len(gaps) == 1:
         return gaps[0]
-
-    def pick(estimates: Sequence[Estimate], choose: Callable[..., float]) -> Estimate:
-        if lacking := [one for one in estimates if one.value is None]:
-            return lacking[0]
-        value, low, high = (choose(getattr(one, end) for one in estimates) for end in ("value", "low", "high"))
-        return Estimate(value, low, high)
-
-    difference = pick([gap.difference for gap in gaps], max)
     widest = max(gaps, key=lambda gap: np.inf if gap.difference.value is None else gap.difference.value)
-    ratio = pick([gap.ratio for gap in gaps], min)
-    undefined_for = max(gap.undefined_for for gap in gaps)
-    return Gap(widest.by, widest.metric, difference, ratio, widest.lowest, widest.highest, undefined_for)
+    return changed(
+        widest,
+        difference=_extreme([gap.difference for gap in gaps], max),
+        ratio=_extreme([gap.ratio for gap in gaps], min),
+        undefined_for=max(gap.undefined_for for gap in gaps),
+    )
+
+
+def _extreme(estimates: Sequence[Estimate], choose: Callable[..., float]) -> Estimate:
+    """The `max` or `min` of some estimates, end by end. It is undefined if any of them is."""
+    for one in estimates:
+        if one.value is None:
+            return one
+    return Estimate(
+        choose(one.value for one in estimates),
+        choose(one.low for one in estimates),
+        choose(one.high for one in estimates),
+    )

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtrc, expit, logit
 
 from evenhand.stats.bounds import Bounds, Floats, z_score
+from evenhand.stats.design import Totals
 from evenhand.stats.rates import rate_bounds
 
 Bounder = Callable[[float | Floats], Bounds]
@@ -19,20 +20,24 @@ _LEAST_VARIANCE = 5
 """The variance of a count below which its normal approximation is not trusted."""
 
 
-def auc(w: Floats, w2: Floats, mixed: Floats) -> tuple[Bounder, Floats]:
-    """The area under the ROC curve, and the most that ties within the `mixed` bins can have moved it."""
+def auc(table: Totals, mixed: Floats) -> tuple[Bounder, Floats]:
+    """The area under the ROC curve, and the most that ties within the `mixed` bins can have moved it.
+
+    The interval is Wilson's, at the sample size for which a proportion would have DeLong's variance.
+    """
+    by_label = table.sum(1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        total = w.sum(1)
-        share = w / total[:, None]
+        share = table.weights / by_label.weights[:, None]
         below = np.cumsum(share, axis=1) - share / 2
+        # A person's placement is the share of the other class with whom they are rightly ordered.
         placement = np.stack([1 - below[..., 1], below[..., 0]], axis=-1)
         area = (share[..., 1] * placement[..., 1]).sum(1)
         slack = (share[..., 0] * share[..., 1] * mixed).sum(1) / 2
-        sizes = total**2 / w2.sum(1)
-        delong = ((w2 * (placement - area[:, None, None]) ** 2).sum(1) / total**2).sum(1)
+        squares = (table.squares * (placement - area[:, None, None]) ** 2).sum(1)
+        delong = (squares / by_label.weights**2).sum(1)
         # A variance never exceeds that of a proportion among the rarer class. Shrinking towards that keeps a
         # few well-separated people from giving a narrow interval.
-        rarer = sizes.min(1)
+        rarer = by_label.effective_size.min(1)
         size = np.nan_to_num(area * (1 - area) / delong, nan=0, posinf=0).clip(rarer)
         size = 1 / ((rarer / size + 4 / rarer) / (rarer + 4))
 

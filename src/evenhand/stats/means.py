@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from evenhand.stats.bounds import Bounds, Floats
+from evenhand.stats.design import Totals
 
 FEWEST = 5
 """With fewer people than this, the spread is unknown and only the quantity's own limits bound its mean."""
@@ -24,19 +25,22 @@ Limits = tuple[float, float]
 UNLIMITED = (-np.inf, np.inf)
 
 
-def mean_bounds(
-    w: Floats, w2: Floats, sums: Mapping[str, Floats], tail: float | Floats, limits: Limits = UNLIMITED
-) -> Bounds:
-    """Bound weighted means, given the sums of weights, of squared weights and of `POWERS`."""
+def mean_bounds(totals: Totals, sums: Mapping[str, Floats], tail: float | Floats, limits: Limits = UNLIMITED) -> Bounds:
+    """Bound weighted means, given each group's people and its sums of `POWERS`, all of shape (groups,).
+
+    The variance is the linearised one, `sum(w**2 * (x - mean)**2) / sum(w)**2`. Heavy tails lower its degrees of
+    freedom to `2 n / (kurtosis - 1)`.
+    """
+    weight = totals.weights
+    size = totals.effective_size
     with np.errstate(divide="ignore", invalid="ignore"):
-        size = w * w / w2
-        mean, m2, m3, m4 = (sums[name] / w for name in ("x", "x2", "x3", "x4"))
+        mean, m2, m3, m4 = (sums[name] / weight for name in ("x", "x2", "x3", "x4"))
         spread = m2 - mean**2
         varied = spread > 1e-7 * m2  # Below that, rounding swamps the higher moments.
         skew = np.where(varied, (m3 - 3 * mean * m2 + 2 * mean**3) / spread**1.5, 0)
         kurtosis = np.where(varied, (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / spread**2, 3)
-        squares = np.maximum(sums["wx2"] - 2 * mean * sums["wx"] + mean**2 * w2, 0)
-        error = np.sqrt(squares * size / (size - 1)) / w
+        squares = np.maximum(sums["wx2"] - 2 * mean * sums["wx"] + mean**2 * totals.squares, 0)
+        error = np.sqrt(squares * size / (size - 1)) / weight
         freedom = np.minimum(size - 1, 2 * size / np.clip(kurtosis - 1, 1, size))
         return skewed_bounds(mean, error, skew / np.sqrt(size), freedom, size, tail, limits)
 
@@ -68,17 +72,15 @@ def skewed_bounds(
 
 
 def sums_of(
-    total: Callable[[Floats], Floats], x: Floats, w: Floats, w2: Floats, within: Floats | None = None
-) -> tuple[Floats, Floats, dict[str, Floats]]:
+    total: Callable[[Floats], Floats], x: Floats, cells: Totals, within: Floats | None = None
+) -> tuple[Totals, dict[str, Floats]]:
     """The arguments of `mean_bounds` for cells of mean `x` and variance `within`. `total` adds cells into groups."""
-    each = np.divide(w2, w, out=np.zeros_like(w), where=w > 0)
-    more = (
-        {}
-        if within is None
-        else {"x2": within, "x3": 3 * x * within, "x4": (6 * x * x + 3 * within) * within, "wx2": each * within}
-    )
-    return (
-        total(w),
-        total(w2),
-        {name: total(w * (power(x, each) + more.get(name, 0))) for name, power in POWERS.items()},
-    )
+    weights = cells.weights
+    typical_weight = np.divide(cells.squares, weights, out=np.zeros_like(weights), where=weights > 0)
+    means = {name: power(x, typical_weight) for name, power in POWERS.items()}
+    if within is not None:  # What a normal spread within each cell adds to its moments.
+        means["x2"] = means["x2"] + within
+        means["x3"] = means["x3"] + 3 * x * within
+        means["x4"] = means["x4"] + (6 * x * x + 3 * within) * within
+        means["wx2"] = means["wx2"] + typical_weight * within
+    return cells.map(total), {name: total(weights * mean) for name, mean in means.items()}

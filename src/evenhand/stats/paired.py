@@ -2,52 +2,74 @@
 
 import numpy as np
 
-from evenhand.stats.bounds import Bounds, Floats, normal_bounds, z_score
+from evenhand.stats.bounds import Bounds, Floats, Ints, normal_bounds, z_score
+from evenhand.stats.design import Totals
 
 _MOST_PAIRS = 400
+_OUTCOMES = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+"""The first and second outcome in each of a table's four cells."""
 
 
-def _moments(w: Floats, w2: Floats) -> tuple[Floats, Floats]:
+def _moments(tables: Totals) -> tuple[Floats, Floats]:
     """Means (..., 2) and their covariance (..., 2, 2), from tables (..., 2, 2) of the first and second outcome."""
-    total = w.sum((-2, -1))[..., None]
-    outcomes = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+    cells = tables.reshape(*tables.shape[:-2], 4)
+    total = cells.sum(-1, keepdims=True)
     with np.errstate(divide="ignore", invalid="ignore"):
-        means = w.reshape(*w.shape[:-2], 4) @ outcomes / total
+        means = cells.weights @ _OUTCOMES / total.weights
         # Half a person in each cell keeps the variance above zero when nobody's decision differs.
-        squares = w2.reshape(*w.shape[:-2], 4) + 0.5 * (w2.sum((-2, -1))[..., None] / total) ** 2
-        off = outcomes - means[..., None, :]
-        return means, np.einsum("...c,...ci,...cj->...ij", squares, off, off) / total[..., None] ** 2
+        squares = cells.squares + 0.5 * (total.squares / total.weights) ** 2
+        deviations = _OUTCOMES - means[..., None, :]
+        products = np.einsum("...c,...ci,...cj->...ij", squares, deviations, deviations)
+        return means, products / total.weights[..., None] ** 2
 
 
-def rate_change(w: Floats, w2: Floats, tail: float) -> Bounds:
-    """The second outcome's rate minus the first's."""
-    means, cov = _moments(w, w2)
-    return normal_bounds(
-        means[..., 1] - means[..., 0], np.sqrt(cov[..., 0, 0] + cov[..., 1, 1] - 2 * cov[..., 0, 1]), tail
-    )
+def rate_change(tables: Totals, tail: float) -> Bounds:
+    """The second outcome's rate minus the first's, from (..., 2, 2) tables, with Wald's paired interval."""
+    means, covariance = _moments(tables)
+    variance = covariance[..., 0, 0] + covariance[..., 1, 1] - 2 * covariance[..., 0, 1]
+    return normal_bounds(means[..., 1] - means[..., 0], np.sqrt(variance), tail)
 
 
-def gap_change(w: Floats, w2: Floats, tail: float) -> Bounds:
+def gap_change(tables: Totals, tail: float) -> Bounds:
     """The second outcome's largest gap minus the first's, from (rates, groups, 2, 2) tables.
 
     That is the max over the second's pairs of groups of the min over the first's, so each bound needs a
     correction for one set of pairs only.
     """
-    means, cov = _moments(w, w2)
+    means, covariance = _moments(tables)
     rates, groups = means.shape[:2]
     if groups < 2 or np.isnan(means).any():
         return Bounds(*np.full(3, np.nan))
-    rate, high, low = (index.ravel() for index in np.indices((rates, groups, groups)))
-    high, low = [(rate * groups + end)[high != low] for end in (high, low)]
-    means, cov, z = means.reshape(-1, 2), cov.reshape(-1, 2, 2), z_score(tail / len(high))
-    gaps, variances = means[high] - means[low], np.einsum("pii->pi", cov[high] + cov[low])
-    q, p = (np.argsort(-(gaps[:, i] + z * np.sqrt(variances[:, i])))[:_MOST_PAIRS] for i in (0, 1))
-    shared = sum(
-        sign * (a[p, None] == b[q]) * cov[a[p], 0, 1][:, None]
-        for a, b, sign in ((high, high, 1), (low, low, 1), (high, low, -1), (low, high, -1))
+    means = means.reshape(-1, 2)
+    covariance = covariance.reshape(-1, 2, 2)
+    high, low = _ordered_pairs(rates, groups)
+    z = z_score(tail / len(high))
+    gaps = means[high] - means[low]  # (pairs, 2)
+    variances = np.einsum("pii->pi", covariance[high] + covariance[low])
+
+    # Only the pairs whose gap could be the largest matter.
+    ceilings = gaps + z * np.sqrt(variances)
+    first = np.argsort(-ceilings[:, 0])[:_MOST_PAIRS]
+    second = np.argsort(-ceilings[:, 1])[:_MOST_PAIRS]
+
+    def covariance_of(in_second: Ints, in_first: Ints) -> Floats:
+        """Two rates covary only where they belong to the same group."""
+        same_group = in_second[second, None] == in_first[first]
+        return np.where(same_group, covariance[in_second[second], 0, 1][:, None], 0)
+
+    shared = covariance_of(high, high) + covariance_of(low, low) - covariance_of(high, low) - covariance_of(low, high)
+    change = gaps[second, 1, None] - gaps[first, 0]
+    variance = variances[second, 1, None] + variances[first, 0] - 2 * shared
+    reach = z * np.sqrt(variance.clip(0))
+    return Bounds(
+        gaps[:, 1].max() - gaps[:, 0].max(),
+        (change - reach).min(1).max(),
+        (change + reach).min(1).max(),
     )
-    change, reach = (
-        gaps[p, 1, None] - gaps[q, 0],
-        z * np.sqrt((variances[p, 1, None] + variances[q, 0] - 2 * shared).clip(0)),
-    )
-    return Bounds(gaps[:, 1].max() - gaps[:, 0].max(), (change - reach).min(1).max(), (change + reach).min(1).max())
+
+
+def _ordered_pairs(rates: int, groups: int) -> tuple[Ints, Ints]:
+    """Each ordered pair of groups on each rate, as two positions in a flattened (rates, groups) array."""
+    position = np.arange(rates * groups).reshape(rates, groups)
+    high, low = np.nonzero(~np.eye(groups, dtype=bool))
+    return position[:, high].ravel(), position[:, low].ravel()

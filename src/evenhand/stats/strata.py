@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from evenhand.stats.bounds import Bounds, Floats, normal_bounds
+from evenhand.stats.design import Totals
 
 
 @dataclass(frozen=True)
@@ -19,14 +20,23 @@ class MantelHaenszel:
     breslow_day_p_value: float
 
 
-def mantel_haenszel(tables: Floats, tail: float, squares: Floats | None = None) -> MantelHaenszel:
-    """Pool the strata that hold both groups. `squares` makes `tables` sums of survey weights."""
-    both = (tables.sum(2) > 0).all(1)
-    tables = tables[both] if squares is None else _effective(tables[both], squares[both])
+def mantel_haenszel(totals: Totals, tail: float) -> MantelHaenszel:
+    """Pool the strata that hold both groups.
+
+    In the usual notation, a stratum's first group has a hits and b misses, and its second c and d. The odds ratio
+    is `sum(a d / n) / sum(b c / n)`, and the difference weighs each stratum by `(a + b) (c + d) / n`.
+    """
+    totals = totals[(totals.weights.sum(2) > 0).all(1)]
+    tables = _effective(totals.weights, totals.squares) if totals.weighted else totals.weights
     a, b, c, d = tables.reshape(-1, 4).T
-    first, second, hits, n = a + b, c + d, a + c, a + b + c + d
+    first = a + b
+    second = c + d
+    hits = a + c
+    n = a + b + c + d
     with np.errstate(divide="ignore", invalid="ignore"):
-        r, s, p = a * d / n, b * c / n, (a + d) / n
+        r = a * d / n
+        s = b * c / n
+        p = (a + d) / n
         ratio = r.sum() / s.sum()
         # Robins, Breslow and Greenland's variance, and Sato's, hold for many small strata as for few large ones.
         variance = (
@@ -57,7 +67,9 @@ def _breslow_day(a: Floats, first: Floats, second: Floats, hits: Floats, ratio: 
     a, first, second, hits = a[varied], first[varied], second[varied], hits[varied]
     if len(a) < 2 or not 0 < ratio < np.inf:
         return np.nan
-    linear, constant = ratio * (first + hits) + second - hits, ratio * first * hits
+    # The count that the common odds ratio leads one to expect is the root of a quadratic.
+    linear = ratio * (first + hits) + second - hits
+    constant = ratio * first * hits
     expected = 2 * constant / (linear + np.sqrt(linear**2 + 4 * (1 - ratio) * constant))
     precision = 1 / expected + 1 / (first - expected) + 1 / (hits - expected) + 1 / (second - hits + expected)
     if np.median(precision) > 1:

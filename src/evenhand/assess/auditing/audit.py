@@ -1,12 +1,13 @@
 """`evenhand.audit`: how each group fared, and how sure that is."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from evenhand.assess.auditing.breakdown import Breakdown, comparisons_of, headline_metrics
 from evenhand.assess.auditing.findings import Finding, findings_of
+from evenhand.assess.auditing.measurements import By, Measurements
 from evenhand.assess.auditing.panel import Panel
 from evenhand.data.columns import Columns, Names, by_column, names_of
 from evenhand.data.counting import tally_of
@@ -21,68 +22,15 @@ from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, option, plural
 from evenhand.metrics.catalogue import check_favorable
 from evenhand.metrics.criteria import CRITERIA
-from evenhand.metrics.gaps import Gap, Measured
-from evenhand.metrics.table import Grouping, by_name, phrases
-from evenhand.parts import Estimate, Json
+from evenhand.metrics.gaps import Gap
+from evenhand.metrics.table import by_name, phrases
+from evenhand.parts import Estimate, Json, to_plain
 from evenhand.result import Result, check_confidence, dict_heading
 
 if TYPE_CHECKING:
     from evenhand.assess.auditing.custom import Metrics
-    from evenhand.assess.auditing.scores import Scores
 
-By = tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """All that is measured for the groups that some attributes form."""
-
-    grouping: Grouping
-    breakdown: Breakdown | None
-    scores: "Scores | None"
-    panels: tuple[Panel, ...]
-
-    @classmethod
-    def of(cls, tally: Tally, by: By, favorable: str | None, alpha: float) -> "Comparison":
-        """Measure whatever the tally allows."""
-        columns, grouping = tally.columns, Grouping.of(tally.cells, by)
-        if columns.task:
-            from evenhand.assess.auditing.tasks import PANELS
-
-            return cls(grouping, None, None, (PANELS[columns.task](tally, grouping, alpha),))
-        breakdown = Breakdown.of(tally, grouping, favorable, alpha) if columns.decided else None
-        if tally.span and (len(by) <= 1 or by == columns.groups or not columns.decided):
-            from evenhand.assess.auditing.scores import MAX_GROUPS, Scores
-
-            if grouping.size <= MAX_GROUPS:
-                scores = Scores.of(tally, grouping, alpha)
-                return cls(grouping, breakdown, scores, (scores.panel,))
-        return cls(grouping, breakdown, None, ())
-
-    def tables(self) -> Iterator[tuple[Measured, int]]:
-        """Each table of metrics, and how many of its rows are metrics of their own."""
-        if self.breakdown:
-            yield self.breakdown.measured, len(self.breakdown.metrics)
-        for panel in self.panels:
-            yield panel.measured, len(panel.entries)
-
-    def find(self, metric: str) -> tuple[Measured, int]:
-        """The table and the row of a metric."""
-        found = {name: (table, row) for table, rows in self.tables() for row, name in enumerate(table.names[:rows])}
-        if metric not in found:
-            raise InputError(f'This audit has no "{metric}". {closest(metric, found)}')
-        return found[metric]
-
-    def groups(self, tally: Tally) -> list[Json]:
-        """The JSON of each group."""
-        sizes = self.grouping.totals(tally.cells.sums["n"]).astype(int).tolist()
-        found: list[Json] = [{"group": g, "n": n} for g, n in zip(self.grouping.groups(), sizes, strict=True)]
-        for entry, counts in zip(found, self.breakdown.counts() if self.breakdown else [], strict=False):
-            entry |= counts
-        for table, rows in self.tables():
-            for entry, estimates in zip(found, table.estimates(rows), strict=True):
-                entry.setdefault("metrics", {}).update(estimates)
-        return [entry for entry in found if "metrics" in entry]
+Comparison = Measurements  # TRANSITION
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -183,19 +131,24 @@ class Audit(Result):
         settings = {"favorable": self.favorable, "confidence": self.confidence, "reference": dict(self.reference)}
         tables = [table for part in parts for table in part.tables()]
         reading = describe_reading(tally.columns, tally.cells, tally.account, self.favorable)
-        return dict_heading(given, tally.columns.to_dict() | settings, self.rows, notes, reading) | {
-            "kind": self.kind,
-            "n": tally.n,
-            "findings": [finding.to_dict() for finding in self.findings],
-            "definitions": definitions,
-            "overall": everyone.groups(tally)[0],
-            "groups": [entry for part in parts for entry in part.groups(tally)],
-            "gaps": [table.gap(row).to_dict() for table, rows in tables for row in range(rows)],
-            "criteria": [entry for part in parts if part.breakdown for entry in part.breakdown.criteria()],
-            "comparisons": [entry for table, rows in tables for entry in table.versus(self.reference, rows)],
-            "scores": [part.scores.to_dict() for by, part in self.comparisons.items() if part.scores and len(by) == 1],
-            **self._on_decisions(decisions),
-        }
+        return to_plain(
+            dict_heading(given, tally.columns.to_dict() | settings, self.rows, notes, reading)
+            | {
+                "kind": self.kind,
+                "n": tally.n,
+                "findings": [finding.to_dict() for finding in self.findings],
+                "definitions": definitions,
+                "overall": everyone.groups(tally)[0],
+                "groups": [entry for part in parts for entry in part.groups(tally)],
+                "gaps": [table.gap(row).to_dict() for table, rows in tables for row in range(rows)],
+                "criteria": [entry for part in parts if part.breakdown for entry in part.breakdown.criteria()],
+                "comparisons": [entry for table, rows in tables for entry in table.versus(self.reference, rows)],
+                "scores": [
+                    part.scores.to_dict() for by, part in self.comparisons.items() if part.scores and len(by) == 1
+                ],
+                **self._on_decisions(decisions),
+            }
+        )
 
     def _on_decisions(self, everyone: Breakdown | None) -> Json:
         """The parts of the JSON that need yes-or-no decisions."""

@@ -1,17 +1,20 @@
 """The decision audit of one attribute or one intersection: its rates, gaps and criteria."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec import UNSET, UnsetType
+from msgspec.structs import asdict
 
 from evenhand.data.tally import Tally
-from evenhand.metrics.catalogue import LABELLED, Metric, Rate, metrics_for
+from evenhand.metrics.catalogue import LABELLED, NOT_SELECTED, SELECTED, Cell, Metric, Rate, metrics_for
 from evenhand.metrics.criteria import CRITERIA, FOUR_FIFTHS, Criterion, below_four_fifths, verdict
 from evenhand.metrics.gaps import Gap, Measured, worst_of
+from evenhand.metrics.results import ConfusionCounts, CriterionGap, Definition, GroupResult
 from evenhand.metrics.table import Confusion, Grouping, phrases
-from evenhand.parts import Json
+from evenhand.parts import Estimate, Group, changed
 
 _ALL_SUBSETS_UP_TO = 4
 
@@ -48,7 +51,8 @@ class Breakdown:
         wanted = [(name, 1) for name in metrics]
         wanted += [(name, len(c.rates)) for c in CRITERIA.values() for name in c.rates if name in metrics]
         wanted = list(dict.fromkeys(wanted))
-        listed, words = [metrics[name] for name, _ in wanted], phrases(tally.columns)
+        listed = [metrics[name] for name, _ in wanted]
+        words = phrases(tally.columns)
         measured = Measured.of(
             grouping,
             [name for name, _ in wanted],
@@ -68,66 +72,101 @@ class Breakdown:
         names = criterion.metrics(favorable)
         return worst_of([self.gap(name, len(names)) for name in names])
 
-    def counts(self) -> list[Json]:
-        """For each group, the JSON of the people in each cell."""
-        found = []
-        for (tn, fp, fn, tp, un, up), weight in zip(
-            self.confusion.n.astype(int).tolist(), self.confusion.w.sum(1).tolist(), strict=True
-        ):
-            entry: Json = {"selected": fp + tp + up, "counts": None}
-            if "base_rate" in self.metrics:
-                labelled = tn + fp + fn + tp
-                entry["counts"] = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
-                entry["labelled_share"] = labelled / (labelled + un + up) if labelled + un + up else None
-            found.append(entry if self.confusion.w2 is None else entry | {"weight": weight})
-        return found
+    @property
+    def labelled(self) -> bool:
+        """Whether there is a column of labels."""
+        return "base_rate" in self.metrics
 
-    def criteria(self) -> list[Json]:
-        """The JSON of each criterion, in both readings where it matters which decision is favourable."""
-        found = []
-        for criterion in CRITERIA.values():
-            if criterion.rates[0] not in self.metrics:
-                continue
-            both = criterion.mirrored and not self.favorable and criterion.name != "demographic_parity"
-            for favorable in ("positive", "negative") if both else (self.favorable,):
-                gap = self.criterion(criterion, favorable)
-                entry = {
-                    "criterion": criterion.name,
-                    "family": criterion.family,
-                    "favorable": favorable,
-                    **gap.to_dict(),
-                }
-                found.append(entry | (self._four_fifths(gap) if criterion.name == "four_fifths" else {}))
-        return found
-
-    def _four_fifths(self, gap: Gap) -> Json:
-        """The prescribed arithmetic beside what the evidence shows."""
-        rate = self.metrics[gap.metric]
-        assert isinstance(rate, Rate)
-        totals = self.confusion.w.sum(1)
-        judged = np.flatnonzero(self.measured.grouping.known & (totals > 0))
-        below = (
-            judged[below_four_fifths(self.confusion.w[judged] @ rate.of.mask, totals[judged])]
-            if len(judged)
-            else judged
-        )
+    def definitions(self, words: Mapping[str, str]) -> dict[str, Definition]:
+        """What each rate means, in the user's own columns."""
+        headlines = headline_metrics(list(self.metrics))
         return {
-            "below": [self.measured.grouping.group(i) for i in below.tolist()],
-            "verdict": verdict(gap.ratio.low, gap.ratio.high, at_least=FOUR_FIFTHS),
+            name: Definition(
+                meaning=metric.meaning.format_map(words),
+                family="decisions",
+                share=True,
+                headline=name in headlines,
+            )
+            for name, metric in self.metrics.items()
         }
 
-    def label_notes(self, words: dict[str, str]) -> list[str]:
+    def groups(self, metrics: Sequence[Mapping[str, Estimate]]) -> list[GroupResult]:
+        """Each group's counts, with the metrics that are given for it."""
+        totals = self.confusion.totals
+        people = totals.people.astype(int).tolist()
+        weights = totals.weights.sum(1).tolist()
+        found = []
+        for i, group in enumerate(self.measured.grouping.groups()):
+            tn, fp, fn, tp, _, selected_without_label = people[i]
+            size = sum(people[i])
+            counts = None
+            labelled_share: float | UnsetType | None = UNSET
+            if self.labelled:
+                counts = ConfusionCounts(tp=tp, fp=fp, fn=fn, tn=tn)
+                labelled_share = (tn + fp + fn + tp) / size if size else None
+            found.append(
+                GroupResult(
+                    group=group,
+                    n=size,
+                    selected=fp + tp + selected_without_label,
+                    counts=counts,
+                    labelled_share=labelled_share,
+                    weight=weights[i] if totals.weighted else None,
+                    metrics=metrics[i],
+                )
+            )
+        return found
+
+    def criteria(self) -> list[CriterionGap]:
+        """Each criterion, in both readings where it matters which decision is favourable."""
+        return [
+            self._criterion_gap(criterion, favorable)
+            for criterion in CRITERIA.values()
+            if criterion.rates[0] in self.metrics
+            for favorable in self._readings(criterion)
+        ]
+
+    def _readings(self, criterion: Criterion) -> tuple[str | None, ...]:
+        if criterion.mirrored and not self.favorable and criterion.name != "demographic_parity":
+            return "positive", "negative"
+        return (self.favorable,)
+
+    def _criterion_gap(self, criterion: Criterion, favorable: str | None) -> CriterionGap:
+        gap = self.criterion(criterion, favorable)
+        found = CriterionGap(criterion=criterion.name, family=criterion.family, favorable=favorable, **asdict(gap))
+        if criterion.name != "four_fifths":
+            return found
+        evidence = verdict(gap.ratio.low, gap.ratio.high, at_least=FOUR_FIFTHS)
+        return changed(found, below=self._below_four_fifths(gap.metric), verdict=evidence)
+
+    def _below_four_fifths(self, metric: str) -> tuple[Group, ...]:
+        """The groups that fall short by the prescribed arithmetic."""
+        rate = self.metrics[metric]
+        assert isinstance(rate, Rate)
+        grouping = self.measured.grouping
+        totals = self.confusion.w.sum(1)
+        judged = np.flatnonzero(grouping.known & (totals > 0))
+        if not len(judged):
+            return ()
+        is_below = below_four_fifths(self.confusion.w[judged] @ rate.of.mask, totals[judged])
+        return tuple(grouping.group(i) for i in judged[is_below].tolist())
+
+    def label_notes(self, words: Mapping[str, str]) -> list[str]:
         """What missing labels do to the error rates."""
         people = self.confusion.n.sum(0)
-        labelled = people * LABELLED.mask
-        if "base_rate" not in self.metrics or labelled.sum() == people.sum():
+        if not self.labelled or people @ LABELLED.mask == people.sum():
             return []
-        shares = [labelled[side::2].sum() / max(people[side::2].sum(), 1) for side in (0, 1)]
+
+        def labelled_share(side: Cell) -> float:
+            return float(people @ (side & LABELLED).mask / max(people @ side.mask, 1))
+
+        selected = labelled_share(SELECTED)
+        not_selected = labelled_share(NOT_SELECTED)
         note = (
-            f"Labels are known for {shares[1]:.0%} of people with {words['decision']} and {shares[0]:.0%} of those "
+            f"Labels are known for {selected:.0%} of people with {words['decision']} and {not_selected:.0%} of those "
             f"with {words['no_decision']}. Selection rates use everyone; error rates use people with a label"
         )
         if self.confusion.blind.any():
             return [note + ". Rates that need the outcomes that were never observed cannot be known."]
-        uneven = abs(shares[0] - shares[1]) > 0.05
+        uneven = abs(not_selected - selected) > 0.05
         return [note + (", and describe only them, since the two shares differ." if uneven else ".")]

@@ -1,7 +1,7 @@
 """What an audit leads with: the gaps that the evidence supports, in sentences."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -11,13 +11,12 @@ from evenhand.data.cells import distinct
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.gaps import Measured, estimate
 from evenhand.metrics.table import Confusion, Group, by_name, group_name
-from evenhand.parts import Estimate, Json
+from evenhand.parts import Estimate, Part
 
 _MOST_PER_INTERSECTION = 2
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Part, frozen=True, kw_only=True):
     """A gap whose interval excludes zero.
 
     Attributes
@@ -30,7 +29,7 @@ class Finding:
         Whether it also holds after allowing for every other gap that the audit looked at.
     """
 
-    kind: str
+    kind: Literal["gap", "intersection"]
     by: tuple[str, ...]
     metric: str
     groups: tuple[Group, ...]
@@ -38,11 +37,6 @@ class Finding:
     supported: float
     established: bool
     text: str
-
-    def to_dict(self) -> Json:
-        """The JSON form."""
-        lists = {"by": list(self.by), "groups": [dict(group) for group in self.groups]}
-        return {**vars(self), **lists, "difference": self.difference.to_dict()}
 
 
 def findings_of(breakdowns: Sequence[Breakdown], panels: Sequence[Panel], alpha: float) -> tuple[Finding, ...]:
@@ -95,7 +89,16 @@ def gap_finding(measured: Measured, row: int, alpha: float, established: bool, *
     )
     if not established:
         text += " Among so many comparisons, this one could be chance."
-    return Finding("gap", measured.by, metric, groups, gap, supported, established, text)
+    return Finding(
+        kind="gap",
+        by=measured.by,
+        metric=metric,
+        groups=groups,
+        difference=gap,
+        supported=supported,
+        established=established,
+        text=text,
+    )
 
 
 def _points(share: float | None) -> str:
@@ -148,4 +151,13 @@ def _stand_out(part: Breakdown, alpha: float) -> Iterator[Finding]:
                     f"{'higher' if sign > 0 else 'lower'} than {'either' if len(by) == 2 else 'any of them'}."
                 )
                 weakest = estimate(excess[int(excess.low[:, i].argmin()), i])
-                yield Finding("intersection", by, metric, (group,), weakest, float(supported[i]), True, text)
+                yield Finding(
+                    kind="intersection",
+                    by=by,
+                    metric=metric,
+                    groups=(group,),
+                    difference=weakest,
+                    supported=float(supported[i]),
+                    established=True,
+                    text=text,
+                )

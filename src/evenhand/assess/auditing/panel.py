@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from evenhand.metrics.gaps import Measured
+from evenhand.metrics.results import Definition
 from evenhand.metrics.table import Grouping
 from evenhand.stats.bounds import Bounds, Floats, stack
 
@@ -41,3 +42,10 @@ class Panel:
             lambda row, _: listed[row].reason,
         )
         return cls(family, entries, measured)
+
+    def definitions(self) -> dict[str, Definition]:
+        """What each of its metrics means."""
+        return {
+            name: Definition(meaning=entry.meaning, family=self.family, share=entry.share, headline=entry.headline)
+            for name, entry in self.entries.items()
+        }

@@ -85,7 +85,7 @@ class Scores:
         )
         # Bins are narrow for probabilities. For other scores an outlier can make them wide.
         within = None if self.probabilities else (self.square - self.score**2)[..., labels].reshape(x.shape).clip(0)
-        sums = sums_of(lambda cells: cells.sum(1), x, w, w2, within)
+        sums = sums_of(lambda cells: cells.sum(1), x, Totals(w, w, w2, True), within)
         return lambda tail: mean_bounds(*sums, tail, limits)
 
     @functools.cached_property
@@ -97,7 +97,7 @@ class Scores:
 
     @functools.cached_property
     def _auc(self) -> tuple[calibration.Bounder, Floats]:
-        return calibration.auc(self._by_event(self.w), self._by_event(self.w2), self._mixed)
+        return calibration.auc(Totals(self.n, self.w, self.w2, True).map(self._by_event), self._mixed)
 
     @functools.cached_property
     def panel(self) -> Panel:

@@ -1,31 +1,47 @@
-"""Audits of regression and multiclass models, on their tallies."""
+"""The kinds of prediction that can be audited, and the panels of regression and multiclass models."""
 
 import functools
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from evenhand.assess.auditing.lists import creators_panel, users_panel
 from evenhand.assess.auditing.panel import Entry, Panel
+from evenhand.data.columns import Columns
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import NOT_GIVEN, outcome_key
 from evenhand.errors import InputError, option, quoted
 from evenhand.metrics.table import Grouping
-from evenhand.stats.bounds import Bools, Bounds
+from evenhand.stats.bounds import Bools, Bounds, Ints
+from evenhand.stats.design import share_of
 from evenhand.stats.means import POWERS, UNLIMITED, Limits, mean_bounds
-from evenhand.stats.rates import rate_bounds
 
 MAX_CLASSES = 100
 
 
+@dataclass(frozen=True)
+class Task:
+    """What a kind of prediction gives an audit."""
+
+    panel: Callable[[Tally, Grouping, float], Panel] | None = None
+    """Its metrics, where they are not those of confusion tables and binned scores."""
+    yes_or_no: bool = False
+    """Whether decisions and labels are 0 or 1, as confusion tables and strata need."""
+
+
+def task_of(columns: Columns) -> Task:
+    """The task that some settings name."""
+    return TASKS[columns.task or "binary"]
+
+
 def regression_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
     """Means of the prediction and of its errors."""
-    sums = tally.cells.sums
 
     def mean(quantity: str, limits: Limits = UNLIMITED) -> functools.partial[Bounds]:
-        counted = 1.0 if quantity == "prediction" else tally.has_label()
-        powers = {power: grouping.totals(sums[f"{quantity} {power}"]) for power in POWERS}
-        w, w2 = (grouping.totals(sums[name] * counted) for name in ("w", "w2"))
-        return functools.partial(mean_bounds, w, w2, powers, limits=limits)
+        people = tally.totals if quantity == "prediction" else tally.totals.where(tally.has_label())
+        powers = {power: grouping.totals(tally.cells.sums[f"{quantity} {power}"]) for power in POWERS}
+        return functools.partial(mean_bounds, grouping.tabulate(people), powers, limits=limits)
 
     entries = {"mean_prediction": Entry(mean("prediction"), "the average prediction", headline=True)}
     if tally.columns.label is not None:
@@ -43,9 +59,10 @@ def regression_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
     return Panel.of("regression", grouping, entries, alpha)
 
 
-def classes_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
-    """Accuracy, and for each class its selection rate, recall and precision."""
-    decision, label = (tally.cells.keys[role] for role in (DECISION, LABEL))
+def _classes(tally: Tally) -> tuple[list[str], Ints, Ints]:
+    """The classes' names, and each cell's decided and true class as a position among them, or -1 for none."""
+    decision = tally.cells.keys[DECISION]
+    label = tally.cells.keys[LABEL]
     classes = {
         outcome_key(level): level
         for key in (label, decision)
@@ -67,22 +84,32 @@ def classes_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
             f"The decisions ({quoted(decision.levels)}) and labels ({quoted(filter(None, label.levels))}) share no "
             f"class. Write them alike."
         )
+    return list(classes.values()), decided, truth
+
+
+def classes_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
+    """Accuracy, and for each class its selection rate, recall and precision."""
+    classes, decided, truth = _classes(tally)
 
     def rate(of: Bools, among: Bools, meaning: str, *, headline: bool = False) -> Entry:
-        w, w2 = ([grouping.totals(tally.cells.sums[s] * (side & among)) for side in (of, ~of)] for s in ("w", "w2"))
-        squares = None if tally.columns.weight is None else (w2[0], w2[1])
-        return Entry(lambda tail: rate_bounds(w[0], w[1], tail, squares), meaning, share=True, headline=headline)
+        hits = grouping.tabulate(tally.totals.where(among & of))
+        misses = grouping.tabulate(tally.totals.where(among & ~of))
+        return Entry(functools.partial(share_of, hits, misses), meaning, share=True, headline=headline)
 
-    known, right, entries = truth >= 0, decided == truth, {}
+    known = truth >= 0
+    right = decided == truth
+    entries = {}
     if tally.columns.label is not None:
         entries["accuracy"] = rate(
             right, known, "the share with a right decision, among people with a label", headline=True
         )
-    for i, name in enumerate(classes.values()):
+    for i, name in enumerate(classes):
         entries[f"selection_rate[{name}]"] = rate(
             decided == i, decided >= 0, f"the share assigned to {name}", headline=True
         )
-    for i, name in enumerate(classes.values() if tally.columns.label is not None else ()):
+    if tally.columns.label is None:
+        return Panel.of("classes", grouping, entries, alpha)
+    for i, name in enumerate(classes):
         entries[f"recall[{name}]"] = rate(
             right, truth == i, f"the share assigned to {name}, among people who truly are", headline=True
         )
@@ -92,4 +119,10 @@ def classes_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
     return Panel.of("classes", grouping, entries, alpha)
 
 
-PANELS = {"regression": regression_panel, "multiclass": classes_panel, "users": users_panel, "creators": creators_panel}
+TASKS = {
+    "binary": Task(yes_or_no=True),
+    "regression": Task(regression_panel),
+    "multiclass": Task(classes_panel),
+    "users": Task(users_panel),  # TRANSITION
+    "creators": Task(creators_panel),  # TRANSITION
+}
