@@ -40,8 +40,5 @@ def record(
     **settings: Any,
 ) -> None:
     """Record one role's decision on exactly this policy, model and evidence."""
-    say(
-        f"Recorded in "
-        f"{evenhand.record_review(files, policy, role=role, by=by, decision=decision, note=note, **settings)}. Commit "
-        f"that file."
-    )
+    path = evenhand.record_review(files, policy, role=role, by=by, decision=decision, note=note, **settings)
+    say(f"Recorded in {path}. Commit that file.")

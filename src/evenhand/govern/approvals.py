@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 from msgspec import UNSET, UnsetType
 
+from evenhand.data.counts import Counts
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError, closest, listing
 from evenhand.govern.files import files_under
@@ -15,6 +16,7 @@ from evenhand.govern.judging import Verdict
 from evenhand.govern.policy import Policy, role_folder
 from evenhand.output import json_text, stored, write_text
 from evenhand.parts import Part
+from evenhand.result import InputFile
 
 FORMAT = 1
 Decision = Literal["approve", "conditions", "dissent"]
@@ -132,10 +134,15 @@ def _model_hash(policy: Policy) -> str:
     return _digest(hashes)
 
 
-def hashes_of(policy: Policy, tallies: Sequence[Tally]) -> Hashes:
+def _counts_hash(tally: Counts) -> str:
+    """Scores are left out, since the packet bins them and the gate need not."""
+    return tally.without_scores().sha256() if isinstance(tally, Tally) else tally.sha256()
+
+
+def hashes_of(policy: Policy, files: Iterable[InputFile], tallies: Iterable[Counts]) -> Hashes:
     """The hashes of the policy, the model's files and the evidence: the data's files, or a frame's counts."""
-    data = sorted(file.sha256 for file in tallies[0].files)
-    counts = [tally.without_scores().sha256() for tally in tallies]
+    data = sorted(file.sha256 for file in files)
+    counts = [_counts_hash(tally) for tally in tallies]
     graphs = [limit.graph for limit in policy.limit if limit.graph]
     return Hashes(
         policy=_digest([policy.sha256, *_file_hashes(policy, graphs)]) if graphs else policy.sha256,

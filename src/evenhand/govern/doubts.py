@@ -1,12 +1,14 @@
 """Evidence that could not have shown a gap, and so cannot show that there is none."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from evenhand.data.account import COLUMN, WHY
 from evenhand.data.cells import Cells
 from evenhand.data.conditions import conditions_of
+from evenhand.data.counts import Counts
 from evenhand.data.groups import as_groups
 from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, LABEL, Tally
@@ -26,12 +28,13 @@ _NO_PROBABILITY = 10
 """Scores that reach this are on another scale than 0 to 1."""
 
 
-def without_variation(limit: Limit, tally: Tally, judged: Cells, source: Source | None) -> list[str]:
+def without_variation(limit: Limit, tally: Counts, judged_cells: Bools, source: Source | None) -> list[str]:
     """Doubts from a decision, a label or a score that a limit uses, and that is the same for all who are judged."""
     columns = tally.columns
     must_vary = limit.measure.must_vary
-    if not len(judged):
+    if not isinstance(tally, Tally) or not judged_cells.any():
         return []
+    judged = replace(tally, cells=tally.cells.where(judged_cells))
     doubts = []
     if Need.DECISION in must_vary and has_binary_decisions(columns):
         decisions = _outcomes(judged, DECISION)
@@ -50,7 +53,7 @@ def without_variation(limit: Limit, tally: Tally, judged: Cells, source: Source 
     return doubts
 
 
-def dropped_unevenly(rules: GateTable, tally: Tally, by: Sequence[str]) -> list[str]:
+def dropped_unevenly(rules: GateTable, tally: Counts, by: Sequence[str]) -> list[str]:
     """A doubt if two groups' shares of people left out surely differ, and by more than the policy allows."""
     if tally.account.left_out is None:
         if any(note.startswith("Left out") and "with no" in note for note in tally.notes):
@@ -84,7 +87,7 @@ def dropped_unevenly(rules: GateTable, tally: Tally, by: Sequence[str]) -> list[
     ]
 
 
-def _kept_and_dropped(tally: Tally, left_out: Cells, by: Sequence[str]) -> Cells:
+def _kept_and_dropped(tally: Counts, left_out: Cells, by: Sequence[str]) -> Cells:
     """People by `by`. Those outside `where`, or excluded by a compared attribute, were never meant to be compared."""
     by_choice = left_out.keys[WHY].flags(lambda why: why == "where")
     excluded = left_out.keys[WHY].flags(lambda why: why == "exclude")
@@ -105,7 +108,7 @@ def _kept_and_dropped(tally: Tally, left_out: Cells, by: Sequence[str]) -> Cells
     return cells
 
 
-def _excluded_whole(tally: Tally, grouping: Grouping, kept: Floats) -> Bools:
+def _excluded_whole(tally: Counts, grouping: Grouping, kept: Floats) -> Bools:
     """The groups that a condition on their own attribute removes. Some of their rows may be put down to another."""
     found = np.zeros(grouping.size, dtype=bool)
     for condition in conditions_of(tally.columns):
@@ -119,10 +122,10 @@ def _excluded_whole(tally: Tally, grouping: Grouping, kept: Floats) -> Bools:
     return found
 
 
-def _outcomes(cells: Cells, key: str) -> set[int]:
+def _outcomes(judged: Tally, key: str) -> set[int]:
     """The known values of a decision or a label that anybody has."""
-    outcome = cells.keys[key]
-    weights = outcome.totals(cells.sums["w"])
+    outcome = judged.cells.keys[key]
+    weights = outcome.totals(judged.totals.weights)
     return {level for level, weight in zip(outcome.levels, weights, strict=True) if weight and level is not None}
 
 

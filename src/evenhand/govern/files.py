@@ -1,12 +1,14 @@
 """The files behind a policy's names: finding them, and keeping outputs away from them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from evenhand.errors import InputError
 from evenhand.output import PathLike
-from evenhand.result import DictRecord
+from evenhand.parts import changed
+from evenhand.result import DictRecord, Record
 
 
 def files_under(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -43,8 +45,55 @@ def _same(one: Path, other: Path) -> bool:
         return one == other.resolve()
 
 
+class GuardedRecord(Record, frozen=True, kw_only=True, dict=True):
+    """A result that was reached under a policy, and is never written over that policy's files.
+
+    The files are kept beside its fields, so they are no part of its JSON or its equality.
+    """
+
+    @property
+    def named_files(self) -> tuple[Path, ...]:
+        """What it may not be written over. A result that was loaded from JSON knows of nothing."""
+        files: tuple[Path, ...] = vars(self).get("_named_files", ())
+        return files
+
+    def guarding(self, files: Iterable[Path]) -> Self:
+        """A copy that refuses to be written over some files, or into some folders."""
+        copy = changed(self)
+        vars(copy)["_named_files"] = tuple(files)
+        return copy
+
+    def __copy__(self) -> Self:
+        return self.guarding(self.named_files)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        rebuild, fields = super().__reduce__()[:2]
+        return _guarded, (rebuild, fields, self.named_files)
+
+    def _allowed(self, path: PathLike | None) -> PathLike | None:
+        if path is not None:
+            refuse_overwriting(path, self.named_files)
+        return path
+
+    def to_json(self, path: PathLike | None = None) -> str:
+        """The result as strict JSON, also written to `path` if that is given."""
+        return super().to_json(self._allowed(path))
+
+    def to_html(self, path: PathLike | None = None) -> str:
+        """The report as one offline page, also written to `path` if that is given."""
+        return super().to_html(self._allowed(path))
+
+    def to_markdown(self, path: PathLike | None = None) -> str:
+        """The report without its plots, also written to `path` if that is given."""
+        return super().to_markdown(self._allowed(path))
+
+
+def _guarded(rebuild: Callable[..., GuardedRecord], fields: Iterable[object], files: Iterable[Path]) -> GuardedRecord:
+    return rebuild(*fields).guarding(files)
+
+
 @dataclass(frozen=True, repr=False)
-class PolicyRecord(DictRecord):
+class PolicyRecord(DictRecord):  # TRANSITION
     """A result that was reached under a policy, and is never written over that policy's files."""
 
     named_files: tuple[Path, ...] = field(default=(), compare=False)

@@ -1,45 +1,61 @@
 """`evenhand.gate`: may this model be released under its policy?"""
 
 import datetime
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Unpack
-from xml.etree import ElementTree
+from collections.abc import Mapping, Sequence
+from typing import Literal, Unpack
 
-from evenhand.data.columns import Columns
-from evenhand.data.counting import tally_of
+from msgspec import UNSET, UnsetType
+
+from evenhand.data.columns import ColumnSettings
 from evenhand.data.options import FileOptions
-from evenhand.data.saved import refuse_file_options, saved_tallies
-from evenhand.data.source import Source
-from evenhand.data.summary import describe_reading
-from evenhand.data.table import open_table
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError, plural
 from evenhand.govern import judging
-from evenhand.govern.approvals import Hashes, board_status, hashes_of, standing_dissents
+from evenhand.govern.approvals import Board, Dissent, board_status, standing_dissents
 from evenhand.govern.checks import LimitCheck
 from evenhand.govern.doubts import dropped_unevenly, without_variation
-from evenhand.govern.files import PolicyRecord
+from evenhand.govern.evidence import Evidence
+from evenhand.govern.files import GuardedRecord
 from evenhand.govern.incumbent import against_incumbent, change_sentence, paired_tally
 from evenhand.govern.judging import Verdict, worst_verdict
+from evenhand.govern.junit import Case, junit_xml
 from evenhand.govern.measures import Question
-from evenhand.govern.policy import Policy
+from evenhand.govern.policy import PolicyLike
 from evenhand.metrics.criteria import verdict
 from evenhand.metrics.table import by_name
 from evenhand.output import PathLike, write_text
-from evenhand.parts import Json
-from evenhand.result import dict_heading
+from evenhand.parts import changed
+from evenhand.result import heading
 
 
-class Gate(PolicyRecord):
-    """The result of `evenhand.gate`."""
+class GateSettings(ColumnSettings, frozen=True, kw_only=True):
+    """The policy's columns and its `[gate]` table."""
 
-    kind = "gate"
+    favorable: str
+    incumbent: str | None
+    confidence: float
+    judge: Literal["interval", "point"]
+    max_missing_share: float
+    min_group_size: int
+    expected_groups: Mapping[str, tuple[str, ...]]
+    max_increase: float | None
+    max_dropped_gap: float | None = None
 
-    @property
-    def verdict(self) -> str:
-        """ "pass", "fail" or "inconclusive"."""
-        return str(self.data["verdict"])
+
+class Gate(GuardedRecord, frozen=True, kw_only=True, tag="gate"):
+    """The result of `evenhand.gate`. It is true only if the verdict is a pass."""
+
+    settings: GateSettings
+    rows: int
+    verdict: Verdict
+    model: str
+    date: str
+    n: int
+    limits: tuple[LimitCheck, ...]
+    review: Board | None
+    """Where the board stands, if the policy requires a review."""
+    dissents: tuple[Dissent, ...] | UnsetType = UNSET
+    """Unset in a result that was saved without it."""
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
@@ -53,74 +69,23 @@ class Gate(PolicyRecord):
     def to_junit(self, path: PathLike | None = None) -> str:
         """One test case for each check. An inconclusive one is a failure, and one that does not bind is skipped."""
         self._allowed(path)
-        checks = self.data["limits"]
-        titles = judging.distinct_names(checks, [f"{c['name']} by {by_name(c['by'])}" for c in checks])
-        cases = [(title, c["verdict"], c["counts"], c["text"]) for title, c in zip(titles, checks, strict=True)]
-        if review := self.data["review"]:
-            cases.append(("review", review["verdict"], True, review["text"]))
-        missed = [counts for _, found, counts, _ in cases if found != "pass"]
-        name = _xml_safe(f"evenhand.{self.data['model']}")
-        totals = {"tests": len(cases), "failures": sum(missed), "errors": 0, "skipped": len(missed) - sum(missed)}
-        suites = ElementTree.Element("testsuites")
-        suite = ElementTree.SubElement(
-            suites, "testsuite", {"name": name} | {key: str(count) for key, count in totals.items()}
-        )
-        for title, found, counts, text in cases:
-            case = ElementTree.SubElement(suite, "testcase", classname=name, name=_xml_safe(title))
-            if found != "pass":
-                ElementTree.SubElement(case, "failure" if counts else "skipped", message=_xml_safe(f"{found}: {text}"))
-        text = ElementTree.tostring(suites, encoding="unicode") + "\n"
+        names = [f"{check.name} by {by_name(check.by)}" for check in self.limits]
+        titles = judging.distinct_titles(names, [check.bound for check in self.limits])
+        cases = [
+            Case(title, check.verdict, check.counts, check.text)
+            for title, check in zip(titles, self.limits, strict=True)
+        ]
+        if self.review:
+            cases.append(Case("review", self.review.verdict, counts=True, text=self.review.text))
+        text = junit_xml(f"evenhand.{self.model}", cases)
         if path is not None:
             write_text(path, text)
         return text
 
 
-def _xml_safe(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """The data that a policy is held against, opened and counted once."""
-
-    policy: Policy
-    source: Any
-    tally: Tally
-    sides: Mapping[str, Tally] = field(default_factory=dict)
-    """For a recommender, the tallies of its users and its creators."""
-
-    @classmethod
-    def of(cls, data: Any, policy: Any, reading: FileOptions, *more: str, binned: bool = False) -> "Evidence":
-        """Count `data` by the policy's columns."""
-        policy = Policy.load(policy)
-        if policy.ranking:
-            with policy.advising():
-                counted = policy.counted_log(data, reading)
-            files = tuple({file["sha256"]: file for tally in counted.tallies.values() for file in tally.files}.values())
-            return cls(policy, counted, replace(next(iter(counted.tallies.values())), files=files), counted.tallies)
-        columns = policy.columns.with_reading(**reading)
-        refuse_file_options(data, Columns.of(**reading))
-        binned = binned or policy.needs_bins
-        with policy.advising():
-            source = saved_tallies(data) or open_table(data, columns, more)
-            return cls(policy, source, tally_of(source, columns, binned=binned))
-
-    @property
-    def reading(self) -> Json:
-        """How the data was read."""
-        if self.policy.ranking:
-            return self.source.reading
-        return describe_reading(self.tally.columns, self.tally.cells, self.tally.account, self.policy.data.favorable)
-
-    @property
-    def hashes(self) -> Hashes:
-        """What an approval is bound to."""
-        return hashes_of(self.policy, [self.tally, *list(self.sides.values())[1:]])
-
-
 def gate(
-    data: Any,
-    policy: Any,
+    data: object,
+    policy: PolicyLike,
     *,
     incumbent: str | None = None,
     incumbent_threshold: float | None = None,
@@ -144,7 +109,9 @@ def gate(
     >>> gate({"sex": list("ffmm"), "ok": [1, 0, 1, 0], "n": [950, 1050, 1000, 1000]}, policy).verdict
     'pass'
     """
-    return judge(Evidence.of(data, policy, reading, *filter(None, [incumbent])), today, incumbent, incumbent_threshold)
+    more_columns = [incumbent] if incumbent else []
+    evidence = Evidence.of(data, policy, reading, *more_columns)
+    return judge(evidence, today, incumbent, incumbent_threshold)
 
 
 def judge(
@@ -154,42 +121,64 @@ def judge(
     incumbent_threshold: float | None = None,
 ) -> Gate:
     """`gate`, for data that is already counted."""
-    policy, tally, today = evidence.policy, evidence.tally, today or datetime.date.today()
-    if isinstance(evidence.source, list) and (incumbent or any(limit.measure.needs_rows for limit in policy.limit)):
+    policy = evidence.policy
+    today = today or datetime.date.today()
+    needs_rows = incumbent or any(limit.measure.needs_rows for limit in policy.limit)
+    if needs_rows and evidence.source is None and evidence.log is None:
         raise InputError("An incumbent, and limits on individuals, need the rows. Give the data, not a tally.")
     if policy.gate.max_increase is not None and incumbent is None:
         raise InputError(
             "The policy has max_increase, so name the incumbent's column: --incumbent (in Python, incumbent=)."
         )
     paired = None if incumbent is None else paired_tally(policy, evidence.source, incumbent, incumbent_threshold)
-    checks = [(limit, by) for limit in policy.limit for by in policy.comparisons(limit)]
-    looks = max(sum(limit.binding for limit, _ in checks), 1)
-    limits = [_check(evidence, Question(policy, limit, by, looks), paired, today).to_dict() for limit, by in checks]
-    review = board_status(policy, evidence.hashes, today).to_dict() if policy.review.required else None
-    counted = [check["verdict"] for check in limits if check["counts"]]
-    # Whatever is waived or only watched, data that could not be judged does not pass.
-    if not counted and any(check["doubts"] or check["estimate"]["value"] is None for check in limits):
-        counted.append("inconclusive")
-    if review:
-        counted.append(review["verdict"])
-    given = {
-        "files": tally.files,
-        "tally_sha256": tally.sha256(),
-        "policy_sha256": policy.sha256,
-    }
-    settings = (
-        tally.columns.to_dict()
-        | {"favorable": policy.data.favorable, "incumbent": incumbent}
-        | policy.gate.model_dump()
+    asked = [(limit, by) for limit in policy.limit for by in policy.comparisons(limit)]
+    looks = max(sum(limit.binding for limit, _ in asked), 1)
+    checks = tuple(_check(evidence, Question(policy, limit, by, looks), paired, today) for limit, by in asked)
+    board = board_status(policy, evidence.hashes, today) if policy.review.required else None
+    tally = evidence.tally
+    return Gate(
+        **heading(changed(tally.input(), policy_sha256=policy.sha256), tally.notes, evidence.reading),
+        settings=_settings(evidence, incumbent),
+        rows=tally.rows,
+        verdict=_overall_verdict(checks, board),
+        model=policy.model.name,
+        date=today.isoformat(),
+        n=tally.n,
+        limits=checks,
+        review=board,
+        dissents=standing_dissents(policy, today),
+    ).guarding(policy.named_files())
+
+
+def _settings(evidence: Evidence, incumbent: str | None) -> GateSettings:
+    rules = evidence.policy.gate
+    settings = GateSettings.of(
+        evidence.tally.columns,
+        favorable=evidence.policy.data.favorable,
+        incumbent=incumbent,
+        confidence=rules.confidence,
+        judge=rules.judge,
+        max_missing_share=rules.max_missing_share,
+        min_group_size=rules.min_group_size,
+        expected_groups={name: tuple(values) for name, values in rules.expected_groups.items()},
+        max_increase=rules.max_increase,
+        max_dropped_gap=rules.max_dropped_gap,
     )
-    found: Json = {"verdict": worst_verdict(counted), "model": policy.model.name, "date": today.isoformat()}
-    found |= {
-        "n": tally.n,
-        "limits": limits,
-        "review": review,
-        "dissents": [d.to_dict() for d in standing_dissents(policy, today)],
-    }
-    return Gate(dict_heading(given, settings, tally.rows, tally.notes, evidence.reading) | found, policy.named_files())
+    if evidence.log is None:
+        return settings
+    first_side = next(iter(evidence.tallies))
+    return changed(settings, task=first_side.value)  # It says whose groups and rows are recorded.
+
+
+def _overall_verdict(checks: Sequence[LimitCheck], board: Board | None) -> Verdict:
+    """The worst verdict of the checks that count, and of the board."""
+    verdicts = [check.verdict for check in checks if check.counts]
+    # Whatever is waived or only watched, data that could not be judged does not pass.
+    if not verdicts and any(check.doubts or check.estimate.value is None for check in checks):
+        verdicts.append("inconclusive")
+    if board:
+        verdicts.append(board.verdict)
+    return worst_verdict(verdicts)
 
 
 def _check(evidence: Evidence, question: Question, paired: Tally | None, today: datetime.date) -> LimitCheck:
@@ -197,20 +186,19 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
     policy = question.policy
     limit = question.limit
     rules = policy.gate
-    tally = evidence.sides.get(limit.measure.side, evidence.tally)
-    source = evidence.source if isinstance(evidence.source, Source) else None
+    tally = evidence.tallies[limit.measure.side]
 
-    reading = limit.measure.read(question, tally, source)
+    reading = limit.measure.read(question, tally, evidence.source)
     measured = judging.judged(limit, reading.estimate, point=rules.judge == "point")
     verdicts: list[Verdict] = [measured]
     sentences = [judging.sentence(limit, reading, rules.confidence, question.favorable)]
 
-    compared = tally.cells.where(limit.measure.coverage(question, tally).judged)
+    compared = limit.measure.coverage(question, tally).judged
     # Rows that lack the incumbent's decision are lost too, where the change from it is a limit.
     fewest = paired if paired is not None and rules.max_increase is not None else tally
     doubts = (
         *reading.doubts,
-        *without_variation(limit, tally, compared, source),
+        *without_variation(limit, tally, compared, evidence.source),
         *dropped_unevenly(rules, fewest, question.by),
     )
     if doubts:

@@ -29,10 +29,10 @@ from evenhand.stats.paired import gap_change
 _UNDEFINED = "A rate is undefined for some group."
 
 
-def paired_tally(policy: Policy, source: Source, column: str, threshold: float | None) -> Tally:
+def paired_tally(policy: Policy, source: Source | None, column: str, threshold: float | None) -> Tally:
     """The candidate's tally, whose last control is the incumbent's decision as 0 or 1."""
     columns = policy.columns.with_reading(totals="keep")  # The candidate's own count has judged them.
-    if not has_binary_decisions(columns):
+    if source is None or not has_binary_decisions(columns):
         raise InputError("An incumbent is compared on yes-or-no decisions, which this policy does not have.")
     bins = dict(columns.bins)
     if threshold is not None:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Literal
 
 from evenhand.data.cells import Cells
-from evenhand.data.tally import Tally
+from evenhand.data.counts import Counts
 from evenhand.govern.coverage import ROUNDING
 from evenhand.govern.measures import Bound, Question
 from evenhand.govern.measures import By as By
@@ -31,7 +31,7 @@ _HALVINGS = 9
 """They narrow the growth down to 10,000 ** (1 / 2**9), or 2%."""
 
 
-def read_tally(policy: Policy, limit: Limit, by: By, tally: Tally, checks: int = 1) -> Reading:
+def read_tally(policy: Policy, limit: Limit, by: By, tally: Counts, checks: int = 1) -> Reading:
     """Measure a limit on a tally. A failure must hold after allowing for `checks` looks."""
     return limit.measure.read(Question(policy, limit, by, checks), tally)
 
@@ -53,7 +53,7 @@ def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=_WORST_FIRST.index, default="pass")
 
 
-def people_to_settle(question: Question, tally: Tally) -> int | None:
+def people_to_settle(question: Question, tally: Counts) -> int | None:
     """How many more people would settle a limit, if every rate and every group's share stayed as it is.
 
     Multiplying every sum in the tally by one factor keeps the rates, and narrows the interval. The least factor

@@ -28,6 +28,7 @@ from evenhand.govern.files import files_under
 from evenhand.govern.measures import MEASURES, Bound, BoundKind, By, Measure, Need, Side
 from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.output import PathLike, json_text
+from evenhand.parts import Encodable, Json
 
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
@@ -174,7 +175,7 @@ class Limit(_Table):
         return [Bound(kind, getattr(self, kind)) for kind in get_args(BoundKind) if getattr(self, kind) is not None]
 
     @property
-    def measure(self) -> Measure:
+    def measure(self) -> Measure[Any]:
         """How its criterion is measured."""
         return MEASURES[self.criterion]
 
@@ -241,7 +242,48 @@ class MonitorTable(_Table):
     plan: str | None = None
 
 
-class Policy(_Table):
+class PolicyTables(_Table, Encodable):
+    """What a policy says, apart from where its file is. A packet records this."""
+
+    format: int
+    model: ModelTable
+    data: DataTable
+    limit: Annotated[list[Limit], Field(min_length=1)]
+    ranking: RankingTable | None = None
+    given_up: list[GivenUp] = []
+    waiver: list[Waiver] = []
+    gate: GateTable = Field(default_factory=GateTable)
+    review: ReviewTable = Field(default_factory=ReviewTable)
+    monitor: MonitorTable = Field(default_factory=MonitorTable)
+
+    def encoded(self) -> Json:
+        """The keys that were given, so a policy that an earlier version recorded gains none."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    @classmethod
+    def decoded(cls, plain: object) -> Self:
+        return cls.model_validate(plain)
+
+    @classmethod
+    def json_schema(cls) -> Json:
+        schema = cls.model_json_schema()
+        definitions = schema.pop("$defs")
+        whole: Json = _inlined(schema, definitions)
+        return whole
+
+
+def _inlined(schema: Any, definitions: Json) -> Any:
+    """A JSON Schema without references, which can be put inside another."""
+    if isinstance(schema, list):
+        return [_inlined(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return _inlined(definitions[schema["$ref"].removeprefix("#/$defs/")], definitions)
+    return {key: _inlined(value, definitions) for key, value in schema.items()}
+
+
+class Policy(PolicyTables):
     """A team's choice of criteria, limits and review. Read one with `Policy.load`.
 
     Examples
@@ -254,39 +296,25 @@ class Policy(_Table):
     0.8
     """
 
-    format: int
-    model: ModelTable
-    data: DataTable
-    limit: Annotated[list[Limit], Field(min_length=1)]
-    ranking: RankingTable | None = None
-    given_up: list[GivenUp] = []
-    waiver: list[Waiver] = []
-    gate: GateTable = Field(default_factory=GateTable)
-    review: ReviewTable = Field(default_factory=ReviewTable)
-    monitor: MonitorTable = Field(default_factory=MonitorTable)
     _folder: Path = PrivateAttr(default_factory=Path)
     _file: Path | None = None
     _sha256: str = ""
 
     @classmethod
-    def load(cls, given: "Policy | PathLike | Mapping[str, Any]") -> "Policy":
+    def load(cls, given: "PolicyLike") -> "Policy":
         """Check a TOML file, or a dict of the same shape. Paths in it are relative to the file."""
         if isinstance(given, Policy):
             return given
-        tables, name = (dict(given), "The policy") if isinstance(given, Mapping) else (read_toml(given), f'"{given}"')
+        tables = dict(given) if isinstance(given, Mapping) else read_toml(given)
+        name = "The policy" if isinstance(given, Mapping) else f'"{given}"'
         if isinstance(tables.get("format"), int) and tables["format"] != FORMAT:
             raise InputError(
                 f"{name} has format {tables['format']}, but this Evenhand reads format {FORMAT}. Upgrade it."
             )
-        if isinstance(ranking := tables.get("ranking"), dict):
+        if isinstance(tables.get("ranking"), dict):
             if "data" in tables:
                 raise InputError(f"{name} has both [data] and [ranking]. Give decisions and rankings a policy each.")
-            groups = [ranking.get(side, []) for side in ("user_groups", "item_groups")]
-            tables["data"] = {
-                "groups": [g for side in groups for g in (side if isinstance(side, list) else [side])],
-                "favorable": "positive",
-                "missing": ranking.get("missing", {}),
-            }
+            tables["data"] = _data_of_ranking(tables["ranking"])
         try:
             policy = cls.model_validate(tables)
             policy._agree()
@@ -301,6 +329,10 @@ class Policy(_Table):
             policy._file = Path(given).resolve()
             policy._folder = policy._file.parent
         return policy
+
+    def tables(self) -> PolicyTables:
+        """What it says, with every default written out."""
+        return PolicyTables.decoded(self.model_dump(mode="json"))
 
     def _canonical(self) -> str:
         """The text that stands for a policy with no file. A key that is added to Evenhand later does not change it."""
@@ -478,25 +510,29 @@ class Policy(_Table):
         from evenhand.mitigate import GroupThresholds
         from evenhand.mitigate.program import CONSTRAINTS
 
-        constraints = {criterion: name for name, criterion in CONSTRAINTS.items()} | {
-            "four_fifths": "demographic_parity"
-        }
-        usable = [
-            one for one in self.limit if one.criterion in constraints and (one.key == limit if limit else one.binding)
-        ]
+        constraints = {criterion: name for name, criterion in CONSTRAINTS.items()}
+        constraints["four_fifths"] = "demographic_parity"
+        candidates = [one for one in self.limit if one.criterion in constraints]
+        if limit:
+            usable = [one for one in candidates if one.key == limit]
+        else:
+            usable = [one for one in candidates if one.binding]
         if len(usable) != 1:
-            choices = [one.key for one in self.limit if one.criterion in constraints]
+            choices = [one.key for one in candidates]
             raise InputError(
                 f"A mitigator meets one limit on parity, opportunity or odds. Choose it with --limit (in Python, "
                 f"limit=). {closest('', choices)}"
             )
-        kind, value = usable[0].bound
+        bound = usable[0].bound
         own: dict[str, Any] = {
             "constraint": constraints[usable[0].criterion],
             "confidence": self.gate.confidence,
             "favorable": self.data.favorable,
         }
-        own |= {"min_ratio" if kind == "min_ratio" and "tolerance" not in settings else "tolerance": value}
+        if bound.kind == "min_ratio" and "tolerance" not in settings:
+            own["min_ratio"] = bound.value
+        else:
+            own["tolerance"] = bound.value
         if "pos_label" not in settings:
             own["pos_label"] = self._class_of_positive_decision()
             if estimator is None and self.data.score_direction == "opposite":
@@ -508,8 +544,10 @@ class Policy(_Table):
 
     def _class_of_positive_decision(self) -> str | int | None:
         """The value of the label that calls for the positive decision. None stands for 1, true or yes."""
-        columns, label = self.columns, self.data.label or ""
-        positive, negative = columns.positive.get(label, ()), columns.negative.get(label, ())
+        columns = self.columns
+        label = self.data.label or ""
+        positive = columns.positive.get(label, ())
+        negative = columns.negative.get(label, ())
         if columns.label_direction != "opposite":
             return positive[0] if len(positive) == 1 else None
         if len(negative) == 1:
@@ -520,6 +558,19 @@ class Policy(_Table):
                 "Name it in negative under [data], or give pos_label=."
             )
         return 0
+
+
+PolicyLike = Policy | PathLike | Mapping[str, Any]
+"""A policy, its TOML file, or a dict of the same shape."""
+
+
+def _data_of_ranking(ranking: Json) -> Json:
+    """The `[data]` that `[ranking]` implies: the attributes of both sides."""
+    groups = []
+    for key in ("user_groups", "item_groups"):
+        named = ranking.get(key, [])
+        groups += named if isinstance(named, list) else [named]
+    return {"groups": groups, "favorable": "positive", "missing": ranking.get("missing", {})}
 
 
 def role_folder(role: str) -> str:

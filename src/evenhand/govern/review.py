@@ -11,8 +11,9 @@ from evenhand.assess.combined import load_result
 from evenhand.data.options import FileOptions
 from evenhand.errors import InputError
 from evenhand.govern.approvals import board_status, write_record
+from evenhand.govern.evidence import Evidence
 from evenhand.govern.files import PolicyRecord
-from evenhand.govern.gate import Evidence, judge
+from evenhand.govern.gate import judge
 from evenhand.govern.policy import Policy
 from evenhand.output import PathLike
 from evenhand.parts import Json
@@ -68,7 +69,7 @@ def review(
     ]
     attached += [item.to_dict() if isinstance(item, Result) else load_result(item).to_dict() for item in include]
     measured = (
-        evidence.source.audit(rules.gate.confidence)
+        evidence.log.audit(rules.gate.confidence)
         if rules.ranking
         else audit(
             evidence.tally,

@@ -22,10 +22,10 @@ def layout(data: Json) -> Document:
         review.purpose(data),
         review.choice(data),
         *review.given_up(data),
-        Section("Results", [review.headline(data), *limit_blocks(data["gate"]), table]),
+        Section("Results", [review.headline(data), *limit_blocks(review.Gate.decoded(data["gate"])), table]),
         review.evidence_limits(data),
         review.monitoring(data, []),
-        Section("Review", board_blocks(data["board"])),
+        Section("Review", board_blocks(review.from_plain(data["board"], review.Board))),
         provenance(data),
     ]
     return Document(f"Model card: {data['gate']['model']}", review.subtitle(data), blocks)

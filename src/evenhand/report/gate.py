@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from evenhand.errors import listing, plural
+from evenhand.govern.approvals import Board, RoleStatus
+from evenhand.govern.checks import LimitCheck
+from evenhand.govern.gate import Gate
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import by_name, group_name
-from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
 from evenhand.report.phrasing import capital, notes, provenance
 from evenhand.report.plots import GREY, ORANGE, draw_intervals, label
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 HEADLINES = {
@@ -19,92 +22,85 @@ HEADLINES = {
     "fail": "Fail: a binding limit is broken.",
     "inconclusive": "Inconclusive: the evidence does not show that every binding limit is met.",
 }
-_BOUNDS = ("min_ratio", "max_difference", "min_value", "max_value")
+_STATUS_WORDS = {"approve": "approved", "conditions": "approved with conditions"}
+_MOST_PLOTTED = 12
 
 
-def layout(data: Json) -> Document:
+def layout(gate: Gate) -> Document:
     """The verdict, each limit as a sentence, and the board."""
-    review = data["review"]
-    blocks: list[Block] = [headline(data, review), Section("Limits", limit_blocks(data))]
-    if review:
-        blocks.append(Section("Review", board_blocks(review)))
-    elif dissents := data.get("dissents"):
-        said = [f"{capital(one['role'])}: {one['by']} dissented on {one['date']}: {one['note']}" for one in dissents]
-        blocks.append(Section("Review", [Text("The policy does not require a review."), Items(said)]))
-    subtitle = f"{data['model']}, on {plural(data['n'], 'person', 'people')}, on {data['date']}."
-    return Document("Release gate", subtitle, [*blocks, *notes(data), Only("page", [provenance(data)])])
+    blocks: list[Block] = [headline(gate, gate.review), Section("Limits", limit_blocks(gate))]
+    if gate.review:
+        blocks.append(Section("Review", board_blocks(gate.review)))
+    elif gate.dissents:
+        items = [f"{capital(one.role)}: {one.by} dissented on {one.date}: {one.note}" for one in gate.dissents]
+        blocks.append(Section("Review", [Text("The policy does not require a review."), Items(items)]))
+    subtitle = f"{gate.model}, on {plural(gate.n, 'person', 'people')}, on {gate.date}."
+    return Document("Release gate", subtitle, [*blocks, *notes(gate), Only("page", [provenance(gate)])])
 
 
-def headline(gate: Json, board: Json | None) -> Text:
+def headline(gate: Gate, board: Board | None) -> Text:
     """The gate's verdict and its cause, with what the verdict leaves out."""
-    found, review = gate["verdict"], gate["review"]
-    counted = {check["verdict"] for check in gate["limits"] if check["counts"]}
-    said = [HEADLINES[found]]
-    if review and review["verdict"] == found != "pass" and found not in counted:
-        said = [
-            "Fail: a member of the board dissents."
-            if found == "fail"
-            else "Inconclusive: the board's approval is not complete and current.",
-            *["Every binding limit is met."] * (counted == {"pass"}),
-        ]
+    sentences = [_cause(gate)]
+    excused = [check for check in gate.limits if check.verdict == "fail" and not check.counts]
     for words, waived in (("Broken, but only watched", False), ("Broken, but waived", True)):
-        broken = [
-            f"{title_of(c['name'])} by {by_name(c['by'])}"
-            for c in gate["limits"]
-            if c["verdict"] == "fail" and not c["counts"] and c["waived"] == waived
-        ]
+        broken = [f"{title_of(check.name)} by {by_name(check.by)}" for check in excused if check.waived == waived]
         if broken:
-            said.append(f"{words}: {listing(broken)}.")
-    roles = board["roles"] if board else []
-    dissent = gate.get("dissents") or any(role["status"] == "dissent" or role.get("superseded") for role in roles)
-    if dissent and found != "fail":
-        said.append("A dissent is on record.")
-    return Text(" ".join(said), found)
+            sentences.append(f"{words}: {listing(broken)}.")
+    roles = board.roles if board else ()
+    has_dissent = gate.dissents or any(role.status == "dissent" or role.superseded for role in roles)
+    if has_dissent and gate.verdict != "fail":
+        sentences.append("A dissent is on record.")
+    return Text(" ".join(sentences), gate.verdict)
 
 
-def check_name(check: Json) -> str:
+def _cause(gate: Gate) -> str:
+    """The verdict, put down to the board if no limit explains it."""
+    of_limits = {check.verdict for check in gate.limits if check.counts}
+    board_agrees = gate.review is not None and gate.review.verdict == gate.verdict
+    if gate.verdict == "pass" or gate.verdict in of_limits or not board_agrees:
+        return HEADLINES[gate.verdict]
+    if gate.verdict == "fail":
+        cause = "Fail: a member of the board dissents."
+    else:
+        cause = "Inconclusive: the board's approval is not complete and current."
+    if of_limits == {"pass"}:
+        cause += " Every binding limit is met."
+    return cause
+
+
+def check_name(check: LimitCheck) -> str:
     """A limit and its comparison."""
-    return f"{capital(title_of(check['name']))} by {by_name(check['by'])}"
+    return f"{capital(title_of(check.name))} by {by_name(check.by)}"
 
 
-def limit_blocks(gate: Json) -> list[Block]:
+def limit_blocks(gate: Gate) -> list[Block]:
     """Each check in words, and against its limit in a plot."""
-    items = []
-    for check in gate["limits"]:
-        standing = " (waived)" if check["waived"] else "" if check["binding"] else " (only watched)"
-        small = listing((f"{group_name(g['group'])} ({g['n']:,})" for g in check["too_small"]), 30)
-        items.append(
-            f"{check_name(check)}{standing}: {check['verdict']}. {check['text']}"
-            + f" Too small to judge: {small}." * bool(small)
-        )
-    blocks: list[Block] = [Items(items), _plot(gate["limits"][:12])]
-    if gate["settings"]["judge"] == "point":
-        blocks.insert(
-            0,
-            Text("This policy judges by the point estimate, so chance alone can pass or fail a model.", "inconclusive"),
-        )
+    blocks: list[Block] = []
+    if gate.settings.judge == "point":
+        warning = "This policy judges by the point estimate, so chance alone can pass or fail a model."
+        blocks.append(Text(warning, "inconclusive"))
+    blocks.append(Items([_check_text(check) for check in gate.limits]))
+    blocks.append(_plot(gate.limits[:_MOST_PLOTTED]))
     return blocks
 
 
-def _plot(checks: Sequence[Json]) -> Plot:
+def _check_text(check: LimitCheck) -> str:
+    name = check_name(check)
+    if check.waived:
+        name += " (waived)"
+    elif not check.binding:
+        name += " (only watched)"
+    text = f"{name}: {check.verdict}. {check.text}"
+    if check.too_small:
+        groups = [f"{group_name(small.group)} ({small.n:,})" for small in check.too_small]
+        text += f" Too small to judge: {listing(groups, 30)}."
+    return text
+
+
+def _plot(checks: Sequence[LimitCheck]) -> Plot:
     def draw(figure: "Figure") -> None:
         for axes, check in zip(figure.subplots(len(checks), 1, squeeze=False)[:, 0], checks, strict=True):
-            kind = next(key for key in _BOUNDS if key in check)
-            draw_intervals(axes, [check["estimate"]])
-            axes.axvline(check[kind], color=ORANGE, linestyle="--")
-            left, right = axes.get_xlim()
-            left, right = (
-                min(left - 0.05, 0.6 if kind == "min_ratio" else 0),
-                max(right + 0.02, 1.0 * (kind == "min_ratio")),
-            )
-            axes.axvspan(
-                *((left, check[kind]) if kind.startswith("min") else (check[kind], right)),
-                color=GREY,
-                alpha=0.15,
-                linewidth=0,
-            )
-            axes.set_xlim(left, right)
-            axes.set_yticks([0], [label(check_name(check), 44)])
+            _draw_check(axes, check)
 
     return Plot(
         draw,
@@ -114,26 +110,34 @@ def _plot(checks: Sequence[Json]) -> Plot:
     )
 
 
-def board_blocks(board: Json) -> list[Block]:
+def _draw_check(axes: "Axes", check: LimitCheck) -> None:
+    bound = check.bound
+    draw_intervals(axes, [check.estimate])
+    axes.axvline(bound.value, color=ORANGE, linestyle="--")
+    always_shown = (0.6, 1.0) if bound.kind == "min_ratio" else (0.0, 0.0)
+    left, right = axes.get_xlim()
+    left = min(left - 0.05, always_shown[0])
+    right = max(right + 0.02, always_shown[1])
+    broken_from, broken_to = (left, bound.value) if bound.is_floor else (bound.value, right)
+    axes.axvspan(broken_from, broken_to, color=GREY, alpha=0.15, linewidth=0)
+    axes.set_xlim(left, right)
+    axes.set_yticks([0], [label(check_name(check), 44)])
+
+
+def board_blocks(board: Board) -> list[Block]:
     """Where each role stands."""
-    words = {"approve": "approved", "conditions": "approved with conditions"}
-    rows = [
-        [
-            capital(r["role"]),
-            words.get(r["status"], r["status"]),
-            *(r[key] or "" for key in ("by", "date", "next_review")),
-        ]
-        for r in board["roles"]
-    ]
-    said = [f"{capital(role['role'])}: {role['note']}" for role in board["roles"] if role["note"]]
-    said += [
-        f"{capital(role['role'])}, superseded: {old['by']} dissented on {old['date']}"
-        f"{'' if old['same_version'] else ', on another policy, model or evidence'}: {old['note']}"
-        for role in board["roles"]
-        for old in role.get("superseded", [])
-    ]
-    return [
-        Text(board["text"]),
-        Table(["Role", "Status", "By", "Date", "Next review"], rows, labels=5),
-        *[Items(said)] * bool(said),
-    ]
+    table = Table(["Role", "Status", "By", "Date", "Next review"], [_role_row(role) for role in board.roles], labels=5)
+    blocks: list[Block] = [Text(board.text), table]
+    remarks = [f"{capital(role.role)}: {role.note}" for role in board.roles if role.note]
+    for role in board.roles:
+        for old in role.superseded or ():
+            about = "" if old.same_version else ", on another policy, model or evidence"
+            remarks.append(f"{capital(role.role)}, superseded: {old.by} dissented on {old.date}{about}: {old.note}")
+    if remarks:
+        blocks.append(Items(remarks))
+    return blocks
+
+
+def _role_row(role: RoleStatus) -> list[str]:
+    status = _STATUS_WORDS.get(role.status, role.status)
+    return [capital(role.role), status, role.by or "", role.date or "", role.next_review or ""]

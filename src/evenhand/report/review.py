@@ -1,11 +1,13 @@
 """The layout of the board's packet."""
 
 from evenhand.errors import listing, plural
+from evenhand.govern.approvals import Board
+from evenhand.govern.gate import Gate
 from evenhand.govern.measures import MEASURES
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import CRITERIA, FAMILIES
 from evenhand.metrics.table import by_name, group_name
-from evenhand.parts import Json
+from evenhand.parts import Json, from_plain
 from evenhand.report.blocks import Block, Document, Items, Section, Table, Text
 from evenhand.report.combined import as_section
 from evenhand.report.gate import board_blocks, limit_blocks
@@ -47,7 +49,7 @@ def layout(data: Json) -> Document:
         headline(data),
         purpose(data),
         choice(data),
-        Section("What was measured", [*limit_blocks(data["gate"]), *plots, meanings]),
+        Section("What was measured", [*limit_blocks(Gate.decoded(data["gate"])), *plots, meanings]),
         Section(
             "Trade-offs",
             [
@@ -64,7 +66,7 @@ def layout(data: Json) -> Document:
         ),
         evidence_limits(data),
         monitoring(data, [as_section(result) for result in attached if result["kind"] == "monitor"]),
-        Section("The board's decisions", board_blocks(data["board"])),
+        Section("The board's decisions", board_blocks(from_plain(data["board"], Board))),
         Section(
             "Full evidence",
             [as_section(r, folded=True) for r in [audit, *attached] if r["kind"] not in ("comparison", "monitor")],
@@ -108,7 +110,7 @@ def subtitle(data: Json) -> str:
 
 def headline(data: Json) -> Text:
     """What the gate says today."""
-    return gate_headline(data["gate"], data["board"])
+    return gate_headline(Gate.decoded(data["gate"]), from_plain(data["board"], Board))
 
 
 def purpose(data: Json) -> Section:

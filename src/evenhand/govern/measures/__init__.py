@@ -4,6 +4,8 @@ A new kind of limit is a subclass of `Measure` and an entry in `MEASURES`. The p
 monitor ask the measure, and know no kind by name.
 """
 
+from typing import Any
+
 from evenhand.govern.measures.base import (
     Bound,
     BoundedValues,
@@ -17,7 +19,8 @@ from evenhand.govern.measures.base import (
     Side,
 )
 from evenhand.govern.measures.decisions import ConditionalParity, InequalityIndex, RateGap
-from evenhand.govern.measures.panels import LowestExposure, RegressionGap, ScoreGap, UserGap
+from evenhand.govern.measures.lists import LowestExposure, UserGap
+from evenhand.govern.measures.panels import RegressionGap, ScoreGap
 from evenhand.govern.measures.rows import Consistency, CounterfactualChange, ProxyStrength
 from evenhand.metrics.catalogue import METRICS, needs_label, title_of
 from evenhand.metrics.criteria import CRITERIA, FOUR_FIFTHS
@@ -57,7 +60,7 @@ def _exposure(name: str, *more: Need) -> LowestExposure:
     return LowestExposure(f"lowest {title_of(name)}", (Need.ITEM_GROUPS, *more), (name,))
 
 
-MEASURES: dict[str, Measure] = {
+MEASURES: dict[str, Measure[Any]] = {
     **{name: _rate_gap(criterion.title, criterion.rates, criterion.mirrored) for name, criterion in CRITERIA.items()},
     "four_fifths": RateGap(
         CRITERIA["four_fifths"].title,

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns
+from evenhand.data.counts import Counts
 from evenhand.data.source import Source
-from evenhand.data.tally import Tally
 from evenhand.govern.coverage import Coverage, SmallGroup, coverage_of
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.gaps import Gap, worst_of
@@ -25,6 +25,10 @@ By = tuple[str, ...]
 BoundKind = Literal["min_ratio", "max_difference", "min_value", "max_value"]
 GAP_BOUNDS: tuple[BoundKind, ...] = ("min_ratio", "max_difference")
 ONE_GROUP = "A gap needs at least two groups."
+
+
+T = TypeVar("T", bound=Counts)
+"""The sort of tally that a measure reads."""
 
 
 class Bound(NamedTuple):
@@ -129,7 +133,7 @@ class BoundedValues:
 
 
 @dataclass(frozen=True)
-class Measure:
+class Measure(Generic[T]):
     """Something that a limit can bound. A subclass gives `estimate`, and `by_group` if a monitor can follow it."""
 
     title: str
@@ -181,15 +185,15 @@ class Measure:
             return self.mirrored
         return self.metrics
 
-    def can_read(self, tally: Tally) -> bool:
+    def can_read(self, tally: T) -> bool:
         """Whether a tally was counted finely enough."""
-        return tally.span is not None or not self.needs_bins
+        return True
 
-    def coverage(self, question: Question, tally: Tally) -> Coverage:
+    def coverage(self, question: Question, tally: T) -> Coverage:
         """Which groups are judged."""
         return coverage_of(question.policy, tally.cells, question.by, tally.totals)
 
-    def read(self, question: Question, tally: Tally, source: Source | None = None) -> Reading:
+    def read(self, question: Question, tally: T, source: Source | None = None) -> Reading:
         """Take the measure on the groups that are known and large enough. Only `needs_rows` calls for a `source`."""
         coverage = self.coverage(question, tally)
         if not coverage.judged.any():
@@ -197,16 +201,16 @@ class Measure:
         cells = tally.cells if coverage.judged.all() else tally.cells.where(coverage.judged)
         return self.estimate(question, grouped_by(tally, question.by, cells)).within(coverage)
 
-    def estimate(self, question: Question, tally: Tally) -> Reading:
+    def estimate(self, question: Question, tally: T) -> Reading:
         """The measure with its interval, from a tally that holds only the judged groups."""
         raise NotImplementedError
 
-    def by_group(self, tally: Tally, by: By, metric: str, alpha: float = 0.05) -> CountedRate | BoundedValues:
+    def by_group(self, tally: T, by: By, metric: str, alpha: float = 0.05) -> CountedRate | BoundedValues:
         """One of its metrics for every group of a batch. Bounds have the error rate `alpha`."""
         raise NotImplementedError
 
 
-def grouped_by(tally: Tally, by: By, cells: Cells | None = None) -> Tally:
+def grouped_by(tally: T, by: By, cells: Cells | None = None) -> T:
     """A tally whose only attributes are those of one comparison."""
     return replace(tally, columns=replace(tally.columns, groups=by), cells=tally.cells if cells is None else cells)
 

@@ -14,7 +14,7 @@ from evenhand.govern.measures.base import (
     Reading,
     worst_gap,
 )
-from evenhand.govern.measures.panels import audited_values
+from evenhand.govern.measures.panels import audited, values_of
 from evenhand.metrics.catalogue import Rate, metric_named
 from evenhand.metrics.gaps import Gap, Measured
 from evenhand.metrics.table import Confusion, Grouping, phrases
@@ -22,7 +22,7 @@ from evenhand.parts import Estimate
 
 
 @dataclass(frozen=True)
-class RateGap(Measure):
+class RateGap(Measure[Tally]):
     """The widest gap between any two groups, in any of some rates of the confusion table."""
 
     share: bool = True
@@ -49,7 +49,7 @@ class RateGap(Measure):
     def by_group(self, tally: Tally, by: By, metric: str, alpha: float = 0.05) -> CountedRate | BoundedValues:
         rate = metric_named(metric)
         if not isinstance(rate, Rate):  # A blend of rates, such as balanced accuracy.
-            return audited_values(tally, by, metric, alpha)
+            return values_of(tally, *audited(tally, by, metric, alpha))
         grouping = Grouping.of(tally.cells, by)
         confusion = Confusion.of(tally, grouping)
         hits = confusion.totals.map(lambda kinds: kinds @ rate.of.mask)
@@ -57,7 +57,7 @@ class RateGap(Measure):
         return CountedRate(grouping, confusion.values([rate])[0], hits, misses)
 
 
-class ConditionalParity(Measure):
+class ConditionalParity(Measure[Tally]):
     """The gap in the favourable rate, once every group is given the same mix of strata."""
 
     def estimate(self, question: Question, tally: Tally) -> Reading:
@@ -83,7 +83,7 @@ class ConditionalParity(Measure):
 
 
 @dataclass(frozen=True)
-class InequalityIndex(Measure):
+class InequalityIndex(Measure[Tally]):
     """One number for all the groups, such as the Theil index."""
 
     bounds: tuple[BoundKind, ...] = ("max_value",)

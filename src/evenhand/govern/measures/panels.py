@@ -1,16 +1,12 @@
-"""Measures that are means or curves: of scores, of a regression's errors, and of a recommender's lists."""
+"""Measures that are means or curves: of scores, and of a regression's errors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
-from evenhand.data.source import Source
+from evenhand.data.counts import Counts
 from evenhand.data.tally import Tally
-from evenhand.govern.coverage import Coverage, coverage_of
 from evenhand.govern.measures.base import (
     GAP_BOUNDS,
-    ONE_GROUP,
     BoundedValues,
     BoundKind,
     By,
@@ -18,24 +14,28 @@ from evenhand.govern.measures.base import (
     Need,
     Question,
     Reading,
-    Side,
+    T,
     grouped_by,
     worst_gap,
 )
 from evenhand.metrics.catalogue import title_of
-from evenhand.stats.design import Totals
+from evenhand.metrics.gaps import Measured
 
 
-def audited_values(tally: Tally, by: By, metric: str, alpha: float) -> BoundedValues:
-    """Each group's value of any metric that an audit of the tally would show."""
+def audited(tally: Tally, by: By, metric: str, alpha: float) -> tuple[Measured, int]:
+    """The table in which an audit would show a metric, and its row there."""
     from evenhand.assess.auditing.audit import Comparison
 
-    table, row = Comparison.of(grouped_by(tally, by), by, None, alpha).find(metric)
+    return Comparison.of(grouped_by(tally, by), by, None, alpha).find(metric)
+
+
+def values_of(tally: Counts, table: Measured, row: int) -> BoundedValues:
+    """One row of a table that was measured on a tally."""
     return BoundedValues(table.grouping, table.each[row], table.grouping.tabulate(tally.totals).people)
 
 
 @dataclass(frozen=True)
-class PanelGap(Measure):
+class PanelGap(Measure[T]):
     """The widest gap between any two groups, in one metric of an audit's panel."""
 
     followed: bool = True
@@ -53,65 +53,36 @@ class PanelGap(Measure):
         """The measure that takes its title from its metric."""
         return cls(title_of(metric), needs, (metric,), bounds=bounds, share=share, followed=followed)
 
-    def estimate(self, question: Question, tally: Tally) -> Reading:
-        from evenhand.assess.auditing.audit import Comparison
+    def find(self, tally: T, by: By, metric: str, alpha: float) -> tuple[Measured, int]:
+        """The table that holds a metric, and its row there."""
+        raise NotImplementedError
 
-        table, row = Comparison.of(tally, question.by, question.favorable, question.alpha).find(self.metrics[0])
+    def estimate(self, question: Question, tally: T) -> Reading:
+        table, row = self.find(tally, question.by, self.metrics[0], question.alpha)
         return worst_gap(question.limit.bound, [table.stricter(question.looks).gap(row)])
 
-    def by_group(self, tally: Tally, by: By, metric: str, alpha: float = 0.05) -> BoundedValues:
-        return audited_values(tally, by, metric, alpha)
+    def by_group(self, tally: T, by: By, metric: str, alpha: float = 0.05) -> BoundedValues:
+        return values_of(tally, *self.find(tally, by, metric, alpha))
 
 
-class ScoreGap(PanelGap):
+class ScoreGap(PanelGap[Tally]):
     """A gap in a metric of scores, such as the AUC."""
 
     needs_bins = True
 
+    def can_read(self, tally: Tally) -> bool:
+        return tally.span is not None
 
-class RegressionGap(PanelGap):
+    def find(self, tally: Tally, by: By, metric: str, alpha: float) -> tuple[Measured, int]:
+        return audited(tally, by, metric, alpha)
+
+
+class RegressionGap(PanelGap[Tally]):
     """A gap in a regression's predictions or errors."""
 
     @property
     def must_vary(self) -> tuple[Need, ...]:
         return ()  # Its tally says only whether each person has a label.
 
-
-class UserGap(PanelGap):
-    """A gap in how well a recommender serves groups of users."""
-
-    side = Side.USERS
-    projects = False
-
-
-@dataclass(frozen=True)
-class LowestExposure(Measure):
-    """The exposure of the least shown group of creators, over what that group is due."""
-
-    bounds: tuple[BoundKind, ...] = ("min_value",)
-    followed: bool = True
-
-    side = Side.CREATORS
-    anchor = 1.0
-    projects = False
-
-    def coverage(self, question: Question, tally: Tally) -> Coverage:
-        """A group that is never shown counts, so sizes are items in the catalogue."""
-        return coverage_of(question.policy, tally.cells, question.by, Totals.counted(tally.cells.sums["items"]))
-
-    def read(self, question: Question, tally: Tally, source: Source | None = None) -> Reading:
-        """Groups share the impressions, so those that are not judged stay in the tally."""
-        from evenhand.assess.auditing.audit import Comparison
-        from evenhand.assess.auditing.lists import lowest
-
-        coverage = self.coverage(question, tally)
-        comparison = Comparison.of(tally, question.by, None, question.alpha)
-        judged = comparison.grouping.totals(coverage.judged.astype(float)) > 0
-        estimate, group = lowest(comparison.panels[0], self.metrics[0], question.looks, judged)
-        doubts = [ONE_GROUP] if judged.sum() < 2 else []
-        return Reading(estimate, doubts=doubts, lowest=comparison.grouping.group(group)).within(coverage)
-
-    def by_group(self, tally: Tally, by: By, metric: str, alpha: float = 0.05) -> BoundedValues:
-        """Each share rests on all the impressions, so a group that is never shown is measured all the same."""
-        values = audited_values(tally, by, metric, alpha)
-        return replace(values, people=np.full(values.grouping.size, values.people.sum()))
+    def find(self, tally: Tally, by: By, metric: str, alpha: float) -> tuple[Measured, int]:
+        return audited(tally, by, metric, alpha)

@@ -10,7 +10,7 @@ from evenhand.metrics.table import Grouping
 from evenhand.parts import Estimate
 
 
-class RowMeasure(Measure):
+class RowMeasure(Measure[Tally]):
     """A subclass gives `estimate_on_rows`."""
 
     needs_rows = True
