@@ -16,11 +16,13 @@ from evenhand.errors import InputError
 from evenhand.metrics.table import Grouping
 from evenhand.parts import Json
 from evenhand.ranking.catalogue import Catalogue
+from evenhand.ranking.exposure import count_creators, impressions_by_item
 from evenhand.ranking.logs import Log
 from evenhand.ranking.summary import describe_log
 from evenhand.ranking.tables import Tables
 from evenhand.ranking.tables import tables_of as tables_of
 from evenhand.ranking.tallies import LogTally, Side, lowest
+from evenhand.ranking.users import count_users
 from evenhand.result import DictRecord, check_confidence, dict_heading
 from evenhand.stats.bounds import Floats
 
@@ -58,10 +60,10 @@ class Counted:
         tallies: dict[Side, LogTally] = {}
         summary = None
         if tables.user_groups:
-            tallies["users"] = log.users()
+            tallies["users"] = count_users(log)
         if tables.item_groups:
-            catalogue, counts = Catalogue.of(tables, columns), log.by_item()
-            tallies["creators"] = log.creators(catalogue, counts)
+            catalogue, counts = Catalogue.of(tables, columns), impressions_by_item(log)
+            tallies["creators"] = count_creators(log, catalogue, counts)
             by_id: dict[str | None, float] = defaultdict(float)
             for spelling, count in counts.items():
                 by_id[id_of(spelling)] += count
@@ -72,7 +74,7 @@ class Counted:
                 summary |= {"creators": sum(known)} | {
                     f"creator_{k}": v for k, v in _spread(catalogue.creator.totals(each)[known]).items()
                 }
-        return cls(tables, log.rows, tallies, summary, columns.to_dict(), describe_log(log, tallies))
+        return cls(tables, log.rows, tallies, summary, columns.to_dict(), describe_log(log, tallies.values()))
 
     def audit(self, confidence: float) -> RankingAudit:
         """Measure the tallies."""

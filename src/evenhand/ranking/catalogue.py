@@ -1,8 +1,7 @@
 """The catalogue: every item that could be shown, with its creator's groups."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from evenhand.data.ids import id_of
 from evenhand.data.rows import load_rows
 from evenhand.errors import InputError
 from evenhand.ranking.tables import Tables, open_beside
+from evenhand.result import InputFile
 from evenhand.stats.bounds import Floats
 
 
@@ -26,7 +26,7 @@ class Catalogue:
     merit: Floats
     creator: Factor | None
     notes: list[str]
-    files: list[Any]
+    files: Sequence[InputFile]
     account: Account
 
     @classmethod
@@ -41,12 +41,13 @@ class Catalogue:
             tables.items, [tables.item, *tables.catalogue_columns], options, join=tables.creators, on=on
         )
         rows = load_rows(source, replace(tables.grouping(tables.item_groups, options), score=tables.merit))
-        named = source.fetch(list(filter(None, [tables.item, tables.creator])))[0]
+        named, _ = source.fetch([tables.item, tables.creator] if tables.creator else [tables.item])
         ids = named[tables.item].recode([id_of(level) for level in named[tables.item].levels])
-        if None in ids.tolist() or ids.totals().max() > 1:
+        rows_of_id = ids.totals()
+        if None in ids.tolist() or rows_of_id.max() > 1:
+            commonest = ids.levels[int(rows_of_id.argmax())]
             raise InputError(
-                f'The catalogue needs one row for each item, but "{ids.levels[int(ids.totals().argmax())]}" repeats, '
-                f"or an id is missing."
+                f'The catalogue needs one row for each item, but "{commonest}" repeats, or an id is missing.'
             )
         merit = rows.cells.sums.get("score", np.zeros(len(rows)))
         if (merit < 0).any():
@@ -54,6 +55,6 @@ class Catalogue:
         creator = None
         if tables.creator is not None:
             placeholders = options.has_placeholders(tables.creator)
-            creator = as_groups(tables.creator, named[tables.creator], placeholders=placeholders)[0]
+            creator, _ = as_groups(tables.creator, named[tables.creator], placeholders=placeholders)
         keys = {name: rows.cells.keys[name] for name in tables.item_groups}
         return cls(ids.tolist(), keys, merit, creator, rows.notes, source.files(), rows.account)

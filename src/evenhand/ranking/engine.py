@@ -20,6 +20,7 @@ from evenhand.errors import InputError
 BUCKETS = 512
 """Users are hashed into this many independent clusters, so that intervals need no row for each user."""
 _TYPES = {"O": "STRING", "f": "DOUBLE", "i": "BIGINT"}
+_MOST_ROWS_STORED = 1_000_000
 
 
 class Engine:
@@ -29,6 +30,7 @@ class Engine:
         self._files: list[FileSource] = []
         self._native = None
         self._uploads = 0
+        self._frames: dict[tuple[Source, str], Frame] = {}
         stored = underlying(log)
         if isinstance(log, LazySource) and not isinstance(stored, SqlSource):
             self._native = log.select([user], [])
@@ -38,9 +40,18 @@ class Engine:
         self._own.connection.execute("SET memory_limit = '640MB'; SET preserve_insertion_order = false")
 
     def frame(self, source: Source, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
-        """Some columns of a table under new names."""
+        """Some columns of a table. `raw` and `numbers` map new names to those kept as stored, and read as numbers."""
+        if isinstance(underlying(source), SqlSource):  # A file may have been mended since its last frame.
+            return self._new_frame(source, raw, numbers)
+        key = source, repr((raw, numbers))  # Any other table may need copying, which is done once.
+        if key not in self._frames:
+            self._frames[key] = self._new_frame(source, raw, numbers)
+        return self._frames[key]
+
+    def _new_frame(self, source: Source, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
         given = list(raw.values()), list(numbers.values())
-        names = {f"r{i}": name for i, name in enumerate(raw)} | {f"n{i}": name for i, name in enumerate(numbers)}
+        names = {f"r{i}": name for i, name in enumerate(raw)}
+        names |= {f"n{i}": name for i, name in enumerate(numbers)}
         stored = underlying(source)
         if self._native is None and isinstance(stored, FileSource):
             stored.skip_blank_rows()
@@ -54,45 +65,40 @@ class Engine:
             frame = source.select(*given)
             if frame.implementation == self._native.implementation:
                 return frame.rename(names)
+        return self._copied(source, raw, numbers)
+
+    def _copied(self, source: Source, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
+        """Columns of a table that is in another engine, by way of arrays."""
         arrays = {name: _plain(source, column) for name, column in raw.items()}
-        amounts = source.fetch([], given[1])[1] if numbers else {}
-        frame = self.upload(arrays | {name: amounts[column] for name, column in numbers.items()})
-        return frame.with_columns(*(nw.col(name).fill_nan(None) for name in numbers)) if numbers else frame
+        if not numbers:
+            return self.upload(arrays)
+        _, amounts = source.fetch([], list(numbers.values()))
+        arrays |= {name: amounts[column] for name, column in numbers.items()}
+        return self.upload(arrays).with_columns(*(nw.col(name).fill_nan(None) for name in numbers))
+
+    def lookup(self, key: str, name: str, pairs: Mapping[str, object], dtype: type) -> Frame:
+        """A dict as a table of two columns: `key`, which is text, and `name`."""
+        return self.upload({key: np.array(list(pairs), object), name: np.array(list(pairs.values()), dtype)})
 
     def upload(self, arrays: Mapping[str, np.ndarray]) -> Frame:
         """Arrays as a table in this engine."""
-        native: Any
-        if self._native is None:
-            self._uploads += 1
-            # Arrays of objects hold text. DuckDB 1.4 fails if it samples one that is all None.
-            self._own.connection.execute("SET pandas_analyze_sample = 0")
-            self._own.connection.register(f"upload{self._uploads}", dict(arrays))
-            name = f"upload{self._uploads}"
-            if len(next(iter(arrays.values()))) <= 1_000_000:  # A table has statistics, which make joins to it quicker.
-                self._own.connection.execute(f"CREATE TABLE {name}_table AS FROM {name}")
-                name += "_table"
-            native = self._own.connection.sql(f"FROM {name}")
-        elif (engine := self._native.implementation).is_polars():
-            native = importlib.import_module("polars").LazyFrame(
-                {name: values.tolist() for name, values in arrays.items()}
-            )
-        elif engine.is_spark_like():
-            schema = ", ".join(f"{name} {_TYPES[values.dtype.kind]}" for name, values in arrays.items())
-            rows = list(zip(*(values.tolist() for values in arrays.values()), strict=True))
-            native = self._native.to_native().sparkSession.createDataFrame(rows, schema)
-        elif engine.is_duckdb():
-            # A relation does not give its connection away, but it can run a query on it.
-            lists = []
-            for name, values in arrays.items():
-                cells = ", ".join("NULL" if value is None else sql_text(value) for value in values.tolist())
-                lists.append(f"unnest([{cells}]::{_TYPES[values.dtype.kind]}[]) AS {name}")
-            native = self._native.to_native().query("evenhand_log", f"SELECT {', '.join(lists)}")
-        else:
-            native = importlib.import_module("ibis").memtable(
-                {name: values.tolist() for name, values in arrays.items()}
-            )
+        native = self._in_own_duckdb(arrays) if self._native is None else _beside(self._native, arrays)
         frame: Frame = nw.from_native(native)
         return frame
+
+    def _in_own_duckdb(self, arrays: Mapping[str, np.ndarray]) -> Any:
+        connection = self._own.connection
+        self._uploads += 1
+        name = f"upload{self._uploads}"
+        # Arrays of objects hold text. DuckDB 1.4 fails if it samples one that is all None.
+        connection.execute("SET pandas_analyze_sample = 0")
+        connection.register(name, dict(arrays))
+        rows = len(next(iter(arrays.values())))
+        if rows > _MOST_ROWS_STORED:
+            return connection.sql(f"FROM {name}")
+        # A table has statistics, which make joins to it quicker.
+        connection.execute(f"CREATE TABLE {name}_table AS FROM {name}")
+        return connection.sql(f"FROM {name}_table")
 
     def run(self, query: Callable[[], Frame]) -> MemorySource:
         """Build a query and collect it. A file that DuckDB rejects is mended or explained, as elsewhere."""
@@ -111,6 +117,33 @@ class Engine:
         return attempt(self._files)
 
 
+def _beside(log: Frame, arrays: Mapping[str, np.ndarray]) -> Any:
+    """Arrays as a native table in the engine of a lazy log."""
+    engine = log.implementation
+    lists = {name: values.tolist() for name, values in arrays.items()}
+    types = {name: _TYPES[values.dtype.kind] for name, values in arrays.items()}
+    if engine.is_polars():
+        return importlib.import_module("polars").LazyFrame(lists)
+    if engine.is_spark_like():
+        schema = ", ".join(f"{name} {types[name]}" for name in lists)
+        rows = list(zip(*lists.values(), strict=True))
+        return log.to_native().sparkSession.createDataFrame(rows, schema)
+    if engine.is_duckdb():
+        # A relation does not give its connection away, but it can run a query on it.
+        columns = []
+        for name, values in lists.items():
+            cells = ", ".join("NULL" if value is None else sql_text(value) for value in values)
+            columns.append(f"unnest([{cells}]::{types[name]}[]) AS {name}")
+        return log.to_native().query("evenhand_log", f"SELECT {', '.join(columns)}")
+    return importlib.import_module("ibis").memtable(lists)
+
+
+def spellings_of(value: object) -> set[str]:
+    """The texts that a value may have in the engine: as it is stored, or tidied on the way from memory."""
+    tidied = str(text_of(value))
+    return {tidied, value} if isinstance(value, str) else {tidied}
+
+
 def underlying(source: Source) -> Source:
     """The table as it is stored, before `missing`, `exclude` and `where`."""
     return source.below if isinstance(source, View) else source
@@ -122,7 +155,8 @@ def _plain(source: Source, column: str) -> np.ndarray:
         values = np.asanyarray(source.column(column))
         if not np.ma.isMaskedArray(values) and values.dtype.kind in "iu" and np.can_cast(values.dtype, np.int64):
             return np.asarray(values, dtype=np.int64)
-    codes, levels = source.fetch([column])[0][column]
+    factors, _ = source.fetch([column])
+    codes, levels = factors[column]
     return np.array([text_of(level) for level in levels], dtype=object)[codes]
 
 
@@ -160,7 +194,8 @@ def with_text_ids(frame: Frame, key: str) -> Frame:
 
 def bucketed(frame: Frame) -> Frame:
     """Add each user's bucket. Narwhals has no hash, so this uses each engine's own."""
-    native, engine = frame.to_native(), frame.implementation
+    native = frame.to_native()
+    engine = frame.implementation
     if engine.is_duckdb():
         # 24, 24.0 and "24" are one user, so they must share a bucket.
         whole = 'try_cast("user" AS BIGINT)'
