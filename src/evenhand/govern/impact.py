@@ -8,30 +8,26 @@ from typing import Any, Unpack
 import numpy as np
 
 from evenhand.assess.auditing.audit import reference_groups
+from evenhand.assess.auditing.context import Strata
 from evenhand.assess.auditing.strata import within_strata
-from evenhand.data.cells import Cells
-from evenhand.data.columns import Columns, Names, names_of
+from evenhand.data.columns import Columns, ColumnSettings, Names, names_of
 from evenhand.data.counting import tally_of
 from evenhand.data.options import Options
 from evenhand.data.rows import load_rows
+from evenhand.data.source import Source
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
-from evenhand.data.tally import DECISION, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, flags, listing, option, plural, quoted
-from evenhand.govern.membership import by_probability
+from evenhand.govern.impact_tables import ImpactTable, TableMaker
+from evenhand.govern.membership import InferredGroup, by_probability
 from evenhand.metrics.catalogue import check_favorable
-from evenhand.metrics.criteria import FOUR_FIFTHS, below_four_fifths, verdict
-from evenhand.metrics.gaps import estimate
-from evenhand.metrics.table import Grouping, group_name
+from evenhand.metrics.table import group_name
 from evenhand.output import PathLike, write_csv
-from evenhand.parts import Estimate, Json, finite
-from evenhand.result import DictRecord, check_confidence, dict_heading, flat_record
-from evenhand.stats.gaps import pair_tail
-from evenhand.stats.rates import rate_bounds
-from evenhand.stats.tables import fisher_p_value, pooled_z
+from evenhand.result import Input, Record, check_confidence, flat_record, heading
 
-_MOST_STRATA, _SMALL_REFERENCE = 1000, 30
+_SMALL_REFERENCE = 30
+_LEADING_COLUMNS = ("table", "stratum", "compared_with", "by")
 _EEO1 = {
     "Hispanic or Latino": r"^(?!.*\b(not|non)\b).*(hispanic|latin)",
     "White": r"white|caucasian",
@@ -43,34 +39,47 @@ _EEO1 = {
 }
 
 
-class Impact(DictRecord):
+class ImpactSettings(ColumnSettings, frozen=True, kw_only=True):
+    """The columns, and the options of `evenhand.impact`."""
+
+    threshold: float | None
+    """The one that was given. None where the median took its place."""
+    favorable: str
+    confidence: float
+    min_share: float
+
+
+class Impact(Record, frozen=True, kw_only=True, tag="impact"):
     """The result of `evenhand.impact`."""
 
-    kind = "impact"
+    settings: ImpactSettings
+    rows: int
+    median: float | None
+    """The whole sample's median score, if that decided who counts as selected."""
+    tables: tuple[ImpactTable, ...]
+    strata: tuple[Strata, ...]
+    probabilities: tuple[InferredGroup, ...]
 
     def to_csv(self, path: PathLike) -> None:
         """Every table's rows in one file, in which no cell can become a formula."""
-        rows = [
-            {
-                "table": table["rule"],
-                "stratum": group_name(table["stratum"] or {}),
-                "compared_with": group_name(table["reference"] or {}),
+        lines = []
+        for table in self.tables:
+            before = {
+                "table": table.rule,
+                "stratum": group_name(table.stratum or {}),
+                "compared_with": group_name(table.reference or {}),
             }
-            | flat_record(row)
-            | {"unknown": table["unknown"], "median_score": self.data["median"]}
-            for table in self.data["tables"]
-            for row in table["groups"]
-        ] + [
-            {"table": "probabilities"} | flat_record(row) | {"median_score": self.data["median"]}
-            for row in self.data["probabilities"]
-        ]
-        header = list(dict.fromkeys(name for row in rows for name in row))
-        header.sort(key=lambda name: (name not in ("table", "stratum", "compared_with", "by"), name[:6] != "group_"))
-        write_csv(path, header, ([row.get(name) for name in header] for row in rows))
+            after = {"unknown": table.unknown, "median_score": self.median}
+            lines += [{**before, **flat_record(row.to_dict()), **after} for row in table.groups]
+        for group in self.probabilities:
+            lines.append({"table": "probabilities", **flat_record(group.to_dict()), "median_score": self.median})
+        header = list(dict.fromkeys(name for line in lines for name in line))
+        header.sort(key=lambda name: (name not in _LEADING_COLUMNS, not name.startswith("group_")))
+        write_csv(path, header, ([line.get(name) for name in header] for line in lines))
 
 
 def impact(
-    data: Any,
+    data: object,
     groups: Names = None,
     *,
     favorable: str | None = None,
@@ -103,11 +112,12 @@ def impact(
     Examples
     --------
     >>> data = {"g": list("aabb"), "hired": [1, 0, 1, 0], "n": [12, 28, 48, 32]}
-    >>> row = impact(data, "g", decision="hired", count="n", favorable="positive").to_dict()["tables"][0]["groups"][0]
-    >>> row["ratio"]["value"], row["shortfall"]["to_parity"]
+    >>> row = impact(data, "g", decision="hired", count="n", favorable="positive").tables[0].groups[0]
+    >>> row.ratio.value, row.shortfall.to_parity
     (0.5, 12.0)
     """
-    alpha, chances = check_confidence(confidence), names_of(probabilities)
+    alpha = check_confidence(confidence)
+    chances = names_of(probabilities)
     if check_favorable(favorable) is None:
         raise InputError(f"Say which decision counts as being selected: {option('favorable', 'positive')}")
     if (sex is None) != (race is None) or (sex and chances) or not 0 <= min_share <= 0.02:
@@ -125,40 +135,51 @@ def impact(
                 f'reference names "{name}", but applies only to the four-fifths table of a --group. '
                 f"Add {flags('group', name)}, or leave reference out."
             )
-    settings = columns.to_dict() | {
-        "threshold": columns.threshold,
-        "favorable": favorable,
-        "confidence": confidence,
-        "min_share": min_share,
-    }
+    settings = ImpactSettings.of(
+        columns, threshold=columns.threshold, favorable=favorable, confidence=confidence, min_share=min_share
+    )
+    positive = favorable == "positive"
     source = open_table(data, columns, chances)
     median = None
     if columns.score is not None and not columns.decided:
         median, above = _median(source, columns)
-        high_is_good = (favorable == "positive") != (columns.score_direction == "opposite")
+        high_is_good = positive != (columns.score_direction == "opposite")
         # People at the median are not selected, whichever side is the good one.
         columns = replace(columns, threshold=above if high_is_good else median)
-    found: Json = {"median": median, "tables": [], "strata": [], "probabilities": []}
+    tables: list[ImpactTable] = []
+    strata: list[Strata] = []
+    inferred: tuple[InferredGroup, ...] = ()
     if chances:
         loaded = load_rows(source, columns, chances)
-        found["probabilities"] = by_probability(loaded, favorable == "positive", alpha)
-        notes, rows = loaded.notes, len(loaded)
+        inferred = by_probability(loaded, positive, alpha)
+        notes = list(loaded.notes)
+        rows = len(loaded)
         reading = describe_reading(columns, loaded.cells, loaded.account, favorable)
     if columns.groups or not chances:
         tally = tally_of(source, columns, binned=False)
-        tables = _Tables(tally, favorable == "positive", alpha)
-        chosen, notes, rows = reference_groups(tally, reference), list(tally.notes), tally.rows
+        notes = list(tally.notes)
+        rows = tally.rows
         reading = describe_reading(columns, tally.cells, tally.account, favorable)
+        chosen = reference_groups(tally, reference)
         for name in compared:
-            found["tables"] += tables.stratified("four_fifths", [name], chosen)
+            tables += TableMaker(tally, "four_fifths", positive, alpha, chosen).stratified([name])
             if columns.control:
-                found["strata"].append(within_strata(tally, [name], favorable, chosen, alpha))
+                strata.append(within_strata(tally, [name], favorable, chosen, alpha))
         if law:
-            for by in ([law[0]], [law[1]], law):
-                found["tables"] += tables.stratified("local_law_144", by, {}, min_share)
-            notes += _eeo1_notes(law[1], list(filter(None, tally.cells.keys[law[1]].levels)))
-        notes += _small_reference_notes(found["tables"], chosen)
-    return Impact(dict_heading({"files": source.files()}, settings, rows, notes, reading) | found)
+            sex, race = law
+            for by in ([sex], [race], [sex, race]):
+                tables += TableMaker(tally, "local_law_144", positive, alpha, {}, min_share).stratified(by)
+            notes += _eeo1_notes(race, [value for value in tally.cells.keys[race].levels if value])
+        notes += _small_reference_notes(tables, chosen)
+    return Impact(
+        **heading(Input(files=tuple(source.files())), notes, reading),
+        settings=settings,
+        rows=rows,
+        median=median,
+        tables=tuple(tables),
+        strata=tuple(strata),
+        probabilities=inferred,
+    )
 
 
 def _refuse_unusable(columns: Columns, law: Sequence[str], chances: Sequence[str], min_share: float) -> None:
@@ -182,18 +203,21 @@ def _refuse_unusable(columns: Columns, law: Sequence[str], chances: Sequence[str
         raise InputError(f"Say what was decided: {option('decision', 'approved')}, or --score.")
 
 
-def _median(source: Any, columns: Columns) -> tuple[float, float]:
+def _median(source: Source, columns: Columns) -> tuple[float, float]:
     """The whole sample's median score, and a threshold that only scores above it meet."""
     sums = load_rows(source, columns).cells.sums
     order = np.argsort(sums["score"])
-    scores, people = sums["score"][order], np.cumsum(sums["n"][order])
-    median = float(
-        scores[np.searchsorted(people, [(people[-1] + 1) // 2, people[-1] // 2 + 1]).clip(max=len(scores) - 1)].mean()
-    )
-    return median, float(scores[scores > median].min(initial=abs(scores[-1]) * 2 + 1))
+    scores = sums["score"][order]
+    people_so_far = np.cumsum(sums["n"][order])
+    everyone = people_so_far[-1]
+    middle_ranks = [(everyone + 1) // 2, everyone // 2 + 1]  # They are one person if the total is odd.
+    middle_rows = np.searchsorted(people_so_far, middle_ranks).clip(max=len(scores) - 1)
+    median = float(scores[middle_rows].mean())
+    out_of_reach = abs(scores[-1]) * 2 + 1
+    return median, float(scores[scores > median].min(initial=out_of_reach))
 
 
-def _small_reference_notes(tables: Sequence[Json], chosen: Mapping[str, str]) -> list[str]:
+def _small_reference_notes(tables: Sequence[ImpactTable], chosen: Mapping[str, str]) -> list[str]:
     """Where the highest rate, which every ratio is divided by, rests on few people."""
     advice = {
         "four_fifths": ("four-fifths", "--reference picks another group; --min-share is for Local Law 144 only."),
@@ -201,14 +225,16 @@ def _small_reference_notes(tables: Sequence[Json], chosen: Mapping[str, str]) ->
     }
     notes = []
     for rule, (title, fix) in advice.items():
-        small = [
-            f"{group_name(row['group'])} ({plural(row['n'], 'person', 'people')}"
-            + (f" in {stratum_name(table['stratum'])})" if table["stratum"] else ")")
-            for table in sorted(tables, key=lambda table: bool(table["stratum"]))
-            for row in table["groups"]
-            if table["rule"] == rule and row["group"] == table["reference"] and row["n"] < _SMALL_REFERENCE
-            if len(table["groups"]) > 1 and not (rule == "four_fifths" and row["group"].items() <= chosen.items())
-        ]
+        small = []
+        pooled_first = sorted((table for table in tables if table.rule == rule), key=lambda table: bool(table.stratum))
+        for table in pooled_first:
+            if table.reference is None or len(table.groups) < 2:
+                continue
+            was_chosen = rule == "four_fifths" and table.reference.items() <= chosen.items()
+            size = next(row.n for row in table.groups if row.group == table.reference)
+            if size < _SMALL_REFERENCE and not was_chosen:
+                where = f" in {stratum_name(table.stratum)}" if table.stratum else ""
+                small.append(f"{group_name(table.reference)} ({plural(size, 'person', 'people')}{where})")
         if small:
             notes.append(
                 f"In {plural(len(small), title + ' table')}, the ratios are to a highest rate that rests on fewer "
@@ -237,92 +263,3 @@ def _eeo1_notes(column: str, values: Sequence[str]) -> list[str]:
             f"{option('missing', {column: [strange[0]]})}."
         )
     return notes
-
-
-class _Tables:
-    def __init__(self, tally: Tally, positive: bool, alpha: float) -> None:
-        self.tally, self.positive, self.alpha = tally, positive, alpha
-
-    def stratified(
-        self, rule: str, by: Sequence[str], reference: Mapping[str, str], min_share: float = 0
-    ) -> list[Json]:
-        """The pooled table, then one for each stratum."""
-        cells, control = self.tally.cells, self.tally.columns.control
-        strata = Grouping.of(cells, control)
-        if strata.size > _MOST_STRATA:
-            raise InputError(
-                f"{strata.size:,} strata is over the limit of {_MOST_STRATA:,} tables. Use coarser controls."
-            )
-        found = [self.table(rule, cells, by, reference, min_share)]
-        for i, stratum in enumerate(strata.groups() if control else []):
-            found.append(
-                self.table(rule, cells.where(strata.index == i), by, reference, min_share) | {"stratum": stratum}
-            )
-        return found
-
-    def table(
-        self, rule: str, cells: Cells, by: Sequence[str], reference: Mapping[str, str], min_share: float = 0
-    ) -> Json:
-        """Each group against the one with the highest rate, or the reference."""
-        grouping = Grouping.of(cells, by)
-        people = grouping.totals(cells.sums["n"])
-        chosen = grouping.totals(
-            cells.sums["n"] * cells.keys[DECISION].flags(lambda decision: decision == self.positive)
-        )
-        unknown = chosen[~grouping.known].sum(), (people - chosen)[~grouping.known].sum()
-        listed = np.flatnonzero(grouping.known & (people > 0))
-        x, n = chosen[listed], people[listed]
-        groups, rated = [grouping.group(i) for i in listed.tolist()], n >= min_share * people.sum()
-        found: Json = {
-            "rule": rule,
-            "by": list(by),
-            "stratum": None,
-            "reference": None,
-            "unknown": int(sum(unknown)),
-            "groups": [],
-        }
-        if not rated.any():
-            return found
-        wanted = {name: reference.get(name) for name in by}
-        top = groups.index(wanted) if wanted in groups else int(np.argmax(x / n * rated - ~rated))
-        each = rate_bounds(x, n - x, self.alpha / 2)
-        # The highest group is picked from the data, so the ratios' intervals allow for every pair.
-        joint = (
-            each
-            if wanted in groups
-            else rate_bounds(x, n - x, min(float(pair_tail(self.alpha, len(x))), self.alpha / 2))
-        )
-        ratios, below = joint / joint[top], below_four_fifths(x, n, top)
-        for i, group in enumerate(groups):
-            row: Json = {"group": group, "n": int(n[i]), "selected": int(x[i]), "rate": estimate(each[i]).to_dict()}
-            ratio = estimate(ratios[i], "Nobody was selected.") if i != top or not x[top] else Estimate(1.0, 1.0, 1.0)
-            row["ratio"] = (
-                ratio
-                if rated[i]
-                else Estimate(None, reason=f"The category is under {100 * min_share:g}% of the people.")
-            ).to_dict()
-            if rule == "four_fifths" and i != top:
-                row |= {"below": bool(below[i]), "verdict": verdict(ratio.low, ratio.high, at_least=FOUR_FIFTHS)}
-                row |= _pair(x[i], n[i], x[top], n[top], *unknown)
-            found["groups"].append(row)
-        return found | {"reference": groups[top]}
-
-
-def _pair(x: float, n: float, top_x: float, top_n: float, unknown_in: float, unknown_out: float) -> Json:
-    z, p_value = pooled_z(x, n, top_x, top_n)
-    owed = {
-        "same_total": n * (x + top_x) / (n + top_n),
-        "to_parity": n * top_x / top_n,
-        "to_four_fifths": 4 * n * top_x / (5 * top_n),
-    }
-    with np.errstate(divide="ignore", invalid="ignore"):
-        least = x / (n + unknown_out) / ((top_x + unknown_in) / (top_n + unknown_in))
-        most = (x + unknown_in) / (n + unknown_in) / (top_x / (top_n + unknown_out))
-    return {
-        "z": finite(z),
-        "p_value": finite(p_value),
-        "fisher_p_value": fisher_p_value(x, n, top_x, top_n),
-        "shortfall": {name: round(max(float(due - x), 0.0), 9) for name, due in owed.items()},
-        "one_person_reverses": bool(x * top_n < top_x * n and (x + 1) * top_n > (top_x - 1) * n),
-        "ratio_with_unknown": {"least": finite(least), "most": finite(most)},
-    }

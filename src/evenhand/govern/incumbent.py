@@ -90,8 +90,7 @@ def _paired_change(question: Question, rates: list[Rate], paired: Tally) -> Boun
     shape = (3, 2, 2)  # The label (no, yes, unknown), the old decision and the new one.
     place = np.ravel_multi_index((label, old_decision, new_decision), shape)
     people = Grouping.of(cells, question.by).tabulate(paired.totals, place, math.prod(shape)).reshape(-1, *shape)
-    tables = people.map(lambda amounts: paired_tables(rates, amounts))
-    return gap_change(tables.weights, tables.squares, question.alpha / 2)
+    return gap_change(paired_tables(rates, people), question.alpha / 2)
 
 
 def _unpaired_change(question: Question, candidate: Tally, incumbent: Tally) -> Bounds:

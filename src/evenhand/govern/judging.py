@@ -8,7 +8,6 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Literal
 
 from evenhand.data.cells import Cells
 from evenhand.data.counts import Counts
@@ -18,11 +17,11 @@ from evenhand.govern.measures import By as By
 from evenhand.govern.measures import Reading as Reading
 from evenhand.govern.policy import Limit, Policy
 from evenhand.metrics.catalogue import title_of
-from evenhand.metrics.criteria import verdict
+from evenhand.metrics.criteria import IntervalVerdict, verdict
 from evenhand.metrics.table import group_name
 from evenhand.parts import Estimate, Json
 
-Verdict = Literal["pass", "fail", "inconclusive"]
+Verdict = IntervalVerdict
 
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 _MOST_GROWTH = 10_000.0

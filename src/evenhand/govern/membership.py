@@ -7,44 +7,84 @@ from evenhand.data.rows import Rows
 from evenhand.data.tally import DECISION
 from evenhand.errors import InputError
 from evenhand.metrics.gaps import estimate
-from evenhand.parts import Json
-from evenhand.stats.bounds import normal_bounds
+from evenhand.parts import Estimate, Part
+from evenhand.stats.bounds import Bounds, Floats, normal_bounds
+
+_SLACK = 0.02
+"""How far from 1 a person's probabilities may add up to, as when they were rounded."""
 
 
-def by_probability(rows: Rows, positive: bool, alpha: float) -> list[Json]:
+class InferredGroup(Part, frozen=True, kw_only=True):
+    """A group's selection rate, and its gap to the largest group, by two estimators."""
+
+    name: str
+    n: float
+    """The expected number of people in it."""
+    reference: str
+    weighted_rate: Estimate
+    weighted_gap: Estimate
+    regression_rate: Estimate
+    regression_gap: Estimate
+
+
+def by_probability(rows: Rows, positive: bool, alpha: float) -> tuple[InferredGroup, ...]:
     """Each group's rate, and its gap to the largest group, by both estimators.
 
     Weighting by the probability is right if the decision depends only on what the probability was made from.
     Regression on it is right if the decision depends on the true group, and not otherwise on those inputs.
+
+    With chances P (rows, groups) and selections y (rows,), the first is P'y / P'1 and the second (P'P)^-1 P'y.
+    Each variance is the sum of the people's squared influences on the estimate (the sandwich estimator).
     """
+    names, chances = _chances(rows)
+    people = rows.cells.sums["n"]
+    selected = rows.outcome(DECISION) == positive
+    sizes = people @ chances
+    gram = chances.T @ (chances * people[:, None])
+    if len(names) < 2 or np.linalg.matrix_rank(gram) < len(names):
+        raise InputError("The probabilities do not vary enough between people to tell the groups apart.")
+    largest = int(sizes.argmax())
+
+    def bounded(values: Floats, influence: Floats) -> Bounds:
+        return normal_bounds(values, np.sqrt(people @ influence**2), alpha / 2)
+
+    def rates_and_gaps(rates: Floats, influence: Floats) -> tuple[Bounds, Bounds]:
+        gaps = bounded(rates - rates[largest], influence - influence[:, [largest]])
+        return bounded(rates, influence), gaps
+
+    expected_selected = (people * selected) @ chances
+    weighted = expected_selected / sizes
+    weighted_rates, weighted_gaps = rates_and_gaps(weighted, chances * (selected[:, None] - weighted) / sizes)
+
+    inverse = np.linalg.inv(gram)
+    fitted = inverse @ expected_selected
+    residuals = selected - chances @ fitted
+    fitted_rates, fitted_gaps = rates_and_gaps(fitted, (chances @ inverse) * residuals[:, None])
+
+    return tuple(
+        InferredGroup(
+            name=name,
+            n=float(sizes[i]),
+            reference=names[largest],
+            weighted_rate=estimate(weighted_rates[i]),
+            weighted_gap=estimate(weighted_gaps[i]),
+            regression_rate=estimate(fitted_rates[i]),
+            regression_gap=estimate(fitted_gaps[i]),
+        )
+        for i, name in enumerate(names)
+    )
+
+
+def _chances(rows: Rows) -> tuple[list[str], Floats]:
+    """The groups' names, and each row's chance of each, as (rows, groups). What is left over is one more group."""
     for name, values in rows.features.items():
         if isinstance(values, Factor) or not ((values >= 0) & (values <= 1)).all():
             raise InputError(f'"{name}" must hold a probability from 0 to 1 in every row.')
-    names, chances = list(rows.features), np.column_stack([np.asarray(values) for values in rows.features.values()])
+    names = list(rows.features)
+    chances = np.column_stack([np.asarray(values) for values in rows.features.values()])
     rest = 1 - chances.sum(1)
-    if rest.min() < -0.02:
+    if rest.min() < -_SLACK:
         raise InputError("The probabilities add up to more than 1 in some rows. Give groups that do not overlap.")
-    if rest.max() > 0.02:
-        names, chances = [*names, "everyone else"], np.column_stack([chances, rest.clip(0)])
-    people, selected = rows.cells.sums["n"], rows.outcome(DECISION) == positive
-    sizes, gram = people @ chances, chances.T @ (chances * people[:, None])
-    if len(names) < 2 or np.linalg.matrix_rank(gram) < len(names):
-        raise InputError("The probabilities do not vary enough between people to tell the groups apart.")
-    inverse, base = np.linalg.inv(gram), int(sizes.argmax())
-    weighted, fitted = (people * selected) @ chances / sizes, inverse @ ((people * selected) @ chances)
-    influences = {
-        "weighted": (weighted, chances * (selected[:, None] - weighted) / sizes),
-        "regression": (fitted, (chances @ inverse) * (selected - chances @ fitted)[:, None]),
-    }
-    found: list[Json] = [
-        {"name": name, "n": float(size), "reference": names[base]} for name, size in zip(names, sizes, strict=True)
-    ]
-    for method, (rates, influence) in influences.items():
-        for key, value, moved in (
-            ("rate", rates, influence),
-            ("gap", rates - rates[base], influence - influence[:, [base]]),
-        ):
-            bounds = normal_bounds(value, np.sqrt(people @ moved**2), alpha / 2)
-            for i, entry in enumerate(found):
-                entry[f"{method}_{key}"] = estimate(bounds[i]).to_dict()
-    return found
+    if rest.max() > _SLACK:
+        return [*names, "everyone else"], np.column_stack([chances, rest.clip(0)])
+    return names, chances

@@ -1,42 +1,71 @@
 """`evenhand.review`: the board's packet, and its decisions."""
 
 import datetime
+import importlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from evenhand.assess.auditing.audit import audit
+from evenhand.assess.auditing.audit import Audit, audit
 from evenhand.assess.combined import load_result
 from evenhand.data.options import FileOptions
 from evenhand.errors import InputError
-from evenhand.govern.approvals import board_status, write_record
+from evenhand.govern.approvals import Board, board_status, write_record
 from evenhand.govern.evidence import Evidence
-from evenhand.govern.files import PolicyRecord
-from evenhand.govern.gate import judge
-from evenhand.govern.policy import Policy
-from evenhand.output import PathLike
-from evenhand.parts import Json
-from evenhand.result import DictRecord, Result, dict_heading
+from evenhand.govern.files import GuardedRecord
+from evenhand.govern.gate import Gate, GateSettings, judge
+from evenhand.govern.policy import Policy, PolicyLike, PolicyTables
+from evenhand.output import PathLike, write_text
+from evenhand.parts import Part
+from evenhand.result import Result, heading
+
+if TYPE_CHECKING:
+    from evenhand.ranking.auditing import RankingAudit
+
+    AnyAudit = Audit | RankingAudit
+else:
+    AnyAudit = Result  # It is loaded by its `kind`, so a packet on decisions need not import the ranking package.
 
 
-class Packet(PolicyRecord):
+class RuleInModel(Part, frozen=True, kw_only=True):
+    """A threshold rule among the model's files."""
+
+    file: str
+    by: tuple[str, ...]
+    differs: bool
+    """Whether the threshold depends on the group."""
+    randomised: bool
+    thresholds: tuple[str, ...]
+    """The rule as lines of text."""
+
+
+class Packet(GuardedRecord, frozen=True, kw_only=True, tag="review"):
     """The result of `evenhand.review`. `to_html()` is the board's packet."""
 
-    kind = "review"
+    settings: GateSettings
+    rows: int
+    policy: PolicyTables
+    gate: Gate
+    board: Board
+    audit: AnyAudit
+    attached: tuple[Result, ...]
+    """The results under `[review] evidence`, then those that were included."""
+    rules: tuple[RuleInModel, ...]
 
     def model_card(self, path: PathLike | None = None) -> str:
         """A short model card in Markdown, also written to `path` if that is given."""
-        return _Card(self.data).to_markdown(self._allowed(path))
-
-
-class _Card(DictRecord):
-    kind = "card"
+        self._allowed(path)
+        # Reports lie above results in the layers, so this one is reached by name, like the others.
+        text: str = importlib.import_module("evenhand.report.card").markdown(self)
+        if path is not None:
+            write_text(path, text)
+        return text
 
 
 def review(
-    data: Any,
-    policy: Any,
+    data: object,
+    policy: PolicyLike,
     *,
     include: Sequence[Result | PathLike] = (),
     today: datetime.date | None = None,
@@ -58,66 +87,71 @@ def review(
     >>> review({"sex": list("ffmm"), "ok": [1, 0, 1, 0]}, policy).model_card().splitlines()[0]
     '# Model card: credit'
     """
-    evidence, today = Evidence.of(data, policy, reading, binned=True), today or datetime.date.today()
-    rules = evidence.policy
-    if rules.gate.max_increase is not None:  # The packet judges the model on its own.
-        alone = rules.model_copy(update={"gate": rules.gate.model_copy(update={"max_increase": None})})
-        evidence = replace(evidence, policy=alone)
-    gated = judge(evidence, today).to_dict()
-    attached = [
-        load_result(rules.path(name)).to_dict() for name in rules.review.evidence if name.lower().endswith(".json")
-    ]
-    attached += [item.to_dict() if isinstance(item, Result) else load_result(item).to_dict() for item in include]
-    measured = (
-        evidence.log.audit(rules.gate.confidence)
-        if rules.ranking
-        else audit(
-            evidence.tally,
-            favorable=rules.data.favorable,
-            reference=rules.data.reference,
-            confidence=rules.gate.confidence,
-        )
-    )
+    evidence = Evidence.of(data, policy, reading, binned=True)
+    today = today or datetime.date.today()
+    policy = evidence.policy
+    # The packet judges the model on its own, with no incumbent.
+    alone = policy.model_copy(update={"gate": policy.gate.model_copy(update={"max_increase": None})})
+    gated = judge(replace(evidence, policy=alone), today)
+    attached = [load_result(policy.path(name)) for name in policy.review.evidence if name.lower().endswith(".json")]
+    attached += [item if isinstance(item, Result) else load_result(item) for item in include]
     return Packet(
-        dict_heading(gated["input"], gated["settings"], gated["rows"], reading=gated["reading"])
-        | {
-            "policy": rules.model_dump(mode="json"),
-            "gate": gated,
-            "board": board_status(rules, evidence.hashes, today).to_dict(),
-            "audit": measured.to_dict(),
-            "attached": attached,
-            "rules": _threshold_rules(rules),
-        },
-        rules.named_files(),
-    )
+        **heading(gated.input, reading=gated.reading),
+        settings=gated.settings,
+        rows=gated.rows,
+        policy=policy.tables(),
+        gate=gated,
+        board=gated.review or board_status(policy, evidence.hashes, today),
+        audit=_audit(evidence),
+        attached=tuple(attached),
+        rules=_threshold_rules(policy),
+    ).guarding(gated.named_files)
 
 
-def _threshold_rules(policy: Policy) -> list[Json]:
+def _audit(evidence: Evidence) -> AnyAudit:
+    data = evidence.policy.data
+    confidence = evidence.policy.gate.confidence
+    if evidence.log is not None:
+        return evidence.log.audit(confidence)
+    return audit(evidence.tally, favorable=data.favorable, reference=data.reference, confidence=confidence)
+
+
+def _json_files(policy: Policy) -> list[Path]:
+    """The JSON files that are part of the model."""
+    files = []
+    for path in map(policy.path, policy.model.files):
+        if path.is_dir():
+            files += sorted(path.rglob("*.json"))
+        elif path.suffix.lower() == ".json":
+            files.append(path)
+    return files
+
+
+def _threshold_rules(policy: Policy) -> tuple[RuleInModel, ...]:
     """The threshold rules among the model's files. A board must know if a decision depends on the group."""
     found = []
-    for path in map(policy.path, policy.model.files):
-        for file in sorted(path.rglob("*.json")) if path.is_dir() else [path] * (path.suffix.lower() == ".json"):
-            from evenhand.mitigate.rule import ThresholdRule
+    for file in _json_files(policy):
+        from evenhand.mitigate.rule import ThresholdRule
 
-            try:
-                rule = ThresholdRule.load(file)
-            except InputError:  # Some other part of the model.
-                continue
-            found.append(
-                {
-                    "file": file.name,
-                    "by": list(rule.groups[0]),
-                    "differs": len(set(rule.steps)) > 1,
-                    "randomised": rule.randomised,
-                    "thresholds": str(rule).splitlines(),
-                }
+        try:
+            rule = ThresholdRule.load(file)
+        except InputError:  # Some other part of the model.
+            continue
+        found.append(
+            RuleInModel(
+                file=file.name,
+                by=tuple(rule.groups[0]),
+                differs=len(set(rule.steps)) > 1,
+                randomised=rule.randomised,
+                thresholds=tuple(str(rule).splitlines()),
             )
-    return found
+        )
+    return tuple(found)
 
 
 def record_review(
-    data: Any,
-    policy: Any,
+    data: object,
+    policy: PolicyLike,
     *,
     role: str,
     by: str,

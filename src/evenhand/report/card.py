@@ -1,31 +1,37 @@
-"""The layout of a model card: the packet's short form."""
+"""The model card: a short view of the board's packet."""
 
-from evenhand.parts import Json
+from evenhand.assess.auditing.audit import Audit
+from evenhand.govern.review import Packet
 from evenhand.report import review
-from evenhand.report.blocks import Block, Document, Section
-from evenhand.report.gate import board_blocks, limit_blocks
+from evenhand.report.blocks import Block, Document, Section, Table
+from evenhand.report.gate import board_blocks, headline, limit_blocks
 from evenhand.report.groups import PAGE_ROWS, group_table
 from evenhand.report.phrasing import provenance
+from evenhand.report.to_text import to_markdown
 
 
-def layout(data: Json) -> Document:
+def markdown(packet: Packet) -> str:
     """Purpose, criteria, figures, caveats and approvals."""
-    about = data["audit"]["definitions"]
-    main = [name for name in about if about[name]["headline"] or name == "accuracy"][:5]
-    table = group_table(
-        [g for g in data["audit"].get("groups", []) if len(g["group"]) == 1],
-        main,
-        PAGE_ROWS,
-        [name for name in main if about[name]["share"]],
-    )
+    results = [headline(packet.gate, packet.board), *limit_blocks(packet.gate), _main_metrics(packet)]
     blocks: list[Block] = [
-        review.purpose(data),
-        review.choice(data),
-        *review.given_up(data),
-        Section("Results", [review.headline(data), *limit_blocks(review.Gate.decoded(data["gate"])), table]),
-        review.evidence_limits(data),
-        review.monitoring(data, []),
-        Section("Review", board_blocks(review.from_plain(data["board"], review.Board))),
-        provenance(data),
+        review.purpose(packet),
+        review.choice(packet),
+        *review.given_up(packet),
+        Section("Results", results),
+        review.evidence_limits(packet),
+        review.monitoring(packet),
+        Section("Review", board_blocks(packet.board)),
+        provenance(packet),
     ]
-    return Document(f"Model card: {data['gate']['model']}", review.subtitle(data), blocks)
+    reading = packet.reading.text if packet.reading else ()
+    return to_markdown(Document(f"Model card: {packet.gate.model}", review.subtitle(packet), blocks, reading=reading))
+
+
+def _main_metrics(packet: Packet) -> Table:
+    """A row for each group of each attribute."""
+    audit = packet.audit
+    definitions = audit.definitions
+    main = [name for name, definition in definitions.items() if definition.headline or name == "accuracy"][:5]
+    shares = [name for name in main if definitions[name].share]
+    groups = audit.groups if isinstance(audit, Audit) else ()
+    return group_table([entry for entry in groups if len(entry.group) == 1], main, PAGE_ROWS, shares)

@@ -1,17 +1,19 @@
 """The layout of the board's packet."""
 
+from collections.abc import Iterable, Mapping
+
+from evenhand.assess.auditing.audit import Audit
+from evenhand.assess.auditing.context import Tradeoff
 from evenhand.errors import listing, plural
-from evenhand.govern.approvals import Board
-from evenhand.govern.gate import Gate
 from evenhand.govern.measures import MEASURES
+from evenhand.govern.review import Packet
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import CRITERIA, FAMILIES
+from evenhand.metrics.results import Definition
 from evenhand.metrics.table import by_name, group_name
-from evenhand.parts import Json, from_plain
 from evenhand.report.blocks import Block, Document, Items, Section, Table, Text
 from evenhand.report.combined import as_section
-from evenhand.report.gate import board_blocks, limit_blocks
-from evenhand.report.gate import headline as gate_headline
+from evenhand.report.gate import board_blocks, headline, limit_blocks
 from evenhand.report.groups import group_plot
 from evenhand.report.phrasing import capital, percent, points, provenance, span
 
@@ -24,160 +26,162 @@ _GOALS = {
 _ALSO_EQUAL = {"separation": "true positive rate", "sufficiency": "positive predictive value"}
 
 
-def layout(data: Json) -> Document:
+def layout(packet: Packet) -> Document:
     """In the order in which a board asks its questions."""
-    audit, attached = data["audit"], data["attached"]
-    alternatives = [as_section(result) for result in attached if result["kind"] == "comparison"]
-    tradeoffs: list[Block] = [
-        Section(f"By {by_name(t['by'])}", _tradeoff(t, audit["definitions"])) for t in audit.get("tradeoffs", [])
-    ]
-    main = [name for name, about in audit["definitions"].items() if about["headline"]][:3]
-    shares = [name for name in main if audit["definitions"][name]["share"]]
-    plots = [
-        group_plot([g for g in audit["groups"] if list(g["group"]) == [name]], main, shares, audit["overall"])
-        for name in audit["settings"].get("groups", [])
-    ]
-    meanings = Text(
-        " ".join(f"The {title_of(name)} is {audit['definitions'][name]['meaning']}." for name in main), "quiet"
-    )
-    hashes = Table(
-        ["Approvals are bound to", "SHA-256"],
-        [[f"The {name}", value] for name, value in data["board"]["hashes"].items()],
-        labels=2,
-    )
+    alternatives: list[Block] = []
+    monitored: list[Section] = []
+    evidence: list[Block] = [as_section(packet.audit, folded=True)]
+    for result in packet.attached:
+        if result.kind == "comparison":
+            alternatives.append(as_section(result))
+        elif result.kind == "monitor":
+            monitored.append(as_section(result))
+        else:
+            evidence.append(as_section(result, folded=True))
+    if not alternatives:
+        alternatives.append(Text("None is on record. List a saved comparison under [review] evidence."))
+    hashes = [[f"The {name}", value] for name, value in packet.board.hashes.by_name().items()]
     blocks: list[Block] = [
-        headline(data),
-        purpose(data),
-        choice(data),
-        Section("What was measured", [*limit_blocks(Gate.decoded(data["gate"])), *plots, meanings]),
-        Section(
-            "Trade-offs",
-            [
-                *given_up(data),
-                *(
-                    tradeoffs
-                    or [Text("Without outcomes for everyone, the conflict between criteria cannot be measured.")]
-                ),
-            ],
-        ),
-        Section(
-            "Alternatives tried",
-            alternatives or [Text("None is on record. List a saved comparison under [review] evidence.")],
-        ),
-        evidence_limits(data),
-        monitoring(data, [as_section(result) for result in attached if result["kind"] == "monitor"]),
-        Section("The board's decisions", board_blocks(from_plain(data["board"], Board))),
-        Section(
-            "Full evidence",
-            [as_section(r, folded=True) for r in [audit, *attached] if r["kind"] not in ("comparison", "monitor")],
-        ),
-        provenance(data, [hashes]),
+        headline(packet.gate, packet.board),
+        purpose(packet),
+        choice(packet),
+        _measured(packet),
+        _tradeoffs(packet),
+        Section("Alternatives tried", alternatives),
+        evidence_limits(packet),
+        monitoring(packet, monitored),
+        Section("The board's decisions", board_blocks(packet.board)),
+        Section("Full evidence", evidence),
+        provenance(packet, [Table(["Approvals are bound to", "SHA-256"], hashes, labels=2)]),
     ]
-    return Document(f"Review packet: {data['gate']['model']}", subtitle(data), blocks)
+    return Document(f"Review packet: {packet.gate.model}", subtitle(packet), blocks)
 
 
-def _tradeoff(tradeoff: Json, definitions: Json) -> list[Block]:
+def _measured(packet: Packet) -> Section:
+    """The limits, and the main metrics by each attribute."""
+    audit = packet.audit
+    main = [name for name, definition in audit.definitions.items() if definition.headline][:3]
+    blocks = limit_blocks(packet.gate)
+    if isinstance(audit, Audit):
+        shares = [name for name in main if audit.definitions[name].share]
+        for attribute in audit.settings.groups:
+            groups = [entry for entry in audit.groups if list(entry.group) == [attribute]]
+            blocks.append(group_plot(groups, main, shares, audit.overall))
+    return Section("What was measured", [*blocks, _meanings(main, audit.definitions)])
+
+
+def _meanings(metrics: Iterable[str], definitions: Mapping[str, Definition]) -> Text:
+    return Text(" ".join(f"The {title_of(name)} is {definitions[name].meaning}." for name in metrics), "quiet")
+
+
+def _tradeoffs(packet: Packet) -> Section:
+    audit = packet.audit
+    blocks = given_up(packet)
+    if isinstance(audit, Audit) and audit.tradeoffs:
+        for tradeoff in audit.tradeoffs:
+            blocks.append(Section(f"By {by_name(tradeoff.by)}", _tradeoff(tradeoff, audit.definitions)))
+    else:
+        blocks.append(Text("Without outcomes for everyone, the conflict between criteria cannot be measured."))
+    return Section("Trade-offs", blocks)
+
+
+def _tradeoff(tradeoff: Tradeoff, definitions: Mapping[str, Definition]) -> list[Block]:
     """What each kind of fairness would cost in the others, in sentences."""
-    rates = " and ".join(f"{percent(g['base_rate']['value'])} for {group_name(g['group'])}" for g in tradeoff["groups"])
-    if not tradeoff["base_rates_differ"]:
+    rates = " and ".join(
+        f"{percent(entry.base_rate.value or 0)} for {group_name(entry.group)}" for entry in tradeoff.groups
+    )
+    if not tradeoff.base_rates_differ:
         return [Text(f"The outcome's rates ({rates}) are not shown to differ, so the criteria need not conflict.")]
     costs: dict[str, list[str]] = {}
-    for c in tradeoff["conflicts"]:
-        also = f", with the same {_ALSO_EQUAL[c['forces']]}" if c["meeting"] == "independence" else ""
-        gap, name = c["difference"], title_of(c["metric"])
-        costs.setdefault(_GOALS[c["meeting"]] + also, []).append(
-            f"some group would need an impossible {name} (so no rule can do this)"
-            if gap["value"] is None
-            else f"the {name} would differ by {points(gap['value'])} points ({span(gap, points)})"
-        )
-    named = [name for name in dict.fromkeys(c["metric"] for c in tradeoff["conflicts"]) if name in definitions]
+    for conflict in tradeoff.conflicts:
+        goal = _GOALS[conflict.meeting]
+        if conflict.meeting == "independence":
+            goal += f", with the same {_ALSO_EQUAL[conflict.forces]}"
+        gap = conflict.difference
+        metric = title_of(conflict.metric)
+        if gap.value is None:
+            cost = f"some group would need an impossible {metric} (so no rule can do this)"
+        else:
+            cost = f"the {metric} would differ by {points(gap.value)} points ({span(gap, points)})"
+        costs.setdefault(goal, []).append(cost)
+    named = dict.fromkeys(conflict.metric for conflict in tradeoff.conflicts if conflict.metric in definitions)
     return [
         Text(
             f"The outcome's rate is {rates}. Since these differ, closing one kind of gap between the groups opens "
             "another. At the model's present overall rates:"
         ),
         Items([f"If {goal}, {listing(forced)}." for goal, forced in costs.items()]),
-        Text(" ".join(f"The {title_of(name)} is {definitions[name]['meaning']}." for name in named), "quiet"),
+        _meanings(named, definitions),
     ]
 
 
-def subtitle(data: Json) -> str:
+def subtitle(packet: Packet) -> str:
     """When, on how many people, and how they are weighted."""
-    weight = data["settings"].get("weight")
-    weighted = f' Rates are weighted by "{weight}".' if weight else ""
-    return f"Prepared on {data['gate']['date']}, from {plural(data['gate']['n'], 'person', 'people')}.{weighted}"
+    text = f"Prepared on {packet.gate.date}, from {plural(packet.gate.n, 'person', 'people')}."
+    if packet.settings.weight:
+        text += f' Rates are weighted by "{packet.settings.weight}".'
+    return text
 
 
-def headline(data: Json) -> Text:
-    """What the gate says today."""
-    return gate_headline(Gate.decoded(data["gate"]), from_plain(data["board"], Board))
-
-
-def purpose(data: Json) -> Section:
+def purpose(packet: Packet) -> Section:
     """What the model is for, and the thresholds that it decides by."""
-    model = data["policy"]["model"]
-    facts = " ".join(f"{capital(key)}: {model[key]}." for key in ("owner", "version") if model[key])
-    blocks: list[Block] = [Text(model["purpose"] or _UNSAID), *[Text(facts)] * bool(facts)]
-    for rule in data.get("rules", []):
-        uses = (
-            f"uses each person's {listing(rule['by'])} to set the threshold"
-            if rule["differs"]
-            else "has one threshold for all"
-        )
-        chance = " Some decisions are drawn at random." * rule["randomised"]
-        blocks += [Text(f"The rule in {rule['file']} {uses}.{chance}"), Items(rule["thresholds"])]
+    model = packet.policy.model
+    blocks: list[Block] = [Text(model.purpose or _UNSAID)]
+    facts = [f"{name}: {value}." for name, value in (("Owner", model.owner), ("Version", model.version)) if value]
+    if facts:
+        blocks.append(Text(" ".join(facts)))
+    for rule in packet.rules:
+        if rule.differs:
+            text = f"The rule in {rule.file} uses each person's {listing(rule.by)} to set the threshold."
+        else:
+            text = f"The rule in {rule.file} has one threshold for all."
+        if rule.randomised:
+            text += " Some decisions are drawn at random."
+        blocks += [Text(text), Items(rule.thresholds)]
     return Section("Purpose", blocks)
 
 
-def choice(data: Json) -> Section:
+def choice(packet: Packet) -> Section:
     """Each criterion, the question that it asks, and why it was chosen."""
     items: list[str | tuple[str, str]] = []
-    for limit in data["policy"]["limit"]:
-        asks = f" It asks: {FAMILIES[CRITERIA[limit['criterion']].family]}" if limit["criterion"] in CRITERIA else ""
-        items.append(
-            (
-                f"{capital(MEASURES[limit['criterion']].title)}{'' if limit['binding'] else ', only watched'}. "
-                f"{limit['rationale'] or 'No rationale is given.'}",
-                asks,
-            )
-        )
+    for limit in packet.policy.limit:
+        title = capital(limit.measure.title)
+        if not limit.binding:
+            title += ", only watched"
+        criterion = CRITERIA.get(limit.criterion)
+        asks = f" It asks: {FAMILIES[criterion.family]}" if criterion else ""
+        items.append((f"{title}. {limit.rationale or 'No rationale is given.'}", asks))
     return Section("The criteria, and why", [Items(items)])
 
 
-def given_up(data: Json) -> list[Block]:
+def given_up(packet: Packet) -> list[Block]:
     """What the team knowingly does not meet."""
-    items = [f"Given up: {MEASURES[item['criterion']].title}. {item['reason']}" for item in data["policy"]["given_up"]]
+    items = [f"Given up: {MEASURES[item.criterion].title}. {item.reason}" for item in packet.policy.given_up]
     return [Items(items)] if items else []
 
 
-def evidence_limits(data: Json) -> Section:
+def evidence_limits(packet: Packet) -> Section:
     """What the numbers cannot show."""
-    audit, examined = data["audit"], data["policy"]["data"]["groups"]
-    smallest = min(
-        (
-            g["n"]
-            for g in audit.get("groups") or audit["users"] or audit["creators"]
-            if len(g["group"]) == 1 and None not in g["group"].values()
-        ),
-        default=0,
-    )
+    audit = packet.audit
+    examined = packet.policy.data.groups
+    groups = audit.groups if isinstance(audit, Audit) else audit.users or audit.creators
+    sizes = [entry.n for entry in groups if len(entry.group) == 1 and None not in entry.group.values()]
     items = [
-        f"Only {listing(examined)} {'was' if len(examined) == 1 else 'were'} "
-        f"examined. The smallest group has {plural(smallest, 'person', 'people')}.",
+        f"Only {listing(examined)} {'was' if len(examined) == 1 else 'were'} examined. "
+        f"The smallest group has {plural(min(sizes, default=0), 'person', 'people')}.",
         "The intervals cover chance in this sample. They do not cover people who differ from it, or outcomes that "
         "were recorded unevenly.",
         "A gap does not show its cause, and meeting a limit does not make a model fair or lawful.",
-        *audit["notes"],
+        *audit.notes,
     ]
     return Section("Limits of the evidence", [Items(items)])
 
 
-def monitoring(data: Json, reports: list[Section]) -> Section:
+def monitoring(packet: Packet, reports: Iterable[Section] = ()) -> Section:
     """The plan, and what it has shown."""
-    policy = data["policy"]
+    policy = packet.policy
     plan = (
-        f"The monitor holds each batch against the same limits, with a "
-        f"{100 * policy['monitor']['false_alarm_rate']:g}% chance of ever raising a "
-        f"false alarm. The board meets again within {policy['review']['every_days']} days."
+        f"The monitor holds each batch against the same limits, with a {100 * policy.monitor.false_alarm_rate:g}% "
+        f"chance of ever raising a false alarm. The board meets again within {policy.review.every_days} days."
     )
-    return Section("Monitoring plan", [Text(f"{policy['monitor']['plan'] or ''} {plan}".strip()), *reports])
+    return Section("Monitoring plan", [Text(f"{policy.monitor.plan or ''} {plan}".strip()), *reports])

@@ -18,7 +18,7 @@ from evenhand.govern.measures.base import (
     Reading,
     Side,
 )
-from evenhand.govern.measures.decisions import ConditionalParity, InequalityIndex, RateGap
+from evenhand.govern.measures.decisions import InequalityIndex, RateGap, StratifiedGap
 from evenhand.govern.measures.lists import LowestExposure, UserGap
 from evenhand.govern.measures.panels import RegressionGap, ScoreGap
 from evenhand.govern.measures.rows import Consistency, CounterfactualChange, ProxyStrength
@@ -87,7 +87,7 @@ MEASURES: dict[str, Measure[Any]] = {
     "mean_squared_error": RegressionGap.of("mean_squared_error", _LABELLED_PREDICTIONS),
     "root_mean_squared_error": RegressionGap.of("root_mean_squared_error", _LABELLED_PREDICTIONS),
     "mean_error": RegressionGap.of("mean_error", _LABELLED_PREDICTIONS, bounds=_SIGNED),
-    "conditional_parity": ConditionalParity("conditional parity", (Need.DECISION, Need.CONTROL), share=True),
+    "conditional_parity": StratifiedGap("conditional parity", (Need.DECISION, Need.CONTROL), share=True),
     "differential_fairness": _index("differential_fairness", (Need.DECISION,)),
     "bias_amplification": _index("bias_amplification"),
     "generalized_entropy_index": _index("generalized_entropy_index"),

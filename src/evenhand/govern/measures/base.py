@@ -11,7 +11,8 @@ from evenhand.data.counts import Counts
 from evenhand.data.source import Source
 from evenhand.govern.coverage import Coverage, SmallGroup, coverage_of
 from evenhand.metrics.catalogue import title_of
-from evenhand.metrics.gaps import Gap, worst_of
+from evenhand.metrics.gaps import worst_of
+from evenhand.metrics.results import Gap
 from evenhand.metrics.table import Grouping
 from evenhand.parts import Estimate, Group
 from evenhand.stats.bounds import Bounds, Floats

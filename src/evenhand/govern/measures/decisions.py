@@ -16,9 +16,8 @@ from evenhand.govern.measures.base import (
 )
 from evenhand.govern.measures.panels import audited, values_of
 from evenhand.metrics.catalogue import Rate, metric_named
-from evenhand.metrics.gaps import Gap, Measured
+from evenhand.metrics.gaps import Measured
 from evenhand.metrics.table import Confusion, Grouping, phrases
-from evenhand.parts import Estimate
 
 
 @dataclass(frozen=True)
@@ -57,26 +56,16 @@ class RateGap(Measure[Tally]):
         return CountedRate(grouping, confusion.values([rate])[0], hits, misses)
 
 
-class ConditionalParity(Measure[Tally]):
-    """The gap in the favourable rate, once every group is given the same mix of strata."""
+class StratifiedGap(Measure[Tally]):
+    """The widest gap in the favourable rate within any stratum of the controls."""
 
     def estimate(self, question: Question, tally: Tally) -> Reading:
         from evenhand.assess.auditing.strata import within_strata
 
         strata = within_strata(tally, question.by, question.favorable, {}, question.alpha / question.looks)
-        parity = strata["conditional_parity"]
-        gap = Gap(
-            by=question.by,
-            metric=parity["metric"],
-            difference=Estimate(**parity["difference"]),
-            ratio=Estimate(**parity["ratio"]),
-            lowest=parity["lowest"],
-            highest=parity["highest"],
-            undefined_for=0,
-        )
-        reading = worst_gap(question.limit.bound, [gap])
+        reading = worst_gap(question.limit.bound, [strata.conditional_parity])
         groups = Grouping.of(tally.cells, question.by).size
-        incomplete = sum(len(stratum["groups"]) < groups for stratum in strata["within"])
+        incomplete = sum(len(stratum.groups) < groups for stratum in strata.within)
         if incomplete:
             return replace(reading, doubts=[f"A group is absent from {incomplete:,} of the strata.", *reading.doubts])
         return reading
@@ -89,11 +78,11 @@ class InequalityIndex(Measure[Tally]):
     bounds: tuple[BoundKind, ...] = ("max_value",)
 
     def estimate(self, question: Question, tally: Tally) -> Reading:
-        from evenhand.assess.auditing.audit import Breakdown
+        from evenhand.assess.auditing.breakdown import Breakdown
         from evenhand.assess.auditing.indices import indices_of
 
         grouping = Grouping.of(tally.cells, question.by)
         breakdown = Breakdown.of(tally, grouping, question.favorable, question.alpha)
         indices = indices_of(breakdown, {}, question.alpha / question.looks)
-        estimate = Estimate(**(indices | next(iter(indices.get("inequality", [])), {}))[question.limit.criterion])
+        estimate = indices.estimate(question.limit.criterion)
         return Reading(estimate, doubts=[ONE_GROUP] if grouping.size < 2 else [])

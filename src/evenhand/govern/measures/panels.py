@@ -24,9 +24,9 @@ from evenhand.metrics.gaps import Measured
 
 def audited(tally: Tally, by: By, metric: str, alpha: float) -> tuple[Measured, int]:
     """The table in which an audit would show a metric, and its row there."""
-    from evenhand.assess.auditing.audit import Comparison
+    from evenhand.assess.auditing.measurements import Measurements
 
-    return Comparison.of(grouped_by(tally, by), by, None, alpha).find(metric)
+    return Measurements.of(grouped_by(tally, by), by, None, alpha).find(metric)
 
 
 def values_of(tally: Counts, table: Measured, row: int) -> BoundedValues:

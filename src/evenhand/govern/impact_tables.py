@@ -1,0 +1,206 @@
+"""One adverse-impact table: each group's selection rate against the highest, with the tests that courts ask for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec import UNSET, UnsetType
+
+from evenhand.data.cells import Cells
+from evenhand.data.tally import DECISION, Tally
+from evenhand.errors import InputError
+from evenhand.metrics.criteria import FOUR_FIFTHS, IntervalVerdict, below_four_fifths, verdict
+from evenhand.metrics.gaps import estimate
+from evenhand.metrics.table import Grouping
+from evenhand.parts import Estimate, Group, Part, changed, finite
+from evenhand.stats.gaps import pair_tail
+from evenhand.stats.rates import rate_bounds
+from evenhand.stats.tables import fisher_p_value, pooled_z
+
+ImpactRule = Literal["four_fifths", "local_law_144"]
+
+_MOST_STRATA = 1000
+
+
+class Shortfall(Part, frozen=True, kw_only=True):
+    """How many more of a group's people would have been selected, under three readings of what is due."""
+
+    same_total: float
+    """With equal rates, and as many selected from the two groups together."""
+    to_parity: float
+    """At the reference's rate."""
+    to_four_fifths: float
+    """At four-fifths of that rate."""
+
+
+class RatioRange(Part, frozen=True, kw_only=True):
+    """The extremes of a ratio, whichever groups the people of unknown group are in. None is unbounded."""
+
+    least: float | None
+    most: float | None
+
+
+class ImpactRow(Part, frozen=True, kw_only=True):
+    """One group. The fields after `ratio` are set only in a four-fifths table, and not for its reference."""
+
+    group: Group
+    n: int
+    selected: int
+    rate: Estimate
+    ratio: Estimate
+    below: bool | None = None
+    """Whether the ratio is under four-fifths, by the prescribed arithmetic."""
+    verdict: IntervalVerdict | None = None
+    """What its interval shows."""
+    z: float | UnsetType | None = UNSET
+    p_value: float | UnsetType | None = UNSET
+    fisher_p_value: float | UnsetType | None = UNSET
+    shortfall: Shortfall | None = None
+    one_person_reverses: bool | None = None
+    ratio_with_unknown: RatioRange | None = None
+
+
+class ImpactTable(Part, frozen=True, kw_only=True):
+    """The groups of one comparison: pooled, or in one stratum."""
+
+    rule: ImpactRule
+    by: tuple[str, ...]
+    stratum: Group | None
+    reference: Group | None
+    unknown: int
+    """The people whose group is not known."""
+    groups: tuple[ImpactRow, ...]
+
+    @property
+    def people(self) -> int:
+        """Everyone, of known group or not."""
+        return self.unknown + sum(row.n for row in self.groups)
+
+
+class _Selection(NamedTuple):
+    """Some people, and how many of them were selected."""
+
+    selected: float
+    people: float
+
+
+@dataclass(frozen=True)
+class TableMaker:
+    """Makes the tables of one rule from a tally. `positive` says which decision is being selected."""
+
+    tally: Tally
+    rule: ImpactRule
+    positive: bool
+    alpha: float
+    reference: Mapping[str, str]
+    min_share: float = 0
+
+    def stratified(self, by: Sequence[str]) -> list[ImpactTable]:
+        """The pooled table, then one for each stratum."""
+        cells = self.tally.cells
+        control = self.tally.columns.control
+        strata = Grouping.of(cells, control)
+        if strata.size > _MOST_STRATA:
+            raise InputError(
+                f"{strata.size:,} strata is over the limit of {_MOST_STRATA:,} tables. Use coarser controls."
+            )
+        tables = [self._table(cells, by, None)]
+        if control:
+            for i, stratum in enumerate(strata.groups()):
+                tables.append(self._table(cells.where(strata.index == i), by, stratum))
+        return tables
+
+    def _table(self, cells: Cells, by: Sequence[str], stratum: Group | None) -> ImpactTable:
+        """Each group against the one with the highest rate, or the reference."""
+        grouping = Grouping.of(cells, by)
+        is_selected = cells.keys[DECISION].flags(lambda decision: decision == self.positive)
+        all_people = grouping.totals(cells.sums["n"])
+        all_selected = grouping.totals(cells.sums["n"] * is_selected)
+        unknown = _Selection(all_selected[~grouping.known].sum(), all_people[~grouping.known].sum())
+        empty = ImpactTable(
+            rule=self.rule, by=tuple(by), stratum=stratum, reference=None, unknown=int(unknown.people), groups=()
+        )
+
+        listed = np.flatnonzero(grouping.known & (all_people > 0))
+        groups = [grouping.group(i) for i in listed.tolist()]
+        people = all_people[listed]
+        selected = all_selected[listed]
+        has_ratio = people >= self.min_share * all_people.sum()
+        if not has_ratio.any():
+            return empty
+
+        rates = rate_bounds(selected, people - selected, self.alpha / 2)
+        wanted = {name: self.reference.get(name) for name in by}
+        if wanted in groups:
+            top = groups.index(wanted)
+            joint = rates
+        else:
+            top = int(np.argmax(np.where(has_ratio, selected / people, -1)))
+            # The highest group is picked from the data, so the ratios' intervals allow for every pair.
+            tail = min(float(pair_tail(self.alpha, len(groups))), self.alpha / 2)
+            joint = rate_bounds(selected, people - selected, tail)
+        ratios = joint / joint[top]
+        below = below_four_fifths(selected, people, top)
+
+        rows = []
+        for i, group in enumerate(groups):
+            if not has_ratio[i]:
+                ratio = Estimate(None, reason=f"The category is under {100 * self.min_share:g}% of the people.")
+            elif i == top and selected[top]:
+                ratio = Estimate(1.0, 1.0, 1.0)
+            else:
+                ratio = estimate(ratios[i], "Nobody was selected.")
+            row = ImpactRow(
+                group=group, n=int(people[i]), selected=int(selected[i]), rate=estimate(rates[i]), ratio=ratio
+            )
+            if self.rule == "four_fifths" and i != top:
+                own = _Selection(selected[i], people[i])
+                row = _tested(row, bool(below[i]), own, _Selection(selected[top], people[top]), unknown)
+            rows.append(row)
+        return changed(empty, reference=groups[top], groups=tuple(rows))
+
+
+def _tested(row: ImpactRow, below: bool, own: _Selection, top: _Selection, unknown: _Selection) -> ImpactRow:
+    """A row with all that a four-fifths table says of its group against the reference."""
+    z, p_value = pooled_z(own.selected, own.people, top.selected, top.people)
+    # Rates are compared as cross products, which are exact.
+    is_lower = own.selected * top.people < top.selected * own.people
+    higher_after_one_swap = (own.selected + 1) * top.people > (top.selected - 1) * own.people
+    return changed(
+        row,
+        below=below,
+        verdict=verdict(row.ratio.low, row.ratio.high, at_least=FOUR_FIFTHS),
+        z=finite(z),
+        p_value=finite(p_value),
+        fisher_p_value=fisher_p_value(own.selected, own.people, top.selected, top.people),
+        shortfall=_shortfall(own, top),
+        one_person_reverses=bool(is_lower and higher_after_one_swap),
+        ratio_with_unknown=_ratio_range(own, top, unknown),
+    )
+
+
+def _shortfall(own: _Selection, top: _Selection) -> Shortfall:
+    def short_of(due: float) -> float:
+        return round(max(float(due - own.selected), 0.0), 9)
+
+    return Shortfall(
+        same_total=short_of(own.people * (own.selected + top.selected) / (own.people + top.people)),
+        to_parity=short_of(own.people * top.selected / top.people),
+        to_four_fifths=short_of(4 * own.people * top.selected / (5 * top.people)),
+    )
+
+
+def _ratio_range(own: _Selection, top: _Selection, unknown: _Selection) -> RatioRange:
+    """The ratio is least if the unknown who were rejected are in the group, and the rest in the reference."""
+
+    def with_rejected(group: _Selection) -> float:
+        return group.selected / (group.people + unknown.people - unknown.selected)
+
+    def with_selected(group: _Selection) -> float:
+        return (group.selected + unknown.selected) / (group.people + unknown.selected)
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        least = np.divide(with_rejected(own), with_selected(top))
+        most = np.divide(with_selected(own), with_rejected(top))
+    return RatioRange(least=finite(least), most=finite(most))
