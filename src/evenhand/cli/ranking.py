@@ -23,12 +23,8 @@ def audit(files: Files, first_rank: FirstRank = 1, **settings: Any) -> None:
     """Measure creators' exposure and users' quality by group, from a log of impressions."""
     from evenhand import ranking
 
-    deliver(
-        ranking.audit,
-        _inputs(files, settings),
-        {"shown": files, "first_rank": first_rank} | {k: v for k, v in settings.items() if v is not None},
-        "Counting",
-    )
+    given = {name: value for name, value in settings.items() if value is not None}
+    deliver(ranking.audit, _inputs(files, settings), {"shown": files, "first_rank": first_rank, **given}, "Counting")
 
 
 @command.command()

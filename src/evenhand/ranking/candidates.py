@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.data.cells import Factor
+from evenhand.data.cells import Factor, combine
 from evenhand.data.columns import Columns
 from evenhand.data.ids import id_of
 from evenhand.data.rows import load_rows
@@ -30,7 +30,10 @@ def rerank_table(
     *,
     min_exposure_ratio: float | None,
     floors: Mapping[str, float],
-    **settings: Any,
+    targets: Mapping[str, float],
+    max_user_gap: float | None,
+    discount: bool,
+    seed: int = 0,
 ) -> Reranking:
     """Write each user's list as CSV. A least exposure ratio becomes a floor for every group of the catalogue."""
     if len(tables.item_groups) != 1 or len(tables.user_groups) > 1:
@@ -42,28 +45,41 @@ def rerank_table(
         options = options.with_reading(join=tables.users, on=tables.user)
     source = open_log(data, [tables.user, tables.item, score, *tables.user_groups], tables, options)
     rows = load_rows(source, replace(tables.grouping(tables.user_groups, options), score=score))
-    written = source.fetch([tables.user, tables.item])[0]
+    written, _ = source.fetch([tables.user, tables.item])
     users = _ids(written[tables.user])
     items = _ids(written[tables.item])
     place = {one: i for i, one in enumerate(catalogue.ids)}
-    if unknown := [one for one in items.levels if one not in place]:
+    unknown = [one for one in items.levels if one not in place]
+    if unknown:
         raise InputError(f"Some candidates are not in the catalogue: {quoted(sorted(unknown, key=str), 5)}.")
-    if None in users.levels or len(np.unique(users.codes * len(items.levels) + items.codes)) < len(rows):
+    pairs, _ = combine([users, items], len(rows))
+    if None in users.levels or len(np.unique(pairs)) < len(rows):
         raise InputError("Every row needs a user, and no user may have the same candidate twice.")
 
     grid = _rows_by_user(users, k)
     key = catalogue.keys[tables.item_groups[0]]
-    item_groups = key.codes[np.array([place[one] for one in items.levels])[items.codes]]
+    place_of_row = np.array([place[one] for one in items.levels])[items.codes]
+    item_groups = key.codes[place_of_row]
     if min_exposure_ratio:
         sizes = Counter(filter(None, key.tolist()))
         floors = {name: min_exposure_ratio * size / len(place) for name, size in sizes.items()} | dict(floors)
     user_groups = None
-    for name in tables.user_groups:
-        user_groups = _used(Factor(rows.cells.keys[name].codes[grid[:, 0]], rows.cells.keys[name].levels))
+    if tables.user_groups:
+        of_rows = rows.cells.keys[tables.user_groups[0]]
+        first_rows = grid[:, 0]
+        user_groups = _used(Factor(of_rows.codes[first_rows], of_rows.levels))
     scores = rows.cells.sums["score"]
     candidates = np.where(grid >= 0, scores[grid], np.nan)
     result = rerank(
-        candidates, Factor(item_groups[grid], key.levels), k, floors=floors, user_groups=user_groups, **settings
+        candidates,
+        Factor(item_groups[grid], key.levels),
+        k,
+        floors=floors,
+        targets=targets,
+        user_groups=user_groups,
+        max_user_gap=max_user_gap,
+        discount=discount,
+        seed=seed,
     )
 
     chosen = np.where(result.top >= 0, np.take_along_axis(grid, result.top, 1), -1)
@@ -77,7 +93,7 @@ def rerank_table(
     notes = [*catalogue.notes, *rows.notes]
     if rows.account.left_out is not None:
         notes.append(f"where and exclude left out {plural(rows.account.left_out.sums['rows'].sum(), 'candidate')}.")
-    return replace(result, notes=tuple(notes))
+    return result.with_notes(notes)
 
 
 def _ids(key: Factor) -> Factor:

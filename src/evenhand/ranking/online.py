@@ -1,6 +1,7 @@
 """Re-ranking one request at a time."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,93 @@ from evenhand.data.placeholders import is_placeholder
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, quoted
 from evenhand.output import PathLike, json_text, stored, write_text
-from evenhand.parts import Json
-from evenhand.ranking.demands import Demands, place_weights
+from evenhand.parts import Json, Part
+from evenhand.ranking.demands import Demands, Shares, place_weights
 from evenhand.stats.bounds import Floats, Ints
 
 FORMAT = 1
-_EVERY, _STEP, _REPAY, _DEAREST = 20, 0.5, 0.1, 12.0
-"""Prices move every so many requests, by this step, repaying this share of any debt, up to a highest price."""
-_STATE = ("exposure", "lost", "possible", "requests", "prices", "excess", "spread")
+_EVERY = 20
+"""Prices move after this many requests."""
+_STEP = 0.5
+_REPAY = 0.1
+"""The share of a demand's debt that each move of its price tries to make up."""
+_DEAREST = 12.0
+_SLACK = 0.005
+"""How far a demand may be behind and still count as met."""
+_TINY = 1e-300
+
+
+class RerankerStatus(Part, frozen=True, kw_only=True):
+    """What a `Reranker` has achieved so far."""
+
+    requests: int
+    shares: Mapping[str | None, float]
+    """Each group of creators' share of all exposure."""
+    losses: Mapping[str | None, float]
+    """The share of its relevance that each group of users gave up."""
+    met: bool
+    unreachable: bool
+    """Whether a demand is behind even at the highest price."""
+
+    def to_dict(self) -> Json:
+        """The same as plain data. The missing group's key stays None, which JSON has no way to write."""
+        return {
+            "requests": self.requests,
+            "shares": dict(self.shares),
+            "losses": dict(self.losses),
+            "met": self.met,
+            "unreachable": self.unreachable,
+        }
+
+    def __getitem__(self, key: str) -> Any:
+        return self.to_dict()[key]
+
+
+@dataclass
+class _Ledger:
+    """The running totals and prices of a `Reranker`, which `save` writes under these names."""
+
+    exposure: Floats
+    """(creator groups,) The exposure given."""
+    lost: Floats
+    """(user groups,) The relevance given up."""
+    possible: Floats
+    """(user groups,) The relevance of the model's own lists."""
+    requests: Floats
+    """(user groups,) The requests served."""
+    prices: Floats
+    """(demands,) In units of the mean `spread`."""
+    excess: Floats
+    """(demands,) How far each was behind when the prices last moved, in rounds of requests."""
+    spread: Floats
+    """(1,) The sum over requests of a quarter of their range of scores, which puts prices on the scores' scale."""
+
+    @classmethod
+    def empty(cls, creator_groups: int, user_groups: int, demands: int) -> "_Ledger":
+        return cls(
+            exposure=np.zeros(creator_groups),
+            lost=np.zeros(user_groups),
+            possible=np.zeros(user_groups),
+            requests=np.zeros(user_groups),
+            prices=np.zeros(demands),
+            excess=np.zeros(demands),
+            spread=np.zeros(1),
+        )
+
+    def arrays(self) -> dict[str, Floats]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def shares(self) -> Floats:
+        return np.asarray(self.exposure / max(self.exposure.sum(), _TINY))
+
+    @property
+    def losses(self) -> Floats:
+        return self.lost / self.possible.clip(_TINY)
+
+
+_Request = tuple[int, Floats, Floats, Ints]
+"""The user's group, all the scores, and the scores and groups of what was shown. A plain tuple is the quickest."""
 
 
 class _Places:
@@ -61,46 +141,40 @@ class Reranker:
         item_groups: Sequence[Any],
         k: int = 10,
         *,
-        floors: Mapping[Any, float] | None = None,
-        targets: Mapping[Any, float] | None = None,
+        floors: Shares | None = None,
+        targets: Shares | None = None,
         tolerance: float = 0.005,
         user_groups: Sequence[Any] = (),
         max_user_gap: float | None = None,
         discount: bool = True,
     ) -> None:
-        self.item_groups, self.user_groups = (
-            [text_of(name) for name in item_groups],
-            [text_of(name) for name in user_groups],
-        )
-        shares = {
-            name: {text_of(group): float(share) for group, share in (given or {}).items()}
-            for name, given in {"floors": floors, "targets": targets}.items()
-        }
-        self._settings = {
+        self.item_groups = [text_of(name) for name in item_groups]
+        self.user_groups = [text_of(name) for name in user_groups]
+        self._settings: Json = {
             "item_groups": self.item_groups,
             "user_groups": self.user_groups,
             "k": k,
             "tolerance": tolerance,
             "max_user_gap": max_user_gap,
             "discount": discount,
-            **shares,
+            "floors": _by_text(floors),
+            "targets": _by_text(targets),
         }
         if any(isinstance(name, int | np.integer) and name != i for i, name in enumerate(item_groups)):
             raise InputError(
                 "Whole numbers stand for places in item_groups, so number the groups from 0 in order, or name them "
                 "with text."
             )
-        users = max(len(self.user_groups), 1)
-        self._left, self._right = Demands.of(self.item_groups, floors, targets, tolerance, max_user_gap).inequalities(
-            users
-        )
-        self._k, self._weights = k, place_weights(k, discount=discount)
-        sizes = (len(self.item_groups), users, users, users, len(self._right), len(self._right), 1)
-        self._state: dict[str, Floats] = {name: np.zeros(size) for name, size in zip(_STATE, sizes, strict=True)}
+        user_group_count = max(len(self.user_groups), 1)
+        demands = Demands.of(self.item_groups, floors, targets, tolerance, max_user_gap)
+        self._left, self._right = demands.inequalities(user_group_count)
+        self._k = k
+        self._weights = place_weights(k, discount=discount)
+        self._ledger = _Ledger.empty(len(self.item_groups), user_group_count, len(self._right))
         self._users = _Places(self.user_groups or [None])
         self._items = _Places(self.item_groups)
         self._known_users: dict[Any, int] = {}
-        self._pending: list[tuple[int, Floats, Floats, Ints]] = []
+        self._pending: list[_Request] = []
         self._set_charges()
 
     def rank(self, scores: Any, groups: Any, user_group: Any = None) -> Ints:
@@ -108,18 +182,17 @@ class Reranker:
 
         `groups` gives each candidate's group by name or, which is quickest, as an array of places in `item_groups`.
         """
-        scores, groups = np.array(scores, dtype=float), np.asarray(groups)
+        scores = np.array(scores, dtype=float)
+        groups = np.asarray(groups)
         if groups.dtype.kind not in "iu":
             groups = self._places(groups)
-        if (user := self._known_users.get(user_group)) is None:
-            if (user := self._users.find(user_group)) is None:
-                raise InputError(
-                    f'The user group is "{user_group}", but the re-ranker has {quoted(self.user_groups) or "none"}.'
-                )
-            self._known_users[user_group] = user
+        user = self._known_users.get(user_group)
+        if user is None:
+            user = self._meet(user_group)
         try:
             order = (self._charges[user][groups] - scores).argsort()
-            if scores.shape != groups.shape or not -np.inf < scores[order[-1]] <= np.inf or scores[order[0]] == np.inf:
+            # NaN sorts last, so the two ends show every score that is not finite.
+            if scores.shape != groups.shape or not scores[order[-1]] > -np.inf or scores[order[0]] == np.inf:
                 raise ValueError("a score is missing or infinite")
         except (ValueError, IndexError) as error:
             raise InputError(f"Give one finite score and one known group for each candidate: {error}.") from error
@@ -129,85 +202,111 @@ class Reranker:
             self._settle()
         return top
 
+    def _meet(self, user_group: Any) -> int:
+        """Find a user group's place the first time that it is spelt this way."""
+        user = self._users.find(user_group)
+        if user is None:
+            raise InputError(
+                f'The user group is "{user_group}", but the re-ranker has {quoted(self.user_groups) or "none"}.'
+            )
+        self._known_users[user_group] = user
+        return user
+
     def _places(self, names: np.ndarray) -> Ints:
         listed = names.tolist()
         found = {name: self._items.find(name) for name in set(listed)}
-        if unknown := [name for name, i in found.items() if i is None]:
+        unknown = [name for name, place in found.items() if place is None]
+        if unknown:
             raise InputError(f"The re-ranker has no group {quoted(unknown)}. It has {quoted(self.item_groups)}.")
         return np.array([found[name] for name in listed])
 
     def _settle(self) -> None:
         """Count the requests since the last time, and move the prices."""
-        state, pending = self._state, self._pending
-        for size in {len(scores) for _, scores, _, _ in pending}:
-            users, scores, shown, groups = map(
-                np.array, zip(*(one for one in pending if len(one[1]) == size), strict=True)
-            )
-            weights, ranked = self._weights[:size], np.sort(scores, axis=1)
-            best = ranked[:, : -len(weights) - 1 : -1] @ weights
-            state["exposure"] += np.bincount(groups.ravel(), np.tile(weights, len(users)), len(state["exposure"]))
-            for name, amounts in {
-                "lost": best - shown @ weights,
-                "possible": best - ranked[:, 0].clip(max=0) * weights.sum(),
-                "requests": None,
-            }.items():
-                state[name] += np.bincount(users, amounts, len(state[name]))
-            state["spread"] += (ranked[:, -1] - ranked[:, 0]).sum() / 4
-        if pending:
-            excess = self._excess() * state["requests"].sum() / _EVERY
-            change = excess - state["excess"] + _REPAY * excess.clip(-1, 5)
-            state["prices"], state["excess"] = (state["prices"] + _STEP * change).clip(0, _DEAREST), excess
-            pending.clear()
-            self._set_charges()
+        if not self._pending:
+            return
+        by_length: dict[int, list[_Request]] = {}
+        for request in self._pending:
+            _, scores, _, _ = request
+            by_length.setdefault(len(scores), []).append(request)
+        for requests in by_length.values():
+            self._count(requests)
+        self._pending.clear()
+        self._move_prices()
+        self._set_charges()
 
-    def _outcome(self) -> Floats:
-        state = self._state
-        return np.concatenate(
-            [state["exposure"] / max(state["exposure"].sum(), 1e-300), state["lost"] / state["possible"].clip(1e-300)]
-        )
+    def _count(self, requests: Sequence[_Request]) -> None:
+        """Add to the ledger some requests that have equally many candidates."""
+        ledger = self._ledger
+        users, scores, shown_scores, shown_groups = map(np.array, zip(*requests, strict=True))
+        weights = self._weights[: scores.shape[1]]
+        falling = np.sort(scores, axis=1)[:, ::-1]
+        highest = falling[:, 0]
+        lowest = falling[:, -1]
+        best = falling[:, : len(weights)] @ weights
+        # Loss is relative, so where scores can be negative it is measured from the lowest.
+        worst = lowest.clip(max=0) * weights.sum()
 
-    def _excess(self) -> Floats:
-        return np.asarray(self._left @ self._outcome() - self._right)
+        user_groups = len(ledger.requests)
+        ledger.exposure += np.bincount(shown_groups.ravel(), np.tile(weights, len(users)), len(ledger.exposure))
+        ledger.lost += np.bincount(users, best - shown_scores @ weights, user_groups)
+        ledger.possible += np.bincount(users, best - worst, user_groups)
+        ledger.requests += np.bincount(users, minlength=user_groups)
+        ledger.spread += (highest - lowest).sum() / 4
+
+    def _move_prices(self) -> None:
+        """Raise each price by how far its demand fell behind in this round, plus a share of its whole debt."""
+        ledger = self._ledger
+        excess = self._behind() * ledger.requests.sum() / _EVERY
+        change = excess - ledger.excess + _REPAY * excess.clip(-1, 5)
+        ledger.prices = (ledger.prices + _STEP * change).clip(0, _DEAREST)
+        ledger.excess = excess
+
+    def _behind(self) -> Floats:
+        """How far each demand is from being met, which is below zero if it has room to spare."""
+        outcome = np.concatenate([self._ledger.shares, self._ledger.losses])
+        return np.asarray(self._left @ outcome - self._right)
 
     def _set_charges(self) -> None:
-        state, size = self._state, len(self.item_groups)
-        costs, served = state["prices"] @ self._left, max(state["requests"].sum(), 1)
-        care = np.exp((costs[size:] * served / state["requests"].clip(1)).clip(-5, 5))
-        self._charges = list(costs[:size] * (state["spread"] / served) / care[:, None])
+        """Turn the prices into what each user group takes off the score of each group of creators."""
+        ledger = self._ledger
+        costs = ledger.prices @ self._left
+        share_costs = costs[: len(self.item_groups)]
+        loss_costs = costs[len(self.item_groups) :]
+        served = max(ledger.requests.sum(), 1)
+        charges = share_costs * (ledger.spread / served)
+        # A user group whose loss is dear is charged less, so it keeps more of its own order.
+        care = np.exp((loss_costs * served / ledger.requests.clip(1)).clip(-5, 5))
+        self._charges = list(charges / care[:, None])
 
-    def status(self) -> Json:
-        """The shares and losses so far. `unreachable` says that a demand is behind even at the highest price."""
+    def status(self) -> RerankerStatus:
+        """The shares and losses so far, and whether the demands are met."""
         self._settle()
-        outcome, behind = self._outcome().tolist(), self._excess() > 0.005
-        return {
-            "requests": int(self._state["requests"].sum()),
-            "shares": dict(zip(self.item_groups, outcome, strict=False)),
-            "losses": dict(zip(self.user_groups, outcome[len(self.item_groups) :], strict=False)),
-            "met": not behind.any(),
-            "unreachable": bool((behind & (self._state["prices"] >= _DEAREST)).any()),
-        }
+        ledger = self._ledger
+        unmet = self._behind() > _SLACK
+        return RerankerStatus(
+            requests=int(ledger.requests.sum()),
+            shares=dict(zip(self.item_groups, ledger.shares.tolist(), strict=True)),
+            losses=dict(zip(self.user_groups, ledger.losses.tolist(), strict=False)),
+            met=not unmet.any(),
+            unreachable=bool((unmet & (ledger.prices >= _DEAREST)).any()),
+        )
 
     def save(self, path: PathLike) -> None:
         """Write the settings and the state as versioned JSON. It holds nothing of any one request."""
         self._settle()
-        write_text(
-            path,
-            json_text(
-                {
-                    "format": FORMAT,
-                    "kind": "reranker",
-                    "settings": self._settings,
-                    "state": {k: v.tolist() for k, v in self._state.items()},
-                }
-            ),
-        )
+        state = {name: values.tolist() for name, values in self._ledger.arrays().items()}
+        write_text(path, json_text({"format": FORMAT, "kind": "reranker", "settings": self._settings, "state": state}))
 
     @classmethod
     def load(cls, path: PathLike) -> "Reranker":
         """Carry on from what `save` wrote."""
         with stored(path, ["reranker"], FORMAT, "re-ranker") as saved:
             reranker = cls(**saved["settings"])
-            for name in _STATE:
-                reranker._state[name][:] = saved["state"][name]
+            for name, values in reranker._ledger.arrays().items():
+                values[:] = saved["state"][name]
         reranker._set_charges()
         return reranker
+
+
+def _by_text(shares: Shares | None) -> dict[str | None, float]:
+    return {text_of(group): float(share) for group, share in (shares or {}).items()}

@@ -1,8 +1,7 @@
 """`evenhand.ranking.rerank`: a whole batch of lists at once."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,95 +12,16 @@ from evenhand.data.memory import factorize
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.values import fold
 from evenhand.errors import InputError, listing
-from evenhand.parts import Json
-from evenhand.ranking.demands import MAX_GROUPS, Demands, place_weights
-from evenhand.ranking.solver import Market, Problem, solve
-from evenhand.result import Result, dict_heading
-from evenhand.stats.bounds import Floats, Ints
+from evenhand.ranking.demands import MAX_GROUPS, Demands, Shares, place_weights
+from evenhand.ranking.reranked import ExposureShare, FloorCost, RelevanceLoss, RerankingRecord, RerankingSettings
+from evenhand.ranking.reranked import Reranking as Reranking
+from evenhand.ranking.solver import SAMPLE, Market, Problem, solve
+from evenhand.result import Input, heading
+from evenhand.stats.bounds import Floats
 
 _STRENGTHS = (0, 0.2, 0.4, 0.6, 0.8, 1, 1.2)
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Reranking(Result):
-    """The result of `rerank`. Its figures describe this batch, in the model's own scores, so they have no interval.
-
-    Attributes
-    ----------
-    top : array of (users, k)
-        The columns of `scores` to show, in order, and -1 where a user has too few candidates.
-    """
-
-    kind = "reranking"
-    top: Ints
-    _problem: Problem
-    _demands: Demands
-    _names: tuple[Sequence[str | None], Sequence[str | None]]
-    _outcome: Floats
-    _settings: Json
-    notes: tuple[str, ...] = ()
-
-    @property
-    def met(self) -> bool:
-        """Whether every demand is met."""
-        left, right = self._demands.inequalities(len(self._names[1]))
-        return bool((left @ self._outcome <= right + 1e-8).all())
-
-    @functools.cached_property
-    def _tradeoff(self) -> list[Json]:
-        """What weaker and stronger floors would cost, from the linear program on a sample of the users."""
-        problem, demands, size = self._problem, self._demands, len(self._names[0])
-        rows = np.random.default_rng(0).permutation(len(self.top))[:1000]
-        before, floored = problem.exposure / problem.exposure.sum(), demands.least > 0
-        left, right = demands.inequalities(len(self._names[1]))
-        market, points = Market(problem, rows, left), []
-        for strength in _STRENGTHS if floored.any() else ():
-            least = np.minimum(before, demands.least) + strength * (demands.least - before).clip(0)
-            bounds = np.r_[-least[floored], right[floored.sum() :]]
-            shares = market.clear(bounds, len(self.top) / len(rows)).shares
-            outcome = len(self.top) / len(rows) * shares @ market.totals
-            point = {
-                "floor_met": float((outcome[:size][floored] / demands.least[floored]).min()),
-                "relevance_kept": float(1 - outcome @ problem.costs),
-            }
-            points.append(point | {"user_gap": float(np.ptp(outcome[size:]))})
-        return points
-
-    def to_dict(self) -> Json:
-        problem, size = self._problem, len(self._names[0])
-        shares = zip(
-            self._names[0],
-            problem.exposure / problem.exposure.sum(),
-            self._outcome,
-            self._demands.least,
-            self._demands.most,
-            strict=False,
-        )
-        losses = zip(self._names[1], np.bincount(problem.users).tolist(), self._outcome[size:].tolist(), strict=True)
-        return dict_heading({}, dict(self._settings), len(self.top), self.notes) | {
-            "kind": self.kind,
-            "met": self.met,
-            "relevance_kept": float(1 - self._outcome @ problem.costs),
-            "user_gap": float(np.ptp(self._outcome[size:])),
-            "creators": [
-                {"name": name, **dict(zip(("before", "after", "least", "most"), map(float, values), strict=True))}
-                for name, *values in shares
-            ],
-            "users": [{"name": name, "n": n, "loss": loss} for name, n, loss in losses],
-            "tradeoff": [dict(point) for point in self._tradeoff],
-        }
-
-
-def _coded(name: str, values: Any, missing: Sequence[str] | None) -> Factor:
-    if isinstance(values, Factor):
-        return values
-    array = np.asarray(values)
-    key = factorize(array.ravel())
-    if array.dtype.kind in "iu" and len(key.levels) <= MAX_GROUPS and array.ndim == 2 and not missing:
-        key = Factor(key.codes, [str(level) for level in key.levels])  # Numbers have no spellings to merge.
-    else:
-        key = read_attribute(name, key, missing)
-    return Factor(key.codes.reshape(array.shape), key.levels)
+"""The points of the trade-off: how far each floor stands from the model's own share towards the one asked for."""
+_ROUNDING = 1e-8
 
 
 def rerank(
@@ -109,8 +29,8 @@ def rerank(
     item_groups: Any,
     k: int = 10,
     *,
-    floors: Mapping[Any, float] | None = None,
-    targets: Mapping[Any, float] | None = None,
+    floors: Shares | None = None,
+    targets: Shares | None = None,
     tolerance: float = 0.005,
     user_groups: Any = None,
     max_user_gap: float | None = None,
@@ -153,43 +73,128 @@ def rerank(
         users = Factor(np.zeros(len(table), dtype=np.intp), ["everyone"])
     else:
         users = _coded("user_groups", user_groups, stated.get("user_groups"))
-    if (
-        table.ndim != 2
-        or groups.codes.shape not in (table.shape, table.shape[1:])
-        or users.codes.shape != table.shape[:1]
-        or not table.size
-    ):
-        raise InputError(
-            "scores must be (users, candidates), item_groups the same or (candidates,), and user_groups (users,)."
-        )
-    if k > table.shape[1] or not np.isfinite([np.fmin.reduce(table, None), np.fmax.reduce(table, None)]).all():
-        raise InputError(
-            f"k must be at most the {table.shape[1]} candidates, and scores finite. Use NaN for no candidate."
-        )
+    _check_shapes(table, groups, users, k)
     demands = Demands.of(groups.levels, floors, targets, tolerance, max_user_gap)
     left, right = demands.inequalities(len(users.levels))
     problem = Problem(
         table,
-        np.broadcast_to(groups.codes, table.shape),
-        users.codes,
-        (len(groups.levels), len(users.levels)),
-        place_weights(k, discount=discount),
+        groups=np.broadcast_to(groups.codes, table.shape),
+        users=users.codes,
+        creator_groups=len(groups.levels),
+        user_groups=len(users.levels),
+        weights=place_weights(k, discount=discount),
     )
     top, outcome = solve(problem, left, right, seed)
-    settings = {"k": k, "discount": discount, "max_user_gap": max_user_gap, "seed": seed}
-    result = Reranking(top, problem, demands, (groups.levels, users.levels), outcome, settings)
-    if strict and not result.met:
-        missed = [
-            f'"{name}" {share:.1%} of exposure, not {np.clip(share, least, most):.1%}'
-            for name, share, least, most in zip(groups.levels, outcome, demands.least, demands.most, strict=False)
-            if not least - 1e-8 <= share <= most + 1e-8
-        ] or [f"user groups a gap of {np.ptp(outcome[len(groups.levels) :]):.2%}"]
-        raise InputError(
-            f"These candidates cannot meet the demands. The closest lists found give {listing(missed)}. Add "
-            f"candidates, or ask for less."
-        )
-    return (
-        replace(result, top=np.where(np.isnan(np.take_along_axis(table, top, 1)), -1, top))
-        if problem.ragged
-        else result
+    if problem.ragged:
+        top = np.where(np.isnan(np.take_along_axis(table, top, 1)), -1, top)
+
+    shares, losses = problem.split(outcome)
+    record = RerankingRecord(
+        **heading(Input()),
+        settings=RerankingSettings(
+            k=int(k),
+            discount=bool(discount),
+            max_user_gap=None if max_user_gap is None else float(max_user_gap),
+            seed=seed,
+        ),
+        rows=len(top),
+        met=bool((left @ outcome <= right + _ROUNDING).all()),
+        relevance_kept=float(1 - outcome @ problem.costs),
+        user_gap=float(np.ptp(losses)),
+        creators=_exposure_shares(groups.levels, problem.plain_shares, shares, demands),
+        users=tuple(
+            RelevanceLoss(name=name, n=int(n), loss=float(loss))
+            for name, n, loss in zip(users.levels, users.totals(), losses, strict=True)
+        ),
+        tradeoff=(),
     )
+    if strict and not record.met:
+        raise _unmet(record)
+    return Reranking(record, top, functools.partial(_tradeoff, problem, demands))
+
+
+def _coded(name: str, values: Any, missing: Sequence[str] | None) -> Factor:
+    """An array of groups as codes of the same shape."""
+    if isinstance(values, Factor):
+        return values
+    array = np.asarray(values)
+    key = factorize(array.ravel())
+    is_table_of_numbers = array.dtype.kind in "iu" and array.ndim == 2
+    if is_table_of_numbers and len(key.levels) <= MAX_GROUPS and not missing:
+        key = Factor(key.codes, [str(level) for level in key.levels])  # Numbers have no spellings to merge.
+    else:
+        key = read_attribute(name, key, missing)
+    return Factor(key.codes.reshape(array.shape), key.levels)
+
+
+def _check_shapes(scores: Floats, groups: Factor, users: Factor, k: int) -> None:
+    if (
+        scores.ndim != 2
+        or groups.codes.shape not in (scores.shape, scores.shape[1:])
+        or users.codes.shape != scores.shape[:1]
+        or not scores.size
+    ):
+        raise InputError(
+            "scores must be (users, candidates), item_groups the same or (candidates,), and user_groups (users,)."
+        )
+    candidates = scores.shape[1]
+    extremes = [np.fmin.reduce(scores, None), np.fmax.reduce(scores, None)]
+    if k > candidates or not np.isfinite(extremes).all():
+        raise InputError(f"k must be at most the {candidates} candidates, and scores finite. Use NaN for no candidate.")
+
+
+def _exposure_shares(
+    names: Sequence[str | None], before: Floats, after: Floats, demands: Demands
+) -> tuple[ExposureShare, ...]:
+    return tuple(
+        ExposureShare(
+            name=name,
+            before=float(before[group]),
+            after=float(after[group]),
+            least=float(demands.least[group]),
+            most=float(demands.most[group]),
+        )
+        for group, name in enumerate(names)
+    )
+
+
+def _unmet(record: RerankingRecord) -> InputError:
+    missed = []
+    for share in record.creators:
+        if not share.least - _ROUNDING <= share.after <= share.most + _ROUNDING:
+            nearest = np.clip(share.after, share.least, share.most)
+            missed.append(f'"{share.name}" {share.after:.1%} of exposure, not {nearest:.1%}')
+    if not missed:
+        missed.append(f"user groups a gap of {record.user_gap:.2%}")
+    return InputError(
+        f"These candidates cannot meet the demands. The closest lists found give {listing(missed)}. Add "
+        "candidates, or ask for less."
+    )
+
+
+def _tradeoff(problem: Problem, demands: Demands) -> tuple[FloorCost, ...]:
+    """What weaker and stronger floors would cost, from the linear program on a sample of the users."""
+    floored = demands.least > 0
+    if not floored.any():
+        return ()
+    sample = np.random.default_rng(0).permutation(len(problem.scores))[:SAMPLE]
+    scale = len(problem.scores) / len(sample)
+    left, right = demands.inequalities(problem.user_groups)
+    other_demands = right[floored.sum() :]
+    already_met = np.minimum(problem.plain_shares, demands.least)
+    shortfall = (demands.least - problem.plain_shares).clip(0)
+    market = Market(problem, sample, left)
+    points = []
+    for strength in _STRENGTHS:
+        least = already_met + strength * shortfall
+        mix = market.clear(np.concatenate([-least[floored], other_demands]), scale)
+        outcome = scale * mix.shares @ market.totals
+        shares, losses = problem.split(outcome)
+        points.append(
+            FloorCost(
+                floor_met=float((shares[floored] / demands.least[floored]).min()),
+                relevance_kept=float(1 - outcome @ problem.costs),
+                user_gap=float(np.ptp(losses)),
+            )
+        )
+    return tuple(points)
