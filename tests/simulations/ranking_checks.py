@@ -43,11 +43,11 @@ def coverage(runs, **design):
             relevant="good",
         ).to_dict()
         pairs = (
-            (found["creators"][0]["metrics"]["exposure_ratio"], 0.6),
-            (found["users"][1]["metrics"]["hit_rate"], 0.5),
-            (found["gaps"][0]["difference"], 0),
+            (found.creators[0].metrics["exposure_ratio"], 0.6),
+            (found.users[1].metrics["hit_rate"], 0.5),
+            (found.gaps[0].difference, 0),
         )
-        held.append([estimate["low"] <= truth <= estimate["high"] for estimate, truth in pairs])
+        held.append([estimate.low <= truth <= estimate.high for estimate, truth in pairs])
     return np.mean(held, axis=0)
 
 

@@ -12,10 +12,10 @@ __all__ = ["RankingAudit", "Reranker", "Reranking", "audit", "rerank"]
 
 # The gate and the monitor import `ranking.tallies` on every run, and must not wait for the engines or the solver.
 _MODULES = {
-    "RankingAudit": "auditing",
+    "RankingAudit": "audited",
     "audit": "auditing",
     "Reranker": "online",
-    "Reranking": "reranking",
+    "Reranking": "reranked",
     "rerank": "reranking",
 }
 

@@ -1,51 +1,44 @@
 """`evenhand.ranking.audit`: do creators get their share, and do users get equally good lists?"""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-import numpy as np
-
 from evenhand.assess.auditing.breakdown import comparisons_of
 from evenhand.assess.auditing.findings import findings_of
+from evenhand.assess.auditing.panel import Panel
 from evenhand.data.columns import Columns, Names
-from evenhand.data.ids import id_of
 from evenhand.data.options import RowOptions
 from evenhand.errors import InputError
-from evenhand.metrics.table import Grouping
-from evenhand.parts import Json
+from evenhand.metrics.results import Gap, GroupResult
+from evenhand.parts import changed
+from evenhand.ranking.audited import CatalogueSpread, CreatorGroup, LowestExposure, RankingSettings, TableName
+from evenhand.ranking.audited import RankingAudit as RankingAudit
 from evenhand.ranking.catalogue import Catalogue
 from evenhand.ranking.exposure import count_creators, impressions_by_item
 from evenhand.ranking.logs import Log
+from evenhand.ranking.spread import spread_of
 from evenhand.ranking.summary import describe_log
 from evenhand.ranking.tables import Tables
 from evenhand.ranking.tables import tables_of as tables_of
 from evenhand.ranking.tallies import LogTally, Side, lowest
 from evenhand.ranking.users import count_users
-from evenhand.result import DictRecord, check_confidence, dict_heading
-from evenhand.stats.bounds import Floats
-
-
-class RankingAudit(DictRecord):
-    """The result of `evenhand.ranking.audit`."""
-
-    kind = "ranking"
+from evenhand.result import DataReading, Input, check_confidence, heading
 
 
 @dataclass(frozen=True)
 class Counted:
-    """A log's tallies by side, "users" or "creators", and what the log shows of the catalogue."""
+    """A log's tallies by side, and what the log shows of the catalogue."""
 
     tables: Tables
     rows: int
     tallies: Mapping[Side, LogTally]
-    catalogue: Json | None
-    options: Json
-    reading: Json
+    catalogue: CatalogueSpread | None
+    options: Columns
+    reading: DataReading
 
     @classmethod
-    def of(cls, shown: Any, tables: Tables, options: Mapping[str, Any]) -> "Counted":
+    def of(cls, shown: Any, tables: Tables, options: Mapping[str, object]) -> "Counted":
         """Count a log. `options` are the `RowOptions`."""
         if options.get("join") is not None:
             raise InputError("A log takes its other tables as items, creators, users and relevant, not as a join.")
@@ -58,105 +51,137 @@ class Counted:
             )
         log = Log(shown, tables, columns)
         tallies: dict[Side, LogTally] = {}
-        summary = None
+        spread = None
         if tables.user_groups:
             tallies["users"] = count_users(log)
         if tables.item_groups:
-            catalogue, counts = Catalogue.of(tables, columns), impressions_by_item(log)
-            tallies["creators"] = count_creators(log, catalogue, counts)
-            by_id: dict[str | None, float] = defaultdict(float)
-            for spelling, count in counts.items():
-                by_id[id_of(spelling)] += count
-            each = np.array([by_id[one] for one in catalogue.ids])
-            summary = {"items": len(each), **_spread(each)}
-            if catalogue.creator is not None:
-                known = [level is not None for level in catalogue.creator.levels]
-                summary |= {"creators": sum(known)} | {
-                    f"creator_{k}": v for k, v in _spread(catalogue.creator.totals(each)[known]).items()
-                }
-        return cls(tables, log.rows, tallies, summary, columns.to_dict(), describe_log(log, tallies.values()))
+            catalogue = Catalogue.of(tables, columns)
+            impressions = impressions_by_item(log)
+            tallies["creators"] = count_creators(log, catalogue, impressions)
+            spread = spread_of(catalogue, impressions)
+        return cls(tables, log.rows, tallies, spread, columns, describe_log(log, tallies.values()))
 
     def audit(self, confidence: float) -> RankingAudit:
         """Measure the tallies."""
-        alpha, tables = check_confidence(confidence), self.tables
-        unasked = {"exposure_to_merit_ratio": tables.merit, "completion_rate": tables.completed} | dict.fromkeys(
-            ["hit_rate", "ndcg", "recall"], tables.relevant
+        alpha = check_confidence(confidence)
+        users = self._views("users", alpha)
+        creators = self._views("creators", alpha)
+        definitions = {}
+        for view in [*users, *creators]:
+            defined = view.panel.definitions()
+            definitions |= {name: changed(defined[name], headline=True) for name in view.metrics}
+        files = {file.sha256: file for tally in self.tallies.values() for file in tally.files}
+        notes = dict.fromkeys(note for tally in self.tallies.values() for note in tally.notes)
+        return RankingAudit(
+            **heading(Input(files=tuple(files.values())), notes, self.reading),
+            settings=self._settings(confidence),
+            rows=self.rows,
+            definitions=definitions,
+            findings=findings_of([], [view.panel for view in users], alpha) if users else (),
+            creators=tuple(group for view in creators for group in view.creator_groups()),
+            lowest=tuple(least for view in creators for least in view.lowest()),
+            catalogue=self.catalogue,
+            users=tuple(group for view in users for group in view.groups()),
+            gaps=tuple(gap for view in users for gap in view.gaps()),
         )
-        unasked = {name: None for name, given in unasked.items() if given is None}
-        found: Json = {
-            "definitions": {},
-            "findings": [],
-            "creators": [],
-            "lowest": [],
-            "catalogue": self.catalogue,
-            "users": [],
-            "gaps": [],
-        }
-        for side, tally in self.tallies.items():
-            parts = [tally.panel(by, alpha) for by in comparisons_of(tally.columns.groups)]
-            entries = {name: entry for name, entry in parts[0].entries.items() if name not in unasked}
-            found["definitions"] |= {
-                name: {"meaning": e.meaning, "family": side, "share": e.share, "headline": True}
-                for name, e in entries.items()
-            }
-            for part in parts:
-                panel, extra = part, _per_item(tally, part.measured.grouping) if side == "creators" else None
-                for i, entry in enumerate(
-                    {"group": g, "n": int(n), "metrics": m}
-                    for g, n, m in zip(
-                        part.measured.grouping.groups(),
-                        part.measured.grouping.totals(tally.cells.sums["n"]),
-                        part.measured.estimates(len(part.entries)),
-                    )
-                ):
-                    found[side].append(
-                        entry
-                        | (extra[i] if extra else {})
-                        | {"metrics": {name: entry["metrics"][name] for name in entries}}
-                    )
-                for name in entries:
-                    if side == "users":
-                        found["gaps"].append(panel.measured.gap(list(panel.entries).index(name)).to_dict())
-                    else:
-                        least, group = lowest(panel, name)
-                        found["lowest"].append(
-                            {
-                                "by": list(part.measured.grouping.keys),
-                                "metric": name,
-                                "estimate": least.to_dict(),
-                                "group": part.measured.grouping.group(group),
-                            }
-                        )
-            if side == "users":
-                found["findings"] = [finding.to_dict() for finding in findings_of([], parts, alpha)]
-        files = list({file["sha256"]: file for tally in self.tallies.values() for file in tally.files}.values())
-        settings: Json = {
-            name: list(v) if isinstance(v, tuple) else v
-            for name, v in vars(tables).items()
-            if isinstance(v, str | int | tuple)
-        }
-        settings |= self.options | {"confidence": confidence}
-        notes = list(dict.fromkeys(note for tally in self.tallies.values() for note in tally.notes))
-        return RankingAudit(dict_heading({"files": files}, settings, self.rows, notes, self.reading) | found)
+
+    def _views(self, side: Side, alpha: float) -> list["_View"]:
+        """One side by each attribute and each intersection, if it was counted."""
+        if side not in self.tallies:
+            return []
+        tally = self.tallies[side]
+        views = []
+        for by in comparisons_of(tally.columns.groups):
+            panel = tally.panel(by, alpha)
+            views.append(_View(tally, panel, [name for name in panel.entries if self._has_data_for(name)]))
+        return views
+
+    def _has_data_for(self, metric: str) -> bool:
+        if metric in ("hit_rate", "ndcg", "recall"):
+            return self.tables.relevant is not None
+        if metric == "completion_rate":
+            return self.tables.completed is not None
+        if metric == "exposure_to_merit_ratio":
+            return self.tables.merit is not None
+        return True
+
+    def _settings(self, confidence: float) -> RankingSettings:
+        tables = self.tables
+        return RankingSettings(
+            user=tables.user,
+            item=tables.item,
+            rank=tables.rank,
+            k=None if tables.k is None else int(tables.k),
+            first_rank=int(tables.first_rank),
+            request=tables.request,
+            items=_table_name(tables.items),
+            item_groups=tables.item_groups,
+            creator=tables.creator,
+            creators=_table_name(tables.creators),
+            merit=tables.merit,
+            users=_table_name(tables.users),
+            user_groups=tables.user_groups,
+            relevant=_table_name(tables.relevant),
+            gain=tables.gain,
+            completed=tables.completed,
+            missing=self.options.missing or None,
+            exclude=self.options.exclude or None,
+            where=self.options.where or None,
+            confidence=float(confidence),
+        )
 
 
-def _per_item(tally: LogTally, grouping: Grouping) -> list[Json]:
-    items, exposure = (grouping.totals(tally.cells.sums[name]) for name in ("items", "discounted"))
-    return [
-        {"items": int(count), "exposure_per_item": float(total / count)}
-        for count, total in zip(items, exposure, strict=True)
-    ]
+def _table_name(table: object) -> TableName:
+    if isinstance(table, tuple):
+        return tuple(map(str, table))
+    return table if isinstance(table, str) else None
 
 
-def _spread(impressions: Floats) -> Json:
-    """The share that is ever shown, and the Gini coefficient. They describe this log: both move as it grows."""
-    size, total = len(impressions), impressions.sum()
-    if not total:
-        return {"coverage": 0.0, "gini": None}
-    return {
-        "coverage": float((impressions > 0).mean()),
-        "gini": float((2 * np.arange(1, size + 1) - size - 1) @ np.sort(impressions) / size / total),
-    }
+@dataclass(frozen=True)
+class _View:
+    """One side's tally by some of its attributes, and the metrics that the log has the data for."""
+
+    tally: LogTally
+    panel: Panel
+    metrics: Sequence[str]
+
+    def _totals(self, name: str) -> list[float]:
+        totals: list[float] = self.panel.measured.grouping.totals(self.tally.cells.sums[name]).tolist()
+        return totals
+
+    def groups(self) -> list[GroupResult]:
+        measured = self.panel.measured
+        each = zip(measured.grouping.groups(), self._totals("n"), measured.estimates(), strict=True)
+        return [
+            GroupResult(group=group, n=int(n), metrics={name: estimates[name] for name in self.metrics})
+            for group, n, estimates in each
+        ]
+
+    def creator_groups(self) -> list[CreatorGroup]:
+        each = zip(self.groups(), self._totals("items"), self._totals("discounted"), strict=True)
+        return [
+            CreatorGroup(
+                group=found.group,
+                n=found.n,
+                metrics=found.metrics,
+                items=int(items),
+                exposure_per_item=exposure / items,
+            )
+            for found, items, exposure in each
+        ]
+
+    def gaps(self) -> list[Gap]:
+        return [self.panel.measured.gap(row) for row, name in enumerate(self.panel.entries) if name in self.metrics]
+
+    def lowest(self) -> list[LowestExposure]:
+        grouping = self.panel.measured.grouping
+        found = []
+        for name in self.metrics:
+            estimate, group = lowest(self.panel, name)
+            found.append(
+                LowestExposure(by=tuple(grouping.keys), metric=name, estimate=estimate, group=grouping.group(group))
+            )
+        return found
 
 
 def audit(
@@ -216,7 +241,7 @@ def audit(
     --------
     >>> log = {"user": [1] * 4, "item": list("wxyz"), "rank": [1, 2, 3, 4]}
     >>> found = audit(log, items={"item": list("wxyz"), "by": list("aabb")}, item_groups="by")
-    >>> [round(group["exposure_per_item"], 3) for group in found["creators"]]
+    >>> [round(group.exposure_per_item, 3) for group in found.creators]
     [0.815, 0.465]
     """
     tables = tables_of(
