@@ -10,7 +10,7 @@ from evenhand.assess.auditing.panel import Panel
 from evenhand.data.columns import Columns, Names
 from evenhand.data.options import RowOptions
 from evenhand.errors import InputError
-from evenhand.metrics.results import Gap, GroupResult
+from evenhand.metrics.results import Definition, Gap, GroupResult
 from evenhand.parts import changed
 from evenhand.ranking.audited import CatalogueSpread, CreatorGroup, LowestExposure, RankingSettings, TableName
 from evenhand.ranking.audited import RankingAudit as RankingAudit
@@ -66,7 +66,7 @@ class Counted:
         alpha = check_confidence(confidence)
         users = self._views("users", alpha)
         creators = self._views("creators", alpha)
-        definitions = {}
+        definitions: dict[str, Definition] = {}
         for view in [*users, *creators]:
             defined = view.panel.definitions()
             definitions |= {name: changed(defined[name], headline=True) for name in view.metrics}

@@ -47,7 +47,7 @@ class Feedback:
         if _neither_yes_nor_no(values):
             raise _refusal(column, values, "yes and no")
         bits = as_outcome(source, Columns(), column, Factor(np.arange(len(values)), values))
-        words = {}
+        words: dict[str, int] = {}
         if _has_words(values):
             for value, bit in zip(values, bits.tolist(), strict=True):
                 if bit is not None:

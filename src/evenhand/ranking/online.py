@@ -92,7 +92,7 @@ class _Ledger:
 
     @property
     def losses(self) -> Floats:
-        return self.lost / self.possible.clip(_TINY)
+        return np.asarray(self.lost / self.possible.clip(_TINY))
 
 
 _Request = tuple[int, Floats, Floats, Ints]
