@@ -41,7 +41,7 @@ def coverage(runs, **design):
             item_groups="kind",
             user_groups="side",
             relevant="good",
-        ).to_dict()
+        )
         pairs = (
             (found.creators[0].metrics["exposure_ratio"], 0.6),
             (found.users[1].metrics["hit_rate"], 0.5),
