@@ -21,8 +21,6 @@ from simulations.gate_errors import POLICY, counted
 
 from evenhand import InputError, Monitor
 from evenhand.monitor import delivery
-from evenhand.report.monitor import _plot
-from evenhand.report.plots import figure_of
 from evenhand.stats.sequential import rate_evidence
 
 RULES = POLICY.model_dump(exclude_defaults=True)
@@ -35,7 +33,7 @@ def store(tmp_path):
 
 
 def kinds(status):
-    return sorted(alert["kind"] for alert in status.alerts)
+    return sorted(alert.kind for alert in status.alerts)
 
 
 @pytest.mark.parametrize(("ratio", "allowed"), [(0.8, 0), (1, 0.1), (1.25, 0), (1, -0.1)])
@@ -59,7 +57,8 @@ def test_false_alarms_and_delays():
     assert false_alarms([0.6, 0.48], [2000, 500], 40)[1] <= 0.05
     assert false_alarms([0.6, 0.48] * 5, [2000, 500] * 5, 20, 150)[1] <= 0.05
     found = delays(40)
-    assert (found["breach"] <= 25, found["drift"] <= 14) == (True, True)
+    assert found["breach"] <= 25
+    assert found["drift"] <= 14
 
 
 def test_an_alert_fires_once_is_explained_and_recovers(store):
@@ -68,9 +67,9 @@ def test_an_alert_fires_once_is_explained_and_recovers(store):
         assert kinds(monitor.add(FINE, f"2027-01-0{day}", version="1")) == []
     opened = monitor.add(BROKEN, "2027-02-01", version="2")
     assert (kinds(opened), opened.exit_status) == (["breach", "drift"], 1)
-    assert opened.alerts[0]["explanation"]["changes"][0]["cause"] == "changed model"
+    assert opened.alerts[0].explanation.changes[0].cause == "changed model"
     assert monitor.add(BROKEN, "2027-02-02").alerts == opened.alerts
-    assert kinds(monitor.acknowledge(opened.alerts[0]["id"], "Rolling back.")) == ["drift"]
+    assert kinds(monitor.acknowledge(opened.alerts[0].id, "Rolling back.")) == ["drift"]
     assert kinds(monitor.add(BROKEN, "2027-02-03")) == ["drift"]
     assert [kinds(monitor.add(FINE, f"2027-03-0{day}")) for day in range(1, 5)][-1] == []
     assert "Rolling back." in monitor.report().to_html()
@@ -82,15 +81,15 @@ def test_repeats_conflicts_and_order(store, tmp_path):
     for name in ("b11", "b9", "b10"):
         monitor.add(batches[name], name)
     before = store.read_bytes()
-    assert monitor.add(FINE, "b9")["added"] == {"b9": "unchanged"}
+    assert monitor.add(FINE, "b9").added == {"b9": "unchanged"}
     with pytest.raises(InputError, match="--replace"):
         monitor.add(BROKEN, "b9")
     assert store.read_bytes() == before
     ordered = Monitor(POLICY, tmp_path / "ordered.db")
     for name, data in batches.items():
         ordered.add(data, name)
-    assert (monitor.report()["series"], kinds(monitor.status())) == (
-        ordered.report()["series"],
+    assert (monitor.report().series, kinds(monitor.status())) == (
+        ordered.report().series,
         kinds(ordered.status()),
     )
     assert kinds(monitor.add(FINE, "b11", replace=True)) == []
@@ -108,21 +107,17 @@ def test_late_labels(store, tmp_path):
     labels = pd.DataFrame({"id": range(4000), "y": [1, 1, 1, 1, 0, 0, 0, 0] * 500})
     assert "no labels yet" in str(monitor.add(rows, "2027-01"))
     approved = monitor.add(rows, "2027-01", join=labels[rows.d == 1], on="id")
-    assert (
-        "cannot be known" in approved["limits"][0]["text"],
-        "true positive rate" in approved["notes"][0],
-        kinds(approved),
-    ) == (True, True, [])
-    assert [(row["age"], row["labelled_share"]) for row in monitor.report()["labelled"]] == [
-        ("90 to 179 days", 0.5)
-    ] * 2
+    assert "cannot be known" in approved.limits[0].text
+    assert "true positive rate" in approved.notes[0]
+    assert kinds(approved) == []
+    assert [(row.age, row.labelled_share) for row in monitor.report().labelled] == [("90 to 179 days", 0.5)] * 2
     full = monitor.add(rows, "2027-01", join=labels, on="id")
-    assert (full["added"], full["limits"][0]["estimate"]["value"], kinds(full)) == (
+    assert (full.added, full.limits[0].estimate.value, kinds(full)) == (
         {"2027-01": "labels updated"},
         0.5,
         ["breach"],
     )
-    assert monitor.add(rows, "2027-01")["limits"] == full["limits"]
+    assert monitor.add(rows, "2027-01").limits == full.limits
     with pytest.raises(InputError, match="other data"):
         monitor.add(rows.assign(d=1), "2027-01", join=labels, on="id")
 
@@ -170,8 +165,8 @@ def test_a_history_is_split_in_its_own_engine(store, engine, request):
         data = request.getfixturevalue("spark").createDataFrame(rows, "g int, d int, n int, at timestamp")
     elif engine != "pandas":
         data = pl.from_pandas(data).lazy() if engine == "lazy" else pl.from_pandas(data)
-    assert list(Monitor(POLICY, store).add(data, time="at")["added"]) == ["2027-01", "2027-02", "2027-04"]
-    assert [point["n"] for point in Monitor(POLICY, store).report()["series"]] == [5000] * 3
+    assert list(Monitor(POLICY, store).add(data, time="at").added) == ["2027-01", "2027-02", "2027-04"]
+    assert [point.n for point in Monitor(POLICY, store).report().series] == [5000] * 3
 
 
 def test_an_ambiguous_date_is_refused_with_its_line(store):
@@ -180,9 +175,9 @@ def test_an_ambiguous_date_is_refused_with_its_line(store):
         Monitor(POLICY, store).add(store.with_suffix(".csv"), time="at")
 
 
-WRITER = """
+WRITER = f"""
 import itertools, os, resource, signal, sys
-sys.path.insert(0, {folder!r})
+sys.path.insert(0, {str(Path(__file__).parents[1])!r})
 from simulations.gate_errors import POLICY, counted
 import evenhand
 monitor = evenhand.Monitor(POLICY, sys.argv[1])
@@ -190,7 +185,7 @@ def write(names):
     for name in names:
         monitor.add(counted([1200, 290], [2000, 500]), f"b{{name}}")
         os.write(1, f"b{{name}}\\n".encode())
-""".format(folder=str(Path(__file__).parents[2] / "benchmarks"))
+"""
 
 
 def writer(store, code):
@@ -206,7 +201,7 @@ def assert_whole(store, acknowledged):
     connection.close()
     report = Monitor(POLICY, store).report()
     assert set(acknowledged) <= names
-    assert (report["batches"], sum(point["n"] for point in report["series"])) == (len(names), 2500 * len(names))
+    assert (report.batches, sum(point.n for point in report.series)) == (len(names), 2500 * len(names))
 
 
 def test_a_hundred_kills_lose_nothing(store):
@@ -223,7 +218,8 @@ for round in range(1, 101):
 """
     process = writer(store, code)
     acknowledged = process.communicate()[0].split()
-    assert (process.returncode, len(acknowledged) > 5) == (0, True)
+    assert process.returncode == 0
+    assert len(acknowledged) > 5
     assert_whole(store, acknowledged)
 
 
@@ -243,7 +239,7 @@ def test_a_full_disk(store):
     out, err = writer(store, code).communicate()
     assert "Nothing was changed" in err
     assert_whole(store, out.split())
-    assert Monitor(POLICY, store).add(FINE, "b500")["batches"] == len(out.split()) + 1
+    assert Monitor(POLICY, store).add(FINE, "b500").batches == len(out.split()) + 1
 
 
 @pytest.mark.parametrize(
@@ -265,11 +261,14 @@ def test_other_files_are_refused_untouched(store, statement, message):
 def test_format_1_keeps_opening(store):
     shutil.copy(Path(__file__).with_name("store_format_1.db"), store)
     report = Monitor(POLICY, store).report()
-    assert (report["batches"], kinds(report), report["past_alerts"][0]["acknowledged"]["note"]) == (
+    assert (report.batches, kinds(report), report.past_alerts[0].acknowledged.note) == (
         2,
         ["drift"],
         "Seen.",
     )
+    assert [alert.id for alert in report.acknowledged_alerts + report.alerts] == [1, 2]
+    assert report.alerts[0].explanation.changes[0].cause == "changed model"
+    assert "Seen." in report.to_html()
 
 
 def test_the_webhook_is_tried_again(store, monkeypatch):
@@ -280,7 +279,8 @@ def test_the_webhook_is_tried_again(store, monkeypatch):
             body, answer = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), answers.pop(0)
             if answer == "hang":
                 return time.sleep(1.5)
-            received.extend([body] * (answer == 200))
+            if answer == 200:
+                received.append(body)
             self.send_response(answer)
             self.send_header("Location", "/elsewhere")
             self.end_headers()
@@ -292,7 +292,7 @@ def test_the_webhook_is_tried_again(store, monkeypatch):
         monitor = Monitor(POLICY, store, webhook=f"http://127.0.0.1:{server.server_port}/secret")
         runs = [monitor.add(BROKEN, "b1"), *(monitor.status() for _ in range(4))]
         server.shutdown()
-    assert [run["undelivered"] for run in runs] == [1, 1, 1, 0, 0]
+    assert [run.undelivered for run in runs] == [1, 1, 1, 0, 0]
     assert [(event["event"], event["alert"]["kind"]) for event in received] == [("opened", "breach")]
     assert b"secret" not in store.read_bytes() + runs[0].to_json().encode()
 
@@ -344,9 +344,9 @@ def test_small_weighted_batches_raise_no_false_alarm_and_a_true_one(tmp_path):
 
 def test_a_second_group_gets_an_alert_of_its_own(store):
     monitor = Monitor(POLICY, store)
-    monitor.acknowledge(monitor.add(counted([1200, 600, 1200], 2000), "b1").alerts[0]["id"])
+    monitor.acknowledge(monitor.add(counted([1200, 600, 1200], 2000), "b1").alerts[0].id)
     status = monitor.add(counted([1200, 600, 300], 2000), "b2")
-    assert ([a["group"] for a in status.alerts if a["kind"] == "breach"], status.exit_status) == ([{"g": "2"}], 1)
+    assert ([a.group for a in status.alerts if a.kind == "breach"], status.exit_status) == ([{"g": "2"}], 1)
 
 
 def test_a_partial_return_is_no_recovery_and_a_watched_limit_does_not_bind(store):
@@ -357,7 +357,8 @@ def test_a_partial_return_is_no_recovery_and_a_watched_limit_does_not_bind(store
     monitor = Monitor(RULES | {"limit": limits}, store)
     for i, ratio in enumerate(np.repeat([1, 0.7, 0.4, 0.46], 4)):
         status = monitor.add(counted([30_000, round(30_000 * ratio)], 50_000), f"b{i}")
-    assert ("drift" in kinds(status), "breach" in kinds(status), status.exit_status) == (True, True, 3)
+    assert {"drift", "breach"} <= set(kinds(status))
+    assert status.exit_status == 3
 
 
 def test_regression_batches_take_late_labels_and_no_other_change(store):
@@ -365,7 +366,7 @@ def test_regression_batches_take_late_labels_and_no_other_change(store):
     monitor = Monitor(RULES | {"data": data, "limit": [{"criterion": "mean_error", "max_difference": 1}]}, store)
     rows = {"g": list("aabb"), "s": [1, 2, 3, 4], "y": [1, None, 3, None]}
     monitor.add(rows, "b1")
-    assert monitor.add(rows | {"y": [1, 2, 3, 5]}, "b1")["added"] == {"b1": "labels updated"}
+    assert monitor.add(rows | {"y": [1, 2, 3, 5]}, "b1").added == {"b1": "labels updated"}
     for change in ({"y": [1, 2, 3, 9]}, {"s": [1, 2, 3, 50]}):
         with pytest.raises(InputError, match="other data"):
             monitor.add(rows | change, "b1")
@@ -387,20 +388,20 @@ def test_overlapping_periods_are_refused_and_a_batch_can_be_removed(store):
             monitor.add(FINE, name)
     monitor.add(FINE, "2027-01-11")
     assert "breach" in kinds(monitor.add(BROKEN, "2027-05"))
-    assert (kinds(monitor.remove("2027-05")), monitor.report()["batches"]) == ([], 7)
+    assert (kinds(monitor.remove("2027-05")), monitor.report().batches) == ([], 7)
     with pytest.raises(InputError, match="no batch"):
         monitor.remove("2027-05")
 
 
 def test_an_acknowledged_breach_stays_in_sight(store):
     monitor = Monitor(POLICY, store)
-    status = monitor.acknowledge(monitor.add(BROKEN, "b1").alerts[0]["id"], "Rolling back.")
+    status = monitor.acknowledge(monitor.add(BROKEN, "b1").alerts[0].id, "Rolling back.")
     text = " ".join(str(status).split())
-    assert ("still in breach" in text, "Rolling back." in text, "No alert" in text) == (True, True, False)
+    assert "still in breach" in text
+    assert "Rolling back." in text
+    assert "No alert" not in text
     assert re.search(r'acknowledged_alerts{kind="breach".*} 1.0', status.to_prometheus())
-    assert [monitor.add(counted([1200, 300], [2000, 500]), f"b{i}") for i in range(2, 6)][-1][
-        "acknowledged_alerts"
-    ] == []
+    assert [monitor.add(counted([1200, 300], [2000, 500]), f"b{i}") for i in range(2, 6)][-1].acknowledged_alerts == []
 
 
 LABELLED = RULES | {
@@ -418,16 +419,16 @@ def applicants():
 def test_refused_labels_get_the_real_cause(store):
     first, second = (Monitor(LABELLED | {"monitor": {"features": ["x"], "bins": {"x": [e]}}}, store) for e in (1, 2))
     rows, labels = applicants().drop(columns="y"), applicants()[["id", "y"]]
-    assert "no labels yet" in first.add(rows, "b1")["limits"][0]["text"]
+    assert "no labels yet" in first.add(rows, "b1").limits[0].text
     with pytest.raises(InputError, match=r"other `.monitor. bins`"):
         second.add(rows, "b1", join=labels, on="id")
     first.add(rows, "b1", join=labels[:4000], on="id")
     with pytest.raises(InputError, match="all the labels so far"):
         first.add(rows, "b1", join=labels[4000:], on="id")
     second.add(rows, "b2")
-    assert second.explain("b1", "b2")["notes"] == [
-        '"x" is left out, as some of these batches were counted without it or with other bins.'
-    ]
+    assert second.explain("b1", "b2").notes == (
+        '"x" is left out, as some of these batches were counted without it or with other bins.',
+    )
 
 
 def test_an_alert_is_explained_in_its_own_rate(store):
@@ -435,9 +436,9 @@ def test_an_alert_is_explained_in_its_own_rate(store):
     monitor.add(rows, "b1")
     rows.loc[(rows.g == 0) & (rows.y == 1) & (rows.x == 2), "d"] = 0
     status = monitor.add(rows, "b2")
-    change, rates = status.alerts[0]["explanation"]["changes"][0], rows[rows.y == 1].groupby("g").d.mean()
-    assert (change["metric"], change["after"]["value"]) == ("true_positive_rate", pytest.approx(rates[0] / rates[1]))
-    assert change["causes"]["true_positive_rate"]["value"] == pytest.approx(change["change"]["value"])
+    change, rates = status.alerts[0].explanation.changes[0], rows[rows.y == 1].groupby("g").d.mean()
+    assert (change.metric, change.after.value) == ("true_positive_rate", pytest.approx(rates[0] / rates[1]))
+    assert change.causes.true_positive_rate.value == pytest.approx(change.change.value)
     assert "Most of the change is where x is 2." in " ".join(str(status).split())
 
 
@@ -447,14 +448,13 @@ def test_a_rate_among_the_selected_is_not_split_by_features(store):
     rows["y"] |= rows.x == 2
     monitor.add(rows, "b1")
     rows.loc[(rows.g == 0) & (rows.x == 2), "d"] = 0
-    change = monitor.add(rows, "b2").alerts[0]["explanation"]["changes"][0]
-    assert (change["features"], change["cause"]) == ([], "changed treatment")
+    change = monitor.add(rows, "b2").alerts[0].explanation.changes[0]
+    assert (change.features, change.cause) == ((), "changed treatment")
 
 
 @pytest.mark.parametrize(("kind", "above"), [("min_ratio", False), ("max_difference", True)])
 def test_the_side_that_breaks_a_limit_is_shaded(store, kind, above):
     monitor = Monitor(RULES | {"limit": [{"criterion": "demographic_parity", kind: 0.5}]}, store)
     monitor.add(FINE, "b1")
-    report = monitor.report().to_dict()
-    shade = figure_of(_plot(report, 0, report["limits"][0])).axes[0].patches[0]
+    shade = monitor.report().plot().axes[0].patches[0]
     assert (shade.get_patch_transform().transform(shade.get_path().vertices)[:, 1].mean() > 0.5) == above

@@ -10,11 +10,15 @@ def first_alerts(rates, sizes, seed, until=()):
 
     This is the watch that a policy with one limit of 0.8 and a false-alarm rate of 5% sets up.
     """
-    watch, first = Watch(0.8, 0, True, 0.025), {}
+    watch = Watch(ratio=0.8, allowed=0, by_ratio=True, alpha=0.025)
+    first = {}
     sizes = np.asarray(sizes, dtype=float)
     for batch, hits in enumerate(np.random.default_rng(seed).binomial(sizes.astype(int), rates)):
         watch.add(Sample(hits / sizes, sizes), batch)
-        first |= {kind: batch + 1 for kind in ("breach", "drift") if watch.state.get(kind) and kind not in first}
+        if watch.state.breaches:
+            first.setdefault("breach", batch + 1)
+        if watch.state.drifts:
+            first.setdefault("drift", batch + 1)
         if until and all(kind in first for kind in until):
             break
     return first

@@ -1,12 +1,9 @@
-"""Data as named batches in order, and what it means to be given one twice."""
+"""Data as named batches, counted in its own engine."""
 
 import datetime
-import functools
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,90 +11,26 @@ from evenhand.data.account import Account
 from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns, edges_by_column
 from evenhand.data.counting import tally_of
-from evenhand.data.dates import day_of, days_of, iso_day, iso_period
+from evenhand.data.counts import Counts
+from evenhand.data.dates import day_of, days_of, iso_day
 from evenhand.data.options import FileOptions
 from evenhand.data.saved import refuse_file_options, saved_tallies
 from evenhand.data.source import Day, Source
 from evenhand.data.table import open_table
-from evenhand.data.tally import LABEL, Tally
+from evenhand.data.tally import Tally
 from evenhand.data.values import fold, text_of
-from evenhand.errors import InputError, option, plural, quoted
+from evenhand.errors import InputError, option, plural
 from evenhand.govern.policy import Policy
-from evenhand.monitor.store import Batch, Store
+from evenhand.monitor.store import Batch
 from evenhand.result import InputFile
 
 PERIODS = ("day", "week", "month", "quarter", "year")
-_REPLACE = option("replace", True)
-CONFLICTS = {
-    "different": f"other data. Use another name, or {_REPLACE}",
-    "version": f"another version of the model. Give that version, use another name, or {_REPLACE}",
-    "other labels": (
-        "labels that are missing or different here. The store keeps counts and not rows, so give all the labels so "
-        f"far together. Only to correct or discard the stored labels, use {_REPLACE}"
-    ),
-    "bins": (
-        "the same decisions, counted with other `[monitor] bins`. Restore the policy's earlier bins, or count the "
-        f"batch with the new ones by {_REPLACE}"
-    ),
-}
-_UNORDERED = re.compile(
-    r"\b\d\d?[-/.](\d\d?[-/.])?\d{4}\b|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d{4}", re.I
-)
-
-
-span_of = functools.lru_cache(maxsize=1024)(iso_period)
-
-
-def refuse_same_bytes(store: Store, batches: Sequence[Batch]) -> None:
-    """Refuse a file that is already counted under other names than these batches have."""
-    names = {batch.name for batch in batches}
-    for file in batches[0].files:
-        stored = store.counted_from(file["sha256"])
-        if stored and names.isdisjoint(stored):
-            raise InputError(
-                f'"{file["name"]}" has the same bytes as a file that is stored as {quoted(stored, 3)}, so its people '
-                "would be counted twice. Nothing was changed. Give this batch's own file, or take the stored one out "
-                "with `evenhand monitor remove`. If they really are other people, add a column with the date."
-            )
-
-
-def refuse_overlap(store: Store, name: str) -> None:
-    """Refuse a new period that shares days with a stored one, as its people would be counted twice."""
-    if not (span := span_of(name)):
-        return
-    near = [f"{span[1].year - 1}-12", span[2].isoformat()]
-    for (other,) in store.run(
-        "SELECT name FROM batches WHERE position BETWEEN ? AND ? ORDER BY position", near
-    ).fetchall():
-        if (stored := span_of(other)) and stored[1] < span[2] and span[1] < stored[2]:
-            raise InputError(
-                f'The {span[0]} "{name}" overlaps the stored {stored[0]} "{other}", so people would be counted twice. '
-                f"Nothing was changed. Split a history with {option('period', stored[0])}, name the batch as the "
-                f"stored ones are named, or start a new store."
-            )
-
-
-def position_of(name: str, last: str) -> str:
-    """A key that sorts batches: by date, else by the numbers in their names, else after the `last` so far."""
-    if day := iso_day(name):
-        return f"{day} {_padded(name)}\0{name}"
-    if _UNORDERED.search(name):
-        raise InputError(
-            f'Batches are ordered by name, and the date in "{name}" is ambiguous or would not sort. Write the year '
-            f"first, as in 2027-01-31."
-        )
-    if re.search(r"\d", name):
-        return f"{_padded(name)}\0{name}"
-    stem, _, count = last.partition("\1")
-    return f"{stem}\1{int(count or 0) + 1:09}"
-
-
-def _padded(name: str) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold())
+_WHOLE = ""
+"""The key of a batch's own tally, beside those of its segments and features."""
 
 
 def batches_of(
-    data: Any,
+    data: object,
     policy: Policy,
     name: str | None,
     time: str | None,
@@ -106,65 +39,68 @@ def batches_of(
     today: datetime.date,
     reading: FileOptions,
 ) -> list[Batch]:
-    """Count data in its own engine, as one batch or as one for each period of its `time` column."""
+    """Count data as one batch, or as one for each period of its `time` column."""
     if (name is None) == (time is None) or not text_of(name or time):
         raise InputError(f"Name the batch, as in {option('batch', '2027-01')}, or else give --time to split a history.")
     if period not in (None, *PERIODS):
         raise InputError(f'period is "{period}". Give one of {", ".join(PERIODS)}.')
     if period and not time:
         raise InputError("period splits a history by its column of dates. Give --time too, or leave period out.")
+    name = text_of(name) or ""
     if policy.ranking:
-        if name is None:
+        if time:
             raise InputError("A recommender's log is added one named batch at a time.")
-        sides = policy.counted_log(data, reading).tallies
-        tally = next(iter(sides.values()))
-        return [
-            Batch(
-                str(text_of(name)),
-                (iso_day(name) or today).isoformat(),
-                version,
-                tally,
-                sides,
-                _first_file(data, tally),
-            )
-        ]
+        sides = {str(side): tally for side, tally in policy.counted_log(data, reading).tallies.items()}
+        first = next(iter(sides.values()))
+        return [Batch(name, _day(name, today), version, first, sides, _first_file(data, first))]
 
     columns = _without_controls(policy.columns.with_reading(**reading))
-    extra = [*policy.monitor.segments, *policy.monitor.features]
-    binned = any(limit.measure.kind == "panel" for limit in policy.limit) or not columns.decided
+    extras = [*policy.monitor.segments, *policy.monitor.features]
+    binned = any(limit.measure.needs_bins for limit in policy.limit) or not columns.decided
     if saved := saved_tallies(data):
-        if time or extra:
+        if time or extras:
             raise InputError("A time column, segments and features need the rows. Give the data, not a tally.")
         refuse_file_options(data, Columns.of(**reading))
         tally = tally_of(saved, columns, binned=binned)
-        whole = {"": _rolled_up(tally, _without_controls(tally.columns), tally.cells)}
+        whole = _rolled_up(tally, _without_controls(tally.columns), tally.cells)
         # Tallies of one file may hold different people, so only the same counts from it are the same batch.
         sources = [InputFile(file.name, file.sha256 + tally.sha256()) for file in tally.files[:1]]
-        return _batches({str(text_of(name)): whole}, version, today, sources)
+        return _batches({name: {_WHOLE: whole}}, version, today, sources)
 
-    source, counted = _opened(data, columns, [*extra, time])
+    source, counted = _opened(data, columns, [*extras, time])
     timed = (Day(time),) if time else ()
-    tallies = {"": tally_of(source, replace(counted, control=timed), binned=binned)}
-    edges = {fold(column): numbers for column, numbers in (policy.data.bins | policy.monitor.bins).items()}
-    for column in extra:
-        bins = dict(columns.bins)
-        if fold(column) in edges:
-            bins |= edges_by_column({column: edges[fold(column)]}, [column])
+    tallies = {_WHOLE: tally_of(source, replace(counted, control=timed), binned=binned)}
+    for column in extras:
+        bins = {**columns.bins, **_bins_of(policy, column)}
         tally = tally_of(source, replace(counted, control=(column, *timed), bins=bins), binned=False)
         tallies[column] = replace(tally, notes=(), files=(), account=Account())
 
-    parts: dict[str, dict[str, Tally]] = {}
+    by_batch: dict[str, dict[str, Tally]] = {}
     for column, tally in tallies.items():
-        control = (column,) if column else ()
+        control = () if column == _WHOLE else (column,)
         stored = replace(columns, control=control, bins=tally.columns.bins, reading=tally.columns.reading)
         if time:
             periods = _by_period(source, tally, stored, time, period)
         else:
-            periods = {str(text_of(name)): _rolled_up(tally, stored, tally.cells)}
+            periods = {name: _rolled_up(tally, stored, tally.cells)}
         for batch, part in periods.items():
-            parts.setdefault(batch, {})[column] = part
-    joined = columns.reading.on is not None
-    return _batches(parts, version, today, _first_file(data, tallies[""]) if joined else tallies[""].files)
+            by_batch.setdefault(batch, {})[column] = part
+    is_joined = columns.reading.on is not None
+    files = _first_file(data, tallies[_WHOLE]) if is_joined else tallies[_WHOLE].files
+    return _batches(by_batch, version, today, files)
+
+
+def _day(name: str, today: datetime.date) -> str:
+    """A batch's day: the one in its name, or else that of its arrival."""
+    return (iso_day(name) or today).isoformat()
+
+
+def _bins_of(policy: Policy, column: str) -> Mapping[str, tuple[float, ...]]:
+    """The bins that the policy gives a segment or a feature, if any."""
+    edges = {fold(name): numbers for name, numbers in (policy.data.bins | policy.monitor.bins).items()}
+    if fold(column) not in edges:
+        return {}
+    return edges_by_column({column: edges[fold(column)]}, [column])
 
 
 def _without_controls(columns: Columns) -> Columns:
@@ -173,22 +109,23 @@ def _without_controls(columns: Columns) -> Columns:
 
 
 def _batches(
-    parts: Mapping[str, dict[str, Tally]], version: str | None, today: datetime.date, files: Sequence[Mapping[str, str]]
+    by_batch: Mapping[str, Mapping[str, Tally]], version: str | None, today: datetime.date, files: Sequence[InputFile]
 ) -> list[Batch]:
-    """A batch for each name that has anybody. Its own tally is the one under ""."""
-    return [
-        Batch(name, (iso_day(name) or today).isoformat(), version, tallies.pop(""), tallies, files)
-        for name, tallies in parts.items()
-        if tallies[""].n
-    ]
+    """A batch for each name that has anybody."""
+    batches = []
+    for name, tallies in by_batch.items():
+        extras = {column: tally for column, tally in tallies.items() if column != _WHOLE}
+        if tallies[_WHOLE].n:
+            batches.append(Batch(name, _day(name, today), version, tallies[_WHOLE], extras, files))
+    return batches
 
 
-def _first_file(data: Any, tally: Tally) -> Sequence[Mapping[str, str]]:
+def _first_file(data: object, tally: Counts) -> Sequence[InputFile]:
     """The file that surely holds a batch's own rows. Those after it may be tables that every batch shares."""
     return tally.files[:1] if isinstance(data, str | os.PathLike | list | tuple) else ()
 
 
-def _opened(data: Any, columns: Columns, also: Sequence[str | None]) -> tuple[Source, Columns]:
+def _opened(data: object, columns: Columns, also: Sequence[str | None]) -> tuple[Source, Columns]:
     """The table, and the options to count it by. Labels may come later, so their column may be absent."""
     conditioned = [*columns.missing, *columns.exclude, *columns.where]
     everyone = open_table(data, replace(columns, missing={}, exclude={}, where={}), [*also, *conditioned])
@@ -216,7 +153,8 @@ def _by_period(source: Source, tally: Tally, columns: Columns, time: str, period
     lost = {} if tally.account.left_out is None else _split(source, tally.account.left_out, time, period)
     # A period's own count of rows left out is in its account.
     notes = [note for note in tally.notes if not note.startswith("Left out")]
-    if unplaced := sum(cells.sums["rows"].sum() for name, cells in lost.items() if name not in kept):
+    unplaced = sum(cells.sums["rows"].sum() for name, cells in lost.items() if name not in kept)
+    if unplaced:
         notes.append(
             f"No batch counts {plural(unplaced, 'row')} that were left out with no date, or with all their period."
         )
@@ -252,43 +190,3 @@ def _period_name(level: str | None, date_format: str | None, period: str | None)
         "year": f"{day.year}",
     }
     return names[period or "month"]
-
-
-def relation(old: Batch, new: Batch) -> str:
-    """ "same", "labels" if the new one only adds labels to the same decisions, or else a key of `CONFLICTS`."""
-    if new.version not in (None, old.version):
-        return "version"
-    shared = old.extras.keys() & new.extras.keys()
-    alike = [name for name in shared if old.extras[name].columns.bins == new.extras[name].columns.bins]
-    # Segments show a change that the groups' counts would hide.
-    pairs = [(old.tally, new.tally), *((old.extras[name], new.extras[name]) for name in alike)]
-    gained = lost = False
-    for before, after in pairs:
-        if before.span and after.span and before.digits != after.digits:
-            return "different"
-        if before.span is None or after.span is None:
-            before, after = before.without_scores(), after.without_scores()
-        negated = replace(
-            before,
-            columns=after.columns,
-            cells=Cells(before.cells.keys, {name: -amounts for name, amounts in before.cells.sums.items()}),
-        )
-        change = Tally.pool([after, negated]).cells
-        decisions = change.rollup(name for name in change.keys if name != LABEL).sums
-        if decisions["n"].any() or any(
-            np.abs(decisions[name]).max() > 1e-9 * np.abs(after.cells.sums[name]).sum()
-            for name in decisions
-            if name in ("w", "s", "prediction x", "ndcg", "discounted")
-        ):
-            return "different"
-        labelled = change.sums["n"][after.has_label(change)]
-        if (
-            not labelled.any()
-            and np.abs(change.sums.get("error x", 0)).max()
-            > 1e-9 * after.cells.sums.get("absolute x", np.zeros(1)).sum()
-        ):
-            return "different"
-        gained, lost = gained or bool((labelled > 0).any()), lost or bool((labelled < 0).any())
-    if gained and lost:
-        return "other labels"
-    return "same" if not gained else "labels" if len(alike) == len(shared) else "bins"

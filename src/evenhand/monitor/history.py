@@ -1,117 +1,154 @@
-"""What a run of batches shows: each limit over time, the labels that have come in, and why an alert fired."""
+"""What a run of batches shows: each limit over time, the labels that have come in, and why the gaps moved."""
 
+import bisect
 import datetime
 import itertools
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from evenhand.assess.auditing.breakdown import Breakdown
-from evenhand.assess.change.explain import Explanation, Period, explain_periods
+from evenhand.assess.change.explain import ComparedPair, explain_periods
+from evenhand.assess.change.explanation import Explanation
+from evenhand.assess.change.periods import Period
+from evenhand.data.counts import Counts
+from evenhand.data.summary import describe_reading
 from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.govern import judging
-from evenhand.govern.policy import Policy
-from evenhand.metrics.catalogue import METRICS, Rate, title_of
-from evenhand.metrics.table import Grouping, group_name, phrases
-from evenhand.monitor.alarms import checks_of
-from evenhand.monitor.store import Batch, Store
-from evenhand.parts import Estimate, Json
+from evenhand.govern.measures import By, Reading, Side
+from evenhand.govern.measures.base import has_binary_decisions
+from evenhand.govern.policy import Limit, Policy
+from evenhand.metrics.catalogue import title_of
+from evenhand.metrics.table import Grouping, phrases
+from evenhand.monitor.checks import checks_of
+from evenhand.monitor.status import LabelledCohort, LimitReading, ModelVersion, Quarter, SeriesPoint
+from evenhand.monitor.store import Batch, BatchTally
+from evenhand.parts import Estimate, changed
+from evenhand.ranking.tallies import LogTally
+from evenhand.result import DataReading
 
-_MOST_POINTS, _WINDOW, _QUARTER = 150, 60, 91
+AnyCounts = TypeVar("AnyCounts", bound=Counts)
+
+_MOST_POINTS = 150
+_QUARTER = datetime.timedelta(days=91)
 _AGES = {
     "under 30 days": 30,
     "30 to 89 days": 90,
     "90 to 179 days": 180,
     "180 to 364 days": 365,
-    "a year or more": np.inf,
+    "a year or more": math.inf,
 }
+"""The ages of cohorts, each with the days that it stays under."""
 
 
-def pooled(tallies: Sequence[Tally]) -> Tally:
-    """Batches as one tally, though a column's name or the threshold may have changed between them."""
-    if not all(tally.span for tally in tallies):
-        tallies = [tally.without_scores() if tally.span else tally for tally in tallies]
-    return Tally.pool([replace(tally, columns=tallies[-1].columns, notes=(), files=()) for tally in tallies])
+def _pooled(tallies: Sequence[BatchTally]) -> BatchTally:
+    """Batches' tallies as one, though a column's name or the threshold may have changed between them."""
+    logs = [_like(tally, tallies[-1]) for tally in tallies if isinstance(tally, LogTally)]
+    return logs[0].pool(logs) if logs else _pooled_decisions(tallies)
 
 
-def readings(policy: Policy, batches: Sequence[Batch]) -> list[Json]:
+def _pooled_decisions(tallies: Sequence[BatchTally]) -> Tally:
+    """`_pooled`, where a log will not do. The scores are kept only if every batch has them."""
+    decisions = [tally for tally in tallies if isinstance(tally, Tally)]
+    if len(decisions) < len(tallies):
+        raise InputError("A change is explained in yes-or-no decisions. Give a decision, or a score with a threshold.")
+    if not all(tally.span for tally in decisions):
+        decisions = [tally.without_scores() if tally.span else tally for tally in decisions]
+    return Tally.pool([_like(tally, decisions[-1]) for tally in decisions])
+
+
+def _like(tally: AnyCounts, latest: Counts) -> AnyCounts:
+    return replace(tally, columns=latest.columns, notes=(), files=())
+
+
+def readings(policy: Policy, batches: Sequence[Batch]) -> tuple[LimitReading, ...]:
     """Each followed limit on some batches together, with an ordinary interval."""
+    # A limit on two rates has two checks, and one reading.
+    checks = {(check.limit.key, check.limit.bound, check.by): check for check in checks_of(policy)}
+    tallies: dict[Side, BatchTally] = {}
     found = []
-    tallies = {
-        kind: pooled([batch.tally_for(kind) for batch in batches])
-        for kind in {check.limit.measure.kind for check in checks_of(policy)}
-    }
-    for limit, by in {
-        (check.limit.key, check.limit.bound, check.by): (check.limit, check.by) for check in checks_of(policy)
-    }.values():
-        tally = tallies[limit.measure.kind]
-        unknown = judging.Reading(Estimate(None, reason="This batch was stored without its scores."))
-        lacking = limit.measure.kind == "panel" and not tally.span and not tally.columns.task
-        reading = unknown if lacking else judging.read_tally(policy, limit, by, tally, 1)
-        if "label" in (reading.estimate.reason or "") and tally.columns.label and not tally.has_label().any():
-            reading = judging.Reading(Estimate(None, reason="There are no labels yet."))
+    for check in checks.values():
+        limit = check.limit
+        side = limit.measure.side
+        if side not in tallies:
+            tallies[side] = _pooled([batch.tally_for(side) for batch in batches])
+        reading = _read(policy, limit, check.by, tallies[side])
         text = judging.sentence(limit, reading, policy.gate.confidence, policy.data.favorable)
-        found.append(
-            {
-                "name": limit.key,
-                "by": list(by),
-                limit.bound[0]: limit.bound[1],
-                "estimate": reading.estimate.to_dict(),
-                "text": text,
-            }
-        )
-    return found
+        found.append(LimitReading.of(limit.bound, name=limit.key, by=check.by, estimate=reading.estimate, text=text))
+    return tuple(found)
+
+
+def _read(policy: Policy, limit: Limit, by: By, tally: BatchTally) -> Reading:
+    if not limit.measure.can_read(tally):
+        return Reading(Estimate(None, reason="This batch was stored without its scores."))
+    reading = judging.read_tally(policy, limit, by, tally)
+    has_undefined_gap = reading.gap is not None and reading.estimate.value is None
+    if has_undefined_gap and limit.measure.needs_label and _awaits_labels(tally):
+        return Reading(Estimate(None, reason="There are no labels yet."))
+    return reading
+
+
+def _awaits_labels(tally: BatchTally) -> bool:
+    return isinstance(tally, Tally) and tally.columns.label is not None and not tally.has_label().any()
+
+
+def data_reading(policy: Policy, batches: Sequence[Batch]) -> DataReading | None:
+    """How some batches were read. A recommender's batches do not record that."""
+    unscored = [batch.tally.without_scores() for batch in batches if isinstance(batch.tally, Tally)]
+    if not unscored:
+        return None
+    tally = _pooled_decisions(unscored)
+    reading = describe_reading(tally.columns, tally.cells, tally.account, policy.data.favorable)
+    which = "batch" if len(batches) == 1 else "the batches"
+    return changed(reading, text=(*reading.text, f"These counts are of {which} {_name_of(batches)}."))
+
+
+def _name_of(batches: Sequence[Batch]) -> str:
+    if len(batches) == 1:
+        return batches[0].name
+    return f"{batches[0].name} to {batches[-1].name}"
 
 
 def label_notes(batch: Batch) -> list[str]:
     """Which rates of a batch cannot be known."""
     tally = batch.tally
-    if tally.columns.task or not tally.columns.decided or not tally.columns.label:
+    if not isinstance(tally, Tally) or not has_binary_decisions(tally.columns) or not tally.columns.label:
         return []
     if tally.cells.keys[LABEL].levels == [None]:
         return [f"Batch {batch.name} has no labels yet. Add it again with them to get its error rates."]
     everyone = Breakdown.of(tally, Grouping.of(tally.cells, []), None, 0.05)
-    lost = [
-        title_of(name)
-        for name, value in zip(everyone.metrics, everyone.measured.each.value[:, 0], strict=False)
-        if np.isnan(value)
-    ]
-    unknown = f" These are: {', '.join(lost)}." * bool(everyone.confusion.blind.any())
-    return [f"In batch {batch.name}: {note}{unknown}" for note in everyone.label_notes(phrases(tally.columns))]
+    which = ""
+    if everyone.confusion.blind.any():
+        values = everyone.measured.each.value[:, 0]
+        lost = [title_of(name) for name, value in zip(everyone.metrics, values, strict=False) if np.isnan(value)]
+        which = f" These are: {', '.join(lost)}."
+    return [f"In batch {batch.name}: {note}{which}" for note in everyone.label_notes(phrases(tally.columns))]
 
 
-def explained(policy: Policy, before: Sequence[Batch], after: Sequence[Batch], pair: Json | None = None) -> Explanation:
+def explained(
+    policy: Policy, before: Sequence[Batch], after: Sequence[Batch], pair: ComparedPair | None = None
+) -> Explanation:
     """Why the gaps moved between two runs of batches."""
-    everyone = [*before, *after]
-    kept = [
-        name
-        for name in everyone[-1].extras
-        if all(
-            name in b.extras and b.extras[name].columns.bins == everyone[-1].extras[name].columns.bins for b in everyone
-        )
-    ]
-
+    kept = [column for column in after[-1].extras if _counted_alike(column, [*before, *after])]
     notes = tuple(
-        f'"{name}" is left out, as some of these batches were counted without it or with other bins.'
-        for name in [*policy.monitor.segments, *policy.monitor.features]
-        if name not in kept
+        f'"{column}" is left out, as some of these batches were counted without it or with other bins.'
+        for column in [*policy.monitor.segments, *policy.monitor.features]
+        if column not in kept
     )
 
     def period(batches: Sequence[Batch]) -> Period:
-        name = batches[0].name + f" to {batches[-1].name}" * (len(batches) > 1)
+        whole = _pooled_decisions([batch.tally for batch in batches])
+        extras = {column: _pooled_decisions([batch.extras[column] for batch in batches]) for column in kept}
         versions = sorted({batch.version for batch in batches if batch.version})
-        return Period(
-            name,
-            replace(pooled([batch.tally for batch in batches]), notes=notes),
-            {column: pooled([b.extras[column] for b in batches]) for column in kept},
-            versions,
-        )
+        return Period(_name_of(batches), replace(whole, notes=notes), extras, versions)
 
-    segments = [name for name in kept if name in policy.monitor.segments]
+    segments = [column for column in kept if column in policy.monitor.segments]
     return explain_periods(
         period(before),
         period(after),
@@ -123,95 +160,74 @@ def explained(policy: Policy, before: Sequence[Batch], after: Sequence[Batch], p
     )
 
 
-def described(policy: Policy, store: Store, condition: Json, latest: str) -> Json:
-    """An alert's content: its batch by name and, for a statistical one, what moved and why."""
-    alert = {key: value for key, value in condition.items() if key not in ("at", "since", "check")}
-    alert["batch"] = store.between(condition["at"], condition["at"] + 1)[0].name if "at" in condition else latest
-    if "since" not in condition:
-        return alert
-    since, end = condition["since"], condition["at"] + 1
-    before, after = store.between(max(since - _WINDOW, 0), since), store.between(max(since, end - _WINDOW), end)
-    limit = next(check.limit for check in checks_of(policy) if check.key == condition["check"])
-    names = [group_name(condition[key]) for key in ("group", "reference")]
-    good = "selection_rate" if policy.data.favorable == "positive" else "non_selection_rate"
-    metric = "favorable_rate" if condition["metric"] == good != limit.criterion else condition["metric"]
-    what = title_of(metric)
-    kind, bound = limit.bound
-    if condition["kind"] == "breach":
-        text = (
-            f"The {what} for {names[0]} is "
-            + (f"under {bound:g} times" if kind != "max_difference" else f"more than {bound:g} below")
-            + f" that for {names[1]}"
+def _counted_alike(column: str, batches: Sequence[Batch]) -> bool:
+    """Whether every batch has a segment or a feature, with the bins of the last."""
+    bins = batches[-1].extras[column].columns.bins
+    return all(column in batch.extras and batch.extras[column].columns.bins == bins for batch in batches)
+
+
+def series_of(policy: Policy, batches: Sequence[Batch]) -> tuple[SeriesPoint, ...]:
+    """Each limit over time. A long history has several batches to a point, and only the first point may have fewer."""
+    per_point = math.ceil(len(batches) / _MOST_POINTS)
+    points = []
+    for end in reversed(range(len(batches), 0, -per_point)):
+        run = batches[max(end - per_point, 0) : end]
+        points.append(
+            SeriesPoint(
+                batches=tuple(batch.name for batch in run),
+                version=run[-1].version,
+                n=sum(batch.tally.n for batch in run),
+                estimates=tuple(reading.estimate for reading in readings(policy, run)),
+            )
         )
-    else:
-        text = f"The {what} for {names[0]} has fallen against that for {names[1]}, compared with earlier batches"
-    recent = pooled([batch.tally for batch in after])
-    alert |= {"since": after[0].name, "text": f"{text}, probably since {after[0].name}.", "explanation": None}
-    if (
-        before
-        and isinstance(METRICS.get(condition["metric"]), Rate)
-        and recent.columns.decided
-        and not recent.columns.task
-    ):
-        try:
-            alert["explanation"] = explained(policy, before, after, condition | {"metric": metric}).to_dict()
-        except InputError as error:  # The alert matters more than its explanation.
-            alert["text"] += f" It cannot be explained: {error}"
-    return alert
+    return tuple(points)
 
 
-def over_time(policy: Policy, batches: Sequence[Batch], today: datetime.date) -> Json:
-    """The dashboard's series, the labels by age of cohort, and the last quarter."""
-    step = -(-len(batches) // _MOST_POINTS)
-    runs = [batches[max(end - step, 0) : end] for end in range(len(batches), 0, -step)][::-1]
-    series = [
-        {
-            "batches": [batch.name for batch in run],
-            "version": run[-1].version,
-            "n": sum(batch.tally.n for batch in run),
-            "estimates": [r["estimate"] for r in readings(policy, run)],
-        }
-        for run in runs
-    ]
-    start = (datetime.date.fromisoformat(batches[-1].day) - datetime.timedelta(_QUARTER)).isoformat()
-    recent = [batch for batch in batches if batch.day > start]
-    quarter = {
-        "batches": [batch.name for batch in recent],
-        "n": sum(batch.tally.n for batch in recent),
-        "limits": readings(policy, recent),
-    }
-    versions = [
-        {"version": version, "from": next(run).name}
-        for version, run in itertools.groupby(batches, lambda batch: batch.version)
-    ]
-    return {"series": series, "versions": versions, "quarter": quarter, "labelled": _labelled(policy, batches, today)}
+def last_quarter(policy: Policy, batches: Sequence[Batch]) -> Quarter:
+    """Each limit on the quarter that ends with the last batch."""
+    start = datetime.date.fromisoformat(batches[-1].day) - _QUARTER
+    recent = [batch for batch in batches if batch.day > start.isoformat()]
+    return Quarter(
+        batches=tuple(batch.name for batch in recent),
+        n=sum(batch.tally.n for batch in recent),
+        limits=readings(policy, recent),
+    )
 
 
-def _labelled(policy: Policy, batches: Sequence[Batch], today: datetime.date) -> list[Json]:
+def versions_of(batches: Sequence[Batch]) -> tuple[ModelVersion, ...]:
+    """Each change in the model's version."""
+    runs = itertools.groupby(batches, lambda batch: batch.version)
+    return tuple(ModelVersion(version=version, from_=next(run).name) for version, run in runs)
+
+
+def labelled_cohorts(policy: Policy, batches: Sequence[Batch], today: datetime.date) -> tuple[LabelledCohort, ...]:
+    """The share of each group that has a label, by the age of its batches."""
+    if not policy.data.label:
+        return ()
+    # A cohort is the place of an age in `_AGES`, an attribute, and a folded value of it.
     people: Counter[tuple[int, str, str]] = Counter()
     labelled: Counter[tuple[int, str, str]] = Counter()
-    names: dict[str, str | None] = {}
-    for batch in batches if policy.data.label else ():
-        age = int(
-            np.searchsorted(list(_AGES.values()), (today - datetime.date.fromisoformat(batch.day)).days, side="right")
+    spellings: dict[str, str | None] = {}
+    for batch in batches:
+        if not isinstance(batch.tally, Tally):
+            continue
+        days = (today - datetime.date.fromisoformat(batch.day)).days
+        age = bisect.bisect_right(list(_AGES.values()), days)
+        sizes = batch.tally.cells.sums["n"]
+        labelled_sizes = sizes * batch.tally.has_label()
+        for attribute in policy.columns.groups:
+            key = batch.tally.cells.keys[attribute]
+            for level, everyone, some in zip(key.levels, key.totals(sizes), key.totals(labelled_sizes), strict=True):
+                spellings.setdefault(fold(level), level)
+                people[age, attribute, fold(level)] += int(everyone)
+                labelled[age, attribute, fold(level)] += int(some)
+    return tuple(
+        LabelledCohort(
+            age=list(_AGES)[age],
+            group={attribute: spellings[value]},
+            n=size,
+            labelled_share=labelled[age, attribute, value] / size,
         )
-        cells = batch.tally.cells
-        known = batch.tally.has_label()
-        for name in policy.columns.groups:
-            key = cells.keys[name]
-            for level, everyone, some in zip(
-                key.levels, key.totals(cells.sums["n"]), key.totals(cells.sums["n"] * known), strict=True
-            ):
-                names.setdefault(fold(level), level)
-                people[age, name, fold(level)] += int(everyone)
-                labelled[age, name, fold(level)] += int(some)
-    return [
-        {
-            "age": list(_AGES)[age],
-            "group": {name: names[level]},
-            "n": size,
-            "labelled_share": labelled[age, name, level] / size,
-        }
-        for (age, name, level), size in sorted(people.items())
+        for (age, attribute, value), size in sorted(people.items())
         if size
-    ]
+    )

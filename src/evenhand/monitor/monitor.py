@@ -1,56 +1,34 @@
 """`evenhand.Monitor`: a policy held against production, batch after batch."""
 
+import dataclasses
 import datetime
-import functools
-import hashlib
 import json
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
-from evenhand.assess.change.explain import Explanation
+from evenhand.assess.change.explanation import Explanation
 from evenhand.data.options import FileOptions
-from evenhand.data.summary import describe_reading
 from evenhand.errors import InputError, closest, listing
-from evenhand.govern.approvals import records_in_force
-from evenhand.govern.files import PolicyRecord, refuse_overwriting
-from evenhand.govern.policy import Policy
+from evenhand.govern.files import refuse_overwriting
+from evenhand.govern.policy import Policy, PolicyLike
 from evenhand.monitor import delivery, history
-from evenhand.monitor.alarms import Alarms, checks_of
-from evenhand.monitor.batches import CONFLICTS, batches_of, position_of, refuse_overlap, refuse_same_bytes, relation
-from evenhand.monitor.rereading import as_read_today
-from evenhand.monitor.store import Batch, Store, opened
+from evenhand.monitor.alarms import Alarms
+from evenhand.monitor.alerting import AlertBook
+from evenhand.monitor.alerts import Acknowledgement
+from evenhand.monitor.batches import batches_of
+from evenhand.monitor.checks import checks_of
+from evenhand.monitor.placing import position_of, refuse_overlap, refuse_same_bytes
+from evenhand.monitor.repeats import CONFLICTS, Repeat, repeat_of
+from evenhand.monitor.rereading import as_read_today, read_batches
+from evenhand.monitor.state import load_state, save_state
+from evenhand.monitor.status import BatchOutcome, GuardedExplanation, LatestBatch, MonitorSettings
+from evenhand.monitor.status import Status as Status
+from evenhand.monitor.store import Batch, Store, damaged
+from evenhand.monitor.store_opening import open_store, store_file
 from evenhand.output import PathLike
-from evenhand.parts import Json
-from evenhand.result import dict_heading
-from evenhand.version import __version__
-
-
-class Status(PolicyRecord):
-    """What the monitor knows. From `report`, `to_html()` is the dashboard."""
-
-    kind = "monitor"
-
-    @property
-    def alerts(self) -> list[Json]:
-        """The alerts that are neither acknowledged nor recovered."""
-        return list(self.to_dict()["alerts"])
-
-    @property
-    def exit_status(self) -> int:
-        """For cron: 1 for an open breach of a binding limit, 3 for any other open or undelivered alert, else 0."""
-        broken = any(alert["kind"] == "breach" and alert["counts"] for alert in self.data["alerts"])
-        return 1 if broken else 3 if self.data["alerts"] or self.data["undelivered"] else 0
-
-    def to_prometheus(self, path: PathLike | None = None) -> str:
-        """The latest values and open alerts in Prometheus's text format. It needs the `prometheus` extra."""
-        return delivery.prometheus(self.data, self._allowed(path))
-
-
-class _StoredExplanation(PolicyRecord, Explanation):
-    """An explanation that keeps the policy's files and the store safe."""
+from evenhand.parts import changed
+from evenhand.result import Input, heading
 
 
 class Monitor:
@@ -73,18 +51,19 @@ class Monitor:
     ...           "data": {"groups": "sex", "decision": "ok", "count": "n", "favorable": "positive"}}
     >>> batch = {"sex": list("ffmm"), "ok": [1, 0, 1, 0], "n": [500, 1500, 1000, 1000]}
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     Monitor(policy, f"{folder}/store.db").add(batch, batch="2027-01").alerts[0]["kind"]
+    ...     Monitor(policy, f"{folder}/store.db").add(batch, batch="2027-01").alerts[0].kind
     'breach'
     """
 
     def __init__(
-        self, policy: Any, store: PathLike, *, webhook: str | None = None, today: datetime.date | None = None
+        self, policy: PolicyLike, store: PathLike, *, webhook: str | None = None, today: datetime.date | None = None
     ) -> None:
         self.policy = Policy.load(policy)
         self.store = store
         self.webhook = delivery.checked(webhook)
         self._today = today
-        refuse_overwriting(store, self.policy.named_files())
+        if store_file(store):
+            refuse_overwriting(store, self.policy.named_files())
         if not checks_of(self.policy):
             raise InputError("None of the policy's limits can be followed on tallies. Add one on a rate or a score.")
 
@@ -95,7 +74,7 @@ class Monitor:
 
     def add(
         self,
-        data: Any,
+        data: object,
         batch: str | None = None,
         *,
         time: str | None = None,
@@ -121,243 +100,222 @@ class Monitor:
         """
         with self.policy.advising():
             batches = batches_of(data, self.policy, batch, time, period, version, self.today, reading)
-        with self._opened(create=True) as store:
-            alarms = self._alarms(store)
+        with open_store(self.store, create=True) as store:
+            alarms = self._saved_alarms(store)
             refuse_same_bytes(store, batches)
-            done = {}
+            outcomes: dict[str, BatchOutcome] = {}
             for one in batches:
-                last = store.run("SELECT coalesce(max(position), '') FROM batches").fetchone()[0]
+                last = store.last_position()
                 position = position_of(one.name, last)
-                done[one.name] = self._write(store, one, position, replace)
-                if done[one.name] == "added" and position > last and alarms:
+                outcome = self._write(store, one, position, replace)
+                outcomes[one.name] = outcome
+                is_new_last = outcome == "added" and position > last
+                if alarms and is_new_last:
                     alarms.add(one)
-                    self._sync(store, alarms, one.name)
-                elif done[one.name] != "unchanged":
-                    alarms = None
-            found: Json = self._status(store, alarms or self._replayed(store), batches) | {"added": done}
-            found["notes"] += batches[0].tally.notes
-        return self._delivered(found)
+                    self._alerts(store).update(alarms.conditions(), one.name)
+                elif outcome != "unchanged":
+                    alarms = None  # The past has changed, so it must be replayed.
+            status = self._status(store, alarms, batches)
+        return self._delivered(changed(status, added=outcomes, notes=(*status.notes, *batches[0].tally.notes)))
 
     def status(self) -> Status:
         """The open alerts, and each limit on the latest batch."""
-        with self._opened() as store:
-            found = self._status(store, self._alarms(store))
-        return self._delivered(found)
+        with open_store(self.store) as store:
+            status = self._status(store, self._saved_alarms(store))
+        return self._delivered(status)
 
     def report(self) -> Status:
         """The status, with each limit over time, every alert, the share labelled and the last quarter."""
-        with self._opened() as store:
-            found = self._status(store, self._alarms(store)) | {
-                "past_alerts": self._alerts(store, "acknowledged IS NOT NULL OR recovered IS NOT NULL")
-            }
-            batches = list(store.batches())
-        return self._delivered(found | history.over_time(self.policy, batches, self.today))
+        with open_store(self.store) as store:
+            status = self._status(store, self._saved_alarms(store))
+            past_alerts = self._alerts(store).closed()
+            batches = list(read_batches(store, self.policy.columns))
+        report = changed(
+            status,
+            past_alerts=past_alerts,
+            series=history.series_of(self.policy, batches),
+            versions=history.versions_of(batches),
+            quarter=history.last_quarter(self.policy, batches),
+            labelled=history.labelled_cohorts(self.policy, batches, self.today),
+        )
+        return self._delivered(report)
 
     def acknowledge(self, alert: int, note: str = "") -> Status:
         """Close an alert by its id. It stays listed until it recovers, and does not fire again before that."""
-        with self._opened() as store:
-            said = json.dumps({"date": self.today.isoformat(), "note": note})
-            if not store.run(
-                "UPDATE alerts SET acknowledged = coalesce(acknowledged, ?) WHERE id = ?", [said, alert]
-            ).rowcount:
+        with open_store(self.store) as store:
+            if not store.acknowledge_alert(alert, Acknowledgement(date=self.today.isoformat(), note=note)):
                 raise InputError(f"There is no alert {alert}. `evenhand monitor status` lists the open ones.")
         return self.status()
 
     def remove(self, batch: str) -> Status:
         """Take a batch out of the store, and work out the alerts again without it."""
-        with self._opened() as store:
-            self._alarms(store)  # It refuses a policy that does not fit the store.
-            names = [name for (name,) in store.run("SELECT name FROM batches").fetchall()]
-            if batch not in names:
-                raise InputError(f'The store has no batch "{batch}". {closest(batch, names)}')
+        with open_store(self.store) as store:
+            self._check_meaning(store)
+            names = store.batch_names()
+            _refuse_unknown(batch, names)
             if len(names) == 1:
                 raise InputError(f'"{batch}" is the only batch. Start a new store instead.')
-            store.remove(batch)
-            found = self._status(store, None)
-        return self._delivered(found)
+            store.remove_batch(batch)
+            status = self._status(store, None)
+        return self._delivered(status)
 
     def explain(self, before: str, after: str) -> Explanation:
         """Why the gaps moved between two periods. Each is a batch's name, or a range such as "2027-01..2027-03"."""
-        with self._opened() as store:
-            self._alarms(store)  # It refuses a policy that does not fit the store.
-            positions = dict(store.run("SELECT name, position FROM batches").fetchall())
-            ends = [
-                [period, period] if period in positions else [part.strip() for part in (period.split("..") * 2)[:2]]
-                for period in (before, after)
-            ]
-            for name in (name for pair in ends for name in pair if name not in positions):
-                raise InputError(f'The store has no batch "{name}". {closest(name, positions)}')
-            periods = [
-                list(
-                    store.batches(
-                        "WHERE position BETWEEN ? AND ? ORDER BY position", *sorted(map(positions.__getitem__, pair))
-                    )
-                )
-                for pair in ends
-            ]
-        if shared := {batch.name for batch in periods[0]} & {batch.name for batch in periods[1]}:
+        with open_store(self.store) as store:
+            self._check_meaning(store)
+            names = store.batch_names()
+            earlier = list(read_batches(store, self.policy.columns, *_places_of(before, names)))
+            later = list(read_batches(store, self.policy.columns, *_places_of(after, names)))
+        shared = {batch.name for batch in earlier} & {batch.name for batch in later}
+        if shared:
             raise InputError(f"Both periods hold {listing(sorted(shared), 3)}. Choose periods that do not overlap.")
-        return _StoredExplanation(history.explained(self.policy, periods[0], periods[1]).data, self._kept_safe())
+        explanation = history.explained(self.policy, earlier, later)
+        return GuardedExplanation.of(explanation).guarding(self._kept_safe())
 
-    def _opened(self, *, create: bool = False) -> AbstractContextManager[Store]:
-        return opened(self.store, functools.partial(as_read_today, columns=self.policy.columns), create=create)
+    def _alerts(self, store: Store) -> AlertBook:
+        return AlertBook(self.policy, store, self.today, has_webhook=self.webhook is not None)
 
     def _kept_safe(self) -> tuple[Path, ...]:
         """What no result may be written over."""
-        return (*self.policy.named_files(), Path(self.store).resolve())
+        files = tuple(self.policy.named_files())
+        own = store_file(self.store)
+        return (*files, own) if own else files
 
-    def _write(self, store: Store, batch: Batch, position: str, overwrite: bool) -> str:
-        old = next(store.as_counted("WHERE name = ?", batch.name), None)
-        kinship = self._kinship(old, batch, overwrite) if old else ""
+    def _write(self, store: Store, batch: Batch, position: str, overwrite: bool) -> BatchOutcome:
+        old = store.batch(batch.name)
         if old is None:
             refuse_overlap(store, batch.name)
-        elif kinship in CONFLICTS and not overwrite:
-            raise InputError(f'Nothing was changed. Under the name "{batch.name}" the store has {CONFLICTS[kinship]}.')
-        if kinship == "same" and not overwrite:
-            return "unchanged"
-        store.write(
-            replace(batch, version=batch.version or (old.version if old else self.policy.model.version)), position
-        )
-        return "added" if old is None else "labels updated" if kinship == "labels" else "replaced"
+            version = batch.version or self.policy.model.version
+            store.write_batch(dataclasses.replace(batch, version=version), position)
+            return "added"
 
-    def _kinship(self, old: Batch, new: Batch, overwrite: bool) -> str:
+        repeat = self._repeat(old, batch, overwrite)
+        if repeat in CONFLICTS and not overwrite:
+            raise InputError(f'Nothing was changed. Under the name "{batch.name}" the store has {CONFLICTS[repeat]}.')
+        if repeat is Repeat.SAME and not overwrite:
+            return "unchanged"
+        store.write_batch(dataclasses.replace(batch, version=batch.version or old.version), position)
+        return "labels updated" if repeat is Repeat.MORE_LABELS else "replaced"
+
+    def _repeat(self, old: Batch, new: Batch, overwrite: bool) -> Repeat:
         try:
-            return relation(as_read_today(old, self.policy.columns), new)
+            return repeat_of(as_read_today(old, self.policy.columns), new)
         except InputError:
             if overwrite:  # Replacing is how a batch that no longer fits the policy is mended.
-                return "different"
+                return Repeat.OTHER_DATA
             raise
 
-    def _meaning(self) -> str:
-        """The settings that every batch of a store must share."""
-        columns = self.policy.columns.to_dict()
-        settings = [
-            columns["groups"],
-            {name: edges for name, edges in columns.get("bins", {}).items() if name in columns["groups"]},
-            columns.get("task"),
-            "weight" in columns,
-            self.policy.data.favorable,
-            sorted(columns.get("positive", {}).values()),
-        ]
-        # A recommender's tallies do not record which rows of the log they count.
-        ranking = self.policy.ranking
-        if ranking and (ranking.missing or ranking.exclude or ranking.where):
-            settings.append({"missing": ranking.missing, "exclude": ranking.exclude, "where": ranking.where})
-        return json.dumps(settings, default=str)
-
-    def _alarms(self, store: Store) -> Alarms | None:
-        """The state after the last batch, or None if it is damaged or from another policy or version."""
-        meaning = self._meaning()
-        if (stored := store.get("meaning")) is None:
-            if store.size():
-                raise store.damaged("it does not say how its batches were counted")
-            store.put("meaning", meaning)
-            return Alarms(self.policy)
-        if stored != meaning:
+    def _check_meaning(self, store: Store) -> None:
+        """Refuse a policy that does not fit the store. A new store takes this policy's meaning."""
+        meaning = _meaning_of(self.policy)
+        stored = store.meaning()
+        if stored is None:
+            if store.batch_count():
+                raise damaged(self.store, "it does not say how its batches were counted")
+            store.set_meaning(meaning)
+        elif stored != meaning:
             raise InputError(
                 f'"{self.store}" was counted with other groups, bins, task, weights, favorable or positive values, or '
                 f"other rows of a log: {stored}. Start a new store for this policy."
             )
-        state = store.get("state") or ""
-        return Alarms(self.policy, state) if store.get("state of") == self._seal(store, state) else None
 
-    def _seal(self, store: Store, state: str) -> str:
-        """What a saved state must match to be trusted. Any other is worked out again from the batches."""
-        return f"{__version__} {self.policy.sha256} {store.size()} {hashlib.sha256(state.encode()).hexdigest()}"
+    def _saved_alarms(self, store: Store) -> Alarms | None:
+        """The alarms after the last batch, or None if they must be worked out again."""
+        self._check_meaning(store)
+        batches = store.batch_count()
+        if not batches:
+            return Alarms(self.policy)
+        state = load_state(store.state(), self.policy.sha256, batches)
+        return None if state is None else Alarms(self.policy, state)
 
     def _replayed(self, store: Store) -> Alarms:
         alarms = Alarms(self.policy)
-        for batch in store.batches():
+        for batch in read_batches(store, self.policy.columns):
             alarms.add(batch)
         return alarms
 
-    def _sync(self, store: Store, alarms: Alarms, latest: str) -> None:
-        """Open an alert for each new condition, and mark as recovered those whose condition has gone."""
-        now = dict(alarms.conditions()) | self._review_due()
-        lasting = dict(store.run("SELECT key, id FROM alerts WHERE recovered IS NULL").fetchall())
-        events = []
-        for key in lasting.keys() - now.keys():
-            store.run("UPDATE alerts SET recovered = ? WHERE id = ?", [latest, lasting[key]])
-            events.append(("recovered", lasting[key]))
-        for key in (key for key in now if key not in lasting):
-            content = json.dumps(history.described(self.policy, store, now[key], latest))
-            events.append(
-                ("opened", store.run("INSERT INTO alerts (key, content) VALUES (?, ?)", [key, content]).lastrowid)
-            )
-        for event, alert in events if self.webhook else ():
-            message = {
-                "event": event,
-                "model": self.policy.model.name,
-                "alert": self._alerts(store, f"id = {alert}")[0],
-            }
-            store.run("INSERT INTO outbox (content) VALUES (?)", [json.dumps(message)])
-
-    def _review_due(self) -> dict[str, Json]:
-        records = {role: records_in_force(self.policy, role, self.today) for role in self.policy.review.roles}
-        due = [
-            role
-            for role, own in records.items()
-            if (own[-1]["next_review"] < self.today.isoformat() if own else self.policy.review.required)
-        ]
-        return {"review_due": {"kind": "review_due", "text": f"A review is due from {listing(due)}."}} if due else {}
-
-    def _alerts(self, store: Store, condition: str) -> list[Json]:
-        waived = {waiver.limit for waiver in self.policy.waiver if self.today <= waiver.expires}
-        binding = [(one.key, list(one.bound)) for one in self.policy.limit if one.binding and one.key not in waived]
-        return [
-            alert | {"counts": (alert.get("limit"), alert.get("bound")) in binding} for alert in store.alerts(condition)
-        ]
-
-    def _reading(self, batches: Sequence[Batch]) -> Json | None:
-        """How some batches were read."""
-        if self.policy.ranking:
-            return None
-        tally = history.pooled([batch.tally.without_scores() for batch in batches])
-        reading = describe_reading(tally.columns, tally.cells, tally.account, self.policy.data.favorable)
-        which = f"batch {batches[0].name}"
-        if len(batches) > 1:
-            which = f"the batches {batches[0].name} to {batches[-1].name}"
-        return reading.to_dict() | {"text": [*reading.text, f"These counts are of {which}."]}
-
-    def _status(self, store: Store, alarms: Alarms | None, added: Sequence[Batch] = ()) -> Json:
-        if not store.size():
-            raise store.damaged("it has no batches")
+    def _status(self, store: Store, alarms: Alarms | None, added: Sequence[Batch] = ()) -> Status:
+        """Bring the alerts and the saved state up to date, and say how things stand."""
+        batches = store.batch_count()
+        if not batches:
+            raise damaged(self.store, "it has no batches")
         alarms = alarms or self._replayed(store)
-        latest = next(store.batches("ORDER BY position DESC LIMIT 1"))
-        self._sync(store, alarms, latest.name)
-        state = alarms.saved()
-        for key, value in {"state": state, "state of": self._seal(store, state)}.items():
-            if store.get(key) != value:
-                store.put(key, value)
-        followed = {check.limit.key for check in alarms.checks}
-        notes = [
-            f"{limit.key} cannot be followed batch by batch, so only the gate checks it."
-            for limit in self.policy.limit
-            if limit.key not in followed
-        ]
-        if names := alarms.state.get("read otherwise"):
-            notes.append(
-                "These batches were counted before the policy named some of its missing or excluded values, and may "
-                f"hold such rows: {listing(names, 4)}. If they do, add them again with --replace."
-            )
-        notes += history.label_notes(latest)
-        settings = self.policy.columns.to_dict() | {
-            "false_alarm_rate": self.policy.monitor.false_alarm_rate,
-            "confidence": self.policy.gate.confidence,
-        }
-        return dict_heading(
-            {"policy_sha256": self.policy.sha256}, settings, notes=notes, reading=self._reading(added or [latest])
-        ) | {
-            "model": self.policy.model.name,
-            "batches": alarms.state["batches"],
-            "latest": {"name": latest.name, "day": latest.day, "version": latest.version, "n": latest.tally.n},
-            "alerts": self._alerts(store, "recovered IS NULL AND acknowledged IS NULL"),
-            "acknowledged_alerts": self._alerts(store, "recovered IS NULL AND acknowledged IS NOT NULL"),
-            "limits": history.readings(self.policy, [latest]),
-        }
+        (latest,) = read_batches(store, self.policy.columns, start=batches - 1)
+        alerts = self._alerts(store)
+        alerts.update(alarms.conditions(), latest.name)
+        store.set_state(save_state(alarms.state, self.policy.sha256))
 
-    def _delivered(self, found: Json) -> Status:
+        lasting = alerts.lasting()
+        notes = [*_notes_on(alarms), *history.label_notes(latest)]
+        reading = history.data_reading(self.policy, added or [latest])
+        return Status(
+            **heading(Input(policy_sha256=self.policy.sha256), notes, reading),
+            settings=MonitorSettings.of(
+                self.policy.columns,
+                false_alarm_rate=self.policy.monitor.false_alarm_rate,
+                confidence=self.policy.gate.confidence,
+            ),
+            model=self.policy.model.name,
+            batches=batches,
+            latest=LatestBatch(name=latest.name, day=latest.day, version=latest.version, n=latest.tally.n),
+            alerts=[alert for alert in lasting if alert.acknowledged is None],
+            acknowledged_alerts=[alert for alert in lasting if alert.acknowledged is not None],
+            limits=history.readings(self.policy, [latest]),
+            undelivered=0,
+        )
+
+    def _delivered(self, status: Status) -> Status:
         """Send what is waiting, after the commit and with no lock held."""
-        waiting, problem = delivery.deliver(self.store, self.webhook) if self.webhook else (0, None)
-        notes = [*found["notes"], problem] if problem else found["notes"]
-        return Status(found | {"undelivered": waiting, "notes": notes}, self._kept_safe())
+        if self.webhook:
+            waiting, problem = delivery.deliver(self.store, self.webhook)
+            if problem:
+                status = changed(status, undelivered=waiting, notes=(*status.notes, problem))
+        return status.guarding(self._kept_safe())
+
+
+def _meaning_of(policy: Policy) -> str:
+    """The settings that every batch of a store must share. Stores hold this text, so its form must never change."""
+    columns = policy.columns
+    settings: list[object] = [
+        columns.groups,
+        {name: edges for name, edges in columns.bins.items() if name in columns.groups},
+        columns.task,
+        columns.weight is not None,
+        policy.data.favorable,
+        sorted(columns.positive.values()),
+    ]
+    # A recommender's tallies do not record which rows of the log they count.
+    ranking = policy.ranking
+    if ranking and (ranking.missing or ranking.exclude or ranking.where):
+        settings.append({"missing": ranking.missing, "exclude": ranking.exclude, "where": ranking.where})
+    return json.dumps(settings, default=str)
+
+
+def _notes_on(alarms: Alarms) -> list[str]:
+    """What the alarms cannot vouch for."""
+    followed = {check.limit.key for check in alarms.checks}
+    notes = [
+        f"{limit.key} cannot be followed batch by batch, so only the gate checks it."
+        for limit in alarms.policy.limit
+        if limit.key not in followed
+    ]
+    if alarms.state.read_otherwise:
+        notes.append(
+            "These batches were counted before the policy named some of its missing or excluded values, and may hold "
+            f"such rows: {listing(alarms.state.read_otherwise, 4)}. If they do, add them again with --replace."
+        )
+    return notes
+
+
+def _places_of(period: str, names: Sequence[str]) -> tuple[int, int]:
+    """The place of a period's first batch, and the place after its last."""
+    ends = [period] if period in names else [name.strip() for name in period.split("..")[:2]]
+    for name in ends:
+        _refuse_unknown(name, names)
+    places = [names.index(name) for name in ends]
+    return min(places), max(places) + 1
+
+
+def _refuse_unknown(name: str, names: Sequence[str]) -> None:
+    if name not in names:
+        raise InputError(f'The store has no batch "{name}". {closest(name, names)}')

@@ -1,21 +1,28 @@
 """Stored batches under today's policy, as far as counts allow."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from evenhand.data.columns import Columns, Values
 from evenhand.data.outcomes import answer_of
 from evenhand.data.saved import reread
-from evenhand.data.tally import LIST_SUMS, Tally
+from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, flags, quoted
-from evenhand.monitor.store import Batch
+from evenhand.monitor.store import Batch, BatchTally, Store
+
+
+def read_batches(store: Store, columns: Columns, start: int = 0, stop: int | None = None) -> Iterator[Batch]:
+    """The stored batches from the place `start` to before `stop`, as they are read today."""
+    for batch in store.batches(start, stop):
+        yield as_read_today(batch, columns)
 
 
 def as_read_today(batch: Batch, columns: Columns) -> Batch:
     """A stored batch with today's groups and directions. One whose counts mean something else is refused."""
     tally = _reread(batch.tally, columns)
     extras = {name: _reread(extra, columns) for name, extra in batch.extras.items()}
-    if tally.columns.task in LIST_SUMS:
+    if not isinstance(tally, Tally):  # A recommender's log has no outcomes to read otherwise.
         return replace(batch, tally=tally, extras=extras)
     if conflict := _conflict(tally, columns):
         raise InputError(
@@ -37,7 +44,7 @@ def _beyond(one: Values, other: Values) -> dict[str, set[str]]:
     return {column: values for column, values in extra.items() if values}
 
 
-def _reread(tally: Tally, columns: Columns) -> Tally:
+def _reread(tally: BatchTally, columns: Columns) -> BatchTally:
     own = tally.columns
     # Placeholders that were kept as groups can still be merged, and more groups can still be left out.
     missing = {name: values for name, values in own.missing.items() if values}
@@ -50,7 +57,8 @@ def _reread(tally: Tally, columns: Columns) -> Tally:
     # A direction is a fact about one column, so it says nothing of batches that had another label.
     direction = columns.label_direction if fold(own.label) == fold(columns.label) else None
     stored = replace(tally, columns=replace(own, missing=missing, exclude=exclude))
-    return reread(stored, replace(columns, label_direction=direction, score_direction=None))
+    # Of a log, it touches only the groups, which every sort of tally has.
+    return reread(stored, replace(columns, label_direction=direction, score_direction=None))  # type: ignore[arg-type]
 
 
 def _outcomes(columns: Columns) -> set[str]:
@@ -81,7 +89,9 @@ def _conflict(tally: Tally, columns: Columns) -> str | None:
         if column not in _outcomes(columns):
             return f'with any rows in which "{column}" is {quoted(sorted(values))}'
     for column, values in _newly_named(own, columns):
-        if counted := {answer_of(value) for value in values} & (_answers_counted(tally, column) or set()):
+        answers = _answers_counted(tally, column) or set()
+        counted = answers.intersection(map(answer_of, values))
+        if counted:
             return f'with {quoted(sorted(counted))} in "{column}" as an answer'
     return None
 

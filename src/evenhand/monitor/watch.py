@@ -1,151 +1,341 @@
-"""One metric of one limit, followed over batches: the running evidence of a breach and of a drift."""
+"""One metric of one limit, followed over batches: the running evidence of a breach and of a drift.
+
+Evidence is kept as a gambler's wealth. For each ordered pair of groups, a gambler bets batch after batch against a
+claim about the pair. While the claim holds the bets are fair at best, so the wealth ever reaches `1 / alpha` with
+chance at most `alpha`. There are three claims:
+
+- The pair is within the limit. Wealth against that raises a breach.
+- A pair in breach is still outside the limit. Wealth against that ends the breach.
+- The pair stands as it did in the earlier batches. Wealth against that raises a drift.
+
+Groups are numbered in the order in which they first appeared. An array of pairs is (high group, low group), where the
+low group is the one that is suspected of being worse off.
+"""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from evenhand.parts import Json
 from evenhand.stats.bounds import Bools, Floats
 from evenhand.stats.sequential import BETS, normal_evidence, rate_evidence, start_weight
 
-_FEWEST_FOR_BASELINE, _RECOVERY_ODDS, _MEMORY = 20, 20, 0.9
-_NONE = -1e30
-"""The log of a stake of nothing, in a form that JSON can hold."""
+_NOTHING = -1e30
+"""The log of a wealth of zero. It is finite, so that sums with it stay defined."""
+_FEWEST_FOR_BASELINE = 20
+"""The hits, and the misses, that a group needs in the earlier batches before its drift is tested."""
+_RECOVERY_STAKE = 0.02
+"""What each batch stakes on the recovery of a pair in breach."""
+_RECOVERY_WEALTH = 20
+"""The wealth at which a breach has recovered."""
+_MEMORY = 0.9
+"""The weight that the recent batches keep when another arrives."""
+_DATING_BET = 2
+"""Which of `BETS` dates the start of a change: one of middling size."""
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One batch, by group. For a rate, `n` is its effective denominator and there is no `variance`."""
+    """One batch's metric. Each array is (groups,), and a group that gives no evidence has an `n` of zero."""
 
     value: Floats
     n: Floats
+    """For a rate, its effective denominator. For a mean, the people."""
     variance: Floats | None = None
+    """The variance of a mean. A rate has none, as its counts say all."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That `ratio * high - low <= allowed`, for each pair's values. A field is one number, or an array of pairs."""
+
+    ratio: float | Floats
+    allowed: float | Floats
+    doubt: float | Floats = 0
+    """The variance of the claim itself, if it was estimated."""
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A pair whose wealth reached the threshold. Batches are given by their place in the history."""
+
+    high: int
+    low: int
+    since: int
+    """The batch in which the change probably began."""
+    at: int
+    """The batch that settled it."""
+
+
+def _empty() -> Floats:
+    return np.empty(0)
+
+
+def _grown(old: Floats, shape: tuple[int, ...], fill: float = 0) -> Floats:
+    """An array with room for new groups, whose places hold `fill`."""
+    if old.shape == shape:
+        return old
+    grown = np.full(shape, float(fill))
+    if old.size:
+        grown[tuple(slice(length) for length in old.shape)] = old
+    return grown
+
+
+@dataclass
+class Wealth:
+    """What betting against one claim has won, for each pair."""
+
+    log_by_bet: Floats = field(default_factory=_empty)
+    """(high, low, bets): the log of the wealth, added up over every batch at which the betting could have begun."""
+    run: Floats = field(default_factory=_empty)
+    """(high, low): the evidence gained since it last fell to zero, which is Page's CUSUM."""
+    run_start: Floats = field(default_factory=_empty)
+    """(high, low): the batch at which that run began, and so the likeliest start of a change."""
+
+    def bet(self, evidence: Floats, log_stake: Floats, playing: Bools, batch: int) -> Floats:
+        """Play one batch: `wealth = (wealth + stake) * e-value`. Returns the log of each pair's whole wealth.
+
+        `evidence` is (high, low, bets). `log_stake`, which each bet gets, and `playing` are (high, low).
+        """
+        self.log_by_bet = _grown(self.log_by_bet, evidence.shape, _NOTHING)
+        self.run = _grown(self.run, playing.shape)
+        self.run_start = _grown(self.run_start, playing.shape)
+
+        evidence = np.where(playing[..., None], evidence, 0)
+        self.log_by_bet = np.logaddexp(self.log_by_bet, log_stake[..., None]) + evidence
+        self.run_start[self.run <= 0] = batch
+        self.run = np.maximum(self.run + evidence[..., _DATING_BET], 0)
+        return np.asarray(np.logaddexp.reduce(self.log_by_bet, axis=2))
+
+    def forfeit(self, pairs: Bools) -> None:
+        """Start some pairs again from nothing."""
+        self.log_by_bet[pairs] = _NOTHING
+        self.run[pairs] = 0
+
+    def signal(self, high: int, low: int, batch: int) -> Signal:
+        """The signal of a pair that has won enough."""
+        return Signal(high, low, since=int(self.run_start[high, low]), at=batch)
+
+
+@dataclass
+class Pool:
+    """Samples added up. Each array is (groups,)."""
+
+    people: Floats = field(default_factory=_empty)
+    """The sum of `n`."""
+    total: Floats = field(default_factory=_empty)
+    """The sum of `n * value`, which for a rate is the hits."""
+    total_variance: Floats = field(default_factory=_empty)
+    """The variance of `total` for a mean: the sum of `n**2 * variance`."""
+
+    def grow(self, groups: int) -> None:
+        """Make room for new groups."""
+        self.people = _grown(self.people, (groups,))
+        self.total = _grown(self.total, (groups,))
+        self.total_variance = _grown(self.total_variance, (groups,))
+
+    def add(self, sample: Sample, memory: float = 1) -> None:
+        """Add a sample to what is there, which keeps the weight `memory`."""
+        self.grow(len(sample.n))
+        self.people = memory * self.people + sample.n
+        self.total = memory * self.total + sample.n * sample.value
+        if sample.variance is not None:
+            self.total_variance = memory**2 * self.total_variance + sample.n**2 * sample.variance
+
+
+@dataclass
+class WatchState:
+    """All that a watch remembers of the batches so far."""
+
+    steps: int = 0
+    """The batches that had two groups to compare."""
+    recent: Pool = field(default_factory=Pool)
+    """The batches so far, with the older ones fading. It aims the bets, so it bears only on their power."""
+    breach_wealth: Wealth = field(default_factory=Wealth)
+    """Against the claim that a pair is within the limit."""
+    recovery_wealth: Wealth = field(default_factory=Wealth)
+    """Against the claim that a pair in breach is still outside it."""
+    pairs_in_breach: list[tuple[int, int]] = field(default_factory=list)
+    """Each (high, low) that has broken the limit and has not recovered."""
+    breaches: list[Signal] = field(default_factory=list)
+    """One for each low group of those pairs, as it was first raised."""
+    baseline: Pool = field(default_factory=Pool)
+    """The batches since the last drift, or since the start."""
+    drift_wealth: Wealth = field(default_factory=Wealth)
+    """Against the claim that a pair stands as it does in the baseline."""
+    drifts: list[Signal] = field(default_factory=list)
+    """The drifts that have not been undone, oldest first."""
+    level_before_drifts: Floats = field(default_factory=_empty)
+    """(groups,): the baseline's values before the first of those drifts. A group that came later has NaN."""
 
 
 @dataclass
 class Watch:
-    """Arrays are by (high group, low group), in the order in which groups first appeared."""
+    """Follows the limit `ratio * high - low <= allowed`, over every pair of groups."""
 
     ratio: float
     allowed: float
     by_ratio: bool
+    """Whether a drift is a change in a pair's ratio. Otherwise it is a change in their difference."""
     alpha: float
     """The lifetime chance of a false breach, and again of a false drift."""
-    state: Json = field(default_factory=dict)
+    state: WatchState = field(default_factory=WatchState)
     anchored: bool = False
     """Whether the first group is a constant 1, which each of the others is held against."""
 
-    def _array(self, name: str, fill: float, *shape: int) -> Floats:
-        """Part of the state, grown to hold any new groups."""
-        grown, old = np.full(shape, float(fill)), np.asarray(self.state.get(name, np.empty([0] * len(shape))))
-        grown[tuple(map(slice, old.shape))] = old
-        self.state[name] = grown
-        return grown
-
     def add(self, sample: Sample, batch: int) -> None:
         """Take the next batch, whose place in the history is `batch`."""
-        size, seen = len(sample.n), sample.n > 0
+        state = self.state
+        seen = sample.n > 0
         if seen.sum() < 2:
             return
-        state = self.state
-        state["steps"] = state.get("steps", 0) + 1
-        pairs = np.outer(seen, seen) & ~np.eye(size, dtype=bool)
+        state.steps += 1
+        state.recent.grow(len(seen))
+        state.baseline.grow(len(seen))
+
+        pairs = np.outer(seen, seen)
+        np.fill_diagonal(pairs, False)
         if self.anchored:
-            pairs[1:] = False
+            pairs[1:] = False  # Only the anchor is ever the high group.
         # The stake of this step is shared by the pairs that exist now, so new groups cost the old ones nothing.
-        stake = np.where(pairs, np.log(start_weight(state["steps"]) / pairs.sum() / len(BETS)), _NONE)[..., None]
-        amounts = np.array(
-            [sample.n, sample.n * sample.value, sample.n**2 * (0 if sample.variance is None else sample.variance)]
-        )
-        recent = self._array("recent", 0, 2, size)
-        self._breach(sample, (recent[1] + 0.5) / (recent[0] + 1), recent[0] + 1, stake, pairs, batch)
-        self._drift(sample, stake, pairs, batch)
-        state["baseline"] += amounts
-        state["recent"] = _MEMORY * recent + amounts[:2]
+        stake = start_weight(state.steps) / pairs.sum() / len(BETS)
 
-    def _evidence(
-        self, sample: Sample, rates: Floats, weights: Floats, ratio: Any, allowed: Any, doubt: Any = 0
-    ) -> Floats:
-        high, low = (slice(None), None), (None, slice(None))
-        if sample.variance is not None:
-            variance = ratio**2 * sample.variance[high] + sample.variance[low] + doubt
-            return normal_evidence(ratio * sample.value[high] - sample.value[low] - allowed, variance)
-        guess = (weights[high] * rates[high] + weights[low] * (rates[low] + allowed)) / (
-            weights[high] + weights[low] * ratio
-        )
-        hits = sample.n * sample.value
-        return rate_evidence((hits[high], sample.n[high]), (hits[low], sample.n[low]), guess, ratio, allowed, doubt)
+        self._test_breach(sample, pairs, stake, batch)
+        self._test_drift(sample, pairs, stake, batch)
+        # A bet is fair only if it was chosen without its own batch, so the pools take the sample last.
+        state.baseline.add(sample)
+        state.recent.add(sample, _MEMORY)
 
-    def _accumulate(self, name: str, evidence: Floats, stake: Floats, pairs: Bools, batch: int) -> Floats:
-        """The log of each pair's wealth. Its likeliest start is where its run of gains began."""
-        size = len(pairs)
-        evidence = np.where(pairs[..., None], evidence, 0)
-        wealth = self.state[name] = np.logaddexp(self._array(name, _NONE, size, size, len(BETS)), stake) + evidence
-        run, start = self._array(f"{name} run", 0, 2, size, size)
-        start[run <= 0] = batch
-        run[:] = np.maximum(run + evidence[..., 2], 0)
-        return np.asarray(np.logaddexp.reduce(wealth, axis=2))
+    @property
+    def _log_threshold(self) -> float:
+        return float(-np.log(self.alpha))
 
-    def _breach(self, sample: Sample, rates: Floats, weights: Floats, stake: Floats, pairs: Bools, batch: int) -> None:
-        state, size = self.state, len(pairs)
-        wealth = self._accumulate(
-            "over", self._evidence(sample, rates, weights, self.ratio, self.allowed), stake, pairs, batch
-        )
-        broken = self._array("broken", 0, size, size)
-        if broken.any():
-            # A pair recovers on evidence of the opposite claim, which is the same limit with the groups swapped.
-            inside = self._evidence(sample, rates, weights, 1 / self.ratio, -self.allowed / self.ratio).transpose(
-                1, 0, 2
-            )
-            fresh = np.where(broken > 0, np.log(0.02 / len(BETS)), _NONE)[..., None]
-            mended = (
-                self._accumulate("under", inside, fresh, pairs & (broken > 0), batch) >= np.log(_RECOVERY_ODDS)
-            ) & (broken > 0)
-            broken[mended], wealth[mended], state["over run"][0, mended] = 0, _NONE, 0
-            state["over"][mended] = state["under"][mended] = _NONE
-        broken[wealth >= -np.log(self.alpha)] = 1
-        lasting = {found["low"]: found for found in state.get("breach", [])}
-        state["breach"] = [
-            lasting.get(low) or {"high": high, "low": low, "since": int(state["over run"][1, high, low]), "at": batch}
-            for low, high in enumerate(wealth.argmax(0).tolist())
-            if broken[:, low].any()
-        ]
+    def _test_breach(self, sample: Sample, pairs: Bools, stake: float, batch: int) -> None:
+        state = self.state
+        evidence = self._against_limit(Claim(self.ratio, self.allowed), sample)
+        log_wealth = state.breach_wealth.bet(evidence, _log_stakes(stake, pairs), pairs, batch)
 
-    def _drift(self, sample: Sample, stake: Floats, pairs: Bools, batch: int) -> None:
+        in_breach = np.zeros_like(pairs)
+        for pair in state.pairs_in_breach:
+            in_breach[pair] = True
+        if in_breach.any():
+            recovered = self._test_recovery(sample, pairs, in_breach, batch)
+            in_breach[recovered] = False
+            log_wealth[recovered] = _NOTHING
+        in_breach |= log_wealth >= self._log_threshold
+        state.pairs_in_breach = [(high, low) for high, low in np.argwhere(in_breach).tolist()]
+
+        # A group has one breach, however many others it falls short of. It names the one with the most evidence.
+        lasting = {signal.low: signal for signal in state.breaches}
+        state.breaches = []
+        for low in np.flatnonzero(in_breach.any(axis=0)).tolist():
+            high = int(log_wealth[:, low].argmax())
+            state.breaches.append(lasting.get(low) or state.breach_wealth.signal(high, low, batch))
+
+    def _test_recovery(self, sample: Sample, pairs: Bools, in_breach: Bools, batch: int) -> Bools:
+        """Which pairs in breach are now shown to be back inside the limit. Those start again from nothing."""
+        state = self.state
+        # Being outside is `low / ratio - high <= -allowed / ratio`: a claim of the same form with the groups swapped.
+        still_outside = Claim(1 / self.ratio, -self.allowed / self.ratio)
+        evidence = self._against_limit(still_outside, sample).swapaxes(0, 1)
+        log_stakes = _log_stakes(_RECOVERY_STAKE / len(BETS), in_breach)
+        log_wealth = state.recovery_wealth.bet(evidence, log_stakes, pairs & in_breach, batch)
+
+        recovered: Bools = in_breach & (log_wealth >= np.log(_RECOVERY_WEALTH))
+        state.breach_wealth.forfeit(recovered)
+        state.recovery_wealth.forfeit(recovered)
+        return recovered
+
+    def _against_limit(self, claim: Claim, sample: Sample) -> Floats:
+        """Evidence that is aimed by the recent rates. Half a hit and half a miss give a new group a rate too."""
+        people = self.state.recent.people + 1
+        rates = (self.state.recent.total + 0.5) / people
+        return _evidence(claim, sample, rates, people)
+
+    def _test_drift(self, sample: Sample, pairs: Bools, stake: float, batch: int) -> None:
         """Each batch against the pooled batches before it. Those residuals are independent if nothing has moved."""
-        state, size = self.state, len(pairs)
-        people, total, squares = self._array("baseline", 0, 3, size)
+        state = self.state
+        baseline = state.baseline
         with np.errstate(divide="ignore", invalid="ignore"):
-            level = total / people
-            variance = level * (1 - level) / people if sample.variance is None else squares / people**2
-            ready = np.minimum(total, people - total) >= _FEWEST_FOR_BASELINE if sample.variance is None else people > 0
-            ratio, allowed = (level / level[:, None], 0) if self.by_ratio else (1.0, level[:, None] - level)
-            evidence = self._evidence(sample, level, people, ratio, allowed, ratio**2 * variance[:, None] + variance)
-        wealth = self._accumulate(
-            "moved",
-            evidence,
-            np.where(np.outer(ready, ready)[..., None], stake, _NONE),
-            pairs & np.outer(ready, ready),
-            batch,
-        )
-        if wealth.max() < -np.log(self.alpha):
+            level = baseline.total / baseline.people
+            if sample.variance is None:
+                variance = level * (1 - level) / baseline.people
+                misses = baseline.people - baseline.total
+                ready = np.minimum(baseline.total, misses) >= _FEWEST_FOR_BASELINE
+            else:
+                variance = baseline.total_variance / baseline.people**2
+                ready = baseline.people > 0
+            evidence = _evidence(self._unmoved(level, variance), sample, level, baseline.people)
+
+        playing = pairs & np.outer(ready, ready)
+        log_wealth = state.drift_wealth.bet(evidence, _log_stakes(stake, playing), playing, batch)
+        if log_wealth.max() < self._log_threshold:
             return
-        high, low = divmod(int(wealth.argmax()), size)
-        found = {"high": high, "low": low, "since": int(state["moved run"][1, high, low]), "at": batch}
-        origin = self._array("origin", np.nan, size)
 
-        def contrast(values: Floats) -> float:
-            return float(values[high] / (values[high] + values[low]) if self.by_ratio else values[high] - values[low])
-
-        # It has recovered if it is now at least twice as near to where it stood before the first drift.
-        if (
-            state.get("drift")
-            and abs(contrast(sample.value) - contrast(origin)) < abs(contrast(level) - contrast(origin)) / 2
-        ):
-            state["drift"] = []
-        else:
-            state["origin"] = origin if state.get("drift") else level
-            state["drift"] = [*state.get("drift", []), found]
+        high, low = np.unravel_index(log_wealth.argmax(), log_wealth.shape)
+        self._record_drift(state.drift_wealth.signal(int(high), int(low), batch), level, sample)
         # What follows is measured against the new level.
-        state["baseline"][:], state["moved"][:], state["moved run"][0] = 0, _NONE, 0
+        state.baseline = Pool()
+        state.drift_wealth.forfeit(np.ones_like(pairs))
+
+    def _unmoved(self, level: Floats, variance: Floats) -> Claim:
+        """The claim that no low group has lost ground since the baseline, whose (groups,) values these are."""
+        if self.by_ratio:
+            ratio = _as_low(level) / _as_high(level)
+            return Claim(ratio, 0, doubt=ratio**2 * _as_high(variance) + _as_low(variance))
+        return Claim(1.0, _as_high(level) - _as_low(level), doubt=_as_high(variance) + _as_low(variance))
+
+    def _record_drift(self, signal: Signal, level: Floats, sample: Sample) -> None:
+        """Add a drift to the list, unless it is the move that undoes the earlier ones."""
+        state = self.state
+        if not state.drifts:
+            state.level_before_drifts = level
+            state.drifts = [signal]
+            return
+        state.level_before_drifts = _grown(state.level_before_drifts, level.shape, np.nan)
+        origin = self._contrast(state.level_before_drifts, signal)
+        distance_before = abs(self._contrast(level, signal) - origin)
+        distance_now = abs(self._contrast(sample.value, signal) - origin)
+        if distance_now < distance_before / 2:
+            state.drifts = []
+        else:
+            state.drifts.append(signal)
+
+    def _contrast(self, values: Floats, pair: Signal) -> float:
+        """How far apart a pair stands. A ratio is given as the high group's share, which stays finite."""
+        high, low = values[pair.high], values[pair.low]
+        return float(high / (high + low) if self.by_ratio else high - low)
+
+
+def _evidence(claim: Claim, sample: Sample, past_rates: Floats, past_people: Floats) -> Floats:
+    """(high, low, bets): a sample's log e-values against a claim. The past, by group, aims the bets on a rate."""
+    if sample.variance is not None:
+        excess = claim.ratio * _as_high(sample.value) - _as_low(sample.value) - claim.allowed
+        variance = claim.ratio**2 * _as_high(sample.variance) + _as_low(sample.variance) + claim.doubt
+        return normal_evidence(excess, variance)
+
+    # The guess is the high rate at which a pair that sat exactly on the claim would have had the past's hits in all.
+    high_people, low_people = _as_high(past_people), _as_low(past_people)
+    past_hits = high_people * _as_high(past_rates) + low_people * (_as_low(past_rates) + claim.allowed)
+    guess = past_hits / (high_people + low_people * claim.ratio)
+    hits = sample.n * sample.value
+    return rate_evidence(
+        (_as_high(hits), _as_high(sample.n)),
+        (_as_low(hits), _as_low(sample.n)),
+        guess,
+        claim.ratio,
+        claim.allowed,
+        claim.doubt,
+    )
+
+
+def _log_stakes(stake: float, pairs: Bools) -> Floats:
+    """The log of a stake on some pairs, and of nothing on the rest."""
+    return np.where(pairs, np.log(stake), _NOTHING)
+
+
+def _as_high(by_group: Floats) -> Floats:
+    return by_group[:, None]
+
+
+def _as_low(by_group: Floats) -> Floats:
+    return by_group[None, :]

@@ -1,166 +1,214 @@
 """The layout of the monitor's status, and of its dashboard."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal
 
 from evenhand.errors import listing, plural
-from evenhand.metrics.table import group_name
-from evenhand.parts import Json
+from evenhand.govern.measures import Bound
+from evenhand.metrics.catalogue import title_of
+from evenhand.metrics.table import by_name, group_name
+from evenhand.monitor.alerts import Alert
+from evenhand.monitor.status import BatchOutcome, LimitReading, Quarter, SeriesPoint, Status
 from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
-from evenhand.report.explain import change_blocks, summary
-from evenhand.report.gate import check_name
+from evenhand.report.explain import detail_blocks, summary
 from evenhand.report.groups import PAGE_ROWS
 from evenhand.report.phrasing import capital, notes, percent, provenance
 from evenhand.report.plots import GREY, ORANGE, draw_series, label
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _AXES = {"min_ratio": "Lowest over highest", "max_difference": "Highest minus lowest", "min_value": "Lowest"}
+_MOST_PLOTS = 20
+_LEADING_PLOTS = 2
+"""The plots that come before the alerts."""
+_MOST_VERSION_MARKS = 12
+_MOST_ALERT_MARKS = 20
+_MOST_TICKS = 8
 
 
-def layout(data: Json) -> Document:
+def layout(result: Status) -> Document:
     """Open alerts first. A report adds the history."""
-    alerts, latest, seen = data["alerts"], data["latest"], data.get("acknowledged_alerts", [])
-    lasting = [alert["kind"] for alert in alerts + seen]
-    said = [f"{plural(len(alerts), 'alert is', 'alerts are')} open."] * bool(alerts)
-    for state, count in Counter(map(_lasting, seen)).items():
-        said.append(f"{plural(count, 'alert is', 'alerts are')} {state}.")
-    tone = "fail" if "breach" in lasting else "inconclusive" if lasting else "pass"
-    blocks: list[Block] = [Text(" ".join(said) or "No alert is open.", tone)]
-    if done := data.get("added"):
-        blocks.insert(
-            0,
-            Text(
-                " ".join(
-                    f"{capital(what)}: {listing(name for name in done if done[name] == what)}."
-                    for what in dict.fromkeys(done.values())
-                )
-            ),
-        )
-    plots = [_plot(data, i, limit) for i, limit in enumerate(data["limits"][:20])] if "series" in data else []
-    blocks += [*plots[:2], *map(_alert, alerts)]
-    if seen:
-        lines = [
-            f"Alert {a['id']}, {_lasting(a)}. {a['text']} Acknowledged on {a['acknowledged']['date']}"
-            + (f": {a['acknowledged']['note']}" if a["acknowledged"]["note"] else ".")
-            for a in seen
-        ]
+    plots = []
+    if result.series:
+        plots = [_plot(result, result.series, index) for index in range(min(len(result.limits), _MOST_PLOTS))]
+
+    blocks: list[Block] = []
+    if result.added:
+        blocks.append(_added(result.added))
+    blocks.append(_headline(result))
+    blocks += plots[:_LEADING_PLOTS]
+    blocks += map(_alert, result.alerts)
+    if result.acknowledged_alerts:
+        lines = [_acknowledged(alert) for alert in result.acknowledged_alerts]
         blocks.append(Section("Acknowledged alerts", [Items(lines)]))
     promise = (
-        f"One batch can be off by chance. Alerts pool the evidence, and the chance that a breach or drift alert is "
-        f"ever false is at most "
-        f"{100 * data['settings']['false_alarm_rate']:g}%. Silence is no proof that the limits are met."
+        "One batch can be off by chance. Alerts pool the evidence, and the chance that a breach or drift alert is ever "
+        f"false is at most {100 * result.settings.false_alarm_rate:g}%. Silence is no proof that the limits are met."
     )
-    blocks.append(
-        Section(f"The latest batch: {latest['name']}", [_readings(data["limits"]), Text(promise, "quiet"), *plots[2:]])
-    )
-    if "series" in data:
-        blocks += _history(data)
-    subtitle = (
-        f"{data['model']}{(latest['version'] and ', version ' + latest['version']) or ''}: "
-        f"{plural(data['batches'], 'batch', 'batches')}."
-    )
-    return Document("Monitoring", subtitle, [*blocks, *notes(data), Only("page", [provenance(data)])])
+    latest: list[Block] = [_readings(result.limits), Text(promise, "quiet"), *plots[_LEADING_PLOTS:]]
+    blocks.append(Section(f"The latest batch: {result.latest.name}", latest))
+    if result.quarter:
+        blocks += _history(result, result.quarter)
+
+    model = result.model
+    if result.latest.version:
+        model += f", version {result.latest.version}"
+    subtitle = f"{model}: {plural(result.batches, 'batch', 'batches')}."
+    return Document("Monitoring", subtitle, [*blocks, *notes(result), Only("page", [provenance(result)])])
 
 
-def _lasting(alert: Json) -> str:
-    return f"acknowledged, {'still in breach' if alert['kind'] == 'breach' else 'not recovered'}"
+def _added(outcomes: Mapping[str, BatchOutcome]) -> Text:
+    names: dict[str, list[str]] = {}
+    for name, outcome in outcomes.items():
+        names.setdefault(outcome, []).append(name)
+    return Text(" ".join(f"{capital(outcome)}: {listing(batches)}." for outcome, batches in names.items()))
 
 
-def _readings(limits: Sequence[Json]) -> Items:
-    return Items([f"{check_name(limit)}. {limit['text']}" for limit in limits])
+def _headline(status: Status) -> Text:
+    lasting = status.alerts + status.acknowledged_alerts
+    if not lasting:
+        return Text("No alert is open.", "pass")
+    counts = Counter("open" if alert.acknowledged is None else _still(alert) for alert in lasting)
+    text = " ".join(f"{plural(count, 'alert is', 'alerts are')} {state}." for state, count in counts.items())
+    in_breach = any(alert.kind == "breach" for alert in lasting)
+    return Text(text, "fail" if in_breach else "inconclusive")
 
 
-def _alert(alert: Json) -> Section:
-    blocks: list[Block] = [Text(alert["text"])]
-    for change in (alert.get("explanation") or {}).get("changes", []):
+def _still(alert: Alert) -> str:
+    """The state of an alert that is acknowledged and lasts."""
+    return "acknowledged, still in breach" if alert.kind == "breach" else "acknowledged, not recovered"
+
+
+def _acknowledged(alert: Alert) -> str:
+    line = f"Alert {alert.id}, {_still(alert)}. {alert.text}"
+    if alert.acknowledged is None:
+        return line
+    ending = f": {alert.acknowledged.note}" if alert.acknowledged.note else "."
+    return f"{line} Acknowledged on {alert.acknowledged.date}{ending}"
+
+
+def _title(limit: LimitReading) -> str:
+    return f"{capital(title_of(limit.name))} by {by_name(limit.by)}"
+
+
+def _readings(limits: Sequence[LimitReading]) -> Items:
+    return Items([f"{_title(limit)}. {limit.text}" for limit in limits])
+
+
+def _kind(alert: Alert) -> str:
+    return alert.kind.replace("_", " ")
+
+
+def _alert(alert: Alert) -> Section:
+    blocks: list[Block] = [Text(alert.text)]
+    if alert.explanation:
         caveat = Text("The alert chose these periods, which makes the change look somewhat larger than it is.", "quiet")
-        blocks += [
-            Text(summary(change)),
-            Items(change["next_steps"]),
-            Section("The change in detail", [*change_blocks(change)[2:], caveat], folded=True),
-        ]
-    return Section(f"Alert {alert['id']}: {alert['kind'].replace('_', ' ')}, at {alert['batch']}", blocks)
+        for change in alert.explanation.changes:
+            blocks += [
+                Text(summary(change)),
+                Items(change.next_steps),
+                Section("The change in detail", [*detail_blocks(change), caveat], folded=True),
+            ]
+    return Section(f"Alert {alert.id}: {_kind(alert)}, at {alert.batch}", blocks)
 
 
-def _history(data: Json) -> list[Block]:
-    quarter, everything = data["quarter"], sorted(data["alerts"] + data["past_alerts"], key=lambda alert: -alert["id"])
-    raised = sum(alert["batch"] in quarter["batches"] for alert in everything)
-    said = (
-        f"From {quarter['batches'][0]} to {quarter['batches'][-1]}: {plural(quarter['n'], 'person', 'people')}, and "
+def _every_alert(status: Status) -> list[Alert]:
+    return status.alerts + (status.past_alerts or [])
+
+
+def _history(status: Status, quarter: Quarter) -> list[Block]:
+    alerts = sorted(_every_alert(status), key=lambda alert: alert.id, reverse=True)
+    raised = sum(alert.batch in quarter.batches for alert in alerts)
+    overview = (
+        f"From {quarter.batches[0]} to {quarter.batches[-1]}: {plural(quarter.n, 'person', 'people')}, and "
         f"{plural(raised, 'new alert')}."
     )
-
-    def state(alert: Json) -> str:
-        seen = (
-            alert["acknowledged"]
-            and f"acknowledged on {alert['acknowledged']['date']} {alert['acknowledged']['note']}".strip()
+    blocks: list[Block] = [Section("The last quarter", [Text(overview), _readings(quarter.limits)])]
+    if status.labelled:
+        rows = [
+            [cohort.age, group_name(cohort.group), f"{cohort.n:,}", percent(cohort.labelled_share)]
+            for cohort in status.labelled[:PAGE_ROWS]
+        ]
+        blocks.append(
+            Section("Labels received", [Table(["Age of cohort", "Group", "People", "Labelled"], rows, labels=2)])
         )
-        return "; ".join(filter(None, [seen, alert["recovered"] and f"recovered at {alert['recovered']}"])) or "open"
+    if status.versions:
+        rows = [[version.version or "(not given)", version.from_] for version in status.versions[-PAGE_ROWS:]]
+        blocks.append(Section("Versions", [Table(["Version", "From batch"], rows, labels=2)]))
+    if alerts:
+        rows = [[str(alert.id), _kind(alert), alert.batch, _state(alert), alert.text] for alert in alerts[:PAGE_ROWS]]
+        table = Table(["Id", "Kind", "Batch", "State", "What"], rows, labels=5)
+        blocks.append(Only("page", [Section("Every alert", [table])]))
+    return blocks
 
-    log = [[str(a["id"]), a["kind"].replace("_", " "), a["batch"], state(a), a["text"]] for a in everything[:PAGE_ROWS]]
-    labelled = [
-        [row["age"], group_name(row["group"]), f"{row['n']:,}", percent(row["labelled_share"])]
-        for row in data["labelled"][:PAGE_ROWS]
+
+def _state(alert: Alert) -> str:
+    events = []
+    if alert.acknowledged:
+        events.append(f"acknowledged on {alert.acknowledged.date} {alert.acknowledged.note}".strip())
+    if alert.recovered:
+        events.append(f"recovered at {alert.recovered}")
+    return "; ".join(events) or "open"
+
+
+def _plot(status: Status, series: Sequence[SeriesPoint], index: int) -> Plot:
+    """The limit at `index`, over time."""
+    limit = status.limits[index]
+    point_of = {name: x for x, point in enumerate(series) for name in point.batches}
+    new_versions = (status.versions or ())[1:]
+    alerts = [
+        alert
+        for alert in _every_alert(status)
+        if alert.limit == limit.name and alert.by == limit.by and alert.batch in point_of
     ]
-    versions = [[version["version"] or "(not given)", version["from"]] for version in data["versions"][-PAGE_ROWS:]]
-    return [
-        Section("The last quarter", [Text(said), _readings(quarter["limits"])]),
-        *[Section("Labels received", [Table(["Age of cohort", "Group", "People", "Labelled"], labelled, labels=2)])]
-        * bool(labelled),
-        Section("Versions", [Table(["Version", "From batch"], versions, labels=2)]),
-        *[Only("page", [Section("Every alert", [Table(["Id", "Kind", "Batch", "State", "What"], log, labels=5)])])]
-        * bool(log),
-    ]
-
-
-def _plot(data: Json, index: int, limit: Json) -> Plot:
-    series = data["series"]
-    place = {name: i for i, point in enumerate(series) for name in point["batches"]}
-    kind = next(key for key in _AXES if key in limit)
 
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
-        draw_series(axes, range(len(series)), [point["estimates"][index] for point in series])
-        axes.update_datalim([(0, limit[kind])], updatex=False)
-        axes.margins(y=0.12)  # It leaves room for the shade beyond the limit.
-        axes.axhline(limit[kind], color=ORANGE, linestyle="--", linewidth=1.2)
-        ends = axes.get_ylim()
-        axes.axhspan(limit[kind], ends[kind.startswith("max")], color=ORANGE, alpha=0.08, linewidth=0)
-        axes.set_ylim(ends)
-        marks = [
-            (place[v["from"]], f"version {v['version']}", GREY, 0.03, "bottom") for v in data["versions"][1:][-12:]
-        ]
-        alerts = [
-            a
-            for a in data["alerts"] + data["past_alerts"]
-            if (a.get("limit"), a.get("by")) == (limit["name"], limit["by"]) and a["batch"] in place
-        ]
-        for x, text, colour, height, side in marks + [
-            (place[a["batch"]], a["kind"], "black", 0.98, "top") for a in alerts[-20:]
-        ]:
-            axes.axvline(x, color=colour, linestyle=":", linewidth=1)
-            axes.text(
-                x,
-                height,
-                label(text, 20),
-                color=colour,
-                rotation=90,
-                ha="right",
-                va=side,
-                fontsize=8,
-                transform=axes.get_xaxis_transform(),
-            )
-        ticks = range(0, len(series), -(-len(series) // 8))
-        axes.set_xticks(ticks, [label(series[i]["batches"][-1], 14) for i in ticks])
-        axes.set(title=label(check_name(limit), 70), ylabel=_AXES[kind])
+        draw_series(axes, range(len(series)), [point.estimates[index] for point in series])
+        _draw_bound(axes, limit.bound)
+        for version in new_versions[-_MOST_VERSION_MARKS:]:
+            _draw_mark(axes, point_of[version.from_], f"version {version.version}", GREY, "bottom")
+        for alert in alerts[-_MOST_ALERT_MARKS:]:
+            _draw_mark(axes, point_of[alert.batch], alert.kind, "black", "top")
+        ticks = range(0, len(series), math.ceil(len(series) / _MOST_TICKS))
+        axes.set_xticks(ticks, [label(series[x].batches[-1], 14) for x in ticks])
+        axes.set(title=label(_title(limit), 70), ylabel=_AXES[limit.bound.kind])
 
-    pooled = f" Each point pools {len(series[-1]['batches'])} batches." * (len(series[-1]["batches"]) > 1)
-    return Plot(
-        draw,
-        f"Each point has its own interval. The dashed line is the limit, and the shaded side breaks it. Dotted "
-        f"lines are alerts and new versions.{pooled}",
-        2.6,
+    caption = (
+        "Each point has its own interval. The dashed line is the limit, and the shaded side breaks it. Dotted lines "
+        "are alerts and new versions."
+    )
+    per_point = len(series[-1].batches)
+    if per_point > 1:
+        caption += f" Each point pools {per_point} batches."
+    return Plot(draw, caption, 2.6)
+
+
+def _draw_bound(axes: "Axes", bound: Bound) -> None:
+    """A line at the bound, and a shade on the side that breaks it."""
+    axes.update_datalim([(0, bound.value)], updatex=False)
+    axes.margins(y=0.12)  # It leaves room for the shade.
+    axes.axhline(bound.value, color=ORANGE, linestyle="--", linewidth=1.2)
+    bottom, top = axes.get_ylim()
+    axes.axhspan(bound.value, bottom if bound.is_floor else top, color=ORANGE, alpha=0.08, linewidth=0)
+    axes.set_ylim(bottom, top)
+
+
+def _draw_mark(axes: "Axes", x: int, text: str, colour: str, edge: Literal["bottom", "top"]) -> None:
+    """A dotted upright line, named at one edge of the plot."""
+    axes.axvline(x, color=colour, linestyle=":", linewidth=1)
+    axes.text(
+        x,
+        0.03 if edge == "bottom" else 0.98,
+        label(text, 20),
+        color=colour,
+        rotation=90,
+        ha="right",
+        va=edge,
+        fontsize=8,
+        transform=axes.get_xaxis_transform(),
     )

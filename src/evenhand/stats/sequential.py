@@ -1,19 +1,36 @@
 """Evidence against `ratio * high - low <= allowed` that may be checked after every batch.
 
-Each function gives the logs of e-values, one for each bet on a new last axis. While the claim holds their mean
-is at most 1, so a running product of them ever passes `1 / alpha` with chance at most `alpha` (Ville).
+Evidence is the log of an e-value, with one for each bet on a new last axis. While the claim holds, an e-value's mean
+is at most 1, so a running product of them ever passes `1 / alpha` with chance at most `alpha` (Ville's inequality).
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.stats.bounds import Floats
+from evenhand.stats.bounds import Bools, Floats
+from evenhand.stats.design import Totals
 
 BETS = np.array([0.015, 0.03, 0.06, 0.12, 0.25, 0.5])
 """The excesses that are bet on, in standard deviations of one person."""
 
+_NORMAL_BETS = 12 * BETS
+"""The excesses that are bet on for a normal estimate, in its standard errors."""
+_EDGE = 1e-6
+"""How far the rates on the limit are kept from 0 and 1."""
+_FEWEST_ON_A_SIDE = 25
+"""The effective hits, and misses, from which a weighted rate is taken to be normal."""
+_AMPLE_SIZE = 2500
+"""The effective size from which a weighted rate is used, however rare one of its sides is."""
+_LARGER_GROUP = 0.05
+"""The share of all people from which a group is worth waiting for."""
+
 
 def start_weight(step: int) -> float:
-    """The stake on a change that begins at this step, counted from 1. The stakes of a lifetime add up to 1."""
+    """The stake on a change that begins at this step, counted from 1.
+
+    It is `sqrt(30 / (step + 29)) - sqrt(30 / (step + 30))`, so the stakes of a lifetime add up to 1.
+    """
     return float((30 / (step + 29)) ** 0.5 - (30 / (step + 30)) ** 0.5)
 
 
@@ -27,27 +44,86 @@ def rate_evidence(
 ) -> Floats:
     """From two groups' (hits, people). Exact for any counts, so long as `guess` at the high rate came before them.
 
-    It is a likelihood ratio against the point of the limit at `guess`, tilted so that no other point of the
-    limit gives it a larger mean. `doubt` is the variance of the limit itself, where that was estimated.
+    It is a likelihood ratio against the point of the limit at `guess`, tilted so that no other point of the limit
+    gives it a larger mean. With `p` a group's rate at that point, `n` its people and `x` its hits, each group adds
+
+        x log(1 + (1 - p) t) + (n - x) log(1 - p t),
+
+    where the tilt `t` is `bet * ratio / n` for the high group and `-bet / n` for the low one. `doubt` is the variance
+    of the limit itself, where that was estimated, and costs `bet**2 * doubt / 2`.
+
+    The arguments broadcast to one shape, such as (high group, low group). The result is (..., bets).
     """
+    high_hits, high_people = high
+    low_hits, low_people = low
     with np.errstate(divide="ignore", invalid="ignore"):
-        top = np.clip(guess, np.maximum(allowed / ratio, 0) + 1e-6, np.minimum((1 + allowed) / ratio, 1) - 1e-6)
-        sides = [(*high, top, ratio), (*low, ratio * top - allowed, -1.0)]
-        variance = sum(slope**2 * p * (1 - p) / n for _, n, p, slope in sides) + doubt
-        unit = np.sqrt(sum(p * (1 - p) for _, _, p, _ in sides) / 2)
+        least_rate = np.maximum(allowed / ratio, 0) + _EDGE
+        greatest_rate = np.minimum((1 + allowed) / ratio, 1) - _EDGE
+        high_rate = np.clip(guess, least_rate, greatest_rate)
+        low_rate = ratio * high_rate - allowed
+
+        high_variance = ratio**2 * high_rate * (1 - high_rate) / high_people
+        low_variance = low_rate * (1 - low_rate) / low_people
+        variance = high_variance + low_variance + doubt
+        deviation_of_one = np.sqrt((high_rate * (1 - high_rate) + low_rate * (1 - low_rate)) / 2)
         # No bet may move a rate past nine tenths of the way to 0 or 1.
-        most = 0.9 * np.minimum(high[1] / (ratio * top), low[1] / (1 - sides[1][2]))
-        bet = np.minimum(BETS * (unit / variance)[..., None], most[..., None])
-        total = -(bet**2) * np.asarray(doubt)[..., None] / 2
-        for side in sides:
-            x, n, p, slope = (np.asarray(part)[..., None] for part in side)
-            tilt = bet * slope / n
-            total = total + x * np.log1p((1 - p) * tilt) + (n - x) * np.log1p(-p * tilt)
-    return np.where(np.isfinite(total), total, 0)
+        largest_bet = 0.9 * np.minimum(high_people / (ratio * high_rate), low_people / (1 - low_rate))
+        bet = np.minimum(BETS * _for_each_bet(deviation_of_one / variance), _for_each_bet(largest_bet))
+
+        evidence = -(bet**2) * _for_each_bet(doubt) / 2
+        evidence = evidence + _tilted(high_hits, high_people, high_rate, bet * _for_each_bet(ratio))
+        evidence = evidence + _tilted(low_hits, low_people, low_rate, -bet)
+    return np.where(np.isfinite(evidence), evidence, 0)
+
+
+def _tilted(hits: Floats, people: Floats, rate: Floats, push: Floats) -> Floats:
+    """One group's log likelihood ratio, for a tilt of `push / people`. Only `push` has an axis of bets."""
+    hits, people, rate = map(_for_each_bet, (hits, people, rate))
+    tilt = push / people
+    return np.asarray(hits * np.log1p((1 - rate) * tilt) + (people - hits) * np.log1p(-rate * tilt))
+
+
+def _for_each_bet(values: float | Floats) -> Floats:
+    return np.asarray(values)[..., None]
 
 
 def normal_evidence(excess: Floats, variance: Floats) -> Floats:
-    """From an estimate of the excess that is about normal."""
+    """From an estimate of the excess that is about normal: `bet * z - bet**2 / 2`, with `z` its standard score.
+
+    The arguments share a shape. The result is (..., bets).
+    """
     with np.errstate(divide="ignore", invalid="ignore"):
-        z, bet = (excess / np.sqrt(variance))[..., None], 12 * BETS
-        return np.where(np.isfinite(z), bet * z - bet**2 / 2, 0)
+        z = _for_each_bet(excess / np.sqrt(variance))
+        return np.where(np.isfinite(z), _NORMAL_BETS * z - _NORMAL_BETS**2 / 2, 0)
+
+
+class SurveyRates(NamedTuple):
+    """Each group's weighted rate and its effective size. Both are zero where the group is not `ready`."""
+
+    rate: Floats
+    size: Floats
+    ready: Bools
+
+
+def survey_rates(waiting: Totals, ever: Totals) -> SurveyRates:
+    """The rates of the `waiting` people, once there are enough of them. Both tables are (hit or miss, groups).
+
+    A small weighted batch gives a biased rate, and a size that depends on its own outcomes. So sizes are judged from
+    `ever`, the whole history: each side's effective size (Kish 1965) is scaled to the share of people who are waiting.
+    With `p` the history's rate, the size of a rate is `1 / (p (1 - p) (1 / effective hits + 1 / effective misses))`.
+    No group is ready until all the larger ones are.
+    """
+    everyone = ever.sum(0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # Each side gets one more person of the usual weight, so that a rate of zero has a size.
+        usual_weight = everyone.squares / everyone.weights
+        side_weights = ever.weights + usual_weight
+        side_sizes = side_weights**2 / (ever.squares + usual_weight**2) * waiting.people.sum(0) / everyone.people
+        past_rate = side_weights[0] / (everyone.weights + 2 * usual_weight)
+        size = 1 / (past_rate * (1 - past_rate) * (1 / side_sizes).sum(0))
+        rate = waiting.weights[0] / waiting.weights.sum(0)
+    ready = (side_sizes.min(0) >= _FEWEST_ON_A_SIDE) | (size >= _AMPLE_SIZE)
+    larger = everyone.people >= _LARGER_GROUP * everyone.people.sum()
+    if not ready[larger].all():
+        ready = np.zeros_like(ready)
+    return SurveyRates(np.where(ready, rate, 0), np.where(ready, size, 0), ready)

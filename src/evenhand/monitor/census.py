@@ -1,0 +1,110 @@
+"""Who is in the batches: the groups of an attribute that come or go, and the people whose group is unknown."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from evenhand.data.counts import Counts
+from evenhand.data.values import fold
+from evenhand.stats.rates import rate_bounds
+
+_SURELY_SEEN = 18
+"""A group with this many people expected has none by chance once in 60 million batches."""
+_TAIL = 1e-7
+"""The chance that a bound on the unknown share errs. It is tiny, as every batch is tested."""
+
+
+@dataclass
+class Presence:
+    """One group's record. Batches are given by their place in the history."""
+
+    name: str
+    """Its value, as it was first spelt."""
+    new_at: int | None
+    """The batch that it first appeared in, unless that was the first batch or the policy expects the group."""
+    people: float = 0.0
+    """Its people in all the batches so far."""
+    expected_while_absent: float = 0.0
+    """The people it should have had, at its usual share, in the batches since it was last seen."""
+    vanished_at: int | None = None
+    """The batch from which its absence has been too long for chance."""
+
+
+@dataclass(frozen=True)
+class Jump:
+    """A rise in the share of people whose group is unknown."""
+
+    at: int
+    """The place of the batch that showed it."""
+    share: float
+    """The share in that batch."""
+
+
+@dataclass
+class Census:
+    """One attribute, over the batches so far."""
+
+    people: float = 0.0
+    """Everyone in them."""
+    groups: dict[str, Presence] = field(default_factory=dict)
+    """Each value that has been seen, under its folded spelling."""
+    usual_people: float = 0.0
+    """Everyone in the batches outside a jump, which set the usual unknown share."""
+    usual_unknown: float = 0.0
+    """Those of them whose group is unknown."""
+    jump: Jump | None = None
+    """The jump that lasts now, if any."""
+
+    def add(
+        self, tally: Counts, attribute: str, batch: int, expected: Container[str], max_missing_share: float
+    ) -> None:
+        """Take the next batch. `expected` holds the folded values whose arrival is no news."""
+        key = tally.cells.keys[attribute]
+        totals = key.totals(tally.cells.sums["n"]).tolist()
+        sizes: dict[str, float] = {}
+        unknown = 0.0
+        for level, size in zip(key.levels, totals, strict=True):
+            if not size:
+                continue
+            folded = fold(level)
+            if not folded:
+                unknown = size
+                continue
+            sizes[folded] = size
+            if folded not in self.groups:
+                is_news = batch > 0 and folded not in expected
+                self.groups[folded] = Presence(level, new_at=batch if is_news else None)
+
+        people = tally.n
+        for folded, group in self.groups.items():
+            self._follow_group(group, sizes.get(folded, 0), people, batch)
+        self._follow_unknown(unknown, people, batch, max_missing_share)
+        self.people += people
+
+    def _follow_group(self, group: Presence, size: float, people: int, batch: int) -> None:
+        if size:
+            group.people += size
+            group.expected_while_absent = 0.0
+            group.vanished_at = None
+            return
+        # Its count is taken two standard errors low, so that a group seen once or twice is not missed.
+        cautious_count = max(group.people - 2 * group.people**0.5, 0)
+        group.expected_while_absent += people * cautious_count / self.people
+        if group.vanished_at is None and group.expected_while_absent >= _SURELY_SEEN:
+            group.vanished_at = batch
+
+    def _follow_unknown(self, unknown: float, people: int, batch: int, max_missing_share: float) -> None:
+        unknowns = np.array([unknown, self.usual_unknown], dtype=float)
+        everyone = np.array([people, self.usual_people], dtype=float)
+        shares = rate_bounds(unknowns, everyone - unknowns, _TAIL)
+        now, usual = shares[0], shares[1]
+        # Far over is twice the usual share and a point. The first batch has no usual share.
+        far_over_usual = float(np.nan_to_num(2 * usual.high + 0.01, nan=1))
+
+        if now.low > min(max_missing_share, far_over_usual):
+            self.jump = self.jump or Jump(batch, float(now.value))
+        elif self.jump is None or now.value < self.jump.share / 2:
+            self.jump = None
+            self.usual_unknown += unknown
+            self.usual_people += people

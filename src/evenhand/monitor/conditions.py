@@ -1,0 +1,113 @@
+"""What can be amiss. A condition's key stays the same for as long as it lasts, so it raises one alert.
+
+Stores hold the keys, so their form must never change. Batches are given by their place in the history.
+"""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from evenhand.data.values import fold
+from evenhand.errors import listing
+from evenhand.monitor.alerts import AlertKind
+from evenhand.monitor.census import Census
+from evenhand.monitor.checks import FollowedMetric
+from evenhand.monitor.watch import Signal, WatchState
+from evenhand.parts import Group
+
+
+@dataclass(frozen=True)
+class LimitCondition:
+    """A breach or a drift."""
+
+    key: str
+    kind: AlertKind
+    check: FollowedMetric
+    group: Group
+    """The group that is worse off."""
+    reference: Group
+    """The group that it was held against."""
+    since: int
+    """The batch in which it probably began."""
+    at: int
+    """The batch that settled it."""
+
+
+@dataclass(frozen=True)
+class PlainCondition:
+    """Something that one sentence says in full: a change in who is present, or a review that is due."""
+
+    key: str
+    kind: AlertKind
+    text: str
+    at: int | None = None
+    """The batch that showed it, if one did."""
+    by: tuple[str, ...] | None = None
+    values: tuple[str, ...] | None = None
+
+
+Condition = LimitCondition | PlainCondition
+
+
+def watch_conditions(check: FollowedMetric, state: WatchState, groups: Sequence[Group]) -> Iterator[LimitCondition]:
+    """A check's breaches, each known by its group, and its drifts, each known by its place among them."""
+
+    def condition(kind: AlertKind, which: object, signal: Signal) -> LimitCondition:
+        return LimitCondition(
+            key=json.dumps([kind, check.key, which]),
+            kind=kind,
+            check=check,
+            group=groups[signal.low],
+            reference=groups[signal.high],
+            since=signal.since,
+            at=signal.at,
+        )
+
+    for signal in state.breaches:
+        yield condition("breach", [fold(value) for value in groups[signal.low].values()], signal)
+    for number, signal in enumerate(state.drifts):
+        yield condition("drift", number, signal)
+
+
+def census_conditions(attribute: str, census: Census) -> Iterator[PlainCondition]:
+    """An attribute's new groups, its vanished ones, and any jump in its unknown share."""
+    groups = census.groups.values()
+    appeared = {group.name: group.new_at for group in groups if group.new_at is not None}
+    vanished = {group.name: group.vanished_at for group in groups if group.vanished_at is not None}
+    yield from _one_for_each_batch("new_group", attribute, appeared, "has appeared for the first time")
+    yield from _one_for_each_batch("vanished_group", attribute, vanished, "has stopped appearing")
+    if census.jump:
+        yield PlainCondition(
+            key=json.dumps(["missing_groups", attribute]),
+            kind="missing_groups",
+            text=(
+                f"{attribute} is unknown for {census.jump.share:.1%} of people, which is over the policy's limit or "
+                "far more than before. Gaps leave them out."
+            ),
+            at=census.jump.at,
+            by=(attribute,),
+        )
+
+
+def _one_for_each_batch(
+    kind: AlertKind, attribute: str, batch_of: Mapping[str, int], happened: str
+) -> Iterator[PlainCondition]:
+    """Groups that came, or went, in the same batch share a condition."""
+    for batch in sorted(set(batch_of.values())):
+        names = tuple(name for name, at in batch_of.items() if at == batch)
+        yield PlainCondition(
+            key=json.dumps([kind, attribute, sorted(map(fold, names))]),
+            kind=kind,
+            text=(
+                f"In {attribute}, {listing(names)} {happened}. Check how the attribute is recorded, and who reaches "
+                "the model."
+            ),
+            at=batch,
+            by=(attribute,),
+            values=names,
+        )
+
+
+def review_condition(roles: Sequence[str]) -> PlainCondition:
+    """That some roles owe a review."""
+    return PlainCondition(key="review_due", kind="review_due", text=f"A review is due from {listing(roles)}.")

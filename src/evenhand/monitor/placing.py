@@ -1,0 +1,67 @@
+"""Where a batch goes in the history, and the refusals that keep people from being counted twice."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+from evenhand.data.dates import iso_day, iso_period
+from evenhand.errors import InputError, option, quoted
+from evenhand.monitor.store import Batch, Store
+
+_UNORDERED = re.compile(
+    r"\b\d\d?[-/.](\d\d?[-/.])?\d{4}\b|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b.*\d{4}", re.I
+)
+_period_of = functools.lru_cache(maxsize=1024)(iso_period)
+
+
+def refuse_same_bytes(store: Store, batches: Sequence[Batch]) -> None:
+    """Refuse a file that is already counted under other names than these batches have."""
+    names = {batch.name for batch in batches}
+    for file in batches[0].files:
+        stored = store.names_from_file(file.sha256)
+        if stored and names.isdisjoint(stored):
+            raise InputError(
+                f'"{file.name}" has the same bytes as a file that is stored as {quoted(stored, 3)}, so its people '
+                "would be counted twice. Nothing was changed. Give this batch's own file, or take the stored one out "
+                "with `evenhand monitor remove`. If they really are other people, add a column with the date."
+            )
+
+
+def refuse_overlap(store: Store, name: str) -> None:
+    """Refuse a new period that shares days with a stored one, as its people would be counted twice."""
+    period = _period_of(name)
+    if period is None:
+        return
+    kind, start, end = period
+    # A stored period that reaches this one began in the same year, or is the week that spans the new year.
+    for other in store.names_between(f"{start.year - 1}-12", end.isoformat()):
+        other_period = _period_of(other)
+        if other_period is None:
+            continue
+        other_kind, other_start, other_end = other_period
+        if other_start < end and start < other_end:
+            raise InputError(
+                f'The {kind} "{name}" overlaps the stored {other_kind} "{other}", so people would be counted twice. '
+                f"Nothing was changed. Split a history with {option('period', other_kind)}, name the batch as the "
+                "stored ones are named, or start a new store."
+            )
+
+
+def position_of(name: str, last: str) -> str:
+    """A key that sorts batches: by date, else by the numbers in their names, else after the `last` so far."""
+    if day := iso_day(name):
+        return f"{day} {_padded(name)}\0{name}"
+    if _UNORDERED.search(name):
+        raise InputError(
+            f'Batches are ordered by name, and the date in "{name}" is ambiguous or would not sort. Write the year '
+            f"first, as in 2027-01-31."
+        )
+    if re.search(r"\d", name):
+        return f"{_padded(name)}\0{name}"
+    # Any other name takes the last position, with a count of arrivals after it.
+    stem, _, count = last.partition("\1")
+    return f"{stem}\1{int(count or 0) + 1:09}"
+
+
+def _padded(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold())

@@ -1,0 +1,108 @@
+"""What it means to be given a batch under a name that is taken."""
+
+from dataclasses import replace
+from enum import Enum, auto
+
+import numpy as np
+
+from evenhand.data.cells import Cells
+from evenhand.data.counts import Counts
+from evenhand.data.tally import LABEL, Tally
+from evenhand.errors import option
+from evenhand.monitor.store import Batch, BatchTally
+from evenhand.stats.bounds import Floats
+
+_SUMS_BEFORE_LABELS = ("w", "s", "prediction x", "ndcg", "discounted")
+"""The fractional sums that late labels leave as they were."""
+_ROUNDING = 1e-9
+
+
+class Repeat(Enum):
+    """How a new batch stands to the stored one of its name."""
+
+    SAME = auto()
+    """It adds nothing."""
+    MORE_LABELS = auto()
+    """It only adds labels to the same decisions."""
+    OTHER_DATA = auto()
+    OTHER_VERSION = auto()
+    OTHER_LABELS = auto()
+    OTHER_BINS = auto()
+
+
+_REPLACE = option("replace", True)
+CONFLICTS = {
+    Repeat.OTHER_DATA: f"other data. Use another name, or {_REPLACE}",
+    Repeat.OTHER_VERSION: f"another version of the model. Give that version, use another name, or {_REPLACE}",
+    Repeat.OTHER_LABELS: (
+        "labels that are missing or different here. The store keeps counts and not rows, so give all the labels so "
+        f"far together. Only to correct or discard the stored labels, use {_REPLACE}"
+    ),
+    Repeat.OTHER_BINS: (
+        "the same decisions, counted with other `[monitor] bins`. Restore the policy's earlier bins, or count the "
+        f"batch with the new ones by {_REPLACE}"
+    ),
+}
+"""The repeats that are refused, each with what the store has and what to do."""
+
+
+def repeat_of(old: Batch, new: Batch) -> Repeat:
+    """Compare two batches of one name, by their counts."""
+    if new.version not in (None, old.version):
+        return Repeat.OTHER_VERSION
+    shared = old.extras.keys() & new.extras.keys()
+    alike = [name for name in shared if old.extras[name].columns.bins == new.extras[name].columns.bins]
+    # Segments show a change that the groups' counts would hide.
+    pairs = [(old.tally, new.tally), *((old.extras[name], new.extras[name]) for name in alike)]
+
+    changes = []
+    for before, after in pairs:
+        change = _change_in_labels(before, after)
+        if change is None:
+            return Repeat.OTHER_DATA
+        changes.append(change)
+    labelled = np.concatenate(changes)
+    if not (labelled > 0).any():
+        return Repeat.SAME
+    if (labelled < 0).any():
+        return Repeat.OTHER_LABELS
+    return Repeat.MORE_LABELS if len(alike) == len(shared) else Repeat.OTHER_BINS
+
+
+def _change_in_labels(before: BatchTally, after: BatchTally) -> Floats | None:
+    """The people that each labelled cell gained or lost, or None if more than the labels changed."""
+    if not isinstance(before, Tally) or not isinstance(after, Tally):  # A recommender's log has no labels.
+        return None if _moved(_difference(before, after), after) else np.zeros(0)
+
+    if before.span is None or after.span is None:
+        before = before.without_scores()
+        after = after.without_scores()
+    elif before.digits != after.digits:
+        return None
+    change = _difference(before, after)
+    if _moved(change.rollup(name for name in change.keys if name != LABEL), after):
+        return None
+    labelled: Floats = change.sums["n"][after.has_label(change)]
+    # A regression's cells say only who has a label, so a changed label shows in the errors alone.
+    if "error x" in change.sums and not labelled.any():
+        rounding = _ROUNDING * after.cells.sums["absolute x"].sum()
+        if np.abs(change.sums["error x"]).max() > rounding:
+            return None
+    return labelled
+
+
+def _difference(before: Counts, after: Counts) -> Cells:
+    """Each cell of `after`, less that of `before`."""
+    negated = Cells(before.cells.keys, {name: -amounts for name, amounts in before.cells.sums.items()})
+    return after.pool([after, replace(before, columns=after.columns, cells=negated)]).cells
+
+
+def _moved(change: Cells, after: Counts) -> bool:
+    """Whether a difference holds more than rounding, in the sums that labels do not touch."""
+    if change.sums["n"].any():
+        return True
+    return any(
+        np.abs(change.sums[name]).max() > _ROUNDING * np.abs(after.cells.sums[name]).sum()
+        for name in _SUMS_BEFORE_LABELS
+        if name in change.sums
+    )

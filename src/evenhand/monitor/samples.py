@@ -1,0 +1,131 @@
+"""A batch's tally as the sample that a watch takes: a value and a size for every group seen so far."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenhand.data.values import fold
+from evenhand.errors import InputError
+from evenhand.govern.measures import BoundedValues, CountedRate
+from evenhand.metrics.table import Grouping, by_name
+from evenhand.monitor.checks import FollowedMetric
+from evenhand.monitor.store import BatchTally
+from evenhand.monitor.watch import Sample
+from evenhand.parts import Group
+from evenhand.stats.bounds import Bools, Floats, z_score
+from evenhand.stats.design import Totals
+from evenhand.stats.sequential import survey_rates
+
+MAX_GROUPS = 200
+_FEWEST_FOR_MEANS = 100
+"""The people that a group needs in a batch before its mean is taken to be normal."""
+_ALPHA = 0.05
+"""The error rate of the intervals that variances are read from."""
+_ANCHOR: Group = {"": "an even share"}
+"""The first group of an anchored check, which stands for the constant."""
+
+
+@dataclass
+class SurveyPool:
+    """The people of one check on a weighted rate. Both tables are (hit or miss, groups), or None before any batch."""
+
+    waiting: Totals | None = None
+    """Those who have not been in a sample yet."""
+    ever: Totals | None = None
+    """Everyone so far."""
+
+    def sample(self, batch: Totals) -> Sample:
+        """Add a batch, and release the groups that now have enough people."""
+        waiting = _added(self.waiting, batch)
+        self.ever = _added(self.ever, batch)
+        rates = survey_rates(waiting, self.ever)
+        self.waiting = waiting.where(~rates.ready)
+        return Sample(rates.rate, rates.size)
+
+
+def _added(earlier: Totals | None, batch: Totals) -> Totals:
+    """The sum of two tables, of which the batch's may have new groups at the end."""
+    if earlier is None:
+        return batch
+    new_groups = batch.shape[1] - earlier.shape[1]
+    return batch + earlier.map(lambda cells: np.pad(cells, ((0, 0), (0, new_groups))))
+
+
+@dataclass(frozen=True)
+class _Numbering:
+    """Where a batch's groups stand among all the groups so far."""
+
+    known: Bools
+    """Which of the batch's groups have no missing attribute. The others take no part."""
+    places: Sequence[int]
+    """The number of each known one."""
+    size: int
+    """How many groups there are so far."""
+
+    @classmethod
+    def extending(cls, groups: list[Group], grouping: Grouping) -> "_Numbering":
+        """Find a batch's groups in `groups`, however they are spelt, and append those that are new."""
+        place_of = {_spelling(group): place for place, group in enumerate(groups)}
+        places = []
+        for group in grouping.groups():
+            if None in group.values():
+                continue
+            spelling = _spelling(group)
+            if spelling not in place_of:
+                place_of[spelling] = len(groups)
+                groups.append(group)
+            places.append(place_of[spelling])
+        return cls(grouping.known, places, len(groups))
+
+    def spread(self, values: Floats, usable: Bools) -> Floats:
+        """Values by the batch's groups as values by every group so far, with zero where there is no evidence."""
+        spread = np.zeros(self.size)
+        spread[self.places] = np.where(usable, values, 0)[self.known]
+        return spread
+
+
+def _spelling(group: Group) -> tuple[str, ...]:
+    return tuple(fold(value) for value in group.values())
+
+
+def sample_of(check: FollowedMetric, tally: BatchTally, groups: list[Group], survey: SurveyPool) -> Sample:
+    """One batch's sample for a check. New groups are appended to `groups`, and weighted people wait in `survey`."""
+    measure = check.limit.measure
+    measured = measure.by_group(tally, check.by, check.metric, _ALPHA)
+    if check.anchored and not groups:
+        groups.append(_ANCHOR)
+    numbering = _Numbering.extending(groups, measured.grouping)
+    if len(groups) > MAX_GROUPS:
+        raise InputError(
+            f"{by_name(check.by)} forms over {MAX_GROUPS} groups, which is the monitor's limit. Use coarser groups."
+        )
+    if isinstance(measured, CountedRate):
+        return _of_rate(measured, numbering, survey)
+    return _of_means(measured, numbering, measure.anchor)
+
+
+def _of_rate(rate: CountedRate, numbering: _Numbering, survey: SurveyPool) -> Sample:
+    defined = np.isfinite(rate.value)
+    if not rate.hits.weighted:
+        people = rate.hits.people + rate.misses.people
+        return Sample(numbering.spread(rate.value, defined), numbering.spread(people, defined))
+    sides = [side.map(lambda cells: numbering.spread(cells, defined)) for side in (rate.hits, rate.misses)]
+    return survey.sample(Totals.joined(np.stack, sides))
+
+
+def _of_means(means: BoundedValues, numbering: _Numbering, anchor: float | None) -> Sample:
+    """Values that are taken to be normal, each with the standard error that the longer arm of its interval implies."""
+    bounds = means.bounds
+    longer_arm = np.maximum(bounds.high - bounds.value, bounds.value - bounds.low)
+    variance = (longer_arm / z_score(_ALPHA / 2)) ** 2
+    usable = (means.people >= _FEWEST_FOR_MEANS) & np.isfinite(variance)
+    sample = Sample(
+        value=numbering.spread(bounds.value, usable),
+        n=numbering.spread(means.people, usable),
+        variance=numbering.spread(variance, usable),
+    )
+    if anchor is not None:  # It is always present, and has no variance.
+        sample.value[0] = anchor
+        sample.n[0] = 1
+    return sample

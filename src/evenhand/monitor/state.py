@@ -1,0 +1,67 @@
+"""What the alarms remember between batches, and how that is saved."""
+
+import dataclasses
+import hashlib
+import json
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from evenhand.monitor.census import Census
+from evenhand.monitor.samples import SurveyPool
+from evenhand.monitor.store import SavedState
+from evenhand.monitor.watch import WatchState
+from evenhand.parts import Group
+from evenhand.version import __version__
+
+LAYOUT = 2
+"""Raise it when a field of the state changes. State in any other layout is worked out again from the batches."""
+
+
+@dataclass
+class AlarmState:
+    """It does not grow with the history, so a new last batch costs the same however many came before."""
+
+    batches: int = 0
+    """How many it has taken, which is the place of the next."""
+    groups: dict[str, list[Group]] = field(default_factory=dict)
+    """For each comparison, its groups in the order in which they first appeared. Watches number them so."""
+    watches: dict[str, WatchState] = field(default_factory=dict)
+    """For each check, by its key, the evidence so far."""
+    surveys: dict[str, SurveyPool] = field(default_factory=dict)
+    """For each check, the weighted people who wait until there are enough to judge."""
+    censuses: dict[str, Census] = field(default_factory=dict)
+    """For each attribute, who has been seen."""
+    read_otherwise: list[str] = field(default_factory=list)
+    """The batches that may hold values that the policy has since called missing, or excluded."""
+
+
+def save_state(state: AlarmState, policy_sha256: str) -> SavedState:
+    """The state as text, sealed to the policy that it was reached under."""
+    text = json.dumps(state, default=_plain)  # Python's own writer keeps NaN, which stands for an unseen group.
+    return SavedState(text, _seal(text, policy_sha256, state.batches))
+
+
+def load_state(saved: SavedState, policy_sha256: str, batches: int) -> AlarmState | None:
+    """The saved state, or None if it is damaged, or from another layout, version, policy or number of batches."""
+    if saved.seal != _seal(saved.text, policy_sha256, batches):
+        return None
+    return msgspec.convert(json.loads(saved.text), AlarmState, dec_hook=_array)
+
+
+def _seal(text: str, policy_sha256: str, batches: int) -> str:
+    digest = hashlib.sha256(text.encode()).hexdigest()
+    return f"{__version__} layout {LAYOUT} {policy_sha256} {batches} {digest}"
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    if dataclasses.is_dataclass(value):
+        return {one.name: getattr(value, one.name) for one in dataclasses.fields(value)}
+    raise TypeError(f"A {type(value).__name__} cannot be saved.")
+
+
+def _array(_kind: type, numbers: object) -> object:
+    return np.array(numbers, dtype=float)
