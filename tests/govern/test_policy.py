@@ -5,7 +5,7 @@ import pytest
 import evenhand
 from evenhand import Policy
 from evenhand.data.options import OPTIONS
-from evenhand.govern.policy import DataTable
+from evenhand.govern.policy_tables import DataTable
 
 TOP = {"format": 1, "model": {"name": "credit"}}
 DECISIONS = TOP | {

@@ -30,22 +30,19 @@ def command(
         raise InputError(f'"{out}" already exists. Edit it, or choose another path with --out.')
     if sys.stdin.isatty():
         if not settings["groups"]:
-            settings["groups"] = [
-                part.strip()
-                for part in typer.prompt("Which columns are protected attributes (with commas)?").split(",")
-            ]
+            answer = typer.prompt("Which columns are protected attributes (with commas)?")
+            settings["groups"] = [part.strip() for part in answer.split(",")]
         if not settings["decision"] and not settings["score"]:
             settings["decision"] = typer.prompt("Which column is the model's decision?")
         if not settings["favorable"]:
-            settings["favorable"] = (
-                "positive"
-                if typer.confirm("Is the positive decision good for the person?", default=None)
-                else "negative"
-            )
+            is_good = typer.confirm("Is the positive decision good for the person?", default=None)
+            settings["favorable"] = "positive" if is_good else "negative"
         if not harm:
-            say("\n".join(f"{i}. {one.words}" for i, one in enumerate(HARMS.values(), 1)))
+            by_number = {str(number): key for number, key in enumerate(HARMS, 1)}
+            for number, key in by_number.items():
+                say(f"{number}. {HARMS[key].words}")
             answer = typer.prompt("Which is the main harm?")
-            harm = [{str(i): key for i, key in enumerate(HARMS, 1)}.get(answer.strip(), answer)]
+            harm = [by_number.get(answer.strip(), answer)]
     columns = Columns.for_job("init", **taken(settings, *JOBS["init"]))
     text, conflicts = draft_policy(
         files,
@@ -55,11 +52,6 @@ def command(
         **taken(settings, "favorable", "features"),
     )
     write_text(out, text)
-    say(
-        "\n".join(
-            [
-                *(f"Conflict: {conflict}" for conflict in conflicts),
-                f"Wrote {out}. Read it, set the limits, then run: evenhand gate FILE --policy {out}",
-            ]
-        )
-    )
+    for conflict in conflicts:
+        say(f"Conflict: {conflict}")
+    say(f"Wrote {out}. Read it, set the limits, then run: evenhand gate FILE --policy {out}")

@@ -19,7 +19,7 @@ class Bounded(Part, frozen=True, kw_only=True):
     @classmethod
     def of(cls, bound: Bound, **own: object) -> Self:
         """The part with a bound, and the fields that the subclass adds."""
-        return cls(**{bound.kind: bound.value}, **own)  # type: ignore[misc,arg-type]
+        return cls(**{bound.kind: bound.value}, **own)  # type: ignore[arg-type]
 
     @property
     def bound(self) -> Bound:

@@ -15,7 +15,7 @@ from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.govern.coverage import ROUNDING
 from evenhand.govern.measures import Need
 from evenhand.govern.measures.base import has_binary_decisions
-from evenhand.govern.policy import GateTable, Limit
+from evenhand.govern.policy_tables import GateTable, Limit
 from evenhand.metrics.table import Grouping, group_name
 from evenhand.stats.bounds import Bools, Floats
 from evenhand.stats.gaps import pair_tail
@@ -56,6 +56,7 @@ def without_variation(limit: Limit, tally: Counts, judged_cells: Bools, source: 
 def dropped_unevenly(rules: GateTable, tally: Counts, by: Sequence[str]) -> list[str]:
     """A doubt if two groups' shares of people left out surely differ, and by more than the policy allows."""
     if tally.account.left_out is None:
+        # A tally of format 1 has no account, and only its notes tell of rows that were left out.
         if any(note.startswith("Left out") and "with no" in note for note in tally.notes):
             return ["This tally left rows out, and does not record from which groups. Count the data again."]
         return []

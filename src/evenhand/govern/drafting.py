@@ -5,20 +5,20 @@ import textwrap
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from evenhand.assess.auditing.audit import audit
+from evenhand.assess.auditing.audit import Audit, audit
 from evenhand.data.columns import Columns
 from evenhand.data.counting import tally_of
 from evenhand.data.options import OPTIONS, Form
 from evenhand.data.table import open_table
+from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, option
-from evenhand.govern.policy import ROLES, Policy
+from evenhand.govern.policy import Policy
+from evenhand.govern.policy_tables import ROLES, Limit
 from evenhand.metrics.catalogue import title_of
-from evenhand.metrics.criteria import CRITERIA
+from evenhand.metrics.criteria import CRITERIA, Criterion
 from evenhand.metrics.table import by_name
-from evenhand.parts import Json
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,22 @@ HARMS = {
 }
 
 
+_MOST_EXPECTED = 30
+"""An attribute with more values than this gets no list of expected groups."""
+_MODEL_HINTS = """\
+# owner = "who answers for it"
+# purpose = "what it decides, and for whom"
+# files = ["model.bin"]  # approvals are bound to these
+"""
+_GATE_DEFAULTS = """\
+max_missing_share = 0.05
+max_dropped_gap = 0.05
+# min_group_size = 30  # smaller groups are then listed, not judged
+"""
+
+
 def draft_policy(
-    data: Any,
+    data: object,
     columns: Columns,
     *,
     harms: Sequence[str],
@@ -52,7 +66,8 @@ def draft_policy(
     features: Sequence[str] | None = None,
 ) -> tuple[str, list[str]]:
     """The text of a commented policy, and sentences on the limits that conflict at this data's base rates."""
-    if unknown := [key for key in harms if key not in HARMS]:
+    unknown = [key for key in harms if key not in HARMS]
+    if unknown:
         raise InputError(f'There is no harm "{unknown[0]}". {closest(unknown[0], HARMS)}')
     if not harms or favorable is None:
         raise InputError(
@@ -61,60 +76,47 @@ def draft_policy(
         )
     source = open_table(data, columns)
     tally = tally_of(source, columns)
-    result = audit(tally, favorable=favorable).to_dict()
-    limits: list[Json] = []
-    for harm in map(HARMS.__getitem__, dict.fromkeys(harms)):
-        calibrated = harm.criterion == "predictive_parity" and any(
-            scores["probabilities"] for scores in result["scores"]
-        )
-        limits.append(
-            {
-                "criterion": "calibration" if calibrated else harm.criterion,
-                **harm.bound,
-                "rationale": f"{harm.words}: that is the harm we guard against.",
-            }
-        )
+    audited = audit(tally, favorable=favorable)
+    limits = [_limit_against(HARMS[key], audited) for key in dict.fromkeys(harms)]
+    conflicts = _conflicts(audited, limits)
+    on_individuals = "individual-treatment" in harms
+
     layout = {key: value for key, value in columns.reading.stated().items() if OPTIONS[key].form is not Form.TABLE}
     table = columns.to_dict() | {"favorable": favorable} | layout
-    if "individual-treatment" in harms or features:
-        table["features"] = list(
-            features
-            or [c for c in source.columns if c and fold(c) not in map(fold, [*columns.named, columns.reading.on])]
-        )
-    expected = {
-        group: list(filter(None, levels))
-        for group in columns.groups
-        if len(levels := tally.cells.keys[group].levels) <= 30
-    }
-    conflicts = _conflicts(result, limits)
+    if features:
+        table["features"] = list(features)
+    elif on_individuals:
+        in_use = {fold(column) for column in [*columns.named, columns.reading.on]}
+        table["features"] = [column for column in source.columns if column and fold(column) not in in_use]
+
     parts = [
         _comment(
             "The gate, the mitigators and the monitor all read this file. Its numbers are starting points: choose "
             "and defend your own."
         ),
         "format = 1\n",
-        f"[model]\n{_pairs({'name': name})}"
-        + (
-            '# owner = "who answers for it"\n# purpose = "what it decides, and for whom"\n# files = ["model.bin"]  # '
-            "approvals are bound to these\n"
-        ),
+        f"[model]\n{_pairs({'name': name})}{_MODEL_HINTS}",
         f"[data]\n{_pairs(table)}",
-        *(_comment(f"Conflict: {conflict}") for conflict in conflicts),
-        *(f"[[limit]]\n{_pairs(limit)}" + "# binding = false  # only watch it\n" for limit in limits),
+    ]
+    parts += [_comment(f"Conflict: {conflict}") for conflict in conflicts]
+    for limit in limits:
+        parts.append(f"[[limit]]\n{_pairs(limit.model_dump(exclude_unset=True))}# binding = false  # only watch it\n")
+    parts.append(
         _comment(
-            'A limit applies to each attribute alone. To add intersections, list the comparisons: by = [["sex"], '
-            '["sex", "race"]]'
-        ),
-        *[
+            "A limit applies to each attribute alone. To add intersections, list the comparisons: "
+            'by = [["sex"], ["sex", "race"]]'
+        )
+    )
+    if on_individuals:
+        parts.append(
             _comment(
                 'With a causal graph, add a limit on "counterfactual_fairness" too. Check that features holds only '
                 "what should make two people alike."
             )
-        ]
-        * ("individual-treatment" in harms),
+        )
+    parts += [
         '# [[given_up]]\n# criterion = "equalized_odds"\n# reason = "why the team accepts this gap"\n',
-        f"[gate]\n{_pairs({'expected_groups': expected})}max_missing_share = 0.05\nmax_dropped_gap = 0.05\n"
-        "# min_group_size = 30  # smaller groups are then listed, not judged\n",
+        f"[gate]\n{_pairs({'expected_groups': _groups_seen(tally)})}{_GATE_DEFAULTS}",
         f"[review]\nrequired = false\n{_pairs({'roles': list(ROLES)})}every_days = 91\n",
     ]
     text = "\n".join(parts)
@@ -122,45 +124,71 @@ def draft_policy(
     return text, conflicts
 
 
-def _conflicts(result: Json, limits: Sequence[Json]) -> list[str]:
+def _limit_against(harm: Harm, audited: Audit) -> Limit:
+    """The limit for a harm. Where scores are probabilities, what they mean is a matter of calibration."""
+    criterion = harm.criterion
+    if criterion == "predictive_parity" and any(scores.probabilities for scores in audited.scores):
+        criterion = "calibration"
+    rationale = f"{harm.words}: that is the harm we guard against."
+    return Limit.model_validate({"criterion": criterion, **harm.bound, "rationale": rationale})
+
+
+def _groups_seen(tally: Tally) -> dict[str, list[str]]:
+    seen = {}
+    for attribute in tally.columns.groups:
+        levels = tally.cells.keys[attribute].levels
+        if len(levels) <= _MOST_EXPECTED:
+            seen[attribute] = [level for level in levels if level]
+    return seen
+
+
+def _conflicts(audited: Audit, limits: Sequence[Limit]) -> list[str]:
     """Where meeting one chosen criterion exactly would push another past its limit."""
-    chosen = [
-        (CRITERIA[key], limit)
-        for limit in limits
-        if (key := limit["criterion"].replace("calibration", "sufficiency")) in CRITERIA
-    ]
+    chosen: list[tuple[Criterion, Limit]] = []
+    for limit in limits:
+        name = "sufficiency" if limit.criterion == "calibration" else limit.criterion
+        if name in CRITERIA:
+            chosen.append((CRITERIA[name], limit))
     found: dict[frozenset[str], str] = {}
-    for tradeoff in (one for one in result["tradeoffs"] if one["base_rates_differ"]):
-        rates = " and ".join(f"{group['base_rate']['value']:.0%}" for group in tradeoff["groups"])
-        for conflict in tradeoff["conflicts"]:
-            met = [limit["criterion"] for criterion, limit in chosen if criterion.family == conflict["meeting"]]
-            for criterion, limit in chosen if met else ():
-                allowed = limit.get(
-                    "max_difference",
-                    (1 - limit.get("min_ratio", 0)) * result["overall"]["metrics"]["favorable_rate"]["value"],
-                )
-                if conflict["metric"] in criterion.rates and (gap := conflict["difference"]["value"] or 0) > allowed:
+    for tradeoff in audited.tradeoffs:
+        if not tradeoff.base_rates_differ:
+            continue
+        rates = " and ".join(f"{group.base_rate.value:.0%}" for group in tradeoff.groups)
+        for conflict in tradeoff.conflicts:
+            met = [limit.criterion for criterion, limit in chosen if criterion.family == conflict.meeting]
+            if not met:
+                continue
+            gap = conflict.difference.value or 0
+            for criterion, limit in chosen:
+                if conflict.metric in criterion.rates and gap > _allowed_difference(limit, audited):
                     found.setdefault(
-                        frozenset([met[0], limit["criterion"], *tradeoff["by"]]),
-                        f"By {by_name(tradeoff['by'])}, the base rates are {rates}. Meeting {conflict['meeting']} "
-                        f"({met[0]}) exactly would force a gap of "
-                        f"{100 * gap:.0f} points in the {title_of(conflict['metric'])}, past the limit on "
-                        f"{limit['criterion']}. Loosen one, or only watch it.",
+                        frozenset([met[0], limit.criterion, *tradeoff.by]),
+                        f"By {by_name(tradeoff.by)}, the base rates are {rates}. Meeting {conflict.meeting} "
+                        f"({met[0]}) exactly would force a gap of {100 * gap:.0f} points in the "
+                        f"{title_of(conflict.metric)}, past the limit on {limit.criterion}. Loosen one, or only "
+                        "watch it.",
                     )
     return list(found.values())
 
 
+def _allowed_difference(limit: Limit, audited: Audit) -> float:
+    """A limit's bound as a difference. A ratio is taken at the overall favourable rate."""
+    bound = limit.bound
+    if bound.kind == "max_difference":
+        return bound.value
+    return (1 - bound.value) * (audited.overall.metrics["favorable_rate"].value or 0)
+
+
 def _comment(text: str) -> str:
-    return (
-        textwrap.fill("".join(filter(str.isprintable, text)), 110, initial_indent="# ", subsequent_indent="# ") + "\n"
-    )
+    printable = "".join(filter(str.isprintable, text))
+    return textwrap.fill(printable, 110, initial_indent="# ", subsequent_indent="# ") + "\n"
 
 
-def _value(value: Any) -> str:
+def _value(value: object) -> str:
     if isinstance(value, Mapping):
         return "{ " + ", ".join(f"{_value(key)} = {_value(item)}" for key, item in value.items()) + " }"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
 
 
-def _pairs(table: Mapping[str, Any]) -> str:
+def _pairs(table: Mapping[str, object]) -> str:
     return "".join(f"{key} = {_value(value)}\n" for key, value in table.items())

@@ -1,9 +1,11 @@
 """The files behind a policy's names: finding them, and keeping outputs away from them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+import msgspec
 
 from evenhand.errors import InputError
 from evenhand.output import PathLike
@@ -67,8 +69,7 @@ class GuardedRecord(Record, frozen=True, kw_only=True, dict=True):
         return self.guarding(self.named_files)
 
     def __reduce__(self) -> tuple[object, ...]:
-        rebuild, fields = super().__reduce__()[:2]
-        return _guarded, (rebuild, fields, self.named_files)
+        return _unpickled, (type(self), msgspec.structs.asdict(self), self.named_files)
 
     def _allowed(self, path: PathLike | None) -> PathLike | None:
         if path is not None:
@@ -88,8 +89,8 @@ class GuardedRecord(Record, frozen=True, kw_only=True, dict=True):
         return super().to_markdown(self._allowed(path))
 
 
-def _guarded(rebuild: Callable[..., GuardedRecord], fields: Iterable[object], files: Iterable[Path]) -> GuardedRecord:
-    return rebuild(*fields).guarding(files)
+def _unpickled(kind: type[GuardedRecord], fields: Mapping[str, Any], files: Iterable[Path]) -> GuardedRecord:
+    return kind(**fields).guarding(files)
 
 
 @dataclass(frozen=True, repr=False)

@@ -15,7 +15,8 @@ from evenhand.govern.approvals import Board, board_status, write_record
 from evenhand.govern.evidence import Evidence
 from evenhand.govern.files import GuardedRecord
 from evenhand.govern.gate import Gate, GateSettings, judge
-from evenhand.govern.policy import Policy, PolicyLike, PolicyTables
+from evenhand.govern.policy import Policy, PolicyLike
+from evenhand.govern.policy_tables import PolicyTables
 from evenhand.output import PathLike, write_text
 from evenhand.parts import Part
 from evenhand.result import Result, heading

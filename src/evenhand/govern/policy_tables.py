@@ -1,0 +1,301 @@
+"""The tables of a policy file and their keys, each checked on its own."""
+
+import datetime
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    create_model,
+    model_validator,
+)
+
+from evenhand.data.options import JOBS, OPTIONS, Form
+from evenhand.errors import closest
+from evenhand.govern.measures import MEASURES, Bound, BoundKind, Measure
+from evenhand.parts import Encodable, Json
+
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
+
+
+ROLES = ("data science", "legal", "domain", "ethics", "affected community")
+
+Words = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Date = Annotated[datetime.date, BeforeValidator(lambda v: datetime.date.fromisoformat(v) if isinstance(v, str) else v)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+
+
+class ModelTable(_Table):
+    """`[model]`: what is governed."""
+
+    name: str
+    version: str | None = None
+    owner: str | None = None
+    purpose: str | None = None
+    files: Words = []
+    predictor: str | None = None
+
+
+_FIELDS: dict[Form, Any] = {
+    Form.TEXT: (str | None, None),
+    Form.NUMBER: (float | None, None),
+    Form.FLAG: (bool, False),
+    Form.NAMES: (Words, []),
+    Form.LIST: (str | list[str] | None, None),
+    Form.VALUES: (dict[str, Any], {}),
+    Form.EDGES: (dict[str, list[float]], {}),
+}
+"""The type and default of each form of option that a policy can hold."""
+
+
+def _with_options(own: type[_Table], names: Iterable[str]) -> Any:
+    """A table with its own keys, and one more for each of some `OPTIONS`."""
+    forms = {name: OPTIONS[name].form for name in names if name not in own.model_fields}
+    fields = {name: _FIELDS[form] for name, form in forms.items() if form in _FIELDS}
+    return create_model(own.__name__, __base__=own, __doc__=own.__doc__, __module__=__name__, **fields)
+
+
+class _OptionTable(_Table):
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+    def options(self) -> dict[str, Any]:
+        """Its keys that are in `OPTIONS`."""
+        return {name: value for name, value in self if name in OPTIONS}
+
+
+class DataTable(_OptionTable):
+    """`[data]`: these keys, and every option that says how to read data."""
+
+    groups: Annotated[Words, Field(min_length=1)]
+    favorable: Literal["positive", "negative"]
+    reference: dict[str, Any] = {}
+    features: Words = []
+    id: str | None = None
+
+
+if not TYPE_CHECKING:
+    DataTable = _with_options(DataTable, OPTIONS)
+
+
+class RankingTable(_OptionTable):
+    """`[ranking]`: in place of `[data]`, the tables and columns of `evenhand.ranking.audit`."""
+
+    user: str = "user"
+    item: str = "item"
+    rank: str = "rank"
+    k: int | None = None
+    request: str | None = None
+    items: str | None = None
+    item_groups: Words = []
+    creator: str | None = None
+    creators: str | None = None
+    merit: str | None = None
+    users: str | None = None
+    user_groups: Words = []
+    relevant: str | None = None
+    gain: str | None = None
+    completed: str | None = None
+    bins: dict[str, list[float]] = {}
+    first_rank: Literal[0, 1] = 1
+
+
+if not TYPE_CHECKING:
+    RankingTable = _with_options(RankingTable, JOBS["ranking"])
+
+
+class Limit(_Table):
+    """`[[limit]]`: one bound on one criterion."""
+
+    criterion: str
+    name: str | None = None
+    min_ratio: Annotated[float, Field(gt=0, le=1)] | None = None
+    max_difference: Annotated[float, Field(ge=0)] | None = None
+    min_value: float | None = None
+    max_value: float | None = None
+    by: Annotated[list[Words], Field(min_length=1)] | None = None
+    binding: bool = True
+    rationale: str | None = None
+    graph: str | None = None
+
+    @model_validator(mode="after")
+    def _one_bound(self) -> Self:
+        if self.criterion not in MEASURES:
+            raise ValueError(f'there is no criterion "{self.criterion}". {closest(self.criterion, MEASURES)}')
+        measure = self.measure
+        stated = self._stated_bounds()
+        takes_default = not stated and measure.default_bound is not None
+        has_one = len(stated) == 1 and stated[0].kind in measure.bounds
+        if not (has_one or takes_default):
+            raise ValueError(f"{self.criterion} needs exactly one of: {', '.join(measure.bounds)}")
+        if measure.share and (self.max_difference or 0) >= 1:
+            raise ValueError("max_difference is a share, so five points is 0.05")
+        if measure.needs_graph != (self.graph is not None):
+            raise ValueError("graph, a TOML file of edges, goes with counterfactual_fairness and nothing else")
+        return self
+
+    def _stated_bounds(self) -> list[Bound]:
+        return [Bound(kind, getattr(self, kind)) for kind in get_args(BoundKind) if getattr(self, kind) is not None]
+
+    @property
+    def measure(self) -> Measure[Any]:
+        """How its criterion is measured."""
+        return MEASURES[self.criterion]
+
+    @property
+    def key(self) -> str:
+        """What waivers and alerts call it."""
+        return self.name or self.criterion
+
+    @property
+    def bound(self) -> Bound:
+        """The kind of bound, and its value."""
+        stated = self._stated_bounds()
+        bound = stated[0] if stated else self.measure.default_bound
+        assert bound is not None
+        return bound
+
+
+class GivenUp(_Table):
+    """`[[given_up]]`: a criterion that the team knows it does not meet."""
+
+    criterion: str
+    reason: str
+
+
+class Waiver(_Table):
+    """`[[waiver]]`: a limit that does not bind up to and including a date."""
+
+    limit: str
+    reason: str
+    expires: Date
+    approved_by: str | None = None
+
+
+class GateTable(_Table):
+    """`[gate]`: how evidence is judged."""
+
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+    judge: Literal["interval", "point"] = "interval"
+    max_missing_share: Share = 0.05
+    min_group_size: Annotated[int, Field(ge=0)] = 0
+    expected_groups: dict[str, Words] = {}
+    max_increase: Share | None = None
+    max_dropped_gap: Share = 0.05
+
+
+class ReviewTable(_Table):
+    """`[review]`: the board."""
+
+    required: bool = False
+    roles: Annotated[Words, Field(min_length=1)] = list(ROLES)
+    every_days: Annotated[int, Field(gt=0, le=3660)] = 91
+    folder: str = "reviews"
+    evidence: Words = []
+    dissent_blocks: bool = True
+
+
+class MonitorTable(_Table):
+    """`[monitor]`: alarms in production."""
+
+    false_alarm_rate: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    segments: Words = []
+    features: Words = []
+    bins: dict[str, list[float]] = {}
+    plan: str | None = None
+
+
+class PolicyTables(_Table, Encodable):
+    """What a policy says, apart from where its file is. A packet records this."""
+
+    format: int
+    model: ModelTable
+    data: DataTable
+    limit: Annotated[list[Limit], Field(min_length=1)]
+    ranking: RankingTable | None = None
+    given_up: list[GivenUp] = []
+    waiver: list[Waiver] = []
+    gate: GateTable = Field(default_factory=GateTable)
+    review: ReviewTable = Field(default_factory=ReviewTable)
+    monitor: MonitorTable = Field(default_factory=MonitorTable)
+
+    def encoded(self) -> Json:
+        """The keys that were given, so a policy that an earlier version recorded gains none."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    @classmethod
+    def decoded(cls, plain: object) -> Self:
+        return cls.model_validate(plain)
+
+    @classmethod
+    def json_schema(cls) -> Json:
+        schema = cls.model_json_schema()
+        definitions = schema.pop("$defs")
+        whole: Json = _inlined(schema, definitions)
+        return whole
+
+
+def _inlined(schema: Any, definitions: Json) -> Any:
+    """A JSON Schema without references, which can be put inside another."""
+    if isinstance(schema, list):
+        return [_inlined(item, definitions) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return _inlined(definitions[schema["$ref"].removeprefix("#/$defs/")], definitions)
+    return {key: _inlined(value, definitions) for key, value in schema.items()}
+
+
+_TABLES: dict[str, type[_Table]] = {
+    "": PolicyTables,
+    "model": ModelTable,
+    "data": DataTable,
+    "ranking": RankingTable,
+    "limit": Limit,
+    "given_up": GivenUp,
+    "waiver": Waiver,
+    "gate": GateTable,
+    "review": ReviewTable,
+    "monitor": MonitorTable,
+}
+
+
+def tables_with(key: str) -> list[str]:
+    """The tables that have a key. The top of the file is ""."""
+    return [name for name, table in _TABLES.items() if key in table.model_fields]
+
+
+def explained(problem: "ErrorDetails") -> str:
+    """One of pydantic's complaints, in the terms of the TOML file."""
+    location = problem["loc"]
+    names = [step for step in location if isinstance(step, str)]
+    table = ""
+    place = "At the top"
+    if len(location) > 1:
+        table = names.pop(0)
+        place = f"In [{table}]"
+        if isinstance(location[1], int):
+            place += f" number {location[1] + 1}"
+    key = names[0] if names else ""
+
+    if problem["type"] == "extra_forbidden":
+        homes = [f"[{name}]" if name else "the top" for name in tables_with(key)]
+        advice = f"It belongs in {' or '.join(homes)}." if homes else closest(key, _TABLES[table].model_fields)
+        return f'{place}, "{key}" is not a key. {advice}'
+    if problem["type"] == "missing":
+        return f'{place}, "{key}" is missing.'
+    if problem["type"] == "list_type" and key in _TABLES:
+        return f"Write [[{key}]], with two brackets."
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    if not key:
+        return f"{place}, {message}."
+    return f"{place}, {key} is {problem['input']!r}: {message[0].lower()}{message[1:]}."
