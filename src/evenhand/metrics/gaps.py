@@ -80,6 +80,10 @@ class Measured:
             found[group][names[row]] = Estimate(None, reason=self.reason(row, group))
         return found
 
+    def surest_pair(self, row: int) -> tuple[int, int]:
+        """The lower and the higher of the two groups with the best evidence of a gap in one metric."""
+        return int(self.gaps.surest_low[row]), int(self.gaps.surest_high[row])
+
     @functools.cached_property
     def _undefined(self) -> np.ndarray:
         return np.asarray(np.isnan(self.each.value) & self.grouping.known)

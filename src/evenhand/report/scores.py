@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from evenhand.assess.auditing.score_results import ScoreBand, ScoreSummary, ThresholdStep
 from evenhand.metrics.catalogue import title_of
-from evenhand.parts import Json
 from evenhand.report.blocks import Block, Only, Plot, Section, Table, Text
 from evenhand.report.phrasing import capital, number, p_value, points, row_name, with_interval
 from evenhand.report.plots import COLOURS, GREY, as_percent, draw_series
@@ -15,87 +15,92 @@ if TYPE_CHECKING:
 _MOST_LINES = 6
 
 
-def score_blocks(scores: Json, threshold: float | None) -> list[Block]:
+def score_blocks(scores: ScoreSummary, threshold: float | None) -> list[Block]:
     """Sentences on calibration, then the curves."""
-    said = [
-        f"The standardized mean difference in score is {with_interval(scores['standardized_mean_difference'], number)}."
-    ]
-    if (same := scores.get("same_outcomes_p_value")) is not None:
+    page: list[Block] = []
+    if scores.bands is not None:
+        page.append(_reliability(scores.bands, probabilities=scores.probabilities))
+        page.append(Section("Outcome rate by band of score", [_band_table(scores.bands)], folded=True))
+    if scores.thresholds:
+        page.append(_thresholds(scores.thresholds, threshold))
+    binning = f"Scores are counted in bins of {scores.bin_width:g}."
+    if scores.auc_binning_error:
+        binning += f" That moves an AUC by at most {scores.auc_binning_error:.2g}, which its interval includes."
+    return [Text(" ".join(_sentences(scores))), Only("page", [*page, Text(binning, "quiet")])]
+
+
+def _sentences(scores: ScoreSummary) -> list[str]:
+    difference = with_interval(scores.standardized_mean_difference, number)
+    sentences = [f"The standardized mean difference in score is {difference}."]
+    same = scores.same_outcomes_p_value
+    if isinstance(same, float):
         verdict = "differ in outcome" if same < 0.05 else "show no clear difference in outcome"
-        said.append(f"At equal scores, the groups {verdict} (p {_is(same)}).")
-    if (test := scores.get("calibration_test", {})).get("p_value") is not None:
-        verdict = "do not match" if test["p_value"] < 0.05 else "show no clear departure from"
-        said.append(
-            f"Within groups, outcomes {verdict} the probabilities that the scores claim (p {_is(test['p_value'])})."
+        sentences.append(f"At equal scores, the groups {verdict} (p {_is(same)}).")
+    test = scores.calibration_test
+    if test is not None and test.p_value is not None:
+        verdict = "do not match" if test.p_value < 0.05 else "show no clear departure from"
+        sentences.append(
+            f"Within groups, outcomes {verdict} the probabilities that the scores claim (p {_is(test.p_value)})."
         )
-    page: list[Block] = (
-        [_reliability(scores), Section("Outcome rate by band of score", [_band_table(scores["bands"])], folded=True)]
-        if "bands" in scores
-        else []
-    )
-    page += [_thresholds(scores["thresholds"], threshold)] if scores["thresholds"] else []
-    slack = scores.get("auc_binning_error") or 0
-    binning = f"Scores are counted in bins of {scores['bin_width']:g}."
-    binning += f" That moves an AUC by at most {slack:.2g}, which its interval includes." if slack else ""
-    return [Text(" ".join(said)), Only("page", [*page, Text(binning, "quiet")])]
+    return sentences
 
 
 def _is(p: float) -> str:
     return p_value(p) if p < 0.001 else f"= {p_value(p)}"
 
 
-def _largest(bands: Sequence[Json]) -> list[int]:
-    sizes = [sum(band["groups"][i]["n"] for band in bands) for i in range(len(bands[0]["groups"]))]
+def _largest(bands: Sequence[ScoreBand]) -> list[int]:
+    sizes = [sum(band.groups[i].n for band in bands) for i in range(len(bands[0].groups))]
     return sorted(sorted(range(len(sizes)), key=lambda i: -sizes[i])[:_MOST_LINES])
 
 
-def _reliability(scores: Json) -> Plot:
-    bands = scores["bands"]
+def _reliability(bands: Sequence[ScoreBand], *, probabilities: bool) -> Plot:
     shown = _largest(bands)
 
     def draw(figure: "Figure") -> None:
         row = figure.subplots(1, len(shown), squeeze=False, sharex=True, sharey=True)[0]
         for axes, i in zip(row, shown, strict=True):
             for j in sorted(shown, key=lambda j: j == i):  # The others go behind, for comparison.
-                cells = [band["groups"][j] for band in bands if band["groups"][j]["mean_score"] is not None]
-                x, rates = [cell["mean_score"] for cell in cells], [cell["outcome_rate"] for cell in cells]
+                cells = [band.groups[j] for band in bands if band.groups[j].mean_score is not None]
+                x = [cell.mean_score or 0.0 for cell in cells]
+                rates = [cell.outcome_rate for cell in cells]
                 if j == i:
-                    draw_series(axes, x, rates, title=row_name(bands[0]["groups"][i]["group"]))
+                    draw_series(axes, x, rates, title=row_name(bands[0].groups[i].group))
                 else:
-                    axes.plot(x, [rate["value"] for rate in rates], color="#c9ced4", linewidth=0.8)
-            if scores["probabilities"]:
+                    axes.plot(x, [rate.value or 0.0 for rate in rates], color="#c9ced4", linewidth=0.8)
+            if probabilities:
                 axes.axline((0, 0), slope=1, color=GREY, linestyle="--", linewidth=1)
             axes.set_xlabel("Score")
             as_percent(axes.yaxis)
         row[0].set_ylabel("Outcome rate")
 
-    some = f" These are the {len(shown)} largest groups." if len(shown) < len(bands[0]["groups"]) else ""
-    diagonal = " On the dashed line, scores are calibrated." if scores["probabilities"] else ""
+    some = f" These are the {len(shown)} largest groups." if len(shown) < len(bands[0].groups) else ""
+    diagonal = " On the dashed line, scores are calibrated." if probabilities else ""
     return Plot(
         draw, f"What a score means in each group, with its interval; the other groups are in grey.{diagonal}{some}", 2.5
     )
 
 
-def _band_table(bands: Sequence[Json]) -> Table:
+def _band_table(bands: Sequence[ScoreBand]) -> Table:
     shown = _largest(bands)
     rows = [
         [
-            f"{band['from']:g} or over" if band["below"] is None else f"{band['from']:g} to under {band['below']:g}",
-            *(with_interval(band["groups"][i]["outcome_rate"]) for i in shown),
-            with_interval(band["difference"], points),
+            f"{band.from_:g} or over" if band.below is None else f"{band.from_:g} to under {band.below:g}",
+            *(with_interval(band.groups[i].outcome_rate) for i in shown),
+            with_interval(band.difference, points),
         ]
         for band in bands
     ]
-    return Table(["Score", *(row_name(bands[0]["groups"][i]["group"]) for i in shown), "Gap, points"], rows)
+    return Table(["Score", *(row_name(bands[0].groups[i].group) for i in shown), "Gap, points"], rows)
 
 
-def _thresholds(sweep: Sequence[Json], threshold: float | None) -> Plot:
+def _thresholds(sweep: Sequence[ThresholdStep], threshold: float | None) -> Plot:
     def draw(figure: "Figure") -> None:
-        names = list(sweep[0]["gaps"])
+        names = list(sweep[0].gaps)
         row = figure.subplots(1, len(names), squeeze=False, sharey=True)[0]
         for axes, name in zip(row, names, strict=True):
-            gaps = [step["gaps"][name]["difference"] for step in sweep]
-            draw_series(axes, [step["threshold"] for step in sweep], gaps, title=capital(title_of(name)), marker="")
+            gaps = [step.gaps[name].difference for step in sweep]
+            draw_series(axes, [step.threshold for step in sweep], gaps, title=capital(title_of(name)), marker="")
             if threshold is not None:
                 axes.axvline(threshold, color=COLOURS[1], linestyle="--", linewidth=1)
             axes.set_xlabel("Threshold")

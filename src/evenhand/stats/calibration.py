@@ -1,14 +1,15 @@
 """Discrimination and calibration from binned scores.
 
-Arrays are (groups, bins, 2): for each bin in rising order, people with a negative and a positive label.
+Tables and their mean scores are (groups, bins, 2): bins in rising order, then a negative and a positive label.
 """
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 from scipy.special import chdtrc, expit, logit
 
-from evenhand.stats.bounds import Bounds, Floats, z_score
+from evenhand.stats.bounds import Bounds, Floats, normal_bounds, z_score
 from evenhand.stats.design import Totals
 from evenhand.stats.rates import rate_bounds
 
@@ -16,6 +17,7 @@ Bounder = Callable[[float | Floats], Bounds]
 """Gives bounds for an error rate, having done the slow work once."""
 
 BANDS = 10
+_OUTCOME = np.array([0.0, 1.0])
 _LEAST_VARIANCE = 5
 """The variance of a count below which its normal approximation is not trusted."""
 
@@ -48,16 +50,22 @@ def auc(table: Totals, mixed: Floats) -> tuple[Bounder, Floats]:
     return bounds, slack
 
 
-def calibration_error(w: Floats, w2: Floats, score: Floats, band: np.ndarray) -> Bounder:
-    """The mean distance between score and outcome rate over bands. Noise inflates it, so its floor allows for that."""
-    residual = np.array([0.0, 1.0]) - score
-    member = band[:, None] == np.arange(BANDS)
+def calibration_error(table: Totals, score: Floats, band: np.ndarray) -> Bounder:
+    """The mean distance between score and outcome rate over bands, given each bin's `band`.
+
+    Noise inflates it, by up to `sqrt(2 bands / pi)` standard errors, so its floor allows for that.
+    """
+    residual = _OUTCOME - score
+    in_band = band[:, None] == np.arange(BANDS)
+    groups = table.sum((1, 2))
     with np.errstate(divide="ignore", invalid="ignore"):
-        total = w.sum((1, 2))
-        value = np.abs((w * residual).sum(2) @ member).sum(1) / total
-        squares = np.maximum((w2 * residual**2).sum((1, 2)), (w2 * score * (1 - score)).sum((1, 2)))
-        error = np.sqrt(squares + w2.sum((1, 2)) / total * w2.sum((1, 2)) / total) / total
-    bias = np.sqrt(2 / np.pi * (w.sum(2) @ member > 0).sum(1))
+        value = np.abs((table.weights * residual).sum(2) @ in_band).sum(1) / groups.weights
+        observed = (table.squares * residual**2).sum((1, 2))
+        predicted = (table.squares * score * (1 - score)).sum((1, 2))
+        typical_weight = groups.squares / groups.weights
+        error = np.sqrt(np.maximum(observed, predicted) + typical_weight**2) / groups.weights
+    bands_in_use = (table.weights.sum(2) @ in_band > 0).sum(1)
+    bias = np.sqrt(2 / np.pi * bands_in_use)
 
     def bounds(tail: float | Floats) -> Bounds:
         z = z_score(tail)
@@ -66,76 +74,93 @@ def calibration_error(w: Floats, w2: Floats, score: Floats, band: np.ndarray) ->
     return bounds
 
 
-def calibration_line(w: Floats, w2: Floats, score: Floats) -> tuple[Bounder, Bounder]:
-    """The intercept and slope of a logistic regression of the label on the logit of the score."""
-    x, y = logit(score.clip(1e-6, 1 - 1e-6)), np.array([0.0, 1.0])
+def calibration_line(table: Totals, score: Floats) -> tuple[Bounder, Bounder]:
+    """The intercept and slope of a logistic regression of the label on the logit of the score.
+
+    Newton's method fits every group at once.
+    """
+    x = logit(score.clip(1e-6, 1 - 1e-6))
 
     def moments(weights: Floats) -> Floats:
-        a, b, c = weights.sum((1, 2)), (weights * x).sum((1, 2)), (weights * x * x).sum((1, 2))
-        return np.array([[a, b], [b, c]]).transpose(2, 0, 1)
+        """(groups, 2, 2): the weighted sums of the products of 1 and x."""
+        total = weights.sum((1, 2))
+        linear = (weights * x).sum((1, 2))
+        square = (weights * x * x).sum((1, 2))
+        return np.array([[total, linear], [linear, square]]).transpose(2, 0, 1)
 
-    line = np.zeros((len(w), 2))
+    line = np.zeros((len(x), 2))
     for _ in range(25):
         p = expit(line[:, :1, None] + line[:, 1:, None] * x)
-        information = moments(w * p * (1 - p))
+        information = moments(table.weights * p * (1 - p))
         inverse = np.linalg.pinv(information)
-        step = (inverse @ moments(w * (y - p))[:, 0, :, None])[..., 0]
+        gradient = moments(table.weights * (_OUTCOME - p))[:, 0]
+        step = (inverse @ gradient[..., None])[..., 0]
         line += step
         if np.abs(step).max() < 1e-7:
             break
-    # The sandwich allows for a curve that is not straight; the model's own variance guards small samples.
-    variances = [np.einsum("gii->gi", inverse @ moments(w2 * v) @ inverse) for v in ((y - p) ** 2, p * (1 - p))]
-    error = np.sqrt(np.maximum(*variances).clip(0))
-    scale = information[:, 0, 0] * information[:, 1, 1]
-    fitted = (np.abs(step).max(1) < 1e-5) & (np.linalg.det(information) > 1e-9 * scale) & (np.abs(line).max(1) < 30)
-    line[~fitted | (w.sum(1).min(1) == 0)] = np.nan
 
-    def bounder(i: int) -> Bounder:
-        return lambda tail: Bounds(
-            line[:, i], line[:, i] - z_score(tail) * error[:, i], line[:, i] + z_score(tail) * error[:, i]
-        )
+    def sandwich(variance: Floats) -> Floats:
+        return np.asarray(np.einsum("gii->gi", inverse @ moments(table.squares * variance) @ inverse))
 
-    return bounder(0), bounder(1)
+    # The residuals allow for a curve that is not straight; the model's own variance guards small samples.
+    error = np.sqrt(np.maximum(sandwich((_OUTCOME - p) ** 2), sandwich(p * (1 - p))).clip(0))
+    has_converged = (np.abs(step).max(1) < 1e-5) & (np.abs(line).max(1) < 30)
+    scores_vary = np.linalg.det(information) > 1e-9 * information[:, 0, 0] * information[:, 1, 1]
+    has_both_labels = table.weights.sum(1).min(1) > 0
+    line[~(has_converged & scores_vary & has_both_labels)] = np.nan
+    intercept = functools.partial(normal_bounds, line[:, 0], error[:, 0])
+    slope = functools.partial(normal_bounds, line[:, 1], error[:, 1])
+    return intercept, slope
 
 
-def calibration_test(w: Floats, w2: Floats, score: Floats) -> tuple[Floats, Floats, Floats]:
+def calibration_test(table: Totals, score: Floats) -> tuple[Floats, Floats, Floats]:
     """For each group, a chi-square of observed against predicted outcomes, its degrees of freedom and p-value.
 
     Each group's bands hold equal shares of the predicted variance, and are few enough for each to have plenty.
     """
+    groups = len(score)
+    by_label = table.sum(1)
     with np.errstate(divide="ignore", invalid="ignore"):
         # What a person of each label weighs, since a survey may have drawn one label more often.
-        unit = np.nan_to_num(w2.sum(1) / w.sum(1))
-        unit = np.where(unit > 0, unit, unit[:, ::-1])[:, None, None, :]
-        variance = (w * score * (1 - score) * (unit[..., 1] * (1 - score) + unit[..., 0] * score)).sum(2)
-        residual = (w * (np.array([0.0, 1.0]) - score)).sum(2)
+        unit = np.nan_to_num(by_label.squares / by_label.weights)
+        unit = np.where(unit > 0, unit, unit[:, ::-1])
+        negative_unit, positive_unit = unit.T[..., None, None]
+        expected_unit = positive_unit * (1 - score) + negative_unit * score
+        variance = (table.weights * score * (1 - score) * expected_unit).sum(2)  # (groups, bins)
+        residual = (table.weights * (_OUTCOME - score)).sum(2)
+
         total = variance.sum(1, keepdims=True)
-        bands = np.floor(total / unit.max((2, 3)) ** 2 / _LEAST_VARIANCE).clip(0, BANDS)
-        band = np.nan_to_num((np.cumsum(variance, 1) - variance / 2) / total * bands).clip(
-            0, np.nan_to_num(bands).clip(1) - 1
-        )
-        index = (np.arange(len(w))[:, None] * BANDS + band.astype(int)).ravel()
-        off, spread = (np.bincount(index, v.ravel(), len(w) * BANDS).reshape(-1, BANDS) for v in (residual, variance))
-        statistic = np.where(bands[:, 0] >= 1, np.where(spread > 0, off**2 / spread, 0).sum(1), np.nan)
+        bands = np.floor(total / unit.max(1, keepdims=True) ** 2 / _LEAST_VARIANCE).clip(0, BANDS)
+        quantile = (np.cumsum(variance, 1) - variance / 2) / total
+        last_band = np.nan_to_num(bands).clip(1) - 1
+        band = np.nan_to_num(quantile * bands).clip(0, last_band).astype(int)
+        place = np.ravel_multi_index((np.arange(groups)[:, None], band), (groups, BANDS)).ravel()
+
+        excess = np.bincount(place, residual.ravel(), groups * BANDS).reshape(groups, BANDS)
+        spread = np.bincount(place, variance.ravel(), groups * BANDS).reshape(groups, BANDS)
+        chi_square = np.where(spread > 0, excess**2 / spread, 0).sum(1)
+        statistic = np.where(bands[:, 0] >= 1, chi_square, np.nan)
     freedom = (spread > 0).sum(1).astype(float)
     return statistic, freedom, chdtrc(freedom, statistic)
 
 
-def same_outcomes_test(w: Floats, w2: Floats) -> float:
+def same_outcomes_test(table: Totals) -> float:
     """The p-value for groups having equal outcome rates at equal scores (generalised Mantel-Haenszel)."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        people, size = w.sum((0, 2)), w.sum((0, 2)) ** 2 / w2.sum((0, 2))
-        useful = size > 1
-        w, w2, people, size = w[:, useful], w2[:, useful], people[useful], size[useful]
-        residual = np.array([0.0, 1.0]) - (w[..., 1].sum(0) / people)[:, None]
-        share = w.sum(2) / people
-        pooled = (w2 * residual**2).sum((0, 2)) * size / (size - 1)
-        # Each group takes its part of a bin's variance by its squared weights.
-        variance = pooled * w2.sum(2) / w2.sum((0, 2))
+    table = table[:, table.sum((0, 2)).effective_size > 1]
+    bins = table.sum((0, 2))
+    size = bins.effective_size
+    outcome_rate = table.weights[..., 1].sum(0) / bins.weights
+    residual = _OUTCOME - outcome_rate[:, None]
+    share = table.weights.sum(2) / bins.weights  # (groups, bins)
+    pooled = (table.squares * residual**2).sum((0, 2)) * size / (size - 1)
+    # Each group takes its part of a bin's variance by its squared weights.
+    variance = pooled * table.squares.sum(2) / bins.squares
     covariance = np.diag(variance.sum(1)) - variance @ share.T - share @ variance.T + (share * pooled) @ share.T
-    ample = np.flatnonzero(np.diag(covariance) >= _LEAST_VARIANCE * (w2.sum() / max(w.sum(), 1e-300)) ** 2)
-    covariance, excess = covariance[np.ix_(ample, ample)], (w * residual).sum((1, 2))[ample]
+    typical_weight = table.squares.sum() / max(table.weights.sum(), 1e-300)
+    ample = np.flatnonzero(np.diag(covariance) >= _LEAST_VARIANCE * typical_weight**2)
     if not len(ample):
         return np.nan
+    covariance = covariance[np.ix_(ample, ample)]
+    excess = (table.weights * residual).sum((1, 2))[ample]
     freedom = np.linalg.matrix_rank(covariance, rtol=1e-9)
     return float(chdtrc(freedom, excess @ np.linalg.pinv(covariance, rtol=1e-9) @ excess))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.stats.bounds import Bounds, Floats
+from evenhand.stats.bounds import Bounds, Floats, normal_bounds
 from evenhand.stats.design import Totals
 
 FEWEST = 5
@@ -61,14 +61,34 @@ def skewed_bounds(
         t = -stdtrit(np.maximum(freedom, 1), tail)
         a = np.clip(np.abs(skew), 1e-6, 1) / 3
         long = np.maximum((1 - np.cbrt(1 - 3 * a * (t + a / 2))) / a, t)
-        reach = [error * np.where(side * skew > 0, long, t) for side in (-1, 1)]
+        below = error * np.where(skew < 0, long, t)
+        above = error * np.where(skew > 0, long, t)
         # A sample can miss this share of the population altogether, and it may lie at the limit.
         unseen = 1 - tail ** (1 / size)
-        for side, limit in enumerate(limits):
-            if np.isfinite(limit):
-                reach[side] = np.maximum(reach[side], unseen * np.abs(limit - value))
-        below, above = (np.where(size < FEWEST, np.inf, one) for one in reach)
-    return Bounds(value, np.maximum(value - below, limits[0]), np.minimum(value + above, limits[1]))
+        least, most = limits
+        if np.isfinite(least):
+            below = np.maximum(below, unseen * np.abs(least - value))
+        if np.isfinite(most):
+            above = np.maximum(above, unseen * np.abs(most - value))
+        below = np.where(size < FEWEST, np.inf, below)
+        above = np.where(size < FEWEST, np.inf, above)
+    return Bounds(value, np.maximum(value - below, least), np.minimum(value + above, most))
+
+
+def pooled_deviation(cells: Totals, mean: Floats, square: Floats, tail: float) -> Bounds:
+    """The standard deviation within groups, with a normal interval on the log of the variance.
+
+    `cells`, and each one's `mean` and mean `square`, are (groups, bins, labels).
+    """
+    weights = cells.weights
+    people = cells.people.sum()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        group_mean = (weights * mean).sum((1, 2), keepdims=True) / weights.sum((1, 2), keepdims=True)
+        deviations = square - 2 * mean * group_mean + group_mean**2
+        variance = (weights * deviations).sum() / weights.sum()
+        error = np.sqrt((cells.squares * (deviations - variance) ** 2).sum()) / weights.sum() / variance
+        unbiased = variance * people / (people - len(weights))
+        return normal_bounds(np.log(unbiased), error, tail).map(lambda log_variance: np.exp(log_variance / 2))
 
 
 def sums_of(

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.assess.auditing.lists import creators_panel, users_panel
 from evenhand.assess.auditing.panel import Entry, Panel
 from evenhand.data.columns import Columns
 from evenhand.data.tally import DECISION, LABEL, Tally
@@ -123,6 +122,4 @@ TASKS = {
     "binary": Task(yes_or_no=True),
     "regression": Task(regression_panel),
     "multiclass": Task(classes_panel),
-    "users": Task(users_panel),  # TRANSITION
-    "creators": Task(creators_panel),  # TRANSITION
 }

@@ -9,8 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from evenhand.assess.auditing.breakdown import Breakdown
+from evenhand.assess.auditing.context import Conflict, GroupBaseRate, Tradeoff
 from evenhand.metrics.gaps import estimate
-from evenhand.parts import Json
+from evenhand.parts import Estimate
 from evenhand.stats.bounds import Bounds, Floats, propagate
 
 Forced = Callable[[Floats], Floats]
@@ -40,41 +41,41 @@ def forced_rates(selected: float, tpr: float, fpr: float, ppv: float, npv: float
     }
 
 
-def tradeoffs_of(part: Breakdown, everyone: Breakdown) -> list[Json]:
+def tradeoff_of(part: Breakdown, everyone: Breakdown) -> Tradeoff | None:
     """The conflict between the two groups whose base rates most surely differ, if they are known."""
-    if "base_rate" not in part.metrics:
-        return []
-    measured, row = part.measured, part.rows["base_rate", 1]
+    if not part.labelled:
+        return None
+    measured = part.measured
+    row = part.rows["base_rate", 1]
     names = ("true_positive_rate", "false_positive_rate", "positive_predictive_value", "negative_predictive_value")
     overall = {name: everyone.measured.each.value[everyone.rows[name, 1], 0] for name in ("base_rate", *names)}
     if np.isnan([measured.gaps.difference.value[row], *overall.values()]).any():
-        return []
-    pair = int(measured.gaps.surest_low[row]), int(measured.gaps.surest_high[row])
+        return None
+    pair = measured.surest_pair(row)
     low, high = (measured.joint[row, i] for i in pair)
     base, tpr, fpr, ppv, npv = overall.values()
-    conflicts = []
-    for (met, forced, metric), rate in forced_rates(base * tpr + (1 - base) * fpr, tpr, fpr, ppv, npv).items():
-        with np.errstate(divide="ignore", invalid="ignore"):
-            possible = all(-1e-9 <= rate(group.value) <= 1 + 1e-9 for group in (low, high))
-        signed = propagate(lambda a, b, rate=rate: rate(b) - rate(a), low, high)
-        signed = -signed if signed.value < 0 else signed
-        size = Bounds(
-            signed.value if possible else np.array(np.nan),
-            signed.low.clip(0),
-            np.maximum(signed.high, -signed.low).clip(max=1),
-        )
-        reason = "No rule can meet it at these overall rates: a group would need a rate below 0 or above 1."
-        conflicts.append(
-            {"meeting": met, "forces": forced, "metric": metric, "difference": estimate(size, reason).to_dict()}
-        )
-    return [
-        {
-            "by": list(measured.by),
-            "groups": [
-                {"group": measured.grouping.group(i), "base_rate": measured.estimate(row, i).to_dict()} for i in pair
-            ],
-            "base_rates_differ": bool(measured.gaps.difference.low[row] > 0),
-            "at": {name: float(overall[name]) for name in names},
-            "conflicts": conflicts,
-        }
-    ]
+    selected = base * tpr + (1 - base) * fpr
+    return Tradeoff(
+        by=measured.by,
+        groups=tuple(
+            GroupBaseRate(group=measured.grouping.group(i), base_rate=measured.estimate(row, i)) for i in pair
+        ),
+        base_rates_differ=bool(measured.gaps.difference.low[row] > 0),
+        at={name: float(overall[name]) for name in names},
+        conflicts=tuple(
+            Conflict(meeting=met, forces=forced, metric=metric, difference=_forced_gap(rate, low, high))
+            for (met, forced, metric), rate in forced_rates(selected, tpr, fpr, ppv, npv).items()
+        ),
+    )
+
+
+def _forced_gap(rate: Forced, low: Bounds, high: Bounds) -> Estimate:
+    """The size of the gap in a forced rate, between groups with these two base rates."""
+    reason = "No rule can meet it at these overall rates: a group would need a rate below 0 or above 1."
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if not all(-1e-9 <= rate(base_rate.value) <= 1 + 1e-9 for base_rate in (low, high)):
+            return Estimate(None, reason=reason)
+    signed = propagate(lambda first, second: rate(second) - rate(first), low, high)
+    if signed.value < 0:
+        signed = -signed
+    return estimate(Bounds(signed.value, signed.low.clip(0), np.maximum(signed.high, -signed.low).clip(max=1)), reason)

@@ -1,0 +1,71 @@
+"""What an audit says of scores beyond each group's metrics. `scores` computes it, and needs SciPy."""
+
+from collections.abc import Mapping
+
+from msgspec import UNSET, UnsetType, field
+
+from evenhand.parts import Estimate, Group, Part
+
+
+class ThresholdGap(Part, frozen=True, kw_only=True):
+    """The gap in one rate at one threshold."""
+
+    difference: Estimate
+    ratio: Estimate
+
+
+class ThresholdStep(Part, frozen=True, kw_only=True):
+    """The gap in each rate if the decision were made at this threshold."""
+
+    threshold: float
+    gaps: Mapping[str, ThresholdGap]
+
+
+class BandGroup(Part, frozen=True, kw_only=True):
+    """One group's people with a label in one band of scores."""
+
+    group: Group
+    n: int
+    mean_score: float | None
+    outcome_rate: Estimate
+
+
+class ScoreBand(Part, frozen=True, kw_only=True):
+    """Each group's outcome rate in a band of scores, and the gap there."""
+
+    from_: float = field(name="from")
+    below: float | None
+    """None for the top band."""
+    difference: Estimate
+    groups: tuple[BandGroup, ...]
+
+
+class GroupCalibration(Part, frozen=True, kw_only=True):
+    """The test of one group's calibration. The p-value is None for a group that is too small."""
+
+    group: Group
+    p_value: float | None
+
+
+class CalibrationTest(Part, frozen=True, kw_only=True):
+    """The test that outcomes match the probabilities that the scores claim, in every group."""
+
+    p_value: float | None
+    groups: tuple[GroupCalibration, ...]
+
+
+class ScoreSummary(Part, frozen=True, kw_only=True):
+    """The scores of one attribute's groups. The fields that have defaults need labels."""
+
+    by: tuple[str, ...]
+    probabilities: bool
+    """Whether every score lies from 0 to 1."""
+    bin_width: float
+    standardized_mean_difference: Estimate
+    thresholds: tuple[ThresholdStep, ...]
+    auc_binning_error: float | UnsetType | None = UNSET
+    """The most that counting scores in bins can have moved an AUC."""
+    bands: tuple[ScoreBand, ...] | None = None
+    same_outcomes_p_value: float | UnsetType | None = UNSET
+    """The test that groups have equal outcome rates at equal scores."""
+    calibration_test: CalibrationTest | None = None
