@@ -6,19 +6,12 @@ import threading
 import urllib.error
 import urllib.request
 
-from evenhand.errors import InputError, plural
+from evenhand.errors import plural
 from evenhand.monitor.alerts import AlertEvent
 from evenhand.monitor.store_opening import open_store
 from evenhand.output import PathLike
 
 TIMEOUT = 10.0
-
-
-def checked(address: str | None) -> str | None:
-    """Refuse an address that is not http or https. Addresses may hold secrets, so none is ever shown or stored."""
-    if address and not address.lower().startswith(("http://", "https://")):
-        raise InputError("The webhook must be an http:// or https:// address.")
-    return address or None
 
 
 class _NoRedirect(urllib.request.HTTPRedirectHandler):

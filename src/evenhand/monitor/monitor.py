@@ -12,7 +12,7 @@ from evenhand.data.options import FileOptions
 from evenhand.errors import InputError, closest, listing
 from evenhand.govern.files import refuse_overwriting
 from evenhand.govern.policy import Policy, PolicyLike
-from evenhand.monitor import delivery, history
+from evenhand.monitor import history
 from evenhand.monitor.alarms import Alarms
 from evenhand.monitor.alerting import AlertBook
 from evenhand.monitor.alerts import Acknowledgement
@@ -60,7 +60,7 @@ class Monitor:
     ) -> None:
         self.policy = Policy.load(policy)
         self.store = store
-        self.webhook = delivery.checked(webhook)
+        self.webhook = _checked_address(webhook)
         self._today = today
         if store_file(store):
             refuse_overwriting(store, self.policy.named_files())
@@ -267,10 +267,19 @@ class Monitor:
     def _delivered(self, status: Status) -> Status:
         """Send what is waiting, after the commit and with no lock held."""
         if self.webhook:
-            waiting, problem = delivery.deliver(self.store, self.webhook)
+            from evenhand.monitor.delivery import deliver  # Python's HTTP client is slow to import.
+
+            waiting, problem = deliver(self.store, self.webhook)
             if problem:
                 status = changed(status, undelivered=waiting, notes=(*status.notes, problem))
         return status.guarding(self._kept_safe())
+
+
+def _checked_address(address: str | None) -> str | None:
+    """Refuse an address that is not http or https. Addresses may hold secrets, so none is ever shown or stored."""
+    if address and not address.lower().startswith(("http://", "https://")):
+        raise InputError("The webhook must be an http:// or https:// address.")
+    return address or None
 
 
 def _meaning_of(policy: Policy) -> str:
