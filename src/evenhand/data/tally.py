@@ -24,7 +24,6 @@ DECISION, LABEL, BIN = "@decision", "@label", "@bin"
 
 MAX_BINS = 1000
 REGRESSION_QUANTITIES = ("prediction", "error", "absolute", "squared")
-LIST_SUMS = ()  # TRANSITION
 
 Span = tuple[float, float]
 
