@@ -1,82 +1,114 @@
 """The layout of a check of counterfactual fairness."""
 
+from collections.abc import Sequence
+
+from evenhand.assess.causes.results import AssumedGraph, Counterfactual, CounterfactualEffect
 from evenhand.errors import listing, plural
 from evenhand.metrics.table import group_name
-from evenhand.parts import Json
-from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+from evenhand.parts import Estimate
+from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
 from evenhand.report.phrasing import notes, number, provenance, with_interval
 from evenhand.report.plots import interval_plot
 
-_SHARES = {"changed": "Decision changes", "to_positive": "To positive", "to_negative": "To negative"}
+_SCORE = "Change in score"
+_DECISION = "Decision changes"
+_ASSUMED = (
+    "Numbers have additive noise, categories have Gumbel-max noise, and no common cause is missing. The data "
+    "cannot confirm this, and the intervals do not cover it."
+)
 
 
-def layout(data: Json) -> Document:
+def layout(result: Counterfactual) -> Document:
     """What changes for each group, with rival graphs side by side."""
-    rivals = len(data["graphs"]) > 1
-    effects = sorted(data["effects"], key=lambda effect: group_name(effect["group"]))
-    shares = {name: title for name, title in _SHARES.items() if name in effects[0]}
-    names = [f"{group_name(e['group'])} as {e['to']}" + f" ({e['graph']})" * rivals for e in effects]
-    said = []
-    for graph in data["graphs"]:
-        under = f'Under "{graph}"' if rivals else "Under this graph"
-        if flagged := [effect for effect in effects if effect["graph"] == graph and effect["flagged"]]:
-            flagged.sort(key=lambda effect: -effect["absolute_score_change"]["low"])
-            said.append(f"{under}, the model depends on the attribute. {_change(flagged[0])}")
-            said += [f"{under}: " * rivals + _change(effect) for effect in flagged[1:]]
-        else:
-            said.append(f"{under}, the evidence shows no dependence on the attribute.")
-    rows = [
-        [name, f"{e['n']:,}", with_interval(e["score_change"], number), *(with_interval(e[key]) for key in shares)]
-        for name, e in zip(names, effects, strict=True)
-    ]
-    panels = {"Change in score": [e["score_change"] for e in effects]} | {
-        title: [e[key] for e in effects] for key, title in list(shares.items())[:1]
-    }
-    plot = interval_plot(
-        names,
-        panels,
-        "What would change if only the attribute had been different.",
-        lines={"Change in score": 0},
-        shares=shares.values(),
-    )
-    graphs = [
-        f"{name}: {listing(graph['edges'], 100)}."
-        + f" Legitimate, and not counted: {listing(graph['legitimate'])}." * bool(graph["legitimate"])
-        for name, graph in data["graphs"].items()
-    ]
-    assumed = Text(
-        "Numbers have additive noise, categories have Gumbel-max noise, and no common cause is missing. The data "
-        "cannot confirm this, and the intervals do not cover it."
-    )
+    rivals = len(result.graphs) > 1
+    effects = sorted(result.effects, key=lambda effect: group_name(effect.group))
+    names = [_name(effect, rivals=rivals) for effect in effects]
+    findings = [sentence for graph in result.graphs for sentence in _findings(graph, effects, rivals=rivals)]
+    graphs = [_graph(name, graph) for name, graph in result.graphs.items()]
     blocks: list[Block] = [
-        Section(
-            "Findings", [Items(said), plot, Table(["Change", "People", "Change in score", *shares.values()], rows)]
-        ),
-        Section("Assumptions", [Items(graphs), assumed]),
+        Section("Findings", [Items(findings), _plot(names, effects), _table(names, effects)]),
+        Section("Assumptions", [Items(graphs), Text(_ASSUMED)]),
+        *notes(result),
+        Only("page", [provenance(result)]),
     ]
-    return Document(
-        "Counterfactual fairness",
-        f"{data['settings']['model']} on {plural(data['rows'], 'row')}.",
-        [*blocks, *notes(data), Only("page", [provenance(data)])],
+    return Document("Counterfactual fairness", f"{result.settings.model} on {plural(result.rows, 'row')}.", blocks)
+
+
+def _name(effect: CounterfactualEffect, *, rivals: bool) -> str:
+    name = f"{group_name(effect.group)} as {effect.to}"
+    return f"{name} ({effect.graph})" if rivals else name
+
+
+def _findings(graph: str, effects: Sequence[CounterfactualEffect], *, rivals: bool) -> list[str]:
+    """What one graph shows, surest effect first."""
+    under = f'Under "{graph}"' if rivals else "Under this graph"
+    flagged = [effect for effect in effects if effect.graph == graph and effect.flagged]
+    if not flagged:
+        return [f"{under}, the evidence shows no dependence on the attribute."]
+    flagged.sort(key=lambda effect: -(effect.absolute_score_change.low or 0))
+    first, *others = map(_change, flagged)
+    if rivals:
+        others = [f"{under}: {sentence}" for sentence in others]
+    return [f"{under}, the model depends on the attribute. {first}", *others]
+
+
+def _change(effect: CounterfactualEffect) -> str:
+    """Which way one group's scores and decisions would go. A direction is named only if the intervals show it."""
+    text = f"Had people in {group_name(effect.group)} been {effect.to}, their scores would {_score_move(effect)}."
+    up = effect.to_positive
+    down = effect.to_negative
+    if up is None or down is None:
+        return text
+    if _surely_above(up, down):
+        way = "rise"
+    elif _surely_above(down, up):
+        way = "fall"
+    else:
+        way = "not clearly change"
+    return (
+        f"{text} Their rate of positive decisions would {way}: the decision would turn positive for "
+        f"{with_interval(up)} and negative for {with_interval(down)}."
     )
 
 
-def _change(effect: Json) -> str:
-    """Which way one group's scores and decisions would go. A direction is named only if the intervals show it."""
-    change = effect["score_change"]
-    text = f"Had people in {group_name(effect['group'])} been {effect['to']}, their scores would "
-    if change["low"] > 0:
-        text += f"rise by {with_interval(change, number)} on average."
-    elif change["high"] < 0:
-        fall = {"value": -change["value"], "low": -change["high"], "high": -change["low"]}
-        text += f"fall by {with_interval(fall, number)} on average."
-    else:
-        text += f"move by {with_interval(effect['absolute_score_change'], number)}, with no clear rise or fall overall."
-    if "changed" in effect:
-        up, down = effect["to_positive"], effect["to_negative"]
-        way = "rise" if up["low"] > down["high"] else "fall" if down["low"] > up["high"] else "not clearly change"
-        text += (
-            f" Their rate of positive decisions would {way}: the decision would turn positive for "
-            f"{with_interval(up)} and negative for {with_interval(down)}."
-        )
+def _score_move(effect: CounterfactualEffect) -> str:
+    change = effect.score_change
+    if change.value is not None and change.low is not None and change.high is not None:
+        if change.low > 0:
+            return f"rise by {with_interval(change, number)} on average"
+        if change.high < 0:
+            fall = Estimate(-change.value, -change.high, -change.low)
+            return f"fall by {with_interval(fall, number)} on average"
+    return f"move by {with_interval(effect.absolute_score_change, number)}, with no clear rise or fall overall"
+
+
+def _surely_above(one: Estimate, other: Estimate) -> bool:
+    return one.low is not None and other.high is not None and one.low > other.high
+
+
+def _plot(names: Sequence[str], effects: Sequence[CounterfactualEffect]) -> Plot:
+    panels = {_SCORE: [effect.score_change for effect in effects]}
+    decisions = [effect.changed for effect in effects if effect.changed is not None]
+    if decisions:
+        panels[_DECISION] = decisions
+    caption = "What would change if only the attribute had been different."
+    return interval_plot(names, panels, caption, lines={_SCORE: 0}, shares=[_DECISION])
+
+
+def _table(names: Sequence[str], effects: Sequence[CounterfactualEffect]) -> Table:
+    header = ["Change", "People", _SCORE]
+    if effects[0].changed is not None:
+        header += [_DECISION, "To positive", "To negative"]
+    rows = []
+    for name, effect in zip(names, effects, strict=True):
+        shares = (effect.changed, effect.to_positive, effect.to_negative)
+        row = [name, f"{effect.n:,}", with_interval(effect.score_change, number)]
+        rows.append(row + [with_interval(share) for share in shares if share is not None])
+    return Table(header, rows)
+
+
+def _graph(name: str, graph: AssumedGraph) -> str:
+    text = f"{name}: {listing(graph.edges, 100)}."
+    if graph.legitimate:
+        text += f" Legitimate, and not counted: {listing(graph.legitimate)}."
     return text

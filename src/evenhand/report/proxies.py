@@ -1,7 +1,9 @@
 """The layout of a search for proxies."""
 
+from collections.abc import Sequence
+
+from evenhand.assess.causes.results import GapChannels, Proxies, Proxy
 from evenhand.errors import listing, plural
-from evenhand.parts import Json
 from evenhand.report.blocks import Block, Document, Only, Section, Table, Text
 from evenhand.report.phrasing import notes, number, percent, points, provenance, with_interval
 from evenhand.report.plots import interval_plot
@@ -9,70 +11,91 @@ from evenhand.report.plots import interval_plot
 _SHOWN = 15
 
 
-def _two(value: float) -> str:
-    return f"{value:.2f}"
-
-
-def layout(data: Json) -> Document:
+def layout(result: Proxies) -> Document:
     """For each attribute, what gives it away and what its gap passes through."""
-    blocks: list[Block] = []
-    for together in data["together"]:
-        group = together["group"]
-        found = [proxy for proxy in data["proxies"] if proxy["group"] == group]
-        sure = [proxy for proxy in found if proxy["established"]]
-        text = f"All features together recover {group} with strength {with_interval(together['strength'], _two)}. "
-        text += (
-            f"The strongest proxy is {listing(sure[0]['features'])}, at {with_interval(sure[0]['strength'], _two)}."
-            if sure
-            else "No single feature or pair does better than chance."
-        )
-        text += "".join(
-            f" {listing(p['features'])} leak more together than apart." for p in sure if len(p["features"]) > 1
-        )
-        names, strengths = [" + ".join(proxy["features"]) for proxy in found], [proxy["strength"] for proxy in found]
-        rows = [[name, with_interval(strength, _two)] for name, strength in zip(names, strengths, strict=True)]
-        plot = interval_plot(
-            names[:_SHOWN],
-            {"Strength": strengths[:_SHOWN]},
-            f"How well each feature recovers {group} on held-out rows.",
-            shares=(),
-        )
-        own: list[Block] = [
-            Text(text),
-            Only("terminal", [Table(["Feature", "Strength"], rows[:_SHOWN])]),
-            Only("page", [plot, Section("Every feature", [Table(["Feature", "Strength"], rows)], folded=True)]),
-        ]
-        own += [_channels(channel) for channel in data["channels"] if channel["group"] == group]
-        blocks.append(Section(f"Proxies for {group}", own))
+    blocks: list[Block] = [_attribute(result, together) for together in result.together]
     subtitle = (
-        f"{plural(data['rows'], 'row')} and {plural(len(data['settings']['features']), 'feature')}. A strength of 0 "
+        f"{plural(result.rows, 'row')} and {plural(len(result.settings.features), 'feature')}. A strength of 0 "
         f"is chance, and 1 is full recovery."
     )
-    return Document("Proxies", subtitle, [*blocks, *notes(data), Only("page", [provenance(data)])])
+    return Document("Proxies", subtitle, [*blocks, *notes(result), Only("page", [provenance(result)])])
 
 
-def _channels(channel: Json) -> Section:
-    style, unit = (points, " points") if channel["share"] else (number, "")
-    labelled = "label_gain" in channel["features"][0]
-    rows = [
-        [f["feature"], with_interval(f["gap"], style), *([with_interval(f["label_gain"], percent)] if labelled else [])]
-        for f in channel["features"][:_SHOWN]
+def _strength(proxy: Proxy) -> str:
+    return with_interval(proxy.strength, "{:.2f}".format)
+
+
+def _attribute(result: Proxies, together: Proxy) -> Section:
+    group = together.group
+    found = [proxy for proxy in result.proxies if proxy.group == group]
+    names = [" + ".join(proxy.features) for proxy in found]
+    header = ["Feature", "Strength"]
+    rows = [[name, _strength(proxy)] for name, proxy in zip(names, found, strict=True)]
+    plot = interval_plot(
+        names[:_SHOWN],
+        {"Strength": [proxy.strength for proxy in found[:_SHOWN]]},
+        f"How well each feature recovers {group} on held-out rows.",
+        shares=(),
+    )
+    blocks: list[Block] = [
+        Text(_summary(together, found)),
+        Only("terminal", [Table(header, rows[:_SHOWN])]),
+        Only("page", [plot, Section("Every feature", [Table(header, rows)], folded=True)]),
     ]
-    rows.append(["(direct, or in combination)", with_interval(channel["unexplained"], style), *[""] * labelled])
+    blocks += [_channels(channels) for channels in result.channels if channels.group == group]
+    return Section(f"Proxies for {group}", blocks)
+
+
+def _summary(together: Proxy, found: Sequence[Proxy]) -> str:
+    sentences = [f"All features together recover {together.group} with strength {_strength(together)}."]
+    sure = [proxy for proxy in found if proxy.established]
+    if sure:
+        sentences.append(f"The strongest proxy is {listing(sure[0].features)}, at {_strength(sure[0])}.")
+    else:
+        sentences.append("No single feature or pair does better than chance.")
+    pairs = [proxy for proxy in sure if len(proxy.features) > 1]
+    sentences += [f"{listing(pair.features)} leak more together than apart." for pair in pairs]
+    return " ".join(sentences)
+
+
+def _channels(channels: GapChannels) -> Section:
+    return Section("What the gap passes through", [Text(_gap(channels)), _parts(channels)])
+
+
+def _gap(channels: GapChannels) -> str:
+    gap = channels.gap
+    if channels.share:
+        outcome = "rate of positive decisions"
+        size = f"{with_interval(gap, points)} points"
+    else:
+        outcome = "mean score"
+        size = with_interval(gap, number)
+    side = "lower" if (gap.value or 0) < 0 else "higher"
+    text = (
+        f"On {channels.rows:,} rows, {channels.highest} has a {side} {outcome} than {channels.lowest}: a gap of {size}."
+    )
+    if (gap.low or 0) <= 0 <= (gap.high or 0):
+        text += " That could be chance."
+    return text
+
+
+def _parts(channels: GapChannels) -> Table:
+    style = points if channels.share else number
+    header = ["Feature", "Part of the gap, points" if channels.share else "Part of the gap"]
     caption = "The parts are associations in an additive model, not causes."
-    if labelled:
+    rows = []
+    for channel in channels.features[:_SHOWN]:
+        row = [channel.feature, with_interval(channel.gap, style)]
+        if channel.label_gain is not None:
+            row.append(with_interval(channel.label_gain, percent))
+        rows.append(row)
+    rest = ["(direct, or in combination)", with_interval(channels.unexplained, style)]
+    if channels.features[0].label_gain is not None:
+        header.append("Adds to predicting the label")
+        rest.append("")
         caption += (
             " The last column is the share of the label's variance that only this feature predicts. A feature that "
-            "carries "
-            "much of the gap and adds little is the first to question; two that repeat each other both add little."
+            "carries much of the gap and adds little is the first to question; two that repeat each other both add "
+            "little."
         )
-    gap = channel["gap"]
-    side = "lower" if gap["value"] < 0 else "higher"
-    text = (
-        f"On {channel['rows']:,} rows, {channel['highest']} has a {side} "
-        f"{'rate of positive decisions' if channel['share'] else 'mean score'} than {channel['lowest']}: a gap of "
-        f"{with_interval(gap, style)}{unit}."
-    )
-    text += " That could be chance." * (gap["low"] <= 0 <= gap["high"])
-    header = ["Feature", f"Part of the gap{',' * bool(unit)}{unit}", *["Adds to predicting the label"] * labelled]
-    return Section("What the gap passes through", [Text(text), Table(header, rows, caption)])
+    return Table(header, [*rows, rest], caption)

@@ -9,9 +9,14 @@ from evenhand.data.rows import Feature
 from evenhand.stats.bounds import Floats, Ints
 
 
+def numbers_of(feature: Feature) -> np.ndarray:
+    """A number's values, or a category's codes."""
+    return feature.codes if isinstance(feature, Factor) else feature
+
+
 def size_of(feature: Feature) -> int:
     """The number of rows."""
-    return len(feature.codes if isinstance(feature, Factor) else feature)
+    return len(numbers_of(feature))
 
 
 def coarse(feature: Feature, most: int) -> Factor:

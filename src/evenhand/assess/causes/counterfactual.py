@@ -1,39 +1,28 @@
 """`evenhand.counterfactual`: would the decision change if only the attribute had been different (Kusner et al.)?"""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 import numpy as np
-from scipy.special import stdtrit
 
-from evenhand.assess.causes.causal import Graph, Mechanism, Path, graphs_of, is_categorical
+from evenhand.assess.causes.causal import Graph, graphs_of
+from evenhand.assess.causes.intervention import Intervention
 from evenhand.assess.causes.models import Model, decided_at
-from evenhand.data.cells import Factor
+from evenhand.assess.causes.results import AssumedGraph, Counterfactual, CounterfactualEffect, CounterfactualSettings
 from evenhand.data.columns import Columns, Names, by_column, names_of
 from evenhand.data.options import RowOptions
-from evenhand.data.rows import Feature, Rows, load_rows, take
+from evenhand.data.rows import Rows, load_rows, take
 from evenhand.data.table import open_table
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, plural
-from evenhand.parts import Estimate, Json
-from evenhand.result import DictRecord, check_confidence
-from evenhand.stats.bounds import Floats, Ints
-from evenhand.stats.rates import rate_bounds
+from evenhand.result import check_confidence
+from evenhand.stats.bounds import Ints
 
-_MOST_ROWS, _REFITS, _ROWS_PER_REFIT, _MOST_GROUPS, _FEWEST = 100_000, 24, 4000, 12, 20
-_EFFECTS = ("score_change", "absolute_score_change", "changed", "to_positive", "to_negative")
+__all__ = ["Counterfactual", "counterfactual"]
 
-
-class Counterfactual(DictRecord):
-    """The result of `evenhand.counterfactual`."""
-
-    kind = "counterfactual"
-
-    @property
-    def flagged(self) -> bool:
-        """Whether, under any graph, the evidence shows that the attribute moves the model."""
-        return any(effect["flagged"] for effect in self.data["effects"])
+_MOST_ROWS = 100_000
+_MOST_GROUPS = 12
+_FEWEST_PEOPLE = 20
 
 
 def counterfactual(
@@ -85,239 +74,92 @@ def counterfactual(
     alpha = check_confidence(confidence)
     scorer = Model.of(model, pos_label)
     columns = Columns.for_job("counterfactual", groups=groups, **options).grouped()
-    inputs = names_of(features) or tuple(scorer.inputs)
-    source = open_table(data, columns, inputs)
+    named = names_of(features) or tuple(scorer.inputs)
+    source = open_table(data, columns, named)
     graphs = graphs_of(graph, source.columns, legitimate or ())
-    spelled = {
-        name: source.columns[source.position(name)]
-        for name in [*columns.groups, *(inputs or filter(None, source.columns))]
-    }
     nodes = [node for one in graphs.values() for node in one.parents]
-    rows = load_rows(source, columns, [*spelled.values(), *nodes], categorical)
+
+    def spelled(names: Iterable[str]) -> dict[str, str]:
+        return {name: source.columns[source.position(name)] for name in names}
+
+    roots = spelled(columns.groups)
+    inputs = spelled(named or [name for name in source.columns if name])
+    rows = load_rows(source, columns, [*roots.values(), *inputs.values(), *nodes], categorical)
     if isinstance(mechanism, Mapping):
         mechanism = by_column("mechanism", mechanism, nodes)
-    given = {name: spelled[name] for name in inputs or filter(None, source.columns)}
+
     rng = np.random.default_rng(seed)
-    order = rng.permutation(len(rows))
+    sample = rng.permutation(len(rows))[:_MOST_ROWS]
     if len(rows) > _MOST_ROWS:
         rows.notes.append(f"A random {_MOST_ROWS:,} rows were used, and the intervals are for that sample.")
-    first = scorer.scores(
-        {name: take(rows.features[column], order[:_MOST_ROWS]) for name, column in given.items()}, source
-    )
-    threshold = decided_at(first, threshold)
-    chosen = by_column("reference", reference, columns.groups)
-    effects = []
-    for group in columns.groups:
-        people, moves = _moves(rows, group, order[:_MOST_ROWS], chosen.get(group))
+    scores = scorer.scores({name: take(rows.features[column], sample) for name, column in inputs.items()}, source)
+    threshold = decided_at(scores, threshold)
+
+    references = by_column("reference", reference, columns.groups)
+    effects: list[CounterfactualEffect] = []
+    for attribute, root in roots.items():
+        people, targets = _people_and_targets(rows, attribute, sample, references.get(attribute))
         for name, one in graphs.items():
-            if spelled[group] not in one.parents:
-                raise InputError(f'The attribute "{group}" is not in the graph "{name}". Add its edges.')
-            world = _World(rows, group, spelled[group], one, mechanism, scorer, given, threshold, moves)
-            effects += [
-                {"graph": name, **effect}
-                for effect in world.effects(people, rng, alpha, len(graphs) * len(columns.groups))
-            ]
-    described = {
-        name: {"edges": one.edges(), "legitimate": [" -> ".join(path) for path in one.legitimate]}
-        for name, one in graphs.items()
-    }
-    settings = {
-        "model": scorer.name,
-        "mechanism": str(mechanism),
-        "threshold": threshold,
-        "confidence": confidence,
-        "seed": seed,
-    }
-    return Counterfactual(rows.heading(**settings) | {"effects": effects, "graphs": described})
+            if root not in one.parents:
+                raise InputError(f'The attribute "{attribute}" is not in the graph "{name}". Add its edges.')
+            intervention = Intervention(
+                rows=rows,
+                attribute=attribute,
+                root=root,
+                graph_name=name,
+                graph=one,
+                learner=mechanism,
+                model=scorer,
+                inputs=inputs,
+                threshold=threshold,
+                targets=targets,
+            )
+            effects += intervention.effects(people, rng, alpha, checks=len(graphs) * len(roots))
+    return Counterfactual(
+        **rows.opening(),
+        settings=CounterfactualSettings.of(
+            rows.columns,
+            model=scorer.name,
+            mechanism=str(mechanism),
+            threshold=threshold,
+            confidence=confidence,
+            seed=seed,
+        ),
+        rows=len(rows),
+        effects=tuple(effects),
+        graphs={name: _as_text(one) for name, one in graphs.items()},
+    )
 
 
-def _moves(rows: Rows, group: str, sample: Ints, reference: Any) -> tuple[Ints, dict[int, int]]:
+def _as_text(graph: Graph) -> AssumedGraph:
+    return AssumedGraph(edges=tuple(graph.edges()), legitimate=tuple(" -> ".join(path) for path in graph.legitimate))
+
+
+def _people_and_targets(rows: Rows, attribute: str, sample: Ints, reference: object) -> tuple[Ints, dict[int, int]]:
     """The people whose group is large enough to model, and which group each group is changed into."""
-    key = rows.cells.keys[group]
+    key = rows.cells.keys[attribute]
     sizes = np.bincount(key.codes[sample], minlength=len(key.levels))
-    large = [
-        i for i in np.argsort(-sizes, kind="stable").tolist() if key.levels[i] is not None and sizes[i] >= _FEWEST
-    ][:_MOST_GROUPS]
+    by_size = np.argsort(-sizes, kind="stable").tolist()
+    large = [group for group in by_size if key.levels[group] is not None and sizes[group] >= _FEWEST_PEOPLE]
+    large = large[:_MOST_GROUPS]
     if len(large) < 2:
-        raise InputError(f'"{group}" needs two groups of {_FEWEST} people or more.')
-    names = {fold(key.levels[i]): i for i in large}
-    if reference is not None and fold(reference) not in names:
+        raise InputError(f'"{attribute}" needs two groups of {_FEWEST_PEOPLE} people or more.')
+
+    by_name = {fold(key.levels[group]): group for group in large}
+    if reference is not None and fold(reference) not in by_name:
         raise InputError(
-            f'The reference "{reference}" is not one of the large groups of "{group}". {closest(str(reference), names)}'
+            f'The reference "{reference}" is not one of the large groups of "{attribute}". '
+            f"{closest(str(reference), by_name)}"
         )
-    base = large[0] if reference is None else names[fold(reference)]
+    base = large[0] if reference is None else by_name[fold(reference)]
+    targets = dict.fromkeys(sorted(large), base)
+    targets[base] = next(group for group in large if group != base)
+
     people = sample[np.isin(key.codes[sample], large)]
-    if left := len(sample) - len(people):
+    left_out = len(sample) - len(people)
+    if left_out:
         rows.notes.append(
-            f'Left out {plural(left, "row")} whose "{group}" is missing, has under {_FEWEST} people, or is past the '
-            f"{_MOST_GROUPS} largest."
+            f'Left out {plural(left_out, "row")} whose "{attribute}" is missing, has under {_FEWEST_PEOPLE} people, '
+            f"or is past the {_MOST_GROUPS} largest."
         )
-    return people, {i: base if i != base else next(j for j in large if j != base) for i in sorted(large)}
-
-
-@dataclass(frozen=True)
-class _World:
-    """One attribute under one graph."""
-
-    rows: Rows
-    group: str
-    root: str
-    graph: Graph
-    learner: Any
-    model: Model
-    inputs: Mapping[str, str]
-    threshold: float | None
-    moves: Mapping[int, int]
-
-    def effects(self, people: Ints, rng: np.random.Generator, alpha: float, checks: int) -> list[Json]:
-        """Each group's changes. Refitting on subsamples brings the mechanisms' own error into the intervals."""
-        key, descendants = self.rows.cells.keys[self.group], self.graph.descendants(self.root)
-        kinds = {node: is_categorical(take(self.rows.features[node], people)) for node in descendants}
-        value = self._means(people, kinds, rng)
-        members = {group: people[key.codes[people] == group] for group in self.moves}
-        # Every group keeps its place in each subsample, and the small ones keep half their people.
-        drawn = {
-            g: min(len(rows) // 2, max(_ROWS_PER_REFIT * len(rows) // len(people), 200)) for g, rows in members.items()
-        }
-        draws = [
-            self._means(
-                rng.permutation(
-                    np.concatenate([rng.choice(members[g], size, replace=False) for g, size in drawn.items()])
-                ),
-                kinds,
-                rng,
-            )
-            for _ in range(_REFITS)
-        ]
-        found = []
-        for i, (group, target) in enumerate(self.moves.items()):
-            size, part = len(members[group]), max(drawn[g] / (len(members[g]) - drawn[g]) for g in (group, target))
-            error = np.std(draws, axis=0, ddof=1)[i] * np.sqrt(part)
-            reach, strict = (
-                -stdtrit(_REFITS - 1, tail) * error for tail in (alpha / 2, alpha / 4 / checks / len(self.moves))
-            )
-            low, high = value[i] - reach, value[i] + reach
-            counted = rate_bounds(value[i, 2:] * size, (1 - value[i, 2:]) * size, alpha / 2)
-            low[1:], high[2:] = (
-                np.r_[low[1], np.minimum(low[2:], counted.low)].clip(0),
-                np.maximum(high[2:], counted.high).clip(max=1),
-            )
-            shown = _EFFECTS[:2] if self.threshold is None else _EFFECTS
-            found.append(
-                {
-                    "group": {self.group: key.levels[group]},
-                    "to": key.levels[target],
-                    "n": size,
-                    # A size is above zero by noise alone, so it must clear its error twice over.
-                    "flagged": bool(abs(value[i, 0]) > strict[0] + 1e-9 or value[i, 1] > 2 * strict[1] + 1e-9),
-                    **{name: Estimate.of(value[i, j], low[j], high[j]).to_dict() for j, name in enumerate(shown)},
-                }
-            )
-        return found
-
-    def _means(self, people: Ints, kinds: Mapping[str, bool], rng: np.random.Generator) -> Floats:
-        """(groups, effects) for some people, with mechanisms that are fitted to them."""
-        factual = {name: take(feature, people) for name, feature in self.rows.features.items()}
-        codes = self.rows.cells.keys[self.group].codes[people]
-        # Each person takes the attribute of someone in the target group, in whatever type the column has.
-        donor = np.zeros(max(self.moves) + 1, dtype=np.intp)
-        donor[list(self.moves)] = [(codes == target).argmax() for target in self.moves.values()]
-        changed = take(factual[self.root], donor[codes])
-        as_group = {self.root: Factor(codes, range(len(donor)))}
-        solver = _Solver(
-            self.graph,
-            self.root,
-            factual | as_group,
-            Factor(codes[donor[codes]], range(len(donor))),
-            self.learner,
-            kinds,
-            rng,
-        )
-        direct = changed if (self.root,) not in self.graph.legitimate else factual[self.root]
-        altered = {
-            name: direct if column == self.root else solver.value((column,)) for name, column in self.inputs.items()
-        }
-        before, after = (
-            self.model.scores(table, self.rows.source)
-            for table in ({n: factual[c] for n, c in self.inputs.items()}, altered)
-        )
-        flips = (
-            np.zeros(len(people))
-            if self.threshold is None
-            else (after >= self.threshold) * 1.0 - (before >= self.threshold)
-        )
-        effects = np.column_stack([after - before, np.abs(after - before), flips != 0, flips > 0, flips < 0])
-        return np.array([effects[codes == group].mean(0) for group in self.moves])
-
-
-class _Solver:
-    """Recovers each person's noise, and carries the change along the paths that are not legitimate."""
-
-    def __init__(
-        self,
-        graph: Graph,
-        root: str,
-        factual: Mapping[str, Feature],
-        changed: Feature,
-        learner: Any,
-        kinds: Mapping[str, bool],
-        rng: np.random.Generator,
-    ) -> None:
-        self.graph, self.root, self.factual, self.changed = graph, root, factual, changed
-        self.learner, self.kinds, self.rng = learner, kinds, rng
-        self.memory = max(map(len, graph.legitimate), default=1)
-        self.values: dict[Path, Feature] = {}
-        self.fitted: dict[str, list[tuple[slice, Mechanism, Floats]]] = {}
-
-    def value(self, path: Path) -> Feature:
-        """The first node's value as it reaches the model along `path`."""
-        node = path[0]
-        if any(path[: len(allowed)] == allowed for allowed in self.graph.legitimate) or (
-            node not in self.kinds and node != self.root
-        ):
-            return self.factual[node]
-        if node == self.root:
-            return self.changed
-        path = path[: self.memory]
-        if path not in self.values:
-            parents = [self.value((parent, *path)) for parent in self.graph.parents[node]]
-            same = all(new is self.factual[name] for name, new in zip(self.graph.parents[node], parents, strict=True))
-            self.values[path] = self.factual[node] if same else self._propagate(node, parents)
-        return self.values[path]
-
-    def _propagate(self, node: str, parents: Sequence[Feature]) -> Feature:
-        own = self.factual[node]
-        old = own.codes if isinstance(own, Factor) else own
-        new: Any = old.copy()
-        for part, mechanism, noise in self._fit(node):
-            predicted = mechanism([take(parent, part) for parent in parents])
-            if mechanism.categories is None:
-                new[part] = old[part] + (predicted - noise)
-            else:
-                winner = mechanism.categories[(noise / predicted.clip(1e-12)).argmin(1)]
-                new[part] = np.where(np.isin(old[part], mechanism.categories), winner, old[part])
-        return Factor(new, own.levels) if isinstance(own, Factor) else new
-
-    def _fit(self, node: str) -> list[tuple[slice, Mechanism, Floats]]:
-        if node not in self.fitted:
-            own, parents = self.factual[node], [self.factual[name] for name in self.graph.parents[node]]
-            # A flexible model would learn a person's own noise, so each half is served by a fit to the other.
-            halves = [slice(None)] if self.learner == "linear" else [slice(0, None, 2), slice(1, None, 2)]
-            self.fitted[node] = []
-            for part, other in zip(halves, halves[::-1], strict=True):
-                mechanism = Mechanism(
-                    node,
-                    take(own, other),
-                    [take(p, other) for p in parents],
-                    self.learner,
-                    categorical=self.kinds[node],
-                )
-                noise = mechanism([take(parent, part) for parent in parents])
-                if mechanism.categories is not None:
-                    # Gumbel-max as a race of exponential clocks, drawn given that the real category won.
-                    won = (own.codes if isinstance(own, Factor) else own)[part, None] == mechanism.categories
-                    noise = noise.clip(1e-12) * self.rng.exponential(
-                        size=(len(noise), 1)
-                    ) + ~won * self.rng.exponential(size=noise.shape)
-                self.fitted[node].append((part, mechanism, noise))
-        return self.fitted[node]
+    return people, targets

@@ -45,10 +45,8 @@ def positive_index(classes: Sequence[Any], pos_label: Any) -> int:
     """Which of two classes is positive. Sorted order would make "denied" beat "approved", so it is never used."""
     keys = [outcome_key(name) for name in classes]
     if len(keys) != 2:
-        raise InputError(
-            f"Only binary classification is supported. There "
-            f"{'is 1 class' if len(keys) == 1 else f'are {len(keys)} classes'}: {quoted(classes)}."
-        )
+        how_many = "is 1 class" if len(keys) == 1 else f"are {len(keys)} classes"
+        raise InputError(f"Only binary classification is supported. There {how_many}: {quoted(classes)}.")
     if pos_label is None and sorted(YES_NO.get(key, -1) for key in keys) != [0, 1]:
         raise InputError(f"The classes are {quoted(classes)}. Say which is positive: {pos_label_advice(classes)}")
     wanted = "1" if pos_label is None else outcome_key(pos_label)
@@ -74,9 +72,8 @@ class Model:
             raise InputError(
                 f"The model is a {type(found).__name__}. Give a fitted estimator, or a function of a data frame."
             )
-        return cls(
-            found, model if isinstance(model, str) else getattr(found, "__name__", type(found).__name__), pos_label
-        )
+        name = model if isinstance(model, str) else getattr(found, "__name__", type(found).__name__)
+        return cls(found, name, pos_label)
 
     @classmethod
     def named(cls, model: Any, pos_label: Any) -> "Model | None":
@@ -96,13 +93,8 @@ class Model:
         if hasattr(self.model, "n_features_in_") and not self.inputs:
             table = np.column_stack([np.asarray(table[name]) for name in features])
         try:
-            if hasattr(self.model, "predict_proba") and hasattr(self.model, "classes_"):
-                found = self.model.predict_proba(table)[:, positive_index(self.model.classes_, self.pos_label)]
-            else:
-                found = np.asarray(getattr(self.model, "predict", self.model)(table))
-                if hasattr(self.model, "classes_"):
-                    found = found == self.model.classes_[positive_index(self.model.classes_, self.pos_label)]
-            scores = np.asarray(found, dtype=float).reshape(size_of(next(iter(features.values()))))
+            size = size_of(next(iter(features.values())))
+            scores = np.asarray(self._predict(table), dtype=float).reshape(size)
         except InputError:
             raise
         except (ValueError, KeyError, TypeError) as error:
@@ -114,10 +106,21 @@ class Model:
             raise InputError("The model gave a missing or infinite score. It must give a number for every row.")
         return scores
 
+    def _predict(self, table: Any) -> Any:
+        predict = getattr(self.model, "predict", self.model)
+        if not hasattr(self.model, "classes_"):
+            return predict(table)
+        positive = positive_index(self.model.classes_, self.pos_label)
+        if hasattr(self.model, "predict_proba"):
+            return self.model.predict_proba(table)[:, positive]
+        return np.asarray(predict(table)) == self.model.classes_[positive]
+
 
 def decided_at(scores: Floats, threshold: float | None) -> float | None:
     """The threshold for a model's scores: the user's, or else 0.5 if they are probabilities."""
-    return 0.5 if threshold is None and 0 <= scores.min() <= scores.max() <= 1 else threshold
+    if threshold is None and scores.min() >= 0 and scores.max() <= 1:
+        return 0.5
+    return threshold
 
 
 def rows_with_outcomes(
@@ -129,17 +132,18 @@ def rows_with_outcomes(
     model: Model | None,
     options: Options,
     id: str | None = None,
-) -> tuple[Rows, str | None]:
-    """The rows of a check, with scores and decisions from its model if it has one, and then the model's name.
+) -> Rows:
+    """The rows of a check, with scores and decisions from its model if it has one.
 
     The features are those that were named, or else the model's inputs, or else every column with no other part.
     """
     named = names_of(features)
     if model is None:
-        return load_rows(data, Columns.for_job(job, groups=groups, **options), named or None, categorical), None
-    given: dict[str, Any] = {**options, "groups": groups}
-    stated_threshold = given.pop("threshold", None)
-    columns = Columns.for_job(job, **given)
+        return load_rows(data, Columns.for_job(job, groups=groups, **options), named or None, categorical)
+    # The threshold is for the model's scores, and there is no column of those for it to go with.
+    without_threshold = options.copy()
+    stated_threshold = without_threshold.pop("threshold", None)
+    columns = Columns.for_job(job, groups=groups, **without_threshold)
     if columns.decision or columns.score:
         raise InputError("Give either a model or its decisions, not both.")
     rows = load_rows(data, columns, [*named, *model.inputs] or None, categorical)
@@ -147,30 +151,34 @@ def rows_with_outcomes(
     by_name = {fold(name): feature for name, feature in rows.features.items()}
     scores = model.scores({name: by_name[fold(name)] for name in inputs}, rows.source)
     cells = Cells(rows.cells.keys, {**rows.cells.sums, "score": scores})
-    if (threshold := decided_at(scores, stated_threshold)) is not None:
+    threshold = decided_at(scores, stated_threshold)
+    if threshold is not None:
         cells = cells.with_key(DECISION, Factor((scores >= threshold).astype(np.intp), [0, 1]))
     chosen = {name: by_name[fold(name)] for name in named} or rows.features
-    return replace(rows, cells=cells, features=chosen), model.name
+    return replace(rows, cells=cells, features=chosen)
 
 
 def table_of(features: Mapping[str, Feature], source: Source) -> Any:
     """Features as a pandas frame, or as a dict of arrays where pandas is not installed."""
-    arrays: dict[str, Any] = {}
-    for name, feature in features.items():
-        given = source.column(name) if isinstance(source, MemorySource) else None
-        if isinstance(feature, Factor):
-            spelled = {} if given is None else {fold(level): level for level in source.fetch([name])[0][name].levels}
-            values = np.array([np.nan if v is None else spelled.get(fold(v), v) for v in feature.levels], dtype=object)[
-                feature.codes
-            ]
-        else:
-            whole = not (feature % 1).any() and getattr(getattr(given, "dtype", None), "kind", "i") != "f"
-            values = feature.astype(np.int64) if whole else feature
-        if hasattr(given, "cat") and hasattr(given, "iloc"):
-            values = importlib.import_module("pandas").Categorical(values, dtype=given.dtype)  # type: ignore[union-attr]
-        arrays[name] = values
-    return (
-        importlib.import_module("pandas").DataFrame(arrays).infer_objects()
-        if importlib.util.find_spec("pandas")
-        else arrays
-    )
+    arrays = {name: _as_given(name, feature, source) for name, feature in features.items()}
+    if importlib.util.find_spec("pandas") is None:
+        return arrays
+    return importlib.import_module("pandas").DataFrame(arrays).infer_objects()
+
+
+def _as_given(name: str, feature: Feature, source: Source) -> Any:
+    """A feature in the spelling and the type that its column has in the user's own data."""
+    given: Any = source.column(name) if isinstance(source, MemorySource) else None
+    if isinstance(feature, Factor):
+        own_levels = () if given is None else source.fetch([name])[0][name].levels
+        spelled = {fold(level): level for level in own_levels}
+        levels = [np.nan if level is None else spelled.get(fold(level), level) for level in feature.levels]
+        values = np.array(levels, dtype=object)[feature.codes]
+    else:
+        given_as_floats = getattr(getattr(given, "dtype", None), "kind", None) == "f"
+        has_fractions = (feature % 1).any()
+        values = feature if given_as_floats or has_fractions else feature.astype(np.int64)
+    is_pandas_categorical = hasattr(given, "cat") and hasattr(given, "iloc")
+    if is_pandas_categorical:
+        return importlib.import_module("pandas").Categorical(values, dtype=given.dtype)
+    return values

@@ -1,0 +1,265 @@
+"""Changing people's attribute under one causal graph, and measuring what a model then does."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from evenhand.assess.causes.causal import Graph, Mechanism, Path, is_categorical
+from evenhand.assess.causes.coding import numbers_of
+from evenhand.assess.causes.models import Model
+from evenhand.assess.causes.results import CounterfactualEffect
+from evenhand.data.cells import Factor
+from evenhand.data.rows import Feature, Rows, take
+from evenhand.parts import Estimate, changed
+from evenhand.stats.bounds import Floats, Ints
+from evenhand.stats.rates import rate_bounds
+
+_REFITS = 24
+_ROWS_PER_REFIT = 4000
+_FEWEST_PER_REFIT = 200
+_ROUNDING = 1e-9
+_SIGNED, _ABSOLUTE, _CHANGED, _TO_POSITIVE, _TO_NEGATIVE = range(5)
+"""The places on an axis of effects: two changes in the score, and three shares of decisions."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Intervention:
+    """A change of one attribute under one graph."""
+
+    rows: Rows
+    attribute: str
+    root: str
+    """The attribute as the graph spells it."""
+    graph_name: str
+    graph: Graph
+    learner: Any
+    """The user's choice of `mechanism`."""
+    model: Model
+    inputs: Mapping[str, str]
+    """The column behind each of the model's inputs."""
+    threshold: float | None
+    targets: Mapping[int, int]
+    """The group that each group is changed into, by their codes."""
+
+    def effects(self, people: Ints, rng: np.random.Generator, alpha: float, checks: int) -> list[CounterfactualEffect]:
+        """Each group's changes. Refitting on subsamples brings the mechanisms' own error into the intervals.
+
+        The spread over subsamples of m people in n, times `sqrt(m / (n - m))`, estimates the standard error of
+        the whole sample (the delete-d jackknife). `checks` is the number of attributes times that of graphs.
+        """
+        key = self.rows.cells.keys[self.attribute]
+        categorical = {
+            node: is_categorical(take(self.rows.features[node], people)) for node in self.graph.descendants(self.root)
+        }
+        means = self._means(people, categorical, rng)
+
+        members = {group: people[key.codes[people] == group] for group in self.targets}
+        drawn = {group: _subsample_size(len(own), len(people)) for group, own in members.items()}
+        refits = []
+        for _ in range(_REFITS):
+            subsample = np.concatenate([rng.choice(own, drawn[group], replace=False) for group, own in members.items()])
+            refits.append(self._means(rng.permutation(subsample), categorical, rng))
+        spread = np.std(refits, axis=0, ddof=1)
+
+        effects = []
+        for place, (group, target) in enumerate(self.targets.items()):
+            scale = max(drawn[one] / (len(members[one]) - drawn[one]) for one in (group, target))
+            errors = spread[place] * np.sqrt(scale)
+            effects.append(self._effect(group, len(members[group]), means[place], errors, alpha, checks))
+        return effects
+
+    def _effect(
+        self,
+        group: int,
+        size: int,
+        means: Floats,
+        errors: Floats,
+        alpha: float,
+        checks: int,
+    ) -> CounterfactualEffect:
+        """One group's (effects,) means and standard errors, as estimates with t intervals."""
+        reach = -stdtrit(_REFITS - 1, alpha / 2) * errors
+        low = means - reach
+        high = means + reach
+        # Every group of every check has two two-sided tests, of the signed and of the absolute change.
+        strict_reach = -stdtrit(_REFITS - 1, alpha / 4 / checks / len(self.targets)) * errors
+        shifted = abs(means[_SIGNED]) > strict_reach[_SIGNED] + _ROUNDING
+        # A size is above zero by noise alone, so it must clear its error twice over.
+        scattered = means[_ABSOLUTE] > 2 * strict_reach[_ABSOLUTE] + _ROUNDING
+
+        def share(effect: int) -> Estimate:
+            """Refits may all agree on a rare event, so the interval is at least that of a plain count."""
+            value = means[[effect]]
+            counted = rate_bounds(value * size, (1 - value) * size, alpha / 2)[0]
+            lowest = np.minimum(low[effect], counted.low).clip(min=0)
+            highest = np.maximum(high[effect], counted.high).clip(max=1)
+            return Estimate.of(means[effect], lowest, highest)
+
+        levels = self.rows.cells.keys[self.attribute].levels
+        on_scores = CounterfactualEffect(
+            graph=self.graph_name,
+            group={self.attribute: levels[group]},
+            to=levels[self.targets[group]],
+            n=size,
+            flagged=bool(shifted or scattered),
+            score_change=Estimate.of(means[_SIGNED], low[_SIGNED], high[_SIGNED]),
+            absolute_score_change=Estimate.of(means[_ABSOLUTE], max(low[_ABSOLUTE], 0), high[_ABSOLUTE]),
+        )
+        if self.threshold is None:
+            return on_scores
+        return changed(
+            on_scores,
+            changed=share(_CHANGED),
+            to_positive=share(_TO_POSITIVE),
+            to_negative=share(_TO_NEGATIVE),
+        )
+
+    def _means(self, people: Ints, categorical: Mapping[str, bool], rng: np.random.Generator) -> Floats:
+        """(groups, effects) for some people, with mechanisms that are fitted to them."""
+        factual = {name: take(feature, people) for name, feature in self.rows.features.items()}
+        codes = self.rows.cells.keys[self.attribute].codes[people]
+        levels = range(max(self.targets) + 1)
+        # Each person takes the attribute of someone in the target group, in whatever type the column has.
+        donor_of_group = np.zeros(len(levels), dtype=np.intp)
+        for group, target in self.targets.items():
+            donor_of_group[group] = (codes == target).argmax()
+        donors = donor_of_group[codes]
+
+        solver = _Solver(
+            graph=self.graph,
+            root=self.root,
+            factual=factual | {self.root: Factor(codes, levels)},
+            new_root=Factor(codes[donors], levels),
+            learner=self.learner,
+            categorical=categorical,
+            rng=rng,
+        )
+        altered = {}
+        for name, column in self.inputs.items():
+            if column != self.root:
+                altered[name] = solver.value((column,))
+            elif (self.root,) in self.graph.legitimate:
+                altered[name] = factual[self.root]
+            else:
+                altered[name] = take(factual[self.root], donors)
+        before = self.model.scores({name: factual[column] for name, column in self.inputs.items()}, self.rows.source)
+        after = self.model.scores(altered, self.rows.source)
+
+        effects = np.zeros((len(people), 5))
+        effects[:, _SIGNED] = after - before
+        effects[:, _ABSOLUTE] = np.abs(after - before)
+        if self.threshold is not None:
+            was_positive = before >= self.threshold
+            is_positive = after >= self.threshold
+            effects[:, _CHANGED] = is_positive != was_positive
+            effects[:, _TO_POSITIVE] = is_positive & ~was_positive
+            effects[:, _TO_NEGATIVE] = was_positive & ~is_positive
+        return np.array([effects[codes == group].mean(0) for group in self.targets])
+
+
+def _subsample_size(members: int, everyone: int) -> int:
+    """Every group keeps its place in each subsample, and the small ones keep half their people."""
+    in_proportion = _ROWS_PER_REFIT * members // everyone
+    return min(members // 2, max(in_proportion, _FEWEST_PER_REFIT))
+
+
+@dataclass(frozen=True)
+class _FittedRows:
+    """The mechanism that serves some rows of one node, and what it makes of them as they are."""
+
+    rows: slice
+    mechanism: Mechanism
+    factual: Floats
+    """For a number, the (rows,) predictions. For a category, each person's (rows, categories) noise."""
+
+
+@dataclass(kw_only=True)
+class _Solver:
+    """Recovers each person's noise, and carries the change along the paths that are not legitimate."""
+
+    graph: Graph
+    root: str
+    factual: Mapping[str, Feature]
+    new_root: Feature
+    learner: Any
+    categorical: Mapping[str, bool]
+    """For each descendant of the root, whether it takes categories."""
+    rng: np.random.Generator
+    values: dict[Path, Feature] = field(default_factory=dict)
+    fitted: dict[str, list[_FittedRows]] = field(default_factory=dict)
+
+    def value(self, path: Path) -> Feature:
+        """The first node's value as it reaches the model along `path`."""
+        node = path[0]
+        if any(path[: len(allowed)] == allowed for allowed in self.graph.legitimate):
+            return self.factual[node]
+        if node == self.root:
+            return self.new_root
+        if node not in self.categorical:  # The attribute does not affect it.
+            return self.factual[node]
+        # No more of a path can matter than the longest legitimate one holds, so longer paths share their values.
+        path = path[: max(map(len, self.graph.legitimate), default=1)]
+        if path not in self.values:
+            parents = {parent: self.value((parent, *path)) for parent in self.graph.parents[node]}
+            if all(value is self.factual[parent] for parent, value in parents.items()):
+                self.values[path] = self.factual[node]
+            else:
+                self.values[path] = self._propagate(node, list(parents.values()))
+        return self.values[path]
+
+    def _propagate(self, node: str, parents: Sequence[Feature]) -> Feature:
+        """A node's value with new parents and the same noise."""
+        if node not in self.fitted:
+            self.fitted[node] = self._fit(node)
+        own = self.factual[node]
+        old = numbers_of(own)
+        new = old.copy()
+        for fit in self.fitted[node]:
+            predicted = fit.mechanism([take(parent, fit.rows) for parent in parents])
+            categories = fit.mechanism.categories
+            if categories is None:
+                new[fit.rows] = old[fit.rows] + (predicted - fit.factual)
+            else:
+                times = fit.factual / predicted.clip(1e-12)
+                modelled = np.isin(old[fit.rows], categories)
+                new[fit.rows] = np.where(modelled, categories[times.argmin(1)], old[fit.rows])
+        return Factor(new, own.levels) if isinstance(own, Factor) else new
+
+    def _fit(self, node: str) -> list[_FittedRows]:
+        own = self.factual[node]
+        parents = [self.factual[name] for name in self.graph.parents[node]]
+        if self.learner == "linear":
+            folds = [(slice(None), slice(None))]
+        else:
+            # A flexible model would learn a person's own noise, so each half is served by a fit to the other.
+            even = slice(0, None, 2)
+            odd = slice(1, None, 2)
+            folds = [(even, odd), (odd, even)]
+        fits = []
+        for served, training in folds:
+            mechanism = Mechanism(
+                node,
+                take(own, training),
+                [take(parent, training) for parent in parents],
+                self.learner,
+                categorical=self.categorical[node],
+            )
+            factual = mechanism([take(parent, served) for parent in parents])
+            if mechanism.categories is not None:
+                won = numbers_of(own)[served, None] == mechanism.categories
+                factual = self._clocks(factual, won)
+            fits.append(_FittedRows(served, mechanism, factual))
+        return fits
+
+    def _clocks(self, chances: Floats, won: np.ndarray) -> Floats:
+        """Gumbel-max noise, as a race of exponential clocks, drawn given that each person's real category won.
+
+        A category finishes at `clock / chance`. The winner's time is standard exponential, and each loser's is
+        later by an exponential of its own. All arrays are (rows, categories).
+        """
+        winning_time = self.rng.exponential(size=(len(chances), 1))
+        delays = self.rng.exponential(size=chances.shape)
+        return np.asarray(chances.clip(1e-12) * winning_time + np.where(won, 0, delays))

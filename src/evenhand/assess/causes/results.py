@@ -1,0 +1,185 @@
+"""The results of the checks on features and models, and their parts."""
+
+from collections.abc import Mapping
+
+from evenhand.data.columns import ColumnSettings
+from evenhand.parts import Estimate, Group, Part
+from evenhand.result import Record
+
+
+class Proxy(Part, frozen=True, kw_only=True):
+    """How well some features recover a protected attribute."""
+
+    group: str
+    """The attribute's column."""
+    features: tuple[str, ...]
+    strength: Estimate
+    """`2 * AUC - 1` on held-out rows: 0 is chance and 1 is full recovery."""
+    established: bool
+    """Whether it beats chance, allowing for the number of features that were tried."""
+
+
+class FeatureChannel(Part, frozen=True, kw_only=True):
+    """What one feature carries of a gap."""
+
+    feature: str
+    gap: Estimate
+    label_gain: Estimate | None = None
+    """The share of the label's variance that only this feature predicts, if there are enough labels."""
+
+
+class GapChannels(Part, frozen=True, kw_only=True):
+    """The gap between two groups of one attribute, split among the features."""
+
+    group: str
+    """The attribute's column."""
+    highest: str
+    lowest: str
+    rows: int
+    share: bool
+    """Whether the gap is in a rate of decisions. If not, it is in a mean score."""
+    gap: Estimate
+    unexplained: Estimate
+    """The part that is direct, or that passes through features only in combination."""
+    features: tuple[FeatureChannel, ...]
+    """The largest part comes first."""
+
+
+class ProxiesSettings(ColumnSettings, frozen=True, kw_only=True):
+    """The settings of `evenhand.proxies`."""
+
+    features: tuple[str, ...]
+    model: str | None
+    confidence: float
+    seed: int
+
+
+class Proxies(Record, frozen=True, kw_only=True, tag="proxies"):
+    """The result of `evenhand.proxies`."""
+
+    settings: ProxiesSettings
+    rows: int
+    proxies: list[Proxy]
+    """Single features and pairs, strongest first."""
+    together: tuple[Proxy, ...]
+    """All features at once, for each attribute."""
+    channels: tuple[GapChannels, ...]
+    """One for each attribute, given decisions, scores or a model."""
+
+
+class DistanceUsed(Part, frozen=True, kw_only=True):
+    """What made people count as alike."""
+
+    metric: str
+    scaled: bool
+    weights: Mapping[str, float]
+    """Every feature in the distance, with its weight."""
+    ignored: tuple[str, ...]
+
+
+class ConsistencyMetrics(Part, frozen=True, kw_only=True):
+    """What is measured for each group."""
+
+    consistency: Estimate
+
+
+class GroupConsistency(Part, frozen=True, kw_only=True):
+    """The consistency of one group's people, whose neighbours may be in any group."""
+
+    group: Group
+    n: int
+    metrics: ConsistencyMetrics
+
+
+class SimilarPair(Part, frozen=True, kw_only=True):
+    """Two people for file review."""
+
+    ids: tuple[int | str | None, int | str | None]
+    """Their ids, or else their rows from 0. Of opposite decisions, the negative one comes first."""
+    distance: float
+    difference: float | None = None
+    """Between their scores, for a pair that breaks the Lipschitz condition."""
+
+
+class LipschitzCheck(Part, frozen=True, kw_only=True):
+    """How many people have a partner whose score differs by more than `constant` times their distance."""
+
+    constant: float
+    checked: int
+    violating_share: Estimate
+    worst_pairs: tuple[SimilarPair, ...]
+
+
+class IndividualSettings(ColumnSettings, frozen=True, kw_only=True):
+    """The settings of `evenhand.individual`."""
+
+    k: int
+    id: str | None
+    model: str | None
+    confidence: float
+    seed: int
+
+
+class Individual(Record, frozen=True, kw_only=True, tag="individual"):
+    """The result of `evenhand.individual`."""
+
+    settings: IndividualSettings
+    rows: int
+    distance: DistanceUsed
+    consistency: Estimate
+    """One minus the mean distance between a person's outcome and the mean of their neighbours'."""
+    checked: int
+    """The people who were compared with their neighbours."""
+    groups: tuple[GroupConsistency, ...]
+    opposite_pairs: tuple[SimilarPair, ...]
+    """The closest pairs with opposite decisions, across groups if there are any."""
+    lipschitz: LipschitzCheck | None
+
+
+class CounterfactualEffect(Part, frozen=True, kw_only=True):
+    """What would change, under one graph, if one group's people had been in the group `to`."""
+
+    graph: str
+    group: Group
+    to: str
+    n: int
+    flagged: bool
+    """Whether the evidence shows that scores would move, allowing for every group and graph."""
+    score_change: Estimate
+    absolute_score_change: Estimate
+    changed: Estimate | None = None
+    """The share whose decision would change. Without a threshold, it and the next two are None."""
+    to_positive: Estimate | None = None
+    to_negative: Estimate | None = None
+
+
+class AssumedGraph(Part, frozen=True, kw_only=True):
+    """A causal graph, as text such as "sex -> income"."""
+
+    edges: tuple[str, ...]
+    legitimate: tuple[str, ...]
+    """The paths whose effect is not counted."""
+
+
+class CounterfactualSettings(ColumnSettings, frozen=True, kw_only=True):
+    """The settings of `evenhand.counterfactual`."""
+
+    model: str
+    mechanism: str
+    threshold: float | None
+    confidence: float
+    seed: int
+
+
+class Counterfactual(Record, frozen=True, kw_only=True, tag="counterfactual"):
+    """The result of `evenhand.counterfactual`."""
+
+    settings: CounterfactualSettings
+    rows: int
+    effects: tuple[CounterfactualEffect, ...]
+    graphs: Mapping[str, AssumedGraph]
+
+    @property
+    def flagged(self) -> bool:
+        """Whether, under any graph, the evidence shows that the attribute moves the model."""
+        return any(effect.flagged for effect in self.effects)
