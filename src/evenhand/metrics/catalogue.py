@@ -180,10 +180,11 @@ def metric_named(name: str, favorable: str | None = None) -> Metric:
 
 def title_of(name: str) -> str:
     """A metric's name as prose."""
-    metric = METRICS.get(name, _FAVORABLE_RATES["positive"] if name == "favorable_rate" else None)
+    metric = _FAVORABLE_RATES["positive"] if name == "favorable_rate" else METRICS.get(name)
+    if metric is not None and metric.title:
+        return metric.title
+    if name in _TITLES:
+        return _TITLES[name]
     plain, bracket, of_class = name.partition("[")
-    return (
-        (metric and metric.title)
-        or _TITLES.get(name)
-        or plain.replace("_", " ") + (f" for {of_class[:-1]}" if bracket else "")
-    )
+    title = plain.replace("_", " ")
+    return f"{title} for {of_class[:-1]}" if bracket else title

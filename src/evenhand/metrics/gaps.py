@@ -146,7 +146,7 @@ class Measured:
 def _listed(values: Floats) -> list[float | None]:
     """An array as a flat list, with None for whatever is not finite."""
     flat = values.ravel()
-    found: list[float | None] = flat.tolist()
+    found: list[float | None] = list(flat.tolist())
     for position in np.flatnonzero(~np.isfinite(flat)).tolist():
         found[position] = None
     return found

@@ -32,7 +32,8 @@ def group_name(group: Mapping[str, str | None]) -> str:
             or value[0].isdigit()
             or value.startswith("under ")
         )
-        parts.append(f"{column} {'missing' if value is None else value}" if bare else str(value))
+        text = "missing" if value is None else value
+        parts.append(f"{column} {text}" if bare else text)
     return " & ".join(parts)
 
 
@@ -122,12 +123,11 @@ class Grouping:
 
     def reference(self, chosen: Mapping[str, str], sizes: Floats) -> int:
         """The group that the user chose to compare with, or else the largest."""
-        groups, wanted = self.groups(), {name: chosen.get(name) for name in self.keys}
-        return (
-            groups.index(wanted)
-            if None not in wanted.values() and wanted in groups
-            else int(np.argmax(sizes * self.known))
-        )
+        groups = self.groups()
+        wanted = {name: chosen.get(name) for name in self.keys}
+        if None not in wanted.values() and wanted in groups:
+            return groups.index(wanted)
+        return int(np.argmax(sizes * self.known))
 
     def only_known(self, bounds: Bounds) -> Bounds:
         """Blank the groups that take no part in gaps."""
@@ -169,8 +169,10 @@ class Confusion:
     @functools.cached_property
     def blind(self) -> Bools:
         """(groups, 2): whether the outcomes of people with each decision were never observed."""
-        people, labelled = self.n @ _SIDES.T, self.n @ _LABELLED_SIDES.T
-        return np.asarray((labelled == 0) & (people > 0) & ((people >= _SURELY_UNLABELLED) | (labelled.sum(0) == 0)))
+        people = self.n @ _SIDES.T
+        labelled = self.n @ _LABELLED_SIDES.T
+        is_no_accident = (people >= _SURELY_UNLABELLED) | (labelled.sum(0) == 0)
+        return np.asarray((labelled == 0) & (people > 0) & is_no_accident)
 
     def bounds(self, metrics: Sequence[Metric], tails: float | Floats | None) -> Bounds:
         """(metrics, groups) values with bounds. `tails` gives one error rate, or one for each metric."""
@@ -181,7 +183,8 @@ class Confusion:
             hits = replace(hits, weights=np.where(touched @ self.blind.T, np.nan, hits.weights))
         if tails is None:
             with np.errstate(invalid="ignore"):
-                parts = Bounds(*[hits.weights / (hits.weights + misses.weights)] * 3)
+                value = hits.weights / (hits.weights + misses.weights)
+            parts = Bounds(value, value, value)
         else:
             parts = share_of(hits, misses, tails if np.ndim(tails) == 0 else np.asarray(tails)[owner, None])
         found = parts[first]

@@ -15,7 +15,8 @@ def share_bounds(part: Floats, whole: Floats, people: Floats, tail: float | Floa
         total = whole.sum(-1, keepdims=True)
         value = part.sum(-1, keepdims=True) / total
         moved = np.where(whole < total, (part - value * whole) / (total - whole), 0)
-        variance, weight = (moved**2).sum(-1), (whole / total) ** 2
+        variance = (moved**2).sum(-1)
+        weight = (whole / total) ** 2
         freedom = np.minimum(weight.sum(-1) ** 2 / (weight**2).sum(-1), 2 * variance**2 / (moved**4).sum(-1))
         size = 1 / (weight / people.clip(1)).sum(-1)
         skew = np.nan_to_num((moved**3).sum(-1) / variance**1.5)

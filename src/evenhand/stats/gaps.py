@@ -48,25 +48,28 @@ def largest_gaps(each: Bounds, joint: Bounds) -> Gaps:
     # The last of equal maxima, so that level groups are still two groups.
     highest = missing.shape[1] - 1 - np.where(missing, -np.inf, each.value)[:, ::-1].argmax(1)
     enough = np.where((~missing).sum(1) >= 2, 1.0, np.nan)
-    least, most = each.value[rows, lowest] * enough, each.value[rows, highest] * enough
+    least = each.value[rows, lowest] * enough
+    most = each.value[rows, highest] * enough
 
-    fronts = _contenders(each.value, joint.low, joint.high, each.high, each.low)
+    sure_tops, sure_bottoms, loose_tops, loose_bottoms = _contenders(
+        each.value, joint.low, joint.high, each.high, each.low
+    )
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        top, bottom, apart = _pairs(joint, fronts[0], fronts[1])
+        top, bottom, apart = _pairs(joint, sure_tops, sure_bottoms)
         floors = np.where(apart, (top - bottom).low, -np.inf).reshape(len(rows), -1)
         ratio_high = 1 / np.where(apart, ratio_floor(top, bottom), 0).max((1, 2))
-        top, bottom, apart = _pairs(each, fronts[2], fronts[3])
+        top, bottom, apart = _pairs(each, loose_tops, loose_bottoms)
         ceiling = np.where(apart, (top - bottom).high, -np.inf).max((1, 2))
         ratio_low = np.where(apart, ratio_floor(bottom, top), np.inf).min((1, 2))
         ratio = np.where((most > 0) & (least >= 0), least / most, np.nan)
-    surest = np.divmod(floors.argmax(1), fronts.shape[2])
+    surest_top, surest_bottom = np.divmod(floors.argmax(1), sure_bottoms.shape[1])
     return Gaps(
-        Bounds(most - least, np.maximum(floors.max(1), 0) * enough, ceiling * enough),
-        Bounds(ratio, np.minimum(ratio_low, ratio), np.maximum(np.minimum(ratio_high, 1), ratio)),
-        lowest,
-        highest,
-        fronts[1][rows, surest[1]],
-        fronts[0][rows, surest[0]],
+        difference=Bounds(most - least, np.maximum(floors.max(1), 0) * enough, ceiling * enough),
+        ratio=Bounds(ratio, np.minimum(ratio_low, ratio), np.maximum(np.minimum(ratio_high, 1), ratio)),
+        lowest=lowest,
+        highest=highest,
+        surest_low=sure_bottoms[rows, surest_bottom],
+        surest_high=sure_tops[rows, surest_top],
     )
 
 

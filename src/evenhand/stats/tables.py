@@ -1,4 +1,7 @@
-"""Tests of two proportions: x of n against y of m."""
+"""Tests of two proportions: x of n against y of m.
+
+Fisher's test is summed here, over the counts near the centre, since importing `scipy.stats` would slow start-up.
+"""
 
 import math
 from typing import Any
@@ -31,7 +34,8 @@ def log_fisher_above(x: float, n: float, y: float, m: float) -> float:
 
 def fisher_p_value(x: float, n: float, y: float, m: float) -> float:
     """Fisher's two-sided p-value: the chance of every table that is no likelier than this one."""
-    centre, reach = round(n * (x + y) / (n + m)), round(20 * math.sqrt(min(n, m)) + 20)
+    centre = round(n * (x + y) / (n + m))
+    reach = round(20 * math.sqrt(min(n, m)) + 20)
     counts = np.arange(max(x + y - m, 0, centre - reach), min(n, x + y, centre + reach) + 1)
     chances = _log_chances(counts, n, x + y, n + m)
     return min(float(np.exp(chances[chances <= _log_chances(x, n, x + y, n + m) + 1e-7]).sum()), 1.0)

@@ -1,46 +1,100 @@
 """Any scikit-learn style metric by group, with intervals from resampling within each group."""
 
+import contextlib
 import functools
 import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evenhand.assess.auditing.panel import Entry, Panel
+from evenhand.assess.auditing.tasks import task_of
 from evenhand.assess.causes.models import imported
 from evenhand.data.outcomes import answer_of
 from evenhand.data.rows import Rows
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.errors import InputError
 from evenhand.metrics.table import Confusion, Grouping, kinds
-from evenhand.stats.bounds import Bounds, Floats
+from evenhand.stats.bounds import Bools, Bounds, Floats, Ints
 from evenhand.stats.design import Totals
 from evenhand.stats.means import skewed_bounds
 
 MetricFunction = Callable[..., Any]
 Metrics = MetricFunction | str | Sequence[MetricFunction | str] | Mapping[str, MetricFunction | str]
 
-_DRAWS, _MOST_PER_DRAW = 200, 5000
+_DRAWS = 200
+_MOST_PER_DRAW = 5000
 _SCORE_ARGUMENTS = ("y_score", "y_prob", "y_proba")
+_FAILURES = (ValueError, ArithmeticError, Warning)
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """The arguments of a metric: one entry a person."""
+
+    truth: np.ndarray
+    predicted: np.ndarray
+    weight: Floats | None
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def take(self, chosen: Ints) -> "_Sample":
+        weight = None if self.weight is None else self.weight[chosen]
+        return _Sample(self.truth[chosen], self.predicted[chosen], weight)
+
+    def smoothed(self) -> "_Sample":
+        """With one more person of each of the four kinds, so that 0 of 10 does not look certain."""
+        weight = None if self.weight is None else np.append(self.weight, np.full(4, self.weight.mean()))
+        return _Sample(np.append(self.truth, [0, 0, 1, 1]), np.append(self.predicted, [0, 1, 0, 1]), weight)
+
+    def measure(self, function: MetricFunction) -> float:
+        if self.weight is None:
+            value = function(self.truth, self.predicted)
+        else:
+            value = function(self.truth, self.predicted, sample_weight=self.weight)
+        if np.ndim(value):
+            raise ValueError("it must give one number")
+        return float(value)
+
+
+class _Resampled(NamedTuple):
+    """A statistic, and what resampling shows of it."""
+
+    value: float
+    shift: float
+    """How far smoothing moves it."""
+    error: float
+    skew: float
+    size: int
 
 
 def named_metrics(metrics: Metrics) -> dict[str, MetricFunction]:
     """Functions by name. Text names a function of `sklearn.metrics`, or one as `module:attribute`."""
     if not isinstance(metrics, Mapping):
         listed = [metrics] if callable(metrics) or isinstance(metrics, str) else metrics
-        names = [
-            m.rpartition(":")[2] if isinstance(m, str) else getattr(getattr(m, "func", m), "__name__", "metric")
-            for m in listed
-        ]
+        names = [_name_of(metric) for metric in listed]
         if len(set(names)) < len(names):
             raise InputError("Two metrics have the same name. Give them as a dict of names and functions.")
         metrics = dict(zip(names, listed, strict=True))
-    return {
-        name: imported(m if ":" in m else f"sklearn.metrics:{m}") if isinstance(m, str) else m
-        for name, m in metrics.items()
-    }
+    return {name: _function_of(metric) for name, metric in metrics.items()}
+
+
+def _name_of(metric: MetricFunction | str) -> str:
+    if isinstance(metric, str):
+        return metric.rpartition(":")[2]
+    unwrapped = getattr(metric, "func", metric)
+    return getattr(unwrapped, "__name__", "metric")
+
+
+def _function_of(metric: MetricFunction | str) -> MetricFunction:
+    if not isinstance(metric, str):
+        return metric
+    function: MetricFunction = imported(metric if ":" in metric else f"sklearn.metrics:{metric}")
+    return function
 
 
 def custom_panel(rows: Rows, by: Sequence[str], functions: Mapping[str, MetricFunction], alpha: float) -> Panel:
@@ -49,8 +103,9 @@ def custom_panel(rows: Rows, by: Sequence[str], functions: Mapping[str, MetricFu
     return Panel.of("custom", grouping, {name: _entry(rows, grouping, name, f) for name, f in functions.items()}, alpha)
 
 
-def _entry(rows: Rows, grouping: Grouping, name: str, function: MetricFunction) -> Entry:
-    columns, cells = rows.columns, rows.cells
+def _takes_scores(rows: Rows, name: str, function: MetricFunction) -> bool:
+    """Whether a metric gets scores rather than decisions. It refuses one that the columns cannot serve."""
+    columns = rows.columns
     if columns.label is None:
         raise InputError("metrics compare predictions with labels, so they need --label (in Python, label=).")
     arguments = list(inspect.signature(function).parameters)
@@ -59,48 +114,74 @@ def _entry(rows: Rows, grouping: Grouping, name: str, function: MetricFunction) 
         raise InputError(f'The metric "{name}" takes scores. Give --score (in Python, score=).')
     if columns.weight is not None and "sample_weight" not in arguments:
         raise InputError(f'The metric "{name}" takes no sample_weight, so the survey weights cannot reach it.')
+    return scored
 
-    def column(role: str) -> tuple[np.ndarray, np.ndarray]:
+
+def _sample_of(rows: Rows, *, scored: bool) -> tuple[_Sample, Ints]:
+    """A metric's arguments for each row, and how many people with a label the row stands for."""
+    columns, cells = rows.columns, rows.cells
+    blank = 0 if task_of(columns).yes_or_no else ""
+
+    def values_of(role: str) -> np.ndarray:
         key = cells.keys[role]
-        return np.array([level or ("" if columns.task else 0) for level in key.levels])[key.codes], key.flags(
-            lambda v: v is not None
-        )
+        return np.asarray(np.array([level or blank for level in key.levels])[key.codes])
 
-    truth, known = (cells.sums["label"], ~np.isnan(cells.sums["label"])) if "label" in cells.sums else column(LABEL)
-    predicted = cells.sums["score"] if scored else column(DECISION)[0]
-    if not columns.task:
-        function = _for_ones(name, function, rows)
-        if scored and columns.score_direction == "opposite":
-            truth = 1 - truth  # A metric of scores takes 1 for the event that a high score predicts.
-    people = cells.sums["n"].astype(np.intp) * known
+    if "label" in cells.sums:
+        truth = cells.sums["label"]
+        has_label = ~np.isnan(truth)
+    else:
+        truth = values_of(LABEL)
+        has_label = cells.keys[LABEL].flags(lambda label: label is not None)
+    if scored and columns.score_direction == "opposite":
+        truth = 1 - truth  # A metric of scores takes 1 for the event that a high score predicts.
+    predicted = cells.sums["score"] if scored else values_of(DECISION)
     weight = None if columns.weight is None else cells.sums["w"] / cells.sums["n"].clip(1)
+    return _Sample(truth, predicted, weight), np.where(has_label, cells.sums["n"], 0).astype(np.intp)
+
+
+def _blind_groups(rows: Rows, grouping: Grouping) -> Bools:
+    """The groups in which the outcomes of one decision were never seen."""
+    if not (rows.columns.decided and task_of(rows.columns).yes_or_no):
+        return np.zeros(grouping.size, dtype=bool)
+    table = grouping.totals(rows.cells.sums["n"], kinds(rows.cells), 6)
+    return np.asarray(Confusion(Totals.counted(table)).blind.any(1))
+
+
+def _entry(rows: Rows, grouping: Grouping, name: str, function: MetricFunction) -> Entry:
+    scored = _takes_scores(rows, name, function)
+    yes_or_no = task_of(rows.columns).yes_or_no
+    if yes_or_no:
+        function = _for_ones(name, function, rows)
+    sample, people = _sample_of(rows, scored=scored)
+    blind = _blind_groups(rows, grouping)
+    reason = "The group has nobody with a label."
+    if blind.any():
+        reason = "It cannot be known: the people with one of the decisions have no labels."
+    has_failed = False
     rng = np.random.default_rng(0)
-    found, failure = np.full((grouping.size, 5), np.nan), "The group has nobody with a label."
-    blind = np.zeros(grouping.size, dtype=bool)
-    if columns.decided and not columns.task:
-        table = grouping.totals(cells.sums["n"], kinds(cells), 6)
-        blind = np.asarray(Confusion(Totals.counted(table)).blind.any(1))
-        failure = "It cannot be known: the people with one of the decisions have no labels." if blind.any() else failure
+    found = np.full((grouping.size, len(_Resampled._fields)), np.nan)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         warnings.filterwarnings("error", ".*(ill-defined|not defined|not well-defined)")  # scikit-learn would return 0.
         for i, members in enumerate(grouping.members()):
-            if not blind[i] and len(chosen := np.repeat(members, people[members])):
-                sample = [truth[chosen], predicted[chosen], *([] if weight is None else [weight[chosen]])]
-                try:
-                    found[i] = _resampled(function, sample, rng, binary=not scored and not columns.task)
-                except (ValueError, ArithmeticError, Warning) as problem:
-                    failure = f"The metric failed: {str(problem).split('. ')[0].rstrip('.')}."
-    if np.isnan(found[:, 0]).all() and failure.startswith("The metric"):
-        raise InputError(f'"{name}" has no value for any group. {failure}')
+            chosen = np.repeat(members, people[members])
+            if blind[i] or not len(chosen):
+                continue
+            try:
+                found[i] = _resampled(function, sample.take(chosen), rng, binary=yes_or_no and not scored)
+            except _FAILURES as problem:
+                has_failed = True
+                reason = f"The metric failed: {str(problem).split('. ')[0].rstrip('.')}."
     value, shift, error, skew, size = found.T
+    if has_failed and np.isnan(value).all():
+        raise InputError(f'"{name}" has no value for any group. {reason}')
 
     def bounds(tail: float | Floats) -> Bounds:
         # A quarter of the usual degrees of freedom: the statistic may have far heavier tails than a mean.
         around = skewed_bounds(value, error, skew, np.minimum(size / 4, _DRAWS), size, tail)
         return Bounds(value, around.low + shift.clip(max=0), around.high + shift.clip(min=0))
 
-    return Entry(bounds, "a metric that was given with the audit", failure, headline=True)
+    return Entry(bounds, "a metric that was given with the audit", reason, headline=True)
 
 
 def _for_ones(name: str, function: MetricFunction, rows: Rows) -> MetricFunction:
@@ -133,31 +214,22 @@ def _is_symmetric(function: MetricFunction) -> bool:
         return False
 
 
-def _resampled(
-    function: MetricFunction, sample: list[np.ndarray], rng: np.random.Generator, *, binary: bool
-) -> tuple[float, ...]:
-    """A statistic, how far its resamples lie off it, its standard error and skew, and the sample's size."""
-
-    def call(arrays: Sequence[np.ndarray]) -> float:
-        result = function(*arrays[:2], **({"sample_weight": arrays[2]} if len(arrays) > 2 else {}))
-        if np.ndim(result):
-            raise ValueError("it must give one number")
-        return float(result)
-
-    value, size = call(sample), len(sample[0])
-    if binary:  # One more person of each kind, so that 0 of 10 does not look certain.
-        extra = [[0, 0, 1, 1], [0, 1, 0, 1], *([[sample[2].mean()] * 4] if len(sample) > 2 else [])]
-        sample = [np.append(array, more) for array, more in zip(sample, extra, strict=True)]
+def _resampled(function: MetricFunction, sample: _Sample, rng: np.random.Generator, *, binary: bool) -> _Resampled:
+    """The bootstrap. A large sample is drawn m out of n, and the spread and skew are scaled by `sqrt(m / n)`."""
+    value = sample.measure(function)
+    size = len(sample)
+    if binary:
+        sample = sample.smoothed()
     drawn = min(size, _MOST_PER_DRAW)
-    draws = []
-    for chosen in rng.integers(0, len(sample[0]), (_DRAWS, drawn)):
-        try:
-            draws.append(call([array[chosen] for array in sample]))
-        except (ValueError, ArithmeticError, Warning):
-            draws.append(np.nan)
-    usable = np.array(draws)[np.isfinite(draws)]
+    draws = np.full(_DRAWS, np.nan)
+    for i, chosen in enumerate(rng.integers(0, len(sample), (_DRAWS, drawn))):
+        with contextlib.suppress(*_FAILURES):
+            draws[i] = sample.take(chosen).measure(function)
+    usable = draws[np.isfinite(draws)]
     if len(usable) < 0.8 * _DRAWS:
-        return value, 0, np.inf, 0, size
-    scale, spread = np.sqrt(drawn / size), usable.std(ddof=1)
+        return _Resampled(value, shift=0, error=np.inf, skew=0, size=size)
+    scale = np.sqrt(drawn / size)
+    spread = usable.std(ddof=1)
     skew = ((usable - usable.mean()) ** 3).mean() / spread**3 if spread else 0
-    return value, (call(sample) - value if binary else 0), spread * scale, skew * scale, size
+    shift = sample.measure(function) - value if binary else 0
+    return _Resampled(value, shift, spread * scale, skew * scale, size)

@@ -1,6 +1,6 @@
 """What an audit leads with: the gaps that the evidence supports, in sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -10,8 +10,9 @@ from evenhand.assess.auditing.panel import Panel
 from evenhand.data.cells import distinct
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.gaps import Measured, estimate
-from evenhand.metrics.table import Confusion, Group, by_name, group_name
+from evenhand.metrics.table import Confusion, Group, Grouping, by_name, group_name
 from evenhand.parts import Estimate, Part
+from evenhand.stats.bounds import Bounds, Floats
 
 _MOST_PER_INTERSECTION = 2
 
@@ -41,21 +42,34 @@ class Finding(Part, frozen=True, kw_only=True):
 
 def findings_of(breakdowns: Sequence[Breakdown], panels: Sequence[Panel], alpha: float) -> tuple[Finding, ...]:
     """The findings of an audit, strongest first. Gaps in different units are not ranked against each other."""
-    looked_at = [
-        (part.measured, {part.rows[name, 1]: True for name in headline_metrics(list(part.metrics))})
-        for part in breakdowns
-    ] + [(p.measured, {row: e.share for row, e in enumerate(p.entries.values()) if e.headline}) for p in panels]
-    checks = sum(len(rows) for _, rows in looked_at)
-    found: dict[str, list[Finding]] = {"": []}
-    for measured, rows in looked_at:
-        if rows := {row: share for row, share in rows.items() if measured.gaps.difference.low[row] > 0}:
-            survives = measured.stricter(checks).gaps.difference.low > 0
-            for row, share in rows.items():
-                finding = gap_finding(measured, row, alpha, bool(survives[row]), share=share)
-                found.setdefault("" if share else finding.metric, []).append(finding)
-    found[""] += [finding for part in breakdowns for finding in _stand_out(part, alpha / len(breakdowns))]
-    ordered = [finding for same_unit in found.values() for finding in ranked(same_unit)]
+    looked_at = [_headline_rates(part) for part in breakdowns] + [_headline_entries(panel) for panel in panels]
+    checks = sum(len(is_share) for _, is_share in looked_at)
+    in_points: list[Finding] = []
+    in_own_units: dict[str, list[Finding]] = {}
+    for measured, is_share in looked_at:
+        clear = [row for row in is_share if measured.gaps.difference.low[row] > 0]
+        if not clear:
+            continue
+        survives = measured.stricter(checks).gaps.difference.low > 0
+        for row in clear:
+            finding = gap_finding(measured, row, alpha, bool(survives[row]), share=is_share[row])
+            if is_share[row]:
+                in_points.append(finding)
+            else:
+                in_own_units.setdefault(finding.metric, []).append(finding)
+    for part in breakdowns:
+        in_points += _stand_out(part, alpha / len(breakdowns))
+    ordered = [finding for same_unit in (in_points, *in_own_units.values()) for finding in ranked(same_unit)]
     return tuple(sorted(ordered, key=lambda finding: not finding.established))
+
+
+def _headline_rates(part: Breakdown) -> tuple[Measured, Mapping[int, bool]]:
+    """A table, and for each of its rows that can give a finding, whether it is a share."""
+    return part.measured, {part.rows[name, 1]: True for name in headline_metrics(list(part.metrics))}
+
+
+def _headline_entries(panel: Panel) -> tuple[Measured, Mapping[int, bool]]:
+    return panel.measured, {row: entry.share for row, entry in enumerate(panel.entries.values()) if entry.headline}
 
 
 def ranked(findings: Sequence[Finding]) -> tuple[Finding, ...]:
@@ -75,16 +89,18 @@ def ranked(findings: Sequence[Finding]) -> tuple[Finding, ...]:
 def gap_finding(measured: Measured, row: int, alpha: float, established: bool, *, share: bool = True) -> Finding:
     """The finding for one metric. It names the best-evidenced pair, not the most extreme."""
     supported = float(measured.gaps.difference.low[row])
-    pair = int(measured.gaps.surest_low[row]), int(measured.gaps.surest_high[row])
+    pair = measured.surest_pair(row)
     low, high = (measured.joint[row, i] for i in pair)
     groups = tuple(measured.grouping.group(i) for i in pair)
-    apart, metric = high - low, measured.names[row]
+    metric = measured.names[row]
+    apart = high - low
     gap = Estimate.of(float(apart.value), supported, min(float(apart.high), measured.gaps.difference.high[row]))
-    level, size, unit = ("{:.1%}".format, _points, " points") if share else (_figure, _figure, "")
+    level = _percent if share else _figure
+    size = _points if share else _figure
+    unit = " points" if share else ""
     text = (
-        f"By {by_name(measured.by)}, the {title_of(metric)} was {level(float(low.value))} for "
-        f"{group_name(groups[0])} and "
-        f"{level(float(high.value))} for {group_name(groups[1])}: a gap of {size(gap.value)}{unit} "
+        f"By {by_name(measured.by)}, the {title_of(metric)} was {level(float(low.value))} for {group_name(groups[0])} "
+        f"and {level(float(high.value))} for {group_name(groups[1])}: a gap of {size(gap.value)}{unit} "
         f"({100 * (1 - alpha):g}% interval {size(gap.low)} to {size(gap.high)})."
     )
     if not established:
@@ -101,63 +117,88 @@ def gap_finding(measured: Measured, row: int, alpha: float, established: bool, *
     )
 
 
+def _percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
 def _points(share: float | None) -> str:
     return "unbounded" if share is None else f"{100 * share:.1f}"
 
 
 def _figure(value: float | None) -> str:
-    return "unbounded" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    if value is None:
+        return "unbounded"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
 def _stand_out(part: Breakdown, alpha: float) -> Iterator[Finding]:
     """Intersections that fare worse than the other people who share any one side of them."""
-    grouping, confusion = part.measured.grouping, part.confusion
+    grouping = part.measured.grouping
     by = part.measured.by
     if len(by) < 2:
         return
     sides = [[name for name in by if name != dropped] for dropped in by]
-    parents = [distinct([grouping.keys[name] for name in side], grouping.size)[0] for side in sides]
-
-    def with_neighbours(table: np.ndarray) -> np.ndarray:
-        table = table * grouping.known[:, None]
-        totals = np.zeros((len(by), grouping.size, 6))
-        for total, parent in zip(totals, parents, strict=True):
-            np.add.at(total, parent, table)
-        rests = [np.maximum(total[parent] - table, 0) for total, parent in zip(totals, parents, strict=True)]
-        return np.concatenate([table, *rests])
-
-    tables = Confusion(confusion.totals.map(with_neighbours))
-    # -1 where a lower rate is worse. Without `favorable`, either direction of the selection rate may be.
-    worse = [("favorable_rate", -1)] if part.favorable else [("selection_rate", -1), ("selection_rate", 1)]
-    worse += [(name, 1) for name in ("false_positive_rate", "false_negative_rate") if name in part.metrics]
+    worse = _worse_directions(part)
     tail = alpha / (grouping.size * len(worse))
-    rates = tables.bounds([part.metrics[name] for name, _ in worse], tail)
-    rates = rates.map(lambda values: values.reshape(len(worse), -1, grouping.size))
-    for row, (metric, sign) in enumerate(worse):
-        own, rest = rates[row, :1], rates[row, 1:]
-        excess = own - rest if sign > 0 else rest - own
+    tables = _with_neighbours(part.confusion, grouping, sides)
+    rates = tables.bounds([part.metrics[metric] for metric, _ in worse], tail)
+    rates = rates.map(lambda values: values.reshape(len(worse), 1 + len(sides), grouping.size))
+    for row, (metric, direction) in enumerate(worse):
+        own = rates[row, 0]
+        rest = rates[row, 1:]
+        excess = own - rest if direction == "higher" else rest - own
         # It must stand out from every side, so the weakest comparison decides and needs no correction.
         supported = np.nan_to_num(excess.low, nan=-1).min(0)
         for i in np.argsort(-supported)[:_MOST_PER_INTERSECTION].tolist():
-            if supported[i] > 0:
-                group = grouping.group(i)
-                others = " and ".join(
-                    f"{rest.value[j, i]:.1%} for the rest of {group_name({name: group[name] for name in side})}"
-                    for j, side in enumerate(sides)
-                )
-                text = (
-                    f"{group_name(group)} stands out from each of its attributes: its {title_of(metric)} was "
-                    f"{own.value[0, i]:.1%}, against {others}. That is at least {_points(supported[i])} points "
-                    f"{'higher' if sign > 0 else 'lower'} than {'either' if len(by) == 2 else 'any of them'}."
-                )
-                weakest = estimate(excess[int(excess.low[:, i].argmin()), i])
-                yield Finding(
-                    kind="intersection",
-                    by=by,
-                    metric=metric,
-                    groups=(group,),
-                    difference=weakest,
-                    supported=float(supported[i]),
-                    established=True,
-                    text=text,
-                )
+            if supported[i] <= 0:
+                continue
+            group = grouping.group(i)
+            text = (
+                f"{group_name(group)} stands out from each of its attributes: its {title_of(metric)} was "
+                f"{own.value[i]:.1%}, against {_neighbours_text(group, sides, rest[:, i])}. That is at least "
+                f"{_points(supported[i])} points {direction} than {'either' if len(by) == 2 else 'any of them'}."
+            )
+            weakest_side = int(excess.low[:, i].argmin())
+            yield Finding(
+                kind="intersection",
+                by=by,
+                metric=metric,
+                groups=(group,),
+                difference=estimate(excess[weakest_side, i]),
+                supported=float(supported[i]),
+                established=True,
+                text=text,
+            )
+
+
+def _worse_directions(part: Breakdown) -> list[tuple[str, str]]:
+    """Some rates, each with the direction in which it is worse. Without `favorable`, either may be."""
+    worse = [("favorable_rate", "lower")]
+    if not part.favorable:
+        worse = [("selection_rate", "lower"), ("selection_rate", "higher")]
+    if part.labelled:
+        worse += [("false_positive_rate", "higher"), ("false_negative_rate", "higher")]
+    return worse
+
+
+def _with_neighbours(confusion: Confusion, grouping: Grouping, sides: Sequence[Sequence[str]]) -> Confusion:
+    """Each group's own table, and then for each side the table of the other people who share that side."""
+    parents = [distinct([grouping.keys[name] for name in side], grouping.size)[0] for side in sides]
+
+    def regroup(cells: Floats) -> Floats:
+        own = cells * grouping.known[:, None]
+        tables = [own]
+        for parent in parents:
+            totals = np.zeros_like(own)
+            np.add.at(totals, parent, own)
+            tables.append(np.maximum(totals[parent] - own, 0))
+        return np.concatenate(tables)
+
+    return Confusion(confusion.totals.map(regroup))
+
+
+def _neighbours_text(group: Group, sides: Sequence[Sequence[str]], rates: Bounds) -> str:
+    return " and ".join(
+        f"{rate:.1%} for the rest of {group_name({name: group[name] for name in side})}"
+        for side, rate in zip(sides, rates.value, strict=True)
+    )
