@@ -1,9 +1,9 @@
 """The result of an audit, whose parts are computed when they are first read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import FrozenInstanceError, dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Never, Self
 
 from msgspec.structs import asdict
 
@@ -66,7 +66,6 @@ class AuditBasis:
         return len(by) == 1 or by == self.tally.columns.groups
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class Audit(Result):
     """The result of `evenhand.audit`. Each key of its JSON is an attribute, computed once, on first use.
 
@@ -88,6 +87,16 @@ class Audit(Result):
 
     _basis: AuditBasis | None
     """None once it has been saved or pickled. Every part is then already in place."""
+
+    # It is frozen by hand, since the serialiser would write a dataclass's fields and not ask for `encoded`.
+    def __init__(self, basis: AuditBasis | None) -> None:
+        vars(self)["_basis"] = basis
+
+    def __setattr__(self, name: str, value: Never) -> None:
+        raise FrozenInstanceError(f"cannot assign to field {name!r}")
+
+    def __delattr__(self, name: str) -> None:
+        raise FrozenInstanceError(f"cannot delete field {name!r}")
 
     @cached_property
     def format(self) -> int:
