@@ -28,10 +28,14 @@ def command(
     **settings: Any,
 ) -> None:
     """Check that similar people are treated alike, and list pairs for file review."""
-    own = {"data": files, "weights": numbers("feature-weight", feature_weight), "ignore": ignore, "distance": distance}
-    deliver(
-        evenhand.individual,
-        files,
-        own | {"scale": scale, "k": k, "lipschitz": lipschitz, "pairs": pairs} | settings,
-        "Comparing",
-    )
+    own = {
+        "data": files,
+        "weights": numbers("feature-weight", feature_weight),
+        "ignore": ignore,
+        "distance": distance,
+        "scale": scale,
+        "k": k,
+        "lipschitz": lipschitz,
+        "pairs": pairs,
+    }
+    deliver(evenhand.individual, files, own | settings, "Comparing")

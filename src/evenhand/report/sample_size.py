@@ -1,23 +1,24 @@
 """The layout of a sample size."""
 
-from evenhand.parts import Json
+from evenhand.assess.auditing.sample_size import SampleSize
 from evenhand.report.blocks import Document, Text
 
+_GOALS = {
+    "detect": "detect the gap",
+    "pass": "confirm that the limit is met",
+    "fail": "show that the limit is broken",
+}
 
-def layout(data: Json) -> Document:
+
+def layout(result: SampleSize) -> Document:
     """One or two sentences."""
-    given = data["settings"]
-    goal = {
-        "detect": "detect the gap",
-        "pass": "confirm that the limit is met",
-        "fail": "show that the limit is broken",
-    }[data["goal"]]
-    where = "in each group" if given["allocation"] == 1 else "in the first group"
+    given = result.settings
+    where = "in each group" if given.allocation == 1 else "in the first group"
     text = (
-        f"It takes {data['per_group']:,} people {where} ({data['total']:,} in all) to {goal}, {given['power']:.0%} of "
-        f"the time."
+        f"It takes {result.per_group:,} people {where} ({result.total:,} in all) to {_GOALS[result.goal]}, "
+        f"{given.power:.0%} of the time."
     )
-    if data["per_group_in_audit"] != data["per_group"]:
-        text += f" That is for a z test. An audit's interval keeps a margin, and needs {data['per_group_in_audit']:,}."
-    subtitle = f"True rates of {given['rate']:g} and {given['other']:g}, at {100 * given['confidence']:g}% confidence."
+    if result.per_group_in_audit != result.per_group:
+        text += f" That is for a z test. An audit's interval keeps a margin, and needs {result.per_group_in_audit:,}."
+    subtitle = f"True rates of {given.rate:g} and {given.other:g}, at {100 * given.confidence:g}% confidence."
     return Document("Sample size", subtitle, [Text(text)])

@@ -20,4 +20,4 @@ def resampled_weights(table: Totals, draws: int = DRAWS, seed: int = 0) -> Float
     weights = table.weights
     unit = np.divide(table.squares, weights, out=np.ones(table.shape), where=weights > 0)
     counts = np.random.default_rng(seed).poisson(weights / unit, (draws, *table.shape))
-    return counts * unit
+    return np.asarray(counts * unit)

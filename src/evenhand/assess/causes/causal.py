@@ -12,7 +12,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from evenhand.assess.causes.coding import Design, size_of
+from evenhand.assess.causes.coding import Design, numbers_of, size_of
 from evenhand.assess.causes.models import imported
 from evenhand.data.cells import Factor
 from evenhand.data.rows import Feature
@@ -28,7 +28,13 @@ Path = tuple[str, ...]
 def _path(given: Any) -> Path:
     if not isinstance(given, str | list | tuple):
         raise InputError(f'{given!r} is not an edge. Write edges as "sex -> income" or ("sex", "income").')
-    return tuple(str(node).strip() for node in (given.split("->") if isinstance(given, str) else given))
+    nodes = given.split("->") if isinstance(given, str) else given
+    return tuple(str(node).strip() for node in nodes)
+
+
+def _one_or_many(given: Any) -> Any:
+    """Lone text stands for a list of one."""
+    return [given] if isinstance(given, str) else given
 
 
 @dataclass(frozen=True)
@@ -42,15 +48,13 @@ class Graph:
     def of(cls, edges: Any, columns: Sequence[str], legitimate: Iterable[Any] = ()) -> "Graph":
         """Check edges, given as pairs, as chains such as "a -> b -> c", or as a dict of each node's children."""
         if isinstance(edges, Mapping):
-            edges = [
-                (a, b) for a, children in edges.items() for b in ([children] if isinstance(children, str) else children)
-            ]
+            edges = [(parent, child) for parent, children in edges.items() for child in _one_or_many(children)]
 
         def spelled(path: Path) -> Path:
             return tuple(columns[find_column(columns, node, "the data, but the graph names it")] for node in path)
 
         parents: dict[str, dict[str, None]] = {}
-        for path in map(_path, [edges] if isinstance(edges, str) else edges):
+        for path in map(_path, _one_or_many(edges)):
             if len(path) < 2:
                 raise InputError(f'"{path[0]}" is not an edge. Write edges as "sex -> income" or ("sex", "income").')
             for parent, child in itertools.pairwise(spelled(path)):
@@ -62,9 +66,10 @@ class Graph:
             raise InputError(
                 f"The graph has a cycle: {' -> '.join(error.args[1])}. Remove one of those edges."
             ) from None
-        allowed = tuple(spelled(_path(path)) for path in ([legitimate] if isinstance(legitimate, str) else legitimate))
+        allowed = tuple(spelled(_path(path)) for path in _one_or_many(legitimate))
         for path in allowed:
-            if path[0] not in parents or any(a not in parents.get(b, ()) for a, b in itertools.pairwise(path)):
+            has_edges = all(parent in parents.get(child, ()) for parent, child in itertools.pairwise(path))
+            if path[0] not in parents or not has_edges:
                 raise InputError(
                     f'The legitimate path "{" -> ".join(path)}" is not in the graph. Add its edges, or remove it.'
                 )
@@ -89,24 +94,31 @@ def graphs_of(given: Any, columns: Sequence[str], legitimate: Iterable[Any] = ()
         given = read_toml(given)
     elif not (isinstance(given, Mapping) and {"edges", "graphs"} & given.keys()):
         given = {"edges": given}
-    rivals = given.get("graphs", {"graph": given})
+    if "graphs" not in given:
+        rivals = {"graph": given}
+    elif isinstance(given["graphs"], Mapping):
+        rivals = {name: _with_keys(rival) for name, rival in given["graphs"].items()}
+    else:
+        rivals = {}
     found = {}
-    for name, spec in rivals.items() if isinstance(rivals, Mapping) else ():
-        spec = (
-            spec
-            if (isinstance(spec, Mapping) and spec.keys() & {"edges", "legitimate"}) or spec is given
-            else {"edges": spec}
-        )
-        for key in spec:
+    for name, stated in rivals.items():
+        for key in stated:
             if key not in ("edges", "legitimate"):
                 raise InputError(f'A graph has no key "{key}". {closest(key, ["edges", "legitimate", "graphs"])}')
-        extra = [legitimate] if isinstance(legitimate, str) else legitimate
-        found[name] = Graph.of(spec.get("edges", ()), columns, [*spec.get("legitimate", ()), *extra])
+        allowed = [*stated.get("legitimate", ()), *_one_or_many(legitimate)]
+        found[name] = Graph.of(stated.get("edges", ()), columns, allowed)
     if not found or ("graphs" in given and len(given) > 1):
         raise InputError(
             "Give either `edges`, or `graphs` with each rival's own `edges` and `legitimate` under its name."
         )
     return found
+
+
+def _with_keys(rival: Any) -> Any:
+    """A rival graph may be given as its edges alone."""
+    if isinstance(rival, Mapping) and rival.keys() & {"edges", "legitimate"}:
+        return rival
+    return {"edges": rival}
 
 
 def is_categorical(feature: Feature) -> bool:
@@ -120,7 +132,7 @@ class Mechanism:
     def __init__(
         self, node: str, target: Feature, parents: Sequence[Feature], learner: Any, *, categorical: bool
     ) -> None:
-        values = target.codes if isinstance(target, Factor) else target
+        values = numbers_of(target)
         known = ~np.isnan(values)
         self.categories = np.unique(values[known]) if categorical else None
         if not known.any() or (self.categories is not None and len(self.categories) > MAX_CATEGORIES):

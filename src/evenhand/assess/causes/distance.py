@@ -1,8 +1,8 @@
 """The distance between two people, and searches under it that never hold all pairs at once."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -16,7 +16,10 @@ from evenhand.stats.bounds import Floats, Ints
 
 _TREE_UP_TO = 8
 """Dimensions past which a tree visits nearly every point, and plain matrix products win."""
-_TILE = 1 << 22
+_MOST_AT_ONCE = 2**22
+_TILE_ROWS, _TILE_COLUMNS = 64, 8192
+
+DistanceMetric = str | Callable[..., float]
 
 
 @dataclass(frozen=True)
@@ -24,77 +27,81 @@ class Space:
     """People as points."""
 
     points: Floats
-    metric: str | Callable[..., float]
+    metric: DistanceMetric
     approximate: tuple[str, ...]
     """Categories with too many values for a column each, which are placed at seeded random directions."""
 
     @classmethod
-    def of(cls, features: Mapping[str, Feature], weights: Mapping[str, float], metric: Any, *, scale: bool) -> "Space":
+    def of(
+        cls, features: Mapping[str, Feature], weights: Mapping[str, float], metric: DistanceMetric, *, scale: bool
+    ) -> "Space":
         """Numbers in standard deviations; a different category is as far as two random people are on a number."""
         size = size_of(next(iter(features.values())))
         widest = int(np.clip(1e8 // (size * len(features)), 8, 64))
-        rng, approximate = np.random.default_rng(0), []
-        parts: list[tuple[Floats, Any]] = []
+        rng = np.random.default_rng(0)
+        approximate = []
+        # Each feature's coordinates, and which of their rows each person takes.
+        blocks: list[tuple[Floats, Ints | slice]] = []
         for name, feature in features.items():
             weight = weights.get(name, 1.0)
             if isinstance(feature, Factor):
-                table = (
-                    np.eye(len(feature.levels))
-                    if len(feature.levels) <= widest
-                    else rng.normal(size=(len(feature.levels), widest))
-                )
-                approximate += [name] * (len(feature.levels) > widest)
-                parts.append((weight * table / np.linalg.norm(table, axis=1, keepdims=True), feature.codes))
-            elif not (missing := np.isnan(feature)).all():
-                centre, spread = feature[~missing].mean(), feature[~missing].std() or 1
-                filled = np.where(missing, centre, feature)
-                # Centring changes no Euclidean distance, and keeps large numbers from losing their digits.
-                filled = (filled - centre) / spread if scale else filled - centre * (metric == "euclidean")
-                parts.append((weight * np.column_stack([filled, *[missing] * bool(missing.any())]), slice(None)))
-        width = sum(table.shape[1] for table, _ in parts)
-        points: Any = np.empty((size, width), dtype=np.float64 if size * width <= 3e7 else np.float32)
-        at = 0
-        while parts:
-            table, rows = parts.pop(0)
-            points[:, at : (at := at + table.shape[1])] = table[rows]
+                if len(feature.levels) <= widest:
+                    directions = np.eye(len(feature.levels))
+                else:
+                    directions = rng.normal(size=(len(feature.levels), widest))
+                    approximate.append(name)
+                lengths = np.linalg.norm(directions, axis=1, keepdims=True)
+                blocks.append((weight * directions / lengths, feature.codes))
+            elif not np.isnan(feature).all():
+                blocks.append((weight * _coordinates(feature, metric, scale=scale), slice(None)))
+
+        width = sum(block.shape[1] for block, _ in blocks)
+        precision: type = np.float64 if size * width <= 3e7 else np.float32
+        points: Floats = np.empty((size, width), dtype=precision)
+        start = 0
+        while blocks:  # Each is let go once it is copied, to save memory.
+            block, rows = blocks.pop(0)
+            end = start + block.shape[1]
+            points[:, start:end] = block[rows]
+            start = end
         return cls(points, metric, tuple(approximate))
 
     def affordable(self, others: int, *, every_pair: bool = False) -> int:
         """How many people can each be compared with `others` in a few seconds."""
         if self.metric == "euclidean" and self.points.shape[1] <= _TREE_UP_TO and not every_pair:
             return 200_000
-        pairs = 5e6 if callable(self.metric) else 3e8 if every_pair or self.metric != "euclidean" else 2.5e9
+        if callable(self.metric):
+            pairs = 5e6
+        elif every_pair or self.metric != "euclidean":
+            pairs = 3e8
+        else:
+            pairs = 2.5e9
         return max(int(pairs / max(others, 1)), 300)
 
     def nearest(self, people: Ints, others: Ints | None, k: int) -> Ints:
         """For each of `people`, the rows of their `k` nearest among `others` (by default everyone), nearest first."""
         pool = self.points if others is None else self.points[others]
         if self.metric != "euclidean":
-            rows = np.array_split(people, -(-len(people) * len(pool) // _TILE))
-            found = np.concatenate(
-                [np.argsort(self._between(self.points[part], pool), kind="stable")[:, :k] for part in rows]
-            )
+            pieces = np.array_split(people, math.ceil(len(people) * len(pool) / _MOST_AT_ONCE))
+            distances = (self._between(self.points[piece], pool) for piece in pieces)
+            found = np.concatenate([np.argsort(piece, kind="stable")[:, :k] for piece in distances])
         elif pool.shape[1] <= _TREE_UP_TO:
-            found = (
-                KDTree(pool, balanced_tree=False).query(self.points[people], k, workers=-1)[1].reshape(len(people), k)
-            )
+            _, places = KDTree(pool, balanced_tree=False).query(self.points[people], k, workers=-1)
+            found = places.reshape(len(people), k)
         else:
             from sklearn.neighbors import NearestNeighbors
 
-            found = (
-                NearestNeighbors(n_neighbors=k, algorithm="brute")
-                .fit(pool)
-                .kneighbors(self.points[people], return_distance=False)
-            )
+            search = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(pool)
+            found = search.kneighbors(self.points[people], return_distance=False)
         return np.asarray(found if others is None else others[found])
 
     def tiles(self, people: Ints) -> Iterator[tuple[slice, slice, Floats]]:
         """The distances from `people` to everyone, a piece at a time."""
-        for start in range(0, len(self.points), 8192):
-            columns = slice(start, start + 8192)
+        for start in range(0, len(self.points), _TILE_COLUMNS):
+            columns = slice(start, start + _TILE_COLUMNS)
             pool = self.points[columns].astype(float)
-            for top in range(0, len(people), 64):
-                rows = slice(top, top + 64)
+            for top in range(0, len(people), _TILE_ROWS):
+                rows = slice(top, top + _TILE_ROWS)
                 yield rows, columns, self._between(self.points[people[rows]].astype(float), pool)
 
     def apart(self, first: Ints, second: Ints) -> Floats:
@@ -107,6 +114,7 @@ class Space:
 
     def _between(self, some: Floats, others: Floats) -> Floats:
         if self.metric == "euclidean":
+            # |a - b|**2 = |a|**2 + |b|**2 - 2 a.b is one matrix product, which is faster than `cdist`.
             squares = np.einsum("ij,ij->i", others, others) + (-2 * some) @ others.T
             squares += np.einsum("ij,ij->i", some, some)[:, None]
             return np.asarray(np.sqrt(np.maximum(squares, 0, out=squares), out=squares))
@@ -116,3 +124,16 @@ class Space:
             raise InputError(
                 f"The distance failed ({error}). Give a SciPy metric's name, or a function of two rows."
             ) from error
+
+
+def _coordinates(numbers: Floats, metric: DistanceMetric, *, scale: bool) -> Floats:
+    """(people, 1) for a number. If it has gaps, they take the mean, and a second column flags them."""
+    missing = np.isnan(numbers)
+    centre = numbers[~missing].mean()
+    filled = np.where(missing, centre, numbers)
+    if scale:
+        filled = (filled - centre) / (numbers[~missing].std() or 1)
+    elif metric == "euclidean":
+        # Centring changes no Euclidean distance, and keeps large numbers from losing their digits.
+        filled = filled - centre
+    return np.column_stack([filled, missing]) if missing.any() else filled[:, None]

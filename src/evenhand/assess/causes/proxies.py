@@ -20,11 +20,6 @@ __all__ = ["Proxies", "proxies"]
 MAX_FEATURES = 500
 
 
-def proxies(self) -> list[Json]:
-    """Single features and pairs, strongest first. `to_dict()["together"]` has all features at once."""
-    return list(self.to_dict()["proxies"])
-
-
 def proxies(
     data: Any,
     groups: Names,
