@@ -1,7 +1,6 @@
 """The files behind a policy's names: finding them, and keeping outputs away from them."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +9,7 @@ import msgspec
 from evenhand.errors import InputError
 from evenhand.output import PathLike
 from evenhand.parts import changed
-from evenhand.result import DictRecord, Record
+from evenhand.result import Record
 
 
 def files_under(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -91,27 +90,3 @@ class GuardedRecord(Record, frozen=True, kw_only=True, dict=True):
 
 def _unpickled(kind: type[GuardedRecord], fields: Mapping[str, Any], files: Iterable[Path]) -> GuardedRecord:
     return kind(**fields).guarding(files)
-
-
-@dataclass(frozen=True, repr=False)
-class PolicyRecord(DictRecord):  # TRANSITION
-    """A result that was reached under a policy, and is never written over that policy's files."""
-
-    named_files: tuple[Path, ...] = field(default=(), compare=False)
-
-    def _allowed(self, path: PathLike | None) -> PathLike | None:
-        if path is not None:
-            refuse_overwriting(path, self.named_files)
-        return path
-
-    def to_json(self, path: PathLike | None = None) -> str:
-        """The result as strict JSON, also written to `path` if that is given."""
-        return super().to_json(self._allowed(path))
-
-    def to_html(self, path: PathLike | None = None) -> str:
-        """The report as one offline page, also written to `path` if that is given."""
-        return super().to_html(self._allowed(path))
-
-    def to_markdown(self, path: PathLike | None = None) -> str:
-        """The report without its plots, also written to `path` if that is given."""
-        return super().to_markdown(self._allowed(path))

@@ -12,14 +12,12 @@ from dataclasses import replace
 from evenhand.data.cells import Cells
 from evenhand.data.counts import Counts
 from evenhand.govern.coverage import ROUNDING
-from evenhand.govern.measures import Bound, Question
-from evenhand.govern.measures import By as By
-from evenhand.govern.measures import Reading as Reading
+from evenhand.govern.measures import Bound, By, Question, Reading
 from evenhand.govern.policy import Limit, Policy
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import IntervalVerdict, verdict
 from evenhand.metrics.table import group_name
-from evenhand.parts import Estimate, Json
+from evenhand.parts import Estimate
 
 Verdict = IntervalVerdict
 
@@ -138,11 +136,3 @@ def distinct_titles(names: Sequence[str], bounds: Sequence[Bound]) -> list[str]:
         seen[title] += 1
         titles.append(title if seen[title] == 1 else f"{title} number {seen[title]}")
     return titles
-
-
-def bound_of(check: Json) -> Bound:  # TRANSITION
-    return next(Bound(key, value) for key, value in check.items() if key.startswith(("min_", "max_")))  # type: ignore[arg-type]
-
-
-def distinct_names(checks: Sequence[Json], names: Sequence[str]) -> list[str]:  # TRANSITION
-    return distinct_titles(names, [bound_of(check) for check in checks])

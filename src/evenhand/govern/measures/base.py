@@ -166,11 +166,6 @@ class Measure(Generic[T]):
     """Whether scaling its tally up shows how many more people would settle it."""
 
     @property
-    def kind(self) -> str:  # TRANSITION
-        kinds = {"RateGap": "rates", "ScoreGap": "panel", "RegressionGap": "panel"}
-        return kinds.get(type(self).__name__, self.side.value)
-
-    @property
     def needs_label(self) -> bool:
         """Whether it must wait for the true outcomes."""
         return Need.LABEL in self.needs

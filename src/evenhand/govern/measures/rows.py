@@ -80,7 +80,7 @@ class ProxyStrength(RowMeasure):
             missing=columns.missing,  # The source has applied it, but it also says whether placeholders are groups.
             confidence=_confidence(question),
         )
-        return Reading(Estimate(**found["together"][0]["strength"]))
+        return Reading(found.together[0].strength)
 
 
 class CounterfactualChange(RowMeasure):
@@ -107,8 +107,8 @@ class CounterfactualChange(RowMeasure):
             missing=policy.columns.missing,
             pos_label=positive_labels[0] if positive_labels else None,
             confidence=_confidence(question),
-        )["effects"]
-        shares = [Estimate(**effect["changed"]) for effect in effects if "changed" in effect]
+        ).effects
+        shares = [effect.changed for effect in effects if effect.changed is not None]
         if not shares:
             raise InputError(
                 "counterfactual_fairness counts changed decisions, so [data] needs a score and a threshold."
@@ -118,7 +118,7 @@ class CounterfactualChange(RowMeasure):
             max(share.low or 0.0 for share in shares),
             max(1.0 if share.high is None else share.high for share in shares),
         )
-        modelled = {tuple(effect["group"].values()) for effect in effects}
+        modelled = {tuple(effect.group.values()) for effect in effects}
         known = Grouping.of(tally.cells, question.by).known.sum()
         if len(modelled) + len(coverage.too_small) < known:
             return Reading(largest, doubts=["Some groups are too small to model."])
