@@ -1,8 +1,8 @@
 import itertools
 
-import gap_coverage as design
 import numpy as np
 import pytest
+from simulations import gap_coverage as design
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 from evenhand.stats.rates import rate_bounds

@@ -2,7 +2,6 @@
 
 import json
 
-import measure_coverage as design
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +9,7 @@ import statsmodels.api as sm
 from aif360.datasets import BinaryLabelDataset
 from aif360.metrics import ClassificationMetric
 from scipy.special import expit, logit
+from simulations import measure_coverage as design
 from sklearn import metrics
 
 import evenhand
@@ -240,7 +240,7 @@ def test_sample_size():
     assert evenhand.sample_size(0.5, 0.4).per_group == 388
     needed = evenhand.sample_size(0.5, 0.475, min_ratio=0.8, power=0.9).per_group
     hits = np.random.default_rng(0).binomial(needed, [0.5, 0.475], (2000, 2)).astype(float)
-    from gap_coverage import gaps_of
+    from simulations.gap_coverage import gaps_of
 
     assert np.mean(gaps_of(hits, needed - hits).ratio.low >= 0.8) == pytest.approx(0.9, abs=0.03)
 

@@ -25,8 +25,6 @@ from evenhand.result import check_confidence
 if TYPE_CHECKING:
     from evenhand.assess.auditing.custom import Metrics
 
-Comparison = Measurements  # TRANSITION
-
 
 def audit(
     data: Any,
