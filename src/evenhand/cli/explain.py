@@ -34,9 +34,12 @@ def command(
         own = {"before": before, "after": after, "segments": segment, "features": feature}
         deliver(evenhand.explain_change, [before, after], own | settings, "Counting")
         return
-    for_files = settings | {"segment": segment, "feature": feature, "confidence": settings["confidence"] != 0.95}
-    for name, value in for_files.items():
-        if value and name not in OUTPUT:
+    is_given = {name: bool(value) for name, value in settings.items() if name not in OUTPUT}
+    is_given["confidence"] = settings["confidence"] != 0.95
+    is_given["segment"] = bool(segment)
+    is_given["feature"] = bool(feature)
+    for name, given in is_given.items():
+        if given:
             raise InputError(f"With --store the policy says how data is read, so {flag_of(name)} cannot apply.")
     deliver(
         lambda policy: evenhand.Monitor(policy, store).explain(before, after),

@@ -1,6 +1,6 @@
 """The layout of a subgroup scan."""
 
-from evenhand.assess.auditing.scan import Scan, Subgroup
+from evenhand.assess.auditing.scan_result import Scan, Subgroup
 from evenhand.errors import plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Text

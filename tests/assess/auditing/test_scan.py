@@ -1,8 +1,8 @@
-import measure_coverage as design
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import fisher_exact
+from simulations import measure_coverage as design
 
 from evenhand import scan
 

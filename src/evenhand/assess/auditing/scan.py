@@ -1,14 +1,15 @@
 """`evenhand.scan`: subgroups that fare worse, found by search, with p-values that allow for it."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any, Literal, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
+from evenhand.assess.auditing.scan_result import Scan, ScanSettings, Side, Subgroup
 from evenhand.assess.auditing.subgroup_search import SubgroupSearch, search_column
-from evenhand.data.columns import Columns, ColumnSettings, Names, edges_by_column
+from evenhand.data.columns import Columns, Names, edges_by_column
 from evenhand.data.options import Options
 from evenhand.data.rows import Rows, load_rows
 from evenhand.data.tally import DECISION, LABEL
@@ -26,58 +27,17 @@ from evenhand.metrics.catalogue import (
 )
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Confusion, phrases
-from evenhand.parts import Estimate, Part
-from evenhand.result import Record, check_confidence
+from evenhand.result import check_confidence
 from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.stats.design import Totals
 from evenhand.stats.rates import rate_bounds
 from evenhand.stats.tables import log_fisher_above
 
+__all__ = ["Scan", "scan"]
+
 _MOST_SKIPPED = 5
 """How many subgroups may be set aside for not being worse than everyone else."""
 _NO_LABEL = 2
-
-Side = Literal["higher", "lower"]
-
-
-class Subgroup(Part, frozen=True, kw_only=True):
-    """People who fare worse than everyone else."""
-
-    where: Mapping[str, str | None]
-    """The condition on each column, in words. None stands for a missing value."""
-    n: int
-    estimate: Estimate
-    """Their rate, with an interval that allows for the search."""
-    rest: Estimate
-    """Everyone else's rate."""
-    direction: Side
-    p_value: float
-    """It allows for the search."""
-
-
-class ScanSettings(ColumnSettings, frozen=True, kw_only=True):
-    """The settings of `evenhand.scan`."""
-
-    features: tuple[str, ...]
-    metric: str
-    favorable: str | None
-    depth: int
-    min_size: int
-    confidence: float
-
-
-class Scan(Record, frozen=True, kw_only=True, tag="scan"):
-    """The result of `evenhand.scan`."""
-
-    settings: ScanSettings
-    rows: int
-    definition: str
-    """The rate in words."""
-    overall: Estimate
-    candidates: int
-    """How many subgroups could have been found, counting each direction."""
-    subgroups: list[Subgroup]
-    """They are distinct, and the strongest comes first."""
 
 
 def scan(

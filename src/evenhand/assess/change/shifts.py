@@ -111,8 +111,9 @@ class _Composition:
         new_mix = _ratio(self.shares_after, self.rates_before)
         new_rates = _ratio(self.shares_before, self.rates_after)
         after = _ratio(self.shares_after, self.rates_after)
-        from_mix = ((new_mix - before) + (after - new_rates)) / 2
-        from_rates = ((new_rates - before) + (after - new_mix)) / 2
+        with np.errstate(invalid="ignore"):  # In a draw from a small table, a ratio may be infinite.
+            from_mix = ((new_mix - before) + (after - new_rates)) / 2
+            from_rates = ((new_rates - before) + (after - new_mix)) / 2
         return from_mix, from_rates
 
     def group_rates_before(self) -> Floats:
