@@ -19,7 +19,7 @@ from evenhand.stats.rates import rate_bounds
 
 
 @dataclass(frozen=True)
-class Consistency:
+class MeasuredConsistency:
     """Consistency overall and by group, and how many people it was measured on."""
 
     overall: Estimate
@@ -40,7 +40,7 @@ class NeighbourSearch:
     ids: Factor | None
     """The id of each row of the input, if a column holds them."""
 
-    def consistency(self, outcome: Floats, k: int) -> Consistency:
+    def consistency(self, outcome: Floats, k: int) -> MeasuredConsistency:
         """The mean of `1 - |own outcome - mean outcome of the k nearest|` (Zemel et al. 2013)."""
         size = len(outcome)
         sample = self._sample(self.order, self.space.affordable(size), "Consistency and its interval come from")
@@ -68,7 +68,7 @@ class NeighbourSearch:
                 metrics = ConsistencyMetrics(consistency=estimate(means[i], "Nobody in it was sampled."))
                 by_group.append(GroupConsistency(group=group, n=int(sizes[i]), metrics=metrics))
         everyone = Grouping.of(self.rows.cells, [])
-        return Consistency(estimate(mean(everyone)[0]), tuple(by_group), len(people))
+        return MeasuredConsistency(estimate(mean(everyone)[0]), tuple(by_group), len(people))
 
     def opposite_pairs(self, decisions: Floats) -> tuple[SimilarPair, ...]:
         """The closest pairs with opposite decisions, across groups if there are any."""
