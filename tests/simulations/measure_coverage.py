@@ -84,13 +84,10 @@ def rejections(n, runs, *, calibrated, weighted=False):
         scores = (
             evenhand.audit(data, "g", score="s", label="y", weight="w" if weighted else None)
             .comparison(["g"])
-            .scores.to_dict()
+            .scores.summary()
         )
         found.append(
-            [
-                p is not None and p < 0.05
-                for p in (scores["calibration_test"]["p_value"], scores["same_outcomes_p_value"])
-            ]
+            [p is not None and p < 0.05 for p in (scores.calibration_test.p_value, scores.same_outcomes_p_value)]
         )
     return np.mean(found, axis=0)
 

@@ -1,6 +1,8 @@
 """The result of an audit, whose parts are computed when they are first read."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import gc
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import FrozenInstanceError, dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Never, Self
@@ -171,7 +173,8 @@ class Audit(Result):
     @cached_property
     def groups(self) -> tuple[GroupResult, ...]:
         """The metrics of each group and each intersection."""
-        return tuple(group for part in self._parts for group in part.groups(self.tally))
+        with _collector_paused():
+            return tuple(group for part in self._parts for group in part.groups(self.tally))
 
     @cached_property
     def gaps(self) -> tuple[Gap, ...]:
@@ -313,6 +316,11 @@ class Audit(Result):
         """Every part, computed now if it has not been."""
         return AuditContent(**{name: getattr(self, name) for name in AuditContent.__struct_fields__})
 
+    def to_dict(self) -> Json:
+        content = self.encoded()
+        with _collector_paused():
+            return content.to_dict()
+
     @classmethod
     def of_content(cls, content: AuditContent, tally: Tally | None = None) -> Self:
         """An audit whose parts are all given."""
@@ -343,6 +351,18 @@ class Audit(Result):
 
     def __hash__(self) -> int:
         return hash(self.input)
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Estimates hold no cycles, and searching them for some takes twice as long as making 10,000 groups."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _position(wanted: Mapping[str, object], groups: Sequence[Group]) -> int:
