@@ -7,7 +7,7 @@ import numpy as np
 
 from evenhand.assess.auditing.breakdown import Breakdown
 from evenhand.assess.auditing.context import AverageDifferences, Indices, Inequality, TreatmentEquality
-from evenhand.metrics.catalogue import FN, FP, LABELLED, METRICS, TN, Blend, Metric, Rate
+from evenhand.metrics.catalogue import FN, FP, LABELLED, METRICS, TN, Blend, Rate
 from evenhand.metrics.gaps import Measured, estimate
 from evenhand.parts import Estimate, changed
 from evenhand.stats.bounds import Bounds, Floats, propagate
@@ -23,19 +23,21 @@ _TREATMENT = Blend(
 )
 _DECISIONS = (METRICS["selection_rate"], METRICS["non_selection_rate"])
 _LABELS = (METRICS["base_rate"], Rate("negative_labels", of=TN | FP, among=LABELLED))
+_OF_DECISIONS = 0
+_OF_LABELS = 1
 _NEEDS_GROUPS = "It needs two groups whose rates are known."
 
 
 def indices_of(part: Breakdown, reference: Mapping[str, str], alpha: float, entropy_alpha: float = 2) -> Indices:
     """The indices of one comparison."""
-    of_decisions = _epsilon(part, _DECISIONS, alpha)
-    found = Indices(by=part.measured.by, differential_fairness=estimate(of_decisions, _NEEDS_GROUPS))
+    epsilon = _epsilon(part, alpha)
+    found = Indices(by=part.measured.by, differential_fairness=estimate(epsilon[_OF_DECISIONS], _NEEDS_GROUPS))
     if not part.labelled:
         return found
     readings = [part.favorable] if part.favorable else ["positive", "negative"]
     found = changed(
         found,
-        differential_fairness_of_labels=estimate(_epsilon(part, _LABELS, alpha), _NEEDS_GROUPS),
+        differential_fairness_of_labels=estimate(epsilon[_OF_LABELS], _NEEDS_GROUPS),
         bias_amplification=_bias_amplification(part, alpha),
         inequality=tuple(_inequality(part, reading, alpha, entropy_alpha) for reading in readings),
     )
@@ -95,29 +97,36 @@ def _size(signed: Bounds) -> Bounds:
     )
 
 
-def _epsilon(part: Breakdown, outcomes: tuple[Metric, Metric], alpha: float) -> Bounds:
-    """Differential fairness: the largest log ratio of either outcome's rate, smoothed as (k + 0.5) / (n + 1)."""
+def _epsilon(part: Breakdown, alpha: float) -> Bounds:
+    """Differential fairness: the largest log ratio of either outcome's rate, smoothed as (k + 0.5) / (n + 1).
+
+    There is one value for the decisions, and a second for the labels if there are any.
+    """
     grouping = part.measured.grouping
     confusion = part.confusion
+    outcomes = _DECISIONS + _LABELS if part.labelled else _DECISIONS
+    shape = (len(outcomes) // 2, 2)
+    if grouping.known.sum() < 2:
+        return Bounds(*np.full((3, shape[0]), np.nan))
     measured = Measured.of(grouping, [], lambda tail: confusion.bounds(outcomes, tail), alpha, lambda *_: "", shared=2)
-    ratio = measured.gaps.ratio
-    if np.isnan(ratio.value).all():
-        return Bounds(*np.full(3, np.nan))
+    ratio = measured.gaps.ratio.map(lambda values: values.reshape(shape))
     counts = confusion.n.sum() / confusion.w.sum() * confusion.w[grouping.known]
     rates = [rate for outcome in outcomes for rate in outcome.parts]
     smoothed = [(counts @ rate.of.mask + 0.5) / (counts @ rate.among.mask + 1) for rate in rates]
-    value = np.ptp(np.log(smoothed), axis=1).max()
+    widest = np.ptp(np.log(smoothed), axis=1).reshape(shape).max(1)
+    value = np.where(np.isnan(ratio.value).all(1), np.nan, widest)
     with np.errstate(divide="ignore"):
-        low = np.nan_to_num(-np.log(ratio.high), nan=0, posinf=np.inf).max()
-        high = np.nan_to_num(-np.log(ratio.low), nan=np.inf, posinf=np.inf).max()
+        low = np.nan_to_num(-np.log(ratio.high), nan=0, posinf=np.inf).max(1)
+        high = np.nan_to_num(-np.log(ratio.low), nan=np.inf, posinf=np.inf).max(1)
     return Bounds(value, np.minimum(low, value), np.maximum(high, value))
 
 
 def _bias_amplification(part: Breakdown, alpha: float) -> Estimate:
     """The differential fairness of the decisions minus that of the labels."""
     # The two come from the same people, so their errors are not independent.
-    decisions = _epsilon(part, _DECISIONS, alpha / 2)
-    labels = _epsilon(part, _LABELS, alpha / 2)
+    epsilon = _epsilon(part, alpha / 2)
+    decisions = epsilon[_OF_DECISIONS]
+    labels = epsilon[_OF_LABELS]
     excess = Bounds(decisions.value - labels.value, decisions.low - labels.high, decisions.high - labels.low)
     return estimate(excess, _NEEDS_GROUPS)
 
@@ -149,11 +158,13 @@ def _inequality(part: Breakdown, favorable: str, alpha: float, entropy_alpha: fl
     table = confusion.totals[:, has_label]
     table = table[part.measured.grouping.known & (table.weights.sum(1) > 0)]
 
+    @functools.cache
     def among_people(order: float) -> Bounds:
         if np.isnan(wrong.value):
             return wrong
         return propagate(functools.partial(_index_of_errors, order), wrong, against).map(lambda x: x.clip(0))
 
+    @functools.cache
     def between_groups(order: float) -> Bounds:
         if table.shape[0] < 2 or is_blind:
             return Bounds(*np.full(3, np.nan))
