@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 KINDS = {
-    "audit": "assess.auditing.audit:Audit",
-    "scan": "assess.auditing.scan:Scan",
+    "audit": "assess.auditing.result:Audit",
+    "scan": "assess.auditing.scan_result:Scan",
     "sample_size": "assess.auditing.sample_size:SampleSize",
-    "proxies": "assess.causes.proxies:Proxies",
-    "individual": "assess.causes.individual:Individual",
-    "counterfactual": "assess.causes.counterfactual:Counterfactual",
-    "explain": "assess.change.explain:Explanation",
+    "proxies": "assess.causes.results:Proxies",
+    "individual": "assess.causes.results:Individual",
+    "counterfactual": "assess.causes.results:Counterfactual",
+    "explain": "assess.change.explanation:Explanation",
     "combined": "assess.combined:Combined",
     "comparison": "mitigate.comparison:Comparison",
     "ranking": "ranking.auditing:RankingAudit",

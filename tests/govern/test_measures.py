@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from evenhand import InputError, Policy, gate, tally
-from evenhand.govern.measures import MEASURES, BoundedValues, CountedRate, Measure, Need, Reading, Side
+from evenhand.govern.measures import MEASURES, BoundedValues, CountedRate, Measure, Measurement, Need, Side
 from evenhand.metrics.catalogue import metric_named
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Confusion, Grouping
@@ -19,7 +19,7 @@ class OverallRate(Measure):
     def estimate(self, question, tally):
         everyone = Confusion.of(tally, Grouping.of(tally.cells, []))
         bounds = everyone.bounds([metric_named("selection_rate")], question.alpha / 2 / question.looks)
-        return Reading(estimate(bounds[0, 0]))
+        return Measurement(estimate(bounds[0, 0]))
 
 
 @pytest.mark.parametrize(("floor", "verdict"), [(0.3, "pass"), (0.39, "inconclusive"), (0.5, "fail")])

@@ -1,6 +1,6 @@
 """`evenhand monitor`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -19,7 +19,7 @@ command = typer.Typer(
 _SHARED = ("policy", "store", "webhook", "prometheus", *OUTPUT)
 
 
-def _run(job: "Callable[[Monitor], Status]", files: list[str], settings: dict[str, Any]) -> None:
+def _run(job: "Callable[[Monitor], Status]", files: list[str], settings: Mapping[str, Any]) -> None:
     if settings["prometheus"]:
         require("prometheus_client", "prometheus")  # before anything is stored
     inputs = [*files, settings["policy"], settings["store"], settings.get("join")]

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -168,6 +168,6 @@ def numbers(name: str, given: Sequence[str] | None) -> dict[str, float]:
         raise InputError(f"--{name} takes NAME=NUMBER: {error}") from error
 
 
-def taken(settings: dict[str, Any], *names: str) -> dict[str, Any]:
+def taken(settings: Mapping[str, Any], *names: str) -> dict[str, Any]:
     """Some of a command's settings."""
     return {name: settings[name] for name in names}

@@ -5,7 +5,7 @@ import glob
 import shutil
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -66,7 +66,7 @@ def check_outputs(inputs: Sequence[Any], outputs: Sequence[str | None], policy: 
 def deliver(
     job: Callable[..., R],
     inputs: Sequence[Any],
-    settings: dict[str, Any],
+    settings: Mapping[str, Any],
     doing: str = "Working",
     **writers: str | None,
 ) -> R:

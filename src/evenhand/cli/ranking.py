@@ -1,5 +1,6 @@
 """`evenhand ranking`."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
@@ -13,7 +14,7 @@ _OPTIONS = tuple(name for name in JOBS["ranking"] if name not in _TABLES)
 FirstRank = Annotated[int, typer.Option(metavar="0|1", help="The rank of the top place.", rich_help_panel="Columns")]
 
 
-def _inputs(files: list[str], settings: dict[str, Any]) -> list[str | None]:
+def _inputs(files: list[str], settings: Mapping[str, Any]) -> list[str | None]:
     return [*files, *(settings.get(name) for name in ("items", "creators", "users", "relevant"))]
 
 

@@ -110,13 +110,6 @@ class Columns:
             raise InputError('Name at least one protected attribute: --group sex (in Python, groups=["sex"])')
         return self
 
-    def meaning_of(self, column: str | None) -> Json:
-        """The `positive` and `negative` settings for one column alone."""
-        return {
-            "positive": {name: values for name, values in self.positive.items() if name == column},
-            "negative": {name: values for name, values in self.negative.items() if name == column},
-        }
-
     def has_placeholders(self, column: str) -> bool:
         """Whether words such as "Unknown" are missing in a column. An empty list in `missing` turns that off."""
         return not any(fold(name) == fold(column) and not values for name, values in self.missing.items())

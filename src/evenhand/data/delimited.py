@@ -12,7 +12,7 @@ from evenhand.data.layouts import HEAD_LINES, MAX_LINE, TAIL_ROWS, find_header, 
 from evenhand.data.options import Reading
 from evenhand.data.paths import File
 from evenhand.data.quotes import RowShape, has_doubtful_line
-from evenhand.data.text import Text
+from evenhand.data.text import TextFile
 from evenhand.data.totals import Row
 from evenhand.errors import InputError, option
 
@@ -26,7 +26,7 @@ _TAIL_BYTES = 1 << 16
 _LARGE_BYTES = 10_000_000
 
 
-class Delimited(Text):
+class Delimited(TextFile):
     """A file with a separator between its cells."""
 
     def __init__(self, file: File, wanted: Sequence[str], reading: Reading, background: Executor) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from evenhand.data.layouts import HEAD_LINES, sql_path, sql_text
 from evenhand.data.nested import nested_error
 from evenhand.data.paths import File
-from evenhand.data.text import Text
+from evenhand.data.text import TextFile
 from evenhand.data.totals import Row
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError
@@ -16,7 +16,7 @@ Keys = tuple[str, ...]
 """The way to a value, from the outermost key inwards."""
 
 
-class JsonLines(Text):
+class JsonLines(TextFile):
     """One JSON object a line."""
 
     def __init__(self, file: File, wanted: Sequence[str], encoding: str | None) -> None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from evenhand.data.paths import File, writing_scratch
 from evenhand.data.source import find_column
-from evenhand.data.totals import Row, Totals
+from evenhand.data.totals import Row, TotalsFinder
 from evenhand.data.values import fold, number_of, text_of
 from evenhand.errors import InputError, listing, option, plural, quoted
 
@@ -186,7 +186,7 @@ class Layout:
         """Refuse totals rows, or leave them out, as the `totals` option says."""
         if choice == "keep":
             return
-        totals = Totals(self._below_last_header(tail[-TAIL_ROWS:]))
+        totals = TotalsFinder(self._below_last_header(tail[-TAIL_ROWS:]))
         if choice != "skip" and not totals.suspected():
             return
         found = totals.find(self._below_header())

@@ -8,7 +8,7 @@ import numpy as np
 
 from evenhand.data.account import Account
 from evenhand.data.cells import Cells, Factor
-from evenhand.data.columns import Columns, Names, bin_names, names_of
+from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.features import Feature as Feature
 from evenhand.data.features import category_of, feature_of, plainly_numeric
 from evenhand.data.interpreting import excluded, interpret, role_keys
@@ -17,8 +17,7 @@ from evenhand.data.source import Source, Terms
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.values import fold
-from evenhand.parts import Json
-from evenhand.result import Heading, Input, dict_heading, heading
+from evenhand.result import Heading, Input, heading
 from evenhand.stats.bounds import Floats, Ints
 
 
@@ -51,13 +50,6 @@ class Rows:
         """The first fields of a result on these rows."""
         reading = describe_reading(self.columns, self.cells, self.account, favorable)
         return heading(Input(files=self.source.files()), self.notes, reading)
-
-    def heading(self, **settings: Any) -> Json:  # TRANSITION
-        """What every result starts its JSON with."""
-        reading = describe_reading(self.columns, self.cells, self.account, settings.get("favorable"))
-        return dict_heading(
-            {"files": self.source.files()}, self.columns.to_dict() | settings, len(self), self.notes, reading
-        )
 
 
 def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Names = None) -> Rows:
@@ -111,12 +103,6 @@ def _amounts(columns: Columns) -> dict[str, str]:
 def take(feature: Feature, rows: Any) -> Feature:
     """Some rows of a feature."""
     return Factor(feature.codes[rows], feature.levels) if isinstance(feature, Factor) else feature[rows]
-
-
-def ranges_of(values: Floats, edges: Sequence[float]) -> Factor:
-    """Numbers as named ranges, and then None."""
-    codes = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, side="right"))
-    return Factor(codes, [*bin_names(edges), None])
 
 
 def _unique(names: Sequence[str]) -> list[str]:

@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from evenhand.data.account import with_reason
 from evenhand.data.columns import Columns
 from evenhand.data.conditions import Condition, conditions_of
+from evenhand.data.counts import Counts
 from evenhand.data.directions import check_directions
 from evenhand.data.groups import as_groups
 from evenhand.data.interpreting import turned_round
@@ -17,6 +18,8 @@ from evenhand.data.placeholders import is_placeholder
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, quoted
+
+T = TypeVar("T", bound=Counts)
 
 
 def saved_tallies(data: Any) -> list[Tally]:
@@ -70,7 +73,7 @@ def _has_entries(had: dict[str, list[str]], asked: dict[str, list[str]]) -> bool
     )
 
 
-def reread(tally: Tally, columns: Columns) -> Tally:
+def reread(tally: T, columns: Columns) -> T:
     """A tally with placeholders missing, and with whatever else of `columns` can be applied to counts.
 
     That is the directions, and `missing`, `exclude` and `where` on its own groups and controls. The result's
@@ -83,7 +86,7 @@ def reread(tally: Tally, columns: Columns) -> Tally:
     return _with_directions(tally, columns)
 
 
-def _with_missing(tally: Tally, name: str, columns: Columns) -> Tally:
+def _with_missing(tally: T, name: str, columns: Columns) -> T:
     had = tally.columns.missing
     asked = next((values for column, values in columns.missing.items() if fold(column) == fold(name)), None)
     merged_already = bool(tally.account.values.get(name, {}).get("missing"))
@@ -107,7 +110,7 @@ def _with_missing(tally: Tally, name: str, columns: Columns) -> Tally:
     return replace(tally, cells=tally.cells.with_key(name, key).rollup(), notes=(*tally.notes, *notes), account=account)
 
 
-def _with_condition(tally: Tally, condition: Condition, columns: Columns) -> Tally:
+def _with_condition(tally: T, condition: Condition, columns: Columns) -> T:
     own = tally.columns
     name = own.spelled(condition.column)
     had = getattr(own, condition.setting)
@@ -128,7 +131,7 @@ def _with_condition(tally: Tally, condition: Condition, columns: Columns) -> Tal
     )
 
 
-def _with_directions(tally: Tally, columns: Columns) -> Tally:
+def _with_directions(tally: T, columns: Columns) -> T:
     own, cells = tally.columns, tally.cells
     if own.task:
         return tally

@@ -12,7 +12,7 @@ from evenhand.data.paths import File
 from evenhand.errors import InputError, option
 
 
-class Text(Layout):
+class TextFile(Layout):
     """What delimited text and JSON Lines share."""
 
     def __init__(self, file: File, wanted: Sequence[str], encoding: str | None) -> None:

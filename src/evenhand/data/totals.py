@@ -23,7 +23,7 @@ class Total(NamedTuple):
     evidence: str
 
 
-class Totals:
+class TotalsFinder:
     """The search for totals in one table, whose last rows show which cells a person always has."""
 
     def __init__(self, tail: Sequence[list[str]]) -> None:

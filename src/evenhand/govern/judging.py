@@ -12,7 +12,7 @@ from dataclasses import replace
 from evenhand.data.cells import Cells
 from evenhand.data.counts import Counts
 from evenhand.govern.coverage import ROUNDING
-from evenhand.govern.measures import Bound, By, Question, Reading
+from evenhand.govern.measures import Bound, By, Measurement, Question
 from evenhand.govern.policy import Limit, Policy
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import IntervalVerdict, verdict
@@ -28,7 +28,7 @@ _HALVINGS = 9
 """They narrow the growth down to 10,000 ** (1 / 2**9), or 2%."""
 
 
-def read_tally(policy: Policy, limit: Limit, by: By, tally: Counts, checks: int = 1) -> Reading:
+def read_tally(policy: Policy, limit: Limit, by: By, tally: Counts, checks: int = 1) -> Measurement:
     """Measure a limit on a tally. A failure must hold after allowing for `checks` looks."""
     return limit.measure.read(Question(policy, limit, by, checks), tally)
 
@@ -80,7 +80,7 @@ def people_to_settle(question: Question, tally: Counts) -> int | None:
     return max(to_two_figures, 1)
 
 
-def sentence(limit: Limit, reading: Reading, confidence: float, favorable: str) -> str:
+def sentence(limit: Limit, reading: Measurement, confidence: float, favorable: str) -> str:
     """The measure and its limit, as a sentence that can be quoted."""
     estimate = reading.estimate
     if estimate.value is None:

@@ -162,10 +162,6 @@ class Confusion:
         """Their weights."""
         return self.totals.weights
 
-    @property
-    def w2(self) -> Floats | None:  # TRANSITION
-        return self.totals.squares if self.totals.weighted else None
-
     @functools.cached_property
     def blind(self) -> Bools:
         """(groups, 2): whether the outcomes of people with each decision were never observed."""

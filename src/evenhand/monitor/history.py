@@ -21,7 +21,7 @@ from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.govern import judging
-from evenhand.govern.measures import By, Reading, Side
+from evenhand.govern.measures import By, Measurement, Side
 from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy import Limit, Policy
 from evenhand.metrics.catalogue import title_of
@@ -84,13 +84,13 @@ def readings(policy: Policy, batches: Sequence[Batch]) -> tuple[LimitReading, ..
     return tuple(found)
 
 
-def _read(policy: Policy, limit: Limit, by: By, tally: BatchTally) -> Reading:
+def _read(policy: Policy, limit: Limit, by: By, tally: BatchTally) -> Measurement:
     if not limit.measure.can_read(tally):
-        return Reading(Estimate(None, reason="This batch was stored without its scores."))
+        return Measurement(Estimate(None, reason="This batch was stored without its scores."))
     reading = judging.read_tally(policy, limit, by, tally)
     has_undefined_gap = reading.gap is not None and reading.estimate.value is None
     if has_undefined_gap and limit.measure.needs_label and _awaits_labels(tally):
-        return Reading(Estimate(None, reason="There are no labels yet."))
+        return Measurement(Estimate(None, reason="There are no labels yet."))
     return reading
 
 

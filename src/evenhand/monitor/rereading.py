@@ -57,8 +57,7 @@ def _reread(tally: BatchTally, columns: Columns) -> BatchTally:
     # A direction is a fact about one column, so it says nothing of batches that had another label.
     direction = columns.label_direction if fold(own.label) == fold(columns.label) else None
     stored = replace(tally, columns=replace(own, missing=missing, exclude=exclude))
-    # Of a log, it touches only the groups, which every sort of tally has.
-    return reread(stored, replace(columns, label_direction=direction, score_direction=None))  # type: ignore[arg-type]
+    return reread(stored, replace(columns, label_direction=direction, score_direction=None))
 
 
 def _outcomes(columns: Columns) -> set[str]:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from evenhand.errors import InputError, MissingExtraError, closest
-from evenhand.parts import Json
 from evenhand.report.blocks import Document, Plot, walk
 from evenhand.result import DataReading, Result, flat_record
 
@@ -20,9 +19,6 @@ if TYPE_CHECKING:
 def laid_out(result: Result) -> Document:
     """The layout of a result."""
     layout = importlib.import_module(f"evenhand.report.{result.kind}").layout
-    if layout.__annotations__.get("data") == Json:  # TRANSITION
-        data = result.to_dict()
-        return replace(layout(data), reading=data["reading"]["text"] if data.get("reading") else ())
     document: Document = layout(result)
     reading: DataReading | None = getattr(result, "reading", None)
     return document if reading is None else replace(document, reading=reading.text)

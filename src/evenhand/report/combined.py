@@ -12,8 +12,6 @@ from evenhand.result import Result
 
 def as_section(result: Result, *, folded: bool = False) -> Section:
     """A whole report as one section of another."""
-    if isinstance(result, dict):  # TRANSITION
-        result = Result.decoded(result)
     part = laid_out(result)
     return Section(part.title, [Text(" ".join([part.subtitle, *part.reading]), "quiet"), *part.blocks], folded)
 

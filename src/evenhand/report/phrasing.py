@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from types import SimpleNamespace
-from typing import Any, Protocol
+from typing import Protocol
 
-from evenhand.parts import Estimate, Part, from_plain
+from evenhand.parts import Estimate, Part
 from evenhand.report.blocks import Block, Items, Section, Table, Text
 from evenhand.result import Input
 
@@ -45,14 +44,12 @@ def p_value(value: float | None) -> str:
 
 def span(estimate: Estimate, style: Style = percent) -> str:
     """An estimate's interval."""
-    estimate = Estimate.decoded(estimate) if isinstance(estimate, dict) else estimate  # TRANSITION
     low, high = ("unbounded" if end is None else style(end) for end in (estimate.low, estimate.high))
     return f"{low.removesuffix('%')} to {high.removesuffix('%')}"
 
 
 def with_interval(estimate: Estimate, style: Style = percent) -> str:
     """An estimate as "12.3% (10.1 to 14.9)"."""
-    estimate = Estimate.decoded(estimate) if isinstance(estimate, dict) else estimate  # TRANSITION
     return UNDEFINED if estimate.value is None else f"{style(estimate.value)} ({span(estimate, style)})"
 
 
@@ -79,24 +76,13 @@ class Described(Protocol):
     def notes(self) -> Sequence[str]: ...
 
 
-def _described(result: Any) -> Described:  # TRANSITION
-    if not isinstance(result, dict):
-        return result
-    return SimpleNamespace(
-        **result
-        | {"input": from_plain(result["input"], Input), "settings": SimpleNamespace(to_dict=lambda: result["settings"])}
-    )
-
-
 def notes(result: Described) -> list[Block]:
     """What a reader should know about the data, if anything."""
-    result = _described(result)  # TRANSITION
     return [Section("Notes on the data", [Items(result.notes)])] if result.notes else []
 
 
 def provenance(result: Described, extra: Sequence[Block] = ()) -> Section:
     """What is needed to repeat a result: the input's hash, the settings and the version."""
-    result = _described(result)  # TRANSITION
     given = result.input
     rows = [[f"SHA-256 of {file.name}", file.sha256] for file in (given.files or ())[:50]]
     if given.tally_sha256:

@@ -82,7 +82,6 @@ def as_percent(axis: Any) -> None:
 
 def draw_intervals(axes: "Axes", estimates: Sequence[Estimate], colour: str = BLUE) -> None:
     """One dot and bar a row, from the top. An undefined estimate says so."""
-    estimates = [Estimate.decoded(e) if isinstance(e, dict) else e for e in estimates]  # TRANSITION
     rows, values, lows, highs = [], [], [], []
     for row, estimate in enumerate(estimates):
         if estimate.value is None:
@@ -123,7 +122,7 @@ def interval_plot(
                 axes.axvline(line, color=GREY, linestyle="--", linewidth=1)
             if shares is None or title in shares:
                 as_percent(axes.xaxis)
-                if any(estimate["value"] is not None for estimate in estimates):
+                if any(estimate.value is not None for estimate in estimates):
                     # The axis reaches zero, so that small gaps look small.
                     axes.set_xlim(left=min(axes.dataLim.x0 * 1.1, -0.02 * abs(axes.dataLim.x1)))
                 else:
@@ -144,7 +143,6 @@ def draw_series(
     marker: str | None = None,
 ) -> None:
     """A line of estimates in a band of their intervals. Undefined ones leave a break."""
-    estimates = [Estimate.decoded(e) if isinstance(e, dict) else e for e in estimates]  # TRANSITION
     value, low, high = np.array([(e.value, e.low, e.high) for e in estimates], dtype=float).reshape(-1, 3).T
     colour = COLOURS[style % len(COLOURS)]
     axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)

@@ -40,7 +40,7 @@ class ScoreBand(Part, frozen=True, kw_only=True):
     groups: tuple[BandGroup, ...]
 
 
-class GroupCalibration(Part, frozen=True, kw_only=True):
+class CalibrationOfGroup(Part, frozen=True, kw_only=True):
     """The test of one group's calibration. The p-value is None for a group that is too small."""
 
     group: Group
@@ -51,7 +51,7 @@ class CalibrationTest(Part, frozen=True, kw_only=True):
     """The test that outcomes match the probabilities that the scores claim, in every group."""
 
     p_value: float | None
-    groups: tuple[GroupCalibration, ...]
+    groups: tuple[CalibrationOfGroup, ...]
 
 
 class ScoreSummary(Part, frozen=True, kw_only=True):

@@ -9,8 +9,8 @@ from scipy.special import chdtrc
 from evenhand.assess.auditing.panel import Entry, Panel
 from evenhand.assess.auditing.score_results import (
     BandGroup,
+    CalibrationOfGroup,
     CalibrationTest,
-    GroupCalibration,
     ScoreBand,
     ScoreSummary,
     ThresholdGap,
@@ -236,7 +236,7 @@ class Scores:
         return CalibrationTest(
             p_value=finite(chdtrc(freedom[tested].sum(), statistic[tested].sum())) if tested.any() else None,
             groups=tuple(
-                GroupCalibration(group=group, p_value=finite(p_value))
+                CalibrationOfGroup(group=group, p_value=finite(p_value))
                 for group, p_value in zip(self.grouping.groups(), p_values, strict=True)
             ),
         )

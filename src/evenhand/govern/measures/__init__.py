@@ -13,13 +13,13 @@ from evenhand.govern.measures.base import (
     By,
     CountedRate,
     Measure,
+    Measurement,
     Need,
     Question,
-    Reading,
     Side,
 )
 from evenhand.govern.measures.decisions import InequalityIndex, RateGap, StratifiedGap
-from evenhand.govern.measures.lists import LowestExposure, UserGap
+from evenhand.govern.measures.lists import ExposureFloor, UserGap
 from evenhand.govern.measures.panels import RegressionGap, ScoreGap
 from evenhand.govern.measures.rows import Consistency, CounterfactualChange, ProxyStrength
 from evenhand.metrics.catalogue import METRICS, needs_label, title_of
@@ -33,9 +33,9 @@ __all__ = [
     "By",
     "CountedRate",
     "Measure",
+    "Measurement",
     "Need",
     "Question",
-    "Reading",
     "Side",
 ]
 
@@ -56,8 +56,8 @@ def _index(name: str, needs: tuple[Need, ...] = _LABELLED_DECISIONS) -> Inequali
     return InequalityIndex(title_of(name), needs)
 
 
-def _exposure(name: str, *more: Need) -> LowestExposure:
-    return LowestExposure(f"lowest {title_of(name)}", (Need.ITEM_GROUPS, *more), (name,))
+def _exposure(name: str, *more: Need) -> ExposureFloor:
+    return ExposureFloor(f"lowest {title_of(name)}", (Need.ITEM_GROUPS, *more), (name,))
 
 
 MEASURES: dict[str, Measure[Any]] = {

@@ -96,7 +96,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Measurement:
     """A limit's measure, and anything that keeps it from passing whatever its value."""
 
     estimate: Estimate
@@ -107,7 +107,7 @@ class Reading:
     lowest: Group | None = None
     """The group whose value the estimate is, if it is one group's."""
 
-    def within(self, coverage: Coverage) -> "Reading":
+    def within(self, coverage: Coverage) -> "Measurement":
         """The same, with what it leaves uncovered."""
         return replace(self, doubts=(*coverage.doubts, *self.doubts), too_small=coverage.too_small)
 
@@ -189,15 +189,15 @@ class Measure(Generic[T]):
         """Which groups are judged."""
         return coverage_of(question.policy, tally.cells, question.by, tally.totals)
 
-    def read(self, question: Question, tally: T, source: Source | None = None) -> Reading:
+    def read(self, question: Question, tally: T, source: Source | None = None) -> Measurement:
         """Take the measure on the groups that are known and large enough. Only `needs_rows` calls for a `source`."""
         coverage = self.coverage(question, tally)
         if not coverage.judged.any():
-            return Reading(Estimate(None, reason="No group is known and large enough to judge.")).within(coverage)
+            return Measurement(Estimate(None, reason="No group is known and large enough to judge.")).within(coverage)
         cells = tally.cells if coverage.judged.all() else tally.cells.where(coverage.judged)
         return self.estimate(question, grouped_by(tally, question.by, cells)).within(coverage)
 
-    def estimate(self, question: Question, tally: T) -> Reading:
+    def estimate(self, question: Question, tally: T) -> Measurement:
         """The measure with its interval, from a tally that holds only the judged groups."""
         raise NotImplementedError
 
@@ -211,7 +211,7 @@ def grouped_by(tally: T, by: By, cells: Cells | None = None) -> T:
     return replace(tally, columns=replace(tally.columns, groups=by), cells=tally.cells if cells is None else cells)
 
 
-def worst_gap(bound: Bound, gaps: Sequence[Gap]) -> Reading:
+def worst_gap(bound: Bound, gaps: Sequence[Gap]) -> Measurement:
     """The worst of some gaps, in the bound's own terms. A rate that is defined can fail, though another is not."""
 
     def size(gap: Gap) -> Estimate:
@@ -219,10 +219,10 @@ def worst_gap(bound: Bound, gaps: Sequence[Gap]) -> Reading:
 
     defined = [gap for gap in gaps if size(gap).value is not None]
     if not defined:
-        return Reading(size(gaps[0]), gaps[0])
+        return Measurement(size(gaps[0]), gaps[0])
     doubts = [size(gap).reason or "" for gap in gaps if size(gap).value is None]
     for gap in defined:
         if gap.undefined_for:
             doubts.append(f"The {title_of(gap.metric)} is undefined for {gap.undefined_for:,} of the groups.")
     worst = min if bound.is_floor else max
-    return Reading(size(worst_of(defined)), worst(defined, key=lambda gap: size(gap).value or 0), doubts)
+    return Measurement(size(worst_of(defined)), worst(defined, key=lambda gap: size(gap).value or 0), doubts)

@@ -10,8 +10,8 @@ from evenhand.govern.measures.base import (
     By,
     CountedRate,
     Measure,
+    Measurement,
     Question,
-    Reading,
     worst_gap,
 )
 from evenhand.govern.measures.panels import audited, values_of
@@ -29,7 +29,7 @@ class RateGap(Measure[Tally]):
 
     has_incumbent = True
 
-    def estimate(self, question: Question, tally: Tally) -> Reading:
+    def estimate(self, question: Question, tally: Tally) -> Measurement:
         names = self.rates(question.favorable)
         metrics = [metric_named(name) for name in names]
         grouping = Grouping.of(tally.cells, question.by)
@@ -59,7 +59,7 @@ class RateGap(Measure[Tally]):
 class StratifiedGap(Measure[Tally]):
     """The widest gap in the favourable rate within any stratum of the controls."""
 
-    def estimate(self, question: Question, tally: Tally) -> Reading:
+    def estimate(self, question: Question, tally: Tally) -> Measurement:
         from evenhand.assess.auditing.strata import within_strata
 
         strata = within_strata(tally, question.by, question.favorable, {}, question.alpha / question.looks)
@@ -77,7 +77,7 @@ class InequalityIndex(Measure[Tally]):
 
     bounds: tuple[BoundKind, ...] = ("max_value",)
 
-    def estimate(self, question: Question, tally: Tally) -> Reading:
+    def estimate(self, question: Question, tally: Tally) -> Measurement:
         from evenhand.assess.auditing.breakdown import Breakdown
         from evenhand.assess.auditing.indices import indices_of
 
@@ -85,4 +85,4 @@ class InequalityIndex(Measure[Tally]):
         breakdown = Breakdown.of(tally, grouping, question.favorable, question.alpha)
         indices = indices_of(breakdown, {}, question.alpha / question.looks)
         estimate = indices.estimate(question.limit.criterion)
-        return Reading(estimate, doubts=[ONE_GROUP] if grouping.size < 2 else [])
+        return Measurement(estimate, doubts=[ONE_GROUP] if grouping.size < 2 else [])

@@ -7,7 +7,7 @@ import numpy as np
 
 from evenhand.data.source import Source
 from evenhand.govern.coverage import Coverage, coverage_of
-from evenhand.govern.measures.base import ONE_GROUP, BoundedValues, BoundKind, By, Measure, Question, Reading, Side
+from evenhand.govern.measures.base import ONE_GROUP, BoundedValues, BoundKind, By, Measure, Measurement, Question, Side
 from evenhand.govern.measures.panels import PanelGap, values_of
 from evenhand.metrics.gaps import Measured
 from evenhand.stats.design import Totals
@@ -27,7 +27,7 @@ class UserGap(PanelGap["UserTally"]):
 
 
 @dataclass(frozen=True)
-class LowestExposure(Measure["CreatorTally"]):
+class ExposureFloor(Measure["CreatorTally"]):
     """The exposure of the least shown group of creators, over what that group is due."""
 
     bounds: tuple[BoundKind, ...] = ("min_value",)
@@ -41,7 +41,7 @@ class LowestExposure(Measure["CreatorTally"]):
         """A group that is never shown counts, so sizes are items in the catalogue."""
         return coverage_of(question.policy, tally.cells, question.by, Totals.counted(tally.members))
 
-    def read(self, question: Question, tally: "CreatorTally", source: Source | None = None) -> Reading:
+    def read(self, question: Question, tally: "CreatorTally", source: Source | None = None) -> Measurement:
         """Groups share the impressions, so those that are not judged stay in the tally."""
         from evenhand.ranking.tallies import lowest
 
@@ -51,7 +51,7 @@ class LowestExposure(Measure["CreatorTally"]):
         judged = grouping.totals(coverage.judged.astype(float)) > 0
         estimate, group = lowest(panel, self.metrics[0], question.looks, judged)
         doubts = [ONE_GROUP] if judged.sum() < 2 else []
-        return Reading(estimate, doubts=doubts, lowest=grouping.group(group)).within(coverage)
+        return Measurement(estimate, doubts=doubts, lowest=grouping.group(group)).within(coverage)
 
     def by_group(self, tally: "CreatorTally", by: By, metric: str, alpha: float = 0.05) -> BoundedValues:
         """Each share rests on all the impressions, so a group that is never shown is measured all the same."""

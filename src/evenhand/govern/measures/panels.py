@@ -11,9 +11,9 @@ from evenhand.govern.measures.base import (
     BoundKind,
     By,
     Measure,
+    Measurement,
     Need,
     Question,
-    Reading,
     T,
     grouped_by,
     worst_gap,
@@ -57,7 +57,7 @@ class PanelGap(Measure[T]):
         """The table that holds a metric, and its row there."""
         raise NotImplementedError
 
-    def estimate(self, question: Question, tally: T) -> Reading:
+    def estimate(self, question: Question, tally: T) -> Measurement:
         table, row = self.find(tally, question.by, self.metrics[0], question.alpha)
         return worst_gap(question.limit.bound, [table.stricter(question.looks).gap(row)])
 

@@ -5,7 +5,7 @@ from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.govern.coverage import Coverage
-from evenhand.govern.measures.base import Measure, Need, Question, Reading
+from evenhand.govern.measures.base import Measure, Measurement, Need, Question
 from evenhand.metrics.table import Grouping
 from evenhand.parts import Estimate
 
@@ -16,7 +16,7 @@ class RowMeasure(Measure[Tally]):
     needs_rows = True
     projects = False
 
-    def read(self, question: Question, tally: Tally, source: Source | None = None) -> Reading:
+    def read(self, question: Question, tally: Tally, source: Source | None = None) -> Measurement:
         data = question.policy.data
         if data.count or data.weight or len(question.by) > 1:
             raise InputError(f"{question.limit.criterion} takes one attribute at a time, and no counts or weights.")
@@ -25,7 +25,7 @@ class RowMeasure(Measure[Tally]):
         coverage = self.coverage(question, tally)
         return self.estimate_on_rows(question, source, tally, coverage).within(coverage)
 
-    def estimate_on_rows(self, question: Question, source: Source, tally: Tally, coverage: Coverage) -> Reading:
+    def estimate_on_rows(self, question: Question, source: Source, tally: Tally, coverage: Coverage) -> Measurement:
         """The measure with its interval, from every row."""
         raise NotImplementedError
 
@@ -42,7 +42,7 @@ class Consistency(RowMeasure):
     def must_vary(self) -> tuple[Need, ...]:
         return (Need.DECISION,)
 
-    def estimate_on_rows(self, question: Question, source: Source, tally: Tally, coverage: Coverage) -> Reading:
+    def estimate_on_rows(self, question: Question, source: Source, tally: Tally, coverage: Coverage) -> Measurement:
         from evenhand.assess.causes.individual import individual
 
         data = question.policy.data
@@ -62,13 +62,13 @@ class Consistency(RowMeasure):
             positive={name: values for name, values in columns.positive.items() if name == data.decision},
             negative={name: values for name, values in columns.negative.items() if name == data.decision},
         )
-        return Reading(found.consistency)
+        return Measurement(found.consistency)
 
 
 class ProxyStrength(RowMeasure):
     """How well the features together reveal an attribute."""
 
-    def estimate_on_rows(self, question: Question, source: Source, tally: Tally, coverage: Coverage) -> Reading:
+    def estimate_on_rows(self, question: Question, source: Source, tally: Tally, coverage: Coverage) -> Measurement:
         from evenhand.assess.causes.proxies import proxies
 
         columns = question.policy.columns
@@ -80,7 +80,7 @@ class ProxyStrength(RowMeasure):
             missing=columns.missing,  # The source has applied it, but it also says whether placeholders are groups.
             confidence=_confidence(question),
         )
-        return Reading(found.together[0].strength)
+        return Measurement(found.together[0].strength)
 
 
 class CounterfactualChange(RowMeasure):
@@ -92,7 +92,7 @@ class CounterfactualChange(RowMeasure):
     def must_vary(self) -> tuple[Need, ...]:
         return (Need.DECISION,)
 
-    def estimate_on_rows(self, question: Question, source: Source, tally: Tally, coverage: Coverage) -> Reading:
+    def estimate_on_rows(self, question: Question, source: Source, tally: Tally, coverage: Coverage) -> Measurement:
         from evenhand.assess.causes.counterfactual import counterfactual
 
         policy = question.policy
@@ -121,5 +121,5 @@ class CounterfactualChange(RowMeasure):
         modelled = {tuple(effect.group.values()) for effect in effects}
         known = Grouping.of(tally.cells, question.by).known.sum()
         if len(modelled) + len(coverage.too_small) < known:
-            return Reading(largest, doubts=["Some groups are too small to model."])
-        return Reading(largest)
+            return Measurement(largest, doubts=["Some groups are too small to model."])
+        return Measurement(largest)
