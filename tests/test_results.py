@@ -125,3 +125,10 @@ def test_mypy_checks_a_users_script(tmp_path):
     assert said.count('Revealed type is "float | None"') == 2
     assert 'has no attribute "diference"' in said
     assert 'Unexpected keyword argument "decison"' in said
+
+
+def test_another_kind_than_the_expected_one_is_refused(tmp_path):
+    (tmp_path / "gate.json").write_text(json.dumps(SAVED["gate"]))
+    assert evenhand.load_result(tmp_path / "gate.json", evenhand.Gate).verdict == SAVED["gate"]["verdict"]
+    with pytest.raises(evenhand.InputError, match="kind gate, not audit"):
+        evenhand.load_result(tmp_path / "gate.json", evenhand.Audit)

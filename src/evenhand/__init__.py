@@ -9,12 +9,14 @@ from evenhand.version import __version__
 if TYPE_CHECKING:
     from evenhand import metrics, mitigate, ranking
     from evenhand.assess.auditing.audit import Audit, audit
+    from evenhand.assess.auditing.findings import Finding
     from evenhand.assess.auditing.sample_size import SampleSize, sample_size
     from evenhand.assess.auditing.scan import Scan, scan
     from evenhand.assess.causes.counterfactual import Counterfactual, counterfactual
     from evenhand.assess.causes.individual import Individual, individual
     from evenhand.assess.causes.proxies import Proxies, proxies
     from evenhand.assess.change.explain import Explanation, explain_change
+    from evenhand.assess.change.explanation import Change
     from evenhand.assess.combined import combine, load_result, result_schema
     from evenhand.data.counting import tally
     from evenhand.data.tally import Tally
@@ -22,15 +24,21 @@ if TYPE_CHECKING:
     from evenhand.govern.impact import Impact, impact
     from evenhand.govern.policy import Policy
     from evenhand.govern.review import Packet, record_review, review
+    from evenhand.metrics.results import Gap
+    from evenhand.monitor.alerts import Alert
     from evenhand.monitor.monitor import Monitor, Status
     from evenhand.parts import Estimate
 
 # Each name is imported when it is first used, so that a command pays only for its own job.
 _HOMES = {
+    "Alert": "monitor.alerts",
     "Audit": "assess.auditing.audit",
+    "Change": "assess.change.explanation",
     "Counterfactual": "assess.causes.counterfactual",
     "Estimate": "parts",
     "Explanation": "assess.change.explain",
+    "Finding": "assess.auditing.findings",
+    "Gap": "metrics.results",
     "Gate": "govern.gate",
     "Impact": "govern.impact",
     "Individual": "assess.causes.individual",
@@ -63,11 +71,15 @@ _HOMES = {
 }
 
 __all__ = [
+    "Alert",
     "Audit",
+    "Change",
     "Counterfactual",
     "Estimate",
     "EvenhandError",
     "Explanation",
+    "Finding",
+    "Gap",
     "Gate",
     "Impact",
     "Individual",

@@ -166,7 +166,7 @@ def from_plain(plain: object, kind: type[T]) -> T:
 
 def schema_of(kind: type[Part]) -> Json:
     """The JSON Schema of a part, with the parts that it holds under `$defs`."""
-    _, named = msgspec.json.schema_components([kind, _EstimateFields], schema_hook=lambda own: own.json_schema())
+    _, named = msgspec.json.schema_components([kind, _EstimateFields], schema_hook=_schema)
     named["Estimate"] = named.pop("_EstimateFields") | {"title": "Estimate"}
     return {**named.pop(kind.__name__), "$defs": named}
 
@@ -200,6 +200,11 @@ def _decoded(kind: Any, plain: Any) -> Any:
     if issubclass(kind, Encodable):
         return kind.decoded(plain)
     raise TypeError(f"A {kind.__name__} has no JSON form.")
+
+
+def _schema(kind: Any) -> Json:
+    schema: Json = kind.json_schema()
+    return schema
 
 
 _ENCODER = msgspec.json.Encoder(enc_hook=_encoded)

@@ -1,9 +1,13 @@
 """Saved results, and several results as the sections of one report."""
 
+from typing import TypeVar, overload
+
 from evenhand.errors import InputError, closest
 from evenhand.output import PathLike, stored
 from evenhand.parts import Json, Part, schema_of
 from evenhand.result import FORMAT, KINDS, Input, Record, Result, heading, type_of
+
+R = TypeVar("R", bound=Result)
 
 
 class NoSettings(Part, frozen=True):
@@ -30,8 +34,14 @@ def combine(*results: Result | PathLike) -> Combined:
     return Combined(**heading(Input()), settings=NoSettings(), results=parts)
 
 
-def load_result(path: PathLike) -> Result:
+@overload
+def load_result(path: PathLike) -> Result: ...
+@overload
+def load_result(path: PathLike, expected: type[R]) -> R: ...
+def load_result(path: PathLike, expected: type[Result] = Result) -> Result:
     """Read the JSON that a command or `to_json` wrote, back into the type that it came from.
+
+    With `expected`, such as `evenhand.Gate`, another kind is refused, and type checkers know the result's type.
 
     Examples
     --------
@@ -43,6 +53,8 @@ def load_result(path: PathLike) -> Result:
     True
     """
     with stored(path, KINDS, FORMAT, "result, such as --json writes") as saved:
+        if not issubclass(type_of(saved["kind"]), expected):
+            raise InputError(f'"{path}" holds a result of kind {saved["kind"]}, not {expected.kind}.')
         return Result.decoded(saved)
 
 

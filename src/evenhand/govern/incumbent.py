@@ -15,7 +15,7 @@ from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, Tally
 from evenhand.errors import InputError
 from evenhand.govern.checks import Incumbent
-from evenhand.govern.judging import read_tally
+from evenhand.govern.judging import measure_limit
 from evenhand.govern.measures import Question
 from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy import Limit, Policy
@@ -72,7 +72,7 @@ def against_incumbent(question: Question, paired: Tally) -> Incumbent | None:
         change = _paired_change(question, rates, replace(paired, cells=paired.cells.where(judged)))
     else:
         change = _unpaired_change(question, paired, incumbent)
-    own = read_tally(question.policy, question.limit, question.by, incumbent)
+    own = measure_limit(question.policy, question.limit, question.by, incumbent)
     return Incumbent(estimate=own.estimate, difference_change=estimate(change, _UNDEFINED))
 
 
@@ -98,7 +98,7 @@ def _unpaired_change(question: Question, candidate: Tally, incumbent: Tally) -> 
     on_difference = question.limit.model_copy(update={"min_ratio": None, "max_difference": 0})
 
     def widest_gap(tally: Tally) -> Bounds:
-        gap = read_tally(question.policy, on_difference, question.by, tally, checks=2).estimate
+        gap = measure_limit(question.policy, on_difference, question.by, tally, checks=2).estimate
         return Bounds(*np.array([gap.value, gap.low, gap.high], dtype=float))
 
     new = widest_gap(candidate)

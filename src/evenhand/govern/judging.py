@@ -25,11 +25,11 @@ _WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 _MOST_GROWTH = 10_000.0
 """A limit that this many times the people would not settle is too near its bound."""
 _HALVINGS = 9
-"""They narrow the growth down to 10,000 ** (1 / 2**9), or 2%."""
+"""Steps of bisection. They narrow the growth down to 10,000 ** (1 / 2**9), or 2%."""
 
 
-def read_tally(policy: Policy, limit: Limit, by: By, tally: Counts, checks: int = 1) -> Measurement:
-    """Measure a limit on a tally. A failure must hold after allowing for `checks` looks."""
+def measure_limit(policy: Policy, limit: Limit, by: By, tally: Counts, checks: int = 1) -> Measurement:
+    """Measure a limit on a tally. A failure must hold after allowing for `checks` simultaneous checks."""
     return limit.measure.read(Question(policy, limit, by, checks), tally)
 
 

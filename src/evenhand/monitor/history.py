@@ -87,7 +87,7 @@ def readings(policy: Policy, batches: Sequence[Batch]) -> tuple[LimitReading, ..
 def _read(policy: Policy, limit: Limit, by: By, tally: BatchTally) -> Measurement:
     if not limit.measure.can_read(tally):
         return Measurement(Estimate(None, reason="This batch was stored without its scores."))
-    reading = judging.read_tally(policy, limit, by, tally)
+    reading = judging.measure_limit(policy, limit, by, tally)
     has_undefined_gap = reading.gap is not None and reading.estimate.value is None
     if has_undefined_gap and limit.measure.needs_label and _awaits_labels(tally):
         return Measurement(Estimate(None, reason="There are no labels yet."))

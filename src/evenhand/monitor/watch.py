@@ -50,13 +50,13 @@ class Claim:
 
     ratio: float | Floats
     allowed: float | Floats
-    doubt: float | Floats = 0
+    variance: float | Floats = 0
     """The variance of the claim itself, if it was estimated."""
 
 
 @dataclass(frozen=True)
 class Signal:
-    """A pair whose wealth reached the threshold. Batches are given by their place in the history."""
+    """A pair whose wealth, summed over bets, reached 1 / alpha. Batches are given by their place in the history."""
 
     high: int
     low: int
@@ -196,7 +196,7 @@ class Watch:
         np.fill_diagonal(pairs, False)
         if self.anchored:
             pairs[1:] = False  # Only the anchor is ever the high group.
-        # The stake of this step is shared by the pairs that exist now, so new groups cost the old ones nothing.
+        # This step's stake is shared by the pairs that exist now, so a new group leaves past stakes as they are.
         stake = start_weight(state.steps) / pairs.sum() / len(BETS)
 
         self._test_breach(sample, pairs, stake, batch)
@@ -224,7 +224,7 @@ class Watch:
         in_breach |= log_wealth >= self._log_threshold
         state.pairs_in_breach = [(high, low) for high, low in np.argwhere(in_breach).tolist()]
 
-        # A group has one breach, however many others it falls short of. It names the one with the most evidence.
+        # A group has one breach. It names the other group that had the most evidence when it was raised.
         lasting = {signal.low: signal for signal in state.breaches}
         state.breaches = []
         for low in np.flatnonzero(in_breach.any(axis=0)).tolist():
@@ -252,7 +252,7 @@ class Watch:
         return _evidence(claim, sample, rates, people)
 
     def _test_drift(self, sample: Sample, pairs: Bools, stake: float, batch: int) -> None:
-        """Each batch against the pooled batches before it. Those residuals are independent if nothing has moved."""
+        """Bet on each batch's departure from the earlier pool. Departures are independent if nothing has moved."""
         state = self.state
         baseline = state.baseline
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -281,8 +281,8 @@ class Watch:
         """The claim that no low group has lost ground since the baseline, whose (groups,) values these are."""
         if self.by_ratio:
             ratio = _as_low(level) / _as_high(level)
-            return Claim(ratio, 0, doubt=ratio**2 * _as_high(variance) + _as_low(variance))
-        return Claim(1.0, _as_high(level) - _as_low(level), doubt=_as_high(variance) + _as_low(variance))
+            return Claim(ratio, 0, variance=ratio**2 * _as_high(variance) + _as_low(variance))
+        return Claim(1.0, _as_high(level) - _as_low(level), variance=_as_high(variance) + _as_low(variance))
 
     def _record_drift(self, signal: Signal, level: Floats, sample: Sample) -> None:
         """Add a drift to the list, unless it is the move that undoes the earlier ones."""
@@ -310,10 +310,10 @@ def _evidence(claim: Claim, sample: Sample, past_rates: Floats, past_people: Flo
     """(high, low, bets): a sample's log e-values against a claim. The past, by group, aims the bets on a rate."""
     if sample.variance is not None:
         excess = claim.ratio * _as_high(sample.value) - _as_low(sample.value) - claim.allowed
-        variance = claim.ratio**2 * _as_high(sample.variance) + _as_low(sample.variance) + claim.doubt
+        variance = claim.ratio**2 * _as_high(sample.variance) + _as_low(sample.variance) + claim.variance
         return normal_evidence(excess, variance)
 
-    # The guess is the high rate at which a pair that sat exactly on the claim would have had the past's hits in all.
+    # The guess is the high rate p that solves: high_people * p + low_people * (ratio * p - allowed) = past hits.
     high_people, low_people = _as_high(past_people), _as_low(past_people)
     past_hits = high_people * _as_high(past_rates) + low_people * (_as_low(past_rates) + claim.allowed)
     guess = past_hits / (high_people + low_people * claim.ratio)
@@ -324,7 +324,7 @@ def _evidence(claim: Claim, sample: Sample, past_rates: Floats, past_people: Flo
         guess,
         claim.ratio,
         claim.allowed,
-        claim.doubt,
+        claim.variance,
     )
 
 

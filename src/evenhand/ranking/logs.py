@@ -27,7 +27,7 @@ class Log:
     ----------
     source : Source
         The log, less the rows that `exclude` and `where` leave out.
-    people : Source or None
+    user_table : Source or None
         The table of users, if their groups are there and not in the log.
     k : int
         How many places of each list count.
@@ -41,9 +41,9 @@ class Log:
         self.tables = tables
         self.options = options
         self.source = open_log(shown, [tables.user, tables.item, tables.rank], tables, options)
-        self.people: Source | None = None
+        self.user_table: Source | None = None
         if tables.users is not None and tables.user_groups:
-            self.people = open_beside(tables.users, [tables.user, *tables.user_groups], options)
+            self.user_table = open_beside(tables.users, [tables.user, *tables.user_groups], options)
         self.engine = Engine(self.source, tables.user)
         self.files = tuple(self.source.files())
         self.meanings: list[str] = []
@@ -63,7 +63,10 @@ class Log:
         return self.impressions < self.rows
 
     def frame(self, raw: Mapping[str, str], numbers: Mapping[str, str] | None = None) -> Frame:
-        """The log as "user", "item", and "rank" from 1. `raw` and `numbers` map new names to more of its columns."""
+        """The log as "user", "item", and "rank" from 1. More columns come under new names.
+
+        Those in `raw` are kept as they are stored, and those in `numbers` are read as numbers.
+        """
         tables = self.tables
         raw = {"user": tables.user, "item": tables.item, **raw}
         numbers = {"rank": tables.rank, **(numbers or {})}
@@ -93,15 +96,15 @@ def _count_places(source: Source, tables: Tables) -> tuple[Floats, Floats]:
     """The distinct ranks, checked and counted from 1, and the rows that have each."""
     first = tables.first_rank
     cells = source.aggregate({"rank": tables.rank}, {})
-    written = cells.keys["rank"]
+    as_written = cells.keys["rank"]
     rows = cells.sums["rows"]
-    ranks = np.array([number_of(level) for level in written.levels])[written.codes]
+    ranks = np.array([number_of(level) for level in as_written.levels])[as_written.codes]
 
     def is_wrong(value: object) -> bool:
         number = number_of(value)
         return not (number >= first and number.is_integer())
 
-    wrong_rows = rows[written.flags(is_wrong)].sum()
+    wrong_rows = rows[as_written.flags(is_wrong)].sum()
     if wrong_rows:
         location = source.locate(tables.rank, is_wrong)
         where = f", first{location}" if location else ""

@@ -77,7 +77,7 @@ def _reasons(dropped: Cells) -> list[tuple[str, str]]:
 
 def _group_keys(log: Log) -> dict[str, Key]:
     """The columns of the log that tell a row's groups of users."""
-    if log.people is None:
+    if log.user_table is None:
         return {name: name for name in log.tables.user_groups}
     return {log.tables.user: log.tables.user}
 
@@ -86,13 +86,13 @@ def _groups(log: Log, cells: Cells) -> dict[str, Factor]:
     """The groups of users, for cells that have `_group_keys`."""
     tables = log.tables
     found = {}
-    if log.people is None:
+    if log.user_table is None:
         for name in tables.user_groups:
             found[name], _ = name_groups(log, name, cells.keys[name], cells.sums["rows"])
         return found
 
-    people = load_rows(log.people, tables.grouping(tables.user_groups, log.options)).cells
-    ids, _ = log.people.fetch([tables.user])
+    people = load_rows(log.user_table, tables.grouping(tables.user_groups, log.options)).cells
+    ids, _ = log.user_table.fetch([tables.user])
     row_of_id = {id_of(one): row for row, one in enumerate(ids[tables.user].tolist())}
     # A user who is not in the table gets one more row, whose groups are missing.
     extra_row = len(people)

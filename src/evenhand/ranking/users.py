@@ -49,13 +49,13 @@ def count_users(log: Log) -> UserTally:
             refuse_identifiers(name, values, sums["n"])
         groups[name], on_spellings = name_groups(log, name, values, sums["n"])
         notes += on_spellings
-        notes += check_groups(log.people or log.source, name, groups[name], sums["n"])
+        notes += check_groups(log.user_table or log.source, name, groups[name], sums["n"])
         account = account.with_values(name, {"missing": _read_as_missing(values, groups[name])})
     if log.tables.relevant is not None:
         notes += _check_relevance(sums)
 
     files = list(log.files)
-    for table in (query.relevant_pairs, log.people):
+    for table in (query.relevant_pairs, log.user_table):
         if table is not None:
             files += table.files()
     columns = log.tally_columns(log.tables.user_groups)
@@ -116,7 +116,7 @@ class _UsersQuery:
         raw = {}
         if log.tables.request:
             raw["request"] = log.tables.request
-        if log.people is None:
+        if log.user_table is None:
             raw |= self.attributes
         in_words = {name: feedback for name, feedback in self.feedback.items() if feedback.words}
         raw |= {name: feedback.column for name, feedback in in_words.items()}
@@ -139,8 +139,8 @@ class _UsersQuery:
             gain = {"gain": tables.gain} if tables.gain else {}
             relevant = log.engine.frame(self.relevant_pairs, {"user": tables.user, "item": tables.item}, gain)
         people = None
-        if log.people is not None:
-            people = log.engine.frame(log.people, {"user": tables.user, **self.attributes}, {})
+        if log.user_table is not None:
+            people = log.engine.frame(log.user_table, {"user": tables.user, **self.attributes}, {})
         return Lists(rows, log.k, log.top, tuple(self.attributes), relevant, people, self._ideal_dcg)
 
 
@@ -186,7 +186,7 @@ def _refuse_faults(query: _UsersQuery, sums: Sums) -> None:
             "rows. Keep one."
         )
     # A user who is twice in the table of users is joined twice, which shows as too many impressions.
-    people = log.people
+    people = log.user_table
     if people is not None and sums["size"].sum() > log.impressions:
         such_as = _a_repeated_user(log, lambda: log.engine.frame(people, {"user": log.tables.user}, {}))
         raise InputError(f"Some users{such_as} have more than one row in the table of users. Keep one.")
@@ -224,7 +224,7 @@ def name_groups(log: Log, name: str, written: Factor, sizes: Floats) -> tuple[Fa
     """The values of an attribute of users as the names of groups, with notes on any spellings that were merged."""
     values = without_values(written, missing_in(log.options, [name]).get(name, ()))
     if name in log.tables.bins:
-        values = _ranges(log.people or log.source, name, values, log.tables.bins[name])
+        values = _ranges(log.user_table or log.source, name, values, log.tables.bins[name])
     return as_groups(name, values, sizes, placeholders=log.options.has_placeholders(name))
 
 

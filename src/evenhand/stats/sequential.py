@@ -40,7 +40,7 @@ def rate_evidence(
     guess: Floats,
     ratio: float | Floats,
     allowed: float | Floats,
-    doubt: float | Floats = 0,
+    claim_variance: float | Floats = 0,
 ) -> Floats:
     """From two groups' (hits, people). Exact for any counts, so long as `guess` at the high rate came before them.
 
@@ -49,8 +49,8 @@ def rate_evidence(
 
         x log(1 + (1 - p) t) + (n - x) log(1 - p t),
 
-    where the tilt `t` is `bet * ratio / n` for the high group and `-bet / n` for the low one. `doubt` is the variance
-    of the limit itself, where that was estimated, and costs `bet**2 * doubt / 2`.
+    where the tilt `t` is `bet * ratio / n` for the high group and `-bet / n` for the low one.
+    `claim_variance` is that of the limit itself, where it was estimated, and costs `bet**2 * claim_variance / 2`.
 
     The arguments broadcast to one shape, such as (high group, low group). The result is (..., bets).
     """
@@ -64,13 +64,13 @@ def rate_evidence(
 
         high_variance = ratio**2 * high_rate * (1 - high_rate) / high_people
         low_variance = low_rate * (1 - low_rate) / low_people
-        variance = high_variance + low_variance + doubt
+        variance = high_variance + low_variance + claim_variance
         deviation_of_one = np.sqrt((high_rate * (1 - high_rate) + low_rate * (1 - low_rate)) / 2)
         # No bet may move a rate past nine tenths of the way to 0 or 1.
         largest_bet = 0.9 * np.minimum(high_people / (ratio * high_rate), low_people / (1 - low_rate))
         bet = np.minimum(BETS * _for_each_bet(deviation_of_one / variance), _for_each_bet(largest_bet))
 
-        evidence = -(bet**2) * _for_each_bet(doubt) / 2
+        evidence = -(bet**2) * _for_each_bet(claim_variance) / 2
         evidence = evidence + _tilted(high_hits, high_people, high_rate, bet * _for_each_bet(ratio))
         evidence = evidence + _tilted(low_hits, low_people, low_rate, -bet)
     return np.where(np.isfinite(evidence), evidence, 0)

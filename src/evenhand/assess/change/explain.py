@@ -89,6 +89,7 @@ def explain_change(
     options["bins"] = {name: value for name, value in edges.items() if name not in extras}
     columns = Columns.for_job("explain", groups=groups, **options)
 
+    # Each period is a list of saved tallies, or else an open table.
     first = saved_tallies(before) or open_table(before, columns, extras)
     second = saved_tallies(after) or open_table(after, columns, extras)
     if extras and (isinstance(first, list) or isinstance(second, list)):
@@ -146,7 +147,7 @@ def explain_periods(
     """`explain_change` on tallies: for every group of every attribute, or else for one `pair`."""
     alpha = check_confidence(confidence)
     both = joined(before.tally, after.tally)
-    if not both.columns.decided or both.columns.task:
+    if not both.columns.decided or both.columns.task:  # A task is regression or multiclass.
         raise InputError("A change is explained in yes-or-no decisions. Give a decision, or a score with a threshold.")
     extras = {name: joined(before.extras[name], after.extras[name]) for name in after.extras}
     new_model = bool(before.versions) and not set(after.versions) <= set(before.versions)
@@ -154,20 +155,20 @@ def explain_periods(
     if pair is None:
         comparisons: list[Sequence[str]] = [[name] for name in both.columns.groups]
         metric = "favorable_rate" if favorable else "selection_rate"
-        chosen = reference_groups(both, reference)
-        only = None
+        references = reference_groups(both, reference)
+        only_group = None
     else:
         comparisons = [pair.by]
         metric = pair.metric
-        chosen = {name: value for name, value in pair.reference.items() if value is not None}
-        only = pair.group
+        references = {name: value for name, value in pair.reference.items() if value is not None}
+        only_group = pair.group
     rate = metric_named(metric, favorable)
     assert isinstance(rate, Rate)
 
     changes = []
     for by in comparisons:
         tables = PeriodTables.of(both, by)
-        for ratio in ratio_changes(tables, rate, chosen, only, alpha, attributes=len(comparisons)):
+        for ratio in ratio_changes(tables, rate, references, only_group, alpha, attributes=len(comparisons)):
             change = _split(tables, rate, ratio, extras, segments, alpha)
             changes.append(with_advice(change, alpha, new_model=new_model))
     changes.sort(key=lambda change: not change.beyond_noise)
