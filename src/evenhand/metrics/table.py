@@ -12,12 +12,17 @@ from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import listing
 from evenhand.metrics.catalogue import LABELLED, NOT_SELECTED, SELECTED, Blend, Metric, Rate, needs_label
+from evenhand.metrics.reweighting import reweighted, share_among, spans_decisions
 from evenhand.parts import Group as Group
-from evenhand.stats.bounds import Bools, Bounds, Floats, Ints
+from evenhand.stats.bounds import Bools, Bounds, Floats, Ints, stack
 from evenhand.stats.design import Totals, share_of
 
 _SURELY_UNLABELLED = 10
 """If a group has this many people with one decision and none has a label, that is no accident."""
+_WIDELY = 0.8
+"""Two shares labelled differ widely if one is less than this times the other."""
+_BY_CHANCE = 0.001
+"""The chance, on each side, that labels which fall at random look uneven between the decisions."""
 _SIDES = np.stack([NOT_SELECTED.mask, SELECTED.mask])
 _LABELLED_SIDES = _SIDES * LABELLED.mask
 
@@ -170,25 +175,66 @@ class Confusion:
         is_no_accident = (people >= _SURELY_UNLABELLED) | (labelled.sum(0) == 0)
         return np.asarray((labelled == 0) & (people > 0) & is_no_accident)
 
+    @functools.cached_property
+    def unseen(self) -> Bools:
+        """(groups, 2): whether some people have each decision and none of them has a label, if only by accident."""
+        return np.asarray((self.n @ _LABELLED_SIDES.T == 0) & (self.n @ _SIDES.T > 0))
+
+    @functools.cached_property
+    def partly_labelled(self) -> Bools:
+        """(groups,): whether there are labels with both decisions, but not for everyone."""
+        lacks_some = self.n @ (1 - LABELLED.mask) > 0
+        return np.asarray(lacks_some & (self.w @ _LABELLED_SIDES.T > 0).all(1))
+
+    @property
+    def labelled_shares(self) -> Floats:
+        """(groups, 2): the share with a label, of people with the negative and the positive decision. NaN for none."""
+        with np.errstate(invalid="ignore"):
+            return np.asarray((self.n @ _LABELLED_SIDES.T) / (self.n @ _SIDES.T))
+
+    def unevenly_labelled(self, ratio: float = _WIDELY) -> Bools:
+        """(groups,): whether the share labelled with one decision is under `ratio` times that with the other.
+
+        The difference must also be more than chance, so a small group with a few labels missing does not count.
+        Ask `pooled()` too, which sees a pattern that is too faint in each group.
+        """
+        declined, approved = (
+            share_among(self.totals, side & LABELLED, side, _BY_CHANCE) for side in (NOT_SELECTED, SELECTED)
+        )
+        apart = approved - declined
+        is_wide = np.minimum(declined.value, approved.value) < ratio * np.maximum(declined.value, approved.value)
+        return np.asarray(is_wide & ((apart.low > 0) | (apart.high < 0)))
+
+    def is_reweighted(self, metric: Metric) -> Bools:
+        """(groups,): whether a metric is reweighted by the shares labelled, and so is no plain count of people."""
+        return self.partly_labelled & spans_decisions(metric)
+
     def bounds(self, metrics: Sequence[Metric], tails: float | Floats | None) -> Bounds:
         """(metrics, groups) values with bounds. `tails` gives one error rate, or one for each metric."""
         hit, miss, touched, owner, first = _plan(tuple(metrics))
         hits = self.totals.map(lambda cells: hit @ cells.T)
         misses = self.totals.map(lambda cells: miss @ cells.T)
-        if self.blind.any():
-            hits = replace(hits, weights=np.where(touched @ self.blind.T, np.nan, hits.weights))
+        if self.unseen.any():
+            hits = replace(hits, weights=np.where(touched @ self.unseen.T, np.nan, hits.weights))
         if tails is None:
             with np.errstate(invalid="ignore"):
                 value = hits.weights / (hits.weights + misses.weights)
             parts = Bounds(value, value, value)
         else:
             parts = share_of(hits, misses, tails if np.ndim(tails) == 0 else np.asarray(tails)[owner, None])
-        found = parts[first]
+        is_partial = self.partly_labelled.any()
+        if not is_partial and not any(isinstance(metric, Blend) for metric in metrics):
+            return parts
+        rows = []
         for i, metric in enumerate(metrics):
+            row = parts[first[i]]
             if isinstance(metric, Blend):
-                blend = metric.combine(*(parts[first[i] + j] for j in range(len(metric.parts))))
-                found.value[i], found.low[i], found.high[i] = blend.value, blend.low, blend.high
-        return found
+                row = metric.combine(*(parts[first[i] + j] for j in range(len(metric.parts))))
+            if is_partial and spans_decisions(metric):
+                tail = None if tails is None else float(np.broadcast_to(tails, len(metrics))[i])
+                row = reweighted(metric, self.totals, row, self.partly_labelled, tail)
+            rows.append(row)
+        return stack(rows)
 
     def pooled(self) -> "Confusion":
         """Everyone as one group."""
@@ -202,7 +248,7 @@ class Confusion:
         """Why a metric is undefined for a group."""
         for part in metric.parts:
             for side, phrase in enumerate(("no_decision", "decision")):
-                if self.blind[group, side] and _touched(part)[side]:
+                if self.unseen[group, side] and _touched(part)[side]:
                     return f"It cannot be known: nobody with {words[phrase]} has a label."
         part = min(metric.parts, key=lambda part: float(self.w[group] @ part.among.mask))
         who = "people" if part.who == "everyone" else part.who.format_map(words)

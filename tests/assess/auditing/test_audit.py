@@ -128,7 +128,8 @@ def test_rows_without_a_decision_can_be_left_out():
 def test_some_labels_missing():
     result = small([1, 0, 1, 0], [1, None, 1, 0])
     assert result.rate("selection_rate", g="a").value == 0.5
-    assert result.rate("accuracy", g="a").value == 1
+    assert result.rate("positive_predictive_value", g="a").value == 1
+    assert "nobody with d = no has a label" in result.rate("accuracy", g="a").reason
     assert [entry["labelled_share"] for entry in result.to_dict()["groups"]] == [0.5, 1]
 
 

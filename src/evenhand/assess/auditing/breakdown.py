@@ -168,5 +168,7 @@ class Breakdown:
         )
         if self.confusion.blind.any():
             return [note + ". Rates that need the outcomes that were never observed cannot be known."]
-        uneven = abs(not_selected - selected) > 0.05
-        return [note + (", and describe only them, since the two shares differ." if uneven else ".")]
+        return [
+            note + ", reweighted by the share labelled in each group and decision. That is right only if, within "
+            "those, the labelled are a random sample."
+        ]
