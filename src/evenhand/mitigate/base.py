@@ -1,6 +1,7 @@
 """What every mitigator does with its arguments: groups, classes, weights and the wrapped estimator."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -29,7 +30,8 @@ from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError
 from evenhand.metrics.table import Group
 from evenhand.mitigate.groups import groups_of, known_groups
-from evenhand.stats.bounds import Floats, Ints
+from evenhand.stats.bounds import Bools, Floats, Ints
+from evenhand.stats.design import Totals
 
 
 def rows_of(table: Any, rows: Any) -> Any:
@@ -60,6 +62,11 @@ class People:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def fully_known(self) -> Bools:
+        """For each group, whether none of its attributes is missing."""
+        return np.array([None not in group.values() for group in self.groups])
+
     def take(self, rows: Ints) -> "People":
         """Some of them."""
         weight, ids = (None if values is None else values[rows] for values in (self.weight, self.ids))
@@ -79,19 +86,32 @@ class People:
         part[order] = np.searchsorted(np.cumsum(shares)[:-1], place, side="right")
         return [np.flatnonzero(part == i) for i in range(len(shares))]
 
-    def totals(self, decisions: Any = None, power: int = 1) -> Floats:
-        """(groups, labels) sums of weights, or of the weights of positive decisions."""
-        if decisions is None and power == 1:
+    def totals(self, decisions: np.ndarray | None = None) -> Floats:
+        """(groups, labels) sums of weights, or of the weights of positive decisions, which may be chances."""
+        if decisions is None:
             return self._everyone
-        return self._summed(decisions, power)
+        return self._summed(decisions if self.weight is None else self.weight * decisions)
+
+    def tabulate(self, *decisions: Bools) -> Totals:
+        """The (groups, labels, ...) table that intervals need, with one more axis for each set of decisions."""
+        cell = self._cell
+        shape = [len(self.groups), 2]
+        for positive in decisions:
+            cell = 2 * cell + positive
+            shape.append(2)
+        return Totals.of_people(cell, math.prod(shape), self.weight).reshape(*shape)
+
+    @functools.cached_property
+    def _cell(self) -> Ints:
+        """Each person's place in a flattened (groups, labels) table."""
+        return np.asarray(2 * self.group + self.y)
 
     @functools.cached_property
     def _everyone(self) -> Floats:
-        return self._summed(None, 1)
+        return self._summed(self.weight)
 
-    def _summed(self, decisions: Any, power: int) -> Floats:
-        amounts = decisions if self.weight is None else self.weight**power * (1 if decisions is None else decisions)
-        return np.bincount(2 * self.group + self.y, amounts, 2 * len(self.groups)).reshape(-1, 2).astype(float)
+    def _summed(self, amounts: np.ndarray | None) -> Floats:
+        return np.bincount(self._cell, amounts, 2 * len(self.groups)).reshape(-1, 2).astype(float)
 
 
 def fit_weighted(estimator: Any, X: Any, y: Any, weight: Floats | None, seed: int) -> Any:
@@ -245,6 +265,10 @@ class BinaryMitigator(ClassifierMixin, Mitigator):  # type: ignore[misc]
         return key.flags(lambda level: text_of(level) is not None and level == self.classes_[self.positive_]).astype(
             np.intp
         )
+
+    @property
+    def _positive_label(self) -> Any:
+        return self.classes_[self.positive_]
 
     def _labels(self, positive: np.ndarray) -> np.ndarray:
         """Decisions in the user's own words."""

@@ -1,27 +1,76 @@
-"""The evidence that a rule meets its limit on people it has not seen."""
+"""The record of what is known of a fitted rule's gap."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, Self
 
-import numpy as np
+import msgspec
 
-from evenhand.errors import NotCertifiedError
 from evenhand.metrics.catalogue import title_of
-from evenhand.metrics.table import Confusion, Group, group_name
-from evenhand.mitigate.base import People
-from evenhand.mitigate.program import Goal
-from evenhand.parts import Json, finite
-from evenhand.stats.bounds import Bools, Floats
-from evenhand.stats.design import Totals
-from evenhand.stats.gaps import largest_gaps
+from evenhand.metrics.table import group_name
+from evenhand.parts import Encodable, Group, Json, Part, from_plain
 
-_MARGIN = 0.8
-"""The share of the error rate that is spent. The rest covers the dips in the bounds' coverage."""
+_GROUPS_PRINTED = 12
 
 
-@dataclass(frozen=True)
-class Certificate:
+class GroupRates(Encodable, Mapping[str, Any]):
+    """One group's constrained rates, or its loss. It also reads as its JSON, where each rate is a key.
+
+    Attributes
+    ----------
+    group : mapping
+    rates : mapping
+        By name, such as "selection_rate" or "loss". A rate that is undefined is None.
+    """
+
+    def __init__(self, group: Group, rates: Mapping[str, float | None]) -> None:
+        self._group = dict(group)
+        self._rates = dict(rates)
+
+    @property
+    def group(self) -> Group:
+        return self._group
+
+    @property
+    def rates(self) -> Mapping[str, float | None]:
+        return self._rates
+
+    def encoded(self) -> Json:
+        return {"group": dict(self.group), **self.rates}
+
+    @classmethod
+    def decoded(cls, plain: Any) -> Self:
+        rates = dict(plain)
+        group = from_plain(rates.pop("group", None), dict[str, str | None])
+        return cls(group, from_plain(rates, dict[str, float | None]))
+
+    @classmethod
+    def json_schema(cls) -> Json:
+        return {
+            "title": "GroupRates",
+            "type": "object",
+            "properties": {"group": msgspec.json.schema(Group)},
+            "required": ["group"],
+            "additionalProperties": msgspec.json.schema(float | None),
+        }
+
+    def __getitem__(self, key: str) -> Any:
+        return self.encoded()[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.encoded())
+
+    def __len__(self) -> int:
+        return len(self.encoded())
+
+    def __repr__(self) -> str:
+        return f"GroupRates(group={self.group!r}, rates={self.rates!r})"
+
+    def __str__(self) -> str:
+        defined = [f"{title_of(name)} {rate:.1%}" for name, rate in self.rates.items() if rate is not None]
+        return f"{group_name(self.group)}: {', '.join(defined)}"
+
+
+class Certificate(Part, frozen=True, omit_defaults=False):
     """What is known of a fitted rule's gap.
 
     Attributes
@@ -34,147 +83,42 @@ class Certificate:
     bound : float or None
         The worst value that the evidence allows.
     accuracy : float or None
-    groups : tuple of dict
-        Each group's rates.
+    groups : tuple
+        Each `group` with its `rates`.
+    certified : bool
+        Whether the limit is promised for unseen people, which follows from `confidence`.
     """
 
     constraint: str
-    measure: str
+    measure: Literal["difference", "ratio", "loss"]
     limit: float
     confidence: float | None
     value: float | None
     bound: float | None
     rows: int
     accuracy: float | None
-    groups: tuple[Json, ...]
+    groups: tuple[GroupRates, ...]
+    certified: bool = False
 
-    @property
-    def certified(self) -> bool:
-        """Whether the limit is promised for unseen people."""
-        return self.confidence is not None
-
-    def to_dict(self) -> Json:
-        """The JSON form."""
-        return {**vars(self), "groups": list(self.groups), "certified": self.certified}
+    def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "certified", self.confidence is not None)
 
     def __str__(self) -> str:
-        rates = [
-            f"{group_name(one['group'])}: "
-            + ", ".join(f"{title_of(name)} {rate:.1%}" for name, rate in one.items() if isinstance(rate, float))
-            for one in self.groups[:12]
-        ]
-        accuracy = "" if self.accuracy is None else f"\nAccuracy {self.accuracy:.1%}. {'; '.join(rates)}."
-        return self._promise() + accuracy
+        if self.accuracy is None:
+            return self._promise()
+        rates = "; ".join(str(group) for group in self.groups[:_GROUPS_PRINTED])
+        return f"{self._promise()}\nAccuracy {self.accuracy:.1%}. {rates}."
 
     def _promise(self) -> str:
-        what, side = f"the {title_of(self.constraint)} {self.measure}", "least" if self.measure == "ratio" else "most"
+        measure = f"the {title_of(self.constraint)} {self.measure}"
         value = "undefined" if self.value is None else f"{self.value:.3f}"
         if self.confidence is None:
             return (
-                f"Not certified. On the {self.rows:,} rows that were fitted, {what} is {value}; on new people it may "
-                f"pass {self.limit:g}."
+                f"Not certified. On the {self.rows:,} rows that were fitted, {measure} is {value}; "
+                f"on new people it may pass {self.limit:g}."
             )
+        side = "at least" if self.measure == "ratio" else "at most"
         return (
-            f"Certified with {100 * self.confidence:g}% confidence: {what} is at {side} {self.limit:g}. On "
-            f"{self.rows:,} "
-            f"held-out rows it was {value}, and at {side} {self.bound:.3f}."
+            f"Certified with {100 * self.confidence:g}% confidence: {measure} is {side} {self.limit:g}. "
+            f"On {self.rows:,} held-out rows it was {value}, and {side} {self.bound:.3f}."
         )
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """A rule's decisions on some people, measured against a goal. Gaps are in the goal's terms of slack."""
-
-    goal: Goal
-    groups: Sequence[Group]
-    confusion: Confusion
-    rows: int
-
-    @classmethod
-    def of(cls, goal: Goal, people: People, decisions: Bools) -> "Evidence":
-        """From real decisions."""
-        w = _table(people.totals(decisions), people.totals())
-        w2 = None if people.weight is None else _table(people.totals(decisions, 2), people.totals(None, 2))
-        return cls(
-            goal,
-            people.groups,
-            Confusion(Totals.counted(w) if w2 is None else Totals(w, w, w2, weighted=True)),
-            len(people),
-        )
-
-    @classmethod
-    def expected(cls, goal: Goal, people: People, selected: Floats) -> "Evidence":
-        """From the expected weight of positive decisions."""
-        w = _table(selected, people.totals())
-        return cls(goal, people.groups, Confusion(Totals.counted(w)), len(people))
-
-    def gap(self, alpha: float) -> tuple[float, float]:
-        """The gap and its one-sided bound. A rule passes only if every pair does, so no correction is needed."""
-        each = self.confusion.bounds(self.goal.rates, _MARGIN * alpha)[:, self.goal.bound]
-        if np.isnan(each.value).any() or each.value.shape[1] < 2:
-            return math.nan, 1.0
-        gaps = largest_gaps(each, each)
-        if self.goal.ratio:
-            return float(1 - gaps.ratio.value.min()), float(1 - np.nan_to_num(gaps.ratio.low).min())
-        return float(gaps.difference.value.max()), float(gaps.difference.high.max())
-
-    def beats_constant(self, budget: float | None) -> bool:
-        """Whether it costs clearly less than the best rule that ignores the person."""
-        total = self.confusion.w.sum(0)[:4].reshape(2, 2)
-        return bool(self.goal.loss(total[:, 1], total.sum(1)) < useful_loss(self.goal, total.sum(1), budget))
-
-    def certificate(self, constraint: str, confidence: float | None) -> Certificate:
-        """The record of it."""
-        value, bound = (1 - gap if self.goal.ratio else gap for gap in self.gap(1 - (confidence or 0.95)))
-        rates, w = self.confusion.values(self.goal.rates), self.confusion.w
-        groups = tuple(
-            {"group": dict(group), **{rate.name: finite(rates[m, g]) for m, rate in enumerate(self.goal.rates)}}
-            for g, group in enumerate(self.groups)
-        )
-        measure, limit = (
-            ("ratio", round(1 - self.goal.slack, 12)) if self.goal.ratio else ("difference", self.goal.slack)
-        )
-        accuracy = float(w[:, [0, 3]].sum() / w.sum())
-        return Certificate(
-            constraint, measure, limit, confidence, finite(value), confidence and bound, self.rows, accuracy, groups
-        )
-
-    def refusal(self, alpha: float, rows: int, *, hopeless: bool = False) -> NotCertifiedError:
-        """Why even the strictest rule fell short, or with `hopeless` none could be fitted, and what would do."""
-        gap, bound = (0.0, 1.0) if hopeless else self.gap(alpha)
-        goal, slack = self.goal, math.ceil(bound * 1000) / 1000
-        # Noise shrinks with the root of the rows, and the fitted rule needs about as much room again as its test.
-        noise = 2.7 * (bound - np.nan_to_num(gap))
-        needed = (
-            int(float(f"{rows * max(noise / goal.slack, bound / goal.slack, 1.2) ** 2:.2g}")) if goal.slack else None
-        )
-        name, asked, could = (
-            ("min_ratio", 1 - goal.slack, round(1 - slack, 3)) if goal.ratio else ("tolerance", goal.slack, slack)
-        )
-        sizes = goal.among(self.confusion.w[:, :4].reshape(-1, 2, 2).sum(2)).min(0)
-        smallest = group_name(self.groups[int(np.where(goal.bound, sizes, np.inf).argmin())])
-        return NotCertifiedError(
-            f"{rows:,} rows cannot certify {name}={asked:g}. The {'largest' if goal.ratio else 'smallest'} {name} "
-            f"that they support is {could:g}. "
-            + (
-                f"About {needed:,} rows would be needed for {asked:g}. "
-                if needed
-                else "No sample can prove exact equality. "
-            )
-            + (
-                f"The group with the least evidence is {smallest}. confidence=None (--no-certify) fits without a "
-                f"promise."
-            ),
-            tolerance=could,
-            rows_needed=needed,
-        )
-
-
-def useful_loss(goal: Goal, totals: Floats, budget: float | None) -> float:
-    """The loss to beat: 2% under that of the best rule that gives everyone the same chance."""
-    return 0.98 * min(float(goal.loss(share * totals, totals)) for share in ((0, 1) if budget is None else (budget,)))
-
-
-def _table(selected: Floats, totals: Floats) -> Floats:
-    cells = np.stack([(totals - selected).clip(0), selected], axis=-1).reshape(-1, 4)
-    return np.pad(cells, ((0, 0), (0, 2)))

@@ -19,8 +19,8 @@ from evenhand.errors import InputError, NotCertifiedError, listing
 from evenhand.metrics.catalogue import needs_label, title_of
 from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import BinaryMitigator, People, check_rows
-from evenhand.mitigate.certificate import Evidence, useful_loss
 from evenhand.mitigate.draws import decide
+from evenhand.mitigate.evidence import Evidence
 from evenhand.mitigate.program import Goal, constrained_rates, implied_costs
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Floats, Ints
@@ -151,8 +151,7 @@ class CertifiedMitigator(BinaryMitigator):
         return solution.rule, Evidence.expected(goal, people, solution.selected)
 
     def _useful(self, solution: Solution, people: People, goal: Goal) -> bool:
-        totals = people.totals().sum(0)
-        return bool(goal.loss(solution.selected.sum(0), totals) < useful_loss(goal, totals, self.budget))
+        return goal.is_useful(solution.selected.sum(0), people.totals().sum(0), self.budget)
 
     def _certified(self, people: People, goal: Goal) -> tuple[Rule, Evidence]:
         assert self.confidence is not None

@@ -19,7 +19,7 @@ from evenhand.data.values import at_precision, fold
 from evenhand.errors import InputError, option, plural, quoted
 from evenhand.metrics.catalogue import title_of
 from evenhand.mitigate.base import People
-from evenhand.mitigate.certificate import Evidence
+from evenhand.mitigate.evidence import Evidence
 from evenhand.mitigate.groups import known_groups
 from evenhand.mitigate.program import cuts_probabilities, implied_costs
 from evenhand.mitigate.rule import ThresholdRule

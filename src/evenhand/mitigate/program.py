@@ -79,6 +79,16 @@ class Goal:
         """The cost of the errors."""
         return self.costs[0] * selected[..., 0] + self.costs[1] * (totals - selected)[..., 1]
 
+    def is_useful(self, selected: Floats, totals: Floats, budget: float | None) -> bool:
+        """Whether a rule costs 2% less than the best that gives everyone the same chance. Both arrays are (labels,)."""
+        chances = (0, 1) if budget is None else (budget,)
+        constant_loss = min(float(self.loss(chance * totals, totals)) for chance in chances)
+        return bool(self.loss(selected, totals) < 0.98 * constant_loss)
+
+    def as_measure(self, slack: float) -> float:
+        """A gap as the user states it: a ratio or a difference."""
+        return 1 - slack if self.ratio else slack
+
     def row_costs(self, prices: Floats, totals: Floats) -> Floats:
         """(groups, labels) extra cost of a positive decision for one unit of weight, given a price on each rate."""
         costs = np.tile([self.costs[0], -self.costs[1]], (len(totals), 1)) / totals.sum()

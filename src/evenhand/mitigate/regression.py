@@ -10,7 +10,7 @@ from sklearn.base import RegressorMixin
 from evenhand.data.arrays import Missing
 from evenhand.errors import InputError, NotCertifiedError
 from evenhand.mitigate.base import Mitigator, People, fit_weighted
-from evenhand.mitigate.certificate import Certificate
+from evenhand.mitigate.certificate import Certificate, GroupRates
 from evenhand.parts import finite
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Bounds, Floats
@@ -150,8 +150,7 @@ class BoundedGroupLoss(RegressorMixin, Mitigator):  # type: ignore[misc]
             len(models),
         )
         groups = tuple(
-            {"group": dict(group), "loss": finite(value)}
-            for group, value in zip(people.groups, found.value, strict=True)
+            GroupRates(group, {"loss": finite(value)}) for group, value in zip(people.groups, found.value, strict=True)
         )
         self.certificate_: Certificate = Certificate(
             f"worst group's {self.loss}",

@@ -1,0 +1,129 @@
+"""The evidence that a rule meets its limit on people it has not seen."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.errors import NotCertifiedError
+from evenhand.metrics.table import Confusion, group_name
+from evenhand.mitigate.base import People
+from evenhand.mitigate.certificate import Certificate, GroupRates
+from evenhand.mitigate.program import Goal
+from evenhand.parts import Group, finite
+from evenhand.stats.bounds import Bools, Floats
+from evenhand.stats.design import Totals
+from evenhand.stats.gaps import largest_gaps
+
+_SPENT = 0.8
+"""The share of the error rate that is spent. The rest covers the dips in the bounds' coverage."""
+_ROOM = 2.7
+"""The room that a rule needs, in multiples of its test's noise: fitting takes about as much again as testing."""
+
+
+class Slack(NamedTuple):
+    """A gap in a goal's terms, which is a difference or one minus a ratio, with its one-sided upper bound."""
+
+    value: float
+    bound: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A rule's decisions on some people, measured against a goal."""
+
+    goal: Goal
+    groups: Sequence[Group]
+    outcomes: Totals
+    """(groups, labels, decisions)."""
+    rows: int
+
+    @classmethod
+    def of(cls, goal: Goal, people: People, decisions: Bools) -> "Evidence":
+        """From real decisions."""
+        return cls(goal, people.groups, people.tabulate(decisions), len(people))
+
+    @classmethod
+    def expected(cls, goal: Goal, people: People, selected: Floats) -> "Evidence":
+        """From the expected (groups, labels) weight of positive decisions."""
+        rejected = (people.totals() - selected).clip(0)
+        outcomes = Totals.counted(np.stack([rejected, selected], axis=-1))
+        return cls(goal, people.groups, outcomes, len(people))
+
+    @property
+    def confusion(self) -> Confusion:
+        """The table that metrics read. It has a third label, for an unknown outcome, which nobody has here."""
+        with_unknown = self.outcomes.map(lambda cells: np.pad(cells, ((0, 0), (0, 1), (0, 0))))
+        return Confusion(with_unknown.reshape(len(self.groups), -1))
+
+    def gap(self, alpha: float) -> Slack:
+        """The gap and its one-sided bound. A rule passes only if every pair does, so no correction is needed."""
+        rates = self.confusion.bounds(self.goal.rates, _SPENT * alpha)[:, self.goal.bound]
+        if np.isnan(rates.value).any() or self.goal.bound.sum() < 2:
+            return Slack(math.nan, 1.0)
+        gaps = largest_gaps(rates, rates)
+        if self.goal.ratio:
+            lowest_allowed = np.nan_to_num(gaps.ratio.low).min()
+            return Slack(float(1 - gaps.ratio.value.min()), float(1 - lowest_allowed))
+        return Slack(float(gaps.difference.value.max()), float(gaps.difference.high.max()))
+
+    def beats_constant(self, budget: float | None) -> bool:
+        """Whether it costs clearly less than the best rule that ignores the person."""
+        rejected, selected = self.outcomes.sum(0).weights.T
+        return self.goal.is_useful(selected, rejected + selected, budget)
+
+    def certificate(self, constraint: str, confidence: float | None) -> Certificate:
+        """The record of it."""
+        goal = self.goal
+        gap = self.gap(1 - (confidence or 0.95))
+        names = [rate.name for rate in goal.rates]
+        groups = [
+            GroupRates(group, dict(zip(names, map(finite, rates), strict=True)))
+            for group, rates in zip(self.groups, self.confusion.values(goal.rates).T, strict=True)
+        ]
+        everyone = self.outcomes.sum(0).weights
+        return Certificate(
+            constraint=constraint,
+            measure="ratio" if goal.ratio else "difference",
+            limit=float(round(1 - goal.slack, 12) if goal.ratio else goal.slack),
+            confidence=None if confidence is None else float(confidence),
+            value=finite(goal.as_measure(gap.value)),
+            bound=None if confidence is None else goal.as_measure(gap.bound),
+            rows=self.rows,
+            accuracy=float(np.trace(everyone) / everyone.sum()),
+            groups=tuple(groups),
+        )
+
+    def refusal(self, alpha: float, rows: int, *, hopeless: bool = False) -> NotCertifiedError:
+        """Why even the strictest rule fell short, or with `hopeless` none could be fitted, and what would do."""
+        gap = Slack(0.0, 1.0) if hopeless else self.gap(alpha)
+        asked = self.goal.as_measure(self.goal.slack)
+        rounded_up = math.ceil(gap.bound * 1000) / 1000
+        supported = round(self.goal.as_measure(rounded_up), 3)
+        name, strictest = ("min_ratio", "largest") if self.goal.ratio else ("tolerance", "smallest")
+        needed = self._rows_needed(gap, rows)
+        remedy = f"About {needed:,} rows would be needed for {asked:g}." if needed else None
+        sentences = [
+            f"{rows:,} rows cannot certify {name}={asked:g}.",
+            f"The {strictest} {name} that they support is {supported:g}.",
+            remedy or "No sample can prove exact equality.",
+            f"The group with the least evidence is {group_name(self._thinnest_group())}.",
+            "confidence=None (--no-certify) fits without a promise.",
+        ]
+        return NotCertifiedError(" ".join(sentences), tolerance=supported, rows_needed=needed)
+
+    def _rows_needed(self, gap: Slack, rows: int) -> int | None:
+        """The rows that would fit the noise into the goal's slack, to two figures. Noise shrinks with their root."""
+        if not self.goal.slack:
+            return None
+        noise = _ROOM * (gap.bound - np.nan_to_num(gap.value))
+        shrinkage = max(noise / self.goal.slack, gap.bound / self.goal.slack, 1.2)
+        return int(float(f"{rows * shrinkage**2:.2g}"))
+
+    def _thinnest_group(self) -> Group:
+        """The constrained group with the smallest denominator in any rate."""
+        by_label = self.outcomes.sum(2).weights
+        sizes = self.goal.among(by_label).min(0)
+        return self.groups[int(np.where(self.goal.bound, sizes, np.inf).argmin())]
