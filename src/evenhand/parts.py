@@ -168,7 +168,8 @@ def schema_of(kind: type[Part]) -> Json:
     """The JSON Schema of a part, with the parts that it holds under `$defs`."""
     _, named = msgspec.json.schema_components([kind, _EstimateFields], schema_hook=_schema)
     named["Estimate"] = named.pop("_EstimateFields") | {"title": "Estimate"}
-    return {**named.pop(kind.__name__), "$defs": named}
+    schema: Json = to_plain({**named.pop(kind.__name__), "$defs": named})
+    return schema
 
 
 def read_key(part: Any, key: str) -> Any:

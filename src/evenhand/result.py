@@ -1,8 +1,7 @@
 """What every result shares: its heading, saving and loading, and the one lazy hook into `evenhand.report`."""
 
 import importlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict
 
 from evenhand.errors import InputError
@@ -197,40 +196,6 @@ def type_of(kind: str) -> type[Result]:
     module, _, name = KINDS[kind].partition(":")
     found: type[Result] = getattr(importlib.import_module(f"evenhand.{module}"), name)
     return found
-
-
-@dataclass(frozen=True, repr=False)
-class DictRecord(Result):  # TRANSITION
-    data: Json
-
-    def to_dict(self) -> Json:
-        plain: Json = to_plain({"kind": self.kind, **self.data})
-        return plain
-
-    def encoded(self) -> object:
-        return self.to_dict()
-
-    @classmethod
-    def from_json(cls, plain: Json) -> Self:
-        return cls({key: value for key, value in plain.items() if key != "kind"})
-
-
-def dict_heading(  # TRANSITION
-    given: Json, settings: Json, rows: int | None = None, notes: Sequence[str] = (), reading: Any = None
-) -> Json:
-    """What every result's JSON starts with: all that is needed to repeat it, and how its data was read."""
-    counted: Json = {} if rows is None else {"rows": rows}
-    if reading is not None:
-        counted["reading"] = reading
-    counted = to_plain(counted)
-    return {
-        "format": FORMAT,
-        "version": __version__,
-        "input": to_plain(given),
-        "settings": settings,
-        **counted,
-        "notes": list(notes),
-    }
 
 
 def flat_record(record: Json) -> Json:
