@@ -8,10 +8,12 @@ import numpy as np
 from evenhand.data.cells import Factor
 from evenhand.data.columns import by_column
 from evenhand.data.groups import as_groups
+from evenhand.data.ids import id_of
 from evenhand.data.selection import without_values
 from evenhand.data.source import find_column
 from evenhand.data.values import text_of
 from evenhand.errors import InputError
+from evenhand.stats.bounds import Ints
 
 Missing = Mapping[str, Any] | Sequence[Any] | None
 """Values that mean "not known": in every attribute, or by attribute. An empty list turns the placeholders off."""
@@ -127,3 +129,29 @@ def flat(values: Any) -> Any:
     if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
         return values.iloc[:, 0] if hasattr(values, "iloc") else np.asarray(values)[:, 0]
     return values
+
+
+def id_array(ids: Any) -> np.ndarray:
+    """Ids from any container, with their values as given."""
+    if isinstance(ids, list | tuple):  # NumPy would round long whole numbers if a float stood among them.
+        return np.asarray(flat(np.array(ids, dtype=object)))
+    return np.asarray(flat(ids))
+
+
+def person_codes(ids: np.ndarray) -> Ints:
+    """Each row's person, numbered from 0 in order of appearance. A row with a blank id is a person by itself.
+
+    >>> person_codes(np.array(["b", 24, None, "24.0", "b", None], dtype=object)).tolist()
+    [0, 1, 2, 1, 0, 3]
+    """
+    if ids.dtype.kind in "iu":
+        _, first_rows, person = np.unique(ids, return_index=True, return_inverse=True)
+        first_row = first_rows[person]
+    else:
+        first_row = np.arange(len(ids))
+        seen: dict[str, int] = {}
+        for row, person_id in enumerate(map(id_of, ids.tolist())):
+            if person_id is not None:
+                first_row[row] = seen.setdefault(person_id, row)
+    is_first = first_row == np.arange(len(ids))
+    return np.asarray((np.cumsum(is_first) - 1)[first_row])

@@ -21,7 +21,9 @@ from evenhand.data.arrays import (
     column_names,
     column_positions,
     flat,
+    id_array,
     named_columns,
+    person_codes,
     without_columns,
 )
 from evenhand.data.cells import Factor
@@ -67,23 +69,33 @@ class People:
         """For each group, whether none of its attributes is missing."""
         return np.array([None not in group.values() for group in self.groups])
 
+    @functools.cached_property
+    def clusters(self) -> Ints | None:
+        """Each row's person, numbered from 0 in order of appearance. None without ids."""
+        return None if self.ids is None else person_codes(self.ids)
+
     def take(self, rows: Ints) -> "People":
         """Some of them."""
-        weight, ids = (None if values is None else values[rows] for values in (self.weight, self.ids))
-        return replace(self, X=rows_of(self.X, rows), y=self.y[rows], group=self.group[rows], weight=weight, ids=ids)
+        return replace(
+            self,
+            X=rows_of(self.X, rows),
+            y=self.y[rows],
+            group=self.group[rows],
+            weight=None if self.weight is None else self.weight[rows],
+            ids=None if self.ids is None else self.ids[rows],
+        )
 
     def split(self, shares: Sequence[float], seed: int) -> list["People"]:
-        """Random parts with these shares of each group."""
+        """Random parts with these shares of each group's people. A person's rows stay together."""
         return [self.take(rows) for rows in self.parts(shares, seed)]
 
     def parts(self, shares: Sequence[float], seed: int) -> list[Ints]:
-        """The rows of `split`."""
-        order = np.random.default_rng(seed).permutation(len(self))
-        order = order[np.argsort(self.group[order].astype(np.int16), kind="stable")]
-        sizes = np.bincount(self.group)
-        place = (np.arange(len(self)) - np.repeat(np.cumsum(sizes) - sizes, sizes) + 0.5) / np.repeat(sizes, sizes)
-        part = np.empty(len(self), dtype=np.intp)
-        part[order] = np.searchsorted(np.cumsum(shares)[:-1], place, side="right")
+        """The rows of `split`. Someone with rows in several groups is dealt with the group of their first."""
+        if self.clusters is None:
+            part = _deal(self.group, shares, seed)
+        else:
+            _, first_rows = np.unique(self.clusters, return_index=True)
+            part = _deal(self.group[first_rows], shares, seed)[self.clusters]
         return [np.flatnonzero(part == i) for i in range(len(shares))]
 
     def totals(self, decisions: np.ndarray | None = None) -> Floats:
@@ -112,6 +124,19 @@ class People:
 
     def _summed(self, amounts: np.ndarray | None) -> Floats:
         return np.bincount(self._cell, amounts, 2 * len(self.groups)).reshape(-1, 2).astype(float)
+
+
+def _deal(group: Ints, shares: Sequence[float], seed: int) -> Ints:
+    """A random part for each person, so that every part holds its share of every group."""
+    shuffled = np.random.default_rng(seed).permutation(len(group))
+    order = shuffled[np.argsort(group[shuffled].astype(np.int16), kind="stable")]
+    sizes = np.bincount(group)
+    starts = np.cumsum(sizes) - sizes
+    rank_in_group = np.arange(len(group)) - np.repeat(starts, sizes)
+    quantile = (rank_in_group + 0.5) / np.repeat(sizes, sizes)
+    part = np.empty(len(group), dtype=np.intp)
+    part[order] = np.searchsorted(np.cumsum(shares)[:-1], quantile, side="right")
+    return part
 
 
 def fit_weighted(estimator: Any, X: Any, y: Any, weight: Floats | None, seed: int) -> Any:
@@ -212,7 +237,7 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
             group,
             self.groups_,
             weight,
-            None if ids is None else np.asarray(flat(ids)),
+            None if ids is None else id_array(ids),
         )
 
     def _target(self, y: Any) -> np.ndarray:

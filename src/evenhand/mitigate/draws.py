@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.data.arrays import column_at
+from evenhand.data.arrays import column_at, id_array
 from evenhand.data.ids import id_of
 from evenhand.data.memory import factorize
 from evenhand.data.values import text_of
@@ -74,9 +74,7 @@ def row_keys(X: Any) -> np.ndarray:
 
 
 def _id_keys(ids: Any, rows: Ints) -> np.ndarray:
-    # NumPy would round a list's long whole numbers if a float stood among them.
-    column = np.array(ids, dtype=object) if isinstance(ids, list | tuple) else np.asarray(ids)
-    keys = _bits(column[rows], _id_bits)
+    keys = _bits(id_array(ids)[rows], _id_bits)
     if (keys == _id_bits(None)).any():
         raise InputError("Some ids are missing. Every person needs one, since it fixes their draw.")
     return keys
