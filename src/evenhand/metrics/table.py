@@ -120,7 +120,9 @@ class Grouping:
 
     def tabulate(self, cells: Totals, within: Ints | None = None, width: int = 1) -> Totals:
         """`totals`, for people with their sampling design."""
-        return cells.map(lambda amounts: self.totals(amounts, within, width))
+        if within is None:
+            return cells.gathered(self.index, self.size)
+        return cells.gathered(self.index * width + within, self.size * width).reshape(-1, width)
 
     def members(self) -> list[Ints]:
         """The cells of each group."""

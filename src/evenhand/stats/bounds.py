@@ -1,5 +1,6 @@
 """Values with bounds, and the bounds of their sums, differences and ratios (MOVER)."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -8,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from evenhand.stats.influence import Influence
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
@@ -15,46 +18,98 @@ Bools = NDArray[np.bool_]
 
 @dataclass(frozen=True, slots=True)
 class Bounds:
-    """Arrays of values with their lower and upper bounds. NaN marks an undefined value."""
+    """Arrays of values with their lower and upper bounds. NaN marks an undefined value.
+
+    Arithmetic takes two estimates as independent, unless both know their `influence`.
+    """
 
     value: Floats
     low: Floats
     high: Floats
+    influence: Influence | None = None
+    """How the buckets of ids move the values, if rows share ids."""
 
     def __getitem__(self, index: Any) -> "Bounds":
-        return Bounds(self.value[index], self.low[index], self.high[index])
+        influence = self.influence and self.influence[index]
+        return Bounds(self.value[index], self.low[index], self.high[index], influence)
 
     def __neg__(self) -> "Bounds":
-        return Bounds(-self.value, -self.high, -self.low)
+        return Bounds(-self.value, -self.high, -self.low, self.influence and self.influence.times(-1))
 
     def __add__(self, other: "Bounds") -> "Bounds":
-        """The sum of independent estimates: distances to the bounds add as squares."""
+        """The sum: distances to the bounds add as standard errors do."""
         value = self.value + other.value
         below = (self.value - self.low) ** 2 + (other.value - other.low) ** 2
         above = (self.high - self.value) ** 2 + (other.high - other.value) ** 2
-        return Bounds(value, value - np.sqrt(below), value + np.sqrt(above))
+        if self.influence and other.influence:
+            correlation = self.influence.correlation(other.influence)
+            below = np.maximum(below + 2 * _covariance(correlation, self.value - self.low, other.value - other.low), 0)
+            above = np.maximum(
+                above + 2 * _covariance(correlation, self.high - self.value, other.high - other.value), 0
+            )
+        return Bounds(value, value - np.sqrt(below), value + np.sqrt(above), _combined([self, other], [1, 1]))
 
     def __sub__(self, other: "Bounds") -> "Bounds":
         return self + -other
 
     def __truediv__(self, other: "Bounds") -> "Bounds":
-        """The ratio of independent estimates that cannot be negative."""
+        """The ratio of estimates that cannot be negative."""
         with np.errstate(divide="ignore", invalid="ignore"):
             value = np.where(other.value > 0, self.value / other.value, np.nan)
-            return Bounds(value, ratio_floor(self, other), 1 / ratio_floor(other, self))
+            influence = _combined([self, other], [np.divide(1, other.value), -value / other.value])
+            return Bounds(value, ratio_floor(self, other), 1 / ratio_floor(other, self), influence)
 
     def map(self, increasing: Any) -> "Bounds":
-        """Carry the bounds through an increasing function."""
-        return Bounds(increasing(self.value), increasing(self.low), increasing(self.high))
+        """Carry the bounds through a function that is increasing, or that rearranges the values."""
+        influence = self.influence and self.influence.through(increasing, self.value)
+        return Bounds(increasing(self.value), increasing(self.low), increasing(self.high), influence)
+
+    def where(self, keep: Bools) -> "Bounds":
+        """The same shape, with the values that are not kept undefined."""
+        value, low, high = (np.where(keep, end, np.nan) for end in (self.value, self.low, self.high))
+        return Bounds(value, low, high, self.influence and self.influence.times(keep))
+
+    def with_ends(self, low: Floats, high: Floats) -> "Bounds":
+        """The same estimates, with other bounds."""
+        return Bounds(self.value, low, high, self.influence)
 
     def stacked(self) -> Floats:
         """One array whose last axis is (value, low, high)."""
         return np.stack([self.value, self.low, self.high], axis=-1)
 
 
+def _covariance(correlation: Floats, first: Floats, second: Floats) -> Floats:
+    """The cross term of two distances to bounds. An endless distance needs none, as its square is endless."""
+    with np.errstate(invalid="ignore"):
+        product = correlation * first * second
+    return np.where(np.isfinite(product), product, 0)
+
+
+def _influences(estimates: Sequence[Bounds]) -> list[Influence]:
+    """Every estimate's influence, or nothing if none has one. One that has none covaries with nothing."""
+    known = next((one.influence for one in estimates if one.influence), None)
+    if known is None:
+        return []
+
+    def independent(one: Bounds) -> Influence:
+        unmoved = np.zeros((*np.shape(one.value), known.shared.shape[-1]))
+        return Influence.of(unmoved, (one.high - one.low) / 4)
+
+    return [one.influence or independent(one) for one in estimates]
+
+
+def _combined(estimates: Sequence[Bounds], slopes: Sequence[Any]) -> Influence | None:
+    """The influence on a function with these slopes in the estimates."""
+    terms = [influence.times(slope) for influence, slope in zip(_influences(estimates), slopes, strict=False)]
+    return sum(terms[1:], terms[0]) if terms else None
+
+
 def ratio_floor(top: Bounds, bottom: Bounds) -> Floats:
     """The smallest r at which the lower bound of `top - r * bottom` reaches zero."""
     product = top.value * bottom.value
+    if top.influence and bottom.influence:
+        correlation = top.influence.correlation(bottom.influence)
+        product = product - _covariance(correlation, top.value - top.low, bottom.high - bottom.value)
     near = top.low * (2 * top.value - top.low)
     far = bottom.high * (2 * bottom.value - bottom.high)
     # This root of the quadratic stays finite when either rate is zero.
@@ -70,27 +125,50 @@ def z_score(tail: float | Floats) -> Floats:
     return np.reshape([-quantile(one) for one in tails.ravel().tolist()], tails.shape)
 
 
-def normal_bounds(value: Floats, error: Floats, tail: float | Floats) -> Bounds:
+def normal_bounds(value: Floats, error: Floats, tail: float | Floats, influence: Influence | None = None) -> Bounds:
     """Symmetric bounds from a standard error."""
     reach = z_score(tail) * error
-    return Bounds(value, value - reach, value + reach)
+    return Bounds(value, value - reach, value + reach, influence)
 
 
 def stack(rows: Sequence[Bounds]) -> Bounds:
     """Join bounds of one shape along a new first axis."""
-    return Bounds(*(np.stack([getattr(row, end) for row in rows]) for end in ("value", "low", "high")))
+    return _joined(np.stack, rows)
+
+
+def concatenate(blocks: Sequence[Bounds]) -> Bounds:
+    """Join bounds along their first axis."""
+    return _joined(np.concatenate, blocks)
+
+
+def _joined(join: Callable[[list[Floats]], Floats], parts: Sequence[Bounds]) -> Bounds:
+    influences = _influences(parts)
+    return Bounds(
+        join([part.value for part in parts]),
+        join([part.low for part in parts]),
+        join([part.high for part in parts]),
+        Influence.joined(join, influences) if influences else None,
+    )
 
 
 def propagate(function: Callable[..., Any], *inputs: Bounds) -> Bounds:
-    """Bound a smooth function of independent estimates, by moving each to its bounds in turn (MOVER)."""
+    """Bound a smooth function of estimates, by moving each to its bounds in turn (MOVER)."""
     centre = [one.value for one in inputs]
+
+    def varying(i: int) -> Callable[[Floats], Floats]:
+        return lambda moved: np.asarray(function(*centre[:i], moved, *centre[i + 1 :]), dtype=float)
+
     with np.errstate(divide="ignore", invalid="ignore"):
         value = np.asarray(function(*centre), dtype=float)
-        moves = np.array(
-            [
-                [function(*centre[:i], end, *centre[i + 1 :]) - value for end in (one.low, one.high)]
-                for i, one in enumerate(inputs)
-            ]
-        )
-    below, above = (np.sqrt((np.maximum(side * moves, 0).max(1) ** 2).sum(0)) for side in (-1, 1))
-    return Bounds(value, value - below, value + above)
+        moves = np.array([[varying(i)(end) - value for end in (one.low, one.high)] for i, one in enumerate(inputs)])
+    terms = [influence.through(varying(i), centre[i]) for i, influence in enumerate(_influences(inputs))]
+    below, above = (_together(np.maximum(side * moves, 0).max(1), terms) for side in (-1, 1))
+    return Bounds(value, value - below, value + above, sum(terms[1:], terms[0]) if terms else None)
+
+
+def _together(distances: Floats, terms: Sequence[Influence]) -> Floats:
+    """The distance to a bound of a sum, from those of its terms, which are along the first axis."""
+    square = (distances**2).sum(0)
+    for i, j in itertools.combinations(range(len(terms)), 2):
+        square = square + 2 * _covariance(terms[i].correlation(terms[j]), distances[i], distances[j])
+    return np.asarray(np.sqrt(np.maximum(square, 0)))

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 
 from evenhand.stats.bounds import Bounds, Floats, Ints
+from evenhand.stats.buckets import BUCKETS, Buckets, bucket_of
+from evenhand.stats.clustering import Clustering
+from evenhand.stats.influence import Influence
 from evenhand.stats.rates import rate_bounds
 
 
@@ -28,6 +31,8 @@ class Totals:
     squares: Floats
     """The sum of their squared weights, which is the variance of `weights`."""
     weighted: bool
+    clusters: Buckets | None = None
+    """`weights` again for each bucket of ids, if rows share ids. Then `people` and `squares` are of rows."""
 
     @classmethod
     def counted(cls, people: Floats) -> "Totals":
@@ -35,34 +40,85 @@ class Totals:
         return cls(people, people, people, weighted=False)
 
     @classmethod
-    def of_people(cls, cell: Ints, size: int, weight: Floats | None = None, share: Floats | None = None) -> "Totals":
-        """Add people up into `size` cells. With `share`, such as a chance of approval, each counts only that much."""
+    def of_people(
+        cls,
+        cell: Ints,
+        size: int,
+        weight: Floats | None = None,
+        share: Floats | None = None,
+        cluster: Ints | None = None,
+    ) -> "Totals":
+        """Add people up into `size` cells. With `share`, such as a chance of approval, each counts only that much.
+
+        Rows with the same whole number in `cluster` are of one person.
+        """
 
         def summed(amounts: Floats | None) -> Floats:
             return np.bincount(cell, amounts, size).astype(float)
 
-        if weight is None:
-            return cls.counted(summed(share))
         part = 1 if share is None else share
-        return cls(summed(share), summed(weight * part), summed(weight**2 * part), weighted=True)
+        if weight is None:
+            table = cls.counted(summed(share))
+        else:
+            table = cls(summed(share), summed(weight * part), summed(weight**2 * part), weighted=True)
+        if cluster is None:
+            return table
+        amounts = (np.ones(len(cell)) if weight is None else weight) * part
+        return table._with(Buckets.of(cell, size, bucket_of(cluster), amounts))
+
+    def in_buckets(self, bucket: Ints, buckets: int = BUCKETS) -> "Totals":
+        """A flat list of cells, each of whose rows have ids in one hash `bucket`, from 0 to `buckets - 1`."""
+        size = len(bucket)
+        return self._with(Buckets.of(np.arange(size), size, bucket, self.weights, buckets))
+
+    def unclustered(self) -> "Totals":
+        """The same table, as if each row were a different person. It is cheaper where only values are wanted."""
+        return self._with(None)
+
+    def _with(self, clusters: Buckets | None) -> "Totals":
+        if clusters is self.clusters:
+            return self
+        return Totals(self.people, self.weights, self.squares, self.weighted, clusters)
+
+    def buckets(self, count: int) -> Buckets:
+        """The table's clusters. If it has none, its people are dealt into `count` buckets."""
+        return self.clusters or Buckets.of_independent(self.weights, self.squares, count)
 
     @classmethod
     def joined(cls, join: Callable[[list[Floats]], Floats], tables: Sequence["Totals"]) -> "Totals":
         """Several tables as one, by a function such as `np.stack` or `np.concatenate`."""
         people = join([table.people for table in tables])
-        if not any(table.weighted for table in tables):
-            return cls.counted(people)
-        weights = join([table.weights for table in tables])
-        return cls(people, weights, join([table.squares for table in tables]), weighted=True)
+        if any(table.weighted for table in tables):
+            weights = join([table.weights for table in tables])
+            whole = cls(people, weights, join([table.squares for table in tables]), weighted=True)
+        else:
+            whole = cls.counted(people)
+        known = next((table.clusters for table in tables if table.clusters), None)
+        if known is None:
+            return whole
+        return whole._with(Buckets.joined(join, [table.buckets(known.count) for table in tables], whole.shape))
 
     def map(self, regroup: Callable[[Floats], Floats]) -> "Totals":
-        """Apply a function that only picks, moves or adds up cells."""
+        """Apply a function that only picks, moves or adds up cells.
+
+        With clusters it is called once for each bucket, so the methods below are faster on large tables.
+        """
+        table = self._mapped(regroup)
+        if self.clusters is None:
+            return table
+        return table._with(Buckets.joined(lambda only: regroup(only[0]), [self.clusters], table.shape))
+
+    def _mapped(self, regroup: Callable[[Floats], Floats], clusters: Buckets | None = None) -> "Totals":
+        people = regroup(self.people)
         if not self.weighted:
-            return Totals.counted(regroup(self.people))
-        return Totals(regroup(self.people), regroup(self.weights), regroup(self.squares), weighted=True)
+            return Totals(people, people, people, False, clusters)
+        return Totals(people, regroup(self.weights), regroup(self.squares), True, clusters)
+
+    def _picked(self, pick: Callable[[Floats], Floats]) -> "Totals":
+        return self._mapped(pick, self.clusters and self.clusters.picked(pick))
 
     def __getitem__(self, index: Any) -> "Totals":
-        return self.map(lambda cells: cells[index])
+        return self._picked(lambda cells: cells[index])
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals.joined(lambda both: both[0] + both[1], [self, other])
@@ -71,21 +127,32 @@ class Totals:
         """The people who are left once some of them are taken away."""
         return Totals.joined(lambda both: both[0] - both[1], [self, part])
 
+    def gathered(self, place: Ints, size: int) -> "Totals":
+        """Add each of a flat list of cells into its `place` among `size` cells."""
+        clusters = self.clusters and self.clusters.gathered(place, (size,))
+        return self._mapped(lambda cells: np.bincount(place, cells, size).astype(float), clusters)
+
     def sum(self, axis: int | tuple[int, ...] | None = None, *, keepdims: bool = False) -> "Totals":
         """Add cells up along some axes."""
-        return self.map(lambda cells: np.sum(cells, axis, keepdims=keepdims))
+        clusters = self.clusters and self.clusters.summed(axis, keepdims=keepdims)
+        return self._mapped(lambda cells: np.sum(cells, axis, keepdims=keepdims), clusters)
 
     def reshape(self, *shape: int) -> "Totals":
         """The same cells in another shape."""
-        return self.map(lambda cells: cells.reshape(shape))
+        return self._picked(lambda cells: cells.reshape(shape))
 
     def transpose(self, *axes: int) -> "Totals":
         """The same cells with their axes in another order."""
-        return self.map(lambda cells: cells.transpose(*axes))
+        return self._picked(lambda cells: cells.transpose(*axes))
 
     def where(self, keep: np.ndarray) -> "Totals":
         """The same shape, with nobody in the cells that are not kept."""
-        return self.map(lambda cells: cells * keep)
+        return self._mapped(lambda cells: cells * keep, self.clusters and self.clusters.scaled(keep))
+
+    def reweighted(self, factor: Floats) -> "Totals":
+        """The same people, with the weight of each multiplied by their cell's factor."""
+        clusters = self.clusters and self.clusters.scaled(factor)
+        return Totals(self.people, self.weights * factor, self.squares * factor**2, True, clusters)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -101,5 +168,29 @@ class Totals:
 
 def share_of(hits: Totals, misses: Totals, tail: float | Floats) -> Bounds:
     """Bound the share of hits, so that each bound errs with chance `tail`. The last axis runs over groups."""
+    known = hits.clusters or misses.clusters
+    if known:
+        return _clustered_share(hits, misses, known.count, tail)
     squares = (hits.squares, misses.squares) if hits.weighted else None
     return rate_bounds(hits.weights, misses.weights, tail, squares)
+
+
+def _clustered_share(hits: Totals, misses: Totals, buckets: int, tail: float | Floats) -> Bounds:
+    """The bounds for independent rows, with the counts divided by the design effect (Korn and Graubard 1998)."""
+    hits_by_bucket = hits.buckets(buckets).dense()
+    sizes = hits_by_bucket + misses.buckets(buckets).dense()
+    clustering = Clustering.of(sizes, hits.squares + misses.squares)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        total = hits.weights + misses.weights
+        value = hits.weights / total
+        moves = clustering.moves(hits_by_bucket - value[..., None] * sizes)
+        row_variance = (hits.squares * (1 - value) ** 2 + misses.squares * value**2) / total**2
+
+    def bounds(distance: Floats) -> Bounds:
+        effect = clustering.design_effect(moves, row_variance, distance, tail)
+        squares = (hits.squares / effect, misses.squares / effect) if hits.weighted else None
+        return rate_bounds(hits.weights / effect, misses.weights / effect, tail, squares)
+
+    low = np.minimum(bounds(value).low, value)
+    high = np.maximum(bounds(1 - value).high, value)
+    return Bounds(value, low, high, Influence.of(moves, clustering.person_share))

@@ -1,4 +1,4 @@
-"""Bounds on the largest difference and the smallest ratio among independent groups.
+"""Bounds on the largest difference and the smallest ratio among groups, or against a reference.
 
 Resampling max minus min fails, because noise alone spreads the groups. Here the gap is at least what
 the best-evidenced pair shows, which needs a correction for all pairs, and at most what the loosest pair
@@ -40,7 +40,10 @@ def largest_gaps(each: Bounds, joint: Bounds) -> Gaps:
     """Bound the gap in every row.
 
     `each` holds the groups' bounds at `alpha / 2`, and `joint` holds them at `pair_tail`. Groups whose
-    value is NaN take no part. The ratio is NaN if a value is negative or all are zero.
+    value is NaN take no part. With `each` at `alpha`, the upper bound of the difference and the lower bound of the
+    ratio are one-sided, as a pass needs.
+
+    The ratio is NaN if a value is negative or all are zero.
     """
     rows = np.arange(len(each.value))
     missing = np.isnan(each.value)
@@ -99,3 +102,43 @@ def _contenders(value: Floats, *edges: Floats) -> Ints:
     keep[..., 2:] = edge[..., 2:] > second[..., :-1]
     first = np.argsort(~keep, axis=2, kind="stable")[..., : keep.sum(2).max()]
     return np.take_along_axis(order, first, 2)
+
+
+@dataclass(frozen=True, slots=True)
+class ReferenceGaps:
+    """Every group against one reference, as (measures, groups) arrays. The reference's own column is NaN."""
+
+    difference: Bounds
+    """Group minus reference."""
+    ratio: Bounds
+    """Group over reference. NaN if either is negative, or the reference is zero."""
+
+    @property
+    def distance(self) -> Bounds:
+        """The size of each difference."""
+        signed = self.difference
+        nearest = np.maximum(np.maximum(signed.low, -signed.high), 0)
+        return Bounds(np.abs(signed.value), nearest, np.maximum(signed.high, -signed.low))
+
+
+def reference_tail(alpha: float | Floats, groups: int | Ints) -> Floats:
+    """The error rate for each bound when both sides of every other group's gap to a reference share `alpha`."""
+    return np.asarray(alpha / np.maximum(2 * np.subtract(groups, 1), 3), dtype=float)
+
+
+def reference_gaps(bounds: Bounds, reference: int) -> ReferenceGaps:
+    """Hold each group of (measures, groups) bounds against the one at `reference`.
+
+    Each bound of a gap errs as often as each of `bounds` does. So give bounds at `alpha / 2` for each pair's own
+    interval, at `reference_tail` to establish a gap in any group, and at `alpha` for a one-sided pass, which needs
+    no correction because every group must pass (Berger and Hsu 1996).
+
+    >>> rates = Bounds(np.array([[0.5, 0.3]]), np.array([[0.47, 0.26]]), np.array([[0.53, 0.34]]))
+    >>> reference_gaps(rates, 0).difference.high.round(2)
+    array([[  nan, -0.15]])
+    """
+    base = bounds[:, [reference]]
+    is_other = np.arange(bounds.value.shape[1]) != reference
+    has_ratio = is_other & (bounds.value >= 0) & (base.value > 0)
+    with np.errstate(invalid="ignore"):
+        return ReferenceGaps((bounds - base).where(is_other), (bounds / base).where(has_ratio))
