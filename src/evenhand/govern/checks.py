@@ -2,6 +2,7 @@
 
 from typing import Self, get_args
 
+from evenhand.govern.contrasts import GroupCheck, PairCheck
 from evenhand.govern.coverage import SmallGroup
 from evenhand.govern.judging import Verdict
 from evenhand.govern.measures import Bound, BoundKind
@@ -59,3 +60,13 @@ class LimitCheck(Bounded, frozen=True, kw_only=True):
     incumbent: Incumbent | None
     rationale: str | None
     text: str
+    reference: Group | None = None
+    """The group that each other was held against. None where all pairs were compared."""
+    pair: PairCheck | None = None
+    """The pair with the best evidence of a gap, which `text` names."""
+    passing_bound: float | None = None
+    """The bound that must be inside the limit for a pass."""
+    failing_bound: float | None = None
+    """The bound that must be outside it for a failure. It allows for all the binding checks and their pairs."""
+    groups: tuple[GroupCheck, ...] = ()
+    """A verdict for each group, if the limit is on a gap."""

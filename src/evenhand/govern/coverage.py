@@ -38,6 +38,7 @@ class Coverage:
     """(cells,): which cells belong to a group that is known and large enough."""
     doubts: tuple[str, ...]
     too_small: tuple[SmallGroup, ...]
+    too_many_unknown: bool
 
 
 def coverage_of(policy: "Policy", cells: Cells, by: Sequence[str], totals: Totals) -> Coverage:
@@ -49,7 +50,8 @@ def coverage_of(policy: "Policy", cells: Cells, by: Sequence[str], totals: Total
     doubts = []
 
     unknown = max(amounts[~grouping.known].sum() / amounts.sum() for amounts in (sizes.people, sizes.weights))
-    if unknown > rules.max_missing_share + ROUNDING:
+    too_many_unknown = bool(unknown > rules.max_missing_share + ROUNDING)
+    if too_many_unknown:
         doubts.append(
             f"The group is unknown for {unknown:.1%} of people, over the {100 * rules.max_missing_share:g}% allowed."
         )
@@ -69,7 +71,7 @@ def coverage_of(policy: "Policy", cells: Cells, by: Sequence[str], totals: Total
     small = grouping.known & (sizes.people < max(rules.min_group_size, 1))
     too_small = tuple(SmallGroup(group=groups[i], n=int(sizes.people[i])) for i in np.flatnonzero(small).tolist())
     judged_groups = grouping.known & ~small
-    return Coverage(judged_groups[grouping.index], tuple(doubts), too_small)
+    return Coverage(judged_groups[grouping.index], tuple(doubts), too_small, too_many_unknown)
 
 
 def _expected_groups(policy: "Policy", name: str) -> list[str]:

@@ -13,18 +13,19 @@ from evenhand.errors import InputError, plural
 from evenhand.govern import judging
 from evenhand.govern.approvals import Board, Dissent, board_status, standing_dissents
 from evenhand.govern.checks import LimitCheck
+from evenhand.govern.contrasts import GroupCheck
 from evenhand.govern.doubts import dropped_unevenly, without_variation
 from evenhand.govern.evidence import Evidence
 from evenhand.govern.files import GuardedRecord
 from evenhand.govern.incumbent import against_incumbent, change_sentence, paired_tally
 from evenhand.govern.judging import Verdict, worst_verdict
 from evenhand.govern.junit import Case, junit_xml
-from evenhand.govern.measures import Question
+from evenhand.govern.measures import Measurement, Question
 from evenhand.govern.policy import PolicyLike
 from evenhand.metrics.criteria import verdict
 from evenhand.metrics.table import by_name
 from evenhand.output import PathLike, write_text
-from evenhand.parts import changed
+from evenhand.parts import Group, changed
 from evenhand.result import heading
 
 
@@ -189,21 +190,24 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
     tally = evidence.tallies[limit.measure.side]
 
     reading = limit.measure.read(question, tally, evidence.source)
-    measured = judging.judged(limit, reading.estimate, point=rules.judge == "point")
+    by_point = rules.judge == "point"
+    measured = judging.judged(limit, reading.deciding or reading.estimate, point=by_point)
     verdicts: list[Verdict] = [measured]
     sentences = [judging.sentence(limit, reading, rules.confidence, question.favorable)]
+    if reading.estimate.value is not None and not by_point:
+        sentences.append(judging.deciding_sentence(question, reading, measured))
 
-    compared = limit.measure.coverage(question, tally).judged
+    coverage = limit.measure.coverage(question, tally)
     # Rows that lack the incumbent's decision are lost too, where the change from it is a limit.
     fewest = paired if paired is not None and rules.max_increase is not None else tally
-    doubts = (
-        *reading.doubts,
-        *without_variation(limit, tally, compared, evidence.source),
+    doubts_of_all = (
+        *without_variation(limit, tally, coverage.judged, evidence.source),
         *dropped_unevenly(rules, fewest, question.by),
     )
+    doubts = (*reading.doubts, *doubts_of_all)
     if doubts:
         verdicts.append("inconclusive")
-        sentences += doubts
+        sentences += [doubt for doubt in doubts if doubt != reading.estimate.reason]
 
     more_people = None
     if measured == "inconclusive" and reading.estimate.value is not None and limit.measure.projects:
@@ -226,7 +230,9 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
         standing = "Waived until" if waived else "Its waiver expired on"
         sentences.append(f"{standing} {waiver.expires}: {waiver.reason}")
 
-    gap = reading.gap
+    metric, lowest, highest = _extremes(reading)
+    passing_bound, failing_bound = (None, None) if by_point else judging.deciding_bounds(limit, reading)
+    contrasts = reading.contrasts
     return LimitCheck.of(
         limit.bound,
         name=limit.key,
@@ -237,16 +243,44 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
         counts=limit.binding and not waived,
         verdict=worst_verdict(verdicts),
         estimate=reading.estimate,
-        metric=gap.metric if gap else None,
-        lowest=gap.lowest if gap else reading.lowest,
-        highest=gap.highest if gap else None,
+        metric=metric,
+        lowest=lowest,
+        highest=highest,
         doubts=doubts,
         too_small=tuple(reading.too_small),
         more_people=more_people,
         incumbent=incumbent,
         rationale=limit.rationale,
         text=" ".join(sentences),
+        reference=contrasts.reference_group if contrasts else None,
+        pair=contrasts.surest if contrasts else None,
+        passing_bound=passing_bound,
+        failing_bound=failing_bound,
+        groups=_group_checks(reading, in_doubt=bool(doubts_of_all) or coverage.too_many_unknown),
     )
+
+
+def _extremes(reading: Measurement) -> tuple[str | None, Group | None, Group | None]:
+    """The metric that an estimate is of, and its lower and higher group."""
+    if reading.gap is not None:
+        return reading.gap.metric, reading.gap.lowest, reading.gap.highest
+    if reading.contrasts is None:
+        return None, reading.lowest, None
+    pair = reading.contrasts.widest
+    level = 1 if reading.contrasts.as_ratio else 0
+    if (pair.estimate.value or 0) > level:
+        return pair.metric, pair.against, pair.group
+    return pair.metric, pair.group, pair.against
+
+
+def _group_checks(reading: Measurement, *, in_doubt: bool) -> tuple[GroupCheck, ...]:
+    """Each group's verdict. None passes on evidence that is in doubt as a whole."""
+    if reading.contrasts is None:
+        return ()
+    checks = reading.contrasts.by_group()
+    if not in_doubt:
+        return checks
+    return tuple(changed(check, verdict=worst_verdict([check.verdict, "inconclusive"])) for check in checks)
 
 
 def _settling_sentence(more_people: int | None) -> str:

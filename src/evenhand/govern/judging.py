@@ -1,7 +1,7 @@
 """What the evidence makes of one limit: its reading, its verdict, and both as a sentence.
 
-A limit passes if the whole interval of its measure is inside the bound, and fails if the whole interval is outside.
-Otherwise it is inconclusive. How each measure gets its interval is in `evenhand.govern.measures`.
+A limit passes if one bound on its measure is inside it, and fails if the opposite bound is outside. Otherwise it is
+inconclusive. How each measure gets its bounds is in `evenhand.govern.measures`.
 """
 
 import math
@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from evenhand.data.cells import Cells
 from evenhand.data.counts import Counts
+from evenhand.govern.contrasts import PairCheck
 from evenhand.govern.coverage import ROUNDING
 from evenhand.govern.measures import Bound, By, Measurement, Question
 from evenhand.govern.policy import Limit, Policy
@@ -45,6 +46,14 @@ def judged(limit: Limit, estimate: Estimate, *, point: bool = False) -> Verdict:
     return verdict(estimate.low, estimate.high, at_most=bound.value + ROUNDING)
 
 
+def deciding_bounds(limit: Limit, reading: Measurement) -> tuple[float | None, float | None]:
+    """The bound that decides a pass, and the one that decides a failure."""
+    estimate = reading.deciding or reading.estimate
+    if limit.bound.is_floor:
+        return estimate.low, estimate.high
+    return estimate.high, estimate.low
+
+
 def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
     """A failure outranks a doubt, and a doubt a pass."""
     return min(verdicts, key=_WORST_FIRST.index, default="pass")
@@ -63,7 +72,7 @@ def people_to_settle(question: Question, tally: Counts) -> int | None:
     def is_settled_by(growth: float) -> bool:
         grown = Cells(cells.keys, {name: amounts * growth for name, amounts in cells.sums.items()})
         reading = measure.read(question, replace(tally, cells=grown))
-        return judged(question.limit, reading.estimate) != "inconclusive"
+        return judged(question.limit, reading.deciding or reading.estimate) != "inconclusive"
 
     too_little = 1.0
     enough = _MOST_GROWTH
@@ -81,31 +90,89 @@ def people_to_settle(question: Question, tally: Counts) -> int | None:
 
 
 def sentence(limit: Limit, reading: Measurement, confidence: float, favorable: str) -> str:
-    """The measure and its limit, as a sentence that can be quoted."""
-    estimate = reading.estimate
-    if estimate.value is None:
-        return f"It cannot be measured. {estimate.reason}"
-    in_points = limit.bound.kind == "max_difference" and limit.measure.share
-    value = _figure(estimate.value, in_points)
-    low = _figure(estimate.low, in_points)
-    high = _figure(estimate.high, in_points)
-    interval = f"({100 * confidence:g}% interval {low} to {high})"
-    rule = _rule(limit.bound, in_points)
+    """The measure and its limit, as a sentence that can be quoted. Of a gap, it gives the best-evidenced pair."""
+    if reading.estimate.value is None:
+        return f"It cannot be measured. {reading.estimate.reason}"
+    rule = _rule(limit)
+    if reading.contrasts is not None:
+        return f"{pair_sentence(limit, reading.contrasts.surest, confidence, favorable)} {rule}"
+    whose = f", that of {group_name(reading.lowest)}," if reading.lowest else ""
+    value = _figure(reading.estimate.value, _in_points(limit))
+    return f"The {limit.measure.title}{whose} is {value} {_interval(limit, reading.estimate, confidence)}. {rule}"
 
-    gap = reading.gap
-    if gap is None:
-        whose = f", that of {group_name(reading.lowest)}," if reading.lowest else ""
-        return f"The {limit.measure.title}{whose} is {value} {interval}. {rule}"
+
+def pair_sentence(limit: Limit, pair: PairCheck, confidence: float, favorable: str) -> str:
+    """Two groups, with their own interval."""
+    estimate = pair.estimate
     if limit.bound.kind == "min_ratio":
-        relation = "times that"
-    elif in_points:
-        relation = "points below that"
+        relation = "times"
+    elif (estimate.value or 0) > 0:
+        relation = "above"
     else:
-        relation = "below that"
-    metric = _metric_title(gap.metric, favorable)
-    lowest = group_name(gap.lowest or {})
-    highest = group_name(gap.highest or {})
-    return f"The {metric} for {lowest} is {value} {relation} for {highest} {interval}. {rule}"
+        relation = "below"
+        estimate = Estimate(_negated(estimate.value), _negated(estimate.high), _negated(estimate.low))
+    metric = metric_title(pair.metric, favorable)
+    where = f", within {group_name(pair.stratum)}," if pair.stratum else ""
+    return (
+        f"The {metric} for {group_name(pair.group)}{where} is {_amount(limit, estimate.value)} {relation} that for "
+        f"{group_name(pair.against)} {_interval(limit, estimate, confidence)}."
+    )
+
+
+def deciding_sentence(question: Question, reading: Measurement, outcome: Verdict) -> str:
+    """The bound that gave a measure its verdict, and what that bound allows for."""
+    limit = question.limit
+    passing, failing = deciding_bounds(limit, reading)
+    confidence = f"{100 * question.policy.gate.confidence:g}%"
+    contrasts = reading.contrasts
+    passing_side, failing_side = ("lower", "upper") if limit.bound.is_floor else ("upper", "lower")
+    if outcome == "fail":
+        allowed_for = []
+        if contrasts is not None and len(contrasts.pairs) > 1:
+            allowed_for.append(f"{len(contrasts.pairs):,} comparisons of groups")
+        if question.looks > 1:
+            allowed_for.append(f"{question.looks} checks")
+        allowance = f", allowing for {' and '.join(allowed_for)}," if allowed_for else ""
+        return f"The {confidence} {failing_side} bound{allowance} is {_amount(limit, failing)}, outside the limit."
+
+    kind = f"one-sided {confidence}" if reading.deciding else confidence
+    whose = ""
+    if contrasts is not None and contrasts.loosest != contrasts.surest:
+        loosest = contrasts.loosest
+        if loosest.passing_bound is not None and math.isclose(loosest.passing_bound, passing or 0):
+            whose = f", set by {pair_name(loosest, question.favorable, contrasts.surest.metric)},"
+    standing = "inside the limit" if outcome == "pass" else "and a pass needs it inside the limit"
+    return f"The {kind} {passing_side} bound{whose} is {_amount(limit, passing)}, {standing}."
+
+
+def pair_name(pair: PairCheck, favorable: str, usual_metric: str | None) -> str:
+    """A pair in prose, with its metric if that is not the usual one."""
+    name = f"{group_name(pair.group)} against {group_name(pair.against)}"
+    if pair.metric != usual_metric:
+        name += f" in the {metric_title(pair.metric, favorable)}"
+    if pair.stratum:
+        name += f" within {group_name(pair.stratum)}"
+    return name
+
+
+def _negated(value: float | None) -> float | None:
+    return None if value is None else 0.0 - value
+
+
+def _in_points(limit: Limit) -> bool:
+    return limit.bound.kind == "max_difference" and limit.measure.share
+
+
+def _amount(limit: Limit, value: float | None) -> str:
+    if _in_points(limit) and value is not None:
+        return f"{_figure(value, in_points=True)} points"
+    return _figure(value, in_points=False)
+
+
+def _interval(limit: Limit, estimate: Estimate, confidence: float) -> str:
+    low = _figure(estimate.low, _in_points(limit))
+    high = _figure(estimate.high, _in_points(limit))
+    return f"({100 * confidence:g}% interval {low} to {high})"
 
 
 def _figure(value: float | None, in_points: bool) -> str:
@@ -114,13 +181,14 @@ def _figure(value: float | None, in_points: bool) -> str:
     return f"{100 * value:.1f}" if in_points else f"{value:.3f}"
 
 
-def _rule(bound: Bound, in_points: bool) -> str:
+def _rule(limit: Limit) -> str:
+    bound = limit.bound
     direction = "at least" if bound.is_floor else "at most"
-    amount = f"{100 * bound.value:g} points" if in_points else f"{bound.value:g}"
+    amount = f"{100 * bound.value:g} points" if _in_points(limit) else f"{bound.value:g}"
     return f"The limit is {direction} {amount}."
 
 
-def _metric_title(metric: str, favorable: str) -> str:
+def metric_title(metric: str, favorable: str) -> str:
     """The rate of the good decision is called favourable, whichever decision that is."""
     good_rate = "selection_rate" if favorable == "positive" else "non_selection_rate"
     return title_of("favorable_rate" if metric == good_rate else metric)

@@ -23,7 +23,7 @@ from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy_tables import Limit as Limit
 from evenhand.govern.policy_tables import PolicyTables, Waiver, explained, tables_with
 from evenhand.output import PathLike, json_text
-from evenhand.parts import Json
+from evenhand.parts import Group, Json
 
 if TYPE_CHECKING:
     from evenhand.ranking.auditing import Counted
@@ -119,6 +119,10 @@ class Policy(PolicyTables):
             self.comparisons(limit)
         for name in self.gate.expected_groups:
             self._attribute(name)
+        for name, value in self.data.reference.items():
+            self._attribute(name)
+            if not isinstance(value, str | int | float):
+                raise InputError(f'The reference for "{name}" must be one value: reference = {{ {name} = "VALUE" }}.')
         for waiver in self.waiver:
             if keys.count(waiver.limit) != 1:
                 raise InputError(
@@ -246,6 +250,13 @@ class Policy(PolicyTables):
         if self.ranking and side is Side.CREATORS:
             return self.ranking.item_groups
         return self.data.groups
+
+    def reference_for(self, by: By) -> Group | None:
+        """The reference group of a comparison, as the policy spells it. None unless each attribute has one."""
+        chosen = {self._attribute(name): str(value) for name, value in self.data.reference.items()}
+        if not set(by) <= chosen.keys():
+            return None
+        return {name: chosen[name] for name in by}
 
     def comparisons(self, limit: Limit) -> list[By]:
         """The sets of attributes that a limit applies to: by default, each attribute alone."""

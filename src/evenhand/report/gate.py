@@ -7,10 +7,12 @@ from evenhand.errors import listing, plural
 from evenhand.govern.approvals import Board, RoleStatus
 from evenhand.govern.checks import LimitCheck
 from evenhand.govern.gate import Gate
+from evenhand.govern.judging import pair_name
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
-from evenhand.report.phrasing import capital, notes, provenance
+from evenhand.report.groups import PAGE_ROWS
+from evenhand.report.phrasing import UNDEFINED, capital, notes, provenance, with_interval
 from evenhand.report.plots import GREY, ORANGE, draw_intervals, label
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ HEADLINES = {
 }
 _STATUS_WORDS = {"approve": "approved", "conditions": "approved with conditions"}
 _MOST_PLOTTED = 12
+_WORST_FIRST = ("fail", "inconclusive", "pass")
 
 
 def layout(gate: Gate) -> Document:
@@ -80,6 +83,7 @@ def limit_blocks(gate: Gate) -> list[Block]:
         warning = "This policy judges by the point estimate, so chance alone can pass or fail a model."
         blocks.append(Text(warning, "inconclusive"))
     blocks.append(Items([_check_text(check) for check in gate.limits]))
+    blocks += [_group_section(check, gate.settings.favorable) for check in gate.limits if _has_several_pairs(check)]
     blocks.append(_plot(gate.limits[:_MOST_PLOTTED]))
     return blocks
 
@@ -95,6 +99,35 @@ def _check_text(check: LimitCheck) -> str:
         groups = [f"{group_name(small.group)} ({small.n:,})" for small in check.too_small]
         text += f" Too small to judge: {listing(groups, 30)}."
     return text
+
+
+def _has_several_pairs(check: LimitCheck) -> bool:
+    """Whether there is more to say of the groups than the check's own sentence does."""
+    return len(check.groups) + bool(check.reference) > 2
+
+
+def _group_section(check: LimitCheck, favorable: str) -> Section:
+    """Each group's verdict under one limit, the worst first."""
+    groups = sorted(check.groups, key=lambda one: _WORST_FIRST.index(one.verdict))[:PAGE_ROWS]
+    is_ratio = check.bound.kind == "min_ratio"
+    rows = []
+    for one in groups:
+        row = [group_name(one.group), one.verdict, "", f"{one.people or one.n:,}", UNDEFINED, UNDEFINED]
+        if one.pair is not None:
+            bound = one.pair.failing_bound if one.verdict == "fail" else one.pair.passing_bound
+            row[2] = pair_name(one.pair, favorable, check.metric)
+            row[4:] = [with_interval(one.pair.estimate, _figure), UNDEFINED if bound is None else _figure(bound)]
+        rows.append(row)
+    header = ["Group", "Verdict", "Decided by", "People", "Ratio" if is_ratio else "Difference", "Deciding bound"]
+    if check.reference:
+        caption = f"Each group is held against {group_name(check.reference)}."
+    else:
+        caption = "A gap counts against the lower group. Where no gap is established, the doubt is the smaller group's."
+    return Section(f"{check_name(check)}, for each group", [Table(header, rows, caption, labels=3)])
+
+
+def _figure(value: float) -> str:
+    return f"{value:.3f}"
 
 
 def _plot(checks: Sequence[LimitCheck]) -> Plot:

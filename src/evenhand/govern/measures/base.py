@@ -1,14 +1,17 @@
 """What a measure is: the evidence that it needs, and how it reads that evidence."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from statistics import NormalDist
 from typing import TYPE_CHECKING, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns
 from evenhand.data.counts import Counts
 from evenhand.data.source import Source
+from evenhand.govern.contrasts import Contrasts
 from evenhand.govern.coverage import Coverage, SmallGroup, coverage_of
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.gaps import worst_of
@@ -26,6 +29,8 @@ By = tuple[str, ...]
 BoundKind = Literal["min_ratio", "max_difference", "min_value", "max_value"]
 GAP_BOUNDS: tuple[BoundKind, ...] = ("min_ratio", "max_difference")
 ONE_GROUP = "A gap needs at least two groups."
+_PASSING_SHARE = 0.8
+"""Bounds on counts dip below their level at some sizes, so a passing bound spends only this much of the error rate."""
 
 
 T = TypeVar("T", bound=Counts)
@@ -83,11 +88,30 @@ class Question:
     by: By
     looks: int = 1
     """How many checks share the error rate. A failure must hold after allowing for them all (Bonferroni)."""
+    growth: float = 1.0
+    """Judge as if there were this many times the people, with the same values."""
 
     @property
     def alpha(self) -> float:
         """The error rate, before it is shared."""
         return 1 - self.policy.gate.confidence
+
+    @property
+    def passing_tail(self) -> float:
+        """The error rate of the one-sided bound that decides a pass. It is not shared."""
+        return _PASSING_SHARE * self.alpha
+
+    def projected(self, tail: float) -> float:
+        """The error rate at which today's bound lies where that of `tail` would, after `growth`."""
+        if self.growth == 1:
+            return tail
+        normal = NormalDist()
+        return normal.cdf(normal.inv_cdf(tail) / math.sqrt(self.growth))
+
+    @property
+    def reference(self) -> Group | None:
+        """The group that each other is held against, if the policy gives one for every attribute compared."""
+        return self.policy.reference_for(self.by)
 
     @property
     def favorable(self) -> str:
@@ -106,6 +130,10 @@ class Measurement:
     too_small: Sequence[SmallGroup] = ()
     lowest: Group | None = None
     """The group whose value the estimate is, if it is one group's."""
+    deciding: Estimate | None = None
+    """The estimate with the bounds that are judged, where a pass is one-sided. Otherwise its own interval is judged."""
+    contrasts: Contrasts | None = None
+    """Its pairs of groups, if it is a gap."""
 
     def within(self, coverage: Coverage) -> "Measurement":
         """The same, with what it leaves uncovered."""

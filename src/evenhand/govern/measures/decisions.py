@@ -12,12 +12,13 @@ from evenhand.govern.measures.base import (
     Measure,
     Measurement,
     Question,
-    worst_gap,
 )
+from evenhand.govern.measures.gaps import held_to_limit
 from evenhand.govern.measures.panels import audited, values_of
 from evenhand.metrics.catalogue import Rate, metric_named
 from evenhand.metrics.gaps import Measured
 from evenhand.metrics.table import Confusion, Grouping, phrases
+from evenhand.stats.design import share_of
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,8 @@ class RateGap(Measure[Tally]):
             bounds=lambda tail: confusion.bounds(metrics, tail),
             alpha=question.alpha,
             reason=lambda row, group: confusion.reason(metrics[row], group, words),
-            shared=question.looks * len(names),
         )
-        return worst_gap(question.limit.bound, [table.gap(row) for row in range(len(names))])
+        return held_to_limit(question, tally, table, range(len(names)))
 
     def by_group(self, tally: Tally, by: By, metric: str, alpha: float = 0.05) -> CountedRate | BoundedValues:
         rate = metric_named(metric)
@@ -60,12 +60,20 @@ class StratifiedGap(Measure[Tally]):
     """The widest gap in the favourable rate within any stratum of the controls."""
 
     def estimate(self, question: Question, tally: Tally) -> Measurement:
-        from evenhand.assess.auditing.strata import within_strata
+        from evenhand.assess.auditing.strata import _tables
 
-        strata = within_strata(tally, question.by, question.favorable, {}, question.alpha / question.looks)
-        reading = worst_gap(question.limit.bound, [strata.conditional_parity])
-        groups = Grouping.of(tally.cells, question.by).size
-        incomplete = sum(len(stratum.groups) < groups for stratum in strata.within)
+        grouping = Grouping.of(tally.cells, question.by)
+        strata = Grouping.of(tally.cells, tally.columns.control)
+        people = _tables(tally, grouping, strata, question.favorable)
+        table = Measured.of(
+            grouping,
+            ["favorable_rate"] * strata.size,
+            bounds=lambda tail: share_of(people[..., 0], people[..., 1], tail),
+            alpha=question.alpha,
+            reason=lambda *_: "The group has nobody in this stratum.",
+        )
+        reading = held_to_limit(question, tally, table, range(strata.size), strata.groups())
+        incomplete = int((people.people.sum(2) == 0).any(1).sum())
         if incomplete:
             return replace(reading, doubts=[f"A group is absent from {incomplete:,} of the strata.", *reading.doubts])
         return reading
@@ -83,6 +91,7 @@ class InequalityIndex(Measure[Tally]):
 
         grouping = Grouping.of(tally.cells, question.by)
         breakdown = Breakdown.of(tally, grouping, question.favorable, question.alpha)
-        indices = indices_of(breakdown, {}, question.alpha / question.looks)
+        tail = question.projected(question.alpha / question.looks / 2)
+        indices = indices_of(breakdown, {}, 2 * tail)
         estimate = indices.estimate(question.limit.criterion)
         return Measurement(estimate, doubts=[ONE_GROUP] if grouping.size < 2 else [])

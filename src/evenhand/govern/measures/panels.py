@@ -16,8 +16,8 @@ from evenhand.govern.measures.base import (
     Question,
     T,
     grouped_by,
-    worst_gap,
 )
+from evenhand.govern.measures.gaps import held_to_limit
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.gaps import Measured
 
@@ -59,7 +59,7 @@ class PanelGap(Measure[T]):
 
     def estimate(self, question: Question, tally: T) -> Measurement:
         table, row = self.find(tally, question.by, self.metrics[0], question.alpha)
-        return worst_gap(question.limit.bound, [table.stricter(question.looks).gap(row)])
+        return held_to_limit(question, tally, table, [row])
 
     def by_group(self, tally: T, by: By, metric: str, alpha: float = 0.05) -> BoundedValues:
         return values_of(tally, *self.find(tally, by, metric, alpha))
