@@ -29,8 +29,11 @@ By = tuple[str, ...]
 BoundKind = Literal["min_ratio", "max_difference", "min_value", "max_value"]
 GAP_BOUNDS: tuple[BoundKind, ...] = ("min_ratio", "max_difference")
 ONE_GROUP = "A gap needs at least two groups."
-_PASSING_SHARE = 0.8
+_PASSING_SHARE = 0.9
 """Bounds on counts dip below their level at some sizes, so a passing bound spends only this much of the error rate."""
+_PASSING_SHARE_OF_FEW = 0.8
+"""The same where a rate rests on under `_FEW` people, and the dips are deeper, or where the bounds are approximate."""
+_FEW = 50
 
 
 T = TypeVar("T", bound=Counts)
@@ -96,10 +99,10 @@ class Question:
         """The error rate, before it is shared."""
         return 1 - self.policy.gate.confidence
 
-    @property
-    def passing_tail(self) -> float:
-        """The error rate of the one-sided bound that decides a pass. It is not shared."""
-        return _PASSING_SHARE * self.alpha
+    def passing_tail(self, fewest: float) -> float:
+        """The error rate of the one-sided bound that decides a pass, if no rate rests on under `fewest` people."""
+        share = _PASSING_SHARE if fewest * self.growth >= _FEW else _PASSING_SHARE_OF_FEW
+        return share * self.alpha
 
     def projected(self, tail: float) -> float:
         """The error rate at which today's bound lies where that of `tail` would, after `growth`."""

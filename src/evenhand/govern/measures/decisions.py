@@ -43,7 +43,8 @@ class RateGap(Measure[Tally]):
             alpha=question.alpha,
             reason=lambda row, group: confusion.reason(metrics[row], group, words),
         )
-        return held_to_limit(question, tally, table, range(len(names)))
+        fewest = min((confusion.n @ part.among.mask).min() for metric in metrics for part in metric.parts)
+        return held_to_limit(question, tally, table, range(len(names)), fewest=fewest)
 
     def by_group(self, tally: Tally, by: By, metric: str, alpha: float = 0.05) -> CountedRate | BoundedValues:
         rate = metric_named(metric)
@@ -72,7 +73,7 @@ class StratifiedGap(Measure[Tally]):
             alpha=question.alpha,
             reason=lambda *_: "The group has nobody in this stratum.",
         )
-        reading = held_to_limit(question, tally, table, range(strata.size), strata.groups())
+        reading = held_to_limit(question, tally, table, range(strata.size), strata=strata.groups())
         incomplete = int((people.people.sum(2) == 0).any(1).sum())
         if incomplete:
             return replace(reading, doubts=[f"A group is absent from {incomplete:,} of the strata.", *reading.doubts])

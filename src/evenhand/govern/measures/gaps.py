@@ -64,10 +64,19 @@ def no_reference(wanted: Group) -> Measurement:
 
 
 def held_to_limit(
-    question: Question, tally: Counts, table: Measured, rows: Sequence[int], strata: Sequence[Group] | None = None
+    question: Question,
+    tally: Counts,
+    table: Measured,
+    rows: Sequence[int],
+    *,
+    strata: Sequence[Group] | None = None,
+    fewest: float = 0,
 ) -> Measurement:
-    """The worst gap in some rows of a table that was measured on `tally`. The rows are metrics, or else `strata`."""
-    held = _Table(question, tally, table, list(rows), strata)
+    """The worst gap in some rows of a table that was measured on `tally`. The rows are metrics, or else `strata`.
+
+    For plain rates, `fewest` is the smallest denominator.
+    """
+    held = _Table(question, tally, table, list(rows), strata, fewest)
     wanted = question.reference
     if wanted is None:
         return held.among_all()
@@ -79,7 +88,13 @@ class _Table:
     """The rows of a table that one check bounds."""
 
     def __init__(
-        self, question: Question, tally: Counts, table: Measured, rows: list[int], strata: Sequence[Group] | None
+        self,
+        question: Question,
+        tally: Counts,
+        table: Measured,
+        rows: list[int],
+        strata: Sequence[Group] | None,
+        fewest: float,
     ) -> None:
         self.question = question
         self.table = table
@@ -90,7 +105,7 @@ class _Table:
         self.as_ratio = question.limit.bound.kind == "min_ratio"
         self.each = table.each[rows]
         self.defined: Bools = ~np.isnan(self.each.value) & table.grouping.known
-        self.one_sided = self._bounds(question.passing_tail)
+        self.one_sided = self._bounds(question.passing_tail(fewest))
 
     def _bounds(self, tail: float) -> Bounds:
         return self.table.bounds(self.question.projected(tail))[self.rows]
