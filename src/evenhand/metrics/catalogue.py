@@ -185,6 +185,9 @@ def title_of(name: str) -> str:
         return metric.title
     if name in _TITLES:
         return _TITLES[name]
+    whole, _, among = name.rpartition("_among_")
+    if among in ("approved", "declined"):
+        return f"{title_of(whole)} among the {among}"
     plain, bracket, of_class = name.partition("[")
     title = plain.replace("_", " ")
     return f"{title} for {of_class[:-1]}" if bracket else title

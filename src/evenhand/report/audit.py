@@ -243,13 +243,21 @@ def _context(chapter: _Chapter) -> list[Block]:
     return blocks
 
 
-def _main_metrics(family: str, metrics: Mapping[str, Definition]) -> list[str]:
+def _main_metrics(family: str, metrics: Mapping[str, Definition], overall: GroupResult) -> list[str]:
     """The four of a family that are kept in view."""
     if family == "decisions":
         return [name for name, definition in metrics.items() if definition.headline][:4]
     if family == "scores":
-        return [name for name in ("mean_score", "auc", "calibration_bias", "brier_score") if name in metrics]
+        main = [name for name in ("mean_score", "auc", "calibration_bias", "brier_score") if name in metrics]
+        return [_known_form(name, overall) for name in main]
     return list(metrics)[:4]
+
+
+def _known_form(metric: str, overall: GroupResult) -> str:
+    """A metric, or its form among the people with one decision if it cannot be known for everyone."""
+    if overall.metrics[metric].value is not None:
+        return metric
+    return next((name for name in overall.metrics if name.startswith(f"{metric}_among_")), metric)
 
 
 def _family(
@@ -257,7 +265,7 @@ def _family(
 ) -> list[Block]:
     """One family of metrics for one comparison: its leading ones in view, and the rest folded."""
     groups = chapter.groups
-    main = _main_metrics(family, metrics)
+    main = _main_metrics(family, metrics, result.overall)
     others = [name for name in metrics if name not in main]
     shares = {name for name, definition in metrics.items() if definition.share}
 

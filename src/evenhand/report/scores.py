@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from evenhand.assess.auditing.score_results import ScoreBand, ScoreSummary, ThresholdStep
+from evenhand.assess.auditing.score_results import ScoreBand, ScoreSummary, StandardizedDifference, ThresholdStep
 from evenhand.metrics.catalogue import title_of
 from evenhand.report.blocks import Block, Only, Plot, Section, Table, Text
-from evenhand.report.phrasing import capital, number, p_value, points, row_name, with_interval
+from evenhand.report.groups import PAGE_ROWS, TERMINAL_ROWS
+from evenhand.report.phrasing import capital, number, p_value, points, ratio, row_name, with_interval
 from evenhand.report.plots import COLOURS, GREY, as_percent, draw_series
 
 if TYPE_CHECKING:
@@ -19,19 +20,38 @@ def score_blocks(scores: ScoreSummary, threshold: float | None) -> list[Block]:
     """Sentences on calibration, then the curves."""
     page: list[Block] = []
     if scores.bands is not None:
-        page.append(_reliability(scores.bands, probabilities=scores.probabilities))
-        page.append(Section("Outcome rate by band of score", [_band_table(scores.bands)], folded=True))
+        page.append(_reliability(scores.bands, scores.outcomes_among, probabilities=scores.probabilities))
+        among = f", among {scores.outcomes_among}" if scores.outcomes_among else ""
+        page.append(Section(f"Outcome rate by band of score{among}", [_band_table(scores.bands)], folded=True))
     if scores.thresholds:
         page.append(_thresholds(scores.thresholds, threshold))
+        if "favorable_rate" in scores.thresholds[0].gaps:
+            page.append(
+                Section("The favourable rate at each threshold", [_sweep_table(scores.thresholds)], folded=True)
+            )
     binning = f"Scores are counted in bins of {scores.bin_width:g}."
     if scores.auc_binning_error:
         binning += f" That moves an AUC by at most {scores.auc_binning_error:.2g}, which its interval includes."
-    return [Text(" ".join(_sentences(scores))), Only("page", [*page, Text(binning, "quiet")])]
+    blocks: list[Block] = [Text(" ".join(_sentences(scores)))]
+    if scores.standardized_differences:
+        blocks.append(Only("terminal", [_standardized_table(scores.standardized_differences, TERMINAL_ROWS)]))
+        page.insert(0, _standardized_table(scores.standardized_differences, PAGE_ROWS))
+    return [*blocks, Only("page", [*page, Text(binning, "quiet")])]
+
+
+def _standardized_table(differences: Sequence[StandardizedDifference], most: int) -> Table:
+    rows = [[row_name(one.group), with_interval(one.difference, number)] for one in differences[:most]]
+    caption = f"Each group's mean score minus that of {row_name(differences[0].reference)}, in standard deviations."
+    if len(differences) > most:
+        caption += f" The first {most} of {len(differences):,} groups; the JSON has them all."
+    return Table(["Group", "Standardized mean difference"], rows, caption)
 
 
 def _sentences(scores: ScoreSummary) -> list[str]:
     difference = with_interval(scores.standardized_mean_difference, number)
-    sentences = [f"The standardized mean difference in score is {difference}."]
+    sentences = [f"The largest standardized mean difference in score between any two groups is {difference}."]
+    if scores.outcomes_among:
+        sentences.append(f"Labels depend on the decision, so outcomes are compared among {scores.outcomes_among} only.")
     same = scores.same_outcomes_p_value
     if isinstance(same, float):
         verdict = "differ in outcome" if same < 0.05 else "show no clear difference in outcome"
@@ -54,7 +74,7 @@ def _largest(bands: Sequence[ScoreBand]) -> list[int]:
     return sorted(sorted(range(len(sizes)), key=lambda i: -sizes[i])[:_MOST_LINES])
 
 
-def _reliability(bands: Sequence[ScoreBand], *, probabilities: bool) -> Plot:
+def _reliability(bands: Sequence[ScoreBand], among: str | None, *, probabilities: bool) -> Plot:
     shown = _largest(bands)
 
     def draw(figure: "Figure") -> None:
@@ -76,8 +96,9 @@ def _reliability(bands: Sequence[ScoreBand], *, probabilities: bool) -> Plot:
 
     some = f" These are the {len(shown)} largest groups." if len(shown) < len(bands[0].groups) else ""
     diagonal = " On the dashed line, scores are calibrated." if probabilities else ""
+    whose = f"among {among} of each group" if among else "in each group"
     return Plot(
-        draw, f"What a score means in each group, with its interval; the other groups are in grey.{diagonal}{some}", 2.5
+        draw, f"What a score means {whose}, with its interval; the other groups are in grey.{diagonal}{some}", 2.5
     )
 
 
@@ -94,9 +115,19 @@ def _band_table(bands: Sequence[ScoreBand]) -> Table:
     return Table(["Score", *(row_name(bands[0].groups[i].group) for i in shown), "Gap, points"], rows)
 
 
+def _sweep_table(sweep: Sequence[ThresholdStep]) -> Table:
+    rows = []
+    for step in sweep:
+        gap = step.gaps["favorable_rate"]
+        rows.append([f"{step.threshold:g}", with_interval(gap.difference, points), with_interval(gap.ratio, ratio)])
+    return Table(["Threshold", "Gap, points", "Ratio"], rows)
+
+
 def _thresholds(sweep: Sequence[ThresholdStep], threshold: float | None) -> Plot:
     def draw(figure: "Figure") -> None:
         names = list(sweep[0].gaps)
+        if "favorable_rate" in names:
+            names.remove("selection_rate")  # It has the same gap.
         row = figure.subplots(1, len(names), squeeze=False, sharey=True)[0]
         for axes, name in zip(row, names, strict=True):
             gaps = [step.gaps[name].difference for step in sweep]

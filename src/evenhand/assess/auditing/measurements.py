@@ -49,7 +49,7 @@ class Measurements:
             from evenhand.assess.auditing.scores import MAX_GROUPS, Scores
 
             if grouping.size <= MAX_GROUPS:
-                scores = Scores.of(tally, grouping, alpha)
+                scores = Scores.of(tally, grouping, alpha, favorable)
                 return cls(grouping, breakdown, scores, (scores.panel,))
         return cls(grouping, breakdown)
 

@@ -195,7 +195,8 @@ class Audit(Result):
     def scores(self) -> tuple[ScoreSummary, ...]:
         """Calibration, and the gaps at other thresholds, for each attribute."""
         measurements = self._counted.measurements
-        return tuple(part.scores.summary() for by, part in measurements.items() if part.scores and len(by) == 1)
+        scored = [part.scores for by, part in measurements.items() if part.scores and len(by) == 1]
+        return tuple(scores.summary(self.reference) for scores in scored)
 
     @cached_property
     def strata(self) -> tuple[Strata, ...]:

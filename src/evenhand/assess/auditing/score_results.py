@@ -54,8 +54,17 @@ class CalibrationTest(Part, frozen=True, kw_only=True):
     groups: tuple[CalibrationOfGroup, ...]
 
 
+class StandardizedDifference(Part, frozen=True, kw_only=True):
+    """A group's mean score minus the reference's, over the standard deviation within the two (Cohen's d)."""
+
+    group: Group
+    reference: Group
+    """The reference that was given, or else the largest group."""
+    difference: Estimate
+
+
 class ScoreSummary(Part, frozen=True, kw_only=True):
-    """The scores of one attribute's groups. The fields that have defaults need labels."""
+    """The scores of one attribute's groups. Bands, tests and the AUC's error need labels."""
 
     by: tuple[str, ...]
     probabilities: bool
@@ -69,3 +78,6 @@ class ScoreSummary(Part, frozen=True, kw_only=True):
     same_outcomes_p_value: float | UnsetType | None = UNSET
     """The test that groups have equal outcome rates at equal scores."""
     calibration_test: CalibrationTest | None = None
+    outcomes_among: str | None = None
+    """Whom the bands and the two tests describe, as in "the approved (loan = yes)". None for everyone."""
+    standardized_differences: tuple[StandardizedDifference, ...] = ()

@@ -1,7 +1,9 @@
 """Scores by group: calibration, discrimination, balance, and gaps over all thresholds."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 
 import numpy as np
 from scipy.special import chdtrc
@@ -13,16 +15,18 @@ from evenhand.assess.auditing.score_results import (
     CalibrationTest,
     ScoreBand,
     ScoreSummary,
+    StandardizedDifference,
     ThresholdGap,
     ThresholdStep,
 )
-from evenhand.data.tally import BIN, LABEL, Tally
-from evenhand.metrics.catalogue import METRICS
+from evenhand.data.tally import BIN, DECISION, LABEL, Tally
+from evenhand.metrics.catalogue import metric_named
 from evenhand.metrics.gaps import Measured, estimate
+from evenhand.metrics.reference import gaps_of
 from evenhand.metrics.table import Confusion, Grouping, phrases
 from evenhand.parts import Estimate, changed, finite
 from evenhand.stats import calibration
-from evenhand.stats.bounds import Bools, Bounds, Floats, Ints
+from evenhand.stats.bounds import Bools, Bounds, Floats, Ints, propagate, stack
 from evenhand.stats.design import Totals, share_of
 from evenhand.stats.means import Limits, mean_bounds, pooled_deviation, sums_of
 
@@ -30,13 +34,31 @@ MAX_GROUPS = 200
 _THRESHOLDS = 40
 _CROWDED = 0.02
 """The share of people above which a bin is crowded."""
-_SWEPT = ("selection_rate", "true_positive_rate", "false_positive_rate", "positive_predictive_value")
+_SWEPT_WITH_LABELS = ("true_positive_rate", "false_positive_rate", "positive_predictive_value")
+_EVENLY = 0.98
+"""The labelled stand for everyone if the share labelled with one decision is at least this times the other's."""
+_NO_SPREAD = "It needs two groups and scores that vary within them."
 
 # Parts of the axis of labels.
 _NEGATIVE = slice(0, 1)
 _POSITIVE = slice(1, 2)
 _LABELLED = slice(0, 2)
 _EVERYONE = slice(0, 3)
+
+
+@dataclass(frozen=True)
+class _OneDecision:
+    """The scores of the people with one decision."""
+
+    name: str
+    """"approved" or "declined"."""
+    words: str
+    """The decision in the user's own columns."""
+    scores: "Scores"
+
+    @property
+    def who(self) -> str:
+        return f"the {self.name} ({self.words})"
 
 
 @dataclass(frozen=True)
@@ -53,17 +75,21 @@ class Scores:
     """The mean score in each cell."""
     square: Floats
     """The mean squared score."""
+    favorable: str | None = None
 
     @classmethod
-    def of(cls, tally: Tally, grouping: Grouping, alpha: float) -> "Scores":
-        """Spread a tally's cells over the bins that are in use."""
+    def of(
+        cls, tally: Tally, grouping: Grouping, alpha: float, favorable: str | None = None, keep: Bools | None = None
+    ) -> "Scores":
+        """Spread a tally's cells, or only those to `keep`, over the bins that are in use."""
         bins = tally.cells.keys[BIN]
         label = np.nan_to_num(tally.cells.keys[LABEL].numbers(), nan=2).astype(np.intp)
         shape = (len(bins.levels), 3)
         place = np.ravel_multi_index((bins.codes, label), shape)
 
         def tabulated(amounts: Floats) -> Floats:
-            return grouping.totals(amounts, place, shape[0] * shape[1]).reshape(grouping.size, *shape)
+            kept = amounts if keep is None else amounts * keep
+            return grouping.totals(kept, place, shape[0] * shape[1]).reshape(grouping.size, *shape)
 
         totals = tally.totals.map(tabulated)
         divisor = np.where(totals.weights > 0, totals.weights, 1)
@@ -75,6 +101,7 @@ class Scores:
             totals=totals,
             score=tabulated(tally.cells.sums["s"]) / divisor,
             square=tabulated(tally.cells.sums["s2"]) / divisor,
+            favorable=favorable,
         )
 
     @property
@@ -102,9 +129,37 @@ class Scores:
         return self.totals.map(self._by_event)
 
     @functools.cached_property
-    def blind(self) -> Bools:
-        """The groups in which the outcomes of one decision were never seen."""
-        return np.asarray(Confusion.of(self.tally, self.grouping).blind.any(1) & self.tally.columns.decided)
+    def _decisions(self) -> Confusion | None:
+        """The confusion tables, if there are decisions and some people, but not all, have a label."""
+        has_label = self.totals.people[..., _LABELLED].sum()
+        if not self.tally.columns.decided or has_label in (0, self.totals.people.sum()):
+            return None
+        return Confusion.of(self.tally, self.grouping)
+
+    @functools.cached_property
+    def selective(self) -> Bools:
+        """The groups whose labelled people do not stand for the rest, as the decision bears on who has a label."""
+        confusion = self._decisions
+        if confusion is None:
+            return np.zeros(self.grouping.size, dtype=bool)
+        is_uneven = confusion.unevenly_labelled(_EVENLY) | confusion.pooled().unevenly_labelled(_EVENLY)
+        lacks_labels = (confusion.labelled_shares < 1).any(1)
+        return np.asarray(confusion.blind.any(1) | (is_uneven & lacks_labels))
+
+    @functools.cached_property
+    def _better_labelled(self) -> "_OneDecision | None":
+        """The people with the decision that leads to more labels. Approval is the favourable, or positive, one."""
+        if self._decisions is None:
+            return None
+        negative, positive = np.nan_to_num(self._decisions.pooled().labelled_shares[0])
+        approval = int(self.favorable != "negative")
+        decision = int(positive > negative) if self._decisions.pooled().unevenly_labelled(_EVENLY)[0] else approval
+        keep = self.tally.cells.keys[DECISION].numbers() == decision
+        return _OneDecision(
+            name="approved" if decision == approval else "declined",
+            words=phrases(self.tally.columns)["decision" if decision else "no_decision"],
+            scores=Scores.of(self.tally, self.grouping, self.alpha, self.favorable, keep),
+        )
 
     def _mean(self, values: Floats, labels: slice, limits: Limits) -> calibration.Bounder:
         def chosen(cells: Floats) -> Floats:
@@ -137,10 +192,19 @@ class Scores:
         mean = self._mean(self.score, _EVERYONE, limits)
         entries = {"mean_score": Entry(mean, "the average score", headline=not self.tally.columns.decided)}
         if self.labelled:
-            entries |= {name: self._identified(entry) for name, entry in self._by_label(limits).items()}
-        if self.labelled and self.probabilities:
-            entries |= self._calibration()
+            entries |= {name: self._identified(entry) for name, entry in self._with_labels(limits).items()}
+        if side := self._better_labelled:
+            for name, entry in side.scores._with_labels(limits).items():
+                if not name.startswith("balance"):
+                    entries[f"{name}_among_{side.name}"] = replace(
+                        entry,
+                        meaning=f"{entry.meaning}, among {side.who} only",
+                        headline=entry.headline and bool(self.selective.any()),
+                    )
         return Panel.of("scores", self.grouping, entries, self.alpha)
+
+    def _with_labels(self, limits: Limits) -> dict[str, Entry]:
+        return self._by_label(limits) | (self._calibration() if self.probabilities else {})
 
     def _by_label(self, limits: Limits) -> dict[str, Entry]:
         words = phrases(self.tally.columns)
@@ -195,33 +259,37 @@ class Scores:
 
     def _identified(self, entry: Entry) -> Entry:
         """A metric without its values for the groups in which it cannot be known."""
-        if not self.blind.any():
+        if not self.selective.any():
             return entry
 
         def bounds(tail: float | Floats) -> Bounds:
-            return entry.bounds(tail).map(lambda values: np.where(self.blind, np.nan, values))
+            return entry.bounds(tail).map(lambda values: np.where(self.selective, np.nan, values))
 
-        reason = "It cannot be known: the people with one of the decisions have no labels."
+        reason = "It cannot be known from the labelled alone: who has a label depends on the decision."
         return replace(entry, bounds=bounds, reason=reason)
 
-    def summary(self) -> ScoreSummary:
+    def summary(self, reference: Mapping[str, str] = MappingProxyType({})) -> ScoreSummary:
         """What concerns the comparison as a whole."""
         found = ScoreSummary(
             by=tuple(self.grouping.keys),
             probabilities=self.probabilities,
             bin_width=10.0**-self.tally.digits,
             standardized_mean_difference=self._standardized(),
-            thresholds=self._thresholds(),
+            standardized_differences=self._listed_differences(reference),
+            thresholds=self._thresholds(reference),
         )
         if not self.labelled:
             return found
-        _, binning_errors = self._auc
+        side = self._better_labelled if self.selective.any() else None
+        seen = side.scores if side else self
+        _, binning_errors = seen._auc
         return changed(
             found,
             auc_binning_error=finite(np.fmax.reduce(binning_errors)),
-            bands=self._bands(),
-            same_outcomes_p_value=self._same_outcomes(),
-            calibration_test=self._calibration_test() if self.probabilities else None,
+            bands=seen._bands(),
+            same_outcomes_p_value=seen._same_outcomes(),
+            calibration_test=seen._calibration_test() if self.probabilities else None,
+            outcomes_among=side.who if side else None,
         )
 
     def _same_outcomes(self) -> float | None:
@@ -247,7 +315,34 @@ class Scores:
         measured = self.panel.measured
         gap = measured.gaps.difference[measured.names.index("mean_score")]
         spread = pooled_deviation(self.totals[known], self.score[known], self.square[known], self.alpha / 2)
-        return estimate(gap / spread, "It needs two groups and scores that vary within them.")
+        return estimate(gap / spread, _NO_SPREAD)
+
+    def standardized_differences(self, reference: Mapping[str, str], tail: float) -> tuple[int, Bounds]:
+        """The position of the reference, or else of the largest group, and (groups,) signed differences from it.
+
+        Each is the group's mean score minus the reference's, over the standard deviation within those two
+        (Cohen's d). Each bound errs with chance `tail`. They are NaN for the reference and for unknown groups.
+        """
+        base = self.grouping.reference(reference, self.totals.people.sum((1, 2)))
+        means = self.panel.entries["mean_score"].bounds(tail)
+        pairs = [[group, base] for group in range(self.grouping.size)]
+        spreads = stack([pooled_deviation(self.totals[i], self.score[i], self.square[i], tail) for i in pairs])
+        # Rounding leaves a trace of spread in scores that do not vary.
+        is_compared = self.grouping.known & (spreads.value > 1e-7 * np.abs(means.value))
+        is_compared[base] = False
+        found = propagate(np.divide, means - means[[base]], spreads)
+        return base, found.map(lambda values: np.where(is_compared, values, np.nan))
+
+    def _listed_differences(self, reference: Mapping[str, str]) -> tuple[StandardizedDifference, ...]:
+        base, differences = self.standardized_differences(reference, self.alpha / 2)
+        groups = self.grouping.groups()
+        return tuple(
+            StandardizedDifference(
+                group=groups[i], reference=groups[base], difference=estimate(differences[i], _NO_SPREAD)
+            )
+            for i in np.flatnonzero(self.grouping.known).tolist()
+            if i != base
+        )
 
     def _starts(self, pieces: int) -> Ints:
         """The first bin of each of some pieces with about equal numbers of people, or every bin if they are few."""
@@ -298,7 +393,7 @@ class Scores:
             for band, (start, end) in enumerate(zip(edges, [*edges[1:], None], strict=True))
         )
 
-    def _thresholds(self) -> tuple[ThresholdStep, ...]:
+    def _thresholds(self, reference: Mapping[str, str]) -> tuple[ThresholdStep, ...]:
         """Each gap if the decision were made at another threshold, at edges of bins, where it is exact."""
         starts = self._starts(_THRESHOLDS)[1:]
         if not len(starts):
@@ -313,20 +408,23 @@ class Scores:
             return np.stack(by_decision, axis=-1).transpose(1, 0, 2, 3).reshape(-1, 6)
 
         confusion = Confusion(self.totals.map(confusion_tables))
-        names = _SWEPT if self.labelled and not self.blind.any() else ("selection_rate",)
+        names = ["favorable_rate", "selection_rate"] if self.favorable else ["selection_rate"]
+        if self.labelled and not self.selective.any() and self.totals.people[..., _LABELLED].any():
+            names += _SWEPT_WITH_LABELS
 
         def bounds(tail: float | Floats) -> Bounds:
             """(metrics * thresholds, groups)."""
-            rates = confusion.bounds([METRICS[name] for name in names], tail)
+            rates = confusion.bounds([metric_named(name, self.favorable) for name in names], tail)
             return rates.map(lambda values: values.reshape(-1, self.grouping.size))
 
         reason = "The group has nobody that it can be measured on at this threshold."
         row_names = [name for name in names for _ in starts]
         measured = Measured.of(self.grouping, row_names, bounds, self.alpha, lambda *_: reason)
         rows = np.arange(len(row_names)).reshape(len(names), len(starts))
+        all_gaps = gaps_of(measured, reference, higher_is_better="favorable_rate")
         steps = []
         for start, rows_there in zip(starts, rows.T.tolist(), strict=True):
-            gaps = [measured.gap(row) for row in rows_there]
+            gaps = [all_gaps[row] for row in rows_there]
             by_metric = {gap.metric: ThresholdGap(difference=gap.difference, ratio=gap.ratio) for gap in gaps}
             steps.append(ThresholdStep(threshold=float(self.edges[start]), gaps=by_metric))
         return tuple(steps)
