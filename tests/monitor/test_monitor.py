@@ -449,7 +449,7 @@ def test_a_rate_among_the_selected_is_not_split_by_features(store):
     monitor.add(rows, "b1")
     rows.loc[(rows.g == 0) & (rows.x == 2), "d"] = 0
     change = monitor.add(rows, "b2").alerts[0].explanation.changes[0]
-    assert (change.features, change.cause) == ((), "changed treatment")
+    assert (change.features, change.cause) == ((), "error rates moved")
 
 
 @pytest.mark.parametrize(("kind", "above"), [("min_ratio", False), ("max_difference", True)])

@@ -13,7 +13,7 @@ from evenhand.govern.policy import Policy
 from evenhand.metrics.table import by_name
 from evenhand.monitor.census import Census
 from evenhand.monitor.checks import FollowedMetric, checks_of
-from evenhand.monitor.conditions import Condition, census_conditions, watch_conditions
+from evenhand.monitor.conditions import Condition, absent_reference_condition, census_conditions, watch_conditions
 from evenhand.monitor.samples import SurveyPool, sample_of
 from evenhand.monitor.state import AlarmState
 from evenhand.monitor.store import Batch
@@ -44,6 +44,8 @@ class Alarms:
             if check.key in self.state.watches:
                 groups = self.state.groups[by_name(check.by)]
                 yield from watch_conditions(check, self.state.watches[check.key], groups)
+                if check.reference is not None and not any(map(check.is_reference, groups)):
+                    yield absent_reference_condition(check.reference)
         for attribute, census in self.state.censuses.items():
             yield from census_conditions(attribute, census)
 
@@ -52,7 +54,12 @@ class Alarms:
         groups = self.state.groups.setdefault(by_name(check.by), [])
         survey = self.state.surveys.setdefault(check.key, SurveyPool())
         sample = sample_of(check, batch.tally_for(check.limit.measure.side), groups, survey)
-        self._watch(check).add(sample, self.state.batches)
+        watch = self._watch(check)
+        if check.reference is not None:
+            watch.reference = next((place for place, group in enumerate(groups) if check.is_reference(group)), None)
+            if watch.reference is None:
+                return
+        watch.add(sample, self.state.batches)
 
     def _watch(self, check: FollowedMetric) -> Watch:
         """A check's watch, with its limit in the form `ratio * high - low <= allowed`."""

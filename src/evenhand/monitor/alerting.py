@@ -36,8 +36,9 @@ class AlertBook:
         """Mark as recovered the alerts whose condition has gone, and open one for each new condition."""
         now = {condition.key: condition for condition in [*conditions, *self._reviews_due()]}
         lasting = self.store.lasting_alert_ids()
-        for key, alert_id in lasting.items():
-            if key not in now:
+        for key, alert_id in list(lasting.items()):
+            if key not in now or self._names_another_pair(alert_id, now[key]):
+                del lasting[key]
                 self.store.recover_alert(alert_id, latest)
                 self._announce("recovered", alert_id)
         for key, condition in now.items():
@@ -48,6 +49,12 @@ class AlertBook:
                     alert = self._plain_alert(condition, latest)
                 self.store.add_alert(key, alert)
                 self._announce("opened", alert.id)
+
+    def _names_another_pair(self, alert_id: int, condition: Condition) -> bool:
+        """Whether an alert was raised against some other group than the one that is now the policy's reference."""
+        if not isinstance(condition, LimitCondition) or condition.check.reference is None:
+            return False
+        return not condition.check.is_reference(self.store.alert(alert_id).reference)
 
     def lasting(self) -> list[Alert]:
         """The alerts that have not recovered."""
@@ -145,9 +152,13 @@ def _sentence(condition: LimitCondition, metric: str) -> str:
     reference = group_name(condition.reference)
     bound = condition.check.limit.bound
     if condition.kind == "drift":
-        return f"{subject} has fallen against that for {reference}, compared with earlier batches"
+        moved = "risen" if condition.above else "fallen"
+        return f"{subject} has {moved} against that for {reference}, compared with earlier batches"
     if bound.kind == "max_difference":
-        return f"{subject} is more than {bound.value:g} below that for {reference}"
+        side = "above" if condition.above else "below"
+        return f"{subject} is more than {bound.value:g} {side} that for {reference}"
+    if condition.above:
+        return f"{subject} is over {1 / bound.value:.3g} times that for {reference}"
     return f"{subject} is under {bound.value:g} times that for {reference}"
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from evenhand.assess.change.scores import tally_with_any_scores
 from evenhand.data.account import Account
 from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns, edges_by_column
@@ -69,7 +70,8 @@ def batches_of(
 
     source, counted = _opened(data, columns, [*extras, time])
     timed = (Day(time),) if time else ()
-    tallies = {_WHOLE: tally_of(source, replace(counted, control=timed), binned=binned)}
+    count = tally_of if binned else tally_with_any_scores  # Scores explain a change, even if no limit reads them.
+    tallies = {_WHOLE: count(source, replace(counted, control=timed))}
     for column in extras:
         bins = {**columns.bins, **_bins_of(policy, column)}
         tally = tally_of(source, replace(counted, control=(column, *timed), bins=bins), binned=False)

@@ -4,8 +4,10 @@ import functools
 import json
 from dataclasses import dataclass
 
+from evenhand.data.values import fold, text_of
 from evenhand.govern.measures import By
 from evenhand.govern.policy import Limit, Policy
+from evenhand.parts import Group
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,8 @@ class FollowedMetric:
     limit: Limit
     by: By
     metric: str
+    reference: Group | None = None
+    """The one group that the others are held against. Without it, every pair is compared."""
 
     @functools.cached_property
     def key(self) -> str:
@@ -26,11 +30,25 @@ class FollowedMetric:
         """Whether each group is held against a constant, and not against the others."""
         return self.limit.measure.anchor is not None
 
+    def is_reference(self, group: Group | None) -> bool:
+        """Whether a group is the reference, however it is spelt."""
+        if group is None or self.reference is None:
+            return False
+        return list(map(fold, group.values())) == list(map(fold, self.reference.values()))
+
+
+def _reference_of(policy: Policy, limit: Limit, by: By) -> Group | None:
+    """A comparison has a reference if all its attributes do."""
+    stated = {fold(name): value for name, value in policy.data.reference.items()}
+    if limit.measure.anchor is not None or not all(fold(name) in stated for name in by):
+        return None
+    return {name: text_of(stated[fold(name)]) for name in by}
+
 
 def checks_of(policy: Policy) -> list[FollowedMetric]:
     """The checks of the limits that can be followed batch by batch, each once."""
     checks = [
-        FollowedMetric(limit, by, metric)
+        FollowedMetric(limit, by, metric, _reference_of(policy, limit, by))
         for limit in policy.limit
         if limit.measure.followed
         for by in policy.comparisons(limit)

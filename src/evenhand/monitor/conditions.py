@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from evenhand.data.values import fold
 from evenhand.errors import listing
+from evenhand.metrics.table import group_name
 from evenhand.monitor.alerts import AlertKind
 from evenhand.monitor.census import Census
 from evenhand.monitor.checks import FollowedMetric
@@ -24,9 +25,11 @@ class LimitCondition:
     kind: AlertKind
     check: FollowedMetric
     group: Group
-    """The group that is worse off."""
+    """The group that is worse off, or that has moved away from the policy's reference."""
     reference: Group
     """The group that it was held against."""
+    above: bool
+    """Whether the group is on the high side. It can be only if the policy names the reference."""
     since: int
     """The batch in which it probably began."""
     at: int
@@ -53,18 +56,24 @@ def watch_conditions(check: FollowedMetric, state: WatchState, groups: Sequence[
     """A check's breaches, each known by its group, and its drifts, each known by its place among them."""
 
     def condition(kind: AlertKind, which: object, signal: Signal) -> LimitCondition:
+        above = check.is_reference(groups[signal.low])
+        group, reference = (signal.high, signal.low) if above else (signal.low, signal.high)
         return LimitCondition(
             key=json.dumps([kind, check.key, which]),
             kind=kind,
             check=check,
-            group=groups[signal.low],
-            reference=groups[signal.high],
+            group=groups[group],
+            reference=groups[reference],
+            above=above,
             since=signal.since,
             at=signal.at,
         )
 
     for signal in state.breaches:
-        yield condition("breach", [fold(value) for value in groups[signal.low].values()], signal)
+        if check.is_reference(groups[signal.low]):
+            yield condition("breach", {"above": [fold(value) for value in groups[signal.high].values()]}, signal)
+        else:
+            yield condition("breach", [fold(value) for value in groups[signal.low].values()], signal)
     for number, signal in enumerate(state.drifts):
         yield condition("drift", number, signal)
 
@@ -106,6 +115,20 @@ def _one_for_each_batch(
             by=(attribute,),
             values=names,
         )
+
+
+def absent_reference_condition(reference: Group) -> PlainCondition:
+    """That no batch has had anyone to hold the other groups against."""
+    return PlainCondition(
+        key=json.dumps(["absent_reference", reference]),
+        kind="vanished_group",
+        text=(
+            f"The reference, {group_name(reference)}, is in no batch, so no group has been held against it. Check "
+            "its spelling in the policy."
+        ),
+        by=tuple(reference),
+        values=tuple(value or "" for value in reference.values()),
+    )
 
 
 def review_condition(roles: Sequence[str]) -> PlainCondition:

@@ -77,8 +77,6 @@ def _change_in_labels(before: BatchTally, after: BatchTally) -> Floats | None:
     if before.span is None or after.span is None:
         before = before.without_scores()
         after = after.without_scores()
-    elif before.digits != after.digits:
-        return None
     change = _difference(before, after)
     if _moved(change.rollup(name for name in change.keys if name != LABEL), after):
         return None

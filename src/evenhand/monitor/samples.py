@@ -5,12 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.govern.measures import BoundedValues, CountedRate
+from evenhand.govern.measures.decisions import RateGap
+from evenhand.metrics.catalogue import METRICS, Rate
 from evenhand.metrics.table import Grouping, by_name
 from evenhand.monitor.checks import FollowedMetric
 from evenhand.monitor.store import BatchTally
+from evenhand.monitor.thinning import evenly_labelled
 from evenhand.monitor.watch import Sample
 from evenhand.parts import Group
 from evenhand.stats.bounds import Bools, Floats, z_score
@@ -92,6 +96,9 @@ def _spelling(group: Group) -> tuple[str, ...]:
 def sample_of(check: FollowedMetric, tally: BatchTally, groups: list[Group], survey: SurveyPool) -> Sample:
     """One batch's sample for a check. New groups are appended to `groups`, and weighted people wait in `survey`."""
     measure = check.limit.measure
+    rate = METRICS.get(check.metric)
+    if isinstance(measure, RateGap) and isinstance(tally, Tally) and isinstance(rate, Rate):
+        tally = evenly_labelled(tally, check.by, rate)
     measured = measure.by_group(tally, check.by, check.metric, _ALPHA)
     if check.anchored and not groups:
         groups.append(_ANCHOR)

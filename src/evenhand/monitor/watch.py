@@ -157,7 +157,7 @@ class WatchState:
     pairs_in_breach: list[tuple[int, int]] = field(default_factory=list)
     """Each (high, low) that has broken the limit and has not recovered."""
     breaches: list[Signal] = field(default_factory=list)
-    """One for each low group of those pairs, as it was first raised."""
+    """One for each low group of those pairs, or with a reference for each pair, as it was first raised."""
     baseline: Pool = field(default_factory=Pool)
     """The batches since the last drift, or since the start."""
     drift_wealth: Wealth = field(default_factory=Wealth)
@@ -170,7 +170,7 @@ class WatchState:
 
 @dataclass
 class Watch:
-    """Follows the limit `ratio * high - low <= allowed`, over every pair of groups."""
+    """Follows the limit `ratio * high - low <= allowed`, over every pair of groups or over those with the reference."""
 
     ratio: float
     allowed: float
@@ -181,12 +181,15 @@ class Watch:
     state: WatchState = field(default_factory=WatchState)
     anchored: bool = False
     """Whether the first group is a constant 1, which each of the others is held against."""
+    reference: int | None = None
+    """The number of the one group that the others are held against, if there is one."""
 
     def add(self, sample: Sample, batch: int) -> None:
         """Take the next batch, whose place in the history is `batch`."""
         state = self.state
         seen = sample.n > 0
-        if seen.sum() < 2:
+        lacks_reference = self.reference is not None and not seen[self.reference]
+        if seen.sum() < 2 or lacks_reference:
             return
         state.steps += 1
         state.recent.grow(len(seen))
@@ -196,11 +199,17 @@ class Watch:
         np.fill_diagonal(pairs, False)
         if self.anchored:
             pairs[1:] = False  # Only the anchor is ever the high group.
+        limited = pairs
+        if self.reference is not None:
+            is_reference = np.arange(len(seen)) == self.reference
+            pairs &= is_reference[:, None] | is_reference[None, :]
+            # A ratio to the reference is bounded on one side. A difference is on both, and drifts go both ways.
+            limited = pairs & is_reference[:, None] if self.by_ratio else pairs
         # This step's stake is shared by the pairs that exist now, so a new group leaves past stakes as they are.
-        stake = start_weight(state.steps) / pairs.sum() / len(BETS)
+        stake = start_weight(state.steps) / len(BETS)
 
-        self._test_breach(sample, pairs, stake, batch)
-        self._test_drift(sample, pairs, stake, batch)
+        self._test_breach(sample, limited, stake / limited.sum(), batch)
+        self._test_drift(sample, pairs, stake / pairs.sum(), batch)
         # A bet is fair only if it was chosen without its own batch, so the pools take the sample last.
         state.baseline.add(sample)
         state.recent.add(sample, _MEMORY)
@@ -224,6 +233,12 @@ class Watch:
         in_breach |= log_wealth >= self._log_threshold
         state.pairs_in_breach = [(high, low) for high, low in np.argwhere(in_breach).tolist()]
 
+        if self.reference is not None:
+            by_pair = {(signal.high, signal.low): signal for signal in state.breaches}
+            state.breaches = [
+                by_pair.get(pair) or state.breach_wealth.signal(*pair, batch) for pair in state.pairs_in_breach
+            ]
+            return
         # A group has one breach. It names the other group that had the most evidence when it was raised.
         lasting = {signal.low: signal for signal in state.breaches}
         state.breaches = []

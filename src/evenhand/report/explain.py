@@ -39,6 +39,8 @@ def summary(change: Change) -> str:
     ]
     if change.cause is Cause.CHANGED_MODEL:
         sentences.append("The likeliest cause is a changed model.")
+    elif change.cause in (Cause.SCORES_MOVED, Cause.ERROR_RATES_MOVED):
+        sentences.append(f"The {change.cause}, and the evidence does not say why.")
     elif change.cause not in (Cause.NOISE, Cause.UNKNOWN):
         sentences.append(f"The likeliest cause is {change.cause}.")
     places = [f"{split.segment} is {split.most_rate or 'missing'}" for split in change.segments if split.concentrated]
@@ -53,8 +55,8 @@ def change_blocks(change: Change) -> list[Block]:
 
 
 def detail_blocks(change: Change) -> list[Block]:
-    """The parts of a change: by factor, by segment and by feature."""
-    return [*_factors(change), _segments(change), _features(change)]
+    """The parts of a change: by factor, by score, by segment and by feature."""
+    return [*_factors(change), *_scores(change), _segments(change), _features(change)]
 
 
 def _factors(change: Change) -> list[Block]:
@@ -85,6 +87,23 @@ def _factors(change: Change) -> list[Block]:
         "still while the other moves."
     )
     return [plot, Table(["Factor", "Group", "Before", "After", _PART], rows, caption, labels=2)]
+
+
+def _scores(change: Change) -> list[Block]:
+    scores = change.scores
+    if scores is None:
+        return []
+    rows = [
+        ["Who gets which score", with_interval(scores.mix, _signed)],
+        ["Decisions at the same score", with_interval(scores.rate, _signed)],
+    ]
+    caption = f"The whole change, split over {plural(scores.bands, 'band')} of the score."
+    if scores.outcomes_observed.value is not None:
+        caption += (
+            f" The new scores foretell a change of {with_interval(scores.outcomes_expected, _signed)} in the ratio "
+            f"of base rates, which changed by {with_interval(scores.outcomes_observed, _signed)}."
+        )
+    return [Table(["Through the scores", _PART], rows, caption)]
 
 
 def _segments(change: Change) -> Table:

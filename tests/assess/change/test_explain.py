@@ -29,7 +29,7 @@ def explained(before, after, **settings):
 
 
 @pytest.mark.parametrize(
-    ("cause", "reading"), [("base_rate", "population shift"), ("false_positive_rate", "changed treatment")]
+    ("cause", "reading"), [("base_rate", "population shift"), ("false_positive_rate", "error rates moved")]
 )
 def test_both_falls_get_their_true_cause(cause, reading):
     change = explained(*(expected(*period, scale=400) for period in FALLS[cause]))
@@ -111,7 +111,7 @@ def test_a_feature_that_moved_but_explains_little_is_not_the_cause(where):
     after["d"] &= (after["g"] == 1) | (rng.random(30_000) < (~after["channel"] if where == "channel" else 0.7))
     settings = {"decision": "d", "segments": "channel", "features": ["idle", "x"]}
     change = explain_change(before, after, "g", label="y", **settings).changes[0]
-    assert (change["cause"], change["features"][0]["supported"] > 0) == ("changed treatment", True)
+    assert (change["cause"], change["features"][0]["supported"] > 0) == ("error rates moved", True)
     assert change["segments"][0]["concentrated"] == (where == "channel")
     assert explain_change(before, after, "g", **settings).changes[0]["cause"] == "unknown"
 

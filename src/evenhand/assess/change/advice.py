@@ -35,13 +35,23 @@ _STEPS = {
         "changed; if not, the model is out of date."
     ),
     Cause.CHANGED_MODEL: (
+        "The model's version changed, though the applicants may have changed with it. "
         "Gate the new version against the old on the same rows (--incumbent), and roll back if it is worse."
     ),
     Cause.CHANGED_TREATMENT: (
-        "Like people are being decided differently. Look for a change in the model, its threshold or a manual "
-        "override, or for a feature that has drifted and is not named here."
+        "People with the same score are being decided differently. Look for a moved threshold, a new rule or manual "
+        "overrides. If decisions also rest on something besides the score, a change in that would look the same."
     ),
-    Cause.UNKNOWN: "Name more segments and features, or add any labels that are missing, to find the cause.",
+    Cause.SCORES_MOVED: (
+        "Other applicants, a retrained model and a change in how its inputs are computed all move the scores, and "
+        "these data cannot tell them apart. Score both periods' people with one version of the model: a change that "
+        "remains is in the people or their inputs."
+    ),
+    Cause.ERROR_RATES_MOVED: (
+        "Other applicants move error rates under a fixed model and threshold, as does a change in treatment, and "
+        "these data cannot tell the two apart."
+    ),
+    Cause.UNKNOWN: "Add any scores and labels that are missing, or name more segments and features, to find the cause.",
 }
 
 
@@ -67,6 +77,8 @@ class _Evidence:
         if not nearer_bound:
             return False
         examined = len(FACTORS) + len(self.change.segments) + len(self.change.features)
+        if self.change.scores:
+            examined += 1
         widening = float(z_score(self.alpha / 2 / examined) / z_score(self.alpha / 2))
         return abs(part.value) > widening * abs(part.value - nearer_bound)
 
@@ -94,6 +106,32 @@ class _Evidence:
         opposed = (parts.base_rate.value or 0) * (self.change.error_rates.value or 0) < 0
         return self.is_sure(parts.base_rate) and errors_moved and opposed
 
+    def scores_moved(self) -> bool:
+        """Whether the mix of scores surely moved the ratio, either way, by as much as half of the change."""
+        scores = self.change.scores
+        return scores is not None and abs(self.sure_share(scores.mix)) >= _MOST
+
+    def treatment_moved(self) -> bool:
+        """Whether most of the change is among people of the same score, while the scores stood about still."""
+        scores = self.change.scores
+        return scores is not None and self.leads(scores.rate, scores.mix) and not self.scores_moved()
+
+    def applicants_moved(self) -> bool:
+        """Whether most of the change is in the mix of scores, and the outcomes bear the new scores out.
+
+        They must surely have moved the way that the scores foretold, and at least half as far. Under a retrained
+        model, the same people would have the same outcomes.
+        """
+        scores = self.change.scores
+        if scores is None or not self.leads(scores.mix, scores.rate):
+            return False
+        expected = scores.outcomes_expected
+        observed = scores.outcomes_observed
+        direction = _sure_sign(expected)
+        if direction == 0 or _sure_sign(observed) != direction:
+            return False
+        return abs(observed.value or 0) >= _MOST * abs(expected.value or 0)
+
     def mixed_segments(self) -> list[str]:
         """The segments whose mix accounts for most of the change."""
         return [split.segment for split in self.change.segments if self.leads(split.mix, split.rate)]
@@ -105,6 +143,13 @@ class _Evidence:
         return list(material) if sum(material.values()) >= _MOST else []
 
 
+def _sure_sign(estimate: Estimate) -> int:
+    """1 or -1 if the whole interval is on that side of zero, and otherwise 0."""
+    if (estimate.low or 0) > 0:
+        return 1
+    return -1 if (estimate.high or 0) < 0 else 0
+
+
 def _likeliest_cause(evidence: _Evidence, *, new_model: bool) -> Cause:
     """The first cause that fits."""
     change = evidence.change
@@ -113,12 +158,18 @@ def _likeliest_cause(evidence: _Evidence, *, new_model: bool) -> Cause:
         return Cause.LABEL_DRIFT if evidence.factors_cancel() else Cause.NOISE
     if evidence.leads(change.causes.base_rate, change.error_rates) or evidence.mixed_segments():
         return Cause.POPULATION_SHIFT
+    if evidence.applicants_moved():
+        return Cause.POPULATION_SHIFT
     if new_model:
         return Cause.CHANGED_MODEL
     if evidence.moved_features():
         return Cause.FEATURE_DRIFT
-    if evidence.leads(change.error_rates, change.causes.base_rate):
+    if evidence.treatment_moved():
         return Cause.CHANGED_TREATMENT
+    if evidence.scores_moved():
+        return Cause.SCORES_MOVED
+    if evidence.leads(change.error_rates, change.causes.base_rate):
+        return Cause.ERROR_RATES_MOVED
     return Cause.UNKNOWN
 
 
@@ -129,8 +180,12 @@ def _next_steps(evidence: _Evidence, cause: Cause) -> tuple[str, ...]:
         segments = evidence.mixed_segments()
         if segments:
             steps.append(f"The mix of {listing(segments)} accounts for most of it.")
+        elif evidence.applicants_moved():
+            steps.append("The scores moved, and the outcomes moved with them, which retraining alone would not do.")
         else:
             steps.append("A change in how labels are recorded would look the same, so rule that out.")
+    if cause is Cause.ERROR_RATES_MOVED and change.scores is None:
+        steps.append("With the model's scores in both periods, the rate of a decision can be split further.")
     features = evidence.moved_features()
     if features and cause not in (Cause.NOISE, Cause.UNKNOWN):
         steps.append(f"Features that moved: {listing(features)}.")

@@ -1,11 +1,12 @@
 """`evenhand.explain_change`: is a change in a ratio more than noise, and where did it come from?
 
-For each group against the reference, four modules answer in turn:
+For each group against the reference, five modules answer in turn:
 
 1. `ratios`: did the ratio of their rates move by more than noise?
 2. `factors`: how much of that came from base rates, and how much from error rates?
-3. `shifts`: in which segment or feature did it happen?
-4. `advice`: which cause fits those answers best?
+3. `scores`: did people get other scores, or other decisions at the same score?
+4. `shifts`: in which segment or feature did it happen?
+5. `advice`: which cause fits those answers best?
 """
 
 from collections.abc import Mapping, Sequence
@@ -20,6 +21,7 @@ from evenhand.assess.change.explanation import Cause, Change, Explanation, Expla
 from evenhand.assess.change.factors import split_by_factor
 from evenhand.assess.change.periods import Period, joined
 from evenhand.assess.change.ratios import PeriodTables, RatioChange, ratio_changes
+from evenhand.assess.change.scores import split_by_score, tally_with_any_scores
 from evenhand.assess.change.shifts import split_by_columns
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, Names, by_column, names_of
@@ -64,7 +66,7 @@ def explain_change(
     confidence: float = 0.95,
     **options: Unpack[Options],
 ) -> Explanation:
-    """Split the change in each group's ratio to the reference, between two independent samples.
+    """Split the change in each group's ratio to the reference, between two periods.
 
     Parameters
     ----------
@@ -101,7 +103,7 @@ def explain_change(
                 edges[name] = deciles
 
     def counted(name: str, source: Any) -> Period:
-        tally = tally_of(source, columns, binned=False)
+        tally = tally_with_any_scores(source, columns)
         by_extra = {extra: tally_of(source, _with_control(columns, extra, edges), binned=False) for extra in extras}
         return Period(name, tally, by_extra)
 
@@ -169,7 +171,7 @@ def explain_periods(
     for by in comparisons:
         tables = PeriodTables.of(both, by)
         for ratio in ratio_changes(tables, rate, references, only_group, alpha, attributes=len(comparisons)):
-            change = _split(tables, rate, ratio, extras, segments, alpha)
+            change = _split(both, tables, rate, ratio, extras, segments, alpha)
             changes.append(with_advice(change, alpha, new_model=new_model))
     changes.sort(key=lambda change: not change.beyond_noise)
 
@@ -192,6 +194,7 @@ def explain_periods(
 
 
 def _split(
+    both: Tally,
     tables: PeriodTables,
     rate: Rate,
     ratio: RatioChange,
@@ -218,6 +221,7 @@ def _split(
         causes=by_factor.causes,
         error_rates=by_factor.error_rates,
         factors=by_factor.factors,
+        scores=split_by_score(both, rate, group, reference, alpha),
         segments=by_segment,
         features=by_feature,
         cause=Cause.UNKNOWN,

@@ -16,6 +16,10 @@ class Cause(StrEnum):
     LABEL_DRIFT = "label drift"
     CHANGED_MODEL = "changed model"
     CHANGED_TREATMENT = "changed treatment"
+    SCORES_MOVED = "scores moved"
+    """Other applicants, a retrained model and drifting inputs could each have done that."""
+    ERROR_RATES_MOVED = "error rates moved"
+    """Other applicants and other treatment could each have done that."""
     UNKNOWN = "unknown"
 
 
@@ -69,6 +73,20 @@ class SegmentSplit(Part, frozen=True, kw_only=True):
     """Whether `most_rate` surely holds most of the change. None in an alert from an older store."""
 
 
+class ScoreSplit(Part, frozen=True, kw_only=True):
+    """The whole change, split into who gets which score and how people of one score are decided."""
+
+    bands: int
+    mix: Estimate
+    """The part that comes from people moving between bands of the score."""
+    rate: Estimate
+    """The part that comes from the decisions within the bands."""
+    outcomes_expected: Estimate
+    """How the ratio of the base rates would have changed, had each band kept its rate of positive labels."""
+    outcomes_observed: Estimate
+    """How it did change. Other people bring other outcomes with them, and another model does not."""
+
+
 class FeatureShift(Part, frozen=True, kw_only=True):
     """How far one feature moved. A distance is the share of people who would have to change value to undo it."""
 
@@ -103,6 +121,8 @@ class Change(Part, frozen=True, kw_only=True):
     """The parts of the true and false positive rates together."""
     factors: tuple[FactorChange, ...]
     """Empty if the change cannot be split. The estimates in `causes` then say why."""
+    scores: ScoreSplit | None = None
+    """None without scores in both periods, and for a rate such as precision, whose people the decisions choose."""
     segments: tuple[SegmentSplit, ...]
     features: tuple[FeatureShift, ...]
     """Those that surely moved furthest come first."""

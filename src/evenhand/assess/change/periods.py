@@ -31,12 +31,17 @@ class Period:
 
 
 def joined(before: Tally, after: Tally) -> Tally:
-    """Both periods in one tally, so that they share their groups' spellings. `period_of` tells them apart."""
+    """Both periods in one tally, so that they share their groups' spellings. `period_of` tells them apart.
+
+    It has score bins if both periods do.
+    """
     if before.columns.keys != after.columns.keys:
         raise InputError("The two periods were counted by different attributes.")
+    if not (before.span and after.span):
+        before = before.without_scores()
+        after = after.without_scores()
     marked = []
-    for period, tally in ((BEFORE, before), (AFTER, after)):
-        counts = tally.without_scores()
+    for period, counts in ((BEFORE, before), (AFTER, after)):
         same_for_all = Factor(np.zeros(len(counts.cells), dtype=np.intp), [period])
         cells = counts.cells.with_key(_PERIOD, same_for_all)
         marked.append(replace(counts, columns=after.columns, cells=cells))

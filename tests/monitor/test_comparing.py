@@ -1,0 +1,100 @@
+"""Who is held against whom, and on which counts: references, partial labels and repeated people."""
+
+import numpy as np
+import pytest
+
+from evenhand import Monitor
+from evenhand.govern.policy import Policy
+from evenhand.monitor.alarms import Alarms
+from evenhand.monitor.batches import batches_of
+from evenhand.monitor.watch import Sample, Watch
+
+FOUR_FIFTHS = {"criterion": "four_fifths"}
+TEN_POINTS = {"criterion": "demographic_parity", "max_difference": 0.1}
+
+
+def policy(limit, **data):
+    columns = {"groups": "g", "decision": "ok", "count": "n", "favorable": "positive"} | data
+    return {"format": 1, "model": {"name": "credit"}, "data": columns, "limit": [limit]}
+
+
+def batch(**rates):
+    counts = [round(5000 * share) for rate in rates.values() for share in (rate, 1 - rate)]
+    return {"g": np.repeat(list(rates), 2), "ok": [1, 0] * len(rates), "n": counts}
+
+
+def pairs(status):
+    return sorted((alert.group["g"], alert.reference["g"]) for alert in status.alerts)
+
+
+def test_a_ratio_is_bounded_from_below_against_the_reference_alone(tmp_path):
+    monitor = Monitor(policy(FOUR_FIFTHS, reference={"g": "B"}), tmp_path / "store.db")
+    assert pairs(monitor.add(batch(a=0.9, b=0.6, c=0.55, d=0.3), "2027-01")) == [("d", "b")]
+
+
+def test_a_difference_is_bounded_on_both_sides_of_the_reference(tmp_path):
+    monitor = Monitor(policy(TEN_POINTS, reference={"g": "b"}), tmp_path / "store.db")
+    status = monitor.add(batch(a=0.9, b=0.6, c=0.8, d=0.3, e=0.55), "2027-01")
+    assert pairs(status) == [("a", "b"), ("c", "b"), ("d", "b")]
+    assert "for a is more than 0.1 above that for b" in status.to_html()
+
+
+def test_a_drift_is_told_and_explained_against_the_reference(tmp_path):
+    monitor = Monitor(policy(FOUR_FIFTHS, reference={"g": "b"}), tmp_path / "store.db")
+    monitor.add(batch(a=0.6, b=0.6, c=0.6), "2027-01")
+    (alert,) = monitor.add(batch(a=0.8, b=0.6, c=0.58), "2027-02").alerts
+    assert "for a has risen against that for b" in alert.text
+    assert alert.explanation.changes[0].reference == {"g": "b"}
+
+
+def test_a_store_whose_policy_gains_a_reference_is_replayed(tmp_path):
+    store = tmp_path / "store.db"
+    status = Monitor(policy(FOUR_FIFTHS), store).add(batch(a=0.9, b=0.6, d=0.3), "2027-01")
+    assert pairs(status) == [("b", "a"), ("d", "a")]
+    assert pairs(Monitor(policy(FOUR_FIFTHS, reference={"g": "b"}), store).status()) == [("d", "b")]
+
+
+def test_a_reference_that_never_appears_is_not_green(tmp_path):
+    status = Monitor(policy(FOUR_FIFTHS, reference={"g": "z"}), tmp_path / "s.db").add(batch(a=0.9, b=0.3), "2027-01")
+    assert "The reference, z, is in no batch" in status.alerts[0].text
+
+
+def test_false_alarms_stay_rare_with_every_group_at_the_limit_of_the_reference():
+    sizes = np.array([2000, 500, 500, 500, 500])
+    alarmed = 0
+    for seed in range(20):
+        watch = Watch(ratio=0.8, allowed=0, by_ratio=True, alpha=0.025, reference=0)
+        hits = np.random.default_rng(seed).binomial(sizes, [0.6, 0.48, 0.48, 0.48, 0.9], (100, 5))
+        for day, row in enumerate(hits):
+            watch.add(Sample(row / sizes, sizes.astype(float)), day)
+        alarmed += bool(watch.state.breaches or watch.state.drifts)
+    assert alarmed <= 1
+
+
+def raises_an_alarm(rules, tables):
+    """Whether a breach or a drift ever opens."""
+    rules = Policy.load(rules)
+    alarms = Alarms(rules)
+    for table in tables:
+        alarms.add(*batches_of(table, rules, "2027-01-01", None, None, None, None, {}))
+        if any(condition.kind in ("breach", "drift") for condition in alarms.conditions()):
+            return True
+    return False
+
+
+def partly_labelled(rng, true_positive_rates, declined_labelled):
+    """Two groups of 4,000, of whom all the approved have a label."""
+    counts = []
+    for tpr, share in zip(true_positive_rates, declined_labelled, strict=True):
+        declined = np.array([1 - tpr, 0.8]) / 2
+        chances = [tpr / 2, 0.1, *(declined * share), declined.sum() * (1 - share)]
+        counts += list(rng.multinomial(4000, chances))
+    return {"g": np.repeat(["a", "b"], 5), "ok": [1, 1, 0, 0, 0] * 2, "y": [1, 0, 1, 0, np.nan] * 2, "n": counts}
+
+
+@pytest.mark.parametrize(("rates", "is_unfair"), [((0.8, 0.75), False), ((0.64, 0.8), True)])
+def test_alarms_follow_the_true_error_rates_whatever_share_is_labelled(rates, is_unfair):
+    rng = np.random.default_rng(0)
+    rules = policy({"criterion": "equal_opportunity", "max_difference": 0.05}, label="y")
+    shares = [(0.05, 0.5)] * 15 + [(0.05, 0.05)] * 15
+    assert raises_an_alarm(rules, (partly_labelled(rng, rates, share) for share in shares)) == is_unfair
