@@ -11,7 +11,7 @@ from evenhand.cli.printing import check_outputs, progress, say
 _SHARED = [name for name in JOBS["apply"] if name != "drop_missing"]
 
 
-@shared(*_SHARED, "id")
+@shared(*_SHARED)
 def command(
     files: Files,
     rule: Annotated[str, typer.Option(metavar="RULE.json", help="What `evenhand mitigate` saved.")],

@@ -9,7 +9,7 @@ from evenhand.cli.options import JOBS, ON_FEATURES, Files, numbers, shared
 from evenhand.cli.printing import deliver
 
 
-@shared(*JOBS["individual"], "id", *ON_FEATURES)
+@shared(*JOBS["individual"], *ON_FEATURES)
 def command(
     files: Files,
     feature_weight: Annotated[

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from evenhand.govern.policy import Policy
 
 
-@shared(*JOBS["mitigate"], "id", "favorable", "min_ratio", "confidence", "seed")
+@shared(*JOBS["mitigate"], "favorable", "min_ratio", "confidence", "seed")
 def command(
     files: Files,
     out: Annotated[str, typer.Option(metavar="RULE.json", help="Where to save the rule.")],

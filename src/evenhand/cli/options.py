@@ -58,7 +58,6 @@ _OPTIONS = {
         "--feature", _Texts, "COLUMN", "A feature. Repeat it for more. The default is every other column."
     ),
     "categorical": _column("--categorical", _Texts, "COLUMN", "A feature whose numbers are codes, not amounts."),
-    "id": _column("--id", _Text, "COLUMN", "What identifies a person."),
     "model": _option("Options", "--model", _Text, "MODULE:ATTRIBUTE", "A fitted model, or a function of a data frame."),
     "pos_label": _option(
         "Options", "--pos-label", _Text, "VALUE", "The model's positive class, unless it is 1, true or yes."

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from evenhand.data.cells import Cells, Factor
+from evenhand.data.census import Census
 from evenhand.parts import Json
 
 WHY, COLUMN = "@why", "@column"
@@ -22,6 +23,8 @@ class Account:
     values: Mapping[str, Meanings] = field(default_factory=dict)
     left_out: Cells | None = None
     """`rows` and people, `n`, by the groups, any column of days, `WHY` and `COLUMN`. None if nobody was."""
+    census: Census | None = None
+    """The counts of different ids, if there is an id and they are known."""
 
     def with_values(self, column: str, meanings: Meanings) -> "Account":
         """The same, with more values of a column."""
@@ -48,7 +51,10 @@ class Account:
             for column, meanings in account.values.items():
                 total = total.with_values(column, meanings)
             total = total.with_left_out(account.left_out)
-        return total
+        if len(accounts) == 1:
+            return total
+        known = [account.census for account in accounts if account.census is not None]
+        return replace(total, census=Census.pool(known) if len(known) == len(accounts) else None)
 
     def to_dict(self) -> Json:
         """The stored form."""
@@ -56,11 +62,12 @@ class Account:
             column: {meaning: list(texts) for meaning, texts in meanings.items()}
             for column, meanings in self.values.items()
         }
+        census = {} if self.census is None else {"census": self.census.to_dict()}
         if self.left_out is None:
-            return {"values": values, "left_out": None}
+            return {"values": values, "left_out": None, **census}
         keys = {name: key.tolist() for name, key in self.left_out.keys.items()}
         sums = {name: amounts.astype(np.int64).tolist() for name, amounts in self.left_out.sums.items()}
-        return {"values": values, "left_out": {"keys": keys, "sums": sums}}
+        return {"values": values, "left_out": {"keys": keys, "sums": sums}, **census}
 
     @classmethod
     def from_dict(cls, saved: Json) -> "Account":
@@ -69,11 +76,12 @@ class Account:
             column: {meaning: tuple(texts) for meaning, texts in meanings.items()}
             for column, meanings in saved["values"].items()
         }
+        census = Census.from_dict(saved["census"]) if "census" in saved else None
         if saved["left_out"] is None:
-            return cls(values)
+            return cls(values, None, census)
         keys = {name: Factor.of(levels) for name, levels in saved["left_out"]["keys"].items()}
         sums = {name: np.array(saved["left_out"]["sums"][name], dtype=float) for name in ("rows", "n")}
-        return cls(values, Cells(keys, sums))
+        return cls(values, Cells(keys, sums), census)
 
 
 def with_reason(cells: Cells, why: str, column: str) -> Cells:

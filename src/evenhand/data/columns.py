@@ -13,7 +13,7 @@ from evenhand.errors import InputError, UnknownOptionError, closest, option
 from evenhand.parts import Json, Part
 
 MAX_ATTRIBUTES = 10
-_ROLES = ("decision", "score", "label", "count", "weight")
+_ROLES = ("decision", "score", "label", "count", "weight", "id")
 _NO_MEANING_IN = {
     "regression": ("decision", "threshold", "positive", "negative", "label_direction", "score_direction"),
     "multiclass": ("score", "threshold", "positive", "negative", "label_direction", "score_direction"),
@@ -47,6 +47,7 @@ class Columns:
     negative: Values = field(default_factory=dict)
     count: str | None = None
     weight: str | None = None
+    id: str | None = None
     control: tuple[str, ...] = ()
     bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     task: str | None = None
@@ -87,6 +88,7 @@ class Columns:
             label=options.get("label"),
             count=options.get("count"),
             weight=options.get("weight"),
+            id=options.get("id"),
             control=control,
             bins=edges_by_column(options.get("bins"), groups + control),
             task=task,
@@ -96,6 +98,7 @@ class Columns:
             reading=Reading.of({name: given.get(name) for name in READING}),
         )
         _check_directions(roles)
+        _check_id(roles)
         return _with_values(roles, options)
 
     def with_reading(self, /, **given: Any) -> "Columns":
@@ -131,7 +134,7 @@ class Columns:
     @property
     def named(self) -> list[str]:
         """Every column that plays a part."""
-        roles = (self.decision, self.score, self.label, self.count, self.weight)
+        roles = (self.decision, self.score, self.label, self.count, self.weight, self.id)
         return [*self.keys, *(name for name in roles if name is not None)]
 
     def to_dict(self) -> Json:
@@ -156,6 +159,7 @@ class ColumnSettings(Part, frozen=True, kw_only=True):
     negative: Values | None = None
     count: str | None = None
     weight: str | None = None
+    id: str | None = None
     control: tuple[str, ...] = ()
     bins: Mapping[str, tuple[float, ...]] | None = None
     task: str | None = None
@@ -243,8 +247,14 @@ def _check_directions(columns: Columns) -> None:
         if direction not in (None, "same", "opposite"):
             raise InputError(f'{role}_direction is "{direction}". Give "same" or "opposite" to the positive decision.')
         # A tally names its own columns, so a direction may come alone.
-        if direction is not None and column is None and len(columns.named) > len(columns.keys):
+        names_others = len(columns.named) > len(columns.keys) + (columns.id is not None)
+        if direction is not None and column is None and names_others:
             raise InputError(f"{role}_direction is given, but no {role}. Name that column too, or leave it out.")
+
+
+def _check_id(columns: Columns) -> None:
+    if columns.id is not None and fold(columns.id) in map(fold, columns.groups):
+        raise InputError(f'"{columns.id}" cannot be both a group and the id, as each group would be one person.')
 
 
 def _with_values(columns: Columns, options: Options) -> Columns:

@@ -8,15 +8,17 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from evenhand.data.buckets import with_buckets
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, Names
+from evenhand.data.directions import check_directions
 from evenhand.data.interpreting import excluded, interpret, role_keys
 from evenhand.data.options import Options, Reading
 from evenhand.data.saved import pooled_as, refuse_file_options, saved_tallies
 from evenhand.data.sentinels import refuse_sentinels
-from evenhand.data.source import Formula, Key, Source, Terms
+from evenhand.data.source import ById, Formula, Key, Source, Terms
 from evenhand.data.table import open_table
-from evenhand.data.tally import BIN, DECISION, LABEL, Tally, score_digits, sum_names
+from evenhand.data.tally import BIN, DECISION, LABEL, MOST_ROWS_FOR_FINE_BINS, Tally, score_digits, sum_names
 from evenhand.errors import InputError, option
 from evenhand.stats.means import POWERS
 
@@ -54,6 +56,8 @@ def tally(data: Any, groups: Names = None, **options: Unpack[Options]) -> Tally:
         How many people a row stands for.
     weight : str
         Each person's survey weight.
+    id : str
+        Rows that share it are not independent: one person, one household, or one CV under several names.
     control : str or list of str
         Columns whose strata are also compared one by one.
     bins : dict
@@ -61,7 +65,7 @@ def tally(data: Any, groups: Names = None, **options: Unpack[Options]) -> Tally:
     task : {"binary", "regression", "multiclass"}
         For regression, `score` is the prediction. For multiclass, `decision` and `label` hold classes.
     drop_missing : bool
-        Leave out rows with no decision, score, count or weight, which are otherwise an error.
+        Leave out rows with no decision, score, count, weight or id, which are otherwise an error.
     sheet, encoding, decimal, separator, header, pattern, totals, date_format, join, on
         How the files are laid out.
 
@@ -96,13 +100,36 @@ def tally_of(data: Any, columns: Columns, *, binned: bool = True) -> Tally:
         keys[BIN] = _score_bin(source, columns.score, span)
         sums = _score_sums(columns.score)
 
-    found = interpret(source, columns, _count_people(source, columns, keys, sums))
+    amounts = _amounts(columns, sums)
+    if columns.id is not None:
+        return _tally_by_id(source, columns, source.by_id(columns.id, keys, amounts), span)
+    found = interpret(source, columns, _with_people(source.aggregate(keys, amounts)))
     cells = _with_both_outcomes(found.cells)
     _refuse_too_many_intersections(columns, cells)
     cells = cells.rollup([*columns.keys, DECISION, LABEL, *([BIN] if span else [])])
     cells = Cells(cells.keys, {name: cells.sums[name] for name in sum_names(columns, span is not None)})
     files = source.files()
     return Tally(replace(columns, reading=Reading()), cells, span, tuple(found.notes), files, found.account)
+
+
+def _tally_by_id(source: Source, columns: Columns, parts: ById, span: tuple[float, float] | None) -> Tally:
+    """Interpret the few cells, as without an id, and then share each out among the buckets of its ids."""
+    cells = _with_people(parts.cells)
+    found = interpret(source, columns, Cells(cells.keys, {**cells.sums, "cell": np.arange(len(cells), dtype=float)}))
+    cells = _with_both_outcomes(found.cells)
+    _refuse_too_many_intersections(columns, cells)
+    keys = {name: cells.keys[name] for name in [*columns.keys, DECISION, LABEL]}
+    coarse = False
+    if span is not None:
+        coarse = bool(cells.sums["rows"].sum() > MOST_ROWS_FOR_FINE_BINS)
+        merged_into_one = 10 ** (score_digits(*span) - score_digits(*span, coarse))
+        keys[BIN] = cells.keys[BIN].recode([level // merged_into_one for level in cells.keys[BIN].levels])
+    cells, census = with_buckets(columns, Cells(keys, cells.sums), parts)
+    cells = _with_people(cells)
+    cells = Cells(cells.keys, {name: cells.sums[name] for name in sum_names(columns, span is not None)})
+    check_directions(columns, cells)
+    account = replace(found.account, census=census)
+    return Tally(replace(columns, reading=Reading()), cells, span, tuple(found.notes), source.files(), account, coarse)
 
 
 def _span(source: Source, score: str) -> tuple[float, float]:
@@ -146,8 +173,8 @@ def _regression_sums(columns: Columns) -> dict[str, Formula]:
     return {name: functools.partial(power_of, name) for name in sum_names(columns, scored=False)[4:]}
 
 
-def _count_people(source: Source, columns: Columns, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
-    """Run the query. The cells hold `n`, `w` and `w2`, and each of `sums` multiplied by the count and the weight."""
+def _amounts(columns: Columns, sums: Mapping[str, Formula]) -> dict[str, Formula]:
+    """What to add up: each of `sums` times the count and the weight, and with those columns `n`, `w` and `w2`."""
     count, weight = columns.count, columns.weight
     amounts: dict[str, Formula] = {
         name: functools.partial(_weighted, [count, weight], formula) for name, formula in sums.items()
@@ -157,7 +184,11 @@ def _count_people(source: Source, columns: Columns, keys: Mapping[str, Key], sum
     if weight is not None:
         amounts["w"] = functools.partial(_weighted, [count], lambda t: t.number(weight))
         amounts["w2"] = functools.partial(_weighted, [count, weight], lambda t: t.number(weight))
-    cells = source.aggregate(keys, amounts)
+    return amounts
+
+
+def _with_people(cells: Cells) -> Cells:
+    """Without a count each row is one person, and without a weight each person weighs 1."""
     people = cells.sums.get("n", cells.sums["rows"])
     return Cells(cells.keys, {"n": people, "w": people, "w2": people, **cells.sums})
 

@@ -4,13 +4,15 @@ import numpy as np
 
 from evenhand.data.cells import Cells, combine
 from evenhand.data.columns import Columns
-from evenhand.data.tally import BIN, DECISION, LABEL
+from evenhand.data.tally import BIN, BUCKET, DECISION, LABEL
 from evenhand.errors import InputError, flags, option
 from evenhand.stats.bounds import Floats, Ints
 
 _SURE = 4.0
 """Standard errors. Unrelated columns lie further out, on the wrong side, once in 30,000 tables."""
 _MOST_ROWS, _FEWEST_FOR_LEVEL = 50_000, 100
+_FEWEST_BUCKETS = 83
+"""The buckets that `_FEWEST_FOR_LEVEL` different ids are expected to fill."""
 
 
 def check_directions(columns: Columns, cells: Cells) -> None:
@@ -25,9 +27,10 @@ def check_directions(columns: Columns, cells: Cells) -> None:
     if sum(values is not None for values in (label, decision, score)) < 2:
         return
     strata = combine([cells.keys[name] for name in columns.groups], len(cells))[0]
+    buckets = cells.keys[BUCKET].codes if BUCKET in cells.keys else None
 
     def agreement(one: Floats | None, other: Floats | None) -> float:
-        return 0.0 if one is None or other is None else _z_within(one, other, cells.sums["n"], strata)
+        return 0.0 if one is None or other is None else _z_within(one, other, cells.sums["n"], strata, buckets)
 
     label_is_open, score_is_open = columns.label_direction != "same", columns.score_direction != "same"
     if label_is_open and agreement(decision, label) < -_SURE and (score_is_open or columns.threshold is None):
@@ -67,6 +70,8 @@ def _predicts_the_other_label(columns: Columns, cells: Cells, label: Floats) -> 
     known = ~np.isnan(label) & (weights > 0)
     if cells.sums["n"][known].sum() < _FEWEST_FOR_LEVEL or scores.min() < 0 or scores.max() > 1:
         return False
+    if BUCKET in cells.keys and len(np.unique(cells.keys[BUCKET].codes[known])) < _FEWEST_BUCKETS:
+        return False
     predicted = np.average(scores[known], weights=weights[known])
     if columns.score_direction == "opposite":
         predicted = 1 - predicted
@@ -74,10 +79,11 @@ def _predicts_the_other_label(columns: Columns, cells: Cells, label: Floats) -> 
     return bool(abs(predicted - rate) > 0.5 and abs(predicted - (1 - rate)) < 0.1)
 
 
-def _z_within(x: Floats, y: Floats, people: Floats, strata: Ints) -> float:
+def _z_within(x: Floats, y: Floats, people: Floats, strata: Ints, buckets: Ints | None) -> float:
     """The correlation of two quantities within strata, in standard errors (Mantel 1963). All arrays are by cell.
 
-    Pooling the groups could show a correlation that none of them has.
+    Pooling the groups could show a correlation that none of them has. With `buckets`, rows may repeat a person, so the
+    variance is at least that of the buckets' sums.
     """
     known = ~(np.isnan(x) | np.isnan(y))
     x, y, people, strata = x[known], y[known], people[known], strata[known]
@@ -88,6 +94,8 @@ def _z_within(x: Floats, y: Floats, people: Floats, strata: Ints) -> float:
 
     x, y = centred(x), centred(y)
     variance = (np.bincount(strata, people * x**2) * np.bincount(strata, people * y**2) / (sizes - 1).clip(1)).sum()
+    if buckets is not None:
+        variance = max(variance, (np.bincount(buckets[known], people * x * y) ** 2).sum())
     return float((people * x * y).sum() / np.sqrt(variance)) if variance > 1e-9 else 0.0
 
 

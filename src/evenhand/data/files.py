@@ -22,7 +22,7 @@ from evenhand.data.options import Reading
 from evenhand.data.parquet import Parquet, by_schema, read_parquet
 from evenhand.data.paths import File, copies, gather, matching, no_room, writing_scratch
 from evenhand.data.sheets import Sheet
-from evenhand.data.source import Formula, Key, Source
+from evenhand.data.source import HAS_ID, ById, Formula, Key, Source
 from evenhand.data.values import NOT_GIVEN, fold, text_of
 from evenhand.errors import InputError
 from evenhand.output import PathLike
@@ -264,6 +264,15 @@ class FileSource(SqlSource):
                 self.skip_blank_rows()
                 return super().aggregate(keys, sums)
         return cells
+
+    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> ById:
+        if self._from_a_folder(id):
+            self.skip_blank_rows()
+        found = super().by_id(id, keys, sums)
+        if self._layouts and not self._skip_blank and None in found.cells.keys[HAS_ID].levels:
+            self.skip_blank_rows()
+            return super().by_id(id, keys, sums)
+        return found
 
     def _from_a_folder(self, column: str) -> bool:
         return any(_is_partition(layout, column) for layout in self._layouts)

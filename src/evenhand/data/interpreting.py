@@ -19,8 +19,8 @@ from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
 from evenhand.data.margins import refuse_margins
 from evenhand.data.outcomes import read_outcome
 from evenhand.data.sentinels import USUAL_RANGE, refuse_sentinels
-from evenhand.data.source import Day, Formula, Key, Source, Terms
-from evenhand.data.tally import BIN, DECISION, LABEL, missing_last
+from evenhand.data.source import HAS_ID, Day, Formula, Key, Source, Terms
+from evenhand.data.tally import BIN, BUCKET, DECISION, LABEL, missing_last
 from evenhand.data.values import NOT_GIVEN, at_precision, fold, name_of, number_of
 from evenhand.errors import InputError, option, plural
 
@@ -123,7 +123,8 @@ def interpret(source: Source, columns: Columns, cells: Cells) -> Interpreted:
     reader.drop_missing()
     if not reader.cells.sums["w"].sum():
         raise InputError("Every count or weight is zero, so there is nobody to compare.")
-    check_directions(columns, reader.cells)
+    if columns.id is None or BUCKET in cells.keys:  # Otherwise it waits for the buckets.
+        check_directions(columns, reader.cells)
     return Interpreted(reader.cells, reader.account, reader.notes)
 
 
@@ -216,6 +217,8 @@ class _Reader:
             needed[DECISION] = self.columns.decision
         if BIN in self.cells.keys and self.columns.score is not None:
             needed[BIN] = self.columns.score
+        if HAS_ID in self.cells.keys and self.columns.id is not None:
+            needed[HAS_ID] = self.columns.id
         for key, column in needed.items():
             kept = without_missing(self.source, self.columns, self.cells, key, column, self.notes)
             if len(kept) < len(self.cells):

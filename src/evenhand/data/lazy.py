@@ -1,5 +1,6 @@
 """Counting where the data is: one Narwhals query for DuckDB, Polars, Ibis and Spark."""
 
+import functools
 import importlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +13,7 @@ from narwhals.dtypes import DType
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.memory import MemorySource
 from evenhand.data.nested import nested_error
-from evenhand.data.source import MAX_CELLS, Day, Formula, Key, Source, Terms, too_many_cells
+from evenhand.data.source import MAX_CELLS, ById, Day, Formula, Key, Source, Terms, too_many_cells
 from evenhand.data.values import EPOCH_TICKS, NOT_GIVEN, TIME_OF_DAY
 from evenhand.errors import InputError
 from evenhand.stats.bounds import Floats
@@ -76,6 +77,25 @@ class LazySource(Source):
         )
 
     def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
+        found = self._grouped(keys, sums, MAX_CELLS + 1)
+        if found.rows > MAX_CELLS:
+            raise too_many_cells()
+        factors, amounts = found.fetch(_aliases("k", keys), ["rows", *_aliases("s", sums)])
+        named = zip(["rows", *sums], amounts.values(), strict=True)
+        cells = Cells(dict(zip(keys, factors.values(), strict=True)), {k: np.nan_to_num(v) for k, v in named})
+        return cells.where(np.ones(len(cells), dtype=bool))
+
+    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> ById:
+        found = self._grouped({**keys, "@id": id}, sums, None)
+        columns = zip(["rows", *sums], ["rows", *_aliases("s", sums)], strict=True)
+        return found.by_id(
+            f"k{len(keys)}",
+            dict(zip(keys, _aliases("k", keys), strict=True)),
+            {name: functools.partial(_number, column) for name, column in columns},
+        )
+
+    def _grouped(self, keys: Mapping[str, Key], sums: Mapping[str, Formula], limit: int | None) -> MemorySource:
+        """Run a grouped query. Its answer has the keys as k0, k1, ..., the sums as s0, s1, ..., and `rows`."""
         raw = [key for key in keys.values() if isinstance(key, str)]
         numbers: dict[str, str] = {}
         terms = Terms(
@@ -99,16 +119,12 @@ class LazySource(Source):
 
         def query() -> MemorySource:
             frame = self.select_unordered(raw, list(numbers)).select(*checks, **derived)
-            return collect(frame.group_by(by).agg(*totals, rows=nw.len()).head(MAX_CELLS + 1))
+            frame = frame.group_by(by).agg(*totals, rows=nw.len())
+            return collect(frame if limit is None else frame.head(limit))
 
         found = self.run(query)
-        if found.rows > MAX_CELLS:
-            raise too_many_cells()
         self._check(found, {name: f"a{column}" for name, column in numbers.items()})
-        factors, amounts = found.fetch(by, ["rows", *(f"s{i}" for i in range(len(sums)))])
-        named = zip(["rows", *sums], amounts.values(), strict=True)
-        cells = Cells(dict(zip(keys, factors.values(), strict=True)), {k: np.nan_to_num(v) for k, v in named})
-        return cells.where(np.ones(len(cells), dtype=bool))
+        return found
 
     def span(self, column: str) -> tuple[float, float]:
         ends = {"low": nw.col("n0").min(), "high": nw.col("n0").max()}
@@ -136,6 +152,14 @@ class LazySource(Source):
                 found.span(column)
             except InputError:
                 raise self.malformed(name) from None
+
+
+def _aliases(letter: str, named: Mapping[str, Any]) -> list[str]:
+    return [f"{letter}{i}" for i in range(len(named))]
+
+
+def _number(column: str, terms: Terms) -> Any:
+    return terms.number(column)
 
 
 def cut_to_day(dates: nw.Expr, date_format: str | None) -> nw.Expr:

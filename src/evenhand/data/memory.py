@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from evenhand.data.cells import Cells, Factor, combine
+from evenhand.data.id_codes import blank_rows, from_factor, from_integers, plain_integers
 from evenhand.data.nested import nested_error
-from evenhand.data.source import MAX_CELLS, Day, Formula, Key, Source, Terms, too_many_cells
+from evenhand.data.source import HAS_ID, MAX_CELLS, ById, Day, Formula, IdCodes, Key, Source, Terms, too_many_cells
 from evenhand.data.values import EPOCH_TICKS, TIME_OF_DAY, number_of, text_of
 from evenhand.errors import InputError
 from evenhand.stats.bounds import Floats, Ints
@@ -75,7 +76,33 @@ class MemorySource(Source):
                     raise too_many_cells()
         return parts[0]
 
-    def _count(self, block: slice, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
+    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> ById:
+        with ThreadPoolExecutor(1) as background:
+            coding = background.submit(self._id_codes, id)
+            terms = self._terms(slice(None))
+            factors = self._factors(slice(None), keys, terms)
+            amounts = {name: _without_gaps(formula(terms)) for name, formula in sums.items()}
+            cell, size = combine(factors.values(), self.rows)
+        ids = coding.result()
+        blank = blank_rows(ids)
+        factors[HAS_ID] = Factor(np.zeros(self.rows, dtype=np.int8), [1])
+        if blank is not None:
+            factors[HAS_ID] = Factor(blank.astype(np.intp), [1, None])
+            cell, size = combine(factors.values(), self.rows)
+        totals = {"rows": np.bincount(cell, amounts.get("rows"), size).astype(float)}
+        totals |= {name: np.bincount(cell, values, size) for name, values in amounts.items() if name != "rows"}
+        cells = _occupied(factors, cell, totals)
+        if len(cells) > MAX_CELLS:
+            raise too_many_cells()
+        if len(cells) < size:
+            cell = (np.cumsum(totals["rows"] > 0) - 1)[cell]
+        return ById(cells, cell, ids, amounts)
+
+    def _id_codes(self, name: str) -> IdCodes:
+        integers = plain_integers(self.column(name))
+        return from_factor(self._plain(name, slice(None))) if integers is None else from_integers(integers)
+
+    def _terms(self, block: slice) -> Terms:
         read: dict[str, Floats] = {}
 
         def number(name: str) -> Floats:
@@ -83,29 +110,25 @@ class MemorySource(Source):
                 read[name] = self._numbers(name, block)
             return read[name]
 
-        terms = Terms(number, np.floor, np.where)
-        factors = {
+        return Terms(number, np.floor, np.where)
+
+    def _factors(self, block: slice, keys: Mapping[str, Key], terms: Terms) -> dict[str, Factor]:
+        return {
             name: self.coded(key, block) if isinstance(key, str) else _whole(key(terms)) for name, key in keys.items()
         }
+
+    def _count(self, block: slice, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
+        terms = self._terms(block)
+        factors = self._factors(block, keys, terms)
         rows = len(range(self.rows)[block])
         index, size = combine(factors.values(), rows)
         totals = {"rows": np.bincount(index, minlength=size).astype(float)}
-        present = np.flatnonzero(totals["rows"])
         for name, formula in sums.items():
             amounts = formula(terms)
             totals[name] = np.bincount(index, amounts, size)
             if np.isnan(totals[name]).any():
                 totals[name] = np.bincount(index, np.nan_to_num(amounts), size)
-        shape = [len(key.levels) for key in factors.values()]
-        if shape and math.prod(shape) == size:  # The numbers were not compacted, so they spell out their codes.
-            codes = list(np.unravel_index(present, shape))
-        else:
-            example = _examples(index, size)[present]
-            codes = [key.codes[example] for key in factors.values()]
-        return Cells(
-            {name: _used(Factor(c, key.levels)) for c, (name, key) in zip(codes, factors.items(), strict=True)},
-            {name: amounts[present] for name, amounts in totals.items()},
-        )
+        return _occupied(factors, index, totals)
 
     def coded(self, column: str, block: slice = slice(None)) -> Factor:
         """A column as a key: its own values, or its days."""
@@ -131,6 +154,26 @@ class MemorySource(Source):
         if np.isinf(numbers).any():
             raise self.not_a_number(name, str(factor.levels[factor.codes[np.isinf(numbers).argmax()]]))
         return numbers
+
+
+def _occupied(factors: Mapping[str, Factor], index: Ints, totals: Mapping[str, Floats]) -> Cells:
+    """The cells that have rows, given what `combine` made of `factors`, and the totals for each of its numbers."""
+    size = len(totals["rows"])
+    present = np.flatnonzero(totals["rows"])
+    shape = [len(key.levels) for key in factors.values()]
+    if shape and math.prod(shape) == size:  # The numbers were not compacted, so they spell out their codes.
+        codes = list(np.unravel_index(present, shape))
+    else:
+        example = _examples(index, size)[present]
+        codes = [key.codes[example] for key in factors.values()]
+    return Cells(
+        {name: _used(Factor(c, key.levels)) for c, (name, key) in zip(codes, factors.items(), strict=True)},
+        {name: amounts[present] for name, amounts in totals.items()},
+    )
+
+
+def _without_gaps(amounts: Floats) -> Floats:
+    return np.nan_to_num(amounts) if np.isnan(amounts.sum()) else amounts
 
 
 def check_aligned(arrays: Mapping[Any, Any]) -> int:

@@ -90,6 +90,7 @@ class Options(RowOptions, total=False):
     score_direction: Annotated[str | None, _direction("opposite if a high score argues against the positive decision.")]
     count: Annotated[str | None, _column("How many people a row stands for.")]
     weight: Annotated[str | None, _column("A survey weight.")]
+    id: Annotated[str | None, _column("Rows that share it are one person, one household, or one CV under two names.")]
     control: Annotated[Names, Option(Form.NAMES, "COLUMN", "Compare within its strata too.")]
     bins: Annotated[
         Mapping[str, Sequence[float]] | None,
@@ -98,7 +99,9 @@ class Options(RowOptions, total=False):
     task: Annotated[
         str | None, Option(Form.TEXT, "regression|multiclass", "For a model whose decision is not yes or no.")
     ]
-    drop_missing: Annotated[bool, Option(Form.FLAG, None, "Leave out rows with no decision, score, count or weight.")]
+    drop_missing: Annotated[
+        bool, Option(Form.FLAG, None, "Leave out rows with no decision, score, count, weight or id.")
+    ]
 
 
 OPTIONS: dict[str, Option] = {
@@ -115,14 +118,14 @@ JOBS: dict[str, tuple[str, ...]] = {
     "tally": tuple(OPTIONS),
     "audit": tuple(OPTIONS),
     "init": tuple(OPTIONS),
-    "scan": (*_OUTCOMES, "count", "bins", *TABLE),
-    "proxies": ("groups", *_OUTCOMES, "bins", *TABLE),
-    "individual": ("groups", *_OUTCOMES, "bins", *TABLE),
-    "counterfactual": ("groups", *TABLE),
-    "explain": ("groups", *_OUTCOMES, "count", "weight", "bins", *TABLE),
-    "impact": ("groups", *_DECISIONS, "count", "control", "bins", *TABLE),
-    "mitigate": ("groups", *(name for name in _OUTCOMES if name != "decision"), "weight", "bins", *TABLE),
-    "apply": ("score", "missing", "drop_missing", *READING),
+    "scan": (*_OUTCOMES, "id", "count", "bins", *TABLE),
+    "proxies": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
+    "individual": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
+    "counterfactual": ("groups", "id", *TABLE),
+    "explain": ("groups", *_OUTCOMES, "id", "count", "weight", "bins", *TABLE),
+    "impact": ("groups", *_DECISIONS, "id", "count", "control", "bins", *TABLE),
+    "mitigate": ("groups", *(name for name in _OUTCOMES if name != "decision"), "id", "weight", "bins", *TABLE),
+    "apply": ("score", "id", "missing", "drop_missing", *READING),
     "ranking": ("bins", *(name for name in TABLE if name not in ("join", "on"))),
 }
 """The options that each job can honour. Its command has just these, and its function refuses the rest."""

@@ -1,22 +1,27 @@
 """Checked rows in memory, for the few questions that a tally cannot answer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from evenhand.data.account import Account
-from evenhand.data.cells import Cells, Factor
+from evenhand.data.cells import Cells, Factor, distinct
+from evenhand.data.census import Census
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.features import Feature as Feature
 from evenhand.data.features import category_of, feature_of, plainly_numeric
+from evenhand.data.hashing import BUCKETS, bucket_of, mixed
+from evenhand.data.id_codes import blank_rows, from_factor
 from evenhand.data.interpreting import excluded, interpret, role_keys
 from evenhand.data.memory import factorize
 from evenhand.data.source import Source, Terms
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
+from evenhand.data.tally import BUCKET
 from evenhand.data.values import fold
+from evenhand.errors import plural
 from evenhand.result import Heading, Input, heading
 from evenhand.stats.bounds import Floats, Ints
 
@@ -28,7 +33,8 @@ class Rows:
     source: Source
     columns: Columns
     cells: Cells
-    """A tally's keys. The sums are `rows`, `n`, `w`, `position` in `source`, and any `score` and numeric `label`."""
+    """A tally's keys. The sums are `rows`, `n`, `w`, `position` in `source`, any `score` and numeric `label`,
+    and with an id, the `person`."""
     features: Mapping[str, Feature]
     notes: list[str]
     account: Account = field(default_factory=Account)
@@ -40,15 +46,35 @@ class Rows:
         """`DECISION` or `LABEL` as 1, 0 or NaN."""
         return self.cells.keys[role].numbers()
 
+    @property
+    def clusters(self) -> Ints | None:
+        """Each row's id as a code from 0, with none unused. None without an id, or if no id is shared."""
+        if "person" not in self.cells.sums:
+            return None
+        people, codes = np.unique(self.cells.sums["person"], return_inverse=True)
+        is_shared = len(people) < len(self) or (self.cells.sums["n"] > 1).any()
+        return codes if is_shared else None
+
     def input_positions(self) -> Ints:
         """Where each row stands in the user's own table, from 0, before any was left out."""
         positions = self.cells.sums["position"].astype(np.intp)
         selection = self.source.selection
         return selection.positions[positions] if selection and selection.conditions else positions
 
+    def census(self) -> Census | None:
+        """The counts of different ids, if there is an id."""
+        if "person" not in self.cells.sums:
+            return None
+        cells = self.cells.where(self.cells.sums["n"] > 0)
+        keys = {name: cells.keys[name] for name in self.columns.groups}
+        intersection, examples = distinct(list(keys.values()), len(cells))
+        groups = {name: Factor(key.codes[examples], key.levels) for name, key in keys.items()}
+        return Census.of(len(self), groups, cells.sums["person"].astype(np.intp), intersection)
+
     def opening(self, favorable: str | None = None) -> Heading:
         """The first fields of a result on these rows."""
-        reading = describe_reading(self.columns, self.cells, self.account, favorable)
+        account = replace(self.account, census=self.census())
+        reading = describe_reading(self.columns, self.cells, account, favorable)
         return heading(Input(files=self.source.files()), self.notes, reading)
 
 
@@ -62,8 +88,9 @@ def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Na
 
     keys = role_keys(source, columns)
     amounts = _amounts(columns)
+    as_written = [key for key in [*keys.values(), columns.id] if isinstance(key, str)]
     factors, numbers = source.fetch(
-        _unique([*(key for key in keys.values() if isinstance(key, str)), *(n for n in names if n not in numeric)]),
+        _unique([*as_written, *(n for n in names if n not in numeric)]),
         _unique([*columns.bins, *amounts.values(), *numeric]),
     )
     size = len(next(iter(numbers.values())) if numbers else next(iter(factors.values())).codes)
@@ -73,7 +100,11 @@ def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Na
         {"rows": ones, "n": ones, "w": ones, "position": np.arange(size, dtype=float)}
         | {role: numbers[name] for role, name in amounts.items()},
     )
+    notes: list[str] = []
+    if columns.id is not None:
+        cells = _with_people(cells, columns.id, factors[columns.id], notes)
     found = interpret(source, columns, cells)
+    found.notes.extend(notes)
     cells = Cells(found.cells.keys, {**found.cells.sums, "w": found.cells.sums["w"] * found.cells.sums["n"]})
 
     kept = slice(None) if len(cells) == size else cells.sums["position"].astype(np.intp)
@@ -86,6 +117,19 @@ def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Na
         else:
             typed[name] = take(feature_of(source, name, factors[name], found.notes), kept)
     return Rows(source, columns, cells, typed, found.notes, found.account)
+
+
+def _with_people(cells: Cells, id: str, written: Factor, notes: list[str]) -> Cells:
+    """Add each row's `person` and `BUCKET`. A row with no id is a person of its own."""
+    ids = from_factor(written)
+    person, hashes = ids.codes.astype(float), ids.hashes[ids.codes]
+    blank = blank_rows(ids)
+    if blank is not None and blank.any():
+        strangers = len(ids.hashes) + np.arange(blank.sum())
+        person[blank], hashes[blank] = strangers, mixed(strangers)
+        notes.append(f'Each row with no "{id}" was taken as a different person ({plural(len(strangers), "row")}).')
+    buckets = Factor(bucket_of(hashes).astype(np.intp), range(BUCKETS))
+    return Cells({**cells.keys, BUCKET: buckets}, {**cells.sums, "person": person})
 
 
 def _spare_columns(source: Source, columns: Columns) -> list[str]:

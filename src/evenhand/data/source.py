@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evenhand.data.cells import Cells, Factor
+from evenhand.data.hashing import Hashes
 from evenhand.data.values import fold, why_not_a_number
 from evenhand.errors import InputError, closest, option
 from evenhand.result import InputFile
-from evenhand.stats.bounds import Floats
+from evenhand.stats.bounds import Floats, Ints
 
 if TYPE_CHECKING:
     from evenhand.data.selection import Selection
@@ -40,6 +41,29 @@ class Day(str):
     __slots__ = ()
 
 
+class IdCodes(NamedTuple):
+    """Each row's person as a code, and the hash of each code. Some codes may go unused."""
+
+    codes: Ints
+    hashes: Hashes
+
+
+HAS_ID = "@has id"
+"""A key that is None where the id is blank, and otherwise 1."""
+
+
+class ById(NamedTuple):
+    """The answer to a grouped query that also keeps ids apart. A part is some rows with the same id and keys."""
+
+    cells: Cells
+    """What `aggregate` would give, with the key `HAS_ID`."""
+    cell: Ints
+    """Each part's position in `cells`."""
+    ids: IdCodes
+    sums: Mapping[str, Floats]
+    """Each part's sums. Without `rows`, each part is one row."""
+
+
 class Source(ABC):
     """A table in some engine. Column names are matched whatever their case and spacing."""
 
@@ -59,6 +83,10 @@ class Source(ABC):
     @abstractmethod
     def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
         """Count rows and add up `sums` for each combination of `keys`."""
+
+    @abstractmethod
+    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> ById:
+        """`aggregate`, in one query that also says which ids each cell holds."""
 
     @abstractmethod
     def span(self, column: str) -> tuple[float, float]:

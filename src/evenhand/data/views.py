@@ -9,7 +9,7 @@ import narwhals as nw
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.lazy import Frame, LazySource, collect, cut_to_day
 from evenhand.data.selection import Selection, Test, without_values
-from evenhand.data.source import Day, Formula, Key, Source, Terms
+from evenhand.data.source import ById, Day, Formula, Key, Source, Terms
 from evenhand.data.values import at_precision, name_of, number_of, text_of
 from evenhand.errors import InputError
 from evenhand.result import InputFile
@@ -108,7 +108,13 @@ class View(LazySource):
         return [value for value in values if not math.isfinite(number_of(value))]
 
     def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
-        cells = super().aggregate(keys, sums)
+        return self._keys_without_blanks(keys, super().aggregate(keys, sums))
+
+    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> ById:
+        found = super().by_id(id, keys, sums)
+        return found._replace(cells=self._keys_without_blanks(keys, found.cells))
+
+    def _keys_without_blanks(self, keys: Mapping[str, Key], cells: Cells) -> Cells:
         for name, key in keys.items():
             if isinstance(key, str) and not isinstance(key, Day) and self.position(key) not in self._as_text:
                 cells = cells.with_key(name, self._without_blanks(key, cells.keys[name]))

@@ -80,7 +80,6 @@ class DataTable(_OptionTable):
     favorable: Literal["positive", "negative"]
     reference: dict[str, Any] = {}
     features: Words = []
-    id: str | None = None
 
 
 if not TYPE_CHECKING:

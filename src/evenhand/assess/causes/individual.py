@@ -35,7 +35,6 @@ def individual(
     scale: bool = True,
     k: int = 5,
     lipschitz: float | None = None,
-    id: str | None = None,
     pairs: int = 10,
     confidence: float = 0.95,
     seed: int = 0,
@@ -82,6 +81,7 @@ def individual(
             f"Give the model's decisions, its scores or else the model itself, as in {option('decision', 'approved')}"
         )
     scorer = Model.named(model, pos_label)
+    id = options.get("id")
     rows = rows_with_outcomes("individual", data, groups, features, categorical, scorer, options, id)
     alike = _features_in_distance(rows, ignore, id)
     weighted = {name: float(weight) for name, weight in by_column("weights", weights, list(alike)).items()}

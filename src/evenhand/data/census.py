@@ -1,0 +1,125 @@
+"""How many different ids each group holds, which counts of rows cannot tell."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evenhand.data.cells import Cells, Factor, distinct
+from evenhand.data.hashing import mixed
+from evenhand.parts import Json
+from evenhand.stats.bounds import Floats, Ints
+
+PROFILE = "@profile"
+"""The key that numbers the sets of intersections in which an id was seen. Most sets have one member."""
+
+
+@dataclass(frozen=True)
+class Census:
+    """Counts of ids, and of pairs across groups. It holds no id."""
+
+    rows: int
+    """The rows that it describes. A tally that holds only some of them drops it."""
+    profiles: Cells
+    """One cell for each member of each set, by the groups and `PROFILE`. The sum `rows` is the ids with that set."""
+    pairs: Cells | None = None
+    """See `evenhand.data.pairing`. None if they are not known."""
+    pooled: bool = False
+    """Whether tallies were added, so that an id that was in several counts once for each."""
+
+    @classmethod
+    def of(cls, rows: int, groups: Mapping[str, Factor], person: Ints, intersection: Ints) -> "Census":
+        """Count ids, given each row's `person` and its `intersection`, which is a position in `groups`."""
+        size = int(intersection.max()) + 1
+        intersection = intersection.astype(np.min_scalar_type(-size - 1), copy=False)
+        home = np.full(int(person.max()) + 1, -1, dtype=intersection.dtype)
+        home[person] = intersection
+        away = np.flatnonzero(home[person] != intersection)
+        movers = np.unique(person[away])
+        seen_in = np.concatenate([intersection[away], home[movers]])
+        owner = np.concatenate([np.searchsorted(movers, person[away]), np.arange(len(movers))])
+
+        home[movers] = -1
+        stayers = np.bincount(home[home >= 0], minlength=size)
+        homes = np.flatnonzero(stayers)
+        owner = np.concatenate([owner, len(movers) + np.arange(len(homes))])
+        ids = np.concatenate([np.ones(len(movers)), stayers[homes]])
+        return cls(rows, _profiles(groups, owner, np.concatenate([seen_in, homes]), ids))
+
+    @classmethod
+    def pool(cls, parts: Sequence["Census"]) -> "Census":
+        """The sum of several, whose counts of ids are then upper bounds."""
+        owners, ids = [], []
+        first_free = 0
+        for part in parts:
+            profile = part.profiles.keys[PROFILE]
+            owners.append(profile.codes + first_free)
+            ids.append(profile.totals(part.profiles.sums["rows"]) / profile.totals().clip(1))
+            first_free += len(profile.levels)
+        cells = Cells.concat([part.profiles for part in parts])
+        keys = {name: key for name, key in cells.keys.items() if name != PROFILE}
+        intersection, examples = distinct(list(keys.values()), len(cells))
+        groups = {name: Factor(key.codes[examples], key.levels) for name, key in keys.items()}
+        profiles = _profiles(groups, np.concatenate(owners), intersection, np.concatenate(ids))
+        known = [part.pairs for part in parts if part.pairs is not None]
+        pairs = Cells.concat(known).rollup() if len(known) == len(parts) else None
+        return cls(sum(part.rows for part in parts), profiles, pairs, pooled=True)
+
+    def renamed(self, attribute: str, names: Sequence[str | None]) -> "Census":
+        """The same, with a new name for each level of an attribute."""
+        return replace(self, profiles=self.profiles.with_key(attribute, self.profiles.keys[attribute].recode(names)))
+
+    def ids(self, by: Sequence[str] = ()) -> dict[tuple[str | None, ...], int]:
+        """The ids in each combination of some attributes. An id counts once in each that it was seen in."""
+        keys = [self.profiles.keys[name] for name in (*by, PROFILE)]
+        once_each = distinct(keys, len(self.profiles))[1]
+        cells = self.profiles.where(once_each).rollup(by)
+        values = [key.tolist() for key in cells.keys.values()]
+        names = zip(*values, strict=True) if by else [()]
+        return dict(zip(names, map(int, cells.sums["rows"]), strict=True))
+
+    @property
+    def total(self) -> int:
+        """The ids in all."""
+        return self.ids()[()]
+
+    def to_dict(self) -> Json:
+        """The stored form."""
+        pairs = None if self.pairs is None else _stored(self.pairs)
+        return {"rows": self.rows, "pooled": self.pooled, "profiles": _stored(self.profiles), "pairs": pairs}
+
+    @classmethod
+    def from_dict(cls, saved: Json) -> "Census":
+        """Rebuild a census from what `to_dict` gave. Damage raises a `ValueError` or a `KeyError`."""
+        pairs = None if saved["pairs"] is None else _restored(saved["pairs"])
+        census = cls(int(saved["rows"]), _restored(saved["profiles"]), pairs, bool(saved["pooled"]))
+        if not 0 < census.total <= census.rows:
+            raise ValueError("it has more ids than rows, or none")
+        return census
+
+
+def _profiles(groups: Mapping[str, Factor], owner: Ints, intersection: Ints, ids: Floats) -> Cells:
+    """Merge the owners that were seen in the same set of intersections. `ids` is how many each stands for."""
+    size = int(intersection.max()) + 1
+    owner, intersection = np.divmod(np.unique(owner * size + intersection), size)
+    signature = np.zeros(len(ids), dtype=np.uint64)
+    np.add.at(signature, owner, mixed(intersection + 1))
+    signatures, example, profile = np.unique(signature, return_index=True, return_inverse=True)
+    listed = np.flatnonzero(example[profile[owner]] == owner)
+    keys = {name: Factor(key.codes[intersection[listed]], key.levels) for name, key in groups.items()}
+    numbered = Factor(profile[owner[listed]], range(len(signatures)))
+    return Cells({**keys, PROFILE: numbered}, {"rows": np.bincount(profile, ids)[numbered.codes]}).rollup()
+
+
+def _stored(cells: Cells) -> Json:
+    keys = {name: key.tolist() for name, key in cells.keys.items()}
+    return {"keys": keys, "sums": {name: amounts.tolist() for name, amounts in cells.sums.items()}}
+
+
+def _restored(saved: Json) -> Cells:
+    keys = {name: Factor.of(levels) for name, levels in saved["keys"].items()}
+    cells = Cells(keys, {name: np.array(amounts, dtype=float) for name, amounts in saved["sums"].items()})
+    arrays = [*(key.codes for key in keys.values()), *cells.sums.values()]
+    if any(len(array) != len(cells) or not np.isfinite(array).all() for array in arrays):
+        raise ValueError("its counts of ids are incomplete")
+    return cells
