@@ -1,5 +1,6 @@
 """How many different ids each group holds, which counts of rows cannot tell."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -43,7 +44,7 @@ class Census:
         stayers = np.bincount(home[home >= 0], minlength=size)
         homes = np.flatnonzero(stayers)
         owner = np.concatenate([owner, len(movers) + np.arange(len(homes))])
-        ids = np.concatenate([np.ones(len(movers)), stayers[homes]])
+        ids = np.concatenate([np.ones(len(movers)), stayers[homes]], dtype=float)
         return cls(rows, _profiles(groups, owner, np.concatenate([seen_in, homes]), ids))
 
     @classmethod
@@ -78,7 +79,7 @@ class Census:
         names = zip(*values, strict=True) if by else [()]
         return dict(zip(names, map(int, cells.sums["rows"]), strict=True))
 
-    @property
+    @functools.cached_property
     def total(self) -> int:
         """The ids in all."""
         return self.ids()[()]
@@ -108,7 +109,7 @@ def _profiles(groups: Mapping[str, Factor], owner: Ints, intersection: Ints, ids
     listed = np.flatnonzero(example[profile[owner]] == owner)
     keys = {name: Factor(key.codes[intersection[listed]], key.levels) for name, key in groups.items()}
     numbered = Factor(profile[owner[listed]], range(len(signatures)))
-    return Cells({**keys, PROFILE: numbered}, {"rows": np.bincount(profile, ids)[numbered.codes]}).rollup()
+    return Cells({**keys, PROFILE: numbered}, {"rows": Factor(profile, numbered.levels).totals(ids)[numbered.codes]}).rollup()
 
 
 def _stored(cells: Cells) -> Json:

@@ -122,8 +122,12 @@ class Tally(Counts):
         """The people in each cell, with the design by which they were sampled."""
         sums = self.cells.sums
         if self.columns.weight is None:
-            return Totals.counted(sums["n"])
-        return Totals(sums["n"], sums["w"], sums["w2"], weighted=True)
+            totals = Totals.counted(sums["n"])
+        else:
+            totals = Totals(sums["n"], sums["w"], sums["w2"], weighted=True)
+        if not self.clustered:
+            return totals
+        return totals.in_buckets(self.cells.keys[BUCKET].numbers().astype(np.intp), BUCKETS)
 
     @property
     def digits(self) -> int:
