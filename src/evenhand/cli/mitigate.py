@@ -76,7 +76,7 @@ def command(
         mitigator = GroupThresholds(**{"confidence": settings["confidence"]} | given)
     with progress("Fitting"):
         # The present threshold guides the mitigator. It decides nothing in these rows.
-        fitted = fit_rule(files, replace(columns, threshold=None), mitigator, settings["id"])
+        fitted = fit_rule(files, replace(columns, threshold=None), mitigator, columns.id)
         fitted.rule.save(out)
     say("\n".join(fitted.reading) + "\n")
     say(f"{fitted.rule}\n{mitigator.certificate_}")
