@@ -200,3 +200,13 @@ def test_drop_missing_keeps_unscored_rows_with_an_empty_decision(apply):
     assert column("decision") == ["1", "", "", "0"]
     apply(first, second, "--drop-missing", out="out.parquet")
     assert pq.read_table("out.parquet")["decision_probability"].to_pylist() == [1, None, None, 0]
+
+
+def test_what_a_rule_remembers_is_typed_and_still_reads_as_a_dict(tmp_path):
+    about = {"favorable": None, "score": "risk", "id": None, "bins": {"age": [40]}, "missing": {}, "owner": ["Ana"]}
+    ThresholdRule([{"sex": "f"}], [((0.5, 1.0),)], about=about).save(tmp_path / "rule.json")
+    loaded = ThresholdRule.load(tmp_path / "rule.json").about
+    assert loaded.score == "risk"
+    assert loaded["owner"] == ["Ana"]
+    assert "id" in loaded
+    assert dict(loaded) == about

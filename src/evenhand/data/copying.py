@@ -27,7 +27,7 @@ _WIDENING = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
 
 
 @dataclass(frozen=True)
-class Scan:
+class FileQuery:
     """Files that DuckDB reads at once: a query with the columns c0, c1, ..., and their names and types."""
 
     sql: str
@@ -48,10 +48,10 @@ class WholeFiles(FileSource):
         for part in super()._open(wanted, reading, background):
             yield _WholeJson(part.file, wanted, reading.encoding) if isinstance(part, JsonLines) else part
 
-    def scans(self) -> list[Scan]:
+    def file_queries(self) -> list[FileQuery]:
         """The rows that `fetch` gives, in its order."""
         self.skip_blank_rows()
-        scans = []
+        file_queries = []
         for index, part in enumerate(self._parts):
             if isinstance(part, Layout):
                 cells = [f"c{i}" for i in range(len(part.columns))]
@@ -62,8 +62,8 @@ class WholeFiles(FileSource):
             picked = ", ".join(f"{cell} AS c{i}" for i, cell in enumerate(cells))
             sql = f"SELECT {picked} FROM {self._table(part, index)}"
             types = [str(kind) for kind in self.connection.sql(sql).types]
-            scans.append(Scan(sql, [*part.columns, *from_folders], types))
-        return scans
+            file_queries.append(FileQuery(sql, [*part.columns, *from_folders], types))
+        return file_queries
 
     def rounded_columns(self) -> list[str]:
         """The Parquet decimals that have more digits than DuckDB's, so that it reads them as floats."""
@@ -76,7 +76,7 @@ class WholeFiles(FileSource):
 
 @dataclass
 class _Column:
-    """A column of several scans: where it stands in each that has it, and the types that it has there."""
+    """A column of several queries: where it stands in each that has it, and the types that it has there."""
 
     name: str
     places: dict[int, int] = field(default_factory=dict)
@@ -89,18 +89,18 @@ class _Column:
             return next(iter(self.types))
         return max(self.types, key=_WIDENING.index) if self.types <= set(_WIDENING) else "VARCHAR"
 
-    def cell(self, scan: int) -> str:
-        """The SQL for its values in one scan."""
-        cell = f"c{self.places[scan]}" if scan in self.places else "NULL"
+    def cell(self, query: int) -> str:
+        """The SQL for its values in one query."""
+        cell = f"c{self.places[query]}" if query in self.places else "NULL"
         return f"{cell}::{self.type}"
 
 
-def _columns_of(scans: Sequence[Scan]) -> list[_Column]:
-    """The columns of all the scans. The second of one name in a file goes with the second in the next."""
+def _columns_of(file_queries: Sequence[FileQuery]) -> list[_Column]:
+    """The columns of all the queries. The second of one name in a file goes with the second in the next."""
     columns: dict[tuple[str, int], _Column] = {}
-    for index, scan in enumerate(scans):
+    for index, file_query in enumerate(file_queries):
         seen: Counter[str] = Counter()
-        for place, (name, kind) in enumerate(zip(scan.names, scan.types, strict=True)):
+        for place, (name, kind) in enumerate(zip(file_query.names, file_query.types, strict=True)):
             seen[fold(name)] += 1
             column = columns.setdefault((fold(name), seen[fold(name)]), _Column(name))
             column.places[index] = place
@@ -131,8 +131,8 @@ class Copy:
         self._other = other
         self._on = on
         self._connection = main.connection
-        self._own = _columns_of(main.run(main.scans))
-        self._joinable = _columns_of(other.run(other.scans)) if other else []
+        self._own = _columns_of(main.run(main.file_queries))
+        self._joinable = _columns_of(other.run(other.file_queries)) if other else []
         own_names = {fold(column.name) for column in self._own}
         self._joined = [column for column in self._joinable if column.name and fold(column.name) not in own_names]
         self._columns = self._own + self._joined
@@ -154,13 +154,16 @@ class Copy:
 
     def _rows(self, added: Sequence[np.ndarray]) -> str:
         """The query for the copy, with the old columns as c0, c1, ... and the added ones as a0, a1, ..."""
-        scans = self._main.scans()
-        sizes = [self._connection.sql(f"SELECT count(*) FROM ({scan.sql})").fetchall()[0][0] for scan in scans]
+        file_queries = self._main.file_queries()
+        sizes = [
+            self._connection.sql(f"SELECT count(*) FROM ({file_query.sql})").fetchall()[0][0]
+            for file_query in file_queries
+        ]
         if sum(sizes) != len(added[0]):
             raise InputError(f"{self._main.name} changed while it was read. Wait until it is complete, and try again.")
         queries = []
         start = 0
-        for index, (scan, size) in enumerate(zip(scans, sizes, strict=True)):
+        for index, (file_query, size) in enumerate(zip(file_queries, sizes, strict=True)):
             arrays = {}
             cells = [f"{column.cell(index)} AS c{i}" for i, column in enumerate(self._own)]
             for i, values in enumerate(added):
@@ -172,8 +175,8 @@ class Copy:
                 arrays["place"] = np.arange(start, start + size)
                 cells.append("place")
             self._connection.register(f"added{index}", arrays)
-            # Each scan is paired with its own values, so that no decision depends on the order in which scans run.
-            queries.append(f"SELECT {', '.join(cells)} FROM ({scan.sql}) POSITIONAL JOIN added{index}")
+            # Each query is paired with its own values, so that no decision depends on the order in which they run.
+            queries.append(f"SELECT {', '.join(cells)} FROM ({file_query.sql}) POSITIONAL JOIN added{index}")
             start += size
         rows = " UNION ALL ".join(queries)
         return self._with_joined(rows, self._other) if self._other else rows
@@ -182,10 +185,10 @@ class Copy:
         own_key = next(i for i, column in enumerate(self._own) if fold(column.name) == fold(self._on))
         other_key = next(column for column in self._joinable if fold(column.name) == fold(self._on))
         queries = []
-        for index, scan in enumerate(other.scans()):
+        for index, file_query in enumerate(other.file_queries()):
             cells = [f"{column.cell(index)} AS c{i}" for i, column in enumerate(self._joined, len(self._own))]
             cells.append(f"{id_sql(other_key.cell(index))} AS id")
-            queries.append(f"SELECT {', '.join(cells)} FROM ({scan.sql})")
+            queries.append(f"SELECT {', '.join(cells)} FROM ({file_query.sql})")
         others = " UNION ALL ".join(queries)
         return f"SELECT * FROM ({rows}) LEFT JOIN ({others}) ON {id_sql(f'c{own_key}')} = id ORDER BY place"
 

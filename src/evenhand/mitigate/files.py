@@ -24,6 +24,7 @@ from evenhand.mitigate.groups import known_groups
 from evenhand.mitigate.program import cuts_probabilities, implied_costs
 from evenhand.mitigate.rule import ThresholdRule
 from evenhand.output import PathLike, table_format
+from evenhand.parts import changed
 from evenhand.stats.bounds import Bools, Floats
 
 
@@ -73,14 +74,14 @@ def fit_rule(data: Any, columns: Columns, mitigator: Any, id: str | None = None)
         beside_present = _beside_present(mitigator, people, _selected_at(threshold, rows), decisions)
 
     read_again = {fold(name) for name in [*columns.groups, columns.score, id]}
-    about = {
-        **rule.about,
-        "score": columns.score,
-        "id": id,
-        "bins": {name: list(edges) for name, edges in columns.bins.items()},
-        "missing": {name: list(values) for name, values in columns.missing.items() if fold(name) in read_again},
-        "fitted_where": list(columns.where),
-    }
+    about = changed(
+        rule.about,
+        score=columns.score,
+        id=id,
+        bins={name: tuple(edges) for name, edges in columns.bins.items()},
+        missing={name: tuple(values) for name, values in columns.missing.items() if fold(name) in read_again},
+        fitted_where=tuple(columns.where),
+    )
     reading = describe_reading(columns, rows.cells, rows.account, mitigator.favorable).text
     return Fitted(replace(rule, about=about, score_direction=direction), [*reading, *rows.notes], beside_present)
 
@@ -156,7 +157,7 @@ def apply_rule(
     table_format(out)
     if not fold(name):
         raise InputError("The new column needs a name. Give one with --as, or leave that out.")
-    id = id or rule.about.get("id")
+    id = id or rule.about.id or None
     columns = _columns_for(rule, Columns.for_job("apply", **options), id)
     copy = Copy.of(files, [*columns.named, *filter(None, [id])], columns.reading)
     probability = f"{name}_probability"
@@ -185,14 +186,14 @@ def apply_rule(
 
 def _columns_for(rule: ThresholdRule, given: Columns, id: str | None) -> Columns:
     """The columns that a rule remembers, with what the user gives now."""
-    score = given.score or rule.about.get("score")
+    score = given.score or rule.about.score
     if score is None:
         raise InputError("This rule does not know its score's column. Name it with --score.")
     used = [*rule.groups[0], score, *filter(None, [id])]
     missing = rule.missing_in(used)
     for column, values in by_column("missing", given.missing, used).items():
         missing[column] = [*missing.get(column, ()), *values]
-    columns = Columns.of(groups=list(rule.groups[0]), score=score, bins=rule.about.get("bins"), missing=missing)
+    columns = Columns.of(groups=list(rule.groups[0]), score=score, bins=rule.about.bins, missing=missing)
     return replace(columns, reading=given.reading, drop_missing=given.drop_missing)
 
 
@@ -242,6 +243,6 @@ def _notes_on(rule: ThresholdRule, places: np.ndarray) -> list[str]:
     has_no_group = np.array([not any(group.values()) for group in rule.groups])
     if people := int(has_no_group[places].sum()):
         notes.append(f"{plural(people, 'person', 'people')} of no known group got the thresholds for (missing).")
-    if conditions := rule.about.get("fitted_where"):
+    if conditions := rule.about.fitted_where:
         notes.append(f"The rule was fitted on some values of {quoted(conditions)} only, but it decided every row.")
     return notes

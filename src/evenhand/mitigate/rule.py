@@ -13,6 +13,7 @@ from evenhand.data.memory import MemorySource
 from evenhand.data.values import at_precision, fold
 from evenhand.errors import InputError
 from evenhand.metrics.table import Group, group_name
+from evenhand.mitigate.about import About
 from evenhand.mitigate.base import check_rows
 from evenhand.mitigate.draws import decide
 from evenhand.mitigate.groups import known_groups
@@ -36,8 +37,9 @@ class ThresholdRule:
         What fixes a person's draw between two thresholds.
     score_direction : {"same", "opposite"}
         With "opposite", low scores get the positive decision, and `steps` are on the negated score.
-    about : dict
-        The certificate, the values that mean missing, and for a rule from the command line its columns.
+    about : About
+        The `certificate`, the values that mean `missing`, and for a rule from the command line its columns. It can
+        be given and read as a dict too.
 
     Examples
     --------
@@ -49,8 +51,16 @@ class ThresholdRule:
     steps: Sequence[Steps]
     seed: int = 0
     keyed_on: str = "score"
-    about: Mapping[str, Any] = field(default_factory=dict)
+    about: About = field(default_factory=About)
     score_direction: str = "same"
+
+    def __post_init__(self) -> None:
+        if isinstance(self.about, Mapping):
+            object.__setattr__(self, "about", About.from_json(self.about))
+
+    def __setstate__(self, state: Mapping[str, object]) -> None:
+        vars(self).update(state)
+        self.__post_init__()  # An older pickle holds `about` as a dict.
 
     @property
     def randomised(self) -> bool:
@@ -72,7 +82,7 @@ class ThresholdRule:
 
     def missing_in(self, columns: Sequence[str]) -> dict[str, list[str]]:
         """The values that meant "not known" in some columns when the rule was fitted."""
-        remembered = {fold(name): values for name, values in self.about.get("missing", {}).items()}
+        remembered = {fold(name): values for name, values in (self.about.missing or {}).items()}
         return {name: list(remembered[fold(name)]) for name in columns if fold(name) in remembered}
 
     def for_dtype(self, dtype: str) -> "ThresholdRule":
@@ -102,7 +112,7 @@ class ThresholdRule:
         return decide(chances, X if self.keyed_on == "row" else self._rising(scores), ids, self.seed)
 
     def __str__(self) -> str:
-        yes, no = ("flag", "clear") if self.about.get("favorable") == "negative" else ("accept", "reject")
+        yes, no = ("flag", "clear") if self.about.favorable == "negative" else ("accept", "reject")
         return "\n".join(
             f"{group_name(group)}: {_in_words(steps, yes, no, self.score_direction)}"
             for group, steps in zip(self.groups, self.steps, strict=True)
@@ -122,7 +132,7 @@ class ThresholdRule:
             "groups": groups,
             "seed": self.seed,
             "keyed_on": self.keyed_on,
-            "about": dict(self.about),
+            "about": self.about.to_dict(),
         }
 
     def save(self, path: PathLike) -> None:
@@ -136,10 +146,15 @@ class ThresholdRule:
             direction = saved.get("score_direction", "same")
             opposite = direction == "opposite"
             steps = [tuple(_read_step(step, opposite=opposite) for step in one["steps"]) for one in saved["groups"]]
-            if not steps or any(list(own) != sorted(own) or not all(0 <= p <= 1 for _, p in own) for own in steps):
+            if not steps or not all(map(_are_valid, steps)):
                 raise ValueError("its steps must rise, with chances from 0 to 1")
             groups = [dict(group["group"]) for group in saved["groups"]]
-            return cls(groups, steps, int(saved["seed"]), saved["keyed_on"], saved["about"], direction)
+            about = About.from_json(saved["about"])
+            return cls(groups, steps, int(saved["seed"]), saved["keyed_on"], about, direction)
+
+
+def _are_valid(steps: Steps) -> bool:
+    return list(steps) == sorted(steps) and all(0 <= chance <= 1 for _, chance in steps)
 
 
 def _stored_step(start: float, chance: float, *, opposite: bool) -> Json:
