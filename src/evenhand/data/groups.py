@@ -30,7 +30,7 @@ def as_groups(
         if name is not None:
             spellings[folded][name] += total
             raw[folded].add(level if isinstance(level, str) else name)
-    chosen: dict[str, str | None] = {folded: _commonest(found) for folded, found in spellings.items()}
+    chosen: dict[str, str | None] = {folded: commonest(found) for folded, found in spellings.items()}
     unknown = [folded for folded in chosen if is_placeholder(folded)] if placeholders else []
     notes = _placeholder_notes(column, [spellings[folded] for folded in unknown])
     chosen |= dict.fromkeys(unknown)
@@ -42,12 +42,13 @@ def as_groups(
     return key.recode([chosen.get(folded) for folded in folds], natural_order), notes
 
 
-def _commonest(spellings: Counter[str]) -> str:
+def commonest(spellings: Counter[str]) -> str:
+    """The spelling that most rows have, whatever the order in which an engine sends them."""
     return min(spellings, key=lambda text: (-spellings[text], text))
 
 
 def _placeholder_notes(column: str, found: Sequence[Counter[str]]) -> list[str]:
-    used = sorted(_commonest(spellings) for spellings in found if spellings.total())
+    used = sorted(commonest(spellings) for spellings in found if spellings.total())
     if not used:
         return []
     return [

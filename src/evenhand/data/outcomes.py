@@ -1,7 +1,7 @@
 """Reading a decision or a label. Every value is accounted for: at most one may go unnamed."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from evenhand.data.account import Meanings
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns
+from evenhand.data.groups import commonest
 from evenhand.data.source import Source
 from evenhand.data.values import NOT_GIVEN, YES_NO, is_sheet_error, name_of, number_of, outcome_key
 from evenhand.errors import InputError, flags, listing, option, plural
@@ -43,11 +44,12 @@ def read_outcome(
     stated |= {answer_of(value): 1 for value in columns.positive.get(column, ())}
     answers = [answer_of(level) for level in key.levels]
     found: Counter[str] = Counter()
-    shown: dict[str, str] = {}
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for level, answer, total in zip(key.levels, answers, key.totals(rows).tolist(), strict=True):
         if total and (answer not in NOT_GIVEN or answer in stated):
             found[answer] += int(total)
-            shown.setdefault(answer, name_of(level) or "")
+            spellings[answer][name_of(level) or ""] += int(total)
+    shown = {answer: commonest(written) for answer, written in spellings.items()}
     for text in shown.values():
         if is_sheet_error(text):
             raise source.sheet_error(column, text)
