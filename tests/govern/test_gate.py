@@ -271,7 +271,7 @@ def test_init_names_conflicts_and_keeps_files(cli, project):
 
 def test_init_asks_on_a_terminal(project):
     ours, theirs = pty.openpty()
-    os.write(ours, b"g\nd\ny\n5\n")
+    os.write(ours, b"g\nd\ny\n5\n\n")
     subprocess.run(
         [sys.executable, "-m", "evenhand", "init", "t.csv"], stdin=theirs, capture_output=True, check=True, timeout=60
     )

@@ -14,7 +14,7 @@ from evenhand.output import write_text
 _HARMS = "denied-benefit, uneven-errors, under-representation, score-meaning, adverse-impact or individual-treatment"
 
 
-@shared(*JOBS["init"], "favorable", "features")
+@shared(*JOBS["init"], "favorable", "reference", "features")
 def command(
     files: Files,
     harm: Annotated[list[str] | None, typer.Option(help=f"The main harm: {_HARMS}. Repeat it for more.")] = None,
@@ -43,13 +43,16 @@ def command(
                 say(f"{number}. {HARMS[key].words}")
             answer = typer.prompt("Which is the main harm?")
             harm = [by_number.get(answer.strip(), answer)]
+        if not settings["id"]:
+            question = "If one person can have several rows, which column identifies them? (Enter if not)"
+            settings["id"] = typer.prompt(question, default="", show_default=False).strip() or None
     columns = Columns.for_job("init", **taken(settings, *JOBS["init"]))
     text, conflicts = draft_policy(
         files,
         columns,
         harms=harm or [],
         name=name or Path(files[0]).name.partition(".")[0],
-        **taken(settings, "favorable", "features"),
+        **taken(settings, "favorable", "reference", "features"),
     )
     write_text(out, text)
     for conflict in conflicts:

@@ -7,7 +7,7 @@ those bounds share the error rate (Bonferroni).
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
@@ -195,8 +195,8 @@ class Contrasts:
         higher_is_smaller = rank[higher] > np.maximum(rank[lower], 1)
         return np.where(higher_is_smaller & ~established, higher, lower)
 
-    def by_group(self, people: Mapping[int, int] | None = None) -> tuple[GroupCheck, ...]:
-        """A verdict for each group but the reference. `people` gives the distinct ids by group."""
+    def by_group(self, people: Floats | None) -> tuple[GroupCheck, ...]:
+        """A verdict for each group but the reference. `people` gives each group's distinct ids."""
         order = np.argsort(self._answerable, kind="stable")
         groups, starts = np.unique(self._answerable[order], return_index=True)
         pairs_of = dict(zip(groups.tolist(), np.split(order, starts[1:]), strict=True))
@@ -208,7 +208,7 @@ class Contrasts:
                 GroupCheck(
                     group=self.grouping.group(group),
                     n=int(self.sizes[group]),
-                    people=None if people is None else people[group],
+                    people=None if people is None else int(people[group]),
                     verdict=verdict,
                     pair=pair,
                 )

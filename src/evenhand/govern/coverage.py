@@ -3,17 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
-from evenhand.data.cells import Cells
+from evenhand.data.counts import Counts
 from evenhand.data.placeholders import is_placeholder
+from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import listing
 from evenhand.metrics.table import Grouping
 from evenhand.parts import Group, Part
-from evenhand.stats.bounds import Bools
+from evenhand.stats.bounds import Bools, Floats
 from evenhand.stats.design import Totals
 
 if TYPE_CHECKING:
@@ -22,12 +23,16 @@ if TYPE_CHECKING:
 ROUNDING = 1e-12
 """A value this near to its limit is on it. Division must not flag a ratio of exactly 0.8."""
 
+T = TypeVar("T", bound=Counts)
+
 
 class SmallGroup(Part, frozen=True, kw_only=True):
     """A group with fewer people than the policy's `min_group_size`."""
 
     group: Group
     n: int
+    people: int | None = None
+    """Its distinct ids, if the policy has an `id`."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,30 @@ class Coverage:
     too_many_unknown: bool
 
 
-def coverage_of(policy: "Policy", cells: Cells, by: Sequence[str], totals: Totals) -> Coverage:
+def shares_ids(tally: Counts) -> bool:
+    """Whether a person may have several of a tally's rows."""
+    return isinstance(tally, Tally) and tally.clustered
+
+
+def without_unshared_ids(tally: T) -> T:
+    """Forget ids that are each on one row. A part of the tally would no longer know that they are."""
+    if isinstance(tally, Tally) and not tally.clustered:
+        return cast(T, tally.without_ids())
+    return tally
+
+
+def distinct_people(tally: Counts, grouping: Grouping) -> Floats | None:
+    """(groups,): the different ids in each group. None without an id, and for tallies that were added."""
+    found = tally.people(list(grouping.keys)) if isinstance(tally, Tally) else None
+    if found is None:
+        return None
+    return np.array([found.get(tuple(group.values()), 0) for group in grouping.groups()], dtype=float)
+
+
+def coverage_of(policy: "Policy", tally: Counts, by: Sequence[str], totals: Totals) -> Coverage:
     """Sort the groups that `by` forms into judged, too small and unknown. `totals` holds the size of each cell."""
     rules = policy.gate
-    grouping = Grouping.of(cells, by)
+    grouping = Grouping.of(tally.cells, by)
     groups = grouping.groups()
     sizes = grouping.tabulate(totals)
     doubts = []
@@ -52,8 +77,9 @@ def coverage_of(policy: "Policy", cells: Cells, by: Sequence[str], totals: Total
     unknown = max(amounts[~grouping.known].sum() / amounts.sum() for amounts in (sizes.people, sizes.weights))
     too_many_unknown = bool(unknown > rules.max_missing_share + ROUNDING)
     if too_many_unknown:
+        unit = "rows" if shares_ids(tally) else "people"
         doubts.append(
-            f"The group is unknown for {unknown:.1%} of people, over the {100 * rules.max_missing_share:g}% allowed."
+            f"The group is unknown for {unknown:.1%} of {unit}, over the {100 * rules.max_missing_share:g}% allowed."
         )
 
     peopled = [group for group, size in zip(groups, sizes.people, strict=True) if size]
@@ -68,8 +94,13 @@ def coverage_of(policy: "Policy", cells: Cells, by: Sequence[str], totals: Total
     if empty > 0 and not rules.min_group_size:
         doubts.append(f"{empty:,} of the intersections {'has' if empty == 1 else 'have'} nobody.")
 
-    small = grouping.known & (sizes.people < max(rules.min_group_size, 1))
-    too_small = tuple(SmallGroup(group=groups[i], n=int(sizes.people[i])) for i in np.flatnonzero(small).tolist())
+    ids = distinct_people(tally, grouping)
+    people = sizes.people if ids is None else ids
+    small = grouping.known & (people < max(rules.min_group_size, 1))
+    too_small = tuple(
+        SmallGroup(group=groups[i], n=int(sizes.people[i]), people=None if ids is None else int(ids[i]))
+        for i in np.flatnonzero(small).tolist()
+    )
     judged_groups = grouping.known & ~small
     return Coverage(judged_groups[grouping.index], tuple(doubts), too_small, too_many_unknown)
 

@@ -12,12 +12,12 @@ from evenhand.data.counts import Counts
 from evenhand.data.groups import as_groups
 from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, LABEL, Tally
-from evenhand.govern.coverage import ROUNDING
-from evenhand.govern.measures import Need
+from evenhand.govern.coverage import ROUNDING, distinct_people
+from evenhand.govern.measures import Need, Question
 from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy_tables import GateTable, Limit
-from evenhand.metrics.table import Grouping, group_name
-from evenhand.stats.bounds import Bools, Floats
+from evenhand.metrics.table import Confusion, Grouping, group_name
+from evenhand.stats.bounds import Bools, Bounds, Floats
 from evenhand.stats.gaps import pair_tail
 from evenhand.stats.rates import rate_bounds
 
@@ -42,8 +42,7 @@ def without_variation(limit: Limit, tally: Counts, judged_cells: Bools, source: 
             doubts.append(_one_decision(tally, decisions.pop()))
         elif source is not None:
             doubts += _threshold_off_scale(tally, source)
-    labels = _outcomes(judged, LABEL) if Need.LABEL in must_vary else set()
-    if len(labels) == 1:
+    if Need.LABEL in must_vary and len(labels := _outcomes(judged, LABEL)) == 1:
         doubts.append(
             f"Every known label is {_side(labels.pop())}, so right and wrong decisions cannot be told apart. "
             f'Check which values of "{columns.label}" are positive, and that no rows were filtered out.'
@@ -51,6 +50,42 @@ def without_variation(limit: Limit, tally: Counts, judged_cells: Bools, source: 
     if Need.SCORE in must_vary and tally.span and tally.span[0] == tally.span[1]:
         doubts.append(f'Everyone has the same score, so no gap could show. Check that "{columns.score}" is the score.')
     return doubts
+
+
+def labelled_unevenly(question: Question, tally: Counts, judged_cells: Bools) -> list[str]:
+    """A doubt if a limit uses labels, and who has one depends widely on the decision."""
+    measure = question.limit.measure
+    if not measure.needs_label or (measure.reweights and question.policy.gate.random_labels):
+        return []
+    shares = uneven_labels(tally, question.by, judged_cells)
+    if shares is None:
+        return []
+    if not measure.reweights:
+        return [f"Outcomes are known for {shares}, so the {measure.title} of the labelled may not be everyone's."]
+    return [
+        f"Outcomes are known for {shares}. The rates are right only if the labelled are a random sample within each "
+        "group and decision. If they are, set random_labels = true under [gate]."
+    ]
+
+
+def uneven_labels(tally: Counts, by: Sequence[str], judged_cells: Bools) -> str | None:
+    """The shares labelled with each decision, in words, if they differ widely overall or in some group."""
+    if not isinstance(tally, Tally) or not has_binary_decisions(tally.columns) or not judged_cells.any():
+        return None
+    judged = replace(tally, cells=tally.cells.where(judged_cells))
+    grouping = Grouping.of(judged.cells, by)
+    confusion = Confusion.of(judged, grouping)
+    everyone = confusion.pooled()
+    uneven = np.flatnonzero(confusion.unevenly_labelled())
+    if everyone.unevenly_labelled()[0]:
+        negative, positive = everyone.labelled_shares[0]
+        whose = ""
+    elif len(uneven):
+        negative, positive = confusion.labelled_shares[uneven[0]]
+        whose = f", among {group_name(grouping.group(uneven[0]))}"
+    else:
+        return None
+    return f"{positive:.1%} of positive decisions and {negative:.1%} of negative ones{whose}"
 
 
 def dropped_unevenly(rules: GateTable, tally: Counts, by: Sequence[str]) -> list[str]:
@@ -64,48 +99,66 @@ def dropped_unevenly(rules: GateTable, tally: Counts, by: Sequence[str]) -> list
     grouping = Grouping.of(cells, by)
     kept = grouping.totals(cells.sums["kept"])
     dropped = grouping.totals(cells.sums["dropped"])
-    large_enough = kept + dropped >= max(rules.min_group_size, 1)
-    compared = np.flatnonzero(grouping.known & large_enough & ~_excluded_whole(tally, grouping, kept))
+    # With an id, a person's rows are taken to be kept or dropped together, so the shares rest on people.
+    rows_each = _rows_for_each_person(tally, grouping, kept)
+    kept = kept / rows_each
+    dropped = dropped / rows_each
+    large_enough = kept + dropped >= max(rules.min_group_size, 1) - ROUNDING
+    excluded = _excluded_whole(tally, grouping, kept)
+    compared = np.flatnonzero(grouping.known & large_enough & ~excluded)
     if len(compared) < 2:
         return []
-    shares = rate_bounds(dropped[compared], kept[compared], pair_tail(1 - rules.confidence, len(compared)))
-    most = np.argsort(-shares.low)[:_MOST_EXTREMES]
-    least = np.argsort(shares.high)[:_MOST_EXTREMES]
-    gaps = shares[most[:, None]] - shares[least[None, :]]
-    uneven = (gaps.low > 0) & (gaps.value > rules.max_dropped_gap + ROUNDING)
-    if not uneven.any():
+    tail = pair_tail(1 - rules.confidence, len(compared))
+    shares = rate_bounds(dropped[compared], kept[compared], tail)
+    pair = _surest_uneven_pair(shares, rules.max_dropped_gap)
+    if pair is None:
         return []
-    row, column = np.unravel_index(np.argmax(np.where(uneven, gaps.low, 0)), uneven.shape)
-
-    def share_lost(i: int) -> str:
-        return f"{shares.value[i]:.1%} of {group_name(grouping.group(compared[i]))}"
-
-    high = share_lost(most[row])
-    low = share_lost(least[column])
+    high, low = (f"{shares.value[i]:.1%} of {group_name(grouping.group(compared[i]))}" for i in pair)
     return [
         f"Rows were left out unevenly: {high}, and {low}. The rest may not show the true gap, and max_dropped_gap "
         f"allows {100 * rules.max_dropped_gap:g} points."
     ]
 
 
-def _kept_and_dropped(tally: Counts, left_out: Cells, by: Sequence[str]) -> Cells:
-    """People by `by`. Those outside `where`, or excluded by a compared attribute, were never meant to be compared."""
-    by_choice = left_out.keys[WHY].flags(lambda why: why == "where")
+def _rows_for_each_person(tally: Counts, grouping: Grouping, rows: Floats) -> Floats:
+    people = distinct_people(tally, grouping)
+    if people is None:
+        return np.ones(grouping.size)
+    return np.divide(rows, people, out=np.ones(grouping.size), where=people > 0)
+
+
+def _surest_uneven_pair(shares: Bounds, allowed: float) -> tuple[int, int] | None:
+    """The higher and the lower of the two shares that most surely differ, of those over `allowed` apart."""
+    highest = np.argsort(-shares.low)[:_MOST_EXTREMES]
+    lowest = np.argsort(shares.high)[:_MOST_EXTREMES]
+    gaps = shares[highest[:, None]] - shares[lowest[None, :]]
+    uneven = (gaps.low > 0) & (gaps.value > allowed + ROUNDING)
+    if not uneven.any():
+        return None
+    evidence = np.where(uneven, gaps.low, 0)
+    row, column = np.unravel_index(evidence.argmax(), evidence.shape)
+    return int(highest[row]), int(lowest[column])
+
+
+def _left_out_by_choice(left_out: Cells, by: Sequence[str]) -> Bools:
+    """The cells outside `where`, or excluded by a compared attribute. They were never meant to be compared."""
+    outside = left_out.keys[WHY].flags(lambda why: why == "where")
     excluded = left_out.keys[WHY].flags(lambda why: why == "exclude")
-    by_choice |= excluded & left_out.keys[COLUMN].flags(lambda column: column in by)
-    kept = tally.cells.rollup(by)
-    lost = Cells({name: left_out.keys[name] for name in by}, left_out.sums)
-    cells = Cells.concat(
-        [
-            Cells(kept.keys, {"rows": kept.sums["rows"], "kept": kept.sums["n"], "dropped": np.zeros(len(kept))}),
-            Cells(
-                lost.keys,
-                {"rows": lost.sums["rows"], "kept": np.zeros(len(lost)), "dropped": lost.sums["n"] * ~by_choice},
-            ),
-        ]
-    )
+    by_attribute = left_out.keys[COLUMN].flags(lambda column: column in by)
+    return outside | (excluded & by_attribute)
+
+
+def _kept_and_dropped(tally: Counts, left_out: Cells, by: Sequence[str]) -> Cells:
+    """People by `by`, with the sums "kept" and "dropped"."""
+    counted = tally.cells.rollup(by)
+    kept_sums = {"rows": counted.sums["rows"], "kept": counted.sums["n"], "dropped": np.zeros(len(counted))}
+    dropped = np.where(_left_out_by_choice(left_out, by), 0.0, left_out.sums["n"])
+    dropped_sums = {"rows": left_out.sums["rows"], "kept": np.zeros(len(left_out)), "dropped": dropped}
+    dropped_keys = {name: left_out.keys[name] for name in by}
+    cells = Cells.concat([Cells(counted.keys, kept_sums), Cells(dropped_keys, dropped_sums)])
     for name in by:
-        cells = cells.with_key(name, as_groups(name, cells.keys[name], placeholders=False)[0])
+        respelled, _ = as_groups(name, cells.keys[name], placeholders=False)
+        cells = cells.with_key(name, respelled)
     return cells
 
 
@@ -157,7 +210,8 @@ def _threshold_off_scale(tally: Tally, source: Source) -> list[str]:
     lowest, highest = tally.span or source.span(score)
     if lowest < 0 or highest < _NO_PROBABILITY:
         return []
+    unit = "rows" if tally.clustered else "people"
     return [
-        f'The threshold is {threshold:g}, but "{score}" runs up to {highest:g}, so {selected:.1%} of people meet it '
+        f'The threshold is {threshold:g}, but "{score}" runs up to {highest:g}, so {selected:.1%} of {unit} meet it '
         "and hardly any gap could show. Put the threshold and the scores on one scale."
     ]

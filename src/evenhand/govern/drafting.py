@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from evenhand.assess.auditing.audit import Audit, audit
+from evenhand.assess.auditing.audit import Audit, audit, reference_groups
 from evenhand.data.columns import Columns
 from evenhand.data.counting import tally_of
 from evenhand.data.options import OPTIONS, Form
@@ -49,10 +49,15 @@ _MODEL_HINTS = """\
 # purpose = "what it decides, and for whom"
 # files = ["model.bin"]  # approvals are bound to these
 """
+_DATA_HINTS = {
+    "id": '# id = "COLUMN"  # set it if a person can have several rows: each row is now taken as a different person\n',
+    "reference": '# reference = { COLUMN = "VALUE" }  # hold each group against this one, and not against every other\n',
+}
 _GATE_DEFAULTS = """\
 max_missing_share = 0.05
 max_dropped_gap = 0.05
 # min_group_size = 30  # smaller groups are then listed, not judged
+# random_labels = true  # only if those with a label are a random sample within each group and decision
 """
 
 
@@ -64,6 +69,7 @@ def draft_policy(
     favorable: str | None,
     name: str,
     features: Sequence[str] | None = None,
+    reference: Mapping[str, object] | None = None,
 ) -> tuple[str, list[str]]:
     """The text of a commented policy, and sentences on the limits that conflict at this data's base rates."""
     unknown = [key for key in harms if key not in HARMS]
@@ -76,13 +82,16 @@ def draft_policy(
         )
     source = open_table(data, columns)
     tally = tally_of(source, columns)
-    audited = audit(tally, favorable=favorable)
+    chosen = reference_groups(tally, reference)
+    audited = audit(tally, favorable=favorable, reference=chosen)
     limits = [_limit_against(HARMS[key], audited) for key in dict.fromkeys(harms)]
     conflicts = _conflicts(audited, limits)
     on_individuals = "individual-treatment" in harms
 
     layout = {key: value for key, value in columns.reading.stated().items() if OPTIONS[key].form is not Form.TABLE}
     table = columns.to_dict() | {"favorable": favorable} | layout
+    if chosen:
+        table["reference"] = chosen
     if features:
         table["features"] = list(features)
     elif on_individuals:
@@ -96,7 +105,7 @@ def draft_policy(
         ),
         "format = 1\n",
         f"[model]\n{_pairs({'name': name})}{_MODEL_HINTS}",
-        f"[data]\n{_pairs(table)}",
+        f"[data]\n{_pairs(table)}{_data_hints(table)}",
     ]
     parts += [_comment(f"Conflict: {conflict}") for conflict in conflicts]
     for limit in limits:
@@ -122,6 +131,11 @@ def draft_policy(
     text = "\n".join(parts)
     Policy.load(tomllib.loads(text))
     return text, conflicts
+
+
+def _data_hints(table: Mapping[str, object]) -> str:
+    """Comments on the keys that change what a verdict means, where they are not set."""
+    return "".join(hint for key, hint in _DATA_HINTS.items() if key not in table)
 
 
 def _limit_against(harm: Harm, audited: Audit) -> Limit:

@@ -7,6 +7,7 @@ from typing import Literal, Unpack
 from msgspec import UNSET, UnsetType
 
 from evenhand.data.columns import ColumnSettings
+from evenhand.data.counts import Counts
 from evenhand.data.options import FileOptions
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError, plural
@@ -14,7 +15,8 @@ from evenhand.govern import judging
 from evenhand.govern.approvals import Board, Dissent, board_status, standing_dissents
 from evenhand.govern.checks import LimitCheck
 from evenhand.govern.contrasts import GroupCheck
-from evenhand.govern.doubts import dropped_unevenly, without_variation
+from evenhand.govern.coverage import distinct_people, shares_ids, without_unshared_ids
+from evenhand.govern.doubts import dropped_unevenly, labelled_unevenly, without_variation
 from evenhand.govern.evidence import Evidence
 from evenhand.govern.files import GuardedRecord
 from evenhand.govern.incumbent import against_incumbent, change_sentence, paired_tally
@@ -41,6 +43,7 @@ class GateSettings(ColumnSettings, frozen=True, kw_only=True):
     expected_groups: Mapping[str, tuple[str, ...]]
     max_increase: float | None
     max_dropped_gap: float | None = None
+    random_labels: bool = False
 
 
 class Gate(GuardedRecord, frozen=True, kw_only=True, tag="gate"):
@@ -57,6 +60,8 @@ class Gate(GuardedRecord, frozen=True, kw_only=True, tag="gate"):
     """Where the board stands, if the policy requires a review."""
     dissents: tuple[Dissent, ...] | UnsetType = UNSET
     """Unset in a result that was saved without it."""
+    people: int | None = None
+    """The distinct ids, if the policy has an `id`. Then `n` counts a person once for each row."""
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
@@ -145,6 +150,7 @@ def judge(
         model=policy.model.name,
         date=today.isoformat(),
         n=tally.n,
+        people=judging.people_in(tally),
         limits=checks,
         review=board,
         dissents=standing_dissents(policy, today),
@@ -164,6 +170,7 @@ def _settings(evidence: Evidence, incumbent: str | None) -> GateSettings:
         expected_groups={name: tuple(values) for name, values in rules.expected_groups.items()},
         max_increase=rules.max_increase,
         max_dropped_gap=rules.max_dropped_gap,
+        random_labels=rules.random_labels,
     )
     if evidence.log is None:
         return settings
@@ -187,7 +194,8 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
     policy = question.policy
     limit = question.limit
     rules = policy.gate
-    tally = evidence.tallies[limit.measure.side]
+    counted = evidence.tallies[limit.measure.side]
+    tally = without_unshared_ids(counted)
 
     reading = limit.measure.read(question, tally, evidence.source)
     by_point = rules.judge == "point"
@@ -203,6 +211,7 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
     doubts_of_all = (
         *without_variation(limit, tally, coverage.judged, evidence.source),
         *dropped_unevenly(rules, fewest, question.by),
+        *labelled_unevenly(question, tally, coverage.judged),
     )
     doubts = (*reading.doubts, *doubts_of_all)
     if doubts:
@@ -212,13 +221,12 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
     more_people = None
     if measured == "inconclusive" and reading.estimate.value is not None and limit.measure.projects:
         more_people = judging.people_to_settle(question, tally)
-        sentences.append(_settling_sentence(more_people))
+        in_rows = shares_ids(tally) and judging.people_in(tally) is None
+        sentences.append(_settling_sentence(more_people, in_rows=in_rows))
 
     incumbent = None if paired is None else against_incumbent(question, paired)
     if incumbent is not None:
-        comparison = change_sentence(limit, incumbent)
-        if comparison:
-            sentences.append(comparison)
+        sentences.append(change_sentence(limit, incumbent))
         if rules.max_increase is not None:
             change = incumbent.difference_change
             verdicts.append(verdict(change.low, change.high, at_most=rules.max_increase))
@@ -256,7 +264,7 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
         pair=contrasts.surest if contrasts else None,
         passing_bound=passing_bound,
         failing_bound=failing_bound,
-        groups=_group_checks(reading, in_doubt=bool(doubts_of_all) or coverage.too_many_unknown),
+        groups=_group_checks(reading, counted, in_doubt=bool(doubts_of_all) or coverage.too_many_unknown),
     )
 
 
@@ -273,17 +281,19 @@ def _extremes(reading: Measurement) -> tuple[str | None, Group | None, Group | N
     return pair.metric, pair.group, pair.against
 
 
-def _group_checks(reading: Measurement, *, in_doubt: bool) -> tuple[GroupCheck, ...]:
+def _group_checks(reading: Measurement, tally: Counts, *, in_doubt: bool) -> tuple[GroupCheck, ...]:
     """Each group's verdict. None passes on evidence that is in doubt as a whole."""
     if reading.contrasts is None:
         return ()
-    checks = reading.contrasts.by_group()
+    checks = reading.contrasts.by_group(distinct_people(tally, reading.contrasts.grouping))
     if not in_doubt:
         return checks
     return tuple(changed(check, verdict=worst_verdict([check.verdict, "inconclusive"])) for check in checks)
 
 
-def _settling_sentence(more_people: int | None) -> str:
+def _settling_sentence(more_people: int | None, *, in_rows: bool) -> str:
     if more_people is None:
         return "It is too near the limit for more people to settle."
+    if in_rows:  # Tallies that were added do not know their people.
+        return f"If the rates held, about {plural(more_people, 'more row')}, of new people, would settle it."
     return f"If the rates held, about {plural(more_people, 'more person', 'more people')} would settle it."

@@ -171,6 +171,7 @@ def impact(
                 tables += TableMaker(tally, "local_law_144", positive, alpha, {}, min_share).stratified(by)
             notes += _eeo1_notes(race, [value for value in tally.cells.keys[race].levels if value])
         notes += _small_reference_notes(tables, chosen)
+        notes += _absent_reference_notes(tables, chosen)
     return Impact(
         **heading(Input(files=tuple(source.files())), notes, reading),
         settings=settings,
@@ -239,6 +240,20 @@ def _small_reference_notes(tables: Sequence[ImpactTable], chosen: Mapping[str, s
             notes.append(
                 f"In {plural(len(small), title + ' table')}, the ratios are to a highest rate that rests on fewer "
                 f"than {_SMALL_REFERENCE} people, so they are unsteady: {listing(small, 4)}. {fix}"
+            )
+    return notes
+
+
+def _absent_reference_notes(tables: Sequence[ImpactTable], chosen: Mapping[str, str]) -> list[str]:
+    """Where a stratum has nobody of the chosen reference group."""
+    notes = []
+    for name, value in chosen.items():
+        own = [table for table in tables if table.rule == "four_fifths" and table.by == (name,) and table.groups]
+        lacking = [stratum_name(table.stratum) for table in own if table.stratum and table.reference != {name: value}]
+        if lacking:
+            notes.append(
+                f"The reference, {group_name({name: value})}, has nobody in {listing(lacking, 4)}. The ratios there "
+                "are to the highest rate."
             )
     return notes
 

@@ -14,6 +14,7 @@ from evenhand.metrics.criteria import FOUR_FIFTHS, IntervalVerdict, below_four_f
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Grouping
 from evenhand.parts import Estimate, Group, Part, changed, finite
+from evenhand.stats.bounds import Bounds
 from evenhand.stats.gaps import pair_tail
 from evenhand.stats.rates import rate_bounds
 from evenhand.stats.tables import fisher_p_value, pooled_z
@@ -21,6 +22,8 @@ from evenhand.stats.tables import fisher_p_value, pooled_z
 ImpactRule = Literal["four_fifths", "local_law_144"]
 
 _MOST_STRATA = 1000
+_MOST_RIVALS = 20
+"""How many of the groups whose rates are surely highest a group is compared with."""
 
 
 class Shortfall(Part, frozen=True, kw_only=True):
@@ -61,6 +64,18 @@ class ImpactRow(Part, frozen=True, kw_only=True):
     ratio_with_unknown: RatioRange | None = None
 
 
+class ImpactGap(Part, frozen=True, kw_only=True):
+    """A gap that the evidence establishes, and that the ratio to the highest rate leaves in doubt."""
+
+    group: Group
+    against: Group
+    """The group that it is most surely below."""
+    ratio: Estimate
+    """With the pair's own interval."""
+    verdict: IntervalVerdict
+    """Whether the ratio is under four-fifths, allowing for every pair."""
+
+
 class ImpactTable(Part, frozen=True, kw_only=True):
     """The groups of one comparison: pooled, or in one stratum."""
 
@@ -71,6 +86,7 @@ class ImpactTable(Part, frozen=True, kw_only=True):
     unknown: int
     """The people whose group is not known."""
     groups: tuple[ImpactRow, ...]
+    gaps: tuple[ImpactGap, ...] = ()
 
     @property
     def people(self) -> int:
@@ -158,7 +174,30 @@ class TableMaker:
                 own = _Selection(selected[i], people[i])
                 row = _tested(row, bool(below[i]), own, _Selection(selected[top], people[top]), unknown)
             rows.append(row)
-        return changed(empty, reference=groups[top], groups=tuple(rows))
+        gaps = () if wanted in groups else _hidden_gaps(rows, top, rates, joint)
+        return changed(empty, reference=groups[top], groups=tuple(rows), gaps=gaps)
+
+
+def _hidden_gaps(rows: Sequence[ImpactRow], top: int, rates: Bounds, joint: Bounds) -> tuple[ImpactGap, ...]:
+    """Where the highest rate rests on few people, a group below four-fifths of it may be more surely below another."""
+    rivals = np.argsort(-joint.low, kind="stable")[:_MOST_RIVALS]
+    gaps = []
+    for i, row in enumerate(rows):
+        if not row.below or row.verdict == "fail":
+            continue
+        others = rivals[rivals != i]
+        ceilings = (joint[[i]] / joint[others]).high
+        surest = int(others[ceilings.argmin()])
+        if surest != top and ceilings.min() < 1:
+            gaps.append(
+                ImpactGap(
+                    group=row.group,
+                    against=rows[surest].group,
+                    ratio=estimate(rates[i] / rates[surest]),
+                    verdict=verdict(None, float(ceilings.min()), at_least=FOUR_FIFTHS),
+                )
+            )
+    return tuple(gaps)
 
 
 def _tested(row: ImpactRow, below: bool, own: _Selection, top: _Selection, unknown: _Selection) -> ImpactRow:

@@ -15,18 +15,24 @@ from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, Tally
 from evenhand.errors import InputError
 from evenhand.govern.checks import Incumbent
+from evenhand.govern.coverage import without_unshared_ids
+from evenhand.govern.doubts import uneven_labels
 from evenhand.govern.judging import measure_limit
 from evenhand.govern.measures import Question
 from evenhand.govern.measures.base import has_binary_decisions
+from evenhand.govern.measures.gaps import reference_in
 from evenhand.govern.policy import Limit, Policy
 from evenhand.metrics.catalogue import SELECTED, Rate, metric_named
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.paired import paired_tables
 from evenhand.metrics.table import Grouping, kinds
-from evenhand.stats.bounds import Bounds
+from evenhand.parts import Estimate
+from evenhand.stats.bounds import Bounds, stack
+from evenhand.stats.design import Totals
 from evenhand.stats.paired import gap_change
 
 _UNDEFINED = "A rate is undefined for some group."
+_UNEVEN_LABELS = "Who has a label depends on the decisions, so the two models cannot be compared on it."
 
 
 def paired_tally(policy: Policy, source: Source | None, column: str, threshold: float | None) -> Tally:
@@ -38,7 +44,7 @@ def paired_tally(policy: Policy, source: Source | None, column: str, threshold: 
     if threshold is not None:
         bins[column] = (threshold,)
     columns = replace(columns, control=(*columns.control, column), bins=bins)
-    tally = tally_of(source, columns, binned=False)
+    tally = without_unshared_ids(tally_of(source, columns, binned=False))
     key = tally.cells.keys[column]
     if threshold is None:
         # Its values mean what the candidate's do.
@@ -68,12 +74,14 @@ def against_incumbent(question: Question, paired: Tally) -> Incumbent | None:
     metrics = [metric_named(name) for name in measure.rates(question.favorable)]
     rates = [metric for metric in metrics if isinstance(metric, Rate) and _has_fixed_denominator(metric)]
     judged = measure.coverage(question, paired).judged
+    own = measure_limit(question.policy, question.limit, question.by, incumbent).estimate
+    if measure.needs_label and any(uneven_labels(one, question.by, judged) for one in (paired, incumbent)):
+        return Incumbent(estimate=own, difference_change=Estimate(None, reason=_UNEVEN_LABELS))
     if len(rates) == len(metrics) and judged.any():
         change = _paired_change(question, rates, replace(paired, cells=paired.cells.where(judged)))
     else:
         change = _unpaired_change(question, paired, incumbent)
-    own = measure_limit(question.policy, question.limit, question.by, incumbent)
-    return Incumbent(estimate=own.estimate, difference_change=estimate(change, _UNDEFINED))
+    return Incumbent(estimate=own, difference_change=estimate(change, _UNDEFINED))
 
 
 def _has_fixed_denominator(rate: Rate) -> bool:
@@ -89,8 +97,31 @@ def _paired_change(question: Question, rates: list[Rate], paired: Tally) -> Boun
     old_decision = cells.keys[paired.columns.control[-1]].numbers().astype(np.intp)
     shape = (3, 2, 2)  # The label (no, yes, unknown), the old decision and the new one.
     place = np.ravel_multi_index((label, old_decision, new_decision), shape)
-    people = Grouping.of(cells, question.by).tabulate(paired.totals, place, math.prod(shape)).reshape(-1, *shape)
-    return gap_change(paired_tables(rates, people), question.alpha / 2)
+    grouping = Grouping.of(cells, question.by)
+    people = grouping.tabulate(paired.totals, place, math.prod(shape)).reshape(-1, *shape)
+    tables = paired_tables(rates, people)
+    if question.reference is None:
+        return gap_change(tables, question.alpha / 2)
+    reference = reference_in(grouping, question.reference)
+    if reference is None or grouping.size < 2:
+        return Bounds(*np.full(3, np.nan))
+    return _change_from_reference(tables, reference, question.alpha / 2)
+
+
+def _change_from_reference(tables: Totals, reference: int, tail: float) -> Bounds:
+    """The change in the widest distance from the reference, from (rates, groups, 2, 2) tables.
+
+    It lies between the changes of the group that was farthest before and the one that is farthest now. Those are
+    two fixed groups, so the outermost of all groups' bounds need no correction.
+    """
+    others = [group for group in range(tables.shape[1]) if group != reference]
+    changes = stack([gap_change(tables[:, [group, reference]], tail) for group in others])
+    weights = tables.weights
+    with np.errstate(invalid="ignore"):
+        old_rates = weights[..., 1, :].sum(-1) / weights.sum((-2, -1))
+        new_rates = weights[..., :, 1].sum(-1) / weights.sum((-2, -1))
+    old, new = (np.abs(rates - rates[:, [reference]]).max() for rates in (old_rates, new_rates))
+    return Bounds(new - old, changes.low.min(), changes.high.max())
 
 
 def _unpaired_change(question: Question, candidate: Tally, incumbent: Tally) -> Bounds:
@@ -106,11 +137,11 @@ def _unpaired_change(question: Question, candidate: Tally, incumbent: Tally) -> 
     return Bounds(new.value - old.value, new.low - old.high, new.high - old.low)
 
 
-def change_sentence(limit: Limit, incumbent: Incumbent) -> str | None:
-    """The incumbent's own measure, and whether the gap is now narrower or wider. None if that is undefined."""
+def change_sentence(limit: Limit, incumbent: Incumbent) -> str:
+    """The incumbent's own measure, and whether the gap is now narrower or wider."""
     change = incumbent.difference_change
     if change.value is None or change.low is None or change.high is None:
-        return None
+        return f"It cannot be compared with the incumbent. {change.reason}"
     before = incumbent.estimate.value
     if before is None:
         was = ""

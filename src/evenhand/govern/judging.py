@@ -12,12 +12,12 @@ from dataclasses import replace
 from evenhand.data.cells import Cells
 from evenhand.data.counts import Counts
 from evenhand.govern.contrasts import PairCheck
-from evenhand.govern.coverage import ROUNDING
+from evenhand.govern.coverage import ROUNDING, distinct_people, shares_ids
 from evenhand.govern.measures import Bound, By, Measurement, Question
 from evenhand.govern.policy import Limit, Policy
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import IntervalVerdict, verdict
-from evenhand.metrics.table import group_name
+from evenhand.metrics.table import Grouping, group_name
 from evenhand.parts import Estimate
 
 Verdict = IntervalVerdict
@@ -59,19 +59,31 @@ def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=_WORST_FIRST.index, default="pass")
 
 
+def people_in(tally: Counts) -> int | None:
+    """The different ids in a whole tally, where that is known."""
+    people = distinct_people(tally, Grouping.of(tally.cells, []))
+    return None if people is None else int(people[0])
+
+
 def people_to_settle(question: Question, tally: Counts) -> int | None:
     """How many more people would settle a limit, if every rate and every group's share stayed as it is.
 
     Multiplying every sum in the tally by one factor keeps the rates, and narrows the interval. The least factor
     that gives a pass or a fail is found by bisection on a log scale. None means that no factor in range does.
+
+    With an id, larger sums would be more rows of the same people. There the bounds are drawn in by the square root
+    of the factor instead, as new people with as many rows each would draw them in.
     """
     measure = question.limit.measure
     # Groups that are too small today stay out, though they would grow too.
     cells = tally.cells.where(measure.coverage(question, tally).judged)
 
     def is_settled_by(growth: float) -> bool:
-        grown = Cells(cells.keys, {name: amounts * growth for name, amounts in cells.sums.items()})
-        reading = measure.read(question, replace(tally, cells=grown))
+        if shares_ids(tally):
+            reading = measure.read(replace(question, growth=growth), tally)
+        else:
+            grown = Cells(cells.keys, {name: amounts * growth for name, amounts in cells.sums.items()})
+            reading = measure.read(question, replace(tally, cells=grown))
         return judged(question.limit, reading.deciding or reading.estimate) != "inconclusive"
 
     too_little = 1.0
@@ -84,7 +96,7 @@ def people_to_settle(question: Question, tally: Counts) -> int | None:
             enough = middle
         else:
             too_little = middle
-    more_people = (enough - 1) * tally.n
+    more_people = (enough - 1) * (people_in(tally) or tally.n)
     to_two_figures = int(float(f"{more_people:.2g}"))
     return max(to_two_figures, 1)
 

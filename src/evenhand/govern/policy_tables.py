@@ -190,6 +190,7 @@ class GateTable(_Table):
     expected_groups: dict[str, Words] = {}
     max_increase: Share | None = None
     max_dropped_gap: Share = 0.05
+    random_labels: bool = False
 
 
 class ReviewTable(_Table):

@@ -37,8 +37,17 @@ def layout(gate: Gate) -> Document:
     elif gate.dissents:
         items = [f"{capital(one.role)}: {one.by} dissented on {one.date}: {one.note}" for one in gate.dissents]
         blocks.append(Section("Review", [Text("The policy does not require a review."), Items(items)]))
-    subtitle = f"{gate.model}, on {plural(gate.n, 'person', 'people')}, on {gate.date}."
+    subtitle = f"{gate.model}, on {sample_of(gate)}, on {gate.date}."
     return Document("Release gate", subtitle, [*blocks, *notes(gate), Only("page", [provenance(gate)])])
+
+
+def sample_of(gate: Gate) -> str:
+    """How many people were judged, and in how many rows if they have an id."""
+    if gate.settings.id is None:
+        return plural(gate.n, "person", "people")
+    if gate.people is None:
+        return plural(gate.n, "row")
+    return f"{plural(gate.n, 'row')} of {plural(gate.people, 'person', 'people')}"
 
 
 def headline(gate: Gate, board: Board | None) -> Text:
@@ -83,7 +92,7 @@ def limit_blocks(gate: Gate) -> list[Block]:
         warning = "This policy judges by the point estimate, so chance alone can pass or fail a model."
         blocks.append(Text(warning, "inconclusive"))
     blocks.append(Items([_check_text(check) for check in gate.limits]))
-    blocks += [_group_section(check, gate.settings.favorable) for check in gate.limits if _has_several_pairs(check)]
+    blocks += [_group_section(check, gate) for check in gate.limits if _has_several_pairs(check)]
     blocks.append(_plot(gate.limits[:_MOST_PLOTTED]))
     return blocks
 
@@ -96,7 +105,7 @@ def _check_text(check: LimitCheck) -> str:
         name += " (only watched)"
     text = f"{name}: {check.verdict}. {check.text}"
     if check.too_small:
-        groups = [f"{group_name(small.group)} ({small.n:,})" for small in check.too_small]
+        groups = [f"{group_name(small.group)} ({small.people or small.n:,})" for small in check.too_small]
         text += f" Too small to judge: {listing(groups, 30)}."
     return text
 
@@ -106,7 +115,7 @@ def _has_several_pairs(check: LimitCheck) -> bool:
     return len(check.groups) + bool(check.reference) > 2
 
 
-def _group_section(check: LimitCheck, favorable: str) -> Section:
+def _group_section(check: LimitCheck, gate: Gate) -> Section:
     """Each group's verdict under one limit, the worst first."""
     groups = sorted(check.groups, key=lambda one: _WORST_FIRST.index(one.verdict))[:PAGE_ROWS]
     is_ratio = check.bound.kind == "min_ratio"
@@ -115,10 +124,11 @@ def _group_section(check: LimitCheck, favorable: str) -> Section:
         row = [group_name(one.group), one.verdict, "", f"{one.people or one.n:,}", UNDEFINED, UNDEFINED]
         if one.pair is not None:
             bound = one.pair.failing_bound if one.verdict == "fail" else one.pair.passing_bound
-            row[2] = pair_name(one.pair, favorable, check.metric)
+            row[2] = pair_name(one.pair, gate.settings.favorable, check.metric)
             row[4:] = [with_interval(one.pair.estimate, _figure), UNDEFINED if bound is None else _figure(bound)]
         rows.append(row)
-    header = ["Group", "Verdict", "Decided by", "People", "Ratio" if is_ratio else "Difference", "Deciding bound"]
+    unit = "Rows" if gate.settings.id and gate.people is None else "People"
+    header = ["Group", "Verdict", "Decided by", unit, "Ratio" if is_ratio else "Difference", "Deciding bound"]
     if check.reference:
         caption = f"Each group is held against {group_name(check.reference)}."
     else:

@@ -8,7 +8,7 @@ from msgspec import UNSET
 
 from evenhand.errors import plural
 from evenhand.govern.impact import Impact, stratum_name
-from evenhand.govern.impact_tables import ImpactRow, ImpactTable
+from evenhand.govern.impact_tables import ImpactGap, ImpactRow, ImpactTable
 from evenhand.govern.membership import InferredGroup
 from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
@@ -84,7 +84,9 @@ def _findings(impact: Impact, tables: Sequence[ImpactTable]) -> Section:
     """Every ratio under four-fifths, pooled or in a stratum, with the best evidence first."""
     pairs_in_strata = sum(math.comb(len(table.groups), 2) for table in tables if table.stratum)
     level = (1 - impact.settings.confidence) / max(pairs_in_strata, 1)
-    found = sorted(_finding(table, row, level) for table in tables for row in table.groups if row.below)
+    found = [_finding(table, row, level) for table in tables for row in table.groups if row.below]
+    found += [_gap_finding(table, gap) for table in tables for gap in table.gaps]
+    found.sort()
     sentences = [finding.text for finding in found[:_MOST_FINDINGS]]
     more = len(found) - len(sentences)
     if more:
@@ -104,7 +106,9 @@ def _findings(impact: Impact, tables: Sequence[ImpactTable]) -> Section:
 def _finding(table: ImpactTable, row: ImpactRow, level: float) -> _Finding:
     """A group that is below four-fifths. In a stratum, its p-value must also be under `level` to convince."""
     high = math.inf if row.ratio.high is None else row.ratio.high
-    if high >= 1:
+    if any(gap.group == row.group for gap in table.gaps):
+        rank, evidence = 2, "That highest rate rests on too few people to settle this ratio."
+    elif high >= 1:
         rank, evidence = 3, "The interval includes 1, so chance could explain the gap."
     elif table.stratum and (row.fisher_p_value or 0) > level:
         rank, evidence = 2, "The interval excludes 1, but among so many comparisons this one could be chance."
@@ -120,6 +124,22 @@ def _finding(table: ImpactTable, row: ImpactRow, level: float) -> _Finding:
     if row.one_person_reverses:
         text += " Selecting one different person would reverse the order of the two rates."
     return _Finding(rank, high, text)
+
+
+def _gap_finding(table: ImpactTable, gap: ImpactGap) -> _Finding:
+    """A gap to a group that does not have the highest rate."""
+    if table.stratum:
+        rank, evidence = 2, "The interval excludes 1, but among so many comparisons this one could be chance."
+    elif gap.verdict == "fail":
+        rank, evidence = 0, "The gap is real, and the ratio is under 0.80 after allowing for every pair of groups."
+    else:
+        rank, evidence = 1, "The gap is real, but it is unsure whether the true ratio is under 0.80."
+    where = f", within {stratum_name(table.stratum)}" if table.stratum else ""
+    text = (
+        f"{group_name(gap.group)}{where}: selected at {ratio(gap.ratio.value or 0.0)} times the rate of "
+        f"{group_name(gap.against)} ({span(gap.ratio, ratio)}). {evidence}"
+    )
+    return _Finding(rank, gap.ratio.high or 0.0, text)
 
 
 def _local_law(impact: Impact, tables: Sequence[ImpactTable]) -> list[Block]:

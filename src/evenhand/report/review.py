@@ -13,7 +13,7 @@ from evenhand.metrics.results import Definition
 from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Section, Table, Text
 from evenhand.report.combined import as_section
-from evenhand.report.gate import board_blocks, headline, limit_blocks
+from evenhand.report.gate import board_blocks, headline, limit_blocks, sample_of
 from evenhand.report.groups import group_plot
 from evenhand.report.phrasing import capital, percent, points, provenance, span
 
@@ -117,7 +117,7 @@ def _tradeoff(tradeoff: Tradeoff, definitions: Mapping[str, Definition]) -> list
 
 def subtitle(packet: Packet) -> str:
     """When, on how many people, and how they are weighted."""
-    text = f"Prepared on {packet.gate.date}, from {plural(packet.gate.n, 'person', 'people')}."
+    text = f"Prepared on {packet.gate.date}, from {sample_of(packet.gate)}."
     if packet.settings.weight:
         text += f' Rates are weighted by "{packet.settings.weight}".'
     return text

@@ -193,6 +193,8 @@ class Measure(Generic[T]):
     """The constant that each group is held against, or None if groups are held against each other."""
     has_incumbent: ClassVar[bool] = False
     """Whether it is a gap in rates of decisions, which can be compared with that of the model in use."""
+    reweights: ClassVar[bool] = False
+    """Whether it allows for outcomes that are known more often with one decision than with the other."""
     projects: ClassVar[bool] = True
     """Whether scaling its tally up shows how many more people would settle it."""
 
@@ -218,7 +220,7 @@ class Measure(Generic[T]):
 
     def coverage(self, question: Question, tally: T) -> Coverage:
         """Which groups are judged."""
-        return coverage_of(question.policy, tally.cells, question.by, tally.totals)
+        return coverage_of(question.policy, tally, question.by, tally.totals)
 
     def read(self, question: Question, tally: T, source: Source | None = None) -> Measurement:
         """Take the measure on the groups that are known and large enough. Only `needs_rows` calls for a `source`."""

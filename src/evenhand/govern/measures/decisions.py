@@ -15,7 +15,7 @@ from evenhand.govern.measures.base import (
 )
 from evenhand.govern.measures.gaps import held_to_limit
 from evenhand.govern.measures.panels import audited, values_of
-from evenhand.metrics.catalogue import Rate, metric_named
+from evenhand.metrics.catalogue import Metric, Rate, metric_named
 from evenhand.metrics.gaps import Measured
 from evenhand.metrics.table import Confusion, Grouping, phrases
 from evenhand.stats.design import share_of
@@ -29,6 +29,7 @@ class RateGap(Measure[Tally]):
     followed: bool = True
 
     has_incumbent = True
+    reweights = True
 
     def estimate(self, question: Question, tally: Tally) -> Measurement:
         names = self.rates(question.favorable)
@@ -43,7 +44,7 @@ class RateGap(Measure[Tally]):
             alpha=question.alpha,
             reason=lambda row, group: confusion.reason(metrics[row], group, words),
         )
-        fewest = min((confusion.n @ part.among.mask).min() for metric in metrics for part in metric.parts)
+        fewest = min(_fewest_people(confusion, metric) for metric in metrics)
         return held_to_limit(question, tally, table, range(len(names)), fewest=fewest)
 
     def by_group(self, tally: Tally, by: By, metric: str, alpha: float = 0.05) -> CountedRate | BoundedValues:
@@ -55,6 +56,13 @@ class RateGap(Measure[Tally]):
         hits = confusion.totals.map(lambda kinds: kinds @ rate.of.mask)
         misses = confusion.totals.map(lambda kinds: kinds @ (rate.among.mask - rate.of.mask))
         return CountedRate(grouping, confusion.values([rate])[0], hits, misses)
+
+
+def _fewest_people(confusion: Confusion, metric: Metric) -> float:
+    """The smallest denominator of a metric in any group. A reweighted rate has none, so it counts as resting on few."""
+    if confusion.is_reweighted(metric).any():
+        return 0
+    return min(float((confusion.n @ part.among.mask).min()) for part in metric.parts)
 
 
 class StratifiedGap(Measure[Tally]):

@@ -39,7 +39,7 @@ class ExposureFloor(Measure["CreatorTally"]):
 
     def coverage(self, question: Question, tally: "CreatorTally") -> Coverage:
         """A group that is never shown counts, so sizes are items in the catalogue."""
-        return coverage_of(question.policy, tally.cells, question.by, Totals.counted(tally.members))
+        return coverage_of(question.policy, tally, question.by, Totals.counted(tally.members))
 
     def read(self, question: Question, tally: "CreatorTally", source: Source | None = None) -> Measurement:
         """Groups share the impressions, so those that are not judged stay in the tally."""
