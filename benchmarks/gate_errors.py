@@ -1,20 +1,15 @@
-"""How often the gate is wrong, and how often it decides: `python benchmarks/gate_errors.py`."""
+"""How often the gate is wrong, and how often it decides: `python benchmarks/gate_errors.py [RUNS]`."""
 
-from simulations.gate_errors import verdicts
+import sys
+
+from simulations.gate_errors import AT_THE_LIMIT, US_RATE, even_handed
 
 if __name__ == "__main__":
-    print(
-        "| Groups | People in each | Wrongly fails at 0.80 | Wrongly passes at 0.799 | Passes 0.95 | Fails 0.65 |\n"
-        + "|---" * 6
-        + "|"
-    )
-    for groups in (2, 10):
-        for size in (200, 2000):
-            # Half the groups on the limit is the hardest case for failing, and one is for passing.
-            cases = [(groups // 2, 0.8, "fail"), (1, 0.799, "pass"), (1, 0.95, "pass"), (1, 0.65, "fail")]
-            print(
-                f"| {groups} | {size:,} | "
-                + " | ".join(f"{verdicts(groups, low, ratio, size, 1000)[v]:.1%}" for low, ratio, v in cases)
-                + " |",
-                flush=True,
-            )
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
+    print("| True gap at the limit | Wrongly passes | Wrongly fails |\n|---|---|---|")
+    for name, design in AT_THE_LIMIT.items():
+        shares = design(runs)
+        print(f"| {name} | {shares['pass']:.1%} | {shares['fail']:.1%} |", flush=True)
+    print("\n| Rate of an even-handed model | Passes four-fifths on 10,000 rows |\n|---|---|")
+    for rate in (US_RATE, 0.5):
+        print(f"| {rate} | {even_handed(runs, rate):.1%} |", flush=True)

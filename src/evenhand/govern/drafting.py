@@ -51,7 +51,7 @@ _MODEL_HINTS = """\
 """
 _DATA_HINTS = {
     "id": '# id = "COLUMN"  # set it if a person can have several rows: each row is now taken as a different person\n',
-    "reference": '# reference = { COLUMN = "VALUE" }  # hold each group against this one, and not against every other\n',
+    "reference": '# reference = { COLUMN = "VALUE" }  # hold each group against this one, not against every other\n',
 }
 _GATE_DEFAULTS = """\
 max_missing_share = 0.05

@@ -178,7 +178,7 @@ def _in_points(limit: Limit) -> bool:
 def _amount(limit: Limit, value: float | None) -> str:
     if _in_points(limit) and value is not None:
         return f"{_figure(value, in_points=True)} points"
-    return _figure(value, in_points=False)
+    return f"{_figure(value, in_points=False)} {limit.measure.unit}".strip()
 
 
 def _interval(limit: Limit, estimate: Estimate, confidence: float) -> str:

@@ -116,7 +116,10 @@ class Policy(PolicyTables):
                 if need not in provided:
                     homes = tables_with(need) or ["data"]
                     raise InputError(f"{limit.criterion} needs {need} in [{homes[0]}].")
-            self.comparisons(limit)
+            for by in self.comparisons(limit):
+                if limit.measure.needs_reference and self.reference_for(by) is None:
+                    example = ", ".join(f'{name} = "VALUE"' for name in by)
+                    raise InputError(f"{limit.criterion} needs a reference in [data]: reference = {{ {example} }}.")
         for name in self.gate.expected_groups:
             self._attribute(name)
         for name, value in self.data.reference.items():

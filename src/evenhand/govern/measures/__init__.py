@@ -20,7 +20,7 @@ from evenhand.govern.measures.base import (
 )
 from evenhand.govern.measures.decisions import InequalityIndex, RateGap, StratifiedGap
 from evenhand.govern.measures.lists import ExposureFloor, UserGap
-from evenhand.govern.measures.panels import RegressionGap, ScoreGap
+from evenhand.govern.measures.panels import RegressionGap, ScoreGap, StandardizedGap
 from evenhand.govern.measures.rows import Consistency, CounterfactualChange, ProxyStrength
 from evenhand.metrics.catalogue import METRICS, needs_label, title_of
 from evenhand.metrics.criteria import CRITERIA, FOUR_FIFTHS
@@ -73,6 +73,9 @@ MEASURES: dict[str, Measure[Any]] = {
     "favorable_rate": _rate_gap("favourable rate", ("selection_rate",), ("non_selection_rate",)),
     "calibration": ScoreGap("calibration", _LABELLED_SCORES, ("calibration_bias",), bounds=_SIGNED, share=True),
     "mean_score": ScoreGap.of("mean_score", (Need.SCORE,)),
+    "standardized_mean_difference": StandardizedGap(
+        "standardized mean difference", (Need.SCORE,), ("mean_score",), bounds=_SIGNED
+    ),
     "auc": ScoreGap.of("auc", _LABELLED_SCORES),
     "balance_positive": ScoreGap.of("balance_positive", _LABELLED_SCORES),
     "balance_negative": ScoreGap.of("balance_negative", _LABELLED_SCORES),

@@ -189,6 +189,10 @@ class Measure(Generic[T]):
     """Whether it reads the rows too, so that a saved tally will not do."""
     needs_graph: ClassVar[bool] = False
     """Whether its limit names a causal graph."""
+    needs_reference: ClassVar[bool] = False
+    """Whether it exists only against a reference group."""
+    unit: ClassVar[str] = ""
+    """What its differences are in, unless that is points or the metric's own unit."""
     anchor: ClassVar[float | None] = None
     """The constant that each group is held against, or None if groups are held against each other."""
     has_incumbent: ClassVar[bool] = False

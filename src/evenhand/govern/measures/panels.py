@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from evenhand.data.counts import Counts
 from evenhand.data.tally import Tally
 from evenhand.govern.measures.base import (
@@ -17,9 +19,11 @@ from evenhand.govern.measures.base import (
     T,
     grouped_by,
 )
-from evenhand.govern.measures.gaps import held_to_limit
+from evenhand.govern.measures.gaps import held_to_limit, no_reference, reference_in
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.gaps import Measured
+from evenhand.metrics.table import Grouping
+from evenhand.stats.bounds import Bounds, Floats
 
 
 def audited(tally: Tally, by: By, metric: str, alpha: float) -> tuple[Measured, int]:
@@ -75,6 +79,38 @@ class ScoreGap(PanelGap[Tally]):
 
     def find(self, tally: Tally, by: By, metric: str, alpha: float) -> tuple[Measured, int]:
         return audited(tally, by, metric, alpha)
+
+
+class StandardizedGap(Measure[Tally]):
+    """Each group's mean score less the reference's, in standard deviations within the two (Cohen's d)."""
+
+    needs_bins = True
+    needs_reference = True
+    unit = "standard deviations"
+
+    def can_read(self, tally: Tally) -> bool:
+        return tally.span is not None
+
+    def estimate(self, question: Question, tally: Tally) -> Measurement:
+        from evenhand.assess.auditing.scores import Scores
+
+        grouping = Grouping.of(tally.cells, question.by)
+        wanted = question.reference or {}
+        reference = reference_in(grouping, wanted)
+        if reference is None:
+            return no_reference(wanted)
+        scores = Scores.of(tally, grouping, question.alpha)
+        spelled = {name: str(value) for name, value in grouping.group(reference).items()}
+        is_reference = np.arange(grouping.size) == reference
+
+        def from_reference(tail: float | Floats) -> Bounds:
+            """The differences already hold the reference's error, so it stands at exactly zero."""
+            _, differences = scores.standardized_differences(spelled, float(tail))
+            return differences.map(lambda values: np.where(is_reference, 0.0, values))[None]
+
+        reason = "Its scores and the reference's do not vary."
+        table = Measured.of(grouping, self.metrics, from_reference, question.alpha, lambda *_: reason)
+        return held_to_limit(question, tally, table, [0])
 
 
 class RegressionGap(PanelGap[Tally]):
