@@ -13,12 +13,12 @@ def audit(**settings):
 
 
 def test_comparisons_with_the_reference_are_among_the_findings():
-    text = audit(reference={"g": "b"}).to_markdown().split("Against the reference")[1].split("Four-fifths")[0]
-    assert "selection rate was 10.0 points" in text
-    assert "higher for a than for b" in text
-    assert "lower for c than for b" in text
+    text = audit(reference={"g": "b"}).to_markdown().split("Findings")[1].split("Four-fifths")[0]
+    assert "60.0% for b (the reference) and 70.0% for a" in text
+    assert "50.0% for c and 60.0% for b (the reference)" in text
+    assert "50.0% for c and 70.0% for a" not in text
     assert "true positive rate" not in text
-    assert "Against the reference" not in audit().to_markdown()
+    assert "the reference" not in audit().to_markdown()
 
 
 def test_equal_opportunity_names_its_rate_when_negative_is_good():

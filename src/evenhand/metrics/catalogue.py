@@ -162,6 +162,16 @@ def needs_label(metric: Metric) -> bool:
     return any(not part.among & UN for part in metric.parts)
 
 
+def favorable_sign(metric: Metric, favorable: str | None) -> int:
+    """1 for a rate of the favourable decision, -1 for one of the other, and 0 for any other or if that is not known."""
+    if favorable is None or not isinstance(metric, Rate):
+        return 0
+    good = SELECTED if favorable == "positive" else NOT_SELECTED
+    if metric.of == metric.among & good:
+        return 1
+    return -1 if metric.of == metric.among & ~good else 0
+
+
 def metrics_for(*, labelled: bool, favorable: str | None) -> dict[str, Metric]:
     """The metrics that an audit with these settings can measure."""
     found = {name: metric for name, metric in METRICS.items() if labelled or not needs_label(metric)}

@@ -1,15 +1,19 @@
 """Gaps from a reference group, where each other group is held against it and not against the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.metrics.gaps import Measured
-from evenhand.metrics.results import Gap
+from evenhand.metrics.gaps import Measured, estimate
+from evenhand.metrics.results import Gap, ReferenceGap
 from evenhand.metrics.table import Grouping, group_name
 from evenhand.parts import Estimate
 from evenhand.stats.bounds import Bounds, Floats, Ints
+from evenhand.stats.gaps import reference_gaps, reference_tail
+
+_CONTENDERS = 16
+"""How many of the most surely low, and high, groups are searched for the best-evidenced ratio."""
 
 
 def reference_position(grouping: Grouping, reference: Mapping[str, str]) -> int | None:
@@ -19,11 +23,6 @@ def reference_position(grouping: Grouping, reference: Mapping[str, str]) -> int 
     wanted = {name: reference[name] for name in grouping.keys}
     groups = grouping.groups()
     return groups.index(wanted) if wanted in groups else None
-
-
-def least_distance(differences: Bounds) -> Floats:
-    """How far each interval stays from zero. It is negative for one that spans zero."""
-    return np.maximum(differences.low, -differences.high)
 
 
 @dataclass(frozen=True)
@@ -42,9 +41,8 @@ class FromReference:
         base = reference_position(measured.grouping, reference)
         if base is None:
             return None
-        others = int(measured.grouping.known.sum()) - 1
-        # Each other group can err on two sides. A single one gets a third, for the reason in `pair_tail`.
-        return cls(measured, base, measured.bounds(measured.alpha / shared / max(2 * others, 3)))
+        tail = reference_tail(measured.alpha / shared, int(measured.grouping.known.sum()))
+        return cls(measured, base, measured.bounds(tail))
 
     def others(self, row: int) -> Ints:
         """The groups that can be held against the reference on one metric."""
@@ -54,28 +52,27 @@ class FromReference:
         return np.flatnonzero(compared)
 
     def supported(self, row: int) -> Floats:
-        """For each of `others`, the least gap that the evidence supports. It is negative if it supports none."""
-        return least_distance(self.joint[row, self.others(row)] - self.joint[row, [self.base]])
+        """For each of `others`, the least gap that the evidence supports, which may be zero."""
+        return np.asarray(reference_gaps(self.joint[[row]], self.base).distance.low[0, self.others(row)])
 
-    def gap(self, row: int, *, higher_is_better: bool = False) -> Gap:
+    def gap(self, row: int, sign: int = 0) -> Gap:
         """The largest distance of any group from the reference, and the lowest ratio.
 
-        The ratio is the group's value over the reference's if `higher_is_better`, and otherwise the lower of the two
-        over the higher. As in `largest_gaps`, only the bound that shows a gap is corrected for the number of groups.
+        The ratio is the group's value over the reference's where more is better for the person (`sign` is 1), the
+        inverse where less is (-1), and otherwise the lower of the two. As in `largest_gaps`, only the bound that
+        shows a gap is corrected for the number of groups.
         """
         measured = self.measured
         others = self.others(row)
         is_undefined = np.isnan(measured.each.value[row]) & measured.grouping.known
         lowest = highest = None
         if len(others):
-            apart = measured.each[row, others] - measured.each[row, [self.base]]
-            widest = int(np.abs(apart.value).argmax())
+            apart = reference_gaps(measured.each[[row]], self.base).distance[0, others]
+            widest = int(apart.value.argmax())
             difference = Estimate.of(
-                float(abs(apart.value[widest])),
-                max(float(self.supported(row).max()), 0.0),
-                float(np.maximum(apart.high, -apart.low).max()),
+                float(apart.value[widest]), float(self.supported(row).max()), float(apart.high.max())
             )
-            ratio = self._lowest_ratio(row, higher_is_better=higher_is_better)
+            ratio = self._lowest_ratio(row, sign)
             pair = sorted((int(others[widest]), self.base), key=lambda group: measured.each.value[row, group])
             lowest, highest = (measured.grouping.group(group) for group in pair)
         else:
@@ -90,16 +87,17 @@ class FromReference:
             undefined_for=int(is_undefined.sum()),
         )
 
-    def _lowest_ratio(self, row: int, *, higher_is_better: bool) -> Estimate:
-        tops = self.others(row)
-        bottoms = np.full_like(tops, self.base)
-        if not higher_is_better:
+    def _lowest_ratio(self, row: int, sign: int) -> Estimate:
+        others = self.others(row)
+        bases = np.full_like(others, self.base)
+        tops, bottoms = (others, bases) if sign > 0 else (bases, others)
+        if sign == 0:
             tops, bottoms = np.r_[tops, bottoms], np.r_[bottoms, tops]
         own = self.measured.each[row, tops] / self.measured.each[row, bottoms]
         jointly = self.joint[row, tops] / self.joint[row, bottoms]
         if np.isnan(own.value).all():
-            return Estimate(None, reason="A ratio needs a reference value above zero.")
-        ceiling = np.inf if higher_is_better else 1.0
+            return Estimate(None, reason="A ratio needs a value above zero to divide by.")
+        ceiling = np.inf if sign else 1.0
         return Estimate.of(float(np.nanmin(own.value)), float(own.low.min()), min(float(jointly.high.min()), ceiling))
 
     def _why_undefined(self, row: int) -> str:
@@ -109,9 +107,44 @@ class FromReference:
         return f"It is undefined for the reference, {name}. {self.measured.reason(row, self.base)}"
 
 
-def gaps_of(measured: Measured, reference: Mapping[str, str], higher_is_better: str) -> list[Gap]:
-    """The gap in every row: from the reference if there is one. `higher_is_better` names the favourable rate."""
+def gaps_of(measured: Measured, reference: Mapping[str, str], signs: Sequence[int]) -> list[Gap]:
+    """The gap in every row: from the reference if there is one. `signs` has each row's `favorable_sign`."""
     against = FromReference.of(measured, reference)
-    if against is None:
-        return [measured.gap(row) for row in range(len(measured.names))]
-    return [against.gap(row, higher_is_better=name == higher_is_better) for row, name in enumerate(measured.names)]
+    return [against.gap(row, sign) if against else measured.gap(row) for row, sign in enumerate(signs)]
+
+
+def surest_shortfall(measured: Measured, row: int, reference: Mapping[str, str]) -> ReferenceGap | None:
+    """The group with the best evidence of a low ratio to the reference, or else to any other group.
+
+    The intervals are that pair's own. The bound on the side of equality allows for the search among pairs.
+    """
+    against = FromReference.of(measured, reference)
+    each = measured.each[row]
+    if against:
+        joint = against.joint[row]
+        lows, highs = against.others(row), np.array([against.base])
+    else:
+        joint = measured.joint[row]
+        compared = np.flatnonzero(measured.grouping.known & ~np.isnan(each.value))
+        lows = compared[np.argsort(joint.high[compared])[:_CONTENDERS]]
+        highs = compared[np.argsort(-joint.low[compared])[:_CONTENDERS]]
+    low, high = (axis.ravel() for axis in np.meshgrid(lows, highs))
+    is_pair = (low != high) & (each.value[high] > 0)
+    if not against:
+        is_pair &= each.value[low] <= each.value[high]
+    low, high = low[is_pair], high[is_pair]
+    if not len(low):
+        return None
+    ceilings = (joint[low] / joint[high]).high
+    best = int(ceilings.argmin())
+    group, other = int(low[best]), int(high[best])
+    ratio = each[group] / each[other]
+    difference = each[group] - each[other]
+    return ReferenceGap(
+        by=measured.by,
+        group=measured.grouping.group(group),
+        reference=measured.grouping.group(other),
+        metric=measured.names[row],
+        difference=estimate(difference.with_ends(difference.low, (joint[group] - joint[other]).high)),
+        ratio=estimate(ratio.with_ends(ratio.low, ceilings[best])),
+    )

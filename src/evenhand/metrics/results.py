@@ -65,6 +65,17 @@ class Gap(Part, frozen=True, kw_only=True):
     undefined_for: int
 
 
+class ReferenceGap(Part, frozen=True, kw_only=True):
+    """One group's signed difference from the reference group, and its ratio to it."""
+
+    by: tuple[str, ...]
+    group: Group
+    reference: Group
+    metric: str
+    difference: Estimate
+    ratio: Estimate
+
+
 class _NamedGap(Gap, frozen=True):
     # Fields that are not keyword-only come first, so these lead the JSON and the columns of a frame.
     criterion: str
@@ -79,14 +90,7 @@ class CriterionGap(_NamedGap, frozen=True, kw_only=True):
     """For the four-fifths rule, the groups that are below it by the prescribed arithmetic."""
     verdict: IntervalVerdict | None = None
     """For the four-fifths rule, what the interval shows."""
-
-
-class ReferenceGap(Part, frozen=True, kw_only=True):
-    """One group's signed difference from the reference group, and its ratio to it."""
-
-    by: tuple[str, ...]
-    group: Group
-    reference: Group
-    metric: str
-    difference: Estimate
-    ratio: Estimate
+    reference: Group | None = None
+    """The group that each other was held against. None if all pairs were compared."""
+    surest: ReferenceGap | None = None
+    """For the four-fifths rule, the pair with the best evidence of a low ratio, with that pair's own intervals."""

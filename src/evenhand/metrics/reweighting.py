@@ -49,7 +49,7 @@ def reweighted(metric: Metric, table: Totals, plain: Bounds, chosen: Bools, tail
         share_among(table, TP, TP | FP, tail),
         share_among(table, FN, FN | TN, tail),
     )
-    return found.map(lambda values: np.clip(values, 0, 1))
+    return found.with_ends(found.low.clip(0), found.high.clip(max=1))
 
 
 def _shares_of_kinds(selected: Floats, if_selected: Floats, if_not: Floats) -> dict[Cell, Floats]:

@@ -1,5 +1,6 @@
 """The layout of an audit."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,11 +25,10 @@ from evenhand.report.groups import (
     left_out,
     reference_table,
 )
-from evenhand.report.phrasing import capital, notes, number, points, provenance, ratio, row_name, span
+from evenhand.report.phrasing import capital, notes, number, points, provenance, ratio, row_name, span, with_interval
 from evenhand.report.scores import score_blocks
 
 _LEADING = 5
-_MOST_VERSUS = 8
 _MOST_PLOTS = 8
 _METRICS_PER_TABLE = 6
 _FAMILY_TITLES = {"scores": "Scores", "custom": "Your metrics"}
@@ -105,8 +105,6 @@ def _findings(result: Audit, level: str) -> Section:
         blocks.append(Section(plural(len(rest), "more finding"), [Items(rest[:100])], folded=True))
         blocks.append(Only("terminal", [Text(f"{len(rest)} more in the report (--html) and the JSON (--json).")]))
     blocks += [Text(warning, "inconclusive") for strata in result.strata for warning in strata.warnings[:3]]
-    if result.comparisons:
-        blocks.append(_against_reference(result))
     return Section("Findings", [*blocks, *_four_fifths_blocks(result, level)])
 
 
@@ -130,62 +128,37 @@ def _finding_items(result: Audit) -> list[str | tuple[str, str]]:
     return items
 
 
-def _against_reference(result: Audit) -> Section:
-    """The differences from the reference whose intervals exclude zero, by metric and then by evidence."""
-    sentences = []
-    for metric, definition in result.definitions.items():
-        if definition.headline:
-            gaps = [gap for gap in result.comparisons if gap.metric == metric]
-            sentences += _clear_differences(gaps, share=definition.share)
-    if not sentences:
-        none = "On the main measures, no difference from the reference is established. There may still be one."
-        return Section("Against the reference", [Text(none)])
-    caveat = "Each interval is for that pair alone, and does not allow for the other comparisons."
-    if len(sentences) > _MOST_VERSUS:
-        caveat += f" {len(sentences) - _MOST_VERSUS:,} more are in the JSON (--json)."
-    return Section("Against the reference", [Items(sentences[:_MOST_VERSUS]), Text(caveat, "quiet")])
-
-
-def _clear_differences(gaps: Sequence[ReferenceGap], *, share: bool) -> list[str]:
-    style = points if share else number
-    unit = " points" if share else ""
-    ranked = []
-    for gap in gaps:
-        difference = gap.difference
-        if difference.value is None or difference.low is None or difference.high is None:
-            continue
-        if difference.low <= 0 <= difference.high:
-            continue
-        least, most = sorted((abs(difference.low), abs(difference.high)))
-        side = "higher" if difference.value > 0 else "lower"
-        text = (
-            f"By {by_name(gap.by)}, the {title_of(gap.metric)} was {style(abs(difference.value))}{unit} "
-            f"({style(least)} to {style(most)}) {side} for {group_name(gap.group)} than for "
-            f"{group_name(gap.reference)}."
-        )
-        ranked.append((len(gap.by), -least, text))
-    return [text for *_, text in sorted(ranked)]
-
-
 def _no_finding(result: Audit) -> str:
-    metric = next((name for name, definition in result.definitions.items() if definition.headline), "")
-    gaps = [gap for gap in result.gaps if gap.metric == metric and len(gap.by) == 1]
-    if not gaps:
-        return "No gap can be computed."
+    """That nothing is established, and for each attribute the widest gap that the evidence leaves open."""
+    headlines = {name: about for name, about in result.definitions.items() if about.headline}
+    gaps = [gap for gap in result.gaps if gap.metric in headlines and len(gap.by) == 1]
     measured = [gap for gap in gaps if gap.difference.value is not None]
     if not measured:
-        return f"No gap can be computed. {gaps[0].difference.reason}"
+        return f"No gap can be computed. {gaps[0].difference.reason}" if gaps else "No gap can be computed."
+    # Shares compete with each other. A metric in its own units stands alone.
+    rivals: dict[tuple[str, str], list[Gap]] = defaultdict(list)
+    for gap in measured:
+        rivals[gap.by[0], "" if headlines[gap.metric].share else gap.metric].append(gap)
+    limits = []
+    for (attribute, _), same_unit in rivals.items():
+        widest = max(same_unit, key=lambda gap: _could_be(gap, result.comparisons))
+        bound = _could_be(widest, result.comparisons)
+        size = f"{points(bound)} points" if headlines[widest.metric].share else number(bound)
+        size = "anything" if math.isinf(bound) else size
+        limits.append(f"the gap in the {title_of(widest.metric)} could be as large as {size} by {attribute}")
+    between = "from the reference" if set(result.reference) == set(result.settings.groups) else "between groups"
+    text = f"The evidence establishes no gap {between}. That does not show that there is none: {'; '.join(limits)}."
+    unknown = dict.fromkeys(title_of(gap.metric) for gap in gaps if gap.undefined_for)
+    if unknown:
+        text += f" Some groups could not be compared on the {listing(unknown)}."
+    return text
 
-    def size(high: float | None) -> str:
-        if high is None:
-            return "anything"
-        return f"{points(high)} points" if result.definitions[metric].share else number(high)
 
-    limits = listing(f"{size(gap.difference.high)} by {gap.by[0]}" for gap in measured)
-    return (
-        "The evidence establishes no gap between groups. That does not show that there is none: "
-        f"the gap in the {title_of(metric)} could be as large as {limits}."
-    )
+def _could_be(gap: Gap, comparisons: Sequence[ReferenceGap]) -> float:
+    """The upper bound of a gap, or the furthest bound of any difference from the reference if there is one."""
+    versus = [one.difference for one in comparisons if (one.by, one.metric) == (gap.by, gap.metric)]
+    ends = [end for one in versus if one.value is not None for end in (one.low, one.high)] or [gap.difference.high]
+    return max(math.inf if end is None else abs(end) for end in ends)
 
 
 def _four_fifths_blocks(result: Audit, level: str) -> list[Block]:
@@ -197,11 +170,8 @@ def _four_fifths_blocks(result: Audit, level: str) -> list[Block]:
         arithmetic = "No group is below 0.80 by the rule's arithmetic."
         if rule.below:
             arithmetic = f"Below 0.80 by the rule's arithmetic: {listing(map(group_name, rule.below), 4)}."
-        sentences.append(
-            f"By {rule.by[0]}, {reading}{group_name(rule.lowest or {})} received the favourable decision at "
-            f"{ratio(rule.ratio.value)} times the rate of {group_name(rule.highest or {})} ({level} interval for the "
-            f"lowest ratio {span(rule.ratio, ratio)}). {arithmetic} {_FOUR_FIFTHS_EVIDENCE[rule.verdict]}"
-        )
+        comparison = _four_fifths_pair(rule, level)
+        sentences.append(f"By {rule.by[0]}, {reading}{comparison} {arithmetic} {_FOUR_FIFTHS_EVIDENCE[rule.verdict]}")
     if not sentences:
         return []
     blocks: list[Block] = []
@@ -209,6 +179,22 @@ def _four_fifths_blocks(result: Audit, level: str) -> list[Block]:
         unsaid = "Which decision is good for the person was not given (--favorable), so both readings are shown."
         blocks.append(Text(unsaid, "quiet"))
     return [Section("Four-fifths rule", [*blocks, Items(sentences)])]
+
+
+def _four_fifths_pair(rule: CriterionGap, level: str) -> str:
+    """The best-evidenced pair with its own interval, and then the lowest ratio if the verdict rests on more."""
+    scope = "to the reference" if rule.reference else "between any two groups"
+    lowest = f"lowest ratio {scope} is {ratio(rule.ratio.value)} ({level} interval {span(rule.ratio, ratio)})."
+    pair = rule.surest
+    if pair is None:
+        return f"the {lowest}"
+    suffix = ", the reference" if rule.reference else ""
+    text = (
+        f"{group_name(pair.group)} received the favourable decision at {ratio(pair.ratio.value)} times the rate of "
+        f"{group_name(pair.reference)}{suffix} ({level} interval {span(pair.ratio, ratio)})."
+    )
+    is_same = with_interval(pair.ratio, ratio) == with_interval(rule.ratio, ratio)
+    return text if is_same else f"{text} The {lowest}"
 
 
 def _comparison(result: Audit, by: Sequence[str], chapter: _Chapter, *, plotted: bool) -> Section:
@@ -280,7 +266,7 @@ def _family(
         detail.append(_counts_table(groups))
         if not brief:
             rows = [[title, gap, ratio] for _, title, _, _, gap, ratio in criteria.rows]
-            terminal.append(Table(["Criterion", "Gap, points", "Ratio"], rows))
+            terminal.append(Table(["Criterion", "Gap, points", "Ratio"], rows, _against(chapter.criteria)))
     if chapter.comparisons:
         page.append(reference_table(chapter.comparisons, main, PAGE_ROWS, shares))
         if family == "decisions" and not brief:
@@ -307,7 +293,15 @@ def _criteria_table(criteria: Sequence[CriterionGap], favorable: str | None) -> 
         rows.append([family, title, *gap_cells(gap)])
         previous_family = gap.family
     header = ["Family", "Criterion", "Lowest", "Highest", "Gap, points", "Ratio"]
-    return Table(header, rows, left_out(criteria), labels=4)
+    return Table(header, rows, f"{_against(criteria)} {left_out(criteria)}".strip(), labels=4)
+
+
+def _against(criteria: Sequence[CriterionGap]) -> str:
+    """A sentence on whom the criteria compare, if that is the reference."""
+    reference = criteria[0].reference
+    if reference is None:
+        return ""
+    return f"Each gap is the largest from {group_name(reference)}, and each ratio is the least favourable against it."
 
 
 def _counts_table(groups: Sequence[GroupResult]) -> Table:

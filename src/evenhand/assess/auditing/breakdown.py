@@ -9,9 +9,10 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import asdict
 
 from evenhand.data.tally import Tally
-from evenhand.metrics.catalogue import LABELLED, NOT_SELECTED, SELECTED, Cell, Metric, Rate, metrics_for
+from evenhand.metrics.catalogue import LABELLED, NOT_SELECTED, SELECTED, Cell, Metric, Rate, favorable_sign, metrics_for
 from evenhand.metrics.criteria import CRITERIA, FOUR_FIFTHS, Criterion, below_four_fifths, verdict
 from evenhand.metrics.gaps import Gap, Measured, worst_of
+from evenhand.metrics.reference import FromReference, reference_position, surest_shortfall
 from evenhand.metrics.results import ConfusionCounts, CriterionGap, Definition, GroupResult
 from evenhand.metrics.table import Confusion, Grouping, phrases
 from evenhand.parts import Estimate, Group, changed
@@ -67,10 +68,14 @@ class Breakdown:
         """The gap in one metric."""
         return self.measured.gap(self.rows[metric, shared])
 
-    def criterion(self, criterion: Criterion, favorable: str | None) -> Gap:
-        """The gap that a criterion wants to be zero."""
+    def criterion(self, criterion: Criterion, favorable: str | None, reference: Mapping[str, str] | None = None) -> Gap:
+        """The gap that a criterion wants to be zero: from the reference, if this comparison has one."""
         names = criterion.metrics(favorable)
-        return worst_of([self.gap(name, len(names)) for name in names])
+        against = FromReference.of(self.measured, reference or {}, len(names))
+        if against is None:
+            return worst_of([self.gap(name, len(names)) for name in names])
+        signs = {name: favorable_sign(self.metrics[name], favorable) for name in names}
+        return worst_of([against.gap(self.rows[name, 1], sign) for name, sign in signs.items()])
 
     @property
     def labelled(self) -> bool:
@@ -117,10 +122,10 @@ class Breakdown:
             )
         return found
 
-    def criteria(self) -> list[CriterionGap]:
+    def criteria(self, reference: Mapping[str, str]) -> list[CriterionGap]:
         """Each criterion, in both readings where it matters which decision is favourable."""
         return [
-            self._criterion_gap(criterion, favorable)
+            self._criterion_gap(criterion, favorable, reference)
             for criterion in CRITERIA.values()
             if criterion.rates[0] in self.metrics
             for favorable in self._readings(criterion)
@@ -131,24 +136,36 @@ class Breakdown:
             return "positive", "negative"
         return (self.favorable,)
 
-    def _criterion_gap(self, criterion: Criterion, favorable: str | None) -> CriterionGap:
-        gap = self.criterion(criterion, favorable)
-        found = CriterionGap(criterion=criterion.name, family=criterion.family, favorable=favorable, **asdict(gap))
+    def _criterion_gap(self, criterion: Criterion, favorable: str | None, reference: Mapping[str, str]) -> CriterionGap:
+        gap = self.criterion(criterion, favorable, reference)
+        base = reference_position(self.measured.grouping, reference)
+        found = CriterionGap(
+            criterion=criterion.name,
+            family=criterion.family,
+            favorable=favorable,
+            reference=None if base is None else self.measured.grouping.group(base),
+            **asdict(gap),
+        )
         if criterion.name != "four_fifths":
             return found
-        evidence = verdict(gap.ratio.low, gap.ratio.high, at_least=FOUR_FIFTHS)
-        return changed(found, below=self._below_four_fifths(gap.metric), verdict=evidence)
+        return changed(
+            found,
+            below=self._below_four_fifths(gap.metric, base),
+            verdict=verdict(gap.ratio.low, gap.ratio.high, at_least=FOUR_FIFTHS),
+            surest=surest_shortfall(self.measured, self.rows[gap.metric, 1], reference),
+        )
 
-    def _below_four_fifths(self, metric: str) -> tuple[Group, ...]:
-        """The groups that fall short by the prescribed arithmetic."""
+    def _below_four_fifths(self, metric: str, base: int | None) -> tuple[Group, ...]:
+        """The groups that fall short of the group `base`, or else of the highest, by the prescribed arithmetic."""
         rate = self.metrics[metric]
         assert isinstance(rate, Rate)
         grouping = self.measured.grouping
         totals = self.confusion.w.sum(1)
         judged = np.flatnonzero(grouping.known & (totals > 0))
-        if not len(judged):
+        if not len(judged) or (base is not None and base not in judged):
             return ()
-        is_below = below_four_fifths(self.confusion.w[judged] @ rate.of.mask, totals[judged])
+        top = None if base is None else judged.tolist().index(base)
+        is_below = below_four_fifths(self.confusion.w[judged] @ rate.of.mask, totals[judged], top)
         return tuple(grouping.group(i) for i in judged[is_below].tolist())
 
     def label_notes(self, words: Mapping[str, str]) -> list[str]:

@@ -1,6 +1,7 @@
 """What an audit leads with: the gaps that the evidence supports, in sentences."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -10,11 +11,14 @@ from evenhand.assess.auditing.panel import Panel
 from evenhand.data.cells import distinct
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.gaps import Measured, estimate
+from evenhand.metrics.reference import FromReference, reference_position
 from evenhand.metrics.table import Confusion, Group, Grouping, by_name, group_name
 from evenhand.parts import Estimate, Part
 from evenhand.stats.bounds import Bounds, Floats
 
 _MOST_PER_INTERSECTION = 2
+_MOST_FROM_REFERENCE = 20
+"""For one metric in one comparison. The audit's `comparisons` have every group."""
 
 
 class Finding(Part, frozen=True, kw_only=True):
@@ -28,6 +32,8 @@ class Finding(Part, frozen=True, kw_only=True):
         The least gap that the evidence supports. Findings are ranked by it.
     established : bool
         Whether it also holds after allowing for every other gap that the audit looked at.
+    reference : dict or None
+        Which of the two groups is the reference, if the comparison has one.
     """
 
     kind: Literal["gap", "intersection"]
@@ -38,29 +44,77 @@ class Finding(Part, frozen=True, kw_only=True):
     supported: float
     established: bool
     text: str
+    reference: Group | None = None
 
 
-def findings_of(breakdowns: Sequence[Breakdown], panels: Sequence[Panel], alpha: float) -> tuple[Finding, ...]:
+def findings_of(
+    breakdowns: Sequence[Breakdown], panels: Sequence[Panel], alpha: float, reference: Mapping[str, str] | None = None
+) -> tuple[Finding, ...]:
     """The findings of an audit, strongest first. Gaps in different units are not ranked against each other."""
+    reference = reference or {}
     looked_at = [_headline_rates(part) for part in breakdowns] + [_headline_entries(panel) for panel in panels]
     checks = sum(len(is_share) for _, is_share in looked_at)
     in_points: list[Finding] = []
     in_own_units: dict[str, list[Finding]] = {}
     for measured, is_share in looked_at:
-        clear = [row for row in is_share if measured.gaps.difference.low[row] > 0]
-        if not clear:
-            continue
-        survives = measured.stricter(checks).gaps.difference.low > 0
-        for row in clear:
-            finding = gap_finding(measured, row, alpha, bool(survives[row]), share=is_share[row])
-            if is_share[row]:
+        against = FromReference.of(measured, reference)
+        if against:
+            pairs = _pairs_with_reference(against, list(is_share), reference, checks)
+        else:
+            pairs = _surest_pairs(measured, list(is_share), checks)
+        for pair in pairs:
+            finding = _gap_finding(measured, pair, share=is_share[pair.row])
+            if is_share[pair.row]:
                 in_points.append(finding)
             else:
                 in_own_units.setdefault(finding.metric, []).append(finding)
     for part in breakdowns:
-        in_points += _stand_out(part, alpha / len(breakdowns))
+        if reference_position(part.measured.grouping, reference) is None:
+            in_points += _stand_out(part, alpha / len(breakdowns))
     ordered = [finding for same_unit in (in_points, *in_own_units.values()) for finding in ranked(same_unit)]
-    return tuple(sorted(ordered, key=lambda finding: not finding.established))
+    return tuple(sorted(ordered, key=lambda finding: (not finding.established, finding.reference is None)))
+
+
+@dataclass(frozen=True)
+class _ClearPair:
+    """Two groups of a table whose gap in one row has an interval that excludes zero."""
+
+    row: int
+    low: int
+    high: int
+    supported: float
+    established: bool
+    reference: int | None = None
+
+
+def _surest_pairs(measured: Measured, rows: Sequence[int], checks: int) -> Iterator[_ClearPair]:
+    """For each metric with a gap, the best-evidenced pair, which may not be the most extreme."""
+    supported = measured.gaps.difference.low
+    clear = [row for row in rows if supported[row] > 0]
+    if not clear:
+        return
+    strict = measured.stricter(checks).joint
+    for row in clear:
+        low, high = measured.surest_pair(row)
+        survives = (strict[row, high] - strict[row, low]).low > 0
+        yield _ClearPair(row, low, high, float(supported[row]), bool(survives))
+
+
+def _pairs_with_reference(
+    against: FromReference, rows: Sequence[int], reference: Mapping[str, str], checks: int
+) -> Iterator[_ClearPair]:
+    """Each group that differs from the reference, after allowing for the number of groups."""
+    strict = FromReference.of(against.measured, reference, checks)
+    assert strict is not None
+    for row in rows:
+        others = against.others(row)
+        supported = against.supported(row)
+        survives = strict.supported(row) > 0
+        values = against.measured.each.value[row]
+        for i in np.argsort(-supported)[:_MOST_FROM_REFERENCE].tolist():
+            if supported[i] > 0:
+                low, high = sorted((int(others[i]), against.base), key=values.__getitem__)
+                yield _ClearPair(row, low, high, float(supported[i]), bool(survives[i]), against.base)
 
 
 def _headline_rates(part: Breakdown) -> tuple[Measured, Mapping[int, bool]]:
@@ -86,34 +140,38 @@ def ranked(findings: Sequence[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(kept, key=lambda finding: (not finding.established, -finding.supported)))
 
 
-def gap_finding(measured: Measured, row: int, alpha: float, established: bool, *, share: bool = True) -> Finding:
-    """The finding for one metric. It names the best-evidenced pair, not the most extreme."""
-    supported = float(measured.gaps.difference.low[row])
-    pair = measured.surest_pair(row)
-    low, high = (measured.joint[row, i] for i in pair)
-    groups = tuple(measured.grouping.group(i) for i in pair)
-    metric = measured.names[row]
+def _gap_finding(measured: Measured, pair: _ClearPair, *, share: bool) -> Finding:
+    """The finding for one pair, with that pair's own interval. Its lower bound allows for the search among pairs."""
+    low = measured.each[pair.row, pair.low]
+    high = measured.each[pair.row, pair.high]
+    metric = measured.names[pair.row]
     apart = high - low
-    gap = Estimate.of(float(apart.value), supported, min(float(apart.high), measured.gaps.difference.high[row]))
+    gap = Estimate.of(float(apart.value), pair.supported, float(apart.high))
     level = _percent if share else _figure
     size = _points if share else _figure
     unit = " points" if share else ""
+
+    def name(group: int) -> str:
+        suffix = " (the reference)" if group == pair.reference else ""
+        return group_name(measured.grouping.group(group)) + suffix
+
     text = (
-        f"By {by_name(measured.by)}, the {title_of(metric)} was {level(float(low.value))} for {group_name(groups[0])} "
-        f"and {level(float(high.value))} for {group_name(groups[1])}: a gap of {size(gap.value)}{unit} "
-        f"({100 * (1 - alpha):g}% interval {size(gap.low)} to {size(gap.high)})."
+        f"By {by_name(measured.by)}, the {title_of(metric)} was {level(float(low.value))} for {name(pair.low)} "
+        f"and {level(float(high.value))} for {name(pair.high)}: a gap of {size(gap.value)}{unit} "
+        f"({100 * (1 - measured.alpha):g}% interval {size(gap.low)} to {size(gap.high)})."
     )
-    if not established:
+    if not pair.established:
         text += " Among so many comparisons, this one could be chance."
     return Finding(
         kind="gap",
         by=measured.by,
         metric=metric,
-        groups=groups,
+        groups=(measured.grouping.group(pair.low), measured.grouping.group(pair.high)),
         difference=gap,
-        supported=supported,
-        established=established,
+        supported=pair.supported,
+        established=pair.established,
         text=text,
+        reference=None if pair.reference is None else measured.grouping.group(pair.reference),
     )
 
 

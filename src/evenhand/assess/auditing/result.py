@@ -22,8 +22,9 @@ from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, option, plural
 from evenhand.metrics.criteria import CRITERIA
+from evenhand.metrics.reference import reference_position
 from evenhand.metrics.results import CriterionGap, Definition, Gap, GroupResult, ReferenceGap
-from evenhand.metrics.table import by_name, phrases
+from evenhand.metrics.table import by_name, group_name, phrases
 from evenhand.parts import Estimate, Group, Json, from_plain, to_plain
 from evenhand.result import FORMAT, DataReading, Input, Result
 from evenhand.version import __version__
@@ -130,6 +131,9 @@ class Audit(Result):
         for by, part in basis.measurements.items():
             if self.tally.span and not part.scores and basis.is_main(by):
                 notes.append(f"Scores are not compared by {by_name(by)}, which forms {part.grouping.size:,} groups.")
+            if set(by) <= set(basis.reference) and reference_position(part.grouping, basis.reference) is None:
+                absent = group_name({name: basis.reference[name] for name in by})
+                notes.append(f"Nobody is in the reference group {absent}, so by {by_name(by)} all pairs are compared.")
         return tuple(notes)
 
     @cached_property
@@ -158,7 +162,7 @@ class Audit(Result):
         """The gaps that the evidence supports, strongest first."""
         basis = self._counted
         panels = [panel for part in self._parts for panel in part.panels]
-        return findings_of(list(basis.breakdowns.values()), panels, basis.alpha)
+        return findings_of(list(basis.breakdowns.values()), panels, basis.alpha, basis.reference)
 
     @cached_property
     def definitions(self) -> Mapping[str, Definition]:
@@ -183,8 +187,9 @@ class Audit(Result):
 
     @cached_property
     def criteria(self) -> tuple[CriterionGap, ...]:
-        """The gap that each fairness criterion wants to be zero."""
-        return tuple(gap for breakdown in self._counted.breakdowns.values() for gap in breakdown.criteria())
+        """The gap that each fairness criterion wants to be zero: from the reference, where there is one."""
+        breakdowns = self._counted.breakdowns.values()
+        return tuple(gap for breakdown in breakdowns for gap in breakdown.criteria(self.reference))
 
     @cached_property
     def comparisons(self) -> tuple[ReferenceGap, ...]:
@@ -276,7 +281,7 @@ class Audit(Result):
         part = self._basis.measured_by(attributes)
         if name in CRITERIA and part.breakdown and CRITERIA[name].rates[0] in part.breakdown.metrics:
             self._check_reading(name)
-            return part.breakdown.criterion(CRITERIA[name], self.favorable)
+            return part.breakdown.criterion(CRITERIA[name], self.favorable, self.reference)
         table, row = part.find(name)
         return table.gap(row)
 

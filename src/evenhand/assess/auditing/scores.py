@@ -20,7 +20,7 @@ from evenhand.assess.auditing.score_results import (
     ThresholdStep,
 )
 from evenhand.data.tally import BIN, DECISION, LABEL, Tally
-from evenhand.metrics.catalogue import metric_named
+from evenhand.metrics.catalogue import favorable_sign, metric_named
 from evenhand.metrics.gaps import Measured, estimate
 from evenhand.metrics.reference import gaps_of
 from evenhand.metrics.table import Confusion, Grouping, phrases
@@ -263,7 +263,7 @@ class Scores:
             return entry
 
         def bounds(tail: float | Floats) -> Bounds:
-            return entry.bounds(tail).map(lambda values: np.where(self.selective, np.nan, values))
+            return entry.bounds(tail).where(~self.selective)
 
         reason = "It cannot be known from the labelled alone: who has a label depends on the decision."
         return replace(entry, bounds=bounds, reason=reason)
@@ -331,7 +331,7 @@ class Scores:
         is_compared = self.grouping.known & (spreads.value > 1e-7 * np.abs(means.value))
         is_compared[base] = False
         found = propagate(np.divide, means - means[[base]], spreads)
-        return base, found.map(lambda values: np.where(is_compared, values, np.nan))
+        return base, found.where(is_compared)
 
     def _listed_differences(self, reference: Mapping[str, str]) -> tuple[StandardizedDifference, ...]:
         base, differences = self.standardized_differences(reference, self.alpha / 2)
@@ -421,7 +421,8 @@ class Scores:
         row_names = [name for name in names for _ in starts]
         measured = Measured.of(self.grouping, row_names, bounds, self.alpha, lambda *_: reason)
         rows = np.arange(len(row_names)).reshape(len(names), len(starts))
-        all_gaps = gaps_of(measured, reference, higher_is_better="favorable_rate")
+        signs = [favorable_sign(metric_named(name, self.favorable), self.favorable) for name in row_names]
+        all_gaps = gaps_of(measured, reference, signs)
         steps = []
         for start, rows_there in zip(starts, rows.T.tolist(), strict=True):
             gaps = [all_gaps[row] for row in rows_there]
