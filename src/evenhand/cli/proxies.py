@@ -7,7 +7,7 @@ from evenhand.cli.options import JOBS, ON_FEATURES, Files, shared
 from evenhand.cli.printing import deliver
 
 
-@shared(*JOBS["proxies"], *ON_FEATURES)
+@shared(*JOBS["proxies"], "reference", *ON_FEATURES)
 def command(files: Files, **settings: Any) -> None:
     """Find the features that give a protected attribute away, and those that a gap passes through."""
     deliver(evenhand.proxies, files, {"data": files, **settings}, "Searching")

@@ -38,7 +38,7 @@ def _attribute(result: Proxies, together: Proxy) -> Section:
         shares=(),
     )
     blocks: list[Block] = [
-        Text(_summary(together, found)),
+        Text(_summary(together, found, result.settings.reference.get(group))),
         Only("terminal", [Table(header, rows[:_SHOWN])]),
         Only("page", [plot, Section("Every feature", [Table(header, rows)], folded=True)]),
     ]
@@ -46,8 +46,10 @@ def _attribute(result: Proxies, together: Proxy) -> Section:
     return Section(f"Proxies for {group}", blocks)
 
 
-def _summary(together: Proxy, found: Sequence[Proxy]) -> str:
+def _summary(together: Proxy, found: Sequence[Proxy], reference: str | None) -> str:
     sentences = [f"All features together recover {together.group} with strength {_strength(together)}."]
+    if reference is not None:
+        sentences.append(f"Each group is told apart from {reference}.")
     sure = [proxy for proxy in found if proxy.established]
     if sure:
         sentences.append(f"The strongest proxy is {listing(sure[0].features)}, at {_strength(sure[0])}.")

@@ -8,6 +8,7 @@ import numpy as np
 from evenhand.assess.causes.causal import Graph, graphs_of
 from evenhand.assess.causes.intervention import Intervention
 from evenhand.assess.causes.models import Model, decided_at
+from evenhand.assess.causes.people import People
 from evenhand.assess.causes.results import AssumedGraph, Counterfactual, CounterfactualEffect, CounterfactualSettings
 from evenhand.data.columns import Columns, Names, by_column, names_of
 from evenhand.data.options import RowOptions
@@ -89,7 +90,7 @@ def counterfactual(
         mechanism = by_column("mechanism", mechanism, nodes)
 
     rng = np.random.default_rng(seed)
-    sample = rng.permutation(len(rows))[:_MOST_ROWS]
+    sample = People(rows.clusters).shuffled(np.arange(len(rows)), rng)[:_MOST_ROWS]
     if len(rows) > _MOST_ROWS:
         rows.notes.append(f"A random {_MOST_ROWS:,} rows were used, and the intervals are for that sample.")
     scores = scorer.scores({name: take(rows.features[column], sample) for name, column in inputs.items()}, source)
@@ -138,7 +139,7 @@ def _as_text(graph: Graph) -> AssumedGraph:
 def _people_and_targets(rows: Rows, attribute: str, sample: Ints, reference: object) -> tuple[Ints, dict[int, int]]:
     """The people whose group is large enough to model, and which group each group is changed into."""
     key = rows.cells.keys[attribute]
-    sizes = np.bincount(key.codes[sample], minlength=len(key.levels))
+    sizes = People(rows.clusters).count_by(sample, key)
     by_size = np.argsort(-sizes, kind="stable").tolist()
     large = [group for group in by_size if key.levels[group] is not None and sizes[group] >= _FEWEST_PEOPLE]
     large = large[:_MOST_GROUPS]

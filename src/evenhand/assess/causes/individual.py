@@ -8,6 +8,7 @@ import numpy as np
 from evenhand.assess.causes.distance import Space
 from evenhand.assess.causes.models import Model, imported, rows_with_outcomes
 from evenhand.assess.causes.neighbours import NeighbourSearch
+from evenhand.assess.causes.people import People
 from evenhand.assess.causes.results import DistanceUsed, Individual, IndividualSettings
 from evenhand.data.columns import Names, by_column, names_of
 from evenhand.data.options import Options
@@ -94,10 +95,12 @@ def individual(
 
     metric = imported(distance) if isinstance(distance, str) and ":" in distance else distance
     space = Space.of(alike, weighted, metric, scale=scale)
+    people = People(rows.clusters)
     search = NeighbourSearch(
         rows,
+        people,
         space,
-        order=np.random.default_rng(seed).permutation(len(rows)),
+        order=people.shuffled(np.arange(len(rows)), np.random.default_rng(seed)),
         alpha=alpha,
         most_pairs=pairs,
         ids=None if id is None else rows.source.fetch([id])[0][id],

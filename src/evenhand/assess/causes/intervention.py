@@ -10,11 +10,12 @@ from scipy.special import stdtrit
 from evenhand.assess.causes.causal import Graph, Mechanism, Path, is_categorical
 from evenhand.assess.causes.coding import numbers_of
 from evenhand.assess.causes.models import Model
+from evenhand.assess.causes.people import People
 from evenhand.assess.causes.results import CounterfactualEffect
 from evenhand.data.cells import Factor
 from evenhand.data.rows import Feature, Rows, take
 from evenhand.parts import Estimate, changed
-from evenhand.stats.bounds import Floats, Ints
+from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.stats.rates import rate_bounds
 
 _REFITS = 24
@@ -44,6 +45,11 @@ class Intervention:
     targets: Mapping[int, int]
     """The group that each group is changed into, by their codes."""
 
+    @property
+    def owners(self) -> People:
+        """Whose each row is."""
+        return People(self.rows.clusters)
+
     def effects(self, people: Ints, rng: np.random.Generator, alpha: float, checks: int) -> list[CounterfactualEffect]:
         """Each group's changes. Refitting on subsamples brings the mechanisms' own error into the intervals.
 
@@ -56,31 +62,36 @@ class Intervention:
         }
         means = self._means(people, categorical, rng)
 
-        members = {group: people[key.codes[people] == group] for group in self.targets}
-        drawn = {group: _subsample_size(len(own), len(people)) for group, own in members.items()}
+        # A person whose rows are in several groups is drawn with the group of their first row.
+        firsts = self.owners.one_row_each(people)
+        strata = {group: firsts[key.codes[firsts] == group] for group in self.targets}
+        drawn = {group: _subsample_size(len(own), len(people)) for group, own in strata.items()}
         refits = []
         for _ in range(_REFITS):
-            subsample = np.concatenate([rng.choice(own, drawn[group], replace=False) for group, own in members.items()])
-            refits.append(self._means(rng.permutation(subsample), categorical, rng))
+            chosen = np.concatenate([rng.choice(own, drawn[group], replace=False) for group, own in strata.items()])
+            subsample = self.owners.shuffled(self.owners.rows_of(chosen, people), rng)
+            refits.append(self._means(subsample, categorical, rng))
         spread = np.std(refits, axis=0, ddof=1)
 
         effects = []
         for place, (group, target) in enumerate(self.targets.items()):
-            scale = max(drawn[one] / (len(members[one]) - drawn[one]) for one in (group, target))
+            scale = max(drawn[one] / max(len(strata[one]) - drawn[one], 1) for one in (group, target))
             errors = spread[place] * np.sqrt(scale)
-            effects.append(self._effect(group, len(members[group]), means[place], errors, alpha, checks))
+            members = people[key.codes[people] == group]
+            effects.append(self._effect(group, members, means[place], errors, alpha, checks))
         return effects
 
     def _effect(
         self,
         group: int,
-        size: int,
+        members: Ints,
         means: Floats,
         errors: Floats,
         alpha: float,
         checks: int,
     ) -> CounterfactualEffect:
         """One group's (effects,) means and standard errors, as estimates with t intervals."""
+        size = len(self.owners.one_row_each(members))
         reach = -stdtrit(_REFITS - 1, alpha / 2) * errors
         low = means - reach
         high = means + reach
@@ -103,7 +114,7 @@ class Intervention:
             graph=self.graph_name,
             group={self.attribute: levels[group]},
             to=levels[self.targets[group]],
-            n=size,
+            n=len(members),
             flagged=bool(shifted or scattered),
             score_change=Estimate.of(means[_SIGNED], low[_SIGNED], high[_SIGNED]),
             absolute_score_change=Estimate.of(means[_ABSOLUTE], max(low[_ABSOLUTE], 0), high[_ABSOLUTE]),
@@ -135,6 +146,7 @@ class Intervention:
             new_root=Factor(codes[donors], levels),
             learner=self.learner,
             categorical=categorical,
+            in_first_half=self.owners.in_first_half(people),
             rng=rng,
         )
         altered = {}
@@ -170,7 +182,7 @@ def _subsample_size(members: int, everyone: int) -> int:
 class _FittedRows:
     """The mechanism that serves some rows of one node, and what it makes of them as they are."""
 
-    rows: slice
+    rows: slice | Bools
     mechanism: Mechanism
     factual: Floats
     """For a number, the (rows,) predictions. For a category, each person's (rows, categories) noise."""
@@ -187,6 +199,8 @@ class _Solver:
     learner: Any
     categorical: Mapping[str, bool]
     """For each descendant of the root, whether it takes categories."""
+    in_first_half: Bools
+    """Which rows are in the first fold of a cross-fit. A person's rows are all in one."""
     rng: np.random.Generator
     values: dict[Path, Feature] = field(default_factory=dict)
     fitted: dict[str, list[_FittedRows]] = field(default_factory=dict)
@@ -231,13 +245,13 @@ class _Solver:
     def _fit(self, node: str) -> list[_FittedRows]:
         own = self.factual[node]
         parents = [self.factual[name] for name in self.graph.parents[node]]
+        folds: list[tuple[slice | Bools, slice | Bools]]
         if self.learner == "linear":
             folds = [(slice(None), slice(None))]
         else:
             # A flexible model would learn a person's own noise, so each half is served by a fit to the other.
-            even = slice(0, None, 2)
-            odd = slice(1, None, 2)
-            folds = [(even, odd), (odd, even)]
+            first = self.in_first_half
+            folds = [(first, ~first), (~first, first)]
         fits = []
         for served, training in folds:
             mechanism = Mechanism(
@@ -249,7 +263,7 @@ class _Solver:
             )
             factual = mechanism([take(parent, served) for parent in parents])
             if mechanism.categories is not None:
-                won = numbers_of(own)[served, None] == mechanism.categories
+                won = numbers_of(own)[served][:, None] == mechanism.categories
                 factual = self._clocks(factual, won)
             fits.append(_FittedRows(served, mechanism, factual))
         return fits

@@ -1,5 +1,6 @@
 """`evenhand.proxies`: how well the features give a protected attribute away."""
 
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from evenhand.assess.causes.channels import channels_of
 from evenhand.assess.causes.models import Model, rows_with_outcomes
 from evenhand.assess.causes.recovery import ROWS_FOR_PAIRS, ROWS_FOR_TREES, Target
-from evenhand.assess.causes.results import Proxies, ProxiesSettings, Proxy
+from evenhand.assess.causes.people import People
+from evenhand.assess.causes.results import GapChannels, Proxies, ProxiesSettings, Proxy
 from evenhand.data.columns import Names
 from evenhand.data.options import Options
-from evenhand.data.tally import DECISION, LABEL
+from evenhand.data.tally import DECISION, LABEL, Tally
+from evenhand.assess.auditing.audit import reference_groups
 from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.result import check_confidence
@@ -27,6 +30,7 @@ def proxies(
     *,
     model: Any = None,
     pos_label: Any = None,
+    reference: Mapping[str, Any] | None = None,
     categorical: Names = None,
     confidence: float = 0.95,
     seed: int = 0,
@@ -34,7 +38,7 @@ def proxies(
 ) -> Proxies:
     """Measure how well each feature, pair of features and all together recover each protected attribute.
 
-    Strength is `2 * AUC - 1` on the half of the rows that was held out: 0 is chance and 1 is full recovery.
+    Strength is `2 * AUC - 1` on the half of the people that was held out: 0 is chance and 1 is full recovery.
     Given decisions, scores or a model, the result also splits their gap among the features.
 
     Parameters
@@ -45,6 +49,8 @@ def proxies(
         Makes the decisions, at `threshold` or 0.5, if the data has none.
     pos_label : optional
         The model's positive class, unless it is 1, true or yes.
+    reference : dict, optional
+        For an attribute, the group that each other is told apart from, and whose gap to each other is split.
     categorical : list of str, optional
         Numeric columns that are codes.
     seed : int
@@ -62,11 +68,13 @@ def proxies(
     rows = rows_with_outcomes("proxies", data, groups, features, categorical, scorer, options)
     outcome = rows.outcome(DECISION) if DECISION in rows.cells.keys else rows.cells.sums.get("score")
     labels = rows.outcome(LABEL) if rows.columns.label else None
-    order = np.random.default_rng(seed).permutation(len(rows))
+    people = People(rows.clusters)
+    order = people.shuffled(np.arange(len(rows)), np.random.default_rng(seed))
+    references = reference_groups(Tally(rows.columns.grouped(), rows.cells), reference)
 
     found: list[Proxy] = []
     together = []
-    channels = []
+    channels: list[GapChannels] = []
     for group in rows.columns.grouped().groups:
         usable = {name: feature for name, feature in rows.features.items() if fold(name) != fold(group)}
         if not 0 < len(usable) <= MAX_FEATURES:
@@ -75,11 +83,12 @@ def proxies(
                 f"features=)."
             )
         key = rows.cells.keys[group]
-        singles_and_pairs, all_at_once = Target.of(group, key, order, alpha).recover(usable, seed)
+        base = key.levels.index(references[group]) if group in references else None
+        singles_and_pairs, all_at_once = Target.of(group, key, base, people, order, alpha).recover(usable, seed)
         found += singles_and_pairs
         together.append(all_at_once)
         if outcome is not None:
-            channels.append(channels_of(group, key, usable, outcome, labels, order, alpha))
+            channels += channels_of(group, key, base, usable, outcome, labels, people, order, alpha)
     found.sort(key=lambda proxy: -(proxy.strength.value or 0))
 
     if len(rows) > 2 * ROWS_FOR_PAIRS:
@@ -93,6 +102,7 @@ def proxies(
             rows.columns,
             features=tuple(rows.features),
             model=None if scorer is None else scorer.name,
+            reference=references,
             confidence=confidence,
             seed=seed,
         ),

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from evenhand.assess.causes.coding import coarse, exact, level_means
+from evenhand.assess.causes.people import People
 from evenhand.assess.causes.results import Proxy
 from evenhand.data.cells import Factor
 from evenhand.data.rows import Feature, take
@@ -17,6 +18,7 @@ from evenhand.metrics.gaps import estimate
 from evenhand.stats.bounds import Bounds, Floats, Ints
 from evenhand.stats.calibration import auc
 from evenhand.stats.design import Totals
+from evenhand.stats.overlap import overlapping_counts
 
 ROWS_FOR_PAIRS = 20_000
 ROWS_FOR_TREES = 30_000
@@ -45,22 +47,31 @@ class Target:
     """Each row's class. The groups that are too small to test share the last."""
     members: Floats
     """(rows, classes) indicators of the classes that are tested."""
+    reference: int | None
+    """The class that each other is told apart from. Without one, each is told apart from all the rest."""
+    people: People
     train: Ints
     test: Ints
     alpha: float
 
     @classmethod
-    def of(cls, name: str, key: Factor, order: Ints, alpha: float) -> "Target":
-        """Deal the rows whose attribute is known, in a random `order`, into two halves."""
+    def of(cls, name: str, key: Factor, reference: int | None, people: People, order: Ints, alpha: float) -> "Target":
+        """Deal the people whose attribute is known, in a random `order`, into two halves. `reference` is a level."""
         known = key.flags(lambda level: level is not None)
         order = order[known[order]]
-        train = order[::2]
-        test = order[1::2]
+        train, test = people.halves(order)
         sizes = np.minimum(
-            np.bincount(key.codes[train], minlength=len(key.levels)),
-            np.bincount(key.codes[test], minlength=len(key.levels)),
+            people.count_by(train, key),
+            people.count_by(test, key)
         )
         largest = np.argsort(-sizes, kind="stable")[:_MOST_CLASSES].tolist()
+        if reference is not None and sizes[reference] < _FEWEST_PEOPLE:
+            raise InputError(
+                f'The reference "{key.levels[reference]}" needs about {2 * _FEWEST_PEOPLE} people or more. Choose a '
+                "larger group."
+            )
+        if reference is not None and reference not in largest:
+            largest[-1] = reference
         large = [level for level in largest if sizes[level] >= _FEWEST_PEOPLE]
         if len(large) < 2:
             raise InputError(
@@ -72,7 +83,8 @@ class Target:
         only_two = classes[order].max() == 1
         tested = 1 if only_two else len(large)  # Two classes mirror each other.
         members = (classes[:, None] == np.arange(tested)).astype(float)
-        return cls(name, classes, members, train, test, alpha)
+        against = None if reference is None or only_two else large.index(reference)
+        return cls(name, classes, members, against, people, train, test, alpha)
 
     def recover(self, features: Mapping[str, Feature], seed: int) -> tuple[list[Proxy], Proxy]:
         """Each feature and each pair that leaks only together, and then all of them at once."""
@@ -94,9 +106,9 @@ class Target:
         together = self._proxy(list(features), self._by_trees(features, coded, seed), checks=1)
         return found, together
 
-    def _proxy(self, names: Sequence[str], ranks: Floats, checks: int) -> Proxy:
-        """The mean of each class's `2 * AUC - 1` against the rest, by the classes' sizes."""
-        sizes = ranks[..., _MEMBERS].sum(1)
+    def _proxy(self, names: Sequence[str], ranks: Totals, checks: int) -> Proxy:
+        """The mean of each class's `2 * AUC - 1` against the rest or the reference, by the classes' sizes."""
+        sizes = ranks.people[..., _MEMBERS].sum(1)
         shares = sizes / sizes.sum()
         areas = _areas(ranks)
 
@@ -110,17 +122,29 @@ class Target:
             established=bool(strength(self.alpha / 2 / checks).low > 0),
         )
 
-    def _ranked(self, predicted: Floats, codes: Ints, rows: Ints) -> Floats:
+    def _ranked(self, predicted: Floats, codes: Ints, rows: Ints) -> Totals:
         """(classes, ranks, 2) counts of other people and of members, from (levels, classes) predictions."""
-        ranks = [np.unique(column.round(12), return_inverse=True)[1] for column in predicted.T]
+        tested = [one for one in range(predicted.shape[1]) if one != self.reference]
+        if self.reference is not None:
+            chances = predicted.clip(1e-6)
+            predicted = chances / (chances + chances[:, [self.reference]])
+        ranks = [np.unique(predicted[:, one].round(12), return_inverse=True)[1] for one in tested]
         distinct = max(rank.max() for rank in ranks) + 1
         tables = np.empty((len(ranks), distinct, 2))
-        for tested, rank in enumerate(ranks):
-            is_member = self.classes[rows] == tested
-            tables[tested] = np.bincount(2 * rank[codes] + is_member, minlength=2 * distinct).reshape(distinct, 2)
-        return tables
+        design_effects = np.ones(len(ranks))
+        classes = self.classes[rows]
+        for place, (one, rank) in enumerate(zip(tested, ranks, strict=True)):
+            compared = slice(None) if self.reference is None else np.isin(classes, (one, self.reference))
+            cell = 2 * rank[codes[compared]] + (classes[compared] == one)
+            tables[place] = np.bincount(cell, minlength=2 * distinct).reshape(distinct, 2)
+            if self.people.codes is not None:
+                influence = _influence_on_area(tables[place]).ravel()[cell]
+                design_effects[place] = self.people.design_effect(rows[compared], influence)
+        if self.people.codes is None:
+            return Totals.counted(tables)
+        return overlapping_counts(tables, design_effects[:, None, None])
 
-    def _by_table(self, factor: Factor, train: Ints, test: Ints) -> Floats:
+    def _by_table(self, factor: Factor, train: Ints, test: Ints) -> Totals:
         """Rank the test rows by each class's share among the training rows with the same level."""
         return self._ranked(level_means(factor, train, self.members), factor.codes[test], test)
 
@@ -134,7 +158,7 @@ class Target:
             return binned
 
         def total_area(factor: Factor) -> float:
-            ranks = self._by_table(factor, self.train[::2], self.train[1::2])
+            ranks = self._by_table(factor, *self.people.halves(self.train))
             return float(np.nansum(_areas(ranks)(0.5).value))
 
         return max(binned, exact(feature), key=total_area)
@@ -144,7 +168,7 @@ class Target:
 
         What a pair adds to its parts is a G statistic, which is standardised as a chi-squared variable would be.
         """
-        rows = self.train[:ROWS_FOR_PAIRS]
+        rows = self.people.one_row_each(self.train)[:ROWS_FOR_PAIRS]
         classes = self.classes[rows]
         class_count = int(self.classes.max()) + 1
         codes = {name: factor.codes[rows] for name, factor in rough.items()}
@@ -170,7 +194,7 @@ class Target:
         scored.sort(reverse=True)
         return [(a, b) for z, a, b in scored[:_MOST_PAIRS] if z > 3]
 
-    def _by_trees(self, features: Mapping[str, Feature], coded: Mapping[str, Factor], seed: int) -> Floats:
+    def _by_trees(self, features: Mapping[str, Feature], coded: Mapping[str, Factor], seed: int) -> Totals:
         """Rank the test rows by boosted trees on every feature."""
         from sklearn.ensemble import HistGradientBoostingRegressor
 
@@ -195,19 +219,29 @@ class Target:
         return self._ranked(np.column_stack(predicted), np.arange(len(test)), test)
 
     def _target_encoded(self, factor: Factor, train: Ints, test: Ints) -> Floats:
-        """(train and test rows, classes): each class's share among other rows of that level, never a row's own."""
-        even = slice(0, None, 2)
-        odd = slice(1, None, 2)
+        """(train and test rows, classes): each class's share among other people of that level."""
+        first = self.people.in_first_half(self.train)
         for_train = np.empty((len(train), self.members.shape[1]))
-        for half, other in ((even, odd), (odd, even)):
-            for_train[half] = level_means(factor, self.train[other], self.members)[factor.codes[train[half]]]
+        for half in (first, ~first):
+            served = half[: len(train)]
+            for_train[served] = level_means(factor, self.train[~half], self.members)[factor.codes[train[served]]]
         for_test = level_means(factor, self.train, self.members)[factor.codes[test]]
         return np.concatenate([for_train, for_test])
 
 
-def _areas(ranks: Floats) -> Callable[[float], Bounds]:
+def _areas(ranks: Totals) -> Callable[[float], Bounds]:
     """Each class's AUC from a (classes, ranks, 2) table, as a function of the error rate of each bound."""
-    return auc(Totals.counted(ranks), np.zeros(1))[0]
+    return auc(ranks, np.zeros(1))[0]
+
+
+def _influence_on_area(table: Floats) -> Floats:
+    """What one row in each cell of a (ranks, 2) table adds to the error of its AUC (DeLong's placements)."""
+    sizes = table.sum(0).clip(1)
+    share = table / sizes
+    below = np.cumsum(share, axis=0) - share / 2
+    placement = np.stack([1 - below[:, 1], below[:, 0]], axis=-1)
+    area = share[:, 1] @ placement[:, 1]
+    return np.asarray((placement - area) / sizes)
 
 
 def _crossed(first: Factor, second: Factor) -> Factor:

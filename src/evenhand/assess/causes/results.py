@@ -34,6 +34,7 @@ class GapChannels(Part, frozen=True, kw_only=True):
     group: str
     """The attribute's column."""
     highest: str
+    """The reference, if the attribute has one. The gap is this group less the other."""
     lowest: str
     rows: int
     share: bool
@@ -50,6 +51,7 @@ class ProxiesSettings(ColumnSettings, frozen=True, kw_only=True):
 
     features: tuple[str, ...]
     model: str | None
+    reference: Mapping[str, str] = {}
     confidence: float
     seed: int
 
@@ -64,7 +66,7 @@ class Proxies(Record, frozen=True, kw_only=True, tag="proxies"):
     together: tuple[Proxy, ...]
     """All features at once, for each attribute."""
     channels: tuple[GapChannels, ...]
-    """One for each attribute, given decisions, scores or a model."""
+    """One for each attribute, or for each group against its reference, given decisions, scores or a model."""
 
 
 class DistanceUsed(Part, frozen=True, kw_only=True):
