@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from evenhand import Monitor
+from evenhand.govern.contrasts import Harm
 from evenhand.govern.policy import Policy
 from evenhand.monitor.alarms import Alarms
 from evenhand.monitor.batches import batches_of
@@ -63,7 +64,7 @@ def test_false_alarms_stay_rare_with_every_group_at_the_limit_of_the_reference()
     sizes = np.array([2000, 500, 500, 500, 500])
     alarmed = 0
     for seed in range(20):
-        watch = Watch(ratio=0.8, allowed=0, by_ratio=True, alpha=0.025, reference=0)
+        watch = Watch(ratio=0.8, allowed=0, by_ratio=True, alpha=0.025, reference=0, harm=Harm.BELOW)
         hits = np.random.default_rng(seed).binomial(sizes, [0.6, 0.48, 0.48, 0.48, 0.9], (100, 5))
         for day, row in enumerate(hits):
             watch.add(Sample(row / sizes, sizes.astype(float)), day)
@@ -98,3 +99,54 @@ def test_alarms_follow_the_true_error_rates_whatever_share_is_labelled(rates, is
     rules = policy({"criterion": "equal_opportunity", "max_difference": 0.05}, label="y")
     shares = [(0.05, 0.5)] * 15 + [(0.05, 0.05)] * 15
     assert raises_an_alarm(rules, (partly_labelled(rng, rates, share) for share in shares)) == is_unfair
+
+
+def test_a_harmful_rate_is_bounded_from_above(tmp_path):
+    rules = policy({"criterion": "non_selection_rate", "min_ratio": 0.8}, reference={"g": "b"})
+    status = Monitor(rules, tmp_path / "store.db").add(batch(a=0.9, b=0.6, d=0.3), "2027-01")
+    assert pairs(status) == [("d", "b")]
+    assert "is over 1.25 times" in status.alerts[0].text
+
+
+def ten_rows_each(rng, day, rates=(0.6, 0.5)):
+    """Two groups of 100 people who are new each day."""
+    approved = rng.random(200) < np.repeat(rates, 100)
+    people = {"g": np.repeat(["a", "b"], 100), "ok": approved, "who": 200 * day + np.arange(200), "w": np.ones(200)}
+    return {name: np.repeat(column, 10) for name, column in people.items()}
+
+
+@pytest.mark.parametrize(
+    ("columns", "rates", "alarms"),
+    [
+        ({}, (0.6, 0.5), True),
+        ({"id": "who"}, (0.6, 0.5), False),
+        ({"id": "who", "weight": "w"}, (0.6, 0.5), False),
+        ({"id": "who"}, (0.6, 0.35), True),
+    ],
+)
+def test_repeats_within_a_batch_raise_no_false_alarm(columns, rates, alarms):
+    rng = np.random.default_rng(0)
+    days = (ten_rows_each(rng, day, rates) for day in range(30))
+    assert raises_an_alarm(policy(FOUR_FIFTHS, count=None, **columns), days) == alarms
+
+
+def test_a_pooled_reading_counts_people_who_come_back_once(tmp_path):
+    day = ten_rows_each(np.random.default_rng(0), 0)
+    monitor = Monitor(policy(FOUR_FIFTHS, count=None, id="who"), tmp_path / "store.db")
+    for name in ("2027-01-01", "2027-01-02", "2027-01-03"):
+        monitor.add(day, name)
+    report = monitor.report()
+    assert report.quarter.limits[0].estimate.low == pytest.approx(report.limits[0].estimate.low, abs=0.01)
+
+
+def test_batches_from_before_the_id_was_counted_keep_working(tmp_path):
+    rng = np.random.default_rng(0)
+    store = tmp_path / "store.db"
+    first = ten_rows_each(rng, 0)
+    Monitor(policy(FOUR_FIFTHS, count=None), store).add(first, "2027-01")
+    monitor = Monitor(policy(FOUR_FIFTHS, count=None, id="who"), store)
+    assert monitor.add(first, "2027-01").added == {"2027-01": "unchanged"}
+    monitor.add(ten_rows_each(rng, 1), "2027-02")
+    monitor.add({"g": first["g"], "ok": first["ok"]}, "2027-03")
+    assert monitor.explain("2027-01", "2027-02").changes
+    assert any("not counted in 2 batches" in note for note in monitor.report().notes)

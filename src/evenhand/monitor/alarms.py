@@ -9,6 +9,7 @@ conditions (`conditions.py`), which the monitor turns into alerts.
 from collections.abc import Iterator
 
 from evenhand.data.values import fold
+from evenhand.govern.measures.gaps import harm_in
 from evenhand.govern.policy import Policy
 from evenhand.metrics.table import by_name
 from evenhand.monitor.census import Census
@@ -36,6 +37,8 @@ class Alarms:
             self._count(attribute, batch)
         if batch.read_otherwise:
             self.state.read_otherwise.append(batch.name)
+        if self.policy.columns.id is not None and batch.tally.columns.id is None:
+            self.state.batches_without_ids += 1
         self.state.batches += 1
 
     def conditions(self) -> Iterator[Condition]:
@@ -59,6 +62,8 @@ class Alarms:
             watch.reference = next((place for place, group in enumerate(groups) if check.is_reference(group)), None)
             if watch.reference is None:
                 return
+            if watch.by_ratio:
+                watch.harm = harm_in(check.metric, self.policy.data.favorable)
         watch.add(sample, self.state.batches)
 
     def _watch(self, check: FollowedMetric) -> Watch:

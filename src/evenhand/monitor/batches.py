@@ -62,6 +62,8 @@ def batches_of(
         if time or extras:
             raise InputError("A time column, segments and features need the rows. Give the data, not a tally.")
         refuse_file_options(data, Columns.of(**reading))
+        if not all(one.columns.id for one in saved):
+            columns = replace(columns, id=None)
         tally = tally_of(saved, columns, binned=binned)
         whole = _rolled_up(tally, _without_controls(tally.columns), tally.cells)
         # Tallies of one file may hold different people, so only the same counts from it are the same batch.
@@ -80,7 +82,9 @@ def batches_of(
     by_batch: dict[str, dict[str, Tally]] = {}
     for column, tally in tallies.items():
         control = () if column == _WHOLE else (column,)
-        stored = replace(columns, control=control, bins=tally.columns.bins, reading=tally.columns.reading)
+        stored = replace(
+            columns, id=counted.id, control=control, bins=tally.columns.bins, reading=tally.columns.reading
+        )
         if time:
             periods = _by_period(source, tally, stored, time, period)
         else:
@@ -128,9 +132,11 @@ def _first_file(data: object, tally: Counts) -> Sequence[InputFile]:
 
 
 def _opened(data: object, columns: Columns, also: Sequence[str | None]) -> tuple[Source, Columns]:
-    """The table, and the options to count it by. Labels may come later, so their column may be absent."""
+    """The table, and the options to count it by. The id may be absent, as may labels, which come later."""
     conditioned = [*columns.missing, *columns.exclude, *columns.where]
     everyone = open_table(data, replace(columns, missing={}, exclude={}, where={}), [*also, *conditioned])
+    if columns.id and fold(columns.id) not in map(fold, everyone.columns):
+        columns = replace(columns, id=None)
     label = columns.label
     if label and not columns.task and fold(label) not in map(fold, everyone.columns):
         missing = {column: values for column, values in columns.missing.items() if column != label}

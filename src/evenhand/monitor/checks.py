@@ -4,7 +4,7 @@ import functools
 import json
 from dataclasses import dataclass
 
-from evenhand.data.values import fold, text_of
+from evenhand.data.values import fold
 from evenhand.govern.measures import By
 from evenhand.govern.policy import Limit, Policy
 from evenhand.parts import Group
@@ -37,18 +37,10 @@ class FollowedMetric:
         return list(map(fold, group.values())) == list(map(fold, self.reference.values()))
 
 
-def _reference_of(policy: Policy, limit: Limit, by: By) -> Group | None:
-    """A comparison has a reference if all its attributes do."""
-    stated = {fold(name): value for name, value in policy.data.reference.items()}
-    if limit.measure.anchor is not None or not all(fold(name) in stated for name in by):
-        return None
-    return {name: text_of(stated[fold(name)]) for name in by}
-
-
 def checks_of(policy: Policy) -> list[FollowedMetric]:
     """The checks of the limits that can be followed batch by batch, each once."""
     checks = [
-        FollowedMetric(limit, by, metric, _reference_of(policy, limit, by))
+        FollowedMetric(limit, by, metric, policy.reference_for(by) if limit.measure.anchor is None else None)
         for limit in policy.limit
         if limit.measure.followed
         for by in policy.comparisons(limit)

@@ -14,7 +14,7 @@ import numpy as np
 from evenhand.assess.auditing.breakdown import Breakdown
 from evenhand.assess.change.explain import ComparedPair, explain_periods
 from evenhand.assess.change.explanation import Explanation
-from evenhand.assess.change.periods import Period
+from evenhand.assess.change.periods import Period, counted_alike
 from evenhand.data.counts import Counts
 from evenhand.data.summary import describe_reading
 from evenhand.data.tally import LABEL, Tally
@@ -49,17 +49,18 @@ _AGES = {
 
 def _pooled(tallies: Sequence[BatchTally]) -> BatchTally:
     """Batches' tallies as one, though a column's name or the threshold may have changed between them."""
+    if len(tallies) == 1:  # Pooling would forget how many different ids it has.
+        return tallies[0]
     logs = [_like(tally, tallies[-1]) for tally in tallies if isinstance(tally, LogTally)]
     return logs[0].pool(logs) if logs else _pooled_decisions(tallies)
 
 
 def _pooled_decisions(tallies: Sequence[BatchTally]) -> Tally:
-    """`_pooled`, where a log will not do. The scores are kept only if every batch has them."""
+    """`_pooled`, where a log will not do. Scores and ids are kept only if every batch has them."""
     decisions = [tally for tally in tallies if isinstance(tally, Tally)]
     if len(decisions) < len(tallies):
         raise InputError("A change is explained in yes-or-no decisions. Give a decision, or a score with a threshold.")
-    if not all(tally.span for tally in decisions):
-        decisions = [tally.without_scores() if tally.span else tally for tally in decisions]
+    decisions = counted_alike(decisions)
     return Tally.pool([_like(tally, decisions[-1]) for tally in decisions])
 
 
@@ -103,7 +104,7 @@ def data_reading(policy: Policy, batches: Sequence[Batch]) -> DataReading | None
     unscored = [batch.tally.without_scores() for batch in batches if isinstance(batch.tally, Tally)]
     if not unscored:
         return None
-    tally = _pooled_decisions(unscored)
+    tally = unscored[0] if len(unscored) == 1 else _pooled_decisions(unscored)
     reading = describe_reading(tally.columns, tally.cells, tally.account, policy.data.favorable)
     which = "batch" if len(batches) == 1 else "the batches"
     return changed(reading, text=(*reading.text, f"These counts are of {which} {_name_of(batches)}."))

@@ -9,7 +9,7 @@ from typing import Unpack
 
 from evenhand.assess.change.explanation import Explanation
 from evenhand.data.options import FileOptions
-from evenhand.errors import InputError, closest, listing
+from evenhand.errors import InputError, closest, listing, plural
 from evenhand.govern.files import refuse_overwriting
 from evenhand.govern.policy import Policy, PolicyLike
 from evenhand.monitor import history
@@ -312,6 +312,12 @@ def _notes_on(alarms: Alarms) -> list[str]:
         notes.append(
             "These batches were counted before the policy named some of its missing or excluded values, and may hold "
             f"such rows: {listing(alarms.state.read_otherwise, 4)}. If they do, add them again with --replace."
+        )
+    if alarms.state.batches_without_ids:
+        notes.append(
+            f"The id was not counted in {plural(alarms.state.batches_without_ids, 'batch', 'batches')}. There, and in "
+            "any figure that pools such a batch, each row was taken as a different person. To allow for repeats, add "
+            "them again with the id column and --replace."
         )
     return notes
 

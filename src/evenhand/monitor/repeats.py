@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 import numpy as np
 
+from evenhand.assess.change.periods import counted_alike
 from evenhand.data.cells import Cells
 from evenhand.data.counts import Counts
 from evenhand.data.tally import LABEL, Tally
@@ -74,9 +75,7 @@ def _change_in_labels(before: BatchTally, after: BatchTally) -> Floats | None:
     if not isinstance(before, Tally) or not isinstance(after, Tally):  # A recommender's log has no labels.
         return None if _moved(_difference(before, after), after) else np.zeros(0)
 
-    if before.span is None or after.span is None:
-        before = before.without_scores()
-        after = after.without_scores()
+    before, after = counted_alike([before, after])
     change = _difference(before, after)
     if _moved(change.rollup(name for name in change.keys if name != LABEL), after):
         return None

@@ -1,7 +1,7 @@
 """A batch's tally as the sample that a watch takes: a value and a size for every group seen so far."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from evenhand.monitor.store import BatchTally
 from evenhand.monitor.thinning import evenly_labelled
 from evenhand.monitor.watch import Sample
 from evenhand.parts import Group
-from evenhand.stats.bounds import Bools, Floats, z_score
-from evenhand.stats.design import Totals
+from evenhand.stats.bounds import Bools, Bounds, Floats, z_score
+from evenhand.stats.design import Totals, share_of
 from evenhand.stats.sequential import survey_rates
 
 MAX_GROUPS = 200
@@ -26,6 +26,8 @@ _FEWEST_FOR_MEANS = 100
 """The people that a group needs in a batch before its mean is taken to be normal."""
 _ALPHA = 0.05
 """The error rate of the intervals that variances are read from."""
+_LARGEST_EFFECT = 1e12
+"""Stands for the design effect of rows that tell nothing, so that sums stay finite."""
 _ANCHOR: Group = {"": "an even share"}
 """The first group of an anchored check, which stands for the constant."""
 
@@ -114,11 +116,31 @@ def sample_of(check: FollowedMetric, tally: BatchTally, groups: list[Group], sur
 
 def _of_rate(rate: CountedRate, numbering: _Numbering, survey: SurveyPool) -> Sample:
     defined = np.isfinite(rate.value)
+    effect = _design_effect(rate)
     if not rate.hits.weighted:
-        people = rate.hits.people + rate.misses.people
+        people = (rate.hits.people + rate.misses.people) / effect
         return Sample(numbering.spread(rate.value, defined), numbering.spread(people, defined))
-    sides = [side.map(lambda cells: numbering.spread(cells, defined)) for side in (rate.hits, rate.misses)]
-    return survey.sample(Totals.joined(np.stack, sides))
+    # Repeats add to the variance of each side's weight, as uneven weights do.
+    sides = [replace(side.unclustered(), squares=side.squares * effect) for side in (rate.hits, rate.misses)]
+    spread = [side.map(lambda cells: numbering.spread(cells, defined)) for side in sides]
+    return survey.sample(Totals.joined(np.stack, spread))
+
+
+def _design_effect(rate: CountedRate) -> Floats | float:
+    """(groups,): how many of the batch's rows tell as much as one would, were each a different person."""
+    if rate.hits.clusters is None:
+        return 1.0
+    of_rows = _implied_size(share_of(rate.hits.unclustered(), rate.misses.unclustered(), _ALPHA / 2))
+    of_people = _implied_size(share_of(rate.hits, rate.misses, _ALPHA / 2))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.nan_to_num(of_rows / of_people, nan=1).clip(1, _LARGEST_EFFECT)
+
+
+def _implied_size(rate: Bounds) -> Floats:
+    """The people for whom Wilson's bound, on the side of one half, would lie where this one does."""
+    bound = np.where(rate.value < 0.5, rate.high, rate.low)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(z_score(_ALPHA / 2) ** 2 * bound * (1 - bound) / (bound - rate.value) ** 2)
 
 
 def _of_means(means: BoundedValues, numbering: _Numbering, anchor: float | None) -> Sample:

@@ -15,7 +15,7 @@ from evenhand.monitor.watch import WatchState
 from evenhand.parts import Group
 from evenhand.version import __version__
 
-LAYOUT = 3
+LAYOUT = 4
 """Raise it when a field of the state changes. State in any other layout is worked out again from the batches."""
 
 
@@ -35,6 +35,8 @@ class AlarmState:
     """For each attribute, who has been seen."""
     read_otherwise: list[str] = field(default_factory=list)
     """The batches that may hold values that the policy has since called missing, or excluded."""
+    batches_without_ids: int = 0
+    """How many were counted without the policy's id."""
 
 
 def save_state(state: AlarmState, policy_sha256: str) -> SavedState:

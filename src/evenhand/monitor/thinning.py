@@ -13,14 +13,14 @@ import numpy as np
 
 from evenhand.data.cells import Cells
 from evenhand.data.tally import DECISION, Tally
-from evenhand.metrics.catalogue import NOT_SELECTED, SELECTED, Rate, needs_label
+from evenhand.metrics.catalogue import Rate
+from evenhand.metrics.reweighting import spans_decisions
 from evenhand.metrics.table import Grouping
 
 
 def evenly_labelled(tally: Tally, by: Sequence[str], rate: Rate) -> Tally:
     """A tally whose plain counts give `rate` for each group of `by`. Everyone who is left in it has a label."""
-    spans_decisions = all(decided.mask @ rate.among.mask > 0 for decided in (NOT_SELECTED, SELECTED))
-    if not needs_label(rate) or not spans_decisions:
+    if not spans_decisions(rate):
         return tally
     has_label = tally.has_label()
     if has_label.all() or not has_label.any():

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from evenhand.govern.contrasts import Harm
 from evenhand.stats.bounds import Bools, Floats
 from evenhand.stats.sequential import BETS, normal_evidence, rate_evidence, start_weight
 
@@ -183,6 +184,8 @@ class Watch:
     """Whether the first group is a constant 1, which each of the others is held against."""
     reference: int | None = None
     """The number of the one group that the others are held against, if there is one."""
+    harm: Harm = Harm.EITHER
+    """The side of the reference on which the limit bounds a group."""
 
     def add(self, sample: Sample, batch: int) -> None:
         """Take the next batch, whose place in the history is `batch`."""
@@ -202,9 +205,10 @@ class Watch:
         limited = pairs
         if self.reference is not None:
             is_reference = np.arange(len(seen)) == self.reference
-            pairs &= is_reference[:, None] | is_reference[None, :]
-            # A ratio to the reference is bounded on one side. A difference is on both, and drifts go both ways.
-            limited = pairs & is_reference[:, None] if self.by_ratio else pairs
+            below = pairs & is_reference[:, None]
+            above = pairs & is_reference[None, :]
+            pairs = below | above  # Drifts are followed both ways, so that one can be undone.
+            limited = {Harm.BELOW: below, Harm.ABOVE: above, Harm.EITHER: pairs}[self.harm]
         # This step's stake is shared by the pairs that exist now, so a new group leaves past stakes as they are.
         stake = start_weight(state.steps) / len(BETS)
 

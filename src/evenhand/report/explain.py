@@ -1,6 +1,6 @@
 """The layout of an explained change."""
 
-from evenhand.assess.change.explanation import Cause, Change, Explanation
+from evenhand.assess.change.explanation import Cause, Change, Explanation, PeriodSummary
 from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import group_name
@@ -24,8 +24,16 @@ def layout(result: Explanation) -> Document:
         blocks.append(Section(title, change_blocks(change), folded=place >= _OPEN))
     blocks += notes(result)
     blocks.append(Only("page", [provenance(result)]))
-    before, after = (f"{period.name} ({plural(period.n, 'person', 'people')})" for period in result.periods)
+    before, after = (f"{period.name} ({_size(period, result)})" for period in result.periods)
     return Document("Why the ratio moved", f"From {before} to {after}.", blocks)
+
+
+def _size(period: PeriodSummary, result: Explanation) -> str:
+    if result.settings.id is None:
+        return plural(period.n, "person", "people")
+    if period.people is None:
+        return plural(period.n, "row")
+    return f"{plural(period.n, 'row')} of {plural(period.people, 'person', 'people')}"
 
 
 def summary(change: Change) -> str:

@@ -11,6 +11,7 @@ from evenhand.assess.causes.results import ConsistencyMetrics, GroupConsistency,
 from evenhand.data.cells import Factor
 from evenhand.data.ids import id_of
 from evenhand.data.rows import Rows
+from evenhand.errors import InputError
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Grouping
 from evenhand.parts import Estimate
@@ -18,7 +19,6 @@ from evenhand.stats.bounds import Bools, Bounds, Floats, Ints
 from evenhand.stats.means import mean_bounds, sums_of
 from evenhand.stats.overlap import overlapping_people
 from evenhand.stats.rates import rate_bounds
-from evenhand.errors import InputError
 
 _MOST_AT_ONCE = 2**23
 

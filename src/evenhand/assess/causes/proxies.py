@@ -5,15 +5,15 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from evenhand.assess.auditing.audit import reference_groups
 from evenhand.assess.causes.channels import channels_of
 from evenhand.assess.causes.models import Model, rows_with_outcomes
-from evenhand.assess.causes.recovery import ROWS_FOR_PAIRS, ROWS_FOR_TREES, Target
 from evenhand.assess.causes.people import People
+from evenhand.assess.causes.recovery import ROWS_FOR_PAIRS, ROWS_FOR_TREES, Target
 from evenhand.assess.causes.results import GapChannels, Proxies, ProxiesSettings, Proxy
 from evenhand.data.columns import Names
 from evenhand.data.options import Options
 from evenhand.data.tally import DECISION, LABEL, Tally
-from evenhand.assess.auditing.audit import reference_groups
 from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.result import check_confidence

@@ -60,10 +60,7 @@ class Target:
         known = key.flags(lambda level: level is not None)
         order = order[known[order]]
         train, test = people.halves(order)
-        sizes = np.minimum(
-            people.count_by(train, key),
-            people.count_by(test, key)
-        )
+        sizes = np.minimum(people.count_by(train, key), people.count_by(test, key))
         largest = np.argsort(-sizes, kind="stable")[:_MOST_CLASSES].tolist()
         if reference is not None and sizes[reference] < _FEWEST_PEOPLE:
             raise InputError(

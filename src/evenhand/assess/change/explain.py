@@ -230,4 +230,7 @@ def _split(
 
 
 def _summary(period: Period) -> PeriodSummary:
-    return PeriodSummary(name=period.name, n=period.tally.n, versions=tuple(period.versions))
+    ids = period.tally.people()
+    return PeriodSummary(
+        name=period.name, n=period.tally.n, people=ids[()] if ids else None, versions=tuple(period.versions)
+    )

@@ -135,6 +135,8 @@ class PeriodSummary(Part, frozen=True, kw_only=True):
 
     name: str
     n: int
+    people: int | None = None
+    """The different ids among those rows, where that is known."""
     versions: tuple[str, ...]
     """The versions of the model that decided in it, where they are known."""
 

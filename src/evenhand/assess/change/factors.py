@@ -5,6 +5,7 @@ positive rate (FPR). The selection rate, for one, is `base * TPR + (1 - base) * 
 rates is a function of six numbers, and its change is shared among them by Shapley values.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +13,21 @@ import numpy as np
 from evenhand.assess.change.explanation import ChangeParts, FactorChange
 from evenhand.assess.change.periods import AFTER, BEFORE, GROUP, REFERENCE
 from evenhand.assess.change.ratios import PeriodTables, RatioChange
-from evenhand.metrics.catalogue import BASE_RATE, FALSE_POSITIVE_RATE, FN, FP, TN, TP, TRUE_POSITIVE_RATE, Cell, Rate
+from evenhand.metrics.catalogue import (
+    BASE_RATE,
+    EVERYONE,
+    FALSE_POSITIVE_RATE,
+    FN,
+    FP,
+    SELECTED,
+    TN,
+    TP,
+    TRUE_POSITIVE_RATE,
+    Cell,
+    Rate,
+)
 from evenhand.metrics.gaps import estimate
+from evenhand.metrics.reweighting import share_among
 from evenhand.metrics.table import phrases
 from evenhand.parts import Estimate
 from evenhand.stats.attribution import shapley
@@ -54,7 +68,11 @@ def split_by_factor(tables: PeriodTables, rate: Rate, ratio: RatioChange, alpha:
         causes = ChangeParts(base_rate=unknown, true_positive_rate=unknown, false_positive_rate=unknown)
         return FactorSplit(causes, error_rates=unknown, factors=())
 
-    parts, sums = _bounded_parts(rate, factors)
+    if any(table.partly_labelled[pair].any() for table in (tables.before, tables.after)):
+        # Reweighted factors all rest on the same few labels, so their errors are not independent.
+        parts, sums = _bounded_parts(rate, _shares(tables, pair, alpha), _factors_from)
+    else:
+        parts, sums = _bounded_parts(rate, factors, lambda rates: rates)
     causes = ChangeParts(
         base_rate=estimate(sums["base_rate"]),
         true_positive_rate=estimate(sums["true_positive_rate"]),
@@ -79,20 +97,42 @@ def split_by_factor(tables: PeriodTables, rate: Rate, ratio: RatioChange, alpha:
     return FactorSplit(causes, estimate(sums["error_rates"]), tuple(changes))
 
 
-def _bounded_parts(rate: Rate, factors: Bounds) -> tuple[Bounds, dict[str, Bounds]]:
-    """The (group, factor) Shapley values, and each of `_SUMS`, from (period, group, factor) rates.
+def _shares(tables: PeriodTables, pair: list[int], alpha: float) -> Bounds:
+    """(period, group, 3): the selection rate, and the rate of positive labels among the selected and the rest."""
+    periods = []
+    for table in (tables.before, tables.after):
+        shares = [
+            share_among(table.totals, of, among, alpha / 2)[pair]
+            for of, among in ((SELECTED, EVERYONE), (TP, TP | FP), (FN, FN | TN))
+        ]
+        periods.append(stack(shares))
+    # A decision that nobody got has no rate of labels, and no weight either.
+    return stack(periods).map(lambda values: np.nan_to_num(values.swapaxes(1, 2)))
 
-    The twelve rates are independent, so MOVER bounds any function of them. The parts are not independent, so
+
+def _factors_from(shares: Floats) -> Floats:
+    """The (..., factor) rates that the values of `_shares` imply, by Bayes' rule."""
+    selected, if_selected, if_not = np.moveaxis(shares, -1, 0)
+    base = selected * if_selected + (1 - selected) * if_not
+    return np.stack([base, selected * if_selected / base, selected * (1 - if_selected) / (1 - base)], axis=-1)
+
+
+def _bounded_parts(
+    rate: Rate, inputs: Bounds, to_factors: Callable[[Floats], Floats]
+) -> tuple[Bounds, dict[str, Bounds]]:
+    """The (group, factor) Shapley values, and each of `_SUMS`, from (period, group, 3) rates that fix the factors.
+
+    The twelve rates are independent, or know their covariance through ids, so MOVER bounds any function of them. The parts are not independent, so
     their sums are bounded as functions of the rates too, in the same pass.
     """
-    shape = factors.value.shape
+    shape = inputs.value.shape
 
     def parts_then_sums(*rates: float) -> Floats:
-        parts = _shapley_parts(rate, np.reshape(rates, shape))
+        parts = _shapley_parts(rate, to_factors(np.reshape(rates, shape)))
         sums = [parts[:, places].sum() for places in _SUMS.values()]
         return np.concatenate([parts.ravel(), sums])
 
-    bounded = propagate(parts_then_sums, *(factors[index] for index in np.ndindex(shape)))
+    bounded = propagate(parts_then_sums, *(inputs[index] for index in np.ndindex(shape)))
     parts = bounded[: -len(_SUMS)].map(lambda values: values.reshape(_SIX))
     sums = bounded[-len(_SUMS) :]
     return parts, {name: sums[place] for place, name in enumerate(_SUMS)}

@@ -5,6 +5,7 @@ values, and the six kinds of person. Intervals come from resampling that table, 
 axes are counted from the end.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,8 +37,7 @@ def column_table(tally: Tally, column: Factor, group: Group, reference: Group) -
     side = np.where(in_reference, REFERENCE, GROUP)
     shape = (2, 2, len(column.levels), len(Cell))
     place = np.ravel_multi_index((period_of(tally), side, column.codes, kinds(tally.cells)), shape)
-    flat = pair.map(lambda amounts: np.bincount(place, amounts, np.prod(shape)).astype(float))
-    return flat.reshape(*shape)
+    return pair.gathered(place, math.prod(shape)).reshape(*shape)
 
 
 def misses_and_hits(weights: Floats, rate: Rate) -> Floats:

@@ -30,16 +30,23 @@ class Period:
     """The versions of the model that decided in it."""
 
 
+def counted_alike(tallies: Sequence[Tally]) -> list[Tally]:
+    """The tallies with score bins only if all have them, and likewise with the buckets of an id."""
+    if not all(tally.span for tally in tallies):
+        tallies = [tally.without_scores() if tally.span else tally for tally in tallies]
+    if not all(tally.columns.id for tally in tallies):
+        tallies = [tally.without_ids() for tally in tallies]
+    return list(tallies)
+
+
 def joined(before: Tally, after: Tally) -> Tally:
     """Both periods in one tally, so that they share their groups' spellings. `period_of` tells them apart.
 
-    It has score bins if both periods do.
+    It has score bins if both periods do. An id has one bucket in both, so the same people may be in each.
     """
     if before.columns.keys != after.columns.keys:
         raise InputError("The two periods were counted by different attributes.")
-    if not (before.span and after.span):
-        before = before.without_scores()
-        after = after.without_scores()
+    before, after = counted_alike([before, after])
     marked = []
     for period, counts in ((BEFORE, before), (AFTER, after)):
         same_for_all = Factor(np.zeros(len(counts.cells), dtype=np.intp), [period])
