@@ -76,7 +76,7 @@ def channels_of(
             lowest=key.levels[lowest],
             rows=len(rows),
             share=bool(np.isin(outcome[rows], (0, 1)).all()),
-            gap=bounded(contrast.weights @ outcome[rows], contrast.influence(outcome[rows])),
+            gap=bounded(float(contrast.weights @ outcome[rows]), contrast.influence(outcome[rows])),
             unexplained=bounded(*fit.part(own_span, contrast)),
             features=tuple(channels),
         )
@@ -119,7 +119,7 @@ class _Regression:
 
     @classmethod
     def of(cls, design: Floats, y: Floats) -> "_Regression":
-        inverse = np.linalg.inv(design.T @ design + _RIDGE * np.eye(design.shape[1]))
+        inverse = np.linalg.inv(design.T @ design + _RIDGE * np.eye(design.shape[1])).astype(float)
         beta = inverse @ (design.T @ y)
         freedom = max(len(y) - design.shape[1], 1)
         return cls(design, inverse, beta, (y - design @ beta) * np.sqrt(len(y) / freedom))

@@ -41,6 +41,7 @@ def counterfactual(
     categorical: Names = None,
     confidence: float = 0.95,
     seed: int = 0,
+    id: str | None = None,
     **options: Unpack[RowOptions],
 ) -> Counterfactual:
     """Change each person's attribute, carry the change through a causal graph, and see what the model does.
@@ -63,6 +64,8 @@ def counterfactual(
         Turns scores into decisions. The default for probabilities is 0.5.
     reference : dict, optional
         The group that others are changed into. The default is the largest; it is changed into the next.
+    id : str, optional
+        Rows that share it are one person, and stay together in subsamples and in cross-fitting.
 
     Examples
     --------
@@ -74,7 +77,7 @@ def counterfactual(
     """
     alpha = check_confidence(confidence)
     scorer = Model.of(model, pos_label)
-    columns = Columns.for_job("counterfactual", groups=groups, **options).grouped()
+    columns = Columns.for_job("counterfactual", groups=groups, id=id, **options).grouped()
     named = names_of(features) or tuple(scorer.inputs)
     source = open_table(data, columns, named)
     graphs = graphs_of(graph, source.columns, legitimate or ())
@@ -84,7 +87,7 @@ def counterfactual(
         return {name: source.columns[source.position(name)] for name in names}
 
     roots = spelled(columns.groups)
-    inputs = spelled(named or [name for name in source.columns if name])
+    inputs = spelled(named or [name for name in source.columns if name and fold(name) != fold(columns.id)])
     rows = load_rows(source, columns, [*roots.values(), *inputs.values(), *nodes], categorical)
     if isinstance(mechanism, Mapping):
         mechanism = by_column("mechanism", mechanism, nodes)

@@ -66,7 +66,8 @@ def individual(
     lipschitz : float, optional
         Count the people who have a partner whose score differs by more than this times their distance.
     id : str, optional
-        The column by which pairs are reported. The default is the row's position, from 0.
+        Rows that share it are one person, and never each other's neighbours or pairs. Pairs are reported by it,
+        or else by the row's position, from 0.
     pairs : int
         How many pairs to list.
 
@@ -82,9 +83,9 @@ def individual(
             f"Give the model's decisions, its scores or else the model itself, as in {option('decision', 'approved')}"
         )
     scorer = Model.named(model, pos_label)
-    id = options.get("id")
-    rows = rows_with_outcomes("individual", data, groups, features, categorical, scorer, options, id)
-    alike = _features_in_distance(rows, ignore, id)
+    rows = rows_with_outcomes("individual", data, groups, features, categorical, scorer, options)
+    id = rows.columns.id
+    alike = _features_in_distance(rows, ignore)
     weighted = {name: float(weight) for name, weight in by_column("weights", weights, list(alike)).items()}
     if not alike or not all(0 <= weight < np.inf for weight in weighted.values()) or (lipschitz or 0) < 0:
         raise InputError(
@@ -126,7 +127,6 @@ def individual(
         settings=IndividualSettings.of(
             rows.columns,
             k=k,
-            id=id,
             model=None if scorer is None else scorer.name,
             confidence=confidence,
             seed=seed,
@@ -146,10 +146,10 @@ def individual(
     )
 
 
-def _features_in_distance(rows: Rows, ignore: Names, id: str | None) -> dict[str, Feature]:
+def _features_in_distance(rows: Rows, ignore: Names) -> dict[str, Feature]:
     """The features, less those that were ignored, the id, the label and the groups."""
     ignored = by_column("ignore", dict.fromkeys(names_of(ignore)), [*rows.features, *rows.columns.groups])
-    unused = {fold(name) for name in [*ignored, id, rows.columns.label, *rows.columns.groups]}
+    unused = {fold(name) for name in [*ignored, rows.columns.id, rows.columns.label, *rows.columns.groups]}
     return {name: feature for name, feature in rows.features.items() if fold(name) not in unused}
 
 

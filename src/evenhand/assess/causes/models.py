@@ -131,7 +131,6 @@ def rows_with_outcomes(
     categorical: Names,
     model: Model | None,
     options: Options,
-    id: str | None = None,
 ) -> Rows:
     """The rows of a check, with scores and decisions from its model if it has one.
 
@@ -147,7 +146,7 @@ def rows_with_outcomes(
     if columns.decision or columns.score:
         raise InputError("Give either a model or its decisions, not both.")
     rows = load_rows(data, columns, [*named, *model.inputs] or None, categorical)
-    inputs = model.inputs or [name for name in rows.features if fold(name) != fold(id)]
+    inputs = model.inputs or [name for name in rows.features if fold(name) != fold(columns.id)]
     by_name = {fold(name): feature for name, feature in rows.features.items()}
     scores = model.scores({name: by_name[fold(name)] for name in inputs}, rows.source)
     cells = Cells(rows.cells.keys, {**rows.cells.sums, "score": scores})

@@ -26,7 +26,7 @@ class People:
     def in_first_half(self, rows: Ints) -> Bools:
         """Deal people into two halves, in the order in which they come."""
         if self.codes is None:
-            return np.arange(len(rows)) % 2 == 0
+            return np.asarray(np.arange(len(rows)) % 2 == 0)
         _, first_row, person = np.unique(self.codes[rows], return_index=True, return_inverse=True)
         turn = np.argsort(np.argsort(first_row))
         return np.asarray(turn[person] % 2 == 0)

@@ -122,8 +122,8 @@ def _bounded_parts(
 ) -> tuple[Bounds, dict[str, Bounds]]:
     """The (group, factor) Shapley values, and each of `_SUMS`, from (period, group, 3) rates that fix the factors.
 
-    The twelve rates are independent, or know their covariance through ids, so MOVER bounds any function of them. The parts are not independent, so
-    their sums are bounded as functions of the rates too, in the same pass.
+    The twelve rates are independent, or know their covariance through ids, so MOVER bounds any function of them.
+    The parts are not, so their sums are bounded as functions of the rates too, in the same pass.
     """
     shape = inputs.value.shape
 

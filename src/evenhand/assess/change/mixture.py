@@ -57,7 +57,7 @@ def _labelled_for_everyone(weights: Floats) -> Floats:
         labelled = by_kind @ labelled_kinds
         stands_for = np.divide(everyone, labelled, out=np.zeros_like(everyone), where=labelled > 0)
         scale += stands_for[..., None] * labelled_kinds
-    return weights * scale
+    return np.asarray(weights * scale)
 
 
 @dataclass(frozen=True)
