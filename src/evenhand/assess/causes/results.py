@@ -116,7 +116,6 @@ class IndividualSettings(ColumnSettings, frozen=True, kw_only=True):
     """The settings of `evenhand.individual`."""
 
     k: int
-    id: str | None
     model: str | None
     confidence: float
     seed: int
