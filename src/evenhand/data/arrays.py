@@ -27,9 +27,17 @@ def missing_by_attribute(missing: Missing, attributes: Sequence[str]) -> dict[st
         missing = dict.fromkeys(attributes, missing)
     found = {}
     for name, values in by_column("missing", missing, attributes).items():
-        several = isinstance(values, Iterable) and not isinstance(values, str)
-        found[name] = [text_of(value) or "" for value in (values if several else [values])]
+        found[name] = [text_of(value) or "" for value in listed(values)]
     return found
+
+
+def listed(given: Any) -> list[Any]:
+    """One value or several, as a list."""
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return list(given)
+    return [given]
 
 
 def read_attribute(attribute: str, key: Factor, missing: Sequence[str] | None) -> Factor:
@@ -51,6 +59,11 @@ def attribute_columns(sensitive_features: Any) -> dict[str, Any]:
     if getattr(given, "ndim", 1) == 2:
         return {f"group {i + 1}": given[:, i] for i in range(given.shape[1])}
     return {str(getattr(given, "name", None) or "group"): given}
+
+
+def shaped(table: Any) -> Any:
+    """A table as it is if it has a `shape`, and otherwise as an array."""
+    return table if hasattr(table, "shape") else np.asarray(table)
 
 
 def column_names(table: Any) -> list[Any]:
@@ -79,22 +92,26 @@ def without_columns(table: Any, positions: Sequence[int]) -> Any:
     if hasattr(table, "columns"):
         names = column_names(table)
         return table.select([names[i] for i in kept])
+    if not kept:
+        raise InputError(f"X has {_width(table)} feature(s), all named in groups=, so none is left to learn from.")
     matrix = table.tocsr() if hasattr(table, "tocsr") else np.asarray(table)
     return matrix[:, kept]
 
 
 def column_positions(table: Any, wanted: Any) -> dict[str, int]:
     """Where the columns of X stand that are given by name or by position, under what each is called in results."""
-    if isinstance(wanted, np.ndarray):
-        wanted = wanted.tolist()
-    several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
     called: dict[int, str] = {}
-    for one in wanted if several else [wanted]:
+    for one in listed(wanted):
         position = _position(table, one)
         called.setdefault(position, str(one) if isinstance(one, str) else f"column {position}")
     if not called:
         raise InputError("groups is empty. Give the name or the position of at least one column of X.")
     return {name: position for position, name in called.items()}
+
+
+def names_every_column(wanted: Any) -> bool:
+    """Whether some columns are all given by name, and none by position."""
+    return all(isinstance(column, str) for column in listed(wanted))
 
 
 def named_columns(table: Any, names: Any) -> dict[str, Any]:
@@ -111,14 +128,18 @@ def _position(table: Any, column: Any) -> int:
         return find_column([str(name) for name in column_names(table)], column, "X")
     if isinstance(column, bool) or not isinstance(column, int | np.integer):
         raise InputError(f"groups holds {column!r}. Give the names of columns of X, or their positions from 0.")
-    width = _width(table)
+    return column_position(int(column), _width(table))
+
+
+def column_position(column: int, width: int) -> int:
+    """A position from 0, for one that may count back from the end."""
     if not -width <= column < width:
         raise InputError(f"X has {width:,} columns, so there is none at position {column}. Positions count from 0.")
-    return int(column) % width
+    return column % width
 
 
 def _width(table: Any) -> int:
-    shape = table.shape if hasattr(table, "shape") else np.asarray(table).shape
+    shape = shaped(table).shape
     if len(shape) != 2:
         raise InputError("X must have rows and columns for groups= to name one. Or give sensitive_features=.")
     return int(shape[1])

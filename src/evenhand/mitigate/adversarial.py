@@ -81,9 +81,8 @@ class AdversarialClassifier(BinaryMitigator):
                 'constraint must be "demographic_parity" or "equalized_odds", and adversary_loss_weight zero or more.'
             )
         people = self._people(X, y, sensitive_features, sample_weight)
-        self.scaler_ = StandardScaler(with_mean=self.module is None, with_std=self.module is None).fit(
-            _finite(people.X)
-        )
+        standardise = self.module is None
+        self.scaler_ = StandardScaler(with_mean=standardise, with_std=standardise).fit(_finite(people.X))
         with torch.random.fork_rng(devices=[]):  # The caller's own random state is left as it was.
             torch.manual_seed(self.seed_)
             layers = [torch.nn.Linear(self.scaler_.n_features_in_, 64), torch.nn.ReLU(), torch.nn.Linear(64, 1)]
@@ -93,65 +92,92 @@ class AdversarialClassifier(BinaryMitigator):
         return self
 
     def _train(self, torch: Any, network: Any, people: People) -> None:
+        def tensor(values: np.ndarray) -> Any:
+            return torch.tensor(values, dtype=torch.float32)
+
+        sees_label = self.constraint == "equalized_odds"
         weight = np.ones(len(people)) if people.weight is None else people.weight / people.weight.mean()
-        odds = self.constraint == "equalized_odds"
-        # Groups count equally for the adversary, so that a small one cannot be ignored.
-        cell = 2 * people.group + people.y * odds
-        known = np.array([None not in group.values() for group in people.groups])[people.group]
-        balance = known * weight / np.bincount(cell, weight).clip(1e-300)[cell]
-        features, y, own, equal = (
-            torch.tensor(a, dtype=torch.float32)
-            for a in (self.scaler_.transform(_finite(people.X)), people.y, weight, balance / balance.mean())
-        )
+        features = tensor(self.scaler_.transform(_finite(people.X)))
+        label = tensor(people.y)
         group = torch.tensor(people.group)
-        adversary = torch.nn.Linear(4 if odds else 1, len(people.groups))
+        own_weight = tensor(weight)
+        balanced_weight = tensor(_balanced(people, weight, within_labels=sees_label))
+
+        adversary = torch.nn.Linear(4 if sees_label else 1, len(people.groups))
         parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        optimisers = torch.optim.Adam(parameters, self.learning_rate), torch.optim.SGD(adversary.parameters(), 2.0)
+        optimiser = torch.optim.Adam(parameters, self.learning_rate)
+        adversary_optimiser = torch.optim.SGD(adversary.parameters(), 2.0)
         batches = math.ceil(len(people) / self.batch_size)
         epochs = max(self.epochs, math.ceil(30 * self.epochs / batches))  # Small data gets enough steps too.
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimisers[0], epochs * batches)
-        functional = torch.nn.functional
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs * batches)
+        losses = torch.nn.functional
 
-        def flattened(loss: Any) -> Any:
-            return torch.cat(
-                [
-                    g.reshape(-1)
-                    for g in torch.autograd.grad(loss, parameters, retain_graph=True, materialize_grads=True)
-                ]
-            )
+        for _ in range(epochs):
+            for rows in torch.randperm(len(people)).tensor_split(batches):
+                logits = network(features[rows]).reshape(len(rows))
+                loss = losses.binary_cross_entropy_with_logits(logits, label[rows], own_weight[rows])
+                step = _gradient(torch, loss, parameters)
+                if self.adversary_loss_weight:
+                    guesses = adversary(_adversary_inputs(torch, logits, label[rows] if sees_label else None))
+                    errors = losses.cross_entropy(guesses, group[rows], reduction="none")
+                    adversary_loss = (errors * balanced_weight[rows]).mean()
+                    step = self._against(step, _gradient(torch, adversary_loss, parameters))
+                    adversary_optimiser.zero_grad()
+                    adversary_loss.backward(inputs=list(adversary.parameters()))
+                    adversary_optimiser.step()
+                _set_gradient(parameters, step)
+                optimiser.step()
+                schedule.step()
 
-        for rows in (rows for _ in range(epochs) for rows in torch.randperm(len(people)).tensor_split(batches)):
-            logits = network(features[rows]).reshape(len(rows))
-            step = flattened(functional.binary_cross_entropy_with_logits(logits, y[rows], own[rows]))
-            if self.adversary_loss_weight:
-                seen, label = 2 * torch.sigmoid(_SHARPNESS * logits) - 1, y[rows]
-                seen = torch.stack([seen * label, seen * (1 - label), label, 1 - label], 1) if odds else seen[:, None]
-                guessing = (
-                    functional.cross_entropy(adversary(seen), group[rows], reduction="none") * equal[rows]
-                ).mean()
-                leak = flattened(guessing)
-                if self.projection:
-                    step = step - leak * (step @ leak).clamp(min=0) / (leak @ leak + 1e-12)
-                step = step - self.adversary_loss_weight * leak
-                optimisers[1].zero_grad()
-                guessing.backward(inputs=list(adversary.parameters()))
-                optimisers[1].step()
-            for parameter, part in zip(parameters, step.split([p.numel() for p in parameters]), strict=True):
-                parameter.grad = part.view_as(parameter)
-            optimisers[0].step()
-            schedule.step()
+    def _against(self, step: Any, adversary_gradient: Any) -> Any:
+        """The network's gradient, turned so that descending it raises the adversary's loss."""
+        if self.projection:
+            overlap = (step @ adversary_gradient).clamp(min=0)
+            step = step - adversary_gradient * overlap / (adversary_gradient @ adversary_gradient + 1e-12)
+        return step - self.adversary_loss_weight * adversary_gradient
 
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities, in the order of `classes_`."""
-        torch, features = require("torch", "torch"), _finite(self._features(X))
+        torch = require("torch", "torch")
+        features = _finite(self._features(X))
         with torch.no_grad():
-            positive = expit(self.module_(torch.tensor(self.scaler_.transform(features))).reshape(-1).numpy())
-        return np.column_stack([1 - positive, positive][:: 1 if self.positive_ else -1])
+            logits = self.module_(torch.tensor(self.scaler_.transform(features)))
+        return self._by_class(expit(logits.reshape(-1).numpy()))
 
     def predict(self, X: Any) -> np.ndarray:
         """The likelier class."""
         likelier = self.predict_proba(X).argmax(1)
         return np.asarray(self.classes_[likelier])
+
+
+def _balanced(people: People, weight: Floats, *, within_labels: bool) -> Floats:
+    """Weights under which the known groups count equally, so that the adversary cannot ignore a small one."""
+    cell = 2 * people.group + people.y if within_labels else people.group
+    cell_weight = np.bincount(cell, weight).clip(1e-300)[cell]
+    balanced = np.where(people.fully_known[people.group], weight / cell_weight, 0)
+    if not balanced.any():
+        raise InputError("Nobody has every attribute, so the adversary has no group to guess. Check missing=.")
+    return np.asarray(balanced / balanced.mean())
+
+
+def _adversary_inputs(torch: Any, logits: Any, label: Any) -> Any:
+    """The sharpened score from -1 to 1. With labels, each label has its own slope and intercept."""
+    score = 2 * torch.sigmoid(_SHARPNESS * logits) - 1
+    if label is None:
+        return score[:, None]
+    return torch.stack([score * label, score * (1 - label), label, 1 - label], 1)
+
+
+def _gradient(torch: Any, loss: Any, parameters: list[Any]) -> Any:
+    """The gradient over all the parameters, as one vector."""
+    parts = torch.autograd.grad(loss, parameters, retain_graph=True, materialize_grads=True)
+    return torch.cat([part.reshape(-1) for part in parts])
+
+
+def _set_gradient(parameters: list[Any], gradient: Any) -> None:
+    parts = gradient.split([parameter.numel() for parameter in parameters])
+    for parameter, part in zip(parameters, parts, strict=True):
+        parameter.grad = part.view_as(parameter)
 
 
 def _finite(X: Any) -> Floats:

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
-from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, has_fit_parameter, validate_data
 
 from evenhand.assess.causes.models import positive_index
 from evenhand.data.arrays import (
@@ -23,7 +24,9 @@ from evenhand.data.arrays import (
     flat,
     id_array,
     named_columns,
+    names_every_column,
     person_codes,
+    shaped,
     without_columns,
 )
 from evenhand.data.cells import Factor
@@ -43,11 +46,9 @@ def rows_of(table: Any, rows: Any) -> Any:
 
 def row_count(table: Any) -> int:
     """The number of rows in whatever X is."""
-    return int(
-        len(table)
-        if isinstance(table, list | tuple | range)
-        else (table if hasattr(table, "shape") else np.asarray(table)).shape[0]
-    )
+    if isinstance(table, list | tuple | range):
+        return len(table)
+    return int(shaped(table).shape[0])
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,14 @@ class People:
             part = _deal(self.group[first_rows], shares, seed)[self.clusters]
         return [np.flatnonzero(part == i) for i in range(len(shares))]
 
+    def folds(self, count: int, seed: int) -> list[Ints]:
+        """The held-out rows of each fold, balanced by label. A person's rows stay together."""
+        if self.clusters is None or self.clusters.max() + 1 == len(self):
+            splitter = StratifiedKFold(count, shuffle=True, random_state=seed)
+            return [held_out for _, held_out in splitter.split(self.y, self.y)]
+        by_label = replace(self, group=self.y)
+        return [rows for rows in by_label.parts([1 / count] * count, seed) if len(rows)]
+
     def totals(self, decisions: np.ndarray | None = None) -> Floats:
         """(groups, labels) sums of weights, or of the weights of positive decisions, which may be chances."""
         if decisions is None:
@@ -111,7 +120,7 @@ class People:
         for positive in decisions:
             cell = 2 * cell + positive
             shape.append(2)
-        return Totals.of_people(cell, math.prod(shape), self.weight).reshape(*shape)
+        return Totals.of_people(cell, math.prod(shape), self.weight, cluster=self.clusters).reshape(*shape)
 
     @functools.cached_property
     def _cell(self) -> Ints:
@@ -143,18 +152,27 @@ def fit_weighted(estimator: Any, X: Any, y: Any, weight: Floats | None, seed: in
     """Fit a copy. Weights reach a pipeline's last step; a learner that takes none gets a seeded resample."""
     model = clone(estimator)
     if hasattr(model, "get_params"):
-        model.set_params(**{k: seed for k, v in model.get_params().items() if k.endswith("random_state") and v is None})
+        seeds = [name for name, value in model.get_params().items() if name.endswith("random_state") and value is None]
+        model.set_params(**dict.fromkeys(seeds, seed))
     if weight is None or isinstance(model, FrozenEstimator):
         return model.fit(X, y)
-    last, prefix = model, ""
+    last = model
+    prefix = ""
     while isinstance(last, Pipeline):
-        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+        name, last = last.steps[-1]
+        prefix += f"{name}__"
     if has_fit_parameter(last, "sample_weight"):
         with config_context(enable_metadata_routing=False):  # Routing would refuse a step's name as a prefix.
             return model.fit(X, y, **{f"{prefix}sample_weight": weight})
-    steps = (np.arange(len(weight)) + np.random.default_rng(seed).random()) / len(weight)
-    rows = np.searchsorted(np.cumsum(weight) / weight.sum(), steps).clip(max=len(weight) - 1)
+    rows = _systematic_resample(weight, seed)
     return model.fit(rows_of(X, rows), np.asarray(y)[rows])
+
+
+def _systematic_resample(weight: Floats, seed: int) -> Ints:
+    """As many rows as there are, each taken in proportion to its weight."""
+    size = len(weight)
+    evenly_spaced = (np.arange(size) + np.random.default_rng(seed).random()) / size
+    return np.searchsorted(np.cumsum(weight) / weight.sum(), evenly_spaced).clip(max=size - 1)
 
 
 class Mitigator(BaseEstimator):  # type: ignore[misc]
@@ -171,7 +189,9 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         if hasattr(inner := getattr(self, "estimator", None), "__sklearn_tags__"):
             inputs = get_tags(inner).input_tags
-            tags.input_tags.sparse, tags.input_tags.allow_nan = inputs.sparse, inputs.allow_nan
+            tags.input_tags.sparse = inputs.sparse
+            tags.input_tags.allow_nan = inputs.allow_nan
+        tags.input_tags.categorical = getattr(self, "groups", None) is not None  # X then holds the attributes.
         return tags
 
     def _keep(self, arguments: Mapping[str, Any]) -> None:
@@ -211,34 +231,46 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
     def _people(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any = None, ids: Any = None) -> People:
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        X, y = (
-            np.asarray(given) if hasattr(given, "__array__") and not hasattr(given, "shape") else given
-            for given in (X, y)
-        )
-        validate_data(self, X, skip_check_array=True)
-        columns, y = self._attributes(X, sensitive_features), y if np.ndim(y) == 1 else column_or_1d(y, warn=True)
-        sample_weight = (
-            sample_weight if sample_weight is None or hasattr(sample_weight, "iloc") else np.asarray(sample_weight)
-        )
-        check_rows(X, columns | {"y": y, "sample_weight": sample_weight, "ids": flat(ids)})
+        X = self._checked(X, reset=True)
+        if not hasattr(y, "shape"):
+            y = np.asarray(y) if hasattr(y, "__array__") else y
+        if np.ndim(y) != 1:
+            y = column_or_1d(y, warn=True)
+        if sample_weight is not None and not hasattr(sample_weight, "iloc"):
+            sample_weight = np.asarray(sample_weight)
+        attributes = self._attributes(X, sensitive_features)
+        check_rows(X, attributes | {"y": y, "sample_weight": sample_weight, "ids": flat(ids)})
         if not row_count(X):
             raise InputError("X has no rows.")
-        weight = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
-        if weight is not None and not (np.isfinite(weight).all() and weight.min() >= 0 and weight.max() > 0):
-            raise InputError("Every sample_weight must be finite and zero or more, and they cannot all be zero.")
-        group, self.groups_ = groups_of(columns, self.missing)
-        state = self.random_state
-        self.seed_ = (
-            int(state) if isinstance(state, int | np.integer) else int(np.random.default_rng(state).integers(2**31))
-        )
+        weight = None if sample_weight is None else _checked_weights(sample_weight)
+        group, self.groups_ = groups_of(attributes, self.missing)
+        self.seed_ = _seed_of(self.random_state)
         return People(
-            self._without_groups(X),
-            self._target(y),
-            group,
-            self.groups_,
-            weight,
-            None if ids is None else id_array(ids),
+            X=self._without_groups(X),
+            y=self._target(y),
+            group=group,
+            groups=self.groups_,
+            weight=weight,
+            ids=None if ids is None else id_array(ids),
         )
+
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        """X, after scikit-learn's checks of its shape and names. With `reset`, these are remembered."""
+        if hasattr(X, "__array__"):
+            X = shaped(X)
+        if self.groups is not None and not hasattr(X, "columns") and not hasattr(X, "tocsr"):
+            # No wrapped estimator sees the whole of such an X, so none could refuse its shape.
+            check_array(shaped(X), dtype=None, ensure_all_finite=False, ensure_min_samples=0)
+        if reset or not self._finds_columns_itself():
+            validate_data(self, X, skip_check_array=True, reset=reset)
+        return X
+
+    def _finds_columns_itself(self) -> bool:
+        """Whether new columns are the wrapped estimator's to judge. A pipeline may pick its own by name.
+
+        Groups that are found by position would be read from the wrong column of a table that is laid out anew.
+        """
+        return hasattr(self, "estimator") and (self.groups is None or names_every_column(self.groups))
 
     def _target(self, y: Any) -> np.ndarray:
         values = np.asarray(y, dtype=float)
@@ -249,12 +281,30 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
     def _features(self, X: Any) -> Any:
         """X for a fitted mitigator."""
         check_is_fitted(self)
-        return self._without_groups(np.asarray(X) if hasattr(X, "__array__") and not hasattr(X, "shape") else X)
+        return self._without_groups(self._checked(X, reset=False))
+
+
+def _checked_weights(sample_weight: Any) -> Floats:
+    weight = np.asarray(sample_weight, dtype=float)
+    if not (np.isfinite(weight).all() and weight.min() >= 0 and weight.max() > 0):
+        raise InputError("Every sample_weight must be finite and zero or more, and they cannot all be zero.")
+    return weight
+
+
+def _seed_of(random_state: Any) -> int:
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    return int(np.random.default_rng(random_state).integers(2**31))
 
 
 def _feature_name(name: Any) -> str:
     """A column's name as models compare it. LightGBM writes a space as an underscore."""
     return fold(name).replace(" ", "_")
+
+
+def checked_input_features(transformer: Any, input_features: Any) -> np.ndarray:
+    """The names that `get_feature_names_out` was given, if they fit the X that the transformer saw."""
+    return np.asarray(OneToOneFeatureMixin.get_feature_names_out(transformer, input_features))
 
 
 def check_rows(X: Any, columns: Mapping[str, Any]) -> None:
@@ -276,6 +326,13 @@ class BinaryMitigator(ClassifierMixin, Mitigator):  # type: ignore[misc]
     def _positive(self, classes: Sequence[Any]) -> int:
         return positive_index(classes, self.pos_label)
 
+    def _people(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any = None, ids: Any = None) -> People:
+        people = super()._people(X, y, sensitive_features, sample_weight, ids)
+        if people.weight is not None and not (by_label := people.totals().sum(0)).all():
+            weightless = self._labels(by_label.argmin())
+            raise InputError(f'sample_weight is zero for the whole class "{weightless}". Both classes need weight.')
+        return people
+
     def _target(self, y: Any) -> np.ndarray:
         key: Factor = factorize(y)
         used = [level for level, total in zip(key.levels, key.totals(), strict=True) if total]
@@ -283,13 +340,10 @@ class BinaryMitigator(ClassifierMixin, Mitigator):  # type: ignore[misc]
             raise InputError("y has missing (NaN) or infinite labels. Leave those rows out.")
         if len(used) > 2 and any(isinstance(level, float) and level % 1 for level in used):
             raise InputError("Unknown label type: y is continuous. For regression, use BoundedGroupLoss.")
-        self.classes_ = np.unique(
-            np.array(used, dtype=np.asarray(y[:1] if isinstance(y, np.ndarray) else np.asarray(y)).dtype)
-        )
+        self.classes_ = np.unique(np.array(used, dtype=np.asarray(y).dtype))
         self.positive_ = self._positive(list(self.classes_))
-        return key.flags(lambda level: text_of(level) is not None and level == self.classes_[self.positive_]).astype(
-            np.intp
-        )
+        is_positive = key.flags(lambda level: text_of(level) is not None and level == self._positive_label)
+        return is_positive.astype(np.intp)
 
     @property
     def _positive_label(self) -> Any:
@@ -299,28 +353,34 @@ class BinaryMitigator(ClassifierMixin, Mitigator):  # type: ignore[misc]
         """Decisions in the user's own words."""
         return np.asarray(self.classes_[np.where(positive, self.positive_, 1 - self.positive_)])
 
+    def _by_class(self, positive: Floats) -> Floats:
+        """Probabilities of the positive class, as a column for each of `classes_`."""
+        columns = [1 - positive, positive] if self.positive_ else [positive, 1 - positive]
+        return np.column_stack(columns)
+
     def _fit_base(self, estimator: Any, people: People, weight: Floats | None = None) -> Any:
         """Fit on the user's own labels, so that settings such as `class_weight` keep their meaning."""
-        return fit_weighted(
-            estimator, people.X, self._labels(people.y), people.weight if weight is None else weight, self.seed_
-        )
+        if weight is None:
+            weight = people.weight
+        return fit_weighted(estimator, people.X, self._labels(people.y), weight, self.seed_)
 
     def _score(self, model: Any, X: Any) -> Floats:
         """The risk score, which rises with the positive class. Without a model, X is the scores."""
-        if model is None:
-            scores = np.asarray(X, dtype=float).reshape(-1) if np.size(X) == row_count(X) else None
-            if scores is None:
-                raise InputError("Without an estimator, X must be one column of scores.")
+        if model is not None:
+            scores = self._model_score(model, X)
+        elif np.size(X) == row_count(X):
+            scores = np.asarray(X, dtype=float).reshape(-1)
         else:
-            place = positive_index(list(getattr(model, "classes_", self.classes_)), self.classes_[self.positive_])
-            if hasattr(model, "predict_proba"):
-                scores = np.asarray(model.predict_proba(X), dtype=float)[:, place]
-            elif hasattr(model, "decision_function"):
-                scores = np.asarray(model.decision_function(X), dtype=float) * (1 if place else -1)
-            else:
-                raise InputError("The estimator must give scores, through predict_proba or decision_function.")
-        if not np.isfinite(scores).all():
-            raise InputError(
-                f"{np.count_nonzero(~np.isfinite(scores)):,} scores are missing or infinite. Every person needs one."
-            )
+            raise InputError("Without an estimator, X must be one column of scores.")
+        if unusable := np.count_nonzero(~np.isfinite(scores)):
+            raise InputError(f"{unusable:,} scores are missing or infinite. Every person needs one.")
         return scores
+
+    def _model_score(self, model: Any, X: Any) -> Floats:
+        place = positive_index(list(getattr(model, "classes_", self.classes_)), self._positive_label)
+        if hasattr(model, "predict_proba"):
+            return np.asarray(model.predict_proba(X), dtype=float)[:, place]
+        if hasattr(model, "decision_function"):
+            margin = np.asarray(model.decision_function(X), dtype=float)
+            return margin if place == 1 else -margin
+        raise InputError("The estimator must give scores, through predict_proba or decision_function.")

@@ -49,19 +49,19 @@ def _cell_bits(value: Any) -> int:
     return _text_bits(text_of(value))
 
 
+def _placed(bits: np.ndarray, columns: Any) -> np.ndarray:
+    """A hash of values together with their columns' positions. It is 0 for a value of 0."""
+    position_bits = _mix(np.asarray(columns, dtype=np.uint64).reshape(-1) + np.uint64(1))
+    odd_factor = np.uint64(2) * position_bits + np.uint64(1)
+    return _mix((bits * odd_factor) ^ _mix(bits))
+
+
 def row_keys(X: Any) -> np.ndarray:
     """A hash of each row's values that does not depend on the container. Zeros add nothing, as in a sparse matrix."""
-
-    def placed(bits: np.ndarray, columns: Any) -> np.ndarray:
-        return _mix(
-            bits * (np.uint64(2) * _mix(np.asarray(columns, dtype=np.uint64).reshape(-1) + np.uint64(1)) + np.uint64(1))
-            ^ _mix(bits)
-        )
-
     keys = np.zeros(row_count(X), dtype=np.uint64)
     if hasattr(X, "tocoo"):
         cells = X.tocoo()
-        np.add.at(keys, cells.row, placed(_number_bits(cells.data), cells.col))
+        np.add.at(keys, cells.row, _placed(_number_bits(cells.data), cells.col))
         return keys
     if hasattr(X, "columns"):
         columns = [column_at(X, i) for i in range(X.shape[1])]
@@ -69,7 +69,8 @@ def row_keys(X: Any) -> np.ndarray:
         columns = list(np.array(X, dtype=object if isinstance(X, list) else None).reshape(len(keys), -1).T)
     for i, column in enumerate(columns):
         values = np.asarray(column)
-        keys += placed(_number_bits(values) if values.dtype.kind in "biuf" else _bits(values, _cell_bits), i)
+        is_numeric = values.dtype.kind in "biuf"
+        keys += _placed(_number_bits(values) if is_numeric else _bits(values, _cell_bits), i)
     return keys
 
 
@@ -96,7 +97,7 @@ def heavily_tied(people: People) -> bool:
         return False
     rows = np.arange(0, len(people), max(len(people) // 4000, 1))
     group = people.group[rows]
-    _, first, sizes = np.unique(
-        row_keys(rows_of(people.X, rows)) + group.astype(np.uint64), return_index=True, return_counts=True
-    )
-    return bool(((sizes >= 10) & (sizes > 0.02 * np.bincount(group)[group[first]])).any())
+    keys = row_keys(rows_of(people.X, rows)) + group.astype(np.uint64)
+    _, first, tied = np.unique(keys, return_index=True, return_counts=True)
+    group_size = np.bincount(group)[group[first]]
+    return bool(((tied >= 10) & (tied > 0.02 * group_size)).any())

@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted
 
-from evenhand.data.arrays import Missing, column_names
+from evenhand.data.arrays import Missing, column_names, column_positions, shaped
 from evenhand.errors import InputError
 from evenhand.metrics.table import group_name
-from evenhand.mitigate.base import Mitigator
+from evenhand.mitigate.base import Mitigator, checked_input_features
 from evenhand.mitigate.groups import groups_of
 from evenhand.stats.bounds import Floats, Ints
 
@@ -44,29 +44,29 @@ class _Repair(TransformerMixin, Mitigator):  # type: ignore[misc]
     def _fit(self, X: Any, sensitive_features: Any) -> tuple[Floats, Ints]:
         if not 0 <= self.amount <= 1:
             raise InputError(f"amount is {self.amount}. Give a share from 0, no change, to 1, full repair.")
-        features = self._without_groups(X)
-        values = check_array(features, dtype=float, ensure_all_finite="allow-nan")
-        validate_data(self, X, skip_check_array=True)
-        attributes = self._attributes(X if hasattr(X, "shape") else np.asarray(X), sensitive_features)
-        group, self.groups_ = groups_of(attributes, self.missing)
-        names = column_names(features) or [f"x{i}" for i in range(values.shape[1])]
-        self.kept_ = np.array([str(name) for name in names], dtype=object)
-        sizes = np.bincount(group)
-        seen = np.array([sizes - np.bincount(group[np.isnan(column)], minlength=len(sizes)) for column in values.T])
-        for column, g in np.argwhere(seen == 0)[:1].tolist():
-            raise InputError(
-                f'"{self.kept_[column]}" is missing for everyone in {group_name(self.groups_[g])}, so it cannot be '
-                f"repaired."
-            )
+        X = self._checked(shaped(X), reset=True)
+        values = _numbers(self._without_groups(X))
+        group, self.groups_ = groups_of(self._attributes(X, sensitive_features), self.missing)
+        self._remember_columns(X)
+        for name, column in zip(self.kept_, values.T, strict=True):
+            known = np.bincount(group[~np.isnan(column)], minlength=len(self.groups_))
+            if not known.all():
+                lacking = group_name(self.groups_[int(known.argmin())])
+                raise InputError(f'"{name}" is missing for everyone in {lacking}, so it cannot be repaired.')
         self._learn(values, group)
         return values, group
 
+    def _remember_columns(self, X: Any) -> None:
+        dropped = [] if self.groups is None else list(column_positions(X, self.groups).values())
+        self.kept_positions_ = np.delete(np.arange(X.shape[1]), dropped)
+        names = column_names(X) or [f"x{i}" for i in range(X.shape[1])]
+        self.kept_ = np.array([str(names[position]) for position in self.kept_positions_], dtype=object)
+
     def transform(self, X: Any, sensitive_features: Any = None) -> Floats:
         """Repair any rows, each on its own, by what `fit` learnt. Columns that `groups` names are dropped."""
-        values = check_array(self._features(X), dtype=float, ensure_all_finite="allow-nan")
-        validate_data(self, X, skip_check_array=True, reset=False)
-        group = self._places(X if hasattr(X, "shape") else np.asarray(X), sensitive_features)
-        return self._moved(values, group)
+        X = shaped(X)
+        values = _numbers(self._features(X))
+        return self._moved(values, self._places(X, sensitive_features))
 
     def _moved(self, values: Floats, group: Ints) -> Floats:
         repaired = self._repaired(values, group)
@@ -78,7 +78,19 @@ class _Repair(TransformerMixin, Mitigator):  # type: ignore[misc]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the repaired columns."""
-        return self.kept_.copy()
+        check_is_fitted(self)
+        if input_features is None:
+            return self.kept_.copy()
+        return np.asarray(checked_input_features(self, input_features)[self.kept_positions_])
+
+
+def _numbers(features: Any) -> Floats:
+    return np.asarray(check_array(features, dtype=float, ensure_all_finite="allow-nan"))
+
+
+def _by_group(values: np.ndarray, group: Ints) -> Floats:
+    """The (groups, features) sums of some (rows, features) values."""
+    return np.column_stack([np.bincount(group, column) for column in values.T])
 
 
 class CorrelationRemover(_Repair):
@@ -101,10 +113,8 @@ class CorrelationRemover(_Repair):
 
     def _learn(self, values: Floats, group: Ints) -> None:
         known = ~np.isnan(values)
-        sums, counts = (
-            np.array([np.bincount(group, column) for column in part.T]).T
-            for part in (np.where(known, values, 0), known)
-        )
+        sums = _by_group(np.where(known, values, 0), group)
+        counts = _by_group(known, group)
         self.shifts_ = sums / counts - sums.sum(0) / counts.sum(0)
 
     def _repaired(self, values: Floats, group: Ints) -> Floats:
@@ -142,7 +152,7 @@ class QuantileRepair(_Repair):
             rows = np.flatnonzero(group == g)
             for j, (own, target) in enumerate(zip(self.quantiles_[g], self.target_, strict=True)):
                 knots, first, tied = np.unique(own, return_index=True, return_counts=True)
-                repaired[rows, j] = np.interp(
-                    values[rows, j], knots, np.interp(first + (tied - 1) / 2, np.arange(_QUANTILES), target)
-                )
+                middle_rank = first + (tied - 1) / 2
+                knot_targets = np.interp(middle_rank, np.arange(_QUANTILES), target)
+                repaired[rows, j] = np.interp(values[rows, j], knots, knot_targets)
         return np.where(np.isnan(values), np.nan, repaired)

@@ -9,12 +9,32 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from evenhand.assess.causes.causal import Mechanism, graphs_of, is_categorical
 from evenhand.assess.causes.models import table_of
+from evenhand.data.arrays import column_position, listed
 from evenhand.data.cells import Factor
-from evenhand.data.columns import Columns, names_of
+from evenhand.data.columns import Columns
 from evenhand.data.rows import load_rows
 from evenhand.data.source import Source
 from evenhand.data.table import open_table
 from evenhand.errors import InputError, quoted
+from evenhand.mitigate.base import checked_input_features
+
+
+def _has_names(X: Any) -> bool:
+    return hasattr(X, "columns") or isinstance(X, Mapping)
+
+
+def _name(column: Any, source: Source) -> Any:
+    """The name of a column that may be given by position."""
+    if isinstance(column, int | np.integer):
+        return source.columns[column_position(int(column), len(source.columns))]
+    return column
+
+
+def _with_names(graph: Any, source: Source) -> Any:
+    """A graph in which no edge is a pair of positions."""
+    if not isinstance(graph, list | tuple):
+        return graph
+    return [tuple(_name(end, source) for end in edge) if isinstance(edge, list | tuple) else edge for edge in graph]
 
 
 class CounterfactualResiduals(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -26,9 +46,9 @@ class CounterfactualResiduals(TransformerMixin, BaseEstimator):  # type: ignore[
     Parameters
     ----------
     graph
-        Edges, or a TOML file, as in `evenhand.counterfactual`.
-    groups : str or list of str
-        The columns of X that hold the attributes.
+        Edges, or a TOML file, as in `evenhand.counterfactual`. An edge may also be a pair of column positions.
+    groups : names or positions of columns of X
+        The attributes. The columns of an array are called x0, x1 and so on.
     mechanism : "linear", "boosted", a scikit-learn regressor, or a dict of these by node
 
     Attributes
@@ -43,6 +63,7 @@ class CounterfactualResiduals(TransformerMixin, BaseEstimator):  # type: ignore[
     """
 
     attribute_use = "at decision time"
+    by_name_ = True
 
     def __init__(self, graph: Any, groups: Any, mechanism: Any = "linear") -> None:
         self.graph = graph
@@ -52,24 +73,28 @@ class CounterfactualResiduals(TransformerMixin, BaseEstimator):  # type: ignore[
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.categorical = True  # X holds the attributes.
         return tags
 
-    def _source(self, X: Any, *, reset: bool = True) -> Source:
-        """X as a table. The columns of an array are called x0, x1 and so on."""
-        if hasattr(X, "columns"):
+    def _source(self, X: Any, *, reset: bool) -> Source:
+        """X as a table. If it or the X of `fit` has no names, columns go by position."""
+        if isinstance(X, Mapping) and not hasattr(X, "tocsr"):  # One kind of sparse matrix is a Mapping too.
+            return open_table(X, Columns())
+        if hasattr(X, "columns") and (reset or self.by_name_):
             validate_data(self, X, skip_check_array=True, reset=reset)
-        elif not isinstance(X, Mapping) or hasattr(X, "tocsr"):
-            X = {
-                f"x{i}": column
-                for i, column in enumerate(validate_data(self, X, ensure_all_finite="allow-nan", reset=reset).T)
-            }
-        return open_table(X, Columns())
+            return open_table(X, Columns())
+        matrix = validate_data(
+            self, X, ensure_all_finite="allow-nan", ensure_min_features=2 if reset else 1, reset=reset
+        )
+        names = [f"x{i}" for i in range(matrix.shape[1])] if reset else self.columns_
+        return open_table(dict(zip(names, matrix.T, strict=True)), Columns())
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit a mechanism for each numeric descendant."""
-        source = self._source(X)
-        roots = [source.columns[source.position(name)] for name in names_of(self.groups)]
-        graphs = graphs_of(self.graph, source.columns)
+        source = self._source(X, reset=True)
+        self.by_name_ = _has_names(X)
+        roots = [source.columns[source.position(_name(column, source))] for column in listed(self.groups)]
+        graphs = graphs_of(_with_names(self.graph, source), source.columns)
         graph = next(iter(graphs.values()))
         if len(graphs) > 1 or graph.legitimate or not set(roots) <= set(graph.parents):
             raise InputError(
@@ -79,14 +104,14 @@ class CounterfactualResiduals(TransformerMixin, BaseEstimator):  # type: ignore[
         descendants = graph.descendants(*roots)
         self.dropped_ = [*roots, *(node for node in descendants if is_categorical(features[node]))]
         self.parents_ = {node: graph.parents[node] for node in descendants if node not in self.dropped_}
-        self.mechanisms_ = {
-            node: Mechanism(
-                node, features[node], [features[name] for name in parents], self.mechanism, categorical=False
-            )
-            for node, parents in self.parents_.items()
-        }
+        self.mechanisms_ = {}
+        for node, parents in self.parents_.items():
+            causes = [features[name] for name in parents]
+            self.mechanisms_[node] = Mechanism(node, features[node], causes, self.mechanism, categorical=False)
         self.categories_ = {name: list(f.levels) for name, f in features.items() if isinstance(f, Factor)}
-        self.roots_, self.columns_ = roots, list(source.columns)
+        self.roots_ = roots
+        self.columns_ = list(source.columns)
+        self.n_features_in_ = len(self.columns_)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -103,14 +128,16 @@ class CounterfactualResiduals(TransformerMixin, BaseEstimator):  # type: ignore[
                     f"every group."
                 )
         for node, mechanism in self.mechanisms_.items():
-            features[node] = np.asarray(rows.features[node]) - mechanism(
-                [rows.features[name] for name in self.parents_[node]]
-            )
+            explained = mechanism([rows.features[name] for name in self.parents_[node]])
+            features[node] = np.asarray(rows.features[node]) - explained
         table = table_of({name: features[name] for name in self.get_feature_names_out()}, rows.source)
-        if not hasattr(X, "columns") and not isinstance(X, Mapping):
+        if not _has_names(X):
             return np.column_stack([np.asarray(table[name], dtype=float) for name in table])
         return table.set_axis(X.index) if hasattr(X, "iloc") else table
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the kept columns."""
-        return np.array([name for name in self.columns_ if name not in self.dropped_], dtype=object)
+        check_is_fitted(self)
+        names = self.columns_ if input_features is None else checked_input_features(self, input_features)
+        kept = [name for name, column in zip(names, self.columns_, strict=True) if column not in self.dropped_]
+        return np.array(kept, dtype=object)

@@ -7,7 +7,6 @@ from scipy.special import logit
 from sklearn.frozen import FrozenEstimator
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold
 from sklearn.utils.metaestimators import available_if
 
 from evenhand.assess.causes.models import positive_index
@@ -15,9 +14,11 @@ from evenhand.data.arrays import Missing, attribute_columns, flat
 from evenhand.data.memory import check_aligned
 from evenhand.errors import InputError
 from evenhand.metrics.table import group_name
-from evenhand.mitigate.base import BinaryMitigator, rows_of
+from evenhand.mitigate.base import BinaryMitigator, People, rows_of
 from evenhand.mitigate.groups import groups_of
 from evenhand.stats.bounds import Floats, Ints
+
+_FOLDS = 3
 
 
 def reweighing_weights(
@@ -32,18 +33,20 @@ def reweighing_weights(
     """
     attributes = attribute_columns(sensitive_features)
     check_aligned({**attributes, "y": flat(y)})
-    return _weights(
-        groups_of({"y": flat(y)}, missing=[])[0],
-        groups_of(attributes, missing)[0],
-        None if sample_weight is None else np.asarray(sample_weight, dtype=float),
-    )
+    label, _ = groups_of({"y": flat(y)}, missing=[])
+    group, _ = groups_of(attributes, missing)
+    weight = None if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    return _weights(label, group, weight)
 
 
 def _weights(label: Ints, group: Ints, weight: Floats | None) -> Floats:
-    width = label.max() + 1
-    table = np.bincount(group * width + label, weight, (group.max() + 1) * width).reshape(-1, width)
-    factors = np.outer(table.sum(1), table.sum(0)) / table.sum() / np.where(table > 0, table, 1)
-    return np.asarray(factors[group, label] * (1 if weight is None else weight))
+    """Each row's weight, times its (group, label) cell's expected total over the observed one."""
+    labels = label.max() + 1
+    groups = group.max() + 1
+    observed = np.bincount(group * labels + label, weight, groups * labels).reshape(groups, labels)
+    expected = np.outer(observed.sum(1), observed.sum(0)) / observed.sum()
+    factors = (expected / np.where(observed > 0, observed, 1))[group, label]
+    return np.asarray(factors if weight is None else factors * weight)
 
 
 class Reweighing(BinaryMitigator):
@@ -136,11 +139,11 @@ class GroupCalibration(BinaryMitigator):
         self.keep_groups = keep_groups
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
-        """Fit one map for each group."""
+    def fit(self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None, ids: Any = None) -> Self:
+        """Fit one map for each group. With `ids`, the rows of one person stay in one fold."""
         if self.method not in ("sigmoid", "isotonic"):
             raise InputError(f'method is "{self.method}". Give "sigmoid" or "isotonic".')
-        people = self._people(X, y, sensitive_features, sample_weight)
+        people = self._people(X, y, sensitive_features, sample_weight, ids)
         for group, totals in zip(people.groups, people.totals(), strict=True):
             if not totals.all():
                 raise InputError(
@@ -148,24 +151,37 @@ class GroupCalibration(BinaryMitigator):
                     f"add rows."
                 )
         self.estimator_ = None if self.estimator is None else self._fit_base(self.estimator, people)
-        scores = self._score(self.estimator_, people.X).copy()
-        if not isinstance(self.estimator, FrozenEstimator | None):
-            for train, test in StratifiedKFold(3, shuffle=True, random_state=self.seed_).split(people.y, people.y):
-                scores[test] = self._score(self._fit_base(self.estimator, people.take(train)), rows_of(people.X, test))
+        if isinstance(self.estimator, FrozenEstimator | None):
+            scores = self._score(self.estimator_, people.X)
+        else:
+            scores = self._out_of_fold_scores(people)
         self.on_log_odds_ = self.method == "sigmoid" and 0 <= scores.min() <= scores.max() <= 1
         self.calibrators_ = []
-        for g in range(len(people.groups)):
-            own = people.group == g
-            fresh = LogisticRegression(C=100) if self.method == "sigmoid" else IsotonicRegression(out_of_bounds="clip")
-            self.calibrators_.append(
-                fresh.fit(
-                    self._scaled(scores[own]), people.y[own], None if people.weight is None else people.weight[own]
-                )
-            )
+        for place in range(len(people.groups)):
+            own = people.group == place
+            weight = None if people.weight is None else people.weight[own]
+            self.calibrators_.append(self._calibrator().fit(self._scaled(scores[own]), people.y[own], weight))
         return self
 
+    def _out_of_fold_scores(self, people: People) -> Floats:
+        """Each row's score from a model that was not trained on that person."""
+        scores = np.empty(len(people))
+        for held_out in people.folds(_FOLDS, self.seed_):
+            others = np.setdiff1d(np.arange(len(people)), held_out, assume_unique=True)
+            model = self._fit_base(self.estimator, people.take(others))
+            scores[held_out] = self._score(model, rows_of(people.X, held_out))
+        return scores
+
+    def _calibrator(self) -> Any:
+        if self.method == "sigmoid":
+            return LogisticRegression(C=100)
+        return IsotonicRegression(out_of_bounds="clip")
+
     def _scaled(self, scores: Floats) -> Floats:
-        return np.asarray(logit(scores.clip(1e-6, 1 - 1e-6)) if self.on_log_odds_ else scores)[:, None]
+        """Scores as the one column that a calibrator takes."""
+        if self.on_log_odds_:
+            scores = logit(scores.clip(1e-6, 1 - 1e-6))
+        return scores[:, None]
 
     def predict_proba(self, X: Any, sensitive_features: Any = None) -> Floats:
         """Calibrated probabilities, in the order of `classes_`."""
@@ -173,12 +189,14 @@ class GroupCalibration(BinaryMitigator):
         scores = self._scaled(self._score(self.estimator_, features))
         group = self._places(X, sensitive_features)
         positive = np.empty(len(scores))
-        for g in np.unique(group).tolist():
-            calibrator, own = self.calibrators_[g], scores[group == g]
-            positive[group == g] = (
-                calibrator.predict_proba(own)[:, 1] if self.method == "sigmoid" else calibrator.predict(own)
-            )
-        return np.column_stack([1 - positive, positive][:: 1 if self.positive_ else -1])
+        for place in np.unique(group).tolist():
+            own = group == place
+            calibrator = self.calibrators_[place]
+            if self.method == "sigmoid":
+                positive[own] = calibrator.predict_proba(scores[own])[:, 1]
+            else:
+                positive[own] = calibrator.predict(scores[own])
+        return self._by_class(positive)
 
     def predict(self, X: Any, sensitive_features: Any = None) -> np.ndarray:
         """The likelier class."""
