@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from evenhand.assess.causes.causal import Mechanism, graphs_of, is_categorical
 from evenhand.assess.causes.models import table_of
-from evenhand.data.arrays import column_position, listed
+from evenhand.data.arrays import column_names, column_position, listed
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns
 from evenhand.data.rows import load_rows
@@ -80,7 +80,7 @@ class CounterfactualResiduals(TransformerMixin, BaseEstimator):  # type: ignore[
         """X as a table. If it or the X of `fit` has no names, columns go by position."""
         if isinstance(X, Mapping) and not hasattr(X, "tocsr"):  # One kind of sparse matrix is a Mapping too.
             return open_table(X, Columns())
-        if hasattr(X, "columns") and (reset or self.by_name_):
+        if hasattr(X, "columns") and (reset or self.by_name_ or set(column_names(X)) == set(self.columns_)):
             validate_data(self, X, skip_check_array=True, reset=reset)
             return open_table(X, Columns())
         matrix = validate_data(
