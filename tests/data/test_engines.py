@@ -17,6 +17,7 @@ import pyarrow.parquet
 import pytest
 
 import evenhand
+from evenhand.assess.auditing.pairs import pairs_of
 from evenhand.data import memory
 from evenhand.data.columns import Columns
 from evenhand.data.ids import id_of
@@ -39,6 +40,7 @@ DATA = {
     "score": draw([0.0, 0.25, 0.57, 0.7, 1.0]),
     "n": draw([0, 1, 3]),
     "w": draw([0.5, 2.0]),
+    "who": draw(range(-5, 120)),
 }
 TABLE = pa.table(DATA)
 CODED = TABLE.set_column(0, RACE, TABLE[RACE].dictionary_encode())
@@ -58,7 +60,7 @@ NAMES = {name: f"c{i}" for i, name in enumerate(DATA)}
 
 
 def schema(*, text, number):
-    types = [text, "boolean", "boolean", "int", "int", number, "int", number]
+    types = [text, "boolean", "boolean", "int", "int", number, "int", number, "int"]
     return ", ".join(f"c{i} {kind}" for i, kind in enumerate(types))
 
 
@@ -154,6 +156,16 @@ def test_scores_bins_counts_and_weights_are_identical(data):
             total[ranges[age], score >= 0.7, None, round(score * 1000)] += amount
     for name, total in expected.items():
         assert counted(tally, name) == pytest.approx(dict(total))
+
+
+def test_buckets_people_and_pairs_are_identical(data):
+    options = {"groups": RACE, "score": "score", "threshold": 0.5, "id": "who", "exclude": {"age": [70]}}
+    found, expected = evenhand.tally(data, **options), evenhand.tally(DATA, **options)
+    assert counted(found, "n") == counted(expected, "n")
+    assert found.people([RACE]) == expected.people([RACE])
+    for ours, theirs in zip(pairs_of(found, {}, 0.05), pairs_of(expected, {}, 0.05), strict=True):
+        assert (ours.n, ours.lost.n) == pytest.approx((theirs.n, theirs.lost.n))
+        assert ours.score_change.low == pytest.approx(theirs.score_change.low)
 
 
 def test_a_missing_number_is_refused(data):

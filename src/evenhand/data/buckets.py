@@ -9,12 +9,13 @@ from evenhand.data.cells import Cells, Factor, distinct
 from evenhand.data.census import Census
 from evenhand.data.columns import Columns
 from evenhand.data.hashing import BUCKETS, bucket_of
+from evenhand.data.pairing import count_pairs
 from evenhand.data.source import ById, IdCodes
 from evenhand.data.tally import BUCKET
 from evenhand.stats.bounds import Bools, Ints
 
 
-def with_buckets(columns: Columns, interpreted: Cells, parts: ById) -> tuple[Cells, Census]:
+def with_buckets(columns: Columns, interpreted: Cells, parts: ById, notes: list[str]) -> tuple[Cells, Census]:
     """The cells by their keys and `BUCKET`, with the sums of `parts`, and the census of their ids.
 
     The sum `cell` of `interpreted` says where each of its cells stood in `parts.cells`.
@@ -27,7 +28,8 @@ def with_buckets(columns: Columns, interpreted: Cells, parts: ById) -> tuple[Cel
     intersection, groups = _merged({name: interpreted.keys[name] for name in columns.groups}, len(interpreted))
     narrow = intersection.astype(np.min_scalar_type(-len(interpreted) - 1))
     census = Census.of(rows, groups, parts.ids.codes, narrow[parts.cell])
-    return cells, replace(census, pairs=None)
+    crossed = [name for name in columns.groups if sum(census.ids([name]).values()) > census.total]
+    return cells, replace(census, pairs=count_pairs(columns, parts, crossed, notes))
 
 
 def _moved_to(interpreted: Cells, parts: ById) -> ById:

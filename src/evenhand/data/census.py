@@ -1,16 +1,19 @@
 """How many different ids each group holds, which counts of rows cannot tell."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from evenhand.data.cells import Cells, Factor, distinct
 from evenhand.data.hashing import mixed
+from evenhand.data.values import fold
 from evenhand.parts import Json
 from evenhand.stats.bounds import Floats, Ints
 
+ATTRIBUTE = "@attribute"
+"""The key that says which attribute some pairs cross."""
 PROFILE = "@profile"
 """The key that numbers the sets of intersections in which an id was seen. Most sets have one member."""
 
@@ -24,7 +27,7 @@ class Census:
     profiles: Cells
     """One cell for each member of each set, by the groups and `PROFILE`. The sum `rows` is the ids with that set."""
     pairs: Cells | None = None
-    """See `evenhand.data.pairing`. None if they are not known."""
+    """See `evenhand.data.pairing`. None if there are none that are known."""
     pooled: bool = False
     """Whether tallies were added, so that an id that was in several counts once for each."""
 
@@ -63,12 +66,26 @@ class Census:
         groups = {name: Factor(key.codes[examples], key.levels) for name, key in keys.items()}
         profiles = _profiles(groups, np.concatenate(owners), intersection, np.concatenate(ids))
         known = [part.pairs for part in parts if part.pairs is not None]
-        pairs = Cells.concat(known).rollup() if len(known) == len(parts) else None
+        pairs = Cells.concat(known).rollup() if known else None
         return cls(sum(part.rows for part in parts), profiles, pairs, pooled=True)
 
-    def renamed(self, attribute: str, names: Sequence[str | None]) -> "Census":
-        """The same, with a new name for each level of an attribute."""
-        return replace(self, profiles=self.profiles.with_key(attribute, self.profiles.keys[attribute].recode(names)))
+    def spelled_as(self, attribute: str, groups: Sequence[str | None]) -> "Census":
+        """The same, with an attribute's groups as a tally now names them. One that it lacks has become missing."""
+        spelled = {fold(name): name for name in groups}
+        key = self.profiles.keys[attribute]
+        renamed = key.recode([spelled.get(fold(level)) for level in key.levels])
+        return replace(self, profiles=self.profiles.with_key(attribute, renamed))
+
+    def without(self, attribute: str, is_dropped: Callable[[str | None], bool], rows: int) -> "Census":
+        """The census of the `rows` that are left once some groups of an attribute are dropped.
+
+        Pairs across another attribute may have rested on those groups' rows, so they are no longer known.
+        """
+        profiles = self.profiles.where(~self.profiles.keys[attribute].flags(is_dropped))
+        pairs = self.pairs
+        if pairs is not None:
+            pairs = pairs.where(pairs.keys[ATTRIBUTE].flags(lambda name: name == attribute))
+        return Census(rows, profiles, pairs if pairs is not None and len(pairs) else None, self.pooled)
 
     def ids(self, by: Sequence[str] = ()) -> dict[tuple[str | None, ...], int]:
         """The ids in each combination of some attributes. An id counts once in each that it was seen in."""
@@ -109,7 +126,9 @@ def _profiles(groups: Mapping[str, Factor], owner: Ints, intersection: Ints, ids
     listed = np.flatnonzero(example[profile[owner]] == owner)
     keys = {name: Factor(key.codes[intersection[listed]], key.levels) for name, key in groups.items()}
     numbered = Factor(profile[owner[listed]], range(len(signatures)))
-    return Cells({**keys, PROFILE: numbered}, {"rows": Factor(profile, numbered.levels).totals(ids)[numbered.codes]}).rollup()
+    return Cells(
+        {**keys, PROFILE: numbered}, {"rows": Factor(profile, numbered.levels).totals(ids)[numbered.codes]}
+    ).rollup()
 
 
 def _stored(cells: Cells) -> Json:

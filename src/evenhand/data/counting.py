@@ -124,7 +124,7 @@ def _tally_by_id(source: Source, columns: Columns, parts: ById, span: tuple[floa
         coarse = bool(cells.sums["rows"].sum() > MOST_ROWS_FOR_FINE_BINS)
         merged_into_one = 10 ** (score_digits(*span) - score_digits(*span, coarse))
         keys[BIN] = cells.keys[BIN].recode([level // merged_into_one for level in cells.keys[BIN].levels])
-    cells, census = with_buckets(columns, Cells(keys, cells.sums), parts)
+    cells, census = with_buckets(columns, Cells(keys, cells.sums), parts, found.notes)
     cells = _with_people(cells)
     cells = Cells(cells.keys, {name: cells.sums[name] for name in sum_names(columns, span is not None)})
     check_directions(columns, cells)

@@ -14,10 +14,11 @@ from evenhand.data.counts import Counts
 from evenhand.data.directions import check_directions
 from evenhand.data.groups import as_groups
 from evenhand.data.interpreting import turned_round
+from evenhand.data.pairing import with_decision_turned
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import fold
-from evenhand.errors import InputError, quoted
+from evenhand.errors import InputError, option, quoted
 
 T = TypeVar("T", bound=Counts)
 
@@ -56,6 +57,10 @@ def pooled_as(tallies: Sequence[Tally], columns: Columns) -> Tally:
         had = counted_with.get(name)
         if name in ("missing", "exclude", "where") and _has_entries(had or {}, value):
             continue
+        if name == "id" and had is None:
+            raise InputError(
+                f"The tally took each row as a different person. Count the rows again with {option('id', value)}."
+            )
         if value != had:
             raise InputError(f"The tally was counted with {name}={had!r}, not {value!r}. Leave {name} out.")
     check_directions(pooled.columns, pooled.cells)
@@ -123,16 +128,23 @@ def _with_condition(tally: T, condition: Condition, columns: Columns) -> T:
     values = {**had, name: texts}
     applied = replace(own, where=values) if condition.setting == "where" else replace(own, exclude=values)
     lost = with_reason(tally.cells.where(drops).rollup(own.groups), condition.setting, name)
-    return replace(
-        tally,
-        columns=applied,
-        cells=tally.cells.where(~drops),
-        account=tally.account.with_left_out(lost),
-    )
+    kept, account = tally.cells.where(~drops), tally.account.with_left_out(lost)
+    notes = tally.notes
+    if account.census is not None and drops.any():
+        census = None
+        if name in own.groups:
+            left = set(map(fold, kept.keys[name].levels))
+            named = tally.cells.keys[name].levels
+            census = account.census.spelled_as(name, named)
+            census = census.without(name, lambda level: fold(level) not in left, int(kept.sums["rows"].sum()))
+        if account.census.pairs is not None and len(own.keys) > 1:
+            notes += (f'Pairs across other attributes than "{name}" are not known, as rows were left out of a tally.',)
+        account = replace(account, census=census)
+    return replace(tally, columns=applied, cells=kept, notes=notes, account=account)
 
 
 def _with_directions(tally: T, columns: Columns) -> T:
-    own, cells = tally.columns, tally.cells
+    own, cells, account = tally.columns, tally.cells, tally.account
     if own.task:
         return tally
     if columns.label_direction is not None and own.label is not None:
@@ -143,5 +155,8 @@ def _with_directions(tally: T, columns: Columns) -> T:
         turns = (columns.score_direction == "opposite") != (own.score_direction == "opposite")
         if turns and own.threshold is not None:
             cells = cells.with_key(DECISION, turned_round(cells.keys[DECISION])).rollup()
+            if account.census is not None and account.census.pairs is not None:
+                census = replace(account.census, pairs=with_decision_turned(account.census.pairs))
+                account = replace(account, census=census)
         own = replace(own, score_direction=columns.score_direction)
-    return replace(tally, columns=own, cells=cells)
+    return replace(tally, columns=own, cells=cells, account=account)

@@ -19,10 +19,28 @@ def describe_reading(columns: Columns, cells: Cells, account: Account, favorable
     left_out = _left_out(columns, cells, account.left_out)
     text = (
         *_outcome_lines(columns, cells, account, favorable),
+        _people_line(columns, cells, account),
         *_missing_lines(columns, cells, account),
         *_left_out_lines(columns, account.left_out, left_out),
     )
     return DataReading(text=text, left_out=tuple(left_out))
+
+
+def _people_line(columns: Columns, cells: Cells, account: Account) -> str:
+    if columns.id is None and columns.count is None:
+        return "Each row was taken as a different person."
+    if columns.id is None:
+        return f"Each row was taken as {columns.count} different people, none of whom is in another row."
+    rows, census = cells.sums["rows"].sum(), account.census
+    shared = f"Rows with the same {columns.id} were taken as one person, and the intervals allow for that."
+    if census is None or census.rows != rows:
+        return f"People: {plural(rows, 'row')}, of a number of people that these counts do not tell. {shared}"
+    people = plural(census.total, "person", "people")
+    if census.pooled:
+        return f"People: {plural(rows, 'row')} of at most {people}, as some may be in several tallies. {shared}"
+    if census.total == cells.sums["n"].sum():
+        return f"People: {plural(rows, 'row')} of {people}. No {columns.id} is repeated."
+    return f"People: {plural(rows, 'row')} of {people}. {shared}"
 
 
 def _outcome_lines(columns: Columns, cells: Cells, account: Account, favorable: str | None) -> list[str]:
@@ -56,9 +74,8 @@ def _decision_line(columns: Columns, cells: Cells, account: Account, favorable: 
         good = "Which is good for the person was not stated."
     else:
         good = f"The {favorable} decision is the good one for the person."
-    return (
-        f"Decision: {subject} is positive ({_count(people[1])}), and {negative} is negative ({people[0]:,.0f}). {good}"
-    )
+    positives = _count(columns, people[1])
+    return f"Decision: {subject} is positive ({positives}), and {negative} is negative ({people[0]:,.0f}). {good}"
 
 
 def _label_line(columns: Columns, cells: Cells, account: Account, favorable: str | None) -> str:
@@ -68,7 +85,7 @@ def _label_line(columns: Columns, cells: Cells, account: Account, favorable: str
     if columns.label_direction == "opposite":
         positive, negative = negative, positive
     line = (
-        f"Label: {columns.label} {positive} is positive ({_count(people[1])}), so it calls for the positive "
+        f"Label: {columns.label} {positive} is positive ({_count(columns, people[1])}), so it calls for the positive "
         f"decision, and {negative} is negative ({people[0]:,.0f})."
     )
     if favorable is not None:
@@ -108,7 +125,7 @@ def _missing_lines(columns: Columns, cells: Cells, account: Account) -> list[str
         if unknown := _people_by_level(cells, key)[None]:
             written = [*account.values.get(column, {}).get("missing", ()), *columns.missing.get(column, ())]
             read_as = f" (any blank, and {quoted(dict.fromkeys(written))})" if written else ""
-            parts.append(f"{column} for {_count(unknown)}{read_as}")
+            parts.append(f"{column} for {_count(columns, unknown)}{read_as}")
     parts += [
         f"{column} where it is {_either(values)}"
         for column, values in columns.missing.items()
@@ -149,7 +166,7 @@ def _left_out_lines(columns: Columns, dropped: Cells | None, by_group: Sequence[
     lines = []
     totals = zip(reasons.keys[WHY].tolist(), reasons.keys[COLUMN].tolist(), reasons.sums["n"].tolist(), strict=True)
     for why, column, people in sorted(totals):
-        line = f"Left out: {_count(people)} {_reason(columns, why, column)}."
+        line = f"Left out: {_count(columns, people)} {_reason(columns, why, column)}."
         for name in columns.groups:
             own = [row for row in by_group if (row.why, row.column) == (why, column) and name in row.group]
             own.sort(key=lambda row: -row.share)
@@ -176,5 +193,7 @@ def _people_by_level(cells: Cells, name: str) -> Counter[object]:
     return people
 
 
-def _count(people: float) -> str:
+def _count(columns: Columns, people: float) -> str:
+    if columns.id is not None and columns.count is None:
+        return plural(people, "row")
     return plural(people, "person", "people")

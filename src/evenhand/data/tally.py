@@ -8,13 +8,11 @@ import numpy as np
 
 from evenhand.data.account import Account
 from evenhand.data.cells import Cells
-from evenhand.data.census import Census
 from evenhand.data.columns import Columns
 from evenhand.data.counts import FORMAT as FORMAT
 from evenhand.data.counts import Counts
 from evenhand.data.counts import missing_last as missing_last
 from evenhand.data.hashing import BUCKETS, HASH
-from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.output import PathLike, stored
 from evenhand.parts import Json
@@ -108,14 +106,9 @@ class Tally(Counts):
         census = self.account.census
         if census is None or census.pooled or not set(by) <= set(self.columns.groups):
             return None
-        return self._as_named_here(census, by).ids(by)
-
-    def _as_named_here(self, census: Census, attributes: Sequence[str]) -> Census:
-        """Reading a tally again may have made some groups missing."""
-        for name in attributes:
-            spelled = {fold(level): level for level in self.cells.keys[name].levels}
-            census = census.renamed(name, [spelled.get(fold(level)) for level in census.profiles.keys[name].levels])
-        return census
+        for name in by:
+            census = census.spelled_as(name, self.cells.keys[name].levels)
+        return census.ids(by)
 
     @property
     def totals(self) -> Totals:

@@ -1,0 +1,46 @@
+"""The part of an audit on ids that were seen in two groups."""
+
+from collections.abc import Sequence
+
+from evenhand.assess.auditing.pairs import Flips, Pairs
+from evenhand.errors import plural
+from evenhand.report.blocks import Block, Items, Section, Text
+from evenhand.report.phrasing import number, points, span, with_interval
+
+_MOST_LISTED = 15
+
+
+def pair_blocks(pairs: Sequence[Pairs]) -> list[Block]:
+    """A section with a few sentences for each two groups that share ids, or nothing if none do."""
+    if not pairs:
+        return []
+    listed = sorted(pairs, key=lambda entry: -entry.n)[:_MOST_LISTED]
+    blocks: list[Block] = [Items([_sentences(entry) for entry in listed])]
+    caveats = ["A pair is an id that was seen in both groups. Each interval holds by itself, not for all at once."]
+    if len(pairs) > len(listed):
+        caveats.append(f"These are the {len(listed)} comparisons with most pairs. The JSON has all {len(pairs):,}.")
+    if any(flips.n % 1 for entry in listed for flips in (entry.gained, entry.lost) if flips):
+        caveats.append("An id with several rows in a group counts by the share of its pairings of rows that differ.")
+    if any(entry.pooled for entry in listed):
+        caveats.append("Tallies were added, so only pairs within one are known, and an id may count in several.")
+    blocks.append(Text(" ".join(caveats), "quiet"))
+    return [Section("Pairs across groups", blocks)]
+
+
+def _sentences(pairs: Pairs) -> str:
+    group, against = pairs.group, pairs.against
+    text = f"By {pairs.attribute}, {group} against {against}: {plural(pairs.n, 'pair')}."
+    if pairs.gained and pairs.lost and pairs.rate_change:
+        text += (
+            f" The decision was positive only as {group} in {_flips(pairs.gained)}, and only as {against} in "
+            f"{_flips(pairs.lost)}. Its rate as {group} less that as {against} was "
+            f"{with_interval(pairs.rate_change, points)} points."
+        )
+    if pairs.score_change:
+        text += f" The mean score as {group} less that as {against} was {with_interval(pairs.score_change, number)}."
+    return text
+
+
+def _flips(flips: Flips) -> str:
+    count = f"{flips.n:,.1f}" if flips.n % 1 else f"{flips.n:,.0f}"
+    return f"{count} ({flips.share.value or 0:.1%}, {span(flips.share)})"
