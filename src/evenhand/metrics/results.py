@@ -34,6 +34,9 @@ class GroupResult(Part, frozen=True, kw_only=True):
 
     group: Group
     n: int
+    """Its rows, each counted as one person or as its `count`."""
+    people: int | None = None
+    """The different ids among them, if there is an `id` and that is known."""
     selected: int | None = None
     """The people with a positive decision, where decisions are yes or no."""
     counts: ConfusionCounts | UnsetType | None = UNSET

@@ -63,7 +63,9 @@ def layout(result: Audit) -> Document:
         section = _comparison(result, by, chapter, plotted=position < _MOST_PLOTS or is_all_attributes)
         blocks.append(section if len(by) == 1 or is_all_attributes else Only("page", [section]))
     blocks.append(Only("page", [_guide(result, level), provenance(result)]))
-    subtitle = plural(result.n, "person", "people")
+    subtitle = plural(result.n, "row") if settings.id else plural(result.n, "person", "people")
+    if result.people is not None:
+        subtitle += f" of {plural(result.people, 'person', 'people')}"
     if result.input.files:
         subtitle += f" in {listing((file.name for file in result.input.files), 3)}"
     subtitle += f", compared by {by_name(settings.groups)}"
@@ -255,15 +257,18 @@ def _family(
     others = [name for name in metrics if name not in main]
     shares = {name for name, definition in metrics.items() if definition.share}
 
+    # The ids of tallies that were added are not known, so only their rows can be given.
+    size = "Rows" if result.settings.id and result.people is None else "People"
+
     page: list[Block] = [group_plot(groups, main, shares, result.overall)] if plotted else []
-    table = group_table(groups, main, PAGE_ROWS, shares)
+    table = group_table(groups, main, PAGE_ROWS, shares, size=size)
     page.append(table if len(groups) <= 20 else Section("These figures as a table", [table], folded=True))
-    terminal: list[Block] = [group_table(groups, main[: 1 if brief else 3], TERMINAL_ROWS, shares)]
+    terminal: list[Block] = [group_table(groups, main[: 1 if brief else 3], TERMINAL_ROWS, shares, size=size)]
     detail: list[Block] = []
     if family == "decisions":
         criteria = _criteria_table(chapter.criteria, result.favorable)
         page.append(criteria)
-        detail.append(_counts_table(groups))
+        detail.append(_counts_table(groups, "Rows" if result.settings.id else "People"))
         if not brief:
             rows = [[title, gap, ratio] for _, title, _, _, gap, ratio in criteria.rows]
             terminal.append(Table(["Criterion", "Gap, points", "Ratio"], rows, _against(chapter.criteria)))
@@ -272,7 +277,7 @@ def _family(
         if family == "decisions" and not brief:
             terminal.append(reference_table(chapter.comparisons, main[:1], TERMINAL_ROWS, shares))
     for start in range(0, len(others), _METRICS_PER_TABLE):
-        detail.append(group_table(groups, others[start : start + _METRICS_PER_TABLE], PAGE_ROWS, shares, main[0]))
+        detail.append(group_table(groups, others[start : start + _METRICS_PER_TABLE], PAGE_ROWS, shares, main[0], size))
     detail.append(gaps_table([gap for gap in chapter.gaps if gap.metric in metrics], shares))
     page.append(Section("Other figures, and every gap", [*detail, *_reasons(groups, metrics)], folded=True))
     return [Only("page", page), Only("terminal", terminal)]
@@ -304,8 +309,8 @@ def _against(criteria: Sequence[CriterionGap]) -> str:
     return f"Each gap is the largest from {group_name(reference)}, and each ratio is the least favourable against it."
 
 
-def _counts_table(groups: Sequence[GroupResult]) -> Table:
-    header = ["Group", "People", "Positive decisions"]
+def _counts_table(groups: Sequence[GroupResult], size: str) -> Table:
+    header = ["Group", size, "Positive decisions"]
     if groups[0].counts:
         header += ["True positives", "False positives", "False negatives", "True negatives"]
     caption = ""
@@ -342,6 +347,11 @@ def _guide(result: Audit, level: str) -> Section:
         "rate divided by the highest; 1 means equal.",
         "A finding names the pair of groups with the best evidence of a gap, and allows for having looked at every "
         "pair. The tables name the most extreme pair, which may be two small groups.",
+        *(
+            ["Where there is a reference, findings and criteria hold each group against it."]
+            if result.reference
+            else []
+        ),
         *(f"{capital(family)}: {FAMILIES[family]}" for family in families),
     ]
     return Section(

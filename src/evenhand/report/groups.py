@@ -42,11 +42,16 @@ def group_table(
     """One row a group, with its size and some metrics."""
     shown, caption = notable(groups, rank_by or metrics[0], most)
     partly_labelled = any(entry.labelled_share not in (UNSET, None, 1) for entry in groups)
-    header = ["Group", size, "Labelled"] if partly_labelled else ["Group", size]
+    has_ids = any(entry.people is not None for entry in groups)
+    header = ["Group", size, "Rows"] if has_ids else ["Group", size]
+    if partly_labelled:
+        header.append("Labelled")
     header += [capital(title_of(name)) for name in metrics]
     rows = []
     for entry in shown:
         row = [row_name(entry.group), f"{entry.n:,}"]
+        if has_ids:
+            row.insert(1, f"{entry.people:,}")
         if partly_labelled:
             row.append(percent(entry.labelled_share or 0))
         row += [with_interval(entry.metrics[name], percent if name in shares else number) for name in metrics]

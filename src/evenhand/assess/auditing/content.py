@@ -35,3 +35,4 @@ class AuditContent(Record, frozen=True, kw_only=True, tag="audit"):
     strata: tuple[Strata, ...]
     tradeoffs: tuple[Tradeoff, ...]
     indices: tuple[Indices, ...]
+    people: int | None = None

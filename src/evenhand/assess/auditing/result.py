@@ -25,7 +25,7 @@ from evenhand.metrics.criteria import CRITERIA
 from evenhand.metrics.reference import reference_position
 from evenhand.metrics.results import CriterionGap, Definition, Gap, GroupResult, ReferenceGap
 from evenhand.metrics.table import by_name, group_name, phrases
-from evenhand.parts import Estimate, Group, Json, from_plain, to_plain
+from evenhand.parts import Estimate, Group, Json, changed, from_plain, to_plain
 from evenhand.result import FORMAT, DataReading, Input, Result
 from evenhand.version import __version__
 
@@ -154,8 +154,14 @@ class Audit(Result):
 
     @cached_property
     def n(self) -> int:
-        """The people who were counted."""
+        """The rows that were counted, each as one person or as its `count`."""
         return self.tally.n
+
+    @cached_property
+    def people(self) -> int | None:
+        """The different ids among them. None without `id`, and for tallies that were added, which may share some."""
+        ids = self.tally.people()
+        return None if ids is None else ids[()]
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
@@ -172,13 +178,20 @@ class Audit(Result):
     @cached_property
     def overall(self) -> GroupResult:
         """The metrics of everyone together."""
-        return self._counted.everyone.groups(self.tally)[0]
+        return self._groups_of(self._counted.everyone)[0]
 
     @cached_property
     def groups(self) -> tuple[GroupResult, ...]:
         """The metrics of each group and each intersection."""
         with _collector_paused():
-            return tuple(group for part in self._parts for group in part.groups(self.tally))
+            return tuple(group for part in self._parts for group in self._groups_of(part))
+
+    def _groups_of(self, part: Measurements) -> list[GroupResult]:
+        groups = part.groups(self.tally)
+        ids = self.tally.people(list(part.grouping.keys))
+        if ids is None:
+            return groups
+        return [changed(entry, people=ids.get(tuple(entry.group.values()), 0)) for entry in groups]
 
     @cached_property
     def gaps(self) -> tuple[Gap, ...]:
@@ -394,8 +407,9 @@ def unknown_group_notes(counted: Tally) -> list[str]:
         is_missing = counted.cells.keys[name].flags(lambda level: level is None)
         missing = counted.cells.sums["n"][is_missing].sum()
         if missing:
+            amount = plural(missing, "row") if counted.columns.id else plural(missing, "person", "people")
             notes.append(
-                f'"{name}" is missing for {plural(missing, "person", "people")} ({missing / counted.n:.1%}). '
+                f'"{name}" is missing for {amount} ({missing / counted.n:.1%}). '
                 "They are shown as a group and kept out of the gaps."
             )
     return notes

@@ -87,11 +87,13 @@ class Scores:
         shape = (len(bins.levels), 3)
         place = np.ravel_multi_index((bins.codes, label), shape)
 
+        people = tally.totals if keep is None else tally.totals.where(keep)
+        totals = grouping.tabulate(people, place, shape[0] * shape[1]).reshape(grouping.size, *shape)
+
         def tabulated(amounts: Floats) -> Floats:
             kept = amounts if keep is None else amounts * keep
             return grouping.totals(kept, place, shape[0] * shape[1]).reshape(grouping.size, *shape)
 
-        totals = tally.totals.map(tabulated)
         divisor = np.where(totals.weights > 0, totals.weights, 1)
         return cls(
             tally,
