@@ -21,6 +21,8 @@ _SURELY_UNLABELLED = 10
 """If a group has this many people with one decision and none has a label, that is no accident."""
 _WIDELY = 0.8
 """Two shares labelled differ widely if one is less than this times the other."""
+_EVENLY = 0.98
+"""The labelled stand for everyone if the share labelled with one decision is at least this times the other's."""
 _BY_CHANCE = 0.001
 """The chance, on each side, that labels which fall at random look uneven between the decisions."""
 _SIDES = np.stack([NOT_SELECTED.mask, SELECTED.mask])
@@ -206,6 +208,15 @@ class Confusion:
         apart = approved - declined
         is_wide = np.minimum(declined.value, approved.value) < ratio * np.maximum(declined.value, approved.value)
         return np.asarray(is_wide & ((apart.low > 0) | (apart.high < 0)))
+
+    @functools.cached_property
+    def selective(self) -> Bools:
+        """(groups,): whether the decision bears on who has a label, so that a measure of the labelled misleads."""
+        lacks_labels = (self.labelled_shares < 1).any(1)
+        if not lacks_labels.any():
+            return np.asarray(lacks_labels)
+        is_uneven = self.unevenly_labelled(_EVENLY) | self.pooled().unevenly_labelled(_EVENLY)
+        return np.asarray(self.blind.any(1) | (is_uneven & lacks_labels))
 
     def is_reweighted(self, metric: Metric) -> Bools:
         """(groups,): whether a metric is reweighted by the shares labelled, and so is no plain count of people."""

@@ -186,13 +186,13 @@ def _four_fifths_blocks(result: Audit, level: str) -> list[Block]:
 def _four_fifths_pair(rule: CriterionGap, level: str) -> str:
     """The best-evidenced pair with its own interval, and then the lowest ratio if the verdict rests on more."""
     scope = "to the reference" if rule.reference else "between any two groups"
-    lowest = f"lowest ratio {scope} is {ratio(rule.ratio.value)} ({level} interval {span(rule.ratio, ratio)})."
+    lowest = f"lowest ratio {scope} is {ratio(rule.ratio.value or 0)} ({level} interval {span(rule.ratio, ratio)})."
     pair = rule.surest
     if pair is None:
         return f"the {lowest}"
     suffix = ", the reference" if rule.reference else ""
     text = (
-        f"{group_name(pair.group)} received the favourable decision at {ratio(pair.ratio.value)} times the rate of "
+        f"{group_name(pair.group)} received the favourable decision at {ratio(pair.ratio.value or 0)} times the rate of "
         f"{group_name(pair.reference)}{suffix} ({level} interval {span(pair.ratio, ratio)})."
     )
     is_same = with_interval(pair.ratio, ratio) == with_interval(rule.ratio, ratio)

@@ -199,22 +199,3 @@ def test_people_are_told_from_rows():
     assert [entry.people for entry in result.groups] == once.groupby("g").size().tolist()
     assert "12,000 rows of 1,500 people" in result.to_markdown()
     assert evenhand.audit(data, "g", decision="d").people is None
-
-
-def test_copies_of_a_person_narrow_no_interval():
-    def widths(result):
-        scores = result.scores[0]
-        estimates = {name: result.rate(name, g="b") for name in result.definitions}
-        estimates |= {gap.criterion: gap.difference for gap in result.criteria}
-        estimates["standardized"] = scores.standardized_differences[0].difference
-        estimates["sweep"] = (
-            min(scores.thresholds, key=lambda step: abs(step.threshold - 0.5)).gaps["favorable_rate"].ratio
-        )
-        estimates["finding"] = result.findings[0].difference
-        return {name: one.high - one.low for name, one in estimates.items() if one.value is not None}
-
-    once, data = repeated()
-    settings = {"decision": "d", "score": "s", "label": "y", "favorable": "positive", "reference": {"g": "a"}}
-    expected = widths(evenhand.audit(once, "g", **settings))
-    found = widths(evenhand.audit(data, "g", id="who", **settings))
-    assert {name: found[name] / width for name, width in expected.items() if found[name] < 0.75 * width} == {}

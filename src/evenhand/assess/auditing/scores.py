@@ -35,8 +35,6 @@ _THRESHOLDS = 40
 _CROWDED = 0.02
 """The share of people above which a bin is crowded."""
 _SWEPT_WITH_LABELS = ("true_positive_rate", "false_positive_rate", "positive_predictive_value")
-_EVENLY = 0.98
-"""The labelled stand for everyone if the share labelled with one decision is at least this times the other's."""
 _NO_SPREAD = "It needs two groups and scores that vary within them."
 
 # Parts of the axis of labels.
@@ -141,21 +139,16 @@ class Scores:
     @functools.cached_property
     def selective(self) -> Bools:
         """The groups whose labelled people do not stand for the rest, as the decision bears on who has a label."""
-        confusion = self._decisions
-        if confusion is None:
-            return np.zeros(self.grouping.size, dtype=bool)
-        is_uneven = confusion.unevenly_labelled(_EVENLY) | confusion.pooled().unevenly_labelled(_EVENLY)
-        lacks_labels = (confusion.labelled_shares < 1).any(1)
-        return np.asarray(confusion.blind.any(1) | (is_uneven & lacks_labels))
+        return self._decisions.selective if self._decisions else np.zeros(self.grouping.size, dtype=bool)
 
     @functools.cached_property
     def _better_labelled(self) -> "_OneDecision | None":
         """The people with the decision that leads to more labels. Approval is the favourable, or positive, one."""
         if self._decisions is None:
             return None
-        negative, positive = np.nan_to_num(self._decisions.pooled().labelled_shares[0])
+        everyone = self._decisions.pooled()
         approval = int(self.favorable != "negative")
-        decision = int(positive > negative) if self._decisions.pooled().unevenly_labelled(_EVENLY)[0] else approval
+        decision = int(np.nanargmax(everyone.labelled_shares[0])) if everyone.selective[0] else approval
         keep = self.tally.cells.keys[DECISION].numbers() == decision
         return _OneDecision(
             name="approved" if decision == approval else "declined",
