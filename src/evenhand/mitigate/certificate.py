@@ -87,6 +87,8 @@ class Certificate(Part, frozen=True, omit_defaults=False):
         Each `group` with its `rates`.
     certified : bool
         Whether the limit is promised for unseen people, which follows from `confidence`.
+    reference : mapping or None
+        The group that each other group is held against. Without one, the limit holds between any two.
     """
 
     constraint: str
@@ -99,6 +101,7 @@ class Certificate(Part, frozen=True, omit_defaults=False):
     accuracy: float | None
     groups: tuple[GroupRates, ...]
     certified: bool = False
+    reference: Group | None = None
 
     def __post_init__(self) -> None:
         msgspec.structs.force_setattr(self, "certified", self.confidence is not None)
@@ -111,6 +114,8 @@ class Certificate(Part, frozen=True, omit_defaults=False):
 
     def _promise(self) -> str:
         measure = f"the {title_of(self.constraint)} {self.measure}"
+        if self.reference is not None:
+            measure += f" against {group_name(self.reference)}"
         value = "undefined" if self.value is None else f"{self.value:.3f}"
         if self.confidence is None:
             return (

@@ -7,9 +7,9 @@ the limit is then returned only if the first such rule passed its own test, whic
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
@@ -20,12 +20,19 @@ from evenhand.metrics.catalogue import needs_label, title_of
 from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import BinaryMitigator, People, check_rows
 from evenhand.mitigate.draws import decide
-from evenhand.mitigate.evidence import Evidence
-from evenhand.mitigate.program import Goal, constrained_rates, implied_costs
+from evenhand.mitigate.evidence import RuleEvidence
+from evenhand.mitigate.program import Costs, Goal, constrained_rates, counted_labels, counts_decision, implied_costs
+from evenhand.mitigate.reference import reference_place
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Floats, Ints
 
-_TRAINED, _PROBE, _LEAST_TESTED = 0.56, 0.03, 0.27
+_TRAINED = 0.56
+"""The share of the rows that train a model, if there is one to train."""
+_TESTED = 0.55
+"""The share of the other rows that test its rules."""
+_LEAST_TESTED = 0.27
+_PROBE = 0.03
+"""The share that is never trained on, to show whether the model overfits."""
 _OVERFIT = 0.025
 """How much lower its error rate may be on a model's training rows before they cannot tune its rule."""
 
@@ -48,6 +55,14 @@ class Solution:
 
 
 Family = Callable[[Goal], Solution | None]
+"""The best rule of some kind for each goal, or None where no such rule meets it."""
+
+
+class _Tested(NamedTuple):
+    """A rule with what is known of its gap."""
+
+    rule: Rule
+    evidence: RuleEvidence
 
 
 class CertifiedMitigator(BinaryMitigator):
@@ -59,10 +74,12 @@ class CertifiedMitigator(BinaryMitigator):
     confidence: float | None
     min_ratio: float | None
     favorable: str | None
+    reference: Any = None
     budget: float | None = None
     false_positive_cost: float | None = None
     false_negative_cost: float | None = None
     threshold: float | None = None
+    rule_: Rule
 
     def _family(self, train: People, tune: People, goal: Goal) -> Family:
         """Fit any models on `train`, and return the best rule on `tune` for a goal."""
@@ -100,23 +117,30 @@ class CertifiedMitigator(BinaryMitigator):
             people = self._people(X, y, sensitive_features, sample_weight, ids)
             self.uses_ids_ = ids is not None
             goal = self._goal(people)
-            self.rule_, evidence = (
-                self._plain(people, goal) if self.confidence is None else self._certified(people, goal)
-            )
+            tested = self._plain(people, goal) if self.confidence is None else self._certified(people, goal)
         except Exception:
             for name in [name for name in vars(self) if name.endswith("_")]:
                 delattr(self, name)  # No earlier or half-made rule is left to be deployed.
             raise
-        self.certificate_ = evidence.certificate(self.constraint, self.confidence)
+        self.rule_ = tested.rule
+        self.certificate_ = tested.evidence.certificate(self.constraint, self.confidence)
         return self
 
-    def _costs(self) -> tuple[float, float]:
+    @property
+    def _has_stated_costs(self) -> bool:
+        return self.false_positive_cost is not None or self.false_negative_cost is not None
+
+    def _costs(self) -> Costs:
         """As given, or else those under which a present `threshold` on a probability is the best one."""
-        first, second = self.false_positive_cost, self.false_negative_cost
-        margin = self.estimator is not None and not hasattr(self.estimator, "predict_proba")
-        if first is None and second is None and not margin and self.threshold and 0 < self.threshold < 1:
+        if self._has_stated_costs:
+            return Costs(
+                1.0 if self.false_positive_cost is None else self.false_positive_cost,
+                1.0 if self.false_negative_cost is None else self.false_negative_cost,
+            )
+        gives_margins = self.estimator is not None and not hasattr(self.estimator, "predict_proba")
+        if self.threshold is not None and 0 < self.threshold < 1 and not gives_margins:
             return implied_costs(self.threshold)
-        return 1.0 if first is None else first, 1.0 if second is None else second
+        return Costs()
 
     def _goal(self, people: People) -> Goal:
         ratio = self.min_ratio is not None
@@ -126,19 +150,32 @@ class CertifiedMitigator(BinaryMitigator):
             raise InputError("tolerance and min_ratio must be from 0 to 1, and the costs of errors above 0.")
         # Someone with one attribute missing still counts in the gap of another.
         bound = np.array([any(group.values()) for group in people.groups])
-        goal = Goal(constrained_rates(self.constraint, self.favorable, ratio=ratio), slack, ratio, bound, costs)
-        if bound.sum() < (1 if self.confidence is None else 2):
+        rates = constrained_rates(self.constraint, self.favorable, ratio=ratio)
+        goal = Goal(rates, slack, ratio, bound, costs, reference_place(self.reference, people.groups))
+        if ratio and goal.reference is not None and not all(counts_decision(rate, self.favorable) for rate in rates):
+            raise InputError(
+                f"min_ratio against a reference is a floor on a favourable rate, and {self.constraint} here compares "
+                "an unfavourable one. Use tolerance, or leave the reference out."
+            )
+        fewest_groups = 1 if self.confidence is None else 2
+        if bound.sum() < fewest_groups:
             raise InputError("A gap needs two groups, and the attribute has fewer.")
-        for rate, among in zip(goal.rates, goal.among(people.totals()), strict=True):
-            if empty := [group_name(people.groups[g]) for g in np.flatnonzero(bound & (among == 0)).tolist()]:
-                label = self._labels(np.array(rate.among.mask[2] > 0))
-                raise InputError(
-                    f'{self.constraint} cannot be fitted: {listing(empty)} has nobody with the label "{label}", so its '
-                    f"{title_of(rate.name)} is undefined. Merge the group, add rows, or use demographic_parity."
-                )
+        self._refuse_undefined_rates(people, goal)
         return goal
 
-    def _plain(self, people: People, goal: Goal) -> tuple[Rule, Evidence]:
+    def _refuse_undefined_rates(self, people: People, goal: Goal) -> None:
+        for rate, among in zip(goal.rates, goal.among(people.totals()), strict=True):
+            empty = [group_name(people.groups[place]) for place in np.flatnonzero(goal.bound & (among == 0)).tolist()]
+            if not empty:
+                continue
+            _, counts_positives = counted_labels(rate)
+            label = self._labels(np.array(counts_positives > 0))
+            raise InputError(
+                f'{self.constraint} cannot be fitted: {listing(empty)} has nobody with the label "{label}", so its '
+                f"{title_of(rate.name)} is undefined. Merge the group, add rows, or use demographic_parity."
+            )
+
+    def _plain(self, people: People, goal: Goal) -> _Tested:
         family = self._family(people, people, goal)
         goal = self._weighed(goal, people)
         solution = family(goal)
@@ -148,60 +185,75 @@ class CertifiedMitigator(BinaryMitigator):
             )
         if not self._useful(solution, people, goal):
             warnings.warn("The best rule is little or no better than giving everyone the same decision.", stacklevel=3)
-        return solution.rule, Evidence.expected(goal, people, solution.selected)
+        return _Tested(solution.rule, RuleEvidence.expected(goal, people, solution.selected))
 
     def _useful(self, solution: Solution, people: People, goal: Goal) -> bool:
         return goal.is_useful(solution.selected.sum(0), people.totals().sum(0), self.budget)
 
-    def _certified(self, people: People, goal: Goal) -> tuple[Rule, Evidence]:
+    def _certified(self, people: People, goal: Goal) -> _Tested:
         assert self.confidence is not None
-        alpha, share = check_confidence(self.confidence), self._training_share()
-        tested = max(0.55 * (1 - share), _LEAST_TESTED)
-        trained, spare, probe, held = people.parts([share, 1 - share - tested - _PROBE, _PROBE, tested], self.seed_)
-        train, tune, test = (people.take(rows) for rows in (trained, np.r_[spare, probe], held))
-        parts = [tune, test, *[train] * bool(share)]
-        if any(
-            (goal.among(part.totals())[:, goal.bound] == 0).any() or (part.totals().sum(0) == 0).any() for part in parts
-        ):
-            raise Evidence.of(goal, test, np.zeros(len(test), dtype=bool)).refusal(alpha, len(people), hopeless=True)
+        alpha = check_confidence(self.confidence)
+        training_share = self._training_share()
+        test_share = max(_TESTED * (1 - training_share), _LEAST_TESTED)
+        spare_share = 1 - training_share - test_share - _PROBE
+        trained, spare, probe, held_out = people.parts([training_share, spare_share, _PROBE, test_share], self.seed_)
+        train = people.take(trained)
+        tune = people.take(np.concatenate([spare, probe]))
+        test = people.take(held_out)
+
+        in_use = [train, tune, test] if training_share else [tune, test]
+        if not all(_can_be_measured(part, goal) for part in in_use):
+            nobody = np.zeros(len(test), dtype=bool)
+            raise RuleEvidence.of(goal, test, nobody).refusal(alpha, len(people), hopeless=True)
+
         # A model's own training rows mislead about error rates, but about selection rates only if it overfits.
         # So parity first tries to train and tune on the same rows, which is more accurate.
         family = None
-        if share == _TRAINED and not any(map(needs_label, goal.rates)):
-            family = self._reusing(people, np.r_[trained, spare], probe, goal)
-        family = family or self._family(train, tune, goal)
+        if training_share == _TRAINED and not any(map(needs_label, goal.rates)):
+            family = self._reusing(people, np.concatenate([trained, spare]), probe, goal)
+        if family is None:
+            family = self._family(train, tune, goal)
         goal = self._weighed(goal, tune)
-        inputs, passed, failed = self._inputs(test.X), None, None
-        for rung in goal.ladder():
-            if (solution := family(rung)) is None or not self._useful(solution, tune, goal):
-                continue
-            evidence = Evidence.of(
-                goal, test, decide(solution.rule.chances(inputs, test.group), test.X, test.ids, self.seed_)
-            )
-            if evidence.gap(alpha)[1] > goal.slack:
-                failed = evidence
+
+        passed = None
+        for tested in self._climb(family, goal, tune, test):
+            if tested.evidence.gap(alpha).bound > goal.slack:
+                if passed is None:
+                    raise tested.evidence.refusal(alpha, len(people))
                 break
-            passed = solution.rule, evidence
-        if passed and passed[1].beats_constant(self.budget):
-            return passed
-        if failed and not passed:
-            raise failed.refusal(alpha, len(people))
-        raise NotCertifiedError(
-            "No rule within the limit, and the other settings, does clearly better than giving everyone the same "
-            "decision. "
-            "Loosen the limit, improve the model, set the costs of errors, or pass ids= so that tied people can "
-            "be split."
-        )
+            passed = tested
+        if passed is None or not passed.evidence.beats_constant(self.budget):
+            raise NotCertifiedError(
+                "No rule within the limit, and the other settings, does clearly better than giving everyone the same "
+                "decision. Loosen the limit, improve the model, set the costs of errors, or pass ids= so that tied "
+                "people can be split."
+            )
+        return passed
+
+    def _climb(self, family: Family, goal: Goal, tune: People, test: People) -> Iterator[_Tested]:
+        """The useful rules from strictest to loosest, each with its real decisions on the test rows."""
+        inputs = self._inputs(test.X)
+        for rung in goal.ladder():
+            solution = family(rung)
+            if solution is None or not self._useful(solution, tune, goal):
+                continue
+            chances = solution.rule.chances(inputs, test.group)
+            decisions = decide(chances, test.X, test.ids, self.seed_)
+            yield _Tested(solution.rule, RuleEvidence.of(goal, test, decisions))
 
     def _reusing(self, people: People, seen: Ints, probe: Ints, goal: Goal) -> Family | None:
         """Rules that are tuned on the training rows too, unless the `probe` rows show that the model overfits."""
-        tune = people.take(np.r_[seen, probe])
+        tune = people.take(np.concatenate([seen, probe]))
         family = self._family(people.take(seen), tune, goal)
-        if not len(probe) or (solution := family(goal)) is None:
+        solution = family(goal) if len(probe) else None
+        if solution is None:
             return None
-        wrong = np.abs(solution.rule.chances(self._inputs(tune.X), tune.group) - tune.y)
-        known, fresh = wrong[: len(seen)], wrong[len(seen) :]
-        return family if fresh.mean() - known.mean() < _OVERFIT + fresh.std() / np.sqrt(len(fresh)) else None
+        errors = np.abs(solution.rule.chances(self._inputs(tune.X), tune.group) - tune.y)
+        on_seen, on_probe = np.split(errors, [len(seen)])
+        standard_error = on_probe.std() / np.sqrt(len(on_probe))
+        if on_probe.mean() - on_seen.mean() < _OVERFIT + standard_error:
+            return family
+        return None
 
     def decision_probability(self, X: Any, sensitive_features: Any = None) -> Floats:
         """Each person's chance of the positive decision. It is 0 or 1 except where the rule randomises."""
@@ -217,3 +269,9 @@ class CertifiedMitigator(BinaryMitigator):
             raise InputError("This rule was fitted with ids=, which key its draws. Pass them to predict too.")
         check_rows(X, {"ids": flat(ids)})
         return self._labels(decide(chances, self._features(X), flat(ids), self.seed_))
+
+
+def _can_be_measured(people: People, goal: Goal) -> bool:
+    """Whether some people have both labels, and someone in each constrained rate of each constrained group."""
+    totals = people.totals()
+    return bool(totals.sum(0).all() and goal.among(totals)[:, goal.bound].all())

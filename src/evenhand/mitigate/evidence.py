@@ -15,12 +15,12 @@ from evenhand.mitigate.program import Goal
 from evenhand.parts import Group, finite
 from evenhand.stats.bounds import Bools, Floats
 from evenhand.stats.design import Totals
-from evenhand.stats.gaps import largest_gaps
+from evenhand.stats.union import ceiling_of_largest
 
 _SPENT = 0.8
 """The share of the error rate that is spent. The rest covers the dips in the bounds' coverage."""
-_ROOM = 2.7
-"""The room that a rule needs, in multiples of its test's noise: fitting takes about as much again as testing."""
+_ROOM = 1.5
+"""The room that a rule needs, in multiples of its test's noise: no rule can be aimed exactly."""
 
 
 class Slack(NamedTuple):
@@ -31,7 +31,7 @@ class Slack(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class RuleEvidence:
     """A rule's decisions on some people, measured against a goal."""
 
     goal: Goal
@@ -41,12 +41,12 @@ class Evidence:
     rows: int
 
     @classmethod
-    def of(cls, goal: Goal, people: People, decisions: Bools) -> "Evidence":
+    def of(cls, goal: Goal, people: People, decisions: Bools) -> "RuleEvidence":
         """From real decisions."""
         return cls(goal, people.groups, people.tabulate(decisions), len(people))
 
     @classmethod
-    def expected(cls, goal: Goal, people: People, selected: Floats) -> "Evidence":
+    def expected(cls, goal: Goal, people: People, selected: Floats) -> "RuleEvidence":
         """From the expected (groups, labels) weight of positive decisions."""
         rejected = (people.totals() - selected).clip(0)
         outcomes = Totals.counted(np.stack([rejected, selected], axis=-1))
@@ -59,15 +59,32 @@ class Evidence:
         return Confusion(with_unknown.reshape(len(self.groups), -1))
 
     def gap(self, alpha: float) -> Slack:
-        """The gap and its one-sided bound. A rule passes only if every pair does, so no correction is needed."""
-        rates = self.confusion.bounds(self.goal.rates, _SPENT * alpha)[:, self.goal.bound]
-        if np.isnan(rates.value).any() or self.goal.bound.sum() < 2:
+        """The gap, and the value that it exceeds with chance `alpha`.
+
+        The chances of all the constrained pairs are added up, since these rows also aim the rule at the limit, and
+        then any pair may be the one that breaks it.
+        """
+        rates = self.confusion.bounds(self.goal.rates, _SPENT * alpha)
+        if np.isnan(rates.value[:, self.goal.bound]).any() or self.goal.bound.sum() < 2:
             return Slack(math.nan, 1.0)
-        gaps = largest_gaps(rates, rates)
-        if self.goal.ratio:
-            lowest_allowed = np.nan_to_num(gaps.ratio.low).min()
-            return Slack(float(1 - gaps.ratio.value.min()), float(1 - lowest_allowed))
-        return Slack(float(gaps.difference.value.max()), float(gaps.difference.high.max()))
+        values = []
+        highs = []
+        for higher, lower in self.goal.pairs():
+            if self.goal.ratio:
+                ratio = rates[:, lower] / rates[:, higher]
+                values.append(1 - ratio.value)
+                highs.append(1 - np.nan_to_num(ratio.low))
+            else:
+                difference = rates[:, higher] - rates[:, lower]
+                values.append(difference.value)
+                highs.append(difference.high)
+        value = np.concatenate(values, axis=None)
+        high = np.concatenate(highs, axis=None)
+        defined = np.isfinite(value)  # A ratio to a rate of zero is not.
+        if not defined.any():
+            return Slack(math.nan, 1.0)
+        bound = ceiling_of_largest(np.where(defined, value, 0), high, _SPENT * alpha)
+        return Slack(float(value[defined].max()), min(bound, 1.0))
 
     def beats_constant(self, budget: float | None) -> bool:
         """Whether it costs clearly less than the best rule that ignores the person."""
@@ -94,6 +111,7 @@ class Evidence:
             rows=self.rows,
             accuracy=float(np.trace(everyone) / everyone.sum()),
             groups=tuple(groups),
+            reference=None if goal.reference is None else self.groups[goal.reference],
         )
 
     def refusal(self, alpha: float, rows: int, *, hopeless: bool = False) -> NotCertifiedError:
@@ -127,3 +145,6 @@ class Evidence:
         by_label = self.outcomes.sum(2).weights
         sizes = self.goal.among(by_label).min(0)
         return self.groups[int(np.where(self.goal.bound, sizes, np.inf).argmin())]
+
+
+Evidence = RuleEvidence

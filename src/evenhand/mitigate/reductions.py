@@ -1,8 +1,7 @@
 """Rules that need no group at decision time, as mixes of cost-sensitive classifiers."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
@@ -12,95 +11,16 @@ from evenhand.errors import InputError
 from evenhand.mitigate.base import People, fit_weighted, row_count
 from evenhand.mitigate.certified import CertifiedMitigator, Family, Solution
 from evenhand.mitigate.draws import heavily_tied
-from evenhand.mitigate.program import Goal
+from evenhand.mitigate.mixtures import Inputs, Member, Pool
+from evenhand.mitigate.mixtures import Mixture as Mixture  # Pickled models may look for it here.
+from evenhand.mitigate.program import Goal, counted_labels
 from evenhand.stats.bounds import Bools, Floats, Ints
-from evenhand.stats.programs import best_mix, generate
-
-
-@dataclass
-class Inputs:
-    """Some people, with each member's decisions for them once it has been asked."""
-
-    table: Any
-    size: int
-    decisions: dict[int, Bools] = field(default_factory=dict)
-
-    def of(self, member: "Member") -> Bools:
-        """One member's decisions."""
-        if id(member) not in self.decisions:
-            self.decisions[id(member)] = np.full(self.size, member) if isinstance(member, bool) else member(self.table)
-        return self.decisions[id(member)]
-
-
-Member = bool | Callable[[Any], Bools]
-
-
-@dataclass(frozen=True)
-class Mixture:
-    """Classifiers, each of which decides for a share of people."""
-
-    members: Sequence[Member]
-    shares: Sequence[float]
-
-    @property
-    def randomised(self) -> bool:
-        """Whether anyone's decision can depend on a draw."""
-        return len(self.members) > 1
-
-    def chances(self, inputs: Inputs, group: Ints) -> Floats:
-        """The share of the mixture that says yes."""
-        votes = [share * inputs.of(member) for member, share in zip(self.members, self.shares, strict=True)]
-        return np.asarray(np.sum(votes, axis=0).round(9))
-
-
-class _Pool:
-    """The members so far, measured on some people."""
-
-    def __init__(self, people: People, inputs: Inputs, members: list[Member]) -> None:
-        self.people, self.inputs, self.members, self.totals = people, inputs, members, people.totals()
-        self._selected: list[Floats] = []
-
-    @property
-    def selected(self) -> Floats:
-        self._selected += [self.people.totals(self.inputs.of(member)) for member in self.members[len(self._selected) :]]
-        return np.array(self._selected)
-
-    def program(self, goal: Goal) -> tuple[Floats, Any, Any, Floats]:
-        rates = goal.rates_of(self.selected, self.totals)[..., goal.bound]
-        return goal.loss(self.selected, self.totals).sum(1) / self.totals.sum(), *goal.rows([rate.T for rate in rates])
-
-    def grow(self, goal: Goal, best: Callable[[Floats], Member], enough: float, most: int) -> None:
-        if len(self.members) == 2:
-            self.members.append(best(goal.row_costs(np.zeros(2 * len(goal.rates) * goal.bound.sum()), self.totals)))
-        generate(
-            lambda: self.program(goal),
-            lambda prices: self.members.append(best(goal.row_costs(prices, self.totals))),
-            enough,
-            most,
-        )
-
-    def solve(self, goal: Goal, *, single: bool) -> Solution | None:
-        loss, left, free, right = self.program(goal)
-        if single:  # Identical rows would share one draw, so take the best member that meets the goal alone.
-            rates = goal.rates_of(self.selected, self.totals)[..., goal.bound]
-            gap = (
-                (1 - rates.min(2) / rates.max(2).clip(1e-300)) * (rates.max(2) > 0)
-                if goal.ratio
-                else np.ptp(rates, axis=2)
-            )
-            shares = np.eye(len(loss))[np.where(gap.max(0) <= goal.slack + 1e-12, loss, np.inf).argmin()]
-        else:
-            mix = best_mix(loss, left, free, right)
-            assert mix is not None
-            shares = mix.shares
-        used = np.flatnonzero(shares).tolist()
-        return Solution(
-            Mixture([self.members[i] for i in used], shares[used].tolist()), np.tensordot(shares, self.selected, 1)
-        )
 
 
 @dataclass(frozen=True)
 class _Trained:
+    """A member that is a fitted classifier."""
+
     model: Any
     positive: Any
 
@@ -129,7 +49,6 @@ class ExponentiatedGradient(CertifiedMitigator):
     """
 
     attribute_use = "in training only"
-    max_iter: int
 
     def __init__(
         self,
@@ -144,6 +63,7 @@ class ExponentiatedGradient(CertifiedMitigator):
         favorable: str | None = None,
         groups: Any = None,
         missing: Missing = None,
+        reference: Any = None,
         false_positive_cost: float | None = None,
         false_negative_cost: float | None = None,
         max_iter: int = 40,
@@ -158,6 +78,7 @@ class ExponentiatedGradient(CertifiedMitigator):
         self.favorable = favorable
         self.groups = groups
         self.missing = missing
+        self.reference = reference
         self.false_positive_cost = false_positive_cost
         self.false_negative_cost = false_negative_cost
         self.max_iter = max_iter
@@ -171,30 +92,43 @@ class ExponentiatedGradient(CertifiedMitigator):
                 "ExponentiatedGradient retrains its estimator, so it cannot be frozen. For a trained model, use "
                 "BlindThresholds."
             )
-
-        def best(costs: Floats) -> Member:
-            gain = -costs[train.group, train.y] * (1 if train.weight is None else train.weight)
-            if (gain > 0).all() or (gain <= 0).all():
-                return bool(gain[0] > 0)
-            weight = np.abs(gain) / np.abs(gain).mean()
-            model = fit_weighted(
-                self.estimator, train.X, self._labels(gain > 0), None if np.ptp(weight) < 1e-9 else weight, self.seed_
-            )
-            return _Trained(model, self.classes_[self.positive_])
-
-        pool = _Pool(train, self._inputs(train.X), [False, True])
+        pool = Pool(train, self._inputs(train.X))
         enough = 0.1 * max(goal.costs) / np.sqrt(len(train))  # A fraction of the loss's own sampling error.
-        for share in (1,) if tune is train else (0, 0.6):
-            pool.grow(
-                replace(goal, slack=share * goal.slack), best, enough, self.max_iter + 1 - max(len(pool.members) - 1, 2)
-            )
-        self.n_iter_ = len(pool.members) - 2
-        final, single = pool if tune is train else _Pool(tune, self._inputs(tune.X), pool.members), heavily_tied(tune)
-        return lambda rung: final.solve(rung, single=single)
+        # A certified fit climbs a ladder of stricter goals, so it needs members that serve those.
+        slacks = [goal.slack] if tune is train else [0, 0.6 * goal.slack]
+        for slack in slacks:
+            fits_left = self.max_iter - max(pool.learnt, 1)  # The first fit is made in any case.
+            pool.grow(replace(goal, slack=slack), lambda costs: self._learn(train, costs), enough, fits_left)
+        self.n_iter_ = pool.learnt
+        tuned = pool if tune is train else Pool(tune, self._inputs(tune.X), pool.members)
+        single = heavily_tied(tune)
+        return lambda rung: tuned.solve(rung, single=single)
+
+    def _learn(self, train: People, costs: Floats) -> Member:
+        """Fit each person's cheaper decision, weighted by what it saves, at some (groups, labels) costs of a yes."""
+        gain = -costs[train.group, train.y] * (1 if train.weight is None else train.weight)
+        wanted = gain > 0
+        if wanted.all() or not wanted.any():
+            return bool(wanted[0])
+        weight = np.abs(gain) / np.abs(gain).mean()
+        all_equal = np.ptp(weight) < 1e-9
+        model = fit_weighted(self.estimator, train.X, self._labels(wanted), None if all_equal else weight, self.seed_)
+        return _Trained(model, self._positive_label)
+
+
+class _GroupModel(NamedTuple):
+    """The chance of each group, among people who have one of some labels."""
+
+    labels: tuple[int, ...]
+    groups: Ints
+    model: Any
+    """None if there is one group."""
 
 
 @dataclass(frozen=True)
 class _Priced:
+    """A member that says yes where that is expected to cost less, given the chance of each (group, label)."""
+
     costs: Floats
 
     def __call__(self, joint: Floats) -> Bools:
@@ -223,7 +157,6 @@ class BlindThresholds(CertifiedMitigator):
     """
 
     attribute_use = "inferred from the features"
-    group_estimator: Any
 
     def __init__(
         self,
@@ -239,6 +172,7 @@ class BlindThresholds(CertifiedMitigator):
         favorable: str | None = None,
         groups: Any = None,
         missing: Missing = None,
+        reference: Any = None,
         false_positive_cost: float | None = None,
         false_negative_cost: float | None = None,
     ) -> None:
@@ -253,6 +187,7 @@ class BlindThresholds(CertifiedMitigator):
         self.favorable = favorable
         self.groups = groups
         self.missing = missing
+        self.reference = reference
         self.false_positive_cost = false_positive_cost
         self.false_negative_cost = false_negative_cost
 
@@ -268,41 +203,45 @@ class BlindThresholds(CertifiedMitigator):
         """Each person's chance of each (group, label)."""
         positive = self._score(self.estimator_, X)
         joint = np.zeros((len(positive), len(self.groups_), 2))
-        for labels, present, model in self.group_models_:
-            chances = np.ones((len(positive), 1)) if model is None else model.predict_proba(X)
+        label_chances = (1 - positive, positive)
+        for labels, groups, model in self.group_models_:
+            group_chances = np.ones((len(positive), 1)) if model is None else model.predict_proba(X)
             for label in labels:
-                joint[:, present, label] = chances * (positive if label else 1 - positive)[:, None]
+                joint[:, groups, label] = group_chances * label_chances[label][:, None]
         return Inputs(joint.reshape(len(joint), -1), len(joint))
 
     def _family(self, train: People, tune: People, goal: Goal) -> Family:
         learner = self.estimator if self.group_estimator is None else self.group_estimator
-        if isinstance(learner, FrozenEstimator) or not all(
-            hasattr(model, "predict_proba") for model in (learner, self.estimator)
-        ):
+        give_chances = hasattr(learner, "predict_proba") and hasattr(self.estimator, "predict_proba")
+        if isinstance(learner, FrozenEstimator) or not give_chances:
             raise InputError(
                 "BlindThresholds needs predict_proba, and with a frozen estimator an unfitted group_estimator= to "
                 "learn the groups."
             )
         self.estimator_ = self._fit_base(self.estimator, train)
-        # The group matters only for labels in a constrained rate, and for parity not by label at all.
-        sides = [tuple(np.flatnonzero(rate.among.mask[:4:2]).tolist()) for rate in goal.rates]
-        self.group_models_: list[tuple[tuple[int, ...], Ints, Any]] = [
-            ((y,), np.zeros(1, dtype=np.intp), None) for y in (0, 1) if not any(y in side for side in sides)
-        ]
-        for labels in sides:
-            part = train if len(labels) == 2 else train.take(np.flatnonzero(train.y == labels[0]))
-            present, classes = np.unique(part.group, return_inverse=True)
-            self.group_models_.append(
-                (
-                    labels,
-                    present,
-                    fit_weighted(learner, part.X, classes, part.weight, self.seed_) if len(present) > 1 else None,
-                )
-            )
-        pool, single = _Pool(tune, self._inputs(tune.X), [False, True]), heavily_tied(tune)
+        self.group_models_ = self._fit_group_models(learner, train, goal)
+        pool = Pool(tune, self._inputs(tune.X))
+        single = heavily_tied(tune)
+        enough = 0.01 * max(goal.costs) / np.sqrt(len(tune))
 
-        def family(rung: Goal) -> Solution | None:
-            pool.grow(rung, _Priced, 0.01 * max(goal.costs) / np.sqrt(len(tune)), 150 if len(pool.members) == 2 else 30)
+        def family(rung: Goal) -> Solution:
+            most = 30 if pool.learnt else 150  # Later rungs start from the members of earlier ones.
+            pool.grow(rung, _Priced, enough, most)
             return pool.solve(rung, single=single)
 
         return family
+
+    def _fit_group_models(self, learner: Any, train: People, goal: Goal) -> list[_GroupModel]:
+        """One model for the labels in each constrained rate: both together for parity, and otherwise one."""
+        label_sets = [tuple(np.flatnonzero(counted_labels(rate)).tolist()) for rate in goal.rates]
+        models = []
+        for label in (0, 1):
+            if not any(label in labels for labels in label_sets):
+                # Such people cost the same in every group, so all are put in the first.
+                models.append(_GroupModel((label,), np.zeros(1, dtype=np.intp), None))
+        for labels in label_sets:
+            people = train if len(labels) == 2 else train.take(np.flatnonzero(train.y == labels[0]))
+            groups, classes = np.unique(people.group, return_inverse=True)
+            model = fit_weighted(learner, people.X, classes, people.weight, self.seed_) if len(groups) > 1 else None
+            models.append(_GroupModel(labels, groups, model))
+        return models

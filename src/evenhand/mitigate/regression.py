@@ -1,7 +1,7 @@
 """Regression with a limit on every group's loss."""
 
 import math
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -13,12 +13,78 @@ from evenhand.mitigate.base import Mitigator, People, fit_weighted
 from evenhand.mitigate.certificate import Certificate, GroupRates
 from evenhand.parts import finite
 from evenhand.result import check_confidence
-from evenhand.stats.bounds import Bounds, Floats
+from evenhand.stats.bounds import Bools, Bounds, Floats
+from evenhand.stats.design import Totals
 from evenhand.stats.means import mean_bounds, sums_of
-from evenhand.stats.programs import best_mix, generate
+from evenhand.stats.programs import Program, best_mix, generate
 
 _SLACK_COST = 30.0
 """The price of exceeding the limit, which keeps the program solvable while no fit meets it."""
+_RUNGS = np.linspace(0.7, 1, 13).tolist()
+"""The shares of `max_loss` that a certified fit aims at, from strictest to loosest."""
+
+
+def _group_losses(people: People, predicted: Floats, loss: str, tail: float = 0.025) -> Bounds:
+    """(groups,) mean losses, with bounds that each err with chance `tail`."""
+    errors = np.abs(predicted - people.y)
+    losses = errors**2 if loss == "squared" else errors
+    rows = Totals.of_people(np.arange(len(people)), len(people), people.weight)
+
+    def by_group(values: Floats) -> Floats:
+        return np.bincount(people.group, values, len(people.groups)).astype(float)
+
+    return mean_bounds(*sums_of(by_group, losses, rows), tail, (0, np.inf))
+
+
+class _Fits:
+    """The regressors so far, with each one's loss in each group as a share of the limit."""
+
+    def __init__(self, mitigator: "BoundedGroupLoss", train: People) -> None:
+        self._mitigator = mitigator
+        self._train = train
+        self._weight = np.ones(len(train)) if train.weight is None else train.weight
+        self._group_shares = np.bincount(train.group, self._weight, len(train.groups)) / self._weight.sum()
+        self.bound: Bools = train.fully_known & (self._group_shares > 0)
+        self.models: list[Any] = []
+        self._losses: list[Floats] = []
+
+    def add(self, prices: Floats) -> None:
+        """Fit the best regressor at some (bound groups,) prices on the groups' losses."""
+        train = self._train
+        mitigator = self._mitigator
+        weight = train.weight
+        if prices.any():
+            factors = np.ones(len(train.groups))
+            factors[self.bound] += prices / self._group_shares[self.bound]
+            priced = self._weight * factors[train.group]
+            weight = priced / priced.mean()
+        model = fit_weighted(mitigator.estimator, train.X, train.y, weight, mitigator.seed_)
+        losses = _group_losses(train, model.predict(train.X), mitigator.loss).value
+        self.models.append(model)
+        self._losses.append(np.nan_to_num(losses) / mitigator.max_loss)
+
+    def program(self, limit: float) -> Program:
+        """The least mean loss, where no group's exceeds `limit` by more than one priced excess."""
+        losses = np.array(self._losses)
+        groups = self.bound.sum()
+        return Program(
+            loss=losses @ self._group_shares,
+            left=sparse.csr_array(losses[:, self.bound].T),
+            free=sparse.csr_array(-np.ones((groups, 1))),
+            right=np.full(groups, limit),
+        )
+
+
+class _TestedMix(NamedTuple):
+    """A mix of the fits, with its losses on the test rows."""
+
+    shares: Floats
+    losses: Floats
+    """(groups,)."""
+    value: float
+    """The largest among the constrained groups."""
+    worst: float
+    """The largest that the evidence allows there. Without a confidence, it is `value`."""
 
 
 class BoundedGroupLoss(RegressorMixin, Mitigator):  # type: ignore[misc]
@@ -43,11 +109,6 @@ class BoundedGroupLoss(RegressorMixin, Mitigator):  # type: ignore[misc]
     """
 
     attribute_use = "in training only"
-    estimator: Any
-    max_loss: float
-    loss: str
-    confidence: float | None
-    max_iter: int
 
     def __init__(
         self,
@@ -70,14 +131,6 @@ class BoundedGroupLoss(RegressorMixin, Mitigator):  # type: ignore[misc]
         self.missing = missing
         self.max_iter = max_iter
 
-    def _losses(self, people: People, predicted: Floats, tail: float = 0.025) -> Bounds:
-        each = np.abs(predicted - people.y) ** (2 if self.loss == "squared" else 1)
-        w = np.ones(len(people)) if people.weight is None else people.weight
-        sums = sums_of(
-            lambda values: np.bincount(people.group, values, len(people.groups)).astype(float), each, w, w * w
-        )
-        return mean_bounds(*sums, tail, (0, np.inf))
-
     def fit(self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
         """Fit, and unless `confidence` is None certify on rows that are held out."""
         if self.loss not in ("squared", "absolute") or not self.max_loss > 0:
@@ -85,85 +138,71 @@ class BoundedGroupLoss(RegressorMixin, Mitigator):  # type: ignore[misc]
         if hasattr(self, "certificate_"):
             del self.certificate_
         people = self._people(X, y, sensitive_features, sample_weight)
-        train, test = (people, people) if self.confidence is None else people.split([0.65, 0.35], self.seed_)
-        weight = np.ones(len(train)) if train.weight is None else train.weight
-        shares = np.bincount(train.group, weight, len(people.groups)) / weight.sum()
-        bound = np.array([None not in group.values() for group in people.groups]) & (shares > 0)
-        models: list[Any] = []
-        losses: list[Floats] = []
+        if self.confidence is None:
+            train = test = people
+            rungs = [1.0]
+        else:
+            train, test = people.split([0.65, 0.35], self.seed_)
+            rungs = _RUNGS
+        fits = _Fits(self, train)
+        fits.add(np.zeros(fits.bound.sum()))
+        generate(lambda: fits.program(rungs[0]), fits.add, 1e-4, self.max_iter - 1, _SLACK_COST)
 
-        def respond(prices: Floats) -> None:
-            factor = np.ones(len(shares))
-            factor[bound] += prices / shares[bound]
-            rows = weight * factor[train.group]
-            models.append(
-                fit_weighted(
-                    self.estimator, train.X, train.y, rows / rows.mean() if prices.any() else train.weight, self.seed_
-                )
-            )
-            losses.append(np.nan_to_num(self._losses(train, models[-1].predict(train.X)).value) / self.max_loss)
-
-        def program(limit: float) -> tuple[Floats, Any, Any, Floats]:
-            table = np.array(losses)
-            return (
-                table @ shares,
-                sparse.csr_array(table[:, bound].T),
-                sparse.csr_array(-np.ones((bound.sum(), 1))),
-                np.full(bound.sum(), limit),
-            )
-
-        rungs = [1.0] if self.confidence is None else np.linspace(0.7, 1, 13).tolist()
-        respond(np.zeros(bound.sum()))
-        generate(lambda: program(rungs[0]), respond, 1e-4, self.max_iter - 1, _SLACK_COST)
-        alpha = 0.05 if self.confidence is None else check_confidence(self.confidence)
-        predictions, passed = np.array([model.predict(test.X) for model in models]), None
+        predictions = np.array([model.predict(test.X) for model in fits.models])
+        passed = None
         for rung in rungs:
-            mix = best_mix(*program(rung), free_cost=_SLACK_COST)
-            assert mix is not None
-            found = self._losses(test, mix.shares @ predictions, alpha)
-            worst = float(
-                np.nan_to_num(
-                    (found.value if self.confidence is None else found.high)[bound], nan=np.inf, posinf=np.inf
-                ).max()
-            )
-            if worst > self.max_loss * (1 + 1e-6):
+            tested = self._test(fits, rung, test, predictions)
+            if tested.worst > self.max_loss * (1 + 1e-6):
                 break
-            passed = mix.shares, found, worst
+            passed = tested
         if passed is None:
-            value = float(found.value[bound].max())
-            needed = (
-                math.ceil(len(people) * (2 * (worst - value) / (self.max_loss - value)) ** 2)
-                if value < self.max_loss and math.isfinite(worst)
-                else None
-            )
-            raise NotCertifiedError(
-                f"These rows cannot support max_loss={self.max_loss:g}. The smallest that they support is about "
-                f"{worst:.3g}. "
-                + (f"About {needed:,} rows would be needed." if needed else "More rows alone are unlikely to help."),
-                tolerance=worst,
-                rows_needed=needed,
-            )
-        mixed, found, worst = passed
-        self.estimators_, self.shares_, self.n_iter_ = (
-            [models[i] for i in np.flatnonzero(mixed)],
-            mixed[mixed > 0],
-            len(models),
-        )
-        groups = tuple(
-            GroupRates(group, {"loss": finite(value)}) for group, value in zip(people.groups, found.value, strict=True)
-        )
-        self.certificate_: Certificate = Certificate(
-            f"worst group's {self.loss}",
-            "loss",
-            self.max_loss,
-            self.confidence,
-            float(found.value[bound].max()),
-            self.confidence and worst,
-            len(test),
-            None,
-            groups,
-        )
+            raise self._refusal(tested, len(people))
+
+        used = np.flatnonzero(passed.shares)
+        self.estimators_ = [fits.models[place] for place in used]
+        self.shares_ = passed.shares[used]
+        self.n_iter_ = len(fits.models)
+        self.certificate_: Certificate = self._certificate(passed, test)
         return self
+
+    def _test(self, fits: _Fits, rung: float, test: People, predictions: Floats) -> _TestedMix:
+        """The best mix for one rung, given the (fits, people) predictions on the test rows."""
+        alpha = 0.05 if self.confidence is None else check_confidence(self.confidence)
+        mix = best_mix(*fits.program(rung), free_cost=_SLACK_COST)
+        assert mix is not None
+        losses = _group_losses(test, mix.shares @ predictions, self.loss, alpha)
+        highest = losses.value if self.confidence is None else losses.high
+        worst = np.nan_to_num(highest[fits.bound], nan=np.inf, posinf=np.inf).max()
+        return _TestedMix(mix.shares, losses.value, float(losses.value[fits.bound].max()), float(worst))
+
+    def _refusal(self, strictest: _TestedMix, rows: int) -> NotCertifiedError:
+        needed = None
+        if strictest.value < self.max_loss and math.isfinite(strictest.worst):
+            # Noise shrinks with the root of the rows, and should take only half of the room under the limit.
+            noise = strictest.worst - strictest.value
+            room = self.max_loss - strictest.value
+            needed = math.ceil(rows * (2 * noise / room) ** 2)
+        remedy = f"About {needed:,} rows would be needed." if needed else "More rows alone are unlikely to help."
+        return NotCertifiedError(
+            f"These rows cannot support max_loss={self.max_loss:g}. The smallest that they support is about "
+            f"{strictest.worst:.3g}. {remedy}",
+            tolerance=strictest.worst,
+            rows_needed=needed,
+        )
+
+    def _certificate(self, passed: _TestedMix, test: People) -> Certificate:
+        losses = zip(test.groups, passed.losses, strict=True)
+        return Certificate(
+            constraint=f"worst group's {self.loss}",
+            measure="loss",
+            limit=float(self.max_loss),
+            confidence=None if self.confidence is None else float(self.confidence),
+            value=passed.value,
+            bound=None if self.confidence is None else passed.worst,
+            rows=len(test),
+            accuracy=None,
+            groups=tuple(GroupRates(group, {"loss": finite(loss)}) for group, loss in losses),
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "certificate_")

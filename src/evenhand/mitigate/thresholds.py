@@ -4,36 +4,38 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from evenhand.data.arrays import Missing, missing_by_attribute
 from evenhand.errors import InputError, option
+from evenhand.mitigate.about import About
 from evenhand.mitigate.base import People
 from evenhand.mitigate.certified import CertifiedMitigator, Family, Solution
-from evenhand.mitigate.curves import Curve, best_single_cuts, curves_of, steps_of
+from evenhand.mitigate.curves import Curve, curves_of
+from evenhand.mitigate.cuts import Demands, HullProgram, best_single_cuts, single_solution, spread_cuts
 from evenhand.mitigate.draws import heavily_tied
 from evenhand.mitigate.program import Goal, cuts_probabilities, implied_costs
 from evenhand.mitigate.rule import ThresholdRule
 from evenhand.stats.bounds import Floats, Ints
-from evenhand.stats.programs import best_mix
-
-_MOST_CUTS = 400
 
 
 class _Thresholds(CertifiedMitigator):
     attribute_use = "at decision time"
+    rule_: ThresholdRule
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None, ids: Any = None) -> Self:
         super().fit(X, y, sensitive_features, sample_weight, ids)
-        assert isinstance(self.rule_, ThresholdRule)
-        keyed_on = "id" if self.uses_ids_ else "score" if self.estimator is None else "row"
-        about: dict[str, Any] = {"favorable": self.favorable, "certificate": self.certificate_.to_dict()}
-        if missing := missing_by_attribute(self.missing, list(self.groups_[0])):
-            about["missing"] = missing
-        self.rule_ = replace(self.rule_, seed=self.seed_, keyed_on=keyed_on, about=about)
+        stated = missing_by_attribute(self.missing, list(self.groups_[0]))
+        missing = {name: tuple(values) for name, values in stated.items()}
+        about = About(favorable=self.favorable, certificate=self.certificate_, missing=missing or None)
+        self.rule_ = replace(self.rule_, seed=self.seed_, keyed_on=self._draw_key(), about=about)
         return self
 
     fit.__doc__ = CertifiedMitigator.fit.__doc__
+
+    def _draw_key(self) -> str:
+        if self.uses_ids_:
+            return "id"
+        return "score" if self.estimator is None else "row"
 
     def _inputs(self, X: Any) -> Floats:
         return self._score(self.estimator_, X)
@@ -42,9 +44,15 @@ class _Thresholds(CertifiedMitigator):
         self.estimator_ = None if self.estimator is None else self._fit_base(self.estimator, train)
         return curves_of(self._inputs(tune.X), tune)
 
-    def _plain_threshold(self, given: float | None) -> float:
-        margin = self.estimator_ is not None and not hasattr(self.estimator_, "predict_proba")
-        return given if given is not None else 0.0 if margin else 0.5
+    @property
+    def _scores_are_margins(self) -> bool:
+        return self.estimator_ is not None and not hasattr(self.estimator_, "predict_proba")
+
+    @property
+    def _present_threshold(self) -> float:
+        if self.threshold is not None:
+            return self.threshold
+        return 0.0 if self._scores_are_margins else 0.5
 
     def risk_score(self, X: Any) -> Floats:
         """The model's own score, which the rule does not change."""
@@ -52,34 +60,6 @@ class _Thresholds(CertifiedMitigator):
 
     def __str__(self) -> str:
         return f"{self.rule_}\n{self.certificate_}" if hasattr(self, "certificate_") else repr(self)
-
-
-def _solution(people: People, curves: list[Curve], cuts: list[Ints], shares: list[Floats]) -> Solution:
-    parts = list(zip(curves, cuts, shares, strict=True))
-    return Solution(
-        ThresholdRule(people.groups, [steps_of(*part) for part in parts]),
-        np.array([share @ curve.selected[cut] for curve, cut, share in parts]),
-    )
-
-
-def _single(curves: list[Curve], cuts: list[Ints], goal: Goal, costs: list[Floats] | None = None) -> list[int] | None:
-    """The best one of each group's `cuts`, or given `costs` those whose largest is least."""
-    rates = [goal.rates_of(curve.selected[cut], curve.selected[-1]) for curve, cut in zip(curves, cuts, strict=True)]
-    losses = [goal.loss(curve.selected[cut], curve.selected[-1]) for curve, cut in zip(curves, cuts, strict=True)]
-    picks = best_single_cuts(rates, costs or losses, goal, worst=costs is not None)
-    return picks and [int(cut[pick]) for cut, pick in zip(cuts, picks, strict=True)]
-
-
-def _deterministic(people: People, curves: list[Curve], chosen: list[int] | None) -> Solution | None:
-    return (
-        None
-        if chosen is None
-        else _solution(people, curves, [np.array([cut]) for cut in chosen], [np.ones(1)] * len(chosen))
-    )
-
-
-def _spread(first: int, last: int) -> Ints:
-    return np.unique(np.linspace(first, last, min(_MOST_CUTS, last - first + 1)).round().astype(np.intp))
 
 
 class GroupThresholds(_Thresholds):
@@ -107,6 +87,9 @@ class GroupThresholds(_Thresholds):
     missing : list or dict, optional
         Values that mean "not known", in every attribute or by its name. They add to placeholders such as "Unknown",
         and an empty list turns those off.
+    reference : dict, optional
+        A value of each attribute, such as `{"race": "White"}`. Each other group is then held against that one: within
+        `tolerance` of it either way, or with at least `min_ratio` of its favourable rate.
     keep_groups : bool
     false_positive_cost, false_negative_cost : float, optional
         Each is 1, unless neither is given and `threshold` is. They are then as p to 1 - p, which keeps the rule
@@ -149,6 +132,7 @@ class GroupThresholds(_Thresholds):
         favorable: str | None = None,
         groups: Any = None,
         missing: Missing = None,
+        reference: Any = None,
         keep_groups: bool = False,
         false_positive_cost: float | None = None,
         false_negative_cost: float | None = None,
@@ -168,6 +152,7 @@ class GroupThresholds(_Thresholds):
         self.favorable = favorable
         self.groups = groups
         self.missing = missing
+        self.reference = reference
         self.keep_groups = keep_groups
         self.false_positive_cost = false_positive_cost
         self.false_negative_cost = false_negative_cost
@@ -177,11 +162,6 @@ class GroupThresholds(_Thresholds):
         self.threshold = threshold
         self.randomize = randomize
 
-    min_accuracy: float | None
-    never_lower: bool
-    threshold: float | None
-    randomize: bool
-
     def _family(self, train: People, tune: People, goal: Goal) -> Family:
         if self.never_lower and self.favorable is None:
             raise InputError(
@@ -190,39 +170,42 @@ class GroupThresholds(_Thresholds):
         if self.budget is not None and not 0 < self.budget < 1:
             raise InputError(f"budget is {self.budget}. Give the share of people to select, between 0 and 1.")
         curves = self._curves(train, tune)
-        present = (
-            [int(curve.cut_at(np.array(self._plain_threshold(self.threshold)))) for curve in curves]
-            if self.never_lower
-            else []
-        )
+        present = [curve.cut_at(self._present_threshold) for curve in curves] if self.never_lower else None
         if self.randomize and not heavily_tied(tune):
-            return self._mixed(tune, curves, present)
+            return HullProgram(tune, curves, Demands(self.budget, self.min_accuracy, present, self.favorable)).solve
         if self.budget is not None:
             raise InputError(
                 "An exact budget needs draws that can split people with identical rows. Pass ids= (--id), and leave "
                 "randomize on."
             )
-        spans = [(0, len(curve.scores)) for curve in curves]
-        if present:
-            spans = [
-                (now, last) if self.favorable == "positive" else (0, now)
-                for now, (_, last) in zip(present, spans, strict=True)
-            ]
-        cuts, totals = [_spread(*span) for span in spans], tune.totals().sum(0)
+        cuts = [self._allowed_cuts(curve) for curve in curves]
+        totals = tune.totals().sum(0)
 
         def family(rung: Goal) -> Solution | None:
-            found = _deterministic(tune, curves, _single(curves, cuts, rung))
-            errors = found and replace(rung, costs=(1, 1)).loss(found.selected.sum(0), totals) / totals.sum()
-            return found if found and 1 - (errors or 0) >= (self.min_accuracy or 0) else None
+            chosen = best_single_cuts(curves, cuts, rung)
+            if chosen is None:
+                return None
+            solution = single_solution(tune, curves, chosen)
+            accuracy = 1 - rung.errors(solution.selected.sum(0), totals) / totals.sum()
+            if self.min_accuracy is not None and accuracy < self.min_accuracy:
+                return None
+            return solution
 
         return family
 
+    def _allowed_cuts(self, curve: Curve) -> Ints:
+        if not self.never_lower:
+            return spread_cuts(0, curve.last_cut)
+        present = curve.cut_at(self._present_threshold)
+        if self.favorable == "positive":
+            return spread_cuts(present, curve.last_cut)
+        return spread_cuts(0, present)
+
     def _weighed(self, goal: Goal, tune: People) -> Goal:
-        if self.threshold is None or self.false_positive_cost is not None or self.false_negative_cost is not None:
+        if self.threshold is None or self._has_stated_costs:
             return goal
         scores = self._inputs(tune.X)
-        margin = self.estimator_ is not None and not hasattr(self.estimator_, "predict_proba")
-        if not margin and cuts_probabilities(self.threshold, scores):
+        if not self._scores_are_margins and cuts_probabilities(self.threshold, scores):
             return replace(goal, costs=implied_costs(self.threshold))
         if not scores.min() < self.threshold <= scores.max():
             raise InputError(
@@ -236,46 +219,6 @@ class GroupThresholds(_Thresholds):
                 f"the directions of the score and the label, or set a cost, as in {option('false_positive_cost', 2)}."
             )
         return replace(goal, costs=implied_costs(rate))
-
-    def _mixed(self, tune: People, curves: list[Curve], present: list[int]) -> Family:
-        """The exact optimum: one linear program over the corners of every group's hull."""
-        cuts = [curve.hull() for curve in curves]
-        owner = np.repeat(np.arange(len(curves)), [len(cut) for cut in cuts])
-        selected = np.concatenate([curve.selected[cut] for curve, cut in zip(curves, cuts, strict=True)])
-        everyone = tune.totals()
-        totals, weight = everyone[owner], everyone.sum()
-
-        def by_group(values: Floats) -> Any:
-            return sparse.csr_array((values, (owner, np.arange(len(owner)))))
-
-        def family(goal: Goal) -> Solution | None:
-            left, tops, right = goal.rows(
-                [by_group(rate)[np.flatnonzero(goal.bound)] for rate in goal.rates_of(selected, totals)]
-            )
-            extra: list[tuple[Any, Any]] = []
-            if self.budget is not None:
-                extra += [(sign * selected.sum(1)[None] / weight, sign * self.budget) for sign in (1, -1)]
-            if self.min_accuracy is not None:
-                extra.append((replace(goal, costs=(1, 1)).loss(selected, totals)[None] / weight, 1 - self.min_accuracy))
-            if present:
-                sign, now = (
-                    -1 if self.favorable == "positive" else 1,
-                    [c.selected[i].sum() for c, i in zip(curves, present, strict=True)],
-                )
-                extra.append((by_group(sign * selected.sum(1) / weight), sign * np.array(now) / weight))
-            left, right = (
-                sparse.vstack([left, *(sparse.csr_array(a) for a, _ in extra)]),
-                np.hstack([right, *(b for _, b in extra)]),
-            )
-            tops = sparse.vstack([tops, sparse.csr_array((len(right) - tops.shape[0], tops.shape[1]))])
-            mix = best_mix(goal.loss(selected, totals) / weight, left, tops, right, owner)
-            return (
-                None
-                if mix is None
-                else _solution(tune, curves, cuts, [mix.shares[owner == g] for g in range(len(curves))])
-            )
-
-        return family
 
 
 class RejectOption(_Thresholds):
@@ -311,6 +254,7 @@ class RejectOption(_Thresholds):
         favorable: str | None = None,
         groups: Any = None,
         missing: Missing = None,
+        reference: Any = None,
         keep_groups: bool = False,
         threshold: float | None = None,
     ) -> None:
@@ -324,17 +268,15 @@ class RejectOption(_Thresholds):
         self.favorable = favorable
         self.groups = groups
         self.missing = missing
+        self.reference = reference
         self.keep_groups = keep_groups
         self.threshold = threshold
 
-    threshold: float | None
-
     @property
     def margin_(self) -> float:
-        assert isinstance(self.rule_, ThresholdRule)
-        return max(
-            abs(steps[0][0] - self._plain_threshold(self.threshold)) if steps else np.inf for steps in self.rule_.steps
-        )
+        if not all(self.rule_.steps):  # A group that has no step is rejected whatever its scores.
+            return np.inf
+        return max(abs(start - self._present_threshold) for steps in self.rule_.steps for start, _ in steps)
 
     def _family(self, train: People, tune: People, goal: Goal) -> Family:
         if self.favorable is None:
@@ -342,22 +284,30 @@ class RejectOption(_Thresholds):
                 f"RejectOption needs to know which decision is good for the person: {option('favorable', 'positive')}"
             )
         curves = self._curves(train, tune)
-        centre = self._plain_threshold(self.threshold)
-        now = [int(curve.cut_at(np.array(centre))) for curve in curves]
-        cuts = [np.union1d(_spread(0, len(curve.scores)), [cut]) for curve, cut in zip(curves, now, strict=True)]
-        # A cut's margin is the distance to the surest person whose decision it changes.
-        margins = [
-            np.abs(np.r_[curve.scores, centre][np.where(cut == here, -1, cut - (cut > here))] - centre)
-            for curve, cut, here in zip(curves, cuts, now, strict=True)
-        ]
+        centre = self._present_threshold
+        cuts = [np.union1d(spread_cuts(0, curve.last_cut), [curve.cut_at(centre)]) for curve in curves]
+        margins = [_margins(curve, own_cuts, centre) for curve, own_cuts in zip(curves, cuts, strict=True)]
 
         def family(rung: Goal) -> Solution | None:
-            if (widest := _single(curves, cuts, rung, margins)) is None:
+            narrowest = best_single_cuts(curves, cuts, rung, margins)
+            if narrowest is None:
                 return None
-            band = max(
-                float(margin[cut == chosen][0]) for margin, cut, chosen in zip(margins, cuts, widest, strict=True)
-            )
-            inside = [cut[margin <= band] for margin, cut in zip(margins, cuts, strict=True)]
-            return _deterministic(tune, curves, _single(curves, inside, rung) or widest)
+            band = 0.0
+            for own_margins, own_cuts, chosen in zip(margins, cuts, narrowest, strict=True):
+                band = max(band, own_margins[own_cuts == chosen].item())
+            inside = [own_cuts[own_margins <= band] for own_margins, own_cuts in zip(margins, cuts, strict=True)]
+            cheapest = best_single_cuts(curves, inside, rung)
+            return single_solution(tune, curves, cheapest or narrowest)
 
         return family
+
+
+def _margins(curve: Curve, cuts: Ints, centre: float) -> Floats:
+    """For each cut, the distance from the present threshold to the surest person whose decision it changes."""
+    present = curve.cut_at(centre)
+    accepts_more = cuts > present
+    accepts_fewer = cuts < present
+    margins = np.zeros(len(cuts))
+    margins[accepts_more] = centre - curve.scores[cuts[accepts_more] - 1]  # the lowest score that is now accepted
+    margins[accepts_fewer] = curve.scores[cuts[accepts_fewer]] - centre  # the highest that is now rejected
+    return margins
