@@ -38,16 +38,9 @@ class Bounds:
 
     def __add__(self, other: "Bounds") -> "Bounds":
         """The sum: distances to the bounds add as standard errors do."""
-        value = self.value + other.value
-        below = (self.value - self.low) ** 2 + (other.value - other.low) ** 2
-        above = (self.high - self.value) ** 2 + (other.high - other.value) ** 2
-        if self.influence and other.influence:
-            correlation = self.influence.correlation(other.influence)
-            below = np.maximum(below + 2 * _covariance(correlation, self.value - self.low, other.value - other.low), 0)
-            above = np.maximum(
-                above + 2 * _covariance(correlation, self.high - self.value, other.high - other.value), 0
-            )
-        return Bounds(value, value - np.sqrt(below), value + np.sqrt(above), _combined([self, other], [1, 1]))
+        low = difference_floor(self, -other)
+        high = -difference_floor(-self, other)
+        return Bounds(self.value + other.value, low, high, _combined([self, other], [1, 1]))
 
     def __sub__(self, other: "Bounds") -> "Bounds":
         return self + -other
@@ -102,6 +95,17 @@ def _combined(estimates: Sequence[Bounds], slopes: Sequence[Any]) -> Influence |
     """The influence on a function with these slopes in the estimates."""
     terms = [influence.times(slope) for influence, slope in zip(_influences(estimates), slopes, strict=False)]
     return sum(terms[1:], terms[0]) if terms else None
+
+
+def difference_floor(top: Bounds, bottom: Bounds) -> Floats:
+    """The lower bound of `top - bottom`, without the cost of its influence."""
+    down = top.value - top.low
+    up = bottom.high - bottom.value
+    square = down**2 + up**2
+    if top.influence and bottom.influence:
+        square = np.maximum(square - 2 * _covariance(top.influence.correlation(bottom.influence), down, up), 0)
+    floor: Floats = top.value - bottom.value - np.sqrt(square)
+    return floor
 
 
 def ratio_floor(top: Bounds, bottom: Bounds) -> Floats:

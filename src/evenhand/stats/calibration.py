@@ -3,14 +3,15 @@
 Tables and their mean scores are (groups, bins, 2): bins in rising order, then a negative and a positive label.
 """
 
-import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, expit, logit
 
 from evenhand.stats.bounds import Bounds, Floats, normal_bounds, z_score
 from evenhand.stats.design import Totals
+from evenhand.stats.linearised import Linearised, adjusted_chi_square, clustering_of
 from evenhand.stats.rates import rate_bounds
 
 Bounder = Callable[[float | Floats], Bounds]
@@ -18,6 +19,7 @@ Bounder = Callable[[float | Floats], Bounds]
 
 BANDS = 10
 _OUTCOME = np.array([0.0, 1.0])
+_USUAL_TAIL = 0.025
 _LEAST_VARIANCE = 5
 """The variance of a count below which its normal approximation is not trusted."""
 
@@ -37,15 +39,23 @@ def auc(table: Totals, mixed: Floats) -> tuple[Bounder, Floats]:
         slack = (share[..., 0] * share[..., 1] * mixed).sum(1) / 2
         squares = (table.squares * (placement - area[:, None, None]) ** 2).sum(1)
         delong = (squares / by_label.weights**2).sum(1)
-        # A variance never exceeds that of a proportion among the rarer class. Shrinking towards that keeps a
-        # few well-separated people from giving a narrow interval.
         rarer = by_label.effective_size.min(1)
-        size = np.nan_to_num(area * (1 - area) / delong, nan=0, posinf=0).clip(rarer)
-        size = 1 / ((rarer / size + 4 / rarer) / (rarer + 4))
+        linearised = None
+        if table.clusters:
+            leverage = 1 / by_label.weights[:, None]
+            linearised = Linearised.of(table, (placement - area[:, None, None]) * leverage, (1, 2), leverage)
+            rarer = 1 / clustering_of(table, 1).person_share.max(1)
 
     def bounds(tail: float | Floats) -> Bounds:
+        variance = delong * linearised.effect(tail) if linearised else delong
+        with np.errstate(divide="ignore", invalid="ignore"):
+            # A variance never exceeds that of a proportion among the rarer class. Shrinking towards that keeps a
+            # few well-separated people from giving a narrow interval.
+            size = np.nan_to_num(area * (1 - area) / variance, nan=0, posinf=0).clip(rarer)
+            size = 1 / ((rarer / size + 4 / rarer) / (rarer + 4))
         found = rate_bounds(area * size, (1 - area) * size, tail)
-        return Bounds(area, (found.low - slack).clip(0), (found.high + slack).clip(max=1))
+        influence = linearised.influence if linearised else None
+        return Bounds(area, (found.low - slack).clip(0), (found.high + slack).clip(max=1), influence)
 
     return bounds, slack
 
@@ -66,12 +76,23 @@ def calibration_error(table: Totals, score: Floats, band: np.ndarray) -> Bounder
         error = np.sqrt(np.maximum(observed, predicted) + typical_weight**2) / groups.weights
     bands_in_use = (table.weights.sum(2) @ in_band > 0).sum(1)
     bias = np.sqrt(2 / np.pi * bands_in_use)
+    contrasts = _band_contrasts(table, residual, in_band) if table.clusters else []
 
     def bounds(tail: float | Floats) -> Bounds:
         z = z_score(tail)
-        return Bounds(value, (value - (bias + z) * error).clip(0), (value + z * error).clip(max=1))
+        widened = error * np.sqrt(np.max([contrast.effect(tail) for contrast in contrasts], 0)) if contrasts else error
+        return Bounds(value, (value - (bias + z) * widened).clip(0), (value + z * widened).clip(max=1))
 
     return bounds
+
+
+def _band_contrasts(table: Totals, residual: Floats, in_band: np.ndarray) -> list[Linearised]:
+    """The sum of residuals about their bands' means, plain and with each band's sign. Either may cluster more."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        by_band = (table.weights * residual).sum(2) @ in_band / (table.weights.sum(2) @ in_band)
+    band_mean = (np.nan_to_num(by_band) @ in_band.T)[..., None]
+    centred = residual - band_mean
+    return [Linearised.of(table, slope, (1, 2)) for slope in (centred, centred * np.sign(band_mean))]
 
 
 def calibration_line(table: Totals, score: Floats) -> tuple[Bounder, Bounder]:
@@ -108,13 +129,30 @@ def calibration_line(table: Totals, score: Floats) -> tuple[Bounder, Bounder]:
     scores_vary = np.linalg.det(information) > 1e-9 * information[:, 0, 0] * information[:, 1, 1]
     has_both_labels = table.weights.sum(1).min(1) > 0
     line[~(has_converged & scores_vary & has_both_labels)] = np.nan
-    intercept = functools.partial(normal_bounds, line[:, 0], error[:, 0])
-    slope = functools.partial(normal_bounds, line[:, 1], error[:, 1])
-    return intercept, slope
+
+    def coefficient(i: int) -> Bounder:
+        if not table.clusters:
+            return lambda tail: normal_bounds(line[:, i], error[:, i], tail)
+        leverage = inverse[:, i, :1, None] + inverse[:, i, 1:, None] * x
+        linearised = Linearised.of(table, leverage * (_OUTCOME - p), (1, 2), np.abs(leverage) * p * (1 - p))
+        return lambda tail: normal_bounds(
+            line[:, i], error[:, i] * np.sqrt(linearised.effect(tail)), tail, linearised.influence
+        )
+
+    return coefficient(0), coefficient(1)
 
 
-def calibration_test(table: Totals, score: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each group, a chi-square of observed against predicted outcomes, its degrees of freedom and p-value.
+class CalibrationPValues(NamedTuple):
+    """The p-values for scores being calibrated. NaN where there are too few people for a test."""
+
+    each: Floats
+    """For each group."""
+    together: float
+    """For all the groups that have one."""
+
+
+def calibration_test(table: Totals, score: Floats) -> CalibrationPValues:
+    """Chi-square tests of observed against predicted outcomes.
 
     Each group's bands hold equal shares of the predicted variance, and are few enough for each to have plenty.
     """
@@ -130,7 +168,10 @@ def calibration_test(table: Totals, score: Floats) -> tuple[Floats, Floats, Floa
         residual = (table.weights * (_OUTCOME - score)).sum(2)
 
         total = variance.sum(1, keepdims=True)
-        bands = np.floor(total / unit.max(1, keepdims=True) ** 2 / _LEAST_VARIANCE).clip(0, BANDS)
+        heaviest = unit.max(1, keepdims=True) ** 2
+        if table.clusters:
+            heaviest = heaviest * Linearised.of(table, _OUTCOME - score, (1, 2)).effect(_USUAL_TAIL)[:, None]
+        bands = np.floor(total / heaviest / _LEAST_VARIANCE).clip(0, BANDS)
         quantile = (np.cumsum(variance, 1) - variance / 2) / total
         last_band = np.nan_to_num(bands).clip(1) - 1
         band = np.nan_to_num(quantile * bands).clip(0, last_band).astype(int)
@@ -141,7 +182,17 @@ def calibration_test(table: Totals, score: Floats) -> tuple[Floats, Floats, Floa
         chi_square = np.where(spread > 0, excess**2 / spread, 0).sum(1)
         statistic = np.where(bands[:, 0] >= 1, chi_square, np.nan)
     freedom = (spread > 0).sum(1).astype(float)
-    return statistic, freedom, chdtrc(freedom, statistic)
+    tested = ~np.isnan(statistic)
+    joint_statistic, joint_freedom = statistic[tested].sum(), freedom[tested].sum()
+    if table.clusters:
+        residuals = table.clusters.scaled(_OUTCOME - score).gathered(place.reshape(groups, -1, 1), (groups, BANDS))
+        moves = residuals.dense() / np.sqrt(np.where(spread > 0, spread, np.inf))[..., None]
+        statistic, freedom = adjusted_chi_square(statistic, moves)
+        joint_statistic, joint_freedom = adjusted_chi_square(
+            joint_statistic, moves[tested].reshape(-1, moves.shape[-1])
+        )
+    together = float(chdtrc(joint_freedom, joint_statistic)) if tested.any() else np.nan
+    return CalibrationPValues(chdtrc(freedom, statistic), together)
 
 
 def same_outcomes_test(table: Totals) -> float:
@@ -162,5 +213,14 @@ def same_outcomes_test(table: Totals) -> float:
         return np.nan
     covariance = covariance[np.ix_(ample, ample)]
     excess = (table.weights * residual).sum((1, 2))[ample]
-    freedom = np.linalg.matrix_rank(covariance, rtol=1e-9)
-    return float(chdtrc(freedom, excess @ np.linalg.pinv(covariance, rtol=1e-9) @ excess))
+    statistic = excess @ np.linalg.pinv(covariance, rtol=1e-9) @ excess
+    if not table.clusters:
+        return float(chdtrc(np.linalg.matrix_rank(covariance, rtol=1e-9), statistic))
+    # A row's residual counts for its own group, and against every group by that group's share of the bin.
+    moves = table.clusters.total(residual, (1, 2)) - share @ table.clusters.total(residual, (0, 2))
+    variances, directions = np.linalg.eigh(covariance)
+    kept = variances > 1e-9 * variances.max()
+    statistic, freedom = adjusted_chi_square(
+        statistic, (directions[:, kept] / np.sqrt(variances[kept])).T @ moves[ample]
+    )
+    return float(chdtrc(freedom, statistic))

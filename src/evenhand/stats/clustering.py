@@ -43,6 +43,12 @@ class Clustering:
         """The degrees of freedom of a variance over the buckets: their effective number, less one."""
         return np.asarray(np.maximum(1 / (self.shares**2).sum(-1).clip(1e-9) - 1, 1))
 
+    def student_factor(self, tail: float | Floats) -> Floats:
+        """Student's quantile over the normal one."""
+        from scipy.special import stdtrit
+
+        return np.asarray(-stdtrit(self.freedom, tail) / z_score(tail))
+
     def moves(self, residuals: Floats) -> Floats:
         """Each bucket's part of the error of a mean, from its (..., buckets) sum of weighted residuals."""
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -52,18 +58,18 @@ class Clustering:
         """A large bucket pulls the estimate towards itself, and so hides part of its own move. Put that back."""
         return np.asarray(moves / np.sqrt((1 - self.shares).clip(1e-6)))
 
-    def design_effect(self, moves: Floats, row_variance: Floats, distance: Floats, tail: float | Floats) -> Floats:
-        """The variance over buckets, as a multiple of that for independent rows. It is at least 1.
+    def design_effect(
+        self, moves: Floats, row_variance: Floats, distance: Floats, tail: float | Floats, least: float = 1
+    ) -> Floats:
+        """The variance over buckets, as a multiple of that for independent rows.
 
         Few hits say little of how hits cluster, so both variances gain part of a person whose rows all lie at
         `distance` from the estimate. With no hits, that gives `worst_effect`. The effect is then raised by
         `(t / z)**2` for having been estimated, but not past the worst.
         """
-        from scipy.special import stdtrit
-
         unseen = _UNSEEN_PEOPLE * (self.person_share * distance) ** 2
         with np.errstate(divide="ignore", invalid="ignore"):
             effect = ((moves**2).sum(-1) + unseen) / (row_variance + unseen / self.worst_effect)
             effect = np.where(np.isfinite(effect), effect, self.worst_effect)
-            raised = effect * (stdtrit(self.freedom, tail) / z_score(tail)) ** 2
-        return np.asarray(np.maximum(effect, np.fmin(raised, self.worst_effect)).clip(1))
+            raised = effect * self.student_factor(tail) ** 2
+        return np.asarray(np.maximum(effect, np.fmin(raised, self.worst_effect)).clip(least))

@@ -170,27 +170,52 @@ def share_of(hits: Totals, misses: Totals, tail: float | Floats) -> Bounds:
     """Bound the share of hits, so that each bound errs with chance `tail`. The last axis runs over groups."""
     known = hits.clusters or misses.clusters
     if known:
-        return _clustered_share(hits, misses, known.count, tail)
+        return ClusteredShare.of(hits, misses, known.count).bounds(tail)
     squares = (hits.squares, misses.squares) if hits.weighted else None
     return rate_bounds(hits.weights, misses.weights, tail, squares)
 
 
-def _clustered_share(hits: Totals, misses: Totals, buckets: int, tail: float | Floats) -> Bounds:
-    """The bounds for independent rows, with the counts divided by the design effect (Korn and Graubard 1998)."""
-    hits_by_bucket = hits.buckets(buckets).dense()
-    sizes = hits_by_bucket + misses.buckets(buckets).dense()
-    clustering = Clustering.of(sizes, hits.squares + misses.squares)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        total = hits.weights + misses.weights
-        value = hits.weights / total
-        moves = clustering.moves(hits_by_bucket - value[..., None] * sizes)
-        row_variance = (hits.squares * (1 - value) ** 2 + misses.squares * value**2) / total**2
+@dataclass(frozen=True, slots=True)
+class ClusteredShare:
+    """Shares of hits among rows that share ids."""
 
-    def bounds(distance: Floats) -> Bounds:
-        effect = clustering.design_effect(moves, row_variance, distance, tail)
-        squares = (hits.squares / effect, misses.squares / effect) if hits.weighted else None
-        return rate_bounds(hits.weights / effect, misses.weights / effect, tail, squares)
+    hits: Totals
+    misses: Totals
+    value: Floats
+    clustering: Clustering
+    moves: Floats
+    """(..., buckets): each bucket's part of the error."""
 
-    low = np.minimum(bounds(value).low, value)
-    high = np.maximum(bounds(1 - value).high, value)
-    return Bounds(value, low, high, Influence.of(moves, clustering.person_share))
+    @classmethod
+    def of(cls, hits: Totals, misses: Totals, buckets: int) -> "ClusteredShare":
+        """Linearise the shares over so many buckets."""
+        hits_by_bucket = hits.buckets(buckets).dense()
+        sizes = hits_by_bucket + misses.buckets(buckets).dense()
+        clustering = Clustering.of(sizes, hits.squares + misses.squares)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            value = hits.weights / (hits.weights + misses.weights)
+        return cls(hits, misses, value, clustering, clustering.moves(hits_by_bucket - value[..., None] * sizes))
+
+    @property
+    def influence(self) -> Influence:
+        """The buckets' influence on the shares."""
+        return Influence.of(self.moves, self.clustering.person_share)
+
+    def effect(self, distance: Floats, tail: float | Floats) -> Floats:
+        """The design effect, for a bound on the side where the end of the scale is at `distance`."""
+        squares = self.hits.squares * (1 - self.value) ** 2 + self.misses.squares * self.value**2
+        with np.errstate(divide="ignore", invalid="ignore"):
+            row_variance = squares / self.clustering.total**2
+        return self.clustering.design_effect(self.moves, row_variance, distance, tail)
+
+    def bounds(self, tail: float | Floats) -> Bounds:
+        """The bounds for independent rows, with the counts divided by the design effect (Korn and Graubard 1998)."""
+        hits, misses = self.hits, self.misses
+
+        def deflated(effect: Floats) -> Bounds:
+            squares = (hits.squares / effect, misses.squares / effect) if hits.weighted else None
+            return rate_bounds(hits.weights / effect, misses.weights / effect, tail, squares)
+
+        low = deflated(self.effect(self.value, tail)).low
+        high = deflated(self.effect(1 - self.value, tail)).high
+        return Bounds(self.value, np.minimum(low, self.value), np.maximum(high, self.value), self.influence)

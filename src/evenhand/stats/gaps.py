@@ -9,9 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.stats.bounds import Bounds, Floats, Ints, ratio_floor
+from evenhand.stats.bounds import Bounds, Floats, Ints, difference_floor, ratio_floor
 
 _PRUNE_ABOVE = 16
+_PRUNE_CORRELATED_ABOVE = 100
+"""Up to this many groups that covary, every pair is bounded with its own correlation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,16 +56,24 @@ def largest_gaps(each: Bounds, joint: Bounds) -> Gaps:
     least = each.value[rows, lowest] * enough
     most = each.value[rows, highest] * enough
 
-    sure_tops, sure_bottoms, loose_tops, loose_bottoms = _contenders(
-        each.value, joint.low, joint.high, each.high, each.low
-    )
+    is_pruned = missing.shape[1] > (_PRUNE_CORRELATED_ABOVE if each.influence else _PRUNE_ABOVE)
+    contenders = np.broadcast_to(np.arange(missing.shape[1]), (4, *missing.shape))
+    if is_pruned:
+        contenders = _contenders(each.value, joint.low, joint.high, each.high, each.low)
+    sure_tops, sure_bottoms, loose_tops, loose_bottoms = contenders
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         top, bottom, apart = _pairs(joint, sure_tops, sure_bottoms)
-        floors = np.where(apart, (top - bottom).low, -np.inf).reshape(len(rows), -1)
+        floors = np.where(apart, difference_floor(top, bottom), -np.inf).reshape(len(rows), -1)
         ratio_high = 1 / np.where(apart, ratio_floor(top, bottom), 0).max((1, 2))
         top, bottom, apart = _pairs(each, loose_tops, loose_bottoms)
-        ceiling = np.where(apart, (top - bottom).high, -np.inf).max((1, 2))
-        ratio_low = np.where(apart, ratio_floor(bottom, top), np.inf).min((1, 2))
+        ceilings = -difference_floor(bottom, top)
+        ratio_lows = ratio_floor(bottom, top)
+        if is_pruned and each.influence:
+            # A pair that was pruned may covary more than these do. Bounds set end to end hold at any correlation.
+            ceilings = top.high - bottom.low
+            ratio_lows = np.where(bottom.low > 0, bottom.low / top.high, 0)
+        ceiling = np.where(apart, ceilings, -np.inf).max((1, 2))
+        ratio_low = np.where(apart, ratio_lows, np.inf).min((1, 2))
         ratio = np.where((most > 0) & (least >= 0), least / most, np.nan)
     surest_top, surest_bottom = np.divmod(floors.argmax(1), sure_bottoms.shape[1])
     return Gaps(
@@ -89,9 +99,6 @@ def _contenders(value: Floats, *edges: Floats) -> Ints:
     A pair's bound rises with the top group's value and with its edge, so only groups that are beaten on
     both by at most one other (their partner) matter. That keeps 10,000 groups from needing all pairs.
     """
-    size = value.shape[1]
-    if size <= _PRUNE_ABOVE:
-        return np.broadcast_to(np.arange(size), (4, *value.shape))
     signs = np.array([1.0, -1.0, 1.0, -1.0])[:, None, None]
     falling = np.argsort(np.stack([-value, value]), axis=2)  # NaN sorts last
     order = np.concatenate([falling, falling])

@@ -5,6 +5,7 @@ from scipy.special import chdtri, xlogy
 
 from evenhand.stats.bounds import Bounds, Floats, z_score
 from evenhand.stats.design import Totals
+from evenhand.stats.linearised import Linearised
 
 
 def entropy_index(benefits: Floats, shares: Floats, alpha: float) -> Floats:
@@ -39,6 +40,8 @@ def between_group_index(table: Totals, benefits: Floats, order: float, tail: flo
     typical_weight = groups.squares / groups.weights
     squares = (table.squares * (benefits - means[:, None]) ** 2).sum(1)
     variance = (squares + typical_weight**2) / groups.weights
+    if table.clusters:
+        variance = variance * Linearised.of(table, benefits - means[:, None], 1).effect(tail)
     with np.errstate(divide="ignore", invalid="ignore"):
         error = np.sqrt(variance.max() / groups.weights.sum() / 2) / (shares @ means)
     low = np.sqrt(value) - np.sqrt(chdtri(len(means) - 1, tail)) * error

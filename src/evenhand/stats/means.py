@@ -7,6 +7,8 @@ import numpy as np
 
 from evenhand.stats.bounds import Bounds, Floats, normal_bounds
 from evenhand.stats.design import Totals
+from evenhand.stats.influence import Influence
+from evenhand.stats.linearised import Linearised, clustering_of
 
 FEWEST = 5
 """With fewer people than this, the spread is unknown and only the quantity's own limits bound its mean."""
@@ -20,6 +22,11 @@ POWERS: dict[str, Callable[[Any, Any], Any]] = {
     "wx2": lambda x, w: w * x * x,
 }
 """What `mean_bounds` needs summed, each times the weight, of a value x and its weight w."""
+
+BY_BUCKET = "x by bucket"
+"""With ids, a further sum, (groups, buckets): that of x times the weight in each bucket."""
+_HIDDEN = "hidden"
+"""With ids, the part of the sum of squared weights times squared deviations that binning hides from `BY_BUCKET`."""
 
 Limits = tuple[float, float]
 UNLIMITED = (-np.inf, np.inf)
@@ -42,7 +49,30 @@ def mean_bounds(totals: Totals, sums: Mapping[str, Floats], tail: float | Floats
         squares = np.maximum(sums["wx2"] - 2 * mean * sums["wx"] + mean**2 * totals.squares, 0)
         error = np.sqrt(squares * size / (size - 1)) / weight
         freedom = np.minimum(size - 1, 2 * size / np.clip(kurtosis - 1, 1, size))
+        if totals.clusters:
+            return _clustered_mean(totals, sums, squares, tail, limits)
         return skewed_bounds(mean, error, skew / np.sqrt(size), freedom, size, tail, limits)
+
+
+def _clustered_mean(
+    totals: Totals, sums: Mapping[str, Floats], squares: Floats, tail: float | Floats, limits: Limits
+) -> Bounds:
+    """The same bounds with buckets in place of people. Spread that the buckets do not show is taken at its worst."""
+    clustering = clustering_of(totals, ())
+    mean = sums["x"] / totals.weights
+    moves = np.zeros_like(clustering.shares)
+    hidden = squares
+    if BY_BUCKET in sums:
+        moves = clustering.moves(sums[BY_BUCKET] - sums["x"][..., None] * clustering.shares)
+        hidden = sums.get(_HIDDEN, np.zeros_like(squares))
+    hidden_variance = hidden * clustering.worst_effect / totals.weights**2 * (1 + 1 / clustering.freedom)
+    variance = (moves**2).sum(-1) + hidden_variance
+    skew = np.nan_to_num((moves**3).sum(-1) / variance**1.5)
+    unevenness = np.nan_to_num((moves**4).sum(-1) / variance**2) - 1 / (clustering.freedom + 1)
+    freedom = np.minimum(clustering.freedom, 2 / unevenness.clip(1e-12))
+    found = skewed_bounds(mean, np.sqrt(variance), skew, freedom, 1 / clustering.person_share, tail, limits)
+    own = np.sqrt(hidden_variance + variance * clustering.person_share)
+    return Bounds(mean, found.low, found.high, Influence.of(moves, own))
 
 
 def skewed_bounds(
@@ -87,6 +117,10 @@ def pooled_deviation(cells: Totals, mean: Floats, square: Floats, tail: float) -
         deviations = square - 2 * mean * group_mean + group_mean**2
         variance = (weights * deviations).sum() / weights.sum()
         error = np.sqrt((cells.squares * (deviations - variance) ** 2).sum()) / weights.sum() / variance
+        if cells.clusters:
+            linearised = Linearised.of(cells, deviations - variance, None)
+            error = error * np.sqrt(linearised.effect(tail))
+            people = np.maximum(1 / linearised.clustering.person_share, len(weights) + 1)
         unbiased = variance * people / (people - len(weights))
         return normal_bounds(np.log(unbiased), error, tail).map(lambda log_variance: np.exp(log_variance / 2))
 
@@ -103,4 +137,15 @@ def sums_of(
         means["x3"] = means["x3"] + 3 * x * within
         means["x4"] = means["x4"] + (6 * x * x + 3 * within) * within
         means["wx2"] = means["wx2"] + typical_weight * within
-    return cells.map(total), {name: total(weights * mean) for name, mean in means.items()}
+    sums = {name: total(weights * mean) for name, mean in means.items()}
+    if cells.clusters:
+        sums[BY_BUCKET] = by_bucket(cells.reweighted(np.nan_to_num(x)).map(total))
+        if within is not None:
+            sums[_HIDDEN] = total(cells.squares * within)
+    return cells.map(total), sums
+
+
+def by_bucket(amounts: Totals) -> Floats:
+    """The sum `BY_BUCKET`, from clustered totals that were reweighted by x and then added up into groups."""
+    assert amounts.clusters is not None
+    return amounts.clusters.dense()

@@ -1,12 +1,17 @@
 """Two groups compared within strata. Tables are (strata, 2, 2): group by (hits, misses)."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
 
 from evenhand.stats.bounds import Bounds, Floats, normal_bounds
 from evenhand.stats.design import Totals
+from evenhand.stats.linearised import Linearised, adjusted_chi_square
+
+_SIGNS = np.array([[1.0, -1.0], [-1.0, 1.0]])
+"""Whether more people in a cell of a table raise its odds ratio or lower it."""
 
 
 @dataclass(frozen=True)
@@ -51,18 +56,51 @@ def mantel_haenszel(totals: Totals, tail: float) -> MantelHaenszel:
             + (r + s).sum() / 2
         )
         spread = np.where(n > 1, first * second * hits * (n - hits) / (n**2 * (n - 1)), 0).sum()
-        chi_square = max(abs((r - s).sum()) - 0.5, 0) ** 2 / spread
+        effects = _design_effects(totals, ratio, difference, tail) if totals.clusters and len(a) else _Effects()
+        variance = variance * effects.odds_ratio
+        # The added half keeps the interval open where every stratum has one outcome.
+        sato = sato * effects.difference + 0.5 * effects.rows_of_a_person**2
+        chi_square = max(abs((r - s).sum()) - 0.5, 0) ** 2 / spread / effects.test
         return MantelHaenszel(
             normal_bounds(np.where(ratio > 0, np.log(ratio), np.nan), np.sqrt(variance), tail).map(np.exp),
-            # The added half keeps the interval open where every stratum has one outcome.
-            normal_bounds(difference, np.sqrt(sato + 0.5) / weight, tail).map(lambda x: np.clip(x, -1, 1)),
+            normal_bounds(difference, np.sqrt(sato) / weight, tail).map(lambda x: np.clip(x, -1, 1)),
             float(chi_square),
             float(chdtrc(1, chi_square)),
-            _breslow_day(a, first, second, hits, float(ratio)),
+            _breslow_day(totals, a, first, second, hits, float(ratio)),
         )
 
 
-def _breslow_day(a: Floats, first: Floats, second: Floats, hits: Floats, ratio: float) -> float:
+class _Effects(NamedTuple):
+    """What rows that share an id multiply each variance by."""
+
+    odds_ratio: float = 1
+    difference: float = 1
+    test: float = 1
+    rows_of_a_person: float = 1
+
+
+def _design_effects(totals: Totals, ratio: float, difference: float, tail: float) -> _Effects:
+    """Linearise each estimating equation: the sum over strata of `r - ratio * s`, or `r - s - difference * weight`."""
+    cells = totals.weights
+    n = cells.sum((1, 2), keepdims=True)
+    sizes = cells.sum(2, keepdims=True)
+    other_share = sizes[:, ::-1] / n
+    opposite = cells[:, ::-1, ::-1] / n  # The slope of r or s in each cell, at a fixed n.
+
+    def linearised(slope: Floats) -> Linearised:
+        # Each equation is of degree one in a stratum's cells, which gives the slope through n.
+        through_n = (slope * cells).sum((1, 2), keepdims=True) / (2 * n)
+        return Linearised.of(totals, slope - through_n, None, other_share)
+
+    of_ratio = linearised(opposite * np.where(_SIGNS > 0, 1, -ratio))
+    of_difference = linearised(opposite * _SIGNS - difference * other_share)
+    other_outcome_share = cells.sum(1, keepdims=True)[..., ::-1] / n
+    if_equal = Linearised.of(totals, _SIGNS * other_share * other_outcome_share, None, other_share)
+    effects = [float(one.effect(tail, least=0)) for one in (of_ratio, of_difference, if_equal)]
+    return _Effects(*effects, float(if_equal.clustering.worst_effect))
+
+
+def _breslow_day(totals: Totals, a: Floats, first: Floats, second: Floats, hits: Floats, ratio: float) -> float:
     varied = (hits > 0) & (hits < first + second)
     a, first, second, hits = a[varied], first[varied], second[varied], hits[varied]
     if len(a) < 2 or not 0 < ratio < np.inf:
@@ -71,10 +109,20 @@ def _breslow_day(a: Floats, first: Floats, second: Floats, hits: Floats, ratio: 
     linear = ratio * (first + hits) + second - hits
     constant = ratio * first * hits
     expected = 2 * constant / (linear + np.sqrt(linear**2 + 4 * (1 - ratio) * constant))
-    precision = 1 / expected + 1 / (first - expected) + 1 / (hits - expected) + 1 / (second - hits + expected)
+    fitted = np.stack([expected, first - expected, hits - expected, second - hits + expected], 1).reshape(-1, 2, 2)
+    precision = (1 / fitted).sum((1, 2))
     if np.median(precision) > 1:
         return np.nan  # The test needs large strata.
-    return float(chdtrc(len(a) - 1, ((a - expected) ** 2 * precision).sum()))
+    statistic = ((a - expected) ** 2 * precision).sum()
+    clusters = totals[varied].clusters
+    if clusters is None:
+        return float(chdtrc(len(a) - 1, statistic))
+    # Each term is a stratum's log odds ratio over its error, less the part that all strata have in common.
+    scale = fitted.sum() / totals.weights[varied].sum()
+    moves = clusters.total(_SIGNS * scale / fitted, (1, 2)) / np.sqrt(precision)[:, None]
+    common = np.sqrt(1 / precision / (1 / precision).sum())
+    statistic, freedom = adjusted_chi_square(statistic, moves - np.outer(common, common @ moves))
+    return float(chdtrc(freedom, statistic))
 
 
 def _effective(tables: Floats, squares: Floats) -> Floats:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from types import MappingProxyType
 
 import numpy as np
-from scipy.special import chdtrc
 
 from evenhand.assess.auditing.panel import Entry, Panel
 from evenhand.assess.auditing.score_results import (
@@ -294,13 +293,12 @@ class Scores:
         return finite(calibration.same_outcomes_test(self.totals[self.grouping.known][:, narrow, _LABELLED]))
 
     def _calibration_test(self) -> CalibrationTest:
-        statistic, freedom, p_values = calibration.calibration_test(self._events, self._by_event(self.score))
-        tested = ~np.isnan(statistic)
+        p_values = calibration.calibration_test(self._events, self._by_event(self.score))
         return CalibrationTest(
-            p_value=finite(chdtrc(freedom[tested].sum(), statistic[tested].sum())) if tested.any() else None,
+            p_value=finite(p_values.together),
             groups=tuple(
                 CalibrationOfGroup(group=group, p_value=finite(p_value))
-                for group, p_value in zip(self.grouping.groups(), p_values, strict=True)
+                for group, p_value in zip(self.grouping.groups(), p_values.each, strict=True)
             ),
         )
 

@@ -14,7 +14,7 @@ from evenhand.errors import InputError, option, quoted
 from evenhand.metrics.table import Grouping
 from evenhand.stats.bounds import Bools, Bounds, Ints
 from evenhand.stats.design import share_of
-from evenhand.stats.means import POWERS, UNLIMITED, Limits, mean_bounds
+from evenhand.stats.means import BY_BUCKET, POWERS, UNLIMITED, Limits, by_bucket, mean_bounds
 
 MAX_CLASSES = 100
 
@@ -40,6 +40,10 @@ def regression_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
     def mean(quantity: str, limits: Limits = UNLIMITED) -> functools.partial[Bounds]:
         people = tally.totals if quantity == "prediction" else tally.totals.where(tally.has_label())
         powers = {power: grouping.totals(tally.cells.sums[f"{quantity} {power}"]) for power in POWERS}
+        if people.clusters:
+            weights = people.weights
+            means = np.divide(tally.cells.sums[f"{quantity} x"], weights, out=np.zeros_like(weights), where=weights > 0)
+            powers[BY_BUCKET] = by_bucket(grouping.tabulate(people.reweighted(means)))
         return functools.partial(mean_bounds, grouping.tabulate(people), powers, limits=limits)
 
     entries = {"mean_prediction": Entry(mean("prediction"), "the average prediction", headline=True)}
