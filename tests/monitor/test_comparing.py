@@ -2,21 +2,14 @@
 
 import numpy as np
 import pytest
+from simulations.alarm_batches import partly_labelled, policy, raises_an_alarm, ten_rows_each
 
 from evenhand import Monitor
 from evenhand.govern.contrasts import Harm
-from evenhand.govern.policy import Policy
-from evenhand.monitor.alarms import Alarms
-from evenhand.monitor.batches import batches_of
 from evenhand.monitor.watch import Sample, Watch
 
 FOUR_FIFTHS = {"criterion": "four_fifths"}
 TEN_POINTS = {"criterion": "demographic_parity", "max_difference": 0.1}
-
-
-def policy(limit, **data):
-    columns = {"groups": "g", "decision": "ok", "count": "n", "favorable": "positive"} | data
-    return {"format": 1, "model": {"name": "credit"}, "data": columns, "limit": [limit]}
 
 
 def batch(**rates):
@@ -72,27 +65,6 @@ def test_false_alarms_stay_rare_with_every_group_at_the_limit_of_the_reference()
     assert alarmed <= 1
 
 
-def raises_an_alarm(rules, tables):
-    """Whether a breach or a drift ever opens."""
-    rules = Policy.load(rules)
-    alarms = Alarms(rules)
-    for table in tables:
-        alarms.add(*batches_of(table, rules, "2027-01-01", None, None, None, None, {}))
-        if any(condition.kind in ("breach", "drift") for condition in alarms.conditions()):
-            return True
-    return False
-
-
-def partly_labelled(rng, true_positive_rates, declined_labelled):
-    """Two groups of 4,000, of whom all the approved have a label."""
-    counts = []
-    for tpr, share in zip(true_positive_rates, declined_labelled, strict=True):
-        declined = np.array([1 - tpr, 0.8]) / 2
-        chances = [tpr / 2, 0.1, *(declined * share), declined.sum() * (1 - share)]
-        counts += list(rng.multinomial(4000, chances))
-    return {"g": np.repeat(["a", "b"], 5), "ok": [1, 1, 0, 0, 0] * 2, "y": [1, 0, 1, 0, np.nan] * 2, "n": counts}
-
-
 @pytest.mark.parametrize(("rates", "is_unfair"), [((0.8, 0.75), False), ((0.64, 0.8), True)])
 def test_alarms_follow_the_true_error_rates_whatever_share_is_labelled(rates, is_unfair):
     rng = np.random.default_rng(0)
@@ -106,13 +78,6 @@ def test_a_harmful_rate_is_bounded_from_above(tmp_path):
     status = Monitor(rules, tmp_path / "store.db").add(batch(a=0.9, b=0.6, d=0.3), "2027-01")
     assert pairs(status) == [("d", "b")]
     assert "is over 1.25 times" in status.alerts[0].text
-
-
-def ten_rows_each(rng, day, rates=(0.6, 0.5)):
-    """Two groups of 100 people who are new each day."""
-    approved = rng.random(200) < np.repeat(rates, 100)
-    people = {"g": np.repeat(["a", "b"], 100), "ok": approved, "who": 200 * day + np.arange(200), "w": np.ones(200)}
-    return {name: np.repeat(column, 10) for name, column in people.items()}
 
 
 @pytest.mark.parametrize(

@@ -47,3 +47,18 @@ def repeated(period, times):
     """Each person on several identical rows, with an id."""
     ids = np.arange(len(period["sex"]))
     return {name: np.repeat(column, times) for name, column in (period | {"person": ids}).items()}
+
+
+def false_changes(runs, times, **settings):
+    """The shares of runs in which a change, and its part through the scores, leave out zero when nothing changed.
+
+    Each of 1,000 people a period is on `times` rows.
+    """
+    misses = np.zeros(2)
+    for seed in range(runs):
+        rng = np.random.default_rng(seed)
+        before, after = (repeated(applicants(rng, 1000), times) for _ in range(2))
+        after["person"] += 1000
+        (change,) = explain_change(before, after, "sex", decision="approved", score="score", **settings).changes
+        misses += [change.beyond_noise, not change.scores.mix.low <= 0 <= change.scores.mix.high]
+    return misses / runs

@@ -127,6 +127,7 @@ def individual(
         settings=IndividualSettings.of(
             rows.columns,
             k=k,
+            id=id,
             model=None if scorer is None else scorer.name,
             confidence=confidence,
             seed=seed,

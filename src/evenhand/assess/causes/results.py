@@ -116,6 +116,8 @@ class IndividualSettings(ColumnSettings, frozen=True, kw_only=True):
     """The settings of `evenhand.individual`."""
 
     k: int
+    id: str | None
+    """It is written even if there is none, unlike the other columns."""
     model: str | None
     confidence: float
     seed: int
