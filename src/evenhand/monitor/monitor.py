@@ -313,6 +313,11 @@ def _notes_on(alarms: Alarms) -> list[str]:
             "These batches were counted before the policy named some of its missing or excluded values, and may hold "
             f"such rows: {listing(alarms.state.read_otherwise, 4)}. If they do, add them again with --replace."
         )
+    if alarms.policy.columns.id is not None:
+        notes.append(
+            "The alarms allow for a person's rows within one batch. If the same people come back in later batches, "
+            "false alerts can be more frequent than stated."
+        )
     if alarms.state.batches_without_ids:
         notes.append(
             f"The id was not counted in {plural(alarms.state.batches_without_ids, 'batch', 'batches')}. There, and in "

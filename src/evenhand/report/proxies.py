@@ -42,7 +42,10 @@ def _attribute(result: Proxies, together: Proxy) -> Section:
         Only("terminal", [Table(header, rows[:_SHOWN])]),
         Only("page", [plot, Section("Every feature", [Table(header, rows)], folded=True)]),
     ]
-    blocks += [_channels(channels) for channels in result.channels if channels.group == group]
+    for channels in result.channels:
+        if channels.group == group:
+            gap = f"the gap for {channels.lowest}" if group in result.settings.reference else "the gap"
+            blocks.append(Section(f"What {gap} passes through", [Text(_gap(channels)), _parts(channels)]))
     return Section(f"Proxies for {group}", blocks)
 
 
@@ -58,10 +61,6 @@ def _summary(together: Proxy, found: Sequence[Proxy], reference: str | None) -> 
     pairs = [proxy for proxy in sure if len(proxy.features) > 1]
     sentences += [f"{listing(pair.features)} leak more together than apart." for pair in pairs]
     return " ".join(sentences)
-
-
-def _channels(channels: GapChannels) -> Section:
-    return Section("What the gap passes through", [Text(_gap(channels)), _parts(channels)])
 
 
 def _gap(channels: GapChannels) -> str:
