@@ -25,6 +25,7 @@ from evenhand.report.groups import (
     left_out,
     reference_table,
 )
+from evenhand.report.pairs import pair_blocks
 from evenhand.report.phrasing import capital, notes, number, points, provenance, ratio, row_name, span, with_interval
 from evenhand.report.scores import score_blocks
 
@@ -57,7 +58,7 @@ def layout(result: Audit) -> Document:
     """Findings first, then each comparison, then what is needed to repeat it."""
     settings = result.settings
     level = f"{100 * settings.confidence:g}%"
-    blocks: list[Block] = [_findings(result, level), *notes(result)]
+    blocks: list[Block] = [_findings(result, level), *pair_blocks(result.pairs), *notes(result)]
     for position, (by, chapter) in enumerate(_chapters(result).items()):
         is_all_attributes = len(by) == len(settings.groups)
         section = _comparison(result, by, chapter, plotted=position < _MOST_PLOTS or is_all_attributes)
@@ -116,7 +117,7 @@ def _finding_items(result: Audit) -> list[str | tuple[str, str]]:
     items: list[str | tuple[str, str]] = []
     for finding in result.findings:
         metric = finding.metric
-        if metric in explained:
+        if metric in explained or metric not in result.definitions:
             items.append(finding.text)
             continue
         gloss = f"The {title_of(metric)} is {result.definitions[metric].meaning}."
@@ -186,14 +187,15 @@ def _four_fifths_blocks(result: Audit, level: str) -> list[Block]:
 def _four_fifths_pair(rule: CriterionGap, level: str) -> str:
     """The best-evidenced pair with its own interval, and then the lowest ratio if the verdict rests on more."""
     scope = "to the reference" if rule.reference else "between any two groups"
-    lowest = f"lowest ratio {scope} is {ratio(rule.ratio.value or 0)} ({level} interval {span(rule.ratio, ratio)})."
+    interval = f"{level} interval {span(rule.ratio, ratio)}"
+    lowest = f"lowest ratio {scope} is {ratio(rule.ratio.value or 0)} ({interval})."
     pair = rule.surest
     if pair is None:
         return f"the {lowest}"
     suffix = ", the reference" if rule.reference else ""
     text = (
-        f"{group_name(pair.group)} received the favourable decision at {ratio(pair.ratio.value or 0)} times the rate of "
-        f"{group_name(pair.reference)}{suffix} ({level} interval {span(pair.ratio, ratio)})."
+        f"{group_name(pair.group)} received the favourable decision at {ratio(pair.ratio.value or 0)} times the rate "
+        f"of {group_name(pair.reference)}{suffix} ({level} interval {span(pair.ratio, ratio)})."
     )
     is_same = with_interval(pair.ratio, ratio) == with_interval(rule.ratio, ratio)
     return text if is_same else f"{text} The {lowest}"

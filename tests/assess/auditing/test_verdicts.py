@@ -199,3 +199,28 @@ def test_people_are_told_from_rows():
     assert [entry.people for entry in result.groups] == once.groupby("g").size().tolist()
     assert "12,000 rows of 1,500 people" in result.to_markdown()
     assert evenhand.audit(data, "g", decision="d").people is None
+
+
+def paired_cvs(penalty, rng):
+    quality = np.repeat(rng.normal(60, 18, 200), 2)
+    name = np.tile(["Ann", "Bob"], 200)
+    score = quality + rng.normal(0, 1, 400) - penalty * (name == "Ann")
+    data = {"cv": np.repeat(np.arange(200), 2), "name": name, "s": score}
+    return evenhand.audit(data, "name", score="s", threshold=60, id="cv", reference={"name": "Bob"})
+
+
+def test_a_penalty_within_pairs_is_a_finding():
+    result = paired_cvs(3, np.random.default_rng(4))
+    finding = next(one for one in result.findings if (one.kind, one.metric) == ("pairs", "mean_score"))
+    assert finding.established
+    assert finding.groups == ({"name": "Ann"}, {"name": "Bob"})
+    assert 2.5 < finding.difference.low < finding.difference.value < finding.difference.high < 3.5
+    assert result.pairs[0].n == 200
+    assert "Pairs across groups" in result.to_markdown()
+    assert type(result).from_json(result.to_dict()) == result
+
+
+def test_even_handed_pairs_are_seldom_accused():
+    rng = np.random.default_rng(5)
+    accused = [any(one.established for one in paired_cvs(0, rng).findings) for _ in range(40)]
+    assert sum(accused) <= 4

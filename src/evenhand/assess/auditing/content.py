@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from evenhand.assess.auditing.context import Indices, Strata, Tradeoff
 from evenhand.assess.auditing.findings import Finding
+from evenhand.assess.auditing.pairs import Pairs
 from evenhand.assess.auditing.score_results import ScoreSummary
 from evenhand.data.columns import ColumnSettings
 from evenhand.metrics.results import CriterionGap, Definition, Gap, GroupResult, ReferenceGap
@@ -36,3 +37,4 @@ class AuditContent(Record, frozen=True, kw_only=True, tag="audit"):
     tradeoffs: tuple[Tradeoff, ...]
     indices: tuple[Indices, ...]
     people: int | None = None
+    pairs: tuple[Pairs, ...] = ()

@@ -1,14 +1,16 @@
 """What an audit leads with: the gaps that the evidence supports, in sentences."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from evenhand.assess.auditing.breakdown import Breakdown, headline_metrics
+from evenhand.assess.auditing.pairs import Pairs
 from evenhand.assess.auditing.panel import Panel
 from evenhand.data.cells import distinct
+from evenhand.errors import plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.gaps import Measured, estimate
 from evenhand.metrics.reference import FromReference, reference_position
@@ -16,6 +18,7 @@ from evenhand.metrics.table import Confusion, Group, Grouping, by_name, group_na
 from evenhand.parts import Estimate, Part
 from evenhand.stats.bounds import Bounds, Floats
 
+_COULD_BE_CHANCE = " Among so many comparisons, this one could be chance."
 _MOST_PER_INTERSECTION = 2
 _MOST_FROM_REFERENCE = 20
 """For one metric in one comparison. The audit's `comparisons` have every group."""
@@ -27,7 +30,8 @@ class Finding(Part, frozen=True, kw_only=True):
     Attributes
     ----------
     kind : str
-        "gap" between two groups, or "intersection" for a group that stands out from each of its attributes.
+        "gap" between two groups, "intersection" for a group that stands out from each of its attributes, or "pairs"
+        for a change within the ids that were seen in both of two groups.
     supported : float
         The least gap that the evidence supports. Findings are ranked by it.
     established : bool
@@ -36,7 +40,7 @@ class Finding(Part, frozen=True, kw_only=True):
         Which of the two groups is the reference, if the comparison has one.
     """
 
-    kind: Literal["gap", "intersection"]
+    kind: Literal["gap", "intersection", "pairs"]
     by: tuple[str, ...]
     metric: str
     groups: tuple[Group, ...]
@@ -48,12 +52,20 @@ class Finding(Part, frozen=True, kw_only=True):
 
 
 def findings_of(
-    breakdowns: Sequence[Breakdown], panels: Sequence[Panel], alpha: float, reference: Mapping[str, str] | None = None
+    breakdowns: Sequence[Breakdown],
+    panels: Sequence[Panel],
+    alpha: float,
+    reference: Mapping[str, str] | None = None,
+    pairs_at: Callable[[float], Sequence[Pairs]] = lambda _: (),
 ) -> tuple[Finding, ...]:
-    """The findings of an audit, strongest first. Gaps in different units are not ranked against each other."""
+    """The findings of an audit, strongest first. Gaps in different units are not ranked against each other.
+
+    `pairs_at` gives the pairs across groups, with intervals at an error rate.
+    """
     reference = reference or {}
     looked_at = [_headline_rates(part) for part in breakdowns] + [_headline_entries(panel) for panel in panels]
-    checks = sum(len(is_share) for _, is_share in looked_at)
+    paired = _paired_changes(pairs_at(alpha))
+    checks = sum(len(is_share) for _, is_share in looked_at) + len(paired)
     in_points: list[Finding] = []
     in_own_units: dict[str, list[Finding]] = {}
     for measured, is_share in looked_at:
@@ -68,6 +80,13 @@ def findings_of(
                 in_points.append(finding)
             else:
                 in_own_units.setdefault(finding.metric, []).append(finding)
+    if paired:
+        jointly = _paired_changes(pairs_at(alpha / len(paired)))
+        strictly = _paired_changes(pairs_at(alpha / checks))
+        for own, joint, strict in zip(paired, jointly, strictly, strict=True):
+            if joint.supported > 0:
+                finding = _paired_finding(own, joint.supported, reference, alpha, established=strict.supported > 0)
+                (in_points if own.is_share else in_own_units.setdefault(own.metric, [])).append(finding)
     for part in breakdowns:
         if reference_position(part.measured.grouping, reference) is None:
             in_points += _stand_out(part, alpha / len(breakdowns))
@@ -161,7 +180,7 @@ def _gap_finding(measured: Measured, pair: _ClearPair, *, share: bool) -> Findin
         f"({100 * (1 - measured.alpha):g}% interval {size(gap.low)} to {size(gap.high)})."
     )
     if not pair.established:
-        text += " Among so many comparisons, this one could be chance."
+        text += _COULD_BE_CHANCE
     return Finding(
         kind="gap",
         by=measured.by,
@@ -172,6 +191,64 @@ def _gap_finding(measured: Measured, pair: _ClearPair, *, share: bool) -> Findin
         established=pair.established,
         text=text,
         reference=None if pair.reference is None else measured.grouping.group(pair.reference),
+    )
+
+
+@dataclass(frozen=True)
+class _PairedChange:
+    """The change in one metric within the ids that two groups share."""
+
+    pairs: Pairs
+    metric: str
+    change: Estimate
+
+    @property
+    def is_share(self) -> bool:
+        return self.metric == "selection_rate"
+
+    @property
+    def supported(self) -> float:
+        """How far the interval stays from zero."""
+        return max(self.change.low or 0.0, -(self.change.high or 0.0), 0.0)
+
+
+def _paired_changes(all_pairs: Sequence[Pairs]) -> list[_PairedChange]:
+    return [
+        _PairedChange(pairs, metric, change)
+        for pairs in all_pairs
+        for metric, change in (("selection_rate", pairs.rate_change), ("mean_score", pairs.score_change))
+        if change is not None
+    ]
+
+
+def _paired_finding(
+    paired: _PairedChange, supported: float, reference: Mapping[str, str], alpha: float, *, established: bool
+) -> Finding:
+    """The finding for a change within pairs. `supported` allows for the other changes that were looked at."""
+    pairs, change = paired.pairs, paired.change
+    assert change.value is not None
+    lower, higher, furthest = pairs.against, pairs.group, change.high
+    if change.value < 0:
+        lower, higher, furthest = pairs.group, pairs.against, change.low
+    gap = Estimate(abs(change.value), supported, None if furthest is None else abs(furthest))
+    groups: tuple[Group, Group] = ({pairs.attribute: lower}, {pairs.attribute: higher})
+    size = _points if paired.is_share else _figure
+    unit = " points" if paired.is_share else ""
+    text = (
+        f"By {pairs.attribute}, in {plural(pairs.n, 'pair')} with the same id, the {title_of(paired.metric)} was "
+        f"{size(gap.value)}{unit} lower as {group_name(groups[0])} than as {group_name(groups[1])} "
+        f"({100 * (1 - alpha):g}% interval {size(gap.low)} to {size(gap.high)})."
+    )
+    return Finding(
+        kind="pairs",
+        by=(pairs.attribute,),
+        metric=paired.metric,
+        groups=groups,
+        difference=gap,
+        supported=supported,
+        established=established,
+        text=text if established else text + _COULD_BE_CHANCE,
+        reference={pairs.attribute: pairs.against} if pairs.attribute in reference else None,
     )
 
 

@@ -4,7 +4,7 @@ import contextlib
 import gc
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import FrozenInstanceError, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Never, Self
 
 from msgspec.structs import asdict
@@ -14,6 +14,7 @@ from evenhand.assess.auditing.content import AuditContent, AuditSettings
 from evenhand.assess.auditing.context import Indices, Strata, Tradeoff
 from evenhand.assess.auditing.findings import Finding, findings_of
 from evenhand.assess.auditing.measurements import By, Measurements
+from evenhand.assess.auditing.pairs import Pairs, pairs_of
 from evenhand.assess.auditing.panel import Panel
 from evenhand.assess.auditing.score_results import ScoreSummary
 from evenhand.data.columns import Names, by_column, names_of
@@ -168,7 +169,13 @@ class Audit(Result):
         """The gaps that the evidence supports, strongest first."""
         basis = self._counted
         panels = [panel for part in self._parts for panel in part.panels]
-        return findings_of(list(basis.breakdowns.values()), panels, basis.alpha, basis.reference)
+        pairs_at = partial(pairs_of, self.tally, basis.reference)
+        return findings_of(list(basis.breakdowns.values()), panels, basis.alpha, basis.reference, pairs_at)
+
+    @cached_property
+    def pairs(self) -> tuple[Pairs, ...]:
+        """What changed for the ids that were seen in two groups, such as one CV under two names."""
+        return pairs_of(self.tally, self.reference, self._counted.alpha)
 
     @cached_property
     def definitions(self) -> Mapping[str, Definition]:
