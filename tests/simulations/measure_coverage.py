@@ -22,7 +22,7 @@ def people(n, rng, *, calibrated=False, weighted=False):
     return {name: values[drawn] for name, values in (data | {"w": 1 / chance}).items()}
 
 
-def estimates(data, weight=None):
+def estimates(data, weight=None, **columns):
     """Every new kind of estimate, by name."""
     found = evenhand.audit(
         data,
@@ -34,8 +34,9 @@ def estimates(data, weight=None):
         favorable="positive",
         reference={"g": 0},
         weight=weight,
+        **columns,
     ).to_dict()
-    errors = evenhand.audit(data, "g", score="x", label="t", task="regression", weight=weight).to_dict()
+    errors = evenhand.audit(data, "g", score="x", label="t", task="regression", weight=weight, **columns).to_dict()
     named = {
         name: e for name, e in found["groups"][1]["metrics"].items() if found["definitions"][name]["family"] == "scores"
     }

@@ -40,8 +40,16 @@ class Clustering:
 
     @property
     def freedom(self) -> Floats:
-        """The degrees of freedom of a variance over the buckets: their effective number, less one."""
-        return np.asarray(np.maximum(1 / (self.shares**2).sum(-1).clip(1e-9) - 1, 1))
+        """The degrees of freedom of a variance over the buckets: how many effectively make it up, less one."""
+        squares = self.shares**2
+        return np.asarray(np.maximum(squares.sum(-1) ** 2 / (squares**2).sum(-1).clip(1e-30) - 1, 1))
+
+    @property
+    def heavy_share(self) -> Floats:
+        """The share held by a person typical of those who make up the variance. It is large if a few have most rows."""
+        excess = self.shares - 1 / self.shares.shape[-1]
+        squares = excess**2
+        return np.asarray(np.maximum((squares * excess).sum(-1) / squares.sum(-1).clip(1e-30), self.person_share))
 
     def student_factor(self, tail: float | Floats) -> Floats:
         """Student's quantile over the normal one."""
@@ -67,7 +75,7 @@ class Clustering:
         `distance` from the estimate. With no hits, that gives `worst_effect`. The effect is then raised by
         `(t / z)**2` for having been estimated, but not past the worst.
         """
-        unseen = _UNSEEN_PEOPLE * (self.person_share * distance) ** 2
+        unseen = _UNSEEN_PEOPLE * (self.heavy_share * distance) ** 2
         with np.errstate(divide="ignore", invalid="ignore"):
             effect = ((moves**2).sum(-1) + unseen) / (row_variance + unseen / self.worst_effect)
             effect = np.where(np.isfinite(effect), effect, self.worst_effect)

@@ -27,13 +27,15 @@ Metrics = MetricFunction | str | Sequence[MetricFunction | str] | Mapping[str, M
 
 _DRAWS = 200
 _MOST_PER_DRAW = 5000
+_FEWEST_PER_DRAW = 200
+"""People in a draw, however many rows they have."""
 _SCORE_ARGUMENTS = ("y_score", "y_prob", "y_proba")
 _FAILURES = (ValueError, ArithmeticError, Warning)
 
 
 @dataclass(frozen=True)
 class _Sample:
-    """The arguments of a metric: one entry a person."""
+    """The arguments of a metric: one entry a row."""
 
     truth: np.ndarray
     predicted: np.ndarray
@@ -46,10 +48,11 @@ class _Sample:
         weight = None if self.weight is None else self.weight[chosen]
         return _Sample(self.truth[chosen], self.predicted[chosen], weight)
 
-    def smoothed(self) -> "_Sample":
-        """With one more person of each of the four kinds, so that 0 of 10 does not look certain."""
-        weight = None if self.weight is None else np.append(self.weight, np.full(4, self.weight.mean()))
-        return _Sample(np.append(self.truth, [0, 0, 1, 1]), np.append(self.predicted, [0, 1, 0, 1]), weight)
+    def smoothed(self, rows: int) -> "_Sample":
+        """With one more person, of so many rows, of each of the four kinds, so that 0 of 10 does not look certain."""
+        weight = None if self.weight is None else np.append(self.weight, np.full(4 * rows, self.weight.mean()))
+        truth = np.append(self.truth, np.repeat([0, 0, 1, 1], rows))
+        return _Sample(truth, np.append(self.predicted, np.repeat([0, 1, 0, 1], rows)), weight)
 
     def measure(self, function: MetricFunction) -> float:
         if self.weight is None:
@@ -157,6 +160,7 @@ def _entry(rows: Rows, grouping: Grouping, name: str, function: MetricFunction) 
     reason = "The group has nobody with a label."
     if blind.any():
         reason = "It cannot be known: the people with one of the decisions have no labels."
+    clusters = rows.clusters
     has_failed = False
     rng = np.random.default_rng(0)
     found = np.full((grouping.size, len(_Resampled._fields)), np.nan)
@@ -167,8 +171,12 @@ def _entry(rows: Rows, grouping: Grouping, name: str, function: MetricFunction) 
             chosen = np.repeat(members, people[members])
             if blind[i] or not len(chosen):
                 continue
+            rows_each = np.ones(len(chosen), dtype=np.intp)
+            if clusters is not None:
+                chosen = chosen[np.argsort(clusters[chosen], kind="stable")]
+                _, rows_each = np.unique(clusters[chosen], return_counts=True)
             try:
-                found[i] = _resampled(function, sample.take(chosen), rng, binary=yes_or_no and not scored)
+                found[i] = _resampled(function, sample.take(chosen), rows_each, rng, binary=yes_or_no and not scored)
             except _FAILURES as problem:
                 has_failed = True
                 reason = f"The metric failed: {str(problem).split('. ')[0].rstrip('.')}."
@@ -214,22 +222,37 @@ def _is_symmetric(function: MetricFunction) -> bool:
         return False
 
 
-def _resampled(function: MetricFunction, sample: _Sample, rng: np.random.Generator, *, binary: bool) -> _Resampled:
-    """The bootstrap. A large sample is drawn m out of n, and the spread and skew are scaled by `sqrt(m / n)`."""
+def _resampled(
+    function: MetricFunction, sample: _Sample, rows_each: Ints, rng: np.random.Generator, *, binary: bool
+) -> _Resampled:
+    """The bootstrap of people, whose rows lie together in the sample and number `rows_each`.
+
+    A large sample is drawn m out of n, and the spread and skew are scaled by `sqrt(m / n)`.
+    """
     value = sample.measure(function)
-    size = len(sample)
+    people = len(rows_each)
+    typical_rows = (rows_each**2).sum() / len(sample)
+    size = round(len(sample) / typical_rows)
+    drawn = min(people, max(_MOST_PER_DRAW * people // len(sample), _FEWEST_PER_DRAW))
     if binary:
-        sample = sample.smoothed()
-    drawn = min(size, _MOST_PER_DRAW)
+        sample = sample.smoothed(round(typical_rows))
+        rows_each = np.append(rows_each, np.full(4, round(typical_rows)))
+    starts = np.cumsum(rows_each) - rows_each
     draws = np.full(_DRAWS, np.nan)
-    for i, chosen in enumerate(rng.integers(0, len(sample), (_DRAWS, drawn))):
+    for i, chosen in enumerate(rng.integers(0, len(rows_each), (_DRAWS, drawn))):
         with contextlib.suppress(*_FAILURES):
-            draws[i] = sample.take(chosen).measure(function)
+            draws[i] = sample.take(_runs(starts[chosen], rows_each[chosen])).measure(function)
     usable = draws[np.isfinite(draws)]
     if len(usable) < 0.8 * _DRAWS:
         return _Resampled(value, shift=0, error=np.inf, skew=0, size=size)
-    scale = np.sqrt(drawn / size)
+    scale = np.sqrt(drawn / people)
     spread = usable.std(ddof=1)
     skew = ((usable - usable.mean()) ** 3).mean() / spread**3 if spread else 0
     shift = sample.measure(function) - value if binary else 0
     return _Resampled(value, shift, spread * scale, skew * scale, size)
+
+
+def _runs(starts: Ints, lengths: Ints) -> Ints:
+    """The positions in some runs, one run after another."""
+    offsets = starts - (np.cumsum(lengths) - lengths)
+    return np.repeat(offsets, lengths) + np.arange(lengths.sum())

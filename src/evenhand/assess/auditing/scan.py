@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Unpack
 
@@ -29,9 +30,9 @@ from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Confusion, phrases
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Bools, Floats, Ints
-from evenhand.stats.design import Totals
-from evenhand.stats.rates import rate_bounds
+from evenhand.stats.design import Totals, share_of
 from evenhand.stats.tables import log_fisher_above
+from evenhand.stats.two_rates import log_clustered_above
 
 __all__ = ["Scan", "scan"]
 
@@ -96,7 +97,8 @@ def scan(
 
     kind = _kinds(rows)
     counts = rows.cells.sums["n"]
-    everyone = Confusion(Totals.of_people(kind, len(Cell), share=counts).reshape(1, -1))
+    clusters = rows.clusters
+    everyone = Confusion(Totals.of_people(kind, len(Cell), share=counts, cluster=clusters).reshape(1, -1))
     overall = everyone.bounds([rate], alpha / 2)[0, 0]
     if np.isnan(overall.value):
         raise InputError(f"The {title_of(metric)} is undefined. {everyone.reason(rate, 0, phrases(columns))}")
@@ -115,7 +117,8 @@ def scan(
     search = SubgroupSearch(searched, counts[among] if columns.count else None, depth, min_size)
     sides = _worse_sides(rate, favorable)
     candidates = max(sum(search.candidates.values()), 1) * len(sides)
-    found = _subgroups(search, is_hit, sides, candidates, alpha, rounds=top + _MOST_SKIPPED)
+    outcomes = _Outcomes(is_hit, search.people, None if clusters is None else clusters[among])
+    found = _subgroups(search, outcomes, sides, candidates, alpha, rounds=top + _MOST_SKIPPED)
     return Scan(
         **rows.opening(favorable),
         settings=ScanSettings.of(
@@ -156,15 +159,42 @@ def _worse_sides(rate: Rate, favorable: str | None) -> list[Side]:
     return ["lower"] if counts_the_favoured else ["higher"]
 
 
+@dataclass(frozen=True)
+class _Outcomes:
+    """The rows that are searched."""
+
+    is_hit: Bools
+    people: Floats | None
+    """The people in each row, or None for one each."""
+    clusters: Ints | None
+
+    def table(self, inside: Bools, among: Bools | None = None) -> Totals:
+        """(2, 2): a subgroup and the rest of the rows `among`, by misses and hits."""
+        share = self.people
+        if among is not None:
+            share = among * (1.0 if share is None else share)
+        return Totals.of_people(2 * ~inside + self.is_hit, 4, share=share, cluster=self.clusters).reshape(2, 2)
+
+
+def _log_p_worse(table: Totals, side: Side, log_tail: float) -> float:
+    """The log p-value for a subgroup faring worse than the rest, which has to hold down to `log_tail`."""
+    bad, good = (table[:, 1], table[:, 0]) if side == "higher" else (table[:, 0], table[:, 1])
+    if table.clusters:
+        return log_clustered_above(bad, good, math.exp(log_tail))
+    sizes = table.people.sum(1)
+    return log_fisher_above(bad.people[0], sizes[0], bad.people[1], sizes[1])
+
+
 def _subgroups(
     search: SubgroupSearch,
-    is_hit: Bools,
+    outcomes: _Outcomes,
     sides: Sequence[Side],
     candidates: int,
     alpha: float,
     rounds: int,
 ) -> Iterator[Subgroup]:
     """The worst subgroup, then the worst among the people that it leaves, until chance could explain one."""
+    is_hit = outcomes.is_hit
     is_bad = {side: is_hit if side == "higher" else ~is_hit for side in sides}
     log_alpha = math.log(alpha / len(sides))
     left = np.ones(len(is_hit), dtype=bool)
@@ -176,24 +206,25 @@ def _subgroups(
         if worst.log_p > log_alpha:
             return
         inside = worst.members()
+        log_tries = search.log_tries(len(worst.conditions))
+        log_p = worst.log_p
+        if outcomes.clusters is not None:  # The search took each row for a different person.
+            against_left = _log_p_worse(outcomes.table(inside, left), side, log_alpha - log_tries)
+            log_p = max(log_p, against_left + log_tries)
         left &= ~inside
 
         # Being worse than the people who were left is not enough: it is reported against everyone else.
-        table = np.bincount(2 * inside + is_hit, search.people, 4).astype(float).reshape(2, 2)
-        misses, hits = table.T  # Each holds everyone else's count, and then the subgroup's.
-        rest_size, own_size = misses + hits
-        rest_bad, own_bad = hits if side == "higher" else misses
-        against_all = log_fisher_above(own_bad, own_size, rest_bad, rest_size) + search.log_tries(len(worst.conditions))
-        log_p = max(worst.log_p, against_all)
+        table = outcomes.table(inside)
+        log_p = max(log_p, _log_p_worse(table, side, log_alpha - log_tries) + log_tries)
         if log_p > log_alpha:
             continue
         # The subgroup was picked for being extreme, so its interval holds for every candidate at once.
-        rates = rate_bounds(hits, misses, np.array([alpha / 2, alpha / 2 / candidates]))
+        rates = share_of(table[:, 1], table[:, 0], np.array([alpha / 2 / candidates, alpha / 2]))
         yield Subgroup(
             where=worst.in_words(),
-            n=int(own_size),
-            estimate=estimate(rates[1]),
-            rest=estimate(rates[0]),
+            n=int(table.people[0].sum()),
+            estimate=estimate(rates[0]),
+            rest=estimate(rates[1]),
             direction=side,
             p_value=math.exp(log_p) * len(sides),
         )

@@ -160,7 +160,9 @@ class Scores:
             return np.ascontiguousarray(cells[..., labels]).reshape(len(cells), -1)
 
         # Bins are narrow for probabilities. For other scores an outlier can make them wide.
-        within = None if self.probabilities else chosen(self.square - self.score**2).clip(0)
+        # Ids make them wider too.
+        is_narrow = self.probabilities and not self.totals.clusters
+        within = None if is_narrow else chosen(self.square - self.score**2).clip(0)
         people, powers = sums_of(lambda cells: cells.sum(1), chosen(values), self.totals.map(chosen), within)
         return lambda tail: mean_bounds(people, powers, tail, limits)
 
