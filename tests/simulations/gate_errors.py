@@ -43,7 +43,7 @@ def verdicts(groups, low, ratio, size, runs):
 
 
 US_SHARES = (0.60, 0.18, 0.13, 0.06, 0.03)
-US_RATE = 0.385
+US_RATE = 0.38
 """With these shares and 10,000 rows, two-sided bounds pass an even-handed model in about a quarter of runs."""
 
 

@@ -66,6 +66,12 @@ def distinct_people(tally: Counts, grouping: Grouping) -> Floats | None:
     return np.array([found.get(tuple(group.values()), 0) for group in grouping.groups()], dtype=float)
 
 
+def people_in(tally: Counts) -> int | None:
+    """The different ids in a whole tally, where that is known."""
+    people = distinct_people(tally, Grouping.of(tally.cells, []))
+    return None if people is None else int(people[0])
+
+
 def coverage_of(policy: "Policy", tally: Counts, by: Sequence[str], totals: Totals) -> Coverage:
     """Sort the groups that `by` forms into judged, too small and unknown. `totals` holds the size of each cell."""
     rules = policy.gate

@@ -15,7 +15,7 @@ from evenhand.govern import judging
 from evenhand.govern.approvals import Board, Dissent, board_status, standing_dissents
 from evenhand.govern.checks import LimitCheck
 from evenhand.govern.contrasts import GroupCheck
-from evenhand.govern.coverage import distinct_people, shares_ids, without_unshared_ids
+from evenhand.govern.coverage import distinct_people, people_in, shares_ids, without_unshared_ids
 from evenhand.govern.doubts import dropped_unevenly, labelled_unevenly, without_variation
 from evenhand.govern.evidence import Evidence
 from evenhand.govern.files import GuardedRecord
@@ -150,7 +150,7 @@ def judge(
         model=policy.model.name,
         date=today.isoformat(),
         n=tally.n,
-        people=judging.people_in(tally),
+        people=people_in(tally),
         limits=checks,
         review=board,
         dissents=standing_dissents(policy, today),
@@ -221,7 +221,7 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
     more_people = None
     if measured == "inconclusive" and reading.estimate.value is not None and limit.measure.projects:
         more_people = judging.people_to_settle(question, tally)
-        in_rows = shares_ids(tally) and judging.people_in(tally) is None
+        in_rows = shares_ids(tally) and people_in(tally) is None
         sentences.append(_settling_sentence(more_people, in_rows=in_rows))
 
     incumbent = None if paired is None else against_incumbent(question, paired)

@@ -19,6 +19,7 @@ from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.values import fold
 from evenhand.errors import InputError, flags, listing, option, plural, quoted
+from evenhand.govern.coverage import people_in
 from evenhand.govern.impact_tables import ImpactTable, TableMaker
 from evenhand.govern.membership import InferredGroup, by_probability
 from evenhand.metrics.catalogue import check_favorable
@@ -59,6 +60,8 @@ class Impact(Record, frozen=True, kw_only=True, tag="impact"):
     tables: tuple[ImpactTable, ...]
     strata: tuple[Strata, ...]
     probabilities: tuple[InferredGroup, ...]
+    people: int | None = None
+    """The distinct ids, if there is an `id`."""
 
     def to_csv(self, path: PathLike) -> None:
         """Every table's rows in one file, in which no cell can become a formula."""
@@ -154,11 +157,14 @@ def impact(
         inferred = by_probability(loaded, positive, alpha)
         notes = list(loaded.notes)
         rows = len(loaded)
-        reading = describe_reading(columns, loaded.cells, loaded.account, favorable)
+        census = loaded.census()
+        people = None if census is None else census.total
+        reading = describe_reading(columns, loaded.cells, replace(loaded.account, census=census), favorable)
     if columns.groups or not chances:
         tally = tally_of(source, columns, binned=False)
         notes = list(tally.notes)
         rows = tally.rows
+        people = people_in(tally)
         reading = describe_reading(columns, tally.cells, tally.account, favorable)
         chosen = reference_groups(tally, reference)
         for name in compared:
@@ -180,6 +186,7 @@ def impact(
         tables=tuple(tables),
         strata=tuple(strata),
         probabilities=inferred,
+        people=people,
     )
 
 
@@ -232,7 +239,7 @@ def _small_reference_notes(tables: Sequence[ImpactTable], chosen: Mapping[str, s
             if table.reference is None or len(table.groups) < 2:
                 continue
             was_chosen = rule == "four_fifths" and table.reference.items() <= chosen.items()
-            size = next(row.n for row in table.groups if row.group == table.reference)
+            size = next(row.people or row.n for row in table.groups if row.group == table.reference)
             if size < _SMALL_REFERENCE and not was_chosen:
                 where = f" in {stratum_name(table.stratum)}" if table.stratum else ""
                 small.append(f"{group_name(table.reference)} ({plural(size, 'person', 'people')}{where})")

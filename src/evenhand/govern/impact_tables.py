@@ -1,5 +1,6 @@
 """One adverse-impact table: each group's selection rate against the highest, with the tests that courts ask for."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -7,17 +8,18 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import UNSET, UnsetType
 
-from evenhand.data.cells import Cells
 from evenhand.data.tally import DECISION, Tally
 from evenhand.errors import InputError
+from evenhand.govern.coverage import distinct_people
 from evenhand.metrics.criteria import FOUR_FIFTHS, IntervalVerdict, below_four_fifths, verdict
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Grouping
 from evenhand.parts import Estimate, Group, Part, changed, finite
-from evenhand.stats.bounds import Bounds
+from evenhand.stats.bounds import Bools, Bounds
+from evenhand.stats.design import Totals, share_of
 from evenhand.stats.gaps import pair_tail
-from evenhand.stats.rates import rate_bounds
 from evenhand.stats.tables import fisher_p_value, pooled_z
+from evenhand.stats.two_rates import clustered_z
 
 ImpactRule = Literal["four_fifths", "local_law_144"]
 
@@ -59,9 +61,12 @@ class ImpactRow(Part, frozen=True, kw_only=True):
     z: float | UnsetType | None = UNSET
     p_value: float | UnsetType | None = UNSET
     fisher_p_value: float | UnsetType | None = UNSET
+    """None where rows share ids, which Fisher's test cannot allow for. `z` and `p_value` do."""
     shortfall: Shortfall | None = None
     one_person_reverses: bool | None = None
     ratio_with_unknown: RatioRange | None = None
+    people: int | None = None
+    """In a pooled table, the group's distinct ids. With an `id`, every other count is of rows."""
 
 
 class ImpactGap(Part, frozen=True, kw_only=True):
@@ -112,6 +117,10 @@ class TableMaker:
     reference: Mapping[str, str]
     min_share: float = 0
 
+    @functools.cached_property
+    def _totals(self) -> Totals:
+        return self.tally.totals
+
     def stratified(self, by: Sequence[str]) -> list[ImpactTable]:
         """The pooled table, then one for each stratum."""
         cells = self.tally.cells
@@ -121,18 +130,21 @@ class TableMaker:
             raise InputError(
                 f"{strata.size:,} strata is over the limit of {_MOST_STRATA:,} tables. Use coarser controls."
             )
-        tables = [self._table(cells, by, None)]
+        tables = [self._table(np.ones(len(cells), dtype=bool), by, None)]
         if control:
             for i, stratum in enumerate(strata.groups()):
-                tables.append(self._table(cells.where(strata.index == i), by, stratum))
+                tables.append(self._table(strata.index == i, by, stratum))
         return tables
 
-    def _table(self, cells: Cells, by: Sequence[str], stratum: Group | None) -> ImpactTable:
+    def _table(self, in_table: Bools, by: Sequence[str], stratum: Group | None) -> ImpactTable:
         """Each group against the one with the highest rate, or the reference."""
+        cells = self.tally.cells.where(in_table)
         grouping = Grouping.of(cells, by)
         is_selected = cells.keys[DECISION].flags(lambda decision: decision == self.positive)
-        all_people = grouping.totals(cells.sums["n"])
-        all_selected = grouping.totals(cells.sums["n"] * is_selected)
+        decided = grouping.tabulate(self._totals[in_table], is_selected.astype(np.intp), 2)
+        all_people = decided.people.sum(1)
+        all_selected = decided.people[:, 1]
+        ids = distinct_people(self.tally, grouping) if stratum is None else None
         unknown = _Selection(all_selected[~grouping.known].sum(), all_people[~grouping.known].sum())
         empty = ImpactTable(
             rule=self.rule, by=tuple(by), stratum=stratum, reference=None, unknown=int(unknown.people), groups=()
@@ -146,7 +158,9 @@ class TableMaker:
         if not has_ratio.any():
             return empty
 
-        rates = rate_bounds(selected, people - selected, self.alpha / 2)
+        hits = decided[listed, 1]
+        misses = decided[listed, 0]
+        rates = share_of(hits, misses, self.alpha / 2)
         wanted = {name: self.reference.get(name) for name in by}
         if wanted in groups:
             top = groups.index(wanted)
@@ -155,8 +169,8 @@ class TableMaker:
             top = int(np.argmax(np.where(has_ratio, selected / people, -1)))
             # The highest group is picked from the data, so the ratios' intervals allow for every pair.
             tail = min(float(pair_tail(self.alpha, len(groups))), self.alpha / 2)
-            joint = rate_bounds(selected, people - selected, tail)
-        ratios = joint / joint[top]
+            joint = share_of(hits, misses, tail)
+        ratios = joint / joint[[top]]
         below = below_four_fifths(selected, people, top)
 
         rows = []
@@ -168,11 +182,17 @@ class TableMaker:
             else:
                 ratio = estimate(ratios[i], "Nobody was selected.")
             row = ImpactRow(
-                group=group, n=int(people[i]), selected=int(selected[i]), rate=estimate(rates[i]), ratio=ratio
+                group=group,
+                n=int(people[i]),
+                selected=int(selected[i]),
+                rate=estimate(rates[i]),
+                ratio=ratio,
+                people=None if ids is None else int(ids[listed[i]]),
             )
             if self.rule == "four_fifths" and i != top:
                 own = _Selection(selected[i], people[i])
-                row = _tested(row, bool(below[i]), own, _Selection(selected[top], people[top]), unknown)
+                row = _with_arithmetic(row, bool(below[i]), own, _Selection(selected[top], people[top]), unknown)
+                row = _with_tests(row, hits[[i, top]], misses[[i, top]])
             rows.append(row)
         gaps = () if wanted in groups else _hidden_gaps(rows, top, rates, joint)
         return changed(empty, reference=groups[top], groups=tuple(rows), gaps=gaps)
@@ -200,9 +220,8 @@ def _hidden_gaps(rows: Sequence[ImpactRow], top: int, rates: Bounds, joint: Boun
     return tuple(gaps)
 
 
-def _tested(row: ImpactRow, below: bool, own: _Selection, top: _Selection, unknown: _Selection) -> ImpactRow:
-    """A row with all that a four-fifths table says of its group against the reference."""
-    z, p_value = pooled_z(own.selected, own.people, top.selected, top.people)
+def _with_arithmetic(row: ImpactRow, below: bool, own: _Selection, top: _Selection, unknown: _Selection) -> ImpactRow:
+    """A row with what the four-fifths arithmetic says of its group against the reference."""
     # Rates are compared as cross products, which are exact.
     is_lower = own.selected * top.people < top.selected * own.people
     higher_after_one_swap = (own.selected + 1) * top.people > (top.selected - 1) * own.people
@@ -210,13 +229,22 @@ def _tested(row: ImpactRow, below: bool, own: _Selection, top: _Selection, unkno
         row,
         below=below,
         verdict=verdict(row.ratio.low, row.ratio.high, at_least=FOUR_FIFTHS),
-        z=finite(z),
-        p_value=finite(p_value),
-        fisher_p_value=fisher_p_value(own.selected, own.people, top.selected, top.people),
         shortfall=_shortfall(own, top),
         one_person_reverses=bool(is_lower and higher_after_one_swap),
         ratio_with_unknown=_ratio_range(own, top, unknown),
     )
+
+
+def _with_tests(row: ImpactRow, hits: Totals, misses: Totals) -> ImpactRow:
+    """A row with its tests. `hits` and `misses` each hold its group, then the reference."""
+    if hits.clusters is not None:
+        z, p_value = clustered_z(hits, misses)
+        return changed(row, z=finite(z), p_value=finite(p_value), fisher_p_value=None)
+    own_selected, top_selected = hits.people
+    own_people, top_people = hits.people + misses.people
+    counts = (own_selected, own_people, top_selected, top_people)
+    z, p_value = pooled_z(*counts)
+    return changed(row, z=finite(z), p_value=finite(p_value), fisher_p_value=fisher_p_value(*counts))
 
 
 def _shortfall(own: _Selection, top: _Selection) -> Shortfall:

@@ -12,12 +12,12 @@ from dataclasses import replace
 from evenhand.data.cells import Cells
 from evenhand.data.counts import Counts
 from evenhand.govern.contrasts import PairCheck
-from evenhand.govern.coverage import ROUNDING, distinct_people, shares_ids
+from evenhand.govern.coverage import ROUNDING, people_in, shares_ids
 from evenhand.govern.measures import Bound, By, Measurement, Question
 from evenhand.govern.policy import Limit, Policy
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import IntervalVerdict, verdict
-from evenhand.metrics.table import Grouping, group_name
+from evenhand.metrics.table import group_name
 from evenhand.parts import Estimate
 
 Verdict = IntervalVerdict
@@ -57,12 +57,6 @@ def deciding_bounds(limit: Limit, reading: Measurement) -> tuple[float | None, f
 def worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
     """A failure outranks a doubt, and a doubt a pass."""
     return min(verdicts, key=_WORST_FIRST.index, default="pass")
-
-
-def people_in(tally: Counts) -> int | None:
-    """The different ids in a whole tally, where that is known."""
-    people = distinct_people(tally, Grouping.of(tally.cells, []))
-    return None if people is None else int(people[0])
 
 
 def people_to_settle(question: Question, tally: Counts) -> int | None:

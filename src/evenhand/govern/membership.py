@@ -8,7 +8,7 @@ from evenhand.data.tally import DECISION
 from evenhand.errors import InputError
 from evenhand.metrics.gaps import estimate
 from evenhand.parts import Estimate, Part
-from evenhand.stats.bounds import Bounds, Floats, normal_bounds
+from evenhand.stats.bounds import Bounds, Floats, Ints, normal_bounds
 
 _SLACK = 0.02
 """How far from 1 a person's probabilities may add up to, as when they were rounded."""
@@ -43,10 +43,11 @@ def by_probability(rows: Rows, positive: bool, alpha: float) -> tuple[InferredGr
     gram = chances.T @ (chances * people[:, None])
     if len(names) < 2 or np.linalg.matrix_rank(gram) < len(names):
         raise InputError("The probabilities do not vary enough between people to tell the groups apart.")
+    clusters = rows.clusters
     largest = int(sizes.argmax())
 
     def bounded(values: Floats, influence: Floats) -> Bounds:
-        return normal_bounds(values, np.sqrt(people @ influence**2), alpha / 2)
+        return normal_bounds(values, np.sqrt(_variance(influence, people, clusters)), alpha / 2)
 
     def rates_and_gaps(rates: Floats, influence: Floats) -> tuple[Bounds, Bounds]:
         gaps = bounded(rates - rates[largest], influence - influence[:, [largest]])
@@ -73,6 +74,15 @@ def by_probability(rows: Rows, positive: bool, alpha: float) -> tuple[InferredGr
         )
         for i, name in enumerate(names)
     )
+
+
+def _variance(influence: Floats, counts: Floats, clusters: Ints | None) -> Floats:
+    """(groups,) variances from (rows, groups) influences. Those of rows that share an id are added up first."""
+    if clusters is None:
+        return counts @ influence**2
+    people = int(clusters.max()) + 1
+    by_person = np.stack([np.bincount(clusters, counts * column) for column in influence.T])
+    return np.asarray((by_person**2).sum(1) * people / max(people - 1, 1))
 
 
 def _chances(rows: Rows) -> tuple[list[str], Floats]:

@@ -41,12 +41,15 @@ def layout(impact: Impact) -> Document:
     if law:
         blocks.append(Section("New York City Local Law 144", _local_law(impact, law)))
     if impact.probabilities:
-        blocks.append(Section("Inferred groups", [_inferred(impact.probabilities)]))
+        blocks.append(Section("Inferred groups", [_inferred(impact.probabilities, _unit(impact)[1])]))
     return Document("Adverse impact", _subtitle(impact), [*blocks, *notes(impact), Only("page", [provenance(impact)])])
 
 
 def _subtitle(impact: Impact) -> str:
-    text = f"{plural(impact.rows, 'row')}. Ranges in brackets are {100 * impact.settings.confidence:g}% intervals."
+    whose = "" if impact.people is None else f" of {plural(impact.people, 'person', 'people')}"
+    text = (
+        f"{plural(impact.rows, 'row')}{whose}. Ranges in brackets are {100 * impact.settings.confidence:g}% intervals."
+    )
     if impact.median is not None:
         side = "above" if impact.settings.favorable == "positive" else "below"
         text += f" Being selected means scoring {side} the whole sample's median, {impact.median:g}."
@@ -63,7 +66,7 @@ def _attribute_section(impact: Impact, pooled: ImpactTable, tables: Sequence[Imp
     return Section(f"Four-fifths rule by {by_name(pooled.by)}", blocks)
 
 
-def _inferred(groups: Sequence[InferredGroup]) -> Table:
+def _inferred(groups: Sequence[InferredGroup], unit: str) -> Table:
     rows = []
     for group in groups:
         rates = [with_interval(group.weighted_rate), with_interval(group.regression_rate)]
@@ -71,7 +74,7 @@ def _inferred(groups: Sequence[InferredGroup]) -> Table:
         if group.name == group.reference:
             gaps = ["", ""]
         rows.append([group.name, f"{group.n:,.0f}", *rates, *gaps])
-    header = ["Group", "Expected people", "Rate, weighted", "Rate, regression", "Gap, weighted", "Gap, regression"]
+    header = ["Group", f"Expected {unit}", "Rate, weighted", "Rate, regression", "Gap, weighted", "Gap, regression"]
     caption = (
         f"Gaps are in points from {groups[0].reference}. Weighting is right if decisions depend on what the "
         "probabilities were made from, such as address. Regression is right if they depend on the group itself. "
@@ -84,7 +87,7 @@ def _findings(impact: Impact, tables: Sequence[ImpactTable]) -> Section:
     """Every ratio under four-fifths, pooled or in a stratum, with the best evidence first."""
     pairs_in_strata = sum(math.comb(len(table.groups), 2) for table in tables if table.stratum)
     level = (1 - impact.settings.confidence) / max(pairs_in_strata, 1)
-    found = [_finding(table, row, level) for table in tables for row in table.groups if row.below]
+    found = [_finding(table, row, level, _unit(impact)[0]) for table in tables for row in table.groups if row.below]
     found += [_gap_finding(table, gap) for table in tables for gap in table.gaps]
     found.sort()
     sentences = [finding.text for finding in found[:_MOST_FINDINGS]]
@@ -103,14 +106,14 @@ def _findings(impact: Impact, tables: Sequence[ImpactTable]) -> Section:
     return Section("Findings", blocks)
 
 
-def _finding(table: ImpactTable, row: ImpactRow, level: float) -> _Finding:
+def _finding(table: ImpactTable, row: ImpactRow, level: float, unit: str) -> _Finding:
     """A group that is below four-fifths. In a stratum, its p-value must also be under `level` to convince."""
     high = math.inf if row.ratio.high is None else row.ratio.high
     if any(gap.group == row.group for gap in table.gaps):
         rank, evidence = 2, "That highest rate rests on too few people to settle this ratio."
     elif high >= 1:
         rank, evidence = 3, "The interval includes 1, so chance could explain the gap."
-    elif table.stratum and (row.fisher_p_value or 0) > level:
+    elif table.stratum and (_p_value(row) or 0) > level:
         rank, evidence = 2, "The interval excludes 1, but among so many comparisons this one could be chance."
     elif row.verdict == "fail":
         rank, evidence = 0, "The interval lies below 0.80."
@@ -122,8 +125,19 @@ def _finding(table: ImpactTable, row: ImpactRow, level: float) -> _Finding:
         f"{group_name(table.reference or {})} ({span(row.ratio, ratio)}), which is below four-fifths. {evidence}"
     )
     if row.one_person_reverses:
-        text += " Selecting one different person would reverse the order of the two rates."
+        text += f" Selecting one different {unit} would reverse the order of the two rates."
     return _Finding(rank, high, text)
+
+
+def _p_value(row: ImpactRow) -> float | None:
+    """Fisher's p-value, or where rows share ids that of the z test, which allows for them."""
+    found = row.p_value if row.fisher_p_value is None else row.fisher_p_value
+    return None if found is UNSET else found
+
+
+def _unit(impact: Impact) -> tuple[str, str]:
+    """What the tables count, in the singular and the plural."""
+    return ("row", "rows") if impact.settings.id else ("person", "people")
 
 
 def _gap_finding(table: ImpactTable, gap: ImpactGap) -> _Finding:
@@ -167,16 +181,23 @@ def _rates(impact: Impact, table: ImpactTable) -> Table:
         else:
             impact_ratio = with_interval(row.ratio, ratio)
         rows.append([row_name(row.group), f"{row.n:,}", f"{row.selected:,}", with_interval(row.rate), impact_ratio])
-    unknown = plural(table.unknown, "person", "people")
+    unknown = plural(table.unknown, *_unit(impact))
     caption = f"Ratios are to {row_name(table.reference)}. {unknown} of unknown category left out."
     if len(table.groups) > PAGE_ROWS:
         caption += f" The first {PAGE_ROWS} groups are shown."
     rate = "Selection rate" if impact.median is None else "Scoring rate"
-    return Table(["Group", "People", "Selected", rate, "Impact ratio"], rows, caption)
+    header = ["Group", _unit(impact)[1].capitalize(), "Selected", rate, "Impact ratio"]
+    if any(row.people is not None for row in table.groups):
+        header.insert(1, "People")
+        for cells, row in zip(rows, table.groups, strict=False):
+            cells.insert(1, f"{row.people:,}")
+    return Table(header, rows, caption)
 
 
 def _four_fifths(impact: Impact, table: ImpactTable) -> list[Block]:
-    header = ["Group", "Below 0.80", "z", "Fisher p", "Shortfall", "One person reverses"]
+    one, many = _unit(impact)
+    test = "p" if any(row.fisher_p_value is None for row in table.groups) else "Fisher p"
+    header = ["Group", "Below 0.80", "z", test, "Shortfall", f"One {one} reverses"]
     if table.unknown:
         header.append("Ratio, if unknown were known")
     rows = []
@@ -188,7 +209,7 @@ def _four_fifths(impact: Impact, table: ImpactTable) -> list[Block]:
             row_name(row.group),
             "yes" if row.below else "no",
             UNDEFINED if row.z is None else f"{row.z:.2f}",
-            p_value(None if row.fisher_p_value is UNSET else row.fisher_p_value),
+            p_value(_p_value(row)),
             f"{short.same_total:,.1f} / {short.to_parity:,.1f} / {short.to_four_fifths:,.1f}",
             "yes" if row.one_person_reverses else "no",
         ]
@@ -197,7 +218,7 @@ def _four_fifths(impact: Impact, table: ImpactTable) -> list[Block]:
             cells.append(" to ".join("any" if end is None else ratio(end) for end in ends))
         rows.append(cells)
     caption = (
-        "Shortfalls are people: to equal rates with the same number selected / to the other group's rate / to "
+        f"Shortfalls are {many}: to equal rates with the same number selected / to the other group's rate / to "
         "four-fifths of it. The p-values are for each pair alone."
     )
     return [_rates(impact, table), Table(header, rows, caption)]

@@ -165,7 +165,7 @@ def evidence_limits(packet: Packet) -> Section:
     audit = packet.audit
     examined = packet.policy.data.groups
     groups = audit.groups if isinstance(audit, Audit) else audit.users or audit.creators
-    sizes = [entry.n for entry in groups if len(entry.group) == 1 and None not in entry.group.values()]
+    sizes = [entry.people or entry.n for entry in groups if len(entry.group) == 1 and None not in entry.group.values()]
     items = [
         f"Only {listing(examined)} {'was' if len(examined) == 1 else 'were'} examined. "
         f"The smallest group has {plural(min(sizes, default=0), 'person', 'people')}.",
