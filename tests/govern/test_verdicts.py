@@ -195,7 +195,18 @@ def test_ids_that_are_all_different_change_no_number():
 
 def test_init_writes_the_reference_and_a_hint_on_ids(cli, tmp_path):
     (tmp_path / "t.csv").write_text("g,d\n" + "a,1\na,0\nb,1\nb,0\n" * 5)
-    options = ["--group", "g", "--decision", "d", "--favorable", "positive", "--harm", "adverse-impact", "--reference", "g=B"]
+    options = [
+        "--group",
+        "g",
+        "--decision",
+        "d",
+        "--favorable",
+        "positive",
+        "--harm",
+        "adverse-impact",
+        "--reference",
+        "g=B",
+    ]
     assert cli("init", tmp_path / "t.csv", *options, "--out", tmp_path / "p.toml").status == 0
     assert evenhand.Policy.load(tmp_path / "p.toml").data.reference == {"g": "b"}
     assert "# id = " in (tmp_path / "p.toml").read_text()
