@@ -7,7 +7,7 @@ from evenhand.errors import listing, plural
 from evenhand.govern.approvals import Board, RoleStatus
 from evenhand.govern.checks import LimitCheck
 from evenhand.govern.gate import Gate
-from evenhand.govern.judging import pair_name
+from evenhand.govern.judging import metric_title, pair_name
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
@@ -133,6 +133,8 @@ def _group_section(check: LimitCheck, gate: Gate) -> Section:
         caption = f"Each group is held against {group_name(check.reference)}."
     else:
         caption = "A gap counts against the lower group. Where no gap is established, the doubt is the smaller group's."
+    metric = metric_title(check.metric or "", gate.settings.favorable)
+    caption += f" A pair is compared in the {metric}, unless it names another metric."
     return Section(f"{check_name(check)}, for each group", [Table(header, rows, caption, labels=3)])
 
 
