@@ -224,3 +224,22 @@ def test_even_handed_pairs_are_seldom_accused():
     rng = np.random.default_rng(5)
     accused = [any(one.established for one in paired_cvs(0, rng).findings) for _ in range(40)]
     assert sum(accused) <= 4
+
+
+def test_copies_of_a_person_narrow_no_interval():
+    def widths(result):
+        scores = result.scores[0]
+        estimates = {name: result.rate(name, g="b") for name in result.definitions}
+        estimates |= {gap.criterion: gap.difference for gap in result.criteria}
+        estimates["standardized"] = scores.standardized_differences[0].difference
+        estimates["sweep"] = (
+            min(scores.thresholds, key=lambda step: abs(step.threshold - 0.5)).gaps["favorable_rate"].ratio
+        )
+        estimates["finding"] = result.findings[0].difference
+        return {name: one.high - one.low for name, one in estimates.items() if one.value is not None}
+
+    once, data = repeated()
+    settings = {"decision": "d", "score": "s", "label": "y", "favorable": "positive", "reference": {"g": "a"}}
+    expected = widths(evenhand.audit(once, "g", **settings))
+    found = widths(evenhand.audit(data, "g", id="who", **settings))
+    assert {name: found[name] / width for name, width in expected.items() if found[name] < 0.75 * width} == {}
