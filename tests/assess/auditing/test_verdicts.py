@@ -243,3 +243,13 @@ def test_copies_of_a_person_narrow_no_interval():
     expected = widths(evenhand.audit(once, "g", **settings))
     found = widths(evenhand.audit(data, "g", id="who", **settings))
     assert {name: found[name] / width for name, width in expected.items() if found[name] < 0.75 * width} == {}
+
+
+def test_an_own_metric_is_withheld_where_the_decision_bears_on_who_has_a_label():
+    def recall(y_true, y_pred):
+        return y_pred[y_true == 1].mean()
+
+    once, _ = repeated()
+    result = evenhand.audit(once, "g", decision="d", label="y", metrics=[recall])
+    assert "depends on the decision" in result.rate("recall", g="b").reason
+    assert result.rate("recall").value is None

@@ -59,7 +59,9 @@ class Measurements:
         return cls(panels[0].measured.grouping, panels=panels)
 
     def with_panels(self, panels: Sequence[Panel]) -> "Measurements":
-        """These measurements, and some more of the same groups."""
+        """These measurements, and some more of the same groups that were made on labelled people."""
+        if self.breakdown and self.breakdown.labelled:
+            panels = [panel.withheld(self.breakdown.confusion.selective) for panel in panels]
         return replace(self, panels=(*self.panels, *panels))
 
     def tables(self) -> Iterator[tuple[Measured, int]]:

@@ -1,12 +1,12 @@
 """Metrics beyond the confusion table, in the one shape that an audit shows them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evenhand.metrics.gaps import Measured
 from evenhand.metrics.results import Definition
 from evenhand.metrics.table import Grouping
-from evenhand.stats.bounds import Bounds, Floats, stack
+from evenhand.stats.bounds import Bools, Bounds, Floats, stack
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,13 @@ class Entry:
     """Whether it reads as a percentage."""
     headline: bool = False
     """Whether its gap can be a finding."""
+
+    def withheld(self, selective: Bools) -> "Entry":
+        """A metric of labelled people, without its values for the groups in which they do not stand for the rest."""
+        if not selective.any():
+            return self
+        reason = "It cannot be known from the labelled alone: who has a label depends on the decision."
+        return replace(self, bounds=lambda tail: self.bounds(tail).where(~selective), reason=reason)
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,13 @@ class Panel:
             lambda row, _: listed[row].reason,
         )
         return cls(family, entries, measured)
+
+    def withheld(self, selective: Bools) -> "Panel":
+        """The panel with each entry `withheld`."""
+        if not selective.any():
+            return self
+        entries = {name: entry.withheld(selective) for name, entry in self.entries.items()}
+        return Panel.of(self.family, self.measured.grouping, entries, self.measured.alpha)
 
     def definitions(self) -> dict[str, Definition]:
         """What each of its metrics means."""

@@ -188,7 +188,7 @@ class Scores:
         mean = self._mean(self.score, _EVERYONE, limits)
         entries = {"mean_score": Entry(mean, "the average score", headline=not self.tally.columns.decided)}
         if self.labelled:
-            entries |= {name: self._identified(entry) for name, entry in self._with_labels(limits).items()}
+            entries |= {name: entry.withheld(self.selective) for name, entry in self._with_labels(limits).items()}
         if side := self._better_labelled:
             for name, entry in side.scores._with_labels(limits).items():
                 if not name.startswith("balance"):
@@ -252,17 +252,6 @@ class Scores:
                 unfitted,
             ),
         }
-
-    def _identified(self, entry: Entry) -> Entry:
-        """A metric without its values for the groups in which it cannot be known."""
-        if not self.selective.any():
-            return entry
-
-        def bounds(tail: float | Floats) -> Bounds:
-            return entry.bounds(tail).where(~self.selective)
-
-        reason = "It cannot be known from the labelled alone: who has a label depends on the decision."
-        return replace(entry, bounds=bounds, reason=reason)
 
     def summary(self, reference: Mapping[str, str] = MappingProxyType({})) -> ScoreSummary:
         """What concerns the comparison as a whole."""
