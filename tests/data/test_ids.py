@@ -169,6 +169,18 @@ def test_a_blank_line_in_a_file_is_no_missing_id(tmp_path):
     assert evenhand.tally(tmp_path / "t.csv", "sex", decision="ok", id="who").rows == 2
 
 
+def test_a_file_with_no_rows_is_refused(tmp_path):
+    households()[:0].to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="no rows"):
+        count(tmp_path / "t.parquet")
+
+
+def test_files_are_counted_alike_without_pyarrow(tmp_path, monkeypatch):
+    households().to_csv(tmp_path / "t.csv", index=False)
+    monkeypatch.setattr("importlib.util.find_spec", lambda _: None)
+    assert count(tmp_path / "t.csv").without_scores() == count(households()).without_scores()
+
+
 def test_a_count_stands_for_repeats_of_its_id():
     data = households().assign(n=np.arange(900) % 3)
     counted, repeated = count(data, count="n"), count(data.loc[data.index.repeat(data.n)])

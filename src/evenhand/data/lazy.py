@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import importlib.util
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
@@ -120,7 +121,7 @@ class LazySource(Source):
         def query() -> MemorySource:
             frame = self.select_unordered(raw, list(numbers)).select(*checks, **derived)
             frame = frame.group_by(by).agg(*totals, rows=nw.len())
-            return collect(frame if limit is None else frame.head(limit))
+            return collect(frame, large=True) if limit is None else collect(frame.head(limit))
 
         found = self.run(query)
         self._check(found, {name: f"a{column}" for name, column in numbers.items()})
@@ -170,11 +171,17 @@ def cut_to_day(dates: nw.Expr, date_format: str | None) -> nw.Expr:
     return text.str.slice(0, 10) if date_format is None else text.str.replace_all(TIME_OF_DAY, "")
 
 
-def collect(frame: Frame) -> MemorySource:
-    """Run a query, without needing pandas or PyArrow unless the engine itself does."""
+def collect(frame: Frame, *, large: bool = False) -> MemorySource:
+    """Run a query, without needing pandas or PyArrow unless the engine itself does.
+
+    A `large` answer from DuckDB comes through PyArrow if that is installed, as NumPy makes an object of each text.
+    """
     native, names = frame.to_native(), frame.collect_schema()
     if frame.implementation.is_duckdb():
         plain = ", ".join(f"{_for_numpy(name, dtype)} AS {name}" for name, dtype in names.items())
+        if large and importlib.util.find_spec("pyarrow"):
+            answer = native.project(plain).to_arrow_table()
+            return MemorySource(answer.column_names, answer.column, len(answer))
         return MemorySource.of(native.project(plain).fetchnumpy())
     if frame.implementation.is_spark_like():
         rows = native.collect()

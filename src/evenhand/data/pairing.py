@@ -100,7 +100,7 @@ def _sides(columns: Columns, parts: ById, attribute: str) -> Cells:
     sides = Cells(keys, sums).rollup()
     kept = (sides.sums["w"] > 0) & sides.keys["group"].flags(lambda level: level is not None)
     totals = {name: amounts[kept] for name, amounts in sides.sums.items()}
-    means = {name: totals[name] / totals["w"] for name in ("rate", "score") if name in totals}
+    means: dict[str, Floats] = {name: totals[name] / totals["w"] for name in ("rate", "score") if name in totals}
     return Cells(
         {name: Factor(key.codes[kept], key.levels) for name, key in sides.keys.items()},
         {"rows": totals["rows"], "weight": totals["w"] / totals["rows"], **means},
