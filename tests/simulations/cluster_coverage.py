@@ -181,3 +181,20 @@ def scan_rate(people, runs, *, planted, rows=10, ids=True):
         features = ["c0", "c1", "c2", "x0"]
         found.append(evenhand.scan(data | {"person": person}, features, decision="d", label="y", top=1, **columns))
     return np.mean([bool(scan.subgroups) for scan in found])
+
+
+def false_alarms(n, runs, correlation, *, across=False):
+    """How often each test rejects at 5%, when scores are calibrated and the strata share one odds ratio."""
+    rng = np.random.default_rng(0)
+    rejected = []
+    for _ in range(runs):
+        data = repeated_people(n, rng, correlation, across=across, calibrated=True)
+        found = evenhand.audit(data, "g", decision="d", score="s", label="y", control="stratum", id="id").to_dict()
+        scores = found["scores"][0]
+        p_values = {
+            "calibration": scores["calibration_test"]["p_value"],
+            "same outcomes": scores["same_outcomes_p_value"],
+            "Breslow-Day": found["strata"][0]["pairs"][0]["breslow_day_p_value"],
+        }
+        rejected.append([p is not None and p < 0.05 for p in p_values.values()])
+    return dict(zip(p_values, np.mean(rejected, axis=0).tolist(), strict=True))

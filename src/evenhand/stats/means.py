@@ -1,17 +1,24 @@
 """Bounds on means that allow for skew and heavy tails, from sums of powers."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from evenhand.stats.bounds import Bounds, Floats, normal_bounds
+from evenhand.stats.bounds import Bounds, Floats, normal_bounds, z_score
 from evenhand.stats.design import Totals
 from evenhand.stats.influence import Influence
 from evenhand.stats.linearised import Linearised, clustering_of
 
 FEWEST = 5
 """With fewer people than this, the spread is unknown and only the quantity's own limits bound its mean."""
+
+_HEAVY_SKEW = 3
+"""Just above the skew of squared normal errors, for which a group's own moments are enough."""
+_FEWEST_TO_SHOW_TAIL = 200
+"""In fewer people altogether, a light tail is no evidence against a heavy one."""
+_PEOPLE_PER_SQUARED_SKEW = 25
+"""Cochran's rule for when a mean is close to normal."""
 
 POWERS: dict[str, Callable[[Any, Any], Any]] = {
     "x": lambda x, _: x,
@@ -36,22 +43,66 @@ def mean_bounds(totals: Totals, sums: Mapping[str, Floats], tail: float | Floats
     """Bound weighted means, given each group's people and its sums of `POWERS`, all of shape (groups,).
 
     The variance is the linearised one, `sum(w**2 * (x - mean)**2) / sum(w)**2`. Heavy tails lower its degrees of
-    freedom to `2 n / (kurtosis - 1)`.
+    freedom to `2 n / (kurtosis - 1)`. A quantity without limits also gets the tail that all the groups together show.
     """
     weight = totals.weights
     size = totals.effective_size
     with np.errstate(divide="ignore", invalid="ignore"):
-        mean, m2, m3, m4 = (sums[name] / weight for name in ("x", "x2", "x3", "x4"))
-        spread = m2 - mean**2
-        varied = spread > 1e-7 * m2  # Below that, rounding swamps the higher moments.
-        skew = np.where(varied, (m3 - 3 * mean * m2 + 2 * mean**3) / spread**1.5, 0)
-        kurtosis = np.where(varied, (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / spread**2, 3)
+        mean, _, skew, kurtosis = _moments(sums, weight)
         squares = np.maximum(sums["wx2"] - 2 * mean * sums["wx"] + mean**2 * totals.squares, 0)
         error = np.sqrt(squares * size / (size - 1)) / weight
         freedom = np.minimum(size - 1, 2 * size / np.clip(kurtosis - 1, 1, size))
         if totals.clusters:
-            return _clustered_mean(totals, sums, squares, tail, limits)
-        return skewed_bounds(mean, error, skew / np.sqrt(size), freedom, size, tail, limits)
+            found = _clustered_mean(totals, sums, squares, tail, limits)
+            size = 1 / clustering_of(totals, ()).person_share
+        else:
+            found = skewed_bounds(mean, error, skew / np.sqrt(size), freedom, size, tail, limits)
+        if np.isfinite(limits).all():
+            return found
+        everyone = _moments({name: np.nansum(sums[name]) for name in POWERS}, weight.sum())
+        return _with_missed_tail(found, everyone, size, tail, limits)
+
+
+class _Moments(NamedTuple):
+    mean: Floats
+    variance: Floats
+    skew: Floats
+    kurtosis: Floats
+
+
+def _moments(sums: Mapping[str, Floats], weight: Floats) -> _Moments:
+    mean, m2, m3, m4 = (sums[name] / weight for name in ("x", "x2", "x3", "x4"))
+    spread = m2 - mean**2
+    varied = spread > 1e-7 * m2  # Below that, rounding swamps the higher moments.
+    skew = np.where(varied, (m3 - 3 * mean * m2 + 2 * mean**3) / spread**1.5, 0)
+    kurtosis = np.where(varied, (m4 - 4 * mean * m3 + 6 * mean**2 * m2 - 3 * mean**4) / spread**2, 3)
+    return _Moments(mean, spread, skew, kurtosis)
+
+
+def _with_missed_tail(found: Bounds, everyone: _Moments, size: Floats, tail: float | Floats, limits: Limits) -> Bounds:
+    """Widen the long side for groups that are too small to have met a heavy tail that all groups together show.
+
+    Such a group usually has none of the extreme values, and then looks both low and precise. A quantity with a floor
+    gets the bound of a lognormal mean with everyone's coefficient of variation, itself taken at its upper bound.
+    Any other gets at least everyone's standard deviation.
+    """
+    least, most = limits
+    could_hide_tail = np.isfinite(least) and np.nansum(size) < _FEWEST_TO_SHOW_TAIL
+    is_heavy = abs(everyone.skew) > _HEAVY_SKEW or could_hide_tail
+    is_too_small = is_heavy & (size < _PEOPLE_PER_SQUARED_SKEW * everyone.skew**2)
+    if not is_too_small.any():
+        return found
+    z = z_score(tail)
+    if np.isfinite(least) and everyone.skew > 0:
+        doubt = 1 + z * np.sqrt((everyone.kurtosis - 1) / np.nansum(size))
+        log_variance = np.log1p(doubt * everyone.variance / (everyone.mean - least) ** 2 / size)
+        reach = (found.value - least) * np.expm1(log_variance / 2 + z * np.sqrt(log_variance))
+    else:
+        reach = z * np.sqrt(everyone.variance / size)
+    reach = np.where(is_too_small, reach, 0)
+    if everyone.skew > 0:
+        return found.with_ends(found.low, np.maximum(found.high, found.value + reach).clip(max=most))
+    return found.with_ends(np.minimum(found.low, found.value - reach).clip(least), found.high)
 
 
 def _clustered_mean(

@@ -1,0 +1,41 @@
+"""Coverage of a regression's measures when the errors have a heavy tail, as those of incomes do."""
+
+import numpy as np
+
+from evenhand.stats.design import Totals
+from evenhand.stats.means import POWERS, UNLIMITED, mean_bounds
+
+
+def error_coverage(groups, size, others, runs):
+    """For each measure, each group's coverage when `size` of its errors are drawn, beside `others` from everyone."""
+    rng = np.random.default_rng(0)
+    everyone = np.concatenate(groups)
+    totals = Totals.counted(np.array([*[size] * len(groups), others], dtype=float))
+    measures = {
+        "mean_error": (np.positive, UNLIMITED),
+        "mean_absolute_error": (np.abs, (0, np.inf)),
+        "mean_squared_error": (np.square, (0, np.inf)),
+    }
+    found = {}
+    for name, (quantity, limits) in measures.items():
+        truth = np.array([quantity(errors).mean() for errors in groups])
+        held = []
+        for _ in range(runs):
+            drawn = [quantity(rng.choice(errors, size)) for errors in groups] + [quantity(rng.choice(everyone, others))]
+            sums = {key: np.array([power(x, 1).sum() for x in drawn]) for key, power in POWERS.items()}
+            bounds = mean_bounds(totals, sums, 0.025, limits)[:-1]
+            held.append((bounds.low <= truth) & (truth <= bounds.high))
+        found[name] = np.mean(held, axis=0)
+    return found
+
+
+def income_errors(path):
+    """For each race with 300 people in the 2024 ACS file, the errors of a linear model of income."""
+    import pandas as pd
+
+    people = pd.read_csv(path).dropna(subset="income")
+    features = pd.get_dummies(people[["age", "education", "hours_per_week", "sex"]]).fillna(0).assign(one=1)
+    features = features.to_numpy(float)
+    income = people["income"].to_numpy(float)
+    errors = features @ np.linalg.lstsq(features, income)[0] - income
+    return [errors[rows] for rows in people.groupby("race").indices.values() if len(rows) >= 300]
