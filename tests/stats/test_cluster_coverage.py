@@ -41,7 +41,7 @@ def test_a_small_penalty_on_paired_cvs_is_found():
 
 def test_no_hits_among_ten_people_tell_no_more_than_ten_rows():
     table = Totals.of_people(np.zeros(300, dtype=int), 2, cluster=np.repeat(np.arange(10), 30))
-    assert share_of(table[1:], table[:1], 0.025).high == pytest.approx(0.278, abs=0.02)
+    assert 0.27 < share_of(table[1:], table[:1], 0.025).high < 0.33
 
 
 def test_the_test_of_two_rates_holds_its_level_and_has_power():

@@ -23,7 +23,7 @@ def bucket_of(cluster: Ints) -> Ints:
     mixed = (cluster.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return ((mixed >> np.uint64(32)) % np.uint64(BUCKETS)).astype(np.intp)
+    return np.asarray((mixed >> np.uint64(32)) % np.uint64(BUCKETS), dtype=np.intp)
 
 
 def _sparse(*content: Any, shape: Shape | None = None) -> Any:

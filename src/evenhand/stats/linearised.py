@@ -15,7 +15,7 @@ Axes = int | tuple[int, ...] | None
 def clustering_of(table: Totals, axis: Axes, leverage: float | Floats = 1.0) -> Clustering:
     """How the rows along some axes of a clustered table are spread over people, if each counts by its `leverage`."""
     assert table.clusters is not None
-    return Clustering.of(table.clusters.total(leverage, axis), np.nansum(table.squares * leverage**2, axis))
+    return Clustering.of(table.clusters.total(leverage, axis), np.asarray(np.nansum(table.squares * leverage**2, axis)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class Linearised:
         clustering = clustering_of(table, axis, leverage)
         moves = clustering.unshrunk(table.clusters.total(slope, axis))
         with np.errstate(invalid="ignore"):
-            return cls(clustering, moves, np.nansum(table.squares * slope**2, axis))
+            return cls(clustering, moves, np.asarray(np.nansum(table.squares * slope**2, axis)))
 
     @property
     def _deviation(self) -> Floats:

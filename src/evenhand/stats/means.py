@@ -15,8 +15,6 @@ FEWEST = 5
 
 _HEAVY_SKEW = 3
 """Just above the skew of squared normal errors, for which a group's own moments are enough."""
-_FEWEST_TO_SHOW_TAIL = 200
-"""In fewer people altogether, a light tail is no evidence against a heavy one."""
 _PEOPLE_PER_SQUARED_SKEW = 25
 """Cochran's rule for when a mean is close to normal."""
 
@@ -59,7 +57,7 @@ def mean_bounds(totals: Totals, sums: Mapping[str, Floats], tail: float | Floats
             found = skewed_bounds(mean, error, skew / np.sqrt(size), freedom, size, tail, limits)
         if np.isfinite(limits).all():
             return found
-        everyone = _moments({name: np.nansum(sums[name]) for name in POWERS}, weight.sum())
+        everyone = _moments({name: np.asarray(np.nansum(sums[name])) for name in POWERS}, weight.sum())
         return _with_missed_tail(found, everyone, size, tail, limits)
 
 
@@ -87,8 +85,7 @@ def _with_missed_tail(found: Bounds, everyone: _Moments, size: Floats, tail: flo
     Any other gets at least everyone's standard deviation.
     """
     least, most = limits
-    could_hide_tail = np.isfinite(least) and np.nansum(size) < _FEWEST_TO_SHOW_TAIL
-    is_heavy = abs(everyone.skew) > _HEAVY_SKEW or could_hide_tail
+    is_heavy = abs(everyone.skew) > _HEAVY_SKEW
     is_too_small = is_heavy & (size < _PEOPLE_PER_SQUARED_SKEW * everyone.skew**2)
     if not is_too_small.any():
         return found

@@ -96,8 +96,12 @@ def _design_effects(totals: Totals, ratio: float, difference: float, tail: float
     of_difference = linearised(opposite * _SIGNS - difference * other_share)
     other_outcome_share = cells.sum(1, keepdims=True)[..., ::-1] / n
     if_equal = Linearised.of(totals, _SIGNS * other_share * other_outcome_share, None, other_share)
-    effects = [float(one.effect(tail, least=0)) for one in (of_ratio, of_difference, if_equal)]
-    return _Effects(*effects, float(if_equal.clustering.worst_effect))
+    return _Effects(
+        odds_ratio=float(of_ratio.effect(tail, least=0)),
+        difference=float(of_difference.effect(tail, least=0)),
+        test=float(if_equal.effect(tail, least=0)),
+        rows_of_a_person=float(if_equal.clustering.worst_effect),
+    )
 
 
 def _breslow_day(totals: Totals, a: Floats, first: Floats, second: Floats, hits: Floats, ratio: float) -> float:

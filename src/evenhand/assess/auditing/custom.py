@@ -255,4 +255,4 @@ def _resampled(
 def _runs(starts: Ints, lengths: Ints) -> Ints:
     """The positions in some runs, one run after another."""
     offsets = starts - (np.cumsum(lengths) - lengths)
-    return np.repeat(offsets, lengths) + np.arange(lengths.sum())
+    return np.asarray(np.repeat(offsets, lengths) + np.arange(lengths.sum()))

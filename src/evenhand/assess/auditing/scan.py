@@ -172,7 +172,7 @@ class _Outcomes:
         """(2, 2): a subgroup and the rest of the rows `among`, by misses and hits."""
         share = self.people
         if among is not None:
-            share = among * (1.0 if share is None else share)
+            share = np.where(among, 1.0 if share is None else share, 0.0)
         return Totals.of_people(2 * ~inside + self.is_hit, 4, share=share, cluster=self.clusters).reshape(2, 2)
 
 
