@@ -78,7 +78,7 @@ class Certificate(Part, frozen=True, omit_defaults=False):
     measure : {"difference", "ratio", "loss"}
     limit : float
     value : float
-        The measure on `rows` held-out rows, for the decisions as they are really made. Without a
+        The measure on `rows` held-out rows, which may also have placed the rule's thresholds. Without a
         `confidence`, it is the expected value on the rows that were fitted.
     bound : float or None
         The worst value that the evidence allows.

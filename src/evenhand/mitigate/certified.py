@@ -1,14 +1,14 @@
 """The one fit that every certified mitigator shares.
 
 The rows are split three ways. The model is trained on the first part, and the second gives a ladder of rules
-from strictest to loosest. The third tests them in that order and stops at the first failure. A rule that breaks
-the limit is then returned only if the first such rule passed its own test, which has chance at most
-`1 - confidence` (fixed-sequence testing).
+from strictest to loosest. The third corrects the ladder's aim in each group, and then tests its rules in order up
+to the first failure. A rule's true rates differ from those on the third part by that part's sampling noise, which
+is nearly the same for neighbouring rules, and the test leaves room for it in every pair of groups at once.
 """
 
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -21,7 +21,8 @@ from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import BinaryMitigator, People, check_rows
 from evenhand.mitigate.draws import decide
 from evenhand.mitigate.evidence import RuleEvidence
-from evenhand.mitigate.program import Costs, Goal, constrained_rates, counted_labels, counts_decision, implied_costs
+from evenhand.mitigate.holdout import HeldOut, share_to_hold_out
+from evenhand.mitigate.program import Costs, Goal, constrained_rates, counted_labels, counts_decision, implied_costs, tilts_between
 from evenhand.mitigate.reference import reference_place
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Floats, Ints
@@ -31,6 +32,10 @@ _TRAINED = 0.56
 _TESTED = 0.55
 """The share of the other rows that test its rules."""
 _LEAST_TESTED = 0.27
+_MOST_TESTED = 0.6
+_MOST_TESTED_UNTRAINED = 0.75
+"""Where rows are few for the limit, the share that tests grows as far as these."""
+_MOST_AIMS = 3
 _PROBE = 0.03
 """The share that is never trained on, to show whether the model overfits."""
 _OVERFIT = 0.025
@@ -106,7 +111,8 @@ class CertifiedMitigator(BinaryMitigator):
         sample_weight : optional
             Counts in the loss, in the constraint and, as a survey weight, in the certificate.
         ids : optional
-            What keys each person's draw where the rule randomises. `predict` then needs them too.
+            Who each row is. A person's rows are held out together, count as one person's in the certificate, and
+            share one draw where the rule randomises. `predict` then needs them too.
 
         Raises
         ------
@@ -148,8 +154,7 @@ class CertifiedMitigator(BinaryMitigator):
         costs = self._costs()
         if not 0 <= slack <= 1 or min(costs) <= 0:
             raise InputError("tolerance and min_ratio must be from 0 to 1, and the costs of errors above 0.")
-        # Someone with one attribute missing still counts in the gap of another.
-        bound = np.array([any(group.values()) for group in people.groups])
+        bound = people.fully_known
         rates = constrained_rates(self.constraint, self.favorable, ratio=ratio)
         goal = Goal(rates, slack, ratio, bound, costs, reference_place(self.reference, people.groups))
         if ratio and goal.reference is not None and not all(counts_decision(rate, self.favorable) for rate in rates):
@@ -159,7 +164,7 @@ class CertifiedMitigator(BinaryMitigator):
             )
         fewest_groups = 1 if self.confidence is None else 2
         if bound.sum() < fewest_groups:
-            raise InputError("A gap needs two groups, and the attribute has fewer.")
+            raise InputError("A gap needs two groups in which no attribute is missing, and there are fewer.")
         self._refuse_undefined_rates(people, goal)
         return goal
 
@@ -194,12 +199,10 @@ class CertifiedMitigator(BinaryMitigator):
         assert self.confidence is not None
         alpha = check_confidence(self.confidence)
         training_share = self._training_share()
-        test_share = max(_TESTED * (1 - training_share), _LEAST_TESTED)
-        spare_share = 1 - training_share - test_share - _PROBE
-        trained, spare, probe, held_out = people.parts([training_share, spare_share, _PROBE, test_share], self.seed_)
+        trained, spare, probe, tested_rows = people.parts(_shares(people, goal, training_share), self.seed_)
         train = people.take(trained)
         tune = people.take(np.concatenate([spare, probe]))
-        test = people.take(held_out)
+        test = people.take(tested_rows)
 
         in_use = [train, tune, test] if training_share else [tune, test]
         if not all(_can_be_measured(part, goal) for part in in_use):
@@ -208,15 +211,21 @@ class CertifiedMitigator(BinaryMitigator):
 
         # A model's own training rows mislead about error rates, but about selection rates only if it overfits.
         # So parity first tries to train and tune on the same rows, which is more accurate.
-        family = None
+        reused = None
         if training_share == _TRAINED and not any(map(needs_label, goal.rates)):
-            family = self._reusing(people, np.concatenate([trained, spare]), probe, goal)
-        if family is None:
+            reused = self._reusing(people, np.concatenate([trained, spare]), probe, goal)
+        if reused is None:
             family = self._family(train, tune, goal)
-        goal = self._weighed(goal, tune)
+            goal = self._weighed(goal, tune)
+        else:
+            goal = self._weighed(goal, tune)
+            family, tune = reused
 
+        held_out = HeldOut(test, self._inputs(test.X), self.seed_)
+        family = self._aimed(family, goal, tune, held_out)
         passed = None
-        for tested in self._climb(family, goal, tune, test):
+        for solution in self._climb(family, goal, tune):
+            tested = _Tested(solution.rule, held_out.evidence(solution.rule, goal))
             if tested.evidence.gap(alpha).bound > goal.slack:
                 if passed is None:
                     raise tested.evidence.refusal(alpha, len(people))
@@ -230,19 +239,34 @@ class CertifiedMitigator(BinaryMitigator):
             )
         return passed
 
-    def _climb(self, family: Family, goal: Goal, tune: People, test: People) -> Iterator[_Tested]:
-        """The useful rules from strictest to loosest, each with its real decisions on the test rows."""
-        inputs = self._inputs(test.X)
+    def _climb(self, family: Family, goal: Goal, tune: People) -> Iterator[Solution]:
+        """The useful rules from strictest to loosest."""
         for rung in goal.ladder():
             solution = family(rung)
-            if solution is None or not self._useful(solution, tune, goal):
-                continue
-            chances = solution.rule.chances(inputs, test.group)
-            decisions = decide(chances, test.X, test.ids, self.seed_)
-            yield _Tested(solution.rule, RuleEvidence.of(goal, test, decisions))
+            if solution is not None and self._useful(solution, tune, goal):
+                yield solution
 
-    def _reusing(self, people: People, seen: Ints, probe: Ints, goal: Goal) -> Family | None:
-        """Rules that are tuned on the training rows too, unless the `probe` rows show that the model overfits."""
+    def _aimed(self, family: Family, goal: Goal, tune: People, held_out: HeldOut) -> Family:
+        """The family, corrected by how far its strictest rule's rates on the held-out rows are from those expected.
+
+        The correction reaches a family as `Goal.tilts`. One that ignores them is still tested, but passes less often.
+        """
+        assert self.confidence is not None
+        aimed = family
+        for attempt in range(_MOST_AIMS):
+            strictest = next(self._climb(aimed, goal, tune), None)
+            if strictest is None:
+                return family
+            evidence = held_out.evidence(strictest.rule, goal)
+            if attempt and evidence.gap(1 - self.confidence).bound <= goal.slack:
+                break
+            tuned = goal.rates_of(strictest.selected, tune.totals())
+            observed = np.nan_to_num(evidence.confusion.values(goal.rates))
+            aimed = _with_tilts(family, tilts_between(tuned, observed))
+        return aimed
+
+    def _reusing(self, people: People, seen: Ints, probe: Ints, goal: Goal) -> tuple[Family, People] | None:
+        """Rules tuned on the training rows too, with all their tuning rows. None if `probe` shows overfitting."""
         tune = people.take(np.concatenate([seen, probe]))
         family = self._family(people.take(seen), tune, goal)
         solution = family(goal) if len(probe) else None
@@ -252,7 +276,7 @@ class CertifiedMitigator(BinaryMitigator):
         on_seen, on_probe = np.split(errors, [len(seen)])
         standard_error = on_probe.std() / np.sqrt(len(on_probe))
         if on_probe.mean() - on_seen.mean() < _OVERFIT + standard_error:
-            return family
+            return family, tune
         return None
 
     def decision_probability(self, X: Any, sensitive_features: Any = None) -> Floats:
@@ -269,6 +293,19 @@ class CertifiedMitigator(BinaryMitigator):
             raise InputError("This rule was fitted with ids=, which key its draws. Pass them to predict too.")
         check_rows(X, {"ids": flat(ids)})
         return self._labels(decide(chances, self._features(X), flat(ids), self.seed_))
+
+
+def _shares(people: People, goal: Goal, training_share: float) -> list[float]:
+    """The shares of the rows that train, that only tune, that probe for overfitting, and that test."""
+    usual = max(_TESTED * (1 - training_share), _LEAST_TESTED)
+    most = _MOST_TESTED if training_share else _MOST_TESTED_UNTRAINED
+    tested = max(usual, min(share_to_hold_out(people, goal), most))
+    trained = training_share * (1 - tested) / (1 - usual)
+    return [trained, 1 - trained - tested - _PROBE, _PROBE, tested]
+
+
+def _with_tilts(family: Family, tilts: Floats) -> Family:
+    return lambda rung: family(replace(rung, tilts=tilts))
 
 
 def _can_be_measured(people: People, goal: Goal) -> bool:

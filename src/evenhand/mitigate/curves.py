@@ -103,6 +103,12 @@ class Curve:
         """The cut that accepts scores at or above a threshold."""
         return int(np.searchsorted(-self.scores, -threshold, side="right"))
 
+    def selected_by(self, steps: Steps) -> Floats:
+        """(labels,) the weight that a rule's steps accept."""
+        cuts = [self.cut_at(start) for start, _ in steps]
+        shares = np.diff([0.0, *(chance for _, chance in steps)])
+        return np.asarray(shares @ self.selected[cuts])
+
     def threshold(self, cut: int) -> float:
         """A short number well inside the cut's gap, so that rounding in a score cannot change a decision."""
         if cut == 0:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from evenhand.mitigate.base import People
+from evenhand.mitigate.borrowing import Borrowing
 from evenhand.mitigate.certified import Solution
 from evenhand.mitigate.curves import Curve
 from evenhand.mitigate.program import ROUNDING, Goal
@@ -93,7 +94,7 @@ def _anchors(rates: Sequence[Floats], goal: Goal) -> list[Floats]:
         return [np.unique(values) for values in rates[goal.reference]]
     most = _MOST_WINDOWS if len(goal.rates) == 1 else _MOST_WINDOWS_EACH
     anchors = []
-    for reached in np.concatenate([rates[group] for group in np.flatnonzero(goal.bound)], axis=1):
+    for reached in np.concatenate([rates[group] for group in np.flatnonzero(goal.bound).tolist()], axis=1):
         values = np.unique(reached)
         if len(values) > most:
             values = values[np.linspace(0, len(values) - 1, most).astype(int)]
@@ -141,7 +142,8 @@ class Demands:
 class HullProgram:
     """The exact optimum: one linear program whose candidates are the corners of every group's hull."""
 
-    def __init__(self, people: People, curves: Sequence[Curve], demands: Demands) -> None:
+    def __init__(self, people: People, curves: Sequence[Curve], demands: Demands, borrowing: Borrowing) -> None:
+        self._borrowing = borrowing
         self._people = people
         self._curves = curves
         self._demands = demands
@@ -153,14 +155,36 @@ class HullProgram:
 
     def solve(self, goal: Goal) -> Solution | None:
         """The least costly mix of cuts that meets a goal and the demands, if there is one."""
+        solution = self._best(goal, self._selected)
+        if solution is None:
+            return None
+        first = self._borrowing.applied(solution)
+        borrowers = list(self._borrowing.lenders)
+        if not borrowers or (self._demands.budget is None and self._demands.min_accuracy is None):
+            return first
+        # These demands count everyone, so the other groups are fitted again around what the borrowers now get.
+        is_settled = np.isin(self._owner, borrowers)[:, None]
+        second = self._best(goal, np.where(is_settled, first.selected[self._owner], self._selected))
+        if second is None:
+            return None
+        assert isinstance(first.rule, ThresholdRule)
+        assert isinstance(second.rule, ThresholdRule)
+        steps = list(second.rule.steps)
+        for borrower in borrowers:
+            steps[borrower] = first.rule.steps[borrower]
+            second.selected[borrower] = first.selected[borrower]
+        return Solution(ThresholdRule(self._people.groups, steps), second.selected)
+
+    def _best(self, goal: Goal, selected: Floats) -> Solution | None:
+        """The optimum, given the (candidates, labels) weight that each candidate selects."""
         bound = np.flatnonzero(goal.bound)
-        rates = goal.corrected(goal.rates_of(self._selected, self._totals), self._owner)
+        rates = goal.corrected(goal.rates_of(selected, self._totals), self._owner)
         left, free, right = goal.rows([self._by_group(values)[bound] for values in rates])
-        for more_left, more_right in self._demanded(goal):
+        for more_left, more_right in self._demanded(goal, selected):
             left = sparse.vstack([left, sparse.csr_array(more_left)])
             free = sparse.vstack([free, sparse.csr_array((len(more_right), free.shape[1]))])
             right = np.concatenate([right, more_right])
-        loss = goal.loss(self._selected, self._totals) / self._everyone
+        loss = goal.loss(selected, self._totals) / self._everyone
         mix = best_mix(loss, left, free, right, blocks=self._owner)
         if mix is None:
             return None
@@ -171,14 +195,14 @@ class HullProgram:
         """(groups, candidates), with each candidate's value in the row of its own group."""
         return sparse.csr_array((values, (self._owner, np.arange(len(self._owner)))))
 
-    def _demanded(self, goal: Goal) -> Iterator[tuple[Matrix, Floats]]:
+    def _demanded(self, goal: Goal, selected: Floats) -> Iterator[tuple[Matrix, Floats]]:
         """The two sides of `left @ shares <= right` for each demand."""
         demands = self._demands
-        share_selected = self._selected.sum(1) / self._everyone
+        share_selected = selected.sum(1) / self._everyone
         if demands.budget is not None:
             yield np.array([share_selected, -share_selected]), np.array([demands.budget, -demands.budget])
         if demands.min_accuracy is not None:
-            error_rate = goal.errors(self._selected, self._totals) / self._everyone
+            error_rate = goal.errors(selected, self._totals) / self._everyone
             yield np.array([error_rate]), np.array([1 - demands.min_accuracy])
         if demands.present is not None:
             now = [curve.selected[cut].sum() for curve, cut in zip(self._curves, demands.present, strict=True)]

@@ -13,7 +13,7 @@ from evenhand.mitigate.base import People
 from evenhand.mitigate.certificate import Certificate, GroupRates
 from evenhand.mitigate.program import Goal
 from evenhand.parts import Group, finite
-from evenhand.stats.bounds import Bools, Floats
+from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.stats.design import Totals
 from evenhand.stats.union import ceiling_of_largest
 
@@ -21,6 +21,12 @@ _SPENT = 0.8
 """The share of the error rate that is spent. The rest covers the dips in the bounds' coverage."""
 _ROOM = 1.5
 """The room that a rule needs, in multiples of its test's noise: no rule can be aimed exactly."""
+
+
+def repeated_people(people: People) -> Ints | None:
+    """Each row's person, or None if nobody has two rows."""
+    clusters = people.clusters
+    return None if clusters is None or clusters.max(initial=-1) + 1 == len(people) else clusters
 
 
 class Slack(NamedTuple):
@@ -41,9 +47,21 @@ class RuleEvidence:
     rows: int
 
     @classmethod
-    def of(cls, goal: Goal, people: People, decisions: Bools) -> "RuleEvidence":
-        """From real decisions."""
-        return cls(goal, people.groups, people.tabulate(decisions), len(people))
+    def of(cls, goal: Goal, people: People, decisions: Bools | Floats) -> "RuleEvidence":
+        """From each row's decision, or its chance of a positive one."""
+        size = 2 * len(people.groups)
+        cell = 2 * people.group + people.y
+        clusters = repeated_people(people)
+        chances = decisions.astype(float)
+        # Each row counts in part as rejected, and in part as selected.
+        outcomes = Totals.of_people(
+            np.concatenate([2 * cell, 2 * cell + 1]),
+            2 * size,
+            weight=None if people.weight is None else np.tile(people.weight, 2),
+            share=np.concatenate([1 - chances, chances]),
+            cluster=None if clusters is None else np.tile(clusters, 2),
+        )
+        return cls(goal, people.groups, outcomes.reshape(-1, 2, 2), len(people))
 
     @classmethod
     def expected(cls, goal: Goal, people: People, selected: Floats) -> "RuleEvidence":

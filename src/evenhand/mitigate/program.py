@@ -78,6 +78,13 @@ def _by_label(mask: Floats, decision: int) -> Floats:
     return mask.reshape(-1, 2)[:2, decision]
 
 
+def tilts_between(tuned: Floats, held_out: Floats) -> Floats:
+    """The `Goal.tilts` that turn one rule's (rates, groups) values on the tuning rows into its held-out ones."""
+    spread = (tuned * (1 - tuned)).clip(ROUNDING)
+    # Within these limits, a tilt keeps rates in order and between 0 and 1.
+    return np.asarray((held_out - tuned) / spread).clip(-1, 1)
+
+
 class Inequalities(NamedTuple):
     """`left @ shares + free @ anchors <= right`, for the shares of some candidates and an anchor for each rate."""
 
@@ -141,12 +148,6 @@ class Goal:
             lowest, highest = self.window(anchor, group)
             met &= (rates[..., group] >= lowest - ROUNDING) & (rates[..., group] <= highest + ROUNDING)
         return np.asarray(met.all(0))
-
-    def tilted(self, tuned: Floats, held_out: Floats) -> "Goal":
-        """The goal with tilts that turn one rule's (rates, groups) values on the tuning rows into the held-out ones."""
-        spread = (tuned * (1 - tuned)).clip(ROUNDING)
-        # Within these limits, a tilt keeps rates in order and between 0 and 1.
-        return replace(self, tilts=((held_out - tuned) / spread).clip(-1, 1))
 
     def corrected(self, rates: Floats, group: Ints) -> Floats:
         """(rates, ...) values after any tilts. `group` says whose each one is, and has as many axes as `...`."""

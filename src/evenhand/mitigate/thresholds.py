@@ -9,10 +9,13 @@ from evenhand.data.arrays import Missing, missing_by_attribute
 from evenhand.errors import InputError, option
 from evenhand.mitigate.about import About
 from evenhand.mitigate.base import People
+from evenhand.mitigate.borrowing import Borrowing
 from evenhand.mitigate.certified import CertifiedMitigator, Family, Solution
 from evenhand.mitigate.curves import Curve, curves_of
 from evenhand.mitigate.cuts import Demands, HullProgram, best_single_cuts, single_solution, spread_cuts
 from evenhand.mitigate.draws import heavily_tied
+from evenhand.mitigate.holdout import HeldOut
+from evenhand.mitigate.placing import placed
 from evenhand.mitigate.program import Goal, cuts_probabilities, implied_costs
 from evenhand.mitigate.rule import ThresholdRule
 from evenhand.stats.bounds import Floats, Ints
@@ -171,8 +174,10 @@ class GroupThresholds(_Thresholds):
             raise InputError(f"budget is {self.budget}. Give the share of people to select, between 0 and 1.")
         curves = self._curves(train, tune)
         present = [curve.cut_at(self._present_threshold) for curve in curves] if self.never_lower else None
+        borrowing = Borrowing(tune, curves, self._present_threshold if self.never_lower else None, self.favorable)
         if self.randomize and not heavily_tied(tune):
-            return HullProgram(tune, curves, Demands(self.budget, self.min_accuracy, present, self.favorable)).solve
+            demands = Demands(self.budget, self.min_accuracy, present, self.favorable)
+            return HullProgram(tune, curves, demands, borrowing).solve
         if self.budget is not None:
             raise InputError(
                 "An exact budget needs draws that can split people with identical rows. Pass ids= (--id), and leave "
@@ -185,13 +190,31 @@ class GroupThresholds(_Thresholds):
             chosen = best_single_cuts(curves, cuts, rung)
             if chosen is None:
                 return None
-            solution = single_solution(tune, curves, chosen)
+            solution = borrowing.applied(single_solution(tune, curves, chosen))
             accuracy = 1 - rung.errors(solution.selected.sum(0), totals) / totals.sum()
             if self.min_accuracy is not None and accuracy < self.min_accuracy:
                 return None
             return solution
 
         return family
+
+    def _aimed(self, family: Family, goal: Goal, tune: People, held_out: HeldOut) -> Family:
+        has_demands = self.never_lower or self.budget is not None or self.min_accuracy is not None
+        can_split_ties = self.randomize and not heavily_tied(tune)
+        # A threshold can be put at any value of one rate, but not of two, nor with demands that moving it would break.
+        if len(goal.rates) > 1 or has_demands or not can_split_ties:
+            return super()._aimed(family, goal, tune, held_out)
+        curves = curves_of(held_out.inputs, held_out.people)
+        borrowing = Borrowing(tune, curves_of(self._inputs(tune.X), tune)) if not goal.bound.all() else None
+
+        def aimed(rung: Goal) -> Solution | None:
+            solution = family(rung)
+            if solution is None:
+                return None
+            solution = placed(solution, goal, tune.totals(), curves)
+            return solution if borrowing is None else borrowing.applied(solution)
+
+        return aimed
 
     def _allowed_cuts(self, curve: Curve) -> Ints:
         if not self.never_lower:
@@ -284,6 +307,7 @@ class RejectOption(_Thresholds):
                 f"RejectOption needs to know which decision is good for the person: {option('favorable', 'positive')}"
             )
         curves = self._curves(train, tune)
+        borrowing = Borrowing(tune, curves)
         centre = self._present_threshold
         cuts = [np.union1d(spread_cuts(0, curve.last_cut), [curve.cut_at(centre)]) for curve in curves]
         margins = [_margins(curve, own_cuts, centre) for curve, own_cuts in zip(curves, cuts, strict=True)]
@@ -297,7 +321,7 @@ class RejectOption(_Thresholds):
                 band = max(band, own_margins[own_cuts == chosen].item())
             inside = [own_cuts[own_margins <= band] for own_margins, own_cuts in zip(margins, cuts, strict=True)]
             cheapest = best_single_cuts(curves, inside, rung)
-            return single_solution(tune, curves, cheapest or narrowest)
+            return borrowing.applied(single_solution(tune, curves, cheapest or narrowest))
 
         return family
 
