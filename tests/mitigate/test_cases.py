@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy import sparse
-from simulations.certificates import ESTIMATORS, adversarial, population, trials
+from simulations.certificates import ESTIMATORS, Design, adversarial, population, trials
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -209,7 +209,7 @@ def test_bounded_group_loss():
 
 @each
 def test_certified_rules_hold_and_are_useful(kind):
-    certified, broke, accuracy = trials(kind, "demographic_parity", 40_000, 8)
+    certified, broke, accuracy = trials(kind, Design(5_000), 8)
     assert certified >= 7 / 8
     assert broke <= 1 / 8  # The benchmark measures this closely.
     assert accuracy > 0.68  # A constant rule has 0.5.

@@ -22,7 +22,15 @@ from evenhand.mitigate.base import BinaryMitigator, People, check_rows
 from evenhand.mitigate.draws import decide
 from evenhand.mitigate.evidence import RuleEvidence
 from evenhand.mitigate.holdout import HeldOut, share_to_hold_out
-from evenhand.mitigate.program import Costs, Goal, constrained_rates, counted_labels, counts_decision, implied_costs, tilts_between
+from evenhand.mitigate.program import (
+    Costs,
+    Goal,
+    constrained_rates,
+    counted_labels,
+    counts_decision,
+    implied_costs,
+    tilts_between,
+)
 from evenhand.mitigate.reference import reference_place
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Floats, Ints

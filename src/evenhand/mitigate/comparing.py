@@ -21,7 +21,7 @@ from evenhand.mitigate.base import BinaryMitigator, Mitigator, People
 from evenhand.mitigate.certificate import Certificate
 from evenhand.mitigate.certified import CertifiedMitigator
 from evenhand.mitigate.comparison import Candidate, Comparison, ComparisonSettings, GroupEffect
-from evenhand.mitigate.evidence import Evidence
+from evenhand.mitigate.evidence import RuleEvidence
 from evenhand.mitigate.program import Goal, constrained_rates, implied_costs
 from evenhand.mitigate.reductions import BlindThresholds, ExponentiatedGradient
 from evenhand.mitigate.thresholds import GroupThresholds, RejectOption
@@ -254,7 +254,7 @@ class _Trial:
         favorable = self.settings.favorable
         outcome_rate = metric_named("favorable_rate", favorable).parts if favorable else (SELECTION_RATE,)
 
-        confusion = Evidence.of(self.goal, self.test, decisions).confusion
+        confusion = RuleEvidence.of(self.goal, self.test, decisions).confusion
         difference, ratio = self._worst_gap(confusion)
 
         pairs = self.test.tabulate(baseline, decisions)

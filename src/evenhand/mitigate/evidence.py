@@ -163,6 +163,3 @@ class RuleEvidence:
         by_label = self.outcomes.sum(2).weights
         sizes = self.goal.among(by_label).min(0)
         return self.groups[int(np.where(self.goal.bound, sizes, np.inf).argmin())]
-
-
-Evidence = RuleEvidence

@@ -19,7 +19,7 @@ from evenhand.data.values import at_precision, fold
 from evenhand.errors import InputError, option, plural, quoted
 from evenhand.metrics.catalogue import title_of
 from evenhand.mitigate.base import People
-from evenhand.mitigate.evidence import Evidence
+from evenhand.mitigate.evidence import RuleEvidence
 from evenhand.mitigate.groups import known_groups
 from evenhand.mitigate.program import cuts_probabilities, implied_costs
 from evenhand.mitigate.rule import ThresholdRule
@@ -100,7 +100,7 @@ def _beside_present(mitigator: Any, people: People, present: Bools, decisions: B
     lines = [f"On all {plural(len(people), 'row')}:"]
     gaps = []
     for name, selected in (("Present threshold", present), ("New rule", decisions)):
-        gap, _ = Evidence.of(goal, people, selected).gap(0.05)
+        gap, _ = RuleEvidence.of(goal, people, selected).gap(0.05)
         gaps.append(gap)
         figure = "undefined" if np.isnan(gap) else f"{1 - gap if goal.ratio else gap:.3f}"
         share = np.average(selected, weights=people.weight)

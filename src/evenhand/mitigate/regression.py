@@ -1,6 +1,7 @@
 """Regression with a limit on every group's loss."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from evenhand.data.arrays import Missing
 from evenhand.errors import InputError, NotCertifiedError
 from evenhand.mitigate.base import Mitigator, People, fit_weighted
 from evenhand.mitigate.certificate import Certificate, GroupRates
+from evenhand.mitigate.evidence import repeated_people
 from evenhand.parts import finite
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Bools, Bounds, Floats
@@ -28,7 +30,7 @@ def _group_losses(people: People, predicted: Floats, loss: str, tail: float = 0.
     """(groups,) mean losses, with bounds that each err with chance `tail`."""
     errors = np.abs(predicted - people.y)
     losses = errors**2 if loss == "squared" else errors
-    rows = Totals.of_people(np.arange(len(people)), len(people), people.weight)
+    rows = Totals.of_people(np.arange(len(people)), len(people), people.weight, cluster=repeated_people(people))
 
     def by_group(values: Floats) -> Floats:
         return np.bincount(people.group, values, len(people.groups)).astype(float)
@@ -59,7 +61,7 @@ class _Fits:
             priced = self._weight * factors[train.group]
             weight = priced / priced.mean()
         model = fit_weighted(mitigator.estimator, train.X, train.y, weight, mitigator.seed_)
-        losses = _group_losses(train, model.predict(train.X), mitigator.loss).value
+        losses = _group_losses(replace(train, ids=None), model.predict(train.X), mitigator.loss).value
         self.models.append(model)
         self._losses.append(np.nan_to_num(losses) / mitigator.max_loss)
 
@@ -131,13 +133,13 @@ class BoundedGroupLoss(RegressorMixin, Mitigator):  # type: ignore[misc]
         self.missing = missing
         self.max_iter = max_iter
 
-    def fit(self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
-        """Fit, and unless `confidence` is None certify on rows that are held out."""
+    def fit(self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None, ids: Any = None) -> Self:
+        """Fit, and unless `confidence` is None certify on held-out rows. Rows with one of `ids` are one person."""
         if self.loss not in ("squared", "absolute") or not self.max_loss > 0:
             raise InputError('loss must be "squared" or "absolute", and max_loss above 0.')
         if hasattr(self, "certificate_"):
             del self.certificate_
-        people = self._people(X, y, sensitive_features, sample_weight)
+        people = self._people(X, y, sensitive_features, sample_weight, ids)
         if self.confidence is None:
             train = test = people
             rungs = [1.0]
