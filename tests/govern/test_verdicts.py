@@ -243,3 +243,10 @@ def test_inferred_groups_take_copies_of_a_person_as_one():
     once = evenhand.impact(data, **options).probabilities[0]
     found = evenhand.impact(copies, id="who", **options).probabilities[0]
     assert found.regression_rate.low == pytest.approx(once.regression_rate.low, abs=0.001)
+
+
+def test_the_mitigator_takes_the_reference_where_that_meets_the_limit():
+    assert policy_of(FOUR_FIFTHS, {"reference": {"g": "a"}}).mitigator().reference == {"g": "a"}
+    both = {"groups": ["g", "h"], "reference": {"g": "a", "h": "b"}}
+    assert policy_of(FOUR_FIFTHS, both).mitigator().reference is None
+    assert policy_of(FOUR_FIFTHS | {"by": [["g", "h"]]}, both).mitigator().reference == both["reference"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import inspect
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -310,6 +311,9 @@ class Policy(PolicyTables):
             own["min_ratio"] = bound.value
         else:
             own["tolerance"] = bound.value
+        method = method or GroupThresholds
+        if "reference" in inspect.signature(method).parameters and self._reference_serves(usable[0]):
+            own["reference"] = dict(self.data.reference)
         if "pos_label" not in settings:
             own["pos_label"] = self._class_of_positive_decision()
             if estimator is None and self.data.score_direction == "opposite":
@@ -317,7 +321,18 @@ class Policy(PolicyTables):
                     "The policy's score_direction is opposite, but a mitigator on bare scores takes high as positive. "
                     "Give it the estimator, or fit the rule with `evenhand mitigate --policy`."
                 )
-        return (method or GroupThresholds)(estimator, **own | settings)
+        return method(estimator, **own | settings)
+
+    def _reference_serves(self, limit: Limit) -> bool:
+        """Whether a mitigator that is given the reference meets the limit.
+
+        It is fitted on intersections. Holding those against one reference intersection does not bound each
+        attribute alone, as holding them against each other does.
+        """
+        everything = tuple(self.data.groups)
+        if self.reference_for(everything) is None:
+            return bool(self.data.reference)  # The mitigator then compares all pairs by itself.
+        return all(len(by) == len(everything) for by in self.comparisons(limit))
 
     def _class_of_positive_decision(self) -> str | int | None:
         """The value of the label that calls for the positive decision. None stands for 1, true or yes."""
