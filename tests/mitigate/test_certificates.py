@@ -92,7 +92,7 @@ def test_a_certificate_holds_each_group_against_the_reference(kind):
     assert np.abs(rates - rates[1]).max() <= 0.12
     assert np.ptp(rates) > 0.12
     assert model.certificate_.reference == {"race": "1"}
-    assert "against 1" in str(model.certificate_)
+    assert "against race 1" in str(model.certificate_)
 
 
 def test_an_unknown_reference_is_refused():

@@ -33,7 +33,7 @@ def _effective_sizes(people: People, goal: Goal) -> Floats:
     weight = np.ones(len(people)) if people.weight is None else people.weight
     persons_weight = weight
     if people.clusters is not None:
-        persons_weight = np.bincount(people.clusters, weight)[people.clusters]
+        persons_weight = np.bincount(people.clusters, weight).astype(float)[people.clusters]
     squares = goal.among(people.totals(persons_weight))
     return np.asarray(goal.among(people.totals()) ** 2 / squares.clip(1e-300)).clip(1)
 
