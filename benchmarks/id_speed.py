@@ -81,7 +81,9 @@ def main():
                 theirs = fastest(functools.partial(by_hand, data), given.repeats)
                 ours = fastest(functools.partial(audited, data, given.score), given.repeats)
                 clock, processor = ours / theirs
-                print(f"| {name} | {ids} | {theirs[0]:.2f} | {ours[0]:.2f} | {clock:.2f} | {processor:.2f} |", flush=True)
+                print(
+                    f"| {name} | {ids} | {theirs[0]:.2f} | {ours[0]:.2f} | {clock:.2f} | {processor:.2f} |", flush=True
+                )
 
 
 if __name__ == "__main__":
