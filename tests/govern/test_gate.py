@@ -147,6 +147,8 @@ def test_any_criterion_can_be_a_limit(criterion, tmp_path, monkeypatch):
     columns = (
         {"score": "x", "label": "t", "task": "regression"} if any("task" in need for need in measure.needs) else columns
     )
+    if measure.needs_reference:
+        columns["reference"] = {"g": str(data["g"][0])}
     kind = measure.bounds[-1]
     loose, strict = (0, 1) if kind == "min_value" else (0.99 if measure.share else 50, -5 if kind == "max_value" else 0)
     limit = {"criterion": criterion} | ({"graph": str(tmp_path / "g.toml")} if "predictor" in measure.needs else {})
