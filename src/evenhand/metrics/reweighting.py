@@ -2,8 +2,10 @@
 
 Three independent shares fix a group's confusion table: its selection rate, which everyone counts towards, and the
 outcome rate among the labelled with each decision. A rate computed from them weights each labelled person by the
-inverse of the share labelled (Begg and Greenes 1983).
+inverse of the share labelled.
 """
+
+import functools
 
 import numpy as np
 
@@ -52,20 +54,26 @@ def reweighted(metric: Metric, table: Totals, plain: Bounds, chosen: Bools, tail
     return found.with_ends(found.low.clip(0), found.high.clip(max=1))
 
 
-def _shares_of_kinds(selected: Floats, if_selected: Floats, if_not: Floats) -> dict[Cell, Floats]:
-    """The confusion table as shares, from the selection rate and the outcome rate with each decision."""
-    return {
-        TN: (1 - selected) * (1 - if_not),
-        FP: selected * (1 - if_selected),
-        FN: (1 - selected) * if_not,
-        TP: selected * if_selected,
-    }
+def _shares_of_kinds(selected: Floats, if_selected: Floats, if_not: Floats) -> list[Floats]:
+    """TN, FP, FN and TP as shares, from the selection rate and the outcome rate with each decision."""
+    declined = 1 - selected
+    false_negative = declined * if_not
+    true_positive = selected * if_selected
+    return [declined - false_negative, selected - true_positive, false_negative, true_positive]
 
 
-def _value(metric: Metric, shares: dict[Cell, Floats]) -> Floats:
+@functools.cache
+def _places(kinds: Cell) -> list[int]:
+    return [int(place) for place in np.flatnonzero(kinds.mask)]
+
+
+def _value(metric: Metric, shares: list[Floats]) -> Floats:
+    # With ids this runs once for each bucket, so it avoids NumPy's reductions, which are slow on small arrays.
+    def total(kinds: Cell) -> Floats:
+        return functools.reduce(np.add, [shares[place] for place in _places(kinds)])
+
     def rate(part: Rate) -> Floats:
-        hits = np.sum([shares[kind] for kind in part.of], axis=0)
-        return np.asarray(hits / np.sum([shares[kind] for kind in part.among], axis=0))
+        return total(part.of) / total(part.among)
 
     rates = [rate(part) for part in metric.parts]
     if isinstance(metric, Blend):

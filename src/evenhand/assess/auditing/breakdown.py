@@ -1,5 +1,6 @@
 """The decision audit of one attribute or one intersection: its rates, gaps and criteria."""
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from evenhand.metrics.reference import FromReference, reference_position, surest
 from evenhand.metrics.results import ConfusionCounts, CriterionGap, Definition, GroupResult
 from evenhand.metrics.table import Confusion, Grouping, phrases
 from evenhand.parts import Estimate, Group, changed
+from evenhand.stats.bounds import Bounds, Floats
 
 _ALL_SUBSETS_UP_TO = 4
 
@@ -54,10 +56,16 @@ class Breakdown:
         wanted = list(dict.fromkeys(wanted))
         listed = [metrics[name] for name, _ in wanted]
         words = phrases(tally.columns)
+        # Criteria and findings ask for the same few error rates again and again.
+        at_one_rate = functools.cache(functools.partial(confusion.bounds, listed))
+
+        def bounds(tails: float | Floats) -> Bounds:
+            return confusion.bounds(listed, tails) if np.ndim(tails) else at_one_rate(float(tails))
+
         measured = Measured.of(
             grouping,
             [name for name, _ in wanted],
-            lambda tails: confusion.bounds(listed, tails),
+            bounds,
             alpha,
             lambda row, group: confusion.reason(listed[row], group, words),
             np.array([shared for _, shared in wanted], dtype=float),
