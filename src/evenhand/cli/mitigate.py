@@ -1,5 +1,6 @@
 """`evenhand mitigate`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,9 +13,10 @@ from evenhand.errors import InputError
 
 if TYPE_CHECKING:
     from evenhand.govern.policy import Policy
+    from evenhand.parts import Group
 
 
-@shared(*JOBS["mitigate"], "favorable", "min_ratio", "confidence", "seed")
+@shared(*JOBS["mitigate"], "favorable", "reference", "min_ratio", "confidence", "seed")
 def command(
     files: Files,
     out: Annotated[str, typer.Option(metavar="RULE.json", help="Where to save the rule.")],
@@ -51,11 +53,12 @@ def command(
     if rules is not None:
         options = _with_policy(options, rules)
     columns = Columns.for_job("mitigate", **options)
-    wishes: dict[str, Any] = {
+    wishes = {
         "constraint": constraint,
         "tolerance": tolerance,
         "min_ratio": settings["min_ratio"],
         "favorable": settings["favorable"],
+        "reference": settings["reference"] or None,
         "threshold": columns.threshold,
         "min_accuracy": min_accuracy,
         "budget": budget,
@@ -70,13 +73,16 @@ def command(
         given["confidence"] = None
     if rules is not None:
         mitigator = rules.mitigator(limit=limit, pos_label=None, **given)
+        if "reference" not in given:
+            mitigator.set_params(reference=_reference_of(rules, limit, columns.groups, mitigator))
     elif limit is not None:
         raise InputError("--limit chooses among the limits of a policy. Give --policy too, or leave it out.")
     else:
         mitigator = GroupThresholds(**{"confidence": settings["confidence"]} | given)
+    max_missing_share = 0.0 if rules is None else rules.gate.max_missing_share
     with progress("Fitting"):
         # The present threshold guides the mitigator. It decides nothing in these rows.
-        fitted = fit_rule(files, replace(columns, threshold=None), mitigator, columns.id)
+        fitted = fit_rule(files, replace(columns, threshold=None), mitigator, max_missing_share=max_missing_share)
         fitted.rule.save(out)
     say("\n".join(fitted.reading) + "\n")
     say(f"{fitted.rule}\n{mitigator.certificate_}")
@@ -85,7 +91,21 @@ def command(
     say(f"The rule is in {out}. It uses the attribute at decision time, which some laws forbid.")
 
 
-def _with_policy(given: dict[str, Any], policy: "Policy") -> dict[str, Any]:
+def _reference_of(policy: "Policy", limit: str | None, attributes: Sequence[str], mitigator: Any) -> "Group | None":
+    """The policy's reference, where a rule that is held against it meets the limit as the gate judges it.
+
+    Intersections that are each near the reference do not bound the gap in one attribute alone. Without a reference
+    every pair is bounded, which meets the limit in any reading.
+    """
+    limits = [one for one in policy.limit if limit in (None, one.key)]
+    if any(set(by) != set(attributes) for one in limits for by in policy.comparisons(one)):
+        return None
+    if mitigator.min_ratio is not None and mitigator.constraint not in ("demographic_parity", "equal_opportunity"):
+        return None  # A mitigator's ratio to a reference is a floor, which suits only favourable rates.
+    return policy.reference_for(tuple(attributes))
+
+
+def _with_policy(given: Mapping[str, Any], policy: "Policy") -> dict[str, Any]:
     """The policy's options, and over them those of the command line."""
     from evenhand.data.values import fold
 

@@ -75,6 +75,11 @@ class People:
         """Each row's person, numbered from 0 in order of appearance. None without ids."""
         return None if self.ids is None else person_codes(self.ids)
 
+    @property
+    def distinct_ids(self) -> int | None:
+        """How many different people the rows are of. None without ids."""
+        return None if self.clusters is None else int(self.clusters.max(initial=-1)) + 1
+
     def take(self, rows: Ints) -> "People":
         """Some of them."""
         return replace(
@@ -101,7 +106,7 @@ class People:
 
     def folds(self, count: int, seed: int) -> list[Ints]:
         """The held-out rows of each fold, balanced by label. A person's rows stay together."""
-        if self.clusters is None or self.clusters.max() + 1 == len(self):
+        if self.distinct_ids in (None, len(self)):
             splitter = StratifiedKFold(count, shuffle=True, random_state=seed)
             return [held_out for _, held_out in splitter.split(self.y, self.y)]
         by_label = replace(self, group=self.y)

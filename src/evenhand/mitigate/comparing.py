@@ -8,14 +8,16 @@ import narwhals as nw
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import has_fit_parameter
 
 from evenhand.data.arrays import Missing, column_names, column_positions
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Names
 from evenhand.errors import InputError, NotCertifiedError, closest
-from evenhand.metrics.catalogue import SELECTION_RATE, metric_named
+from evenhand.metrics.catalogue import SELECTION_RATE, favorable_sign, metric_named
 from evenhand.metrics.gaps import Measured, estimate, worst_of
 from evenhand.metrics.paired import paired_tables
+from evenhand.metrics.reference import FromReference
 from evenhand.metrics.table import Confusion, Grouping
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, People
 from evenhand.mitigate.certificate import Certificate
@@ -24,11 +26,13 @@ from evenhand.mitigate.comparison import Candidate, Comparison, ComparisonSettin
 from evenhand.mitigate.evidence import RuleEvidence
 from evenhand.mitigate.program import Goal, constrained_rates, implied_costs
 from evenhand.mitigate.reductions import BlindThresholds, ExponentiatedGradient
+from evenhand.mitigate.reference import reference_place
 from evenhand.mitigate.thresholds import GroupThresholds, RejectOption
 from evenhand.mitigate.wrappers import Reweighing
 from evenhand.parts import Estimate, changed
 from evenhand.result import Input, check_confidence, heading
-from evenhand.stats.bounds import Bools, Ints
+from evenhand.stats.bounds import Bools, Floats, Ints
+from evenhand.stats.design import Totals
 from evenhand.stats.paired import gap_change, rate_change
 
 METHODS: Mapping[str, type[BinaryMitigator]] = {
@@ -67,7 +71,9 @@ def compare(
     drop: Sequence[Names] = (),
     threshold: float | None = None,
     groups: Any = None,
+    reference: Any = None,
     sample_weight: Any = None,
+    ids: Any = None,
     missing: Missing = None,
     pos_label: Any = None,
     favorable: str | None = None,
@@ -84,8 +90,10 @@ def compare(
     methods : list of str
         Any of "reweighing", "group_thresholds", "blind_thresholds", "exponentiated_gradient" and "reject_option".
     tolerances : list of float
-    groups, missing, pos_label, favorable
+    groups, reference, missing, pos_label, favorable
         As for `GroupThresholds`.
+    ids : optional
+        Each row's person. A person's rows stay on one side of every split, and the intervals allow for them.
     candidates : dict, optional
         More classifiers or mitigators, by name.
     drop : list, optional
@@ -117,8 +125,11 @@ def compare(
     reader.missing = missing
     reader.pos_label = pos_label
     reader.random_state = random_state
-    people = reader._people(X, y, sensitive_features, sample_weight)
-    goal = Goal(constrained_rates(constraint, favorable), slack=0, ratio=False, bound=people.fully_known)
+    people = reader._people(X, y, sensitive_features, sample_weight, ids)
+    base = reference_place(reference, people.groups)
+    goal = Goal(
+        constrained_rates(constraint, favorable), slack=0, ratio=False, bound=people.fully_known, reference=base
+    )
     train, test = people.split([1 - test_size, test_size], random_state)
     settings = ComparisonSettings(
         constraint=constraint,
@@ -127,6 +138,7 @@ def compare(
         threshold=None if threshold is None else float(threshold),
         test_size=float(test_size),
         random_state=None if random_state is None else int(random_state),
+        reference=None if base is None else people.groups[base],
     )
 
     alternatives = []
@@ -152,6 +164,8 @@ def compare(
         rows=len(people),
         test_rows=len(test),
         candidates=tuple(found),
+        people=people.distinct_ids,
+        test_people=test.distinct_ids,
     )
 
 
@@ -171,6 +185,7 @@ def _mitigated(
             random_state=settings.random_state,
             pos_label=pos_label,
             favorable=settings.favorable,
+            reference=settings.reference,
         )
         if isinstance(model, GroupThresholds | RejectOption):
             model.set_params(threshold=settings.threshold)
@@ -205,6 +220,15 @@ def _attributes(people: People, places: Ints) -> dict[str, Factor]:
     return {name: Factor(places, [group[name] for group in people.groups]) for name in people.groups[0]}
 
 
+def _widest_gaps(tables: Floats) -> tuple[float, float]:
+    """The largest gap under the first decisions and under the second, from (rates, groups, first, second) weights."""
+    totals = tables.sum((2, 3))
+    with np.errstate(invalid="ignore"):
+        first = tables[:, :, 1, :].sum(-1) / totals
+        second = tables[:, :, :, 1].sum(-1) / totals
+    return float(np.ptp(first, axis=1).max()), float(np.ptp(second, axis=1).max())
+
+
 @dataclass(frozen=True)
 class _Trial:
     """The one split of the rows on which every alternative is fitted and measured."""
@@ -234,7 +258,9 @@ class _Trial:
         threshold = self.settings.threshold
         if threshold is not None and not has_own_rule and hasattr(fitted, "predict_proba"):
             return self.reader._score(fitted, test.X) >= threshold, certificate
-        if needs_group and isinstance(fitted, Mitigator):
+        if isinstance(fitted, CertifiedMitigator) and test.ids is not None:
+            predicted = fitted.predict(test.X, _attributes(test, test.group), ids=test.ids)
+        elif needs_group and isinstance(fitted, Mitigator):
             predicted = fitted.predict(test.X, _attributes(test, test.group))
         else:
             predicted = fitted.predict(test.X)
@@ -245,7 +271,8 @@ class _Trial:
             return self.reader._fit_base(model, train)
         # The groups have been read already, so no name among them is a placeholder.
         fresh = clone(model).set_params(groups=None, missing=[])
-        return fresh.fit(train.X, self.reader._labels(train.y), _attributes(train, train.group), train.weight)
+        ids = {"ids": train.ids} if has_fit_parameter(fresh, "ids") else {}
+        return fresh.fit(train.X, self.reader._labels(train.y), _attributes(train, train.group), train.weight, **ids)
 
     def measure(self, alternative: _Alternative, baseline: Bools, decisions: Bools) -> Candidate:
         """The accuracy and gap of some decisions, and their changes from the baseline's."""
@@ -276,12 +303,34 @@ class _Trial:
             difference=difference,
             ratio=ratio,
             accuracy_change=estimate(rate_change(correct.sum(0, keepdims=True), tail)[0]),
-            difference_change=estimate(gap_change(paired_tables(self.goal.rates, pairs[self.goal.bound]), tail)),
+            difference_change=self._gap_change(pairs, tail),
             groups=tuple(effects),
         )
 
+    def _gap_change(self, pairs: Totals, tail: float) -> Estimate:
+        """The change in the largest gap, from a (groups, labels, baseline's decision, decision) table.
+
+        The change in the largest distance from a reference lies between the least and the most change in any one
+        group's. It is at least that of the group which was farthest, and at most that of the group which now is, so
+        the outermost of the groups' own bounds need no correction.
+        """
+        rates = self.goal.rates
+        base = self.goal.reference
+        others = [place for place in np.flatnonzero(self.goal.bound).tolist() if place != base]
+        if base is None or not others:
+            return estimate(gap_change(paired_tables(rates, pairs[self.goal.bound]), tail))
+        tables = [paired_tables(rates, pairs[np.array([base, place])]) for place in others]
+        changes = [gap_change(table, tail) for table in tables]
+        before, after = np.max([_widest_gaps(table.weights) for table in tables], axis=0)
+        low = np.min([change.low for change in changes])
+        high = np.max([change.high for change in changes])
+        return Estimate.of(after - before, low, high)
+
+    def _reference(self) -> dict[str, str]:
+        return {name: str(value) for name, value in (self.settings.reference or {}).items()}
+
     def _worst_gap(self, confusion: Confusion) -> tuple[Estimate, Estimate]:
-        """The largest difference and the smallest ratio between two groups, over the constrained rates."""
+        """The largest difference and the smallest ratio in any constrained rate, between groups or from a reference."""
         rates = self.goal.rates
         size = len(self.test.groups)
         measured = Measured.of(
@@ -292,5 +341,10 @@ class _Trial:
             lambda *_: "The group has nobody that it can be measured on.",
             len(rates),
         )
-        worst = worst_of([measured.gap(row) for row in range(len(rates))])
+        against = FromReference.of(measured, self._reference(), len(rates))
+        if against is None:
+            gaps = [measured.gap(row) for row in range(len(rates))]
+        else:
+            gaps = [against.gap(row, favorable_sign(rate, self.settings.favorable)) for row, rate in enumerate(rates)]
+        worst = worst_of(gaps)
         return worst.difference, worst.ratio

@@ -16,6 +16,8 @@ class ComparisonSettings(Part, frozen=True, kw_only=True):
     threshold: float | None
     test_size: float
     random_state: int | None
+    reference: Group | None = None
+    """The group that each other is held against. Without one, gaps are between the two farthest groups."""
 
 
 class GroupEffect(Part, frozen=True, kw_only=True):
@@ -55,9 +57,13 @@ class Comparison(Record, frozen=True, kw_only=True, tag="comparison"):
         their changes from the baseline, its `groups` and its `certificate`.
     rows, test_rows : int
         All the rows, and those that were held out to measure on.
+    people, test_people : int or None
+        The different ids among them. None without `ids`.
     """
 
     settings: ComparisonSettings
     rows: int
     test_rows: int
     candidates: tuple[Candidate, ...]
+    people: int | None = None
+    test_people: int | None = None

@@ -1,6 +1,6 @@
 """Fitting a threshold rule from a table of scores, and applying it to another."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from evenhand.errors import InputError, option, plural, quoted
 from evenhand.metrics.catalogue import title_of
 from evenhand.mitigate.base import People
 from evenhand.mitigate.evidence import RuleEvidence
-from evenhand.mitigate.groups import known_groups
+from evenhand.mitigate.groups import groups_of, known_groups
 from evenhand.mitigate.program import cuts_probabilities, implied_costs
 from evenhand.mitigate.rule import ThresholdRule
 from evenhand.output import PathLike, table_format
@@ -48,14 +48,20 @@ class Applied:
     notes: list[str]
 
 
-def fit_rule(data: Any, columns: Columns, mitigator: Any, id: str | None = None) -> Fitted:
-    """Fit a `GroupThresholds` that has no estimator. The rule remembers its columns, and what is missing in them."""
+def fit_rule(data: Any, columns: Columns, mitigator: Any, *, max_missing_share: float = 0.0) -> Fitted:
+    """Fit a `GroupThresholds` that has no estimator. The rule remembers its columns, and what is missing in them.
+
+    People who lack some attributes share the unconstrained thresholds of those who lack all, as long as no attribute
+    is missing for more than `max_missing_share` of the rows.
+    """
     if not columns.groups or columns.score is None or columns.label is None:
         raise InputError("Fitting a rule needs --group, --score and --label.")
-    rows = _labelled(load_rows(open_table(data, columns, [id]), columns))
+    id = columns.id
+    rows = _labelled(load_rows(open_table(data, columns), columns))
     ids = None
     if id is not None:
-        ids = _values(rows.source.fetch([id])[0][id])[rows.cells.sums["position"].astype(np.intp)]
+        factors, _ = rows.source.fetch([id])
+        ids = _values(factors[id])[rows.cells.sums["position"].astype(np.intp)]
     scores = rows.cells.sums["score"]
     direction = columns.score_direction or "same"
     if direction == "opposite":
@@ -63,13 +69,15 @@ def fit_rule(data: Any, columns: Columns, mitigator: Any, id: str | None = None)
     threshold = mitigator.threshold
     mitigator.set_params(missing=[])  # The groups have been read already.
     mitigator.set_params(**_present_threshold(mitigator, rows))
-    groups = {name: rows.cells.keys[name] for name in columns.groups}
+    attributes = {name: rows.cells.keys[name] for name in columns.groups}
+    pooled = _partly_known(attributes, max_missing_share)
+    groups = {name: _blanked(key, pooled) for name, key in attributes.items()} if pooled.any() else attributes
     weight = rows.cells.sums["w"] if columns.weight else None
     rule: ThresholdRule = mitigator.fit(scores, rows.outcome(LABEL), groups, weight, ids).rule_
     beside_present = []
     if threshold is not None:
         labels = rows.outcome(LABEL).astype(np.intp)
-        people = People(scores, labels, known_groups(groups, rule.groups, []), rule.groups, weight)
+        people = People(scores, labels, known_groups(groups, rule.groups, []), rule.groups, weight, ids)
         decisions = rule.draw(rule.chances(scores, people.group), scores, ids=ids)
         beside_present = _beside_present(mitigator, people, _selected_at(threshold, rows), decisions)
 
@@ -82,8 +90,36 @@ def fit_rule(data: Any, columns: Columns, mitigator: Any, id: str | None = None)
         missing={name: tuple(values) for name, values in columns.missing.items() if fold(name) in read_again},
         fitted_where=tuple(columns.where),
     )
-    reading = describe_reading(columns, rows.cells, rows.account, mitigator.favorable).text
-    return Fitted(replace(rule, about=about, score_direction=direction), [*reading, *rows.notes], beside_present)
+    reading = [*describe_reading(columns, rows.cells, rows.account, mitigator.favorable).text, *rows.notes]
+    if pooled.any():
+        rule = _with_pooled_groups(rule, attributes)
+        reading.append(
+            f"The limit and the certificate leave out {plural(int(pooled.sum()), 'row')} with some attribute missing. "
+            "The gate counts them under each attribute that they have."
+        )
+    return Fitted(replace(rule, about=about, score_direction=direction), reading, beside_present)
+
+
+def _partly_known(attributes: Mapping[str, Factor], max_missing_share: float) -> Bools:
+    """The rows that lack some attributes but not all. None, if they are so many that they could drive a gap."""
+    is_missing = np.array([key.flags(lambda level: level is None) for key in attributes.values()])
+    if is_missing.mean(1).max() > max_missing_share:
+        return np.zeros(is_missing.shape[1], dtype=bool)
+    return np.asarray(is_missing.any(0) & ~is_missing.all(0))
+
+
+def _blanked(key: Factor, rows: Bools) -> Factor:
+    """An attribute that is missing in some more rows."""
+    with_blank = Factor(np.where(rows, len(key.levels), key.codes), [*key.levels, None])
+    return with_blank.recode(with_blank.levels)
+
+
+def _with_pooled_groups(rule: ThresholdRule, attributes: Mapping[str, Factor]) -> ThresholdRule:
+    """The rule with each partly known group spelt out, at the thresholds for people of no known group."""
+    unknown_steps = rule.steps[list(rule.groups).index(dict.fromkeys(attributes))]
+    _, groups = groups_of(attributes, missing=[])
+    pooled = [group for group in groups if group not in rule.groups]
+    return replace(rule, groups=[*rule.groups, *pooled], steps=[*rule.steps, *[unknown_steps] * len(pooled)])
 
 
 def _selected_at(threshold: float, rows: Rows) -> Bools:

@@ -30,13 +30,24 @@ def layout(result: Comparison) -> Document:
         blocks += [Text("Tried, but not fitted:"), Items(failures)]
     return Document(
         "Alternatives compared",
-        f"{plural(len(result.candidates), 'candidate')}, measured on {plural(result.test_rows, 'held-out row')}.",
+        _summary(result),
         [
             Section("Accuracy against the gap", blocks),
             Section("Who gains and who loses", [_effects_table(fitted, result.settings.favorable)]),
             Only("page", [provenance(result)]),
         ],
     )
+
+
+def _summary(result: Comparison) -> str:
+    text = f"{plural(len(result.candidates), 'candidate')}, measured on {plural(result.test_rows, 'held-out row')}"
+    if result.test_people is None:
+        text += ". Each row was taken as a different person."
+    else:
+        text += f" of {plural(result.test_people, 'person', 'people')}."
+    if result.settings.reference is not None:
+        text += f" Gaps are from {group_name(result.settings.reference)}."
+    return text
 
 
 def _trade_off_plot(candidates: Sequence[Candidate], criterion: str) -> Plot:
