@@ -216,6 +216,8 @@ def same_outcomes_test(table: Totals) -> float:
     statistic = excess @ np.linalg.pinv(covariance, rtol=1e-9) @ excess
     if not table.clusters:
         return float(chdtrc(np.linalg.matrix_rank(covariance, rtol=1e-9), statistic))
+    # A bin's outcome rate leans towards each of its people, which shrinks their residuals.
+    residual = residual / np.sqrt((1 - clustering_of(table, (0, 2)).person_share).clip(0.1))[:, None]
     # A row's residual counts for its own group, and against every group by that group's share of the bin.
     moves = table.clusters.total(residual, (1, 2)) - share @ table.clusters.total(residual, (0, 2))
     variances, directions = np.linalg.eigh(covariance)
