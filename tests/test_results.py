@@ -37,8 +37,17 @@ def test_a_result_of_each_kind_is_kept():
     assert {saved["kind"] for saved in SAVED.values()} == set(KINDS)
 
 
+def like(saved, written):
+    """What is written now, less any keys that have been added since."""
+    if isinstance(saved, dict) and isinstance(written, dict):
+        return {key: like(saved[key], written[key]) for key in saved if key in written}
+    if isinstance(saved, list) and isinstance(written, list):
+        return [like(old, new) for old, new in zip(saved, written, strict=True)]
+    return written
+
+
 def test_it_opens_whole(result, saved):
-    assert result.to_dict() == saved
+    assert like(saved, result.to_dict()) == saved
 
 
 def test_it_is_shown(result):
@@ -73,7 +82,7 @@ def test_each_key_is_an_attribute(result, saved):
 
 
 def test_each_key_can_be_read_as_plain_data(result, saved):
-    assert {key: result[key] for key in saved} == saved
+    assert like(saved, {key: result[key] for key in saved}) == saved
 
 
 def test_it_follows_its_schema(saved):

@@ -53,6 +53,7 @@ class Consistency(RowMeasure):
             data.features,
             ignore=[name for name in data.features if fold(name) in attributes],
             pairs=0,
+            id=columns.id,
             confidence=_confidence(question),
             decision=data.decision,
             score=data.score,
@@ -78,6 +79,8 @@ class ProxyStrength(RowMeasure):
             question.policy.data.features,
             bins={name: edges for name, edges in columns.bins.items() if name in question.by},
             missing=columns.missing,  # The source has applied it, but it also says whether placeholders are groups.
+            id=columns.id,
+            reference=question.reference,
             confidence=_confidence(question),
         )
         return Measurement(found.together[0].strength)
@@ -105,6 +108,8 @@ class CounterfactualChange(RowMeasure):
             features=policy.data.features,
             threshold=policy.data.threshold,
             missing=policy.columns.missing,
+            id=policy.columns.id,
+            reference=question.reference,
             pos_label=positive_labels[0] if positive_labels else None,
             confidence=_confidence(question),
         ).effects
