@@ -76,7 +76,9 @@ def test_an_export_gets_the_decisions_of_the_clean_file(cli, present):
 def test_a_rule_for_low_scores_says_so_and_cannot_pass_for_format_1(cli):
     result = cli("mitigate", "export.csv", *COMMON, *AS_EXPORTED, "--out", "rule.json")
     assert "f: accept below 0." in result.out
-    assert "Left out: 300 people" in result.out
+    assert "Left out: 300 rows" in result.out
+    assert "People: 2,700 rows" in result.out
+    assert "do not tell" not in result.out
     assert json.loads(Path("rule.json").read_text(encoding="utf-8"))["format"] == 2
     assert ThresholdRule.load("rule.json").decide([0.01, 0.99, 0.01], ["f", "f", 9], ids=[1, 2, 3]).tolist() == [
         1,

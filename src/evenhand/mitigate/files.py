@@ -90,7 +90,8 @@ def fit_rule(data: Any, columns: Columns, mitigator: Any, *, max_missing_share: 
         missing={name: tuple(values) for name, values in columns.missing.items() if fold(name) in read_again},
         fitted_where=tuple(columns.where),
     )
-    reading = [*describe_reading(columns, rows.cells, rows.account, mitigator.favorable).text, *rows.notes]
+    account = replace(rows.account, census=rows.census())
+    reading = [*describe_reading(columns, rows.cells, account, mitigator.favorable).text, *rows.notes]
     if pooled.any():
         rule = _with_pooled_groups(rule, attributes)
         reading.append(
