@@ -1,4 +1,7 @@
-"""Error rates when rows share ids, and with heavy tails: `python benchmarks/cluster_coverage.py [runs]`."""
+"""Error rates when rows share ids, and with heavy tails: `python benchmarks/cluster_coverage.py [runs]`.
+
+Rates get `runs` samples of each design, and whole audits a fifteenth as many.
+"""
 
 import itertools
 import os
@@ -25,30 +28,32 @@ def rates(runs):
 
 
 def other_measures(runs):
-    print(f"A 3-point penalty in 200 paired CVs is found in {simulated.penalty_found(runs):.1%}")
+    print(f"A 3-point penalty in 200 paired CVs is found in {simulated.penalty_found(2 * runs):.1%}")
     for across in (False, True):
         found = simulated.measure_coverage(100, runs, 0.7, across=across)
         lowest = ", ".join(f"`{name}` {found[name]:.1%}" for name in sorted(found, key=found.get)[:3])
         print(f"across={across}: {len(found)} estimates, median {np.median(list(found.values())):.1%}, lowest {lowest}")
         print(f"  false alarms: {simulated.false_alarms(200, runs, 0.7, across=across)}", flush=True)
     print(f"metrics= covers {simulated.own_metric_coverage(100, runs, 0.7):.1%}")
-    print(f"Changes in a rate and a gap cover {simulated.change_coverage(runs, 0.5)}")
-    print(f"The test of two rates wrongly rejects {simulated.z_rejections(simulated.Design(0.3, 0.5, 30), runs):.1%}")
+    print(f"Changes in a rate and a gap cover {simulated.change_coverage(10 * runs, 0.5)}")
+    print(f"The test of two rates wrongly rejects {simulated.z_rejections(simulated.Design(0.3, 0.5, 30), 10 * runs):.1%}")
     print(f"scan: false alarms {simulated.scan_rate(500, runs, planted=False):.1%}")
-    print(f"scan: power {simulated.scan_rate(30_000, 20, planted=True, rows=3):.0%}", flush=True)
+    print(f"scan: power {simulated.scan_rate(30_000, runs // 4, planted=True, rows=3):.0%}", flush=True)
 
 
 def incomes(folder, runs):
     races = income_errors(f"{folder}/acs_2024.csv.gz")
-    for groups, size, others in [(races, 30, 2000), (races, 1000, 2000), (races[-2:], 100, 0), (races[-2:], 30, 0)]:
+    designs = [(races, 10, 2000), (races, 1000, 2000), (races[4:6], 250, 0), (races, 30, 0)]
+    designs += [(races[-2:], size, 0) for size in (10, 30, 100, 250)]
+    for groups, size, others in designs:
         found = error_coverage(groups, size, others, runs)
         lowest = ", ".join(f"`{name}` {covered.min():.1%}" for name, covered in found.items())
         print(f"Incomes, {len(groups)} groups of {size} and {others} others: {lowest}")
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 600
     rates(runs)
-    other_measures(runs // 4)
+    other_measures(runs // 15)
     if folder := os.environ.get("EVENHAND_DATA"):
         incomes(folder, runs)

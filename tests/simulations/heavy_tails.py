@@ -1,9 +1,11 @@
 """Coverage of a regression's measures when the errors have a heavy tail, as those of incomes do."""
 
+import functools
+
 import numpy as np
 
 from evenhand.stats.design import Totals
-from evenhand.stats.means import POWERS, UNLIMITED, mean_bounds
+from evenhand.stats.means import POWERS, mean_bounds, mean_square_bounds
 
 
 def error_coverage(groups, size, others, runs):
@@ -12,18 +14,18 @@ def error_coverage(groups, size, others, runs):
     everyone = np.concatenate(groups)
     totals = Totals.counted(np.array([*[size] * len(groups), others], dtype=float))
     measures = {
-        "mean_error": (np.positive, UNLIMITED),
-        "mean_absolute_error": (np.abs, (0, np.inf)),
-        "mean_squared_error": (np.square, (0, np.inf)),
+        "mean_error": (np.positive, mean_bounds),
+        "mean_absolute_error": (np.abs, functools.partial(mean_bounds, limits=(0, np.inf))),
+        "mean_squared_error": (np.square, mean_square_bounds),
     }
     found = {}
-    for name, (quantity, limits) in measures.items():
+    for name, (quantity, bounds_of) in measures.items():
         truth = np.array([quantity(errors).mean() for errors in groups])
         held = []
         for _ in range(runs):
             drawn = [quantity(rng.choice(errors, size)) for errors in groups] + [quantity(rng.choice(everyone, others))]
             sums = {key: np.array([power(x, 1).sum() for x in drawn]) for key, power in POWERS.items()}
-            bounds = mean_bounds(totals, sums, 0.025, limits)[:-1]
+            bounds = bounds_of(totals, sums, 0.025)[:-1]
             held.append((bounds.low <= truth) & (truth <= bounds.high))
         found[name] = np.mean(held, axis=0)
     return found

@@ -13,6 +13,13 @@ from evenhand.stats.linearised import Linearised, clustering_of
 FEWEST = 5
 """With fewer people than this, the spread is unknown and only the quantity's own limits bound its mean."""
 
+_FEWEST_FOR_A_LIGHT_TAIL = 200
+"""With fewer people than this in all, errors like those of incomes often look light-tailed."""
+_FEWEST_FOR_A_HEAVY_TAIL = 500
+"""With fewer than this, a tail that looks heavy may be far heavier."""
+_HEAVY_KURTOSIS = 4
+"""Normal errors have 3, and 200 of them seldom show more than this."""
+
 _HEAVY_SKEW = 3
 """Just above the skew of squared normal errors, for which a group's own moments are enough."""
 _PEOPLE_PER_SQUARED_SKEW = 25
@@ -59,6 +66,20 @@ def mean_bounds(totals: Totals, sums: Mapping[str, Floats], tail: float | Floats
             return found
         everyone = _moments({name: np.asarray(np.nansum(sums[name])) for name in POWERS}, weight.sum())
         return _with_missed_tail(found, everyone, size, tail, limits)
+
+
+def shows_tail(totals: Totals, squares: Floats, fourth_powers: Floats) -> bool:
+    """Whether all these people together are enough to show how heavy a tail is, given their weighted sums."""
+    everyone = totals.sum()
+    size = 1 / clustering_of(everyone, ()).person_share if everyone.clusters else everyone.effective_size
+    is_heavy = np.nansum(fourth_powers) * everyone.weights > _HEAVY_KURTOSIS * np.nansum(squares) ** 2
+    return bool(np.round(size) >= (_FEWEST_FOR_A_HEAVY_TAIL if is_heavy else _FEWEST_FOR_A_LIGHT_TAIL))
+
+
+def mean_square_bounds(totals: Totals, sums: Mapping[str, Floats], tail: float | Floats) -> Bounds:
+    """`mean_bounds` for squares. One unseen value can outweigh all the rest, so too few people give no upper bound."""
+    found = mean_bounds(totals, sums, tail, (0, np.inf))
+    return found if shows_tail(totals, sums["x"], sums["x2"]) else found.with_ends(found.low, found.high + np.inf)
 
 
 class _Moments(NamedTuple):

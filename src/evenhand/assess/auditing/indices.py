@@ -7,10 +7,13 @@ import numpy as np
 
 from evenhand.assess.auditing.breakdown import Breakdown
 from evenhand.assess.auditing.context import AverageDifferences, Indices, Inequality, TreatmentEquality
-from evenhand.metrics.catalogue import FN, FP, LABELLED, METRICS, TN, Blend, Rate
+from evenhand.metrics.catalogue import FN, FP, LABELLED, METRICS, NOT_SELECTED, SELECTED, TN, Blend, Rate
 from evenhand.metrics.gaps import Measured, estimate
+from evenhand.metrics.reweighting import share_among
+from evenhand.metrics.table import Confusion
 from evenhand.parts import Estimate, changed
 from evenhand.stats.bounds import Bounds, Floats, propagate
+from evenhand.stats.design import Totals
 from evenhand.stats.inequality import between_group_index, entropy_index
 
 _MOST_LISTED = 200
@@ -97,6 +100,20 @@ def _size(signed: Bounds) -> Bounds:
     )
 
 
+def _standing_for_all(confusion: Confusion) -> Totals:
+    """The table, with the labelled weighted to stand for everyone in their group who had the same decision."""
+    if not (confusion.n @ (1 - LABELLED.mask)).any():
+        return confusion.totals
+    factor = np.zeros(confusion.w.shape)
+    for side in (NOT_SELECTED, SELECTED):
+        labelled = (side & LABELLED).mask
+        seen = confusion.w @ labelled
+        inverse_share = np.divide(confusion.w @ side.mask, seen, out=np.zeros_like(seen), where=seen > 0)
+        factor += np.outer(inverse_share, labelled)
+        factor += np.outer(seen == 0, side.mask - labelled)  # Nobody stands for these, so they stay.
+    return confusion.totals.reweighted(factor)
+
+
 def _epsilon(part: Breakdown, alpha: float) -> Bounds:
     """Differential fairness: the largest log ratio of either outcome's rate, smoothed as (k + 0.5) / (n + 1).
 
@@ -110,7 +127,7 @@ def _epsilon(part: Breakdown, alpha: float) -> Bounds:
         return Bounds(*np.full((3, shape[0]), np.nan))
     measured = Measured.of(grouping, [], lambda tail: confusion.bounds(outcomes, tail), alpha, lambda *_: "", shared=2)
     ratio = measured.gaps.ratio.map(lambda values: values.reshape(shape))
-    counts = confusion.n.sum() / confusion.w.sum() * confusion.w[grouping.known]
+    counts = confusion.n.sum() / confusion.w.sum() * _standing_for_all(confusion).weights[grouping.known]
     rates = [rate for outcome in outcomes for rate in outcome.parts]
     smoothed = [(counts @ rate.of.mask + 0.5) / (counts @ rate.among.mask + 1) for rate in rates]
     widest = np.ptp(np.log(smoothed), axis=1).reshape(shape).max(1)
@@ -147,22 +164,28 @@ def _inequality(part: Breakdown, favorable: str, alpha: float, entropy_alpha: fl
         reason = "It needs labels for people with each decision."
 
     # Two independent rates fix the three shares.
-    rates = [Rate("wrong", of=FN | FP, among=LABELLED), Rate("harmed", of=harmed, among=FN | FP)]
-    overall = confusion.pooled().bounds(rates, alpha / 2)[:, 0]
-    wrong, against = overall[0], overall[1]
+    totals = _standing_for_all(confusion)
+    everyone = totals.sum(0, keepdims=True)
+    wrong = share_among(everyone, FN | FP, LABELLED, alpha / 2)[0]
+    against = share_among(everyone, harmed, FN | FP, alpha / 2)[0]
     if np.isnan(against.value):  # Without errors, they could fall either way.
         against = Bounds(*np.array([0.5, 0.0, 1.0]))
 
     has_label = LABELLED.mask > 0
     benefits = (1 - harmed.mask + helped.mask)[has_label]
-    table = confusion.totals[:, has_label]
-    table = table[part.measured.grouping.known & (table.weights.sum(1) > 0)]
+    table = totals[:, has_label]
+    table = table[part.measured.grouping.known & ~confusion.unseen.any(1) & (table.weights.sum(1) > 0)]
 
     @functools.cache
     def among_people(order: float) -> Bounds:
-        if np.isnan(wrong.value):
-            return wrong
-        return propagate(functools.partial(_index_of_errors, order), wrong, against).map(lambda x: x.clip(0))
+        if np.isnan(wrong.value) or is_blind:
+            return Bounds(*np.full(3, np.nan))
+        index = propagate(functools.partial(_index_of_errors, order), wrong, against)
+        if confusion.selective.any():
+            # A few heavy labels move both rates together. Two errors add to at most root 2 times their joint length.
+            low, high = (index.value + np.sqrt(2) * (end - index.value) for end in (index.low, index.high))
+            index = index.with_ends(low, high)
+        return index.map(lambda x: x.clip(0))
 
     @functools.cache
     def between_groups(order: float) -> Bounds:

@@ -17,6 +17,7 @@ from evenhand.assess.auditing.measurements import By, Measurements
 from evenhand.assess.auditing.pairs import Pairs, pairs_of
 from evenhand.assess.auditing.panel import Panel
 from evenhand.assess.auditing.score_results import ScoreSummary
+from evenhand.assess.auditing.tasks import task_of
 from evenhand.data.columns import Names, by_column, names_of
 from evenhand.data.summary import describe_reading
 from evenhand.data.tally import Tally
@@ -127,6 +128,7 @@ class Audit(Result):
         """What a reader should know about the data."""
         basis = self._counted
         notes = [*self.tally.notes, *unknown_group_notes(self.tally)]
+        notes += task_of(self.tally.columns).notes(self.tally)
         if basis.everyone.breakdown:
             notes += basis.everyone.breakdown.label_notes(phrases(self.tally.columns))
         for by, part in basis.measurements.items():

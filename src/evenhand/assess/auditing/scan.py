@@ -27,6 +27,7 @@ from evenhand.metrics.catalogue import (
     title_of,
 )
 from evenhand.metrics.gaps import estimate
+from evenhand.metrics.reweighting import spans_decisions
 from evenhand.metrics.table import Confusion, phrases
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Bools, Floats, Ints
@@ -102,6 +103,12 @@ def scan(
     overall = everyone.bounds([rate], alpha / 2)[0, 0]
     if np.isnan(overall.value):
         raise InputError(f"The {title_of(metric)} is undefined. {everyone.reason(rate, 0, phrases(columns))}")
+    if spans_decisions(rate) and everyone.selective[0]:
+        raise InputError(
+            f"A scan cannot measure the {title_of(metric)}: who has a label depends on the decision, so the labelled "
+            f"do not stand for their subgroups. Scan a rate among people with one decision, such as "
+            f"{option('metric', 'positive_predictive_value')} or {option('metric', 'false_omission_rate')}"
+        )
 
     among = (rate.among.mask[kind] > 0) & (counts > 0)
     is_hit = rate.of.mask[kind][among] > 0

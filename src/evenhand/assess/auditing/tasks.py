@@ -14,7 +14,15 @@ from evenhand.errors import InputError, option, quoted
 from evenhand.metrics.table import Grouping
 from evenhand.stats.bounds import Bools, Bounds, Ints
 from evenhand.stats.design import share_of
-from evenhand.stats.means import BY_BUCKET, POWERS, UNLIMITED, Limits, by_bucket, mean_bounds
+from evenhand.stats.means import (
+    BY_BUCKET,
+    FEWEST_FOR_A_TAIL,
+    POWERS,
+    by_bucket,
+    mean_bounds,
+    mean_square_bounds,
+    shows_tail,
+)
 
 MAX_CLASSES = 100
 
@@ -27,6 +35,8 @@ class Task:
     """Its metrics, where they are not those of confusion tables and binned scores."""
     yes_or_no: bool = False
     """Whether decisions and labels are 0 or 1, as confusion tables and strata need."""
+    notes: Callable[[Tally], list[str]] = lambda _: []
+    """What a reader should know about its metrics."""
 
 
 def task_of(columns: Columns) -> Task:
@@ -37,29 +47,43 @@ def task_of(columns: Columns) -> Task:
 def regression_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
     """Means of the prediction and of its errors."""
 
-    def mean(quantity: str, limits: Limits = UNLIMITED) -> functools.partial[Bounds]:
+    def mean(quantity: str, bounds: Callable[..., Bounds] = mean_bounds) -> functools.partial[Bounds]:
         people = tally.totals if quantity == "prediction" else tally.totals.where(tally.has_label())
         powers = {power: grouping.totals(tally.cells.sums[f"{quantity} {power}"]) for power in POWERS}
         if people.clusters:
             weights = people.weights
             means = np.divide(tally.cells.sums[f"{quantity} x"], weights, out=np.zeros_like(weights), where=weights > 0)
             powers[BY_BUCKET] = by_bucket(grouping.tabulate(people.reweighted(means)))
-        return functools.partial(mean_bounds, grouping.tabulate(people), powers, limits=limits)
+        return functools.partial(bounds, grouping.tabulate(people), powers)
 
     entries = {"mean_prediction": Entry(mean("prediction"), "the average prediction", headline=True)}
     if tally.columns.label is not None:
-        squared = mean("squared", (0, np.inf))
+        squared = mean("squared", mean_square_bounds)
+        absolute = mean("absolute", functools.partial(mean_bounds, limits=(0, np.inf)))
         entries |= {
             "mean_error": Entry(
                 mean("error"), "the average of prediction minus label; above 0 is over-prediction", headline=True
             ),
-            "mean_absolute_error": Entry(mean("absolute", (0, np.inf)), "the average size of an error", headline=True),
+            "mean_absolute_error": Entry(absolute, "the average size of an error", headline=True),
             "root_mean_squared_error": Entry(
                 lambda tail: squared(tail).map(np.sqrt), "the root of the mean squared error"
             ),
             "mean_squared_error": Entry(squared, "the average squared error"),
         }
     return Panel.of("regression", grouping, entries, alpha)
+
+
+def regression_notes(tally: Tally) -> list[str]:
+    """Why squared errors have no upper bound, if they have none."""
+    if tally.columns.label is None:
+        return []
+    sums = tally.cells.sums
+    if shows_tail(tally.totals.where(tally.has_label()), sums["squared x"], sums["squared x2"]):
+        return []
+    return [
+        "Squared error and its root have no upper bound: too few people have a label to rule out rare large errors, "
+        "which would outweigh the rest."
+    ]
 
 
 def _classes(tally: Tally) -> tuple[list[str], Ints, Ints]:
@@ -124,6 +148,6 @@ def classes_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
 
 TASKS = {
     "binary": Task(yes_or_no=True),
-    "regression": Task(regression_panel),
+    "regression": Task(regression_panel, notes=regression_notes),
     "multiclass": Task(classes_panel),
 }
