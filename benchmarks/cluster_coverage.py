@@ -36,15 +36,17 @@ def other_measures(runs):
         print(f"  false alarms: {simulated.false_alarms(200, runs, 0.7, across=across)}", flush=True)
     print(f"metrics= covers {simulated.own_metric_coverage(100, runs, 0.7):.1%}")
     print(f"Changes in a rate and a gap cover {simulated.change_coverage(10 * runs, 0.5)}")
-    print(f"The test of two rates wrongly rejects {simulated.z_rejections(simulated.Design(0.3, 0.5, 30), 10 * runs):.1%}")
+    print(
+        f"The test of two rates wrongly rejects {simulated.z_rejections(simulated.Design(0.3, 0.5, 30), 10 * runs):.1%}"
+    )
     print(f"scan: false alarms {simulated.scan_rate(500, runs, planted=False):.1%}")
     print(f"scan: power {simulated.scan_rate(30_000, runs // 4, planted=True, rows=3):.0%}", flush=True)
 
 
 def incomes(folder, runs):
     races = income_errors(f"{folder}/acs_2024.csv.gz")
-    designs = [(races, 10, 2000), (races, 1000, 2000), (races[4:6], 250, 0), (races, 30, 0)]
-    designs += [(races[-2:], size, 0) for size in (10, 30, 100, 250)]
+    designs = [(races, 10, 2000), (races, 1000, 2000), (races[:2], 1000, 0), (races, 30, 0)]
+    designs += [(races[-2:], size, 0) for size in (10, 30, 100, 1000)]
     for groups, size, others in designs:
         found = error_coverage(groups, size, others, runs)
         lowest = ", ".join(f"`{name}` {covered.min():.1%}" for name, covered in found.items())

@@ -112,3 +112,10 @@ def test_small_groups_allow_for_the_heavy_tail_of_the_others():
 def test_squared_errors_of_real_incomes_hold_their_level(real_data):
     found = error_coverage(income_errors(real_data / "acs_2024.csv.gz"), 30, 2000, 100)
     assert found["mean_squared_error"].min() >= 0.93
+
+
+def test_too_many_intersections_with_ids_are_refused():
+    row = np.arange(10_000)
+    data = {"a": (row // 100).astype(str), "b": (row % 100).astype(str), "d": row % 2, "person": row // 3}
+    with pytest.raises(evenhand.InputError, match="10,200 groups and intersections"):
+        evenhand.audit(data, ["a", "b"], decision="d", id="person")

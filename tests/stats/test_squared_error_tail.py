@@ -8,9 +8,9 @@ import evenhand
 
 
 def test_two_groups_of_real_incomes_hold_their_level(real_data):
-    races = income_errors(real_data / "acs_2024.csv.gz")[-2:]
-    for size in (10, 30, 150):
-        assert error_coverage(races, size, 0, 300)["mean_squared_error"].min() >= 0.93
+    races = income_errors(real_data / "acs_2024.csv.gz")
+    for groups, size in [(races[-2:], 10), (races[-2:], 30), (races[4:6], 100), (races[:2], 500)]:
+        assert error_coverage(groups, size, 0, 200)["mean_squared_error"].min() >= 0.93
 
 
 def normal_errors(size, rows=1, **options):

@@ -15,8 +15,9 @@ FEWEST = 5
 
 _FEWEST_FOR_A_LIGHT_TAIL = 200
 """With fewer people than this in all, errors like those of incomes often look light-tailed."""
-_FEWEST_FOR_A_HEAVY_TAIL = 500
-"""With fewer than this, a tail that looks heavy may be far heavier."""
+_PEOPLE_PER_KURTOSIS = 250
+_ENOUGH_FOR_ANY_TAIL = 2000
+"""With fewer people than both of these ask, a tail that looks heavy may be far heavier. They were set on incomes."""
 _HEAVY_KURTOSIS = 4
 """Normal errors have 3, and 200 of them seldom show more than this."""
 
@@ -72,8 +73,12 @@ def shows_tail(totals: Totals, squares: Floats, fourth_powers: Floats) -> bool:
     """Whether all these people together are enough to show how heavy a tail is, given their weighted sums."""
     everyone = totals.sum()
     size = 1 / clustering_of(everyone, ()).person_share if everyone.clusters else everyone.effective_size
-    is_heavy = np.nansum(fourth_powers) * everyone.weights > _HEAVY_KURTOSIS * np.nansum(squares) ** 2
-    return bool(np.round(size) >= (_FEWEST_FOR_A_HEAVY_TAIL if is_heavy else _FEWEST_FOR_A_LIGHT_TAIL))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        kurtosis = float(np.nansum(fourth_powers) * everyone.weights / np.nansum(squares) ** 2)
+    needed: float = _FEWEST_FOR_A_LIGHT_TAIL
+    if kurtosis > _HEAVY_KURTOSIS:
+        needed = min(_PEOPLE_PER_KURTOSIS * kurtosis, _ENOUGH_FOR_ANY_TAIL)
+    return bool(np.round(size) >= needed)
 
 
 def mean_square_bounds(totals: Totals, sums: Mapping[str, Floats], tail: float | Floats) -> Bounds:

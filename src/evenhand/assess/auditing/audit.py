@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 from evenhand.assess.auditing.breakdown import comparisons_of
-from evenhand.assess.auditing.measurements import Measurements
+from evenhand.assess.auditing.measurements import Measurements, check_group_count
 from evenhand.assess.auditing.panel import Panel
 from evenhand.assess.auditing.result import Audit as Audit
 from evenhand.assess.auditing.result import AuditBasis
@@ -74,7 +74,9 @@ def audit(
         raise InputError(
             "control compares yes-or-no decisions within strata. Give a decision or a threshold, or name it as a group."
         )
-    measurements = {by: Measurements.of(counted, by, favorable, alpha) for by in comparisons_of(counted.columns.groups)}
+    comparisons = comparisons_of(counted.columns.groups)
+    check_group_count(counted, comparisons)
+    measurements = {by: Measurements.of(counted, by, favorable, alpha) for by in comparisons}
     overall_panels: tuple[Panel, ...] = ()
     if metrics:
         from evenhand.assess.auditing.custom import custom_panel, named_metrics

@@ -19,6 +19,21 @@ if TYPE_CHECKING:
 
 By = tuple[str, ...]
 
+MAX_GROUPS_WITH_IDS = 5000
+"""Each rate of each group keeps a number for every bucket of ids, which comes to about 2 GB for this many."""
+
+
+def check_group_count(tally: Tally, comparisons: Sequence[By]) -> None:
+    """Refuse comparisons whose intervals would not fit in memory."""
+    if not tally.totals.clusters:
+        return
+    groups = sum(Grouping.of(tally.cells, by).size for by in comparisons)
+    if groups > MAX_GROUPS_WITH_IDS:
+        raise InputError(
+            f"There are {groups:,} groups and intersections. With an id the limit is {MAX_GROUPS_WITH_IDS:,}, to bound "
+            f"the memory that intervals take. Name fewer group columns at a time, or merge their rare values."
+        )
+
 
 class HasCells(Protocol):
     """Any tally: its cells have the sum `n`."""
@@ -39,6 +54,7 @@ class Measurements:
     @classmethod
     def of(cls, tally: Tally, by: By, favorable: str | None, alpha: float) -> "Measurements":
         """Measure whatever the tally allows."""
+        check_group_count(tally, [by])
         columns = tally.columns
         grouping = Grouping.of(tally.cells, by)
         task = task_of(columns)

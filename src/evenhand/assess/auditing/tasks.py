@@ -16,7 +16,6 @@ from evenhand.stats.bounds import Bools, Bounds, Ints
 from evenhand.stats.design import share_of
 from evenhand.stats.means import (
     BY_BUCKET,
-    FEWEST_FOR_A_TAIL,
     POWERS,
     by_bucket,
     mean_bounds,
