@@ -126,6 +126,7 @@ def comparable_figures(audit):
     """An audit's figures, but for those in the score's own units, which are a chance of default in the export."""
     in_own_units = {"mean_score", "balance_positive", "balance_negative"}
     in_own_units |= {"calibration_bias", "calibration_intercept", "calibration_error"}
+    in_own_units |= {f"{name}_among_approved" for name in in_own_units}
     groups = [
         group | {"metrics": {name: value for name, value in group["metrics"].items() if name not in in_own_units}}
         for group in [audit["overall"], *audit["groups"]]
