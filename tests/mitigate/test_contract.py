@@ -21,6 +21,7 @@ ESTIMATORS = [
     mitigate.RejectOption(LogisticRegression(), favorable="positive", **UNCERTIFIED),
     mitigate.BlindThresholds(LogisticRegression(), **UNCERTIFIED),
     mitigate.ExponentiatedGradient(LogisticRegression(), **UNCERTIFIED),
+    mitigate.ConstrainedModel(LogisticRegression(), **UNCERTIFIED),
     mitigate.BoundedGroupLoss(Ridge(), 1e9, groups=-1, confidence=None),
     mitigate.Reweighing(LogisticRegression(), groups=-1),
     # It refuses a group of one class, as most of the checks' tiny groups are. So they are pooled, as missing.
@@ -43,6 +44,7 @@ CANNOT_APPLY = {
     "RejectOption": NAMED_CLASSES | WEIGHTLESS_GROUPS,
     "BlindThresholds": NAMED_CLASSES | WEIGHTLESS_GROUPS,
     "ExponentiatedGradient": NAMED_CLASSES | WEIGHTLESS_GROUPS,
+    "ConstrainedModel": NAMED_CLASSES | WEIGHTLESS_GROUPS,
     "GroupCalibration": {
         **NAMED_CLASSES,
         **WEIGHTLESS_GROUPS,

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from evenhand.mitigate.certificate import Certificate
     from evenhand.mitigate.comparing import compare
     from evenhand.mitigate.comparison import Comparison
+    from evenhand.mitigate.constrained import ConstrainedModel
     from evenhand.mitigate.reductions import BlindThresholds, ExponentiatedGradient
     from evenhand.mitigate.regression import BoundedGroupLoss
     from evenhand.mitigate.repair import CorrelationRemover, QuantileRepair
@@ -22,6 +23,7 @@ __all__ = [
     "BoundedGroupLoss",
     "Certificate",
     "Comparison",
+    "ConstrainedModel",
     "CorrelationRemover",
     "CounterfactualResiduals",
     "ExponentiatedGradient",
@@ -42,6 +44,7 @@ _MODULES = {
     "BoundedGroupLoss": "regression",
     "Certificate": "certificate",
     "Comparison": "comparison",
+    "ConstrainedModel": "constrained",
     "CorrelationRemover": "repair",
     "CounterfactualResiduals": "residuals",
     "ExponentiatedGradient": "reductions",

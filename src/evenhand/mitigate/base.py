@@ -91,6 +91,10 @@ class People:
             ids=None if self.ids is None else self.ids[rows],
         )
 
+    def without_features(self) -> "People":
+        """The same people with an X of no columns, which costs nothing to take rows from."""
+        return replace(self, X=np.empty((len(self), 0)))
+
     def split(self, shares: Sequence[float], seed: int) -> list["People"]:
         """Random parts with these shares of each group's people. A person's rows stay together."""
         return [self.take(rows) for rows in self.parts(shares, seed)]

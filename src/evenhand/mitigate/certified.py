@@ -6,6 +6,7 @@ to the first failure. A rule's true rates differ from those on the third part by
 is nearly the same for neighbouring rules, and the test leaves room for it in every pair of groups at once.
 """
 
+import contextlib
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -127,18 +128,24 @@ class CertifiedMitigator(BinaryMitigator):
         evenhand.NotCertifiedError
             If the rows cannot support the limit.
         """
-        try:
+        with self._forgetting_on_failure():
             people = self._people(X, y, sensitive_features, sample_weight, ids)
             self.uses_ids_ = ids is not None
             goal = self._goal(people)
             tested = self._plain(people, goal) if self.confidence is None else self._certified(people, goal)
-        except Exception:
-            for name in [name for name in vars(self) if name.endswith("_")]:
-                delattr(self, name)  # No earlier or half-made rule is left to be deployed.
-            raise
         self.rule_ = tested.rule
         self.certificate_ = tested.evidence.certificate(self.constraint, self.confidence)
         return self
+
+    @contextlib.contextmanager
+    def _forgetting_on_failure(self) -> Iterator[None]:
+        """No earlier or half-made rule is left to be deployed."""
+        try:
+            yield
+        except Exception:
+            for name in [name for name in vars(self) if name.endswith("_")]:
+                delattr(self, name)
+            raise
 
     @property
     def _has_stated_costs(self) -> bool:
@@ -213,7 +220,7 @@ class CertifiedMitigator(BinaryMitigator):
         test = people.take(tested_rows)
 
         in_use = [train, tune, test] if training_share else [tune, test]
-        if not all(_can_be_measured(part, goal) for part in in_use):
+        if not all(can_be_measured(part, goal) for part in in_use):
             nobody = np.zeros(len(test), dtype=bool)
             raise RuleEvidence.of(goal, test, nobody).refusal(alpha, len(people), hopeless=True)
 
@@ -316,7 +323,7 @@ def _with_tilts(family: Family, tilts: Floats) -> Family:
     return lambda rung: family(replace(rung, tilts=tilts))
 
 
-def _can_be_measured(people: People, goal: Goal) -> bool:
+def can_be_measured(people: People, goal: Goal) -> bool:
     """Whether some people have both labels, and someone in each constrained rate of each constrained group."""
     totals = people.totals()
     return bool(totals.sum(0).all() and goal.among(totals)[:, goal.bound].all())

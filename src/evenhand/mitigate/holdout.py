@@ -22,13 +22,13 @@ def share_to_hold_out(people: People, goal: Goal) -> float:
     """
     if not goal.slack:
         return np.inf
-    variances = 0.25 / _effective_sizes(people, goal)[:, goal.bound]
+    variances = 0.25 / effective_sizes(people, goal)[:, goal.bound]
     noisiest_pair = np.sort(variances, axis=1)[:, -2:].sum(1).max()
     allowed_difference = goal.slack / 2 if goal.ratio else goal.slack
     return float(noisiest_pair * (_ERRORS_IN_SLACK / allowed_difference) ** 2)
 
 
-def _effective_sizes(people: People, goal: Goal) -> Floats:
+def effective_sizes(people: People, goal: Goal) -> Floats:
     """(rates, groups) how many independent people of equal weight each denominator is worth (Kish 1965)."""
     weight = np.ones(len(people)) if people.weight is None else people.weight
     persons_weight = weight

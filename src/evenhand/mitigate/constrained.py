@@ -1,0 +1,294 @@
+"""One ordinary model and one cut-off, trained to meet a limit."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtri
+from sklearn.isotonic import IsotonicRegression
+
+from evenhand.data.arrays import Missing
+from evenhand.errors import InputError, NotCertifiedError
+from evenhand.mitigate.base import People
+from evenhand.mitigate.certified import CertifiedMitigator, can_be_measured
+from evenhand.mitigate.evidence import RuleEvidence
+from evenhand.mitigate.holdout import share_to_hold_out
+from evenhand.mitigate.learners import Learner, learner_for
+from evenhand.mitigate.program import Goal
+from evenhand.mitigate.steering import CutOff, Prices, SteeredLoss
+from evenhand.result import check_confidence
+from evenhand.stats.bounds import Floats, Ints
+
+_STEERING = 0.2
+"""The share of the rows that steer a booster without a certificate."""
+_LEAST_TESTED = 0.3
+_MOST_TESTED = 0.6
+"""The share that steers and tests a certified model grows between these as rows get few for the limit."""
+_MOST_FITS = 3
+_MORE_CAUTION = 0.4
+"""The standard errors by which a certified fit aims inside what its test needs, and each retry inside the last."""
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """The rule: a margin at or above the threshold gets the positive decision."""
+
+    threshold: float
+    randomised = False
+
+    def chances(self, inputs: Floats, group: Ints) -> Floats:
+        return (inputs >= self.threshold).astype(float)
+
+
+class _Fit(NamedTuple):
+    """A trained model, with what the steering rows show of it."""
+
+    model: Any
+    threshold: float
+    steering: People
+    margins: Floats
+    evidence: RuleEvidence
+    overshoot: float
+    """By how many standard errors its worst gap is past its aim."""
+
+
+class ConstrainedModel(CertifiedMitigator):
+    """Train LightGBM, XGBoost or logistic regression under a limit, and get back the library's own plain model.
+
+    The decision is `model_`'s raw score >= `threshold_`. Serving it needs no attribute, no draw and no Evenhand.
+    The score is bent near the cut-off, so it is no longer calibrated: for a probability, use `calibrated_probability`.
+    The other parameters are those of `GroupThresholds`.
+
+    Parameters
+    ----------
+    estimator : LGBMClassifier, XGBClassifier or LogisticRegression
+        Its settings are kept, such as monotone constraints, class weights and early stopping.
+    top : float, optional
+        The share of people, with the highest scores, who get the positive decision.
+    threshold : float, optional
+        In place of `top`, the probability at which the positive decision starts. The default is 0.5.
+
+    Attributes
+    ----------
+    model_ : lightgbm.Booster, xgboost.Booster or LogisticRegression
+        Its score rises with the positive class, which it knows as 1.
+    threshold_ : float
+    certificate_ : Certificate
+    calibration_ : sklearn.isotonic.IsotonicRegression
+        From the raw score to the chance of the positive class, the same for every group.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = [[0], [1], [2], [3]] * 2, [0, 0, 1, 1] * 2
+    >>> fair = ConstrainedModel(LogisticRegression(), confidence=None).fit(X, y, list("aaaabbbb"))
+    >>> (fair.model_.decision_function([[0], [3]]) >= fair.threshold_).tolist()
+    [False, True]
+    """
+
+    attribute_use = "in training only"
+
+    def __init__(
+        self,
+        estimator: Any,
+        constraint: str = "demographic_parity",
+        tolerance: float = 0.05,
+        confidence: float | None = 0.95,
+        random_state: Any = 0,
+        *,
+        min_ratio: float | None = None,
+        top: float | None = None,
+        threshold: float | None = None,
+        pos_label: Any = None,
+        favorable: str | None = None,
+        groups: Any = None,
+        missing: Missing = None,
+        reference: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.constraint = constraint
+        self.tolerance = tolerance
+        self.confidence = confidence
+        self.random_state = random_state
+        self.min_ratio = min_ratio
+        self.top = top
+        self.threshold = threshold
+        self.pos_label = pos_label
+        self.favorable = favorable
+        self.groups = groups
+        self.missing = missing
+        self.reference = reference
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+        ids: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Train the model, and unless `confidence` is None certify it on rows that it is not fitted on.
+
+        Parameters
+        ----------
+        sensitive_features, sample_weight, ids
+            As for `GroupThresholds`.
+        **fit_params
+            For the booster's own `fit`, such as `eval_set` and `callbacks`. An evaluation set is laid out like X and y.
+
+        Raises
+        ------
+        evenhand.NotCertifiedError
+            If the rows cannot support the limit.
+        """
+        with self._forgetting_on_failure():
+            kind = learner_for(self.estimator)
+            people = self._people(X, y, sensitive_features, sample_weight, ids)
+            self.uses_ids_ = ids is not None
+            self.learner_ = kind(self.estimator, flipped=self.positive_ == 0, seed=self.seed_)
+            goal = self._goal(people)
+            fit_params = self._with_evaluation_sets_read(fit_params)
+            if self.confidence is None:
+                fit = self._uncertified_fit(people, goal, fit_params)
+            else:
+                fit = self._certified_fit(people, goal, check_confidence(self.confidence), fit_params)
+        self.model_ = fit.model
+        self.threshold_ = fit.threshold
+        self.rule_ = _Cut(fit.threshold)
+        self.certificate_ = fit.evidence.certificate(self.constraint, self.confidence)
+        self.calibration_ = IsotonicRegression(out_of_bounds="clip")
+        self.calibration_.fit(fit.margins, fit.steering.y, sample_weight=fit.steering.weight)
+        return self
+
+    def _cut_off(self) -> CutOff:
+        if self.top is not None and self.threshold is not None:
+            raise InputError("Give top or threshold, not both.")
+        for name, share in {"top": self.top, "threshold": self.threshold}.items():
+            if share is not None and not 0 < share < 1:
+                raise InputError(f"{name} must lie between 0 and 1, such as 0.75, and is {share}.")
+        return CutOff(self.threshold or 0.5, self.top)
+
+    def _with_evaluation_sets_read(self, fit_params: Mapping[str, Any]) -> dict[str, Any]:
+        """Evaluation sets lose their group columns and get 0 and 1 for labels, as the training rows do."""
+        read = dict(fit_params)
+        if (sets := read.get("eval_set")) is not None:
+            sets = [sets] if isinstance(sets, tuple) and not isinstance(sets[0], tuple) else sets
+            read["eval_set"] = [(self._without_groups(X), self._flags(y)) for X, y in sets]
+        for name, reader in {"eval_X": self._without_groups, "eval_y": self._flags}.items():
+            if (given := read.get(name)) is not None:
+                read[name] = tuple(map(reader, given)) if isinstance(given, tuple) else reader(given)
+        return read
+
+    def _flags(self, y: Any) -> Ints:
+        labels = np.asarray(y).reshape(-1)
+        if not np.isin(labels, self.classes_).all():
+            raise InputError(f"An evaluation set has labels other than those of y, {self.classes_.tolist()}.")
+        return np.asarray(labels == self._positive_label, dtype=np.intp)
+
+    def _uncertified_fit(self, people: People, goal: Goal, fit_params: Mapping[str, Any]) -> _Fit:
+        fitted = steering = np.arange(len(people))
+        if self.learner_.memorises:
+            fitted, steering = people.parts([1 - _STEERING, _STEERING], self.seed_)
+            if not _can_steer(people, fitted, steering, goal):
+                raise InputError(
+                    f"A booster is steered by {_STEERING:.0%} of the rows, and some group has too few to be among "
+                    "them. Merge small groups, add rows, or use LogisticRegression."
+                )
+        for fit in self._fits(people, fitted, steering, goal, [0.0] * _MOST_FITS, fit_params):
+            if fit.overshoot <= 1:
+                break
+        else:
+            warnings.warn(
+                "The model did not reach the limit: see certificate_. Give it more rounds, or loosen the limit.",
+                stacklevel=3,
+            )
+        if not fit.evidence.beats_constant(self.top):
+            warnings.warn("The model is little or no better than giving everyone the same decision.", stacklevel=3)
+        return fit
+
+    def _certified_fit(self, people: People, goal: Goal, alpha: float, fit_params: Mapping[str, Any]) -> _Fit:
+        tested = float(np.clip(share_to_hold_out(people, goal), _LEAST_TESTED, _MOST_TESTED))
+        fitted, steering = people.parts([1 - tested, tested], self.seed_)
+        if not _can_steer(people, fitted, steering, goal):
+            nobody = np.zeros(len(people), dtype=bool)
+            raise RuleEvidence.of(goal, people, nobody).refusal(alpha, len(people), hopeless=True)
+
+        binding_gaps = len(goal.rates) * (goal.bound.sum() - 1)
+        needed = -ndtri(alpha / binding_gaps)
+        cautions = [needed + _MORE_CAUTION * (attempt + 1) for attempt in range(_MOST_FITS)]
+        for fit in self._fits(people, fitted, steering, goal, cautions, fit_params):
+            if fit.evidence.gap(alpha).bound <= goal.slack:
+                break
+        else:
+            if fit.overshoot <= 1:
+                raise fit.evidence.refusal(alpha, len(people))
+            gap = goal.as_measure(fit.evidence.gap(alpha).value)
+            raise NotCertifiedError(
+                f"The model could not be steered far enough inside the limit: on held-out rows it reached {gap:.3f}. "
+                "Give it more rounds or more features, add rows, or loosen the limit."
+            )
+        if not fit.evidence.beats_constant(self.top):
+            raise NotCertifiedError(
+                "Within the limit, the model does not do clearly better than giving everyone the same decision. Loosen "
+                "the limit, improve the model, or set the cut-off that you use with top= or threshold=."
+            )
+        return fit
+
+    def _fits(
+        self,
+        people: People,
+        fitted: Ints,
+        steering_rows: Ints,
+        goal: Goal,
+        cautions: list[float],
+        fit_params: Mapping[str, Any],
+    ) -> Iterator[_Fit]:
+        """A model for each caution, trained when it is asked for. Each starts from the prices that the last reached."""
+        learner: Learner = self.learner_
+        cut_off = self._cut_off()
+        steering = people.take(steering_rows)
+        is_fitted = np.bincount(fitted, minlength=len(people))
+        class_weights = learner.class_weights(people, self.classes_)
+        prices = Prices(goal, steering, cautions[0])
+        for caution in cautions:
+            prices.caution = caution
+            loss = SteeredLoss(people, is_fitted, steering_rows, class_weights, prices, cut_off)
+            model = learner.train(people, loss, fit_params)
+            margins = learner.margins(model, steering.X)
+            if (rounds := learner.rounds(model)) is not None:
+                best = loss.best_round(rounds, loss.overshoot(margins))
+                if best < rounds:
+                    model = learner.cut_back(model, best)
+                    margins = learner.margins(model, steering.X)
+            threshold = cut_off.among(margins, steering.weight)
+            evidence = RuleEvidence.of(goal, steering, margins >= threshold)
+            yield _Fit(model, threshold, steering, margins, evidence, loss.overshoot(margins))
+
+    def _inputs(self, X: Any) -> Floats:
+        return self.learner_.margins(self.model_, X)
+
+    def risk_score(self, X: Any) -> Floats:
+        """The raw score of `model_`, which rises with the positive class and is compared with `threshold_`."""
+        return self._inputs(self._features(X))
+
+    def decision_function(self, X: Any) -> Floats:
+        """The score's distance from the cut-off. As scikit-learn asks, it rises with the second of `classes_`."""
+        distance = self.risk_score(X) - self.threshold_
+        return distance if self.positive_ else -distance
+
+    def calibrated_probability(self, X: Any) -> Floats:
+        """The chance of the positive class. It keeps the scores' order, knows no group, and changes no decision."""
+        scores = self.risk_score(X)
+        return np.asarray(self.calibration_.predict(scores))
+
+    def predict(self, X: Any, sensitive_features: Any = None, ids: Any = None) -> np.ndarray:
+        """Decisions in the labels' own words. They depend on X alone."""
+        return self._labels(self.risk_score(X) >= self.threshold_)
+
+
+def _can_steer(people: People, fitted: Ints, steering: Ints, goal: Goal) -> bool:
+    labelled = people.without_features()
+    return all(can_be_measured(labelled.take(rows), goal) for rows in (fitted, steering))
