@@ -210,3 +210,18 @@ def test_repeated_rows_do_not_make_a_chance_correlation_a_sure_one():
         assert evenhand.tally(data, "sex", decision="ok", label="y", id="who").rows == 3000
     with pytest.raises(InputError, match="opposite ways"):
         evenhand.tally(data | {"y": 1 - data["ok"]}, "sex", decision="ok", label="y", id="who")
+
+
+@pytest.mark.parametrize("engine", ["pandas", "lazy", "csv"])
+def test_placeholder_ids_are_missing_and_each_advice_works(engine, tmp_path):
+    who = [*map(str, range(20)), *["unknown", "N/A"] * 10]
+    columns = {"who": who, "g": ["a", "b"] * 20, "d": [0, 0, 1, 1] * 10}
+    pd.DataFrame(columns).to_csv(tmp_path / "rows.csv", index=False)
+    data = {"pandas": pd.DataFrame(columns), "lazy": pl.LazyFrame(columns), "csv": tmp_path / "rows.csv"}[engine]
+    with pytest.raises(InputError, match=r'missing in 20 rows.*"unknown"'):
+        evenhand.audit(data, "g", decision="d", id="who")
+    dropped = evenhand.audit(data, "g", decision="d", id="who", drop_missing=True)
+    assert (dropped.n, dropped.people) == (20, 20)
+    assert evenhand.audit(data, "g", decision="d", id="who", missing={"who": []}).people == 22
+    rows = load_rows(data, Columns.of(decision="d", id="who"))
+    assert len(set(rows.cells.sums["person"])) == 40

@@ -12,14 +12,15 @@ from evenhand.data.buckets import with_buckets
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, Names
 from evenhand.data.directions import check_directions
+from evenhand.data.id_codes import placeholder_note
 from evenhand.data.interpreting import excluded, interpret, role_keys
 from evenhand.data.options import Options, Reading
 from evenhand.data.saved import pooled_as, refuse_file_options, saved_tallies
 from evenhand.data.sentinels import refuse_sentinels
-from evenhand.data.source import ById, Formula, Key, Source, Terms
+from evenhand.data.source import HAS_ID, ById, Formula, Key, Source, Terms
 from evenhand.data.table import open_table
 from evenhand.data.tally import BIN, DECISION, LABEL, MOST_ROWS_FOR_FINE_BINS, Tally, score_digits, sum_names
-from evenhand.errors import InputError, option
+from evenhand.errors import InputError, option, plural
 from evenhand.stats.means import POWERS
 
 MAX_INTERSECTIONS = 100_000
@@ -102,7 +103,8 @@ def tally_of(data: Any, columns: Columns, *, binned: bool = True) -> Tally:
 
     amounts = _amounts(columns, sums)
     if columns.id is not None:
-        return _tally_by_id(source, columns, source.by_id(columns.id, keys, amounts), span)
+        parts = source.by_id(columns.id, keys, amounts, placeholders=columns.has_placeholders(columns.id))
+        return _tally_by_id(source, columns, parts, span)
     found = interpret(source, columns, _with_people(source.aggregate(keys, amounts)))
     cells = _with_both_outcomes(found.cells)
     _refuse_too_many_intersections(columns, cells)
@@ -114,8 +116,10 @@ def tally_of(data: Any, columns: Columns, *, binned: bool = True) -> Tally:
 
 def _tally_by_id(source: Source, columns: Columns, parts: ById, span: tuple[float, float] | None) -> Tally:
     """Interpret the few cells, as without an id, and then share each out among the buckets of its ids."""
+    on_placeholders = _placeholder_ids(columns, parts)
     cells = _with_people(parts.cells)
     found = interpret(source, columns, Cells(cells.keys, {**cells.sums, "cell": np.arange(len(cells), dtype=float)}))
+    found.notes.extend(on_placeholders)
     cells = _with_both_outcomes(found.cells)
     _refuse_too_many_intersections(columns, cells)
     keys = {name: cells.keys[name] for name in [*columns.keys, DECISION, LABEL]}
@@ -130,6 +134,21 @@ def _tally_by_id(source: Source, columns: Columns, parts: ById, span: tuple[floa
     check_directions(columns, cells)
     account = replace(found.account, census=census)
     return Tally(replace(columns, reading=Reading()), cells, span, tuple(found.notes), source.files(), account, coarse)
+
+
+def _placeholder_ids(columns: Columns, parts: ById) -> list[str]:
+    """Refuse ids such as "unknown", or give a note on them if the user allows their rows to be left out."""
+    if columns.id is None or not parts.ids.placeholders:
+        return []
+    note = placeholder_note(columns.id, parts.ids)
+    if columns.drop_missing:
+        return [note]
+    without_id = parts.cells.keys[HAS_ID].flags(lambda level: level is None)
+    rows = plural(parts.cells.sums["rows"][without_id].sum(), "row")
+    raise InputError(
+        f'Column "{columns.id}" is missing in {rows}. Give each person an id of their own, or leave such rows out '
+        f"with {option('drop_missing', True)}. {note}"
+    )
 
 
 def _span(source: Source, score: str) -> tuple[float, float]:

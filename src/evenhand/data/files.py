@@ -265,13 +265,13 @@ class FileSource(SqlSource):
                 return super().aggregate(keys, sums)
         return cells
 
-    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> ById:
+    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula], *, placeholders: bool) -> ById:
         if self._from_a_folder(id):
             self.skip_blank_rows()
-        found = super().by_id(id, keys, sums)
+        found = super().by_id(id, keys, sums, placeholders=placeholders)
         if self._layouts and not self._skip_blank and None in found.cells.keys[HAS_ID].levels:
             self.skip_blank_rows()
-            return super().by_id(id, keys, sums)
+            return super().by_id(id, keys, sums, placeholders=placeholders)
         return found
 
     def _from_a_folder(self, column: str) -> bool:

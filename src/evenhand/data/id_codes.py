@@ -1,5 +1,6 @@
 """A column of ids as one code for each person. Values that `id_of` takes as equal share a code."""
 
+import re
 import sys
 from typing import Any
 
@@ -7,7 +8,11 @@ import numpy as np
 
 from evenhand.data.cells import Factor
 from evenhand.data.hashing import NO_ID, Hashes, hash_ids, hash_integers
+from evenhand.data.placeholders import is_placeholder
 from evenhand.data.source import IdCodes
+from evenhand.errors import option, quoted
+
+_DIGIT = re.compile("[0-9]")
 
 
 def from_integers(ids: np.ndarray) -> IdCodes:
@@ -23,9 +28,32 @@ def from_integers(ids: np.ndarray) -> IdCodes:
     return IdCodes(codes, hash_integers(levels.astype(np.int64) if levels.dtype.itemsize < 8 else levels))
 
 
-def from_factor(ids: Factor) -> IdCodes:
-    """Code values of any type, whose levels may be several spellings of one id."""
-    return merged(ids.codes, hash_ids(ids.levels))
+def from_factor(ids: Factor, *, placeholders: bool) -> IdCodes:
+    """Code values of any type, whose levels may be several spellings of one id. `placeholders` count as blanks."""
+    hashes = hash_ids(ids.levels)
+    unknown = _placeholder_levels(ids) if placeholders else []
+    hashes[unknown] = NO_ID
+    words = tuple(sorted({ids.levels[level].strip() for level in unknown}))
+    return merged(ids.codes, hashes)._replace(placeholders=words)
+
+
+def _placeholder_levels(ids: Factor) -> list[int]:
+    # Most ids have a digit, which is far quicker to find than a placeholder.
+    words = [i for i, level in enumerate(ids.levels) if isinstance(level, str) and not _DIGIT.search(level)]
+    unknown = [i for i in words if ids.levels[i].strip() and is_placeholder(ids.levels[i])]
+    if not unknown:
+        return []
+    rows = np.bincount(ids.codes, minlength=len(ids.levels))
+    return [i for i in unknown if rows[i]]
+
+
+def placeholder_note(column: str, ids: IdCodes) -> str:
+    """Which words were read as no id, and how to turn that off."""
+    verb = "was" if len(ids.placeholders) == 1 else "were"
+    return (
+        f'In "{column}", {quoted(ids.placeholders)} {verb} read as a missing id. '
+        f"If such a value is one person's id, use {option('missing', {column: []})}."
+    )
 
 
 def merged(codes: np.ndarray, hashes: Hashes) -> IdCodes:

@@ -86,13 +86,14 @@ class LazySource(Source):
         cells = Cells(dict(zip(keys, factors.values(), strict=True)), {k: np.nan_to_num(v) for k, v in named})
         return cells.where(np.ones(len(cells), dtype=bool))
 
-    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> ById:
+    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula], *, placeholders: bool) -> ById:
         found = self._grouped({**keys, "@id": id}, sums, None)
         columns = zip(["rows", *sums], ["rows", *_aliases("s", sums)], strict=True)
         return found.by_id(
             f"k{len(keys)}",
             dict(zip(keys, _aliases("k", keys), strict=True)),
             {name: functools.partial(_number, column) for name, column in columns},
+            placeholders=placeholders,
         )
 
     def _grouped(self, keys: Mapping[str, Key], sums: Mapping[str, Formula], limit: int | None) -> MemorySource:

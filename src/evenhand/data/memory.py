@@ -76,9 +76,9 @@ class MemorySource(Source):
                     raise too_many_cells()
         return parts[0]
 
-    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> ById:
+    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula], *, placeholders: bool) -> ById:
         with ThreadPoolExecutor(1) as background:
-            coding = background.submit(self._id_codes, id)
+            coding = background.submit(self._id_codes, id, placeholders)
             terms = self._terms(slice(None))
             factors = self._factors(slice(None), keys, terms)
             amounts = {name: _without_gaps(formula(terms)) for name, formula in sums.items()}
@@ -98,9 +98,11 @@ class MemorySource(Source):
             cell = (np.cumsum(totals["rows"] > 0) - 1)[cell]
         return ById(cells, cell, ids, amounts)
 
-    def _id_codes(self, name: str) -> IdCodes:
+    def _id_codes(self, name: str, placeholders: bool) -> IdCodes:
         integers = plain_integers(self.column(name))
-        return from_factor(self._plain(name, slice(None))) if integers is None else from_integers(integers)
+        if integers is not None:
+            return from_integers(integers)
+        return from_factor(self._plain(name, slice(None)), placeholders=placeholders)
 
     def _terms(self, block: slice) -> Terms:
         read: dict[str, Floats] = {}

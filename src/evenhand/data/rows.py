@@ -13,7 +13,7 @@ from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.features import Feature as Feature
 from evenhand.data.features import category_of, feature_of, plainly_numeric
 from evenhand.data.hashing import BUCKETS, bucket_of, mixed
-from evenhand.data.id_codes import blank_rows, from_factor
+from evenhand.data.id_codes import blank_rows, from_factor, placeholder_note
 from evenhand.data.interpreting import excluded, interpret, role_keys
 from evenhand.data.memory import factorize
 from evenhand.data.source import Source, Terms
@@ -102,7 +102,9 @@ def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Na
     )
     notes: list[str] = []
     if columns.id is not None:
-        cells = _with_people(cells, columns.id, factors[columns.id], notes)
+        cells = _with_people(
+            cells, columns.id, factors[columns.id], notes, placeholders=columns.has_placeholders(columns.id)
+        )
     found = interpret(source, columns, cells)
     found.notes.extend(notes)
     cells = Cells(found.cells.keys, {**found.cells.sums, "w": found.cells.sums["w"] * found.cells.sums["n"]})
@@ -119,9 +121,11 @@ def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Na
     return Rows(source, columns, cells, typed, found.notes, found.account)
 
 
-def _with_people(cells: Cells, id: str, written: Factor, notes: list[str]) -> Cells:
+def _with_people(cells: Cells, id: str, written: Factor, notes: list[str], *, placeholders: bool) -> Cells:
     """Add each row's `person` and `BUCKET`. A row with no id is a person of its own."""
-    ids = from_factor(written)
+    ids = from_factor(written, placeholders=placeholders)
+    if ids.placeholders:
+        notes.append(placeholder_note(id, ids))
     person, hashes = ids.codes.astype(float), ids.hashes[ids.codes]
     blank = blank_rows(ids)
     if blank is not None and blank.any():

@@ -46,6 +46,8 @@ class IdCodes(NamedTuple):
 
     codes: Ints
     hashes: Hashes
+    placeholders: tuple[str, ...] = ()
+    """The words, such as "unknown", that were read as no id."""
 
 
 HAS_ID = "@has id"
@@ -85,8 +87,8 @@ class Source(ABC):
         """Count rows and add up `sums` for each combination of `keys`."""
 
     @abstractmethod
-    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> ById:
-        """`aggregate`, in one query that also says which ids each cell holds."""
+    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula], *, placeholders: bool) -> ById:
+        """`aggregate`, in one query that also says which ids each cell holds. `placeholders` are no ids."""
 
     @abstractmethod
     def span(self, column: str) -> tuple[float, float]:

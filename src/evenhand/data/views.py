@@ -110,8 +110,8 @@ class View(LazySource):
     def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
         return self._keys_without_blanks(keys, super().aggregate(keys, sums))
 
-    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> ById:
-        found = super().by_id(id, keys, sums)
+    def by_id(self, id: str, keys: Mapping[str, Key], sums: Mapping[str, Formula], *, placeholders: bool) -> ById:
+        found = super().by_id(id, keys, sums, placeholders=placeholders)
         return found._replace(cells=self._keys_without_blanks(keys, found.cells))
 
     def _keys_without_blanks(self, keys: Mapping[str, Key], cells: Cells) -> Cells:
