@@ -10,6 +10,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from typing import Literal
 
 import numpy as np
 
@@ -46,6 +47,8 @@ class PairCheck(Part, frozen=True, kw_only=True):
     """The one-sided bound on the ratio, or on the size of the difference, that must be inside the limit to pass."""
     failing_bound: float | None
     """The opposite bound, which allows for all checks and pairs. If it is outside the limit, the pair fails."""
+    side: Literal["below", "above"] | None = None
+    """Whether the bounds are on how far `group` is below `against`, or on how far it is above."""
 
 
 class GroupCheck(Part, frozen=True, kw_only=True):
@@ -165,7 +168,8 @@ class Contrasts:
         group = int(self.pairs.lower[i])
         against = int(self.pairs.higher[i])
         own = -self.own[i]
-        if group == self.reference and not self.as_ratio:
+        is_turned = group == self.reference and not self.as_ratio
+        if is_turned:
             group, against = against, group
             own = self.own[i]
         return PairCheck(
@@ -176,6 +180,7 @@ class Contrasts:
             estimate=Estimate.of(float(own.value), float(own.low), float(own.high), "It would divide by zero."),
             passing_bound=self.in_limit_terms(float(self.at_most[i])),
             failing_bound=self.in_limit_terms(float(self.at_least[i])),
+            side="above" if is_turned else "below",
         )
 
     @functools.cached_property

@@ -218,18 +218,20 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
         verdicts.append("inconclusive")
         sentences += [doubt for doubt in doubts if doubt != reading.estimate.reason]
 
+    incumbent = None if paired is None else against_incumbent(question, paired)
+    if incumbent is not None and rules.max_increase is not None:
+        change = incumbent.difference_change
+        verdicts.append(verdict(change.low, change.high, at_most=rules.max_increase))
+
     more_people = None
     if measured == "inconclusive" and reading.estimate.value is not None and limit.measure.projects:
-        more_people = judging.people_to_settle(question, tally)
-        in_rows = shares_ids(tally) and people_in(tally) is None
-        sentences.append(_settling_sentence(more_people, in_rows=in_rows))
+        is_held_back = worst_verdict(verdicts[1:]) != "pass"
+        more_people, outlook = _outlook(question, tally, reading, is_held_back=is_held_back)
+        sentences.append(outlook)
 
-    incumbent = None if paired is None else against_incumbent(question, paired)
     if incumbent is not None:
         sentences.append(change_sentence(limit, incumbent))
         if rules.max_increase is not None:
-            change = incumbent.difference_change
-            verdicts.append(verdict(change.low, change.high, at_most=rules.max_increase))
             sentences.append(f"The gap may rise by at most {100 * rules.max_increase:g} points.")
 
     waiver = policy.last_waiver(limit)
@@ -291,9 +293,17 @@ def _group_checks(reading: Measurement, tally: Counts, *, in_doubt: bool) -> tup
     return tuple(changed(check, verdict=worst_verdict([check.verdict, "inconclusive"])) for check in checks)
 
 
-def _settling_sentence(more_people: int | None, *, in_rows: bool) -> str:
+def _outlook(question: Question, tally: Counts, reading: Measurement, *, is_held_back: bool) -> tuple[int | None, str]:
+    """How many more people would settle a check, and a sentence on it. Doubts hold back a pass, but not a failure."""
+    heading_for = judging.judged(question.limit, reading.estimate, point=True)
+    if is_held_back and heading_for != "fail":
+        return None, "A narrower interval alone would not make it pass."
+    more_people = judging.people_to_settle(question, tally)
     if more_people is None:
-        return "It is too near the limit for more people to settle."
-    if in_rows:  # Tallies that were added do not know their people.
-        return f"If the rates held, about {plural(more_people, 'more row')}, of new people, would settle it."
-    return f"If the rates held, about {plural(more_people, 'more person', 'more people')} would settle it."
+        return None, "It is too near the limit for more people to settle."
+    amount = plural(more_people, "more person", "more people")
+    if shares_ids(tally) and people_in(tally) is None:  # Tallies that were added do not know their people.
+        amount = f"{plural(more_people, 'more row')}, of new people,"
+    if is_held_back:
+        return more_people, f"If the rates held, about {amount} would make it fail. It cannot pass while in doubt."
+    return more_people, f"If the rates held, about {amount} would settle it."

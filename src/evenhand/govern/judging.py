@@ -102,9 +102,14 @@ def sentence(limit: Limit, reading: Measurement, confidence: float, favorable: s
     rule = _rule(limit)
     if reading.contrasts is not None:
         return f"{pair_sentence(limit, reading.contrasts.surest, confidence, favorable)} {rule}"
-    whose = f", that of {group_name(reading.lowest)}," if reading.lowest else ""
     value = _figure(reading.estimate.value, _in_points(limit))
-    return f"The {limit.measure.title}{whose} is {value} {_interval(limit, reading.estimate, confidence)}. {rule}"
+    interval = _interval(limit, reading.estimate, confidence)
+    if not reading.lowest:
+        return f"The {limit.measure.title} is {value} {interval}. {rule}"
+    return (
+        f"The {limit.measure.title}, that of {group_name(reading.lowest)}, is {value}. The true lowest may be another "
+        f"group's {interval}. {rule}"
+    )
 
 
 def pair_sentence(limit: Limit, pair: PairCheck, confidence: float, favorable: str) -> str:

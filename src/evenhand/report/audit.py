@@ -10,7 +10,7 @@ from evenhand.assess.auditing.result import Audit
 from evenhand.assess.auditing.score_results import ScoreSummary
 from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
-from evenhand.metrics.criteria import CRITERIA, FAMILIES
+from evenhand.metrics.criteria import CRITERIA, FAMILIES, verdict
 from evenhand.metrics.results import CriterionGap, Definition, Gap, GroupResult, ReferenceGap
 from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
@@ -26,7 +26,7 @@ from evenhand.report.groups import (
     reference_table,
 )
 from evenhand.report.pairs import pair_blocks
-from evenhand.report.phrasing import capital, notes, number, points, provenance, ratio, row_name, span, with_interval
+from evenhand.report.phrasing import capital, notes, number, points, provenance, ratio, row_name, span
 from evenhand.report.scores import score_blocks
 
 _LEADING = 5
@@ -37,6 +37,11 @@ _FOUR_FIFTHS_EVIDENCE = {
     "fail": "The interval confirms a ratio below 0.80.",
     "pass": "The interval confirms that.",
     "inconclusive": "The interval spans 0.80, so the evidence is inconclusive.",
+}
+_EVIDENCE_OF_ALL_GROUPS = {
+    "fail": "Over all the groups, the evidence confirms a ratio below 0.80.",
+    "pass": "Over all the groups, the evidence confirms that.",
+    "inconclusive": "Over all the groups, the evidence is inconclusive: some ratio could be below 0.80.",
 }
 
 
@@ -174,7 +179,7 @@ def _four_fifths_blocks(result: Audit, level: str) -> list[Block]:
         if rule.below:
             arithmetic = f"Below 0.80 by the rule's arithmetic: {listing(map(group_name, rule.below), 4)}."
         comparison = _four_fifths_pair(rule, level)
-        sentences.append(f"By {rule.by[0]}, {reading}{comparison} {arithmetic} {_FOUR_FIFTHS_EVIDENCE[rule.verdict]}")
+        sentences.append(f"By {rule.by[0]}, {reading}{comparison} {arithmetic} {_four_fifths_evidence(rule)}")
     if not sentences:
         return []
     blocks: list[Block] = []
@@ -185,20 +190,25 @@ def _four_fifths_blocks(result: Audit, level: str) -> list[Block]:
 
 
 def _four_fifths_pair(rule: CriterionGap, level: str) -> str:
-    """The best-evidenced pair with its own interval, and then the lowest ratio if the verdict rests on more."""
-    scope = "to the reference" if rule.reference else "between any two groups"
-    interval = f"{level} interval {span(rule.ratio, ratio)}"
-    lowest = f"lowest ratio {scope} is {ratio(rule.ratio.value or 0)} ({interval})."
+    """The best-evidenced pair with its own interval. The ends of the lowest ratio's interval may be other pairs'."""
     pair = rule.surest
     if pair is None:
-        return f"the {lowest}"
+        scope = "to the reference" if rule.reference else "between any two groups"
+        return f"the lowest ratio {scope} is {ratio(rule.ratio.value or 0)}."
     suffix = ", the reference" if rule.reference else ""
-    text = (
+    return (
         f"{group_name(pair.group)} received the favourable decision at {ratio(pair.ratio.value or 0)} times the rate "
         f"of {group_name(pair.reference)}{suffix} ({level} interval {span(pair.ratio, ratio)})."
     )
-    is_same = with_interval(pair.ratio, ratio) == with_interval(rule.ratio, ratio)
-    return text if is_same else f"{text} The {lowest}"
+
+
+def _four_fifths_evidence(rule: CriterionGap) -> str:
+    """The verdict, which is put down to the named pair's interval only if that interval gives it."""
+    assert rule.verdict is not None
+    pair = rule.surest
+    if pair is not None and verdict(pair.ratio.low, pair.ratio.high, at_least=0.8) == rule.verdict:
+        return _FOUR_FIFTHS_EVIDENCE[rule.verdict]
+    return _EVIDENCE_OF_ALL_GROUPS[rule.verdict]
 
 
 def _comparison(result: Audit, by: Sequence[str], chapter: _Chapter, *, plotted: bool) -> Section:
@@ -348,7 +358,8 @@ def _guide(result: Audit, level: str) -> Section:
         "A gap is the distance between the highest and lowest group, in percentage points. A ratio is the lowest "
         "rate divided by the highest; 1 means equal.",
         "A finding names the pair of groups with the best evidence of a gap, and allows for having looked at every "
-        "pair. The tables name the most extreme pair, which may be two small groups.",
+        "pair. The tables name the most extreme pair, which may be two small groups. Its interval is for the "
+        "widest gap among all the groups, so an end may come from another pair.",
         *(
             ["Where there is a reference, findings and criteria hold each group against it."]
             if result.reference

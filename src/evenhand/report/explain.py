@@ -1,5 +1,7 @@
 """The layout of an explained change."""
 
+from collections.abc import Sequence
+
 from evenhand.assess.change.explanation import Cause, Change, Explanation, PeriodSummary
 from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
@@ -22,10 +24,27 @@ def layout(result: Explanation) -> Document:
     for place, change in enumerate(result.changes):
         title = f"{group_name(change.group)} against {group_name(change.reference)}"
         blocks.append(Section(title, change_blocks(change), folded=place >= _OPEN))
+    if len(result.changes) > _OPEN:
+        blocks.append(_other_groups(result.changes[_OPEN:]))
     blocks += notes(result)
     blocks.append(Only("page", [provenance(result)]))
     before, after = (f"{period.name} ({_size(period, result)})" for period in result.periods)
     return Document("Why the ratio moved", f"From {before} to {after}.", blocks)
+
+
+def _other_groups(changes: Sequence[Change]) -> Section:
+    """A line for each change whose section is folded, since text and Markdown leave those out."""
+    rows = [
+        [
+            group_name(change.group),
+            group_name(change.reference),
+            with_interval(change.change, _signed),
+            "yes" if change.beyond_noise else "no",
+        ]
+        for change in changes
+    ]
+    caption = "Each is given in full in the report (--html) and the JSON (--json)."
+    return Section("Other groups", [Table(["Group", "Against", "Change", "More than noise"], rows, caption, labels=2)])
 
 
 def _size(period: PeriodSummary, result: Explanation) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from evenhand.errors import listing, plural
 from evenhand.govern.approvals import Board, RoleStatus
 from evenhand.govern.checks import LimitCheck
+from evenhand.govern.contrasts import PairCheck
 from evenhand.govern.gate import Gate
 from evenhand.govern.judging import metric_title, pair_name
 from evenhand.metrics.catalogue import title_of
@@ -123,9 +124,9 @@ def _group_section(check: LimitCheck, gate: Gate) -> Section:
     for one in groups:
         row = [group_name(one.group), one.verdict, "", f"{one.people or one.n:,}", UNDEFINED, UNDEFINED]
         if one.pair is not None:
-            bound = one.pair.failing_bound if one.verdict == "fail" else one.pair.passing_bound
+            bound = _deciding_bound(one.pair, failed=one.verdict == "fail", is_ratio=is_ratio)
             row[2] = pair_name(one.pair, gate.settings.favorable, check.metric)
-            row[4:] = [with_interval(one.pair.estimate, _figure), UNDEFINED if bound is None else _figure(bound)]
+            row[4:] = [with_interval(one.pair.estimate, _figure), bound]
         rows.append(row)
     unit = "Rows" if gate.settings.id and gate.people is None else "People"
     header = ["Group", "Verdict", "Decided by", unit, "Ratio" if is_ratio else "Difference", "Deciding bound"]
@@ -138,8 +139,21 @@ def _group_section(check: LimitCheck, gate: Gate) -> Section:
     return Section(f"{check_name(check)}, for each group", [Table(header, rows, caption, labels=3)])
 
 
+def _deciding_bound(pair: PairCheck, *, failed: bool, is_ratio: bool) -> str:
+    """What the evidence shows of a pair's ratio or difference, signed as its estimate is."""
+    bound = pair.failing_bound if failed else pair.passing_bound
+    if bound is None:
+        return UNDEFINED
+    if is_ratio:
+        return f"{'at most' if failed else 'at least'} {_figure(bound)}"
+    if pair.side == "below":
+        return f"{'at most' if failed else 'at least'} {_figure(-bound)}"
+    size = f"{'at least' if failed else 'at most'} {_figure(bound)}"
+    return size if pair.side == "above" else f"{size} in size"
+
+
 def _figure(value: float) -> str:
-    return f"{value:.3f}"
+    return f"{value:z.3f}"
 
 
 def _plot(checks: Sequence[LimitCheck]) -> Plot:

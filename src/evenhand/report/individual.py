@@ -19,11 +19,17 @@ def layout(result: Individual) -> Document:
         header = [f"Negative: {id_name}", f"Positive: {id_name}", "Distance"]
         blocks.append(Section(f"{which} with opposite decisions", [_pairs(header, result.opposite_pairs)]))
     if result.lipschitz is not None:
-        blocks.append(_lipschitz(result.lipschitz, id_name))
-    subtitle = (
-        f"{plural(result.rows, 'person', 'people')}, of whom {result.checked:,} were compared with their neighbours."
-    )
+        blocks.append(_lipschitz(result.lipschitz, id_name, _unit(result)))
+    sample = f"{plural(result.rows, 'person', 'people')}, of whom"
+    if result.settings.id:
+        sample = f"{plural(result.rows, 'row')}, of which"
+    subtitle = f"{sample} {result.checked:,} were compared with their neighbours."
     return Document("Individual fairness", subtitle, [*blocks, *notes(result), Only("page", [provenance(result)])])
+
+
+def _unit(result: Individual) -> str:
+    """What the counts are of. With an id, one person may have several rows."""
+    return "rows" if result.settings.id else "people"
 
 
 def _findings(result: Individual) -> Section:
@@ -35,7 +41,7 @@ def _findings(result: Individual) -> Section:
         [group_name(one.group), f"{one.n:,}", with_interval(one.metrics.consistency, number)]
         for one in result.groups[:PAGE_ROWS]
     ]
-    by_group = Table(["Group", "People", "Consistency"], rows)
+    by_group = Table(["Group", _unit(result).capitalize(), "Consistency"], rows)
     return Section("Findings", [Text(text), by_group, Text(_what_is_alike(result.distance))])
 
 
@@ -45,9 +51,9 @@ def _what_is_alike(distance: DistanceUsed) -> str:
     return f"People are alike by {distance.metric} distance on {listing(features, 40)}, with numbers {units}."
 
 
-def _lipschitz(check: LipschitzCheck, id_name: str) -> Section:
+def _lipschitz(check: LipschitzCheck, id_name: str, unit: str) -> Section:
     text = (
-        f"{with_interval(check.violating_share)} of {check.checked:,} people have a partner whose score differs "
+        f"{with_interval(check.violating_share)} of {check.checked:,} {unit} have a partner whose score differs "
         f"from theirs by more than {check.constant:g} times their distance."
     )
     worst = _pairs([id_name, id_name, "Distance", "Difference"], check.worst_pairs)

@@ -10,6 +10,8 @@ from rich.cells import cell_len, set_cell_size
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 
 _LONGEST_LABEL = 44
+_REPEATED_LABELS = 2
+"""A row is named by up to this many of its first labels, so each strip repeats them."""
 
 
 def printable(text: str) -> str:
@@ -61,10 +63,11 @@ def _strips(table: Table, width: int) -> Iterator[str]:
         if cell_len(row[0]) > _LONGEST_LABEL:  # Both ends are kept, since long names often differ in one.
             row[0] = set_cell_size(row[0], _LONGEST_LABEL // 2) + "…" + row[0][1 - _LONGEST_LABEL // 2 :]
     sizes = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    strips = [[0]]
-    for i in range(1, len(sizes)):
-        if len(strips[-1]) > 1 and sum(sizes[j] + 2 for j in strips[-1]) + sizes[i] > width:
-            strips.append([0])
+    repeated = range(min(max(table.labels, 1), _REPEATED_LABELS, len(sizes)))
+    strips = [[*repeated]]
+    for i in range(len(repeated), len(sizes)):
+        if len(strips[-1]) > len(repeated) and sum(sizes[j] + 2 for j in strips[-1]) + sizes[i] > width:
+            strips.append([*repeated])
         strips[-1].append(i)
 
     def padded(cell: str, i: int) -> str:

@@ -92,7 +92,8 @@ def individual(
             "The distance needs at least one feature, and weights and a Lipschitz constant of zero or more."
         )
     if not 2 <= k <= len(rows):
-        raise InputError(f"k is {k}, but a neighbourhood needs from 2 people to all {len(rows):,}.")
+        unit = "people" if id is None else "rows"
+        raise InputError(f"k is {k}, but a neighbourhood needs from 2 {unit} to all {len(rows):,}.")
 
     metric = imported(distance) if isinstance(distance, str) and ":" in distance else distance
     space = Space.of(alike, weighted, metric, scale=scale)

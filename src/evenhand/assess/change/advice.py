@@ -13,6 +13,8 @@ _MOST = 0.5
 """The share of a change that a cause must account for."""
 _MATERIAL = 0.2
 """The least share of a change that one feature must account for to be named."""
+_NO_CHANGE = 0.0005
+"""A smaller change is shown as zero."""
 _SHRUNK = 0.9
 """A group has shrunk if its share of the pair's people is below this times what it was."""
 
@@ -175,6 +177,10 @@ def _likeliest_cause(evidence: _Evidence, *, new_model: bool) -> Cause:
 
 def _next_steps(evidence: _Evidence, cause: Cause) -> tuple[str, ...]:
     change = evidence.change
+    if change.change.value is None:
+        return ("Compare with a reference whose rate is above zero in both periods.",)
+    if cause is Cause.NOISE and abs(change.change.value) < _NO_CHANGE:
+        return ("The ratio did not move. Its interval shows how large a change could have gone unseen.",)
     steps = [_STEPS[cause]]
     if cause is Cause.POPULATION_SHIFT:
         segments = evidence.mixed_segments()

@@ -32,8 +32,9 @@ from evenhand.data.saved import saved_tallies
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.tally import Tally
-from evenhand.errors import InputError
+from evenhand.errors import InputError, listing
 from evenhand.metrics.catalogue import Rate, check_favorable, metric_named
+from evenhand.metrics.table import group_name
 from evenhand.parts import Group
 from evenhand.result import Input, check_confidence, heading
 
@@ -107,14 +108,34 @@ def explain_change(
         by_extra = {extra: tally_of(source, _with_control(columns, extra, edges), binned=False) for extra in extras}
         return Period(name, tally, by_extra)
 
-    return explain_periods(
-        counted("before", first),
-        counted("after", second),
-        names_of(segments),
-        favorable,
-        reference,
-        confidence,
-    )
+    earlier, later = counted("before", first), counted("after", second)
+    if reference:
+        _refuse_absent_reference(joined(earlier.tally, later.tally), reference)
+    return explain_periods(earlier, later, names_of(segments), favorable, reference, confidence)
+
+
+def _refuse_absent_reference(both: Tally, reference: Mapping[str, Any]) -> None:
+    for name, value in reference_groups(both, reference).items():
+        tables = PeriodTables.of(both, [name])
+        if period := tables.period_without(tables.grouping.groups().index({name: value})):
+            raise InputError(
+                f'The reference "{value}" has nobody in the {period} period, so no ratio to it can be followed. '
+                f'Check that data, or choose a value of "{name}" that both periods have.'
+            )
+
+
+def _not_compared(tables: PeriodTables, ratios: Sequence[RatioChange]) -> list[str]:
+    """Notes that name the groups for which there is no change."""
+    compared = {place for ratio in ratios for place in (ratio.group, ratio.reference)}
+    by_reason: dict[str, list[str]] = {}
+    for place, group in enumerate(tables.grouping.groups()):
+        if place in compared or not tables.grouping.known[place]:
+            continue
+        if period := tables.period_without(place):
+            by_reason.setdefault(f"Not compared, having nobody in the {period} period", []).append(group_name(group))
+        elif ratios:
+            by_reason.setdefault("Not shown, having less evidence of a change", []).append(group_name(group))
+    return [f"{reason}: {listing(names, 30)}." for reason, names in by_reason.items()]
 
 
 def _deciles(source: Any, name: str) -> list[float]:
@@ -168,14 +189,17 @@ def explain_periods(
     assert isinstance(rate, Rate)
 
     changes = []
+    notes = list(both.notes)
     for by in comparisons:
         tables = PeriodTables.of(both, by)
-        for ratio in ratio_changes(tables, rate, references, only_group, alpha, attributes=len(comparisons)):
+        ratios = ratio_changes(tables, rate, references, only_group, alpha, attributes=len(comparisons))
+        if pair is None:
+            notes += _not_compared(tables, ratios)
+        for ratio in ratios:
             change = _split(both, tables, rate, ratio, extras, segments, alpha)
             changes.append(with_advice(change, alpha, new_model=new_model))
     changes.sort(key=lambda change: not change.beyond_noise)
 
-    notes = list(both.notes)
     if not changes:
         notes.append("No two groups have people in both periods.")
     reading = describe_reading(both.columns, both.cells, both.account, favorable)

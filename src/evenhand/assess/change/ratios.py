@@ -43,6 +43,13 @@ class PeriodTables:
         """One group's people, before and after."""
         return int(self.before.totals.people[group].sum()), int(self.after.totals.people[group].sum())
 
+    def period_without(self, group: int) -> str | None:
+        """Which period has none of a group's people, "earlier" or "later", if either."""
+        before, after = self.sizes(group)
+        if not before:
+            return "earlier"
+        return None if after else "later"
+
 
 @dataclass(frozen=True)
 class RatioChange:
@@ -99,7 +106,7 @@ def ratio_changes(
     clearance = np.nan_to_num(np.fmax(strict_change.low, -strict_change.high), nan=-np.inf)
     others.sort(key=lambda group: -clearance[group])
 
-    reason = _why_undefined(rate, groups[reference])
+    reason = _why_undefined(tables, rate, reference, rate_before, rate_after)
     return [
         RatioChange(
             group=group,
@@ -122,7 +129,12 @@ def _folded(group: Group) -> list[str | None]:
     return [fold(value) for value in group.values()]
 
 
-def _why_undefined(rate: Rate, reference: Group) -> str:
+def _why_undefined(tables: PeriodTables, rate: Rate, reference: int, before: Bounds, after: Bounds) -> str:
+    name = group_name(tables.grouping.group(reference))
+    if period := tables.period_without(reference):
+        return f"{name} has nobody in the {period} period."
+    if np.isnan(before.value[reference]) or np.isnan(after.value[reference]):
+        return f"The rate is undefined for {name} in one period."
     if rate.among == EVERYONE:
-        return f"Nobody in {group_name(reference)} got that decision in one period."
-    return f"The rate is zero for {group_name(reference)} in one period."
+        return f"Nobody in {name} got that decision in one period."
+    return f"The rate is zero for {name} in one period."

@@ -53,6 +53,7 @@ class Consistency(RowMeasure):
             data.features,
             ignore=[name for name in data.features if fold(name) in attributes],
             pairs=0,
+            missing=columns.missing,
             id=columns.id,
             confidence=_confidence(question),
             decision=data.decision,
