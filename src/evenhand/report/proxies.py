@@ -1,5 +1,6 @@
 """The layout of a search for proxies."""
 
+import itertools
 from collections.abc import Sequence
 
 from evenhand.assess.causes.results import GapChannels, Proxies, Proxy
@@ -9,10 +10,22 @@ from evenhand.report.phrasing import notes, number, percent, points, provenance,
 from evenhand.report.plots import interval_plot
 
 _SHOWN = 15
+_METHODS = {
+    "association": (
+        "The parts are associations in an additive regression, not causes. A feature that played no part in the "
+        "decisions can have one, if it resembles a feature that did. To see what a model uses, give it with --model."
+    ),
+    "trees": "The parts are the gaps in the booster's own exact contributions.",
+    "linear": "Each part is a coefficient times the gap in its feature.",
+    "sampled": (
+        "The parts are Shapley values, sampled by changing one group's inputs into the other's in random orders. The "
+        "intervals allow for that sampling."
+    ),
+}
 
 
 def layout(result: Proxies) -> Document:
-    """For each attribute, what gives it away and what its gap passes through."""
+    """For each attribute, what gives it away and how its gap splits among the features."""
     blocks: list[Block] = [_attribute(result, together) for together in result.together]
     subtitle = (
         f"{plural(result.rows, 'row')} and {plural(len(result.settings.features), 'feature')}. A strength of 0 "
@@ -45,7 +58,8 @@ def _attribute(result: Proxies, together: Proxy) -> Section:
     for channels in result.channels:
         if channels.group == group:
             gap = f"the gap for {channels.lowest}" if group in result.settings.reference else "the gap"
-            blocks.append(Section(f"What {gap} passes through", [Text(_gap(channels)), _parts(channels)]))
+            verb = "is associated with" if channels.method == "association" else "passes through"
+            blocks.append(Section(f"What {gap} {verb}", [Text(_gap(channels)), _parts(channels)]))
     return Section(f"Proxies for {group}", blocks)
 
 
@@ -70,33 +84,46 @@ def _gap(channels: GapChannels) -> str:
         size = f"{with_interval(gap, points)} points"
     else:
         outcome = "mean score"
-        size = with_interval(gap, number)
+        size = with_interval(gap, number) + (f" in {channels.scale}" if channels.scale else "")
     side = "lower" if (gap.value or 0) < 0 else "higher"
-    text = (
+    sentences = [
         f"On {channels.rows:,} rows, {channels.highest} has a {side} {outcome} than {channels.lowest}: a gap of {size}."
-    )
+    ]
     if (gap.low or 0) <= 0 <= (gap.high or 0):
-        text += " That could be chance."
-    return text
+        sentences.append("That could be chance.")
+    if channels.decision_gap is not None:
+        in_points = with_interval(channels.decision_gap, points)
+        sentences.append(f"In the rate of positive decisions, the gap is {in_points} points.")
+    if channels.sampled_rows is not None and channels.sampled_rows < channels.rows:
+        sentences.append(
+            f"The gap is that of all these rows. Its parts were measured on a random {channels.sampled_rows:,} of "
+            "them, and their intervals allow for that."
+        )
+    return " ".join(sentences)
 
 
 def _parts(channels: GapChannels) -> Table:
     style = points if channels.share else number
-    header = ["Feature", "Part of the gap, points" if channels.share else "Part of the gap"]
-    caption = "The parts are associations in an additive model, not causes."
-    rows = []
-    for channel in channels.features[:_SHOWN]:
-        row = [channel.feature, with_interval(channel.gap, style)]
-        if channel.label_gain is not None:
-            row.append(with_interval(channel.label_gain, percent))
-        rows.append(row)
-    rest = ["(direct, or in combination)", with_interval(channels.unexplained, style)]
-    if channels.features[0].label_gain is not None:
+    unit = "points" if channels.share else channels.scale
+    header = ["Feature", f"Part of the gap, {unit}" if unit else "Part of the gap"]
+    rows = [[channel.feature, with_interval(channel.gap, style)] for channel in channels.features[:_SHOWN]]
+    others = channels.features[_SHOWN:]
+    if others:
+        rows.append([f"({plural(len(others), 'other feature')})", style(sum(one.gap.value or 0 for one in others))])
+    caption = _METHODS[channels.method]
+    if channels.method == "association":
+        rows.append(["(direct, or in combination)", with_interval(channels.unexplained, style)])
+    else:
+        caption += " They add up to the gap, and a feature that the model ignores gets none. Refitted without one "
+        caption += "feature, a model may find the same gap in others."
+
+    gains = [channel.label_gain for channel in channels.features[:_SHOWN]]
+    if any(gain is not None for gain in gains):
         header.append("Adds to predicting the label")
-        rest.append("")
+        for row, gain in itertools.zip_longest(rows, gains):
+            row.append("" if gain is None else with_interval(gain, percent))
         caption += (
-            " The last column is the share of the label's variance that only this feature predicts. A feature that "
-            "carries much of the gap and adds little is the first to question; two that repeat each other both add "
-            "little."
+            " The last column is the share of the label's variance that only this feature predicts; two that repeat "
+            "each other both add little."
         )
-    return Table(header, [*rows, rest], caption)
+    return Table(header, rows, caption)

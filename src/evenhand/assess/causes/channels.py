@@ -1,148 +1,137 @@
-"""Which features a gap passes through, and what each adds to predicting the label.
+"""Which features a gap is associated with, and what each adds to predicting the label.
 
 Both come from an additive regression with a step function for each feature (Oaxaca and Blinder's split).
 """
 
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from evenhand.assess.causes.coding import coarse, indicators, level_means
+from evenhand.assess.causes.gap_parts import Contrast, Gap, SampledParts
 from evenhand.assess.causes.people import People
 from evenhand.assess.causes.results import FeatureChannel, GapChannels
 from evenhand.data.cells import Factor
 from evenhand.data.rows import Feature, take
 from evenhand.metrics.gaps import estimate
 from evenhand.parts import Estimate
-from evenhand.stats.bounds import Bools, Floats, Ints, normal_bounds
+from evenhand.stats.bounds import Floats, Ints, normal_bounds
 
 _MOST_ROWS = 40_000
 _MOST_COLUMNS = 600
 _FEWEST_LABELS = 20
-_MOST_GROUPS = 10
-_FEWEST_IN_GROUP = 10
+_FEWEST_SAMPLED = 2_000
 _RIDGE = 1e-3
 
 
 def channels_of(
     name: str,
     key: Factor,
-    reference: int | None,
+    pairs: Sequence[tuple[int, int]],
     features: Mapping[str, Feature],
     outcome: Floats,
-    labels: Floats | None,
+    gains: Mapping[str, Estimate],
     people: People,
     order: Ints,
     alpha: float,
 ) -> list[GapChannels]:
-    """Split the best-evidenced gap in `outcome` between two groups, or each group's gap to the level `reference`.
+    """Split the gap in `outcome` between each pair of levels by what it is associated with.
 
     A feature's part is the difference between the groups' means of its columns, times their coefficients. Its
     variance is the sum of each person's squared influence, through those means and through the coefficients.
     """
-    known = key.flags(lambda level: level is not None)
-    order = order[known[order]]
-    if any(_has_many_values(feature, features) for feature in features.values()):
-        # Such a feature is coded by its outcomes, which must come from other rows than the regression's.
-        spare, rows = people.halves(order)
-        rows = rows[:_MOST_ROWS]
-    else:
-        spare = order
-        rows = order[:_MOST_ROWS]
-
-    # The groups' own columns keep a direct effect of the attribute from being credited to its proxies.
-    group = key.codes[rows]
-    own_columns = indicators(coarse(Factor(group, key.levels), 30))
-    blocks = [*_blocks(features, outcome, spare, rows), own_columns]
-    *feature_spans, own_span = _spans(blocks)
-    fit = _Regression.of(np.hstack(blocks), outcome[rows])
-    gains = {} if labels is None else _label_gains(features, labels, spare, rows, people, alpha)
-
-    def bounded(value: float, influence: Floats) -> Estimate:
-        return estimate(normal_bounds(np.asarray(value), np.sqrt(people.variance(rows, influence)), alpha / 2))
+    if not pairs:
+        return []
+    folds = _folds(key, pairs, features, people, order)
+    fits = [_Regression.of(features, key, outcome, spare, rows) for spare, rows in folds]
+    rows = np.concatenate([rows for _, rows in folds])
 
     def between(highest: int, lowest: int) -> GapChannels:
-        contrast = _Contrast(group == highest, group == lowest)
-        channels = [
-            FeatureChannel(feature=feature, gap=bounded(*fit.part(span, contrast)), label_gain=gains.get(feature))
-            for feature, span in zip(features, feature_spans, strict=True)
-        ]
-        channels.sort(key=lambda channel: -abs(channel.gap.value or 0))
+        gap = Gap.of(outcome, key, (highest, lowest), people, alpha)
+        contrast = Contrast(key.codes[rows] == highest, key.codes[rows] == lowest)
+        *parts, unexplained = gap.split(_sampled_parts(fits, contrast, outcome[rows], rows))
         return GapChannels(
             group=name,
             highest=key.levels[highest],
             lowest=key.levels[lowest],
-            rows=len(rows),
-            share=bool(np.isin(outcome[rows], (0, 1)).all()),
-            gap=bounded(float(contrast.weights @ outcome[rows]), contrast.influence(outcome[rows])),
-            unexplained=bounded(*fit.part(own_span, contrast)),
-            features=tuple(channels),
+            rows=gap.rows,
+            sampled_rows=int(np.count_nonzero(contrast.weights)),
+            share=bool(np.isin(outcome, (0, 1)).all()),
+            gap=gap.whole(),
+            unexplained=unexplained,
+            features=largest_first(dict(zip(features, parts, strict=True)), gains),
         )
 
-    if reference is None:
-        return [between(*_surest_extremes(key, outcome, spare, rows))]
-    sizes = people.count_by(rows, key)
-    if sizes[reference] < 2:
-        return []
-    largest = np.argsort(-sizes, kind="stable")[:_MOST_GROUPS].tolist()
-    return [between(reference, other) for other in largest if other != reference and sizes[other] >= _FEWEST_IN_GROUP]
+    return [between(*pair) for pair in pairs]
 
 
-@dataclass(frozen=True)
-class _Contrast:
-    """The mean of one group's rows less that of another's."""
+def largest_first(parts: Mapping[str, Estimate], gains: Mapping[str, Estimate]) -> tuple[FeatureChannel, ...]:
+    """Each feature's part of a gap, with its gain."""
+    channels = [FeatureChannel(feature=name, gap=part, label_gain=gains.get(name)) for name, part in parts.items()]
+    return tuple(sorted(channels, key=lambda channel: -abs(channel.gap.value or 0)))
 
-    in_first: Bools
-    in_second: Bools
 
-    @functools.cached_property
-    def weights(self) -> Floats:
-        """Their product with a column is its gap."""
-        return np.asarray(self.in_first / self.in_first.sum() - self.in_second / self.in_second.sum())
-
-    def influence(self, values: Floats) -> Floats:
-        """What each row adds to the error of the gap in `values`."""
-        group_means = np.where(self.in_first, values[self.in_first].mean(), values[self.in_second].mean())
-        return np.asarray(self.weights * (values - group_means))
+def _folds(
+    key: Factor, pairs: Sequence[tuple[int, int]], features: Mapping[str, Feature], people: People, order: Ints
+) -> list[tuple[Ints, Ints]]:
+    """For each regression, the rows that code its features and the rows that it is fitted on."""
+    in_sample = np.arange(len(order)) < _MOST_ROWS
+    for level in np.unique(pairs):
+        in_sample[np.flatnonzero(key.codes[order] == level)[:_FEWEST_SAMPLED]] = True
+    if not any(_has_many_values(feature, features) for feature in features.values()):
+        return [(order, order[in_sample])]
+    # Such a feature is coded by its outcomes, which must come from other people than the regression's.
+    first = people.in_first_half(order)
+    return [(order[~half], order[half & in_sample]) for half in (first, ~first)]
 
 
 @dataclass(frozen=True)
 class _Regression:
-    """A least-squares fit, with the inverse of its Gram matrix."""
+    """A least-squares fit, with the inverse of its Gram matrix and the columns of each feature."""
 
     design: Floats
+    spans: Sequence[slice]
     inverse: Floats
     beta: Floats
     residual: Floats
 
     @classmethod
-    def of(cls, design: Floats, y: Floats) -> "_Regression":
+    def of(
+        cls, features: Mapping[str, Feature], key: Factor, outcome: Floats, spare: Ints, rows: Ints
+    ) -> "_Regression":
+        blocks = [block - block.mean(axis=0) for block in _blocks(features, outcome, spare, rows)]
+        # The groups' own columns keep a direct effect of the attribute from being credited to its proxies.
+        own_columns = indicators(coarse(Factor(key.codes[rows], key.levels), 30))
+        design = np.hstack([*blocks, own_columns])
+        y = outcome[rows]
         inverse = np.linalg.inv(design.T @ design + _RIDGE * np.eye(design.shape[1])).astype(float)
         beta = inverse @ (design.T @ y)
         freedom = max(len(y) - design.shape[1], 1)
-        return cls(design, inverse, beta, (y - design @ beta) * np.sqrt(len(y) / freedom))
+        return cls(design, _spans(blocks), inverse, beta, (y - design @ beta) * np.sqrt(len(y) / freedom))
 
-    def part(self, span: slice, contrast: _Contrast) -> tuple[float, Floats]:
-        """The part of a gap that some columns carry, and each row's influence on it."""
-        column_gaps = contrast.weights @ self.design[:, span]
-        through_means = contrast.influence(self.design[:, span] @ self.beta[span])
-        through_coefficients = (self.design @ (self.inverse[:, span] @ column_gaps)) * self.residual
-        return float(column_gaps @ self.beta[span]), through_means + through_coefficients
+    def terms(self) -> Floats:
+        """(rows, features): each feature's term of the fitted outcome."""
+        return np.column_stack([self.design[:, span] @ self.beta[span] for span in self.spans])
+
+    def influence(self, weights: Floats) -> Floats:
+        """(rows, features): what each row adds, through the coefficients, to the error of `weights @ terms`."""
+        column_gaps = weights @ self.design
+        directions = np.column_stack([self.inverse[:, span] @ column_gaps[span] for span in self.spans])
+        return np.asarray(self.design @ directions * self.residual[:, None])
 
 
-def _surest_extremes(key: Factor, outcome: Floats, spare: Ints, rows: Ints) -> tuple[int, int]:
-    """The groups whose means on the spare rows are highest and lowest, after two standard errors of doubt."""
-    groups = len(key.levels)
-    sizes = np.bincount(key.codes[spare], minlength=groups).clip(1e-9)
-    means = np.bincount(key.codes[spare], outcome[spare], groups) / sizes
-    in_regression = np.bincount(key.codes[rows], minlength=groups) > 1
-    doubt = np.where(in_regression, 2 * outcome.std() / np.sqrt(sizes), np.inf)
-    highest = int((means - doubt).argmax())
-    ceilings = means + doubt
-    ceilings[highest] = np.inf
-    return highest, int(ceilings.argmin())
+def _sampled_parts(fits: Sequence[_Regression], contrast: Contrast, outcome: Floats, rows: Ints) -> SampledParts:
+    """Each feature's part of the gap on the regressions' rows, and last the rest of that gap."""
+    terms = np.vstack([fit.terms() for fit in fits])
+    weights = np.split(contrast.weights, np.cumsum([len(fit.design) for fit in fits])[:-1])
+    through_coefficients = np.vstack([fit.influence(own) for fit, own in zip(fits, weights, strict=True)])
+    through_means = np.column_stack([contrast.influence(term) for term in terms.T])
+    influence = through_means + through_coefficients
+    values = contrast.weights @ terms
+    rest = contrast.weights @ outcome - values.sum()
+    rest_influence = contrast.influence(outcome) - influence.sum(axis=1)
+    return SampledParts(np.append(values, rest), np.column_stack([influence, rest_influence]), (rows,))
 
 
 def _most_steps(features: Mapping[str, Feature]) -> int:
@@ -179,21 +168,18 @@ def _spans(blocks: Sequence[Floats]) -> list[slice]:
     return [slice(end - block.shape[1], end) for end, block in zip(ends, blocks, strict=True)]
 
 
-def _label_gains(
-    features: Mapping[str, Feature],
-    labels: Floats,
-    spare: Ints,
-    rows: Ints,
-    people: People,
-    alpha: float,
+def label_gains(
+    features: Mapping[str, Feature], labels: Floats, people: People, order: Ints, alpha: float
 ) -> dict[str, Estimate]:
     """The share of the label's variance that is lost on held-out rows when each feature is left out.
 
     With V the inverse of the ridge regression's Gram matrix, leaving out the columns S moves the coefficients
     by `-V[:, S] @ solve(V[S, S], beta[S])`, so nothing is fitted twice.
     """
-    spare = spare[~np.isnan(labels[spare])]
-    rows = rows[~np.isnan(labels[rows])]
+    spare = rows = order[~np.isnan(labels[order])]
+    if any(_has_many_values(feature, features) for feature in features.values()):
+        spare, rows = people.halves(rows)
+    rows = rows[:_MOST_ROWS]
     if min(len(spare), len(rows)) < _FEWEST_LABELS:
         return {}
     blocks = _blocks(features, np.nan_to_num(labels), spare, rows)

@@ -7,7 +7,7 @@ import numpy as np
 
 from evenhand.assess.causes.causal import Graph, graphs_of
 from evenhand.assess.causes.intervention import Intervention
-from evenhand.assess.causes.models import Model, decided_at
+from evenhand.assess.causes.models import Model
 from evenhand.assess.causes.people import People
 from evenhand.assess.causes.results import AssumedGraph, Counterfactual, CounterfactualEffect, CounterfactualSettings
 from evenhand.data.columns import Columns, Names, by_column, names_of
@@ -78,7 +78,7 @@ def counterfactual(
     alpha = check_confidence(confidence)
     scorer = Model.of(model, pos_label)
     columns = Columns.for_job("counterfactual", groups=groups, id=id, **options).grouped()
-    named = names_of(features) or tuple(scorer.inputs)
+    named = names_of(features) or tuple(scorer.inputs_in(data, columns))
     source = open_table(data, columns, named)
     graphs = graphs_of(graph, source.columns, legitimate or ())
     nodes = [node for one in graphs.values() for node in one.parents]
@@ -97,7 +97,7 @@ def counterfactual(
     if len(rows) > _MOST_ROWS:
         rows.notes.append(f"A random {_MOST_ROWS:,} rows were used, and the intervals are for that sample.")
     scores = scorer.scores({name: take(rows.features[column], sample) for name, column in inputs.items()}, source)
-    threshold = decided_at(scores, threshold)
+    threshold = scorer.decided_at(scores, threshold)
 
     references = by_column("reference", reference, columns.groups)
     effects: list[CounterfactualEffect] = []

@@ -1,5 +1,6 @@
 """Calling the user's own model, on columns that look as they did when it was trained."""
 
+import functools
 import importlib
 import importlib.util
 from collections.abc import Mapping, Sequence
@@ -8,18 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.assess.causes.coding import size_of
+from evenhand.assess.causes.boosters import Booster, booster_of
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.memory import MemorySource
 from evenhand.data.options import Options
 from evenhand.data.outcomes import pos_label_advice
-from evenhand.data.rows import Feature, Rows, load_rows
+from evenhand.data.rows import Feature, Rows, load_rows, take
 from evenhand.data.source import Source
+from evenhand.data.table import open_table
 from evenhand.data.tally import DECISION
 from evenhand.data.values import YES_NO, fold, outcome_key
 from evenhand.errors import InputError, closest, quoted
-from evenhand.stats.bounds import Floats
+from evenhand.stats.bounds import Floats, Ints
 
 
 def imported(reference: str) -> Any:
@@ -72,6 +74,8 @@ class Model:
             raise InputError(
                 f"The model is a {type(found).__name__}. Give a fitted estimator, or a function of a data frame."
             )
+        if pos_label is not None and not hasattr(found, "classes_"):
+            raise InputError("pos_label names a model's class, but this model has no classes. Leave it out.")
         name = model if isinstance(model, str) else getattr(found, "__name__", type(found).__name__)
         return cls(found, name, pos_label)
 
@@ -83,17 +87,52 @@ class Model:
         return None if model is None else cls.of(model, pos_label)
 
     @property
+    def has_cut_off(self) -> bool:
+        """Whether it is a stock model and a cut-off on that model's raw score, as a `ConstrainedModel` is."""
+        return hasattr(self.model, "model_") and hasattr(self.model, "threshold_")
+
+    @property
+    def stock(self) -> Any:
+        """The model that computes the score."""
+        return self.model.model_ if self.has_cut_off else self.model
+
+    @functools.cached_property
+    def booster(self) -> Booster | None:
+        """Its trees, if it is a LightGBM or XGBoost model."""
+        return booster_of(self.stock)
+
+    @property
     def inputs(self) -> list[str]:
         """The columns that it was trained on, if it knows them."""
-        return [str(name) for name in getattr(self.model, "feature_names_in_", ())]
+        if self.booster is not None:
+            return self.booster.names
+        return [str(name) for name in getattr(self.stock, "feature_names_in_", ())]
+
+    def inputs_in(self, data: Any, columns: Columns) -> list[str]:
+        """`inputs` as the data spells them. LightGBM stores a space in a name as an underscore."""
+        if self.booster is None or not any("_" in name for name in self.inputs):
+            return self.inputs
+        present = open_table(data, columns, ()).columns
+        spelled = {name.replace(" ", "_"): name for name in present} | {name: name for name in present}
+        return [spelled.get(name, name) for name in self.inputs]
+
+    def table(self, features: Mapping[str, Feature], source: Source) -> Any:
+        """The features in the form that the model takes."""
+        table = table_of(features, source)
+        if self.booster is not None:
+            return self.booster.typed(table)
+        if hasattr(self.stock, "n_features_in_") and not self.inputs:
+            return np.column_stack([np.asarray(table[name]) for name in features])
+        return table
 
     def scores(self, features: Mapping[str, Feature], source: Source) -> Floats:
         """The chance of the positive class, or else the prediction."""
-        table = table_of(features, source)
-        if hasattr(self.model, "n_features_in_") and not self.inputs:
-            table = np.column_stack([np.asarray(table[name]) for name in features])
+        return self.scores_of(self.table(features, source), list(features))
+
+    def scores_of(self, table: Any, features: Sequence[str]) -> Floats:
+        """`scores`, given a `table` of those features."""
+        size = len(table[features[0]] if isinstance(table, dict) else table)
         try:
-            size = size_of(next(iter(features.values())))
             scores = np.asarray(self._predict(table), dtype=float).reshape(size)
         except InputError:
             raise
@@ -106,21 +145,52 @@ class Model:
             raise InputError("The model gave a missing or infinite score. It must give a number for every row.")
         return scores
 
+    @property
+    def scores_the_positive_class(self) -> bool:
+        """Whether a higher raw score speaks for the positive class, and not against it."""
+        if not hasattr(self.model, "classes_") or (self.has_cut_off and self.pos_label is None):
+            return True
+        scored_class = self.model.positive_ if self.has_cut_off else 1
+        return positive_index(self.model.classes_, self.pos_label) == scored_class
+
     def _predict(self, table: Any) -> Any:
         predict = getattr(self.model, "predict", self.model)
+        if self.has_cut_off:
+            margin = self.stock.decision_function(table) if self.booster is None else self.booster.margin(table)
+            return (margin >= self.model.threshold_) == self.scores_the_positive_class
         if not hasattr(self.model, "classes_"):
-            return predict(table)
+            return predict(table) if self.booster is None else self.booster.predict(table)
         positive = positive_index(self.model.classes_, self.pos_label)
         if hasattr(self.model, "predict_proba"):
             return self.model.predict_proba(table)[:, positive]
         return np.asarray(predict(table)) == self.model.classes_[positive]
 
+    def decided_at(self, scores: Floats, threshold: float | None) -> float | None:
+        """The threshold for its scores: the user's, or else 0.5 if they are probabilities or decisions."""
+        if threshold is not None and self.has_cut_off:
+            raise InputError(f"{self.name} decides at its own cut-off. Leave out the threshold.")
+        if threshold is None and scores.min() >= 0 and scores.max() <= 1:
+            return 0.5
+        return threshold
 
-def decided_at(scores: Floats, threshold: float | None) -> float | None:
-    """The threshold for a model's scores: the user's, or else 0.5 if they are probabilities."""
-    if threshold is None and scores.min() >= 0 and scores.max() <= 1:
-        return 0.5
-    return threshold
+
+@dataclass(frozen=True)
+class AppliedModel:
+    """A model, with what it read and what it said of every row."""
+
+    model: Model
+    inputs: Mapping[str, Feature]
+    source: Source
+    scores: Floats
+    threshold: float | None
+
+    def table(self, rows: Ints | slice) -> Any:
+        """Some rows, in the form that the model takes."""
+        return self.model.table({name: take(feature, rows) for name, feature in self.inputs.items()}, self.source)
+
+    def outcomes(self, scores: Floats) -> Floats:
+        """Decisions as 1 and 0, or the scores themselves if there is no threshold."""
+        return scores if self.threshold is None else (scores >= self.threshold).astype(float)
 
 
 def rows_with_outcomes(
@@ -132,29 +202,44 @@ def rows_with_outcomes(
     model: Model | None,
     options: Options,
 ) -> Rows:
-    """The rows of a check, with scores and decisions from its model if it has one.
+    """The rows of a check, with scores and decisions from its model if it has one."""
+    return rows_and_model(job, data, groups, features, categorical, model, options)[0]
+
+
+def rows_and_model(
+    job: str,
+    data: Any,
+    groups: Names,
+    features: Names,
+    categorical: Names,
+    model: Model | None,
+    options: Options,
+) -> tuple[Rows, AppliedModel | None]:
+    """`rows_with_outcomes`, and the model as it was applied to them.
 
     The features are those that were named, or else the model's inputs, or else every column with no other part.
     """
     named = names_of(features)
     if model is None:
-        return load_rows(data, Columns.for_job(job, groups=groups, **options), named or None, categorical)
+        return load_rows(data, Columns.for_job(job, groups=groups, **options), named or None, categorical), None
     # The threshold is for the model's scores, and there is no column of those for it to go with.
     without_threshold = options.copy()
     stated_threshold = without_threshold.pop("threshold", None)
     columns = Columns.for_job(job, groups=groups, **without_threshold)
     if columns.decision or columns.score:
         raise InputError("Give either a model or its decisions, not both.")
-    rows = load_rows(data, columns, [*named, *model.inputs] or None, categorical)
-    inputs = model.inputs or [name for name in rows.features if fold(name) != fold(columns.id)]
+    known_inputs = model.inputs_in(data, columns)
+    rows = load_rows(data, columns, [*named, *known_inputs] or None, categorical)
+    names = known_inputs or [name for name in rows.features if fold(name) != fold(columns.id)]
     by_name = {fold(name): feature for name, feature in rows.features.items()}
-    scores = model.scores({name: by_name[fold(name)] for name in inputs}, rows.source)
+    inputs = {name: by_name[fold(name)] for name in names}
+    scores = model.scores(inputs, rows.source)
     cells = Cells(rows.cells.keys, {**rows.cells.sums, "score": scores})
-    threshold = decided_at(scores, stated_threshold)
+    threshold = model.decided_at(scores, stated_threshold)
     if threshold is not None:
         cells = cells.with_key(DECISION, Factor((scores >= threshold).astype(np.intp), [0, 1]))
     chosen = {name: by_name[fold(name)] for name in named} or rows.features
-    return replace(rows, cells=cells, features=chosen)
+    return replace(rows, cells=cells, features=chosen), AppliedModel(model, inputs, rows.source, scores, threshold)
 
 
 def table_of(features: Mapping[str, Feature], source: Source) -> Any:

@@ -6,8 +6,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from evenhand.assess.auditing.audit import reference_groups
-from evenhand.assess.causes.channels import channels_of
-from evenhand.assess.causes.models import Model, rows_with_outcomes
+from evenhand.assess.causes.attribution import Attribution
+from evenhand.assess.causes.channels import channels_of, label_gains
+from evenhand.assess.causes.gap_parts import pairs_to_compare
+from evenhand.assess.causes.models import Model, rows_and_model
 from evenhand.assess.causes.people import People
 from evenhand.assess.causes.recovery import ROWS_FOR_PAIRS, ROWS_FOR_TREES, Target
 from evenhand.assess.causes.results import GapChannels, Proxies, ProxiesSettings, Proxy
@@ -39,14 +41,15 @@ def proxies(
     """Measure how well each feature, pair of features and all together recover each protected attribute.
 
     Strength is `2 * AUC - 1` on the half of the people that was held out: 0 is chance and 1 is full recovery.
-    Given decisions, scores or a model, the result also splits their gap among the features.
+    Given a model, the result also traces its gap to its inputs, so that one which it ignores gets none. Given only
+    decisions or scores, it splits their gap by the features that it is associated with.
 
     Parameters
     ----------
     features : list of str, optional
         The default is the model's inputs, or else every column with no other part.
-    model : estimator, function or "module:attribute", optional
-        Makes the decisions, at `threshold` or 0.5, if the data has none.
+    model : estimator, booster, function or "module:attribute", optional
+        Makes the decisions, at `threshold` or 0.5, if the data has none. A `ConstrainedModel` has its own cut-off.
     pos_label : optional
         The model's positive class, unless it is 1, true or yes.
     reference : dict, optional
@@ -54,7 +57,7 @@ def proxies(
     categorical : list of str, optional
         Numeric columns that are codes.
     seed : int
-        Fixes which rows are held out.
+        Fixes which rows are held out or sampled.
 
     Examples
     --------
@@ -65,12 +68,13 @@ def proxies(
     """
     alpha = check_confidence(confidence)
     scorer = Model.named(model, pos_label)
-    rows = rows_with_outcomes("proxies", data, groups, features, categorical, scorer, options)
+    rows, applied = rows_and_model("proxies", data, groups, features, categorical, scorer, options)
     outcome = rows.outcome(DECISION) if DECISION in rows.cells.keys else rows.cells.sums.get("score")
     labels = rows.outcome(LABEL) if rows.columns.label else None
     people = People(rows.clusters)
     order = people.shuffled(np.arange(len(rows)), np.random.default_rng(seed))
     references = reference_groups(Tally(rows.columns.grouped(), rows.cells), reference)
+    attribution = None if applied is None else Attribution(applied, people, order, alpha, seed)
 
     found: list[Proxy] = []
     together = []
@@ -87,8 +91,15 @@ def proxies(
         singles_and_pairs, all_at_once = Target.of(group, key, base, people, order, alpha).recover(usable, seed)
         found += singles_and_pairs
         together.append(all_at_once)
-        if outcome is not None:
-            channels += channels_of(group, key, base, usable, outcome, labels, people, order, alpha)
+        if outcome is None:
+            continue
+        pairs = pairs_to_compare(key, base, outcome, people)
+        in_a_group = order[key.flags(lambda level: level is not None)[order]]
+        gains = {} if labels is None else label_gains(usable, labels, people, in_a_group, alpha)
+        if attribution is None:
+            channels += channels_of(group, key, pairs, usable, outcome, gains, people, in_a_group, alpha)
+        else:
+            channels += [attribution.between(group, key, pair, usable, gains) for pair in pairs]
     found.sort(key=lambda proxy: -(proxy.strength.value or 0))
 
     if len(rows) > 2 * ROWS_FOR_PAIRS:

@@ -1,10 +1,14 @@
 """The results of the checks on features and models, and their parts."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 from evenhand.data.columns import ColumnSettings
 from evenhand.parts import Estimate, Group, Part
 from evenhand.result import Record
+
+Method = Literal["association", "trees", "linear", "sampled"]
+Scale = Literal["log-odds", "raw score"]
 
 
 class Proxy(Part, frozen=True, kw_only=True):
@@ -37,11 +41,20 @@ class GapChannels(Part, frozen=True, kw_only=True):
     """The reference, if the attribute has one. The gap is this group less the other."""
     lowest: str
     rows: int
+    """All the rows of the two groups. The gap is theirs."""
+    sampled_rows: int | None = None
+    """How many of them the parts were measured on."""
+    method: Method = "association"
+    """Any but "association" traces the gap through the model itself."""
     share: bool
     """Whether the gap is in a rate of decisions. If not, it is in a mean score."""
+    scale: Scale | None = None
+    """The scale of that score, if it is the model's own before any link function or threshold."""
     gap: Estimate
+    decision_gap: Estimate | None = None
+    """The gap in the rate of positive decisions, if the model makes them and `gap` is on its own scale."""
     unexplained: Estimate
-    """The part that is direct, or that passes through features only in combination."""
+    """The part that is direct, or that passes through features only in combination. Through a model it is 0."""
     features: tuple[FeatureChannel, ...]
     """The largest part comes first."""
 
