@@ -79,7 +79,7 @@ class Certificate(Part, frozen=True, omit_defaults=False):
     limit : float
     value : float
         The measure on `rows` held-out rows, which may also have placed the rule's thresholds. Without a
-        `confidence`, it is the expected value on the rows that were fitted.
+        `confidence`, it is the expected value on the rows that tuned the rule.
     bound : float or None
         The worst value that the evidence allows.
     accuracy : float or None
@@ -119,7 +119,7 @@ class Certificate(Part, frozen=True, omit_defaults=False):
         value = "undefined" if self.value is None else f"{self.value:.3f}"
         if self.confidence is None:
             return (
-                f"Not certified. On the {self.rows:,} rows that were fitted, {measure} is {value}; "
+                f"Not certified. On the {self.rows:,} rows that tuned it, {measure} is {value}; "
                 f"on new people it may pass {self.limit:g}."
             )
         side = "at least" if self.measure == "ratio" else "at most"

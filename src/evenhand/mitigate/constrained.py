@@ -1,8 +1,9 @@
 """One ordinary model and one cut-off, trained to meet a limit."""
 
+import math
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from evenhand.mitigate.certified import CertifiedMitigator, can_be_measured
 from evenhand.mitigate.evidence import RuleEvidence
 from evenhand.mitigate.holdout import share_to_hold_out
 from evenhand.mitigate.learners import Learner, learner_for
-from evenhand.mitigate.program import Goal
+from evenhand.mitigate.program import Costs, Goal, implied_costs
 from evenhand.mitigate.steering import CutOff, Prices, SteeredLoss
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Floats, Ints
@@ -163,6 +164,13 @@ class ConstrainedModel(CertifiedMitigator):
         self.calibration_.fit(fit.margins, fit.steering.y, sample_weight=fit.steering.weight)
         return self
 
+    def _goal(self, people: People) -> Goal:
+        """Errors cost what the threshold and the estimator's class weights imply together."""
+        of_negative, of_positive = self.learner_.class_weights(people, self.classes_)
+        costs = implied_costs(self._cut_off().probability)
+        weighted = Costs(of_negative * costs.false_positive, of_positive * costs.false_negative)
+        return replace(super()._goal(people), costs=weighted)
+
     def _cut_off(self) -> CutOff:
         if self.top is not None and self.threshold is not None:
             raise InputError("Give top or threshold, not both.")
@@ -210,15 +218,15 @@ class ConstrainedModel(CertifiedMitigator):
         return fit
 
     def _certified_fit(self, people: People, goal: Goal, alpha: float, fit_params: Mapping[str, Any]) -> _Fit:
-        tested = float(np.clip(share_to_hold_out(people, goal), _LEAST_TESTED, _MOST_TESTED))
+        groups = int(goal.bound.sum())
+        gaps = len(goal.rates) * (math.comb(groups, 2) if goal.reference is None else groups - 1)
+        cautions = [-ndtri(alpha / gaps) + _MORE_CAUTION * (attempt + 1) for attempt in range(_MOST_FITS)]
+        tested = float(np.clip(share_to_hold_out(people, goal, errors=cautions[0] + 1), _LEAST_TESTED, _MOST_TESTED))
         fitted, steering = people.parts([1 - tested, tested], self.seed_)
         if not _can_steer(people, fitted, steering, goal):
             nobody = np.zeros(len(people), dtype=bool)
             raise RuleEvidence.of(goal, people, nobody).refusal(alpha, len(people), hopeless=True)
 
-        binding_gaps = len(goal.rates) * (goal.bound.sum() - 1)
-        needed = -ndtri(alpha / binding_gaps)
-        cautions = [needed + _MORE_CAUTION * (attempt + 1) for attempt in range(_MOST_FITS)]
         for fit in self._fits(people, fitted, steering, goal, cautions, fit_params):
             if fit.evidence.gap(alpha).bound <= goal.slack:
                 break
@@ -254,7 +262,7 @@ class ConstrainedModel(CertifiedMitigator):
         class_weights = learner.class_weights(people, self.classes_)
         prices = Prices(goal, steering, cautions[0])
         for caution in cautions:
-            prices.caution = caution
+            prices.restart(caution)
             loss = SteeredLoss(people, is_fitted, steering_rows, class_weights, prices, cut_off)
             model = learner.train(people, loss, fit_params)
             margins = learner.margins(model, steering.X)

@@ -15,8 +15,8 @@ _ERRORS_IN_SLACK = 2.5
 """The standard errors of a gap that should fit into the slack: two for the test, and the rest to aim within."""
 
 
-def share_to_hold_out(people: People, goal: Goal) -> float:
-    """The share of the rows whose noise would fit into a goal's slack, which may be over 1.
+def share_to_hold_out(people: People, goal: Goal, errors: float = _ERRORS_IN_SLACK) -> float:
+    """The share of the rows at which that many standard `errors` fit into a goal's slack, which may be over 1.
 
     It allows for the worst case, in which rates are a half and a person's rows are all alike.
     """
@@ -25,7 +25,7 @@ def share_to_hold_out(people: People, goal: Goal) -> float:
     variances = 0.25 / effective_sizes(people, goal)[:, goal.bound]
     noisiest_pair = np.sort(variances, axis=1)[:, -2:].sum(1).max()
     allowed_difference = goal.slack / 2 if goal.ratio else goal.slack
-    return float(noisiest_pair * (_ERRORS_IN_SLACK / allowed_difference) ** 2)
+    return float(noisiest_pair * (errors / allowed_difference) ** 2)
 
 
 def effective_sizes(people: People, goal: Goal) -> Floats:

@@ -18,8 +18,10 @@ from evenhand.stats.bounds import Floats
 
 Singles = NDArray[np.float32]
 
-_WIDTH = 0.5
-"""The scale of the smooth step, in standard deviations of the margins."""
+_WIDTH = 0.2
+"""The scale of the smooth step, in standard deviations of the margins. A wider one costs more AUC."""
+_DAMPING = 1.0
+"""The curvature that stands in for the step's own. Without it, a leaf of a few people from a small group flies off."""
 _GAIN = 4.0
 """How strongly a price first answers its gap, in units of the price that would close it if X revealed the group."""
 _GROWTH = 1.15
@@ -27,6 +29,8 @@ _MOST_GROWTH = 30.0
 """The less that X says of the group, the higher a price must go. So its gain grows while its gap stays open."""
 _HIGHEST_PRICE = 10.0
 """In log loss for a whole unit of gap. A limit that is still open at this price is out of the model's reach."""
+_NEAREST_AIM = 0.25
+"""In standard errors. Caution aims no nearer to equality, since prices climb without end in pursuit of it."""
 _LATE = 0.7
 """A model may be cut back as far as this share of its rounds, to one at which it met the limit."""
 
@@ -83,6 +87,11 @@ class Prices:
         self._last_excess = np.zeros_like(self._unit)
         self._prices = np.zeros_like(self._unit)
 
+    def restart(self, caution: float) -> None:
+        """Begin another run from the prices that the last one reached."""
+        self.caution = caution
+        self._growth[:] = 1
+
     def excess(self, selected: Floats) -> tuple[Floats, Floats]:
         """How far each gap is past its aim, and its standard error, given the (groups, labels) weight selected."""
         rates = self.goal.rates_of(selected, self._totals)
@@ -91,7 +100,7 @@ class Prices:
         error = np.sqrt(self._factor**2 * variances[:, self._higher] + variances[:, self._lower])
         higher = rates[:, self._higher]
         allowed = self.goal.slack * higher if self.goal.ratio else self.goal.slack
-        aim = (allowed - self.caution * error).clip(0)
+        aim = np.maximum(allowed - self.caution * error, np.minimum(allowed, _NEAREST_AIM * error))
         return higher - rates[:, self._lower] - aim, error
 
     def move(self, excess: Floats, error: Floats, pace: float) -> None:
@@ -159,7 +168,7 @@ class SteeredLoss:
         return self
 
     def derivatives(self, margins: np.ndarray, pace: float) -> tuple[Singles, Singles]:
-        """Each row's gradient and curvature. The curvature is the log loss's alone, which keeps it positive."""
+        """Each row's gradient and curvature."""
         margins = margins.astype(np.float32, copy=False)
         steering = margins[self._rows]
         cut = self._cut_off.among(steering, self._steering.weight)
@@ -172,7 +181,9 @@ class SteeredLoss:
         curvature = np.maximum(chance * (1 - chance), np.float32(1e-7)) * self.weight
         costs = self._prices.of_selection()
         if costs.any():
-            gradient += self._push(margins - np.float32(cut), costs, width=_WIDTH * float(steering.std()))
+            push = self._push(margins - np.float32(cut), costs, width=_WIDTH * float(steering.std()))
+            gradient += push
+            curvature += _DAMPING * np.abs(push)
         return gradient, curvature
 
     def _push(self, distance: Singles, costs: Floats, width: float) -> Singles:
