@@ -351,11 +351,16 @@ DATED = {
     "d": [1, 1, 0, 0],
     "us": ["3/7/2026 9:15 AM", "03/31/2026", "4/1/2026", "7/3/2026 14:00"],
     "iso": ["2026-03-07T09:15", "2026-03-31", "2026-04-01", "2026-07-03 14:00"],
+    "serial": [46088.4, 46112, 46113, 46206.6],
+    "worded": ["07 Mar 2026", "31 Mar 2026", "01 Apr 2026", "03 Jul 2026"],
     "seconds": [1772874900, 1774915200, 1775001600, 1783087200],
 }
 
 
-@pytest.mark.parametrize(("column", "date_format"), [("iso", None), ("us", "%m/%d/%Y"), ("seconds", "epoch")])
+@pytest.mark.parametrize(
+    ("column", "date_format"),
+    [("iso", None), ("us", "%m/%d/%Y"), ("seconds", "epoch"), ("serial", "excel"), ("worded", "%d %b %Y")],
+)
 @pytest.mark.parametrize("as_file", [False, True])
 def test_where_takes_a_range_of_dates(column, date_format, as_file, tmp_path):
     pd.DataFrame(DATED).to_csv(tmp_path / "d.csv", index=False)

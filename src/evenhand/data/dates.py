@@ -11,7 +11,7 @@ from evenhand.errors import InputError, option
 
 _ISO = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?|-Q([1-4])|-W(\d\d))?(?![\d/.-])")
 _CLOCK_FORMAT = re.compile(r"[ T,]*%[HITXR].*$")
-_EPOCH = datetime.date(1970, 1, 1)
+_UNIX_EPOCH, _EXCEL_EPOCH = datetime.date(1970, 1, 1), datetime.date(1899, 12, 30)
 _USUAL_FORMATS = (
     *(
         mark.join(parts)
@@ -79,7 +79,8 @@ def day_of(level: Any, date_format: str | None) -> datetime.date | None:
         return iso_day(text)
     try:
         if date_format in EPOCH_TICKS:
-            day = _EPOCH + datetime.timedelta(int(float(text)))
+            start = _EXCEL_EPOCH if date_format == "excel" else _UNIX_EPOCH
+            day = start + datetime.timedelta(int(float(text)))
             # Seconds that are read as milliseconds all fall in January 1970.
             return day if 1971 <= day.year <= 2200 else None
         return datetime.datetime.strptime(text, _CLOCK_FORMAT.sub("", date_format)).date()
@@ -122,8 +123,11 @@ def _unread(source: Source, column: str, texts: Sequence[str]) -> InputError:
 def _fitting_formats(texts: Sequence[str]) -> list[str]:
     """The usual formats that read the most of some dates. Without a format, each was cut to ten characters."""
     if all(re.fullmatch(r"\d{9,10}\.?", text) for text in texts):
-        return list(EPOCH_TICKS)
+        return ["epoch", "epoch_ms"]
+    if all(re.fullmatch(r"[2-6]\d{4}(\.\d*)?", text) for text in texts):
+        return ["excel"]
     dates = [re.sub(TIME_OF_DAY + r"|(?<=[-/.]\d\d) \d*$|(?<=[-/.]\d{4}) \d*$", "", text) for text in texts[:2000]]
+    dates = [re.sub(r"(?<=[a-z,] )20\d?$", "2000", text) for text in dates]  # The cut may have shortened a year.
     read = {pattern: sum(day_of(text, pattern) is not None for text in dates) for pattern in _USUAL_FORMATS}
     most = max(read.values())
     return [pattern for pattern, count in read.items() if count == most > 0]

@@ -61,7 +61,7 @@ class FileOptions(TypedDict, total=False):
     pattern: Annotated[str | None, Option(Form.TEXT, "GLOB", "Which files of a folder to read, such as *.parquet.")]
     totals: Annotated[str | None, Option(Form.TEXT, "skip|keep", "What to do with rows that sum the others.")]
     date_format: Annotated[
-        str | None, Option(Form.TEXT, "FORMAT", "How dates are written, such as %m/%d/%Y, epoch or epoch_ms.")
+        str | None, Option(Form.TEXT, "FORMAT", "How dates are written, such as %m/%d/%Y, epoch, epoch_ms or excel.")
     ]
     join: Annotated[Any, Option(Form.TABLE, "FILE", "Add columns from a table with one row for each key.")]
     on: Annotated[str | None, Option(Form.TABLE, "COLUMN", "The key that both tables share.")]

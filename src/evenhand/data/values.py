@@ -16,8 +16,8 @@ YES_NO = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n":
 NOT_GIVEN = ("", "na", "n/a", "nan", "null", "none")
 """Read as missing in numbers, decisions and labels. Never in groups, where "None" may be an answer."""
 
-EPOCH_TICKS = {"epoch": 86_400, "epoch_ms": 86_400_000}
-"""The date formats that count time since 1970, and how far each counts in a day."""
+EPOCH_TICKS = {"epoch": 86_400, "epoch_ms": 86_400_000, "excel": 1}
+"""The date formats that count time from some day, and how far each counts in a day."""
 TIME_OF_DAY = r"[ T,]+[0-9]{1,2}:[0-9]{2}.*$"
 
 TOTAL = re.compile(r"((grand|sub|overall)[ -]?)?(totals?|sum|summe|gesamt|average|mean)\b[^a-z]*$")
