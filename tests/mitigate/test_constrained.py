@@ -149,13 +149,13 @@ def test_monotone_constraints_keep_their_meaning_whichever_class_is_positive(kin
     assert rise.mean() > 0.1
 
 
+@pytest.mark.parametrize("metric", ["logloss", "auc"])
 @pytest.mark.parametrize("kind", BOOSTERS)
-def test_early_stopping_ends_at_a_model_that_meets_the_limit(kind):
+def test_early_stopping_ends_at_a_model_that_meets_the_limit(kind, metric):
     words = np.array(["bad", "good"])
     fit_params = {"eval_set": [(np.column_stack([NEW_X, NEW_GROUP])[:2000], words[NEW_Y[:2000]])]}
-    if kind == "xgboost":
-        fit_params["verbose"] = False
     learner = estimator(kind, n_estimators=500, learning_rate=0.1, early_stopping_rounds=10)
+    learner.set_params(**{"eval_metric" if kind == "xgboost" else "metric": metric})
     fair = ConstrainedModel(learner, groups=3, pos_label="good")
     fair.fit(np.column_stack([X, GROUP]), words[Y], **fit_params)
     decisions = fair.predict(np.column_stack([NEW_X, NEW_GROUP])) == "good"
@@ -195,6 +195,18 @@ def test_copies_of_a_person_are_no_more_evidence():
     rows = np.repeat(np.arange(400), 20)
     with pytest.raises(NotCertifiedError, match="cannot certify"):
         ConstrainedModel(estimator("lightgbm")).fit(X[rows], Y[rows], GROUP[rows], ids=rows)
+
+
+def test_rearranged_columns_are_refused():
+    table = pd.DataFrame(X, columns=["pay", "savings", "area"])
+    fair = ConstrainedModel(estimator("lightgbm"), confidence=None).fit(table, Y, GROUP)
+    with pytest.raises(ValueError, match="same order"):
+        fair.predict(table[["area", "savings", "pay"]])
+
+
+def test_a_share_that_ties_put_out_of_reach_is_warned_of():
+    with pytest.warns(UserWarning, match="Many people tie"):
+        ConstrainedModel(LogisticRegression(), top=0.4, confidence=None).fit(np.sign(X[:, 1:2]), Y, GROUP)
 
 
 def test_a_limit_out_of_reach_is_refused_or_warned_of():

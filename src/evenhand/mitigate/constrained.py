@@ -28,6 +28,8 @@ _LEAST_TESTED = 0.3
 _MOST_TESTED = 0.6
 """The share that steers and tests a certified model grows between these as rows get few for the limit."""
 _MOST_FITS = 3
+_NEAR_ENOUGH = 0.5
+"""The standard errors by which a model may miss its aim and still count as steered there."""
 _MORE_CAUTION = 0.4
 """The standard errors by which a certified fit aims inside what its test needs, and each retry inside the last."""
 
@@ -156,6 +158,7 @@ class ConstrainedModel(CertifiedMitigator):
                 fit = self._uncertified_fit(people, goal, fit_params)
             else:
                 fit = self._certified_fit(people, goal, check_confidence(self.confidence), fit_params)
+            self._check_share(fit)
         self.model_ = fit.model
         self.threshold_ = fit.threshold
         self.rule_ = _Cut(fit.threshold)
@@ -163,6 +166,18 @@ class ConstrainedModel(CertifiedMitigator):
         self.calibration_ = IsotonicRegression(out_of_bounds="clip")
         self.calibration_.fit(fit.margins, fit.steering.y, sample_weight=fit.steering.weight)
         return self
+
+    def _finds_columns_itself(self) -> bool:
+        return False  # A plain LightGBM booster would read rearranged columns by position.
+
+    def _check_share(self, fit: _Fit) -> None:
+        share = np.average(fit.margins >= fit.threshold, weights=fit.steering.weight)
+        if self.top is not None and abs(share - self.top) > 0.01 + 1 / len(fit.margins):
+            warnings.warn(
+                f"Many people tie at the cut-off, so it selects {share:.1%} and not top={self.top:g}. A model with "
+                "more features or more trees would tell them apart.",
+                stacklevel=3,
+            )
 
     def _goal(self, people: People) -> Goal:
         """Errors cost what the threshold and the estimator's class weights imply together."""
@@ -205,10 +220,13 @@ class ConstrainedModel(CertifiedMitigator):
                     f"A booster is steered by {_STEERING:.0%} of the rows, and some group has too few to be among "
                     "them. Merge small groups, add rows, or use LogisticRegression."
                 )
+        fits = []
         for fit in self._fits(people, fitted, steering, goal, [0.0] * _MOST_FITS, fit_params):
-            if fit.overshoot <= 1:
+            fits.append(fit)
+            if fit.overshoot <= _NEAR_ENOUGH:
                 break
         else:
+            fit = min(fits, key=lambda tried: tried.overshoot)
             warnings.warn(
                 "The model did not reach the limit: see certificate_. Give it more rounds, or loosen the limit.",
                 stacklevel=3,
@@ -231,7 +249,7 @@ class ConstrainedModel(CertifiedMitigator):
             if fit.evidence.gap(alpha).bound <= goal.slack:
                 break
         else:
-            if fit.overshoot <= 1:
+            if fit.overshoot <= _NEAR_ENOUGH:
                 raise fit.evidence.refusal(alpha, len(people))
             gap = goal.as_measure(fit.evidence.gap(alpha).value)
             raise NotCertifiedError(

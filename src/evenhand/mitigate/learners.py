@@ -1,5 +1,7 @@
 """The models that can be trained on a steered loss, each of which ends as its library's own plain object."""
 
+import copy
+import dataclasses
 import functools
 import inspect
 import re
@@ -112,15 +114,36 @@ class LightGBM(Learner):
         start = float(logit(loss.base_rate))
         pace = self.settings["learning_rate"]
         estimator = self._copy(
-            objective=lambda _, raw: loss.derivatives(raw + start, pace), class_weight=None, metric="None"
+            objective=lambda _, raw: loss.derivatives(raw + start, pace),
+            class_weight=None,
+            metric="None",
+            **{name: 0 for name in _LIGHTGBM_PATIENCE if name in self.settings},
         )
         metrics = self._metrics(fit_params.get("eval_metric"), start)
-        booster = estimator.fit(people.X, people.y, **{**fit_params, "eval_metric": metrics}).booster_
+        callbacks = self._callbacks(fit_params.get("callbacks"), loss)
+        try:
+            estimator.fit(people.X, people.y, **{**fit_params, "eval_metric": metrics, "callbacks": callbacks})
+        except lightgbm.basic.LightGBMError as error:
+            if "num_features" not in str(error):
+                raise
+            raise InputError("LightGBM can split no column of X. Add rows, or lower min_child_samples.") from error
+        booster = estimator.booster_
         for leaf in range(booster.dump_model(num_iteration=1)["tree_info"][0]["num_leaves"]):
             booster.set_leaf_output(0, leaf, booster.get_leaf_output(0, leaf) + start)
         text = booster.model_to_string().replace("[objective: custom]", "[objective: binary]")
         text = text.replace("\nfeature_names=", "\nobjective=binary sigmoid:1\nfeature_names=", 1)
         return lightgbm.Booster(model_str=text)
+
+    def _callbacks(self, asked: Any, loss: SteeredLoss) -> list[Any]:
+        """The user's callbacks, with early stopping that sees only the settled rounds."""
+        import lightgbm
+
+        callbacks = list(asked or ())
+        if (patience := max(self.settings.get(name) or 0 for name in _LIGHTGBM_PATIENCE)) > 0:
+            first_only = self.settings.get("first_metric_only", False)
+            least_gain = self.settings.get("early_stopping_min_delta", 0.0)
+            callbacks.append(lightgbm.early_stopping(patience, first_only, verbose=False, min_delta=least_gain))
+        return [_SettledStopping(each, loss) if hasattr(each, "stopping_rounds") else each for each in callbacks]
 
     def _metrics(self, asked: Any, start: float) -> list[Any]:
         """The evaluation metrics, of probabilities. Under a custom loss LightGBM would give them raw scores."""
@@ -147,6 +170,26 @@ class LightGBM(Learner):
 
     def cut_back(self, model: Any, rounds: int) -> Any:
         return type(model)(model_str=model.model_to_string(num_iteration=rounds))
+
+
+_LIGHTGBM_PATIENCE = ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change")
+
+
+class _SettledStopping:
+    """LightGBM's early stopping, which starts at the first settled round and skips the unsettled."""
+
+    def __init__(self, stopping: Any, loss: SteeredLoss) -> None:
+        self.order = stopping.order
+        self._stopping = stopping
+        self._loss = loss
+        self._first: int | None = None
+
+    def __call__(self, state: Any) -> None:
+        if not self._loss.is_settled:
+            return
+        if self._first is None:
+            self._first = state.iteration
+        self._stopping(dataclasses.replace(state, begin_iteration=self._first))
 
 
 def _listed(metrics: Any) -> list[Any]:
@@ -187,10 +230,27 @@ class XGBoost(Learner):
         settings = {"objective": lambda _, raw: loss.derivatives(raw, pace), "base_score": loss.base_rate}
         if callable(metric := self.settings["eval_metric"]):  # Under a custom loss it would get raw scores.
             settings["eval_metric"] = functools.wraps(metric)(lambda y, raw, **rest: metric(y, expit(raw), **rest))
+        settings |= {"early_stopping_rounds": None, "callbacks": self._callbacks(loss)}
         booster = self._copy(**settings).fit(people.X, people.y, **fit_params).get_booster()
         if booster.attr("best_iteration") is None:
             return booster
         return self.cut_back(booster, booster.best_iteration + 1)
+
+    def _callbacks(self, loss: SteeredLoss) -> list[Any]:
+        """The estimator's callbacks, with early stopping that sees only the settled rounds."""
+        from xgboost.callback import EarlyStopping
+
+        def if_settled(check: Callable[..., bool]) -> Callable[..., bool]:
+            return lambda *state: loss.is_settled and check(*state)
+
+        callbacks = list(copy.deepcopy(self.settings["callbacks"]) or ())
+        if patience := self.settings["early_stopping_rounds"]:
+            callbacks.append(EarlyStopping(rounds=patience))
+        for callback in callbacks:
+            if isinstance(callback, EarlyStopping):
+                callback.after_iteration = if_settled(callback.after_iteration)
+                callback.save_best = False  # There may be no best round. `train` cuts back to one that there is.
+        return callbacks
 
     def margins(self, model: Any, X: Any) -> Floats:
         X = np.asarray(X) if isinstance(X, list) else X

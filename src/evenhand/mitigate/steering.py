@@ -22,7 +22,7 @@ _WIDTH = 0.2
 """The scale of the smooth step, in standard deviations of the margins. A wider one costs more AUC."""
 _DAMPING = 1.0
 """The curvature that stands in for the step's own. Without it, a leaf of a few people from a small group flies off."""
-_GAIN = 4.0
+_GAIN = 10.0
 """How strongly a price first answers its gap, in units of the price that would close it if X revealed the group."""
 _GROWTH = 1.15
 _MOST_GROWTH = 30.0
@@ -31,6 +31,8 @@ _HIGHEST_PRICE = 10.0
 """In log loss for a whole unit of gap. A limit that is still open at this price is out of the model's reach."""
 _NEAREST_AIM = 0.25
 """In standard errors. Caution aims no nearer to equality, since prices climb without end in pursuit of it."""
+_WARM_UP = 2.0
+"""The sum of the learning rates before which a model may meet a limit merely by selecting nobody."""
 _LATE = 0.7
 """A model may be cut back as far as this share of its rounds, to one at which it met the limit."""
 
@@ -114,10 +116,10 @@ class Prices:
         self._growth = self._growth.clip(0.1, _MOST_GROWTH)
         self._last_excess = excess
 
-        # Inequalities that share a group push the same people, so they share one step.
+        # Inequalities that share a group push the same people, so each takes a shorter step.
         crowd = self._by_group(is_priced, self._higher) + self._by_group(is_priced, self._lower)
         sharing = np.maximum(crowd[:, self._higher], crowd[:, self._lower]).clip(1)
-        step = _GAIN * self._growth * self._unit * excess / sharing
+        step = _GAIN * self._growth * self._unit * excess / np.sqrt(sharing)
         self._standing = (self._standing + pace * step).clip(0, _HIGHEST_PRICE)
         self._prices = (self._standing + step).clip(0, _HIGHEST_PRICE)
 
@@ -162,6 +164,7 @@ class SteeredLoss:
         """Each row's weight in the log loss."""
         self.base_rate = float(np.average(people.y, weights=self.weight))
         self._overshoots: list[float] = []
+        self._progress = 0.0
 
     def __deepcopy__(self, memo: object) -> "SteeredLoss":
         """Boosters copy their settings, and the record of the rounds has to stay in one place."""
@@ -174,6 +177,7 @@ class SteeredLoss:
         cut = self._cut_off.among(steering, self._steering.weight)
         excess, error = self._excess(steering, cut)
         self._overshoots.append(_worst(excess, error))
+        self._progress += pace
         self._prices.move(excess, error, min(pace, 0.5))
 
         chance = 0.5 + 0.5 * np.tanh(0.5 * margins)
@@ -200,6 +204,11 @@ class SteeredLoss:
     def overshoot(self, steering: Floats) -> float:
         """By how many standard errors the worst gap is past its aim, given the steering rows' margins."""
         return _worst(*self._excess(steering, self._cut_off.among(steering, self._steering.weight)))
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the run has got going and is at its aim. Other rounds score better for being unfair."""
+        return self._progress >= _WARM_UP and self._overshoots[-1] <= _NEAREST_AIM
 
     def best_round(self, rounds: int, overshoot: float) -> int:
         """The last late round that met the aim, or else the nearest, for a model that ended with this overshoot."""
