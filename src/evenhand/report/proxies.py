@@ -123,7 +123,7 @@ def _parts(channels: GapChannels) -> Table:
         for row, gain in itertools.zip_longest(rows, gains):
             row.append("" if gain is None else with_interval(gain, percent))
         caption += (
-            " The last column is the share of the label's variance that only this feature predicts; two that repeat "
-            "each other both add little."
+            " The last column is the share of the label's variance that only this feature predicts, on held-out "
+            "rows; two that repeat each other both add little."
         )
     return Table(header, rows, caption)

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 from evenhand import InputError, proxies
 from evenhand.assess.causes import attribution, channels
+from evenhand.mitigate import ConstrainedModel
 
 lightgbm = pytest.importorskip("lightgbm")
 xgboost = pytest.importorskip("xgboost")
@@ -82,6 +83,42 @@ def test_categories_that_a_booster_never_saw_are_refused(loans):
         proxies(loans.assign(home=loans.home.cat.codes), "sex", model=model.booster_)
 
 
+def test_spellings_that_only_the_booster_tells_apart_are_refused(loans):
+    data = loans.assign(home=loans.home.cat.rename_categories({"Other": "own"}))
+    model = lightgbm.LGBMClassifier(n_estimators=2, verbose=-1).fit(data[INPUTS], data.y)
+    with pytest.raises(InputError, match="spellings"):
+        proxies(data, "sex", model=model)
+
+
+def test_booleans_and_accented_categories_reach_xgboost_as_in_training(loans, tmp_path):
+    data = loans.assign(home=loans.home.cat.rename_categories({"Own": "Propriété"}), rich=loans.twin > 1)
+    model = xgboost.XGBClassifier(n_estimators=3, enable_categorical=True).fit(data[["home", "rich"]], data.y)
+    split = proxies(data.astype({"rich": str}), "sex", model=model, reference=MEN).channels[0]
+    assert split.gap.value == pytest.approx(gap_in(model.predict(data[["home", "rich"]], output_margin=True), data))
+    data.to_csv(tmp_path / "loans.csv", index=False)
+    with pytest.raises(InputError, match="readable categories"):
+        proxies(tmp_path / "loans.csv", "sex", model=model)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "positive"),
+    [
+        (lightgbm.LGBMClassifier(n_estimators=30, verbose=-1), "approved"),
+        (xgboost.XGBClassifier(n_estimators=30, max_depth=2), "denied"),
+        (LogisticRegression(), "approved"),
+    ],
+)
+def test_a_constrained_model_decides_at_its_own_cut_off(loans, estimator, positive):
+    X = loans[["sex", *INPUTS[:2]]]
+    model = ConstrainedModel(estimator, tolerance=0.4, confidence=None, top=0.3, groups="sex", pos_label=positive)
+    model.fit(X.assign(twin=0.0), np.where(loans.y, "approved", "denied"))
+    split = proxies(loans, "sex", model=model, reference=MEN).channels[0]
+    assert split.decision_gap.value == pytest.approx(gap_in(model.predict(X) == positive, loans))
+    assert parts_of(split) == {"net pay": pytest.approx(gap_in(model.risk_score(X), loans), abs=1e-5), "twin": 0}
+    with pytest.raises(InputError, match="own cut-off"):
+        proxies(loans, "sex", model=model, threshold=0.4)
+
+
 @pytest.mark.parametrize(("positive", "sign"), [("repaid", 1), ("default", -1)])
 def test_a_linear_model_is_exact_for_either_class(loans, positive, sign):
     model = LogisticRegression().fit(blind_to_twin(loans)[INPUTS[:2]], np.where(loans.y, "repaid", "default"))
@@ -144,7 +181,7 @@ def test_parts_from_a_sample_add_up_to_the_gap_of_all_rows(loans, monkeypatch, m
     monkeypatch.setattr(attribution, "_ROWS_FOR_LINEAR", 200)
     monkeypatch.setattr(attribution, "_FEWEST_PAIRS", 200)
     monkeypatch.setattr(attribution, "_MOST_PAIRS", 200)
-    monkeypatch.setattr(channels, "_MOST_ROWS", 200)
+    monkeypatch.setattr(channels, "MOST_ROWS", 200)
     monkeypatch.setattr(channels, "_FEWEST_SAMPLED", 200)
     model = LogisticRegression().fit(loans[INPUTS[:2]], loans.y)
     data = loans.assign(margin=model.decision_function(loans[INPUTS[:2]]))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from evenhand.assess.causes.channels import largest_first
@@ -24,6 +25,7 @@ _ROWS_TO_VERIFY = 200
 _MOST_PREDICTIONS = 400_000
 _FEWEST_PAIRS = 2_000
 _MOST_PAIRS = 20_000
+_LEAST_PRECISE_CHANCE = 1e-3
 _NOTHING = Estimate(0.0, 0.0, 0.0)
 
 
@@ -60,7 +62,7 @@ class Attribution:
         if additive is None:
             sample = self._sampled_shapley(key, pair)
         else:
-            gap = Gap.of(self._sign * self._margins, key, pair, self.people, self.alpha)
+            gap = Gap.of(self._margins, key, pair, self.people, self.alpha)
             sample = self._exact(additive, name, key, pair)
 
         spelled = {fold(feature): feature for feature in features}
@@ -102,8 +104,18 @@ class Attribution:
 
     @functools.cached_property
     def _margins(self) -> Floats:
-        assert self._additive is not None
-        return self._additive.margin(self.applied.table(slice(None)))
+        """Each row's raw score for the positive class. Where it can be read off the score, no second call is made."""
+        additive = self._additive
+        assert additive is not None
+        scores = self.applied.scores
+        margins = np.full(len(scores), np.nan)
+        if additive.scale == "log-odds":
+            is_precise = np.minimum(scores, 1 - scores) > _LEAST_PRECISE_CHANCE
+            margins[is_precise] = logit(scores[is_precise])
+        unknown = np.flatnonzero(np.isnan(margins))
+        if len(unknown):
+            margins[unknown] = self._sign * additive.margin(self.applied.table(unknown))
+        return margins
 
     def _first_rows(self, key: Factor, level: int, most: int) -> Ints:
         return np.asarray(self.order[key.codes[self.order] == level][:most])

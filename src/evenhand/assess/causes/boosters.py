@@ -6,6 +6,7 @@ import importlib
 import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from evenhand.data.values import fold
 from evenhand.errors import InputError, quoted
 from evenhand.stats.bounds import Floats
 
+_BOOLEANS = {"true": 1, "false": 0}
+
 
 class Booster(abc.ABC):
     """One way to call either library. Tables are pandas frames, or arrays, that came from `typed`."""
@@ -23,6 +26,7 @@ class Booster(abc.ABC):
     """The columns that it was trained on, if it knows them."""
     width: int
     is_logistic: bool
+    """Whether its prediction is a chance, of which the raw score is the log-odds."""
 
     @abc.abstractmethod
     def predict(self, table: Any) -> Floats:
@@ -107,7 +111,7 @@ class _XGBoost(Booster):
         self.width = self._booster.num_features()
         self.names = list(self._booster.feature_names or ())
         objective = json.loads(self._booster.save_config())["learner"]["objective"]["name"]
-        self.is_logistic = objective in ("binary:logistic", "binary:logitraw", "reg:logistic")
+        self.is_logistic = objective in ("binary:logistic", "reg:logistic")
 
     def predict(self, table: Any) -> Floats:
         return self._called(table)
@@ -126,17 +130,22 @@ class _XGBoost(Booster):
     def _stored_categories(self) -> Mapping[int, Sequence[Any]]:
         encodings = json.loads(self._booster.save_raw("json"))["learner"]["gradient_booster"]
         encodings = encodings.get("gbtree", encodings).get("model", {}).get("cats", {}).get("enc", ())
-        return {place: _decoded(encoding) for place, encoding in enumerate(encodings) if encoding["values"]}
+        return {place: _decoded(encoding) for place, encoding in enumerate(encodings)}
 
     def _categories(self, table: Any) -> Mapping[int, Sequence[Any]]:
         categories = {}
         for place, (name, kind) in enumerate(zip(table, self._booster.feature_types or (), strict=False)):
             if kind != "c":
                 continue
-            if place in self._stored_categories:
+            if self._stored_categories.get(place):
                 categories[place] = self._stored_categories[place]
             elif hasattr(table[name], "cat"):
                 categories[place] = list(table[name].cat.categories)
+            elif place in self._stored_categories and table[name].dtype.kind == "O":
+                raise InputError(
+                    f'The model does not hold readable categories for "{name}". Give a data frame in which that column '
+                    "is categorical, as in training, or give a function that makes it so and calls the model."
+                )
         return categories
 
 
@@ -145,16 +154,19 @@ def _decoded(encoding: Mapping[str, Any]) -> list[Any]:
     if "offsets" not in encoding:
         return list(encoding["values"])
     text = bytes(value % 256 for value in encoding["values"])
-    offsets = encoding["offsets"]
-    return [text[start:end].decode(errors="replace") for start, end in itertools.pairwise(offsets)]
+    if not text.isascii():
+        return []  # XGBoost counts such text in characters but cuts it in bytes, so some of it is lost.
+    return [text[start:end].decode() for start, end in itertools.pairwise(encoding["offsets"])]
 
 
 def booster_of(model: Any) -> Booster | None:
     """The model as a `Booster`, if it is one."""
     library = type(model).__module__.partition(".")[0]
-    if library == "lightgbm":
-        return _LightGBM(model)
-    return _XGBoost(model) if library == "xgboost" else None
+    if library not in ("lightgbm", "xgboost"):
+        return None
+    if hasattr(model, "fit") and not model.__sklearn_is_fitted__():
+        raise InputError(f"The {type(model).__name__} is not fitted. Fit it first.")
+    return _LightGBM(model) if library == "lightgbm" else _XGBoost(model)
 
 
 def _spelling(value: Any) -> float | str | None:
@@ -169,6 +181,12 @@ def _as_categories(name: str, column: Any, categories: Sequence[Any]) -> Any:
     """A value that the model never saw is missing to it."""
     pandas = importlib.import_module("pandas")
     codes, values = pandas.factorize(column)
+    spellings = Counter(map(fold, categories))
+    if merged := [value for value in values if spellings[fold(value)] > 1]:
+        raise InputError(
+            f'The model tells apart spellings of {quoted(merged)} in "{name}" that differ only in case or spacing, '
+            "which Evenhand reads as one. Make the spellings agree, and train it again."
+        )
     exact = {category: place for place, category in enumerate(categories)}
     loose = {_spelling(category): place for place, category in enumerate(categories)}
     places = [exact.get(value, loose.get(_spelling(value), -1)) for value in values]
@@ -182,6 +200,9 @@ def _as_categories(name: str, column: Any, categories: Sequence[Any]) -> Any:
 
 def _as_numbers(name: str, column: Any) -> Floats:
     try:
+        if column.dtype.kind == "O":
+            values, codes = np.unique(np.asarray(column, dtype=str), return_inverse=True)
+            return np.array([float(_BOOLEANS.get(text.lower(), text)) for text in map(str, values)])[codes]
         return np.asarray(column, dtype=float)
     except (TypeError, ValueError):
         raise InputError(

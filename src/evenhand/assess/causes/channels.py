@@ -18,7 +18,7 @@ from evenhand.metrics.gaps import estimate
 from evenhand.parts import Estimate
 from evenhand.stats.bounds import Floats, Ints, normal_bounds
 
-_MOST_ROWS = 40_000
+MOST_ROWS = 40_000
 _MOST_COLUMNS = 600
 _FEWEST_LABELS = 20
 _FEWEST_SAMPLED = 2_000
@@ -76,7 +76,7 @@ def _folds(
     key: Factor, pairs: Sequence[tuple[int, int]], features: Mapping[str, Feature], people: People, order: Ints
 ) -> list[tuple[Ints, Ints]]:
     """For each regression, the rows that code its features and the rows that it is fitted on."""
-    in_sample = np.arange(len(order)) < _MOST_ROWS
+    in_sample = np.arange(len(order)) < MOST_ROWS
     for level in np.unique(pairs):
         in_sample[np.flatnonzero(key.codes[order] == level)[:_FEWEST_SAMPLED]] = True
     if not any(_has_many_values(feature, features) for feature in features.values()):
@@ -179,7 +179,7 @@ def label_gains(
     spare = rows = order[~np.isnan(labels[order])]
     if any(_has_many_values(feature, features) for feature in features.values()):
         spare, rows = people.halves(rows)
-    rows = rows[:_MOST_ROWS]
+    rows = rows[:MOST_ROWS]
     if min(len(spare), len(rows)) < _FEWEST_LABELS:
         return {}
     blocks = _blocks(features, np.nan_to_num(labels), spare, rows)

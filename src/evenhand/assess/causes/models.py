@@ -184,7 +184,7 @@ class AppliedModel:
     scores: Floats
     threshold: float | None
 
-    def table(self, rows: Ints | slice) -> Any:
+    def table(self, rows: Ints) -> Any:
         """Some rows, in the form that the model takes."""
         return self.model.table({name: take(feature, rows) for name, feature in self.inputs.items()}, self.source)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from evenhand.assess.auditing.audit import reference_groups
 from evenhand.assess.causes.attribution import Attribution
-from evenhand.assess.causes.channels import channels_of, label_gains
+from evenhand.assess.causes.channels import MOST_ROWS, channels_of, label_gains
 from evenhand.assess.causes.gap_parts import pairs_to_compare
 from evenhand.assess.causes.models import Model, rows_and_model
 from evenhand.assess.causes.people import People
@@ -106,6 +106,10 @@ def proxies(
         rows.notes.append(
             f"Pairs were screened on a random {ROWS_FOR_PAIRS:,} rows, and all features together were fitted and "
             f"tested on up to {ROWS_FOR_TREES:,} each. The intervals are for those samples."
+        )
+    if labels is not None and channels and np.isfinite(labels).sum() > MOST_ROWS:
+        rows.notes.append(
+            f"What features add to predicting the label was measured on at most {MOST_ROWS:,} random rows."
         )
     return Proxies(
         **rows.opening(),
