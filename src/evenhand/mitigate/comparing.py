@@ -1,61 +1,44 @@
-"""`evenhand.mitigate.compare`: what each way of narrowing a gap costs, on held-out rows."""
+"""`evenhand.mitigate.compare`: the search for a less discriminatory alternative."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.validation import has_fit_parameter
 
-from evenhand.data.arrays import Missing, column_names, column_positions
-from evenhand.data.cells import Factor
+from evenhand.data.arrays import Missing
 from evenhand.data.columns import Names
-from evenhand.errors import InputError, NotCertifiedError, closest
-from evenhand.metrics.catalogue import SELECTION_RATE, favorable_sign, metric_named
-from evenhand.metrics.gaps import Measured, estimate, worst_of
-from evenhand.metrics.paired import paired_tables
-from evenhand.metrics.reference import FromReference
-from evenhand.metrics.table import Confusion, Grouping
-from evenhand.mitigate.base import BinaryMitigator, Mitigator, People
+from evenhand.errors import InputError
+from evenhand.mitigate.alternatives import (
+    BASELINE,
+    UNUSED,
+    Alternative,
+    Path,
+    checked_methods,
+    checked_uses,
+    grid_points,
+    refuse_other_use,
+    subsets,
+    with_distinct_names,
+)
+from evenhand.mitigate.base import BinaryMitigator, People
 from evenhand.mitigate.certificate import Certificate
-from evenhand.mitigate.certified import CertifiedMitigator
-from evenhand.mitigate.comparison import Candidate, Comparison, ComparisonSettings, GroupEffect
-from evenhand.mitigate.evidence import RuleEvidence
-from evenhand.mitigate.program import Goal, constrained_rates, implied_costs
-from evenhand.mitigate.reductions import BlindThresholds, ExponentiatedGradient
+from evenhand.mitigate.choosing import ChoiceRule
+from evenhand.mitigate.comparison import Candidate, Choice, Comparison, ComparisonSettings
+from evenhand.mitigate.fitted import cut_at_share
+from evenhand.mitigate.measuring import Decided, Yardstick, share_selected
+from evenhand.mitigate.program import Costs, Goal, constrained_rates, implied_costs
 from evenhand.mitigate.reference import reference_place
-from evenhand.mitigate.thresholds import GroupThresholds, RejectOption
-from evenhand.mitigate.wrappers import Reweighing
-from evenhand.parts import Estimate, changed
+from evenhand.mitigate.training import Trainer, Tried, checked_fit_params
+from evenhand.parts import changed
 from evenhand.result import Input, check_confidence, heading
-from evenhand.stats.bounds import Bools, Floats, Ints
-from evenhand.stats.design import Totals
-from evenhand.stats.paired import gap_change, rate_change
 
-METHODS: Mapping[str, type[BinaryMitigator]] = {
-    "reweighing": Reweighing,
-    "group_thresholds": GroupThresholds,
-    "blind_thresholds": BlindThresholds,
-    "exponentiated_gradient": ExponentiatedGradient,
-    "reject_option": RejectOption,
-}
-
-
-@dataclass(frozen=True)
-class _Alternative:
-    """A model to try."""
-
-    name: str
-    model: Any
-    blanked: Sequence[Any] | None = None
-    """The columns that it must do without."""
-
-    @property
-    def attribute_use(self) -> str:
-        return getattr(self.model, "attribute_use", "only to compare models")
+_WORTH_PROCESSES = 8.0
+"""The seconds of fitting from which starting more processes pays."""
+_CERTIFIED_TRAINING = 0.56
+"""The least share of its rows on which a certified method usually trains its model."""
 
 
 def compare(
@@ -65,11 +48,20 @@ def compare(
     sensitive_features: Any = None,
     *,
     constraint: str = "demographic_parity",
-    methods: Sequence[str] = ("reweighing", "group_thresholds", "blind_thresholds"),
-    tolerances: Sequence[float] = (0.05, 0.1),
+    methods: Sequence[str] | None = None,
+    tolerances: Sequence[float] | None = None,
+    min_ratios: Sequence[float] | None = None,
     candidates: Mapping[str, Any] | None = None,
-    drop: Sequence[Names] = (),
+    drop: Sequence[Names] | str = (),
+    param_grid: Any = None,
+    attribute_use: Names = None,
+    top: float | None = None,
     threshold: float | None = None,
+    same_share: bool = True,
+    max_auc_loss: float | None = 0.02,
+    max_added_cost: float | None = 0.02,
+    false_positive_cost: float | None = None,
+    false_negative_cost: float | None = None,
     groups: Any = None,
     reference: Any = None,
     sample_weight: Any = None,
@@ -77,30 +69,57 @@ def compare(
     missing: Missing = None,
     pos_label: Any = None,
     favorable: str | None = None,
+    fit_params: Mapping[str, Any] | None = None,
     confidence: float | None = 0.95,
     test_size: float = 0.3,
+    choice_size: float = 0.25,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
     random_state: int = 0,
 ) -> Comparison:
-    """Fit alternatives to a model on one part of the rows, and measure accuracy and gap on the rest.
+    """Fit alternatives to a model on some rows, choose one on others, and measure them all on the rest.
 
     Parameters
     ----------
     estimator : classifier
-        The baseline, and the learner of each method.
-    methods : list of str
-        Any of "reweighing", "group_thresholds", "blind_thresholds", "exponentiated_gradient" and "reject_option".
-    tolerances : list of float
-    groups, reference, missing, pos_label, favorable
-        As for `GroupThresholds`.
-    ids : optional
-        Each row's person. A person's rows stay on one side of every split, and the intervals allow for them.
+        The model in use, which is the baseline and the learner of each method.
+    methods : list of str, optional
+        Any of "constrained", "reweighing", "group_thresholds", "blind_thresholds", "exponentiated_gradient" and
+        "reject_option". The default is the first four, with "constrained" only if the estimator allows it.
+    tolerances, min_ratios : list of float, optional
+        The limits at which each method is tried. With `min_ratios`, candidates are ranked by ratio. With neither,
+        "constrained" aims at 75%, 50% and 25% of the baseline's gap, and the others at 0.05 and 0.1.
     candidates : dict, optional
         More classifiers or mitigators, by name.
-    drop : list, optional
+    drop : list or "each", optional
         Each item, a column or a list of them, is one more candidate: the baseline without them.
+    param_grid : dict or list of dict, optional
+        As for `GridSearchCV`. Each point is one more candidate.
+    attribute_use : str or list of str, optional
+        Try only the methods that use the attribute in these ways, and let any of them be chosen. By default all are
+        tried, but none that reads or infers the attribute when it decides is chosen.
+    top : float, optional
+        The share of people who now get the positive decision.
     threshold : float, optional
-        The probability from which the model now decides positive, if it is not 0.5. Plain classifiers are cut
-        there, and each method weighs its errors to match.
+        In place of `top`, the probability from which the model now decides positive, if it is not 0.5.
+    same_share : bool
+        Each candidate selects the baseline's share. With False, each is cut at `threshold`.
+    max_auc_loss, max_added_cost : float or None
+        The most that the chosen candidate may give up, on the choosing rows.
+    false_positive_cost, false_negative_cost : float, optional
+        For the cost per person. Each is 1, or what `threshold` implies.
+    groups, reference, missing, pos_label, favorable, confidence
+        As for `GroupThresholds`. With `confidence=None` no method certifies, and intervals are at 95%.
+    ids : optional
+        Each row's person. A person's rows stay on one side of every split, and the intervals allow for them.
+    fit_params : dict, optional
+        For each `fit` of the estimator, such as `eval_set`. An evaluation set is laid out like X, from other people.
+    test_size, choice_size : float
+        The share of the rows that is held out to confirm, and the share of the rest that the choice is made on.
+    n_jobs : int, optional
+        How many fits run at once, on one thread each. The default is every core, unless the fits are quick.
+    progress : bool, optional
+        Whether each fit is reported on standard error. The default is to do so on a terminal.
 
     Examples
     --------
@@ -110,15 +129,6 @@ def compare(
     >>> [candidate.name for candidate in found.candidates]
     ['baseline', 'reweighing']
     """
-    if unknown := [method for method in methods if method not in METHODS]:
-        raise InputError(f'There is no method "{unknown[0]}". {closest(unknown[0], METHODS)}')
-    if not 0 < test_size < 1:
-        raise InputError(f"test_size is {test_size}. Give a share between 0 and 1.")
-    if threshold is not None and not (0 < threshold < 1 and hasattr(estimator, "predict_proba")):
-        raise InputError(
-            "threshold must be between 0 and 1, and the estimator must have predict_proba, since each candidate is "
-            "cut there. Wrap the estimator in CalibratedClassifierCV, and give the threshold as a probability."
-        )
     alpha = check_confidence(confidence or 0.95)
     reader = BinaryMitigator()
     reader.groups = groups
@@ -127,224 +137,190 @@ def compare(
     reader.random_state = random_state
     people = reader._people(X, y, sensitive_features, sample_weight, ids)
     base = reference_place(reference, people.groups)
-    goal = Goal(
-        constrained_rates(constraint, favorable), slack=0, ratio=False, bound=people.fully_known, reference=base
-    )
-    train, test = people.split([1 - test_size, test_size], random_state)
+    rates = constrained_rates(constraint, favorable, ratio=min_ratios is not None)
+    goal = Goal(rates, slack=0, ratio=False, bound=people.fully_known, reference=base)
+    costs = _costs(false_positive_cost, false_negative_cost, threshold)
     settings = ComparisonSettings(
         constraint=constraint,
         favorable=favorable,
-        confidence=None if confidence is None else float(confidence),
-        threshold=None if threshold is None else float(threshold),
+        confidence=_number(confidence),
+        threshold=_number(threshold),
         test_size=float(test_size),
         random_state=None if random_state is None else int(random_state),
         reference=None if base is None else people.groups[base],
+        top=_number(top),
+        same_share=bool(same_share),
+        choice_size=float(choice_size),
+        attribute_use=checked_uses(attribute_use),
+        false_positive_cost=float(costs.false_positive),
+        false_negative_cost=float(costs.false_negative),
+        max_auc_loss=_number(max_auc_loss),
+        max_added_cost=_number(max_added_cost),
+        ranked_by="difference" if min_ratios is None else "ratio",
     )
+    _check(settings, estimator, n_jobs)
+    method_names = checked_methods(methods, estimator, settings.attribute_use)
+    plain = [*subsets(estimator, people.X, drop), *grid_points(estimator, param_grid)]
+    own = [Alternative(str(name), model) for name, model in (candidates or {}).items()]
+    for alternative in own:
+        refuse_other_use(alternative.name, alternative.attribute_use, settings.attribute_use)
 
-    alternatives = []
-    for method in methods:
-        alternatives += _mitigated(estimator, method, tolerances, settings, pos_label)
-    alternatives += [_without(estimator, people.X, names) for names in drop]
-    alternatives += [_Alternative(name, model) for name, model in (candidates or {}).items()]
+    seen, confirming = people.split([1 - test_size, test_size], reader.seed_)
+    train, choosing = seen.split([1 - choice_size, choice_size], reader.seed_)
+    if not (len(train) and len(choosing) and len(confirming)):
+        raise InputError(f"{len(people)} rows are too few to train, choose and confirm on different people. Add rows.")
+    trainer = Trainer(reader, train, choosing, confirming, checked_fit_params(fit_params), threshold, top)
+    started = time.perf_counter()
+    baseline = trainer.run(Alternative(BASELINE, estimator))
+    seconds_a_fit = time.perf_counter() - started
 
-    trial = _Trial(reader, train, test, goal, settings, alpha)
-    baseline = _Alternative("baseline", estimator)
-    baseline_decisions, certificate = trial.decide(baseline)
-    found = [changed(trial.measure(baseline, baseline_decisions, baseline_decisions), certificate=certificate)]
-    for alternative in alternatives:
-        try:
-            decisions, certificate = trial.decide(alternative)
-        except (NotCertifiedError, InputError) as error:
-            found.append(Candidate(name=alternative.name, attribute_use=alternative.attribute_use, error=str(error)))
-        else:
-            found.append(changed(trial.measure(alternative, baseline_decisions, decisions), certificate=certificate))
-    return Comparison(
-        **heading(Input()),
+    search = _Search.of(trainer, baseline, goal, settings, alpha)
+    path = Path(settings, pos_label, tolerances, min_ratios, search.rule.baseline, _cut(baseline))
+    mitigated = [alternative for method in method_names for alternative in path.along(method, estimator)]
+    alternatives = with_distinct_names([*mitigated, *plain, *own])
+    if n_jobs is None:
+        n_jobs = -1 if seconds_a_fit * len(alternatives) > _WORTH_PROCESSES else 1
+    fates = search.trainer.attempt_all(alternatives, n_jobs, progress)
+
+    alternatives.insert(0, Alternative(BASELINE, estimator))
+    tried = dict(zip([one.name for one in alternatives], [baseline, *fates], strict=True))
+    found = [search.candidate(alternative, tried[alternative.name]) for alternative in alternatives]
+    notes = [f"{name}: {warning}" for name, fate in tried.items() for warning in fate.warnings]
+    result = Comparison(
+        **heading(Input(), notes),
         settings=settings,
         rows=len(people),
-        test_rows=len(test),
-        candidates=tuple(found),
+        choice_rows=len(choosing),
+        test_rows=len(confirming),
         people=people.distinct_ids,
-        test_people=test.distinct_ids,
+        test_people=confirming.distinct_ids,
+        share=search.trainer.share,
+        candidates=tuple(found),
+        choice=search.choice(found, tried),
+        baselines=search.other_baselines(estimator, seen, found),
     )
+    return result.with_models({name: fate.model for name, fate in tried.items() if fate.model is not None})
 
 
-def _mitigated(
-    estimator: Any, method: str, tolerances: Sequence[float], settings: ComparisonSettings, pos_label: Any
-) -> list[_Alternative]:
-    """One method at each tolerance, or once if it has none."""
-    if method == "reweighing":
-        return [_Alternative(method, Reweighing(estimator, random_state=settings.random_state))]
-    alternatives = []
-    for tolerance in tolerances:
-        model = METHODS[method](
-            estimator,
-            constraint=settings.constraint,
-            tolerance=tolerance,
-            confidence=settings.confidence,
-            random_state=settings.random_state,
-            pos_label=pos_label,
-            favorable=settings.favorable,
-            reference=settings.reference,
+def _number(given: float | None) -> float | None:
+    return None if given is None else float(given)
+
+
+def _costs(false_positive: float | None, false_negative: float | None, threshold: float | None) -> Costs:
+    if false_positive is None and false_negative is None and threshold is not None:
+        return implied_costs(threshold)
+    return Costs(1.0 if false_positive is None else false_positive, 1.0 if false_negative is None else false_negative)
+
+
+def _check(settings: ComparisonSettings, estimator: Any, n_jobs: int | None) -> None:
+    shares = {"test_size": settings.test_size, "choice_size": settings.choice_size, "top": settings.top}
+    for name, share in shares.items():
+        if share is not None and not 0 < share < 1:
+            raise InputError(f"{name} is {share}. Give a share between 0 and 1.")
+    has_probabilities = hasattr(estimator, "predict_proba")
+    if settings.threshold is not None and not (0 < settings.threshold < 1 and has_probabilities):
+        raise InputError(
+            "threshold must be between 0 and 1, and the estimator must have predict_proba. Give the share that it "
+            "selects as top, or wrap it in CalibratedClassifierCV and give the threshold as a probability."
         )
-        if isinstance(model, GroupThresholds | RejectOption):
-            model.set_params(threshold=settings.threshold)
-        elif settings.threshold is not None:
-            false_positive_cost, false_negative_cost = implied_costs(settings.threshold)
-            model.set_params(false_positive_cost=false_positive_cost, false_negative_cost=false_negative_cost)
-        alternatives.append(_Alternative(f"{method} at {tolerance:g}", model))
-    return alternatives
+    if settings.top is not None:
+        if settings.threshold is not None or not settings.same_share:
+            raise InputError("top sets every candidate's share. Leave out threshold and same_share=False, or top.")
+        if not has_probabilities and not hasattr(estimator, "decision_function"):
+            raise InputError("top needs an estimator that gives scores, through predict_proba or decision_function.")
+    for name, cost in {"false_positive": settings.false_positive_cost, "false_negative": settings.false_negative_cost}.items():
+        if not 0 < cost < np.inf:
+            raise InputError(f"{name}_cost is {cost}. Give a number above 0.")
+    for name, most in {"max_auc_loss": settings.max_auc_loss, "max_added_cost": settings.max_added_cost}.items():
+        if most is not None and not 0 <= most < np.inf:
+            raise InputError(f"{name} is {most}. Give a number from 0 up, or None for no limit.")
+    if n_jobs == 0:
+        raise InputError("n_jobs is 0. Give the number of fits to run at once, or -1 for every core.")
 
 
-def _without(estimator: Any, X: Any, names: Names) -> _Alternative:
-    """The baseline without some columns."""
-    if not hasattr(X, "columns") or isinstance(estimator, FrozenEstimator):
-        raise InputError("drop needs X to be a data frame, and an estimator that can be retrained.")
-    dropped = [names] if isinstance(names, str) else list(names or ())
-    known = column_names(X)
-    blanked = [known[position] for position in column_positions(X, dropped).values()]
-    return _Alternative(f"without {', '.join(dropped)}", estimator, blanked)
-
-
-def _blanked(people: People, columns: Sequence[Any], like: People) -> People:
-    """People with one value throughout some columns. Unlike removing them, this suits a pipeline that names them."""
-    frame = nw.from_native(people.X, eager_only=True)
-    examples = nw.from_native(like.X, eager_only=True)
-    first_row = [0] * len(frame)
-    constants = [examples[name].drop_nulls()[first_row] for name in columns]
-    return replace(people, X=frame.with_columns(constants).to_native())
-
-
-def _attributes(people: People, places: Ints) -> dict[str, Factor]:
-    """The value of each attribute for some places in `people.groups`."""
-    return {name: Factor(places, [group[name] for group in people.groups]) for name in people.groups[0]}
-
-
-def _widest_gaps(tables: Floats) -> tuple[float, float]:
-    """The largest gap under the first decisions and under the second, from (rates, groups, first, second) weights."""
-    totals = tables.sum((2, 3))
-    with np.errstate(invalid="ignore"):
-        first = tables[:, :, 1, :].sum(-1) / totals
-        second = tables[:, :, :, 1].sum(-1) / totals
-    return float(np.ptp(first, axis=1).max()), float(np.ptp(second, axis=1).max())
+def _cut(baseline: Tried) -> float | None:
+    """The baseline's cut-off, if it is a probability that was stated or follows from `top`."""
+    assert baseline.model is not None
+    threshold = baseline.model.threshold
+    is_probability = hasattr(baseline.model.estimator, "predict_proba")
+    return threshold if is_probability and threshold is not None and 0 < threshold < 1 else None
 
 
 @dataclass(frozen=True)
-class _Trial:
-    """The one split of the rows on which every alternative is fitted and measured."""
+class _Search:
+    """Sets what was tried against the baseline."""
 
-    reader: BinaryMitigator
-    """It has read the labels, and knows which is positive."""
-    train: People
-    test: People
-    goal: Goal
-    settings: ComparisonSettings
-    alpha: float
+    trainer: Trainer
+    baseline: Decided
+    """On the confirming rows."""
+    choosing: Yardstick
+    confirming: Yardstick
+    rule: ChoiceRule
 
-    def decide(self, alternative: _Alternative) -> tuple[Bools, Certificate | None]:
-        """Fit an alternative, and give its decisions on the held-out rows with any certificate."""
-        train = self.train
-        test = self.test
-        if alternative.blanked is not None:
-            train = _blanked(train, alternative.blanked, like=self.train)
-            test = _blanked(test, alternative.blanked, like=self.train)
-        fitted = self._fit(alternative.model, train)
-        certificate = getattr(fitted, "certificate_", None)
-        if not isinstance(certificate, Certificate):
-            certificate = None
+    @classmethod
+    def of(cls, trainer: Trainer, baseline: Tried, goal: Goal, settings: ComparisonSettings, alpha: float) -> "_Search":
+        assert baseline.choosing is not None
+        assert baseline.confirming is not None
+        choosing = Yardstick(trainer.choosing, goal, settings, alpha)
+        standing = choosing.standing(baseline.choosing)
+        share = standing.selected if settings.same_share and 0 < standing.selected < 1 else None
+        if settings.top is not None:
+            share = settings.top
+        size = float(trainer.choosing.tabulate().sum().effective_size)
+        size = min(size, trainer.choosing.distinct_ids or size)
+        rule = ChoiceRule(settings, standing, share, size)
+        confirming = Yardstick(trainer.confirming, goal, settings, alpha)
+        return cls(replace(trainer, share=share), baseline.confirming, choosing, confirming, rule)
 
-        needs_group = alternative.attribute_use == "at decision time"
-        has_own_rule = needs_group or isinstance(fitted, CertifiedMitigator)
-        threshold = self.settings.threshold
-        if threshold is not None and not has_own_rule and hasattr(fitted, "predict_proba"):
-            return self.reader._score(fitted, test.X) >= threshold, certificate
-        if isinstance(fitted, CertifiedMitigator) and test.ids is not None:
-            predicted = fitted.predict(test.X, _attributes(test, test.group), ids=test.ids)
-        elif needs_group and isinstance(fitted, Mitigator):
-            predicted = fitted.predict(test.X, _attributes(test, test.group))
-        else:
-            predicted = fitted.predict(test.X)
-        return np.asarray(predicted) == self.reader._positive_label, certificate
+    def candidate(self, alternative: Alternative, tried: Tried) -> Candidate:
+        """An alternative's entry in the record."""
+        dropped = tuple(map(str, alternative.dropped))
+        entry = Candidate(name=alternative.name, attribute_use=alternative.attribute_use, dropped=dropped)
+        if tried.model is None or tried.choosing is None or tried.confirming is None:
+            return changed(entry, error=tried.error)
+        standing = self.choosing.standing(tried.choosing)
+        standing = changed(standing, passed_over=self.rule.objection(entry.attribute_use, standing))
+        certificate = getattr(tried.model.estimator, "certificate_", None)
+        entry = changed(entry, standing=standing, certificate=certificate if isinstance(certificate, Certificate) else None)
+        return self.confirming.measure(entry, self.baseline, tried.confirming)
 
-    def _fit(self, model: Any, train: People) -> Any:
-        if not isinstance(model, Mitigator):
-            return self.reader._fit_base(model, train)
-        # The groups have been read already, so no name among them is a placeholder.
-        fresh = clone(model).set_params(groups=None, missing=[])
-        ids = {"ids": train.ids} if has_fit_parameter(fresh, "ids") else {}
-        return fresh.fit(train.X, self.reader._labels(train.y), _attributes(train, train.group), train.weight, **ids)
-
-    def measure(self, alternative: _Alternative, baseline: Bools, decisions: Bools) -> Candidate:
-        """The accuracy and gap of some decisions, and their changes from the baseline's."""
-        tail = self.alpha / 2
-        accuracy = metric_named("accuracy").parts
-        favorable = self.settings.favorable
-        outcome_rate = metric_named("favorable_rate", favorable).parts if favorable else (SELECTION_RATE,)
-
-        confusion = RuleEvidence.of(self.goal, self.test, decisions).confusion
-        difference, ratio = self._worst_gap(confusion)
-
-        pairs = self.test.tabulate(baseline, decisions)
-        correct = paired_tables(accuracy, pairs)[0]
-        rate_changes = rate_change(paired_tables(outcome_rate, pairs)[0], tail)
-        accuracy_changes = rate_change(correct, tail)
-        effects = [
-            GroupEffect(
-                group=dict(group),
-                rate_change=estimate(rate_changes[place]),
-                accuracy_change=estimate(accuracy_changes[place]),
-            )
-            for place, group in enumerate(self.test.groups)
-        ]
-        return Candidate(
-            name=alternative.name,
-            attribute_use=alternative.attribute_use,
-            accuracy=estimate(confusion.pooled().bounds(accuracy, tail)[0, 0]),
-            difference=difference,
-            ratio=ratio,
-            accuracy_change=estimate(rate_change(correct.sum(0, keepdims=True), tail)[0]),
-            difference_change=self._gap_change(pairs, tail),
-            groups=tuple(effects),
+    def choice(self, candidates: Sequence[Candidate], tried: Mapping[str, Tried]) -> Choice:
+        """What the rule picks, and what the confirming rows say of it."""
+        chosen = self.rule.chosen(candidates[1:])
+        dropped = self.rule.best_dropped(candidates)
+        against_dropped = None
+        if chosen is not None and dropped is not None and chosen is not dropped:
+            first, second = tried[dropped.name].confirming, tried[chosen.name].confirming
+            assert first is not None
+            assert second is not None
+            against_dropped = self.confirming.measure(chosen, first, second)
+        return Choice(
+            rule=str(self.rule),
+            name=chosen.name if chosen else None,
+            confirmed=chosen is not None and self.rule.is_confirmed(chosen),
+            best_dropped=dropped.name if dropped else None,
+            against_dropped=against_dropped,
         )
 
-    def _gap_change(self, pairs: Totals, tail: float) -> Estimate:
-        """The change in the largest gap, from a (groups, labels, baseline's decision, decision) table.
+    def other_baselines(self, estimator: Any, seen: People, found: Sequence[Candidate]) -> tuple[Candidate, ...]:
+        """The baseline with the choosing rows too, and with as few rows as a method that holds some out."""
+        if isinstance(estimator, FrozenEstimator) or len(found) == 1:
+            return ()
+        parts = [seen]
+        if any(isinstance(one.certificate, Certificate) and one.certificate.certified for one in found):
+            shares = [_CERTIFIED_TRAINING, 1 - _CERTIFIED_TRAINING]
+            parts.append(self.trainer.train.split(shares, self.trainer.reader.seed_)[0])
+        return tuple(self._baseline_on(part, estimator) for part in parts)
 
-        The change in the largest distance from a reference lies between the least and the most change in any one
-        group's. It is at least that of the group which was farthest, and at most that of the group which now is, so
-        the outermost of the groups' own bounds need no correction.
-        """
-        rates = self.goal.rates
-        base = self.goal.reference
-        others = [place for place in np.flatnonzero(self.goal.bound).tolist() if place != base]
-        if base is None or not others:
-            return estimate(gap_change(paired_tables(rates, pairs[self.goal.bound]), tail))
-        tables = [paired_tables(rates, pairs[np.array([base, place])]) for place in others]
-        changes = [gap_change(table, tail) for table in tables]
-        before, after = np.max([_widest_gaps(table.weights) for table in tables], axis=0)
-        low = np.min([change.low for change in changes])
-        high = np.max([change.high for change in changes])
-        return Estimate.of(after - before, low, high)
-
-    def _reference(self) -> dict[str, str]:
-        return {name: str(value) for name, value in (self.settings.reference or {}).items()}
-
-    def _worst_gap(self, confusion: Confusion) -> tuple[Estimate, Estimate]:
-        """The largest difference and the smallest ratio in any constrained rate, between groups or from a reference."""
-        rates = self.goal.rates
-        size = len(self.test.groups)
-        measured = Measured.of(
-            Grouping(_attributes(self.test, np.arange(size)), self.test.group, size),
-            [rate.name for rate in rates],
-            lambda tail: confusion.bounds(rates, tail),
-            self.alpha,
-            lambda *_: "The group has nobody that it can be measured on.",
-            len(rates),
-        )
-        against = FromReference.of(measured, self._reference(), len(rates))
-        if against is None:
-            gaps = [measured.gap(row) for row in range(len(rates))]
-        else:
-            gaps = [against.gap(row, favorable_sign(rate, self.settings.favorable)) for row, rate in enumerate(rates)]
-        worst = worst_of(gaps)
-        return worst.difference, worst.ratio
+    def _baseline_on(self, part: People, estimator: Any) -> Candidate:
+        entry = Candidate(name=f"{BASELINE} on {len(part):,} rows", attribute_use=UNUSED)
+        tried = replace(self.trainer, train=part).attempt(Alternative(entry.name, estimator))
+        decided = tried.confirming
+        if decided is None:
+            return changed(entry, error=tried.error)
+        if self.trainer.share is not None and decided.scores is not None:
+            # It may have been trained on the choosing rows, which then cannot place its cut-off.
+            people = self.trainer.confirming
+            cut = cut_at_share(decided.scores, people.weight, share_selected(people, self.baseline.positive))
+            decided = Decided(decided.scores >= cut, decided.scores)
+        return self.confirming.measure(entry, self.baseline, decided)

@@ -1,10 +1,16 @@
 """The result of `evenhand.mitigate.compare`."""
 
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Self
+
 from msgspec import UNSET, UnsetType
 
 from evenhand.mitigate.certificate import Certificate
-from evenhand.parts import Estimate, Group, Part
+from evenhand.parts import Estimate, Group, Part, changed
 from evenhand.result import Record
+
+if TYPE_CHECKING:
+    from evenhand.mitigate.fitted import FittedModel
 
 
 class ComparisonSettings(Part, frozen=True, kw_only=True):
@@ -18,6 +24,16 @@ class ComparisonSettings(Part, frozen=True, kw_only=True):
     random_state: int | None
     reference: Group | None = None
     """The group that each other is held against. Without one, gaps are between the two farthest groups."""
+    top: float | None = None
+    same_share: bool = False
+    choice_size: float | None = None
+    attribute_use: tuple[str, ...] = ()
+    false_positive_cost: float = 1.0
+    false_negative_cost: float = 1.0
+    max_auc_loss: float | None = None
+    max_added_cost: float | None = None
+    ranked_by: str = "difference"
+    """"difference" or "ratio"."""
 
 
 class GroupEffect(Part, frozen=True, kw_only=True):
@@ -27,6 +43,26 @@ class GroupEffect(Part, frozen=True, kw_only=True):
     rate_change: Estimate
     """In the favourable rate, or without a favourable decision in the selection rate."""
     accuracy_change: Estimate
+    rate: Estimate | None = None
+    ratio: Estimate | None = None
+    """Its `rate` over the reference's, if there is a reference."""
+    people: int | None = None
+    gained: int | None = None
+    """The people who get the favourable (or else positive) decision only from the candidate. Weights play no part."""
+    lost: int | None = None
+    """Those who get it only from the baseline."""
+
+
+class Standing(Part, frozen=True, kw_only=True):
+    """A candidate's figures on the rows that the choice was made on. Choosing flatters them."""
+
+    selected: float
+    difference: float | None
+    ratio: float | None
+    auc: float | None
+    cost: float
+    passed_over: str | None = None
+    """Why the rule could not choose it."""
 
 
 class Candidate(Part, frozen=True, kw_only=True):
@@ -40,23 +76,60 @@ class Candidate(Part, frozen=True, kw_only=True):
     """The largest gap between two groups in a constrained rate."""
     ratio: Estimate | None = None
     accuracy_change: Estimate | None = None
-    """From the baseline, paired on the same people, as is `difference_change`."""
+    """From the baseline, paired on the same people, as is every other change."""
     difference_change: Estimate | None = None
     groups: tuple[GroupEffect, ...] = ()
     certificate: Certificate | UnsetType | None = UNSET
     """None for a model that promises no limit."""
+    dropped: tuple[str, ...] = ()
+    selected: Estimate | None = None
+    """The share that gets the positive decision."""
+    auc: Estimate | None = None
+    """None unless its decision is one cut-off on one score."""
+    bad_rate: Estimate | None = None
+    """Among those with the favourable (or else positive) decision, the share whose label calls for the other."""
+    cost: Estimate | None = None
+    """The cost of its errors, per person."""
+    ratio_change: Estimate | None = None
+    auc_change: Estimate | None = None
+    bad_rate_change: Estimate | None = None
+    cost_change: Estimate | None = None
+    standing: Standing | None = None
 
 
-class Comparison(Record, frozen=True, kw_only=True, tag="comparison"):
+class Choice(Part, frozen=True, kw_only=True):
+    """What the search chose, before it looked at the held-out rows."""
+
+    rule: str
+    name: str | None
+    """None if no candidate meets the rule."""
+    confirmed: bool
+    """Whether the held-out rows establish that its gap is narrower than the baseline's."""
+    best_dropped: str | None
+    """The candidate without some features whose gap was narrowest."""
+    against_dropped: Candidate | None = None
+    """The chosen candidate again, with its changes taken from `best_dropped`."""
+
+
+class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison"):
     """The result of `compare`. Every candidate is in it, also those that could not be fitted.
 
     Attributes
     ----------
     candidates : tuple
-        The baseline first. Each has a `name`, and either an `error` or its `accuracy`, `difference` and `ratio`,
-        their changes from the baseline, its `groups` and its `certificate`.
-    rows, test_rows : int
-        All the rows, and those that were held out to measure on.
+        The baseline first. Each has a `name`, and either an `error` or its `difference`, `ratio`, `auc`, `bad_rate`,
+        `cost` and `accuracy`, their changes from the baseline, its `groups` and its `certificate`.
+    choice : Choice or None
+        The `rule`, the `name` that it chose, and whether that was `confirmed`.
+    chosen : Candidate or None
+    models : mapping
+        Each fitted candidate by name. They are in neither the JSON nor a pickle of the result.
+    baselines : tuple
+        The baseline trained on more rows and on fewer, which shows what holding rows out costs.
+    share : float or None
+        The share that every candidate was asked to select.
+    rows, choice_rows, test_rows : int
+        All the rows, those that the choice was made on, and those that were held out to measure on.
     people, test_people : int or None
         The different ids among them. None without `ids`.
     """
@@ -67,3 +140,26 @@ class Comparison(Record, frozen=True, kw_only=True, tag="comparison"):
     candidates: tuple[Candidate, ...]
     people: int | None = None
     test_people: int | None = None
+    choice_rows: int = 0
+    share: float | None = None
+    choice: Choice | None = None
+    baselines: tuple[Candidate, ...] = ()
+
+    @property
+    def models(self) -> Mapping[str, "FittedModel"]:
+        models: Mapping[str, FittedModel] = vars(self).get("_models", {})
+        return models
+
+    @property
+    def chosen(self) -> Candidate | None:
+        return self.named(self.choice.name if self.choice else None)
+
+    def named(self, name: str | None) -> Candidate | None:
+        """The candidate of that name, if there is one."""
+        return next((candidate for candidate in self.candidates if candidate.name == name), None)
+
+    def with_models(self, models: Mapping[str, "FittedModel"]) -> Self:
+        """A copy that carries fitted models."""
+        copy = changed(self)
+        vars(copy)["_models"] = dict(models)
+        return copy

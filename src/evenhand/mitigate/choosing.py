@@ -1,0 +1,90 @@
+"""The rule that picks one alternative. It sees only the choosing rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evenhand.errors import listing
+from evenhand.mitigate.alternatives import IN_TRAINING, UNUSED
+from evenhand.mitigate.comparison import Candidate, ComparisonSettings, Standing
+
+_SHARE_SLACK = 0.01
+_SHARE_ERRORS = 3
+"""A cut-off that was placed on other rows misses the share by chance. This many standard errors are allowed too."""
+
+
+@dataclass(frozen=True)
+class ChoiceRule:
+    """The narrowest gap among the candidates that serve about as well as the baseline."""
+
+    settings: ComparisonSettings
+    baseline: Standing
+    share: float | None
+    size: float
+    """The effective number of choosing rows."""
+
+    @property
+    def _uses(self) -> tuple[str, ...]:
+        """A rule that reads or infers the attribute is unlawful in many places, so it is chosen only if allowed."""
+        return self.settings.attribute_use or (IN_TRAINING,)
+
+    def __str__(self) -> str:
+        settings = self.settings
+        conditions = [] if self.share is None else [f"select about {self.share:.1%}"]
+        if settings.max_auc_loss is not None:
+            conditions.append(f"lose at most {settings.max_auc_loss:g} of AUC")
+        if settings.max_added_cost is not None:
+            conditions.append(f"add at most {settings.max_added_cost:g} to the cost per person")
+        conditions.append(f"use the attribute {' or '.join(dict.fromkeys([*self._uses, UNUSED]))}")
+        best = "highest ratio" if settings.ranked_by == "ratio" else "smallest gap"
+        return f"The {best}, if better than the baseline's, among the candidates that {listing(conditions)}."
+
+    def objection(self, attribute_use: str, standing: Standing) -> str | None:
+        """Why a candidate cannot be chosen, if it cannot."""
+        settings = self.settings
+        baseline = self.baseline
+        if attribute_use not in (UNUSED, *self._uses):
+            return "use of the attribute"
+        if self._misses_the_share(standing):
+            return "another share"
+        if self._gap(standing) >= self._gap(baseline) or math.isinf(self._gap(baseline)):
+            return "no narrower"
+        loses_auc = 0.0 if standing.auc is None or baseline.auc is None else baseline.auc - standing.auc
+        if settings.max_auc_loss is not None and loses_auc > settings.max_auc_loss:
+            return "loses AUC"
+        if settings.max_added_cost is not None and standing.cost - baseline.cost > settings.max_added_cost:
+            return "adds cost"
+        return None
+
+    def chosen(self, candidates: Sequence[Candidate]) -> Candidate | None:
+        """The best to which there is no objection."""
+        return self._narrowest([one for one in candidates if one.standing and one.standing.passed_over is None])
+
+    def best_dropped(self, candidates: Sequence[Candidate]) -> Candidate | None:
+        """The best of the feature subsets, whatever it costs."""
+        subsets = [one for one in candidates if one.dropped]
+        return self._narrowest([one for one in subsets if one.standing and not self._misses_the_share(one.standing)])
+
+    def is_confirmed(self, chosen: Candidate) -> bool:
+        """Whether the interval of its change on the held-out rows lies wholly on the side of a narrower gap."""
+        if self.settings.ranked_by == "ratio":
+            change = chosen.ratio_change
+            return change is not None and change.low is not None and change.low > 0
+        change = chosen.difference_change
+        return change is not None and change.high is not None and change.high < 0
+
+    def _narrowest(self, candidates: Sequence[Candidate]) -> Candidate | None:
+        return min(candidates, key=lambda candidate: self._gap(candidate.standing), default=None)
+
+    def _gap(self, standing: Standing | None) -> float:
+        if standing is None:
+            return math.inf
+        if self.settings.ranked_by == "ratio":
+            return math.inf if standing.ratio is None else 1 - standing.ratio
+        return math.inf if standing.difference is None else standing.difference
+
+    def _misses_the_share(self, standing: Standing) -> bool:
+        if self.share is None:
+            return False
+        error = math.sqrt(self.share * (1 - self.share) / self.size)
+        return abs(standing.selected - self.share) > _SHARE_SLACK + _SHARE_ERRORS * error

@@ -1,0 +1,217 @@
+"""What a candidate's decisions do for some people, and how that differs from another's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.data.cells import Factor
+from evenhand.metrics.catalogue import SELECTION_RATE, favorable_sign, metric_named
+from evenhand.metrics.gaps import Measured, estimate, worst_of
+from evenhand.metrics.paired import paired_tables
+from evenhand.metrics.reference import FromReference
+from evenhand.metrics.table import Confusion, Grouping
+from evenhand.mitigate.base import People
+from evenhand.mitigate.comparison import Candidate, ComparisonSettings, GroupEffect, Standing
+from evenhand.mitigate.evidence import RuleEvidence, repeated_people
+from evenhand.mitigate.program import Goal
+from evenhand.parts import Estimate, changed
+from evenhand.stats.bounds import Bools, Floats, Ints
+from evenhand.stats.calibration import auc
+from evenhand.stats.changes import auc_change, lowest_ratio_change, mean_loss, mean_loss_change, widest_difference_change
+from evenhand.stats.design import Totals, share_of
+from evenhand.stats.paired import gap_change, rate_change
+
+_LABEL, _FIRST, _SECOND = np.indices((2, 2, 2))
+"""What each cell of a (label, first decision, second decision) table stands for."""
+_EVERYONE = np.ones((2, 2, 2))
+
+
+class Decided(NamedTuple):
+    """A model's decisions on some people."""
+
+    positive: Bools
+    scores: Floats | None
+    """None unless the decisions are one cut-off on one score."""
+
+
+def attributes_of(people: People, places: Ints) -> dict[str, Factor]:
+    """The value of each attribute for some places in `people.groups`."""
+    return {name: Factor(places, [group[name] for group in people.groups]) for name in people.groups[0]}
+
+
+def share_selected(people: People, positive: Bools) -> float:
+    """The weighted share that gets the positive decision."""
+    return float(np.average(positive, weights=people.weight))
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """Measures decisions on one part of the rows."""
+
+    people: People
+    goal: Goal
+    settings: ComparisonSettings
+    alpha: float
+
+    @property
+    def _tail(self) -> float:
+        return self.alpha / 2
+
+    @property
+    def _good(self) -> int:
+        """The favourable decision, or else the positive one."""
+        return int(self.settings.favorable != "negative")
+
+    def standing(self, decided: Decided) -> Standing:
+        """The few figures that a choice rests on."""
+        difference, ratio = self._worst_gap(self._confusion(decided))
+        area = self._auc(decided)
+        return Standing(
+            selected=share_selected(self.people, decided.positive),
+            difference=difference.value,
+            ratio=ratio.value,
+            auc=None if area is None else area.value,
+            cost=float(np.average(self._costs(self.people.y, decided.positive), weights=self.people.weight)),
+        )
+
+    def measure(self, candidate: Candidate, baseline: Decided, decided: Decided) -> Candidate:
+        """The candidate with its figures, and their changes from the baseline's."""
+        tail = self._tail
+        accuracy = metric_named("accuracy").parts
+        confusion = self._confusion(decided)
+        difference, ratio = self._worst_gap(confusion)
+        pairs = self.people.tabulate(baseline.positive, decided.positive)
+        pooled = pairs.sum(0)
+        correct = paired_tables(accuracy, pairs)[0]
+        got_good = pooled[:, :, self._good].sum(1)
+        costs_before = (self._costs(_LABEL, _FIRST), _EVERYONE)
+        costs_after = (self._costs(_LABEL, _SECOND), _EVERYONE)
+        return changed(
+            candidate,
+            selected=estimate(confusion.pooled().bounds((SELECTION_RATE,), tail)[0, 0]),
+            difference=difference,
+            difference_change=self._gap_change(pairs),
+            ratio=ratio,
+            ratio_change=self._ratio_change(pairs),
+            auc=self._auc(decided),
+            auc_change=self._auc_change(baseline, decided),
+            bad_rate=estimate(share_of(got_good[[1 - self._good]], got_good[[self._good]], tail)[0]),
+            bad_rate_change=estimate(mean_loss_change(pooled, self._bad(_FIRST), self._bad(_SECOND), tail)),
+            cost=estimate(mean_loss(pooled, *costs_after, tail)),
+            cost_change=estimate(mean_loss_change(pooled, costs_before, costs_after, tail)),
+            accuracy=estimate(confusion.pooled().bounds(accuracy, tail)[0, 0]),
+            accuracy_change=estimate(rate_change(correct.sum(0, keepdims=True), tail)[0]),
+            groups=self._effects(confusion, pairs, baseline.positive == self._good, decided.positive == self._good),
+        )
+
+    def _confusion(self, decided: Decided) -> Confusion:
+        return RuleEvidence.of(self.goal, self.people, decided.positive).confusion
+
+    def _costs(self, label: Ints, decision: Ints | Bools) -> Floats:
+        of_error = np.where(decision, self.settings.false_positive_cost, self.settings.false_negative_cost)
+        return np.asarray(of_error * (label != decision))
+
+    def _bad(self, decision: Ints) -> tuple[Floats, Floats]:
+        """The cells that the bad rate is of, and those that it is among."""
+        return np.not_equal(_LABEL, self._good).astype(float), np.equal(decision, self._good).astype(float)
+
+    def _auc(self, decided: Decided) -> Estimate | None:
+        if decided.scores is None:
+            return None
+        people = self.people
+        levels, rank = np.unique(decided.scores, return_inverse=True)
+        table = Totals.of_people(2 * rank + people.y, 2 * len(levels), people.weight, cluster=repeated_people(people))
+        bounds, _ = auc(table.reshape(1, -1, 2), np.zeros((1, len(levels))))
+        return estimate(bounds(self._tail)[0])
+
+    def _auc_change(self, baseline: Decided, decided: Decided) -> Estimate | None:
+        if baseline.scores is None or decided.scores is None:
+            return None
+        people = self.people
+        change = auc_change(baseline.scores, decided.scores, people.y, people.weight, people.clusters, self._tail)
+        return estimate(change)
+
+    def _effects(self, confusion: Confusion, pairs: Totals, had: Bools, has: Bools) -> tuple[GroupEffect, ...]:
+        """Each group's fortunes. `had` and `has` mark the rows with the good decision, before and after."""
+        favorable = self.settings.favorable
+        good_rate = metric_named("favorable_rate", favorable).parts if favorable else (SELECTION_RATE,)
+        rates = confusion.bounds(good_rate, self._tail)[0]
+        rate_changes = rate_change(paired_tables(good_rate, pairs)[0], self._tail)
+        accuracy_changes = rate_change(paired_tables(metric_named("accuracy").parts, pairs)[0], self._tail)
+        everyone = self._head_count(np.ones_like(has))
+        gained = self._head_count(has & ~had)
+        lost = self._head_count(had & ~has)
+        base = self.goal.reference
+        return tuple(
+            GroupEffect(
+                group=dict(group),
+                rate=estimate(rates[place]),
+                ratio=None if base is None or base == place else estimate(rates[place] / rates[base]),
+                rate_change=estimate(rate_changes[place]),
+                accuracy_change=estimate(accuracy_changes[place]),
+                people=everyone[place],
+                gained=gained[place],
+                lost=lost[place],
+            )
+            for place, group in enumerate(self.people.groups)
+        )
+
+    def _head_count(self, rows: Bools) -> list[int]:
+        """For each group, the different people among some rows."""
+        size = len(self.people.groups)
+        group = self.people.group[rows]
+        if self.people.clusters is not None:
+            group = np.unique(self.people.clusters[rows] * size + group) % size
+        return [int(count) for count in np.bincount(group, minlength=size)]
+
+    def _gap_change(self, pairs: Totals) -> Estimate:
+        """The change in the largest gap, from a (groups, labels, baseline's decision, decision) table."""
+        rates = self.goal.rates
+        if self.goal.reference is None:
+            return estimate(gap_change(paired_tables(rates, pairs[self.goal.bound]), self._tail))
+        tables = paired_tables(rates, pairs).reshape(-1, 2, 2)
+        return estimate(widest_difference_change(tables, *self._compared([0] * len(rates)), self._tail))
+
+    def _ratio_change(self, pairs: Totals) -> Estimate:
+        """The change in the lowest ratio, over the pairs of groups that `_worst_gap` looks at."""
+        signs = [favorable_sign(rate, self.settings.favorable) for rate in self.goal.rates]
+        tables = paired_tables(self.goal.rates, pairs).reshape(-1, 2, 2)
+        return estimate(lowest_ratio_change(tables, *self._compared(signs), self._tail))
+
+    def _compared(self, signs: Sequence[int]) -> tuple[Ints, Ints]:
+        """Ordered pairs of places in a flattened (rates, groups) table.
+
+        A reference comes second where a rate's sign is 1, first where it is -1, and both ways where it is 0.
+        """
+        bound = self.goal.bound
+        size = len(bound)
+        compared = np.outer(bound, bound) & ~np.eye(size, dtype=bool)
+        by_sign = dict.fromkeys((1, -1, 0), compared)
+        if self.goal.reference is not None:
+            over_reference = compared & (np.arange(size) == self.goal.reference)
+            by_sign = {1: over_reference, -1: over_reference.T, 0: over_reference | over_reference.T}
+        rate, first, second = np.nonzero([by_sign[sign] for sign in signs])
+        return rate * size + first, rate * size + second
+
+    def _worst_gap(self, confusion: Confusion) -> tuple[Estimate, Estimate]:
+        """The largest difference and the smallest ratio in any constrained rate, between groups or from a reference."""
+        rates = self.goal.rates
+        size = len(self.people.groups)
+        measured = Measured.of(
+            Grouping(attributes_of(self.people, np.arange(size)), self.people.group, size),
+            [rate.name for rate in rates],
+            lambda tail: confusion.bounds(rates, tail),
+            self.alpha,
+            lambda *_: "The group has nobody that it can be measured on.",
+            len(rates),
+        )
+        reference = {name: str(value) for name, value in (self.settings.reference or {}).items()}
+        against = FromReference.of(measured, reference, len(rates))
+        if against is None:
+            gaps = [measured.gap(row) for row in range(len(rates))]
+        else:
+            gaps = [against.gap(row, favorable_sign(rate, self.settings.favorable)) for row, rate in enumerate(rates)]
+        worst = worst_of(gaps)
+        return worst.difference, worst.ratio
