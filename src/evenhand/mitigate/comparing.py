@@ -228,7 +228,10 @@ def _check(settings: ComparisonSettings, estimator: Any, n_jobs: int | None) -> 
             raise InputError("top sets every candidate's share. Leave out threshold and same_share=False, or top.")
         if not has_probabilities and not hasattr(estimator, "decision_function"):
             raise InputError("top needs an estimator that gives scores, through predict_proba or decision_function.")
-    for name, cost in {"false_positive": settings.false_positive_cost, "false_negative": settings.false_negative_cost}.items():
+    for name, cost in {
+        "false_positive": settings.false_positive_cost,
+        "false_negative": settings.false_negative_cost,
+    }.items():
         if not 0 < cost < np.inf:
             raise InputError(f"{name}_cost is {cost}. Give a number above 0.")
     for name, most in {"max_auc_loss": settings.max_auc_loss, "max_added_cost": settings.max_added_cost}.items():
@@ -281,7 +284,9 @@ class _Search:
         standing = self.choosing.standing(tried.choosing)
         standing = changed(standing, passed_over=self.rule.objection(entry.attribute_use, standing))
         certificate = getattr(tried.model.estimator, "certificate_", None)
-        entry = changed(entry, standing=standing, certificate=certificate if isinstance(certificate, Certificate) else None)
+        entry = changed(
+            entry, standing=standing, certificate=certificate if isinstance(certificate, Certificate) else None
+        )
         return self.confirming.measure(entry, self.baseline, tried.confirming)
 
     def choice(self, candidates: Sequence[Candidate], tried: Mapping[str, Tried]) -> Choice:

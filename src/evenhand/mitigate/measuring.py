@@ -19,7 +19,13 @@ from evenhand.mitigate.program import Goal
 from evenhand.parts import Estimate, changed
 from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.stats.calibration import auc
-from evenhand.stats.changes import auc_change, lowest_ratio_change, mean_loss, mean_loss_change, widest_difference_change
+from evenhand.stats.changes import (
+    auc_change,
+    lowest_ratio_change,
+    mean_loss,
+    mean_loss_change,
+    widest_difference_change,
+)
 from evenhand.stats.design import Totals, share_of
 from evenhand.stats.paired import gap_change, rate_change
 

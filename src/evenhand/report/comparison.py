@@ -72,7 +72,9 @@ def layout(result: Comparison) -> Document:
         blocks.append(Section("Each candidate's changes", [changes], folded=result.choice is not None))
         effects = _effects_table(fitted, favorable)
         blocks.append(Section("Each candidate's effect on each group", [effects], folded=result.choice is not None))
-    return Document("Alternatives compared", _summary(result), [*blocks, *notes(result), Only("page", [provenance(result)])])
+    return Document(
+        "Alternatives compared", _summary(result), [*blocks, *notes(result), Only("page", [provenance(result)])]
+    )
 
 
 def _summary(result: Comparison) -> str:
@@ -100,7 +102,9 @@ def _choice(result: Comparison, choice: Choice) -> list[Block]:
         changes = {"Chosen, less the model in use": chosen}
         if choice.against_dropped:
             changes["Chosen, less the best dropped feature"] = choice.against_dropped
-        rows = [[one.title, *(_cell(one.change_of(c), one.change_style) for c in changes.values())] for one in _MEASURES]
+        rows = [
+            [one.title, *(_cell(one.change_of(c), one.change_style) for c in changes.values())] for one in _MEASURES
+        ]
         blocks.append(Table(["Change", *changes], rows, "Paired on the same people. The bad rate's is in points."))
     rule = f"The rule, applied to {plural(result.choice_rows, 'other row')}: {choice.rule}"
     return [*blocks, Text(f"{rule} The held-out rows played no part in the choice.", "quiet")]
@@ -120,7 +124,9 @@ def _verdict(result: Comparison, choice: Choice) -> Text:
     if change is not None and change.value is not None:
         text += f", and AUC by {change.value:+z.3f} ({span(change, _thousandths)})"
     if dropped := result.named(choice.best_dropped):
-        text += f'. The best dropped feature, "{dropped.name}", gives {_value(measure.of(dropped), measure.style)}{unit}'
+        text += (
+            f'. The best dropped feature, "{dropped.name}", gives {_value(measure.of(dropped), measure.style)}{unit}'
+        )
     if choice.confirmed:
         return Text(f"{text}. The held-out rows confirm a narrower gap than that of the model in use.", "pass")
     return Text(f"{text}. The held-out rows do not confirm a narrower gap.", "inconclusive")
@@ -172,7 +178,9 @@ def _tried(result: Comparison, fitted: Sequence[Candidate], measures: Sequence[_
         header.insert(2, "Outcome")
         for row, candidate in zip(rows, (baseline, *fitted), strict=True):
             row.insert(2, _outcome(candidate, result))
-    failures = [f"{candidate.name}: {candidate.error}" for candidate in result.candidates if candidate.error is not None]
+    failures = [
+        f"{candidate.name}: {candidate.error}" for candidate in result.candidates if candidate.error is not None
+    ]
     caption = (
         f"{plural(len(result.candidates) - 1, 'alternative')} tried, of which {len(failures):,} could not be fitted. "
         "Figures are from the held-out rows: picking another by them flatters it."
@@ -274,7 +282,9 @@ def _effects_table(fitted: Sequence[Candidate], favorable: str | None) -> Table:
         for place, effect in enumerate(candidate.groups):
             name = candidate.name if place == 0 else ""
             counts = ["" if count is None else f"{count:,}" for count in (effect.gained, effect.lost)]
-            rows.append([name, group_name(effect.group), *counts, _cell(effect.rate_change), _cell(effect.accuracy_change)])
+            rows.append(
+                [name, group_name(effect.group), *counts, _cell(effect.rate_change), _cell(effect.accuracy_change)]
+            )
     rate = "Favourable rate" if favorable else "Selection rate"
     header = ["Candidate", "Group", "Gain", "Lose", rate, "Accuracy"]
     return Table(header, rows[:PAGE_ROWS], "Changes from the baseline, in people and in points.", labels=2)
