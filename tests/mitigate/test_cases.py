@@ -307,7 +307,9 @@ def test_compare_cuts_at_the_threshold_and_drops_a_column_that_a_pipeline_names(
     frame = pd.DataFrame(X, columns=list("xyz"))
     model = make_pipeline(make_column_transformer((StandardScaler(), list("xyz"))), LogisticRegression())
     usual, low = (
-        mitigate.compare(model, frame, Y, G, methods=[], drop=["x"], threshold=threshold).to_dict()["candidates"]
+        mitigate.compare(model, frame, Y, G, methods=[], drop=["x"], threshold=threshold, same_share=False).to_dict()[
+            "candidates"
+        ]
         for threshold in (None, 0.05)
     )
     without = mitigate.compare(

@@ -73,4 +73,4 @@ def test_a_comparison_covers_the_truth_only_if_it_knows_the_people():
 def test_a_comparison_gives_the_ids_to_its_mitigators():
     X, _, group, ids = repeated_people(0, people=6000, rows=2)
     found = compare(LogisticRegression(), X, X[:, 0] > 0, group, ids=ids, tolerances=[0.2])
-    assert [candidate.error for candidate in found.candidates] == [None] * 4
+    assert [candidate.error for candidate in found.candidates] == [None] * 5

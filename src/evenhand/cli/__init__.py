@@ -27,6 +27,7 @@ COMMANDS = (
     "counterfactual",
     "sample-size",
     "report",
+    "compare",
     "mitigate",
     "apply",
     "init",

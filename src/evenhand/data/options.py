@@ -125,6 +125,7 @@ JOBS: dict[str, tuple[str, ...]] = {
     "explain": ("groups", *_OUTCOMES, "id", "count", "weight", "bins", *TABLE),
     "impact": ("groups", *_DECISIONS, "id", "count", "control", "bins", *TABLE),
     "mitigate": ("groups", *(name for name in _OUTCOMES if name != "decision"), "id", "weight", "bins", *TABLE),
+    "compare": ("groups", *_OUTCOMES, "id", "weight", "bins", *TABLE),
     "apply": ("score", "id", "missing", "drop_missing", *READING),
     "ranking": ("bins", *(name for name in TABLE if name not in ("join", "on"))),
 }

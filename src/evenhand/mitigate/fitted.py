@@ -26,7 +26,7 @@ class Dropping:
 
     @classmethod
     def of(cls, estimator: Any, X: Any, columns: tuple[Any, ...]) -> "Dropping":
-        """A constant suits a pipeline that names its columns, and settings by position. A linear model would weigh it."""
+        """A constant suits pipelines that name columns, and settings by position. A linear model would weigh it."""
         if not columns:
             return cls()
         if type(estimator).__module__.startswith("sklearn.linear_model"):
@@ -63,6 +63,8 @@ class FittedModel:
     dropping: Dropping
     reader: BinaryMitigator
     """It has read the labels and the groups."""
+    categories: Mapping[str, tuple[Any, ...]]
+    """The levels of each pandas categorical in X, in the order of their codes."""
 
     def predict(self, X: Any, sensitive_features: Any = None, ids: Any = None) -> np.ndarray:
         """Decisions in the labels' own words, for an X like that of the search."""
@@ -101,6 +103,13 @@ class FittedModel:
         if has_own_rule or not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
             return None
         return self.reader._score(model, X)
+
+
+def categories_of(X: Any) -> dict[str, tuple[Any, ...]]:
+    """The levels of each categorical column, if X is a pandas frame."""
+    if not hasattr(X, "select_dtypes"):
+        return {}
+    return {name: tuple(column.cat.categories.tolist()) for name, column in X.select_dtypes("category").items()}
 
 
 def cut_at_share(scores: Floats, weight: Floats | None, share: float) -> float:

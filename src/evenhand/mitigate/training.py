@@ -21,7 +21,7 @@ from evenhand.errors import EvenhandError, InputError
 from evenhand.mitigate.alternatives import Alternative
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, People
 from evenhand.mitigate.constrained import ConstrainedModel
-from evenhand.mitigate.fitted import Dropping, FittedModel, cut_at_share
+from evenhand.mitigate.fitted import Dropping, FittedModel, categories_of, cut_at_share
 from evenhand.mitigate.measuring import Decided, attributes_of
 
 _THREAD_SETTINGS = ("n_jobs", "num_threads", "nthread", "thread_count")
@@ -69,7 +69,7 @@ class Trainer:
         dropping = Dropping.of(alternative.model, self.train.X, alternative.dropped)
         with threadpool_limits(1):
             estimator = self._fit(_on_one_thread(alternative.model), dropping)
-            model = FittedModel(estimator, None, dropping, self.reader)
+            model = FittedModel(estimator, None, dropping, self.reader, categories_of(self.train.X))
             model = replace(model, threshold=self._cut_off(model))
             return Tried(model, _decided(model, self.choosing), _decided(model, self.confirming))
 
@@ -88,7 +88,7 @@ class Trainer:
         fit_params = _with_tables(self.fit_params, lambda X: dropping.applied(self.reader._without_groups(X)))
         if not isinstance(model, Mitigator):
             fitted = self.reader._fit_base(_fed(model, fit_params), train)
-            return fitted.estimator_ if isinstance(fitted, _WithFitParams) else fitted
+            return fitted.estimator_ if isinstance(fitted, WithFitParams) else fitted
 
         # The groups have been read already, so no name among them is a placeholder.
         model.set_params(groups=None, missing=[])
@@ -174,10 +174,10 @@ def _fresh(fit_params: Mapping[str, Any]) -> dict[str, Any]:
 def _fed(estimator: Any, fit_params: Mapping[str, Any]) -> Any:
     if not fit_params or isinstance(estimator, FrozenEstimator):
         return estimator
-    return _WithFitParams(estimator, dict(fit_params))
+    return WithFitParams(estimator, dict(fit_params))
 
 
-class _WithFitParams(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class WithFitParams(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """An estimator that is given its fit parameters wherever it is fitted, as inside a mitigator."""
 
     def __init__(self, estimator: Any, fit_params: Mapping[str, Any]) -> None:

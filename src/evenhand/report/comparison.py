@@ -54,8 +54,7 @@ _MEASURES = (_RATIO, _GAP, _AUC, _BAD_RATE, _COST)
 
 def layout(result: Comparison) -> Document:
     """The choice, then everything that was tried, then who gains and loses."""
-    baseline, *others = result.candidates
-    fitted = [candidate for candidate in others if candidate.error is None]
+    fitted = [candidate for candidate in result.candidates[1:] if candidate.error is None]
     # The first release measured only accuracy and the gap.
     measures = _MEASURES if result.choice else (_ACCURACY, _GAP, _RATIO)
     favorable = result.settings.favorable
@@ -148,9 +147,9 @@ def _side_by_side(shown: dict[str, Candidate], result: Comparison) -> Table:
     settings = result.settings
     good = settings.favorable or "positive"
     caption = (
-        f"Ratio and gap are the worst in {title_of(settings.constraint)}. The bad rate is the share of {good} decisions "
-        f"that the label goes against. Cost is per person, at {settings.false_positive_cost:g} for a false positive and "
-        f"{settings.false_negative_cost:g} for a false negative."
+        f"Ratio and gap are the worst in {title_of(settings.constraint)}. The bad rate is the share of {good} "
+        f"decisions that the label goes against. Cost is per person, at {settings.false_positive_cost:g} for a false "
+        f"positive and {settings.false_negative_cost:g} for a false negative."
     )
     if len(rows) > len(_MEASURES) + 1:
         caption = f"Each group's ratio is of its rate of {good} decisions. {caption}"

@@ -37,7 +37,7 @@ def _placements(score: Floats, label: Ints, share: Floats) -> Floats:
     levels, rank = np.unique(score, return_inverse=True)
     shares = np.bincount(2 * rank + label, share, 2 * len(levels)).reshape(-1, 2)
     below = np.cumsum(shares, axis=0) - shares / 2
-    return np.where(label == 1, below[rank, 0], 1 - below[rank, 1])
+    return np.asarray(np.where(label == 1, below[rank, 0], 1 - below[rank, 1]))
 
 
 def mean_loss(table: Totals, loss: Floats, among: Floats, tail: float) -> Bounds:

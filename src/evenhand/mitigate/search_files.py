@@ -1,0 +1,199 @@
+"""Searching for an alternative from a table, and saving the chosen model for its own library to load."""
+
+import importlib.util
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+
+from evenhand.assess.causes.models import table_of
+from evenhand.data.cells import Factor
+from evenhand.data.columns import Columns, Names, names_of
+from evenhand.data.rows import Rows, load_rows, take
+from evenhand.data.tally import DECISION, LABEL
+from evenhand.data.values import fold
+from evenhand.errors import EvenhandError, InputError, MissingExtraError, quoted
+from evenhand.mitigate.comparing import compare
+from evenhand.mitigate.comparison import Comparison
+from evenhand.mitigate.constrained import ConstrainedModel
+from evenhand.mitigate.files import _labelled
+from evenhand.mitigate.fitted import FittedModel
+from evenhand.mitigate.training import WithFitParams
+from evenhand.mitigate.wrappers import Reweighing
+from evenhand.output import PathLike, json_text, replacing
+from evenhand.parts import Part, changed
+
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
+
+
+def compare_table(
+    data: Any,
+    columns: Columns,
+    estimator: Any,
+    features: Names = None,
+    categorical: Names = None,
+    **settings: Any,
+) -> Comparison:
+    """`compare` on a table. Its decisions, if it has any, say what share is selected unless `top` does."""
+    if not columns.groups or columns.label is None:
+        raise InputError("A search needs --group and --label.")
+    if not hasattr(estimator, "fit") or not hasattr(estimator, "get_params") or isinstance(estimator, type):
+        raise InputError(
+            "A search retrains the model, so --model must name a scikit-learn estimator, fitted or not, such as "
+            "model = LGBMClassifier()."
+        )
+    names = names_of(features) or [str(name) for name in getattr(estimator, "feature_names_in_", ())]
+    parts = {fold(name) for name in (*columns.groups, columns.label)}
+    if taken := [name for name in names if fold(name) in parts]:
+        raise InputError(
+            f"{quoted(taken)} cannot be both a feature and a group or the label. Use --feature for the rest."
+        )
+    rows = _with_labels(load_rows(data, columns, names or None, categorical))
+    if not rows.features:
+        raise InputError("The table has no column left to be a feature.")
+    weight = rows.cells.sums["w"] if columns.weight else None
+    if columns.decided and settings.get("top") is None and settings.get("same_share", True):
+        settings["top"] = _present_share(rows, weight)
+
+    # The estimator gets the label as the table has it, so that class weights and monotone constraints keep their sense.
+    is_opposite = columns.label_direction == "opposite"
+    calls_for_positive = rows.outcome(LABEL).astype(np.intp)
+    X = _frame(rows)
+    try:
+        found = compare(
+            estimator,
+            X,
+            1 - calls_for_positive if is_opposite else calls_for_positive,
+            {name: rows.cells.keys[name] for name in columns.groups},
+            pos_label=0 if is_opposite else 1,
+            sample_weight=weight,
+            ids=rows.clusters,
+            missing=[],  # The groups have been read already.
+            **settings,
+        )
+    except EvenhandError:
+        raise
+    except (ValueError, TypeError, KeyError) as error:
+        categories = [name for name, feature in rows.features.items() if isinstance(feature, Factor)]
+        advice = (
+            f" It must take {quoted(categories)} as categories, or encode them in a pipeline." if categories else ""
+        )
+        raise InputError(f"The model could not be trained: {error}\nName its inputs with --feature.{advice}") from error
+    opening = rows.opening(settings.get("favorable"))
+    notes = (*opening["notes"], f"The features are {quoted(X.columns, 50)}.", *found.notes)
+    return changed(found, input=opening["input"], reading=opening["reading"], notes=notes).with_models(found.models)
+
+
+def _with_labels(rows: Rows) -> Rows:
+    has_label = ~np.isnan(rows.outcome(LABEL))
+    features = {name: take(feature, has_label) for name, feature in rows.features.items()}
+    return replace(_labelled(rows), features=features)
+
+
+def _present_share(rows: Rows, weight: np.ndarray | None) -> float:
+    share = float(np.average(rows.outcome(DECISION), weights=weight))
+    if not 0 < share < 1:
+        raise InputError("Every row has the same decision, so the table does not show the share selected. Give --top.")
+    return share
+
+
+def _frame(rows: Rows) -> Any:
+    """The features as a pandas frame, with categories as categoricals."""
+    if importlib.util.find_spec("pandas") is None:
+        raise MissingExtraError("The model is given a pandas frame, and pandas is not installed: pip install pandas")
+    frame = table_of(rows.features, rows.source)
+    for name, feature in rows.features.items():
+        if isinstance(feature, Factor):
+            frame[name] = frame[name].astype("category")
+            frame[name] = frame[name].cat.rename_categories(_as_pandas_reads(list(frame[name].cat.categories)))
+    return frame
+
+
+def _as_pandas_reads(levels: Sequence[Any]) -> list[Any]:
+    """Codes as numbers, and true and false as such. A booster matches categories by value when it is served."""
+    texts = [str(level).casefold() for level in levels]
+    if all(_WHOLE_NUMBER.fullmatch(text) for text in texts):
+        return [int(text) for text in texts]
+    if set(texts) <= {"true", "false"}:
+        return [text == "true" for text in texts]
+    return list(levels)
+
+
+class SavedCutOff(Part, frozen=True, kw_only=True):
+    """How to decide with a saved model."""
+
+    kind: str
+    format: int
+    candidate: str
+    library: str
+    """What loads the model: "lightgbm", "xgboost" or "joblib"."""
+    score: str
+    """"margin", or the "probability" of the model's class 1."""
+    positive_if: str
+    """The positive decision is a score that is ">=" or "<=" the threshold."""
+    threshold: float
+    features: tuple[str, ...]
+    categories: Mapping[str, tuple[Any, ...]]
+    constants: Mapping[str, Any]
+    """Dropped features, each of which must be set to this value."""
+
+
+def cut_off_path(model_path: PathLike) -> Path:
+    """Where the cut-off of a saved model goes."""
+    return Path(f"{model_path}.cutoff.json")
+
+
+def save_model(name: str, fitted: FittedModel, path: PathLike) -> SavedCutOff:
+    """Write a stock model, and beside it its cut-off. Neither appears unless both could be written."""
+    model = fitted.estimator
+    if isinstance(model, ConstrainedModel):
+        stock, score, threshold, rises = model.model_, "margin", float(model.threshold_), True
+    else:
+        stock = model.estimator_ if isinstance(model, Reweighing) else model
+        stock = stock.estimator_ if isinstance(stock, WithFitParams) else stock
+        if fitted.threshold is None or type(stock).__module__.startswith("evenhand"):
+            raise InputError(
+                f'"{name}" is not one stock model with one cut-off, so it cannot be saved. Search with '
+                "--method constrained, and without --no-same-share."
+            )
+        rises = bool(fitted.reader.positive_)
+        if hasattr(stock, "predict_proba"):
+            score, threshold = "probability", fitted.threshold if rises else 1 - fitted.threshold
+        else:
+            score, threshold = "margin", fitted.threshold if rises else -fitted.threshold
+
+    with replacing(path) as model_file, replacing(cut_off_path(path)) as cut_off_file:
+        cut_off = SavedCutOff(
+            kind="cutoff",
+            format=1,
+            candidate=name,
+            library=_write_stock(stock, model_file),
+            score=score,
+            positive_if=">=" if rises else "<=",
+            threshold=threshold,
+            features=tuple(name for name in fitted.reader.feature_names_in_ if name not in fitted.dropping.removed),
+            categories=fitted.categories,
+            constants={name: value.tolist()[0] for name, value in fitted.dropping.constants.items()},
+        )
+        cut_off_file.write_text(json_text(cut_off.to_dict(), indent=2), encoding="utf-8")
+    return cut_off
+
+
+def _write_stock(model: Any, path: Path) -> str:
+    """Write a model in its library's own format, and name what loads it."""
+    library = type(model).__module__.partition(".")[0]
+    if library == "lightgbm":
+        path.write_bytes(getattr(model, "booster_", model).model_to_string().encode())
+    elif library == "xgboost":
+        booster = model.get_booster() if hasattr(model, "get_booster") else model
+        if (best := booster.attr("best_iteration")) is not None:
+            booster = booster[: int(best) + 1]  # A bare booster would predict with the later rounds too.
+        path.write_bytes(booster.save_raw("json"))
+    else:
+        joblib.dump(model, path)
+        return "joblib"
+    return library
