@@ -427,3 +427,10 @@ def test_the_level_of_probabilities_shows_their_direction_among_approved_people(
     data = {"g": ["a", "b"] * 500, "risk": risk, "repaid": rng.random(1000) > risk}
     with pytest.raises(InputError, match="--score-direction opposite"):
         evenhand.audit(data, "g", score="risk", label="repaid")
+
+
+def test_jobs_on_rows_drop_blank_ids_as_the_audit_does():
+    data = borrowers(400).assign(person=[None] * 40 + list(range(360)))
+    settings = {"decision": "approved", "id": "person", "drop_missing": True}
+    assert evenhand.proxies(data, "sex", ["risk"], **settings).rows == 360
+    assert evenhand.audit(data, "sex", **settings).rows == 360

@@ -16,7 +16,7 @@ from evenhand.data.hashing import BUCKETS, bucket_of, mixed
 from evenhand.data.id_codes import blank_rows, from_factor, placeholder_note
 from evenhand.data.interpreting import excluded, interpret, role_keys
 from evenhand.data.memory import factorize
-from evenhand.data.source import Source, Terms
+from evenhand.data.source import HAS_ID, Source, Terms
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.tally import BUCKET
@@ -102,9 +102,7 @@ def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Na
     )
     notes: list[str] = []
     if columns.id is not None:
-        cells = _with_people(
-            cells, columns.id, factors[columns.id], notes, placeholders=columns.has_placeholders(columns.id)
-        )
+        cells = _with_people(cells, columns, columns.id, factors[columns.id], notes)
     found = interpret(source, columns, cells)
     found.notes.extend(notes)
     cells = Cells(found.cells.keys, {**found.cells.sums, "w": found.cells.sums["w"] * found.cells.sums["n"]})
@@ -121,14 +119,16 @@ def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Na
     return Rows(source, columns, cells, typed, found.notes, found.account)
 
 
-def _with_people(cells: Cells, id: str, written: Factor, notes: list[str], *, placeholders: bool) -> Cells:
-    """Add each row's `person` and `BUCKET`. A row with no id is a person of its own."""
-    ids = from_factor(written, placeholders=placeholders)
+def _with_people(cells: Cells, columns: Columns, id: str, written: Factor, notes: list[str]) -> Cells:
+    """Add each row's `person` and `BUCKET`. A row with no id is a person of its own, unless such rows are dropped."""
+    ids = from_factor(written, placeholders=columns.has_placeholders(id))
     if ids.placeholders:
         notes.append(placeholder_note(id, ids))
     person, hashes = ids.codes.astype(float), ids.hashes[ids.codes]
     blank = blank_rows(ids)
-    if blank is not None and blank.any():
+    if blank is not None and columns.drop_missing:
+        cells = cells.with_key(HAS_ID, Factor(blank.astype(np.intp), [1, None]))
+    elif blank is not None and blank.any():
         strangers = len(ids.hashes) + np.arange(blank.sum())
         person[blank], hashes[blank] = strangers, mixed(strangers)
         notes.append(f'Each row with no "{id}" was taken as a different person ({plural(len(strangers), "row")}).')
