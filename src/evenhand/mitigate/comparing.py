@@ -159,6 +159,9 @@ def compare(
         ranked_by="difference" if min_ratios is None else "ratio",
     )
     _check(settings, estimator, n_jobs)
+    for name, limits in {"tolerances": tolerances, "min_ratios": min_ratios}.items():
+        if limits is not None and (np.ndim(limits) != 1 or not all(0 <= limit <= 1 for limit in limits)):
+            raise InputError(f"{name} is {limits}. Give a list of numbers from 0 to 1.")
     method_names = checked_methods(methods, estimator, settings.attribute_use)
     plain = [*subsets(estimator, people.X, drop), *grid_points(estimator, param_grid)]
     own = [Alternative(str(name), model) for name, model in (candidates or {}).items()]

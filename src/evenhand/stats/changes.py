@@ -7,9 +7,11 @@ import numpy as np
 
 from evenhand.stats.bounds import Bounds, Floats, Ints, normal_bounds, z_score
 from evenhand.stats.design import Totals
+from evenhand.stats.linearised import Linearised
 from evenhand.stats.resampling import resampled_weights
 
 _MOST_PAIRS = 400
+_DRAWS = 1500
 
 
 def auc_change(
@@ -40,33 +42,41 @@ def _placements(score: Floats, label: Ints, share: Floats) -> Floats:
     return np.asarray(np.where(label == 1, below[rank, 0], 1 - below[rank, 1]))
 
 
+class _Mean(NamedTuple):
+    """A mean over some of a table's cells."""
+
+    value: Floats
+    slope: Floats
+    """How far a unit of weight in each cell moves it."""
+    one_person: Floats
+    """How far one person can move it."""
+
+    @classmethod
+    def of(cls, table: Totals, loss: Floats, among: Floats) -> "_Mean":
+        total = (table.weights * among).sum()
+        with np.errstate(divide="ignore", invalid="ignore"):
+            value = (table.weights * among * loss).sum() / total
+            return cls(value, among * (loss - value) / total, np.ptp(loss) * (table.squares * among).sum() / total**2)
+
+    def bounds(self, table: Totals, tail: float) -> Bounds:
+        """The variance is the delta method's, plus that of one person, so that it is never zero."""
+        variance = (table.squares * self.slope**2).sum()
+        if table.clusters and variance > 0:
+            variance = variance * Linearised.of(table, self.slope, None).effect(tail)
+        return normal_bounds(self.value, np.sqrt(variance + self.one_person**2), tail)
+
+
 def mean_loss(table: Totals, loss: Floats, among: Floats, tail: float) -> Bounds:
-    """The mean of each cell's `loss` over the cells marked in `among`. Both broadcast to the table's shape."""
-    value, draws, one_person = _means(table, loss, among)
-    found = normal_bounds(value, np.sqrt(draws.var() + one_person**2), tail)
+    """The mean of each cell's `loss` over the cells marked in `among`. Both have the table's shape."""
+    found = _Mean.of(table, loss, among).bounds(table, tail)
     return found.with_ends(np.maximum(found.low, 0), found.high)
 
 
 def mean_loss_change(table: Totals, first: tuple[Floats, Floats], second: tuple[Floats, Floats], tail: float) -> Bounds:
-    """The second `mean_loss` minus the first, where each is given by its `loss` and `among`.
-
-    The variance is the bootstrap's, plus that of one person, so that it stays above zero when few decisions differ.
-    """
-    before, before_draws, _ = _means(table, *first)
-    after, after_draws, one_person = _means(table, *second)
-    return normal_bounds(after - before, np.sqrt((after_draws - before_draws).var() + one_person**2), tail)
-
-
-def _means(table: Totals, loss: Floats, among: Floats) -> tuple[Floats, Floats, Floats]:
-    """A mean, its bootstrap draws, and how far one person can move it. A table always gets the same draws."""
-    cells = tuple(range(-len(table.shape), 0))
-    draws = resampled_weights(table)
-    total = (table.weights * among).sum()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        value = (table.weights * among * loss).sum() / total
-        drawn = (draws * among * loss).sum(cells) / (draws * among).sum(cells)
-        one_person = np.ptp(loss) * (table.squares * among).sum() / total**2
-    return value, np.where(np.isnan(drawn), value, drawn), one_person
+    """The second `mean_loss` minus the first, where each is given by its `loss` and `among`."""
+    before = _Mean.of(table, *first)
+    after = _Mean.of(table, *second)
+    return _Mean(after.value - before.value, after.slope - before.slope, after.one_person).bounds(table, tail)
 
 
 class _Contrasts(NamedTuple):
@@ -110,7 +120,7 @@ def _lowest_change(tables: Totals, contrasts: Callable[[Floats, Floats], _Contra
     That is the min over the second outcome's pairs of the max over the first's, so as in `gap_change` each bound
     needs a correction for one set of pairs only.
     """
-    weights = np.concatenate([tables.weights[None], resampled_weights(tables)])  # The sample, then its draws.
+    weights = np.concatenate([tables.weights[None], resampled_weights(tables, _DRAWS)])  # The sample comes first.
     with np.errstate(divide="ignore", invalid="ignore"):
         total = weights.sum((-2, -1))
         one_person = 1 / tables.sum((1, 2)).effective_size

@@ -1,0 +1,12 @@
+"""Coverage of a search's paired 95% intervals, and how often it confirms. Usage: search_coverage.py [RUNS]"""
+
+import sys
+
+from simulations.search_coverage import DESIGNS, rates
+
+if __name__ == "__main__":
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 300
+    for design in DESIGNS:
+        for lift in (0, 0.3):
+            found = ", ".join(f"{name} {rate:.1%}" for name, rate in rates(design, lift, runs).items())
+            print(f"{design}, {'a narrower' if lift else 'the same'} gap: {found}", flush=True)

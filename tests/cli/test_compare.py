@@ -1,0 +1,126 @@
+"""`evenhand compare`."""
+
+import json
+import sys
+
+import joblib
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+
+from evenhand.mitigate.base import People
+
+MODELS = """
+from lightgbm import LGBMClassifier
+from sklearn.linear_model import LogisticRegression
+from xgboost import XGBClassifier
+
+lightgbm = LGBMClassifier(n_estimators=40, num_leaves=8, verbose=-1)
+xgboost = XGBClassifier(n_estimators=30, max_depth=3, enable_categorical=True)
+linear = LogisticRegression()
+"""
+COMMAND = "compare loans.csv --group race --label default --label-direction opposite --favorable positive --id id"
+QUICK = "--no-certify --max-auc-loss 0.2 --max-added-cost 0.2 --jobs 1 --json -"
+
+
+@pytest.fixture
+def loans(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "lender", raising=False)
+    (tmp_path / "lender.py").write_text(MODELS)
+    rng = np.random.default_rng(0)
+    minority = rng.random(6000) < 0.3
+    loans = pd.DataFrame({"race": np.where(minority, "b", "a"), "merit": rng.normal(size=6000)})
+    loans["area"] = rng.normal(size=6000) - 2 * minority
+    loans["branch"] = rng.choice([7, 12, 30], 6000)
+    risk = -1.5 * loans.merit - 0.5 * loans.area + (loans.branch == 12)
+    loans["default"] = (risk + rng.logistic(size=6000) > 2).astype(int)
+    loans.to_csv("loans.csv", index_label="id")
+    return loans
+
+
+def served(path, table):
+    """The decisions of a saved model, made with its own library and the cut-off file alone."""
+    with open(f"{path}.cutoff.json") as file:  # noqa: PTH123
+        cut_off = json.load(file)
+    X = table[cut_off["features"]].assign(**cut_off["constants"])
+    X = X.astype({name: pd.CategoricalDtype(levels) for name, levels in cut_off["categories"].items()})
+    raw = cut_off["score"] == "margin"
+    if cut_off["library"] == "lightgbm":
+        scores = lightgbm.Booster(model_file=path).predict(X, raw_score=raw)
+    elif cut_off["library"] == "xgboost":
+        scores = xgboost.Booster(model_file=path).inplace_predict(X, predict_type="margin" if raw else "value")
+    else:
+        scores = joblib.load(path).decision_function(X) if raw else joblib.load(path).predict_proba(X)[:, 1]
+    scores = scores.astype(float)
+    return scores >= cut_off["threshold"] if cut_off["positive_if"] == ">=" else scores <= cut_off["threshold"]
+
+
+@pytest.mark.parametrize("model", ["lightgbm", "xgboost", "linear"])
+@pytest.mark.parametrize(
+    "search", ["--method constrained --tolerance 0.05 --drop merit", "--method reweighing --drop area"]
+)
+def test_the_saved_model_gives_the_decisions_that_were_measured(cli, loans, model, search):
+    codes = "" if model == "linear" else "--categorical branch"
+    done = cli(*f"{COMMAND} --model lender:{model} --top 0.7 {search} {codes} --save chosen.json {QUICK}".split())
+    assert done.status == 0, done.err
+    found = done.json()
+    chosen = next(one for one in found["candidates"] if one["name"] == found["choice"]["name"])
+    group = (loans.race == "b").to_numpy(dtype=np.intp)
+    held_out = loans.iloc[People(loans, group, group, []).parts([0.7, 0.3], 0)[1]]
+    approved = served("chosen.json", held_out)
+    assert approved.mean() == pytest.approx(chosen["selected"]["value"])
+    assert held_out.default[approved].mean() == pytest.approx(chosen["bad_rate"]["value"])
+    assert chosen["bad_rate"]["value"] < loans.default.mean()
+
+
+def test_a_policy_gives_the_columns_the_limit_and_the_present_share(cli, loans, tmp_path):
+    loans["decision"] = np.where(loans.merit > -0.5, "granted", "declined")
+    loans["status"] = np.where(loans.index < 500, "withdrawn", "open")
+    loans.loc[500:599, "default"] = None
+    loans.to_csv("loans.csv", index=False)
+    (tmp_path / "policy.toml").write_text(
+        'format = 1\nmodel = { name = "credit" }\nlimit = [{ criterion = "four_fifths" }]\n[data]\ngroups = ["race"]\n'
+        'decision = "decision"\npositive = { decision = ["granted"] }\nlabel = "default"\nfavorable = "positive"\n'
+        'label_direction = "opposite"\nexclude = { status = ["withdrawn"] }\ndrop_missing = true\n'
+    )
+    command = (
+        "compare loans.csv --model lender:lightgbm --policy policy.toml --method constrained --grid num_leaves=2,4"
+    )
+    done = cli(*f"{command} {QUICK}".split())
+    assert done.status == 0, done.err
+    found = done.json()
+    names = [one["name"] for one in found["candidates"]]
+    assert found["rows"] == 5400
+    assert found["share"] == pytest.approx((loans.decision[600:] == "granted").mean())
+    assert {"constrained at ratio 0.8", "constrained at ratio 0.9", "with num_leaves=2", "without area"} <= set(names)
+    assert "without decision" not in names
+    assert sum(one["n"] for one in found["reading"]["left_out"]) == 600
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--save loans.csv", "also an input"),
+        ("--html lender.py", "also an input"),
+        ("--threshold 0.2", "two readings"),
+        ("--feature race", "both a feature and a group"),
+        ("--grid depth=1", "param_grid"),
+        ("--limit four_fifths", "--policy"),
+    ],
+)
+def test_bad_input_is_refused(cli, loans, words, cause):
+    done = cli(*f"{COMMAND} --model lender:linear {words}".split())
+    assert done.status == 2
+    assert cause in done.err
+
+
+def test_nothing_is_saved_unless_it_is_confirmed(cli, loans, tmp_path):
+    done = cli(
+        *f"{COMMAND} --model lender:linear --method constrained --tolerance 0.02 --max-auc-loss 0 --drop area --save chosen.bin".split()
+    )
+    assert done.status == 3
+    assert not list(tmp_path.glob("chosen*"))
