@@ -119,8 +119,7 @@ def test_bad_input_is_refused(cli, loans, words, cause):
 
 
 def test_nothing_is_saved_unless_it_is_confirmed(cli, loans, tmp_path):
-    done = cli(
-        *f"{COMMAND} --model lender:linear --method constrained --tolerance 0.02 --max-auc-loss 0 --drop area --save chosen.bin".split()
-    )
+    search = "--method constrained --tolerance 0.02 --drop area --max-auc-loss 0"
+    done = cli(*f"{COMMAND} --model lender:linear {search} --save chosen.bin".split())
     assert done.status == 3
     assert not list(tmp_path.glob("chosen*"))

@@ -116,7 +116,8 @@ def _verdict(result: Comparison, choice: Choice) -> Text:
         return Text(f"Of {tried}, none meets the rule. That does not show that there is none.", "inconclusive")
     measure = _RATIO if result.settings.ranked_by == "ratio" else _GAP
     name, unit = ("ratio", "") if measure is _RATIO else ("gap", " points")
-    before, after = (_value(measure.of(one), measure.style) for one in (result.candidates[0], chosen))
+    before = _value(measure.of(result.candidates[0]), measure.style)
+    after = _cell(measure.of(chosen), measure.style)
     text = f'Chosen: "{chosen.name}". It moves the {title_of(result.settings.constraint)} {name}'
     text += f" from {before} to {after}{unit}"
     change = chosen.auc_change
@@ -142,16 +143,19 @@ def _side_by_side(shown: dict[str, Candidate], result: Comparison) -> Table:
                 rows.append([name, *(_cell(effect.ratio, ratio) for effect in effects)])
     if len(rows) > _MOST_RATIOS:
         rows = []
-    for measure in (*_MEASURES, _SELECTED):
-        rows.append([measure.title, *(_cell(measure.of(candidate), measure.style) for candidate in candidates)])
     settings = result.settings
+    group_ratios = len(rows)
+    names_the_ratio = group_ratios == 1 and settings.constraint == "demographic_parity" and settings.favorable
+    for measure in (*_MEASURES, _SELECTED):
+        if measure is not _RATIO or not names_the_ratio:
+            rows.append([measure.title, *(_cell(measure.of(one), measure.style) for one in candidates)])
     good = settings.favorable or "positive"
     caption = (
         f"Ratio and gap are the worst in {title_of(settings.constraint)}. The bad rate is the share of {good} "
         f"decisions that the label goes against. Cost is per person, at {settings.false_positive_cost:g} for a false "
         f"positive and {settings.false_negative_cost:g} for a false negative."
     )
-    if len(rows) > len(_MEASURES) + 1:
+    if group_ratios:
         caption = f"Each group's ratio is of its rate of {good} decisions. {caption}"
     return Table(["Measure", *shown], rows, caption)
 
