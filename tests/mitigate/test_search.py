@@ -171,3 +171,10 @@ def test_paired_intervals_cover_and_find_a_narrower_gap(design):
 
 def test_a_gap_that_is_no_narrower_is_seldom_confirmed():
     assert rates("independent", lift=0, runs=60, population=1000)["confirmed"] <= 0.05
+
+
+def test_a_returned_rule_reads_groups_as_the_search_did():
+    table = X.assign(race=RACE.where(X.index % 10 > 0, "Decline to state"))
+    tried = compare(LogisticRegression(), table, Y, groups="race", methods=["group_thresholds"], tolerances=[0.2])
+    decisions = tried.models["group_thresholds at 0.2"].predict(table)
+    assert decisions.mean() == pytest.approx(tried.share, abs=0.03)

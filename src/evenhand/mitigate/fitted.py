@@ -12,7 +12,7 @@ from evenhand.mitigate.alternatives import AT_DECISION
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, row_count
 from evenhand.mitigate.certified import CertifiedMitigator
 from evenhand.mitigate.constrained import ConstrainedModel
-from evenhand.mitigate.measuring import Decided
+from evenhand.mitigate.measuring import Decided, attributes_of
 from evenhand.stats.bounds import Floats
 
 
@@ -68,9 +68,10 @@ class FittedModel:
 
     def predict(self, X: Any, sensitive_features: Any = None, ids: Any = None) -> np.ndarray:
         """Decisions in the labels' own words, for an X like that of the search."""
-        if self.reader.groups is not None and self._needs_groups:
-            sensitive_features = self.reader._attributes(X, sensitive_features)
-        decided = self.decide(self.reader._without_groups(X), sensitive_features, ids)
+        attributes = None
+        if self._needs_groups:
+            attributes = attributes_of(self.reader.groups_, self.reader._places(X, sensitive_features))
+        decided = self.decide(self.reader._without_groups(X), attributes, ids)
         return self.reader._labels(decided.positive)
 
     def risk_score(self, X: Any) -> Floats | None:

@@ -16,7 +16,7 @@ from evenhand.mitigate.base import People
 from evenhand.mitigate.comparison import Candidate, ComparisonSettings, GroupEffect, Standing
 from evenhand.mitigate.evidence import RuleEvidence, repeated_people
 from evenhand.mitigate.program import Goal
-from evenhand.parts import Estimate, changed
+from evenhand.parts import Estimate, Group, changed
 from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.stats.calibration import auc
 from evenhand.stats.changes import (
@@ -42,9 +42,9 @@ class Decided(NamedTuple):
     """None unless the decisions are one cut-off on one score."""
 
 
-def attributes_of(people: People, places: Ints) -> dict[str, Factor]:
-    """The value of each attribute for some places in `people.groups`."""
-    return {name: Factor(places, [group[name] for group in people.groups]) for name in people.groups[0]}
+def attributes_of(groups: Sequence[Group], places: Ints) -> dict[str, Factor]:
+    """The value of each attribute for some places among the groups."""
+    return {name: Factor(places, [group[name] for group in groups]) for name in groups[0]}
 
 
 def share_selected(people: People, positive: Bools) -> float:
@@ -206,7 +206,7 @@ class Yardstick:
         rates = self.goal.rates
         size = len(self.people.groups)
         measured = Measured.of(
-            Grouping(attributes_of(self.people, np.arange(size)), self.people.group, size),
+            Grouping(attributes_of(self.people.groups, np.arange(size)), self.people.group, size),
             [rate.name for rate in rates],
             lambda tail: confusion.bounds(rates, tail),
             self.alpha,

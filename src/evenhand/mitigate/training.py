@@ -97,7 +97,7 @@ class Trainer:
             own |= _fresh(fit_params)
         elif getattr(model, "estimator", None) is not None:
             model.set_params(estimator=_fed(model.estimator, fit_params))
-        given = (train.X, self.reader._labels(train.y), attributes_of(train, train.group), train.weight)
+        given = (train.X, self.reader._labels(train.y), attributes_of(train.groups, train.group), train.weight)
 
         if self.share is not None and isinstance(model, ConstrainedModel) and model.top is None:
             model.set_params(top=self.share, threshold=None)
@@ -123,7 +123,7 @@ class Trainer:
 
 
 def _decided(model: FittedModel, people: People) -> Decided:
-    return model.decide(people.X, attributes_of(people, people.group), people.ids)
+    return model.decide(people.X, attributes_of(people.groups, people.group), people.ids)
 
 
 def _on_one_thread(estimator: Any) -> Any:
