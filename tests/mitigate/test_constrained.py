@@ -122,7 +122,8 @@ def test_error_rates_are_brought_together(constraint):
 
 def test_a_ratio_of_the_negative_decision_holds_against_a_reference_among_several_groups():
     settings = {"min_ratio": 0.8, "favorable": "negative", "reference": {"group": 0}}
-    fair = ConstrainedModel(estimator("lightgbm"), **settings).fit(*population(20_000, seed=2, groups=4))
+    learner = estimator("lightgbm", n_estimators=100)
+    fair = ConstrainedModel(learner, **settings).fit(*population(20_000, seed=2, groups=4))
     new, _, group = population(40_000, seed=3, groups=4)
     favoured = rates(1 - fair.predict(new), group=group)
     assert 0.8 <= favoured.min() / favoured[0] < 0.95

@@ -27,11 +27,11 @@ _STEERING = 0.2
 _LEAST_TESTED = 0.3
 _MOST_TESTED = 0.6
 """The share that steers and tests a certified model grows between these as rows get few for the limit."""
-_MOST_FITS = 3
 _NEAR_ENOUGH = 0.5
 """The standard errors by which a model may miss its aim and still count as steered there."""
-_MORE_CAUTION = 0.4
-"""The standard errors by which a certified fit aims inside what its test needs, and each retry inside the last."""
+_MORE_CAUTION = (0.4, 0.9, 1.4)
+"""The standard errors by which each certified fit aims inside what its test needs."""
+_MOST_FITS = len(_MORE_CAUTION)
 
 
 @dataclass(frozen=True)
@@ -157,12 +157,12 @@ class ConstrainedModel(CertifiedMitigator):
             if self.confidence is None:
                 fit = self._uncertified_fit(people, goal, fit_params)
             else:
-                fit = self._certified_fit(people, goal, check_confidence(self.confidence), fit_params)
+                fit = self._certified_fit(people, goal, check_confidence(self.confidence) / _MOST_FITS, fit_params)
             self._check_share(fit)
         self.model_ = fit.model
         self.threshold_ = fit.threshold
         self.rule_ = _Cut(fit.threshold)
-        self.certificate_ = fit.evidence.certificate(self.constraint, self.confidence)
+        self.certificate_ = fit.evidence.certificate(self.constraint, self.confidence, tests=_MOST_FITS)
         self.calibration_ = IsotonicRegression(out_of_bounds="clip")
         self.calibration_.fit(fit.margins, fit.steering.y, sample_weight=fit.steering.weight)
         return self
@@ -236,9 +236,10 @@ class ConstrainedModel(CertifiedMitigator):
         return fit
 
     def _certified_fit(self, people: People, goal: Goal, alpha: float, fit_params: Mapping[str, Any]) -> _Fit:
+        """The first fit that passes its test. Any may pass by luck, so `alpha` is one fit's share of the error."""
         groups = int(goal.bound.sum())
         gaps = len(goal.rates) * (math.comb(groups, 2) if goal.reference is None else groups - 1)
-        cautions = [-ndtri(alpha / gaps) + _MORE_CAUTION * (attempt + 1) for attempt in range(_MOST_FITS)]
+        cautions = [-ndtri(alpha / gaps) + more for more in _MORE_CAUTION]
         tested = float(np.clip(share_to_hold_out(people, goal, errors=cautions[0] + 1), _LEAST_TESTED, _MOST_TESTED))
         fitted, steering = people.parts([1 - tested, tested], self.seed_)
         if not _can_steer(people, fitted, steering, goal):
@@ -254,7 +255,7 @@ class ConstrainedModel(CertifiedMitigator):
             gap = goal.as_measure(fit.evidence.gap(alpha).value)
             raise NotCertifiedError(
                 f"The model could not be steered far enough inside the limit: on held-out rows it reached {gap:.3f}. "
-                "Give it more rounds or more features, add rows, or loosen the limit."
+                "Give it more rounds, smaller trees or more features, add rows, or loosen the limit."
             )
         if not fit.evidence.beats_constant(self.top):
             raise NotCertifiedError(
@@ -284,7 +285,8 @@ class ConstrainedModel(CertifiedMitigator):
             loss = SteeredLoss(people, is_fitted, steering_rows, class_weights, prices, cut_off)
             model = learner.train(people, loss, fit_params)
             margins = learner.margins(model, steering.X)
-            if (rounds := learner.rounds(model)) is not None:
+            # A certified model is never cut back: among the rounds of deep trees, some pass the test by luck.
+            if self.confidence is None and (rounds := learner.rounds(model)) is not None:
                 best = loss.best_round(rounds, loss.overshoot(margins))
                 if best < rounds:
                     model = learner.cut_back(model, best)

@@ -109,10 +109,10 @@ class RuleEvidence:
         rejected, selected = self.outcomes.sum(0).weights.T
         return self.goal.is_useful(selected, rejected + selected, budget)
 
-    def certificate(self, constraint: str, confidence: float | None) -> Certificate:
-        """The record of it."""
+    def certificate(self, constraint: str, confidence: float | None, tests: int = 1) -> Certificate:
+        """The record of it, where the error rate is shared by this many `tests`."""
         goal = self.goal
-        gap = self.gap(1 - (confidence or 0.95))
+        gap = self.gap((1 - (confidence or 0.95)) / tests)
         names = [rate.name for rate in goal.rates]
         groups = [
             GroupRates(group, dict(zip(names, map(finite, rates), strict=True)))
