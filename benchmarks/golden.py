@@ -45,6 +45,8 @@ COMMANDS = {
     "individual-plain": "individual adult.csv --feature age --score score",
     "counterfactual": "counterfactual adult.csv --group sex --graph 'sex -> hours_per_week' --model own:rule "
     "--feature education_num --feature hours_per_week",
+    "compare": f"compare adult.csv --group sex --label rich --model own:learner {FEATURES} --top 0.25 "
+    "--favorable positive --tolerance 0.1",
     "sample-size": "sample-size 0.5 0.4",
     "sample-size-limit": "sample-size 0.5 0.475 --min-ratio 0.8 --groups 4",
     "impact": "impact adult.csv --group sex --control band --decision old --favorable positive --sex sex --race race",
@@ -70,7 +72,9 @@ COMMANDS = {
     "review-ranking": "review packet log.csv --policy feed.toml",
 }
 FILES = {
-    "own.py": 'def rule(people):\n    return people["education_num"] + people["hours_per_week"] / 5 > 20\n',
+    "own.py": "from sklearn.ensemble import HistGradientBoostingClassifier\n"
+    "learner = HistGradientBoostingClassifier(max_iter=20)\n"
+    'def rule(people):\n    return people["education_num"] + people["hours_per_week"] / 5 > 20\n',
     "policy.toml": """
 format = 1
 model = { name = "income", files = ["own.py"], owner = "Risk" }

@@ -5,7 +5,7 @@ import sys
 from simulations.search_coverage import DESIGNS, rates
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 300
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 1500
     for design in DESIGNS:
         for lift in (0, 0.3):
             found = ", ".join(f"{name} {rate:.1%}" for name, rate in rates(design, lift, runs).items())

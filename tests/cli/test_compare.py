@@ -123,3 +123,11 @@ def test_nothing_is_saved_unless_it_is_confirmed(cli, loans, tmp_path):
     done = cli(*f"{COMMAND} --model lender:linear {search} --save chosen.bin".split())
     assert done.status == 3
     assert not list(tmp_path.glob("chosen*"))
+
+
+@pytest.mark.parametrize("model", ["lightgbm", "linear"])
+def test_a_model_that_refuses_the_features_is_bad_input(cli, loans, model):
+    loans.assign(**{"kind:{}": loans.branch.map("branch {}".format)}).to_csv("loans.csv", index_label="id")
+    done = cli(*f"{COMMAND} --model lender:{model}".split())
+    assert done.status == 2
+    assert "could not be trained" in done.err

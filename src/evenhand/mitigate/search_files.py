@@ -75,9 +75,9 @@ def compare_table(
             missing=[],  # The groups have been read already.
             **settings,
         )
-    except EvenhandError:
-        raise
-    except (ValueError, TypeError, KeyError) as error:
+    except Exception as error:
+        if not _is_the_learners(error):
+            raise
         categories = [name for name, feature in rows.features.items() if isinstance(feature, Factor)]
         advice = (
             f" It must take {quoted(categories)} as categories, or encode them in a pipeline." if categories else ""
@@ -86,6 +86,13 @@ def compare_table(
     opening = rows.opening(settings.get("favorable"))
     notes = (*opening["notes"], f"The features are {quoted(X.columns, 50)}.", *found.notes)
     return changed(found, input=opening["input"], reading=opening["reading"], notes=notes).with_models(found.models)
+
+
+def _is_the_learners(error: Exception) -> bool:
+    """Whether an error is of a kind with which estimators refuse their data or settings."""
+    if isinstance(error, EvenhandError):
+        return False
+    return isinstance(error, ValueError | TypeError | KeyError) or type(error).__name__ == "LightGBMError"
 
 
 def _with_labels(rows: Rows) -> Rows:
