@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import evenhand
+from evenhand.cli.mitigate import with_policy_columns
 from evenhand.cli.options import JOBS, OUTPUT, Files, shared, single_pairs, taken
 from evenhand.cli.printing import check_outputs, deliver
 from evenhand.errors import InputError, NotCertifiedError
@@ -157,9 +158,7 @@ def _value(word: str) -> Any:
 
 def _with_policy(given: Mapping[str, Any], policy: "Policy") -> dict[str, Any]:
     """The policy's options, and over them those of the command line."""
-    from evenhand.cli.mitigate import _with_policy as without_decisions
-
-    options = without_decisions(given, policy)
+    options = with_policy_columns(given, policy)
     own = policy.columns
     for name, by_column in {"positive": own.positive, "negative": own.negative, "missing": own.missing}.items():
         if own.decision is not None and own.decision == options["decision"] and own.decision in by_column:

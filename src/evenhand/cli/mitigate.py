@@ -51,7 +51,7 @@ def command(
     rules = None if policy is None else evenhand.Policy.load(policy)
     options = taken(settings, *JOBS["mitigate"])
     if rules is not None:
-        options = _with_policy(options, rules)
+        options = with_policy_columns(options, rules)
     columns = Columns.for_job("mitigate", **options)
     wishes = {
         "constraint": constraint,
@@ -105,7 +105,7 @@ def _reference_of(policy: "Policy", limit: str | None, attributes: Sequence[str]
     return policy.reference_for(tuple(attributes))
 
 
-def _with_policy(given: Mapping[str, Any], policy: "Policy") -> dict[str, Any]:
+def with_policy_columns(given: Mapping[str, Any], policy: "Policy") -> dict[str, Any]:
     """The policy's options, and over them those of the command line."""
     from evenhand.data.values import fold
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from evenhand.data.files import FileSource, Part, _cell, _is_partition
+from evenhand.data.files import FileSource, Part, cell_sql, is_partition
 from evenhand.data.ids import id_sql
 from evenhand.data.joins import joined
 from evenhand.data.json_lines import JsonLines, Keys
@@ -57,8 +57,8 @@ class WholeFiles(FileSource):
                 cells = [f"c{i}" for i in range(len(part.columns))]
             else:
                 cells = [part.cell(name) for name in part.columns]
-            from_folders = [name for name in self.columns if _is_partition(part, name)]
-            cells += [_cell(part, name) for name in from_folders]
+            from_folders = [name for name in self.columns if is_partition(part, name)]
+            cells += [cell_sql(part, name) for name in from_folders]
             picked = ", ".join(f"{cell} AS c{i}" for i, cell in enumerate(cells))
             sql = f"SELECT {picked} FROM {self._table(part, index)}"
             types = [str(kind) for kind in self.connection.sql(sql).types]

@@ -133,7 +133,7 @@ class FileSource(SqlSource):
             part = part_of[same_bytes[0]]
             if self._is_empty(part, same_bytes[0]):
                 continue
-            added = [name for name in self.columns if _is_partition(part, name)]
+            added = [name for name in self.columns if is_partition(part, name)]
             seen: dict[tuple[str | None, ...], File] = {}
             for file in same_bytes:
                 first = seen.setdefault(tuple(file.partitions().get(name) for name in added), file)
@@ -150,7 +150,7 @@ class FileSource(SqlSource):
         return not self.connection.sql(f"SELECT 1 FROM {read_parquet([file])} LIMIT 1").fetchall()
 
     def position(self, column: str) -> int:
-        if self._parquet or _is_partition(self._parts[0], column):
+        if self._parquet or is_partition(self._parts[0], column):
             try:
                 return super().position(column)
             except InputError:
@@ -191,7 +191,7 @@ class FileSource(SqlSource):
         return f"{part.direct} WHERE trim(concat({every_cell}), {SPACE}) <> ''"
 
     def _number(self, part: Part, column: str, kinds: set[str]) -> str:
-        cell = _cell(part, column)
+        cell = cell_sql(part, column)
         kind = _kind(part, column)
         if kind == "VARCHAR":
             return _parsed(cell, self._decimal_marks(part), isinstance(part, Layout) and column in self.counts)
@@ -275,7 +275,7 @@ class FileSource(SqlSource):
         return found
 
     def _from_a_folder(self, column: str) -> bool:
-        return any(_is_partition(layout, column) for layout in self._layouts)
+        return any(is_partition(layout, column) for layout in self._layouts)
 
     def fetch(
         self, factors: Sequence[str] = (), numbers: Sequence[str] = ()
@@ -290,7 +290,7 @@ class FileSource(SqlSource):
     def locate(self, column: str, test: Callable[[str], bool]) -> str:
         passes = functools.lru_cache(4096)(test)
         for layout in self._layouts:
-            if _is_partition(layout, column):
+            if is_partition(layout, column):
                 continue
             position = layout.position(column)
             for line, cells in layout.body():
@@ -307,7 +307,7 @@ def _files_of(part: Part) -> Sequence[File]:
     return part.files if isinstance(part, Parquet) else [part.file]
 
 
-def _is_partition(part: Part, column: str) -> bool:
+def is_partition(part: Part, column: str) -> bool:
     """Whether a column comes from the names of folders. A stored column always wins."""
     name = fold(column)
     in_folders = all(name in map(fold, file.partitions()) for file in _files_of(part))
@@ -315,7 +315,7 @@ def _is_partition(part: Part, column: str) -> bool:
 
 
 def _kind(part: Part, column: str) -> str:
-    return "VARCHAR" if isinstance(part, Layout) or _is_partition(part, column) else part.kind(column)
+    return "VARCHAR" if isinstance(part, Layout) or is_partition(part, column) else part.kind(column)
 
 
 def _is_numeric(kind: str) -> bool:
@@ -326,9 +326,9 @@ def _has_fractions(kind: str) -> bool:
     return kind in ("FLOAT", "DOUBLE") or (kind.startswith("DECIMAL") and kind.endswith(")"))
 
 
-def _cell(part: Part, column: str) -> str:
+def cell_sql(part: Part, column: str) -> str:
     """The SQL for a column's values, whether it is stored or comes from folders."""
-    if not _is_partition(part, column):
+    if not is_partition(part, column):
         return part.cell(column)
     values = []
     for file in _files_of(part):
@@ -339,7 +339,7 @@ def _cell(part: Part, column: str) -> str:
 
 def _raw(part: Part, column: str, kinds: set[str]) -> str:
     """A column as it stands. Where the files' types differ it is text, which rounds nothing."""
-    cell = _cell(part, column)
+    cell = cell_sql(part, column)
     if len(kinds) == 1 or all(kind.startswith(("DATE", "TIMESTAMP")) for kind in kinds):
         return cell
     return plain_digits(cell) if _has_fractions(_kind(part, column)) else f"{cell}::VARCHAR"

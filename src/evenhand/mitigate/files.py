@@ -57,7 +57,7 @@ def fit_rule(data: Any, columns: Columns, mitigator: Any, *, max_missing_share: 
     if not columns.groups or columns.score is None or columns.label is None:
         raise InputError("Fitting a rule needs --group, --score and --label.")
     id = columns.id
-    rows = _labelled(load_rows(open_table(data, columns), columns))
+    rows = labelled_rows(load_rows(open_table(data, columns), columns))
     ids = None
     if id is not None:
         factors, _ = rows.source.fetch([id])
@@ -150,7 +150,7 @@ def _beside_present(mitigator: Any, people: People, present: Bools, decisions: B
     return lines
 
 
-def _labelled(rows: Rows) -> Rows:
+def labelled_rows(rows: Rows) -> Rows:
     """The rows that have a label, if the user allows the others to be left out."""
     unknown = np.isnan(rows.outcome(LABEL))
     if not unknown.any():

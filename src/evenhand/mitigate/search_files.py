@@ -20,7 +20,7 @@ from evenhand.errors import EvenhandError, InputError, MissingExtraError, quoted
 from evenhand.mitigate.comparing import compare
 from evenhand.mitigate.comparison import Comparison
 from evenhand.mitigate.constrained import ConstrainedModel
-from evenhand.mitigate.files import _labelled
+from evenhand.mitigate.files import labelled_rows
 from evenhand.mitigate.fitted import FittedModel
 from evenhand.mitigate.training import WithFitParams
 from evenhand.mitigate.wrappers import Reweighing
@@ -98,7 +98,7 @@ def _is_the_learners(error: Exception) -> bool:
 def _with_labels(rows: Rows) -> Rows:
     has_label = ~np.isnan(rows.outcome(LABEL))
     features = {name: take(feature, has_label) for name, feature in rows.features.items()}
-    return replace(_labelled(rows), features=features)
+    return replace(labelled_rows(rows), features=features)
 
 
 def _present_share(rows: Rows, weight: np.ndarray | None) -> float:

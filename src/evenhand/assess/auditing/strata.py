@@ -26,7 +26,7 @@ def within_strata(
     control = tally.columns.control
     grouping = Grouping.of(tally.cells, by)
     strata = Grouping.of(tally.cells, control)
-    tables = _tables(tally, grouping, strata, favorable)
+    tables = tables_by_stratum(tally, grouping, strata, favorable)
     metric = "favorable_rate" if favorable else "selection_rate"
     measured = Measured.of(
         grouping,
@@ -54,7 +54,7 @@ def within_strata(
     )
 
 
-def _tables(tally: Tally, grouping: Grouping, strata: Grouping, favorable: str | None) -> Totals:
+def tables_by_stratum(tally: Tally, grouping: Grouping, strata: Grouping, favorable: str | None) -> Totals:
     """(strata, groups, 2): the people who got the decision in question, and those who did not."""
     if grouping.size * strata.size > _MOST_CELLS:
         raise InputError(

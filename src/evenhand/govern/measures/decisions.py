@@ -69,11 +69,11 @@ class StratifiedGap(Measure[Tally]):
     """The widest gap in the favourable rate within any stratum of the controls."""
 
     def estimate(self, question: Question, tally: Tally) -> Measurement:
-        from evenhand.assess.auditing.strata import _tables
+        from evenhand.assess.auditing.strata import tables_by_stratum
 
         grouping = Grouping.of(tally.cells, question.by)
         strata = Grouping.of(tally.cells, tally.columns.control)
-        people = _tables(tally, grouping, strata, question.favorable)
+        people = tables_by_stratum(tally, grouping, strata, question.favorable)
         table = Measured.of(
             grouping,
             ["favorable_rate"] * strata.size,
