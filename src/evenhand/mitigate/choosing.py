@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from evenhand.errors import listing
 from evenhand.mitigate.alternatives import IN_TRAINING, UNUSED
 from evenhand.mitigate.comparison import Candidate, ComparisonSettings, Standing
+from evenhand.parts import Estimate
 
 _SHARE_SLACK = 0.01
 _SHARE_ERRORS = 3
@@ -36,8 +37,19 @@ class ChoiceRule:
         if settings.max_added_cost is not None:
             conditions.append(f"add at most {settings.max_added_cost:g} to the cost per person")
         conditions.append(f"use the attribute {' or '.join(dict.fromkeys([*self._uses, UNUSED]))}")
-        best = "highest ratio" if settings.ranked_by == "ratio" else "smallest gap"
+        best = "highest ratio up to 1" if settings.ranked_by == "ratio" else "smallest gap"
         return f"The {best}, if better than the baseline's, among the candidates that {listing(conditions)}."
+
+    @property
+    def why_none(self) -> str | None:
+        """Why no candidate at all could be chosen, if that is so."""
+        ratio = self.baseline.ratio
+        if self.settings.ranked_by != "ratio" or ratio is None or ratio < 1:
+            return None
+        return (
+            f"On the choosing rows the model in use has a ratio of {ratio:.2f}, so there is no shortfall to close. "
+            "Check which outcome is the good one, and the reference. To narrow a gap either way, give tolerances."
+        )
 
     def objection(self, attribute_use: str, standing: Standing) -> str | None:
         """Why a candidate cannot be chosen, if it cannot."""
@@ -48,6 +60,8 @@ class ChoiceRule:
         if self._misses_the_share(standing):
             return "another share"
         if self._gap(standing) >= self._gap(baseline) or math.isinf(self._gap(baseline)):
+            return "no narrower"
+        if self._overshoots(standing):
             return "no narrower"
         loses_auc = 0.0 if standing.auc is None or baseline.auc is None else baseline.auc - standing.auc
         if settings.max_auc_loss is not None and loses_auc > settings.max_auc_loss:
@@ -65,26 +79,48 @@ class ChoiceRule:
         subsets = [one for one in candidates if one.dropped]
         return self._narrowest([one for one in subsets if one.standing and not self._misses_the_share(one.standing)])
 
-    def is_confirmed(self, chosen: Candidate) -> bool:
-        """Whether the interval of its change on the held-out rows lies wholly on the side of a narrower gap."""
+    def is_confirmed(self, chosen: Candidate, before: Estimate | None = None) -> bool:
+        """Whether the interval of its change on the held-out rows lies wholly on the side of a narrower gap.
+
+        `before` is the baseline's ratio on those rows.
+        """
         if self.settings.ranked_by == "ratio":
             change = chosen.ratio_change
-            return change is not None and change.low is not None and change.low > 0
+            rises = change is not None and change.low is not None and change.low > 0
+            # A rise that may lie wholly above 1 is no gain.
+            return rises and (_is_at_most_one(before) or _is_at_most_one(chosen.ratio))
         change = chosen.difference_change
         return change is not None and change.high is not None and change.high < 0
 
     def _narrowest(self, candidates: Sequence[Candidate]) -> Candidate | None:
-        return min(candidates, key=lambda candidate: self._gap(candidate.standing), default=None)
+        def rank(candidate: Candidate) -> tuple[float, float]:
+            """Ratios from 1 up are tied, and the difference then decides."""
+            return self._gap(candidate.standing), _difference(candidate.standing)
+
+        return min(candidates, key=rank, default=None)
 
     def _gap(self, standing: Standing | None) -> float:
         if standing is None:
             return math.inf
         if self.settings.ranked_by == "ratio":
-            return math.inf if standing.ratio is None else 1 - standing.ratio
-        return math.inf if standing.difference is None else standing.difference
+            return math.inf if standing.ratio is None else max(1 - standing.ratio, 0)
+        return _difference(standing)
+
+    def _overshoots(self, standing: Standing) -> bool:
+        """Whether it only turns the baseline's gap round, into one that is as wide."""
+        is_above_one = standing.ratio is not None and standing.ratio > 1
+        return is_above_one and _difference(standing) >= _difference(self.baseline)
 
     def _misses_the_share(self, standing: Standing) -> bool:
         if self.share is None:
             return False
         error = math.sqrt(self.share * (1 - self.share) / self.size)
         return abs(standing.selected - self.share) > _SHARE_SLACK + _SHARE_ERRORS * error
+
+
+def _difference(standing: Standing | None) -> float:
+    return math.inf if standing is None or standing.difference is None else standing.difference
+
+
+def _is_at_most_one(ratio: Estimate | None) -> bool:
+    return ratio is not None and ratio.high is not None and ratio.high <= 1

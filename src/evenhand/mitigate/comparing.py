@@ -305,9 +305,10 @@ class _Search:
         return Choice(
             rule=str(self.rule),
             name=chosen.name if chosen else None,
-            confirmed=chosen is not None and self.rule.is_confirmed(chosen),
+            confirmed=chosen is not None and self.rule.is_confirmed(chosen, candidates[0].ratio),
             best_dropped=dropped.name if dropped else None,
             against_dropped=against_dropped,
+            reason=self.rule.why_none,
         )
 
     def other_baselines(self, estimator: Any, seen: People, found: Sequence[Candidate]) -> tuple[Candidate, ...]:

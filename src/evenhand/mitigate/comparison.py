@@ -109,6 +109,8 @@ class Choice(Part, frozen=True, kw_only=True):
     """The candidate without some features whose gap was narrowest."""
     against_dropped: Candidate | None = None
     """The chosen candidate again, with its changes taken from `best_dropped`."""
+    reason: str | None = None
+    """Why no candidate could have been chosen, if the baseline left nothing to gain."""
 
 
 class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison"):

@@ -111,6 +111,8 @@ def _choice(result: Comparison, choice: Choice) -> list[Block]:
 
 def _verdict(result: Comparison, choice: Choice) -> Text:
     chosen = result.chosen
+    if choice.reason:
+        return Text(f"Nothing is chosen. {choice.reason}", "inconclusive")
     if chosen is None:
         tried = plural(len(result.candidates) - 1, "alternative")
         return Text(f"Of {tried}, none meets the rule. That does not show that there is none.", "inconclusive")

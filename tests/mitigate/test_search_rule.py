@@ -1,0 +1,66 @@
+"""What the search's rule counts as better, whom it judges, and what its report says of that."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from evenhand.mitigate import compare
+from evenhand.mitigate.choosing import ChoiceRule
+from evenhand.mitigate.comparison import Candidate, Standing
+from evenhand.parts import Estimate
+
+RNG = np.random.default_rng(0)
+MINORITY = RNG.random(6000) < 0.3
+X = pd.DataFrame({"merit": RNG.normal(size=6000), "area": RNG.normal(size=6000) - 1.5 * MINORITY})
+Y = (1.5 * X.merit + 0.4 * X.area + RNG.logistic(size=6000) > -1).astype(int)
+RACE = pd.Series(np.where(MINORITY, "b", "a"), name="race")
+SETTINGS = {
+    "favorable": "positive",
+    "reference": {"race": "a"},
+    "top": 0.6,
+    "confidence": None,
+    "methods": ["constrained"],
+    "min_ratios": [0.9],
+    "n_jobs": 1,
+}
+
+
+def search(race=RACE, y=Y, **settings):
+    return compare(LogisticRegression(), X, y, race, **(SETTINGS | settings))
+
+
+def words(result):
+    return " ".join(str(result).split())
+
+
+@pytest.fixture(scope="module")
+def found():
+    return search()
+
+
+def standing(ratio, difference):
+    return Standing(selected=0.6, difference=difference, ratio=ratio, auc=0.8, cost=0.2)
+
+
+def test_nothing_is_chosen_if_the_baseline_has_no_shortfall():
+    above = search(reference={"race": "b"}, drop="each", max_auc_loss=None, max_added_cost=None)
+    assert above.named("without merit").standing.ratio > above.candidates[0].standing.ratio > 1
+    assert above.chosen is None
+    assert "no shortfall to close" in words(above)
+
+
+def test_a_ratio_counts_only_up_to_one(found):
+    rule = ChoiceRule(found.settings, standing(0.8, 0.12), 0.6, 1000)
+    far, near = (Candidate(name="", attribute_use="", standing=standing(*s)) for s in [(1.15, 0.09), (1.01, 0.01)])
+    assert rule.chosen([far, near]) is near
+    assert rule.objection("in training only", standing(1.3, 0.18)) == "no narrower"
+
+
+@pytest.mark.parametrize(("before", "confirmed"), [(0.9, True), (1.02, False)])
+def test_a_rise_above_one_confirms_nothing(found, before, confirmed):
+    rule = ChoiceRule(found.settings, standing(0.95, 0.03), 0.6, 1000)
+    baseline = Estimate(before, before - 0.05, before + 0.05)
+    after = Estimate(before + 0.1, before + 0.05, before + 0.15)
+    chosen = Candidate(name="", attribute_use="", ratio=after, ratio_change=Estimate(0.1, 0.08, 0.12))
+    assert rule.is_confirmed(chosen, baseline) is confirmed
