@@ -239,3 +239,37 @@ def test_a_limit_out_of_reach_is_refused_or_warned_of():
 def test_what_cannot_be_honoured_is_refused(learner, settings, fit_params, message):
     with pytest.raises(InputError, match=message):
         ConstrainedModel(learner, **settings).fit(X, Y, GROUP, **fit_params)
+
+
+def with_regions():
+    regions = np.array(["east", "north", "south", "west"])[np.digitize(X[:, 0], [-0.5, 0, 0.5])]
+    return pd.DataFrame({"region": pd.Categorical(regions), "second": X[:, 1], "third": X[:, 2]})
+
+
+@pytest.mark.parametrize("kind", BOOSTERS)
+def test_a_model_that_was_cut_back_reads_categories_by_name(kind):
+    table = with_regions()
+    settings = {"enable_categorical": True} if kind == "xgboost" else {}
+    fair = ConstrainedModel(estimator(kind, **settings), confidence=None, tolerance=0.1).fit(table, Y, GROUP)
+    fair.model_ = fair.learner_.cut_back(fair.model_, 20)
+    batch = table[table.region != "east"]
+    as_text = batch.astype({"region": "str"})
+    recoded = as_text.astype({"region": "category"})
+
+    assert fair.learner_.rounds(fair.model_) == 20
+    assert np.array_equal(fair.risk_score(recoded), fair.risk_score(batch))
+    assert np.array_equal(fair.risk_score(as_text), fair.risk_score(batch))
+
+
+def test_the_attribute_is_refused_as_a_feature_under_any_coding():
+    table = with_regions().assign(is_minority=1.0 - GROUP)
+    sex = pd.Series(np.array(["male", "female"])[GROUP]).mask(np.arange(len(GROUP)) % 50 == 0, "Unknown")
+    with pytest.raises(InputError, match='"is_minority", which is the protected attribute'):
+        ConstrainedModel(estimator("lightgbm"), confidence=None).fit(table, Y, sex)
+
+
+@pytest.mark.parametrize(("favorable", "label"), [("positive", "default"), ("negative", "paid")])
+def test_the_certificate_names_the_favourable_class(favorable, label):
+    fair = ConstrainedModel(LogisticRegression(), confidence=None, pos_label="default", favorable=favorable)
+    fair.fit(X, np.array(["paid", "default"])[Y], GROUP)
+    assert f'The favourable decision is to predict "{label}".' in str(fair.certificate_)

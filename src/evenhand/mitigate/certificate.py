@@ -89,6 +89,8 @@ class Certificate(Part, frozen=True, omit_defaults=False):
         Whether the limit is promised for unseen people, which follows from `confidence`.
     reference : mapping or None
         The group that each other group is held against. Without one, the limit holds between any two.
+    favorable_class : str
+        The predicted class that counts as good for a person, where a model was fitted with `favorable`.
     """
 
     constraint: str
@@ -102,6 +104,7 @@ class Certificate(Part, frozen=True, omit_defaults=False):
     groups: tuple[GroupRates, ...]
     certified: bool = False
     reference: Group | None = None
+    favorable_class: str | msgspec.UnsetType = msgspec.UNSET
 
     def __post_init__(self) -> None:
         msgspec.structs.force_setattr(self, "certified", self.confidence is not None)
@@ -110,7 +113,10 @@ class Certificate(Part, frozen=True, omit_defaults=False):
         if self.accuracy is None:
             return self._promise()
         rates = "; ".join(str(group) for group in self.groups[:_GROUPS_PRINTED])
-        return f"{self._promise()}\nAccuracy {self.accuracy:.1%}. {rates}."
+        lines = [self._promise(), f"Accuracy {self.accuracy:.1%}. {rates}."]
+        if self.favorable_class is not msgspec.UNSET:
+            lines.append(f'The favourable decision is to predict "{self.favorable_class}".')
+        return "\n".join(lines)
 
     def _promise(self) -> str:
         measure = f"the {title_of(self.constraint)} {self.measure}"

@@ -20,6 +20,7 @@ from evenhand.errors import InputError, NotCertifiedError, listing
 from evenhand.metrics.catalogue import needs_label, title_of
 from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import BinaryMitigator, People, check_rows
+from evenhand.mitigate.certificate import Certificate
 from evenhand.mitigate.draws import decide
 from evenhand.mitigate.evidence import RuleEvidence
 from evenhand.mitigate.holdout import HeldOut, share_to_hold_out
@@ -33,6 +34,7 @@ from evenhand.mitigate.program import (
     tilts_between,
 )
 from evenhand.mitigate.reference import reference_place
+from evenhand.parts import changed
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Floats, Ints
 
@@ -134,8 +136,16 @@ class CertifiedMitigator(BinaryMitigator):
             goal = self._goal(people)
             tested = self._plain(people, goal) if self.confidence is None else self._certified(people, goal)
         self.rule_ = tested.rule
-        self.certificate_ = tested.evidence.certificate(self.constraint, self.confidence)
+        self.certificate_ = self._certificate(tested.evidence)
         return self
+
+    def _certificate(self, evidence: RuleEvidence, tests: int = 1) -> Certificate:
+        """The record, which names the favourable class: a forgotten `pos_label` turns a ratio upside down."""
+        certificate = evidence.certificate(self.constraint, self.confidence, tests)
+        if self.favorable is None or self.estimator is None:
+            return certificate
+        label = self._labels(np.array(self.favorable == "positive"))
+        return changed(certificate, favorable_class=str(label))
 
     @contextlib.contextmanager
     def _forgetting_on_failure(self) -> Iterator[None]:

@@ -11,10 +11,11 @@ from scipy.special import ndtri
 from sklearn.isotonic import IsotonicRegression
 
 from evenhand.data.arrays import Missing
-from evenhand.errors import InputError, NotCertifiedError
+from evenhand.errors import InputError, NotCertifiedError, quoted
 from evenhand.mitigate.base import People
 from evenhand.mitigate.certified import CertifiedMitigator, can_be_measured
 from evenhand.mitigate.evidence import RuleEvidence
+from evenhand.mitigate.groups import copies_of_attributes
 from evenhand.mitigate.holdout import share_to_hold_out
 from evenhand.mitigate.learners import Learner, learner_for
 from evenhand.mitigate.program import Costs, Goal, implied_costs
@@ -150,6 +151,8 @@ class ConstrainedModel(CertifiedMitigator):
         with self._forgetting_on_failure():
             kind = learner_for(self.estimator)
             people = self._people(X, y, sensitive_features, sample_weight, ids)
+            _refuse_attribute_as_feature(people.X, self._attributes(X, sensitive_features))
+            self.categorical_ = _categorical_columns(people.X)
             self.uses_ids_ = ids is not None
             self.learner_ = kind(self.estimator, flipped=self.positive_ == 0, seed=self.seed_)
             goal = self._goal(people)
@@ -162,7 +165,7 @@ class ConstrainedModel(CertifiedMitigator):
         self.model_ = fit.model
         self.threshold_ = fit.threshold
         self.rule_ = _Cut(fit.threshold)
-        self.certificate_ = fit.evidence.certificate(self.constraint, self.confidence, tests=_MOST_FITS)
+        self.certificate_ = self._certificate(fit.evidence, tests=_MOST_FITS)
         self.calibration_ = IsotonicRegression(out_of_bounds="clip")
         self.calibration_.fit(fit.margins, fit.steering.y, sample_weight=fit.steering.weight)
         return self
@@ -296,6 +299,8 @@ class ConstrainedModel(CertifiedMitigator):
             yield _Fit(model, threshold, steering, margins, evidence, loss.overshoot(margins))
 
     def _inputs(self, X: Any) -> Floats:
+        if self.categorical_ and hasattr(X, "iloc"):  # A file read afresh has text where fit had categories.
+            X = X.astype(dict.fromkeys(self.categorical_, "category"))
         return self.learner_.margins(self.model_, X)
 
     def risk_score(self, X: Any) -> Floats:
@@ -315,6 +320,18 @@ class ConstrainedModel(CertifiedMitigator):
     def predict(self, X: Any, sensitive_features: Any = None, ids: Any = None) -> np.ndarray:
         """Decisions in the labels' own words. They depend on X alone."""
         return self._labels(self.risk_score(X) >= self.threshold_)
+
+
+def _refuse_attribute_as_feature(X: Any, attributes: Mapping[str, Any]) -> None:
+    if copies := copies_of_attributes(X, attributes):
+        raise InputError(
+            f"X has {quoted(map(str, copies))}, which is the protected attribute, so the model would read it when it "
+            "decides. Leave it out of X, or name it in groups=."
+        )
+
+
+def _categorical_columns(X: Any) -> list[Any]:
+    return list(X.select_dtypes("category").columns) if hasattr(X, "iloc") else []
 
 
 def _can_steer(people: People, fitted: Ints, steering: Ints, goal: Goal) -> bool:

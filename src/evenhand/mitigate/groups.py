@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.data.arrays import Missing, missing_by_attribute, read_attribute
+from evenhand.data.arrays import Missing, column_at, column_names, missing_by_attribute, read_attribute
 from evenhand.data.cells import Factor, distinct
 from evenhand.data.memory import check_aligned, factorize
 from evenhand.data.values import fold, text_of
@@ -14,6 +14,8 @@ from evenhand.metrics.table import Group, group_name
 from evenhand.stats.bounds import Ints
 
 MAX_GROUPS = 1000
+_FEWEST_TO_MATCH = 100
+"""In fewer rows, a feature may agree with an attribute by chance."""
 
 
 def groups_of(columns: Mapping[str, Any], missing: Missing = None) -> tuple[Ints, list[Group]]:
@@ -22,6 +24,28 @@ def groups_of(columns: Mapping[str, Any], missing: Missing = None) -> tuple[Ints
     stated = missing_by_attribute(missing, list(columns))
     keys = {name: read_attribute(name, factorize(column), stated.get(name)) for name, column in columns.items()}
     return _intersections(keys, size)
+
+
+def copies_of_attributes(X: Any, attributes: Mapping[str, Any]) -> list[Any]:
+    """The columns of a frame that divide people just as some attribute does, under any name or coding."""
+    names = column_names(X)
+    if not names or len(X) < _FEWEST_TO_MATCH:
+        return []
+    keys = [read_attribute(name, factorize(column), None) for name, column in attributes.items()]
+    keys = [key for key in keys if np.count_nonzero(key.totals()) > 1]
+    return [name for place, name in enumerate(names) if any(_is_copy(column_at(X, place), key) for key in keys)]
+
+
+def _is_copy(column: Any, attribute: Factor) -> bool:
+    """Whether the column has one value for each known group. Its first rows rule out most columns."""
+    is_known = attribute.flags(lambda level: level is not None)
+    for rows in (_FEWEST_TO_MATCH, len(is_known)):
+        values = read_attribute("feature", factorize(np.asarray(column[:rows])), None).codes[is_known[:rows]]
+        groups = attribute.codes[:rows][is_known[:rows]]
+        pairs = values.astype(np.int64) * len(attribute.levels) + groups
+        if not len(np.unique(values)) == len(np.unique(groups)) == len(np.unique(pairs)):
+            return False
+    return True
 
 
 def known_groups(columns: Mapping[str, Any], seen: Sequence[Group], missing: Missing = None) -> Ints:

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import functools
 import inspect
+import json
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -260,7 +261,11 @@ class XGBoost(Learner):
         return int(model.num_boosted_rounds())
 
     def cut_back(self, model: Any, rounds: int) -> Any:
-        return model[:rounds]
+        """A slice forgets the names of categories, and would read new data by its codes. So they are put back."""
+        whole, first_rounds = (json.loads(booster.save_raw("json")) for booster in (model, model[:rounds]))
+        trees = first_rounds["learner"]["gradient_booster"]["model"]
+        trees["cats"] = whole["learner"]["gradient_booster"]["model"]["cats"]
+        return type(model)(model_file=bytearray(json.dumps(first_rounds).encode()))
 
 
 class Logistic(Learner):
