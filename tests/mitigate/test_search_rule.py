@@ -64,3 +64,32 @@ def test_a_rise_above_one_confirms_nothing(found, before, confirmed):
     after = Estimate(before + 0.1, before + 0.05, before + 0.15)
     chosen = Candidate(name="", attribute_use="", ratio=after, ratio_change=Estimate(0.1, 0.08, 0.12))
     assert rule.is_confirmed(chosen, baseline) is confirmed
+
+
+def with_tiny_group():
+    """Twelve people whom no model selects."""
+    return RACE.mask(X.merit.rank() <= 12, "tiny")
+
+
+@pytest.mark.parametrize("reference", [{"race": "a"}, None])
+def test_a_tiny_group_is_listed_and_named_but_not_judged(reference):
+    result = search(with_tiny_group(), reference=reference, max_auc_loss=None, max_added_cost=None)
+    a, b, tiny = result.chosen.groups
+    assert result.choice.confirmed
+    assert result.chosen.ratio.value == pytest.approx(b.rate.value / a.rate.value)
+    assert result.chosen.standing.ratio == pytest.approx(0.9, abs=0.05)
+    assert tiny.rate.value == 0
+    assert result.small_groups == ({"race": "tiny"},)
+    assert any('"tiny"' in note for note in result.notes)
+
+
+def test_every_group_can_be_judged():
+    result = search(with_tiny_group(), min_group_size=0)
+    assert result.candidates[0].ratio.value == 0
+    assert result.small_groups == ()
+
+
+def test_a_small_group_is_judged_if_no_gap_is_left_without_it():
+    result = search(with_tiny_group().replace("b", "a"))
+    assert result.candidates[0].ratio.value == 0
+    assert any("rest on chance" in note for note in result.notes)

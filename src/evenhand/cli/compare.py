@@ -43,6 +43,9 @@ def command(
     same_share: Annotated[bool, typer.Option(help="Every candidate selects the share of the model in use.")] = True,
     max_auc_loss: Annotated[float, typer.Option(help="The most AUC that the choice may give up.")] = 0.02,
     max_added_cost: Annotated[float, typer.Option(help="The most that it may add to the cost per person.")] = 0.02,
+    min_group_size: Annotated[
+        int | None, typer.Option(help="Groups with fewer people to choose on are listed, not judged (30).")
+    ] = None,
     false_positive_cost: Annotated[float | None, typer.Option(help="1, or what --threshold implies.")] = None,
     false_negative_cost: float | None = None,
     fit_params: Annotated[
@@ -80,6 +83,7 @@ def command(
         "constraint": constraint,
         "tolerances": tolerance,
         "min_ratios": min_ratio,
+        "min_group_size": min_group_size,
         "confidence": confidence,
         "favorable": settings["favorable"],
         "reference": settings["reference"],

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from sklearn.frozen import FrozenEstimator
 
 from evenhand.data.arrays import Missing
 from evenhand.data.columns import Names
-from evenhand.errors import InputError
+from evenhand.errors import InputError, option, quoted
+from evenhand.metrics.table import group_name
 from evenhand.mitigate.alternatives import (
     BASELINE,
     UNUSED,
@@ -28,12 +30,13 @@ from evenhand.mitigate.certificate import Certificate
 from evenhand.mitigate.choosing import ChoiceRule
 from evenhand.mitigate.comparison import Candidate, Choice, Comparison, ComparisonSettings
 from evenhand.mitigate.fitted import cut_at_share
-from evenhand.mitigate.measuring import Decided, Yardstick, share_selected
+from evenhand.mitigate.measuring import Decided, Yardstick, head_count, share_selected
 from evenhand.mitigate.program import Costs, Goal, constrained_rates, implied_costs
 from evenhand.mitigate.reference import reference_place
 from evenhand.mitigate.training import Trainer, Tried, checked_fit_params
 from evenhand.parts import changed
 from evenhand.result import Input, check_confidence, heading
+from evenhand.stats.bounds import Bools
 
 _WORTH_PROCESSES = 8.0
 """The seconds of fitting from which starting more processes pays."""
@@ -60,6 +63,7 @@ def compare(
     same_share: bool = True,
     max_auc_loss: float | None = 0.02,
     max_added_cost: float | None = 0.02,
+    min_group_size: int = 30,
     false_positive_cost: float | None = None,
     false_negative_cost: float | None = None,
     groups: Any = None,
@@ -106,6 +110,8 @@ def compare(
         Each candidate selects the baseline's share. With False, each is cut at `threshold`.
     max_auc_loss, max_added_cost : float or None
         The most that the chosen candidate may give up, on the choosing rows.
+    min_group_size : int
+        A group with fewer people among the choosing rows, or among those held out, is listed but not judged.
     false_positive_cost, false_negative_cost : float, optional
         For the cost per person. Each is 1, or what `threshold` implies.
     groups, reference, missing, pos_label, favorable, confidence
@@ -138,7 +144,6 @@ def compare(
     people = reader._people(X, y, sensitive_features, sample_weight, ids)
     base = reference_place(reference, people.groups)
     rates = constrained_rates(constraint, favorable, ratio=min_ratios is not None)
-    goal = Goal(rates, slack=0, ratio=False, bound=people.fully_known, reference=base)
     costs = _costs(false_positive_cost, false_negative_cost, threshold)
     settings = ComparisonSettings(
         constraint=constraint,
@@ -157,6 +162,7 @@ def compare(
         max_auc_loss=_number(max_auc_loss),
         max_added_cost=_number(max_added_cost),
         ranked_by="difference" if min_ratios is None else "ratio",
+        min_group_size=int(min_group_size),
     )
     _check(settings, estimator, n_jobs)
     for name, limits in {"tolerances": tolerances, "min_ratios": min_ratios}.items():
@@ -172,7 +178,9 @@ def compare(
     train, choosing = seen.split([1 - choice_size, choice_size], reader.seed_)
     if not (len(train) and len(choosing) and len(confirming)):
         raise InputError(f"{len(people)} rows are too few to train, choose and confirm on different people. Add rows.")
-    trainer = Trainer(reader, train, choosing, confirming, checked_fit_params(fit_params), threshold, top)
+    too_small, notes = _too_small(choosing, confirming, base, settings.min_group_size)
+    goal = Goal(rates, slack=0, ratio=False, bound=people.fully_known & ~too_small, reference=base)
+    trainer = Trainer(reader, train, choosing, confirming, checked_fit_params(fit_params), threshold, top, too_small)
     started = time.perf_counter()
     baseline = trainer.run(Alternative(BASELINE, estimator))
     seconds_a_fit = time.perf_counter() - started
@@ -188,7 +196,7 @@ def compare(
     alternatives.insert(0, Alternative(BASELINE, estimator))
     tried = dict(zip([one.name for one in alternatives], [baseline, *fates], strict=True))
     found = [search.candidate(alternative, tried[alternative.name]) for alternative in alternatives]
-    notes = [f"{name}: {warning}" for name, fate in tried.items() for warning in fate.warnings]
+    notes += [f"{name}: {warning}" for name, fate in tried.items() for warning in fate.warnings]
     result = Comparison(
         **heading(Input(), notes),
         settings=settings,
@@ -201,6 +209,7 @@ def compare(
         candidates=tuple(found),
         choice=search.choice(found, tried),
         baselines=search.other_baselines(estimator, seen, found),
+        small_groups=tuple(dict(group) for group in compress(people.groups, too_small)),
     )
     return result.with_models({name: fate.model for name, fate in tried.items() if fate.model is not None})
 
@@ -240,8 +249,28 @@ def _check(settings: ComparisonSettings, estimator: Any, n_jobs: int | None) -> 
     for name, most in {"max_auc_loss": settings.max_auc_loss, "max_added_cost": settings.max_added_cost}.items():
         if most is not None and not 0 <= most < np.inf:
             raise InputError(f"{name} is {most}. Give a number from 0 up, or None for no limit.")
+    if settings.min_group_size < 0:
+        raise InputError(f"min_group_size is {settings.min_group_size}. Give a number of people, or 0 to judge all.")
     if n_jobs == 0:
         raise InputError("n_jobs is 0. Give the number of fits to run at once, or -1 for every core.")
+
+
+def _too_small(choosing: People, confirming: People, reference: int | None, fewest: int) -> tuple[Bools, list[str]]:
+    """The groups to leave unjudged, with a note that names them. None is, if no gap would then be left."""
+    known = choosing.fully_known
+    small = known & (np.minimum(head_count(choosing), head_count(confirming)) < fewest)
+    if not small.any():
+        return small, []
+    names = quoted(map(group_name, compress(choosing.groups, small)), 50)
+    fact = f"Fewer than {fewest:,} people among the choosing or the held-out rows are in {names}."
+    if (known & ~small).sum() < 2 or (reference is not None and small[reference]):
+        kept = "No gap is left without them, so they were judged, and the choice may rest on chance."
+        return np.zeros_like(small), [f"{fact} {kept}"]
+    left_out = (
+        "They are listed, but left out of the rule, the worst gap and ratio, and a constrained model's limit. "
+        f"To judge every group, use {option('min_group_size', 0)}."
+    )
+    return small, [f"{fact} {left_out}"]
 
 
 def _cut(baseline: Tried) -> float | None:

@@ -34,6 +34,7 @@ class ComparisonSettings(Part, frozen=True, kw_only=True):
     max_added_cost: float | None = None
     ranked_by: str = "difference"
     """"difference" or "ratio"."""
+    min_group_size: int = 0
 
 
 class GroupEffect(Part, frozen=True, kw_only=True):
@@ -128,6 +129,8 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
         Each fitted candidate by name. They are in neither the JSON nor a pickle of the result.
     baselines : tuple
         The baseline trained on more rows and on fewer, which shows what holding rows out costs.
+    small_groups : tuple
+        The groups under `min_group_size`. They are listed, but play no part in the rule or in the worst gap and ratio.
     share : float or None
         The share that every candidate was asked to select.
     rows, choice_rows, test_rows : int
@@ -146,6 +149,7 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
     share: float | None = None
     choice: Choice | None = None
     baselines: tuple[Candidate, ...] = ()
+    small_groups: tuple[Group, ...] = ()
 
     @property
     def models(self) -> Mapping[str, "FittedModel"]:

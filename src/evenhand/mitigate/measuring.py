@@ -52,6 +52,21 @@ def share_selected(people: People, positive: Bools) -> float:
     return float(np.average(positive, weights=people.weight))
 
 
+def head_count(people: People, rows: Bools | None = None) -> list[int]:
+    """For each group, the different people among some rows, or among all."""
+    among = slice(None) if rows is None else rows
+    size = len(people.groups)
+    group = people.group[among]
+    if people.clusters is not None:
+        group = np.unique(people.clusters[among] * size + group) % size
+    return [int(count) for count in np.bincount(group, minlength=size)]
+
+
+def as_missing(groups: Sequence[Group], hidden: Bools) -> list[Group]:
+    """The groups, with some of them made unknown, so that they take no part in gaps."""
+    return [dict.fromkeys(group) if hide else group for group, hide in zip(groups, hidden, strict=True)]
+
+
 @dataclass(frozen=True)
 class Yardstick:
     """Measures decisions on one part of the rows."""
@@ -146,9 +161,9 @@ class Yardstick:
         rates = confusion.bounds(good_rate, self._tail)[0]
         rate_changes = rate_change(paired_tables(good_rate, pairs)[0], self._tail)
         accuracy_changes = rate_change(paired_tables(metric_named("accuracy").parts, pairs)[0], self._tail)
-        everyone = self._head_count(np.ones_like(has))
-        gained = self._head_count(has & ~had)
-        lost = self._head_count(had & ~has)
+        everyone = head_count(self.people)
+        gained = head_count(self.people, has & ~had)
+        lost = head_count(self.people, had & ~has)
         base = self.goal.reference
         return tuple(
             GroupEffect(
@@ -163,14 +178,6 @@ class Yardstick:
             )
             for place, group in enumerate(self.people.groups)
         )
-
-    def _head_count(self, rows: Bools) -> list[int]:
-        """For each group, the different people among some rows."""
-        size = len(self.people.groups)
-        group = self.people.group[rows]
-        if self.people.clusters is not None:
-            group = np.unique(self.people.clusters[rows] * size + group) % size
-        return [int(count) for count in np.bincount(group, minlength=size)]
 
     def _gap_change(self, pairs: Totals) -> Estimate:
         """The change in the largest gap, from a (groups, labels, baseline's decision, decision) table."""
@@ -205,8 +212,9 @@ class Yardstick:
         """The largest difference and the smallest ratio in any constrained rate, between groups or from a reference."""
         rates = self.goal.rates
         size = len(self.people.groups)
+        judged = as_missing(self.people.groups, ~self.goal.bound)
         measured = Measured.of(
-            Grouping(attributes_of(self.people.groups, np.arange(size)), self.people.group, size),
+            Grouping(attributes_of(judged, np.arange(size)), self.people.group, size),
             [rate.name for rate in rates],
             lambda tail: confusion.bounds(rates, tail),
             self.alpha,

@@ -22,7 +22,8 @@ from evenhand.mitigate.alternatives import Alternative
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, People
 from evenhand.mitigate.constrained import ConstrainedModel
 from evenhand.mitigate.fitted import Dropping, FittedModel, categories_of, cut_at_share
-from evenhand.mitigate.measuring import Decided, attributes_of
+from evenhand.mitigate.measuring import Decided, as_missing, attributes_of
+from evenhand.stats.bounds import Bools
 
 _THREAD_SETTINGS = ("n_jobs", "num_threads", "nthread", "thread_count")
 _ROW_SETTINGS = ("sample_weight", "init_score", "base_margin")
@@ -50,6 +51,8 @@ class Trainer:
     threshold: float | None
     share: float | None
     """The share that each is to select. With None, each is cut at `threshold`, or decides for itself."""
+    too_small: Bools
+    """The groups that are not judged. A `ConstrainedModel` trains on their rows, but holds them to no limit."""
 
     def attempt(self, alternative: Alternative) -> Tried:
         """`run`, with any failure or warning put on record, whichever process it happens in."""
@@ -95,6 +98,7 @@ class Trainer:
         own = {"ids": train.ids} if has_fit_parameter(model, "ids") else {}
         if isinstance(model, ConstrainedModel):
             own |= _fresh(fit_params)
+            train = replace(train, groups=as_missing(train.groups, self.too_small))
         elif getattr(model, "estimator", None) is not None:
             model.set_params(estimator=_fed(model.estimator, fit_params))
         given = (train.X, self.reader._labels(train.y), attributes_of(train.groups, train.group), train.weight)

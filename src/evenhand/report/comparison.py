@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from evenhand.errors import plural
+from evenhand.errors import plural, quoted
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import group_name
 from evenhand.mitigate.comparison import Candidate, Choice, Comparison
@@ -84,6 +84,8 @@ def _summary(result: Comparison) -> str:
         text += f" of {plural(result.test_people, 'person', 'people')}."
     if result.settings.reference is not None:
         text += f" Gaps are from {group_name(result.settings.reference)}."
+    if result.small_groups:
+        text += f" Too small to be judged: {quoted(map(group_name, result.small_groups))}."
     return text
 
 
@@ -142,6 +144,8 @@ def _side_by_side(shown: dict[str, Candidate], result: Comparison) -> Table:
         for effects in zip(*(candidate.groups for candidate in candidates), strict=True):
             if effects[0].ratio is not None and None not in effects[0].group.values():
                 name = f"{group_name(effects[0].group)} to {reference}"
+                if effects[0].group in result.small_groups:
+                    name += " (not judged)"
                 rows.append([name, *(_cell(effect.ratio, ratio) for effect in effects)])
     if len(rows) > _MOST_RATIOS:
         rows = []
