@@ -93,3 +93,13 @@ def test_a_small_group_is_judged_if_no_gap_is_left_without_it():
     result = search(with_tiny_group().replace("b", "a"))
     assert result.candidates[0].ratio.value == 0
     assert any("rest on chance" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("reference", [{"race": "a"}, None])
+def test_intervals_hold_only_possible_values(reference):
+    result = search(RACE.mask(RACE.index < 5, "tiny"), reference=reference, min_group_size=0, drop="each")
+    changes = []
+    for candidate in result.candidates:
+        changes += [candidate.difference_change, *(effect.rate_change for effect in candidate.groups)]
+        changes += [effect.accuracy_change for effect in candidate.groups]
+    assert max(abs(end) for change in changes for end in (change.low, change.high)) == 1

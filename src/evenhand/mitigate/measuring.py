@@ -17,7 +17,7 @@ from evenhand.mitigate.comparison import Candidate, ComparisonSettings, GroupEff
 from evenhand.mitigate.evidence import RuleEvidence, repeated_people
 from evenhand.mitigate.program import Goal
 from evenhand.parts import Estimate, Group, changed
-from evenhand.stats.bounds import Bools, Floats, Ints
+from evenhand.stats.bounds import Bools, Bounds, Floats, Ints
 from evenhand.stats.calibration import auc
 from evenhand.stats.changes import (
     auc_change,
@@ -50,6 +50,11 @@ def attributes_of(groups: Sequence[Group], places: Ints) -> dict[str, Factor]:
 def share_selected(people: People, positive: Bools) -> float:
     """The weighted share that gets the positive decision."""
     return float(np.average(positive, weights=people.weight))
+
+
+def _within(bounds: Bounds, most: float = 1.0) -> Estimate:
+    """An estimate whose interval stops where the figure must: at `most`, either side of zero."""
+    return estimate(bounds.with_ends(np.maximum(bounds.low, -most), np.minimum(bounds.high, most)))
 
 
 def head_count(people: People, rows: Bools | None = None) -> list[int]:
@@ -109,6 +114,7 @@ class Yardstick:
         got_good = pooled[:, :, self._good].sum(1)
         costs_before = (self._costs(_LABEL, _FIRST), _EVERYONE)
         costs_after = (self._costs(_LABEL, _SECOND), _EVERYONE)
+        dearest = max(self.settings.false_positive_cost, self.settings.false_negative_cost)
         return changed(
             candidate,
             selected=estimate(confusion.pooled().bounds((SELECTION_RATE,), tail)[0, 0]),
@@ -119,11 +125,11 @@ class Yardstick:
             auc=self._auc(decided),
             auc_change=self._auc_change(baseline, decided),
             bad_rate=estimate(share_of(got_good[[1 - self._good]], got_good[[self._good]], tail)[0]),
-            bad_rate_change=estimate(mean_loss_change(pooled, self._bad(_FIRST), self._bad(_SECOND), tail)),
-            cost=estimate(mean_loss(pooled, *costs_after, tail)),
-            cost_change=estimate(mean_loss_change(pooled, costs_before, costs_after, tail)),
+            bad_rate_change=_within(mean_loss_change(pooled, self._bad(_FIRST), self._bad(_SECOND), tail)),
+            cost=_within(mean_loss(pooled, *costs_after, tail), dearest),
+            cost_change=_within(mean_loss_change(pooled, costs_before, costs_after, tail), dearest),
             accuracy=estimate(confusion.pooled().bounds(accuracy, tail)[0, 0]),
-            accuracy_change=estimate(rate_change(correct.sum(0, keepdims=True), tail)[0]),
+            accuracy_change=_within(rate_change(correct.sum(0, keepdims=True), tail)[0]),
             groups=self._effects(confusion, pairs, baseline.positive == self._good, decided.positive == self._good),
         )
 
@@ -152,7 +158,7 @@ class Yardstick:
             return None
         people = self.people
         change = auc_change(baseline.scores, decided.scores, people.y, people.weight, people.clusters, self._tail)
-        return estimate(change)
+        return _within(change)
 
     def _effects(self, confusion: Confusion, pairs: Totals, had: Bools, has: Bools) -> tuple[GroupEffect, ...]:
         """Each group's fortunes. `had` and `has` mark the rows with the good decision, before and after."""
@@ -170,8 +176,8 @@ class Yardstick:
                 group=dict(group),
                 rate=estimate(rates[place]),
                 ratio=None if base is None or base == place else estimate(rates[place] / rates[base]),
-                rate_change=estimate(rate_changes[place]),
-                accuracy_change=estimate(accuracy_changes[place]),
+                rate_change=_within(rate_changes[place]),
+                accuracy_change=_within(accuracy_changes[place]),
                 people=everyone[place],
                 gained=gained[place],
                 lost=lost[place],
@@ -183,15 +189,16 @@ class Yardstick:
         """The change in the largest gap, from a (groups, labels, baseline's decision, decision) table."""
         rates = self.goal.rates
         if self.goal.reference is None:
-            return estimate(gap_change(paired_tables(rates, pairs[self.goal.bound]), self._tail))
+            return _within(gap_change(paired_tables(rates, pairs[self.goal.bound]), self._tail))
         tables = paired_tables(rates, pairs).reshape(-1, 2, 2)
-        return estimate(widest_difference_change(tables, *self._compared([0] * len(rates)), self._tail))
+        return _within(widest_difference_change(tables, *self._compared([0] * len(rates)), self._tail))
 
     def _ratio_change(self, pairs: Totals) -> Estimate:
         """The change in the lowest ratio, over the pairs of groups that `_worst_gap` looks at."""
         signs = [favorable_sign(rate, self.settings.favorable) for rate in self.goal.rates]
         tables = paired_tables(self.goal.rates, pairs).reshape(-1, 2, 2)
-        return estimate(lowest_ratio_change(tables, *self._compared(signs), self._tail))
+        can_pass_one = self.goal.reference is not None and all(signs)
+        return _within(lowest_ratio_change(tables, *self._compared(signs), self._tail), np.inf if can_pass_one else 1.0)
 
     def _compared(self, signs: Sequence[int]) -> tuple[Ints, Ints]:
         """Ordered pairs of places in a flattened (rates, groups) table.
