@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 from evenhand.mitigate import compare
@@ -103,3 +104,26 @@ def test_intervals_hold_only_possible_values(reference):
         changes += [candidate.difference_change, *(effect.rate_change for effect in candidate.groups)]
         changes += [effect.accuracy_change for effect in candidate.groups]
     assert max(abs(end) for change in changes for end in (change.low, change.high)) == 1
+
+
+@pytest.mark.parametrize(
+    ("pos_label", "favorable", "good"),
+    [("Paid", "positive", "Paid"), ("Default", "positive", "Default"), ("Default", "negative", "Paid")],
+)
+def test_the_report_opens_with_the_good_outcome(pos_label, favorable, good):
+    result = search(y=Y.map({1: "Paid", 0: "Default"}), pos_label=pos_label, favorable=favorable, methods=[])
+    assert f'The good outcome is "{good}".' in words(result).partition("The choice")[0]
+    assert not any("above everyone's" in note for note in result.notes)
+
+
+def test_a_model_that_favours_the_worst_is_noted():
+    backwards = FrozenEstimator(LogisticRegression().fit(X, 1 - Y))
+    result = compare(backwards, X, Y, RACE, **(SETTINGS | {"methods": []}))
+    assert any("above everyone's" in note for note in result.notes)
+
+
+def test_both_shares_are_given_where_the_negative_decision_is_favourable():
+    result = search(y=1 - Y, favorable="negative", top=0.3, methods=[])
+    selected = result.candidates[0].selected.value
+    assert f"Positive (unfavourable) decision {selected:.1%}" in words(result)
+    assert f"Negative (favourable) decision {1 - selected:.1%}" in words(result)

@@ -32,6 +32,8 @@ class ChoiceRule:
     def __str__(self) -> str:
         settings = self.settings
         conditions = [] if self.share is None else [f"select about {self.share:.1%}"]
+        if self.share is not None and settings.favorable == "negative":
+            conditions[0] += f" (which leaves {1 - self.share:.1%} with the favourable decision)"
         if settings.max_auc_loss is not None:
             conditions.append(f"lose at most {settings.max_auc_loss:g} of AUC")
         if settings.max_added_cost is not None:

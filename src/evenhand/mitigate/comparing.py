@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 
 from evenhand.data.arrays import Missing
 from evenhand.data.columns import Names
-from evenhand.errors import InputError, option, quoted
+from evenhand.errors import InputError, option, plural, quoted
 from evenhand.metrics.table import group_name
 from evenhand.mitigate.alternatives import (
     BASELINE,
@@ -35,7 +35,7 @@ from evenhand.mitigate.program import Costs, Goal, constrained_rates, implied_co
 from evenhand.mitigate.reference import reference_place
 from evenhand.mitigate.training import Trainer, Tried, checked_fit_params
 from evenhand.parts import changed
-from evenhand.result import Input, check_confidence, heading
+from evenhand.result import DataReading, Input, check_confidence, heading
 from evenhand.stats.bounds import Bools
 
 _WORTH_PROCESSES = 8.0
@@ -197,8 +197,9 @@ def compare(
     tried = dict(zip([one.name for one in alternatives], [baseline, *fates], strict=True))
     found = [search.candidate(alternative, tried[alternative.name]) for alternative in alternatives]
     notes += [f"{name}: {warning}" for name, fate in tried.items() for warning in fate.warnings]
+    notes += _backwards_notes(found[0], confirming, favorable)
     result = Comparison(
-        **heading(Input(), notes),
+        **heading(Input(), notes, _reading(reader, people, favorable)),
         settings=settings,
         rows=len(people),
         choice_rows=len(choosing),
@@ -253,6 +254,34 @@ def _check(settings: ComparisonSettings, estimator: Any, n_jobs: int | None) -> 
         raise InputError(f"min_group_size is {settings.min_group_size}. Give a number of people, or 0 to judge all.")
     if n_jobs == 0:
         raise InputError("n_jobs is 0. Give the number of fits to run at once, or -1 for every core.")
+
+
+def _reading(reader: BinaryMitigator, people: People, favorable: str | None) -> DataReading:
+    """Which label was taken as which. With a forgotten `pos_label` every figure is consistent, and only this tells."""
+    negative, positive = (f'"{label}"' for label in reader._labels(np.array([False, True])))
+    negatives, positives = np.bincount(people.y, minlength=2)
+    line = (
+        f"Label: {positive} is positive ({plural(positives, 'row')}), so it calls for the positive decision, and "
+        f"{negative} is negative ({negatives:,})."
+    )
+    if favorable is None:
+        line += " Which is good for the person was not stated."
+    else:
+        line += f" The good outcome is {positive if favorable == 'positive' else negative}."
+    return DataReading(text=(line,), left_out=())
+
+
+def _backwards_notes(baseline: Candidate, people: People, favorable: str | None) -> list[str]:
+    """A note if those whom the baseline favours clearly do worse than people at large."""
+    bad_rate = baseline.bad_rate
+    overall = share_selected(people, people.y == int(favorable == "negative"))
+    if bad_rate is None or bad_rate.low is None or bad_rate.low <= overall:
+        return []
+    note = (
+        f"The bad rate among those to whom the model in use gives the {favorable or 'positive'} decision is "
+        f"{bad_rate.value:.1%}, above everyone's {overall:.1%}. Check that it was trained on labels coded as these are."
+    )
+    return [note]
 
 
 def _too_small(choosing: People, confirming: People, reference: int | None, fewest: int) -> tuple[Bools, list[str]]:

@@ -152,9 +152,10 @@ def _side_by_side(shown: dict[str, Candidate], result: Comparison) -> Table:
     settings = result.settings
     group_ratios = len(rows)
     names_the_ratio = group_ratios == 1 and settings.constraint == "demographic_parity" and settings.favorable
-    for measure in (*_MEASURES, _SELECTED):
+    for measure in _MEASURES:
         if measure is not _RATIO or not names_the_ratio:
             rows.append([measure.title, *(_cell(measure.of(one), measure.style) for one in candidates)])
+    rows += _share_rows(candidates, settings.favorable)
     good = settings.favorable or "positive"
     caption = (
         f"Ratio and gap are the worst in {title_of(settings.constraint)}. The bad rate is the share of {good} "
@@ -164,6 +165,22 @@ def _side_by_side(shown: dict[str, Candidate], result: Comparison) -> Table:
     if group_ratios:
         caption = f"Each group's ratio is of its rate of {good} decisions. {caption}"
     return Table(["Measure", *shown], rows, caption)
+
+
+def _share_rows(candidates: Sequence[Candidate], favorable: str | None) -> list[list[str]]:
+    """Who is selected, and who is favoured if those are the others."""
+    selected = [_cell(one.selected, percent) for one in candidates]
+    if favorable != "negative":
+        return [[_SELECTED.title, *selected]]
+    favoured = [_cell(_the_rest(one.selected), percent) for one in candidates]
+    return [["Positive (unfavourable) decision", *selected], ["Negative (favourable) decision", *favoured]]
+
+
+def _the_rest(share: Estimate | None) -> Estimate | None:
+    if share is None:
+        return None
+    value, low, high = (None if end is None else 1 - end for end in (share.value, share.high, share.low))
+    return Estimate(value, low, high, share.reason)
 
 
 def _people_table(chosen: Candidate, favorable: str | None) -> Table:
@@ -194,6 +211,8 @@ def _tried(result: Comparison, fitted: Sequence[Candidate], measures: Sequence[_
         f"{plural(len(result.candidates) - 1, 'alternative')} tried, of which {len(failures):,} could not be fitted. "
         "Figures are from the held-out rows: picking another by them flatters it."
     )
+    if result.choice and result.settings.favorable == "negative":
+        caption += " Those selected get the positive decision, which is the unfavourable one."
     blocks: list[Block] = [
         _trade_off_plot([baseline, *fitted], result),
         Table(header, rows, caption, labels=len(header) - len(shown)),
