@@ -131,3 +131,28 @@ def test_a_model_that_refuses_the_features_is_bad_input(cli, loans, model):
     done = cli(*f"{COMMAND} --model lender:{model}".split())
     assert done.status == 2
     assert "could not be trained" in done.err
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("account", np.arange(6000) + 10_000),
+        ("email", [f"p{row}@example.com" for row in range(6000)]),
+        ("cust id", np.arange(6000) // 6),
+        ("CustomerID", np.arange(6000) // 6),
+    ],
+)
+def test_a_leftover_id_does_not_become_a_feature(cli, loans, name, values):
+    loans.assign(**{name: values}).to_csv("loans.csv", index_label="id")
+    command = f"{COMMAND} --model lender:linear --method reweighing --drop area"
+    done = cli(*command.split())
+    assert done.status == 2
+    assert all(word in done.err for word in (name, "--id", "--feature"))
+    assert cli(*f"{command} --feature merit --feature area".split()).status == 0
+
+
+def test_features_taken_by_default_are_listed_before_the_choice(cli, loans):
+    loans.assign(paid=loans.index % 2).to_csv("loans.csv", index_label="id")
+    done = cli(*f"{COMMAND} --model lender:linear --method reweighing --drop area".split())
+    opening = " ".join(done.out.split()).partition("The choice")[0]
+    assert 'The features are "merit", "area", "branch" and "paid". That is every column' in opening

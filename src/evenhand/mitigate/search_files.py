@@ -13,10 +13,12 @@ import numpy as np
 from evenhand.assess.causes.models import table_of
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, Names, names_of
-from evenhand.data.rows import Rows, load_rows, take
+from evenhand.data.groups import refuse_identifiers
+from evenhand.data.memory import factorize
+from evenhand.data.rows import Feature, Rows, load_rows, take
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold
-from evenhand.errors import EvenhandError, InputError, MissingExtraError, quoted
+from evenhand.errors import EvenhandError, InputError, MissingExtraError, flags, quoted
 from evenhand.mitigate.comparing import compare
 from evenhand.mitigate.comparison import Comparison
 from evenhand.mitigate.constrained import ConstrainedModel
@@ -28,6 +30,7 @@ from evenhand.output import PathLike, json_text, replacing
 from evenhand.parts import Part, changed
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|identifier)$)|[a-z](Id|ID)$")
 
 
 def compare_table(
@@ -55,6 +58,8 @@ def compare_table(
     rows = _with_labels(load_rows(data, columns, names or None, categorical))
     if not rows.features:
         raise InputError("The table has no column left to be a feature.")
+    if not names:
+        _refuse_ids(rows, names_of(categorical))
     weight = rows.cells.sums["w"] if columns.weight else None
     if columns.decided and settings.get("top") is None and settings.get("same_share", True):
         settings["top"] = _present_share(rows, weight)
@@ -84,8 +89,48 @@ def compare_table(
         )
         raise InputError(f"The model could not be trained: {error}\nName its inputs with --feature.{advice}") from error
     opening = rows.opening(settings.get("favorable"))
-    notes = (*opening["notes"], f"The features are {quoted(X.columns, 50)}.", *found.notes)
-    return changed(found, input=opening["input"], reading=opening["reading"], notes=notes).with_models(found.models)
+    reading = opening["reading"]
+    assert reading is not None
+    reading = changed(reading, text=(*reading.text, _features_line(list(X.columns), were_named=bool(names))))
+    notes = (*opening["notes"], *found.notes)
+    return changed(found, input=opening["input"], reading=reading, notes=notes).with_models(found.models)
+
+
+def _features_line(names: Sequence[str], *, were_named: bool) -> str:
+    line = f"The features are {quoted(names, len(names))}."
+    if were_named:
+        return line
+    return f"{line} That is every column with no other part. If one is a weight or an old score, give --feature."
+
+
+def _refuse_ids(rows: Rows, categorical: Sequence[str]) -> None:
+    """A column that nobody asked for does not become a feature if it seems to say who a row is."""
+    codes = set(map(fold, categorical))
+    for name, feature in rows.features.items():
+        if _ID_NAME.search(name) and fold(name) not in codes:
+            sign = "is named as an id"
+        elif _tells_rows_apart(name, feature):
+            sign = "has a different value in nearly every row, as an id does"
+        else:
+            continue
+        raise InputError(
+            f'Column "{name}" {sign}, and would become a feature. If it says who each row is, give '
+            f"{flags('id', name)}. Otherwise name the model's inputs with --feature."
+        )
+
+
+def _tells_rows_apart(name: str, feature: Feature) -> bool:
+    """Whether nearly every row has a text, or a whole number, of its own."""
+    if not isinstance(feature, Factor):
+        numbers = feature[np.isfinite(feature)]
+        if (numbers % 1).any():
+            return False
+        feature = factorize(numbers)
+    try:
+        refuse_identifiers(name, feature)
+    except InputError:
+        return True
+    return False
 
 
 def _is_the_learners(error: Exception) -> bool:
