@@ -1,5 +1,7 @@
 """What the search's rule counts as better, whom it judges, and what its report says of that."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -127,3 +129,10 @@ def test_both_shares_are_given_where_the_negative_decision_is_favourable():
     selected = result.candidates[0].selected.value
     assert f"Positive (unfavourable) decision {selected:.1%}" in words(result)
     assert f"Negative (favourable) decision {1 - selected:.1%}" in words(result)
+
+
+@pytest.mark.parametrize("race", [RACE, with_tiny_group()])
+def test_the_verdict_and_the_table_give_one_interval_for_one_ratio(race):
+    report = words(search(race))
+    in_verdict = re.search(r"ratio from [\d.]+ to ([\d.]+ \(.*?\))", report)[1]
+    assert re.search(r"b to a [\d.]+ \(.*?\) ([\d.]+ \(.*?\))", report)[1] == in_verdict

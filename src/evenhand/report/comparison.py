@@ -138,22 +138,25 @@ def _verdict(result: Comparison, choice: Choice) -> Text:
 
 def _side_by_side(shown: dict[str, Candidate], result: Comparison) -> Table:
     candidates = list(shown.values())
+    settings = result.settings
+    names_the_ratio = _has_one_ratio(result)
     rows = []
-    if result.settings.reference is not None:
-        reference = group_name(result.settings.reference)
-        for effects in zip(*(candidate.groups for candidate in candidates), strict=True):
-            if effects[0].ratio is not None and None not in effects[0].group.values():
-                name = f"{group_name(effects[0].group)} to {reference}"
-                if effects[0].group in result.small_groups:
-                    name += " (not judged)"
-                rows.append([name, *(_cell(effect.ratio, ratio) for effect in effects)])
+    for effects in zip(*(candidate.groups for candidate in candidates), strict=True):
+        group = effects[0].group
+        if settings.reference is None or effects[0].ratio is None or None in group.values():
+            continue
+        name = f"{group_name(group)} to {group_name(settings.reference)}"
+        ratios = [effect.ratio for effect in effects]
+        if group in result.small_groups:
+            name += " (not judged)"
+        elif names_the_ratio:
+            ratios = [candidate.ratio for candidate in candidates]  # The verdict gives this interval.
+        rows.append([name, *(_cell(one, ratio) for one in ratios)])
     if len(rows) > _MOST_RATIOS:
         rows = []
-    settings = result.settings
     group_ratios = len(rows)
-    names_the_ratio = group_ratios == 1 and settings.constraint == "demographic_parity" and settings.favorable
     for measure in _MEASURES:
-        if measure is not _RATIO or not names_the_ratio:
+        if measure is not _RATIO or not (names_the_ratio and group_ratios):
             rows.append([measure.title, *(_cell(measure.of(one), measure.style) for one in candidates)])
     rows += _share_rows(candidates, settings.favorable)
     good = settings.favorable or "positive"
@@ -165,6 +168,13 @@ def _side_by_side(shown: dict[str, Candidate], result: Comparison) -> Table:
     if group_ratios:
         caption = f"Each group's ratio is of its rate of {good} decisions. {caption}"
     return Table(["Measure", *shown], rows, caption)
+
+
+def _has_one_ratio(result: Comparison) -> bool:
+    """Whether the worst ratio can only be that of one group's favourable rate to the reference's."""
+    groups = [effect.group for effect in result.candidates[0].groups]
+    judged = [group for group in groups if None not in group.values() and group not in result.small_groups]
+    return len(judged) == 2 and result.settings.constraint == "demographic_parity" and bool(result.settings.favorable)
 
 
 def _share_rows(candidates: Sequence[Candidate], favorable: str | None) -> list[list[str]]:
