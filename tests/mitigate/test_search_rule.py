@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 from evenhand.mitigate import compare
+from evenhand.mitigate.base import People
 from evenhand.mitigate.choosing import ChoiceRule
 from evenhand.mitigate.comparison import Candidate, Standing
 from evenhand.parts import Estimate
@@ -136,3 +137,12 @@ def test_the_verdict_and_the_table_give_one_interval_for_one_ratio(race):
     report = words(search(race))
     in_verdict = re.search(r"ratio from [\d.]+ to ([\d.]+ \(.*?\))", report)[1]
     assert re.search(r"b to a [\d.]+ \(.*?\) ([\d.]+ \(.*?\))", report)[1] == in_verdict
+
+
+def test_a_share_that_is_missed_on_the_held_out_rows_is_noted(found):
+    assert found.chosen.selected.low < 0.6 < found.chosen.selected.high
+    assert found.notes == ()
+    _, held_out = People(X, Y.to_numpy(), MINORITY.astype(int), []).parts([0.7, 0.3], 0)
+    poorer = X.assign(merit=X.merit - 0.3 * X.index.isin(held_out))
+    result = compare(LogisticRegression(), poorer, Y, RACE, **SETTINGS)
+    assert any(f"selects {result.chosen.selected.value:.1%} of the held-out rows" in note for note in result.notes)

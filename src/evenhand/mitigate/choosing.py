@@ -94,6 +94,20 @@ class ChoiceRule:
         change = chosen.difference_change
         return change is not None and change.high is not None and change.high < 0
 
+    def share_notes(self, chosen: Candidate | None) -> list[str]:
+        """A note if the held-out rows put the chosen model's share clearly off the one that was asked for."""
+        selected = chosen.selected if chosen else None
+        if self.share is None or chosen is None or chosen.standing is None or selected is None:
+            return []
+        if selected.low is None or selected.high is None or selected.low <= self.share <= selected.high:
+            return []
+        note = (
+            f"The chosen model selects {selected.value:.1%} of the held-out rows, and {chosen.standing.selected:.1%} "
+            f"of the choosing rows, where {self.share:.1%} was asked for. A cut-off that is placed on one sample "
+            "misses on another by chance. If the share must be met, place it again on recent applicants."
+        )
+        return [note]
+
     def _narrowest(self, candidates: Sequence[Candidate]) -> Candidate | None:
         def rank(candidate: Candidate) -> tuple[float, float]:
             """Ratios from 1 up are tied, and the difference then decides."""

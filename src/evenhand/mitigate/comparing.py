@@ -198,6 +198,7 @@ def compare(
     found = [search.candidate(alternative, tried[alternative.name]) for alternative in alternatives]
     notes += [f"{name}: {warning}" for name, fate in tried.items() for warning in fate.warnings]
     notes += _backwards_notes(found[0], confirming, favorable)
+    notes += search.rule.share_notes(search.rule.chosen(found[1:]))
     result = Comparison(
         **heading(Input(), notes, _reading(reader, people, favorable)),
         settings=settings,
