@@ -273,3 +273,9 @@ def test_the_certificate_names_the_favourable_class(favorable, label):
     fair = ConstrainedModel(LogisticRegression(), confidence=None, pos_label="default", favorable=favorable)
     fair.fit(X, np.array(["paid", "default"])[Y], GROUP)
     assert f'The favourable decision is to predict "{label}".' in str(fair.certificate_)
+
+
+def test_a_tiny_group_is_named_as_the_cause_of_a_refusal():
+    groups = np.array(["a", "b", "tiny"])[np.where(np.arange(len(GROUP)) < 12, 2, GROUP)]
+    with pytest.raises(NotCertifiedError, match="tiny"):
+        ConstrainedModel(estimator("lightgbm"), min_ratio=0.9, favorable="positive").fit(X, Y, groups)

@@ -11,7 +11,8 @@ from scipy.special import ndtri
 from sklearn.isotonic import IsotonicRegression
 
 from evenhand.data.arrays import Missing
-from evenhand.errors import InputError, NotCertifiedError, quoted
+from evenhand.errors import InputError, NotCertifiedError, listing, quoted
+from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import People
 from evenhand.mitigate.certified import CertifiedMitigator, can_be_measured
 from evenhand.mitigate.evidence import RuleEvidence
@@ -28,6 +29,8 @@ _STEERING = 0.2
 _LEAST_TESTED = 0.3
 _MOST_TESTED = 0.6
 """The share that steers and tests a certified model grows between these as rows get few for the limit."""
+_FEWEST_TO_STEER = 100
+"""A group with fewer rows is the likely cause of a missed limit."""
 _NEAR_ENOUGH = 0.5
 """The standard errors by which a model may miss its aim and still count as steered there."""
 _MORE_CAUTION = (0.4, 0.9, 1.4)
@@ -231,7 +234,7 @@ class ConstrainedModel(CertifiedMitigator):
         else:
             fit = min(fits, key=lambda tried: tried.overshoot)
             warnings.warn(
-                "The model did not reach the limit: see certificate_. Give it more rounds, or loosen the limit.",
+                f"The model did not reach the limit: see certificate_. {_remedy(people)}",
                 stacklevel=3,
             )
         if not fit.evidence.beats_constant(self.top):
@@ -258,7 +261,7 @@ class ConstrainedModel(CertifiedMitigator):
             gap = goal.as_measure(fit.evidence.gap(alpha).value)
             raise NotCertifiedError(
                 f"The model could not be steered far enough inside the limit: on held-out rows it reached {gap:.3f}. "
-                "Give it more rounds, smaller trees or more features, add rows, or loosen the limit."
+                f"{_remedy(people)}"
             )
         if not fit.evidence.beats_constant(self.top):
             raise NotCertifiedError(
@@ -332,6 +335,16 @@ def _refuse_attribute_as_feature(X: Any, attributes: Mapping[str, Any]) -> None:
 
 def _categorical_columns(X: Any) -> list[Any]:
     return list(X.select_dtypes("category").columns) if hasattr(X, "iloc") else []
+
+
+def _remedy(people: People) -> str:
+    """What to change when a limit is missed. No number of rounds makes up for a tiny group."""
+    sizes = np.bincount(people.group, minlength=len(people.groups))
+    tiny = np.flatnonzero(people.fully_known & (sizes < _FEWEST_TO_STEER)).tolist()
+    if not tiny:
+        return "Give it more rounds, smaller trees or more features, add rows, or loosen the limit."
+    named = listing([f"{group_name(people.groups[place])} ({sizes[place]} rows)" for place in tiny])
+    return f"There are too few rows to steer by in {named}. Merge such a group with another, or name it in missing=."
 
 
 def _can_steer(people: People, fitted: Ints, steering: Ints, goal: Goal) -> bool:

@@ -94,6 +94,8 @@ def _gap(channels: GapChannels) -> str:
     if channels.decision_gap is not None:
         in_points = with_interval(channels.decision_gap, points)
         sentences.append(f"In the rate of positive decisions, the gap is {in_points} points.")
+    if channels.positive_class is not None:
+        sentences.append(f'A higher score, or a positive decision, speaks for the class "{channels.positive_class}".')
     if channels.sampled_rows is not None and channels.sampled_rows < channels.rows:
         sentences.append(
             f"The gap is that of all these rows. Its parts were measured on a random {channels.sampled_rows:,} of "

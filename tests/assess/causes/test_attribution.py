@@ -210,3 +210,18 @@ def test_without_a_model_the_text_claims_only_association(loans):
 @pytest.mark.parametrize("design", DESIGNS)
 def test_intervals_hold_the_true_parts_when_rows_share_an_id(design):
     assert min(coverage(design, 40).values()) >= 0.85
+
+
+@pytest.mark.parametrize(("pos_label", "side"), [("default", "higher"), ("paid", "lower")])
+def test_the_report_names_the_class_that_the_score_speaks_for(pos_label, side):
+    rng = np.random.default_rng(0)
+    is_young = rng.random(2000) < 0.5
+    table = pd.DataFrame({"debt": rng.normal(size=2000) + is_young, "age": np.where(is_young, "young", "old")})
+    status = np.where(table.debt + rng.normal(size=2000) > 1, "default", "paid")
+    model = LogisticRegression().fit(table[["debt"]], status)
+
+    found = proxies(table, "age", model=model, pos_label=pos_label, reference={"age": "young"})
+
+    text = " ".join(str(found).split())
+    assert f"young has a {side} mean score" in text
+    assert f'speaks for the class "{pos_label}"' in text

@@ -69,3 +69,16 @@ def test_the_gap_is_worded_without_saying_who_is_better_off():
     data = {"sex": ["f", "m"] * 100, "x": list(range(200)), "denied": [1, 0, 1, 0, 0, 1, 1, 0] * 25}
     text = evenhand.proxies(data, "sex", decision="denied").to_markdown()
     assert "f has a higher rate of positive decisions than m" in text
+
+
+def test_all_features_together_are_never_weaker_than_one_of_them():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1000, 20))).add_prefix("noise ")
+    table["sex"] = rng.choice(["female", "male"], 1000)
+    table["club"] = np.where(rng.random(1000) < 0.7, table.sex == "male", table.sex == "female")
+
+    found = evenhand.proxies(table, "sex")
+
+    assert found.proxies[0].features == ("club",)
+    assert found.together[0].strength.value >= found.proxies[0].strength.value
+    assert len(found.together[0].features) == 21

@@ -78,6 +78,7 @@ class Attribution:
             method=additive.method if additive else "sampled",
             share=decides and not additive,
             scale=additive.scale if additive else None,
+            positive_class=self.applied.model.positive_class,
             gap=gap.whole(),
             decision_gap=outcome_gap.whole() if decides and additive else None,
             unexplained=_NOTHING,

@@ -153,6 +153,15 @@ class Model:
         scored_class = self.model.positive_ if self.has_cut_off else 1
         return positive_index(self.model.classes_, self.pos_label) == scored_class
 
+    @property
+    def positive_class(self) -> str | None:
+        """The class that counts as positive, if the model has classes."""
+        if not hasattr(self.model, "classes_"):
+            return None
+        if self.has_cut_off and self.pos_label is None:
+            return str(self.model.classes_[self.model.positive_])
+        return str(self.model.classes_[positive_index(self.model.classes_, self.pos_label)])
+
     def _predict(self, table: Any) -> Any:
         predict = getattr(self.model, "predict", self.model)
         if self.has_cut_off:

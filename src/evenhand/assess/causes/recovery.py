@@ -15,6 +15,7 @@ from evenhand.data.cells import Factor
 from evenhand.data.rows import Feature, take
 from evenhand.errors import InputError
 from evenhand.metrics.gaps import estimate
+from evenhand.parts import changed
 from evenhand.stats.bounds import Bounds, Floats, Ints
 from evenhand.stats.calibration import auc
 from evenhand.stats.design import Totals
@@ -101,7 +102,9 @@ class Target:
             if pair.established and (pair.strength.low or 0) > apart:
                 found.append(pair)
         together = self._proxy(list(features), self._by_trees(features, coded, seed), checks=1)
-        return found, together
+        # With few rows, trees on every feature may learn less than a table of one. All of them hold what any one does.
+        strongest = max([together, *(one for one in found if one.established)], key=lambda one: one.strength.value or 0)
+        return found, changed(strongest, features=together.features)
 
     def _proxy(self, names: Sequence[str], ranks: Totals, checks: int) -> Proxy:
         """The mean of each class's `2 * AUC - 1` against the rest or the reference, by the classes' sizes."""

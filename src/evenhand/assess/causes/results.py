@@ -50,6 +50,8 @@ class GapChannels(Part, frozen=True, kw_only=True):
     """Whether the gap is in a rate of decisions. If not, it is in a mean score."""
     scale: Scale | None = None
     """The scale of that score, if it is the model's own before any link function or threshold."""
+    positive_class: str | None = None
+    """The model's class that the score rises with, and that a positive decision predicts."""
     gap: Estimate
     decision_gap: Estimate | None = None
     """The gap in the rate of positive decisions, if the model makes them and `gap` is on its own scale."""
