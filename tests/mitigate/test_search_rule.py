@@ -51,6 +51,7 @@ def test_nothing_is_chosen_if_the_baseline_has_no_shortfall():
     above = search(reference={"race": "b"}, drop="each", max_auc_loss=None, max_added_cost=None)
     assert above.named("without merit").standing.ratio > above.candidates[0].standing.ratio > 1
     assert above.chosen is None
+    assert above.named("without area").standing.passed_over == "no shortfall"
     assert "no shortfall to close" in words(above)
 
 

@@ -61,6 +61,8 @@ class ChoiceRule:
             return "use of the attribute"
         if self._misses_the_share(standing):
             return "another share"
+        if self.why_none:
+            return "no shortfall"
         if self._gap(standing) >= self._gap(baseline) or math.isinf(self._gap(baseline)):
             return "no narrower"
         if self._overshoots(standing):
