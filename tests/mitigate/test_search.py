@@ -178,3 +178,23 @@ def test_a_returned_rule_reads_groups_as_the_search_did():
     tried = compare(LogisticRegression(), table, Y, groups="race", methods=["group_thresholds"], tolerances=[0.2])
     decisions = tried.models["group_thresholds at 0.2"].predict(table)
     assert decisions.mean() == pytest.approx(tried.share, abs=0.03)
+
+
+@pytest.mark.parametrize("column", ["sex", "is_male"])
+def test_a_model_with_the_attribute_among_its_features_is_said_to_read_it(column):
+    rng = np.random.default_rng(0)
+    is_male = rng.integers(0, 2, 4000)
+    table = pd.DataFrame({"income": rng.normal(size=4000), column: is_male})
+    repaid = (table.income + 0.3 * is_male + rng.normal(size=4000) > 0).astype(int)
+    sex = pd.Series(np.where(is_male, "male", "female"), name="sex")
+
+    found = compare(LogisticRegression(), table, repaid, sex, methods=["reweighing"], drop="each")
+
+    assert {one.name: one.attribute_use for one in found.candidates} == {
+        "baseline": "at decision time",
+        "reweighing": "at decision time",
+        "without income": "at decision time",
+        f"without {column}": "only to compare models",
+    }
+    assert found.choice.name == f"without {column}"
+    assert any("include the protected attribute" in note for note in found.notes)

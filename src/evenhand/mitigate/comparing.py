@@ -2,20 +2,17 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 
 from evenhand.data.arrays import Missing
 from evenhand.data.columns import Names
-from evenhand.errors import InputError, option, plural, quoted
-from evenhand.metrics.table import group_name
+from evenhand.errors import InputError
 from evenhand.mitigate.alternatives import (
     BASELINE,
-    UNUSED,
     Alternative,
     Path,
     checked_methods,
@@ -25,23 +22,18 @@ from evenhand.mitigate.alternatives import (
     subsets,
     with_distinct_names,
 )
-from evenhand.mitigate.base import BinaryMitigator, People
-from evenhand.mitigate.certificate import Certificate
-from evenhand.mitigate.choosing import ChoiceRule
-from evenhand.mitigate.comparison import Candidate, Choice, Comparison, ComparisonSettings
-from evenhand.mitigate.fitted import cut_at_share
-from evenhand.mitigate.measuring import Decided, Yardstick, head_count, share_selected
+from evenhand.mitigate.base import BinaryMitigator
+from evenhand.mitigate.comparison import Comparison, ComparisonSettings
+from evenhand.mitigate.groups import attributes_among_features
 from evenhand.mitigate.program import Costs, Goal, constrained_rates, implied_costs
 from evenhand.mitigate.reference import reference_place
+from evenhand.mitigate.search import Search
+from evenhand.mitigate.search_notes import backwards_notes, protected_notes, reading_of, too_small_to_judge
 from evenhand.mitigate.training import Trainer, Tried, checked_fit_params
-from evenhand.parts import changed
-from evenhand.result import DataReading, Input, check_confidence, heading
-from evenhand.stats.bounds import Bools
+from evenhand.result import Input, check_confidence, heading
 
 _WORTH_PROCESSES = 8.0
 """The seconds of fitting from which starting more processes pays."""
-_CERTIFIED_TRAINING = 0.56
-"""The least share of its rows on which a certified method usually trains its model."""
 
 
 def compare(
@@ -178,14 +170,15 @@ def compare(
     train, choosing = seen.split([1 - choice_size, choice_size], reader.seed_)
     if not (len(train) and len(choosing) and len(confirming)):
         raise InputError(f"{len(people)} rows are too few to train, choose and confirm on different people. Add rows.")
-    too_small, notes = _too_small(choosing, confirming, base, settings.min_group_size)
+    too_small, notes = too_small_to_judge(choosing, confirming, base, settings.min_group_size)
     goal = Goal(rates, slack=0, ratio=False, bound=people.fully_known & ~too_small, reference=base)
     trainer = Trainer(reader, train, choosing, confirming, checked_fit_params(fit_params), threshold, top, too_small)
     started = time.perf_counter()
     baseline = trainer.run(Alternative(BASELINE, estimator))
     seconds_a_fit = time.perf_counter() - started
 
-    search = _Search.of(trainer, baseline, goal, settings, alpha)
+    protected = attributes_among_features(people.X, reader._attributes(X, sensitive_features))
+    search = replace(Search.of(trainer, baseline, goal, settings, alpha), protected=tuple(map(str, protected)))
     path = Path(settings, pos_label, tolerances, min_ratios, search.rule.baseline, _cut(baseline))
     mitigated = [alternative for method in method_names for alternative in path.along(method, estimator)]
     alternatives = with_distinct_names([*mitigated, *plain, *own])
@@ -197,10 +190,11 @@ def compare(
     tried = dict(zip([one.name for one in alternatives], [baseline, *fates], strict=True))
     found = [search.candidate(alternative, tried[alternative.name]) for alternative in alternatives]
     notes += [f"{name}: {warning}" for name, fate in tried.items() for warning in fate.warnings]
-    notes += _backwards_notes(found[0], confirming, favorable)
+    notes += protected_notes(search.protected)
+    notes += backwards_notes(found[0], confirming, favorable)
     notes += search.rule.share_notes(search.rule.chosen(found[1:]))
     result = Comparison(
-        **heading(Input(), notes, _reading(reader, people, favorable)),
+        **heading(Input(), notes, reading_of(reader, people, favorable)),
         settings=settings,
         rows=len(people),
         choice_rows=len(choosing),
@@ -257,138 +251,9 @@ def _check(settings: ComparisonSettings, estimator: Any, n_jobs: int | None) -> 
         raise InputError("n_jobs is 0. Give the number of fits to run at once, or -1 for every core.")
 
 
-def _reading(reader: BinaryMitigator, people: People, favorable: str | None) -> DataReading:
-    """Which label was taken as which. With a forgotten `pos_label` every figure is consistent, and only this tells."""
-    negative, positive = (f'"{label}"' for label in reader._labels(np.array([False, True])))
-    negatives, positives = np.bincount(people.y, minlength=2)
-    line = (
-        f"Label: {positive} is positive ({plural(positives, 'row')}), so it calls for the positive decision, and "
-        f"{negative} is negative ({negatives:,})."
-    )
-    if favorable is None:
-        line += " Which is good for the person was not stated."
-    else:
-        line += f" The good outcome is {positive if favorable == 'positive' else negative}."
-    return DataReading(text=(line,), left_out=())
-
-
-def _backwards_notes(baseline: Candidate, people: People, favorable: str | None) -> list[str]:
-    """A note if those whom the baseline favours clearly do worse than people at large."""
-    bad_rate = baseline.bad_rate
-    overall = share_selected(people, people.y == int(favorable == "negative"))
-    if bad_rate is None or bad_rate.low is None or bad_rate.low <= overall:
-        return []
-    note = (
-        f"The bad rate among those to whom the model in use gives the {favorable or 'positive'} decision is "
-        f"{bad_rate.value:.1%}, above everyone's {overall:.1%}. Check that it was trained on labels coded as these are."
-    )
-    return [note]
-
-
-def _too_small(choosing: People, confirming: People, reference: int | None, fewest: int) -> tuple[Bools, list[str]]:
-    """The groups to leave unjudged, with a note that names them. None is, if no gap would then be left."""
-    known = choosing.fully_known
-    small = known & (np.minimum(head_count(choosing), head_count(confirming)) < fewest)
-    if not small.any():
-        return small, []
-    names = quoted(map(group_name, compress(choosing.groups, small)), 50)
-    fact = f"Fewer than {fewest:,} people among the choosing or the held-out rows are in {names}."
-    if (known & ~small).sum() < 2 or (reference is not None and small[reference]):
-        kept = "No gap is left without them, so they were judged, and the choice may rest on chance."
-        return np.zeros_like(small), [f"{fact} {kept}"]
-    left_out = (
-        "They are listed, but left out of the rule, the worst gap and ratio, and a constrained model's limit. "
-        f"To judge every group, use {option('min_group_size', 0)}."
-    )
-    return small, [f"{fact} {left_out}"]
-
-
 def _cut(baseline: Tried) -> float | None:
     """The baseline's cut-off, if it is a probability that was stated or follows from `top`."""
     assert baseline.model is not None
     threshold = baseline.model.threshold
     is_probability = hasattr(baseline.model.estimator, "predict_proba")
     return threshold if is_probability and threshold is not None and 0 < threshold < 1 else None
-
-
-@dataclass(frozen=True)
-class _Search:
-    """Sets what was tried against the baseline."""
-
-    trainer: Trainer
-    baseline: Decided
-    """On the confirming rows."""
-    choosing: Yardstick
-    confirming: Yardstick
-    rule: ChoiceRule
-
-    @classmethod
-    def of(cls, trainer: Trainer, baseline: Tried, goal: Goal, settings: ComparisonSettings, alpha: float) -> "_Search":
-        assert baseline.choosing is not None
-        assert baseline.confirming is not None
-        choosing = Yardstick(trainer.choosing, goal, settings, alpha)
-        standing = choosing.standing(baseline.choosing)
-        share = standing.selected if settings.same_share and 0 < standing.selected < 1 else None
-        if settings.top is not None:
-            share = settings.top
-        size = float(trainer.choosing.tabulate().sum().effective_size)
-        size = min(size, trainer.choosing.distinct_ids or size)
-        rule = ChoiceRule(settings, standing, share, size)
-        confirming = Yardstick(trainer.confirming, goal, settings, alpha)
-        return cls(replace(trainer, share=share), baseline.confirming, choosing, confirming, rule)
-
-    def candidate(self, alternative: Alternative, tried: Tried) -> Candidate:
-        """An alternative's entry in the record."""
-        dropped = tuple(map(str, alternative.dropped))
-        entry = Candidate(name=alternative.name, attribute_use=alternative.attribute_use, dropped=dropped)
-        if tried.model is None or tried.choosing is None or tried.confirming is None:
-            return changed(entry, error=tried.error)
-        standing = self.choosing.standing(tried.choosing)
-        standing = changed(standing, passed_over=self.rule.objection(entry.attribute_use, standing))
-        certificate = getattr(tried.model.estimator, "certificate_", None)
-        entry = changed(
-            entry, standing=standing, certificate=certificate if isinstance(certificate, Certificate) else None
-        )
-        return self.confirming.measure(entry, self.baseline, tried.confirming)
-
-    def choice(self, candidates: Sequence[Candidate], tried: Mapping[str, Tried]) -> Choice:
-        """What the rule picks, and what the confirming rows say of it."""
-        chosen = self.rule.chosen(candidates[1:])
-        dropped = self.rule.best_dropped(candidates)
-        against_dropped = None
-        if chosen is not None and dropped is not None and chosen is not dropped:
-            first, second = tried[dropped.name].confirming, tried[chosen.name].confirming
-            assert first is not None
-            assert second is not None
-            against_dropped = self.confirming.measure(chosen, first, second)
-        return Choice(
-            rule=str(self.rule),
-            name=chosen.name if chosen else None,
-            confirmed=chosen is not None and self.rule.is_confirmed(chosen, candidates[0].ratio),
-            best_dropped=dropped.name if dropped else None,
-            against_dropped=against_dropped,
-            reason=self.rule.why_none,
-        )
-
-    def other_baselines(self, estimator: Any, seen: People, found: Sequence[Candidate]) -> tuple[Candidate, ...]:
-        """The baseline with the choosing rows too, and with as few rows as a method that holds some out."""
-        if isinstance(estimator, FrozenEstimator) or len(found) == 1:
-            return ()
-        parts = [seen]
-        if any(isinstance(one.certificate, Certificate) and one.certificate.certified for one in found):
-            shares = [_CERTIFIED_TRAINING, 1 - _CERTIFIED_TRAINING]
-            parts.append(self.trainer.train.split(shares, self.trainer.reader.seed_)[0])
-        return tuple(self._baseline_on(part, estimator) for part in parts)
-
-    def _baseline_on(self, part: People, estimator: Any) -> Candidate:
-        entry = Candidate(name=f"{BASELINE} on {len(part):,} rows", attribute_use=UNUSED)
-        tried = replace(self.trainer, train=part).attempt(Alternative(entry.name, estimator))
-        decided = tried.confirming
-        if decided is None:
-            return changed(entry, error=tried.error)
-        if self.trainer.share is not None and decided.scores is not None:
-            # It may have been trained on the choosing rows, which then cannot place its cut-off.
-            people = self.trainer.confirming
-            cut = cut_at_share(decided.scores, people.weight, share_selected(people, self.baseline.positive))
-            decided = Decided(decided.scores >= cut, decided.scores)
-        return self.confirming.measure(entry, self.baseline, decided)

@@ -26,6 +26,13 @@ def groups_of(columns: Mapping[str, Any], missing: Missing = None) -> tuple[Ints
     return _intersections(keys, size)
 
 
+def attributes_among_features(X: Any, attributes: Mapping[str, Any]) -> list[Any]:
+    """The columns of a frame that copy an attribute, or have its name, as an age does that was put into ranges."""
+    copies = copies_of_attributes(X, attributes)
+    names = set(map(fold, attributes))
+    return [name for name in column_names(X) if name in copies or fold(name) in names]
+
+
 def copies_of_attributes(X: Any, attributes: Mapping[str, Any]) -> list[Any]:
     """The columns of a frame that divide people just as some attribute does, under any name or coding."""
     names = column_names(X)
