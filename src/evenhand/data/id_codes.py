@@ -38,8 +38,9 @@ def from_factor(ids: Factor, *, placeholders: bool) -> IdCodes:
 
 
 def _placeholder_levels(ids: Factor) -> list[int]:
-    # Most ids have a digit, which is far quicker to find than a placeholder.
-    words = [i for i, level in enumerate(ids.levels) if isinstance(level, str) and not _DIGIT.search(level)]
+    # Most ids have a digit, mostly at the end, which is far quicker to find than a placeholder.
+    unusual = [i for i, level in enumerate(ids.levels) if isinstance(level, str) and not level[-1:].isdigit()]
+    words = [i for i in unusual if not _DIGIT.search(ids.levels[i])]
     unknown = [i for i in words if ids.levels[i].strip() and is_placeholder(ids.levels[i])]
     if not unknown:
         return []

@@ -56,7 +56,12 @@ class Influence:
             def moved(move: _Floats) -> _Floats:
                 return _finite((function(value + _STEP * move) - centre) / _STEP)
 
-            shared = np.stack([moved(move) for move in np.moveaxis(self.shared, -1, 0)], axis=-1)
+            if self.shared.ndim == 1:  # One estimate can only rise or fall, so two slopes serve every bucket.
+                largest = np.abs(self.shared).max(initial=0)
+                share = _finite(self.shared / largest)
+                shared = moved(largest)[..., None] * share.clip(0) + moved(-largest)[..., None] * (-share).clip(0)
+            else:
+                shared = np.stack([moved(move) for move in np.moveaxis(self.shared, -1, 0)], axis=-1)
             return Influence(shared, np.abs(moved(self.own)))
 
     @property
