@@ -11,7 +11,7 @@ from evenhand.data.groups import as_groups
 from evenhand.data.memory import MemorySource
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.source import Source
-from evenhand.data.values import number_of, text_of, why_not_a_number
+from evenhand.data.values import is_dressed_negative, number_of, text_of, why_not_a_number
 from evenhand.errors import InputError, flags, quoted
 from evenhand.stats.bounds import Floats
 
@@ -59,8 +59,10 @@ def feature_of(source: Source, name: str, key: Factor, notes: list[str]) -> Feat
         if words:
             notes.append(f'In "{name}", {quoted(sorted(words))} among the numbers was read as missing.')
         return np.where(np.isinf(numbers), np.nan, numbers)[key.codes]
-    dressed = [word for word in words if _DRESSED_NUMBER.fullmatch(word)]
-    if amounts + len(dressed) > _MANY_NUMBERS and len(words) - len(dressed) <= _FEW_WORDS and strays:
+    dressed = [word for word in words if _DRESSED_NUMBER.fullmatch(word) or is_dressed_negative(word)]
+    is_mostly_numbers = amounts + len(dressed) > _MANY_NUMBERS and len(words) - len(dressed) <= _FEW_WORDS
+    has_only_negatives = amounts > 0 and all(map(is_dressed_negative, strays))
+    if strays and (is_mostly_numbers or has_only_negatives):
         place = source.locate(name, lambda cell: text_of(cell) == strays[0])
         raise InputError(
             f'Column "{name}" holds numbers, but also "{strays[0]}"{place}. {why_not_a_number(name, strays[0])} '

@@ -104,10 +104,18 @@ def number_of(value: Any) -> float:
         return math.inf
 
 
+def is_dressed_negative(text: str) -> bool:
+    """Whether it is a negative number with a typeset minus, in an accountant's brackets, or with the minus last."""
+    amount = r"[$€£]? ?\d[\d.,' ]*[%€]?"
+    return re.fullmatch(rf"[\u2212\u2013]{amount}|\({amount}\)|{amount}-", text) is not None
+
+
 def why_not_a_number(column: str, text: str) -> str:
     """The likely cause and the fix for a cell that should hold a number."""
     if is_sheet_error(text):
         return f"That is a spreadsheet error: mend the formula, or use {option('missing', {column: [text]})}."
+    if is_dressed_negative(text):
+        return "If that is a negative number, save the column with a plain minus sign in front, as in -2."
     if "%" in text:
         return "Percent signs are not read: save the column as plain numbers, such as 0.35."
     if re.fullmatch(r"[-+]?[\d.]*,\d+", text):

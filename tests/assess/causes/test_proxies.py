@@ -82,3 +82,15 @@ def test_all_features_together_are_never_weaker_than_one_of_them():
     assert found.proxies[0].features == ("club",)
     assert found.together[0].strength.value >= found.proxies[0].strength.value
     assert len(found.together[0].features) == 21
+
+
+@pytest.mark.parametrize("highest", [3, 300])
+@pytest.mark.parametrize("form", ["\u2212{}", "({})", "{}-"])
+def test_dressed_negatives_do_not_turn_a_feature_into_categories(form, highest):
+    rng = np.random.default_rng(0)
+    balances = rng.integers(-highest, highest, 400)
+    written = [form.format(-balance) if balance < 0 else str(balance) for balance in balances]
+    table = pd.DataFrame({"sex": rng.choice(["female", "male"], 400), "balance": written})
+
+    with pytest.raises(evenhand.InputError, match="plain minus sign"):
+        evenhand.proxies(table, "sex")
