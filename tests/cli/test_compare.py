@@ -156,3 +156,12 @@ def test_features_taken_by_default_are_listed_before_the_choice(cli, loans):
     done = cli(*f"{COMMAND} --model lender:linear --method reweighing --drop area".split())
     opening = " ".join(done.out.split()).partition("The choice")[0]
     assert 'The features are "merit", "area", "branch" and "paid". That is every column' in opening
+
+
+def test_another_protected_attribute_does_not_become_a_feature_unasked(cli, loans):
+    loans.assign(applicant_sex=loans.index % 2).to_csv("loans.csv", index_label="id")
+    command = f"{COMMAND} --model lender:linear --method reweighing --drop area"
+    done = cli(*command.split())
+    assert done.status == 2
+    assert all(word in done.err for word in ("applicant_sex", "--feature"))
+    assert cli(*f"{command} --feature area --feature applicant_sex".split()).status == 0

@@ -31,6 +31,7 @@ from evenhand.parts import Part, changed
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|identifier)$)|[a-z](Id|ID)$")
+_PROTECTED_NAME = re.compile(r"(?i)(^|[\W_])(sex|gender|race|ethnicity|religion|disability|nationality)($|[\W_])")
 
 
 def compare_table(
@@ -60,6 +61,7 @@ def compare_table(
         raise InputError("The table has no column left to be a feature.")
     if not names:
         _refuse_ids(rows, names_of(categorical))
+        _refuse_other_attributes(list(rows.features))
     weight = rows.cells.sums["w"] if columns.weight else None
     if columns.decided and settings.get("top") is None and settings.get("same_share", True):
         settings["top"] = _present_share(rows, weight)
@@ -116,6 +118,15 @@ def _refuse_ids(rows: Rows, categorical: Sequence[str]) -> None:
         raise InputError(
             f'Column "{name}" {sign}, and would become a feature. If it says who each row is, give '
             f"{flags('id', name)}. Otherwise name the model's inputs with --feature."
+        )
+
+
+def _refuse_other_attributes(names: Sequence[str]) -> None:
+    """A search by race must not save a model that reads sex only because the table held it too."""
+    if protected := [name for name in names if _PROTECTED_NAME.search(name)]:
+        raise InputError(
+            f"The model would be trained on {quoted(protected)}, which the law often protects. Name the model's "
+            "inputs with --feature."
         )
 
 
