@@ -73,6 +73,13 @@ def column_names(table: Any) -> list[Any]:
     return list(getattr(table, "column_names", None) or getattr(table, "columns", ()))
 
 
+def categories_of(X: Any) -> dict[str, tuple[Any, ...]]:
+    """The levels of each categorical column, if X is a pandas frame."""
+    if not hasattr(X, "select_dtypes"):
+        return {}
+    return {name: tuple(column.cat.categories.tolist()) for name, column in X.select_dtypes("category").items()}
+
+
 def column_at(table: Any, position: int) -> Any:
     """One column of a frame, an array or a sparse matrix."""
     if hasattr(table, "iloc"):

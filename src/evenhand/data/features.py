@@ -11,7 +11,7 @@ from evenhand.data.groups import as_groups
 from evenhand.data.memory import MemorySource
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.source import Source
-from evenhand.data.values import is_dressed_negative, number_of, text_of, why_not_a_number
+from evenhand.data.values import AMOUNT, is_dressed_negative, number_of, text_of, why_not_a_number
 from evenhand.errors import InputError, flags, quoted
 from evenhand.stats.bounds import Floats
 
@@ -20,7 +20,7 @@ Feature = Floats | Factor
 
 _CODE = r"^\s*0\d"
 """A leading zero makes a column of digits a code, not a quantity."""
-_DRESSED_NUMBER = re.compile(r"[-+]?[$€£]? ?\d[\d.,' ]*[%€]?")
+_DRESSED_NUMBER = re.compile(rf"[-+]?{AMOUNT}")
 _MANY_NUMBERS, _FEW_WORDS = 20, 5
 
 

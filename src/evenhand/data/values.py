@@ -16,6 +16,9 @@ YES_NO = {"1": 1, "true": 1, "yes": 1, "y": 1, "0": 0, "false": 0, "no": 0, "n":
 NOT_GIVEN = ("", "na", "n/a", "nan", "null", "none")
 """Read as missing in numbers, decisions and labels. Never in groups, where "None" may be an answer."""
 
+AMOUNT = r"[$€£]? ?\d[\d.,' ]*[%€]?"
+"""A number without its sign, as people dress it: with a currency, separators or a percent sign."""
+
 EPOCH_TICKS = {"epoch": 86_400, "epoch_ms": 86_400_000, "excel": 1}
 """The date formats that count time from some day, and how far each counts in a day."""
 TIME_OF_DAY = r"[ T,]+[0-9]{1,2}:[0-9]{2}.*$"
@@ -106,8 +109,7 @@ def number_of(value: Any) -> float:
 
 def is_dressed_negative(text: str) -> bool:
     """Whether it is a negative number with a typeset minus, in an accountant's brackets, or with the minus last."""
-    amount = r"[$€£]? ?\d[\d.,' ]*[%€]?"
-    return re.fullmatch(rf"[\u2212\u2013]{amount}|\({amount}\)|{amount}-", text) is not None
+    return re.fullmatch(rf"[\u2212\u2013]{AMOUNT}|\({AMOUNT}\)|{AMOUNT}-", text) is not None
 
 
 def why_not_a_number(column: str, text: str) -> str:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -178,7 +177,7 @@ def compare(
     seconds_a_fit = time.perf_counter() - started
 
     protected = attributes_among_features(people.X, reader._attributes(X, sensitive_features))
-    search = replace(Search.of(trainer, baseline, goal, settings, alpha), protected=tuple(map(str, protected)))
+    search = Search.of(trainer, baseline, goal, settings, alpha, protected)
     path = Path(settings, pos_label, tolerances, min_ratios, search.rule.baseline, _cut(baseline))
     mitigated = [alternative for method in method_names for alternative in path.along(method, estimator)]
     alternatives = with_distinct_names([*mitigated, *plain, *own])

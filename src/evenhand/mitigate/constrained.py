@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.isotonic import IsotonicRegression
 
-from evenhand.data.arrays import Missing
+from evenhand.data.arrays import Missing, categories_of
 from evenhand.errors import InputError, NotCertifiedError, listing, quoted
 from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import People
@@ -155,7 +155,7 @@ class ConstrainedModel(CertifiedMitigator):
             kind = learner_for(self.estimator)
             people = self._people(X, y, sensitive_features, sample_weight, ids)
             _refuse_attribute_as_feature(people.X, self._attributes(X, sensitive_features))
-            self.categorical_ = _categorical_columns(people.X)
+            self.categorical_ = list(categories_of(people.X))
             self.uses_ids_ = ids is not None
             self.learner_ = kind(self.estimator, flipped=self.positive_ == 0, seed=self.seed_)
             goal = self._goal(people)
@@ -331,10 +331,6 @@ def _refuse_attribute_as_feature(X: Any, attributes: Mapping[str, Any]) -> None:
             f"X has {quoted(map(str, copies))}, which is the protected attribute, so the model would read it when it "
             "decides. Leave it out of X, or name it in groups=."
         )
-
-
-def _categorical_columns(X: Any) -> list[Any]:
-    return list(X.select_dtypes("category").columns) if hasattr(X, "iloc") else []
 
 
 def _remedy(people: People) -> str:

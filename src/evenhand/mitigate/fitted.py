@@ -106,13 +106,6 @@ class FittedModel:
         return self.reader._score(model, X)
 
 
-def categories_of(X: Any) -> dict[str, tuple[Any, ...]]:
-    """The levels of each categorical column, if X is a pandas frame."""
-    if not hasattr(X, "select_dtypes"):
-        return {}
-    return {name: tuple(column.cat.categories.tolist()) for name, column in X.select_dtypes("category").items()}
-
-
 def cut_at_share(scores: Floats, weight: Floats | None, share: float) -> float:
     """The cut-off that selects as nearly that share as ties allow. It lies midway between two scores."""
     levels, rank = np.unique(scores, return_inverse=True)

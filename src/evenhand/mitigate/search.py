@@ -36,11 +36,19 @@ class Search:
     choosing: Yardstick
     confirming: Yardstick
     rule: ChoiceRule
-    protected: tuple[str, ...] = ()
+    protected: tuple[str, ...]
     """The features that are themselves a protected attribute."""
 
     @classmethod
-    def of(cls, trainer: Trainer, baseline: Tried, goal: Goal, settings: ComparisonSettings, alpha: float) -> "Search":
+    def of(
+        cls,
+        trainer: Trainer,
+        baseline: Tried,
+        goal: Goal,
+        settings: ComparisonSettings,
+        alpha: float,
+        protected: Sequence[Any],
+    ) -> "Search":
         assert baseline.choosing is not None
         assert baseline.confirming is not None
         choosing = Yardstick(trainer.choosing, goal, settings, alpha)
@@ -52,7 +60,9 @@ class Search:
         size = min(size, trainer.choosing.distinct_ids or size)
         rule = ChoiceRule(settings, standing, share, size)
         confirming = Yardstick(trainer.confirming, goal, settings, alpha)
-        return cls(replace(trainer, share=share), baseline.confirming, choosing, confirming, rule)
+        return cls(
+            replace(trainer, share=share), baseline.confirming, choosing, confirming, rule, tuple(map(str, protected))
+        )
 
     def candidate(self, alternative: Alternative, tried: Tried) -> Candidate:
         """An alternative's entry in the record."""

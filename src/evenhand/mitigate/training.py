@@ -17,11 +17,12 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
+from evenhand.data.arrays import categories_of
 from evenhand.errors import EvenhandError, InputError
 from evenhand.mitigate.alternatives import Alternative
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, People
 from evenhand.mitigate.constrained import ConstrainedModel
-from evenhand.mitigate.fitted import Dropping, FittedModel, categories_of, cut_at_share
+from evenhand.mitigate.fitted import Dropping, FittedModel, cut_at_share
 from evenhand.mitigate.measuring import Decided, as_missing, attributes_of
 from evenhand.stats.bounds import Bools
 
