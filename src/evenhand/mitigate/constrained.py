@@ -16,6 +16,7 @@ from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import People
 from evenhand.mitigate.certified import CertifiedMitigator, can_be_measured
 from evenhand.mitigate.evidence import RuleEvidence
+from evenhand.mitigate.gauges import KnownGroups
 from evenhand.mitigate.groups import copies_of_attributes
 from evenhand.mitigate.holdout import share_to_hold_out
 from evenhand.mitigate.learners import Learner, learner_for
@@ -285,7 +286,7 @@ class ConstrainedModel(CertifiedMitigator):
         steering = people.take(steering_rows)
         is_fitted = np.bincount(fitted, minlength=len(people))
         class_weights = learner.class_weights(people, self.classes_)
-        prices = Prices(goal, steering, cautions[0])
+        prices = Prices(goal, KnownGroups(goal, people, steering), cautions[0])
         for caution in cautions:
             prices.restart(caution)
             loss = SteeredLoss(people, is_fitted, steering_rows, class_weights, prices, cut_off)

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy.special import logit
 
 from evenhand.mitigate.base import People
-from evenhand.mitigate.holdout import effective_sizes
+from evenhand.mitigate.gauges import Gauge, factor_of
 from evenhand.mitigate.program import Goal
-from evenhand.stats.bounds import Floats
+from evenhand.stats.bounds import Bools, Floats
 
 Singles = NDArray[np.float32]
 
@@ -68,22 +68,13 @@ class Prices:
     Each gap is aimed `caution` of its standard errors inside the limit.
     """
 
-    def __init__(self, goal: Goal, steering: People, caution: float) -> None:
+    def __init__(self, goal: Goal, gauge: Gauge, caution: float) -> None:
         self.goal = goal
         self.caution = caution
-        self._totals = steering.totals()
-        self._sizes = effective_sizes(steering, goal)
-        self._higher, self._lower = np.concatenate([np.array(batch) for batch in goal.pairs()], axis=1)
-        self._factor = 1 - goal.slack if goal.ratio else 1.0
-
-        # Each rate is a straight line in the weight selected. These are its (rates, groups, labels) slopes.
-        nobody = goal.rates_of(np.zeros_like(self._totals), self._totals)
-        one_label = [goal.rates_of(self._totals * label, self._totals) - nobody for label in np.eye(2)]
-        shares = self._totals / self._totals.sum()
-        self._slopes = np.stack(one_label, axis=-1) / shares.clip(1e-12)
-        leverage = (self._slopes**2 * shares).sum(-1)
-        self._unit = 1 / (leverage[:, self._higher] + leverage[:, self._lower]).clip(1e-12)
-
+        self._gauge = gauge
+        self._higher = gauge.higher
+        self._lower = gauge.lower
+        self._unit = 1 / gauge.leverage.clip(1e-12)
         self._standing = np.zeros_like(self._unit)
         self._growth = np.ones_like(self._unit)
         self._last_excess = np.zeros_like(self._unit)
@@ -94,12 +85,9 @@ class Prices:
         self.caution = caution
         self._growth[:] = 1
 
-    def excess(self, selected: Floats) -> tuple[Floats, Floats]:
-        """How far each gap is past its aim, and its standard error, given the (groups, labels) weight selected."""
-        rates = self.goal.rates_of(selected, self._totals)
-        smoothed = (rates * self._sizes + 1) / (self._sizes + 2)
-        variances = smoothed * (1 - smoothed) / self._sizes
-        error = np.sqrt(self._factor**2 * variances[:, self._higher] + variances[:, self._lower])
+    def excess(self, selected: Bools) -> tuple[Floats, Floats]:
+        """How far each gap is past its aim, and its standard error, given the steering rows' decisions."""
+        rates, error = self._gauge.read(selected)
         higher = rates[:, self._higher]
         allowed = self.goal.slack * higher if self.goal.ratio else self.goal.slack
         aim = np.maximum(allowed - self.caution * error, np.minimum(allowed, _NEAREST_AIM * error))
@@ -123,13 +111,16 @@ class Prices:
         self._standing = (self._standing + pace * step).clip(0, _HIGHEST_PRICE)
         self._prices = (self._standing + step).clip(0, _HIGHEST_PRICE)
 
-    def of_selection(self) -> Floats:
-        """(groups, labels) what selecting one unit of weight adds to the loss."""
-        net = self._factor * self._by_group(self._prices, self._higher) - self._by_group(self._prices, self._lower)
-        return np.asarray((net[..., None] * self._slopes).sum(0))
+    def of_selection(self) -> Singles | None:
+        """(rows,) what selecting one unit of each row's weight adds to the loss. None while nothing has a price."""
+        if not self._prices.any():
+            return None
+        when_higher = self._by_group(self._prices, self._higher)
+        when_lower = self._by_group(self._prices, self._lower)
+        return self._gauge.costs(factor_of(self.goal) * when_higher - when_lower)
 
     def _by_group(self, amounts: np.ndarray, group: np.ndarray) -> Floats:
-        return np.array([np.bincount(group, of_rate, len(self._totals)) for of_rate in amounts])
+        return np.array([np.bincount(group, of_rate, self._gauge.groups) for of_rate in amounts])
 
 
 class SteeredLoss:
@@ -156,7 +147,6 @@ class SteeredLoss:
         self._cut_off = cut_off
         self._rows = steering_rows
         self._steering = people.without_features().take(steering_rows)
-        self._cell = 2 * people.group + people.y
         self._labels = people.y.astype(np.float32)
         weight = fitted if people.weight is None else fitted * people.weight
         self._weight = weight.astype(np.float32)
@@ -184,22 +174,21 @@ class SteeredLoss:
         gradient = (chance - self._labels) * self.weight
         curvature = np.maximum(chance * (1 - chance), np.float32(1e-7)) * self.weight
         costs = self._prices.of_selection()
-        if costs.any():
+        if costs is not None:
             push = self._push(margins - np.float32(cut), costs, width=_WIDTH * float(steering.std()))
             gradient += push
             curvature += _DAMPING * np.abs(push)
         return gradient, curvature
 
-    def _push(self, distance: Singles, costs: Floats, width: float) -> Singles:
+    def _push(self, distance: Singles, cost: Singles, width: float) -> Singles:
         """The slope of the priced step, at each row's distance from the cut-off."""
         nearness = (1 - np.tanh(distance * np.float32(0.5 / max(width, 1e-3))) ** 2) * self._weight
-        cost = costs.astype(np.float32).ravel().take(self._cell)
         if self._cut_off.top is not None:  # Whoever is selected then takes the place of someone else at the cut-off.
             cost -= np.dot(cost, nearness) / max(nearness.sum(), np.float32(1e-12))
         return np.asarray(cost * nearness)
 
     def _excess(self, steering: np.ndarray, cut: float) -> tuple[Floats, Floats]:
-        return self._prices.excess(self._steering.totals(steering >= cut))
+        return self._prices.excess(steering >= cut)
 
     def overshoot(self, steering: Floats) -> float:
         """By how many standard errors the worst gap is past its aim, given the steering rows' margins."""
