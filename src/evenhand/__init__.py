@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from evenhand.assess.combined import combine, load_result, result_schema
     from evenhand.data.counting import tally
     from evenhand.data.tally import Tally
+    from evenhand.govern.funnels.funnel import Funnel, funnel
     from evenhand.govern.gate import Gate, gate
     from evenhand.govern.impact import Impact, impact
     from evenhand.govern.policy import Policy
@@ -38,6 +39,7 @@ _HOMES = {
     "Estimate": "parts",
     "Explanation": "assess.change.explain",
     "Finding": "assess.auditing.findings",
+    "Funnel": "govern.funnels.funnel",
     "Gap": "metrics.results",
     "Gate": "govern.gate",
     "Impact": "govern.impact",
@@ -54,6 +56,7 @@ _HOMES = {
     "combine": "assess.combined",
     "counterfactual": "assess.causes.counterfactual",
     "explain_change": "assess.change.explain",
+    "funnel": "govern.funnels.funnel",
     "gate": "govern.gate",
     "impact": "govern.impact",
     "individual": "assess.causes.individual",
@@ -79,6 +82,7 @@ __all__ = [
     "EvenhandError",
     "Explanation",
     "Finding",
+    "Funnel",
     "Gap",
     "Gate",
     "Impact",
@@ -99,6 +103,7 @@ __all__ = [
     "combine",
     "counterfactual",
     "explain_change",
+    "funnel",
     "gate",
     "impact",
     "individual",

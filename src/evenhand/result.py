@@ -27,6 +27,7 @@ KINDS = {
     "reranking": "ranking.reranking:Reranking",
     "gate": "govern.gate:Gate",
     "review": "govern.review:Packet",
+    "funnel": "govern.funnels.results:Funnel",
     "impact": "govern.impact:Impact",
     "monitor": "monitor.monitor:Status",
 }

@@ -34,6 +34,7 @@ COMMANDS = (
     "gate",
     "review",
     "impact",
+    "funnel",
     "monitor",
     "explain",
     "ranking",

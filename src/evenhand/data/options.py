@@ -124,6 +124,7 @@ JOBS: dict[str, tuple[str, ...]] = {
     "counterfactual": ("groups", "id", *TABLE),
     "explain": ("groups", *_OUTCOMES, "id", "count", "weight", "bins", *TABLE),
     "impact": ("groups", *_DECISIONS, "id", "count", "control", "bins", *TABLE),
+    "funnel": ("groups", "id", "count", "control", "bins", "drop_missing", *TABLE),
     "mitigate": ("groups", *(name for name in _OUTCOMES if name != "decision"), "id", "weight", "bins", *TABLE),
     "compare": ("groups", *_OUTCOMES, "id", "weight", "bins", *TABLE),
     "apply": ("score", "id", "missing", "drop_missing", *READING),

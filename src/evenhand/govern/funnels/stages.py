@@ -1,0 +1,100 @@
+"""The stages of a funnel, and which stage each value of the status column stands for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from evenhand.data.cells import Factor
+from evenhand.data.values import fold, text_of
+from evenhand.errors import InputError, closest, flags, plural
+from evenhand.stats.bounds import Floats
+
+Statuses = Sequence[Any] | Mapping[Any, Any]
+"""Names, or for each stage's name one status or several."""
+
+MOST_STAGES = 30
+_MOST_LISTED = 30
+
+
+class Place(NamedTuple):
+    """How far an application got."""
+
+    stage: int
+    undecided: bool
+    """Whether it stopped there with no decision against it, as when the person withdrew or is still waiting."""
+
+
+@dataclass(frozen=True)
+class Stages:
+    """The stages in order, and the place that each status stands for."""
+
+    names: tuple[str, ...]
+    places: Mapping[str, Place]
+    """By the folded status."""
+
+    @classmethod
+    def of(cls, stages: Statuses, undecided: Statuses | None) -> "Stages":
+        """Check the stages as users write them. A stage's name is a status too."""
+        given = _by_stage(stages) if isinstance(stages, Mapping) else [(name, []) for name in _texts(stages)]
+        names = tuple(name for name, _ in given)
+        if not 2 <= len(names) <= MOST_STAGES:
+            raise InputError(
+                f"A funnel has 2 to {MOST_STAGES} stages, named from first to last, as in --stage Applied --stage "
+                'Interviewed --stage Hired (in Python, stages=["Applied", "Interviewed", "Hired"]).'
+            )
+        places: dict[str, Place] = {}
+        for stage, (name, statuses) in enumerate(given):
+            _assign(places, [name, *statuses], Place(stage, False))
+        positions = {fold(name): stage for stage, name in enumerate(names)}
+        waiting = _by_stage(undecided) if isinstance(undecided, Mapping) else [(names[0], _texts(undecided))]
+        for name, statuses in waiting:
+            if fold(name) not in positions:
+                raise InputError(f'undecided names "{name}", which is not a stage. {closest(name, names)}')
+            stage = positions[fold(name)]
+            if stage == len(names) - 1:
+                raise InputError(f'Nothing is decided after "{name}", the last stage. Name the status in a --stage.')
+            _assign(places, statuses, Place(stage, True))
+        return cls(names, places)
+
+    def placed(self, column: str, statuses: Factor, rows: Floats) -> Factor:
+        """Each cell's `Place`. Every status must have been given one."""
+        found = dict(zip(statuses.levels, statuses.totals(rows).tolist(), strict=True))
+        strangers = {status: n for status, n in found.items() if fold(status) not in self.places}
+        if strangers:
+            raise self._unplaced(column, strangers)
+        return statuses.recode([self.places[fold(status)] for status in statuses.levels])
+
+    def _unplaced(self, column: str, strangers: Mapping[str, float]) -> InputError:
+        commonest = sorted(strangers, key=lambda status: -strangers[status])
+        example, stage = commonest[0], self.names[0]
+        lines = [f'Column "{column}" holds statuses that belong to no stage:']
+        lines += [f'  "{status}" ({plural(strangers[status], "row")})' for status in commonest[:_MOST_LISTED]]
+        if len(commonest) > _MOST_LISTED:
+            lines.append(f"  and {len(commonest) - _MOST_LISTED:,} more")
+        lines += [
+            f'Give each the furthest stage that those people reached. If that is "{stage}" for "{example}":',
+            f"  {flags('stage', {stage: example})} if they were turned down there, or are simply at that stage",
+            f"  {flags('undecided', {stage: example})} if they withdrew there, or are still waiting",
+            f"  {flags('exclude', {column: example})} if they are not applicants, such as duplicates and tests",
+            f"In Python, stages and undecided map a stage to its statuses, as in { {stage: [example]} }.",
+        ]
+        return InputError("\n".join(lines))
+
+
+def _by_stage(given: Mapping[Any, Any]) -> list[tuple[str, list[str]]]:
+    return [(text_of(name) or "", _texts(statuses)) for name, statuses in given.items()]
+
+
+def _texts(given: Any) -> list[str]:
+    if given is None:
+        return []
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [text_of(value) or "" for value in several]
+
+
+def _assign(places: dict[str, Place], statuses: Sequence[str], place: Place) -> None:
+    for status in statuses:
+        if not fold(status):
+            raise InputError("A stage or a status is blank. Write a stage's status as STAGE=STATUS.")
+        if places.setdefault(fold(status), place) != place:
+            raise InputError(f'The status "{status}" is given two meanings. Name it under one stage, once.')
