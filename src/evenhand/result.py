@@ -76,7 +76,7 @@ class DataReading(Part, frozen=True, kw_only=True):
 
 
 class Result(Encodable):
-    """An immutable result. It prints as text, shows itself in a notebook, and saves as JSON or HTML.
+    """An immutable result. It prints as text, shows itself in a notebook, and saves as JSON, HTML or a workbook.
 
     Each key of its JSON is a typed attribute. `result["key"]` gives the same as plain data.
     """
@@ -102,6 +102,10 @@ class Result(Encodable):
     def to_markdown(self, path: PathLike | None = None) -> str:
         """The report without its plots, also written to `path` if that is given."""
         return _saved(_report().markdown(self), path)
+
+    def to_xlsx(self, path: PathLike) -> None:
+        """Write a workbook: the findings on its first sheet, then one sheet for each table, with all its rows."""
+        _report().xlsx(self, path)
 
     def plot(self, index: int = 0) -> "Figure":
         """One of the report's plots, by its position, as a matplotlib figure."""

@@ -69,14 +69,13 @@ def write_workbook(path: PathLike, sheets: Iterable[Sheet], summary: Sequence[Li
     pieces = [piece for sheet in sheets for piece in _pieces(sheet)]
     names = _sheet_names([piece.title for piece in pieces])
     with replacing(path) as scratch, scratch.open("wb") as file, tempfile.TemporaryDirectory() as folder:
-        book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
-        writer = _Writer(book)
-        if summary:
-            writer.summary([*summary, *_contents(names, pieces)])
-        for name, piece in zip(names, pieces, strict=True):
-            writer.table(name, piece)
         try:
-            book.close()
+            with xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}) as book:
+                writer = _Writer(book)
+                if summary:
+                    writer.summary([*summary, *_contents(names, pieces)])
+                for name, piece in zip(names, pieces, strict=True):
+                    writer.table(name, piece)
         except FileCreateError as error:
             raise error.args[0] from None  # It wraps the OSError, which `replacing` explains.
 

@@ -3,6 +3,7 @@
 import datetime
 import gzip
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -50,7 +51,9 @@ def test_every_figure_of_every_kind_of_result_is_a_number_in_its_workbook(name, 
 
 
 def test_an_estimate_is_three_formatted_numbers_under_a_frozen_header(path):
-    result = evenhand.audit({"g": list("aabb"), "ok": [1, 0, 1, 0], "n": [30, 70, 60, 40]}, "g", decision="ok", count="n")
+    result = evenhand.audit(
+        {"g": list("aabb"), "ok": [1, 0, 1, 0], "n": [30, 70, 60, 40]}, "g", decision="ok", count="n"
+    )
     result.to_xlsx(path)
     book = openpyxl.load_workbook(path)
     row = records(book["Groups"])[0]
@@ -85,7 +88,7 @@ def test_text_stays_text(path):
     assert [line for (line,) in book["Summary"].values][: len(AWKWARD)] == AWKWARD
     with zipfile.ZipFile(path) as archive:
         markup = "".join(archive.read(name).decode() for name in archive.namelist() if "worksheets/" in name)
-    assert "<f" not in markup
+    assert not re.search("<f[ >]", markup)
     assert "<hyperlink" not in markup
 
 
@@ -104,7 +107,6 @@ def test_any_title_gives_a_sheet_name(path):
     assert names[1:] == ["a b c", "quoted", "Table", "History (2)", "summary (2)", "x" * 31, "X" * 27 + " (2)", "bell"]
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_failure_leaves_the_old_file(path):
     path.write_text("old")
     with pytest.raises(ValueError, match="zip"):

@@ -72,7 +72,7 @@ def command(
         raise InputError(f"--fit-params must name a dict, and {fit_params} is a {type(for_fit).__name__}.")
     modules = [sys.modules[name.partition(":")[0]].__file__ for name in (model, fit_params) if name]
     saved = [] if save is None else [save, str(cut_off_path(save))]
-    check_outputs([*files, policy, settings["join"], *modules], [*saved, settings["json"], settings["html"]], policy)
+    check_outputs([*files, policy, settings["join"], *modules], [*saved, *taken(settings, *OUTPUT).values()], policy)
     for path in saved:
         if path == "-" or Path(path).exists():  # The model's module may read any file, so none is replaced.
             raise InputError(f'--save writes only new files, and "{path}" is not one. Choose another path.')

@@ -97,8 +97,9 @@ _OPTIONS = {
     ),
     "json": _option("Output", "--json", _Text, "PATH", "Write the result as JSON; - is standard output."),
     "html": _option("Output", "--html", _Text, "PATH", "Write the report as one offline page."),
+    "xlsx": _option("Output", "--xlsx", _Text, "PATH", "Write every table to a formatted workbook."),
 }
-OUTPUT = ("json", "html")
+OUTPUT = ("json", "html", "xlsx")
 ON_FEATURES = ("features", "categorical", "model", "pos_label", "confidence", "seed", *OUTPUT)
 
 

@@ -75,9 +75,14 @@ def deliver(
 
     settings = dict(settings)
     json, html = settings.pop("json", None), settings.pop("html", None)
-    writers = {method: path for method, path in {"to_html": html, **writers}.items() if path}
+    xlsx = settings.pop("xlsx", None)
+    writers = {method: path for method, path in {"to_html": html, "to_xlsx": xlsx, **writers}.items() if path}
     if "-" in writers.values():
         raise InputError("Only --json can go to standard output. Give the other outputs the path of a file.")
+    if xlsx:
+        from evenhand.workbook import check_workbook_name
+
+        check_workbook_name(xlsx)
     check_outputs([*inputs, settings.get("join")], [json, *writers.values()], settings.get("policy"))
     with progress(doing):
         result = job(**settings)
@@ -87,6 +92,7 @@ def deliver(
         if json != "-":
             shown = report.text(result, min(shutil.get_terminal_size((100, 24)).columns, 110)) + "\n"
             shown += f"\nThe report is in {html}\n" if html else ""
+            shown += f"\nThe workbook is in {xlsx}\n" if xlsx else ""
     sys.stdout.write(shown)
     return result
 

@@ -1,6 +1,7 @@
 """Text, HTML, Markdown and plots of results. Nothing here does statistics.
 
-Each kind of result has a module with `layout(result) -> Document`, which arranges it as blocks.
+Each kind of result has a module with `layout(result) -> Document`, which arranges it as blocks. It may also have
+`sheets(result) -> list[Sheet]`, for the tables of its workbook.
 """
 
 import importlib
@@ -9,6 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from evenhand.errors import InputError, MissingExtraError, closest
+from evenhand.output import PathLike
 from evenhand.report.blocks import Document, Plot, walk
 from evenhand.result import DataReading, Result, flat_record
 
@@ -43,6 +45,13 @@ def html(result: Result, *, embedded: bool = False) -> str:
     from evenhand.report.to_html import to_html
 
     return to_html(laid_out(result), embedded=embedded)
+
+
+def xlsx(result: Result, path: PathLike) -> None:
+    """A workbook of every table."""
+    from evenhand.report.to_xlsx import to_xlsx
+
+    to_xlsx(result, path)
 
 
 def plot(result: Result, index: int) -> "Figure":

@@ -9,6 +9,8 @@ from evenhand.metrics.table import group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.phrasing import capital, notes, provenance, ratio, row_name, with_interval
 from evenhand.report.plots import interval_plot
+from evenhand.report.sheets import sheets_of
+from evenhand.workbook import Sheet
 
 _OPEN = 3
 _PART = "Part of the change"
@@ -16,6 +18,12 @@ _PART = "Part of the change"
 
 def _signed(value: float) -> str:
     return f"{value:+z.3f}"
+
+
+def sheets(result: Explanation) -> list[Sheet]:
+    """The tables of its workbook."""
+    periods = ("before", "after")
+    return sheets_of(result, {"n": periods, "n_reference": periods, "shifts": ("group", "reference")})
 
 
 def layout(result: Explanation) -> Document:

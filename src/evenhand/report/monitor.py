@@ -16,6 +16,8 @@ from evenhand.report.explain import detail_blocks, summary
 from evenhand.report.groups import PAGE_ROWS
 from evenhand.report.phrasing import capital, notes, percent, provenance
 from evenhand.report.plots import GREY, ORANGE, draw_series, label
+from evenhand.report.sheets import sheets_of
+from evenhand.workbook import Sheet
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +30,13 @@ _LEADING_PLOTS = 2
 _MOST_VERSION_MARKS = 12
 _MOST_ALERT_MARKS = 20
 _MOST_TICKS = 8
+
+
+def sheets(result: Status) -> list[Sheet]:
+    """The tables of its workbook, in which the series has columns for each limit."""
+    names = [f"{limit.name} by {by_name(limit.by)}" for limit in result.limits]
+    distinct = [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]
+    return sheets_of(result, {"estimates": distinct, "bound": ("kind", "value")})
 
 
 def layout(result: Status) -> Document:
