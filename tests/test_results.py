@@ -19,6 +19,8 @@ from evenhand.result import KINDS, Result
 
 SAVED = json.loads(gzip.decompress((Path(__file__).parent / "stored" / "results_format_1.json.gz").read_bytes()))
 SAVED["comparison"] = SAVED["report"]["results"][0]
+# Kinds that came after the first release, each as it was first saved.
+SAVED |= {path.stem: json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("stored/kinds/*.json"))}
 RENAMED = {"from": "from_"}
 
 

@@ -99,6 +99,8 @@ def _rates(funnel: Funnel, step: FunnelStep, table: ImpactTable) -> Table:
     header = ["Group", "Decided", "Passed", "Rate", "Impact ratio", "Under 0.80"]
     rows = [_rate_row(row, table) for row in table.groups]
     caption = f"Ratios are to {row_name(table.reference)}."
+    if table.by[0] not in funnel.settings.reference:
+        caption = f"Ratios are to the highest rate, {row_name(table.reference)}'s, and their intervals allow for that."
     pairs = [pair for pair in step.within_strata if tuple(pair.group) == table.by]
     if pairs:
         control = by_name(funnel.settings.control)

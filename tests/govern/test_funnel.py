@@ -1,0 +1,107 @@
+import numpy as np
+import pandas as pd
+import pytest
+from simulations.funnels import DESIGNS, STAGES, applicants, simulate
+
+import evenhand
+from evenhand import InputError
+
+
+@pytest.fixture(scope="module")
+def table():
+    frame = pd.DataFrame(applicants(DESIGNS["two groups"], np.random.default_rng(1), penalty=0.6))
+    return frame.assign(stage=frame.status.map(STAGES.index), group=frame.group.map({0: "m", 1: "f"}))
+
+
+@pytest.fixture(scope="module")
+def history(table):
+    rows = table.loc[table.index.repeat(table.stage + 1)]
+    return rows.assign(status=np.array(STAGES)[rows.groupby("person").cumcount()]).rename(columns={"person": "id"})
+
+
+def funnel(data, **options):
+    return evenhand.funnel(data, "group", **{"status": "status", "stages": STAGES} | options)
+
+
+def counts(step):
+    return {row.group["group"]: (row.selected, row.n) for row in step.tables[0].groups}
+
+
+def test_each_step_counts_those_who_reached_its_start(table):
+    for start, step in enumerate(funnel(table).steps):
+        passed = (table[table.stage >= start].stage > start).groupby(table.group)
+        assert counts(step) == {group: (own.sum(), len(own)) for group, own in passed}
+
+
+def test_overall_is_the_impact_table_of_hires(table):
+    hires = evenhand.impact(table.assign(hired=table.stage == 3), "group", decision="hired", favorable="positive")
+    assert funnel(table).overall.tables[0].groups == hires.tables[0].groups
+
+
+def test_the_step_with_the_gap_comes_first(table):
+    first = funnel(table).findings[0]
+    assert (first.start, first.group) == ("Screened", {"group": "f"})
+    assert first.ratio.low < 0.6 < first.ratio.high
+
+
+def test_the_undecided_passed_earlier_steps_and_leave_the_rest():
+    data = {"group": ["f"] * 4, "status": ["Applied", "no", "Withdrew", "hired "], "n": [10, 5, 3, 2]}
+    stages = {"Applied": [], "Interviewed": "No", "Hired": []}
+    result = funnel(data, stages=stages, undecided={"Interviewed": "withdrew"}, count="n", rows="furthest")
+    assert [counts(step)["f"] for step in [*result.steps, result.overall]] == [(10, 20), (2, 7), (2, 17)]
+    assert result.groups[0].undecided == (0, 3, 0)
+
+
+def test_a_status_with_no_stage_is_refused(table):
+    with pytest.raises(InputError, match=r'(?s)"Screened" \(\d.*--stage Applied=Screened'):
+        funnel(table, stages=["Applied", "Interviewed", "Hired"])
+
+
+@pytest.mark.parametrize("options", [{}, {"id": "id"}])
+def test_a_history_is_not_read_as_applications(history, options):
+    with pytest.raises(InputError, match="--id id --rows reached"):
+        funnel(history, **options)
+
+
+def test_a_history_with_repeats_and_skipped_stages_gives_the_same_steps(table, history):
+    skipping = history[(history.status != "Screened") | (history.stage < 3)]
+    untidy = pd.concat([skipping, skipping.head(500).assign(group=None)]).sample(frac=1, random_state=0)
+    assert funnel(untidy, id="id", rows="reached").groups == funnel(table).groups
+
+
+def test_a_withdrawal_in_a_history_is_at_the_furthest_stage():
+    data = {"id": [1, 1, 1, 2], "group": ["f"] * 4, "status": ["Applied", "Screened", "Withdrew", "Applied"]}
+    assert funnel(data, id="id", rows="reached", undecided=["Withdrew"]).groups[0].undecided == (0, 1, 0, 0)
+    with pytest.raises(InputError, match="--undecided Withdrew"):
+        funnel(data, id="id", rows="reached", exclude={"status": ["Withdrew"]})
+
+
+def test_running_counts_must_be_stated_and_give_the_same_steps(table, history):
+    running = history.groupby(["group", "status"]).size().rename("n").reset_index()
+    with pytest.raises(InputError, match="two ways"):
+        funnel(running, count="n")
+    assert funnel(running, count="n", rows="reached").steps == funnel(table).steps
+    with pytest.raises(InputError, match="More people went on"):
+        funnel(running, count="n", rows="reached", stages=STAGES[::-1])
+
+
+def test_a_gap_that_comes_from_the_choice_of_job_is_no_finding_within_jobs():
+    data = {"group": list("ffffmmmm"), "job": list("aabbaabb"), "status": ["Applied", "Hired"] * 4}
+    data["n"] = [810, 90, 50, 50, 90, 10, 450, 450]
+    options = {"stages": ["Applied", "Hired"], "count": "n", "rows": "furthest"}
+    assert funnel(data, **options).findings
+    assert not funnel(data, control="job", **options).findings
+
+
+def test_the_command_gives_the_same_and_its_result_loads(cli, table, tmp_path):
+    table.to_csv(tmp_path / "a.csv")
+    stages = [word for stage in STAGES for word in ("--stage", stage)]
+    outputs = ["--json", tmp_path / "a.json", "--html", tmp_path / "a.html"]
+    done = cli("funnel", tmp_path / "a.csv", "--group", "group", "--status", "status", *stages, *outputs)
+    assert "Screened to Interviewed" in done.out
+    assert evenhand.load_result(tmp_path / "a.json").findings == funnel(table).findings
+
+
+def test_false_findings_are_rare_and_a_gap_is_found():
+    assert simulate(DESIGNS["seven groups, some tiny"], 60)[0] <= 0.05
+    assert simulate(DESIGNS["two groups"], 20, penalty=0.7)[1] >= 0.9
