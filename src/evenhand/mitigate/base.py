@@ -215,11 +215,16 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
         check_rows(X, columns)
         return columns
 
+    @property
+    def _group_columns(self) -> Any:
+        """The names or positions of the columns of X that tell the groups, or None."""
+        return self.groups
+
     def _without_groups(self, X: Any) -> Any:
-        """X as the estimator gets it: untouched, but for the columns that `groups` names."""
-        if self.groups is None or self.keep_groups:
+        """X as the estimator gets it: untouched, but for the columns that tell the groups."""
+        if self._group_columns is None or self.keep_groups:
             return X
-        positions = list(column_positions(X, self.groups).values())
+        positions = list(column_positions(X, self._group_columns).values())
         if not hasattr(X, "columns"):
             return without_columns(X, positions)
         names = [_feature_name(name) for name in column_names(X)]
@@ -267,7 +272,7 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
         """X, after scikit-learn's checks of its shape and names. With `reset`, these are remembered."""
         if hasattr(X, "__array__"):
             X = shaped(X)
-        if self.groups is not None and not hasattr(X, "columns") and not hasattr(X, "tocsr"):
+        if self._group_columns is not None and not hasattr(X, "columns") and not hasattr(X, "tocsr"):
             # No wrapped estimator sees the whole of such an X, so none could refuse its shape.
             check_array(shaped(X), dtype=None, ensure_all_finite=False, ensure_min_samples=0)
         if reset or not self._finds_columns_itself():

@@ -1,6 +1,6 @@
 """The record of what is known of a fitted rule's gap."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
 import msgspec
@@ -10,6 +10,11 @@ from evenhand.metrics.table import group_name
 from evenhand.parts import Encodable, Group, Json, Part, from_plain
 
 _GROUPS_PRINTED = 12
+_NEITHER_NEED_BE_RIGHT = (
+    "Neither estimator need be right. Weighting is right if decisions depend only on what the probabilities were made "
+    "from, such as an address, and regression if they depend only on the true group. Where the features go with both, "
+    "a model can meet the limit by both estimators and break it between the true groups."
+)
 
 
 class GroupRates(Encodable, Mapping[str, Any]):
@@ -70,6 +75,15 @@ class GroupRates(Encodable, Mapping[str, Any]):
         return f"{group_name(self.group)}: {', '.join(defined)}"
 
 
+class EstimatorEvidence(Part, frozen=True, omit_defaults=False):
+    """What one estimator, "weighted" or "regression", shows of groups that are known only as probabilities."""
+
+    estimator: str
+    value: float | None
+    bound: float | None
+    groups: tuple[GroupRates, ...]
+
+
 class Certificate(Part, frozen=True, omit_defaults=False):
     """What is known of a fitted rule's gap.
 
@@ -91,6 +105,11 @@ class Certificate(Part, frozen=True, omit_defaults=False):
         The group that each other group is held against. Without one, the limit holds between any two.
     favorable_class : str
         The predicted class that counts as good for a person, where a model was fitted with `favorable`.
+    estimators : tuple
+        Only with probabilities: each `estimator` with its `value`, `bound` and `groups`. The certificate's own `value`
+        and `bound` are then the worse of the two, and its `groups` are empty.
+    rows_without_probabilities : int
+        Only with probabilities: how many of the `rows` lack them, and so count in no group.
     """
 
     constraint: str
@@ -105,6 +124,8 @@ class Certificate(Part, frozen=True, omit_defaults=False):
     certified: bool = False
     reference: Group | None = None
     favorable_class: str | msgspec.UnsetType = msgspec.UNSET
+    estimators: tuple[EstimatorEvidence, ...] | msgspec.UnsetType = msgspec.UNSET
+    rows_without_probabilities: int | msgspec.UnsetType = msgspec.UNSET
 
     def __post_init__(self) -> None:
         msgspec.structs.force_setattr(self, "certified", self.confidence is not None)
@@ -112,24 +133,50 @@ class Certificate(Part, frozen=True, omit_defaults=False):
     def __str__(self) -> str:
         if self.accuracy is None:
             return self._promise()
-        rates = "; ".join(str(group) for group in self.groups[:_GROUPS_PRINTED])
-        lines = [self._promise(), f"Accuracy {self.accuracy:.1%}. {rates}."]
+        if self.estimators:
+            lines = [self._promise(), *map(self._estimate, self.estimators), _NEITHER_NEED_BE_RIGHT]
+            if self.rows_without_probabilities:
+                lines.append(
+                    f"{self.rows_without_probabilities:,} of these rows ({self.rows_without_probabilities / self.rows:.1%}) "
+                    "lack probabilities. The limit does not cover such people."
+                )
+            lines.append(f"Accuracy {self.accuracy:.1%}.")
+        else:
+            lines = [self._promise(), f"Accuracy {self.accuracy:.1%}. {_rates(self.groups)}."]
         if self.favorable_class is not msgspec.UNSET:
             lines.append(f'The favourable decision is to predict "{self.favorable_class}".')
         return "\n".join(lines)
+
+    @property
+    def _side(self) -> str:
+        return "at least" if self.measure == "ratio" else "at most"
+
+    def _estimate(self, evidence: EstimatorEvidence) -> str:
+        bound = "" if evidence.bound is None else f", and {self._side} {evidence.bound:.3f}"
+        return f"{evidence.estimator.capitalize()}: {_number(evidence.value)}{bound}. {_rates(evidence.groups)}."
 
     def _promise(self) -> str:
         measure = f"the {title_of(self.constraint)} {self.measure}"
         if self.reference is not None:
             measure += f" against {group_name(self.reference)}"
-        value = "undefined" if self.value is None else f"{self.value:.3f}"
+        value = _number(self.value)
+        if self.estimators:
+            value += " by the worse estimator"
         if self.confidence is None:
             return (
                 f"Not certified. On the {self.rows:,} rows that tuned it, {measure} is {value}; "
                 f"on new people it may pass {self.limit:g}."
             )
-        side = "at least" if self.measure == "ratio" else "at most"
+        condition = ", if either estimator is right" if self.estimators else ""
         return (
-            f"Certified with {100 * self.confidence:g}% confidence: {measure} is {side} {self.limit:g}. "
-            f"On {self.rows:,} held-out rows it was {value}, and {side} {self.bound:.3f}."
+            f"Certified with {100 * self.confidence:g}% confidence{condition}: {measure} is {self._side} "
+            f"{self.limit:g}. On {self.rows:,} held-out rows it was {value}, and {self._side} {self.bound:.3f}."
         )
+
+
+def _number(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.3f}"
+
+
+def _rates(groups: Sequence[GroupRates]) -> str:
+    return "; ".join(str(group) for group in groups[:_GROUPS_PRINTED])

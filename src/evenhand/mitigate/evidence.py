@@ -13,11 +13,11 @@ from evenhand.mitigate.base import People
 from evenhand.mitigate.certificate import Certificate, GroupRates
 from evenhand.mitigate.program import Goal
 from evenhand.parts import Group, finite
-from evenhand.stats.bounds import Bools, Floats, Ints
+from evenhand.stats.bounds import Bools, Bounds, Floats, Ints
 from evenhand.stats.design import Totals
 from evenhand.stats.union import ceiling_of_largest
 
-_SPENT = 0.8
+SPENT = 0.8
 """The share of the error rate that is spent. The rest covers the dips in the bounds' coverage."""
 _ROOM = 1.5
 """The room that a rule needs, in multiples of its test's noise: no rule can be aimed exactly."""
@@ -34,6 +34,43 @@ class Slack(NamedTuple):
 
     value: float
     bound: float
+
+
+def largest_gap(goal: Goal, rates: Bounds, tail: float) -> Slack:
+    """The gap and the value that it exceeds with chance `tail`, from (rates, groups) bounds at that tail.
+
+    The chances of all the constrained pairs are added up, since these rows also aim the rule at the limit, and
+    then any pair may be the one that breaks it.
+    """
+    if np.isnan(rates.value[:, np.flatnonzero(goal.bound)]).any() or goal.bound.sum() < 2:
+        return Slack(math.nan, 1.0)
+    values = []
+    highs = []
+    for higher, lower in goal.pairs():
+        if goal.ratio:
+            ratio = rates[:, lower] / rates[:, higher]
+            values.append(1 - ratio.value)
+            highs.append(1 - np.nan_to_num(ratio.low))
+        else:
+            difference = rates[:, higher] - rates[:, lower]
+            values.append(difference.value)
+            highs.append(difference.high)
+    value = np.concatenate(values, axis=None)
+    high = np.concatenate(highs, axis=None)
+    defined = np.isfinite(value)  # A ratio to a rate of zero is not.
+    if not defined.any():
+        return Slack(math.nan, 1.0)
+    bound = ceiling_of_largest(np.where(defined, value, 0), high, tail)
+    return Slack(float(value[defined].max()), min(bound, 1.0))
+
+
+def group_rates(goal: Goal, groups: Sequence[Group], values: Floats) -> tuple[GroupRates, ...]:
+    """The (rates, groups) values of a goal's rates, for a certificate."""
+    names = [rate.name for rate in goal.rates]
+    return tuple(
+        GroupRates(group, dict(zip(names, map(finite, rates), strict=True)))
+        for group, rates in zip(groups, values.T, strict=True)
+    )
 
 
 @dataclass(frozen=True)
@@ -77,32 +114,8 @@ class RuleEvidence:
         return Confusion(with_unknown.reshape(len(self.groups), -1))
 
     def gap(self, alpha: float) -> Slack:
-        """The gap, and the value that it exceeds with chance `alpha`.
-
-        The chances of all the constrained pairs are added up, since these rows also aim the rule at the limit, and
-        then any pair may be the one that breaks it.
-        """
-        rates = self.confusion.bounds(self.goal.rates, _SPENT * alpha)
-        if np.isnan(rates.value[:, self.goal.bound]).any() or self.goal.bound.sum() < 2:
-            return Slack(math.nan, 1.0)
-        values = []
-        highs = []
-        for higher, lower in self.goal.pairs():
-            if self.goal.ratio:
-                ratio = rates[:, lower] / rates[:, higher]
-                values.append(1 - ratio.value)
-                highs.append(1 - np.nan_to_num(ratio.low))
-            else:
-                difference = rates[:, higher] - rates[:, lower]
-                values.append(difference.value)
-                highs.append(difference.high)
-        value = np.concatenate(values, axis=None)
-        high = np.concatenate(highs, axis=None)
-        defined = np.isfinite(value)  # A ratio to a rate of zero is not.
-        if not defined.any():
-            return Slack(math.nan, 1.0)
-        bound = ceiling_of_largest(np.where(defined, value, 0), high, _SPENT * alpha)
-        return Slack(float(value[defined].max()), min(bound, 1.0))
+        """The gap, and the value that it exceeds with chance `alpha`."""
+        return largest_gap(self.goal, self.confusion.bounds(self.goal.rates, SPENT * alpha), SPENT * alpha)
 
     def beats_constant(self, budget: float | None) -> bool:
         """Whether it costs clearly less than the best rule that ignores the person."""
@@ -113,11 +126,6 @@ class RuleEvidence:
         """The record of it, where the error rate is shared by this many `tests`."""
         goal = self.goal
         gap = self.gap((1 - (confidence or 0.95)) / tests)
-        names = [rate.name for rate in goal.rates]
-        groups = [
-            GroupRates(group, dict(zip(names, map(finite, rates), strict=True)))
-            for group, rates in zip(self.groups, self.confusion.values(goal.rates).T, strict=True)
-        ]
         everyone = self.outcomes.sum(0).weights
         return Certificate(
             constraint=constraint,
@@ -128,7 +136,7 @@ class RuleEvidence:
             bound=None if confidence is None else goal.as_measure(gap.bound),
             rows=self.rows,
             accuracy=float(np.trace(everyone) / everyone.sum()),
-            groups=tuple(groups),
+            groups=group_rates(goal, self.groups, self.confusion.values(goal.rates)),
             reference=None if goal.reference is None else self.groups[goal.reference],
         )
 
@@ -145,7 +153,7 @@ class RuleEvidence:
             f"{rows:,} rows cannot certify {name}={asked:g}.",
             f"The {strictest} {name} that they support is {supported:g}.",
             remedy or "No sample can prove exact equality.",
-            f"The group with the least evidence is {group_name(self._thinnest_group())}.",
+            self._least_evidence(),
             "confidence=None (--no-certify) fits without a promise.",
         ]
         return NotCertifiedError(" ".join(sentences), tolerance=supported, rows_needed=needed)
@@ -157,6 +165,9 @@ class RuleEvidence:
         noise = _ROOM * (gap.bound - np.nan_to_num(gap.value))
         shrinkage = max(noise / self.goal.slack, gap.bound / self.goal.slack, 1.2)
         return int(float(f"{rows * shrinkage**2:.2g}"))
+
+    def _least_evidence(self) -> str:
+        return f"The group with the least evidence is {group_name(self._thinnest_group())}."
 
     def _thinnest_group(self) -> Group:
         """The constrained group with the smallest denominator in any rate."""

@@ -14,6 +14,8 @@ from evenhand.metrics.table import Group, group_name
 from evenhand.stats.bounds import Ints
 
 MAX_GROUPS = 1000
+_MOST_CODED_FRACTIONS = 10
+"""Up to this many numbers from 0 to 1 may be codes for groups, as after scaling."""
 _FEWEST_TO_MATCH = 100
 """In fewer rows, a feature may agree with an attribute by chance."""
 
@@ -22,8 +24,23 @@ def groups_of(columns: Mapping[str, Any], missing: Missing = None) -> tuple[Ints
     """Each row's intersection, and the intersections."""
     size = check_aligned(columns)
     stated = missing_by_attribute(missing, list(columns))
-    keys = {name: read_attribute(name, factorize(column), stated.get(name)) for name, column in columns.items()}
+    keys = {}
+    for name, column in columns.items():
+        values = factorize(column)
+        _refuse_probabilities(name, values)
+        keys[name] = read_attribute(name, values, stated.get(name))
     return _intersections(keys, size)
+
+
+def _refuse_probabilities(name: str, values: Factor) -> None:
+    """Each distinct probability would become a group, and the limit would hold between those."""
+    numbers = [level for level in values.levels if isinstance(level, float | np.floating) and not np.isnan(level)]
+    if len(numbers) > _MOST_CODED_FRACTIONS and all(0 <= number <= 1 for number in numbers):
+        raise InputError(
+            f'"{name}" holds {len(numbers):,} different numbers from 0 to 1, as probabilities do, and each would be a '
+            "group. Only ConstrainedModel takes groups as probabilities, with probabilities=. If they are something "
+            "else, put them into ranges first."
+        )
 
 
 def attributes_among_features(X: Any, attributes: Mapping[str, Any]) -> list[Any]:
