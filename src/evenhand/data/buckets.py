@@ -62,7 +62,7 @@ def _by_bucket(parts: ById) -> Cells:
         numbers, index = np.unique(index, return_inverse=True)
     sums = {"rows": np.bincount(index, parts.sums.get("rows")).astype(float)}
     sums |= {name: np.bincount(index, amounts) for name, amounts in parts.sums.items() if name != "rows"}
-    present = np.flatnonzero(sums["rows"])
+    present = np.flatnonzero(np.bincount(index))  # With `selected`, a cell may have people and no rows.
     cell, bucket = np.divmod(present if numbers is None else numbers, BUCKETS)
     keys = {name: Factor(key.codes[cell], key.levels) for name, key in keys.items()}
     used, codes = np.unique(bucket, return_inverse=True)

@@ -13,7 +13,7 @@ from evenhand.errors import InputError, UnknownOptionError, closest, option
 from evenhand.parts import Json, Part
 
 MAX_ATTRIBUTES = 10
-_ROLES = ("decision", "score", "label", "count", "weight", "id")
+_ROLES = ("decision", "score", "label", "count", "selected", "weight", "id")
 _NO_MEANING_IN = {
     "regression": ("decision", "threshold", "positive", "negative", "label_direction", "score_direction"),
     "multiclass": ("score", "threshold", "positive", "negative", "label_direction", "score_direction"),
@@ -46,6 +46,7 @@ class Columns:
     positive: Values = field(default_factory=dict)
     negative: Values = field(default_factory=dict)
     count: str | None = None
+    selected: str | None = None
     weight: str | None = None
     id: str | None = None
     control: tuple[str, ...] = ()
@@ -87,6 +88,7 @@ class Columns:
             threshold=_threshold(options),
             label=options.get("label"),
             count=options.get("count"),
+            selected=options.get("selected"),
             weight=options.get("weight"),
             id=options.get("id"),
             control=control,
@@ -99,6 +101,7 @@ class Columns:
         )
         _check_directions(roles)
         _check_id(roles)
+        _check_selected(roles)
         return _with_values(roles, options)
 
     def with_reading(self, /, **given: Any) -> "Columns":
@@ -128,13 +131,13 @@ class Columns:
 
     @property
     def decided(self) -> bool:
-        """Whether there are decisions, given or made from a score."""
-        return self.decision is not None or self.threshold is not None
+        """Whether there are decisions, given, counted or made from a score."""
+        return self.decision is not None or self.selected is not None or self.threshold is not None
 
     @property
     def named(self) -> list[str]:
         """Every column that plays a part."""
-        roles = (self.decision, self.score, self.label, self.count, self.weight, self.id)
+        roles = (self.decision, self.score, self.label, self.count, self.selected, self.weight, self.id)
         return [*self.keys, *(name for name in roles if name is not None)]
 
     def to_dict(self) -> Json:
@@ -158,6 +161,7 @@ class ColumnSettings(Part, frozen=True, kw_only=True):
     positive: Values | None = None
     negative: Values | None = None
     count: str | None = None
+    selected: str | None = None
     weight: str | None = None
     id: str | None = None
     control: tuple[str, ...] = ()
@@ -255,6 +259,17 @@ def _check_directions(columns: Columns) -> None:
 def _check_id(columns: Columns) -> None:
     if columns.id is not None and fold(columns.id) in map(fold, columns.groups):
         raise InputError(f'"{columns.id}" cannot be both a group and the id, as each group would be one person.')
+
+
+def _check_selected(columns: Columns) -> None:
+    if columns.selected is None:
+        return
+    if columns.count is None or fold(columns.count) == fold(columns.selected):
+        raise InputError(
+            f"selected needs another column with everyone, selected or not, as in {option('count', 'applicants')}"
+        )
+    if columns.task or replace(columns, selected=None).decided:
+        raise InputError("selected gives the yes-or-no decisions. Leave out any decision, cut-off or task beside it.")
 
 
 def _with_values(columns: Columns, options: Options) -> Columns:

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from evenhand.data import two_counts
 from evenhand.data.buckets import with_buckets
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, Names
@@ -55,6 +56,8 @@ def tally(data: Any, groups: Names = None, **options: Unpack[Options]) -> Tally:
         Rows to leave out, or the only rows to keep, as in `{"job": ["Clerk"], "age": "25..40"}`.
     count : str
         How many people a row stands for.
+    selected : str
+        In place of a decision: how many of the row's `count` got the positive one.
     weight : str
         Each person's survey weight.
     id : str
@@ -103,9 +106,9 @@ def tally_of(data: Any, columns: Columns, *, binned: bool = True) -> Tally:
 
     amounts = _amounts(columns, sums)
     if columns.id is not None:
-        parts = source.by_id(columns.id, keys, amounts, placeholders=columns.has_placeholders(columns.id))
+        parts = two_counts.by_id(source, columns, keys, amounts)
         return _tally_by_id(source, columns, parts, span)
-    found = interpret(source, columns, _with_people(source.aggregate(keys, amounts)))
+    found = interpret(source, columns, _with_people(two_counts.aggregate(source, columns, keys, amounts)))
     cells = _with_both_outcomes(found.cells)
     _refuse_too_many_intersections(columns, cells)
     cells = cells.rollup([*columns.keys, DECISION, LABEL, *([BIN] if span else [])])

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from evenhand.data import two_counts
 from evenhand.data.account import Account, with_reason
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, bin_names
@@ -24,7 +25,7 @@ from evenhand.data.tally import BIN, BUCKET, DECISION, LABEL, missing_last
 from evenhand.data.values import NOT_GIVEN, at_precision, fold, name_of, number_of
 from evenhand.errors import InputError, option, plural
 
-_USABLE, _UNUSABLE, _ABSENT, _UNUSUAL = 0, 1, 2, 3
+_USABLE, _UNUSABLE, _ABSENT, _UNUSUAL, _OVER_THE_COUNT = 0, 1, 2, 3, 4
 _COUNT_NAMES = ("n", "count", "counts", "freq", "frequency", "people", "applicants", "headcount")
 _SMALL_TABLE_ROWS, _SMALL_TABLE_COLUMNS = 5000, 20
 
@@ -72,7 +73,7 @@ def _threshold_key(source: Source, columns: Columns) -> Formula:
 
 def _required(columns: Columns, binned: bool) -> list[str]:
     """The columns in which every row needs a number."""
-    names = [columns.count, columns.weight, None if binned else columns.score]
+    names = [columns.count, columns.selected, columns.weight, None if binned else columns.score]
     return [name for name in dict.fromkeys(names) if name is not None]
 
 
@@ -83,14 +84,17 @@ def _state_of(column: str) -> str:
 def _state(columns: Columns, column: str, t: Terms) -> Any:
     value = t.number(column)
     present = value > -1e300
-    if column == columns.count:
+    if column in (columns.count, columns.selected):
         usable = (value >= 0) & (t.floor(value) == value)
     elif column == columns.weight:
         usable = value >= 0
     else:
         usual = (value >= USUAL_RANGE[0]) & (value < USUAL_RANGE[1])
         return t.when(usual, _USABLE, t.when(present, _UNUSUAL, _ABSENT))
-    return t.when(usable, _USABLE, t.when(present, _UNUSABLE, _ABSENT))
+    state = t.when(usable, _USABLE, t.when(present, _UNUSABLE, _ABSENT))
+    if column == columns.selected and columns.count is not None:
+        return t.when(value > t.number(columns.count), _OVER_THE_COUNT, state)
+    return state
 
 
 def excluded(source: Source, columns: Columns) -> Cells | None:
@@ -144,7 +148,10 @@ class _Reader:
             states = whole_levels(key)
             found = {state for state, cells in zip(states, key.totals(), strict=True) if cells}
             if _UNUSABLE in found:
-                raise _bad_amount(self.source, column, whole=column == self.columns.count)
+                raise _bad_amount(self.source, column, whole=column != self.columns.weight)
+            if _OVER_THE_COUNT in found:
+                impossible = self.cells.where(key.flags(lambda state: state == _OVER_THE_COUNT))
+                raise two_counts.too_many_selected(self.columns, impossible)
             if _UNUSUAL in found and not self.columns.task:
                 refuse_sentinels(self.source, self.columns, column)
             self._replace(_state_of(column), key.recode([None if state == _ABSENT else 0 for state in states]))
@@ -169,9 +176,11 @@ class _Reader:
             if name and columns.spelled(name) not in columns.named:
                 spare = None
                 with contextlib.suppress(InputError):  # A column that cannot be a key holds no totals either.
-                    spare = source.aggregate({**keys, name: name}, {"n": lambda t: t.number(count)})
+                    spare = two_counts.aggregate(
+                        source, columns, {**keys, name: name}, {"n": lambda t: t.number(count)}
+                    )
                 if spare is not None:
-                    refuse_margins(spare, name, [role for role in outcomes if role in keys], columns.keys)
+                    refuse_margins(spare, name, [role for role in outcomes if role in spare.keys], columns.keys)
 
     def name_groups(self) -> None:
         """Turn the values of groups and controls into checked names."""

@@ -89,6 +89,7 @@ class Options(RowOptions, total=False):
     ]
     score_direction: Annotated[str | None, _direction("opposite if a high score argues against the positive decision.")]
     count: Annotated[str | None, _column("How many people a row stands for.")]
+    selected: Annotated[str | None, _column("In place of a decision: how many of a row's count were selected.")]
     weight: Annotated[str | None, _column("A survey weight.")]
     id: Annotated[str | None, _column("Rows that share it are one person, one household, or one CV under two names.")]
     control: Annotated[Names, Option(Form.NAMES, "COLUMN", "Compare within its strata too.")]
@@ -118,12 +119,12 @@ JOBS: dict[str, tuple[str, ...]] = {
     "tally": tuple(OPTIONS),
     "audit": tuple(OPTIONS),
     "init": tuple(OPTIONS),
-    "scan": (*_OUTCOMES, "id", "count", "bins", *TABLE),
+    "scan": (*_OUTCOMES, "id", "count", "selected", "bins", *TABLE),
     "proxies": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
     "individual": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
     "counterfactual": ("groups", "id", *TABLE),
-    "explain": ("groups", *_OUTCOMES, "id", "count", "weight", "bins", *TABLE),
-    "impact": ("groups", *_DECISIONS, "id", "count", "control", "bins", *TABLE),
+    "explain": ("groups", *_OUTCOMES, "id", "count", "selected", "weight", "bins", *TABLE),
+    "impact": ("groups", *_DECISIONS, "id", "count", "selected", "control", "bins", *TABLE),
     "funnel": ("groups", "id", "count", "control", "bins", "drop_missing", *TABLE),
     "mitigate": ("groups", *(name for name in _OUTCOMES if name != "decision"), "id", "weight", "bins", *TABLE),
     "compare": ("groups", *_OUTCOMES, "id", "weight", "bins", *TABLE),

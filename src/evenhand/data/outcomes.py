@@ -12,6 +12,7 @@ from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns
 from evenhand.data.groups import commonest
 from evenhand.data.source import Source
+from evenhand.data.two_counts import advice_on_counts
 from evenhand.data.values import NOT_GIVEN, YES_NO, is_sheet_error, name_of, number_of, outcome_key
 from evenhand.errors import InputError, flags, listing, option, plural
 from evenhand.stats.bounds import Floats
@@ -63,7 +64,11 @@ def read_outcome(
     if len(unnamed) == 1 and len(sides) == 1:
         bits[unnamed[0]] = 1 - sides.pop()
     elif unnamed:
-        raise _unaccounted(source, column, found, shown, unnamed, is_decision=column == columns.decision, stated=stated)
+        is_decision = column == columns.decision
+        error = _unaccounted(source, column, found, shown, unnamed, is_decision=is_decision, stated=stated)
+        if is_decision and _may_count_people(list(found)):
+            raise UnnamedValuesError(column, error.holds, f"{error.advice}\n{advice_on_counts(columns, column)}")
+        raise error
 
     blanks = set(NOT_GIVEN) - set(stated)
     meanings = {
@@ -101,7 +106,7 @@ def _unaccounted(
     *,
     is_decision: bool,
     stated: dict[str, int],
-) -> InputError:
+) -> UnnamedValuesError:
     """The refusal for values whose meaning is not known: each with its count, and the options to paste."""
     if len(found) > _MOST_LISTED:
         holds = f'Column "{column}" holds {len(found):,} different values.'
@@ -146,6 +151,10 @@ def _are_amounts(answers: Sequence[str]) -> bool:
     if not all(map(math.isfinite, numbers)):
         return False
     return len(numbers) > _MOST_CODES or not all(number.is_integer() for number in numbers)
+
+
+def _may_count_people(answers: Sequence[str]) -> bool:
+    return all(answer.isdecimal() for answer in answers) and max(map(number_of, answers)) > 2
 
 
 def _other_role(column: str, is_decision: bool) -> str:

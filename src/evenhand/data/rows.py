@@ -20,6 +20,7 @@ from evenhand.data.source import HAS_ID, Source, Terms
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.tally import BUCKET
+from evenhand.data.two_counts import split_rows
 from evenhand.data.values import fold
 from evenhand.errors import plural
 from evenhand.result import Heading, Input, heading
@@ -41,6 +42,11 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.cells)
+
+    @property
+    def input_rows(self) -> int:
+        """The rows that were kept. With `selected`, each has two cells."""
+        return int(self.cells.sums["rows"].sum())
 
     def outcome(self, role: str) -> Floats:
         """`DECISION` or `LABEL` as 1, 0 or NaN."""
@@ -69,7 +75,7 @@ class Rows:
         keys = {name: cells.keys[name] for name in self.columns.groups}
         intersection, examples = distinct(list(keys.values()), len(cells))
         groups = {name: Factor(key.codes[examples], key.levels) for name, key in keys.items()}
-        return Census.of(len(self), groups, cells.sums["person"].astype(np.intp), intersection)
+        return Census.of(self.input_rows, groups, cells.sums["person"].astype(np.intp), intersection)
 
     def opening(self, favorable: str | None = None) -> Heading:
         """The first fields of a result on these rows."""
@@ -103,11 +109,14 @@ def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Na
     notes: list[str] = []
     if columns.id is not None:
         cells = _with_people(cells, columns, columns.id, factors[columns.id], notes)
+    if columns.selected is not None:
+        cells = split_rows(cells, cells.sums["selected"])
     found = interpret(source, columns, cells)
     found.notes.extend(notes)
     cells = Cells(found.cells.keys, {**found.cells.sums, "w": found.cells.sums["w"] * found.cells.sums["n"]})
 
-    kept = slice(None) if len(cells) == size else cells.sums["position"].astype(np.intp)
+    is_whole = len(cells) == size and columns.selected is None
+    kept = slice(None) if is_whole else cells.sums["position"].astype(np.intp)
     typed: dict[str, Feature] = {}
     for name in names:
         if name in numeric:
@@ -144,7 +153,13 @@ def _spare_columns(source: Source, columns: Columns) -> list[str]:
 def _amounts(columns: Columns) -> dict[str, str]:
     """The columns that are read as numbers, by the name of their sum."""
     label = columns.label if columns.task == "regression" else None
-    roles = {"score": columns.score, "n": columns.count, "w": columns.weight, "label": label}
+    roles = {
+        "score": columns.score,
+        "n": columns.count,
+        "selected": columns.selected,
+        "w": columns.weight,
+        "label": label,
+    }
     return {role: name for role, name in roles.items() if name is not None}
 
 

@@ -65,6 +65,8 @@ def _decision_line(columns: Columns, cells: Cells, account: Account, favorable: 
     if columns.decision is not None:
         positive, negative = _sides(columns, account, columns.decision)
         subject = f"{columns.decision} {positive}"
+    elif columns.selected is not None:
+        subject, negative = f"being counted in {columns.selected}", f"the rest of {columns.count}"
     else:
         positive, negative = f"at or above {columns.threshold:g}", f"below {columns.threshold:g}"
         if columns.score_direction == "opposite":

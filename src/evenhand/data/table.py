@@ -21,8 +21,7 @@ def open_table(data: Any, columns: Columns, also: Iterable[str | None] = ()) -> 
     else:
         named = [*columns.named, *columns.missing, *columns.exclude, *columns.where, *filter(None, also)]
         source = source_of(data, named, columns.reading)
-    if columns.count is not None:
-        source.counts.add(columns.count)
+    source.counts.update(name for name in (columns.count, columns.selected) if name is not None)
     if source.selection is not None or not (columns.missing or columns.exclude or columns.where):
         return source
     from evenhand.data.selection import selected

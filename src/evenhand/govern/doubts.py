@@ -189,7 +189,9 @@ def _side(outcome: int) -> str:
 
 def _one_decision(tally: Tally, decision: int) -> str:
     columns = tally.columns
-    if columns.threshold is None:
+    if columns.selected is not None:
+        suspect = f'that "{columns.selected}" counts only those who were selected'
+    elif columns.threshold is None:
         suspect = f'which values of "{columns.decision}" are positive'
     else:
         suspect = f'that the threshold {columns.threshold:g} is on the scale of "{columns.score}"'

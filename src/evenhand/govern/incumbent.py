@@ -40,6 +40,8 @@ def paired_tally(policy: Policy, source: Source | None, column: str, threshold: 
     columns = policy.columns.with_reading(totals="keep")  # The candidate's own count has judged them.
     if source is None or not has_binary_decisions(columns):
         raise InputError("An incumbent is compared on yes-or-no decisions, which this policy does not have.")
+    if columns.selected is not None:
+        raise InputError("An incumbent is compared person by person, which counts of the selected do not allow.")
     bins = dict(columns.bins)
     if threshold is not None:
         bins[column] = (threshold,)

@@ -69,6 +69,8 @@ def phrases(columns: Columns) -> dict[str, str]:
         return f"{column} = yes", f"{column} = no"
 
     decision, no_decision = equals(columns.decision)
+    if columns.selected is not None:
+        decision, no_decision = f"a place in {columns.selected}", f"no place in {columns.selected}"
     if columns.threshold is not None:
         decision = f"{columns.score} at or above {columns.threshold:g}"
         no_decision = f"{columns.score} below {columns.threshold:g}"

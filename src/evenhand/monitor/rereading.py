@@ -61,7 +61,7 @@ def _reread(tally: BatchTally, columns: Columns) -> BatchTally:
 
 
 def _outcomes(columns: Columns) -> set[str]:
-    return {fold(name) for name in (columns.decision, columns.label, columns.score) if name}
+    return {fold(name) for name in (columns.decision, columns.selected, columns.label, columns.score) if name}
 
 
 def _conflict(tally: Tally, columns: Columns) -> str | None:

@@ -137,7 +137,7 @@ def scan(
             min_size=min_size,
             confidence=confidence,
         ),
-        rows=len(rows),
+        rows=rows.input_rows,
         definition=rate.meaning.format_map(phrases(columns)),
         overall=estimate(overall),
         candidates=candidates,
