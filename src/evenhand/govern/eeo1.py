@@ -101,12 +101,12 @@ class Scheme:
         if fold(value) in meanings:
             return meanings[fold(value)]
         asked = meanings.get(fold(column), words.asked_by(column))
-        if role == "sex" or asked is None or fold(value) not in _TICKS:
+        if role == "sex" or asked is None or not is_tick(value):
             return _READERS[role](value)
         ticked = _TICKS[fold(value)]
         if asked == {HISPANIC}:
             return asked if ticked else frozenset([NOT_HISPANIC])
-        if role == "ethnicity" or NOT_HISPANIC in asked and len(asked) == 1:
+        if role == "ethnicity" or asked == {NOT_HISPANIC}:
             return None
         return asked if ticked else _NOTHING
 
@@ -150,6 +150,11 @@ class Scheme:
         return categories, readings
 
 
+def is_tick(value: str) -> bool:
+    """Whether a value only says yes or no, so that its column's name has to say to what."""
+    return fold(value) in _TICKS
+
+
 def _chosen(role: Role, value: Any, name: str) -> Answers:
     """The category that the user gives a value, in any of its usual spellings."""
     if fold(name) == fold(UNKNOWN):
@@ -166,7 +171,7 @@ def _chosen(role: Role, value: Any, name: str) -> Answers:
 def _unclear(role: Role, column: str, people: Mapping[str, float], *, may_be_flags: bool) -> str:
     commonest_first = [value for value, _ in Counter(people).most_common()]
     values = listing(f'"{value}" ({plural(people[value], "person", "people")})' for value in commonest_first)
-    is_flag = role == "race" and may_be_flags and all(fold(value) in _TICKS for value in people)
+    is_flag = role == "race" and may_be_flags and all(map(is_tick, people))
     if is_flag:
         problem = f'Column "{column}" holds yes or no, but its name does not say for which race.'
     else:

@@ -38,14 +38,22 @@ class About(Part, frozen=True, kw_only=True):
     """For each column by which rows were left out, why."""
 
 
-def about_of(given: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, Any]) -> About:
-    """Check a TOML file or a mapping, with some of its entries given anew."""
-    entries = dict(given) if isinstance(given, Mapping) else {} if given is None else read_toml(given)
+def entries_of(given: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The entries of a TOML file or a mapping, with some of them given anew."""
+    entries = {}
+    if given is not None:
+        entries = dict(given) if isinstance(given, Mapping) else read_toml(given)
+    reasons = _reasons(entries.get("reasons", {})) | _reasons(overrides.get("reasons", {}))
+    return entries | {key: value for key, value in overrides.items() if value is not None} | {"reasons": reasons}
+
+
+def about_of(given: PathLike | Mapping[str, Any] | None) -> About:
+    """Check a TOML file or a mapping, and refuse it with a list of all that it lacks."""
+    entries = entries_of(given, {})
     for key in entries:
         if key not in _KEYS:
             raise InputError(f'A summary has no entry "{key}". {closest(key, _KEYS)}')
-    reasons = _reasons(entries.pop("reasons", {})) | _reasons(overrides.get("reasons") or {})
-    entries |= {key: value for key, value in overrides.items() if value is not None and key != "reasons"}
+    reasons = entries.pop("reasons")
     texts = {key: text for key, value in entries.items() if (text := _text(key, value))}
     _refuse_incomplete([key for key in REQUIRED if key not in texts])
     for key in ("audit_date", "in_use_since"):

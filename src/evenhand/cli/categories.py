@@ -1,0 +1,41 @@
+"""The options by which `impact` and `law144` find the EEO-1 categories."""
+
+from typing import Annotated, Any
+
+import typer
+
+from evenhand.cli.options import single_pairs
+from evenhand.errors import InputError
+
+_PANEL = "Categories"
+
+
+def _column(help: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=help, rich_help_panel=_PANEL)
+
+
+def _meaning(help: str) -> Any:
+    return typer.Option(metavar="VALUE=CATEGORY", help=help, rich_help_panel=_PANEL)
+
+
+Sex = Annotated[str | None, _column("Each person's sex.")]
+Race = Annotated[
+    list[str] | None, _column("Race, with or without ethnicity. Repeat it for several columns, such as one for each race.")
+]
+Ethnicity = Annotated[str | None, _column("Hispanic or Latino or not, if that has its own column.")]
+SexValues = Annotated[list[str] | None, _meaning("What a value of sex stands for: Male, Female or Unknown.")]
+RaceValues = Annotated[list[str] | None, _meaning("Which race a value, or a yes-or-no column, stands for; or Unknown.")]
+EthnicityValues = Annotated[list[str] | None, _meaning("What a value stands for: Hispanic, Not Hispanic or Unknown.")]
+MinShare = Annotated[
+    float, typer.Option(help="A category under this share of the data has no ratio. Up to 0.02.", rich_help_panel=_PANEL)
+]
+
+
+def meanings(sex: list[str] | None, race: list[str] | None, ethnicity: list[str] | None) -> dict[str, dict[str, str]]:
+    """The VALUE=CATEGORY options as Python takes them."""
+    given = {"sex": sex, "race": race, "ethnicity": ethnicity}
+    for role, pairs in given.items():
+        for pair in pairs or ():
+            if "=" not in pair:
+                raise InputError(f'--{role}-value "{pair}" must name a category too, as in "{pair}=Unknown".')
+    return {f"{role}_values": single_pairs(f"{role}-value", pairs) for role, pairs in given.items()}
