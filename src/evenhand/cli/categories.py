@@ -7,7 +7,7 @@ import typer
 from evenhand.cli.options import single_pairs
 from evenhand.errors import InputError
 
-_PANEL = "Categories"
+_PANEL = "Categories of Local Law 144"
 
 
 def _column(help: str) -> Any:
@@ -20,14 +20,19 @@ def _meaning(help: str) -> Any:
 
 Sex = Annotated[str | None, _column("Each person's sex.")]
 Race = Annotated[
-    list[str] | None, _column("Race, with or without ethnicity. Repeat it for several columns, such as one for each race.")
+    list[str] | None,
+    _column("Race, with or without ethnicity. Repeat it for several columns, such as one for each race."),
 ]
 Ethnicity = Annotated[str | None, _column("Hispanic or Latino or not, if that has its own column.")]
+Eeo1 = Annotated[
+    bool, typer.Option("--eeo1", help="Make EEO-1 categories even without --ethnicity.", rich_help_panel=_PANEL)
+]
 SexValues = Annotated[list[str] | None, _meaning("What a value of sex stands for: Male, Female or Unknown.")]
 RaceValues = Annotated[list[str] | None, _meaning("Which race a value, or a yes-or-no column, stands for; or Unknown.")]
 EthnicityValues = Annotated[list[str] | None, _meaning("What a value stands for: Hispanic, Not Hispanic or Unknown.")]
 MinShare = Annotated[
-    float, typer.Option(help="A category under this share of the data has no ratio. Up to 0.02.", rich_help_panel=_PANEL)
+    float,
+    typer.Option(help="A category under this share of the data has no ratio. Up to 0.02.", rich_help_panel=_PANEL),
 ]
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import evenhand
+from evenhand.cli import categories
 from evenhand.cli.options import JOBS, OUTPUT, Files, shared
 from evenhand.cli.printing import deliver
 
@@ -12,11 +13,14 @@ from evenhand.cli.printing import deliver
 @shared(*JOBS["impact"], "favorable", "reference", "confidence", *OUTPUT)
 def command(
     files: Files,
-    sex: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="With --race, adds the tables of NYC Local Law 144.")
-    ] = None,
-    race: Annotated[str | None, typer.Option(metavar="COLUMN", help="The EEO-1 race and ethnicity category.")] = None,
-    min_share: Annotated[float, typer.Option(help="In those tables, a smaller category has no ratio. Up to 0.02.")] = 0,
+    sex: categories.Sex = None,
+    race: categories.Race = None,
+    ethnicity: categories.Ethnicity = None,
+    eeo1: categories.Eeo1 = False,
+    sex_value: categories.SexValues = None,
+    race_value: categories.RaceValues = None,
+    ethnicity_value: categories.EthnicityValues = None,
+    min_share: categories.MinShare = 0,
     probability: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Each person's chance of being in a group.")
     ] = None,
@@ -24,5 +28,12 @@ def command(
     **settings: Any,
 ) -> None:
     """Make adverse-impact tables from decisions or scores: four-fifths, Local Law 144 and inferred groups."""
-    own = {"data": files, "sex": sex, "race": race, "min_share": min_share, "probabilities": probability}
+    own: dict[str, Any] = {
+        "data": files,
+        "sex": sex,
+        "race": race,
+        "min_share": min_share,
+        "probabilities": probability,
+    }
+    own |= {"ethnicity": ethnicity, "eeo1": eeo1, **categories.meanings(sex_value, race_value, ethnicity_value)}
     deliver(evenhand.impact, files, own | settings, "Counting", to_csv=csv)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from evenhand.data.cells import Factor
+from evenhand.data.columns import Columns
 from evenhand.data.tally import Tally
 from evenhand.data.values import YES_NO, fold, text_of
-from evenhand.errors import InputError, flags, listing, plural, quoted
+from evenhand.errors import InputError, flags, listing, option, plural, quoted
 from evenhand.govern import eeo1_words as words
 from evenhand.govern.eeo1_words import HISPANIC, NOT_HISPANIC, RACES, SEXES, UNKNOWN, Answers
 from evenhand.parts import Group, Part
@@ -49,16 +50,25 @@ class Scheme:
 
     @classmethod
     def of(
-        cls, sex: str, race: Sequence[str], ethnicity: str | None, values: Mapping[Role, Mapping[Any, str] | None]
+        cls,
+        columns: Columns,
+        sex: str | None,
+        race: Sequence[str],
+        ethnicity: str | None,
+        values: Mapping[str, Mapping[Any, str] | None],
     ) -> "Scheme":
         """Check what the user gave."""
+        if sex is None:
+            raise InputError("EEO-1 categories are made from the columns of sex and race. Give --sex and --race too.")
         if values.get("ethnicity") and ethnicity is None:
             raise InputError("--ethnicity-value is given, but no column of ethnicity. Name it with --ethnicity.")
         meanings = {
             role: {fold(value): _chosen(role, value, name) for value, name in (values.get(role) or {}).items()}
             for role in _READERS
         }
-        return cls(sex, tuple(race), ethnicity, meanings)
+        return cls(
+            columns.spelled(sex), tuple(map(columns.spelled, race)), ethnicity and columns.spelled(ethnicity), meanings
+        )
 
     def applied(self, tally: Tally, headers: Sequence[str]) -> tuple[Tally, tuple[CategoryReading, ...]]:
         """The tally with categories in the column of sex and the first column of race, and how they came about."""
@@ -148,6 +158,27 @@ class Scheme:
         categories = written.recode([reading.category for reading in readings], order.index)
         readings.sort(key=lambda reading: (order.index(reading.category), -reading.n, str(reading.written)))
         return categories, readings
+
+
+def notes_on_written_categories(column: str, values: Sequence[str | None]) -> list[str]:
+    """For a column of race whose values are taken as they are written: how they differ from the EEO-1 categories."""
+    named = {value: words.category_of(words.races_in(value) or _NOTHING) for value in values if value}
+    absent = [category for category in RACES if category not in named.values()]
+    strange = [value for value, category in named.items() if category is None]
+    repeated = [category for category, times in Counter(named.values()).items() if category and times > 1]
+    notes = []
+    if absent:
+        notes.append(f"No value looks like these EEO-1 categories: {quoted(absent)}.")
+    if strange:
+        notes.append(
+            f"These values are not clearly one EEO-1 category: {quoted(strange)}. If one means unknown, say so, as in "
+            f"{option('missing', {column: [strange[0]]})}."
+        )
+    if repeated:
+        notes.append(
+            f"Several values stand for {quoted(repeated)}, and have a row each. {option('eeo1', True)} joins them."
+        )
+    return notes
 
 
 def is_tick(value: str) -> bool:

@@ -1,6 +1,5 @@
 """`evenhand.impact`: adverse-impact tables, for auditors who have decisions and no model."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -18,8 +17,9 @@ from evenhand.data.source import Source
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.values import fold
-from evenhand.errors import InputError, flags, listing, option, plural, quoted
+from evenhand.errors import InputError, flags, listing, option, plural
 from evenhand.govern.coverage import people_in
+from evenhand.govern.eeo1 import CategoryReading, Scheme, notes_on_written_categories
 from evenhand.govern.impact_tables import ImpactTable, TableMaker
 from evenhand.govern.membership import InferredGroup, by_probability
 from evenhand.metrics.catalogue import check_favorable
@@ -29,15 +29,6 @@ from evenhand.result import Input, Record, check_confidence, flat_record, headin
 
 _SMALL_REFERENCE = 30
 _LEADING_COLUMNS = ("table", "stratum", "compared_with", "by")
-_EEO1 = {
-    "Hispanic or Latino": r"^(?!.*\b(not|non)\b).*(hispanic|latin)",
-    "White": r"white|caucasian",
-    "Black or African American": r"black|african",
-    "Native Hawaiian or Pacific Islander": r"hawaii|pacific",
-    "Asian": r"\basian",
-    "Native American or Alaska Native": r"alaska|native american|american indian",
-    "Two or More Races": r"two|2|multi",
-}
 
 
 class ImpactSettings(ColumnSettings, frozen=True, kw_only=True):
@@ -62,6 +53,8 @@ class Impact(Record, frozen=True, kw_only=True, tag="impact"):
     probabilities: tuple[InferredGroup, ...]
     people: int | None = None
     """The distinct ids, if there is an `id`."""
+    categories: tuple[CategoryReading, ...] = ()
+    """How the answers on sex, ethnicity and race became EEO-1 categories, if they did."""
 
     def to_csv(self, path: PathLike) -> None:
         """Every table's rows in one file, in which no cell can become a formula."""
@@ -88,7 +81,12 @@ def impact(
     favorable: str | None = None,
     reference: Mapping[str, Any] | None = None,
     sex: str | None = None,
-    race: str | None = None,
+    race: Names = None,
+    ethnicity: str | None = None,
+    eeo1: bool = False,
+    sex_values: Mapping[Any, str] | None = None,
+    race_values: Mapping[Any, str] | None = None,
+    ethnicity_values: Mapping[Any, str] | None = None,
     min_share: float = 0,
     probabilities: Names = None,
     confidence: float = 0.95,
@@ -104,6 +102,11 @@ def impact(
         Which decision is being selected.
     sex, race : str
         The two columns of Local Law 144. Giving them adds its three tables, pooled and within each stratum.
+    ethnicity : str
+        Hispanic or Latino or not, which takes precedence over race. With it, with several columns in `race`, or
+        with `eeo1=True`, the columns of sex and race are turned into EEO-1 categories, also where `groups` has them.
+    sex_values, race_values, ethnicity_values : dict
+        The category, or "Unknown", of each value that is not a usual spelling, as in `{"1": "White"}`.
     min_share : float
         In those tables, a category under this share of the data keeps its rate but has no ratio. Up to 0.02.
     probabilities : list of str
@@ -121,17 +124,22 @@ def impact(
     """
     alpha = check_confidence(confidence)
     chances = names_of(probabilities)
+    races = names_of(race)
     if check_favorable(favorable) is None:
         raise InputError(f"Say which decision counts as being selected: {option('favorable', 'positive')}")
-    if (sex is None) != (race is None) or (sex and chances) or not 0 <= min_share <= 0.02:
+    if (sex is None) == bool(races) or (sex and chances) or not 0 <= min_share <= 0.02:
         raise InputError(
             "Local Law 144 needs both --sex and --race, takes no inferred groups, and allows a min_share up to 0.02."
         )
-    law = [sex, race] if sex and race else []
+    law = [sex, *races, *names_of(ethnicity)] if sex else []
     columns = Columns.for_job("impact", groups=[*names_of(groups), *law], **options)
     law = [columns.spelled(name) for name in law]
     compared = [columns.spelled(name) for name in names_of(groups)]
     _refuse_unusable(columns, law, chances, min_share)
+    scheme = None
+    if eeo1 or ethnicity or len(races) > 1 or sex_values or race_values or ethnicity_values:
+        values = {"sex": sex_values, "race": race_values, "ethnicity": ethnicity_values}
+        scheme = Scheme.of(columns, sex, races, ethnicity, values)
     for name in reference or ():
         if fold(name) not in map(fold, compared):
             raise InputError(
@@ -152,6 +160,7 @@ def impact(
     tables: list[ImpactTable] = []
     strata: list[Strata] = []
     inferred: tuple[InferredGroup, ...] = ()
+    categories: tuple[CategoryReading, ...] = ()
     if chances:
         loaded = load_rows(source, columns, chances)
         inferred = by_probability(loaded, positive, alpha)
@@ -166,16 +175,19 @@ def impact(
         rows = tally.rows
         people = people_in(tally)
         reading = describe_reading(columns, tally.cells, tally.account, favorable)
+        if scheme:
+            tally, categories = scheme.applied(tally, source.columns)
         chosen = reference_groups(tally, reference)
         for name in compared:
             tables += TableMaker(tally, "four_fifths", positive, alpha, chosen).stratified([name])
             if columns.control:
                 strata.append(within_strata(tally, [name], favorable, chosen, alpha))
         if law:
-            sex, race = law
+            sex, race = law[:2]
             for by in ([sex], [race], [sex, race]):
                 tables += TableMaker(tally, "local_law_144", positive, alpha, {}, min_share).stratified(by)
-            notes += _eeo1_notes(race, [value for value in tally.cells.keys[race].levels if value])
+            if not scheme:
+                notes += notes_on_written_categories(race, tally.cells.keys[race].levels)
         notes += _small_reference_notes(tables, chosen)
         notes += _absent_reference_notes(tables, chosen)
     return Impact(
@@ -187,6 +199,7 @@ def impact(
         strata=tuple(strata),
         probabilities=inferred,
         people=people,
+        categories=categories,
     )
 
 
@@ -198,8 +211,8 @@ def _refuse_unusable(columns: Columns, law: Sequence[str], chances: Sequence[str
             f"{option('decision', columns.decision)} for selection rates, and once with only "
             f"{option('score', columns.score)} for scoring rates."
         )
-    if law and law[0] == law[1]:
-        raise InputError(f'--sex and --race both name "{law[0]}". Give each its own column.')
+    if repeated := [name for name in law if law.count(name) > 1]:
+        raise InputError(f'Two of --sex, --race and --ethnicity name "{repeated[0]}". Name each column once.')
     if min_share and not law:
         raise InputError("min_share is for the tables of Local Law 144. Give --sex and --race too, or leave it out.")
     if chances and columns.control:
@@ -268,20 +281,3 @@ def _absent_reference_notes(tables: Sequence[ImpactTable], chosen: Mapping[str, 
 def stratum_name(stratum: Mapping[str, str | None]) -> str:
     """A stratum with its columns, as in "job = clerk"."""
     return ", ".join(f"{name} = {'(missing)' if value is None else value}" for name, value in stratum.items())
-
-
-def _eeo1_notes(column: str, values: Sequence[str]) -> list[str]:
-    def matches(pattern: str, value: str) -> bool:
-        return bool(re.search(pattern, value, re.I))
-
-    absent = [name for name, pattern in _EEO1.items() if not any(matches(pattern, value) for value in values)]
-    strange = [value for value in values if sum(matches(pattern, value) for pattern in _EEO1.values()) != 1]
-    notes = []
-    if absent:
-        notes.append(f"No value looks like these EEO-1 categories: {quoted(absent)}.")
-    if strange:
-        notes.append(
-            f"These values are not clearly one EEO-1 category: {quoted(strange)}. If one means unknown, say so, as in "
-            f"{option('missing', {column: [strange[0]]})}."
-        )
-    return notes

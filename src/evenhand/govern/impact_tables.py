@@ -154,7 +154,7 @@ class TableMaker:
         groups = [grouping.group(i) for i in listed.tolist()]
         people = all_people[listed]
         selected = all_selected[listed]
-        has_ratio = people >= self.min_share * all_people.sum()
+        has_ratio = people / all_people.sum() >= self.min_share  # A product could round up past a share of just 2%.
         if not has_ratio.any():
             return empty
 

@@ -89,4 +89,6 @@ def _date(key: str, text: str) -> str:
     for date_format in _DATE_FORMATS:
         with contextlib.suppress(ValueError):
             return datetime.datetime.strptime(text, date_format).date().isoformat()
-    raise InputError(f'{flags(key, True)} is "{text}", which is not clearly a date. Write 2026-03-31 or March 31, 2026.')
+    raise InputError(
+        f'{flags(key, True)} is "{text}", which is not clearly a date. Write 2026-03-31 or March 31, 2026.'
+    )

@@ -12,6 +12,7 @@ from evenhand.govern.impact_tables import ImpactGap, ImpactRow, ImpactTable
 from evenhand.govern.membership import InferredGroup
 from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+from evenhand.report.categories import categories_section
 from evenhand.report.context import strata_section
 from evenhand.report.groups import PAGE_ROWS
 from evenhand.report.phrasing import UNDEFINED, notes, p_value, points, provenance, ratio, row_name, span, with_interval
@@ -40,6 +41,8 @@ def layout(impact: Impact) -> Document:
             blocks.append(_attribute_section(impact, pooled, four_fifths))
     if law:
         blocks.append(Section("New York City Local Law 144", _local_law(impact, law)))
+    if impact.categories:
+        blocks.append(categories_section(impact.categories))
     if impact.probabilities:
         blocks.append(Section("Inferred groups", [_inferred(impact.probabilities, _unit(impact)[1])]))
     return Document("Adverse impact", _subtitle(impact), [*blocks, *notes(impact), Only("page", [provenance(impact)])])
@@ -171,12 +174,12 @@ def _local_law(impact: Impact, tables: Sequence[ImpactTable]) -> list[Block]:
 
 
 def _rates(impact: Impact, table: ImpactTable) -> Table:
-    fewest = impact.settings.min_share * table.people if table.rule == "local_law_144" else 0
+    min_share = impact.settings.min_share if table.rule == "local_law_144" else 0
     rows = []
     for row in table.groups[:PAGE_ROWS]:
         if row.group == table.reference and row.ratio.value:
             impact_ratio = "1.00"
-        elif row.n < fewest:
+        elif row.n / table.people < min_share:
             impact_ratio = "not given"
         else:
             impact_ratio = with_interval(row.ratio, ratio)
