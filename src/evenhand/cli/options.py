@@ -10,6 +10,7 @@ import typer
 from evenhand.data.options import JOBS as JOBS
 from evenhand.data.options import OPTIONS, Form, Option, flag_of
 from evenhand.data.options import READING as READING
+from evenhand.data.tag_option import tags_of_words
 from evenhand.errors import InputError
 
 Command = Callable[..., None]
@@ -39,6 +40,7 @@ _TYPES = {
     Form.LIST: _Text,
     Form.VALUES: _Texts,
     Form.EDGES: _Texts,
+    Form.TAGS: _Texts,
     Form.TABLE: _Text,
 }
 
@@ -134,6 +136,8 @@ def _parsed(name: str, given: Any) -> Any:
     form = OPTIONS[name].form if name in OPTIONS else None
     if form is Form.VALUES:
         return pairs(name, given)
+    if form is Form.TAGS:
+        return tags_of_words(given)
     if form is Form.EDGES:
         return {column: edges.split(",") for column, edges in single_pairs(name, given).items()}
     return given

@@ -28,7 +28,7 @@ def with_buckets(columns: Columns, interpreted: Cells, parts: ById, notes: list[
     intersection, groups = _merged({name: interpreted.keys[name] for name in columns.groups}, len(interpreted))
     narrow = intersection.astype(np.min_scalar_type(-len(interpreted) - 1))
     census = Census.of(rows, groups, parts.ids.codes, narrow[parts.cell])
-    crossed = [name for name in columns.groups if sum(census.ids([name]).values()) > census.total]
+    crossed = [name for name in columns.plain_groups if sum(census.ids([name]).values()) > census.total]
     return cells, replace(census, pairs=count_pairs(columns, parts, crossed, notes))
 
 

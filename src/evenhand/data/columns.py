@@ -8,6 +8,7 @@ from typing import Any, Self, cast
 
 from evenhand.data.options import JOBS, OPTIONS, READING, Options, Reading
 from evenhand.data.options import Names as Names
+from evenhand.data.tag_option import declared_tags
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, UnknownOptionError, closest, option
 from evenhand.parts import Json, Part
@@ -60,6 +61,8 @@ class Columns:
     label_direction: str | None = None
     """"same" or "opposite". None is the same, unless the data surely says otherwise."""
     score_direction: str | None = None
+    tags: Values = field(default_factory=dict)
+    """The groups whose values are sets of tags, each with its flag columns or its separator."""
     reading: Reading = field(default=Reading(), compare=False)
     """How the files are laid out, which is no part of what the counts mean."""
 
@@ -77,6 +80,8 @@ class Columns:
         _check_roles(options)
         task = _task(options)
         groups, control = names_of(given.get("groups")), names_of(options.get("control"))
+        tags = declared_tags(options.get("tags"))
+        groups = names_of([*groups, *tags])
         _check_attributes(groups, control)
         decision, score = options.get("decision"), options.get("score")
         if task == "regression" and score is None:
@@ -94,6 +99,7 @@ class Columns:
             control=control,
             bins=edges_by_column(options.get("bins"), groups + control),
             task=task,
+            tags=tags,
             drop_missing=bool(options.get("drop_missing")),
             label_direction=options.get("label_direction"),
             score_direction=options.get("score_direction"),
@@ -101,6 +107,7 @@ class Columns:
         )
         _check_directions(roles)
         _check_id(roles)
+        _check_tags(roles, options)
         _check_selected(roles)
         return _with_values(roles, options)
 
@@ -128,6 +135,11 @@ class Columns:
     def keys(self) -> tuple[str, ...]:
         """The columns whose values are kept apart."""
         return self.groups + self.control
+
+    @property
+    def plain_groups(self) -> tuple[str, ...]:
+        """The attributes that put each person in one group."""
+        return tuple(name for name in self.groups if name not in self.tags)
 
     @property
     def decided(self) -> bool:
@@ -173,6 +185,7 @@ class ColumnSettings(Part, frozen=True, kw_only=True):
     where: Values | None = None
     label_direction: str | None = None
     score_direction: str | None = None
+    tags: Values | None = None
 
     @classmethod
     def of(cls, columns: Columns, **own: object) -> Self:
@@ -272,9 +285,23 @@ def _check_selected(columns: Columns) -> None:
         raise InputError("selected gives the yes-or-no decisions. Leave out any decision, cut-off or task beside it.")
 
 
+def _check_tags(columns: Columns, options: Options) -> None:
+    where = options.get("where")
+    filtered = set(map(fold, where)) if isinstance(where, Mapping) else set()
+    for name in columns.tags:
+        if name in columns.bins or fold(name) in filtered:
+            raise InputError(f'"{name}" holds tags, so bins and where cannot apply to it. Use a yes/no column instead.')
+        if columns.control:
+            raise InputError(
+                "Tags cannot be compared within strata. Leave control out, or take one stratum at a time: "
+                + option("where", {columns.control[0]: ["VALUE"]})
+            )
+
+
 def _with_values(columns: Columns, options: Options) -> Columns:
     """Add the options that name values."""
     outcomes = [name for name in (columns.decision, columns.label) if name is not None]
+    outcomes += columns.tags
     named = {side: _texts(by_column(side, options.get(side), outcomes)) for side in ("positive", "negative")}
     spellings = columns.named
     for setting in ("missing", "exclude", "where"):

@@ -6,6 +6,7 @@ or for each row, and `interpret` gives them their meaning.
 
 import contextlib
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,7 @@ from evenhand.data.margins import refuse_margins
 from evenhand.data.outcomes import read_outcome
 from evenhand.data.sentinels import USUAL_RANGE, refuse_sentinels
 from evenhand.data.source import HAS_ID, Day, Formula, Key, Source, Terms
+from evenhand.data.tag_reading import as_tag_sets, check_tags, like_tags_notes, tag_keys, with_flags_merged
 from evenhand.data.tally import BIN, BUCKET, DECISION, LABEL, missing_last
 from evenhand.data.values import NOT_GIVEN, at_precision, fold, name_of, number_of
 from evenhand.errors import InputError, option, plural
@@ -41,13 +43,20 @@ class Interpreted:
 
 def role_keys(source: Source, columns: Columns, *, binned: bool = False) -> dict[str, Key]:
     """The keys that `interpret` needs. With `binned`, the caller adds `BIN`, which shows a missing score too."""
-    keys = {name: _attribute_key(source, columns, name) for name in columns.keys}
+    keys = _attribute_keys(source, columns, columns.keys)
     if columns.task != "regression":
         keys |= {role: name for role, name in ((DECISION, columns.decision), (LABEL, columns.label)) if name}
     if columns.threshold is not None:
         keys[DECISION] = _threshold_key(source, columns)
     for name in [*_required(columns, binned), *columns.bins]:
         keys[_state_of(name)] = functools.partial(_state, columns, name)
+    return keys
+
+
+def _attribute_keys(source: Source, columns: Columns, names: Sequence[str]) -> dict[str, Key]:
+    keys: dict[str, Key] = {}
+    for name in names:
+        keys |= tag_keys(columns, name) if name in columns.tags else {name: _attribute_key(source, columns, name)}
     return keys
 
 
@@ -102,10 +111,10 @@ def excluded(source: Source, columns: Columns) -> Cells | None:
     if source.selection is None or not source.selection.conditions:
         return None
     everyone, count = source.selection.everyone, columns.count
-    keys = {name: _attribute_key(everyone, columns, name) for name in _account_keys(columns)}
+    keys = _attribute_keys(everyone, columns, _account_keys(columns))
     sums: dict[str, Formula] = {} if count is None else {"n": lambda t: t.number(count)}
-    cells = source.selection.left_out(keys, sums)
-    for name in keys:
+    cells = with_flags_merged(columns, source.selection.left_out(keys, sums), strict=False)
+    for name in _account_keys(columns):
         cells = cells.with_key(name, _named(columns, name, cells)[0])
     return cells
 
@@ -119,7 +128,7 @@ def interpret(source: Source, columns: Columns, cells: Cells) -> Interpreted:
     """Give meaning to cells that have `role_keys`, and the sums `rows`, `n` and `w`."""
     if not len(cells):
         raise InputError(f"There are no rows in {source.name}. Give a table with at least one.")
-    reader = _Reader(source, columns, cells)
+    reader = _Reader(source, columns, with_flags_merged(columns, cells))
     reader.check_amounts()
     reader.refuse_margins()
     reader.name_groups()
@@ -172,6 +181,7 @@ class _Reader:
             return
         keys, count = role_keys(source, columns), columns.count
         keys = {name: keys[name] for name in (*columns.keys, *outcomes) if name in keys}
+        others = [name for name in columns.keys if name in keys]
         for name in source.columns:
             if name and columns.spelled(name) not in columns.named:
                 spare = None
@@ -180,18 +190,25 @@ class _Reader:
                         source, columns, {**keys, name: name}, {"n": lambda t: t.number(count)}
                     )
                 if spare is not None:
-                    refuse_margins(spare, name, [role for role in outcomes if role in spare.keys], columns.keys)
+                    refuse_margins(spare, name, [role for role in outcomes if role in spare.keys], others)
 
     def name_groups(self) -> None:
         """Turn the values of groups and controls into checked names."""
         people = np.nan_to_num(self.cells.sums["n"]) if self.columns.count else self.cells.sums["n"]
         for name in self.columns.keys:
+            if name in self.columns.tags:
+                key, notes = _named(self.columns, name, self.cells)
+                self.notes += [*notes, *check_tags(self.columns, name, key, people)]
+                self._replace(name, key)
+                continue
             written, control = self.cells.keys[name], name in self.columns.control
             if not isinstance(name, Day):
                 refuse_identifiers(name, written, people, control=control)
             key, notes = _named(self.columns, name, self.cells)
             if not isinstance(name, Day):
                 notes += check_groups(self.source, name, key, people, control=control)
+            if not control:
+                notes += like_tags_notes(name, key.levels)
             self.notes += notes
             self.account = self.account.with_values(
                 name, {"missing": _placeholders(written, key, name in self.columns.bins)}
@@ -255,6 +272,8 @@ def _unused_count_notes(source: Source, columns: Columns, cells: Cells) -> list[
 
 def _named(columns: Columns, name: str, cells: Cells) -> tuple[Factor, list[str]]:
     key = cells.keys[name]
+    if name in columns.tags:
+        return as_tag_sets(columns, name, key, cells.sums["rows"])
     if name in columns.bins:
         ranges = bin_names(columns.bins[name])
         key = Factor(key.codes, [None if level is None else ranges[level] for level in whole_levels(key)])

@@ -14,6 +14,7 @@ from evenhand.data.ids import id_of, id_sql
 from evenhand.data.lazy import Frame
 from evenhand.data.memory import MemorySource
 from evenhand.data.source import Source
+from evenhand.data.tag_option import Listed
 from evenhand.data.values import fold
 from evenhand.errors import InputError, plural
 from evenhand.result import InputFile
@@ -33,7 +34,7 @@ def joined(main: Source, other: Source, on: str, wanted: Sequence[str]) -> Sourc
         return _JoinedFiles(main, other, on, added)
     if not isinstance(main, FileSource | MemorySource):
         raise InputError("join= would pull a lazy table out of its engine. Join the tables in that engine.")
-    return _JoinedInMemory(main, other, on, added)
+    return _JoinedInMemory(main, other, on, added, [name for name in wanted if isinstance(name, Listed)])
 
 
 def _duplicate(other: Source, on: str, key: str, times: int) -> InputError:
@@ -169,7 +170,8 @@ def _left_join(main: str, other: str) -> str:
 
 
 class _JoinedInMemory(MemorySource):
-    def __init__(self, main: Source, other: Source, on: str, added: Sequence[str]) -> None:
+    def __init__(self, main: Source, other: Source, on: str, added: Sequence[str], listed: Sequence[Listed]) -> None:
+        self._listed = {fold(name): name for name in listed}
         ours = _ids(main, on)
         theirs = _ids(other, on)
         for key, times in zip(theirs.levels, theirs.totals(), strict=True):
@@ -191,7 +193,7 @@ class _JoinedInMemory(MemorySource):
         return self._main if self.position(column) < len(self._main.columns) else self._other
 
     def _joined_column(self, position: int) -> Any:
-        name = self.columns[position]
+        name = self._listed.get(fold(self.columns[position]), self.columns[position])
         if position < len(self._main.columns) and isinstance(self._main, MemorySource):
             return self._main.column(name)
         with self._one_query:

@@ -7,6 +7,7 @@ from typing import Any
 from evenhand.data.layouts import HEAD_LINES, sql_path, sql_text
 from evenhand.data.nested import nested_error
 from evenhand.data.paths import File
+from evenhand.data.tag_option import Listed
 from evenhand.data.text import TextFile
 from evenhand.data.totals import Row
 from evenhand.data.values import fold, text_of
@@ -22,6 +23,7 @@ class JsonLines(TextFile):
     def __init__(self, file: File, wanted: Sequence[str], encoding: str | None) -> None:
         super().__init__(file, wanted, encoding)
         self._wanted = {fold(name) for name in wanted}
+        self._plain = {fold(name) for name in wanted if not isinstance(name, Listed)}
         found = self._find_keys()
         if not found:
             raise InputError(f"{self.name} is empty. It needs at least one record.")
@@ -67,7 +69,7 @@ class JsonLines(TextFile):
             if inner:
                 pointer = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in inner)
                 cell = f"json_extract_string({cell}, {sql_text(pointer)})"
-            if fold(self.columns[position]) in self._wanted:
+            if fold(self.columns[position]) in self._plain:
                 # As text, a list looks like a string with brackets. Failing here leaves `rows` to tell them apart.
                 bracketed = f"starts_with({cell}, '[') OR starts_with({cell}, '{{')"
                 cell = f"CASE WHEN {bracketed} THEN error('nested value') ELSE {cell} END"
@@ -96,7 +98,7 @@ class JsonLines(TextFile):
     def _text(self, column: str, value: Any) -> str:
         if not isinstance(value, list | dict):
             return text_of(value) or ""
-        if fold(column) in self._wanted:
+        if fold(column) in self._plain:
             raise nested_error(column, value if isinstance(value, dict) else ())
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=float)
 

@@ -15,6 +15,8 @@ from evenhand.data.cells import Cells, Factor
 from evenhand.data.memory import MemorySource
 from evenhand.data.nested import nested_error
 from evenhand.data.source import MAX_CELLS, ById, Day, Formula, Key, Source, Terms, too_many_cells
+from evenhand.data.tag_lists import lazy_text
+from evenhand.data.tag_option import Listed
 from evenhand.data.values import EPOCH_TICKS, NOT_GIVEN, TIME_OF_DAY
 from evenhand.errors import InputError
 from evenhand.stats.bounds import Floats
@@ -42,6 +44,8 @@ class LazySource(Source):
     def select(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
         """Columns as r0, r1, ... and numbers as n0, n1, ..., null if missing and infinite if malformed."""
         frame = self._frame
+        for name in filter(self._holds_tag_lists, raw):
+            frame = nw.from_native(lazy_text(frame, f"c{self.position(name)}"))
         picked = {f"r{i}": self._raw(name) for i, name in enumerate(raw)}
         for i, name in enumerate(numbers):
             column = f"c{self.position(name)}"
@@ -59,10 +63,14 @@ class LazySource(Source):
         """`select` for a query that does not need the rows in order, which spares a join its sort."""
         return self.select(raw, numbers)
 
+    def _holds_tag_lists(self, name: str) -> bool:
+        dtype = self._schema[f"c{self.position(name)}"]
+        return isinstance(name, Listed) and isinstance(dtype, nw.List | nw.Array) and not dtype.inner.is_nested()
+
     def _raw(self, name: str) -> nw.Expr:
         column = f"c{self.position(name)}"
         dtype = self._schema[column]
-        if dtype.is_nested():
+        if dtype.is_nested() and not self._holds_tag_lists(name):
             raise nested_error(name)
         # No array holds 128 bits, so such ids would come back rounded.
         return nw.col(column).cast(nw.String) if dtype in (nw.Int128, nw.UInt128) else nw.col(column)

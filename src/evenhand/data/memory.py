@@ -1,5 +1,6 @@
 """Counting columns that are already in memory: pandas, PyArrow, Polars and plain arrays."""
 
+import contextlib
 import math
 import os
 import re
@@ -14,6 +15,8 @@ from evenhand.data.cells import Cells, Factor, combine
 from evenhand.data.id_codes import blank_rows, from_factor, from_integers, plain_integers
 from evenhand.data.nested import nested_error
 from evenhand.data.source import HAS_ID, MAX_CELLS, ById, Day, Formula, IdCodes, Key, Source, Terms, too_many_cells
+from evenhand.data.tag_lists import memory_text
+from evenhand.data.tag_option import Listed
 from evenhand.data.values import EPOCH_TICKS, TIME_OF_DAY, number_of, text_of
 from evenhand.errors import InputError
 from evenhand.stats.bounds import Floats, Ints
@@ -141,10 +144,13 @@ class MemorySource(Source):
         return _days(_sliced(self.column(column), block), self.date_format)
 
     def _plain(self, name: str, block: slice) -> Factor:
-        try:
-            return factorize(_sliced(self.column(name), block))
-        except _NestedError:
-            raise nested_error(name) from None
+        column = _sliced(self.column(name), block)
+        with contextlib.suppress(_NestedError):
+            return factorize(column)
+        if isinstance(name, Listed):
+            with contextlib.suppress(_NestedError):
+                return factorize(memory_text(column))
+        raise nested_error(name)
 
     def _numbers(self, name: str, block: slice) -> Floats:
         column = _sliced(self.column(name), block)

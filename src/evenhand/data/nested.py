@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from evenhand.data.tag_option import advice
 from evenhand.errors import InputError, quoted
 
 
@@ -11,6 +12,6 @@ def nested_error(column: str, fields: Iterable[str] = ()) -> InputError:
     if dotted:
         return InputError(f'Column "{column}" holds nested values. Name one of its fields: {quoted(dotted)}.')
     return InputError(
-        f'Column "{column}" holds nested values, such as lists or records. Give one plain value a row: '
-        "select one field as a column, or make a yes/no column for each item."
+        f'Column "{column}" holds nested values, such as lists or records. Give one plain value a row, '
+        f"such as one field. If each row lists a person's groups, audit them as tags: {advice(str(column))}."
     )

@@ -25,6 +25,8 @@ class Form(Enum):
     """For each of some columns, some of its values."""
     EDGES = auto()
     """For each of some columns, rising numbers."""
+    TAGS = auto()
+    """For each of some attributes, its flag columns, its separator or nothing."""
     TABLE = auto()
     """Data, which a policy does not name."""
 
@@ -97,6 +99,10 @@ class Options(RowOptions, total=False):
         Mapping[str, Sequence[float]] | None,
         Option(Form.EDGES, "COLUMN=25,40,62", "Put a numeric attribute into ranges."),
     ]
+    tags: Annotated[
+        Names | ByColumn,
+        Option(Form.TAGS, "COLUMN[=;]|NAME=FLAG,FLAG", "Overlapping groups: lists, delimited text or flag columns."),
+    ]
     task: Annotated[
         str | None, Option(Form.TEXT, "regression|multiclass", "For a model whose decision is not yes or no.")
     ]
@@ -118,7 +124,7 @@ _OUTCOMES = (*_DECISIONS, "label", "label_direction")
 JOBS: dict[str, tuple[str, ...]] = {
     "tally": tuple(OPTIONS),
     "audit": tuple(OPTIONS),
-    "init": tuple(OPTIONS),
+    "init": tuple(name for name in OPTIONS if name != "tags"),
     "scan": (*_OUTCOMES, "id", "count", "selected", "bins", *TABLE),
     "proxies": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
     "individual": ("groups", *_OUTCOMES, "id", "bins", *TABLE),

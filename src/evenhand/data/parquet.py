@@ -11,6 +11,8 @@ from evenhand.data.layouts import sql_path
 from evenhand.data.nested import nested_error
 from evenhand.data.paths import File
 from evenhand.data.source import find_column
+from evenhand.data.tag_lists import duckdb_text
+from evenhand.data.tag_option import Listed
 from evenhand.data.values import fold
 from evenhand.errors import InputError
 
@@ -43,6 +45,8 @@ class Parquet:
     def cell(self, column: str) -> str:
         """The SQL for a column's values, among the columns of `direct`."""
         field = self._fields[self.position(column)]
+        if isinstance(column, Listed) and _is_flat_list(field.type):
+            return duckdb_text(field.sql)
         if field.type.id in _NESTED and fold(column) in self._wanted:
             inner = [name for name, _ in field.type.children] if field.type.id == "struct" else []
             raise nested_error(field.name, inner)
@@ -85,6 +89,10 @@ def read_parquet(files: Sequence[File]) -> str:
 
 def _listed(files: Sequence[File]) -> str:
     return f"[{', '.join(sql_path(file.path) for file in files)}]"
+
+
+def _is_flat_list(kind: Any) -> bool:
+    return kind.id in ("list", "array") and kind.children[0][1].id not in _NESTED
 
 
 def _inner_fields(outer: _Field) -> Iterator[_Field]:

@@ -19,6 +19,7 @@ from evenhand.data.memory import factorize
 from evenhand.data.source import HAS_ID, Source, Terms
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
+from evenhand.data.tag_option import refuse_tags
 from evenhand.data.tally import BUCKET
 from evenhand.data.two_counts import split_rows
 from evenhand.data.values import fold
@@ -86,6 +87,7 @@ class Rows:
 
 def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Names = None) -> Rows:
     """Read the named columns. If `features` is None, it is every column that has no other part."""
+    refuse_tags(columns.tags, "a measure that reads rows")
     source = open_table(data, columns, names_of(features))
     excluded(source, columns)
     names = _spare_columns(source, columns) if features is None else [columns.spelled(f) for f in names_of(features)]

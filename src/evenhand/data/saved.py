@@ -16,6 +16,7 @@ from evenhand.data.groups import as_groups
 from evenhand.data.interpreting import turned_round
 from evenhand.data.pairing import with_decision_turned
 from evenhand.data.placeholders import is_placeholder
+from evenhand.data.tag_option import refuse_tags
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, option, quoted
@@ -52,6 +53,8 @@ def pooled_as(tallies: Sequence[Tally], columns: Columns) -> Tally:
         raise InputError("A tally holds no ids, so nothing can be joined to it. Give the data, or leave join out.")
     parts = [reread(tally, columns) for tally in tallies]
     pooled = parts[0] if len(parts) == 1 else Tally.pool(parts)
+    if columns.groups and not columns.tags:
+        refuse_tags(pooled.columns.tags, "a job that takes it as a plain group")
     counted_with = pooled.columns.to_dict()
     for name, value in columns.to_dict().items():
         had = counted_with.get(name)
@@ -92,6 +95,8 @@ def reread(tally: T, columns: Columns) -> T:
 
 
 def _with_missing(tally: T, name: str, columns: Columns) -> T:
+    if name in tally.columns.tags:
+        return tally
     had = tally.columns.missing
     asked = next((values for column, values in columns.missing.items() if fold(column) == fold(name)), None)
     merged_already = bool(tally.account.values.get(name, {}).get("missing"))
@@ -120,6 +125,8 @@ def _with_condition(tally: T, condition: Condition, columns: Columns) -> T:
     name = own.spelled(condition.column)
     had = getattr(own, condition.setting)
     if name not in own.keys or name in had or (name in own.bins and condition.numbers) or condition.days:
+        return tally
+    if name in own.tags:
         return tally
     drops = tally.cells.keys[name].flags(lambda level: condition.drops(condition.matches(level)))
     if drops.all():

@@ -25,9 +25,11 @@ from evenhand.stats.bounds import Bools, Ints
 
 def selected(source: Source, columns: Columns) -> Source:
     """A source with the values in `missing` blank, and only the rows that `exclude` and `where` keep."""
-    for name in (*columns.missing, *columns.exclude, *columns.where):
+    # In tags, `missing` names single tags and not whole cells.
+    missing = {name: values for name, values in columns.missing.items() if name not in columns.tags}
+    for name in (*missing, *columns.exclude, *columns.where):
         source.position(name)
-    blanks = {source.position(name): values for name, values in columns.missing.items() if values}
+    blanks = {source.position(name): values for name, values in missing.items() if values}
     conditions = conditions_of(columns)
     if isinstance(source, MemorySource):
         everyone = _blanked(source, blanks)

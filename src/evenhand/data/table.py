@@ -6,6 +6,7 @@ from typing import Any
 from evenhand.data.columns import Columns
 from evenhand.data.reading import source_of
 from evenhand.data.source import Source
+from evenhand.data.tag_option import stored_columns
 
 
 def open_table(data: Any, columns: Columns, also: Iterable[str | None] = ()) -> Source:
@@ -20,7 +21,7 @@ def open_table(data: Any, columns: Columns, also: Iterable[str | None] = ()) -> 
         source = data
     else:
         named = [*columns.named, *columns.missing, *columns.exclude, *columns.where, *filter(None, also)]
-        source = source_of(data, named, columns.reading)
+        source = source_of(data, stored_columns(named, columns.tags), columns.reading)
     source.counts.update(name for name in (columns.count, columns.selected) if name is not None)
     if source.selection is not None or not (columns.missing or columns.exclude or columns.where):
         return source

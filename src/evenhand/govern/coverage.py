@@ -78,20 +78,13 @@ def coverage_of(policy: "Policy", tally: Counts, by: Sequence[str], totals: Tota
     grouping = Grouping.of(tally.cells, by)
     groups = grouping.groups()
     sizes = grouping.tabulate(totals)
-    doubts = []
-
-    unknown = max(amounts[~grouping.known].sum() / amounts.sum() for amounts in (sizes.people, sizes.weights))
-    too_many_unknown = bool(unknown > rules.max_missing_share + ROUNDING)
-    if too_many_unknown:
-        unit = "rows" if shares_ids(tally) else "people"
-        doubts.append(
-            f"The group is unknown for {unknown:.1%} of {unit}, over the {100 * rules.max_missing_share:g}% allowed."
-        )
+    doubts = unknown_doubts(policy, tally, grouping, sizes)
+    too_many_unknown = bool(doubts)
 
     peopled = [group for group, size in zip(groups, sizes.people, strict=True) if size]
     seen = {name: {fold(group[name]) for group in peopled} - {""} for name in by}
     for name in by:
-        absent = [value for value in _expected_groups(policy, name) if fold(value) not in seen[name]]
+        absent = [value for value in expected_groups(policy, name) if fold(value) not in seen[name]]
         if absent:
             doubts.append(f"Nobody has {name} {listing(absent)}, which the policy expects.")
 
@@ -111,12 +104,22 @@ def coverage_of(policy: "Policy", tally: Counts, by: Sequence[str], totals: Tota
     return Coverage(judged_groups[grouping.index], tuple(doubts), too_small, too_many_unknown)
 
 
-def _expected_groups(policy: "Policy", name: str) -> list[str]:
+def unknown_doubts(policy: "Policy", tally: Counts, grouping: Grouping, sizes: Totals) -> list[str]:
+    """A doubt if the group is unknown for more people than the policy allows. `sizes` holds each group's."""
+    allowed = policy.gate.max_missing_share
+    unknown = max(amounts[~grouping.known].sum() / amounts.sum() for amounts in (sizes.people, sizes.weights))
+    if unknown > allowed + ROUNDING:
+        unit = "rows" if shares_ids(tally) else "people"
+        return [f"The group is unknown for {unknown:.1%} of {unit}, over the {100 * allowed:g}% allowed."]
+    return []
+
+
+def expected_groups(policy: "Policy", name: str) -> list[str]:
     """The values of an attribute that somebody must have. One that is read as missing is not a group."""
     listed = []
     for attribute, values in policy.gate.expected_groups.items():
         if fold(attribute) == fold(name):
             listed += values
-    if not listed or not policy.columns.has_placeholders(name):
+    if not listed or not policy.columns_with_tags.has_placeholders(name):
         return listed
     return [value for value in listed if not is_placeholder(value)]

@@ -39,7 +39,7 @@ class Evidence:
             with policy.advising():
                 log = policy.counted_log(data, reading)
             return cls(policy, {Side(side): tally for side, tally in log.tallies.items()}, log=log)
-        columns = policy.columns.with_reading(**reading)
+        columns = policy.columns_with_tags.with_reading(**reading)
         refuse_file_options(data, Columns.of(**reading))
         with policy.advising():
             given = saved_tallies(data) or open_table(data, columns, more)

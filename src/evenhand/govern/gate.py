@@ -1,6 +1,7 @@
 """`evenhand.gate`: may this model be released under its policy?"""
 
 import datetime
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Literal, Unpack
 
@@ -24,6 +25,7 @@ from evenhand.govern.judging import Verdict, worst_verdict
 from evenhand.govern.junit import Case, junit_xml
 from evenhand.govern.measures import Measurement, Question
 from evenhand.govern.policy import PolicyLike
+from evenhand.govern.tag_checks import check_tags
 from evenhand.metrics.criteria import verdict
 from evenhand.metrics.table import by_name
 from evenhand.output import PathLike, write_text
@@ -139,7 +141,7 @@ def judge(
     paired = None if incumbent is None else paired_tally(policy, evidence.source, incumbent, incumbent_threshold)
     asked = [(limit, by) for limit in policy.limit for by in policy.comparisons(limit)]
     looks = max(sum(limit.binding for limit, _ in asked), 1)
-    checks = tuple(_check(evidence, Question(policy, limit, by, looks), paired, today) for limit, by in asked)
+    checks = tuple(_any_check(evidence, Question(policy, limit, by, looks), paired, today) for limit, by in asked)
     board = board_status(policy, evidence.hashes, today) if policy.review.required else None
     tally = evidence.tally
     return Gate(
@@ -187,6 +189,13 @@ def _overall_verdict(checks: Sequence[LimitCheck], board: Board | None) -> Verdi
     if board:
         verdicts.append(board.verdict)
     return worst_verdict(verdicts)
+
+
+def _any_check(evidence: Evidence, question: Question, paired: Tally | None, today: datetime.date) -> LimitCheck:
+    check = functools.partial(_check, today=today)
+    if question.by[0] in evidence.tallies[question.limit.measure.side].columns.tags:
+        return check_tags(evidence, question, paired, check)
+    return check(evidence, question, paired)
 
 
 def _check(evidence: Evidence, question: Question, paired: Tally | None, today: datetime.date) -> LimitCheck:

@@ -37,7 +37,7 @@ _UNEVEN_LABELS = "Who has a label depends on the decisions, so the two models ca
 
 def paired_tally(policy: Policy, source: Source | None, column: str, threshold: float | None) -> Tally:
     """The candidate's tally, whose last control is the incumbent's decision as 0 or 1."""
-    columns = policy.columns.with_reading(totals="keep")  # The candidate's own count has judged them.
+    columns = policy.columns_with_tags.with_reading(totals="keep")  # The candidate's own count has judged them.
     if source is None or not has_binary_decisions(columns):
         raise InputError("An incumbent is compared on yes-or-no decisions, which this policy does not have.")
     if columns.selected is not None:

@@ -15,6 +15,7 @@ from pydantic import (
 
 from evenhand.data.columns import Columns, refuse_others
 from evenhand.data.options import OPTIONS, READING, FileOptions, Form, flag_of
+from evenhand.data.tag_option import refuse_tags
 from evenhand.data.toml import read_toml
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, listing, quoted
@@ -43,6 +44,7 @@ _EXAMPLES = {
     Form.TEXT: '{} = "..."',
     Form.FLAG: "{} = true",
     Form.VALUES: '{} = {{ COLUMN = ["VALUE"] }}',
+    Form.TAGS: '{} = {{ COLUMN = ";" }}',
     Form.EDGES: "{} = {{ COLUMN = [25, 40] }}",
 }
 
@@ -118,6 +120,7 @@ class Policy(PolicyTables):
                     homes = tables_with(need) or ["data"]
                     raise InputError(f"{limit.criterion} needs {need} in [{homes[0]}].")
             for by in self.comparisons(limit):
+                self._check_tags(limit, by)
                 if limit.measure.needs_reference and self.reference_for(by) is None:
                     example = ", ".join(f'{name} = "VALUE"' for name in by)
                     raise InputError(f"{limit.criterion} needs a reference in [data]: reference = {{ {example} }}.")
@@ -143,9 +146,22 @@ class Policy(PolicyTables):
         if len({role_folder(role) for role in self.review.roles} - {""}) < len(self.review.roles):
             raise InputError("Each role in [review] needs a name of its own.")
 
+    def _check_tags(self, limit: Limit, by: By) -> None:
+        tags = self.columns_with_tags.tags
+        if limit.measure.needs_rows:
+            refuse_tags(tags, limit.criterion)
+        for name in tags.keys() & set(by):
+            if len(by) > 1:
+                raise InputError(f'"{name}" holds tags, which form no intersections. List it alone in `by`.')
+            if "max_difference" not in limit.measure.bounds:
+                raise InputError(
+                    f'{limit.criterion} needs groups that do not overlap, and "{name}" holds tags. Name the other '
+                    "attributes in its `by`, or choose a limit on a gap."
+                )
+
     def _provided(self) -> set[Need]:
         """Which of the things that a measure may need this policy gives."""
-        columns = self.columns
+        columns = self.columns_with_tags
         ranking = self.ranking
         given: dict[Need, object] = {
             Need.DECISION: has_binary_decisions(columns),
@@ -176,13 +192,20 @@ class Policy(PolicyTables):
 
     @property
     def columns(self) -> Columns:
-        """The columns, as a tally takes them."""
+        """The columns, as a tally takes them. Tags are refused, so no job takes their combinations for groups."""
+        columns = self.columns_with_tags
+        refuse_tags(columns.tags, "this job")
+        return columns
+
+    @property
+    def columns_with_tags(self) -> Columns:
+        """The columns, for a job that honours tags."""
         return Columns.of(**self.data.options())
 
     @property
     def needs_bins(self) -> bool:
         """Whether its data must be counted with score bins."""
-        return any(limit.measure.needs_bins for limit in self.limit) or not self.columns.decided
+        return any(limit.measure.needs_bins for limit in self.limit) or not self.columns_with_tags.decided
 
     @contextlib.contextmanager
     def advising(self) -> Iterator[None]:
@@ -288,6 +311,7 @@ class Policy(PolicyTables):
         from evenhand.mitigate import GroupThresholds
         from evenhand.mitigate.program import CONSTRAINTS
 
+        refuse_tags(self.columns_with_tags.tags, "a mitigator")
         constraints = {criterion: name for name, criterion in CONSTRAINTS.items()}
         constraints["four_fifths"] = "demographic_parity"
         candidates = [one for one in self.limit if one.criterion in constraints]

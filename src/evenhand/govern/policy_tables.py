@@ -13,7 +13,9 @@ from pydantic import (
     model_validator,
 )
 
+from evenhand.data.columns import names_of
 from evenhand.data.options import JOBS, OPTIONS, Form
+from evenhand.data.tag_option import declared_tags
 from evenhand.errors import closest
 from evenhand.govern.measures import MEASURES, Bound, BoundKind, Measure
 from evenhand.parts import Encodable, Json
@@ -51,6 +53,7 @@ _FIELDS: dict[Form, Any] = {
     Form.NAMES: (Words, []),
     Form.LIST: (str | list[str] | None, None),
     Form.VALUES: (dict[str, Any], {}),
+    Form.TAGS: (str | list[str] | dict[str, str | list[str]] | None, None),
     Form.EDGES: (dict[str, list[float]], {}),
 }
 """The type and default of each form of option that a policy can hold."""
@@ -80,6 +83,16 @@ class DataTable(_OptionTable):
     favorable: Literal["positive", "negative"]
     reference: dict[str, Any] = {}
     features: Words = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_tags_among_groups(cls, table: Any) -> Any:
+        if not isinstance(table, dict) or not table.get("tags"):
+            return table
+        groups = table.get("groups", [])
+        if not isinstance(groups, str | list):
+            return table
+        return table | {"groups": list(names_of([*names_of(groups), *declared_tags(table["tags"])]))}
 
 
 if not TYPE_CHECKING:

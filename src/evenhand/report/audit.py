@@ -28,6 +28,7 @@ from evenhand.report.groups import (
 from evenhand.report.pairs import pair_blocks
 from evenhand.report.phrasing import capital, notes, number, points, provenance, ratio, row_name, span
 from evenhand.report.scores import score_blocks
+from evenhand.report.tags import open_gaps, tag_section
 
 _LEADING = 5
 _MOST_PLOTS = 8
@@ -65,9 +66,10 @@ def layout(result: Audit) -> Document:
     level = f"{100 * settings.confidence:g}%"
     blocks: list[Block] = [_findings(result, level), *pair_blocks(result.pairs), *notes(result)]
     for position, (by, chapter) in enumerate(_chapters(result).items()):
-        is_all_attributes = len(by) == len(settings.groups)
+        is_all_attributes = len(by) == len(settings.groups) - len(result.tags)
         section = _comparison(result, by, chapter, plotted=position < _MOST_PLOTS or is_all_attributes)
         blocks.append(section if len(by) == 1 or is_all_attributes else Only("page", [section]))
+    blocks += [tag_section(summary, result.definitions, has_id=bool(settings.id)) for summary in result.tags]
     blocks.append(Only("page", [_guide(result, level), provenance(result)]))
     subtitle = plural(result.n, "row") if settings.id else plural(result.n, "person", "people")
     if result.people is not None:
@@ -106,7 +108,9 @@ def _findings(result: Audit, level: str) -> Section:
     leading, rest = items[:_LEADING], items[_LEADING:]
     blocks: list[Block] = []
     if not any(finding.established for finding in result.findings):
-        blocks.append(Text(_no_finding(result)))
+        if len(result.settings.groups) > len(result.tags) or not result.tags:
+            blocks.append(Text(_no_finding(result)))
+        blocks += [Text(open_gaps(summary, result.definitions)) for summary in result.tags]
     if leading:
         blocks.append(Items(leading, numbered=True))
     if rest:

@@ -16,6 +16,7 @@ from evenhand.data.placeholders import is_placeholder
 from evenhand.data.rows import load_rows
 from evenhand.data.saved import refuse_file_options, saved_tallies
 from evenhand.data.table import open_table
+from evenhand.data.tag_sides import TagSides
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, option
@@ -74,7 +75,7 @@ def audit(
         raise InputError(
             "control compares yes-or-no decisions within strata. Give a decision or a threshold, or name it as a group."
         )
-    comparisons = comparisons_of(counted.columns.groups)
+    comparisons = comparisons_of(counted.columns.plain_groups)
     check_group_count(counted, comparisons)
     measurements = {by: Measurements.of(counted, by, favorable, alpha) for by in comparisons}
     overall_panels: tuple[Panel, ...] = ()
@@ -102,6 +103,9 @@ def reference_groups(counted: Tally, given: Mapping[str, Any] | None) -> dict[st
     """The reference groups as the tally spells them."""
     found = {}
     for name, value in by_column("reference", given, counted.columns.groups).items():
+        if name in counted.columns.tags:
+            found[name] = TagSides(counted, name).named(value)
+            continue
         levels = {fold(level): level for level in counted.cells.keys[name].levels if level is not None}
         if fold(value) not in levels and is_placeholder(value):
             raise InputError(

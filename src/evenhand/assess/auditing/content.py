@@ -6,6 +6,7 @@ from evenhand.assess.auditing.context import Indices, Strata, Tradeoff
 from evenhand.assess.auditing.findings import Finding
 from evenhand.assess.auditing.pairs import Pairs
 from evenhand.assess.auditing.score_results import ScoreSummary
+from evenhand.assess.auditing.tag_results import TagSummary
 from evenhand.data.columns import ColumnSettings
 from evenhand.metrics.results import CriterionGap, Definition, Gap, GroupResult, ReferenceGap
 from evenhand.result import Record
@@ -38,3 +39,4 @@ class AuditContent(Record, frozen=True, kw_only=True, tag="audit"):
     indices: tuple[Indices, ...]
     people: int | None = None
     pairs: tuple[Pairs, ...] = ()
+    tags: tuple[TagSummary, ...] = ()

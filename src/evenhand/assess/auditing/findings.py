@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -31,7 +31,8 @@ class Finding(Part, frozen=True, kw_only=True):
     ----------
     kind : str
         "gap" between two groups, "intersection" for a group that stands out from each of its attributes, or "pairs"
-        for a change within the ids that were seen in both of two groups.
+        for a change within the ids that were seen in both of two groups. "tag" is a gap between a tag's holders and
+        the people whom they are compared with.
     supported : float
         The least gap that the evidence supports. Findings are ranked by it.
     established : bool
@@ -40,7 +41,7 @@ class Finding(Part, frozen=True, kw_only=True):
         Which of the two groups is the reference, if the comparison has one.
     """
 
-    kind: Literal["gap", "intersection", "pairs"]
+    kind: Literal["gap", "intersection", "pairs", "tag"]
     by: tuple[str, ...]
     metric: str
     groups: tuple[Group, ...]
@@ -51,12 +52,24 @@ class Finding(Part, frozen=True, kw_only=True):
     reference: Group | None = None
 
 
+class Searched(Protocol):
+    """Another part of an audit that gives findings, and so shares its error rate."""
+
+    @property
+    def checks(self) -> int:
+        """How many metrics it looks at."""
+
+    def findings(self, checks: int) -> Iterator[tuple[Finding, bool]]:
+        """Its findings among so many checks in all, each with whether its gap is in points."""
+
+
 def findings_of(
     breakdowns: Sequence[Breakdown],
     panels: Sequence[Panel],
     alpha: float,
     reference: Mapping[str, str] | None = None,
     pairs_at: Callable[[float], Sequence[Pairs]] = lambda _: (),
+    others: Sequence[Searched] = (),
 ) -> tuple[Finding, ...]:
     """The findings of an audit, strongest first. Gaps in different units are not ranked against each other.
 
@@ -66,6 +79,7 @@ def findings_of(
     looked_at = [_headline_rates(part) for part in breakdowns] + [_headline_entries(panel) for panel in panels]
     paired = _paired_changes(pairs_at(alpha))
     checks = sum(len(is_share) for _, is_share in looked_at) + len(paired)
+    checks += sum(other.checks for other in others)
     in_points: list[Finding] = []
     in_own_units: dict[str, list[Finding]] = {}
     for measured, is_share in looked_at:
@@ -75,11 +89,14 @@ def findings_of(
         else:
             pairs = _surest_pairs(measured, list(is_share), checks)
         for pair in pairs:
-            finding = _gap_finding(measured, pair, share=is_share[pair.row])
+            finding = gap_finding(measured, pair, share=is_share[pair.row])
             if is_share[pair.row]:
                 in_points.append(finding)
             else:
                 in_own_units.setdefault(finding.metric, []).append(finding)
+    for other in others:
+        for finding, is_in_points in other.findings(checks):
+            (in_points if is_in_points else in_own_units.setdefault(finding.metric, [])).append(finding)
     if paired:
         jointly = _paired_changes(pairs_at(alpha / len(paired)))
         strictly = _paired_changes(pairs_at(alpha / checks))
@@ -95,7 +112,7 @@ def findings_of(
 
 
 @dataclass(frozen=True)
-class _ClearPair:
+class ClearPair:
     """Two groups of a table whose gap in one row has an interval that excludes zero."""
 
     row: int
@@ -106,7 +123,7 @@ class _ClearPair:
     reference: int | None = None
 
 
-def _surest_pairs(measured: Measured, rows: Sequence[int], checks: int) -> Iterator[_ClearPair]:
+def _surest_pairs(measured: Measured, rows: Sequence[int], checks: int) -> Iterator[ClearPair]:
     """For each metric with a gap, the best-evidenced pair, which may not be the most extreme."""
     supported = measured.gaps.difference.low
     clear = [row for row in rows if supported[row] > 0]
@@ -116,12 +133,12 @@ def _surest_pairs(measured: Measured, rows: Sequence[int], checks: int) -> Itera
     for row in clear:
         low, high = measured.surest_pair(row)
         survives = (strict[row, high] - strict[row, low]).low > 0
-        yield _ClearPair(row, low, high, float(supported[row]), bool(survives))
+        yield ClearPair(row, low, high, float(supported[row]), bool(survives))
 
 
 def _pairs_with_reference(
     against: FromReference, rows: Sequence[int], reference: Mapping[str, str], checks: int
-) -> Iterator[_ClearPair]:
+) -> Iterator[ClearPair]:
     """Each group that differs from the reference, after allowing for the number of groups."""
     strict = FromReference.of(against.measured, reference, checks)
     assert strict is not None
@@ -133,7 +150,7 @@ def _pairs_with_reference(
         for i in np.argsort(-supported)[:_MOST_FROM_REFERENCE].tolist():
             if supported[i] > 0:
                 low, high = sorted((int(others[i]), against.base), key=values.__getitem__)
-                yield _ClearPair(row, low, high, float(supported[i]), bool(survives[i]), against.base)
+                yield ClearPair(row, low, high, float(supported[i]), bool(survives[i]), against.base)
 
 
 def _headline_rates(part: Breakdown) -> tuple[Measured, Mapping[int, bool]]:
@@ -159,10 +176,14 @@ def ranked(findings: Sequence[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(kept, key=lambda finding: (not finding.established, -finding.supported)))
 
 
-def _gap_finding(measured: Measured, pair: _ClearPair, *, share: bool) -> Finding:
-    """The finding for one pair, with that pair's own interval. Its lower bound allows for the search among pairs."""
-    low = measured.each[pair.row, pair.low]
-    high = measured.each[pair.row, pair.high]
+def gap_finding(measured: Measured, pair: ClearPair, *, share: bool, among: Bounds | None = None) -> Finding:
+    """The finding for one pair. Its lower bound allows for the search among pairs.
+
+    Its upper bound is the pair's own, or that from the bounds `among`.
+    """
+    bounds = measured.each if among is None else among
+    low = bounds[pair.row, pair.low]
+    high = bounds[pair.row, pair.high]
     metric = measured.names[pair.row]
     apart = high - low
     gap = Estimate.of(float(apart.value), pair.supported, float(apart.high))

@@ -61,7 +61,7 @@ class Measurements:
         if task.panel is not None:
             return cls.of_panels(task.panel(tally, grouping, alpha))
         breakdown = Breakdown.of(tally, grouping, favorable, alpha) if columns.decided else None
-        if tally.span and (len(by) <= 1 or by == columns.groups or not columns.decided):
+        if tally.span and (len(by) <= 1 or by == columns.plain_groups or not columns.decided):
             from evenhand.assess.auditing.scores import MAX_GROUPS, Scores
 
             if grouping.size <= MAX_GROUPS:

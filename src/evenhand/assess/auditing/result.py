@@ -17,6 +17,8 @@ from evenhand.assess.auditing.measurements import By, Measurements
 from evenhand.assess.auditing.pairs import Pairs, pairs_of
 from evenhand.assess.auditing.panel import Panel
 from evenhand.assess.auditing.score_results import ScoreSummary
+from evenhand.assess.auditing.tag_results import TagSummary
+from evenhand.assess.auditing.tags import TagMeasurements
 from evenhand.assess.auditing.tasks import task_of
 from evenhand.data.columns import Names, by_column, names_of
 from evenhand.data.summary import describe_reading
@@ -55,6 +57,14 @@ class AuditBasis:
         """The measurements of all people as one group."""
         return Measurements.of(self.tally, (), self.favorable, self.alpha).with_panels(self.overall_panels)
 
+    @cached_property
+    def tags(self) -> list[TagMeasurements]:
+        """The measurements of each attribute whose groups overlap."""
+        return [
+            TagMeasurements.of(self.tally, name, self.reference.get(name), self.favorable, self.alpha)
+            for name in self.tally.columns.tags
+        ]
+
     @property
     def breakdowns(self) -> dict[By, Breakdown]:
         """The rates of yes-or-no decisions in each comparison, if there are such decisions."""
@@ -68,7 +78,7 @@ class AuditBasis:
 
     def is_main(self, by: By) -> bool:
         """Whether a comparison is of one attribute, or of all together."""
-        return len(by) == 1 or by == self.tally.columns.groups
+        return len(by) == 1 or by == self.tally.columns.plain_groups
 
 
 class Audit(Result):
@@ -172,12 +182,17 @@ class Audit(Result):
         basis = self._counted
         panels = [panel for part in self._parts for panel in part.panels]
         pairs_at = partial(pairs_of, self.tally, basis.reference)
-        return findings_of(list(basis.breakdowns.values()), panels, basis.alpha, basis.reference, pairs_at)
+        return findings_of(list(basis.breakdowns.values()), panels, basis.alpha, basis.reference, pairs_at, basis.tags)
 
     @cached_property
     def pairs(self) -> tuple[Pairs, ...]:
         """What changed for the ids that were seen in two groups, such as one CV under two names."""
         return pairs_of(self.tally, self.reference, self._counted.alpha)
+
+    @cached_property
+    def tags(self) -> tuple[TagSummary, ...]:
+        """Each attribute whose groups overlap, tag by tag. Such an attribute is not in `groups` or `gaps`."""
+        return tuple(attribute.summary() for attribute in self._counted.tags)
 
     @cached_property
     def definitions(self) -> Mapping[str, Definition]:
@@ -286,6 +301,12 @@ class Audit(Result):
 
     def rate(self, metric: str, /, **group: object) -> Estimate:
         """One metric of one group, as in `rate("auc", race="Asian", sex="Male")`, or of everyone."""
+        for summary in self.tags if self.settings.tags and len(group) == 1 else ():
+            ((name, tag),) = group.items()
+            if fold(name) == fold(summary.attribute):
+                metrics = summary.tag(tag).holders.metrics
+                _check_saved(metric, list(metrics), (name,))
+                return metrics[metric]
         by = self._attributes(list(group))
         if self._basis is not None:
             part = self._basis.measured_by(by)
@@ -328,6 +349,11 @@ class Audit(Result):
     def _attributes(self, names: Sequence[str]) -> By:
         """Some of its attributes, in its own spelling and order."""
         named = by_column("by", dict.fromkeys(names), self.settings.groups)
+        for name in named.keys() & (self.settings.tags or {}).keys():
+            raise InputError(
+                f'"{name}" holds tags, which form no intersections and have a gap each. Read those in the result\'s '
+                "tags, or name only other attributes."
+            )
         return tuple(name for name in self.settings.groups if name in named)
 
     @property
@@ -412,7 +438,7 @@ def _check_saved(metric: str, saved: Sequence[str], by: By) -> None:
 def unknown_group_notes(counted: Tally) -> list[str]:
     """How many people each attribute is missing for."""
     notes = []
-    for name in counted.columns.groups:
+    for name in counted.columns.plain_groups:
         is_missing = counted.cells.keys[name].flags(lambda level: level is None)
         missing = counted.cells.sums["n"][is_missing].sum()
         if missing:

@@ -31,6 +31,7 @@ from evenhand.data.rows import load_rows
 from evenhand.data.saved import saved_tallies
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
+from evenhand.data.tag_option import refuse_tags
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError, listing
 from evenhand.metrics.catalogue import Rate, check_favorable, metric_named
@@ -95,6 +96,9 @@ def explain_change(
     # Each period is a list of saved tallies, or else an open table.
     first = saved_tallies(before) or open_table(before, columns, extras)
     second = saved_tallies(after) or open_table(after, columns, extras)
+    for period in (first, second):
+        if isinstance(period, list):
+            refuse_tags(period[0].columns.tags, "explain")
     if extras and (isinstance(first, list) or isinstance(second, list)):
         raise InputError("Segments and features need the rows. Give the data, not tallies.")
     for name in names_of(features):
