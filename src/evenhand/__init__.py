@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from evenhand.govern.funnels.funnel import Funnel, funnel
     from evenhand.govern.gate import Gate, gate
     from evenhand.govern.impact import Impact, impact
+    from evenhand.govern.law144 import Law144, law144
     from evenhand.govern.policy import Policy
     from evenhand.govern.review import Packet, record_review, review
     from evenhand.metrics.results import Gap
@@ -44,6 +45,7 @@ _HOMES = {
     "Gate": "govern.gate",
     "Impact": "govern.impact",
     "Individual": "assess.causes.individual",
+    "Law144": "govern.law144",
     "Monitor": "monitor.monitor",
     "Packet": "govern.review",
     "Policy": "govern.policy",
@@ -60,6 +62,7 @@ _HOMES = {
     "gate": "govern.gate",
     "impact": "govern.impact",
     "individual": "assess.causes.individual",
+    "law144": "govern.law144",
     "load_result": "assess.combined",
     "metrics": "metrics",
     "mitigate": "mitigate",
@@ -88,6 +91,7 @@ __all__ = [
     "Impact",
     "Individual",
     "InputError",
+    "Law144",
     "MissingExtraError",
     "Monitor",
     "NotCertifiedError",
@@ -107,6 +111,7 @@ __all__ = [
     "gate",
     "impact",
     "individual",
+    "law144",
     "load_result",
     "metrics",
     "mitigate",

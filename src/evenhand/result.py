@@ -29,6 +29,7 @@ KINDS = {
     "review": "govern.review:Packet",
     "funnel": "govern.funnels.results:Funnel",
     "impact": "govern.impact:Impact",
+    "law144": "govern.law144:Law144",
     "monitor": "monitor.monitor:Status",
 }
 """Where the type of each kind of result lives. It is imported only when such a result is loaded."""

@@ -34,6 +34,7 @@ COMMANDS = (
     "gate",
     "review",
     "impact",
+    "law144",
     "funnel",
     "monitor",
     "explain",

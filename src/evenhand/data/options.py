@@ -131,6 +131,7 @@ JOBS: dict[str, tuple[str, ...]] = {
     "counterfactual": ("groups", "id", *TABLE),
     "explain": ("groups", *_OUTCOMES, "id", "count", "selected", "weight", "bins", *TABLE),
     "impact": ("groups", *_DECISIONS, "id", "count", "selected", "control", "bins", *TABLE),
+    "law144": (*_DECISIONS, "count", "selected", *TABLE),
     "funnel": ("groups", "id", "count", "control", "bins", "drop_missing", *TABLE),
     "mitigate": ("groups", *(name for name in _OUTCOMES if name != "decision"), "id", "weight", "bins", *TABLE),
     "compare": ("groups", *_OUTCOMES, "id", "weight", "bins", *TABLE),

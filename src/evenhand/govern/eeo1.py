@@ -82,10 +82,10 @@ class Scheme:
         sexes, sex_readings = self._categories(tally, "sex", {self.sex: answers.pop(self.sex)})
         races, race_readings = self._categories(tally, "race", answers)
         tally = replace(tally, cells=tally.cells.with_key(self.sex, sexes).with_key(self.race[0], races))
-        if tally.clustered:  # The different ids of values that were merged cannot be added up.
-            tally = replace(tally, account=replace(tally.account, census=None))
-        else:
+        if not tally.clustered:
             tally = tally.without_ids()
+        # The different ids of values that were merged cannot be added up.
+        tally = replace(tally, account=replace(tally.account, census=None))
         return tally, (*sex_readings, *race_readings)
 
     def _answers(self, tally: Tally, roles: Mapping[str, Role]) -> dict[str, dict[str | None, Answers]]:

@@ -20,7 +20,7 @@ from evenhand.output import PathLike
 from evenhand.parts import Estimate, Part
 from evenhand.result import Record, heading
 
-_SELECTION_OPTIONS = ("decision", "threshold", "top", "positive", "negative")
+_SELECTION_OPTIONS = ("decision", "selected", "threshold", "top", "positive", "negative")
 
 
 class Category(Part, frozen=True, kw_only=True):
@@ -174,7 +174,8 @@ def _options_by_measure(options: Options, columns: Columns) -> list[Any]:
 
     if columns.score is None or not columns.decided:
         return [options]
-    selection = options if columns.decision is None else without("score", "score_direction")
+    is_cut_off = columns.decision is None and columns.selected is None
+    selection = options if is_cut_off else without("score", "score_direction")
     return [selection, without(*_SELECTION_OPTIONS)]
 
 
@@ -239,7 +240,7 @@ def _refuse_unused_reasons(about: About, columns: Columns, min_share: float) -> 
         )
     may_leave_out = [*columns.where, *columns.exclude]
     if columns.drop_missing:
-        may_leave_out += filter(None, (columns.decision, columns.score, columns.count))
+        may_leave_out += filter(None, (columns.decision, columns.score, columns.count, columns.selected))
     for column in about.reasons:
         if fold(column) not in map(fold, may_leave_out):
             raise InputError(
