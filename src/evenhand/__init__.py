@@ -8,6 +8,7 @@ from evenhand.version import __version__
 
 if TYPE_CHECKING:
     from evenhand import metrics, mitigate, ranking
+    from evenhand.assess.adjusting.adjusted import Adjusted, adjusted
     from evenhand.assess.auditing.audit import Audit, audit
     from evenhand.assess.auditing.findings import Finding
     from evenhand.assess.auditing.sample_size import SampleSize, sample_size
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 # Each name is imported when it is first used, so that a command pays only for its own job.
 _HOMES = {
+    "Adjusted": "assess.adjusting.results",
     "Alert": "monitor.alerts",
     "Audit": "assess.auditing.audit",
     "Change": "assess.change.explanation",
@@ -54,6 +56,7 @@ _HOMES = {
     "Scan": "assess.auditing.scan",
     "Status": "monitor.monitor",
     "Tally": "data.tally",
+    "adjusted": "assess.adjusting.adjusted",
     "audit": "assess.auditing.audit",
     "combine": "assess.combined",
     "counterfactual": "assess.causes.counterfactual",
@@ -77,6 +80,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Adjusted",
     "Alert",
     "Audit",
     "Change",
@@ -103,6 +107,7 @@ __all__ = [
     "Status",
     "Tally",
     "__version__",
+    "adjusted",
     "audit",
     "combine",
     "counterfactual",

@@ -17,6 +17,7 @@ KINDS = {
     "audit": "assess.auditing.result:Audit",
     "scan": "assess.auditing.scan_result:Scan",
     "sample_size": "assess.auditing.sample_size:SampleSize",
+    "adjusted": "assess.adjusting.results:Adjusted",
     "proxies": "assess.causes.results:Proxies",
     "individual": "assess.causes.results:Individual",
     "counterfactual": "assess.causes.results:Counterfactual",

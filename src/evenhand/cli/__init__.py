@@ -22,6 +22,7 @@ COMMANDS = (
     "audit",
     "tally",
     "scan",
+    "adjusted",
     "proxies",
     "individual",
     "counterfactual",

@@ -126,6 +126,7 @@ JOBS: dict[str, tuple[str, ...]] = {
     "audit": tuple(OPTIONS),
     "init": tuple(name for name in OPTIONS if name != "tags"),
     "scan": (*_OUTCOMES, "id", "count", "selected", "bins", *TABLE),
+    "adjusted": ("groups", *_DECISIONS, "id", "count", "weight", "bins", *TABLE),
     "proxies": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
     "individual": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
     "counterfactual": ("groups", "id", *TABLE),

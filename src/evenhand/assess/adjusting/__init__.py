@@ -1,0 +1,1 @@
+"""The gap that remains between groups after legitimate factors."""

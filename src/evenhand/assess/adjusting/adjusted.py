@@ -1,0 +1,192 @@
+"""`evenhand.adjusted`: the gap that remains after legitimate factors."""
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+import numpy as np
+
+from evenhand.assess.adjusting.comparing import Attribute, Factors
+from evenhand.assess.adjusting.results import Adjusted, AdjustedSettings
+from evenhand.assess.auditing.audit import reference_groups
+from evenhand.data.cells import Factor
+from evenhand.data.columns import Columns, Names, names_of
+from evenhand.data.options import Options
+from evenhand.data.rows import Rows, load_rows
+from evenhand.data.tally import Tally
+from evenhand.data.values import fold
+from evenhand.errors import InputError, closest, option
+from evenhand.parts import changed
+from evenhand.result import Heading, check_confidence
+
+__all__ = ["Adjusted", "adjusted"]
+
+MOST_FACTORS = 100
+MOST_CATEGORIES = 2000
+_MANY_CATEGORIES = 50
+_PEOPLE_PER_CATEGORY = 3
+
+
+def adjusted(
+    data: Any,
+    groups: Names,
+    *,
+    factors: Names,
+    outcome: str | None = None,
+    reference: Mapping[str, Any] | None = None,
+    favorable: str | None = None,
+    categorical: Names = None,
+    linear: Names | bool = False,
+    keep_missing: Names = None,
+    confidence: float = 0.95,
+    **options: Unpack[Options],
+) -> Adjusted:
+    """Measure each group's gap from a reference, before and after allowing for legitimate factors.
+
+    A `decision` gets a logistic regression, and an `outcome` a linear one. Each attribute has a model of its own.
+
+    Parameters
+    ----------
+    factors : list of str
+        The columns that may rightly bear on the outcome. Numbers get a curve, with a step at any sharp cut.
+    outcome : str, optional
+        An amount, such as a rate or pay, in place of a decision.
+    reference : dict, optional
+        For an attribute, the group that each other is held against. The default is the largest.
+    favorable : "positive" or "negative", optional
+        Which decision is good for the person, so that findings can say who is worse off. It changes no number.
+    categorical : list of str, optional
+        Numeric factors that are codes.
+    linear : bool or list of str
+        The numeric factors to take as straight lines, or True for all.
+    keep_missing : list of str, optional
+        Factors that the decision-maker lacked too, so that "missing" is a value. People who lack any other factor
+        are left out of the adjusted gap, and counted by group.
+
+    Examples
+    --------
+    >>> data = {"sex": list("ffffmmmm"), "job": list("aabbaabb"), "hired": [1, 0] * 4,
+    ...         "n": [80, 20, 60, 240, 240, 60, 20, 80]}
+    >>> effect = adjusted(data, "sex", decision="hired", factors="job", count="n", reference={"sex": "m"}).effects[0]
+    >>> round(effect.raw.value, 3), round(abs(effect.adjusted.value), 3)
+    (-0.3, 0.0)
+    """
+    alpha = check_confidence(confidence)
+    columns = _columns(groups, outcome, favorable, options)
+    rows, taken = load_factors(data, columns, factors, categorical, linear, keep_missing)
+    references = reference_groups(Tally(columns, rows.cells), reference)
+    attributes = [Attribute.of(rows, taken, [name], references) for name in columns.groups]
+    for name, attribute in zip(columns.groups, attributes, strict=True):
+        if not attribute.others:
+            raise InputError(f'Column "{name}" has fewer than two known groups, so there is nobody to compare.')
+        base = str(attribute.grouping.group(attribute.reference)[name])
+        if not attribute.everyone.group_weights[attribute.reference]:
+            raise InputError(f'The reference "{base}" has no people, or no weight. Choose another.')
+        if name not in references:
+            rows.notes.append(f'The reference for "{name}" is its largest group, "{base}". --reference sets another.')
+            references[name] = base
+    comparisons = sum(len(attribute.others) for attribute in attributes)
+    settings = AdjustedSettings.of(
+        columns,
+        outcome=outcome,
+        factors=tuple(taken.values),
+        categorical=names_of(categorical),
+        linear=tuple(taken.linear),
+        keep_missing=tuple(taken.keep_missing),
+        reference=references,
+        favorable=favorable,
+        confidence=confidence,
+    )
+    return Adjusted(
+        **_opening(rows, outcome, favorable),
+        settings=settings if outcome is None else changed(settings, score=None, task=None),
+        rows=len(rows),
+        effects=tuple(one.effect(group, alpha, comparisons) for one in attributes for group in one.others),
+        factors=tuple(form for one in attributes for form in one.forms()),
+        missing_factors=tuple(lack for one in attributes for lack in one.missing_factors()),
+    )
+
+
+def _columns(groups: Names, outcome: str | None, favorable: str | None, options: Options) -> Columns:
+    """The checked options. An amount is read as a regression's prediction is."""
+    if favorable not in (None, "positive", "negative"):
+        raise InputError(f'favorable is "{favorable}". Give "positive" or "negative".')
+    if outcome is None:
+        columns = Columns.for_job("adjusted", groups=groups, **options).grouped()
+        if not columns.decided:
+            raise InputError(
+                "Name what to compare: a yes or no with --decision, or with --score and --threshold, or an amount "
+                "such as a rate or pay with --outcome (in Python, decision= or outcome=)."
+            )
+        return columns
+    if not isinstance(outcome, str):
+        raise InputError("outcome= takes the name of a column. Put the values themselves in data.")
+    given = Columns.for_job("adjusted", groups=groups, **options)
+    if given.decision or given.score or favorable:
+        raise InputError("An outcome is an amount, and takes no decision, score or favorable. Give one or the other.")
+    return Columns.of(**{**options, "groups": groups, "score": outcome, "task": "regression"}).grouped()
+
+
+def load_factors(
+    data: Any, columns: Columns, factors: Names, categorical: Names, linear: Names | bool, keep_missing: Names
+) -> tuple[Rows, Factors]:
+    """Read the rows, and refuse factors that cannot be factors."""
+    names = [columns.spelled(name) for name in names_of(factors)]
+    if not 0 < len(names) <= MOST_FACTORS:
+        raise InputError(f"Name from 1 to {MOST_FACTORS} legitimate factors with --factor (in Python, factors=).")
+    _refuse_other_parts(names, columns)
+    coded = _among("categorical", categorical, names)
+    straight = _among("linear", (names if linear else None) if isinstance(linear, bool) else linear, names)
+    kept = _among("keep_missing", keep_missing, names)
+    rows = load_rows(data, columns, names, coded)
+    for name, feature in rows.features.items():
+        if isinstance(feature, Factor):
+            _refuse_identifier(name, feature, rows)
+    numeric = [name for name in straight if not isinstance(rows.features[name], Factor)]
+    if not isinstance(linear, bool) and len(numeric) < len(straight):
+        worded = next(name for name in straight if name not in numeric)
+        raise InputError(f'"{worded}" holds categories, so it cannot be a straight line. Leave it out of linear.')
+    found = Factors(rows.features, numeric, kept)
+    for name, blank in found.blanks.items():
+        if blank.all():
+            raise InputError(f'Factor "{name}" is missing in every row. Check that it is the right column.')
+    return rows, found
+
+
+def _among(setting: str, given: Names, factors: list[str]) -> list[str]:
+    """The factors that a setting names, as `factors` spells them."""
+    spelled = {fold(name): name for name in factors}
+    for name in names_of(given):
+        if fold(name) not in spelled:
+            raise InputError(f'{setting} names "{name}", which is not a factor. {closest(name, factors)}')
+    return [spelled[fold(name)] for name in names_of(given)]
+
+
+def _refuse_other_parts(factors: list[str], columns: Columns) -> None:
+    parts = dict.fromkeys(columns.groups, "a group")
+    parts |= {name: "what is compared" for name in (columns.decision or columns.score,) if name}
+    parts |= {name: "the id" for name in (columns.id,) if name}
+    parts |= {name: "the count of people" for name in (columns.count,) if name}
+    for name in factors:
+        if name in parts:
+            raise InputError(f'"{name}" is {parts[name]}, so it cannot be a factor too. Leave it out of the factors.')
+
+
+def _refuse_identifier(name: str, key: Factor, rows: Rows) -> None:
+    people = key.totals(rows.cells.sums["n"])
+    values = np.count_nonzero(people)
+    # The commonest value is passed over, as it may be the blank of everyone who has no such id.
+    is_thin = values > _MANY_CATEGORIES and people.sum() - people.max() < _PEOPLE_PER_CATEGORY * values
+    if is_thin or values > MOST_CATEGORIES:
+        raise InputError(
+            f'Factor "{name}" has {values:,} different values for {people.sum():,.0f} people, which is too many to '
+            f"compare within. Merge them into broader categories, or if it says whose row it is, give "
+            f"{option('id', name)} instead."
+        )
+
+
+def _opening(rows: Rows, outcome: str | None, favorable: str | None) -> Heading:
+    opening = rows.opening(favorable)
+    if outcome is not None and opening["reading"] is not None:
+        text = (f'Outcome: "{outcome}" is an amount.', *opening["reading"].text[1:])
+        opening["reading"] = changed(opening["reading"], text=text)
+    return opening

@@ -1,0 +1,159 @@
+"""The layout of gaps that are adjusted for legitimate factors."""
+
+from evenhand.assess.adjusting.results import Adjusted, AdjustedEffect, FactorForm
+from evenhand.errors import listing, plural
+from evenhand.metrics.table import group_name
+from evenhand.parts import Estimate
+from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+from evenhand.report.phrasing import Style, notes, number, percent, points, provenance, ratio, span, with_interval
+from evenhand.report.plots import interval_plot
+
+_LIMITS = (
+    "A gap that remains does not prove discrimination. A legitimate factor that was left out or badly measured, or a "
+    "rule that combines two factors, can leave one.",
+    "A gap that vanishes does not prove fair treatment. A factor may itself reflect unequal treatment or stand in for "
+    "the group, and its use may still need to be justified.",
+    "The gap is an average over everyone compared. It says nothing about any one person's case.",
+)
+_FORMS = {
+    "categories": "categories",
+    "line": "a straight line",
+    "curve": "a curve",
+    "redundant": "adds nothing: constant, or follows from the factors above",
+}
+
+
+def layout(result: Adjusted) -> Document:
+    """Findings, the gaps before and after, what they do not show, and how the factors were taken."""
+    blocks: list[Block] = [
+        Section("Findings", _findings(result)),
+        Section("Gaps from the reference", [_gaps(result), Only("page", [_plot(result)])]),
+        Section("What an adjusted gap does not show", [Items(_LIMITS)]),
+    ]
+    if result.missing_factors:
+        blocks.append(Section("Missing factors", _missing(result)))
+    if result.factors:
+        blocks.append(Section("How the factors were taken", [_factors(result)]))
+    subtitle = f"{plural(result.rows, 'row')}, allowing for {listing(result.settings.factors, 40)}."
+    return Document("Adjusted gaps", subtitle, [*blocks, *notes(result), Only("page", [provenance(result)])])
+
+
+def _style(result: Adjusted) -> Style:
+    return points if result.settings.outcome is None else number
+
+
+def _findings(result: Adjusted) -> list[Block]:
+    ordered = sorted(result.effects, key=lambda effect: (not effect.established, effect.adjusted.value is None))
+    blocks: list[Block] = [Items([_finding(result, effect) for effect in ordered])]
+    cautions = dict.fromkeys(caution for effect in result.effects for caution in effect.cautions)
+    return blocks + [Text(f"Caution: {caution}", "inconclusive") for caution in cautions]
+
+
+def _subject(result: Adjusted) -> str:
+    settings = result.settings
+    if settings.outcome is not None:
+        return f'the mean of "{settings.outcome}"'
+    if settings.decision is None:
+        side = "below" if settings.score_direction == "opposite" else "at or above"
+        return f'the rate of "{settings.score}" {side} {settings.threshold:g}'
+    positive = (settings.positive or {}).get(settings.decision)
+    negative = (settings.negative or {}).get(settings.decision)
+    if positive:
+        return f'the rate of "{settings.decision}" being {" or ".join(positive)}'
+    if negative:
+        return f'the rate of "{settings.decision}" other than {" or ".join(negative)}'
+    return f'the rate of "{settings.decision}"'
+
+
+def _finding(result: Adjusted, effect: AdjustedEffect) -> str:
+    """The raw gap, the adjusted gap, and what the evidence makes of it."""
+    group, reference = group_name(effect.group), group_name(effect.reference)
+    if effect.raw.value is None:
+        return f"No gap can be given for {group}. {effect.raw.reason}"
+    before = f"For {group}, {_subject(result)} was {_distance(result, effect.raw, f' than for {reference}')}."
+    if effect.adjusted.value is None:
+        return f"{before} No adjusted gap can be given. {effect.adjusted.reason}"
+    if effect.raw_compared is not None:
+        before += f" Among people with every factor on file, it was {_distance(result, effect.raw_compared)}."
+    after = f"After allowing for the factors, it was {_distance(result, effect.adjusted)}."
+    return f"{before} {after} {_conclusion(result, effect)}"
+
+
+def _distance(result: Adjusted, gap: Estimate, than: str = "") -> str:
+    """A gap as "3.1 points lower (95% interval 1.0 to 5.2)"."""
+    assert gap.value is not None and gap.low is not None and gap.high is not None
+    style = _style(result)
+    unit = " points" if result.settings.outcome is None else ""
+    if gap.low < 0 < gap.high:
+        interval = f"{style(-gap.low)} lower to {style(gap.high)} higher"
+    else:
+        nearest, farthest = sorted([abs(gap.low), abs(gap.high)])
+        interval = span(Estimate(gap.value, nearest, farthest), style)
+    direction = "lower" if gap.value < 0 else "higher"
+    level = f"{100 * result.settings.confidence:g}%"
+    return f"{style(abs(gap.value))}{unit} {direction}{than} ({level} interval {interval})"
+
+
+def _conclusion(result: Adjusted, effect: AdjustedEffect) -> str:
+    gap, favorable = effect.adjusted, result.settings.favorable
+    caution = " See the caution below." if effect.cautions else ""
+    if effect.established:
+        whose = ""
+        if favorable is not None:
+            is_better_off = ((gap.value or 0) > 0) == (favorable == "positive")
+            whose = f", to the {'advantage' if is_better_off else 'disadvantage'} of {group_name(effect.group)}"
+        return f"A gap remains that these factors do not explain{whose}.{caution}"
+    if (gap.low or 0) > 0 or (gap.high or 0) < 0:
+        return f"Among {len(result.effects)} comparisons, chance could account for this one.{caution}"
+    return f"The evidence establishes no remaining gap, and does not rule out one within that interval.{caution}"
+
+
+def _gaps(result: Adjusted) -> Table:
+    style, is_decision = _style(result), result.settings.outcome is None
+    rows = []
+    for effect in result.effects:
+        row = [group_name(effect.group), group_name(effect.reference), f"{effect.compared:,}"]
+        row += [with_interval(effect.raw, style), with_interval(effect.adjusted, style)]
+        if is_decision:
+            row.append(with_interval(effect.odds_ratio, ratio))
+        rows.append([*row, "" if effect.overlap is None else f"{effect.overlap:.0%}"])
+    header = ["Group", "Reference", "Compared", "Raw", "Adjusted", *(["Odds ratio"] if is_decision else []), "Overlap"]
+    unit = ", in points" if is_decision else ""
+    caption = (
+        f"The group less the reference in {_subject(result)}{unit}. Overlap is how much of the two groups' spread of "
+        "factors is common to both."
+    )
+    return Table(header, rows, caption, labels=2)
+
+
+def _plot(result: Adjusted) -> Block:
+    names, gaps = [], []
+    for effect in result.effects:
+        names += [f"{group_name(effect.group)}: raw", f"{group_name(effect.group)}: adjusted"]
+        gaps += [effect.raw, effect.adjusted]
+    title = "Gap from the reference"
+    shares = None if result.settings.outcome is None else ()
+    return interval_plot(names, {title: gaps}, "Gaps before and after the factors.", lines={title: 0}, shares=shares)
+
+
+def _missing(result: Adjusted) -> list[Block]:
+    rows = [
+        [lack.factor, group_name(lack.group), "kept" if lack.kept else "left out", f"{lack.n:,}", percent(lack.share)]
+        for lack in result.missing_factors
+    ]
+    text = (
+        "People who lack a factor cannot be compared on it, so they are left out of the adjusted gap. If the "
+        "decision-maker lacked it too, --keep-missing keeps them, with missing as a value of its own."
+    )
+    return [Table(["Factor", "Group", "They were", "Lacking it", "Share"], rows, labels=3), Text(text, "quiet")]
+
+
+def _factors(result: Adjusted) -> Table:
+    rows = [[form.attribute, form.factor, _form(form), f"{form.columns:,}"] for form in result.factors]
+    return Table(["Attribute", "Factor", "Taken as", "Terms"], rows, labels=3)
+
+
+def _form(form: FactorForm) -> str:
+    if not form.cuts:
+        return _FORMS[form.form]
+    return f"{_FORMS[form.form]}, which steps above {listing(f'{cut:.6g}' for cut in form.cuts)}"
