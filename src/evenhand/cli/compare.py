@@ -95,6 +95,8 @@ def command(
     if policy is not None:
         rules = evenhand.Policy.load(policy)
         options = _with_policy(options, rules)
+        if top is None and options["threshold"] is None:
+            top = rules.columns.top
         given = _asked_by(rules, limit, estimator, has_limits=bool(tolerance or min_ratio)) | given
     elif limit is not None:
         raise InputError("--limit chooses among the limits of a policy. Give --policy too, or leave it out.")

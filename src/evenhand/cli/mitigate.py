@@ -53,6 +53,11 @@ def command(
     if rules is not None:
         options = with_policy_columns(options, rules)
     columns = Columns.for_job("mitigate", **options)
+    if rules is not None and rules.columns.top is not None and columns.threshold is None:
+        raise InputError(
+            "A rule starts from the present threshold, and the policy gives top. Add --threshold, with the score "
+            "that the gate or an audit reports for that share."
+        )
     wishes = {
         "constraint": constraint,
         "tolerance": tolerance,

@@ -25,6 +25,8 @@ class Account:
     """`rows` and people, `n`, by the groups, any column of days, `WHY` and `COLUMN`. None if nobody was."""
     census: Census | None = None
     """The counts of different ids, if there is an id and they are known."""
+    cut_offs: tuple[float, ...] = ()
+    """The thresholds that `top` came to: one, unless batches or periods were each cut by themselves."""
 
     def with_values(self, column: str, meanings: Meanings) -> "Account":
         """The same, with more values of a column."""
@@ -51,6 +53,7 @@ class Account:
             for column, meanings in account.values.items():
                 total = total.with_values(column, meanings)
             total = total.with_left_out(account.left_out)
+            total = replace(total, cut_offs=tuple(sorted({*total.cut_offs, *account.cut_offs})))
         if len(accounts) == 1:
             return total
         known = [account.census for account in accounts if account.census is not None]
@@ -62,12 +65,14 @@ class Account:
             column: {meaning: list(texts) for meaning, texts in meanings.items()}
             for column, meanings in self.values.items()
         }
-        census = {} if self.census is None else {"census": self.census.to_dict()}
+        optional: Json = {} if self.census is None else {"census": self.census.to_dict()}
+        if self.cut_offs:
+            optional["cut_offs"] = list(self.cut_offs)
         if self.left_out is None:
-            return {"values": values, "left_out": None, **census}
+            return {"values": values, "left_out": None, **optional}
         keys = {name: key.tolist() for name, key in self.left_out.keys.items()}
         sums = {name: amounts.astype(np.int64).tolist() for name, amounts in self.left_out.sums.items()}
-        return {"values": values, "left_out": {"keys": keys, "sums": sums}, **census}
+        return {"values": values, "left_out": {"keys": keys, "sums": sums}, **optional}
 
     @classmethod
     def from_dict(cls, saved: Json) -> "Account":
@@ -77,11 +82,12 @@ class Account:
             for column, meanings in saved["values"].items()
         }
         census = Census.from_dict(saved["census"]) if "census" in saved else None
+        cut_offs = tuple(map(float, saved.get("cut_offs", ())))
         if saved["left_out"] is None:
-            return cls(values, None, census)
+            return cls(values, None, census, cut_offs=cut_offs)
         keys = {name: Factor.of(levels) for name, levels in saved["left_out"]["keys"].items()}
         sums = {name: np.array(saved["left_out"]["sums"][name], dtype=float) for name in ("rows", "n")}
-        return cls(values, Cells(keys, sums), census)
+        return cls(values, Cells(keys, sums), census, cut_offs=cut_offs)
 
 
 def with_reason(cells: Cells, why: str, column: str) -> Cells:

@@ -16,8 +16,8 @@ from evenhand.parts import Json, Part
 MAX_ATTRIBUTES = 10
 _ROLES = ("decision", "score", "label", "count", "selected", "weight", "id")
 _NO_MEANING_IN = {
-    "regression": ("decision", "threshold", "positive", "negative", "label_direction", "score_direction"),
-    "multiclass": ("score", "threshold", "positive", "negative", "label_direction", "score_direction"),
+    "regression": ("decision", "threshold", "top", "positive", "negative", "label_direction", "score_direction"),
+    "multiclass": ("score", "threshold", "top", "positive", "negative", "label_direction", "score_direction"),
 }
 
 Values = Mapping[str, tuple[str, ...]]
@@ -43,6 +43,8 @@ class Columns:
     decision: str | None = None
     score: str | None = None
     threshold: float | None = None
+    top: float | None = None
+    """Once a table is read, `threshold` holds the score that this share came to."""
     label: str | None = None
     positive: Values = field(default_factory=dict)
     negative: Values = field(default_factory=dict)
@@ -91,6 +93,7 @@ class Columns:
             decision=decision,
             score=score,
             threshold=_threshold(options),
+            top=_top(options),
             label=options.get("label"),
             count=options.get("count"),
             selected=options.get("selected"),
@@ -110,6 +113,13 @@ class Columns:
         _check_tags(roles, options)
         _check_selected(roles)
         return _with_values(roles, options)
+
+    @classmethod
+    def restored(cls, saved: Json) -> "Columns":
+        """The options that `to_dict` gave, in which `top` may have come to a threshold."""
+        if saved.get("top") is None or saved.get("threshold") is None:
+            return cls.of(**saved)
+        return replace(cls.of(**saved | {"threshold": None}), threshold=float(saved["threshold"]))
 
     def with_reading(self, /, **given: Any) -> "Columns":
         """These options, with some of the file options given anew."""
@@ -144,7 +154,12 @@ class Columns:
     @property
     def decided(self) -> bool:
         """Whether there are decisions, given, counted or made from a score."""
-        return self.decision is not None or self.selected is not None or self.threshold is not None
+        return self.decision is not None or self.selected is not None or self.cuts_score
+
+    @property
+    def cuts_score(self) -> bool:
+        """Whether the decision is made from the score, by a threshold or by `top`."""
+        return self.threshold is not None or self.top is not None
 
     @property
     def named(self) -> list[str]:
@@ -169,6 +184,7 @@ class ColumnSettings(Part, frozen=True, kw_only=True):
     decision: str | None = None
     score: str | None = None
     threshold: float | None = None
+    top: float | None = None
     label: str | None = None
     positive: Values | None = None
     negative: Values | None = None
@@ -256,6 +272,29 @@ def _threshold(options: Options) -> float | None:
     if not math.isfinite(threshold):
         raise InputError(f"The threshold is {given}. Give a finite number.")
     return threshold
+
+
+def _top(options: Options) -> float | None:
+    given = options.get("top")
+    if given is None:
+        return None
+    if options.get("score") is None or options.get("decision") is not None:
+        raise InputError("top turns a score into the decision. Give it with --score, not --decision.")
+    if options.get("threshold") is not None:
+        raise InputError("Give a threshold or top, not both. To compare cut-offs, an audit takes several of each.")
+    return share_from("top", given)
+
+
+def share_from(name: str, given: Any) -> float:
+    """Check a share of the people who get the positive decision."""
+    try:
+        share = float(given)
+    except (TypeError, ValueError):
+        share = math.nan
+    if not 0 < share < 1:
+        example = share / 100 if 1 < share < 100 else 0.25
+        raise InputError(f"{name} is {given}. Give a share between 0 and 1, as in {option(name, example)}.")
+    return share
 
 
 def _check_directions(columns: Columns) -> None:

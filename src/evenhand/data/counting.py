@@ -12,6 +12,7 @@ from evenhand.data import two_counts
 from evenhand.data.buckets import with_buckets
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, Names
+from evenhand.data.cutoffs import with_cut_off
 from evenhand.data.directions import check_directions
 from evenhand.data.id_codes import placeholder_note
 from evenhand.data.interpreting import excluded, interpret, role_keys
@@ -42,6 +43,9 @@ def tally(data: Any, groups: Names = None, **options: Unpack[Options]) -> Tally:
     score : str
         The model's score. With `threshold`, the decision is `score >= threshold`.
     threshold : float
+    top : float
+        In place of a threshold: the share of people, with the best scores, who get the positive decision. Equal
+        scores get the same decision, so the share is the nearest that ties allow.
     label : str
         What really happened. It may be missing for some rows.
     positive, negative : dict
@@ -94,6 +98,7 @@ def tally_of(data: Any, columns: Columns, *, binned: bool = True) -> Tally:
         raise InputError(f"Say what the model decided: {option('decision', 'approved')}, or --score with --threshold.")
     source = open_table(data, columns)
     excluded(source, columns)
+    columns = with_cut_off(source, columns)
     span = None
     if columns.score is not None and binned and not columns.task:
         span = _span(source, columns.score)

@@ -166,6 +166,12 @@ def _refuse_unlike(tallies: Sequence[Counts]) -> None:
     ours = tallies[0]._meaning()
     for tally in tallies[1:]:
         theirs = tally._meaning()
+        if "top" in ours and ours["top"] == theirs.get("top") and ours.get("threshold") != theirs.get("threshold"):
+            raise InputError(
+                f"These tallies were cut at different scores ({ours.get('threshold')} and {theirs.get('threshold')}), "
+                "so their sum is not the top share of everyone. Count all the rows at once, or each part with the "
+                "same threshold."
+            )
         for name in ours | theirs:
             if ours.get(name) != theirs.get(name):
                 raise InputError(

@@ -146,7 +146,8 @@ class _Reader:
 
     def __init__(self, source: Source, columns: Columns, cells: Cells) -> None:
         self.source, self.columns, self.cells = source, columns, cells
-        self.account = Account().with_left_out(excluded(source, columns))
+        cut_offs = () if columns.top is None or columns.threshold is None else (columns.threshold,)
+        self.account = Account(cut_offs=cut_offs).with_left_out(excluded(source, columns))
         self.notes = [*source.notes, *(source.selection.notes if source.selection else ())]
         self.required = _required(columns, BIN in cells.keys)
 

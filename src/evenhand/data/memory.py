@@ -14,7 +14,19 @@ import numpy as np
 from evenhand.data.cells import Cells, Factor, combine
 from evenhand.data.id_codes import blank_rows, from_factor, from_integers, plain_integers
 from evenhand.data.nested import nested_error
-from evenhand.data.source import HAS_ID, MAX_CELLS, ById, Day, Formula, IdCodes, Key, Source, Terms, too_many_cells
+from evenhand.data.source import (
+    HAS_ID,
+    MAX_CELLS,
+    ById,
+    Day,
+    Formula,
+    Fractions,
+    IdCodes,
+    Key,
+    Source,
+    Terms,
+    too_many_cells,
+)
 from evenhand.data.tag_lists import memory_text
 from evenhand.data.tag_option import Listed
 from evenhand.data.values import EPOCH_TICKS, TIME_OF_DAY, number_of, text_of
@@ -118,9 +130,12 @@ class MemorySource(Source):
         return Terms(number, np.floor, np.where)
 
     def _factors(self, block: slice, keys: Mapping[str, Key], terms: Terms) -> dict[str, Factor]:
-        return {
-            name: self.coded(key, block) if isinstance(key, str) else _whole(key(terms)) for name, key in keys.items()
-        }
+        def coded(key: Key) -> Factor:
+            if isinstance(key, str):
+                return self.coded(key, block)
+            return factorize(key(terms)) if isinstance(key, Fractions) else _whole(key(terms))
+
+        return {name: coded(key) for name, key in keys.items()}
 
     def _count(self, block: slice, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
         terms = self._terms(block)

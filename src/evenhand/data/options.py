@@ -83,6 +83,10 @@ class Options(RowOptions, total=False):
     decision: Annotated[str | None, _column("What the model decided.")]
     score: Annotated[str | None, _column("The model's score.")]
     threshold: Annotated[float | None, Option(Form.NUMBER, "NUMBER", "The decision is score >= threshold.")]
+    top: Annotated[
+        float | None,
+        Option(Form.NUMBER, "SHARE", "In place of a threshold: this share, with the best scores, is positive."),
+    ]
     label: Annotated[str | None, _column("What really happened.")]
     positive: Annotated[ByColumn, _values("A positive value, unless it is 1, true or yes.")]
     negative: Annotated[ByColumn, _values("A negative value, where a column has several.")]
@@ -118,7 +122,7 @@ OPTIONS: dict[str, Option] = {
 
 READING = tuple(FileOptions.__annotations__)
 TABLE = tuple(RowOptions.__annotations__)
-_DECISIONS = ("decision", "score", "threshold", "positive", "negative", "score_direction", "drop_missing")
+_DECISIONS = ("decision", "score", "threshold", "top", "positive", "negative", "score_direction", "drop_missing")
 _OUTCOMES = (*_DECISIONS, "label", "label_direction")
 
 JOBS: dict[str, tuple[str, ...]] = {
@@ -134,8 +138,15 @@ JOBS: dict[str, tuple[str, ...]] = {
     "impact": ("groups", *_DECISIONS, "id", "count", "selected", "control", "bins", *TABLE),
     "law144": (*_DECISIONS, "count", "selected", *TABLE),
     "funnel": ("groups", "id", "count", "control", "bins", "drop_missing", *TABLE),
-    "mitigate": ("groups", *(name for name in _OUTCOMES if name != "decision"), "id", "weight", "bins", *TABLE),
-    "compare": ("groups", *_OUTCOMES, "id", "weight", "bins", *TABLE),
+    "mitigate": (
+        "groups",
+        *(name for name in _OUTCOMES if name not in ("decision", "top")),
+        "id",
+        "weight",
+        "bins",
+        *TABLE,
+    ),
+    "compare": ("groups", *(name for name in _OUTCOMES if name != "top"), "id", "weight", "bins", *TABLE),
     "apply": ("score", "id", "missing", "drop_missing", *READING),
     "ranking": ("bins", *(name for name in TABLE if name not in ("join", "on"))),
 }

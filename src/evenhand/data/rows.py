@@ -10,6 +10,7 @@ from evenhand.data.account import Account
 from evenhand.data.cells import Cells, Factor, distinct
 from evenhand.data.census import Census
 from evenhand.data.columns import Columns, Names, names_of
+from evenhand.data.cutoffs import with_cut_off
 from evenhand.data.features import Feature as Feature
 from evenhand.data.features import category_of, feature_of, plainly_numeric
 from evenhand.data.hashing import BUCKETS, bucket_of, mixed
@@ -90,6 +91,7 @@ def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Na
     refuse_tags(columns.tags, "a measure that reads rows")
     source = open_table(data, columns, names_of(features))
     excluded(source, columns)
+    columns = with_cut_off(source, columns)
     names = _spare_columns(source, columns) if features is None else [columns.spelled(f) for f in names_of(features)]
     coded = {source.position(name) for name in names_of(categorical)}
     numeric = plainly_numeric(source, [name for name in names if source.position(name) not in coded])

@@ -128,6 +128,8 @@ def _with_condition(tally: T, condition: Condition, columns: Columns) -> T:
         return tally
     if name in own.tags:
         return tally
+    if own.top is not None:  # The cut-off would lie elsewhere among the rows that are left.
+        return tally
     drops = tally.cells.keys[name].flags(lambda level: condition.drops(condition.matches(level)))
     if drops.all():
         raise InputError(f'No rows are left after {condition.setting} on "{name}". Check its values.')
@@ -160,6 +162,8 @@ def _with_directions(tally: T, columns: Columns) -> T:
         own = replace(own, label_direction=columns.label_direction)
     if columns.score_direction is not None and own.score is not None:
         turns = (columns.score_direction == "opposite") != (own.score_direction == "opposite")
+        if turns and own.top is not None:
+            raise InputError("The tally was counted with top from the other end of the scores. Count the rows again.")
         if turns and own.threshold is not None:
             cells = cells.with_key(DECISION, turned_round(cells.keys[DECISION])).rollup()
             if account.census is not None and account.census.pairs is not None:

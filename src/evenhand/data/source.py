@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evenhand.data.cells import Cells, Factor
@@ -39,6 +40,16 @@ class Day(str):
     """A column's name as a key, for its values cut to the day, so that timestamps do not come back one by one."""
 
     __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Fractions:
+    """A formula as a key, whose few values need not be whole numbers."""
+
+    formula: Formula
+
+    def __call__(self, terms: Terms) -> Any:
+        return self.formula(terms)
 
 
 class IdCodes(NamedTuple):

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from evenhand.data.account import COLUMN, WHY, Account
 from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns
+from evenhand.data.cutoffs import is_far, share_selected
 from evenhand.data.tally import DECISION, LABEL
-from evenhand.data.values import fold
+from evenhand.data.values import fold, text_of
 from evenhand.errors import listing, plural, quoted
 from evenhand.result import DataReading, LeftOut
 
@@ -53,9 +54,11 @@ def _outcome_lines(columns: Columns, cells: Cells, account: Account, favorable: 
     lines = []
     if columns.decided and DECISION in cells.keys:
         lines.append(_decision_line(columns, cells, account, favorable))
+        if columns.top is not None:
+            lines.append(_top_line(columns, columns.top, cells, account))
     if columns.label is not None and LABEL in cells.keys:
         lines.append(_label_line(columns, cells, account, favorable))
-    if columns.score is not None and columns.threshold is None:
+    if columns.score is not None and not columns.cuts_score:
         lines.append(_score_line(columns, favorable))
     return lines
 
@@ -68,7 +71,8 @@ def _decision_line(columns: Columns, cells: Cells, account: Account, favorable: 
     elif columns.selected is not None:
         subject, negative = f"being counted in {columns.selected}", f"the rest of {columns.count}"
     else:
-        positive, negative = f"at or above {columns.threshold:g}", f"below {columns.threshold:g}"
+        edge = f"{columns.threshold:g}" if columns.top is None else _cut_off(account)
+        positive, negative = f"at or above {edge}", f"below {edge}"
         if columns.score_direction == "opposite":
             positive, negative = negative, positive
         subject = f"{columns.score} {positive}"
@@ -78,6 +82,25 @@ def _decision_line(columns: Columns, cells: Cells, account: Account, favorable: 
         good = f"The {favorable} decision is the good one for the person."
     positives = _count(columns, people[1])
     return f"Decision: {subject} is positive ({positives}), and {negative} is negative ({people[0]:,.0f}). {good}"
+
+
+def _cut_off(account: Account) -> str:
+    """With every digit, so that it selects the same people when it is given as a threshold."""
+    return str(text_of(account.cut_offs[0])) if len(account.cut_offs) == 1 else "the cut-off"
+
+
+def _top_line(columns: Columns, top: float, cells: Cells, account: Account) -> str:
+    end = "lowest" if columns.score_direction == "opposite" else "highest"
+    asked, share = f"{100 * top:g}%", share_selected(cells)
+    line = f"Cut-off: it was set for the {asked} with the {end} {columns.score}"
+    line += f", weighted by {columns.weight}. " if columns.weight else ". "
+    if len(account.cut_offs) > 1:
+        lowest, highest = min(account.cut_offs), max(account.cut_offs)
+        line += f"Each batch or period was cut at its own score, from {lowest:g} to {highest:g}. "
+    line += f"Equal scores get the same decision, and {share:.1%} got the positive decision"
+    if is_far(share, top):
+        return f"{line}, not {asked}: no cut-off comes nearer. The figures are for that {share:.1%}."
+    return f"{line}."
 
 
 def _label_line(columns: Columns, cells: Cells, account: Account, favorable: str | None) -> str:

@@ -181,7 +181,7 @@ class Tally(Counts):
     @classmethod
     def from_dict(cls, saved: Json) -> "Tally":
         """Rebuild a tally from what `to_dict` gave."""
-        columns = Columns.of(**saved["columns"])
+        columns = Columns.restored(saved["columns"])
         keys = [*columns.keys, DECISION, LABEL]
         span = None
         if saved["span"] is not None:

@@ -9,6 +9,7 @@ from evenhand.data.account import COLUMN, WHY
 from evenhand.data.cells import Cells
 from evenhand.data.conditions import conditions_of
 from evenhand.data.counts import Counts
+from evenhand.data.cutoffs import is_far, share_selected
 from evenhand.data.groups import as_groups
 from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, LABEL, Tally
@@ -42,6 +43,7 @@ def without_variation(limit: Limit, tally: Counts, judged_cells: Bools, source: 
             doubts.append(_one_decision(tally, decisions.pop()))
         elif source is not None:
             doubts += _threshold_off_scale(tally, source)
+        doubts += _share_missed(tally)
     if Need.LABEL in must_vary and len(labels := _outcomes(judged, LABEL)) == 1:
         doubts.append(
             f"Every known label is {_side(labels.pop())}, so right and wrong decisions cannot be told apart. "
@@ -201,10 +203,21 @@ def _one_decision(tally: Tally, decision: int) -> str:
     )
 
 
+def _share_missed(tally: Tally) -> list[str]:
+    """Ties that keep the cut-off far from `top`, so that the policy's own rule was not the one judged."""
+    top = tally.columns.top
+    if top is None or not is_far(share := share_selected(tally.cells), top):
+        return []
+    return [
+        f'top is {top:g}, but ties in "{tally.columns.score}" allow no share nearer than {share:.1%}. Give the '
+        "threshold that is used, or the decisions that were made."
+    ]
+
+
 def _threshold_off_scale(tally: Tally, source: Source) -> list[str]:
     """A threshold for probabilities on scores such as 0 to 100, of which a few zeros still fall below it."""
     score, threshold = tally.columns.score, tally.columns.threshold
-    if score is None or threshold is None or not 0 < threshold < 1:
+    if score is None or threshold is None or tally.columns.top is not None or not 0 < threshold < 1:
         return []
     selected = np.average(tally.cells.keys[DECISION].numbers(), weights=tally.cells.sums["n"])
     if selected < _NEARLY_ALL:

@@ -71,9 +71,9 @@ def phrases(columns: Columns) -> dict[str, str]:
     decision, no_decision = equals(columns.decision)
     if columns.selected is not None:
         decision, no_decision = f"a place in {columns.selected}", f"no place in {columns.selected}"
-    if columns.threshold is not None:
-        decision = f"{columns.score} at or above {columns.threshold:g}"
-        no_decision = f"{columns.score} below {columns.threshold:g}"
+    if columns.cuts_score:
+        edge = f"{columns.threshold:g}" if columns.top is None else "the cut-off"
+        decision, no_decision = f"{columns.score} at or above {edge}", f"{columns.score} below {edge}"
         if columns.score_direction == "opposite":
             decision, no_decision = no_decision, decision
     label, no_label = equals(columns.label)

@@ -104,15 +104,3 @@ class FittedModel:
         if has_own_rule or not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
             return None
         return self.reader._score(model, X)
-
-
-def cut_at_share(scores: Floats, weight: Floats | None, share: float) -> float:
-    """The cut-off that selects as nearly that share as ties allow. It lies midway between two scores."""
-    levels, rank = np.unique(scores, return_inverse=True)
-    weights = np.bincount(rank, weight)
-    at_or_above = np.cumsum(weights[::-1])[::-1] / weights.sum()
-    lowest = int(np.abs(at_or_above - share).argmin())
-    if lowest == 0:
-        return float(levels[0])
-    midway = float(levels[lowest - 1] + levels[lowest]) / 2
-    return midway if midway > levels[lowest - 1] else float(levels[lowest])

@@ -16,11 +16,11 @@ from evenhand.mitigate.base import People
 from evenhand.mitigate.certificate import Certificate
 from evenhand.mitigate.choosing import ChoiceRule
 from evenhand.mitigate.comparison import Candidate, Choice, ComparisonSettings
-from evenhand.mitigate.fitted import cut_at_share
 from evenhand.mitigate.measuring import Decided, Yardstick, share_selected
 from evenhand.mitigate.program import Goal
 from evenhand.mitigate.training import Trainer, Tried
 from evenhand.parts import changed
+from evenhand.stats.shares import cut_at_share
 
 _CERTIFIED_TRAINING = 0.56
 """The least share of its rows on which a certified method usually trains its model."""

@@ -15,6 +15,7 @@ from evenhand.mitigate.base import People
 from evenhand.mitigate.gauges import Gauge, factor_of
 from evenhand.mitigate.program import Goal
 from evenhand.stats.bounds import Bools, Floats
+from evenhand.stats.shares import levels_selected
 
 Singles = NDArray[np.float32]
 
@@ -55,7 +56,8 @@ class CutOff:
             edge = np.quantile(margins, 1 - self.top, weights=weight, method="inverted_cdf")
         share_with_edge = np.average(margins >= edge, weights=weight)
         share_without_edge = np.average(margins > edge, weights=weight)
-        if abs(share_with_edge - self.top) <= abs(share_without_edge - self.top):
+        above_at_below = np.diff([0, share_without_edge, share_with_edge, 1])
+        if levels_selected(above_at_below, self.top) >= 2:
             neighbour = np.where(margins < edge, margins, edge - 1).max()
         else:
             neighbour = np.where(margins > edge, margins, edge + 1).min()

@@ -22,9 +22,10 @@ from evenhand.errors import EvenhandError, InputError
 from evenhand.mitigate.alternatives import Alternative
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, People
 from evenhand.mitigate.constrained import ConstrainedModel
-from evenhand.mitigate.fitted import Dropping, FittedModel, cut_at_share
+from evenhand.mitigate.fitted import Dropping, FittedModel
 from evenhand.mitigate.measuring import Decided, as_missing, attributes_of
 from evenhand.stats.bounds import Bools
+from evenhand.stats.shares import cut_at_share
 
 _THREAD_SETTINGS = ("n_jobs", "num_threads", "nthread", "thread_count")
 _ROW_SETTINGS = ("sample_weight", "init_score", "base_margin")

@@ -13,6 +13,7 @@ from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns, edges_by_column
 from evenhand.data.counting import tally_of
 from evenhand.data.counts import Counts
+from evenhand.data.cutoffs import with_cut_off
 from evenhand.data.dates import day_of, days_of, iso_day
 from evenhand.data.options import FileOptions
 from evenhand.data.saved import refuse_file_options, saved_tallies
@@ -70,7 +71,13 @@ def batches_of(
         sources = [InputFile(file.name, file.sha256 + tally.sha256()) for file in tally.files[:1]]
         return _batches({name: {_WHOLE: whole}}, version, today, sources)
 
+    if time and columns.top is not None:
+        raise InputError(
+            "With top, each batch is cut at its own score. Add one batch at a time, without a time column, or give "
+            "the policy the threshold that is used."
+        )
     source, counted = _opened(data, columns, [*extras, time])
+    counted = with_cut_off(source, counted)
     timed = (Day(time),) if time else ()
     count = tally_of if binned else tally_with_any_scores  # Scores explain a change, even if no limit reads them.
     tallies = {_WHOLE: count(source, replace(counted, control=timed))}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
@@ -37,6 +38,7 @@ from evenhand.stats.two_rates import log_clustered_above
 
 __all__ = ["Scan", "scan"]
 
+_MOST_SUBGROUPS = 5
 _MOST_SKIPPED = 5
 """How many subgroups may be set aside for not being worse than everyone else."""
 _NO_LABEL = 2
@@ -51,7 +53,7 @@ def scan(
     categorical: Names = None,
     depth: int = 3,
     min_size: int = 30,
-    top: int = 5,
+    subgroups: int | None = None,
     confidence: float = 0.95,
     **options: Unpack[Options],
 ) -> Scan:
@@ -72,8 +74,8 @@ def scan(
         The most conditions in a subgroup, up to 4.
     min_size : int
         The fewest people in a subgroup.
-    top : int
-        The most subgroups to report.
+    subgroups : int
+        The most subgroups to report (5). A whole number in `top` means the same.
 
     Examples
     --------
@@ -84,14 +86,18 @@ def scan(
     alpha = check_confidence(confidence)
     rate = metric_named(metric, check_favorable(favorable))
     bins = options.pop("bins", None)
+    top = options.get("top")
+    if subgroups is None and isinstance(top, Real) and float(top).is_integer():
+        subgroups = int(options.pop("top") or 0)
+    most = _MOST_SUBGROUPS if subgroups is None else subgroups
     columns = Columns.for_job("scan", **options)
     if not isinstance(rate, Rate):
         raise InputError(f"{metric} blends several rates. Scan for one of them, such as error_rate.")
     if not columns.decided or (needs_label(rate) and columns.label is None):
         needed = "a decision and a label" if needs_label(rate) else "a decision"
         raise InputError(f"{metric} needs {needed}. Without labels, use {option('metric', 'selection_rate')}")
-    if not 1 <= depth <= 4 or min_size < 1 or top < 1:
-        raise InputError("depth must be from 1 to 4, and min_size and top at least 1.")
+    if not 1 <= depth <= 4 or min_size < 1 or most < 1:
+        raise InputError("depth must be from 1 to 4, and min_size and subgroups at least 1.")
     rows = load_rows(data, columns, features, categorical)
     if not rows.features:
         raise InputError("There are no columns to search. Name some with --feature (in Python, features=).")
@@ -125,7 +131,7 @@ def scan(
     sides = _worse_sides(rate, favorable)
     candidates = max(sum(search.candidates.values()), 1) * len(sides)
     outcomes = _Outcomes(is_hit, search.people, None if clusters is None else clusters[among])
-    found = _subgroups(search, outcomes, sides, candidates, alpha, rounds=top + _MOST_SKIPPED)
+    found = _subgroups(search, outcomes, sides, candidates, alpha, rounds=most + _MOST_SKIPPED)
     return Scan(
         **rows.opening(favorable),
         settings=ScanSettings.of(
@@ -141,7 +147,7 @@ def scan(
         definition=rate.meaning.format_map(phrases(columns)),
         overall=estimate(overall),
         candidates=candidates,
-        subgroups=list(islice(found, top)),
+        subgroups=list(islice(found, most)),
     )
 
 
