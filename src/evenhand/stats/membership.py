@@ -114,16 +114,29 @@ class Memberships:
             return np.eye(len(gram))
         return np.asarray(np.linalg.inv(gram), dtype=float) if self.separable else np.full(gram.shape, np.nan)
 
+    def of_groups(self, groups: Ints) -> "Memberships":
+        """The same people, less the columns of groups that nobody has any chance of being in."""
+        pairs = (..., groups[:, None], groups)
+        return Memberships(self.sums[..., groups], self.products[pairs], self.squares[pairs])
+
     def rate(
-        self, estimator: Estimator, of: Floats, among: Floats, tail: float, subsample: Subsample | None = None
+        self,
+        estimator: Estimator,
+        of: Floats,
+        among: Floats,
+        tail: float,
+        subsample: Subsample | None = None,
+        *,
+        clipped: bool = True,
     ) -> Bounds:
         """(groups,): the share of the kinds `among` who are of the kinds `of`, which are (kinds,) masks of 0 and 1.
 
         Each bound errs with chance `tail`. The bounds know how the groups covary, so their differences and ratios,
-        and the functions of `evenhand.stats.gaps`, allow for it. A regression's value is kept from 0 to 1.
+        and the functions of `evenhand.stats.gaps`, allow for it. A regression is kept from 0 to 1 if `clipped`, which
+        suits one estimate, but would bias a sum of many.
         """
         with np.errstate(divide="ignore", invalid="ignore"):
-            return _Rate(self, estimator, of, among, subsample).bounds(tail)
+            return _Rate(self, estimator, of, among, subsample).bounds(tail, clipped)
 
 
 def envelope(estimates: Sequence[Bounds]) -> Bounds:
@@ -202,7 +215,7 @@ class _Rate:
             moves -= np.einsum("ga,bac,gc->gb", self.loadings, table.products.sum(1), coefficients)
         return moves
 
-    def bounds(self, tail: float) -> Bounds:
+    def bounds(self, tail: float, clipped: bool) -> Bounds:
         """The rates with their bounds, and how they covary."""
         value = self.value.clip(0, 1)
         slopes = self._slopes(self.of - value[:, None] * self.among)
@@ -220,6 +233,8 @@ class _Rate:
         if self.is_regression:
             reach = self._regression_reach(variance, effect, people, tail)
             low, high = (value - reach).clip(0), (value + reach).clip(max=1)
+            if not clipped:
+                value, low, high = self.value, self.value - reach, self.value + reach
         else:
             size = np.fmin(np.where(variance > 0, value * (1 - value) / (variance * effect), np.inf), people)
             counted = rate_bounds(value * size, (1 - value) * size, tail)
