@@ -163,7 +163,7 @@ def test_init_writes_the_reading_into_the_policy(people, cli, tmp_path):
     ("options", "message"),
     [
         ({"probabilities": "score", "control": "sex"}, "Leave control out"),
-        ({"probabilities": "score", "reference": {"sex": "M"}}, "leave reference out"),
+        ({"probabilities": "score", "reference": {"sex": "M"}}, "--reference probabilities=score"),
         ({"groups": "sex", "min_share": 0.02}, "min_share is for"),
         ({"groups": "sex", "weight": "score"}, "cannot honour"),
     ],

@@ -7,6 +7,7 @@ import numpy as np
 
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.census import Census
+from evenhand.data.probabilities import PROBABILITY_SUM
 from evenhand.parts import Json
 
 WHY, COLUMN = "@why", "@column"
@@ -22,7 +23,9 @@ class Account:
 
     values: Mapping[str, Meanings] = field(default_factory=dict)
     left_out: Cells | None = None
-    """`rows` and people, `n`, by the groups, any column of days, `WHY` and `COLUMN`. None if nobody was."""
+    """`rows` and people, `n`, by the groups, any column of days, `WHY` and `COLUMN`. None if nobody was.
+
+    With probabilities, it has a tally's sums of those too."""
     census: Census | None = None
     """The counts of different ids, if there is an id and they are known."""
     cut_offs: tuple[float, ...] = ()
@@ -71,7 +74,8 @@ class Account:
         if self.left_out is None:
             return {"values": values, "left_out": None, **optional}
         keys = {name: key.tolist() for name, key in self.left_out.keys.items()}
-        sums = {name: amounts.astype(np.int64).tolist() for name, amounts in self.left_out.sums.items()}
+        sums = {name: amounts.tolist() for name, amounts in self.left_out.sums.items()}
+        sums |= {name: self.left_out.sums[name].astype(np.int64).tolist() for name in ("rows", "n")}
         return {"values": values, "left_out": {"keys": keys, "sums": sums}, **optional}
 
     @classmethod
@@ -86,7 +90,9 @@ class Account:
         if saved["left_out"] is None:
             return cls(values, None, census, cut_offs=cut_offs)
         keys = {name: Factor.of(levels) for name, levels in saved["left_out"]["keys"].items()}
-        sums = {name: np.array(saved["left_out"]["sums"][name], dtype=float) for name in ("rows", "n")}
+        sums = {name: np.array(amounts, dtype=float) for name, amounts in saved["left_out"]["sums"].items()}
+        if not {"rows", "n"} <= sums.keys():
+            raise ValueError("those who were left out are not counted")
         return cls(values, Cells(keys, sums), census, cut_offs=cut_offs)
 
 
@@ -97,4 +103,5 @@ def with_reason(cells: Cells, why: str, column: str) -> Cells:
 
 
 def _people(cells: Cells) -> dict[str, np.ndarray]:
-    return {"rows": cells.sums["rows"], "n": cells.sums.get("n", cells.sums["rows"])}
+    of_probabilities = {name: amounts for name, amounts in cells.sums.items() if name.startswith(PROBABILITY_SUM)}
+    return {"rows": cells.sums["rows"], "n": cells.sums.get("n", cells.sums["rows"]), **of_probabilities}

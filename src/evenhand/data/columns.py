@@ -14,6 +14,9 @@ from evenhand.errors import InputError, UnknownOptionError, closest, option
 from evenhand.parts import Json, Part
 
 MAX_ATTRIBUTES = 10
+MAX_PROBABILITIES = 12
+PROBABILITIES = "probabilities"
+"""The attribute whose groups are the columns of probabilities, as in `reference={"probabilities": "p_white"}`."""
 _ROLES = ("decision", "score", "label", "count", "selected", "weight", "id")
 _NO_MEANING_IN = {
     "regression": ("decision", "threshold", "top", "positive", "negative", "label_direction", "score_direction"),
@@ -65,6 +68,8 @@ class Columns:
     score_direction: str | None = None
     tags: Values = field(default_factory=dict)
     """The groups whose values are sets of tags, each with its flag columns or its separator."""
+    probabilities: tuple[str, ...] = ()
+    """In place of `groups`: the columns with each person's chance of being in each group."""
     reading: Reading = field(default=Reading(), compare=False)
     """How the files are laid out, which is no part of what the counts mean."""
 
@@ -103,6 +108,7 @@ class Columns:
             bins=edges_by_column(options.get("bins"), groups + control),
             task=task,
             tags=tags,
+            probabilities=names_of(options.get("probabilities")),
             drop_missing=bool(options.get("drop_missing")),
             label_direction=options.get("label_direction"),
             score_direction=options.get("score_direction"),
@@ -112,6 +118,7 @@ class Columns:
         _check_id(roles)
         _check_tags(roles, options)
         _check_selected(roles)
+        check_beside_probabilities(roles)
         return _with_values(roles, options)
 
     @classmethod
@@ -129,7 +136,7 @@ class Columns:
 
     def grouped(self) -> "Columns":
         """These settings, once it is known that they name an attribute."""
-        if not self.groups:
+        if not self.groups and not self.probabilities:
             raise InputError('Name at least one protected attribute: --group sex (in Python, groups=["sex"])')
         return self
 
@@ -165,7 +172,7 @@ class Columns:
     def named(self) -> list[str]:
         """Every column that plays a part."""
         roles = (self.decision, self.score, self.label, self.count, self.selected, self.weight, self.id)
-        return [*self.keys, *(name for name in roles if name is not None)]
+        return [*self.keys, *self.probabilities, *(name for name in roles if name is not None)]
 
     def to_dict(self) -> Json:
         """The settings that differ from their defaults, as JSON that `of` accepts."""
@@ -202,6 +209,7 @@ class ColumnSettings(Part, frozen=True, kw_only=True):
     label_direction: str | None = None
     score_direction: str | None = None
     tags: Values | None = None
+    probabilities: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, columns: Columns, **own: object) -> Self:
@@ -303,7 +311,7 @@ def _check_directions(columns: Columns) -> None:
         if direction not in (None, "same", "opposite"):
             raise InputError(f'{role}_direction is "{direction}". Give "same" or "opposite" to the positive decision.')
         # A tally names its own columns, so a direction may come alone.
-        names_others = len(columns.named) > len(columns.keys) + (columns.id is not None)
+        names_others = len(columns.named) > len(columns.keys) + len(columns.probabilities) + (columns.id is not None)
         if direction is not None and column is None and names_others:
             raise InputError(f"{role}_direction is given, but no {role}. Name that column too, or leave it out.")
 
@@ -311,6 +319,28 @@ def _check_directions(columns: Columns) -> None:
 def _check_id(columns: Columns) -> None:
     if columns.id is not None and fold(columns.id) in map(fold, columns.groups):
         raise InputError(f'"{columns.id}" cannot be both a group and the id, as each group would be one person.')
+
+
+def check_beside_probabilities(columns: Columns) -> None:
+    """Refuse the options that cannot be honoured for groups that are known only as probabilities."""
+    if not columns.probabilities:
+        return
+    if len(columns.probabilities) > MAX_PROBABILITIES:
+        raise InputError(f"At most {MAX_PROBABILITIES} probabilities can be told apart. Add the smallest together.")
+    if columns.groups:
+        raise InputError(
+            f'Probabilities take the place of groups, so "{columns.groups[0]}" needs a run, or a policy, of its own.'
+        )
+    if columns.control:
+        raise InputError(
+            "Groups that are known as probabilities cannot be compared within strata. Leave control out, or take "
+            f"one stratum at a time: {option('where', {columns.control[0]: ['VALUE']})}"
+        )
+    if columns.task or columns.selected:
+        raise InputError(
+            "Groups that are known as probabilities are compared on a yes-or-no decision in each row. Leave out "
+            f"{'task' if columns.task else 'selected'}, and give a decision, or a score with a threshold."
+        )
 
 
 def _check_selected(columns: Columns) -> None:

@@ -17,6 +17,7 @@ from evenhand.data.directions import check_directions
 from evenhand.data.id_codes import placeholder_note
 from evenhand.data.interpreting import excluded, interpret, role_keys
 from evenhand.data.options import Options, Reading
+from evenhand.data.probabilities import check_probabilities, probability_keys, probability_sums
 from evenhand.data.saved import pooled_as, refuse_file_options, saved_tallies
 from evenhand.data.sentinels import refuse_sentinels
 from evenhand.data.source import HAS_ID, ById, Formula, Key, Source, Terms
@@ -73,6 +74,8 @@ def tally(data: Any, groups: Names = None, **options: Unpack[Options]) -> Tally:
     tags : str, list of str or dict
         Attributes whose groups overlap: a column of lists or delimited text, as in `"genres"` or `{"race": ","}`, or
         flag columns, as in `{"race": ["asian", "black", "white"]}`.
+    probabilities : list of str
+        In place of `groups`: columns with each person's chance of being in each group, such as BISG's.
     task : {"binary", "regression", "multiclass"}
         For regression, `score` is the prediction. For multiclass, `decision` and `label` hold classes.
     drop_missing : bool
@@ -99,11 +102,13 @@ def tally_of(data: Any, columns: Columns, *, binned: bool = True) -> Tally:
     source = open_table(data, columns)
     excluded(source, columns)
     columns = with_cut_off(source, columns)
+    if columns.probabilities and not columns.decided:
+        raise InputError(f"Probabilities compare decisions, and not scores. Add {option('threshold', 0.5)} or --top.")
     span = None
-    if columns.score is not None and binned and not columns.task:
+    if columns.score is not None and binned and not columns.task and not columns.probabilities:
         span = _span(source, columns.score)
         refuse_sentinels(source, columns, columns.score, span)
-    keys = role_keys(source, columns, binned=span is not None)
+    keys = role_keys(source, columns, binned=span is not None) | probability_keys(columns)
     sums: dict[str, Formula] = {}
     if columns.task == "regression":
         keys |= _regression_keys(columns)
@@ -112,11 +117,12 @@ def tally_of(data: Any, columns: Columns, *, binned: bool = True) -> Tally:
         keys[BIN] = _score_bin(source, columns.score, span)
         sums = _score_sums(columns.score)
 
-    amounts = _amounts(columns, sums)
+    amounts = _amounts(columns, sums) | probability_sums(columns)
     if columns.id is not None:
         parts = two_counts.by_id(source, columns, keys, amounts)
         return _tally_by_id(source, columns, parts, span)
     found = interpret(source, columns, _with_people(two_counts.aggregate(source, columns, keys, amounts)))
+    check_probabilities(source, columns, found.cells)
     cells = _with_both_outcomes(found.cells)
     _refuse_too_many_intersections(columns, cells)
     cells = cells.rollup([*columns.keys, DECISION, LABEL, *([BIN] if span else [])])
@@ -131,6 +137,7 @@ def _tally_by_id(source: Source, columns: Columns, parts: ById, span: tuple[floa
     cells = _with_people(parts.cells)
     found = interpret(source, columns, Cells(cells.keys, {**cells.sums, "cell": np.arange(len(cells), dtype=float)}))
     found.notes.extend(on_placeholders)
+    check_probabilities(source, columns, found.cells)
     cells = _with_both_outcomes(found.cells)
     _refuse_too_many_intersections(columns, cells)
     keys = {name: cells.keys[name] for name in [*columns.keys, DECISION, LABEL]}

@@ -20,6 +20,7 @@ from evenhand.data.directions import check_directions
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
 from evenhand.data.margins import refuse_margins
 from evenhand.data.outcomes import read_outcome
+from evenhand.data.probabilities import probability_sums
 from evenhand.data.sentinels import USUAL_RANGE, refuse_sentinels
 from evenhand.data.source import HAS_ID, Day, Formula, Key, Source, Terms
 from evenhand.data.tag_reading import as_tag_sets, check_tags, like_tags_notes, tag_keys, with_flags_merged
@@ -113,7 +114,7 @@ def excluded(source: Source, columns: Columns) -> Cells | None:
     everyone, count = source.selection.everyone, columns.count
     keys = _attribute_keys(everyone, columns, _account_keys(columns))
     sums: dict[str, Formula] = {} if count is None else {"n": lambda t: t.number(count)}
-    cells = with_flags_merged(columns, source.selection.left_out(keys, sums), strict=False)
+    cells = with_flags_merged(columns, source.selection.left_out(keys, sums | probability_sums(columns)), strict=False)
     for name in _account_keys(columns):
         cells = cells.with_key(name, _named(columns, name, cells)[0])
     return cells
@@ -250,7 +251,8 @@ class _Reader:
             kept = without_missing(self.source, self.columns, self.cells, key, column, self.notes)
             if len(kept) < len(self.cells):
                 lost = self.cells.where(self.cells.keys[key].flags(lambda level: level is None))
-                lost = Cells(lost.keys, {name: np.nan_to_num(lost.sums[name]) for name in ("rows", "n")})
+                recorded = ["rows", "n", *probability_sums(self.columns)]
+                lost = Cells(lost.keys, {name: np.nan_to_num(lost.sums[name]) for name in recorded})
                 lost = with_reason(lost.rollup(_account_keys(self.columns)), "missing", column)
                 self.account = self.account.with_left_out(lost)
             self.cells = kept

@@ -107,6 +107,9 @@ class Options(RowOptions, total=False):
         Names | ByColumn,
         Option(Form.TAGS, "COLUMN[=;]|NAME=FLAG,FLAG", "Overlapping groups: lists, delimited text or flag columns."),
     ]
+    probabilities: Annotated[
+        Names, Option(Form.NAMES, "COLUMN", "In place of groups: each person's chance of being in one. Repeat it.")
+    ]
     task: Annotated[
         str | None, Option(Form.TEXT, "regression|multiclass", "For a model whose decision is not yes or no.")
     ]
@@ -128,7 +131,7 @@ _OUTCOMES = (*_DECISIONS, "label", "label_direction")
 JOBS: dict[str, tuple[str, ...]] = {
     "tally": tuple(OPTIONS),
     "audit": tuple(OPTIONS),
-    "init": tuple(name for name in OPTIONS if name != "tags"),
+    "init": tuple(name for name in OPTIONS if name not in ("tags", "probabilities")),
     "scan": (*_OUTCOMES, "id", "count", "selected", "bins", *TABLE),
     "adjusted": ("groups", *_DECISIONS, "id", "count", "weight", "bins", *TABLE),
     "proxies": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
@@ -155,7 +158,8 @@ JOBS: dict[str, tuple[str, ...]] = {
 
 def flag_of(name: str) -> str:
     """An option as the command line spells it."""
-    return "--group" if name == "groups" else "--" + name.replace("_", "-")
+    repeated = {"groups": "--group", "probabilities": "--probability"}
+    return repeated.get(name, "--" + name.replace("_", "-"))
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,15 +19,19 @@ from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import PROBABILITIES, Columns
 from evenhand.data.hashing import BUCKETS
 from evenhand.data.source import Formula, Source, Terms
-from evenhand.data.values import fold, number_of
-from evenhand.errors import InputError, closest, option, plural, quoted
+from evenhand.data.values import number_of
+from evenhand.errors import InputError, option, plural, quoted
 from evenhand.stats.bounds import Floats, Ints
 from evenhand.stats.membership import Memberships
 
 ROW_STATE = "@probabilities"
 """A key for the query alone, which says what each row's probabilities add up to."""
 LEFT_OVER = "everyone else"
-_GIVEN, _SHORT, _ZEROS, _ZEROS_WEIGHT, _ZEROS_SQUARES = "p given", "p short", "p zeros", "p zeros w", "p zeros w2"
+PROBABILITY_SUM = "chances "
+"""What the name of each of these sums starts with."""
+_GIVEN, _SHORT, _ZEROS, _ZEROS_WEIGHT, _ZEROS_SQUARES = (
+    PROBABILITY_SUM + name for name in ("given", "short", "zeros", "zeros w", "zeros w2")
+)
 _LEAST_SLACK, _ROUNDING_OF_EACH = 0.02, 0.005
 """How far from 1 a person's probabilities may add up to, as when each was rounded to two places."""
 
@@ -47,12 +51,7 @@ def _pairs(columns: Columns) -> list[tuple[int, int]]:
 
 
 def _product_name(i: int, j: int, *, squared: bool) -> str:
-    return f"p{i} p{j} w2" if squared else f"p{i} p{j}"
-
-
-def probability_sum_names(columns: Columns) -> list[str]:
-    """The sums that a tally holds because of its probabilities."""
-    return list(probability_sums(columns))
+    return f"{PROBABILITY_SUM}p{i} p{j}{' w2' if squared else ''}"
 
 
 def probability_keys(columns: Columns) -> dict[str, Formula]:
@@ -138,6 +137,8 @@ def check_probabilities(source: Source, columns: Columns, cells: Cells) -> None:
     totals = zip(key.levels, key.totals(cells.sums["rows"]), strict=True)
     rows = {_State(int(level)): total for level, total in totals if total}
     names = quoted(columns.probabilities)
+    if rows.keys() == {_State.ABSENT}:
+        raise InputError(f"No row has all of the probabilities {names}. Check that they are the right columns.")
     if _State.NEGATIVE in rows:
         name = next(name for name in columns.probabilities if source.span(name)[0] < 0)
         place = source.locate(name, lambda cell: number_of(cell) < 0)
@@ -182,13 +183,6 @@ class InferredGroups:
     def names(self) -> list[str]:
         """Each group is called by its column."""
         return [*self.columns.probabilities, LEFT_OVER] if self.has_left_over else list(self.columns.probabilities)
-
-    def position(self, name: object) -> int:
-        """The place of the group that a reference names."""
-        spellings = [fold(own) for own in self.names]
-        if fold(name) not in spellings:
-            raise InputError(f'The reference "{name}" is not one of the probabilities. {closest(str(name), self.names)}')
-        return spellings.index(fold(name))
 
     def unknown(self, cells: Cells) -> Floats:
         """(cells,): the people who lack probabilities."""

@@ -7,6 +7,7 @@ from evenhand.data.account import COLUMN, WHY, Account
 from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns
 from evenhand.data.cutoffs import is_far, share_selected
+from evenhand.data.probabilities import probability_lines
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold, text_of
 from evenhand.errors import listing, plural, quoted
@@ -21,6 +22,7 @@ def describe_reading(columns: Columns, cells: Cells, account: Account, favorable
     text = (
         *_outcome_lines(columns, cells, account, favorable),
         _people_line(columns, cells, account),
+        *probability_lines(columns, cells),
         *_missing_lines(columns, cells, account),
         *_left_out_lines(columns, account.left_out, left_out),
     )

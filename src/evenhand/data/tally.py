@@ -13,6 +13,7 @@ from evenhand.data.counts import FORMAT as FORMAT
 from evenhand.data.counts import Counts
 from evenhand.data.counts import missing_last as missing_last
 from evenhand.data.hashing import BUCKETS, HASH
+from evenhand.data.probabilities import probability_sums
 from evenhand.errors import InputError
 from evenhand.output import PathLike, stored
 from evenhand.parts import Json
@@ -26,6 +27,8 @@ DECISION, LABEL, BIN, BUCKET = "@decision", "@label", "@bin", "@bucket"
 
 FORMAT_WITH_IDS = 3
 """Tallies without an id keep the earlier `FORMAT`, so that earlier releases can read them."""
+FORMAT_WITH_PROBABILITIES = 4
+"""Only a tally with probabilities has it."""
 
 MAX_BINS = 1000
 MAX_COARSE_BINS, MOST_ROWS_FOR_FINE_BINS = 300, 100_000
@@ -128,7 +131,8 @@ class Tally(Counts):
         return score_digits(*self.span, self.coarse) if self.span else 0
 
     def __repr__(self) -> str:
-        return f"<Tally of {self.n:,} {'rows' if self.clustered else 'people'} by {', '.join(self.columns.keys)}>"
+        attributes = ", ".join(self.columns.keys + self.columns.probabilities)
+        return f"<Tally of {self.n:,} {'rows' if self.clustered else 'people'} by {attributes}>"
 
     def has_label(self, cells: Cells | None = None) -> Bools:
         """Which cells hold people with a label. For regression, `LABEL` says only that."""
@@ -176,6 +180,8 @@ class Tally(Counts):
         content = super()._content() | {"span": list(self.span) if self.span else None}
         if self.columns.id is not None:
             content |= {"format": FORMAT_WITH_IDS, "hash": HASH, "coarse": self.coarse}
+        if self.columns.probabilities:
+            content["format"] = FORMAT_WITH_PROBABILITIES
         return content
 
     @classmethod
@@ -199,7 +205,7 @@ class Tally(Counts):
     @classmethod
     def load(cls, path: PathLike) -> "Tally":
         """Read a tally that `save` wrote."""
-        with stored(path, ["tally"], FORMAT_WITH_IDS, "tally") as saved:
+        with stored(path, ["tally"], FORMAT_WITH_PROBABILITIES, "tally") as saved:
             return cls.from_dict(saved)
 
 
@@ -228,4 +234,4 @@ def sum_names(columns: Columns, scored: bool) -> list[str]:
         names += [f"{quantity} {power}" for quantity in quantities for power in POWERS]
     elif scored:
         names += ["s", "s2"]
-    return names
+    return [*names, *probability_sums(columns)]

@@ -9,9 +9,10 @@ import numpy as np
 from evenhand.assess.auditing.audit import reference_groups
 from evenhand.assess.auditing.context import Strata
 from evenhand.assess.auditing.strata import within_strata
-from evenhand.data.columns import Columns, ColumnSettings, Names, names_of
+from evenhand.data.columns import Columns, ColumnSettings, Names, check_beside_probabilities, names_of
 from evenhand.data.counting import tally_of
 from evenhand.data.options import Options
+from evenhand.data.probabilities import probability_lines
 from evenhand.data.rows import load_rows
 from evenhand.data.source import Source
 from evenhand.data.summary import describe_reading
@@ -88,7 +89,6 @@ def impact(
     race_values: Mapping[Any, str] | None = None,
     ethnicity_values: Mapping[Any, str] | None = None,
     min_share: float = 0,
-    probabilities: Names = None,
     confidence: float = 0.95,
     **options: Unpack[Options],
 ) -> Impact:
@@ -110,7 +110,8 @@ def impact(
     min_share : float
         In those tables, a category under this share of the data keeps its rate but has no ratio. Up to 0.02.
     probabilities : list of str
-        Columns with each person's chance of being in a group, such as BISG's.
+        Columns with each person's chance of being in a group, such as BISG's. They are compared with the
+        largest, or with `reference={"probabilities": "p_white"}`.
     **options
         Those of `evenhand.tally`, but for a label, a weight and a task. With a `score` and no threshold, being
         selected is having a score on the good side of the whole sample's median.
@@ -123,7 +124,7 @@ def impact(
     (0.5, 12.0)
     """
     alpha = check_confidence(confidence)
-    chances = names_of(probabilities)
+    chances = names_of(options.pop("probabilities", None))
     races = names_of(race)
     if check_favorable(favorable) is None:
         raise InputError(f"Say which decision counts as being selected: {option('favorable', 'positive')}")
@@ -140,6 +141,11 @@ def impact(
     if eeo1 or ethnicity or len(races) > 1 or sex_values or race_values or ethnicity_values:
         values = {"sex": sex_values, "race": race_values, "ethnicity": ethnicity_values}
         scheme = Scheme.of(columns, sex, races, ethnicity, values)
+    inferred_reference = None
+    if chances and isinstance(reference, Mapping):
+        of_groups = {name: value for name, value in reference.items() if fold(name) in map(fold, compared)}
+        inferred_reference = {name: value for name, value in reference.items() if name not in of_groups}
+        reference = of_groups
     for name in reference or ():
         if fold(name) not in map(fold, compared):
             raise InputError(
@@ -147,7 +153,12 @@ def impact(
                 f"Add {flags('group', name)}, or leave reference out."
             )
     settings = ImpactSettings.of(
-        columns, threshold=columns.threshold, favorable=favorable, confidence=confidence, min_share=min_share
+        columns,
+        threshold=columns.threshold,
+        favorable=favorable,
+        confidence=confidence,
+        min_share=min_share,
+        probabilities=chances,
     )
     positive = favorable == "positive"
     source = open_table(data, columns, chances)
@@ -161,17 +172,20 @@ def impact(
     strata: list[Strata] = []
     inferred: tuple[InferredGroup, ...] = ()
     categories: tuple[CategoryReading, ...] = ()
+    on_probabilities: list[str] = []
     if chances:
-        loaded = load_rows(source, columns, chances)
-        inferred = by_probability(loaded, positive, alpha)
-        notes = list(loaded.notes)
-        rows = len(loaded)
-        census = loaded.census()
-        people = None if census is None else census.total
-        reading = describe_reading(columns, loaded.cells, replace(loaded.account, census=census), favorable)
+        by_chances = replace(columns, groups=(), bins={}, probabilities=chances)
+        check_beside_probabilities(by_chances)
+        tally = tally_of(source, by_chances)
+        inferred = by_probability(tally, favorable, inferred_reference, alpha)
+        notes = list(tally.notes)
+        rows = tally.rows
+        people = people_in(tally)
+        reading = describe_reading(tally.columns, tally.cells, tally.account, favorable)
+        on_probabilities = probability_lines(tally.columns, tally.cells)
     if columns.groups or not chances:
         tally = tally_of(source, columns, binned=False)
-        notes = list(tally.notes)
+        notes = [*tally.notes, *on_probabilities]
         rows = tally.rows
         people = people_in(tally)
         reading = describe_reading(columns, tally.cells, tally.account, favorable)
@@ -215,11 +229,6 @@ def _refuse_unusable(columns: Columns, law: Sequence[str], chances: Sequence[str
         raise InputError(f'Two of --sex, --race and --ethnicity name "{repeated[0]}". Name each column once.')
     if min_share and not law:
         raise InputError("min_share is for the tables of Local Law 144. Give --sex and --race too, or leave it out.")
-    if chances and columns.control:
-        raise InputError(
-            "Groups that are known as probabilities cannot be compared within strata. Leave control out, or take "
-            f"one stratum at a time: {option('where', {columns.control[0]: ['VALUE']})}"
-        )
     if chances and not columns.decided and columns.score is None:
         raise InputError(f"Say what was decided: {option('decision', 'approved')}, or --score.")
 

@@ -10,6 +10,7 @@ from evenhand.data.columns import PROBABILITIES
 from evenhand.data.counts import Counts
 from evenhand.data.probabilities import InferredGroups
 from evenhand.data.tally import BUCKET, Tally
+from evenhand.data.values import fold
 from evenhand.metrics.catalogue import LABELLED, NOT_SELECTED, SELECTED, Blend, Metric, Rate, needs_label
 from evenhand.metrics.gaps import Measured
 from evenhand.metrics.table import Confusion, Grouping, kinds, phrases
@@ -37,7 +38,7 @@ class ExpectedCounts(Counts):
 
     @property
     def n(self) -> int:
-        return round(self.cells.sums["n"].sum())
+        return round(float(self.cells.sums["n"].sum()))
 
     @property
     def totals(self) -> Totals:
@@ -79,6 +80,10 @@ class InferredRates:
     def names(self) -> list[str]:
         """What each group is called."""
         return self.expected.cells.keys[PROBABILITIES].tolist()
+
+    def position(self, name: object) -> int | None:
+        """The place of a group, however it is spelt. None if it is not there."""
+        return next((place for place, own in enumerate(self.names) if fold(own) == fold(name)), None)
 
     @property
     def people(self) -> Floats:

@@ -25,6 +25,7 @@ from evenhand.report.groups import (
     left_out,
     reference_table,
 )
+from evenhand.report.inferred import inferred_findings, inferred_sections
 from evenhand.report.pairs import pair_blocks
 from evenhand.report.phrasing import capital, notes, number, points, provenance, ratio, row_name, span
 from evenhand.report.scores import score_blocks
@@ -64,19 +65,23 @@ def layout(result: Audit) -> Document:
     """Findings first, then each comparison, then what is needed to repeat it."""
     settings = result.settings
     level = f"{100 * settings.confidence:g}%"
-    blocks: list[Block] = [_findings(result, level), *pair_blocks(result.pairs), *notes(result)]
+    findings = inferred_findings(result) if result.inferred else _findings(result, level)
+    blocks: list[Block] = [findings, *pair_blocks(result.pairs), *notes(result)]
+    if result.inferred:
+        blocks += inferred_sections(result)
     for position, (by, chapter) in enumerate(_chapters(result).items()):
         is_all_attributes = len(by) == len(settings.groups) - len(result.tags)
         section = _comparison(result, by, chapter, plotted=position < _MOST_PLOTS or is_all_attributes)
         blocks.append(section if len(by) == 1 or is_all_attributes else Only("page", [section]))
     blocks += [tag_section(summary, result.definitions, has_id=bool(settings.id)) for summary in result.tags]
-    blocks.append(Only("page", [_guide(result, level), provenance(result)]))
+    guide = [] if result.inferred else [_guide(result, level)]
+    blocks.append(Only("page", [*guide, provenance(result)]))
     subtitle = plural(result.n, "row") if settings.id else plural(result.n, "person", "people")
     if result.people is not None:
         subtitle += f" of {plural(result.people, 'person', 'people')}"
     if result.input.files:
         subtitle += f" in {listing((file.name for file in result.input.files), 3)}"
-    subtitle += f", compared by {by_name(settings.groups)}"
+    subtitle += f", compared by {by_name(settings.groups) if settings.groups else 'probabilities'}"
     if settings.weight is not None:
         subtitle += f", weighted by {settings.weight}"
     return Document("Fairness audit", f"{subtitle}. Ranges in brackets are {level} intervals.", blocks)

@@ -10,12 +10,14 @@ from evenhand.errors import plural
 from evenhand.govern.impact import Impact, stratum_name
 from evenhand.govern.impact_tables import ImpactGap, ImpactRow, ImpactTable
 from evenhand.govern.membership import InferredGroup
+from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.categories import categories_section
 from evenhand.report.context import strata_section
 from evenhand.report.groups import PAGE_ROWS
-from evenhand.report.phrasing import UNDEFINED, notes, p_value, points, provenance, ratio, row_name, span, with_interval
+from evenhand.report.inferred import figure_cells
+from evenhand.report.phrasing import UNDEFINED, notes, p_value, provenance, ratio, row_name, span, with_interval
 
 _MOST_FINDINGS = 30
 _MOST_OPEN = 10
@@ -72,18 +74,16 @@ def _attribute_section(impact: Impact, pooled: ImpactTable, tables: Sequence[Imp
 def _inferred(groups: Sequence[InferredGroup], unit: str) -> Table:
     rows = []
     for group in groups:
-        rates = [with_interval(group.weighted_rate), with_interval(group.regression_rate)]
-        gaps = [with_interval(group.weighted_gap, points), with_interval(group.regression_gap, points)]
-        if group.name == group.reference:
-            gaps = ["", ""]
-        rows.append([group.name, f"{group.n:,.0f}", *rates, *gaps])
-    header = ["Group", f"Expected {unit}", "Rate, weighted", "Rate, regression", "Gap, weighted", "Gap, regression"]
+        weighted = figure_cells(group.weighted_rate, group.weighted_gap, group.weighted_ratio)
+        regression = figure_cells(group.regression_rate, group.regression_gap, group.regression_ratio)
+        rows.append([group.name, "weighted", f"{group.n:,.0f}", *weighted, group.four_fifths or ""])
+        rows.append([group.name, "regression", "", *regression, ""])
+    header = ["Group", "Estimator", f"Expected {unit}", "Rate", "Gap", "Ratio", "Four-fifths"]
     caption = (
-        f"Gaps are in points from {groups[0].reference}. Weighting is right if decisions depend on what the "
-        "probabilities were made from, such as address. Regression is right if they depend on the group itself. "
-        "The data cannot say which."
+        f"Gaps are in points from {groups[0].reference}, and ratios are to it. A pass or a fail needs both estimators "
+        f"to show it. {NEITHER_NEED_BE_RIGHT}"
     )
-    return Table(header, rows, caption)
+    return Table(header, rows, caption, labels=2)
 
 
 def _findings(impact: Impact, tables: Sequence[ImpactTable]) -> Section:

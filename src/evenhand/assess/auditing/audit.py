@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 from evenhand.assess.auditing.breakdown import comparisons_of
+from evenhand.assess.auditing.inferred import reference_among
 from evenhand.assess.auditing.measurements import Measurements, check_group_count
 from evenhand.assess.auditing.panel import Panel
 from evenhand.assess.auditing.result import Audit as Audit
 from evenhand.assess.auditing.result import AuditBasis
 from evenhand.assess.auditing.tasks import task_of
-from evenhand.data.columns import Columns, Names, by_column
+from evenhand.data.columns import PROBABILITIES, Columns, Names, by_column
 from evenhand.data.counting import tally_of
 from evenhand.data.options import Options
 from evenhand.data.placeholders import is_placeholder
@@ -21,6 +22,7 @@ from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, option
 from evenhand.metrics.catalogue import check_favorable
+from evenhand.metrics.inferred import InferredRates
 from evenhand.result import check_confidence
 
 if TYPE_CHECKING:
@@ -47,7 +49,8 @@ def audit(
     favorable : {"positive", "negative"}, optional
         Which decision is good for the person. Without it, both readings are shown.
     reference : dict, optional
-        A group to compare each of the others with, as in `{"race": "White"}`.
+        A group to compare each of the others with, as in `{"race": "White"}`, or with `probabilities` as in
+        `{"probabilities": "p_white"}`.
     metrics : function, list or dict, optional
         More metrics, each `f(y_true, y_pred)`. One whose second argument is called `y_score` or `y_prob` gets
         the scores. These need the rows in memory.
@@ -66,6 +69,8 @@ def audit(
     check_favorable(favorable)
     columns = Columns.for_job("audit", groups=groups, **options)
     refuse_file_options(data, columns)
+    if metrics and columns.probabilities:
+        raise InputError("Your own metrics need each person's group, which probabilities do not give. Leave them out.")
     if metrics:
         if saved_tallies(data):
             raise InputError("metrics need the rows, which a tally does not hold. Audit the data itself.")
@@ -101,6 +106,8 @@ def audit(
 
 def reference_groups(counted: Tally, given: Mapping[str, Any] | None) -> dict[str, str]:
     """The reference groups as the tally spells them."""
+    if counted.columns.probabilities:
+        return {PROBABILITIES: reference_among(InferredRates.of(counted), given)}
     found = {}
     for name, value in by_column("reference", given, counted.columns.groups).items():
         if name in counted.columns.tags:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from evenhand.assess.auditing.context import Indices, Strata, Tradeoff
 from evenhand.assess.auditing.findings import Finding
+from evenhand.assess.auditing.inferred import InferredRate
 from evenhand.assess.auditing.pairs import Pairs
 from evenhand.assess.auditing.score_results import ScoreSummary
 from evenhand.assess.auditing.tag_results import TagSummary
@@ -40,3 +41,4 @@ class AuditContent(Record, frozen=True, kw_only=True, tag="audit"):
     people: int | None = None
     pairs: tuple[Pairs, ...] = ()
     tags: tuple[TagSummary, ...] = ()
+    inferred: tuple[InferredRate, ...] = ()

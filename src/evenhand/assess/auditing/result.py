@@ -13,6 +13,7 @@ from evenhand.assess.auditing.breakdown import Breakdown
 from evenhand.assess.auditing.content import AuditContent, AuditSettings
 from evenhand.assess.auditing.context import Indices, Strata, Tradeoff
 from evenhand.assess.auditing.findings import Finding, findings_of
+from evenhand.assess.auditing.inferred import InferredRate, audited_metrics, inferred_findings, inferred_rates
 from evenhand.assess.auditing.measurements import By, Measurements
 from evenhand.assess.auditing.pairs import Pairs, pairs_of
 from evenhand.assess.auditing.panel import Panel
@@ -20,12 +21,13 @@ from evenhand.assess.auditing.score_results import ScoreSummary
 from evenhand.assess.auditing.tag_results import TagSummary
 from evenhand.assess.auditing.tags import TagMeasurements
 from evenhand.assess.auditing.tasks import task_of
-from evenhand.data.columns import Names, by_column, names_of
+from evenhand.data.columns import PROBABILITIES, Names, by_column, names_of
 from evenhand.data.summary import describe_reading
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, option, plural
 from evenhand.metrics.criteria import CRITERIA
+from evenhand.metrics.inferred import InferredRates
 from evenhand.metrics.reference import reference_position
 from evenhand.metrics.results import CriterionGap, Definition, Gap, GroupResult, ReferenceGap
 from evenhand.metrics.table import by_name, group_name, phrases
@@ -139,6 +141,8 @@ class Audit(Result):
         basis = self._counted
         notes = [*self.tally.notes, *unknown_group_notes(self.tally)]
         notes += task_of(self.tally.columns).notes(self.tally)
+        if self.tally.columns.probabilities and self.tally.columns.score is not None:
+            notes.append("Scores are not compared between groups that are known as probabilities. Decisions are.")
         if basis.everyone.breakdown:
             notes += basis.everyone.breakdown.label_notes(phrases(self.tally.columns))
         for by, part in basis.measurements.items():
@@ -180,6 +184,9 @@ class Audit(Result):
     def findings(self) -> tuple[Finding, ...]:
         """The gaps that the evidence supports, strongest first."""
         basis = self._counted
+        if self.tally.columns.probabilities:
+            reference = basis.reference[PROBABILITIES]
+            return inferred_findings(InferredRates.of(self.tally), basis.favorable, reference, basis.alpha)
         panels = [panel for part in self._parts for panel in part.panels]
         pairs_at = partial(pairs_of, self.tally, basis.reference)
         return findings_of(list(basis.breakdowns.values()), panels, basis.alpha, basis.reference, pairs_at, basis.tags)
@@ -193,6 +200,15 @@ class Audit(Result):
     def tags(self) -> tuple[TagSummary, ...]:
         """Each attribute whose groups overlap, tag by tag. Such an attribute is not in `groups` or `gaps`."""
         return tuple(attribute.summary() for attribute in self._counted.tags)
+
+    @cached_property
+    def inferred(self) -> tuple[InferredRate, ...]:
+        """With `probabilities`, each rate of each group by both estimators. They are not in `groups` or `gaps`."""
+        basis = self._counted
+        if not self.tally.columns.probabilities:
+            return ()
+        metrics = audited_metrics(self.tally, basis.favorable)
+        return inferred_rates(InferredRates.of(self.tally), metrics, basis.reference[PROBABILITIES], basis.alpha)
 
     @cached_property
     def definitions(self) -> Mapping[str, Definition]:
@@ -318,6 +334,7 @@ class Audit(Result):
 
     def gap(self, name: str, by: Names = None) -> Gap:
         """The gap in a metric or a criterion. `by` defaults to all the attributes together."""
+        self._refuse_inferred()
         attributes = self._attributes(names_of(by) or self.settings.groups)
         if self._basis is None:
             return self._saved_gap(name, attributes)
@@ -346,8 +363,14 @@ class Audit(Result):
             advice = option("favorable", "positive")
             raise InputError(f"{criterion} depends on which decision is good. Audit with {advice}")
 
+    def _refuse_inferred(self) -> None:
+        if self.settings.probabilities:
+            raise InputError("Groups that are known as probabilities have two estimates. Read the result's inferred.")
+
     def _attributes(self, names: Sequence[str]) -> By:
         """Some of its attributes, in its own spelling and order."""
+        if names:
+            self._refuse_inferred()
         named = by_column("by", dict.fromkeys(names), self.settings.groups)
         for name in named.keys() & (self.settings.tags or {}).keys():
             raise InputError(

@@ -173,6 +173,8 @@ def explain_periods(
 ) -> Explanation:
     """`explain_change` on tallies: for every group of every attribute, or else for one `pair`."""
     alpha = check_confidence(confidence)
+    if before.tally.columns.probabilities or after.tally.columns.probabilities:
+        raise InputError("A change cannot be explained for groups that are known as probabilities. Audit each period.")
     both = joined(before.tally, after.tally)
     if not both.columns.decided or both.columns.task:  # A task is regression or multiclass.
         raise InputError("A change is explained in yes-or-no decisions. Give a decision, or a score with a threshold.")

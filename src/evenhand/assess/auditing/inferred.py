@@ -1,0 +1,166 @@
+"""An audit's figures for groups that are known only as probabilities."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from evenhand.assess.auditing.breakdown import headline_metrics
+from evenhand.assess.auditing.findings import Finding
+from evenhand.data.columns import PROBABILITIES
+from evenhand.data.tally import Tally
+from evenhand.data.values import fold
+from evenhand.errors import InputError, closest
+from evenhand.metrics.catalogue import Metric, metrics_for, title_of
+from evenhand.metrics.criteria import FOUR_FIFTHS, IntervalVerdict, verdict
+from evenhand.metrics.gaps import Measured, estimate
+from evenhand.metrics.inferred import NOT_SEPARABLE, InferredRates
+from evenhand.parts import Estimate, Part
+from evenhand.stats.bounds import Bounds
+from evenhand.stats.gaps import reference_gaps, reference_tail
+from evenhand.stats.membership import Estimator, envelope
+
+
+class InferredFigures(Part, frozen=True, kw_only=True):
+    """One group's metric by one estimator. The reference has no difference or ratio."""
+
+    rate: Estimate
+    difference: Estimate | None
+    """The group less the reference."""
+    ratio: Estimate | None
+    """The group over the reference."""
+
+
+class InferredRate(Part, frozen=True, kw_only=True):
+    """One metric of one group that is known only as a probability."""
+
+    name: str
+    """Its column, or "everyone else"."""
+    n: float
+    """The expected number of people in it."""
+    reference: str
+    metric: str
+    weighted: InferredFigures
+    regression: InferredFigures
+    four_fifths: IntervalVerdict | None = None
+    """For the favourable rate: "pass" or "fail" if both estimators' intervals put the ratio on that side of 0.8."""
+
+
+def reference_among(rates: InferredRates, given: Mapping[str, Any] | None) -> str:
+    """The group that `reference={"probabilities": COLUMN}` names, or else the largest."""
+    if not rates.memberships.separable:
+        raise InputError(f"{NOT_SEPARABLE} Give each person's own probabilities, with each group in one column.")
+    if not given:
+        return rates.names[int(rates.people.argmax())]
+    if not isinstance(given, Mapping) or list(map(fold, given)) != [PROBABILITIES]:
+        raise InputError(
+            f"With probabilities, the reference is one of their columns: --reference {PROBABILITIES}={rates.names[0]} "
+            f"(in Python, reference={ {PROBABILITIES: rates.names[0]} })."
+        )
+    (wanted,) = map(str, given.values())
+    position = rates.position(wanted)
+    if position is None:
+        raise InputError(
+            f'The reference "{wanted}" is not a probability that anybody has. {closest(wanted, rates.names)}'
+        )
+    return rates.names[position]
+
+
+def inferred_rates(
+    rates: InferredRates, metrics: dict[str, Metric], reference: str, alpha: float
+) -> tuple[InferredRate, ...]:
+    """Each metric of each group, with its own intervals."""
+    base = rates.names.index(reference)
+    tables = rates.measured(metrics, alpha)
+    gaps = {estimator: reference_gaps(table.each, base) for estimator, table in tables.items()}
+    # A pass needs every group's interval inside, but one is enough for a failure, so those share the error rate.
+    tail = float(reference_tail(alpha, len(rates.names)))
+    passing = envelope([gap.ratio for gap in gaps.values()])
+    failing = envelope([reference_gaps(table.bounds(tail), base).ratio for table in tables.values()])
+
+    def figures(estimator: Estimator, row: int, group: int) -> InferredFigures:
+        rate = tables[estimator].estimate(row, group)
+        if group == base:
+            return InferredFigures(rate=rate, difference=None, ratio=None)
+        why = rate.reason or tables[estimator].estimate(row, base).reason or "The reference's rate is zero."
+        gap = gaps[estimator]
+        return InferredFigures(
+            rate=rate, difference=estimate(gap.difference[row, group], why), ratio=estimate(gap.ratio[row, group], why)
+        )
+
+    def four_fifths(metric: str, row: int, group: int) -> IntervalVerdict | None:
+        if metric != "favorable_rate" or group == base:
+            return None
+        return verdict(float(passing.low[row, group]), float(failing.high[row, group]), at_least=FOUR_FIFTHS)
+
+    return tuple(
+        InferredRate(
+            name=name,
+            n=float(rates.people[group]),
+            reference=reference,
+            metric=metric,
+            weighted=figures(Estimator.WEIGHTED, row, group),
+            regression=figures(Estimator.REGRESSION, row, group),
+            four_fifths=four_fifths(metric, row, group),
+        )
+        for row, metric in enumerate(metrics)
+        for group, name in enumerate(rates.names)
+    )
+
+
+def audited_metrics(tally: Tally, favorable: str | None) -> dict[str, Metric]:
+    """The rates that an audit of these columns gives."""
+    return metrics_for(labelled=tally.columns.label is not None, favorable=favorable)
+
+
+def inferred_findings(rates: InferredRates, favorable: str | None, reference: str, alpha: float) -> tuple[Finding, ...]:
+    """The gaps from the reference that both estimators put on one side of zero, strongest first."""
+    known = audited_metrics(rates.tally, favorable)
+    metrics = {name: known[name] for name in headline_metrics(list(known))}
+    tables = rates.measured(metrics, alpha)
+    base = rates.names.index(reference)
+
+    def differences(tail: float) -> list[Bounds]:
+        return [reference_gaps(table.bounds(tail), base).difference for table in tables.values()]
+
+    def least_gap(tail: float) -> Any:
+        both = envelope(differences(tail))
+        return np.nan_to_num(np.maximum(both.low, -both.high))
+
+    own = differences(alpha / 2)
+    supported = least_gap(float(reference_tail(alpha, len(rates.names))))
+    established = least_gap(float(reference_tail(alpha / len(metrics), len(rates.names)))) > 0
+    findings = []
+    for row, group in np.argwhere(supported > 0).tolist():
+        gaps = [bounds[row, group] for bounds in own]
+        nearest = min(gaps, key=lambda gap: abs(float(gap.value)))
+        pair = [{PROBABILITIES: rates.names[group]}, {PROBABILITIES: reference}]
+        is_below = nearest.value < 0
+        size = envelope([-gap if is_below else gap for gap in (nearest, *gaps)])
+        text = _sentence(tables[Estimator.WEIGHTED], row, rates.names[group], reference, gaps, alpha)
+        if not established[row, group]:
+            text += " Among so many comparisons, this one could be chance."
+        findings.append(
+            Finding(
+                kind="gap",
+                by=(PROBABILITIES,),
+                metric=list(metrics)[row],
+                groups=tuple(pair if is_below else pair[::-1]),
+                difference=estimate(size),
+                supported=float(supported[row, group]),
+                established=bool(established[row, group]),
+                text=text,
+                reference=pair[1],
+            )
+        )
+    return tuple(sorted(findings, key=lambda finding: -finding.supported))
+
+
+def _sentence(table: Measured, row: int, group: str, reference: str, gaps: list[Bounds], alpha: float) -> str:
+    is_below = gaps[0].value < 0
+    weighted, regression = (100 * (-gap if is_below else gap).stacked() for gap in gaps)
+    return (
+        f"The {title_of(table.names[row])} for {group} was {'below' if is_below else 'above'} that for {reference} by "
+        f"both estimators: {weighted[0]:.1f} points by weighting ({100 * (1 - alpha):g}% interval {weighted[1]:.1f} to "
+        f"{weighted[2]:.1f}), and {regression[0]:.1f} by regression ({regression[1]:.1f} to {regression[2]:.1f})."
+    )

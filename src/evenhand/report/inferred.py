@@ -1,0 +1,94 @@
+"""The layout of an audit whose groups are known only as probabilities."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from evenhand.assess.auditing.breakdown import headline_metrics
+from evenhand.assess.auditing.inferred import InferredRate
+from evenhand.errors import listing
+from evenhand.metrics.catalogue import title_of
+from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
+from evenhand.parts import Estimate
+from evenhand.report.blocks import Block, Items, Plot, Section, Table, Text
+from evenhand.report.phrasing import capital, points, ratio, with_interval
+from evenhand.report.plots import draw_intervals, label
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from evenhand.assess.auditing.result import Audit
+
+_FOUR_FIFTHS = {
+    "fail": "both estimators put the ratio below 0.80",
+    "inconclusive": "the evidence is inconclusive",
+    "pass": "both estimators put the ratio at 0.80 or more",
+}
+
+
+def figure_cells(rate: Estimate, gap: Estimate | None, relative: Estimate | None) -> list[str]:
+    """A rate, its gap and its ratio. The reference, which has no ratio, has only the first."""
+    if gap is None or relative is None:
+        return [with_interval(rate), "", ""]
+    return [with_interval(rate), with_interval(gap, points), with_interval(relative, ratio)]
+
+
+def inferred_findings(result: "Audit") -> Section:
+    """The gaps that both estimators show, the four-fifths rule, and what neither can promise."""
+    reference = result.inferred[0].reference
+    blocks: list[Block] = []
+    if not any(finding.established for finding in result.findings):
+        blocks.append(
+            Text(f"No gap from {reference} is established by both estimators. That does not show that there is none.")
+        )
+    if result.findings:
+        blocks.append(Items([finding.text for finding in result.findings], numbered=True))
+    for outcome, words in _FOUR_FIFTHS.items():
+        if names := [rate.name for rate in result.inferred if rate.four_fifths == outcome]:
+            blocks.append(Text(f"Four-fifths rule against {reference}: {words} for {listing(names, 13)}.", outcome))
+    return Section("Findings", [*blocks, Text(NEITHER_NEED_BE_RIGHT)])
+
+
+def inferred_sections(result: "Audit") -> list[Block]:
+    """A table for each rate. Those that no criterion compares are folded."""
+    by_metric: dict[str, list[InferredRate]] = {}
+    for rate in result.inferred:
+        by_metric.setdefault(rate.metric, []).append(rate)
+    leading = headline_metrics(list(by_metric))
+    sections: list[Block] = []
+    for metric in dict.fromkeys([*leading, *by_metric]):
+        blocks: list[Block] = [_table(result, by_metric[metric])]
+        if metric == leading[0]:
+            blocks.append(_plot(by_metric[metric]))
+        sections.append(Section(capital(title_of(metric)), blocks, folded=metric not in leading))
+    return sections
+
+
+def _table(result: "Audit", rates: Sequence[InferredRate]) -> Table:
+    rows = []
+    reasons = []
+    for rate in rates:
+        for estimator, figures in (("weighted", rate.weighted), ("regression", rate.regression)):
+            size = f"{rate.n:,.0f}" if estimator == "weighted" else ""
+            rows.append([rate.name, estimator, size, *figure_cells(figures.rate, figures.difference, figures.ratio)])
+            reasons.append(figures.rate.reason)
+    header = ["Group", "Estimator", "Rows" if result.settings.id else "People", "Rate", "Gap", "Ratio"]
+    sentences = [
+        f"The rate is {result.definitions[rates[0].metric].meaning}.",
+        f"Sizes are expected ones. Gaps are in points from {rates[0].reference}, and ratios are to it.",
+        *dict.fromkeys(filter(None, reasons)),
+    ]
+    return Table(header, rows, " ".join(sentences), labels=2)
+
+
+def _plot(rates: Sequence[InferredRate]) -> Plot:
+    def draw(figure: "Figure") -> None:
+        from matplotlib.ticker import PercentFormatter
+
+        axes = figure.subplots()
+        draw_intervals(axes, [figures.rate for rate in rates for figures in (rate.weighted, rate.regression)])
+        names = [f"{label(rate.name, 30)}, {estimator}" for rate in rates for estimator in ("weighted", "regression")]
+        axes.set_yticks(range(len(names)), names)
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+    caption = f"The {title_of(rates[0].metric)} of each group by both estimators, with its interval."
+    return Plot(draw, caption, 0.6 + 0.5 * len(rates))
