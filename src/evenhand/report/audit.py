@@ -15,6 +15,7 @@ from evenhand.metrics.results import CriterionGap, Definition, Gap, GroupResult,
 from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.context import index_blocks, strata_section, tradeoff_blocks
+from evenhand.report.cut_offs import cut_off_blocks
 from evenhand.report.groups import (
     PAGE_ROWS,
     TERMINAL_ROWS,
@@ -67,6 +68,7 @@ def layout(result: Audit) -> Document:
     level = f"{100 * settings.confidence:g}%"
     findings = inferred_findings(result) if result.inferred else _findings(result, level)
     blocks: list[Block] = [findings, *pair_blocks(result.pairs), *notes(result)]
+    blocks += cut_off_blocks(result)
     if result.inferred:
         blocks += inferred_sections(result)
     for position, (by, chapter) in enumerate(_chapters(result).items()):

@@ -1,6 +1,7 @@
 """`evenhand.audit`: how each group fared, and how sure that is."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
 from evenhand.assess.auditing.breakdown import comparisons_of
@@ -36,6 +37,9 @@ def audit(
     favorable: str | None = None,
     reference: Mapping[str, Any] | None = None,
     metrics: "Metrics | None" = None,
+    thresholds: Sequence[float] | None = None,
+    tops: Sequence[float] | None = None,
+    quantiles: int | None = None,
     entropy_alpha: float = 2,
     confidence: float = 0.95,
     **options: Unpack[Options],
@@ -54,6 +58,10 @@ def audit(
     metrics : function, list or dict, optional
         More metrics, each `f(y_true, y_pred)`. One whose second argument is called `y_score` or `y_prob` gets
         the scores. These need the rows in memory.
+    thresholds, tops : list of float, optional
+        Cut-offs for the table `cut_offs`: scores, and shares with the positive decision. They need `favorable`.
+    quantiles : int, optional
+        The parts of the table `quantiles`, such as 10 for deciles of the score.
     entropy_alpha : float
         The order of the generalized entropy index.
     confidence : float
@@ -71,9 +79,11 @@ def audit(
     refuse_file_options(data, columns)
     if metrics and columns.probabilities:
         raise InputError("Your own metrics need each person's group, which probabilities do not give. Leave them out.")
-    if metrics:
+    cuts_score = any(asked is not None for asked in (thresholds, tops, quantiles))
+    if metrics or cuts_score:
         if saved_tallies(data):
-            raise InputError("metrics need the rows, which a tally does not hold. Audit the data itself.")
+            asked = "metrics" if metrics else "thresholds, tops and quantiles"
+            raise InputError(f"{asked} need the rows, which a tally does not hold. Audit the data itself.")
         data = open_table(data, columns)
     counted = tally_of(data, columns)
     if counted.columns.control and not (task_of(counted.columns).yes_or_no and counted.columns.decided):
@@ -101,6 +111,12 @@ def audit(
         measurements=measurements,
         overall_panels=overall_panels,
     )
+    if cuts_score:
+        from evenhand.assess.auditing.cut_offs import Request, tables_of
+
+        request = Request.of(thresholds, tops, quantiles, columns, favorable)
+        cut_offs, by_quantile = tables_of(data, counted.columns, request, favorable, basis.reference, alpha)
+        basis = replace(basis, cut_offs=cut_offs, quantiles=by_quantile)
     return Audit(basis)
 
 

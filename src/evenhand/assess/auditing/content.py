@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from evenhand.assess.auditing.context import Indices, Strata, Tradeoff
+from evenhand.assess.auditing.cut_off_results import CutOffTable, QuantileTable
 from evenhand.assess.auditing.findings import Finding
 from evenhand.assess.auditing.inferred import InferredRate
 from evenhand.assess.auditing.pairs import Pairs
@@ -40,5 +41,7 @@ class AuditContent(Record, frozen=True, kw_only=True, tag="audit"):
     indices: tuple[Indices, ...]
     people: int | None = None
     pairs: tuple[Pairs, ...] = ()
+    cut_offs: tuple[CutOffTable, ...] = ()
+    quantiles: tuple[QuantileTable, ...] = ()
     tags: tuple[TagSummary, ...] = ()
     inferred: tuple[InferredRate, ...] = ()

@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from evenhand.assess.auditing.breakdown import Breakdown
 from evenhand.assess.auditing.content import AuditContent, AuditSettings
 from evenhand.assess.auditing.context import Indices, Strata, Tradeoff
+from evenhand.assess.auditing.cut_off_results import CutOffTable, QuantileTable
 from evenhand.assess.auditing.findings import Finding, findings_of
 from evenhand.assess.auditing.inferred import InferredRate, audited_metrics, inferred_findings, inferred_rates
 from evenhand.assess.auditing.measurements import By, Measurements
@@ -48,6 +49,8 @@ class AuditBasis:
     measurements: Mapping[By, Measurements]
     overall_panels: tuple[Panel, ...] = ()
     """The user's own metrics for everyone together, which needed the rows."""
+    cut_offs: tuple[CutOffTable, ...] = ()
+    quantiles: tuple[QuantileTable, ...] = ()
 
     @property
     def alpha(self) -> float:
@@ -255,6 +258,16 @@ class Audit(Result):
         measurements = self._counted.measurements
         scored = [part.scores for by, part in measurements.items() if part.scores and len(by) == 1]
         return tuple(scores.summary(self.reference) for scores in scored)
+
+    @cached_property
+    def cut_offs(self) -> tuple[CutOffTable, ...]:
+        """Each attribute's groups at the `thresholds` and `tops` that were asked for."""
+        return self._counted.cut_offs
+
+    @cached_property
+    def quantiles(self) -> tuple[QuantileTable, ...]:
+        """Each attribute's groups by quantile of the score, if that was asked for."""
+        return self._counted.quantiles
 
     @cached_property
     def strata(self) -> tuple[Strata, ...]:

@@ -33,7 +33,7 @@ MAX_GROUPS = 200
 _THRESHOLDS = 40
 _CROWDED = 0.02
 """The share of people above which a bin is crowded."""
-_SWEPT_WITH_LABELS = ("true_positive_rate", "false_positive_rate", "positive_predictive_value")
+SWEPT_WITH_LABELS = ("true_positive_rate", "false_positive_rate", "positive_predictive_value")
 _NO_SPREAD = "It needs two groups and scores that vary within them."
 
 # Parts of the axis of labels.
@@ -41,6 +41,19 @@ _NEGATIVE = slice(0, 1)
 _POSITIVE = slice(1, 2)
 _LABELLED = slice(0, 2)
 _EVERYONE = slice(0, 3)
+
+
+def confusion_at(totals: Totals, starts: Ints, *, opposite: bool) -> Confusion:
+    """The (thresholds * groups, 6) tables of (groups, bins, 3) totals, cut where each of some bins starts."""
+
+    def confusion_tables(cells: Floats) -> Floats:
+        cumulative = np.cumsum(cells, axis=1)
+        below = cumulative[:, starts - 1]
+        above = cumulative[:, -1:] - below
+        by_decision = [above, below] if opposite else [below, above]
+        return np.stack(by_decision, axis=-1).transpose(1, 0, 2, 3).reshape(-1, 6)
+
+    return Confusion(totals.map(confusion_tables))
 
 
 @dataclass(frozen=True)
@@ -383,18 +396,10 @@ class Scores:
         if not len(starts):
             return ()
 
-        def confusion_tables(cells: Floats) -> Floats:
-            """(thresholds * groups, 6)."""
-            cumulative = np.cumsum(cells, axis=1)
-            below = cumulative[:, starts - 1]
-            above = cumulative[:, -1:] - below
-            by_decision = [above, below] if self.opposite else [below, above]
-            return np.stack(by_decision, axis=-1).transpose(1, 0, 2, 3).reshape(-1, 6)
-
-        confusion = Confusion(self.totals.map(confusion_tables))
+        confusion = confusion_at(self.totals, starts, opposite=self.opposite)
         names = ["favorable_rate", "selection_rate"] if self.favorable else ["selection_rate"]
         if self.labelled and not self.selective.any() and self.totals.people[..., _LABELLED].any():
-            names += _SWEPT_WITH_LABELS
+            names += SWEPT_WITH_LABELS
 
         def bounds(tail: float | Floats) -> Bounds:
             """(metrics * thresholds, groups)."""

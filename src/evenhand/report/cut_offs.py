@@ -1,0 +1,104 @@
+"""The part of an audit's report on the cut-offs and the quantiles that it was asked for."""
+
+from evenhand.assess.auditing.cut_off_results import AtCutOff, CutOffTable, Quantile, QuantileTable
+from evenhand.assess.auditing.result import Audit
+from evenhand.data.cutoffs import is_far
+from evenhand.data.values import text_of
+from evenhand.metrics.catalogue import title_of
+from evenhand.metrics.table import by_name
+from evenhand.report.blocks import Block, Section, Table, Text
+from evenhand.report.phrasing import capital, percent, ratio, row_name, with_interval
+
+_RATES_OF_DECISIONS = ("favorable_rate", "selection_rate")
+
+
+def cut_off_blocks(result: Audit) -> list[Block]:
+    """A section for each table that was asked for."""
+    sections: list[Block] = [_cut_off_section(result, table) for table in result.cut_offs]
+    return sections + [_quantile_section(result, table) for table in result.quantiles]
+
+
+def _cut_off_section(result: Audit, table: CutOffTable) -> Section:
+    settings = result.settings
+    side = "below" if settings.score_direction == "opposite" else "at or above"
+    rule = (
+        f"The positive decision would be {settings.score} {side} the threshold, and the {settings.favorable} one is "
+        "favourable. Each interval holds for its own threshold, and not for the best or the worst of them."
+    )
+    blocks: list[Block] = [Text(rule), *(Text(_missed(row)) for row in table.rows if _is_missed(row))]
+    blocks.append(_rates(table))
+    errors = [name for name in table.rows[0].groups[0].metrics if name not in _RATES_OF_DECISIONS]
+    if errors:
+        blocks.append(_errors(table, errors))
+    if table.errors_withheld:
+        blocks.append(Text("Error rates are left out: who has a label depends on the decision or on the score."))
+    return Section(f"At each cut-off, by {by_name(table.by)}", blocks)
+
+
+def _is_missed(row: AtCutOff) -> bool:
+    return row.top is not None and is_far(row.share, row.top)
+
+
+def _missed(row: AtCutOff) -> str:
+    return f"Equal scores get the same decision, so the nearest to the {_asked(row)} is {percent(row.share)}."
+
+
+def _asked(row: AtCutOff) -> str:
+    return "" if row.top is None else f"top {100 * row.top:g}%"
+
+
+def _threshold(row: AtCutOff) -> str:
+    return f"{text_of(row.threshold)}" if row.top is None else f"{row.threshold:g} ({_asked(row)})"
+
+
+def _rates(table: CutOffTable) -> Table:
+    rows = [
+        [
+            _threshold(row),
+            percent(row.share),
+            row_name(one.group),
+            with_interval(one.metrics["favorable_rate"]),
+            "" if one.ratio is None else with_interval(one.ratio, ratio),
+        ]
+        for row in table.rows
+        for one in row.groups
+    ]
+    header = ["Threshold", "Positive", "Group", "Favourable rate", f"Ratio to {row_name(table.reference)}"]
+    return Table(header, rows, '"Positive" is the share of everyone with the positive decision.', labels=3)
+
+
+def _errors(table: CutOffTable, names: list[str]) -> Table:
+    rows = [
+        [_threshold(row), row_name(one.group), *(with_interval(one.metrics[name]) for name in names)]
+        for row in table.rows
+        for one in row.groups
+    ]
+    return Table(["Threshold", "Group", *(capital(title_of(name)) for name in names)], rows, labels=2)
+
+
+def _quantile_section(result: Audit, table: QuantileTable) -> Section:
+    sentences = [f"Everyone's {result.settings.score} is cut into {table.asked} parts, as equal as ties allow."]
+    if len(table.rows) < table.asked:
+        sentences.append(f"Ties allow only {len(table.rows)}.")
+    header = ["Score", "Of everyone", "Group", "Rows" if result.settings.id else "People", "Of the group"]
+    if table.outcome is not None:
+        header.append("Outcome rate")
+        sentences.append(f"The outcome rate is the share with {table.outcome}, among those with a label.")
+    if table.labels_are_selective:
+        sentences.append("Who has a label depends on the decision or on the score, so they do not stand for the rest.")
+    rows = []
+    for quantile in table.rows:
+        for one in quantile.groups:
+            row = [_range(quantile), percent(quantile.share), row_name(one.group), f"{one.n:,}"]
+            row += [with_interval(value) for value in (one.share, one.outcome_rate) if value is not None]
+            rows.append(row)
+    blocks: list[Block] = [Text(" ".join(sentences)), Table(header, rows, labels=3)]
+    return Section(f"In each quantile of the score, by {by_name(table.by)}", blocks)
+
+
+def _range(quantile: Quantile) -> str:
+    if quantile.from_ is None:
+        return f"under {quantile.below:g}"
+    return (
+        f"{quantile.from_:g} or over" if quantile.below is None else f"{quantile.from_:g} to under {quantile.below:g}"
+    )
