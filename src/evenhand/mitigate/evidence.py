@@ -36,14 +36,8 @@ class Slack(NamedTuple):
     bound: float
 
 
-def largest_gap(goal: Goal, rates: Bounds, tail: float) -> Slack:
-    """The gap and the value that it exceeds with chance `tail`, from (rates, groups) bounds at that tail.
-
-    The chances of all the constrained pairs are added up, since these rows also aim the rule at the limit, and
-    then any pair may be the one that breaks it.
-    """
-    if np.isnan(rates.value[:, np.flatnonzero(goal.bound)]).any() or goal.bound.sum() < 2:
-        return Slack(math.nan, 1.0)
+def pair_gaps(goal: Goal, rates: Bounds) -> tuple[Floats, Floats]:
+    """The (rates, pairs) gaps in a goal's terms, and their upper bounds."""
     values = []
     highs = []
     for higher, lower in goal.pairs():
@@ -55,8 +49,18 @@ def largest_gap(goal: Goal, rates: Bounds, tail: float) -> Slack:
             difference = rates[:, higher] - rates[:, lower]
             values.append(difference.value)
             highs.append(difference.high)
-    value = np.concatenate(values, axis=None)
-    high = np.concatenate(highs, axis=None)
+    return np.hstack(values), np.hstack(highs)
+
+
+def largest_gap(goal: Goal, rates: Bounds, tail: float) -> Slack:
+    """The gap and the value that it exceeds with chance `tail`, from (rates, groups) bounds at that tail.
+
+    The chances of all the constrained pairs are added up, since these rows also aim the rule at the limit, and
+    then any pair may be the one that breaks it.
+    """
+    if np.isnan(rates.value[:, np.flatnonzero(goal.bound)]).any() or goal.bound.sum() < 2:
+        return Slack(math.nan, 1.0)
+    value, high = (ends.ravel() for ends in pair_gaps(goal, rates))
     defined = np.isfinite(value)  # A ratio to a rate of zero is not.
     if not defined.any():
         return Slack(math.nan, 1.0)
