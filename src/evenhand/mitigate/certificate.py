@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 import msgspec
 
+from evenhand.errors import quoted
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import group_name
 from evenhand.parts import Encodable, Group, Json, Part, from_plain
@@ -13,7 +14,7 @@ _GROUPS_PRINTED = 12
 _NEITHER_NEED_BE_RIGHT = (
     "Neither estimator need be right. Weighting is right if decisions depend only on what the probabilities were made "
     "from, such as an address, and regression if they depend only on the true group. Where the features go with both, "
-    "a model can meet the limit by both estimators and break it between the true groups."
+    "a model may still meet the limit by both estimators and break it between the true groups."
 )
 
 
@@ -84,6 +85,20 @@ class EstimatorEvidence(Part, frozen=True, omit_defaults=False):
     groups: tuple[GroupRates, ...]
 
 
+class Offset(Part, frozen=True):
+    """`features` that favour a `group` which others disfavour, and the `widening` of the gap that this may hide."""
+
+    group: Group
+    features: tuple[str, ...]
+    widening: float
+
+    def __str__(self) -> str:
+        return (
+            f"The model favours {group_name(self.group)} through {quoted(self.features)}, which offsets other "
+            f"features. If that is an effect of address or name, the gap is {self.widening:.3f} worse than estimated."
+        )
+
+
 class Certificate(Part, frozen=True, omit_defaults=False):
     """What is known of a fitted rule's gap.
 
@@ -108,6 +123,8 @@ class Certificate(Part, frozen=True, omit_defaults=False):
     estimators : tuple
         Only with probabilities: each `estimator` with its `value`, `bound` and `groups`. The certificate's own `value`
         and `bound` are then the worse of the two, and its `groups` are empty.
+    offset : Offset
+        Only with probabilities, and where features pull both ways. `bound` includes its `widening`.
     rows_without_probabilities : int
         Only with probabilities: how many of the `rows` lack them, and so count in no group.
     """
@@ -125,6 +142,7 @@ class Certificate(Part, frozen=True, omit_defaults=False):
     reference: Group | None = None
     favorable_class: str | msgspec.UnsetType = msgspec.UNSET
     estimators: tuple[EstimatorEvidence, ...] | msgspec.UnsetType = msgspec.UNSET
+    offset: Offset | msgspec.UnsetType = msgspec.UNSET
     rows_without_probabilities: int | msgspec.UnsetType = msgspec.UNSET
 
     def __post_init__(self) -> None:
@@ -135,10 +153,12 @@ class Certificate(Part, frozen=True, omit_defaults=False):
             return self._promise()
         if self.estimators:
             lines = [self._promise(), *map(self._estimate, self.estimators), _NEITHER_NEED_BE_RIGHT]
-            if self.rows_without_probabilities:
+            if self.offset:
+                lines.append(str(self.offset) + (" The bound allows for that." if self.certified else ""))
+            if lacking := self.rows_without_probabilities:
                 lines.append(
-                    f"{self.rows_without_probabilities:,} of these rows ({self.rows_without_probabilities / self.rows:.1%}) "
-                    "lack probabilities. The limit does not cover such people."
+                    f"{lacking:,} of these rows ({lacking / self.rows:.1%}) lack probabilities. The limit does not "
+                    "cover such people."
                 )
             lines.append(f"Accuracy {self.accuracy:.1%}.")
         else:

@@ -10,20 +10,23 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.isotonic import IsotonicRegression
 
-from evenhand.data.arrays import Missing, categories_of
+from evenhand.data.arrays import Missing, attribute_columns, categories_of, named_columns, names_every_column
 from evenhand.errors import InputError, NotCertifiedError, listing, quoted
 from evenhand.metrics.table import group_name
-from evenhand.mitigate.base import People
+from evenhand.mitigate.base import People, row_count
 from evenhand.mitigate.certified import CertifiedMitigator, can_be_measured
 from evenhand.mitigate.evidence import RuleEvidence
-from evenhand.mitigate.gauges import KnownGroups
+from evenhand.mitigate.gauges import Gauge, KnownGauge
 from evenhand.mitigate.groups import copies_of_attributes
 from evenhand.mitigate.holdout import share_to_hold_out
+from evenhand.mitigate.inferred import InferredEvidence, InferredGauge, InferredPeople
 from evenhand.mitigate.learners import Learner, learner_for
+from evenhand.mitigate.offsetting import offsets_of
+from evenhand.mitigate.probability_columns import with_probabilities
 from evenhand.mitigate.program import Costs, Goal, implied_costs
 from evenhand.mitigate.steering import CutOff, Prices, SteeredLoss
 from evenhand.result import check_confidence
-from evenhand.stats.bounds import Floats, Ints
+from evenhand.stats.bounds import Bools, Floats, Ints
 
 _STEERING = 0.2
 """The share of the rows that steer a booster without a certificate."""
@@ -77,6 +80,10 @@ class ConstrainedModel(CertifiedMitigator):
         The share of people, with the highest scores, who get the positive decision.
     threshold : float, optional
         In place of `top`, the probability at which the positive decision starts. The default is 0.5.
+    probabilities : list, optional
+        In place of `groups`, the columns of X that hold each person's probability of each group. They are not features.
+        Both the weighted and the regression estimator must then meet the limit, and a `reference` is given as
+        `{"probabilities": COLUMN}`.
 
     Attributes
     ----------
@@ -114,6 +121,7 @@ class ConstrainedModel(CertifiedMitigator):
         groups: Any = None,
         missing: Missing = None,
         reference: Any = None,
+        probabilities: Any = None,
     ) -> None:
         self.estimator = estimator
         self.constraint = constraint
@@ -128,6 +136,7 @@ class ConstrainedModel(CertifiedMitigator):
         self.groups = groups
         self.missing = missing
         self.reference = reference
+        self.probabilities = probabilities
 
     def fit(
         self,
@@ -136,6 +145,8 @@ class ConstrainedModel(CertifiedMitigator):
         sensitive_features: Any = None,
         sample_weight: Any = None,
         ids: Any = None,
+        *,
+        probabilities: Any = None,
         **fit_params: Any,
     ) -> Self:
         """Train the model, and unless `confidence` is None certify it on rows that it is not fitted on.
@@ -144,6 +155,8 @@ class ConstrainedModel(CertifiedMitigator):
         ----------
         sensitive_features, sample_weight, ids
             As for `GroupThresholds`.
+        probabilities : one column or several, optional
+            In place of `sensitive_features`, the probabilities of the groups, if they are not in X.
         **fit_params
             For the booster's own `fit`, such as `eval_set` and `callbacks`. An evaluation set is laid out like X and y.
 
@@ -154,8 +167,14 @@ class ConstrainedModel(CertifiedMitigator):
         """
         with self._forgetting_on_failure():
             kind = learner_for(self.estimator)
-            people = self._people(X, y, sensitive_features, sample_weight, ids)
-            _refuse_attribute_as_feature(people.X, self._attributes(X, sensitive_features))
+            if self.probabilities is None and probabilities is None:
+                people = self._people(X, y, sensitive_features, sample_weight, ids)
+                _refuse_attribute_as_feature(people.X, self._attributes(X, sensitive_features))
+            else:
+                columns = self._probability_columns(X, sensitive_features, probabilities)
+                one_group = np.zeros(row_count(X), dtype=np.intp)
+                people = with_probabilities(self._people(X, y, one_group, sample_weight, ids), columns)
+                self.groups_ = list(people.groups)
             self.categorical_ = list(categories_of(people.X))
             self.uses_ids_ = ids is not None
             self.learner_ = kind(self.estimator, flipped=self.positive_ == 0, seed=self.seed_)
@@ -173,6 +192,23 @@ class ConstrainedModel(CertifiedMitigator):
         self.calibration_ = IsotonicRegression(out_of_bounds="clip")
         self.calibration_.fit(fit.margins, fit.steering.y, sample_weight=fit.steering.weight)
         return self
+
+    @property
+    def _group_columns(self) -> Any:
+        return self.groups if self.probabilities is None else self.probabilities
+
+    def _probability_columns(self, X: Any, sensitive_features: Any, probabilities: Any) -> dict[str, Any]:
+        if self.groups is not None or sensitive_features is not None:
+            raise InputError("probabilities stand in place of groups and sensitive_features. Give only one of them.")
+        if self.missing is not None:
+            raise InputError("missing names values of groups. Leave it out, and give NaN for unknown probabilities.")
+        if probabilities is None:
+            return named_columns(X, self.probabilities)
+        if self.probabilities is not None:
+            raise InputError("Give probabilities once: to fit, or to ConstrainedModel as columns of X.")
+        if isinstance(probabilities, str | list | tuple) and names_every_column(probabilities):
+            raise InputError("fit takes the probabilities themselves. Give columns' names to ConstrainedModel instead.")
+        return attribute_columns(probabilities)
 
     def _finds_columns_itself(self) -> bool:
         return False  # A plain LightGBM booster would read rearranged columns by position.
@@ -247,16 +283,21 @@ class ConstrainedModel(CertifiedMitigator):
         groups = int(goal.bound.sum())
         gaps = len(goal.rates) * (math.comb(groups, 2) if goal.reference is None else groups - 1)
         cautions = [-ndtri(alpha / gaps) + more for more in _MORE_CAUTION]
-        tested = float(np.clip(share_to_hold_out(people, goal, errors=cautions[0] + 1), _LEAST_TESTED, _MOST_TESTED))
+        needed = share_to_hold_out(people, goal, errors=cautions[0] + 1)
+        if isinstance(people, InferredPeople):
+            needed *= people.variance_inflation()
+        tested = float(np.clip(needed, _LEAST_TESTED, _MOST_TESTED))
         fitted, steering = people.parts([1 - tested, tested], self.seed_)
         if not _can_steer(people, fitted, steering, goal):
             nobody = np.zeros(len(people), dtype=bool)
-            raise RuleEvidence.of(goal, people, nobody).refusal(alpha, len(people), hopeless=True)
+            raise _evidence(goal, people, nobody).refusal(alpha, len(people), hopeless=True)
 
         for fit in self._fits(people, fitted, steering, goal, cautions, fit_params):
             if fit.evidence.gap(alpha).bound <= goal.slack:
                 break
         else:
+            if isinstance(fit.evidence, InferredEvidence) and (refusal := fit.evidence.offset_refusal(alpha)):
+                raise refusal
             if fit.overshoot <= _NEAR_ENOUGH:
                 raise fit.evidence.refusal(alpha, len(people))
             gap = goal.as_measure(fit.evidence.gap(alpha).value)
@@ -286,9 +327,10 @@ class ConstrainedModel(CertifiedMitigator):
         steering = people.take(steering_rows)
         is_fitted = np.bincount(fitted, minlength=len(people))
         class_weights = learner.class_weights(people, self.classes_)
-        prices = Prices(goal, KnownGroups(goal, people, steering), cautions[0])
+        prices = Prices(goal, _gauge(goal, people, steering), cautions[0])
+        aim = goal
         for caution in cautions:
-            prices.restart(caution)
+            prices.restart(aim, caution)
             loss = SteeredLoss(people, is_fitted, steering_rows, class_weights, prices, cut_off)
             model = learner.train(people, loss, fit_params)
             margins = learner.margins(model, steering.X)
@@ -299,7 +341,10 @@ class ConstrainedModel(CertifiedMitigator):
                     model = learner.cut_back(model, best)
                     margins = learner.margins(model, steering.X)
             threshold = cut_off.among(margins, steering.weight)
-            evidence = RuleEvidence.of(goal, steering, margins >= threshold)
+            evidence = _evidence(goal, steering, margins >= threshold)
+            if isinstance(steering, InferredPeople) and isinstance(evidence, InferredEvidence):
+                evidence = replace(evidence, offsets=offsets_of(model, steering, margins, threshold, goal))
+                aim = evidence.next_goal(self.confidence)
             yield _Fit(model, threshold, steering, margins, evidence, loss.overshoot(margins))
 
     def _inputs(self, X: Any) -> Floats:
@@ -326,6 +371,18 @@ class ConstrainedModel(CertifiedMitigator):
         return self._labels(self.risk_score(X) >= self.threshold_)
 
 
+def _gauge(goal: Goal, people: People, steering: People) -> Gauge:
+    if isinstance(people, InferredPeople) and isinstance(steering, InferredPeople):
+        return InferredGauge(goal, people, steering)
+    return KnownGauge(goal, people, steering)
+
+
+def _evidence(goal: Goal, people: People, selected: Bools) -> RuleEvidence:
+    if isinstance(people, InferredPeople):
+        return InferredEvidence.measured(goal, people, selected)
+    return RuleEvidence.of(goal, people, selected)
+
+
 def _refuse_attribute_as_feature(X: Any, attributes: Mapping[str, Any]) -> None:
     if copies := copies_of_attributes(X, attributes):
         raise InputError(
@@ -336,14 +393,21 @@ def _refuse_attribute_as_feature(X: Any, attributes: Mapping[str, Any]) -> None:
 
 def _remedy(people: People) -> str:
     """What to change when a limit is missed. No number of rounds makes up for a tiny group."""
-    sizes = np.bincount(people.group, minlength=len(people.groups))
+    if isinstance(people, InferredPeople):
+        sizes = people.worth()
+        cause = "The probabilities are worth too few known rows in {}: add such a column to another."
+    else:
+        sizes = np.bincount(people.group, minlength=len(people.groups)).astype(float)
+        cause = "There are too few rows to steer by in {}. Merge such a group with another, or name it in missing=."
     tiny = np.flatnonzero(people.fully_known & (sizes < _FEWEST_TO_STEER)).tolist()
     if not tiny:
         return "Give it more rounds, smaller trees or more features, add rows, or loosen the limit."
-    named = listing([f"{group_name(people.groups[place])} ({sizes[place]} rows)" for place in tiny])
-    return f"There are too few rows to steer by in {named}. Merge such a group with another, or name it in missing=."
+    named = listing([f"{group_name(people.groups[place])} ({sizes[place]:.0f} rows)" for place in tiny])
+    return cause.format(named)
 
 
 def _can_steer(people: People, fitted: Ints, steering: Ints, goal: Goal) -> bool:
     labelled = people.without_features()
+    if isinstance(labelled, InferredPeople) and not labelled.take(steering).memberships().separable:
+        return False
     return all(can_be_measured(labelled.take(rows), goal) for rows in (fitted, steering))

@@ -46,7 +46,7 @@ def pairs_of(goal: Goal) -> Ints:
     return np.concatenate([np.array(batch) for batch in goal.pairs()], axis=1)
 
 
-class KnownGroups:
+class KnownGauge:
     """The gauge for people whose groups are recorded."""
 
     def __init__(self, goal: Goal, people: People, steering: People) -> None:

@@ -82,8 +82,9 @@ class Prices:
         self._last_excess = np.zeros_like(self._unit)
         self._prices = np.zeros_like(self._unit)
 
-    def restart(self, caution: float) -> None:
-        """Begin another run from the prices that the last one reached."""
+    def restart(self, goal: Goal, caution: float) -> None:
+        """Begin another run from the prices that the last one reached. The goal may have less slack."""
+        self.goal = goal
         self.caution = caution
         self._growth[:] = 1
 
