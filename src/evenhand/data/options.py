@@ -138,7 +138,7 @@ JOBS: dict[str, tuple[str, ...]] = {
     "individual": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
     "counterfactual": ("groups", "id", *TABLE),
     "explain": ("groups", *_OUTCOMES, "id", "count", "selected", "weight", "bins", *TABLE),
-    "impact": ("groups", *_DECISIONS, "id", "count", "selected", "control", "bins", *TABLE),
+    "impact": ("groups", "tags", *_DECISIONS, "id", "count", "selected", "control", "bins", *TABLE),
     "law144": (*_DECISIONS, "count", "selected", *TABLE),
     "funnel": ("groups", "id", "count", "control", "bins", "drop_missing", *TABLE),
     "mitigate": (

@@ -22,6 +22,7 @@ from evenhand.errors import InputError, flags, listing, option, plural
 from evenhand.govern.coverage import people_in
 from evenhand.govern.eeo1 import CategoryReading, Scheme, notes_on_written_categories
 from evenhand.govern.impact_tables import ImpactTable, TableMaker
+from evenhand.govern.impact_tags import TagImpact, tag_impact
 from evenhand.govern.membership import InferredGroup, by_probability
 from evenhand.metrics.catalogue import check_favorable
 from evenhand.metrics.table import group_name
@@ -56,6 +57,8 @@ class Impact(Record, frozen=True, kw_only=True, tag="impact"):
     """The distinct ids, if there is an `id`."""
     categories: tuple[CategoryReading, ...] = ()
     """How the answers on sex, ethnicity and race became EEO-1 categories, if they did."""
+    tags: tuple[TagImpact, ...] = ()
+    """Each attribute whose groups overlap. It is not in `tables`."""
 
     def to_csv(self, path: PathLike) -> None:
         """Every table's rows in one file, in which no cell can become a formula."""
@@ -68,6 +71,8 @@ class Impact(Record, frozen=True, kw_only=True, tag="impact"):
             }
             after = {"unknown": table.unknown, "median_score": self.median}
             lines += [{**before, **flat_record(row.to_dict()), **after} for row in table.groups]
+        for attribute in self.tags:
+            lines += [{**line, "median_score": self.median} for line in attribute.csv_lines()]
         for group in self.probabilities:
             lines.append({"table": "probabilities", **flat_record(group.to_dict()), "median_score": self.median})
         header = list(dict.fromkeys(name for line in lines for name in line))
@@ -135,7 +140,7 @@ def impact(
     law = [sex, *races, *names_of(ethnicity)] if sex else []
     columns = Columns.for_job("impact", groups=[*names_of(groups), *law], **options)
     law = [columns.spelled(name) for name in law]
-    compared = [columns.spelled(name) for name in names_of(groups)]
+    compared = [name for name in map(columns.spelled, names_of(groups)) if name not in columns.tags]
     _refuse_unusable(columns, law, chances, min_share)
     scheme = None
     if eeo1 or ethnicity or len(races) > 1 or sex_values or race_values or ethnicity_values:
@@ -143,11 +148,13 @@ def impact(
         scheme = Scheme.of(columns, sex, races, ethnicity, values)
     inferred_reference = None
     if chances and isinstance(reference, Mapping):
-        of_groups = {name: value for name, value in reference.items() if fold(name) in map(fold, compared)}
+        of_groups = {
+            name: value for name, value in reference.items() if fold(name) in map(fold, [*compared, *columns.tags])
+        }
         inferred_reference = {name: value for name, value in reference.items() if name not in of_groups}
         reference = of_groups
     for name in reference or ():
-        if fold(name) not in map(fold, compared):
+        if fold(name) not in map(fold, [*compared, *columns.tags]):
             raise InputError(
                 f'reference names "{name}", but applies only to the four-fifths table of a --group. '
                 f"Add {flags('group', name)}, or leave reference out."
@@ -170,11 +177,12 @@ def impact(
         columns = replace(columns, threshold=above if high_is_good else median)
     tables: list[ImpactTable] = []
     strata: list[Strata] = []
+    tags: list[TagImpact] = []
     inferred: tuple[InferredGroup, ...] = ()
     categories: tuple[CategoryReading, ...] = ()
     on_probabilities: list[str] = []
     if chances:
-        by_chances = replace(columns, groups=(), bins={}, probabilities=chances)
+        by_chances = replace(columns, groups=(), bins={}, tags={}, probabilities=chances)
         check_beside_probabilities(by_chances)
         tally = tally_of(source, by_chances)
         inferred = by_probability(tally, favorable, inferred_reference, alpha)
@@ -192,6 +200,7 @@ def impact(
         if scheme:
             tally, categories = scheme.applied(tally, source.columns)
         chosen = reference_groups(tally, reference)
+        tags = [tag_impact(tally, name, chosen.get(name), positive=positive, alpha=alpha) for name in columns.tags]
         for name in compared:
             tables += TableMaker(tally, "four_fifths", positive, alpha, chosen).stratified([name])
             if columns.control:
@@ -213,6 +222,7 @@ def impact(
         strata=tuple(strata),
         probabilities=inferred,
         people=people,
+        tags=tuple(tags),
         categories=categories,
     )
 
@@ -227,6 +237,11 @@ def _refuse_unusable(columns: Columns, law: Sequence[str], chances: Sequence[str
         )
     if repeated := [name for name in law if law.count(name) > 1]:
         raise InputError(f'Two of --sex, --race and --ethnicity name "{repeated[0]}". Name each column once.')
+    for name in columns.tags.keys() & set(law):
+        raise InputError(
+            f'Local Law 144 puts each person in one category, so "{name}" cannot be tags in its tables. Run once with '
+            "only --tags, and once without."
+        )
     if min_share and not law:
         raise InputError("min_share is for the tables of Local Law 144. Give --sex and --race too, or leave it out.")
     if chances and not columns.decided and columns.score is None:
@@ -235,7 +250,7 @@ def _refuse_unusable(columns: Columns, law: Sequence[str], chances: Sequence[str
 
 def _median(source: Source, columns: Columns) -> tuple[float, float]:
     """The whole sample's median score, and a threshold that only scores above it meet."""
-    sums = load_rows(source, columns).cells.sums
+    sums = load_rows(source, replace(columns, groups=columns.plain_groups, tags={})).cells.sums
     order = np.argsort(sums["score"])
     scores = sums["score"][order]
     people_so_far = np.cumsum(sums["n"][order])

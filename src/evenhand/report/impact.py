@@ -16,6 +16,7 @@ from evenhand.report.blocks import Block, Document, Items, Only, Section, Table,
 from evenhand.report.categories import categories_section
 from evenhand.report.context import strata_section
 from evenhand.report.groups import PAGE_ROWS
+from evenhand.report.impact_tags import tag_impact_section
 from evenhand.report.inferred import figure_cells
 from evenhand.report.phrasing import UNDEFINED, notes, p_value, provenance, ratio, row_name, span, with_interval
 
@@ -41,6 +42,7 @@ def layout(impact: Impact) -> Document:
     for pooled in four_fifths:
         if not pooled.stratum:
             blocks.append(_attribute_section(impact, pooled, four_fifths))
+    blocks += [tag_impact_section(attribute, _unit(impact)) for attribute in impact.tags]
     if law:
         blocks.append(Section("New York City Local Law 144", _local_law(impact, law)))
     if impact.categories:
