@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from simulations.cut_off_coverage import DESIGNS, coverage
 
 import evenhand
 from evenhand import InputError
@@ -89,3 +90,8 @@ def test_what_cannot_be_tabled_is_refused(options, message):
 def test_a_tally_is_refused():
     with pytest.raises(InputError, match="need the rows"):
         evenhand.audit(evenhand.tally(PEOPLE, "g", score="s"), quantiles=10)
+
+
+def test_intervals_hold_at_a_cut_off_that_comes_from_the_same_rows():
+    found = coverage(DESIGNS["300 people, top 75%"], runs=100)
+    assert min(share for key, share in found.items() if key[0] == "reported") >= 0.89

@@ -11,13 +11,16 @@ import numpy as np
 
 from evenhand.data.arrays import attribute_columns, flat, named_columns
 from evenhand.data.columns import Columns
+from evenhand.data.cutoffs import is_far
 from evenhand.data.memory import check_aligned
 from evenhand.data.rows import load_rows
 from evenhand.errors import InputError, closest
 from evenhand.metrics.arrays import GroupRates
 from evenhand.metrics.catalogue import check_favorable, metric_named
 from evenhand.metrics.criteria import CRITERIA
+from evenhand.metrics.predicting import class_scores, positive_index
 from evenhand.metrics.table import Grouping
+from evenhand.stats.shares import cut_at_share
 
 
 def _overall(name: str, y_true: Any, y_pred: Any, sample_weight: Any, pos_label: Any) -> float:
@@ -85,6 +88,12 @@ class Scorer:
     ratio : bool
     pos_label, favorable
         As in `evenhand.audit`.
+    threshold : float, optional
+        In place of `predict`, the decision is positive from this probability of the positive class. For a model
+        without `predict_proba`, it is on the `decision_function`.
+    top : float, optional
+        In place of a threshold, this share of the scored rows gets the positive decision. The result is NaN if ties
+        keep the share far from it, since a model that selects nearly everyone would look even-handed.
 
     Examples
     --------
@@ -99,9 +108,12 @@ class Scorer:
     ratio: bool = False
     pos_label: Any = None
     favorable: str = "positive"
+    threshold: float | None = None
+    top: float | None = None
 
     def __post_init__(self) -> None:
         check_favorable(self.favorable)
+        Columns.of(score="score", threshold=self.threshold, top=self.top)  # It checks them as an audit would.
         if self.criterion not in CRITERIA:
             try:
                 metric_named(self.criterion)
@@ -116,5 +128,29 @@ class Scorer:
         else:
             raise InputError("To look groups up by row, X must be a pandas frame and their index must be unique.")
         names = CRITERIA[self.criterion].metrics(self.favorable) if self.criterion in CRITERIA else [self.criterion]
-        rates = GroupRates.of(names, y, estimator.predict(X), groups, pos_label=self.pos_label)
+        decisions = self._decisions(estimator, X)
+        if decisions is None:
+            return np.nan
+        rates = GroupRates.of(names, y, decisions, groups, pos_label=self.pos_label)
         return rates.ratio() if self.ratio else -rates.difference()
+
+    def _decisions(self, estimator: Any, X: Any) -> Any:
+        """Each row's class, or None if the scores are too tied to be cut at `top`."""
+        if self.threshold is None and self.top is None:
+            return estimator.predict(X)
+        if not hasattr(estimator, "classes_"):
+            raise InputError("A cut-off needs a fitted classifier with classes_. Leave out threshold and top.")
+        classes = np.asarray(estimator.classes_)
+        positive = positive_index(list(classes), self.pos_label)
+        scores = class_scores(estimator, X, positive)
+        if not np.isfinite(scores).all():
+            raise InputError("Some of the model's scores are missing or infinite. Every person needs one.")
+        if self.top is None:
+            assert self.threshold is not None
+            selected = scores >= self.threshold
+        else:
+            selected = scores >= cut_at_share(scores, None, self.top)
+            misses_by_ties = abs(selected.sum() - self.top * len(scores)) > 1
+            if misses_by_ties and is_far(float(selected.mean()), self.top):
+                return None
+        return classes[np.where(selected, positive, 1 - positive)]

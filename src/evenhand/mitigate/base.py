@@ -15,7 +15,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, has_fit_parameter, validate_data
 
-from evenhand.assess.causes.models import positive_index
 from evenhand.data.arrays import (
     Missing,
     attribute_columns,
@@ -33,6 +32,7 @@ from evenhand.data.cells import Factor
 from evenhand.data.memory import check_aligned, factorize
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError
+from evenhand.metrics.predicting import class_scores, positive_index
 from evenhand.metrics.table import Group
 from evenhand.mitigate.groups import groups_of, known_groups
 from evenhand.stats.bounds import Bools, Floats, Ints
@@ -392,9 +392,4 @@ class BinaryMitigator(ClassifierMixin, Mitigator):  # type: ignore[misc]
 
     def _model_score(self, model: Any, X: Any) -> Floats:
         place = positive_index(list(getattr(model, "classes_", self.classes_)), self._positive_label)
-        if hasattr(model, "predict_proba"):
-            return np.asarray(model.predict_proba(X), dtype=float)[:, place]
-        if hasattr(model, "decision_function"):
-            margin = np.asarray(model.decision_function(X), dtype=float)
-            return margin if place == 1 else -margin
-        raise InputError("The estimator must give scores, through predict_proba or decision_function.")
+        return class_scores(model, X, place)

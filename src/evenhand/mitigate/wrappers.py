@@ -9,10 +9,10 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.metaestimators import available_if
 
-from evenhand.assess.causes.models import positive_index
 from evenhand.data.arrays import Missing, attribute_columns, flat
 from evenhand.data.memory import check_aligned
 from evenhand.errors import InputError
+from evenhand.metrics.predicting import positive_index
 from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import BinaryMitigator, People, rows_of
 from evenhand.mitigate.groups import groups_of

@@ -14,13 +14,13 @@ from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.memory import MemorySource
 from evenhand.data.options import Options
-from evenhand.data.outcomes import pos_label_advice
 from evenhand.data.rows import Feature, Rows, load_rows, take
 from evenhand.data.source import Source
 from evenhand.data.table import open_table
 from evenhand.data.tally import DECISION
-from evenhand.data.values import YES_NO, fold, outcome_key
+from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, quoted
+from evenhand.metrics.predicting import positive_index
 from evenhand.stats.bounds import Floats, Ints
 
 
@@ -41,21 +41,6 @@ def imported(reference: str) -> Any:
             raise InputError(f'"{module}" has no "{name}". {closest(name, [n for n in dir(found) if n[0] != "_"])}')
         found = getattr(found, name)
     return found
-
-
-def positive_index(classes: Sequence[Any], pos_label: Any) -> int:
-    """Which of two classes is positive. Sorted order would make "denied" beat "approved", so it is never used."""
-    keys = [outcome_key(name) for name in classes]
-    if len(keys) != 2:
-        how_many = "is 1 class" if len(keys) == 1 else f"are {len(keys)} classes"
-        raise InputError(f"Only binary classification is supported. There {how_many}: {quoted(classes)}.")
-    if pos_label is None and sorted(YES_NO.get(key, -1) for key in keys) != [0, 1]:
-        raise InputError(f"The classes are {quoted(classes)}. Say which is positive: {pos_label_advice(classes)}")
-    wanted = "1" if pos_label is None else outcome_key(pos_label)
-    for i, key in enumerate(keys):
-        if YES_NO.get(key, key) == YES_NO.get(wanted, wanted):
-            return i
-    raise InputError(f'pos_label is "{pos_label}", but the classes are {quoted(classes)}.')
 
 
 @dataclass(frozen=True)
