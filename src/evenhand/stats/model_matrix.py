@@ -12,7 +12,7 @@ from evenhand.stats.bounds import Bools, Floats, Ints
 
 _REDUNDANT = 1e-9
 """A column is redundant if the earlier ones leave less than this share of its sum of squares."""
-_BLOCK = 8192
+_BLOCK = 32_768
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Weighted least squares and logistic regression, by Newton's method."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ _SETTLED = 1e-7
 """The fit ends when a step would move it by the square root of this, in standard errors."""
 _MOST_STEPS = 100
 _MOST_HALVINGS = 30
-_STALE = 0.02
+_STALE = 0.05
 """The information is computed again when a step leaves more than this share of the way that was left."""
 
 
@@ -52,15 +53,15 @@ def logistic(matrix: ModelMatrix, outcome: Floats, weights: Floats, inverse: Flo
     inverse = inverse / (rate * (1 - rate))
     linear = matrix.times(coefficients)
     loss = _log_loss(linear, outcome, weights)
-    last_distance = np.inf
+    last_distance = math.inf
     for _ in range(_MOST_STEPS):
         mean = expit(linear)
         score = matrix.totals(weights * (outcome - mean))
-        distance = score @ inverse @ score
+        distance = float(score @ inverse @ score)
         if distance > _STALE * last_distance or distance < _SETTLED:
             slope = mean * (1 - mean)
             inverse = inverse_of(matrix.gram(weights * slope), kept)
-            distance = score @ inverse @ score
+            distance = float(score @ inverse @ score)
             if distance < 10 * _SETTLED:
                 return Fit(coefficients, linear, mean, slope, inverse)
         step = inverse @ score
@@ -70,7 +71,7 @@ def logistic(matrix: ModelMatrix, outcome: Floats, weights: Floats, inverse: Flo
         linear = linear + length * change
         last_distance = distance
     mean = expit(linear)
-    return Fit(coefficients, linear, mean, mean * (1 - mean), inverse, converged=bool(last_distance < 1e-3))
+    return Fit(coefficients, linear, mean, mean * (1 - mean), inverse, converged=last_distance < 1e-3)
 
 
 def _step_length(linear: Floats, change: Floats, outcome: Floats, weights: Floats, loss: float) -> tuple[float, float]:

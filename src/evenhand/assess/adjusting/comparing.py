@@ -15,7 +15,7 @@ from evenhand.data.rows import Feature, Rows, take
 from evenhand.data.tally import DECISION
 from evenhand.errors import InputError, quoted
 from evenhand.metrics.table import Grouping, group_name
-from evenhand.parts import Estimate
+from evenhand.parts import Estimate, Group
 from evenhand.stats.bounds import Bools
 from evenhand.stats.sandwich import Residuals, Sample
 
@@ -58,7 +58,7 @@ class Attribute:
     reference: int
 
     @classmethod
-    def of(cls, rows: Rows, factors: Factors, by: Sequence[str], reference: Mapping[str, str]) -> "Attribute":
+    def of(cls, rows: Rows, factors: Factors, by: Sequence[str], reference: Group) -> "Attribute":
         """Without a `reference` for the columns `by`, the largest group is the reference."""
         grouping = Grouping.of(rows.cells, by)
         if grouping.size > MOST_GROUPS:
