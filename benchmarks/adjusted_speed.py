@@ -27,7 +27,9 @@ def with_statsmodels(frame: pd.DataFrame) -> float:
 
 
 def with_evenhand(frame: pd.DataFrame, *, linear: bool) -> float:
-    return evenhand.adjusted(frame, "group", decision="denied", factors=FACTORS, linear=linear).effects[0].adjusted.value
+    return (
+        evenhand.adjusted(frame, "group", decision="denied", factors=FACTORS, linear=linear).effects[0].adjusted.value
+    )
 
 
 if __name__ == "__main__":

@@ -152,6 +152,9 @@ def test_any_criterion_can_be_a_limit(criterion, tmp_path, monkeypatch):
     kind = measure.bounds[-1]
     loose, strict = (0, 1) if kind == "min_value" else (0.99 if measure.share else 50, -5 if kind == "max_value" else 0)
     limit = {"criterion": criterion} | ({"graph": str(tmp_path / "g.toml")} if "predictor" in measure.needs else {})
+    if measure.needs_factors:
+        data = {**data, "tenure": np.arange(len(data["g"])) % 7}
+        limit["factors"] = ["tenure"]
     tables = {
         "model": {"name": "m", "predictor": "gated:rule"},
         "data": {"groups": "g", "favorable": "positive"} | columns,

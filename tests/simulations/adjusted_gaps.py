@@ -148,4 +148,6 @@ def rates(design, runs, seed=0):
             reported.append(not gap.low <= 0 <= gap.high)
             if drawn.odds_ratio is not None:
                 odds_covered.append(odds.low <= drawn.odds_ratio <= (odds.high or np.inf))
-    return Rates(np.mean(covered), np.mean(odds_covered) if odds_covered else None, np.mean(reported), np.mean(withheld))
+    return Rates(
+        np.mean(covered), np.mean(odds_covered) if odds_covered else None, np.mean(reported), np.mean(withheld)
+    )

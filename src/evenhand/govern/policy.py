@@ -39,6 +39,7 @@ _ALWAYS_HASHED = {
     "gate": "confidence judge max_missing_share min_group_size expected_groups max_increase",
 }
 """Stored approvals rest on these keys in this order. The other keys of these tables are hashed only if they are set."""
+_ALWAYS_HASHED_OF_LIMIT = "criterion name min_ratio max_difference min_value max_value by binding rationale graph"
 
 _EXAMPLES = {
     Form.TEXT: '{} = "..."',
@@ -108,6 +109,10 @@ class Policy(PolicyTables):
             if tables[name] is not None:
                 always = {key: tables[name][key] for key in keys.split()}
                 tables[name] = always | dict(sorted(stated.get(name, {}).items()))
+        tables["limit"] = [
+            {key: limit[key] for key in _ALWAYS_HASHED_OF_LIMIT.split()} | own
+            for limit, own in zip(tables["limit"], stated["limit"], strict=True)
+        ]
         return json_text(tables)
 
     def _agree(self) -> None:

@@ -138,6 +138,10 @@ class Limit(_Table):
     binding: bool = True
     rationale: str | None = None
     graph: str | None = None
+    factors: Words = []
+    categorical: Words = []
+    linear: bool | Words = False
+    keep_missing: Words = []
 
     @model_validator(mode="after")
     def _one_bound(self) -> Self:
@@ -153,6 +157,10 @@ class Limit(_Table):
             raise ValueError("max_difference is a share, so five points is 0.05")
         if measure.needs_graph != (self.graph is not None):
             raise ValueError("graph, a TOML file of edges, goes with counterfactual_fairness and nothing else")
+        if measure.needs_factors and not self.factors:
+            raise ValueError(f'{self.criterion} needs the legitimate factors: factors = ["COLUMN"]')
+        if not measure.needs_factors and (self.factors or self.categorical or self.linear or self.keep_missing):
+            raise ValueError("factors, categorical, linear and keep_missing go with an adjusted gap and nothing else")
         return self
 
     def _stated_bounds(self) -> list[Bound]:

@@ -6,6 +6,7 @@ monitor ask the measure, and know no kind by name.
 
 from typing import Any
 
+from evenhand.govern.measures.adjusted import AdjustedGap
 from evenhand.govern.measures.base import (
     Bound,
     BoundedValues,
@@ -91,6 +92,8 @@ MEASURES: dict[str, Measure[Any]] = {
     "root_mean_squared_error": RegressionGap.of("root_mean_squared_error", _LABELLED_PREDICTIONS),
     "mean_error": RegressionGap.of("mean_error", _LABELLED_PREDICTIONS, bounds=_SIGNED),
     "conditional_parity": StratifiedGap("conditional parity", (Need.DECISION, Need.CONTROL), share=True),
+    "adjusted_gap": AdjustedGap("adjusted gap", (Need.DECISION,), ("adjusted_rate",), bounds=_SIGNED, share=True),
+    "adjusted_amount_gap": AdjustedGap("adjusted gap", (Need.REGRESSION,), ("adjusted_mean",), bounds=_SIGNED),
     "differential_fairness": _index("differential_fairness", (Need.DECISION,)),
     "bias_amplification": _index("bias_amplification"),
     "generalized_entropy_index": _index("generalized_entropy_index"),

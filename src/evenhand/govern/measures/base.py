@@ -189,6 +189,8 @@ class Measure(Generic[T]):
     """Whether it reads the rows too, so that a saved tally will not do."""
     needs_graph: ClassVar[bool] = False
     """Whether its limit names a causal graph."""
+    needs_factors: ClassVar[bool] = False
+    """Whether its limit names legitimate factors."""
     needs_reference: ClassVar[bool] = False
     """Whether it exists only against a reference group."""
     unit: ClassVar[str] = ""
