@@ -205,8 +205,14 @@ def _cells(heading: str, value: Any) -> dict[str, object]:
         return {heading: _plain(value)}
     if value.value is None:
         return {heading: "undefined", f"{heading}, why undefined": value.reason}
-    low, high = ("unbounded" if end is None else end for end in (value.low, value.high))
-    return {heading: value.value, f"{heading}, low": low, f"{heading}, high": high}
+    return dict(zip([heading, f"{heading}, low", f"{heading}, high"], estimate_cells(value), strict=True))
+
+
+def estimate_cells(estimate: Estimate) -> list[object]:
+    """An estimate as its value, low and high."""
+    if estimate.value is None:
+        return ["undefined", None, None]
+    return [estimate.value, *("unbounded" if end is None else end for end in (estimate.low, estimate.high))]
 
 
 def _heading(keys: Sequence[str], between: str = ": ") -> str:

@@ -1,0 +1,1 @@
+"""Matched files for review: who was turned down when someone like them was accepted?"""
