@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from evenhand.assess.change.explain import Explanation, explain_change
     from evenhand.assess.change.explanation import Change
     from evenhand.assess.combined import combine, load_result, result_schema
+    from evenhand.assess.matching.matched import MatchedFiles, matched_files
     from evenhand.data.counting import tally
     from evenhand.data.tally import Tally
     from evenhand.govern.funnels.funnel import Funnel, funnel
@@ -48,6 +49,7 @@ _HOMES = {
     "Impact": "govern.impact",
     "Individual": "assess.causes.individual",
     "Law144": "govern.law144",
+    "MatchedFiles": "assess.matching.matched",
     "Monitor": "monitor.monitor",
     "Packet": "govern.review",
     "Policy": "govern.policy",
@@ -67,6 +69,7 @@ _HOMES = {
     "individual": "assess.causes.individual",
     "law144": "govern.law144",
     "load_result": "assess.combined",
+    "matched_files": "assess.matching.matched",
     "metrics": "metrics",
     "mitigate": "mitigate",
     "proxies": "assess.causes.proxies",
@@ -96,6 +99,7 @@ __all__ = [
     "Individual",
     "InputError",
     "Law144",
+    "MatchedFiles",
     "MissingExtraError",
     "Monitor",
     "NotCertifiedError",
@@ -118,6 +122,7 @@ __all__ = [
     "individual",
     "law144",
     "load_result",
+    "matched_files",
     "metrics",
     "mitigate",
     "proxies",

@@ -21,6 +21,7 @@ KINDS = {
     "proxies": "assess.causes.results:Proxies",
     "individual": "assess.causes.results:Individual",
     "counterfactual": "assess.causes.results:Counterfactual",
+    "matched_files": "assess.matching.results:MatchedFiles",
     "explain": "assess.change.explanation:Explanation",
     "combined": "assess.combined:Combined",
     "comparison": "mitigate.comparison:Comparison",

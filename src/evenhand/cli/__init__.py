@@ -25,6 +25,7 @@ COMMANDS = (
     "adjusted",
     "proxies",
     "individual",
+    "match",
     "counterfactual",
     "sample-size",
     "report",

@@ -136,6 +136,7 @@ JOBS: dict[str, tuple[str, ...]] = {
     "adjusted": ("groups", *_DECISIONS, "id", "count", "weight", "bins", *TABLE),
     "proxies": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
     "individual": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
+    "match": ("groups", *_DECISIONS, "id", "bins", *TABLE),
     "counterfactual": ("groups", "id", *TABLE),
     "explain": ("groups", *_OUTCOMES, "id", "count", "selected", "weight", "bins", *TABLE),
     "impact": ("groups", "tags", *_DECISIONS, "id", "count", "selected", "control", "bins", *TABLE),

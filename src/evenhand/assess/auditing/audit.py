@@ -15,7 +15,7 @@ from evenhand.data.columns import PROBABILITIES, Columns, Names, by_column
 from evenhand.data.counting import tally_of
 from evenhand.data.options import Options
 from evenhand.data.placeholders import is_placeholder
-from evenhand.data.rows import load_rows
+from evenhand.data.rows import Rows, load_rows
 from evenhand.data.saved import refuse_file_options, saved_tallies
 from evenhand.data.table import open_table
 from evenhand.data.tag_sides import TagSides
@@ -120,7 +120,7 @@ def audit(
     return Audit(basis)
 
 
-def reference_groups(counted: Tally, given: Mapping[str, Any] | None) -> dict[str, str]:
+def reference_groups(counted: Tally | Rows, given: Mapping[str, Any] | None) -> dict[str, str]:
     """The reference groups as the tally spells them."""
     if counted.columns.probabilities:
         return {PROBABILITIES: reference_among(InferredRates.of(counted), given)}

@@ -194,7 +194,9 @@ def _references(rows: Rows, given: Mapping[str, Any] | None) -> dict[str, str]:
     found = reference_groups(rows, given)
     for name in rows.columns.groups:
         key = rows.cells.keys[name]
-        sizes = {level: size for level, size in zip(key.levels, key.totals(), strict=True) if size and level is not None}
+        sizes = {
+            level: size for level, size in zip(key.levels, key.totals(), strict=True) if size and level is not None
+        }
         if len(sizes) < 2:
             raise InputError(f'"{name}" has fewer than two groups, so nobody can be compared. Check the column.')
         if name not in found:

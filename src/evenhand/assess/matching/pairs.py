@@ -143,7 +143,12 @@ def _findings(found: Sequence[Pairs], rows: Rows, likeness: Likeness) -> list[tu
     if len(rows.columns.groups) > 1:
         attributes = np.array([pairs.attribute for pairs in found], dtype=object)
         table.append(("compared by", attributes.repeat([len(pairs.rank) for pairs in found])))
-    return [*table, ("match", _only(is_pair, rank)), ("finding", finding), ("distance", _only(is_pair, distance.round(4)))]
+    return [
+        *table,
+        ("match", _only(is_pair, rank)),
+        ("finding", finding),
+        ("distance", _only(is_pair, distance.round(4))),
+    ]
 
 
 def _only(where: Bools | bool, values: np.ndarray) -> Column:
