@@ -1,6 +1,6 @@
 """An invented export from an applicant system, as untidy as real ones are, with a gap planted at one stage.
 
-Everyone in a requisition has the same chances, except that women who take the assessment pass it less often.
+Everyone in a requisition has the same chances, except that the assessment gives women lower scores.
 """
 
 import datetime
@@ -14,12 +14,14 @@ from evenhand.output import PathLike, replacing
 from evenhand.workbook import check_workbook_name
 
 REQUISITIONS = 240
-PLANTED_RATIO = 0.7
-"""A woman's chance of passing the assessment, over that of a man in the same requisition."""
+PLANTED_PENALTY = 6
+"""The points that the assessment takes from every woman's score."""
 
-_HEADER = ("Applicant ID", "Requisition", "Applied on", "Gender", "Ethnicity", "Race", "Screening score", "Status")
-_CUT_OFF = 50
+_HEADER = ("Applicant ID", "Requisition", "Applied on", "Gender", "Ethnicity", "Race", "Assessment score", "Status")
 _WITHDRAWING = 0.04
+_PASSING_THE_SCREEN = 0.6
+_PASS_MARK = 60
+_HIRED_AFTER_INTERVIEW = 0.3
 _DECLINED = {"Decline to state": 0.7, "I do not wish to answer": 0.2, "": 0.1}
 _SEXES = {
     "Female": {"Female": 0.85, "female": 0.1, "FEMALE ": 0.05},
@@ -75,12 +77,11 @@ def _applicants(rng: np.random.Generator) -> Iterator[tuple[Any, ...]]:
     for requisition in range(1, REQUISITIONS + 1):
         opened = datetime.date(2025, 1, 2) + datetime.timedelta(int(rng.integers(330)))
         share_of_women = rng.beta(4, 4)
-        pass_rate = rng.uniform(0.4, 0.7)
+        usual_score = rng.uniform(55, 67)
         for _ in range(5 + int(rng.lognormal(3.3, 0.7))):
             number += 1
             sex = "Female" if rng.random() < share_of_women else "Male"
-            score = int(np.clip(rng.normal(54, 15), 0, 100))
-            own_pass_rate = pass_rate * (PLANTED_RATIO if sex == "Female" else 1)
+            penalty = PLANTED_PENALTY if sex == "Female" else 0
             yield (
                 f"A{number}",
                 f"REQ-{requisition:03}",
@@ -88,19 +89,20 @@ def _applicants(rng: np.random.Generator) -> Iterator[tuple[Any, ...]]:
                 _pick(rng, _DECLINED if rng.random() < 0.05 else _SEXES[sex]),
                 _pick(rng, _ETHNICITIES),
                 _pick(rng, _RACES),
-                *_outcome(rng, score, own_pass_rate),
+                *_outcome(rng, usual_score - penalty),
             )
 
 
-def _outcome(rng: np.random.Generator, score: int, pass_rate: float) -> tuple[int | None, str]:
-    """The score and the last status. Those who withdraw do so before they are scored."""
+def _outcome(rng: np.random.Generator, usual_score: float) -> tuple[int | None, str]:
+    """The assessment's score, for those who got that far, and the last status."""
     if rng.random() < _WITHDRAWING:
         return None, _pick(rng, {"Withdrawn": 0.8, "withdrawn": 0.2})
-    if score < _CUT_OFF:
-        return score, "Screened out"
-    if rng.random() >= pass_rate:
+    if rng.random() >= _PASSING_THE_SCREEN:
+        return None, "Screened out"
+    score = int(np.clip(rng.normal(usual_score, 15), 0, 100))
+    if score < _PASS_MARK:
         return score, "Failed assessment"
-    return score, "Hired" if rng.random() < 0.3 else "Not hired"
+    return score, "Hired" if rng.random() < _HIRED_AFTER_INTERVIEW else "Not hired"
 
 
 def _pick(rng: np.random.Generator, chances: Mapping[str, float]) -> str:

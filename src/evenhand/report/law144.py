@@ -164,7 +164,7 @@ def _caption(summary: Law144, table: CategoryTable) -> str:
 
 
 def _definitions(summary: Law144) -> Section:
-    items = [_definition(rates) for rates in summary.rates]
+    items = [_definition(summary, rates) for rates in summary.rates]
     items += [
         "The impact ratio is a category's rate divided by the highest rate among the categories compared in its "
         "table. The law sets no pass mark.",
@@ -176,9 +176,14 @@ def _definitions(summary: Law144) -> Section:
     return Section("How to read the figures", [Items(items)])
 
 
-def _definition(rates: Rates) -> str:
+def _definition(summary: Law144, rates: Rates) -> str:
     if rates.median is None:
-        return "The selection rate is the share of a category's applicants who were selected."
+        text = "The selection rate is the share of a category's applicants who were selected."
+        threshold = summary.settings.threshold
+        if threshold is None:
+            return text
+        side = "at least" if rates.high_is_good else "under"
+        return f"{text} Here that means a score of {side} {threshold:.10g}."
     text = (
         f"The scoring rate is the share of a category's applicants who scored {_good_side(rates)} the median of "
         f"everyone in the audit, which is {rates.median:.10g}."

@@ -1,0 +1,34 @@
+"""The ratio of two groups' rates within strata. Tables are (strata, 2, 2): group by (hits, misses)."""
+
+import numpy as np
+
+from evenhand.stats.bounds import Bounds, normal_bounds
+from evenhand.stats.design import Totals
+from evenhand.stats.linearised import Linearised
+
+
+def common_ratio(totals: Totals, tail: float) -> Bounds:
+    """Mantel and Haenszel's rate ratio for unweighted people, over the strata that hold both groups.
+
+    With a hits among n1 and c among n2 in a stratum of n, it is `sum(a n2 / n) / sum(c n1 / n)`. The variance of its
+    log is `sum((n1 n2 (a + c) - a c n) / n^2)` over the product of those sums, which holds for many small strata.
+    """
+    totals = totals[(totals.people.sum(2) > 0).all(1)]
+    cells = totals.people
+    a, c = cells[:, :, 0].T
+    first, second = cells.sum(2).T
+    n = first + second
+    own = a * second / n
+    other = c * first / n
+    if not own.sum() or not other.sum():
+        return normal_bounds(np.float64(np.nan), np.float64(np.nan), tail)
+    ratio = own.sum() / other.sum()
+    # The added half keeps the interval open where everyone is a hit.
+    variance = (((first * second * (a + c) - a * c * n) / n**2).sum() + 0.5) / (own.sum() * other.sum())
+    if totals.clusters:
+        # How each cell moves `own - ratio * other`, directly and then through n.
+        direct = np.stack([second - ratio * c, -ratio * c, a - ratio * first, a], 1)
+        slope = (direct - (own - ratio * other)[:, None]) / n[:, None]
+        other_share = (np.stack([second, first], 1) / n[:, None])[..., None]
+        variance *= float(Linearised.of(totals, slope.reshape(-1, 2, 2), None, other_share).effect(tail, least=0))
+    return normal_bounds(np.log(ratio), np.sqrt(variance), tail).map(np.exp)
