@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns
+from evenhand.data.groups import check_groups
+from evenhand.data.source import Source
+from evenhand.data.tag_reading import like_tags_notes
 from evenhand.data.tally import Tally
 from evenhand.data.values import YES_NO, fold, text_of
 from evenhand.errors import InputError, flags, listing, option, plural, quoted
@@ -87,6 +90,14 @@ class Scheme:
         # The different ids of values that were merged cannot be added up.
         tally = replace(tally, account=replace(tally.account, census=None))
         return tally, (*sex_readings, *race_readings)
+
+    def notes_that_hold(self, notes: Sequence[str], tally: Tally, source: Source) -> list[str]:
+        """The notes on a tally, less those that take each answer for a group of its own."""
+        moot = set()
+        for column in filter(None, (self.sex, self.ethnicity, *self.race)):
+            key = tally.cells.keys[column]
+            moot |= {*check_groups(source, column, key, tally.cells.sums["n"]), *like_tags_notes(column, key.levels)}
+        return [note for note in notes if note not in moot]
 
     def _answers(self, tally: Tally, roles: Mapping[str, Role]) -> dict[str, dict[str | None, Answers]]:
         """What each value of each column says. All that are unclear are refused together."""

@@ -17,15 +17,17 @@ from evenhand.data.rows import load_rows
 from evenhand.data.source import Source
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
+from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, flags, listing, option, plural
 from evenhand.govern.coverage import people_in
 from evenhand.govern.eeo1 import CategoryReading, Scheme, notes_on_written_categories
-from evenhand.govern.impact_tables import ImpactTable, TableMaker
+from evenhand.govern.impact_strata import AcrossStrata, across_strata
+from evenhand.govern.impact_tables import MOST_STRATA, ImpactTable, TableMaker
 from evenhand.govern.impact_tags import TagImpact, tag_impact
 from evenhand.govern.membership import InferredGroup, by_probability
 from evenhand.metrics.catalogue import check_favorable
-from evenhand.metrics.table import group_name
+from evenhand.metrics.table import Grouping, group_name
 from evenhand.output import PathLike, write_csv
 from evenhand.result import Input, Record, check_confidence, flat_record, heading
 
@@ -59,6 +61,8 @@ class Impact(Record, frozen=True, kw_only=True, tag="impact"):
     """How the answers on sex, ethnicity and race became EEO-1 categories, if they did."""
     tags: tuple[TagImpact, ...] = ()
     """Each attribute whose groups overlap. It is not in `tables`."""
+    across_strata: tuple[AcrossStrata, ...] = ()
+    """With a `control`, each attribute's pooled result, and the strata that stand out."""
 
     def to_csv(self, path: PathLike) -> None:
         """Every table's rows in one file, in which no cell can become a formula."""
@@ -177,6 +181,7 @@ def impact(
         columns = replace(columns, threshold=above if high_is_good else median)
     tables: list[ImpactTable] = []
     strata: list[Strata] = []
+    across: list[AcrossStrata] = []
     tags: list[TagImpact] = []
     inferred: tuple[InferredGroup, ...] = ()
     categories: tuple[CategoryReading, ...] = ()
@@ -198,17 +203,20 @@ def impact(
         people = people_in(tally)
         reading = describe_reading(columns, tally.cells, tally.account, favorable)
         if scheme:
+            notes = scheme.notes_that_hold(notes, tally, source)
             tally, categories = scheme.applied(tally, source.columns)
         chosen = reference_groups(tally, reference)
         tags = [tag_impact(tally, name, chosen.get(name), positive=positive, alpha=alpha) for name in columns.tags]
+        tabled = _within_the_limit_on_tables(tally, notes)
         for name in compared:
-            tables += TableMaker(tally, "four_fifths", positive, alpha, chosen).stratified([name])
+            tables += TableMaker(tabled, "four_fifths", positive, alpha, chosen).stratified([name])
             if columns.control:
                 strata.append(within_strata(tally, [name], favorable, chosen, alpha))
+                across.append(across_strata(tally, name, favorable, chosen, alpha, len(compared)))
         if law:
             sex, race = law[:2]
             for by in ([sex], [race], [sex, race]):
-                tables += TableMaker(tally, "local_law_144", positive, alpha, {}, min_share).stratified(by)
+                tables += TableMaker(tabled, "local_law_144", positive, alpha, {}, min_share).stratified(by)
             if not scheme:
                 notes += notes_on_written_categories(race, tally.cells.keys[race].levels)
         notes += _small_reference_notes(tables, chosen)
@@ -224,6 +232,7 @@ def impact(
         people=people,
         tags=tuple(tags),
         categories=categories,
+        across_strata=tuple(across),
     )
 
 
@@ -260,6 +269,18 @@ def _median(source: Source, columns: Columns) -> tuple[float, float]:
     median = float(scores[middle_rows].mean())
     out_of_reach = abs(scores[-1]) * 2 + 1
     return median, float(scores[scores > median].min(initial=out_of_reach))
+
+
+def _within_the_limit_on_tables(tally: Tally, notes: list[str]) -> Tally:
+    """The tally to make tables of. With too many strata for one each, it has no control, and a note says so."""
+    strata = Grouping.of(tally.cells, tally.columns.control).size
+    if strata <= MOST_STRATA:
+        return tally
+    notes.append(
+        f"There are {strata:,} strata, and only up to {MOST_STRATA:,} get tables of their own. The findings cover all "
+        f"of them. For the tables of one, use {flags('where', {tally.columns.control[0]: ['VALUE']})}."
+    )
+    return replace(tally, columns=replace(tally.columns, control=()))
 
 
 def _small_reference_notes(tables: Sequence[ImpactTable], chosen: Mapping[str, str]) -> list[str]:

@@ -23,7 +23,7 @@ from evenhand.stats.two_rates import clustered_z
 
 ImpactRule = Literal["four_fifths", "local_law_144"]
 
-_MOST_STRATA = 1000
+MOST_STRATA = 1000
 _MOST_RIVALS = 20
 """How many of the groups whose rates are surely highest a group is compared with."""
 
@@ -126,9 +126,9 @@ class TableMaker:
         cells = self.tally.cells
         control = self.tally.columns.control
         strata = Grouping.of(cells, control)
-        if strata.size > _MOST_STRATA:
+        if strata.size > MOST_STRATA:
             raise InputError(
-                f"{strata.size:,} strata is over the limit of {_MOST_STRATA:,} tables. Use coarser controls."
+                f"{strata.size:,} strata is over the limit of {MOST_STRATA:,} tables. Use coarser controls."
             )
         tables = [self._table(np.ones(len(cells), dtype=bool), by, None)]
         if control:

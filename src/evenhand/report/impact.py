@@ -16,12 +16,16 @@ from evenhand.report.blocks import Block, Document, Items, Only, Section, Table,
 from evenhand.report.categories import categories_section
 from evenhand.report.context import strata_section
 from evenhand.report.groups import PAGE_ROWS
+from evenhand.report.impact_strata import pooled_findings, pooled_table, single_findings
 from evenhand.report.impact_tags import tag_impact_section
 from evenhand.report.inferred import figure_cells
 from evenhand.report.phrasing import UNDEFINED, notes, p_value, provenance, ratio, row_name, span, with_interval
 
 _MOST_FINDINGS = 30
 _MOST_OPEN = 10
+_MOST_STRATA_SHOWN = 50
+_BY_CHANCE = 3
+"""The rank of the weakest findings."""
 
 
 class _Finding(NamedTuple):
@@ -66,9 +70,17 @@ def _subtitle(impact: Impact) -> str:
 def _attribute_section(impact: Impact, pooled: ImpactTable, tables: Sequence[ImpactTable]) -> Section:
     """One attribute: pooled, across the strata, and in each."""
     blocks = _four_fifths(impact, pooled)
-    blocks += [strata_section(strata) for strata in impact.strata if strata.by == pooled.by]
     within = [table for table in tables if table.stratum and table.by == pooled.by]
-    for table in within[:PAGE_ROWS]:
+    across = next((across for across in impact.across_strata if across.by == pooled.by), None)
+    control = by_name(impact.settings.control)
+    if across:
+        blocks.append(Section(f"Pooled over {control}", [pooled_table(across, control)]))
+    if across and across.strata > _MOST_STRATA_SHOWN:
+        standing_out = [gap.stratum for gap in across.single]
+        within = [table for table in within if table.stratum in standing_out]
+    else:
+        blocks += [strata_section(strata) for strata in impact.strata if strata.by == pooled.by]
+    for table in within[:_MOST_STRATA_SHOWN]:
         blocks.append(Section(group_name(table.stratum or {}), _four_fifths(impact, table), folded=True))
     return Section(f"Four-fifths rule by {by_name(pooled.by)}", blocks)
 
@@ -89,44 +101,57 @@ def _inferred(groups: Sequence[InferredGroup], unit: str) -> Table:
 
 
 def _findings(impact: Impact, tables: Sequence[ImpactTable]) -> Section:
-    """Every ratio under four-fifths, pooled or in a stratum, with the best evidence first."""
-    pairs_in_strata = sum(math.comb(len(table.groups), 2) for table in tables if table.stratum)
-    level = (1 - impact.settings.confidence) / max(pairs_in_strata, 1)
-    found = [_finding(table, row, level, _unit(impact)[0]) for table in tables for row in table.groups if row.below]
-    found += [_gap_finding(table, gap) for table in tables for gap in table.gaps]
+    """With strata: their pooled result, then everyone together, then each alone. Without: everyone together."""
+    overall = [table for table in tables if not table.stratum]
+    found = [_finding(table, row, _unit(impact)[0]) for table in overall for row in table.groups if row.below]
+    found += [_gap_finding(gap) for table in overall for gap in table.gaps]
     found.sort()
+    warnings = [warning for strata in impact.strata for warning in strata.warnings][:_MOST_FINDINGS]
+    reversals = [Items(warnings)] if warnings else []
+    if not impact.across_strata:
+        return Section("Findings", [_sentences(found), *reversals])
+    together = Section("Everyone together", [*_overall_beside_strata(impact, found), *reversals])
+    return Section("Findings", [pooled_findings(impact), together, single_findings(impact)])
+
+
+def _sentences(found: Sequence[_Finding]) -> Block:
+    if not found:
+        return Text("No group's rate is below four-fifths of the rate it is compared with.")
     sentences = [finding.text for finding in found[:_MOST_FINDINGS]]
-    more = len(found) - len(sentences)
-    if more:
+    if more := len(found) - len(sentences):
         sentences.append(f"{more:,} more, with weaker evidence, are in the CSV (--csv) and the JSON.")
+    return Items(sentences)
+
+
+def _overall_beside_strata(impact: Impact, found: Sequence[_Finding]) -> list[Block]:
+    """The ratios that ignore the strata. Those that chance could explain are only counted."""
+    if not found:
+        return [_sentences(found)]
     blocks: list[Block] = []
-    if sentences:
-        blocks.append(Items(sentences))
-    else:
-        where = ", pooled or in any stratum" if any(table.stratum for table in tables) else ""
-        blocks.append(Text(f"No group's rate is below four-fifths of the rate it is compared with{where}."))
-    warnings = [warning for strata in impact.strata for warning in strata.warnings]
-    if warnings:
-        blocks.append(Items(warnings[:_MOST_FINDINGS]))
-    return Section("Findings", blocks)
+    clear = [finding for finding in found if finding.rank < _BY_CHANCE]
+    if clear:
+        control = by_name(impact.settings.control)
+        caution = f"These ratios ignore {control}, so they also reflect how the groups are spread over it."
+        blocks += [_sentences(clear), Text(caution, "quiet")]
+    if weak := len(found) - len(clear):
+        ratios = plural(weak, "other ratio" if clear else "ratio")
+        blocks.append(Text(f"The tables mark {ratios} under four-fifths that chance could explain."))
+    return blocks
 
 
-def _finding(table: ImpactTable, row: ImpactRow, level: float, unit: str) -> _Finding:
-    """A group that is below four-fifths. In a stratum, its p-value must also be under `level` to convince."""
+def _finding(table: ImpactTable, row: ImpactRow, unit: str) -> _Finding:
+    """A group that is below four-fifths."""
     high = math.inf if row.ratio.high is None else row.ratio.high
     if any(gap.group == row.group for gap in table.gaps):
         rank, evidence = 2, "That highest rate rests on too few people to settle this ratio."
     elif high >= 1:
-        rank, evidence = 3, "The interval includes 1, so chance could explain the gap."
-    elif table.stratum and (_p_value(row) or 0) > level:
-        rank, evidence = 2, "The interval excludes 1, but among so many comparisons this one could be chance."
+        rank, evidence = _BY_CHANCE, "The interval includes 1, so chance could explain the gap."
     elif row.verdict == "fail":
         rank, evidence = 0, "The interval lies below 0.80."
     else:
         rank, evidence = 1, "The gap is real, but it is unsure whether the true ratio is under 0.80."
-    where = f", within {stratum_name(table.stratum)}" if table.stratum else ""
     text = (
-        f"{group_name(row.group)}{where}: selected at {ratio(row.ratio.value or 0.0)} times the rate of "
+        f"{group_name(row.group)}: selected at {ratio(row.ratio.value or 0.0)} times the rate of "
         f"{group_name(table.reference or {})} ({span(row.ratio, ratio)}), which is below four-fifths. {evidence}"
     )
     if row.one_person_reverses:
@@ -145,17 +170,14 @@ def _unit(impact: Impact) -> tuple[str, str]:
     return ("row", "rows") if impact.settings.id else ("person", "people")
 
 
-def _gap_finding(table: ImpactTable, gap: ImpactGap) -> _Finding:
+def _gap_finding(gap: ImpactGap) -> _Finding:
     """A gap to a group that does not have the highest rate."""
-    if table.stratum:
-        rank, evidence = 2, "The interval excludes 1, but among so many comparisons this one could be chance."
-    elif gap.verdict == "fail":
+    if gap.verdict == "fail":
         rank, evidence = 0, "The gap is real, and the ratio is under 0.80 after allowing for every pair of groups."
     else:
         rank, evidence = 1, "The gap is real, but it is unsure whether the true ratio is under 0.80."
-    where = f", within {stratum_name(table.stratum)}" if table.stratum else ""
     text = (
-        f"{group_name(gap.group)}{where}: selected at {ratio(gap.ratio.value or 0.0)} times the rate of "
+        f"{group_name(gap.group)}: selected at {ratio(gap.ratio.value or 0.0)} times the rate of "
         f"{group_name(gap.against)} ({span(gap.ratio, ratio)}). {evidence}"
     )
     return _Finding(rank, gap.ratio.high or 0.0, text)
@@ -171,8 +193,8 @@ def _local_law(impact: Impact, tables: Sequence[ImpactTable]) -> list[Block]:
     within = [Section(f"Within {name}", own, folded=len(parts) > _MOST_OPEN) for name, own in parts.items()]
     text = "The law asks for these tables, and sets no pass mark."
     if len(within) > _MOST_OPEN:
-        text += f" The report (--html) has up to {PAGE_ROWS} strata, and the CSV (--csv) all {len(within):,}."
-    return [Text(text), *pooled, *within[:PAGE_ROWS]]
+        text += f" The report (--html) has up to {_MOST_STRATA_SHOWN} strata, and the CSV (--csv) all {len(within):,}."
+    return [Text(text), *pooled, *within[:_MOST_STRATA_SHOWN]]
 
 
 def _rates(impact: Impact, table: ImpactTable) -> Table:

@@ -85,7 +85,7 @@ def to_markdown(document: Document) -> str:
 
 
 def _escaped(text: str) -> str:
-    marked = r"[\\`*\[\]<>|$~&#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)]|:(?=//)|(?<=www)\."
+    marked = r"[\\`*\[\]<>|$~&#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?!\d)|:(?=//)|(?<=www)\."
     # A zero-width space keeps "@name" from notifying someone.
     return re.sub(marked, r"\\\g<0>", printable(text)).replace("@", "@&#8203;")
 
