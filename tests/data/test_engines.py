@@ -168,6 +168,16 @@ def test_buckets_people_and_pairs_are_identical(data):
         assert ours.score_change.low == pytest.approx(theirs.score_change.low)
 
 
+def test_a_top_share_and_a_count_of_the_selected_are_identical(data):
+    assert evenhand.tally(data, RACE, score="score", top=0.4, weight="w").columns.threshold == 0.7
+    tally = evenhand.tally(data, RACE, count="age", selected="n", drop_missing=True)
+    expected = Counter()
+    for race, everyone, selected in zip(DATA[RACE], DATA["age"], DATA["n"], strict=True):
+        if everyone is not None:
+            expected.update({(race, 1, None): selected, (race, 0, None): everyone - selected})
+    assert counted(tally, "n") == expected
+
+
 def test_a_missing_number_is_refused(data):
     with pytest.raises(evenhand.InputError, match=f'"age" is missing in {DATA["age"].count(None)} rows'):
         evenhand.tally(data, RACE, score="age", threshold=30)

@@ -67,7 +67,10 @@ def read_outcome(
         is_decision = column == columns.decision
         error = _unaccounted(source, column, found, shown, unnamed, is_decision=is_decision, stated=stated)
         if is_decision and _may_count_people(list(found)):
-            raise UnnamedValuesError(column, error.holds, f"{error.advice}\n{advice_on_counts(columns, column)}")
+            advice = [error.advice, advice_on_counts(columns, column)]
+            if len(found) == found.total() > 2:  # Codes would repeat.
+                advice.reverse()
+            raise UnnamedValuesError(column, error.holds, "\n".join(advice))
         raise error
 
     blanks = set(NOT_GIVEN) - set(stated)

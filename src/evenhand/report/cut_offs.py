@@ -48,7 +48,7 @@ def _asked(row: AtCutOff) -> str:
 
 
 def _threshold(row: AtCutOff) -> str:
-    return f"{text_of(row.threshold)}" if row.top is None else f"{row.threshold:g} ({_asked(row)})"
+    return f"{text_of(row.threshold)}" if row.top is None else f"{row.threshold:.8g} ({_asked(row)})"
 
 
 def _rates(table: CutOffTable) -> Table:
@@ -98,7 +98,9 @@ def _quantile_section(result: Audit, table: QuantileTable) -> Section:
 
 def _range(quantile: Quantile) -> str:
     if quantile.from_ is None:
-        return f"under {quantile.below:g}"
+        return f"under {quantile.below:.8g}"
     return (
-        f"{quantile.from_:g} or over" if quantile.below is None else f"{quantile.from_:g} to under {quantile.below:g}"
+        f"{quantile.from_:.8g} or over"
+        if quantile.below is None
+        else f"{quantile.from_:.8g} to under {quantile.below:.8g}"
     )
