@@ -40,7 +40,7 @@ class PooledGap(Part, frozen=True, kw_only=True):
     compared: int
     """The group's people in those."""
     shortfall: float
-    """How many more of them would have been selected with equal rates in each stratum, and as many selected."""
+    """How many more of them would have been selected with no difference."""
 
 
 class StratumGap(Part, frozen=True, kw_only=True):
@@ -126,9 +126,7 @@ def _pooled_gap(tables: Totals, names: tuple[Group, Group], level: float, alpha:
         tables = tables[:, [1, 0]]
         names = names[1], names[0]
         within = mantel_haenszel(tables, alpha / 2)
-    cells = tables.people
-    own_people = cells[:, 0].sum(1)
-    due = own_people * cells[:, :, 0].sum(1) / cells.sum((1, 2))
+    compared = tables.people[:, 0].sum()
     # Where selection is rare the test alone is too bold, so the interval has to agree.
     established = within.p_value < level and mantel_haenszel(tables, level / 2).difference.high < 0
     return PooledGap(
@@ -138,9 +136,9 @@ def _pooled_gap(tables: Totals, names: tuple[Group, Group], level: float, alpha:
         difference=estimate(within.difference),
         p_value=finite(within.p_value),
         established=bool(established),
-        strata=len(cells),
-        compared=int(own_people.sum()),
-        shortfall=float((due - cells[:, 0, 0]).sum()),
+        strata=tables.shape[0],
+        compared=int(compared),
+        shortfall=float(-within.difference.value * compared),
     )
 
 

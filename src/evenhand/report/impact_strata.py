@@ -42,7 +42,7 @@ def _pooled_sentence(gap: PooledGap) -> str:
     return (
         f"{group}: selected at {ratio(gap.ratio.value)} times the rate of {against} ({span(gap.ratio, ratio)}), "
         f"{difference}. {_AGAINST_FOUR_FIFTHS[verdict(gap.ratio.low, gap.ratio.high, at_least=FOUR_FIFTHS)]} "
-        f"With equal rates, about {gap.shortfall:,.0f} more would have been selected."
+        f"With no difference, about {gap.shortfall:,.0f} more would have been selected."
     )
 
 
@@ -104,7 +104,8 @@ def pooled_table(across: AcrossStrata, control: str) -> Table:
     """Each group's pooled comparison."""
     rows = [
         [
-            f"{row_name(gap.group)} against {row_name(gap.against)}",
+            row_name(gap.group),
+            row_name(gap.against),
             f"{gap.compared:,}",
             with_interval(gap.ratio, ratio),
             p_value(gap.p_value),
@@ -117,4 +118,4 @@ def pooled_table(across: AcrossStrata, control: str) -> Table:
         f"Within the same {control}, each group against the one that it is most surely below. {across.comparable:,} of "
         f"{across.strata:,} hold two groups to compare. The interval and p are for that pair alone."
     )
-    return Table(["Groups", "Compared", "Ratio", "p", "Shortfall", "Established"], rows, caption)
+    return Table(["Group", "Against", "Compared", "Ratio", "p", "Shortfall", "Established"], rows, caption, labels=2)
