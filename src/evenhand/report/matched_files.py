@@ -18,7 +18,8 @@ _NO_PROOF = (
 )
 _HOW_TO_COMPARE = (
     "Shares are of the files searched, and their intervals take the accepted files as given. More accepted files give "
-    "more matches, and so do turned-down files that are closer to the line, so shares can differ under equal treatment."
+    "more matches, and so do turned-down files that are closer to the line, so the shares are no test of "
+    "treatment, either way."
 )
 
 

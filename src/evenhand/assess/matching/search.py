@@ -126,7 +126,9 @@ class Pool:
         return np.asarray((candidates != NOBODY) & is_other_person & fits.all(axis=2))
 
     def _searchable(self, files: Ints) -> Ints:
-        return np.flatnonzero(self.eligible[files] & (len(self.rows) > 0))
+        """The places of the files that can have a match. Near ones come together, as they read the same leaves."""
+        places = np.flatnonzero(self.eligible[files] & (len(self.rows) > 0))
+        return places[_tree(self._placed(files[places])).indices] if len(places) else places
 
     def _rows_at(self, places: Ints, width: int) -> Ints:
         """A tree gives its own size where it found nobody."""
