@@ -1,5 +1,6 @@
 """The typed outcome of holding one limit against the evidence."""
 
+from collections.abc import Mapping
 from typing import Self, get_args
 
 from evenhand.govern.contrasts import GroupCheck, PairCheck
@@ -70,3 +71,5 @@ class LimitCheck(Bounded, frozen=True, kw_only=True):
     """The bound that must be outside it for a failure. It allows for all the binding checks and their pairs."""
     groups: tuple[GroupCheck, ...] = ()
     """A verdict for each group, if the limit is on a gap."""
+    estimators: Mapping[str, Estimate] | None = None
+    """With `probabilities`, the "weighted" and the "regression" estimate. `estimate` is the worse, and spans both."""

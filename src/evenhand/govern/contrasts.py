@@ -143,6 +143,13 @@ class Contrasts:
         """A shortfall as the ratio, or the size of a difference, that a limit bounds."""
         return finite(abs(shortfall) if self.as_ratio else max(shortfall, 0.0))
 
+    def worst(self, could_be: float) -> Estimate:
+        """The widest gap in the limit's terms, from what is surely so to the shortfall that it `could_be`."""
+        value = self.in_limit_terms(np.nanmax(self.own.value))
+        surely = self.in_limit_terms(self.at_least.max())
+        possibly = self.in_limit_terms(could_be)
+        return Estimate(value, possibly, surely) if self.as_ratio else Estimate(value, surely, possibly)
+
     @property
     def reference_group(self) -> Group | None:
         """The group that each other is held against, if there is one."""

@@ -11,6 +11,7 @@ from evenhand.data.conditions import conditions_of
 from evenhand.data.counts import Counts
 from evenhand.data.cutoffs import is_far, share_selected
 from evenhand.data.groups import as_groups
+from evenhand.data.probabilities import InferredGroups
 from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.govern.coverage import ROUNDING, distinct_people
@@ -20,6 +21,7 @@ from evenhand.govern.policy_tables import GateTable, Limit
 from evenhand.metrics.table import Confusion, Grouping, group_name
 from evenhand.stats.bounds import Bools, Bounds, Floats
 from evenhand.stats.gaps import pair_tail
+from evenhand.stats.membership import Estimator
 from evenhand.stats.rates import rate_bounds
 
 _MOST_EXTREMES = 200
@@ -75,7 +77,7 @@ def uneven_labels(tally: Counts, by: Sequence[str], judged_cells: Bools) -> str 
     if not isinstance(tally, Tally) or not has_binary_decisions(tally.columns) or not judged_cells.any():
         return None
     judged = replace(tally, cells=tally.cells.where(judged_cells))
-    grouping = Grouping.of(judged.cells, by)
+    grouping = Grouping.of(judged.cells, [] if tally.columns.probabilities else by)
     confusion = Confusion.of(judged, grouping)
     everyone = confusion.pooled()
     uneven = np.flatnonzero(confusion.unevenly_labelled())
@@ -97,6 +99,8 @@ def dropped_unevenly(rules: GateTable, tally: Counts, by: Sequence[str]) -> list
         if any(note.startswith("Left out") and "with no" in note for note in tally.notes):
             return ["This tally left rows out, and does not record from which groups. Count the data again."]
         return []
+    if tally.columns.probabilities:
+        return _dropped_unevenly_by_chance(rules, tally, tally.account.left_out)
     cells = _kept_and_dropped(tally, tally.account.left_out, by)
     grouping = Grouping.of(cells, by)
     kept = grouping.totals(cells.sums["kept"])
@@ -116,10 +120,34 @@ def dropped_unevenly(rules: GateTable, tally: Counts, by: Sequence[str]) -> list
     if pair is None:
         return []
     high, low = (f"{shares.value[i]:.1%} of {group_name(grouping.group(compared[i]))}" for i in pair)
-    return [
+    return [_uneven_loss(rules, high, low)]
+
+
+def _uneven_loss(rules: GateTable, high: str, low: str) -> str:
+    return (
         f"Rows were left out unevenly: {high}, and {low}. The rest may not show the true gap, and max_dropped_gap "
         f"allows {100 * rules.max_dropped_gap:g} points."
-    ]
+    )
+
+
+def _dropped_unevenly_by_chance(rules: GateTable, tally: Counts, left_out: Cells) -> list[str]:
+    """`dropped_unevenly`, for groups that are known as probabilities. Either estimator is enough for a doubt."""
+    dropped = left_out.where(~_left_out_by_choice(left_out, []))
+    parts = [Cells({}, {name: cells.sums[name] for name in dropped.sums}) for cells in (tally.cells, dropped)]
+    everyone = Cells.concat(parts)
+    groups = InferredGroups.of(tally.columns, everyone)
+    is_dropped = np.repeat([0, 1], [len(part) for part in parts])
+    memberships = groups.memberships(everyone, is_dropped, 2)
+    present = np.flatnonzero(memberships.sizes > 0)
+    if len(present) < 2:
+        return []
+    tail = float(pair_tail(1 - rules.confidence, len(present)))
+    for estimator in Estimator:
+        shares = memberships.of_groups(present).rate(estimator, np.array([0.0, 1.0]), np.ones(2), tail)
+        if pair := _surest_uneven_pair(shares, rules.max_dropped_gap):
+            high, low = (f"{shares.value[i]:.1%} of {groups.names[present[i]]}" for i in pair)
+            return [_uneven_loss(rules, f"by the {estimator} estimator, {high}", low)]
+    return []
 
 
 def _rows_for_each_person(tally: Counts, grouping: Grouping, rows: Floats) -> Floats:

@@ -131,6 +131,11 @@ def judge(
     """`gate`, for data that is already counted."""
     policy = evidence.policy
     today = today or datetime.date.today()
+    if policy.data.probabilities and (incumbent or policy.gate.max_increase is not None):
+        raise InputError(
+            "An incumbent cannot be compared on groups that are known as probabilities. Leave it and max_increase out, "
+            "and gate each model on its own."
+        )
     needs_rows = incumbent or any(limit.measure.needs_rows for limit in policy.limit)
     if needs_rows and evidence.source is None and evidence.log is None:
         raise InputError("An incumbent, and limits on individuals, need the rows. Give the data, not a tally.")
@@ -208,7 +213,7 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
 
     reading = limit.measure.read(question, tally, evidence.source)
     by_point = rules.judge == "point"
-    measured = judging.judged(limit, reading.deciding or reading.estimate, point=by_point)
+    measured = judging.judged_reading(limit, reading, point=by_point)
     verdicts: list[Verdict] = [measured]
     sentences = [judging.sentence(limit, reading, rules.confidence, question.favorable)]
     if reading.estimate.value is not None and not by_point:
@@ -237,6 +242,9 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
         is_held_back = worst_verdict(verdicts[1:]) != "pass"
         more_people, outlook = _outlook(question, tally, reading, is_held_back=is_held_back)
         sentences.append(outlook)
+
+    if reading.estimators:
+        sentences.append("A pass or a failure needs both estimators, and neither need be right.")
 
     if incumbent is not None:
         sentences.append(change_sentence(limit, incumbent))
@@ -276,6 +284,7 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
         passing_bound=passing_bound,
         failing_bound=failing_bound,
         groups=_group_checks(reading, counted, in_doubt=bool(doubts_of_all) or coverage.too_many_unknown),
+        estimators={name.value: own.estimate for name, own in reading.estimators.items()} or None,
     )
 
 
@@ -304,7 +313,12 @@ def _group_checks(reading: Measurement, tally: Counts, *, in_doubt: bool) -> tup
 
 def _outlook(question: Question, tally: Counts, reading: Measurement, *, is_held_back: bool) -> tuple[int | None, str]:
     """How many more people would settle a check, and a sentence on it. Doubts hold back a pass, but not a failure."""
-    heading_for = judging.judged(question.limit, reading.estimate, point=True)
+    heading_for = judging.judged_reading(question.limit, reading, point=True)
+    if heading_for == "inconclusive":
+        return (
+            None,
+            "The estimators fall on opposite sides of the limit, which more people need not change.",
+        )
     if is_held_back and heading_for != "fail":
         return None, "A narrower interval alone would not make it pass."
     more_people = judging.people_to_settle(question, tally)

@@ -19,6 +19,7 @@ from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import IntervalVerdict, verdict
 from evenhand.metrics.table import group_name
 from evenhand.parts import Estimate
+from evenhand.stats.membership import Estimator
 
 Verdict = IntervalVerdict
 
@@ -44,6 +45,14 @@ def judged(limit: Limit, estimate: Estimate, *, point: bool = False) -> Verdict:
     if bound.is_floor:
         return verdict(estimate.low, estimate.high, at_least=bound.value - ROUNDING)
     return verdict(estimate.low, estimate.high, at_most=bound.value + ROUNDING)
+
+
+def judged_reading(limit: Limit, reading: Measurement, *, point: bool = False) -> Verdict:
+    """`judged`, for a whole reading. Two estimators' values give a verdict only if they give the same."""
+    if point and reading.estimators:
+        verdicts = {judged(limit, own.estimate, point=True) for own in reading.estimators.values()}
+        return verdicts.pop() if len(verdicts) == 1 else "inconclusive"
+    return judged(limit, reading.deciding or reading.estimate, point=point)
 
 
 def deciding_bounds(limit: Limit, reading: Measurement) -> tuple[float | None, float | None]:
@@ -100,6 +109,8 @@ def sentence(limit: Limit, reading: Measurement, confidence: float, favorable: s
     if reading.estimate.value is None:
         return f"It cannot be measured. {reading.estimate.reason}"
     rule = _rule(limit)
+    if reading.estimators:
+        return f"{_by_each_estimator(limit, reading, confidence, favorable)} {rule}"
     if reading.contrasts is not None:
         return f"{pair_sentence(limit, reading.contrasts.surest, confidence, favorable)} {rule}"
     value = _figure(reading.estimate.value, _in_points(limit))
@@ -110,6 +121,16 @@ def sentence(limit: Limit, reading: Measurement, confidence: float, favorable: s
         f"The {limit.measure.title}, that of {group_name(reading.lowest)}, is {value}. The true lowest may be another "
         f"group's {interval}. {rule}"
     )
+
+
+def _by_each_estimator(limit: Limit, reading: Measurement, confidence: float, favorable: str) -> str:
+    sentences = []
+    for estimator, own in reading.estimators.items():
+        assert own.contrasts is not None
+        pair = pair_sentence(limit, own.contrasts.surest, confidence, favorable)
+        method = "weighting" if estimator is Estimator.WEIGHTED else "regression"
+        sentences.append(f"By {method}, the {pair.removeprefix('The ')}")
+    return " ".join(sentences)
 
 
 def pair_sentence(limit: Limit, pair: PairCheck, confidence: float, favorable: str) -> str:
@@ -137,6 +158,7 @@ def deciding_sentence(question: Question, reading: Measurement, outcome: Verdict
     confidence = f"{100 * question.policy.gate.confidence:g}%"
     contrasts = reading.contrasts
     passing_side, failing_side = ("lower", "upper") if limit.bound.is_floor else ("upper", "lower")
+    bound = "bound over both estimators" if reading.estimators else "bound"
     if outcome == "fail":
         allowed_for = []
         if contrasts is not None and len(contrasts.pairs) > 1:
@@ -144,7 +166,7 @@ def deciding_sentence(question: Question, reading: Measurement, outcome: Verdict
         if question.looks > 1:
             allowed_for.append(f"{question.looks} checks")
         allowance = f", allowing for {' and '.join(allowed_for)}," if allowed_for else ""
-        return f"The {confidence} {failing_side} bound{allowance} is {_amount(limit, failing)}, outside the limit."
+        return f"The {confidence} {failing_side} {bound}{allowance} is {_amount(limit, failing)}, outside the limit."
 
     kind = f"one-sided {confidence}" if reading.deciding else confidence
     whose = ""
@@ -153,7 +175,7 @@ def deciding_sentence(question: Question, reading: Measurement, outcome: Verdict
         if loosest.passing_bound is not None and math.isclose(loosest.passing_bound, passing or 0):
             whose = f", set by {pair_name(loosest, question.favorable, contrasts.surest.metric)},"
     standing = "inside the limit" if outcome == "pass" else "and a pass needs it inside the limit"
-    return f"The {kind} {passing_side} bound{whose} is {_amount(limit, passing)}, {standing}."
+    return f"The {kind} {passing_side} {bound}{whose} is {_amount(limit, passing)}, {standing}."
 
 
 def pair_name(pair: PairCheck, favorable: str, usual_metric: str | None) -> str:

@@ -13,8 +13,9 @@ from pydantic import (
     ValidationError,
 )
 
-from evenhand.data.columns import Columns, refuse_others
+from evenhand.data.columns import PROBABILITIES, Columns, refuse_others
 from evenhand.data.options import OPTIONS, READING, FileOptions, Form, flag_of
+from evenhand.data.probabilities import LEFT_OVER
 from evenhand.data.tag_option import refuse_tags
 from evenhand.data.toml import read_toml
 from evenhand.data.values import fold
@@ -117,7 +118,11 @@ class Policy(PolicyTables):
 
     def _agree(self) -> None:
         """Check what the tables say of each other."""
+        if not self.data.attributes:
+            raise InputError('In [data], "groups" is missing. Name at least one attribute, or give probabilities.')
         provided = self._provided()
+        if self.data.probabilities:
+            self._check_probabilities()
         keys = [limit.key for limit in self.limit]
         for limit in self.limit:
             for need in limit.measure.needs:
@@ -150,6 +155,26 @@ class Policy(PolicyTables):
             raise InputError("A required review binds approvals to the model, so [model] needs files = [...].")
         if len({role_folder(role) for role in self.review.roles} - {""}) < len(self.review.roles):
             raise InputError("Each role in [review] needs a name of its own.")
+
+    def _check_probabilities(self) -> None:
+        for limit in self.limit:
+            if not limit.measure.takes_probabilities:
+                raise InputError(
+                    f"{limit.criterion} needs each person's group, which probabilities do not give. Choose a limit on "
+                    "a rate of the decisions, such as four_fifths or equal_opportunity."
+                )
+        if self.monitor.segments or self.monitor.features:
+            raise InputError(
+                "A change cannot be explained for groups that are known as probabilities. Leave segments and features "
+                "out of [monitor]."
+            )
+        names = [*self.data.probabilities, LEFT_OVER]
+        for attribute, value in self.data.reference.items():
+            if fold(attribute) != PROBABILITIES or fold(value) not in map(fold, names):
+                raise InputError(
+                    f"With probabilities, the reference is one of {quoted(names)}, as in reference = "
+                    f'{{ {PROBABILITIES} = "{names[0]}" }}.'
+                )
 
     def _check_tags(self, limit: Limit, by: By) -> None:
         tags = self.columns_with_tags.tags
@@ -185,9 +210,9 @@ class Policy(PolicyTables):
         return {need for need, value in given.items() if value}
 
     def _attribute(self, name: str) -> str:
-        spelled = {fold(group): group for group in self.data.groups}
+        spelled = {fold(group): group for group in self.data.attributes}
         if fold(name) not in spelled:
-            raise InputError(f'"{name}" is not one of the groups in [data]. {closest(name, self.data.groups)}')
+            raise InputError(f'"{name}" is not one of the groups in [data]. {closest(name, self.data.attributes)}')
         return spelled[fold(name)]
 
     @property
@@ -281,7 +306,7 @@ class Policy(PolicyTables):
             return self.ranking.user_groups
         if self.ranking and side is Side.CREATORS:
             return self.ranking.item_groups
-        return self.data.groups
+        return self.data.attributes
 
     def reference_for(self, by: By) -> Group | None:
         """The reference group of a comparison, as the policy spells it. None unless each attribute has one."""
@@ -317,6 +342,11 @@ class Policy(PolicyTables):
         from evenhand.mitigate.program import CONSTRAINTS
 
         refuse_tags(self.columns_with_tags.tags, "a mitigator")
+        if self.data.probabilities:
+            raise InputError(
+                "This policy's groups are known only as probabilities, which a policy's mitigator cannot take. Fit "
+                "evenhand.mitigate.ConstrainedModel with them, and gate its decisions."
+            )
         constraints = {criterion: name for name, criterion in CONSTRAINTS.items()}
         constraints["four_fifths"] = "demographic_parity"
         candidates = [one for one in self.limit if one.criterion in constraints]

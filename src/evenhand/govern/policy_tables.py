@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from evenhand.data.columns import names_of
+from evenhand.data.columns import PROBABILITIES, names_of
 from evenhand.data.options import JOBS, OPTIONS, Form
 from evenhand.data.tag_option import declared_tags
 from evenhand.errors import closest
@@ -79,7 +79,7 @@ class _OptionTable(_Table):
 class DataTable(_OptionTable):
     """`[data]`: these keys, and every option that says how to read data."""
 
-    groups: Annotated[Words, Field(min_length=1)]
+    groups: Words = []
     favorable: Literal["positive", "negative"]
     reference: dict[str, Any] = {}
     features: Words = []
@@ -93,6 +93,11 @@ class DataTable(_OptionTable):
         if not isinstance(groups, str | list):
             return table
         return table | {"groups": list(names_of([*names_of(groups), *declared_tags(table["tags"])]))}
+
+    @property
+    def attributes(self) -> list[str]:
+        """What people are compared by: the groups, or the one attribute that the probabilities form."""
+        return [PROBABILITIES] if self.probabilities else self.groups
 
 
 if not TYPE_CHECKING:

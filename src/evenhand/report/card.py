@@ -6,6 +6,7 @@ from evenhand.report import review
 from evenhand.report.blocks import Block, Document, Section, Table
 from evenhand.report.gate import board_blocks, headline, limit_blocks
 from evenhand.report.groups import PAGE_ROWS, group_table
+from evenhand.report.inferred import inferred_table
 from evenhand.report.phrasing import provenance
 from evenhand.report.to_text import to_markdown
 
@@ -30,6 +31,8 @@ def markdown(packet: Packet) -> str:
 def _main_metrics(packet: Packet) -> Table:
     """A row for each group of each attribute."""
     audit = packet.audit
+    if isinstance(audit, Audit) and audit.inferred:
+        return inferred_table(audit, [rate for rate in audit.inferred if rate.metric == audit.inferred[0].metric])
     definitions = audit.definitions
     main = [name for name, definition in definitions.items() if definition.headline or name == "accuracy"][:5]
     shares = [name for name in main if definitions[name].share]

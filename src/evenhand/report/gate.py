@@ -10,6 +10,7 @@ from evenhand.govern.contrasts import PairCheck
 from evenhand.govern.gate import Gate
 from evenhand.govern.judging import metric_title, pair_name
 from evenhand.metrics.catalogue import title_of
+from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
 from evenhand.report.groups import PAGE_ROWS
@@ -93,6 +94,8 @@ def limit_blocks(gate: Gate) -> list[Block]:
         warning = "This policy judges by the point estimate, so chance alone can pass or fail a model."
         blocks.append(Text(warning, "inconclusive"))
     blocks.append(Items([_check_text(check) for check in gate.limits]))
+    if gate.settings.probabilities:
+        blocks.append(Text(NEITHER_NEED_BE_RIGHT))
     blocks += [_group_section(check, gate) for check in gate.limits if _has_several_pairs(check)]
     blocks.append(_plot(gate.limits[:_MOST_PLOTTED]))
     return blocks
@@ -128,7 +131,7 @@ def _group_section(check: LimitCheck, gate: Gate) -> Section:
             row[2] = pair_name(one.pair, gate.settings.favorable, check.metric)
             row[4:] = [with_interval(one.pair.estimate, _figure), bound]
         rows.append(row)
-    unit = "Rows" if gate.settings.id and gate.people is None else "People"
+    unit = "Rows" if gate.settings.id and (gate.people is None or check.estimators) else "People"
     header = ["Group", "Verdict", "Decided by", unit, "Ratio" if is_ratio else "Difference", "Deciding bound"]
     if check.reference:
         caption = f"Each group is held against {group_name(check.reference)}."
@@ -136,6 +139,8 @@ def _group_section(check: LimitCheck, gate: Gate) -> Section:
         caption = "A gap counts against the lower group. Where no gap is established, the doubt is the smaller group's."
     metric = metric_title(check.metric or "", gate.settings.favorable)
     caption += f" A pair is compared in the {metric}, unless it names another metric."
+    if check.estimators:
+        caption += " Each figure is the worse of the two estimators', and its interval spans both. Sizes are expected."
     return Section(f"{check_name(check)}, for each group", [Table(header, rows, caption, labels=3)])
 
 

@@ -56,14 +56,15 @@ def inferred_sections(result: "Audit") -> list[Block]:
     leading = headline_metrics(list(by_metric))
     sections: list[Block] = []
     for metric in dict.fromkeys([*leading, *by_metric]):
-        blocks: list[Block] = [_table(result, by_metric[metric])]
+        blocks: list[Block] = [inferred_table(result, by_metric[metric])]
         if metric == leading[0]:
             blocks.append(_plot(by_metric[metric]))
         sections.append(Section(capital(title_of(metric)), blocks, folded=metric not in leading))
     return sections
 
 
-def _table(result: "Audit", rates: Sequence[InferredRate]) -> Table:
+def inferred_table(result: "Audit", rates: Sequence[InferredRate]) -> Table:
+    """One metric of every group, with a row for each estimator."""
     rows = []
     reasons = []
     for rate in rates:

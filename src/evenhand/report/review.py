@@ -166,6 +166,9 @@ def evidence_limits(packet: Packet) -> Section:
     examined = packet.policy.data.groups
     groups = audit.groups if isinstance(audit, Audit) else audit.users or audit.creators
     sizes = [entry.people or entry.n for entry in groups if len(entry.group) == 1 and None not in entry.group.values()]
+    if isinstance(audit, Audit) and audit.inferred:
+        examined = [f"membership inferred from {listing(audit.settings.probabilities, 12)}"]
+        sizes = [round(rate.n) for rate in audit.inferred]
     items = [
         f"Only {listing(examined)} {'was' if len(examined) == 1 else 'were'} examined. "
         f"The smallest group has {plural(min(sizes, default=0), 'person', 'people')}.",

@@ -1,8 +1,8 @@
 """What a measure is: the evidence that it needs, and how it reads that evidence."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from statistics import NormalDist
 from typing import TYPE_CHECKING, ClassVar, Generic, Literal, NamedTuple, TypeVar
@@ -20,6 +20,7 @@ from evenhand.metrics.table import Grouping
 from evenhand.parts import Estimate, Group
 from evenhand.stats.bounds import Bounds, Floats
 from evenhand.stats.design import Totals
+from evenhand.stats.membership import Estimator
 
 if TYPE_CHECKING:
     from evenhand.govern.policy import Limit, Policy
@@ -137,6 +138,8 @@ class Measurement:
     """The estimate with the bounds that are judged, where a pass is one-sided. Otherwise its own interval is judged."""
     contrasts: Contrasts | None = None
     """Its pairs of groups, if it is a gap."""
+    estimators: Mapping[Estimator, "Measurement"] = field(default_factory=dict)
+    """For groups that are known as probabilities, each estimator's own reading. The rest then spans both."""
 
     def within(self, coverage: Coverage) -> "Measurement":
         """The same, with what it leaves uncovered."""
@@ -201,6 +204,8 @@ class Measure(Generic[T]):
     """Whether it is a gap in rates of decisions, which can be compared with that of the model in use."""
     reweights: ClassVar[bool] = False
     """Whether it allows for outcomes that are known more often with one decision than with the other."""
+    takes_probabilities: ClassVar[bool] = False
+    """Whether it can be measured on groups that are known only as probabilities."""
     projects: ClassVar[bool] = True
     """Whether scaling its tally up shows how many more people would settle it."""
 

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from evenhand.data.source import Source
 from evenhand.data.tally import Tally
+from evenhand.govern.coverage import Coverage
 from evenhand.govern.measures.base import (
     ONE_GROUP,
     BoundedValues,
@@ -14,6 +16,7 @@ from evenhand.govern.measures.base import (
     Question,
 )
 from evenhand.govern.measures.gaps import held_to_limit
+from evenhand.govern.measures.inferred import inferred_coverage, inferred_gap
 from evenhand.govern.measures.panels import audited, values_of
 from evenhand.metrics.catalogue import Metric, Rate, metric_named
 from evenhand.metrics.gaps import Measured
@@ -30,6 +33,17 @@ class RateGap(Measure[Tally]):
 
     has_incumbent = True
     reweights = True
+    takes_probabilities = True
+
+    def coverage(self, question: Question, tally: Tally) -> Coverage:
+        if tally.columns.probabilities:
+            return inferred_coverage(question, tally)
+        return super().coverage(question, tally)
+
+    def read(self, question: Question, tally: Tally, source: Source | None = None) -> Measurement:
+        if tally.columns.probabilities:
+            return inferred_gap(question, tally, self.rates(question.favorable))
+        return super().read(question, tally, source)
 
     def estimate(self, question: Question, tally: Tally) -> Measurement:
         names = self.rates(question.favorable)

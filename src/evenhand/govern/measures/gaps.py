@@ -147,16 +147,10 @@ class _Table:
             reason = "A ratio needs a value above zero to divide by, and none below zero."
             return Measurement(Estimate(None, reason=reason))
 
-        def worst(could_be: float) -> Estimate:
-            value = contrasts.in_limit_terms(np.nanmax(contrasts.own.value))
-            surely = contrasts.in_limit_terms(contrasts.at_least.max())
-            possibly = contrasts.in_limit_terms(could_be)
-            return Estimate(value, possibly, surely) if self.as_ratio else Estimate(value, surely, possibly)
-
         return Measurement(
-            worst(np.nanmax(contrasts.own.high)),
+            contrasts.worst(np.nanmax(contrasts.own.high)),
             doubts=self._undefined_doubts(),
-            deciding=worst(contrasts.at_most.max()),
+            deciding=contrasts.worst(contrasts.at_most.max()),
             contrasts=contrasts,
         )
 
