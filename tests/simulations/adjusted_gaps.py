@@ -45,7 +45,7 @@ def amounts(rng, sizes, skewed=False, spread=1.0, rows_each=1):
     person = np.repeat(np.arange(sum(sizes)), rows_each)
     group = np.repeat(np.arange(len(sizes)), sizes)[person]
     x = rng.normal(size=len(group)) + 0.5 * (group > 0)
-    noise = rng.lognormal(size=len(group)) if skewed else rng.normal(size=len(group))
+    noise = rng.lognormal(size=len(group)) - np.exp(0.5) if skewed else rng.normal(size=len(group))
     options = {"outcome": "y", "factors": ["x"]}
     if rows_each > 1:
         noise += rng.normal(size=sum(sizes))[person]
@@ -79,6 +79,7 @@ COVERAGE: dict[str, Callable[[np.random.Generator], Drawn]] = {
     "amount, a group of 10": lambda rng: amounts(rng, [500, 10]),
     "amount, a noisy group of 15": lambda rng: amounts(rng, [500, 15], spread=3),
     "skewed amount, a group of 20": lambda rng: amounts(rng, [1000, 20], skewed=True),
+    "skewed amount, a noisy group of 40": lambda rng: amounts(rng, [1000, 40], skewed=True, spread=2),
     "amount, 8 rows for 12 and 60 people": lambda rng: amounts(rng, [60, 12], rows_each=8),
 }
 

@@ -133,7 +133,7 @@ JOBS: dict[str, tuple[str, ...]] = {
     "audit": tuple(OPTIONS),
     "init": tuple(name for name in OPTIONS if name not in ("tags", "probabilities")),
     "scan": (*_OUTCOMES, "id", "count", "selected", "bins", *TABLE),
-    "adjusted": ("groups", *_DECISIONS, "id", "count", "weight", "bins", *TABLE),
+    "adjusted": ("groups", *_DECISIONS, "id", "count", "selected", "weight", "bins", *TABLE),
     "proxies": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
     "individual": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
     "match": ("groups", *_DECISIONS, "id", "bins", *TABLE),

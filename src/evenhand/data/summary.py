@@ -15,6 +15,8 @@ from evenhand.result import DataReading, LeftOut
 
 _MOST_GROUPS_NAMED, _MOST_GROUPS_LISTED = 8, 200
 
+NOBODY_LEFT_OUT = "No rows were left out."
+
 
 def describe_reading(columns: Columns, cells: Cells, account: Account, favorable: str | None = None) -> DataReading:
     """The sentences, and each group's loss for each reason."""
@@ -188,7 +190,7 @@ def _left_out(columns: Columns, kept: Cells, dropped: Cells | None) -> list[Left
 
 def _left_out_lines(columns: Columns, dropped: Cells | None, by_group: Sequence[LeftOut]) -> list[str]:
     if dropped is None:
-        return ["No rows were left out."]
+        return [NOBODY_LEFT_OUT]
     reasons = dropped.rollup([WHY, COLUMN])
     lines = []
     totals = zip(reasons.keys[WHY].tolist(), reasons.keys[COLUMN].tolist(), reasons.sums["n"].tolist(), strict=True)

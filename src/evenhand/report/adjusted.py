@@ -19,7 +19,7 @@ _FORMS = {
     "categories": "categories",
     "line": "a straight line",
     "curve": "a curve",
-    "redundant": "adds nothing: constant, or follows from the factors above",
+    "redundant": "redundant: constant, or follows from those above",
 }
 
 
@@ -46,13 +46,17 @@ def _findings(result: Adjusted) -> list[Block]:
     ordered = sorted(result.effects, key=lambda effect: (not effect.established, effect.adjusted.value is None))
     blocks: list[Block] = [Items([_finding(result, effect) for effect in ordered])]
     cautions = dict.fromkeys(caution for effect in result.effects for caution in effect.cautions)
-    return blocks + [Text(f"Caution: {caution}", "inconclusive") for caution in cautions]
+    if cautions:
+        blocks += [Text("Read these gaps with caution.", "inconclusive"), Items(list(cautions))]
+    return blocks
 
 
 def _subject(result: Adjusted) -> str:
     settings = result.settings
     if settings.outcome is not None:
         return f'the mean of "{settings.outcome}"'
+    if settings.selected is not None:
+        return f'the rate of "{settings.selected}"'
     if settings.decision is None:
         side = "below" if settings.score_direction == "opposite" else "at or above"
         return f'the rate of "{settings.score}" {side} {settings.threshold:g}'
@@ -112,18 +116,19 @@ def _gaps(result: Adjusted) -> Table:
     style, is_decision = _style(result), result.settings.outcome is None
     rows = []
     for effect in result.effects:
-        row = [group_name(effect.group), group_name(effect.reference), f"{effect.compared:,}"]
+        row = [group_name(effect.group), f"{effect.compared:,}"]
         row += [with_interval(effect.raw, style), with_interval(effect.adjusted, style)]
         if is_decision:
             row.append(with_interval(effect.odds_ratio, ratio))
         rows.append([*row, "" if effect.overlap is None else f"{effect.overlap:.0%}"])
-    header = ["Group", "Reference", "Compared", "Raw", "Adjusted", *(["Odds ratio"] if is_decision else []), "Overlap"]
+    header = ["Group", "Compared", "Raw", "Adjusted", *(["Odds ratio"] if is_decision else []), "Overlap"]
     unit = ", in points" if is_decision else ""
+    references = listing(dict.fromkeys(group_name(effect.reference) for effect in result.effects))
     caption = (
-        f"The group less the reference in {_subject(result)}{unit}. Overlap is how much of the two groups' spread of "
-        "factors is common to both."
+        f"Each group less its reference ({references}) in {_subject(result)}{unit}. Overlap is how much of the two "
+        "groups' spread of factors is common to both."
     )
-    return Table(header, rows, caption, labels=2)
+    return Table(header, rows, caption)
 
 
 def _plot(result: Adjusted) -> Block:
@@ -156,4 +161,4 @@ def _factors(result: Adjusted) -> Table:
 def _form(form: FactorForm) -> str:
     if not form.cuts:
         return _FORMS[form.form]
-    return f"{_FORMS[form.form]}, which steps above {listing(f'{cut:.6g}' for cut in form.cuts)}"
+    return f"{_FORMS[form.form]}, which steps above {listing((f'{cut:.6g}' for cut in form.cuts), 3)}"

@@ -12,11 +12,13 @@ from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.options import Options
 from evenhand.data.rows import Rows, load_rows
+from evenhand.data.summary import NOBODY_LEFT_OUT
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
-from evenhand.errors import InputError, closest, option
+from evenhand.errors import InputError, closest, option, plural, quoted
 from evenhand.parts import changed
 from evenhand.result import Heading, check_confidence
+from evenhand.stats.bounds import Floats
 
 __all__ = ["Adjusted", "adjusted"]
 
@@ -73,7 +75,7 @@ def adjusted(
     alpha = check_confidence(confidence)
     columns = _columns(groups, outcome, favorable, options)
     rows, taken = load_factors(data, columns, factors, categorical, linear, keep_missing)
-    references = reference_groups(Tally(columns, rows.cells), reference)
+    references = reference_groups(Tally(rows.columns, rows.cells), reference)
     attributes = [Attribute.of(rows, taken, [name], references) for name in columns.groups]
     for name, attribute in zip(columns.groups, attributes, strict=True):
         if not attribute.others:
@@ -86,7 +88,7 @@ def adjusted(
             references[name] = base
     comparisons = sum(len(attribute.others) for attribute in attributes)
     settings = AdjustedSettings.of(
-        columns,
+        rows.columns,
         outcome=outcome,
         factors=tuple(taken.values),
         categorical=names_of(categorical),
@@ -97,9 +99,9 @@ def adjusted(
         confidence=confidence,
     )
     return Adjusted(
-        **_opening(rows, outcome, favorable),
+        **_opening(rows, taken, outcome, favorable),
         settings=settings if outcome is None else changed(settings, score=None, task=None),
-        rows=len(rows),
+        rows=rows.input_rows,
         effects=tuple(one.effect(group, alpha, comparisons) for one in attributes for group in one.others),
         factors=tuple(form for one in attributes for form in one.forms()),
         missing_factors=tuple(lack for one in attributes for lack in one.missing_factors()),
@@ -121,7 +123,7 @@ def _columns(groups: Names, outcome: str | None, favorable: str | None, options:
     if not isinstance(outcome, str):
         raise InputError("outcome= takes the name of a column. Put the values themselves in data.")
     given = Columns.for_job("adjusted", groups=groups, **options)
-    if given.decision or given.score or favorable:
+    if given.decided or given.score or favorable:
         raise InputError("An outcome is an amount, and takes no decision, score or favorable. Give one or the other.")
     return Columns.of(**{**options, "groups": groups, "score": outcome, "task": "regression"}).grouped()
 
@@ -141,6 +143,8 @@ def load_factors(
     for name, feature in rows.features.items():
         if isinstance(feature, Factor):
             _refuse_identifier(name, feature, rows)
+        elif _counts_rows(feature):
+            rows.notes.append(f'"{name}" gives each row its own whole number. If it is an id, leave it out.')
     numeric = [name for name in straight if not isinstance(rows.features[name], Factor)]
     if not isinstance(linear, bool) and len(numeric) < len(straight):
         worded = next(name for name in straight if name not in numeric)
@@ -163,7 +167,7 @@ def _among(setting: str, given: Names, factors: list[str]) -> list[str]:
 
 def _refuse_other_parts(factors: list[str], columns: Columns) -> None:
     parts = dict.fromkeys(columns.groups, "a group")
-    parts |= {name: "what is compared" for name in (columns.decision or columns.score,) if name}
+    parts |= {name: "what is compared" for name in (columns.decision or columns.selected or columns.score,) if name}
     parts |= {name: "the id" for name in (columns.id,) if name}
     parts |= {name: "the count of people" for name in (columns.count,) if name}
     for name in factors:
@@ -184,9 +188,26 @@ def _refuse_identifier(name: str, key: Factor, rows: Rows) -> None:
         )
 
 
-def _opening(rows: Rows, outcome: str | None, favorable: str | None) -> Heading:
+def _counts_rows(values: Floats) -> bool:
+    """Whether numbers look like serial numbers: whole, all different, and with few gaps between them."""
+    if len(values) <= _MANY_CATEGORIES or (values[:100] % 1 != 0).any():
+        return False
+    return bool(len(values) - 1 <= np.ptp(values) < 10 * len(values) and len(np.unique(values)) == len(values))
+
+
+def _opening(rows: Rows, factors: Factors, outcome: str | None, favorable: str | None) -> Heading:
+    """The usual heading, which also says what an amount is, and who is missing from the adjusted gaps."""
     opening = rows.opening(favorable)
-    if outcome is not None and opening["reading"] is not None:
-        text = (f'Outcome: "{outcome}" is an amount.', *opening["reading"].text[1:])
-        opening["reading"] = changed(opening["reading"], text=text)
+    assert opening["reading"] is not None
+    text = list(opening["reading"].text)
+    if outcome is not None:
+        text[0] = f'Outcome: "{outcome}" is an amount.'
+    if rows.columns.weight is not None:
+        text.append(f'Gaps are weighted by "{rows.columns.weight}". Counts of people are not.')
+    if factors.required:
+        lacking = np.any([factors.blanks[name] for name in factors.required], axis=0)
+        people = plural(rows.cells.sums["n"][lacking].sum(), "person", "people")
+        text = [line for line in text if line != NOBODY_LEFT_OUT]
+        text.append(f"The adjusted gaps leave out {people} for lack of a factor: {quoted(factors.required)}.")
+    opening["reading"] = changed(opening["reading"], text=tuple(text))
     return opening

@@ -178,9 +178,12 @@ class Attribute:
             )
         if restatement := self._support.restating(self._model):
             found.append(restatement)
-        for side in (group, self.reference):
-            if self._lacking(side) > most_lacking + 1e-12:
-                found.append(f"{self._lacking(side):.0%} of {self._name(side)} lack a factor, and were not compared.")
+        if max(self._lacking(group), self._lacking(self.reference)) > most_lacking + 1e-12:
+            worst = max([*self.others, self.reference], key=self._lacking)
+            found.append(
+                f"People who lack a factor ({quoted(self.factors.required)}) were not compared, and the adjusted gap "
+                f"does not speak for them. The share is highest for {self._name(worst)}, at {self._lacking(worst):.0%}."
+            )
         return found
 
     def effect(self, group: int, alpha: float, comparisons: int) -> AdjustedEffect:

@@ -93,10 +93,10 @@ class Model:
         """Fit, and fit again for as long as the residuals show sharp cuts."""
         fit = layout.fit(sample)
         for _ in range(_MOST_ROUNDS if any(term.bends for term in layout.terms) else 0):
-            residual = sample.weight * (sample.outcome - fit.mean)
             if is_exact(sample, fit):
                 break
-            variance = (sample.weight**2 * fit.slope if sample.is_binary else residual**2) / sample.count
+            residual = sample.weight * (sample.outcome - fit.mean)
+            variance = _variance_of(residual, sample, fit)
             terms = [with_next_cut(term, residual, variance) for term in layout.terms]
             if all(new is old for new, old in zip(terms, layout.terms, strict=True)):
                 break
@@ -139,6 +139,14 @@ class Model:
         ends = np.array([value, min(value, unbiased) - below, max(value, unbiased) + above])
         with np.errstate(over="ignore"):
             return Estimate.of(*np.exp(ends))
+
+
+def _variance_of(residual: Floats, sample: Sample, fit: Fit) -> Floats:
+    """What each weighted residual adds to the variance of a sum of them, with the design effect of any ids."""
+    variance = (sample.weight**2 * fit.slope if sample.is_binary else residual**2) / sample.count
+    if sample.clusters is None:
+        return variance
+    return variance * max(float((np.bincount(sample.clusters, residual) ** 2).sum() / variance.sum()), 1.0)
 
 
 def is_exact(sample: Sample, fit: Fit) -> bool:

@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 from evenhand.data.cells import Factor
 from evenhand.data.rows import Feature
 from evenhand.stats.bounds import Floats, Ints
-from evenhand.stats.model_matrix import Lookup, ModelMatrix
+from evenhand.stats.model_matrix import Lookup, ModelMatrix, independent_columns, inverse_of
 from evenhand.stats.sandwich import Sample
 
 _MOST_PIECES = 12
@@ -190,21 +190,28 @@ def with_next_cut(term: Term, residual: Floats, variance: Floats) -> Term:
     if not term.bends or term.lookup is None or term.line is None:
         return term
     lookup, values = term.lookup, np.asarray(term.feature)
-    information = lookup.totals(variance)
-    size = len(information)
-    others = [lookup.totals(variance * column) / np.maximum(information, 1e-300) for column in term.plain]
-    root = np.sqrt(information)[:, None]
-    basis = np.column_stack([np.ones(size), lookup.table, *others]) * root
-    steps = np.tri(size, size - 1, -1)
-    steps[-1] = 0
-    unfollowed = ((steps * root - basis @ np.linalg.lstsq(basis, steps * root, rcond=1e-9)[0]) ** 2).sum(axis=0)
-    statistics = (lookup.totals(residual) @ steps) ** 2 / (unfollowed + 1e-6 * information.sum() + 1e-300)
+    statistics = _step_statistics(lookup, term.plain, residual, variance)
     edge = int(statistics.argmax())
     if statistics[edge] < _SURE_CUT:
         return term
-    first, last = max(edge - 2, 0), min(edge + 3, size - 2)
+    first, last = max(edge - 2, 0), min(edge + 3, len(statistics) - 1)
     near = (lookup.codes >= first) & (lookup.codes <= last)
     distinct, place = np.unique(values[near], return_inverse=True)
     running = lookup.totals(residual)[:first].sum() + np.cumsum(np.bincount(place, residual[near]))
     cut = float(distinct[np.abs(running).argmax()])
     return term if cut in term.cuts else replace(term, cuts=(*term.cuts, cut))
+
+
+def _step_statistics(lookup: Lookup, plain: list[Floats], residual: Floats, variance: Floats) -> Floats:
+    """The chi-square of a step after each bin, given a factor's own columns. The bin of missing values is last."""
+    size = len(lookup.table)
+    table = np.column_stack([np.ones(size), lookup.table])
+    information = lookup.totals(variance)
+    gram = ModelMatrix([Lookup(lookup.codes, table)], np.array(plain)).gram(variance)
+    by_bin = np.column_stack([table * information[:, None], *(lookup.totals(variance * column) for column in plain)])
+    steps = np.tri(size, size - 1, -1).T
+    steps[:, -1] = 0
+    crossed = steps @ by_bin
+    inverse = inverse_of(gram, independent_columns(gram, range(len(gram))))
+    unfollowed = np.maximum(steps @ information - ((crossed @ inverse) * crossed).sum(axis=1), 0)
+    return np.asarray((steps @ lookup.totals(residual)) ** 2 / (unfollowed + 1e-6 * information.sum() + 1e-300))
