@@ -71,7 +71,8 @@ def _flag_states(columns: Columns, name: str, flag: str, key: Factor, strict: bo
             value = name_of(level)
             raise InputError(
                 f'The flag column "{flag}" holds "{value}", which is not 1 or 0, true or false, or yes or no. Say '
-                f"what it means with {option('positive', {name: [value]})}, or likewise with negative or missing."
+                f"what it means with {option('positive', {name: [value]})}, or likewise with negative or missing. "
+                "Or write the column as 1 and 0."
             )
     has_blanks = any(fold(level) == "" for level in key.levels)
     if has_blanks and 0 not in states:

@@ -38,6 +38,7 @@ class RankingSettings(Part, frozen=True, kw_only=True):
     exclude: Values | None = None
     where: Values | None = None
     confidence: float
+    tags: Values | None = None
 
 
 class CreatorGroup(GroupResult, frozen=True, kw_only=True):

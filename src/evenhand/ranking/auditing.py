@@ -8,7 +8,7 @@ from evenhand.assess.auditing.breakdown import comparisons_of
 from evenhand.assess.auditing.findings import findings_of
 from evenhand.assess.auditing.panel import Panel
 from evenhand.data.columns import Columns, Names
-from evenhand.data.options import RowOptions
+from evenhand.data.options import ByColumn, RowOptions
 from evenhand.errors import InputError
 from evenhand.metrics.results import Definition, Gap, GroupResult
 from evenhand.parts import changed
@@ -91,7 +91,7 @@ class Counted:
             return []
         tally = self.tallies[side]
         views = []
-        for by in comparisons_of(tally.columns.groups):
+        for by in [*comparisons_of(tally.columns.plain_groups), *((name,) for name in tally.columns.tags)]:
             panel = tally.panel(by, alpha)
             views.append(_View(tally, panel, [name for name in panel.entries if self._has_data_for(name)]))
         return views
@@ -128,6 +128,7 @@ class Counted:
             exclude=self.options.exclude or None,
             where=self.options.where or None,
             confidence=float(confidence),
+            tags=tables.tags or None,
         )
 
 
@@ -193,6 +194,7 @@ def audit(
     *,
     items: Any = None,
     item_groups: Names = None,
+    tags: Names | ByColumn = None,
     users: Any = None,
     user_groups: Names = None,
     relevant: Any = None,
@@ -219,6 +221,8 @@ def audit(
         Only this many places count. The default is the length of the longest list.
     items, item_groups
         The whole catalogue, and its columns that group the creators.
+    tags : str, list of str or dict, optional
+        Groups of items that overlap, such as genres, declared as for `evenhand.tally`.
     creator, creators
         The catalogue's column of creators, and a table of them if their groups are there.
     merit : str, optional
@@ -252,6 +256,7 @@ def audit(
         first_rank=first_rank,
         items=items,
         item_groups=item_groups,
+        tags=tags,
         users=users,
         user_groups=user_groups,
         relevant=relevant,

@@ -12,6 +12,7 @@ from evenhand.data.groups import as_groups
 from evenhand.data.ids import id_of
 from evenhand.data.rows import load_rows
 from evenhand.errors import InputError
+from evenhand.ranking.item_tags import read_item_tags
 from evenhand.ranking.tables import Tables, open_beside
 from evenhand.result import InputFile
 from evenhand.stats.bounds import Floats
@@ -37,10 +38,12 @@ class Catalogue:
         if tables.creators is not None and tables.creator is None:
             raise InputError("Name the column that links items to the table of creators: --creator (creator=).")
         on = None if tables.creators is None else tables.creator
-        source = open_beside(
-            tables.items, [tables.item, *tables.catalogue_columns], options, join=tables.creators, on=on
-        )
-        rows = load_rows(source, replace(tables.grouping(tables.item_groups, options), score=tables.merit))
+        wanted = [tables.item, *tables.catalogue_columns]
+        source = open_beside(tables.items, wanted, replace(options, tags=tables.tags), join=tables.creators, on=on)
+        plain = [name for name in tables.item_groups if name not in tables.tags]
+        # With neither plain groups nor merit, the rows still need one column to be counted by.
+        features = [] if plain or tables.merit else [tables.item]
+        rows = load_rows(source, replace(tables.grouping(plain, options), score=tables.merit), features, features)
         named, _ = source.fetch([tables.item, tables.creator] if tables.creator else [tables.item])
         ids = named[tables.item].recode([id_of(level) for level in named[tables.item].levels])
         rows_of_id = ids.totals()
@@ -56,5 +59,6 @@ class Catalogue:
         if tables.creator is not None:
             placeholders = options.has_placeholders(tables.creator)
             creator, _ = as_groups(tables.creator, named[tables.creator], placeholders=placeholders)
-        keys = {name: rows.cells.keys[name] for name in tables.item_groups}
-        return cls(ids.tolist(), keys, merit, creator, rows.notes, source.files(), rows.account)
+        tag_sets, on_tags = read_item_tags(source, tables, options) if tables.tags else ({}, [])
+        keys = {name: (tag_sets if name in tag_sets else rows.cells.keys)[name] for name in tables.item_groups}
+        return cls(ids.tolist(), keys, merit, creator, [*rows.notes, *on_tags], source.files(), rows.account)

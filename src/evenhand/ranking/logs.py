@@ -81,7 +81,8 @@ class Log:
 
     def tally_columns(self, groups: Sequence[str]) -> Columns:
         """The settings that a tally by some attributes records."""
-        return Columns(groups=tuple(groups), missing=missing_in(self.options, groups))
+        tags = {name: how for name, how in self.tables.tags.items() if name in groups}
+        return Columns(groups=tuple(groups), missing=missing_in(self.options, groups), tags=tags)
 
     def refuse_anonymous(self, rows: float) -> None:
         """Refuse the log if a query found rows without a user."""

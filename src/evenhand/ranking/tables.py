@@ -8,6 +8,7 @@ from evenhand.data.columns import Columns, edges_by_column, names_of
 from evenhand.data.options import Reading
 from evenhand.data.source import Source
 from evenhand.data.table import open_table
+from evenhand.data.tag_option import Declared, declared_tags
 from evenhand.data.values import fold
 from evenhand.errors import InputError
 
@@ -33,6 +34,8 @@ class Tables:
     gain: str | None = None
     completed: str | None = None
     bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    tags: Declared = field(default_factory=dict)
+    """The `item_groups` that overlap."""
 
     def __post_init__(self) -> None:
         if self.k is not None and self.k < 1:
@@ -57,9 +60,11 @@ class Tables:
 def tables_of(**given: Any) -> Tables:
     """Check the settings of `audit` as users write them."""
     values = {name: value for name, value in given.items() if value is not None}
-    values["item_groups"] = names_of(values.get("item_groups"))
+    values["tags"] = declared_tags(values.get("tags"))
+    values["item_groups"] = names_of([*names_of(values.get("item_groups")), *values["tags"]])
     values["user_groups"] = names_of(values.get("user_groups"))
-    values["bins"] = edges_by_column(values.get("bins"), values["item_groups"] + values["user_groups"])
+    plain = [name for name in values["item_groups"] if name not in values["tags"]]
+    values["bins"] = edges_by_column(values.get("bins"), [*plain, *values["user_groups"]])
     return Tables(**values)
 
 
@@ -86,7 +91,7 @@ def open_beside(
     missing = missing_in(options, wanted)
 
     def opened(reading: Reading) -> Source:
-        table = open_table(data, Columns(missing=missing, reading=reading), wanted)
+        table = open_table(data, Columns(missing=missing, tags=options.tags, reading=reading), wanted)
         table.position(wanted[0])
         return table
 

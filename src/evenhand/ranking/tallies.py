@@ -20,6 +20,7 @@ from evenhand.errors import InputError, quoted
 from evenhand.metrics.gaps import Measured
 from evenhand.metrics.table import Grouping
 from evenhand.parts import Estimate, Json
+from evenhand.ranking.item_tags import TagGrouping
 from evenhand.result import InputFile
 from evenhand.stats.bounds import Bools, Bounds, Floats
 from evenhand.stats.clusters import share_bounds
@@ -96,9 +97,9 @@ class LogTally(Counts):
         bucket = Factor(buckets.astype(np.intp), range(int(buckets.max()) + 1))
         kept = {name: np.nan_to_num(sums[name]) for name in ("n", *cls.own_sums)}
         cells = Cells({**groups, BUCKET: bucket}, {"rows": kept["n"], **kept})
-        if len(cells.rollup(columns.groups)) > MAX_GROUPS:
+        if len(cells.rollup(columns.plain_groups)) > MAX_GROUPS:
             raise InputError(
-                f"{quoted(columns.groups)} form over {MAX_GROUPS:,} groups, which is the limit for rankings. Use "
+                f"{quoted(columns.plain_groups)} form over {MAX_GROUPS:,} groups, which is the limit for rankings. Use "
                 "coarser ones, or --bins."
             )
         return cls.pool([cls(columns, cells, tuple(notes), tuple(files), account)])
@@ -110,7 +111,8 @@ class LogTally(Counts):
 
     def panel(self, by: Sequence[str], alpha: float) -> Panel:
         """Every metric of this side, for the groups that the attributes `by` form."""
-        grouping = Grouping.of(self.cells, by)
+        overlaps = len(by) == 1 and by[0] in self.columns.tags
+        grouping = TagGrouping.of_tags(self.cells, by[0]) if overlaps else Grouping.of(self.cells, by)
         return Panel.of(self.side, grouping, self._entries(grouping), alpha)
 
     def find(self, metric: str, by: Sequence[str], alpha: float) -> tuple[Measured, int]:
@@ -198,9 +200,12 @@ class CreatorTally(LogTally):
 
     def _ratio(self, grouping: Grouping, exposure: Exposure) -> Entry:
         shown = self._by_bucket(grouping, exposure.shown)
-        shown_of_all = np.broadcast_to(shown.sum(0), shown.shape)
+        # Tags overlap, so the whole is not the sum of the groups.
+        shown_of_all = np.broadcast_to(self._by_bucket(Grouping.of(self.cells, []), exposure.shown), shown.shape)
         due = grouping.totals(self.cells.sums[exposure.due])
-        over_due_share = np.divide(due.sum(), due, out=np.full(len(due), np.nan), where=due > 0)
+        over_due_share = np.divide(
+            self.cells.sums[exposure.due].sum(), due, out=np.full(len(due), np.nan), where=due > 0
+        )
 
         def bounds(tail: float | Floats) -> Bounds:
             shares = share_bounds(shown, shown_of_all, np.ones(1), tail)

@@ -18,6 +18,7 @@ from evenhand.data.placeholders import is_placeholder
 from evenhand.data.rows import Rows, load_rows
 from evenhand.data.saved import refuse_file_options, saved_tallies
 from evenhand.data.table import open_table
+from evenhand.data.tag_option import refuse_tags
 from evenhand.data.tag_sides import TagSides
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
@@ -81,6 +82,7 @@ def audit(
         raise InputError("Your own metrics need each person's group, which probabilities do not give. Leave them out.")
     cuts_score = any(asked is not None for asked in (thresholds, tops, quantiles))
     if metrics or cuts_score:
+        refuse_tags(columns.tags, "metrics" if metrics else "a table of thresholds, tops or quantiles")
         if saved_tallies(data):
             asked = "metrics" if metrics else "thresholds, tops and quantiles"
             raise InputError(f"{asked} need the rows, which a tally does not hold. Audit the data itself.")
