@@ -1,9 +1,12 @@
-"""False findings and power of `impact` over many requisitions."""
+"""False findings and power of `impact` over many requisitions. An argument sets the number of runs."""
+
+import sys
 
 from simulations.requisitions import EVEN, UNEVEN, shares_of_runs
 
 if __name__ == "__main__":
+    runs = int(sys.argv[1]) if sys.argv[1:] else 1000
     for name, design in EVEN.items():
-        print(f"No gap, {name}:", shares_of_runs(design, 400), flush=True)
+        print(f"No gap, {name}:", shares_of_runs(design, runs), flush=True)
     for name, design in UNEVEN.items():
-        print(f"A ratio of {name}:", shares_of_runs(design, 200), flush=True)
+        print(f"A ratio of {name}:", shares_of_runs(design, runs // 4), flush=True)
