@@ -79,7 +79,7 @@ def test_a_model_that_meets_both_estimators_by_reading_the_address_is_refused(ki
     assert uncertified.certificate_.value > 0.78
     assert design.truth(uncertified) < 0.76
     assert uncertified.certificate_.offset.features == ("column 3",)
-    with pytest.raises(NotCertifiedError, match='true groups may not.*"column 3"'):
+    with pytest.raises(NotCertifiedError, match=r'true groups may not.*"column 3"'):
         model(kind).fit(**design.sample(1))
 
 
@@ -138,7 +138,7 @@ def test_copies_of_a_person_add_no_evidence():
 def test_a_group_that_nobody_is_likely_to_be_in_is_named():
     rare = np.random.default_rng(0).uniform(0, 0.02, len(Y))
     chances = CHANCES.mul(1 - rare, axis=0).assign(rare=rare + 0 * CHANCES.minority)
-    with pytest.raises(NotCertifiedError, match="rare.*add"):
+    with pytest.raises(NotCertifiedError, match=r"rare.*add"):
         model().fit(FEATURES, Y, probabilities=chances)
 
 
