@@ -8,7 +8,8 @@ from simulations.constrained_models import ESTIMATORS
 from simulations.inferred_models import Inferred, trials
 from sklearn.base import clone
 
-from evenhand import InputError, NotCertifiedError
+from evenhand import InputError, NotCertifiedError, Policy, gate
+from evenhand.cli import main
 from evenhand.mitigate import ConstrainedModel, GroupThresholds, Reweighing
 from evenhand.mitigate.certificate import Certificate
 from evenhand.parts import from_plain
@@ -182,3 +183,48 @@ def test_bad_input_is_refused(settings, arguments, message):
 def test_probabilities_are_refused_as_groups(method):
     with pytest.raises(InputError, match="Only ConstrainedModel takes groups as probabilities"):
         method(ESTIMATORS["logistic"]).fit(FEATURES, Y, sensitive_features=CHANCES.round(2))
+
+
+POLICY = """
+format = 1
+model = { name = "credit" }
+limit = [{ criterion = "four_fifths" }]
+
+[data]
+probabilities = ["minority", "majority"]
+reference = { probabilities = "majority" }
+decision = "approved"
+favorable = "positive"
+"""
+
+
+@pytest.fixture
+def policy(tmp_path):
+    path = tmp_path / "policy.toml"
+    path.write_text(POLICY)
+    return path
+
+
+def test_a_policy_gives_a_model_that_its_gate_passes(policy):
+    fair = Policy.load(policy).mitigator(ESTIMATORS["logistic"], ConstrainedModel, top=0.6).fit(TABLE, Y)
+    assert fair.certificate_.reference == {"probabilities": "majority"}
+    new = Inferred(100_000, by_group=1.2, lacking=0).sample(2)
+    table = pd.DataFrame(new["X"], columns=FEATURES.columns).assign(**new["probabilities"])
+    assert gate(table.assign(approved=fair.predict(table)), policy).verdict == "pass"
+
+
+def test_a_policy_refuses_other_mitigators(policy):
+    with pytest.raises(InputError, match="GroupThresholds cannot take"):
+        Policy.load(policy).mitigator()
+
+
+@pytest.mark.parametrize("from_policy", [False, True])
+@pytest.mark.parametrize("command", [["mitigate", "--out", "rule.json"], ["compare", "--model", "json:loads"]])
+def test_commands_that_need_groups_say_what_to_use(command, from_policy, policy, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    TABLE.to_csv("people.csv")
+    groups = ["--policy", str(policy)] if from_policy else ["--probability", "minority"]
+    with pytest.raises(SystemExit) as stopped:
+        main([*command, "people.csv", *groups])
+    assert stopped.value.code == 2
+    assert "ConstrainedModel" in capsys.readouterr().err

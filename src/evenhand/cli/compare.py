@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import evenhand
-from evenhand.cli.mitigate import with_policy_columns
+from evenhand.cli.mitigate import RefusedProbabilities, refuse_probabilities, with_policy_columns
 from evenhand.cli.options import JOBS, OUTPUT, Files, shared, single_pairs, taken
 from evenhand.cli.printing import check_outputs, deliver
 from evenhand.errors import InputError, NotCertifiedError
@@ -59,6 +59,7 @@ def command(
     save: Annotated[
         str | None, typer.Option(metavar="PATH", help="A new file for the chosen model. PATH.cutoff.json joins it.")
     ] = None,
+    probability: RefusedProbabilities = None,
     **settings: Any,
 ) -> None:
     """Search for a model with a smaller gap that selects the same share of people."""
@@ -66,6 +67,7 @@ def command(
     from evenhand.data.columns import Columns
     from evenhand.mitigate.search_files import compare_table, cut_off_path
 
+    refuse_probabilities(probability)
     estimator = imported(model)
     for_fit = None if fit_params is None else imported(fit_params)
     if for_fit is not None and not isinstance(for_fit, Mapping):

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from evenhand.govern.policy import Policy
     from evenhand.parts import Group
 
+RefusedProbabilities = Annotated[list[str] | None, typer.Option(hidden=True)]
+"""Taken only to say what to do instead."""
+
 
 @shared(*JOBS["mitigate"], "favorable", "reference", "min_ratio", "confidence", "seed")
 def command(
@@ -40,6 +43,7 @@ def command(
         bool, typer.Option("--never-lower", help="No group's favourable rate may fall below its rate at --threshold.")
     ] = False,
     randomize: Annotated[bool, typer.Option(help="Allow draws between two thresholds.")] = True,
+    probability: RefusedProbabilities = None,
     **settings: Any,
 ) -> None:
     """Fit a threshold for each group from a file of scores that the model was not trained on."""
@@ -47,6 +51,7 @@ def command(
     from evenhand.mitigate import GroupThresholds
     from evenhand.mitigate.files import fit_rule
 
+    refuse_probabilities(probability)
     check_outputs([*files, policy, settings["join"]], [out], policy)
     rules = None if policy is None else evenhand.Policy.load(policy)
     options = taken(settings, *JOBS["mitigate"])
@@ -110,11 +115,21 @@ def _reference_of(policy: "Policy", limit: str | None, attributes: Sequence[str]
     return policy.reference_for(tuple(attributes))
 
 
+def refuse_probabilities(probabilities: Sequence[str] | None) -> None:
+    """Rules and searches need each person's group."""
+    if probabilities:
+        raise InputError(
+            "This command needs each person's group, which probabilities do not give. To train under a limit with "
+            "them, use evenhand.mitigate.ConstrainedModel(estimator, probabilities=[...]) in Python."
+        )
+
+
 def with_policy_columns(given: Mapping[str, Any], policy: "Policy") -> dict[str, Any]:
     """The policy's options, and over them those of the command line."""
     from evenhand.data.values import fold
 
     own = policy.columns
+    refuse_probabilities(own.probabilities)
     if own.count:
         raise InputError("Fitting a rule needs one row for each person, but the policy has a count column.")
     stated = own.to_dict() | own.reading.stated()

@@ -342,10 +342,11 @@ class Policy(PolicyTables):
         from evenhand.mitigate.program import CONSTRAINTS
 
         refuse_tags(self.columns_with_tags.tags, "a mitigator")
-        if self.data.probabilities:
+        method = method or GroupThresholds
+        if self.data.probabilities and "probabilities" not in inspect.signature(method).parameters:
             raise InputError(
-                "This policy's groups are known only as probabilities, which a policy's mitigator cannot take. Fit "
-                "evenhand.mitigate.ConstrainedModel with them, and gate its decisions."
+                f"This policy's groups are known only as probabilities, which {method.__name__} cannot take. Use "
+                "policy.mitigator(estimator, evenhand.mitigate.ConstrainedModel)."
             )
         constraints = {criterion: name for name, criterion in CONSTRAINTS.items()}
         constraints["four_fifths"] = "demographic_parity"
@@ -370,7 +371,8 @@ class Policy(PolicyTables):
             own["min_ratio"] = bound.value
         else:
             own["tolerance"] = bound.value
-        method = method or GroupThresholds
+        if self.data.probabilities:
+            own["probabilities"] = list(self.data.probabilities)
         if "reference" in inspect.signature(method).parameters and self._reference_serves(usable[0]):
             own["reference"] = dict(self.data.reference)
         if "pos_label" not in settings:
@@ -388,7 +390,7 @@ class Policy(PolicyTables):
         It is fitted on intersections. Holding those against one reference intersection does not bound each
         attribute alone, as holding them against each other does.
         """
-        everything = tuple(self.data.groups)
+        everything = tuple(self.attributes(limit.measure.side))
         if self.reference_for(everything) is None:
             return bool(self.data.reference)  # The mitigator then compares all pairs by itself.
         return all(len(by) == len(everything) for by in self.comparisons(limit))
