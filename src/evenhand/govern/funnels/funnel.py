@@ -168,7 +168,8 @@ def _reading(columns: Columns, progress: Progress, stages: Stages, status: str, 
             if stages.places[fold(text)].stage == stage
         ]
         lines.append(f"Stage {stage + 1}, {name}: {', '.join(found) or 'nobody ends here'}.")
-    undecided = progress.applications.cells.sums["n"] @ is_undecided(progress.applications.cells)
+    cells = progress.applications.cells
+    undecided = float(cells.sums["n"][is_undecided(cells)].sum())
     if undecided:
         lines.append(
             f"Undecided: {plural(undecided, 'application')}. Each passed the steps before it stopped, and is left out "
