@@ -147,6 +147,13 @@ def test_doubts_keep_tags_from_passing(people, gate, data, verdict):
     assert evenhand.gate(fair, policy(gate=gate, **data)).verdict == verdict
 
 
+def test_a_tag_whose_holders_were_all_left_out_keeps_the_gate_from_passing():
+    data = {"race": ["a", "a", "b", "b", "c"], "ok": [1, 0, 1, 0, None], "n": [5000, 5000, 5000, 5000, 40]}
+    (check,) = evenhand.gate(data, policy(count="n", drop_missing=True)).limits
+    assert check.verdict == "inconclusive"
+    assert "100.0% of c" in check.text
+
+
 def test_the_gate_compares_each_tag_with_the_incumbent(people):
     data = people.assign(old=people.sex == "f")
     loose = policy({"criterion": "demographic_parity", "max_difference": 0.5}, {"max_increase": 0.08})

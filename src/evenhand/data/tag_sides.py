@@ -92,6 +92,14 @@ class TagSides:
             by_tag[fold(spelling)][spelling] = people
         return sorted(map(commonest, by_tag.values()), key=natural_order)
 
+    @property
+    def lost_tags(self) -> list[str]:
+        """The tags whose holders were all left out."""
+        left_out = self.tally.account.left_out
+        levels = [] if left_out is None else left_out.keys[self.attribute].levels
+        lost = {fold(tag): tag for tag in sorted({tag for level in levels for tag in _tags_of(level)})}
+        return [tag for tag in lost.values() if self.spelled(tag) is None]
+
     def spelled(self, tag: object) -> str | None:
         """A tag as the tally spells it, or None if nobody holds it."""
         return next((known for known in self.tags if fold(known) == fold(tag)), None)

@@ -14,6 +14,7 @@ from evenhand.errors import listing, plural
 from evenhand.govern.checks import LimitCheck
 from evenhand.govern.contrasts import GroupCheck
 from evenhand.govern.coverage import SmallGroup, expected_groups, unknown_doubts
+from evenhand.govern.doubts import dropped_unevenly
 from evenhand.govern.evidence import Evidence
 from evenhand.govern.judging import Verdict, worst_verdict
 from evenhand.govern.measures import Question, Side
@@ -103,6 +104,8 @@ def _doubts(policy: Policy, sides: TagSides) -> list[str]:
     absent = [tag for tag in expected_groups(policy, attribute) if sides.spelled(tag) is None]
     if absent:
         doubts.append(f"Nobody has {attribute} {listing(absent)}, which the policy expects.")
+    for tag in sides.lost_tags:
+        doubts += dropped_unevenly(policy.gate, sides.split(tag), [attribute])
     return doubts
 
 

@@ -95,7 +95,7 @@ def _plot(summary: TagSummary, metrics: Sequence[str], definitions: Mapping[str,
     if not compared:
         return []
     tags, caption = _surest(compared, metrics[0], PLOT_ROWS)
-    titles = {name: f"Gap in {title_of(name)}" for name in metrics}
+    titles = {name: capital(title_of(name)) for name in metrics}
 
     def difference(entry: TagResult, metric: str) -> Estimate:
         return entry.comparisons[metric].difference if metric in entry.comparisons else Estimate(None)
@@ -103,7 +103,7 @@ def _plot(summary: TagSummary, metrics: Sequence[str], definitions: Mapping[str,
     plot = interval_plot(
         [entry.tag for entry in tags],
         {title: [difference(entry, name) for entry in tags] for name, title in titles.items()},
-        f"Each dot is a tag's holders less {summary.reference or 'the rest'}. The dashed line is no gap. {caption}",
+        f"Each dot is a gap: a tag's holders less {summary.reference or 'the rest'}. The dashed line is no gap. {caption}",
         lines=dict.fromkeys(titles.values(), 0.0),
         shares=[title for name, title in titles.items() if definitions[name].share],
     )
