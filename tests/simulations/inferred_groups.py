@@ -1,8 +1,15 @@
 """People whose group is known only as a probability, with decisions that depend on the group, the address or both."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+
+import evenhand
+from evenhand.data.counting import tally_of
+from evenhand.govern.judging import judged_reading, measure_limit
+from evenhand.monitor.alarms import Alarms
+from evenhand.monitor.store import Batch
 
 
 @dataclass(frozen=True)
@@ -55,3 +62,44 @@ class Town:
         chances = self.shares[address]
         group = (rng.random(people)[:, None] > chances.cumsum(1)[:, :-1]).sum(1)
         return chances, group, (rng.random(people) < self.rates[address, group]).astype(int)
+
+
+def policy_for(groups=2, limit=None, gate=None, **data):
+    """Four-fifths against the first group, on a town's table."""
+    columns = {"probabilities": [f"p{i}" for i in range(groups)], "decision": "approved", "count": "n"}
+    columns |= {"favorable": "positive", "reference": {"probabilities": "p0"}} | data
+    return evenhand.Policy.load(
+        {
+            "format": 1,
+            "model": {"name": "simulated"},
+            "data": {name: value for name, value in columns.items() if value is not None},
+            "limit": [limit or {"criterion": "four_fifths"}],
+            "gate": gate or {},
+        }
+    )
+
+
+def gate_verdicts(town, people, runs, seed=0):
+    """The share of runs with each verdict on four-fifths, and the share that each estimator alone would pass."""
+    rng = np.random.default_rng(seed)
+    policy = policy_for(town.shares.shape[1])
+    (limit,) = policy.limit
+    found = Counter()
+    for _ in range(runs):
+        reading = measure_limit(policy, limit, ("probabilities",), tally_of(town.table(rng, people), policy.columns))
+        found[judged_reading(limit, reading)] += 1
+        for estimator, own in reading.estimators.items():
+            found[str(estimator)] += judged_reading(limit, own) == "pass"
+    return {name: found[name] / runs for name in ("pass", "fail", "weighted", "regression")}
+
+
+def first_alerts(towns, people, rng):
+    """The place of the first batch with each kind of alert, in a history with a batch from each town."""
+    policy = policy_for(towns[0].shares.shape[1])
+    alarms = Alarms(policy)
+    first = {}
+    for place, town in enumerate(towns):
+        alarms.add(Batch(str(place), "2027-01-01", None, tally_of(town.table(rng, people), policy.columns), {}))
+        for condition in alarms.conditions():
+            first.setdefault(condition.kind, place)
+    return first

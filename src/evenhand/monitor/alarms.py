@@ -8,13 +8,22 @@ conditions (`conditions.py`), which the monitor turns into alerts.
 
 from collections.abc import Iterator
 
+from evenhand.data.columns import PROBABILITIES
+from evenhand.data.counts import Counts
 from evenhand.data.values import fold
 from evenhand.govern.measures.gaps import harm_in
 from evenhand.govern.policy import Policy
+from evenhand.metrics.inferred import ExpectedCounts
 from evenhand.metrics.table import by_name
 from evenhand.monitor.census import Census
 from evenhand.monitor.checks import FollowedMetric, checks_of
-from evenhand.monitor.conditions import Condition, absent_reference_condition, census_conditions, watch_conditions
+from evenhand.monitor.conditions import (
+    Condition,
+    absent_reference_condition,
+    agreed,
+    census_conditions,
+    watch_conditions,
+)
 from evenhand.monitor.samples import SurveyPool, sample_of
 from evenhand.monitor.state import AlarmState
 from evenhand.monitor.store import Batch
@@ -32,9 +41,12 @@ class Alarms:
     def add(self, batch: Batch) -> None:
         """Take the next batch."""
         for check in self.checks:
-            self._weigh(check, batch)
+            for series in check.series:
+                self._weigh(check, series, batch)
         for attribute in batch.attributes_of_people:
-            self._count(attribute, batch)
+            self._count(attribute, batch.tally)
+        if batch.tally.columns.probabilities:
+            self._count(PROBABILITIES, ExpectedCounts.of(batch.tally))
         if batch.read_otherwise:
             self.state.read_otherwise.append(batch.name)
         if self.policy.columns.id is not None and batch.tally.columns.id is None:
@@ -44,20 +56,22 @@ class Alarms:
     def conditions(self) -> Iterator[Condition]:
         """What is amiss after the batches so far."""
         for check in self.checks:
-            if check.key in self.state.watches:
+            if check.series.keys() <= self.state.watches.keys():
                 groups = self.state.groups[by_name(check.by)]
-                yield from watch_conditions(check, self.state.watches[check.key], groups)
+                yield from agreed(
+                    [list(watch_conditions(check, self.state.watches[key], groups)) for key in check.series]
+                )
                 if check.reference is not None and not any(map(check.is_reference, groups)):
                     yield absent_reference_condition(check.reference)
         for attribute, census in self.state.censuses.items():
             yield from census_conditions(attribute, census)
 
-    def _weigh(self, check: FollowedMetric, batch: Batch) -> None:
-        """Add a batch to the evidence on one check."""
+    def _weigh(self, check: FollowedMetric, series: str, batch: Batch) -> None:
+        """Add a batch to the evidence of one of a check's watches."""
         groups = self.state.groups.setdefault(by_name(check.by), [])
         survey = self.state.surveys.setdefault(check.key, SurveyPool())
-        sample = sample_of(check, batch.tally_for(check.limit.measure.side), groups, survey)
-        watch = self._watch(check)
+        sample = sample_of(check, batch.tally_for(check.limit.measure.side), groups, survey, check.series[series])
+        watch = self._watch(check, series)
         if check.reference is not None:
             watch.reference = next((place for place, group in enumerate(groups) if check.is_reference(group)), None)
             if watch.reference is None:
@@ -66,17 +80,17 @@ class Alarms:
                 watch.harm = harm_in(check.metric, self.policy.data.favorable)
         watch.add(sample, self.state.batches)
 
-    def _watch(self, check: FollowedMetric) -> Watch:
+    def _watch(self, check: FollowedMetric, series: str) -> Watch:
         """A check's watch, with its limit in the form `ratio * high - low <= allowed`."""
         # Half of the false-alarm rate is for breaches and half for drifts, and the checks share each half equally.
         alpha = self.policy.monitor.false_alarm_rate / 2 / len(self.checks)
-        state = self.state.watches.setdefault(check.key, WatchState())
+        state = self.state.watches.setdefault(series, WatchState())
         kind, bound = check.limit.bound
         if kind == "max_difference":
             return Watch(ratio=1.0, allowed=bound, by_ratio=False, alpha=alpha, state=state)
         return Watch(ratio=bound, allowed=0.0, by_ratio=True, alpha=alpha, state=state, anchored=check.anchored)
 
-    def _count(self, attribute: str, batch: Batch) -> None:
+    def _count(self, attribute: str, tally: Counts) -> None:
         """Add a batch to the census of one attribute."""
         rules = self.policy.gate
         expected: set[str] = set()
@@ -84,4 +98,4 @@ class Alarms:
             if fold(column) == fold(attribute):
                 expected.update(map(fold, values))
         census = self.state.censuses.setdefault(attribute, Census())
-        census.add(batch.tally, attribute, self.state.batches, expected, rules.max_missing_share)
+        census.add(tally, attribute, self.state.batches, expected, rules.max_missing_share)

@@ -11,6 +11,7 @@ from evenhand.govern.approvals import records_in_force
 from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy import Policy
 from evenhand.metrics.catalogue import METRICS, Rate, title_of
+from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.metrics.table import group_name
 from evenhand.monitor import history
 from evenhand.monitor.alerts import Alert, AlertEvent
@@ -114,7 +115,9 @@ class AlertBook:
         text = f"{_sentence(condition, metric)}, probably since {after[0].name}."
 
         explanation = None
-        if _is_explicable(check.metric, before, after):
+        if check.estimators:
+            text += f" Both estimators show it. {NEITHER_NEED_BE_RIGHT}"
+        elif _is_explicable(check.metric, before, after):
             pair = ComparedPair(by=check.by, group=condition.group, reference=condition.reference, metric=metric)
             try:
                 explanation = history.explained(self.policy, before, after, pair)

@@ -8,6 +8,7 @@ from evenhand.data.values import fold
 from evenhand.govern.measures import By
 from evenhand.govern.policy import Limit, Policy
 from evenhand.parts import Group
+from evenhand.stats.membership import Estimator
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,20 @@ class FollowedMetric:
     metric: str
     reference: Group | None = None
     """The one group that the others are held against. Without it, every pair is compared."""
+    estimators: tuple[Estimator, ...] = ()
+    """For groups that are known as probabilities, those that each get a watch. An alert needs them all."""
 
     @functools.cached_property
     def key(self) -> str:
         """What names it in the saved state and in the keys of stored alerts, so its form must never change."""
         return json.dumps([self.limit.key, self.limit.bound.kind, self.limit.bound.value, self.by, self.metric])
+
+    @property
+    def series(self) -> dict[str, Estimator | None]:
+        """The key of each of its watches, with the estimator that the watch follows."""
+        if not self.estimators:
+            return {self.key: None}
+        return {f"{self.key} {estimator}": estimator for estimator in self.estimators}
 
     @property
     def anchored(self) -> bool:
@@ -39,8 +49,11 @@ class FollowedMetric:
 
 def checks_of(policy: Policy) -> list[FollowedMetric]:
     """The checks of the limits that can be followed batch by batch, each once."""
+    estimators = tuple(Estimator) if policy.data.probabilities else ()
     checks = [
-        FollowedMetric(limit, by, metric, policy.reference_for(by) if limit.measure.anchor is None else None)
+        FollowedMetric(
+            limit, by, metric, policy.reference_for(by) if limit.measure.anchor is None else None, estimators
+        )
         for limit in policy.limit
         if limit.measure.followed
         for by in policy.comparisons(limit)

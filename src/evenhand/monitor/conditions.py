@@ -5,7 +5,7 @@ Stores hold the keys, so their form must never change. Batches are given by thei
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evenhand.data.values import fold
 from evenhand.errors import listing
@@ -76,6 +76,16 @@ def watch_conditions(check: FollowedMetric, state: WatchState, groups: Sequence[
             yield condition("breach", [fold(value) for value in groups[signal.low].values()], signal)
     for number, signal in enumerate(state.drifts):
         yield condition("drift", number, signal)
+
+
+def agreed(by_watch: Sequence[Sequence[LimitCondition]]) -> Iterator[LimitCondition]:
+    """The conditions of a check's first watch that each of its others has too, for the same group and side."""
+    first, *others = by_watch
+    for condition in first:
+        claim = (condition.kind, condition.group, condition.above)
+        settled = [[one.at for one in other if (one.kind, one.group, one.above) == claim] for other in others]
+        if all(settled):
+            yield replace(condition, at=max([condition.at, *map(min, settled)]))
 
 
 def census_conditions(attribute: str, census: Census) -> Iterator[PlainCondition]:

@@ -12,6 +12,7 @@ from evenhand.data.options import FileOptions
 from evenhand.errors import InputError, closest, listing, plural
 from evenhand.govern.files import refuse_overwriting
 from evenhand.govern.policy import Policy, PolicyLike
+from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.monitor import history
 from evenhand.monitor.alarms import Alarms
 from evenhand.monitor.alerting import AlertBook
@@ -21,6 +22,7 @@ from evenhand.monitor.checks import checks_of
 from evenhand.monitor.placing import position_of, refuse_overlap, refuse_same_bytes
 from evenhand.monitor.repeats import CONFLICTS, Repeat, repeat_of
 from evenhand.monitor.rereading import as_read_today, read_batches
+from evenhand.monitor.samples import unfollowed_notes
 from evenhand.monitor.state import load_state, save_state
 from evenhand.monitor.status import BatchOutcome, GuardedExplanation, LatestBatch, MonitorSettings
 from evenhand.monitor.status import Status as Status
@@ -246,7 +248,7 @@ class Monitor:
         store.set_state(save_state(alarms.state, self.policy.sha256))
 
         lasting = alerts.lasting()
-        notes = [*_notes_on(alarms), *history.label_notes(latest)]
+        notes = [*_notes_on(alarms), *history.label_notes(latest), *unfollowed_notes(alarms.checks, latest)]
         reading = history.data_reading(self.policy, added or [latest])
         return Status(
             **heading(Input(policy_sha256=self.policy.sha256), notes, reading),
@@ -297,6 +299,8 @@ def _meaning_of(policy: Policy) -> str:
     ranking = policy.ranking
     if ranking and (ranking.missing or ranking.exclude or ranking.where):
         settings.append({"missing": ranking.missing, "exclude": ranking.exclude, "where": ranking.where})
+    if columns.probabilities:
+        settings.append({"probabilities": columns.probabilities})
     return json.dumps(settings, default=str)
 
 
@@ -308,6 +312,11 @@ def _notes_on(alarms: Alarms) -> list[str]:
         for limit in alarms.policy.limit
         if limit.key not in followed
     ]
+    if alarms.policy.data.probabilities:
+        notes.append(
+            "An alert needs both estimators, so a gap that only one of them shows raises none. Read both under each "
+            f"limit. {NEITHER_NEED_BE_RIGHT}"
+        )
     if alarms.state.read_otherwise:
         notes.append(
             "These batches were counted before the policy named some of its missing or excluded values, and may hold "

@@ -8,6 +8,7 @@ import numpy as np
 from evenhand.assess.change.periods import counted_alike
 from evenhand.data.cells import Cells
 from evenhand.data.counts import Counts
+from evenhand.data.probabilities import PROBABILITY_SUM
 from evenhand.data.tally import LABEL, Tally
 from evenhand.errors import option
 from evenhand.monitor.store import Batch, BatchTally
@@ -100,6 +101,6 @@ def _moved(change: Cells, after: Counts) -> bool:
         return True
     return any(
         np.abs(change.sums[name]).max() > _ROUNDING * np.abs(after.cells.sums[name]).sum()
-        for name in _SUMS_BEFORE_LABELS
-        if name in change.sums
+        for name in change.sums
+        if name in _SUMS_BEFORE_LABELS or name.startswith(PROBABILITY_SUM)
     )

@@ -7,18 +7,20 @@ import numpy as np
 
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
-from evenhand.errors import InputError
+from evenhand.errors import InputError, listing
 from evenhand.govern.measures import BoundedValues, CountedRate
 from evenhand.govern.measures.decisions import RateGap
-from evenhand.metrics.catalogue import METRICS, Rate
-from evenhand.metrics.table import Grouping, by_name
+from evenhand.govern.measures.inferred import inferred_values
+from evenhand.metrics.catalogue import METRICS, Rate, title_of
+from evenhand.metrics.table import Grouping, by_name, group_name
 from evenhand.monitor.checks import FollowedMetric
-from evenhand.monitor.store import BatchTally
+from evenhand.monitor.store import Batch, BatchTally
 from evenhand.monitor.thinning import evenly_labelled
 from evenhand.monitor.watch import Sample
 from evenhand.parts import Group
 from evenhand.stats.bounds import Bools, Bounds, Floats, z_score
 from evenhand.stats.design import Totals, share_of
+from evenhand.stats.membership import Estimator
 from evenhand.stats.sequential import survey_rates
 
 MAX_GROUPS = 200
@@ -95,13 +97,16 @@ def _spelling(group: Group) -> tuple[str, ...]:
     return tuple(fold(value) for value in group.values())
 
 
-def sample_of(check: FollowedMetric, tally: BatchTally, groups: list[Group], survey: SurveyPool) -> Sample:
+def sample_of(
+    check: FollowedMetric,
+    tally: BatchTally,
+    groups: list[Group],
+    survey: SurveyPool,
+    estimator: Estimator | None = None,
+) -> Sample:
     """One batch's sample for a check. New groups are appended to `groups`, and weighted people wait in `survey`."""
     measure = check.limit.measure
-    rate = METRICS.get(check.metric)
-    if isinstance(measure, RateGap) and isinstance(tally, Tally) and isinstance(rate, Rate):
-        tally = evenly_labelled(tally, check.by, rate)
-    measured = measure.by_group(tally, check.by, check.metric, _ALPHA)
+    measured = _measured(check, tally, estimator)
     if check.anchored and not groups:
         groups.append(_ANCHOR)
     numbering = _Numbering.extending(groups, measured.grouping)
@@ -112,6 +117,33 @@ def sample_of(check: FollowedMetric, tally: BatchTally, groups: list[Group], sur
     if isinstance(measured, CountedRate):
         return _of_rate(measured, numbering, survey)
     return _of_means(measured, numbering, measure.anchor)
+
+
+def _measured(check: FollowedMetric, tally: BatchTally, estimator: Estimator | None) -> CountedRate | BoundedValues:
+    measure = check.limit.measure
+    if estimator is not None and isinstance(tally, Tally):
+        return inferred_values(tally, check.metric, estimator, _ALPHA)
+    rate = METRICS.get(check.metric)
+    if isinstance(measure, RateGap) and isinstance(tally, Tally) and isinstance(rate, Rate):
+        tally = evenly_labelled(tally, check.by, rate)
+    return measure.by_group(tally, check.by, check.metric, _ALPHA)
+
+
+def unfollowed_notes(checks: Sequence[FollowedMetric], batch: Batch) -> list[str]:
+    """The inferred groups that a batch has too few people of to give any evidence."""
+    notes = []
+    for check in checks:
+        if not check.estimators or not isinstance(batch.tally, Tally):
+            continue
+        values = inferred_values(batch.tally, check.metric, Estimator.WEIGHTED, _ALPHA)
+        few = np.flatnonzero(np.isfinite(values.bounds.value) & (values.people < _FEWEST_FOR_MEANS))
+        if len(few):
+            names = listing([group_name(values.grouping.group(group)) for group in few.tolist()], 13)
+            notes.append(
+                f"In batch {batch.name}, the {title_of(check.metric)} of {names} rests on under {_FEWEST_FOR_MEANS} "
+                "expected people, so it cannot raise an alert. Use longer batches."
+            )
+    return list(dict.fromkeys(notes))
 
 
 def _of_rate(rate: CountedRate, numbering: _Numbering, survey: SurveyPool) -> Sample:

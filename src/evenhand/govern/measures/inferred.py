@@ -77,6 +77,8 @@ def _agreed(readings: Mapping[Estimator, Measurement]) -> Measurement:
 def inferred_values(tally: Tally, metric: str, estimator: Estimator, alpha: float) -> BoundedValues:
     """One estimator's values for every group of a batch, for a monitor that takes the groups as independent."""
     rates = InferredRates.of(tally)
+    if not rates.names:  # Nobody in the batch has probabilities.
+        return BoundedValues(rates.grouping, Bounds(*np.empty((3, 0))), rates.people)
     named = metric_named(metric)
     bounds = widened_for_independence(rates.bounds(estimator, named, alpha / 2, clipped=False))
     return BoundedValues(rates.grouping, bounds, np.min([rates.people_among(part) for part in named.parts], axis=0))
