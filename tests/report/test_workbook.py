@@ -18,6 +18,8 @@ from evenhand.result import Result
 from evenhand.workbook import Line, Sheet, write_workbook
 
 SAVED = json.loads(gzip.decompress((Path(__file__).parents[1] / "stored" / "results_format_1.json.gz").read_bytes()))
+SAVED |= {path.stem: json.loads(path.read_text()) for path in Path(__file__).parents[1].glob("stored/kinds/*.json")}
+del SAVED["law144"]  # Its workbook holds only what is to be published.
 AWKWARD = ["=1+1", "{=SUM(A1)}", "+cmd", "@x", "https://example.org", "<r>a & b</r>", "007", " padded "]
 
 
@@ -71,6 +73,21 @@ def test_groups_beyond_what_a_page_shows_are_kept(path):
     data = {"g": [f"g{i}" for i in range(400)] * 2, "ok": [1] * 400 + [0] * 400, "n": [20] * 800}
     evenhand.audit(data, "g", decision="ok", count="n").to_xlsx(path)
     assert len(records(openpyxl.load_workbook(path)["Groups"])) == 400
+
+
+def test_rows_of_an_inner_list_say_which_cut_off_they_belong_to(path):
+    data = {"g": list("ab") * 50, "s": list(range(100))}
+    evenhand.audit(data, "g", score="s", favorable="positive", thresholds=[20, 60]).to_xlsx(path)
+    rows = records(openpyxl.load_workbook(path)["Cut-offs - rows - groups"])
+    assert {(row["Threshold"], row["Favourable rate"]) for row in rows} == {(20, 0.8), (60, 0.4)}
+
+
+def test_rows_point_to_their_parent_if_its_name_is_shared(path):
+    saved = SAVED["gate"]
+    limit = next(limit for limit in saved["limits"] if limit.get("too_small"))
+    Result.decoded(saved | {"limits": [limit, limit]}).to_xlsx(path)
+    rows = records(openpyxl.load_workbook(path)["Limits - too small"])
+    assert {row["Row in Limits"] for row in rows} == {2, 3}
 
 
 def test_a_table_longer_than_a_sheet_goes_on_in_the_next(path, monkeypatch):

@@ -2,7 +2,7 @@
 
 import importlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,11 +22,17 @@ Positions = Mapping[str, Sequence[str]]
 _SHOWN_ELSEWHERE = ("format", "version", "input", "settings", "notes", "policy")
 _CONTAINERS = ("metrics", "counts", "reading")
 """Fields whose own name adds nothing to the names of what they hold."""
-_NAMING = ("id", "name", "rule", "role", "by", "control", "stratum", "group", "reference", "metric", "from", "batches")
+_NAMING = (
+    *("id", "name", "rule", "role", "by", "control", "stratum", "group", "reference", "metric", "batches"),
+    *("threshold", "top", "from", "below", "to"),
+)
 """Fields that say which part this is, and so are repeated in the rows of the lists that it holds."""
+_LINK = "Row in "
+"""It heads the column that points to a part's parent, which is shown only if the parents' names do not differ."""
 _SHARES = ("rate", "labelled_share", "weighted_rate", "regression_rate", "outcome_rate", "base_rate", "share")
 _WORDS = {
     "n": "number",
+    "cut_offs": "cut-offs",
     "n_reference": "number in the reference",
     "tp": "true positives",
     "fp": "false positives",
@@ -43,8 +49,14 @@ class _Table:
 
     rows: list[dict[str, object]] = field(default_factory=list)
     formats: dict[str, str] = field(default_factory=dict)
+    namings: set[tuple[object, ...]] = field(default_factory=set)
+    """What its rows pass on to the lists that they hold."""
 
-    def sheet(self, title: str) -> Sheet:
+    @property
+    def has_distinct_names(self) -> bool:
+        return len(self.namings) == len(self.rows)
+
+    def sheet(self, title: str, needless: Container[str]) -> Sheet:
         """Its columns are those in which some row has a value. Each follows the one that it follows in a row."""
         header: list[str] = []
         for headings in dict.fromkeys(tuple(row) for row in self.rows):
@@ -54,6 +66,7 @@ class _Table:
                     header.insert(position, heading)
                 position = header.index(heading) + 1
         header = [heading for heading in header if any(row.get(heading) not in (None, "") for row in self.rows)]
+        header = [heading for heading in header if heading not in needless]
         rows = [[row.get(heading) for heading in header] for row in self.rows]
         labels = header.index("Group") + 1 if "Group" in header[:2] else 1
         return Sheet(title, header, rows, formats=self.formats, labels=labels)
@@ -80,6 +93,8 @@ class _Flattener:
         for_children = row | own_naming
         row |= {heading: value for heading, value in own_naming.items() if heading in ("Id", "Name")}
         table.rows.append(row)
+        table.namings.add(tuple(item for item in for_children.items() if not item[0].startswith(_LINK)))
+        for_children[_LINK + _title(place)] = len(table.rows) + 1
         for name, value in fields.items():
             for keys, leaf in _leaves((name,), value, self._positions):
                 if isinstance(leaf, Result):
@@ -139,7 +154,8 @@ def sheets_of(result: Result, positions: Positions | None = None) -> list[Sheet]
 
     order = ["", *_fields(content), "left_out"]
     places = sorted(flattener.tables, key=lambda place: order.index(place[0] if place else ""))
-    sheets = [flattener.tables[place].sheet(_heading(place, " - ") or "Totals") for place in places]
+    needless = {_LINK + _title(place) for place, table in flattener.tables.items() if table.has_distinct_names}
+    sheets = [flattener.tables[place].sheet(_title(place), needless) for place in places]
     for number, inner in enumerate(flattener.results, 1):
         sheets += [replace(sheet, title=f"{number} {inner.kind} - {sheet.title}") for sheet in all_sheets(inner)]
     return [sheet for sheet in sheets if sheet.header]
@@ -185,7 +201,7 @@ def _is_label(value: Any) -> bool:
 
 
 def _is_naming(value: Any) -> bool:
-    return _is_label(value) or isinstance(value, int | float)
+    return _is_label(value) or type(value) in (int, float)
 
 
 def _plain(value: object) -> object:
@@ -213,6 +229,10 @@ def estimate_cells(estimate: Estimate) -> list[object]:
     if estimate.value is None:
         return ["undefined", None, None]
     return [estimate.value, *("unbounded" if end is None else end for end in (estimate.low, estimate.high))]
+
+
+def _title(place: Keys) -> str:
+    return _heading(place, " - ") or "Totals"
 
 
 def _heading(keys: Sequence[str], between: str = ": ") -> str:

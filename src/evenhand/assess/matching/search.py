@@ -24,6 +24,7 @@ _EDGE = 1 + 1e-6
 """A difference of exactly the tolerance is within it, though 0.85 - 0.80 may come out above 0.05."""
 _REACH = 1 + 1e-5
 """The trees look a little further, and what they find is then checked."""
+_ROUGH = 3
 _TIE_DIGITS = 9
 _WIDENING = 4
 _MOST_AT_ONCE = 2**19
@@ -99,12 +100,20 @@ class Pool:
         return best, is_full | np.isinf(away[:, -1])
 
     def _in_box(self, files: Ints, width: int) -> Ints:
+        """(files, width): any members of each box, and all of them if there are fewer."""
         centres = self._placed(files)
         centres[:, :-1] -= self.signs / 2
-        _, places = self._box_tree.query(
-            centres * self._stretch, width, p=np.inf, distance_upper_bound=_REACH, workers=-1
-        )
-        return self._rows_at(places, width)
+        centres *= self._stretch
+        members = np.empty((len(files), width), dtype=np.intp)
+        short = np.arange(len(files))
+        # Seeking the most central members is slow where many tie, so a rough look comes first. It fills a full box.
+        for roughness in (_ROUGH, 0):
+            _, places = self._box_tree.query(
+                centres[short], width, eps=roughness, p=np.inf, distance_upper_bound=_REACH, workers=-1
+            )
+            members[short] = self._rows_at(places, width)
+            short = short[members[short, -1] == NOBODY]
+        return members
 
     def _best(self, files: Ints, candidates: Ints) -> Ints:
         candidates = np.sort(candidates, axis=1)  # The first of equals is then the earliest row.
