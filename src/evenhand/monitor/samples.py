@@ -77,7 +77,7 @@ class _Numbering:
         place_of = {_spelling(group): place for place, group in enumerate(groups)}
         places = []
         for group in grouping.groups():
-            if None in group.values():
+            if not group or None in group.values():
                 continue
             spelling = _spelling(group)
             if spelling not in place_of:
