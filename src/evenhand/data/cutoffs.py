@@ -86,6 +86,12 @@ class _Ladder:
         crossing = np.searchsorted(reached, shares_below)
         return np.isin(np.arange(len(reached)), [*crossing, *(crossing + 1)])
 
+    def ranges(self, wanted: Bools, width: float) -> list[tuple[float, float]]:
+        """From where to below where each run of wanted steps reaches, given their width."""
+        changes = np.diff(wanted.astype(int), prepend=0, append=0)
+        firsts, lasts = np.flatnonzero(changes == 1), np.flatnonzero(changes == -1) - 1
+        return list(zip(self.scores[firsts].tolist(), (self.scores[lasts] + width).tolist(), strict=True))
+
     def with_pieces(self, split: Bools, pieces: "_Ladder") -> "_Ladder":
         """The same, with `pieces` in place of the steps that were split."""
         scores = np.concatenate([self.scores[~split], pieces.scores])
@@ -108,7 +114,7 @@ def _ladder(source: Source, columns: Columns, shares_below: Sequence[float]) -> 
         if not len(ladder.scores):
             break
         wanted = ladder.beside(shares_below)
-        ranges = [(edge, edge + width) for edge in ladder.scores[wanted].tolist()]
+        ranges = ladder.ranges(wanted, width)
         width /= _PIECES
         if ladder.rows[wanted].sum() <= _FEW_ROWS or width < finest or splits == _MOST_SPLITS:
             return ladder.with_pieces(wanted, _pieces(source, columns, ranges, None))
