@@ -1,5 +1,7 @@
 """Populations with a known adjusted gap, and how often `evenhand.adjusted` covers it or reports one."""
 
+import functools
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -64,6 +66,16 @@ def paired(rng, pairs, flipped=0.03):
     return Drawn(data, -flipped, options={"decision": "y", "factors": ["x"], "id": "id"})
 
 
+def branches(rng, count=100, rows_each=15):
+    """A term for each of many small branches, and an odds ratio of e."""
+    branch = np.repeat(np.arange(count), rows_each)
+    group = (rng.random(len(branch)) < 0.4).astype(int)
+    level = np.linspace(-2, 1, count)[branch]
+    data = {"group": group, "branch": branch, "y": rng.random(len(branch)) < expit(level + group)}
+    options = {"decision": "y", "factors": ["branch"], "categorical": ["branch"]}
+    return Drawn(data, (expit(level + 1) - expit(level)).mean(), np.e, options)
+
+
 COVERAGE: dict[str, Callable[[np.random.Generator], Drawn]] = {
     "1,500 and 500": lambda rng: decisions(rng, [1500, 500]),
     "a group of 15": lambda rng: decisions(rng, [1000, 15]),
@@ -73,6 +85,7 @@ COVERAGE: dict[str, Callable[[np.random.Generator], Drawn]] = {
     "1% rate, a group of 50": lambda rng: decisions(rng, [5000, 50], base=-5.3),
     "30 groups of 40": lambda rng: decisions(rng, [1000] + [40] * 30),
     "12 factors, 400 people": lambda rng: decisions(rng, [300, 100], noise_factors=10),
+    "100 branches of 15": branches,
     "lognormal weights": lambda rng: decisions(rng, [1000, 100], weighted=True),
     "ten copies of 200 people": lambda rng: decisions(rng, [150, 50], copies=10),
     "200 paired CVs": lambda rng: paired(rng, 200),
@@ -122,6 +135,43 @@ def curved(rng, name, rows=100_000, penalty=0.0, blank=0.0, **options):
     denied = (rng.random(rows) < chance(x)) | (rng.random(rows) < penalty * group)
     data = {"group": group, "x": np.where(rng.random(rows) < blank, np.nan, x), "y": denied}
     return Drawn(data, penalty * (1 - chance(x).mean()), options={"decision": "y", "factors": ["x"], **options})
+
+
+@functools.cache
+def _population(name):
+    """The values of a curve's factor in each group, to three figures, with their shares of everyone."""
+    group = (np.arange(1_000_000) % 4 == 0).astype(int)
+    x = CURVES[name][0](np.random.default_rng(0), group)
+    unit = 10.0 ** (np.floor(np.log10(np.maximum(np.abs(x), 0.01))) - 2)
+    x = np.round(np.round(x / unit) * unit, 4)
+    values, sizes = zip(*(np.unique(x[group == side], return_counts=True) for side in (0, 1)), strict=True)
+    return np.repeat([0, 1], [len(own) for own in values]), np.concatenate(values), np.concatenate(sizes) / len(x)
+
+
+def curved_counts(rng, name, people=100_000, penalty=0.0, **options):
+    """`curved` as a table of counts, which is far quicker to fit."""
+    group, x, shares = _population(name)
+    chance = CURVES[name][1](x)
+    n = rng.multinomial(people, shares)
+    denied = rng.binomial(n, np.minimum(chance + penalty * group * (1 - chance), 1))
+    data = {"group": np.tile(group, 2), "x": np.tile(x, 2), "y": np.repeat([1, 0], len(x))}
+    data["n"] = np.r_[denied, n - denied]
+    return Drawn(
+        data, penalty * (1 - shares @ chance), options={"decision": "y", "factors": "x", "count": "n", **options}
+    )
+
+
+def verdicts_at_the_limit(sizes, runs, seed=0):
+    """How often the gate gives each verdict when the true adjusted gap is exactly the limit."""
+    rng = np.random.default_rng(seed)
+    columns = {"groups": "group", "decision": "y", "favorable": "negative", "reference": {"group": 0}}
+    verdicts = Counter()
+    for _ in range(runs):
+        drawn = decisions(rng, sizes)
+        limit = {"criterion": "adjusted_gap", "factors": drawn.options["factors"], "max_difference": float(drawn.gap)}
+        policy = {"format": 1, "model": {"name": "m"}, "data": columns, "limit": [limit]}
+        verdicts[evenhand.gate(drawn.data, policy).verdict] += 1 / runs
+    return verdicts
 
 
 @dataclass(frozen=True)

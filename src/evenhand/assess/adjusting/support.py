@@ -42,7 +42,7 @@ class Support:
 
     @functools.cached_property
     def _levels(self) -> dict[str, Factor]:
-        return {term.name: term.levels() for term in self.layout.terms}
+        return {term.name: term.levels(self.sample.count) for term in self.layout.terms}
 
     @property
     def _columns(self) -> int:

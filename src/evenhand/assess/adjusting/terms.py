@@ -14,7 +14,7 @@ from evenhand.stats.sandwich import Sample
 
 _MOST_PIECES = 12
 _EVENTS_PER_COLUMN = 10
-_SAMPLED_ROWS = 200_000
+_SAMPLED_ROWS = 100_000
 _QUANTILES = np.union1d(np.linspace(0, 1, 161), ndtr(np.linspace(-4, 4, 65)))
 """Where a number is cut into the narrow bins on which its curve is tabulated. The tails get more."""
 _HEAP = 0.05
@@ -44,13 +44,13 @@ class Term:
             return []
         return [self.line, *((np.asarray(self.feature) > cut).astype(float) for cut in self.cuts)]
 
-    def levels(self) -> Factor:
+    def levels(self, count: Floats) -> Factor:
         """Its categories, or narrow bins of its numbers."""
         if isinstance(self.feature, Factor):
             return self.feature
         if self.bends and self.lookup is not None:
             return Factor(self.lookup.codes, range(len(self.lookup.table)))
-        bins = _Bins.of(self.feature)
+        bins = _Bins.of(self.feature, count)
         return Factor(bins.codes, range(bins.size + 1))
 
 
@@ -78,7 +78,7 @@ def terms_of(features: dict[str, Feature], straight: Sequence[str], sample: Samp
             flag = _categories(blank.astype(np.intp), 2) if blank.any() else None
             terms.append(Term(name, feature, flag, _standardised(feature)))
         else:
-            curve = _curve(_Bins.of(feature), sample.count, pieces, events)
+            curve = _curve(_Bins.of(feature, sample.count), sample.count, pieces, events)
             terms.append(Term(name, feature, curve, _standardised(feature), bends=True))
     return terms
 
@@ -132,16 +132,16 @@ class _Bins:
     """The bins that hold one common value alone."""
 
     @classmethod
-    def of(cls, values: Floats) -> "_Bins":
-        sampled = values
-        if len(values) > _SAMPLED_ROWS:
-            sampled = values[np.random.default_rng(0).integers(len(values), size=_SAMPLED_ROWS)]
-        sampled = np.sort(sampled[~np.isnan(sampled)])
-        distinct, counts = np.unique(sampled, return_counts=True)
-        common = distinct[counts >= max(_HEAP * len(sampled), 10)]
+    def of(cls, values: Floats, count: Floats) -> "_Bins":
+        sampled = np.flatnonzero(~np.isnan(values))
+        if len(sampled) > _SAMPLED_ROWS:
+            sampled = sampled[np.random.default_rng(0).integers(len(sampled), size=_SAMPLED_ROWS)]
+        distinct, place = np.unique(values[sampled], return_inverse=True)
+        people = np.bincount(place, count[sampled])
+        common = distinct[people >= max(_HEAP * people.sum(), 10)]
         edges = distinct
         if len(distinct) > len(_QUANTILES):
-            quantiles = sampled[(_QUANTILES * (len(sampled) - 1)).astype(np.intp)]
+            quantiles = distinct[np.searchsorted(np.cumsum(people), _QUANTILES * (people.sum() - 1), side="right")]
             edges = np.unique(np.concatenate([quantiles, common, np.nextafter(common, np.inf)]))
         starts = np.append(edges[1:], np.nan)  # NaN sorts last, so missing values get the last code.
         codes = np.searchsorted(starts, values, side="right")
