@@ -23,8 +23,9 @@ DESIGNS = {
 }
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if sys.argv[1:] else 100
-    header("Features go with", "Rows", "Certified", "Broke the limit", "Mean true ratio or difference")
+    runs = int(sys.argv[1]) if sys.argv[1:] else 60
+    header("Features go with", "Rows", "Runs", "Certified", "Broke the limit", "Mean true ratio or difference")
     for name, design in DESIGNS.items():
-        certified, broke, truth = trials(design, runs)
-        row(name, f"{design.rows:,}", f"{certified:.0%}", f"{broke:.0%}", f"{truth:.3f}")
+        own_runs = runs // 4 if design.model == "deep" or design.rows > 50_000 else runs
+        certified, broke, truth = trials(design, own_runs)
+        row(name, f"{design.rows:,}", str(own_runs), f"{certified:.0%}", f"{broke:.0%}", f"{truth:.3f}")
