@@ -104,6 +104,7 @@ def test_named_columns_are_not_features_and_decide_nothing(frame):
     assert list(fair.model_.feature_names_in_) == list(FEATURES)
     apart = model().fit(FEATURES, Y, probabilities=CHANCES)
     assert (fair.predict(frame(TABLE.assign(minority=0.5, majority=0.5))) == apart.predict(FEATURES)).all()
+    assert (fair.predict(frame(FEATURES)) == apart.predict(FEATURES)).all()
 
 
 def test_columns_of_an_array_are_given_by_position():
@@ -165,6 +166,7 @@ def test_an_ordinary_share_is_a_feature():
         ({"probabilities": NAMES}, {}, "once"),
         ({"missing": ["9"]}, {}, "NaN"),
         ({"reference": {"probabilities": "minorty"}}, {}, "minority"),
+        ({}, {"probabilities": {}}, "empty"),
         ({}, {"probabilities": NAMES}, "names to ConstrainedModel"),
         ({}, {"probabilities": CHANCES.assign(minority="high")}, "must hold numbers"),
         ({}, {"probabilities": CHANCES * 2}, "more than 1"),

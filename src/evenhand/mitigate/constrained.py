@@ -9,8 +9,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import ndtri
 from sklearn.isotonic import IsotonicRegression
+from sklearn.utils.validation import check_is_fitted
 
-from evenhand.data.arrays import Missing, attribute_columns, categories_of, named_columns, names_every_column
+from evenhand.data.arrays import (
+    Missing,
+    attribute_columns,
+    categories_of,
+    column_names,
+    named_columns,
+    names_every_column,
+)
 from evenhand.errors import InputError, NotCertifiedError, listing, quoted
 from evenhand.metrics.table import group_name
 from evenhand.mitigate.base import People, row_count
@@ -176,6 +184,7 @@ class ConstrainedModel(CertifiedMitigator):
                 people = with_probabilities(self._people(X, y, one_group, sample_weight, ids), columns)
                 self.groups_ = list(people.groups)
             self.categorical_ = list(categories_of(people.X))
+            self.features_ = column_names(people.X)
             self.uses_ids_ = ids is not None
             self.learner_ = kind(self.estimator, flipped=self.positive_ == 0, seed=self.seed_)
             goal = self._goal(people)
@@ -197,11 +206,20 @@ class ConstrainedModel(CertifiedMitigator):
     def _group_columns(self) -> Any:
         return self.groups if self.probabilities is None else self.probabilities
 
+    def _features(self, X: Any) -> Any:
+        """New people need no probabilities, so a frame may come with or without those columns."""
+        check_is_fitted(self)
+        if self.probabilities is not None and self.features_ and column_names(X) == self.features_:
+            return X
+        return super()._features(X)
+
     def _probability_columns(self, X: Any, sensitive_features: Any, probabilities: Any) -> dict[str, Any]:
         if self.groups is not None or sensitive_features is not None:
             raise InputError("probabilities stand in place of groups and sensitive_features. Give only one of them.")
         if self.missing is not None:
             raise InputError("missing names values of groups. Leave it out, and give NaN for unknown probabilities.")
+        if not np.size(self.probabilities) or (probabilities is not None and not len(probabilities)):
+            raise InputError("probabilities is empty. Give a column for each group.")
         if probabilities is None:
             return named_columns(X, self.probabilities)
         if self.probabilities is not None:
