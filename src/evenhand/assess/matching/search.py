@@ -24,7 +24,7 @@ _EDGE = 1 + 1e-6
 """A difference of exactly the tolerance is within it, though 0.85 - 0.80 may come out above 0.05."""
 _REACH = 1 + 1e-5
 """The trees look a little further, and what they find is then checked."""
-_ROUGH = 3
+_CLOSE, _FIRST_LOOK = 0.25, 8
 _TIE_DIGITS = 9
 _WIDENING = 4
 _MOST_AT_ONCE = 2**19
@@ -58,6 +58,10 @@ class Pool:
         """Which files have any match."""
         found = np.zeros(len(files), dtype=bool)
         pending = self._searchable(files)
+        # A crowded box is slow to search where many members tie, and there a close neighbour is usually a match.
+        for piece in _pieces(pending, _FIRST_LOOK):
+            found[piece] = self._are_matches(files[piece], self._close_by(files[piece], _FIRST_LOOK)).any(axis=1)
+        pending = pending[~found[pending]]
         width = 1
         while len(pending):
             unsettled = []
@@ -103,17 +107,15 @@ class Pool:
         """(files, width): any members of each box, and all of them if there are fewer."""
         centres = self._placed(files)
         centres[:, :-1] -= self.signs / 2
-        centres *= self._stretch
-        members = np.empty((len(files), width), dtype=np.intp)
-        short = np.arange(len(files))
-        # Seeking the most central members is slow where many tie, so a rough look comes first. It fills a full box.
-        for roughness in (_ROUGH, 0):
-            _, places = self._box_tree.query(
-                centres[short], width, eps=roughness, p=np.inf, distance_upper_bound=_REACH, workers=-1
-            )
-            members[short] = self._rows_at(places, width)
-            short = short[members[short, -1] == NOBODY]
-        return members
+        _, places = self._box_tree.query(
+            centres * self._stretch, width, p=np.inf, distance_upper_bound=_REACH, workers=-1
+        )
+        return self._rows_at(places, width)
+
+    def _close_by(self, files: Ints, width: int) -> Ints:
+        """(files, width): the nearest neighbours, among the few that are well within tolerance."""
+        _, places = self._round_tree.query(self._placed(files), width, distance_upper_bound=_CLOSE, workers=-1)
+        return self._rows_at(places, width)
 
     def _best(self, files: Ints, candidates: Ints) -> Ints:
         candidates = np.sort(candidates, axis=1)  # The first of equals is then the earliest row.
