@@ -229,6 +229,18 @@ def test_separation_among_like_people_gets_no_number(loans):
     assert "separates" in first(frame).adjusted.reason
 
 
+def test_a_different_cut_off_for_one_group_is_pointed_out(loans):
+    same = first(loans.assign(denied=loans["x"] > 0.4))
+    different = first(loans.assign(denied=loans["x"] > 0.4 - 0.5 * (loans["race"] == "b")))
+    assert '"x" alone' in same.adjusted.reason
+    assert "different rules" in different.adjusted.reason
+
+
+def test_a_step_in_an_amount_is_placed_exactly(loans):
+    noise = np.random.default_rng(0).normal(0, 0.01, 6000)
+    assert width(first(loans.assign(rate=2 * (loans["x"] > 1) + noise), outcome="rate").adjusted) < 0.002
+
+
 def test_a_model_too_large_for_its_events_gets_no_number(loans):
     frame = loans[:200].assign(branch=[f"b{i % 45}" for i in range(200)])
     assert "too many" in first(frame, ["x", "branch"]).adjusted.reason
@@ -246,6 +258,7 @@ def test_a_model_too_large_for_its_events_gets_no_number(loans):
         ({"categorical": ["rate"]}, "not a factor"),
         ({"decision": None}, "--outcome"),
         ({"decision": "denied", "outcome": "rate"}, "one or the other"),
+        ({"outcome": "product", "factors": "x"}, "--decision product"),
         ({"label": "denied"}, "cannot honour"),
         ({"where": {"race": ["a"]}}, "fewer than two"),
     ],

@@ -12,9 +12,11 @@ from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.options import Options
 from evenhand.data.rows import Rows, load_rows
+from evenhand.data.source import Source
 from evenhand.data.summary import NOBODY_LEFT_OUT
+from evenhand.data.table import open_table
 from evenhand.data.tally import Tally
-from evenhand.data.values import fold
+from evenhand.data.values import fold, number_of
 from evenhand.errors import InputError, closest, option, plural, quoted
 from evenhand.parts import changed
 from evenhand.result import Heading, check_confidence
@@ -26,6 +28,7 @@ MOST_FACTORS = 100
 MOST_CATEGORIES = 2000
 _MANY_CATEGORIES = 50
 _PEOPLE_PER_CATEGORY = 3
+_MOST_DECISIONS = 6
 
 
 def adjusted(
@@ -74,7 +77,13 @@ def adjusted(
     """
     alpha = check_confidence(confidence)
     columns = _columns(groups, outcome, favorable, options)
-    rows, taken = load_factors(data, columns, factors, categorical, linear, keep_missing)
+    source = open_table(data, columns, names_of(factors))
+    try:
+        rows, taken = load_factors(source, columns, factors, categorical, linear, keep_missing)
+    except InputError:
+        if outcome is not None:
+            _refuse_worded_outcome(source, outcome)
+        raise
     references = reference_groups(Tally(rows.columns, rows.cells), reference)
     attributes = [Attribute.of(rows, taken, [name], references) for name in columns.groups]
     for name, attribute in zip(columns.groups, attributes, strict=True):
@@ -154,6 +163,16 @@ def load_factors(
         if blank.all():
             raise InputError(f'Factor "{name}" is missing in every row. Check that it is the right column.')
     return rows, found
+
+
+def _refuse_worded_outcome(source: Source, outcome: str) -> None:
+    levels = source.fetch([outcome])[0][outcome].levels
+    numbers = np.array([number_of(level) for level in levels], dtype=float)
+    if np.isinf(numbers).any() and not np.isfinite(numbers).any() and len(levels) <= _MOST_DECISIONS:
+        raise InputError(
+            f'The outcome must be an amount, but "{outcome}" holds no numbers. If it is a yes or a no, give '
+            f"{option('decision', outcome)} instead."
+        ) from None
 
 
 def _among(setting: str, given: Names, factors: list[str]) -> list[str]:

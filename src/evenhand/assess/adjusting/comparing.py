@@ -148,6 +148,13 @@ class Attribute:
 
     def why_withheld(self, group: int) -> str | None:
         """Why a group gets no adjusted gap, if it gets none."""
+        return self._reasons[group]
+
+    @functools.cached_property
+    def _reasons(self) -> dict[int, str | None]:
+        return {group: self._obstacle(group) for group in self.others}
+
+    def _obstacle(self, group: int) -> str | None:
         if reason := self._too_little(group):
             return reason
         support, sample = self._support, self.compared

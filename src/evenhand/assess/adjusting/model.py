@@ -97,7 +97,7 @@ class Model:
                 break
             residual = sample.weight * (sample.outcome - fit.mean)
             variance = _variance_of(residual, sample, fit)
-            terms = [with_next_cut(term, residual, variance) for term in layout.terms]
+            terms = [with_next_cut(term, sample, residual, variance) for term in layout.terms]
             if all(new is old for new, old in zip(terms, layout.terms, strict=True)):
                 break
             layout = Layout.of(terms, sample, reference)
@@ -143,7 +143,8 @@ class Model:
 
 def _variance_of(residual: Floats, sample: Sample, fit: Fit) -> Floats:
     """What each weighted residual adds to the variance of a sum of them, with the design effect of any ids."""
-    variance = (sample.weight**2 * fit.slope if sample.is_binary else residual**2) / sample.count
+    each = fit.slope if sample.is_binary else np.average((sample.outcome - fit.mean) ** 2, weights=sample.weight)
+    variance: Floats = sample.weight**2 * each / sample.count
     if sample.clusters is None:
         return variance
     return variance * max(float((np.bincount(sample.clusters, residual) ** 2).sum() / variance.sum()), 1.0)

@@ -1,7 +1,7 @@
 """Whether the data can bear an adjusted gap: overlap, separation, and factors that restate the group or the outcome."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from evenhand.assess.adjusting.model import Layout, Model, is_exact
 from evenhand.assess.adjusting.terms import events_in
 from evenhand.data.cells import Factor
 from evenhand.errors import plural
-from evenhand.stats.bounds import Floats
+from evenhand.stats.bounds import Bools, Floats
 from evenhand.stats.model_matrix import inverse_of
 from evenhand.stats.sandwich import Sample
 
@@ -35,10 +35,13 @@ class Support:
     @functools.cached_property
     def _inverse(self) -> Floats:
         """That of the Gram matrix of the constant and the factors."""
-        kept = self.layout.kept.copy()
+        return inverse_of(self.layout.gram, self._without_groups(self.layout))
+
+    def _without_groups(self, layout: Layout) -> Bools:
+        kept = layout.kept.copy()
         kept[: self.sample.groups] = False
         kept[self.reference] = True
-        return inverse_of(self.layout.gram, kept)
+        return kept
 
     @functools.cached_property
     def _levels(self) -> dict[str, Factor]:
@@ -111,8 +114,15 @@ class Support:
         if variance < _SEPARATED and min(doubtful[group], doubtful[self.reference]) > 1 / _SEPARATED:
             return None
         if doubtful.sum() < 1 / _SEPARATED:
-            return f"The fit separates: it predicts every decision without error. {self.restatement or ''}"
+            return f"The fit separates: it predicts every decision without error. {self._what_decides(model.layout)}"
         return "The fit separates: among people with like factors, one of the two groups always got the same decision."
+
+    def _what_decides(self, layout: Layout) -> str:
+        """A sentence on whether a fit without error needs to know the group."""
+        without_groups = replace(layout, kept=self._without_groups(layout)).fit(self.sample)
+        if self.sample.count @ without_groups.slope < 1 / _SEPARATED:
+            return self.restatement or "It needs only the factors to do so."
+        return "It cannot do so without knowing the group, so check whether the groups were held to different rules."
 
     def restating(self, model: Model) -> str | None:
         """`restatement`, which is looked for only if the whole model explains much of the outcome."""

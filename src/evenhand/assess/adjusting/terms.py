@@ -182,7 +182,7 @@ def _natural_spline(points: Floats, knots: Floats) -> Floats:
     return np.asarray((powers(points.clip(knots[0], knots[-1])) @ np.linalg.inv(powers(knots)))[:, 1:])
 
 
-def with_next_cut(term: Term, residual: Floats, variance: Floats) -> Term:
+def with_next_cut(term: Term, sample: Sample, residual: Floats, variance: Floats) -> Term:
     """The term with a step where the weighted residuals surely show one that its curve cannot follow.
 
     Each edge between bins gets a score test. The step then goes where the running sum of residuals peaks near the best.
@@ -196,6 +196,10 @@ def with_next_cut(term: Term, residual: Floats, variance: Floats) -> Term:
         return term
     first, last = max(edge - 2, 0), min(edge + 3, len(statistics) - 1)
     near = (lookup.codes >= first) & (lookup.codes <= last)
+    if not sample.is_binary:  # An amount may be noisier here than elsewhere.
+        noise = (residual[near] ** 2 / sample.count[near]).sum() / variance[near].sum()
+        if statistics[edge] < _SURE_CUT * noise:
+            return term
     distinct, place = np.unique(values[near], return_inverse=True)
     running = lookup.totals(residual)[:first].sum() + np.cumsum(np.bincount(place, residual[near]))
     cut = float(distinct[np.abs(running).argmax()])
