@@ -161,6 +161,16 @@ def test_a_comma_needs_the_separator_to_be_named():
     assert sets_of(["a, b"], tags={"race": ";"}) == {"a, b": 1}
 
 
+def test_line_breaks_and_tabs_do_not_split_at_spaces():
+    assert sets_of(["a b\r\nc"]) == {"a b;c": 1}
+    assert sets_of(["a b\tc"], tags={"race": "\t"}) == {"a b;c": 1}
+
+
+def test_tags_that_differ_by_a_dot_are_noted():
+    notes = evenhand.tally({"race": ["White;a", "White."], "hired": [1, 0]}, tags="race", decision="hired").notes
+    assert '"White" and "White." are separate' in notes[0]
+
+
 def test_ticks_and_blanks_in_flags_need_their_meaning():
     data = {"a": ["X", "", "X"], "b": ["", "X", "X"], "hired": [1, 1, 1]}
     options = {"tags": {"race": ["a", "b"]}, "decision": "hired"}

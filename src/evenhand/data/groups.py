@@ -93,7 +93,7 @@ def check_groups(
             raise source.sheet_error(column, name)
     if len(key.levels) <= _MANY_NUMBERS:
         return [
-            note for look in (_near_twins, _named_like_totals, _coded_like_unknown) for note in look(column, key.levels)
+            note for look in (near_twins, _named_like_totals, _coded_like_unknown) for note in look(column, key.levels)
         ]
     edges = _quantile_edges(key.levels, key.totals(people), control=control)
     if not edges:
@@ -109,7 +109,7 @@ def check_groups(
     ]
 
 
-def _near_twins(column: str, names: Sequence[str | None]) -> list[str]:
+def near_twins(column: str, names: Sequence[str | None]) -> list[str]:
     """A note on groups that differ only in dots, hyphens or underscores. Only their owner knows if they are one."""
     by_letters: dict[str, list[str]] = defaultdict(list)
     for name in filter(None, names):

@@ -15,7 +15,7 @@ import numpy as np
 
 from evenhand.data.cells import Cells, Factor, distinct
 from evenhand.data.columns import Columns
-from evenhand.data.groups import commonest, refuse_identifiers
+from evenhand.data.groups import commonest, near_twins, refuse_identifiers
 from evenhand.data.nested import nested_error
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.tag_lists import COLLECTIONS, items_of
@@ -24,7 +24,7 @@ from evenhand.data.values import NOT_GIVEN, YES_NO, fold, is_sheet_error, name_o
 from evenhand.errors import InputError, option, plural, quoted
 from evenhand.stats.bounds import Floats
 
-_USUAL_SEPARATORS = re.compile(r"[;|]")
+_USUAL_SEPARATORS = re.compile(r"[;|\n]")
 _NO_TAGS = ("none", "no tags")
 _MOST_VALUES_LOOKED_AT = 500
 
@@ -96,7 +96,7 @@ def as_tag_sets(columns: Columns, name: str, key: Factor, rows: Floats) -> tuple
         None if tags is None else json.dumps([chosen[folded] for folded in sorted(tags)], ensure_ascii=False)
         for tags in sets
     ]
-    notes = _spelling_notes(name, spellings, chosen)
+    notes = _spelling_notes(name, spellings, chosen) + near_twins(name, sorted(chosen.values()))
     if reader.placeholders:
         notes.append(f'In "{name}", anyone with {quoted(sorted(reader.placeholders))} has unknown tags.')
     blanks = rows[key.flags(lambda level: name_of(level) is None)].sum()
@@ -135,7 +135,7 @@ class _CellReader:
             text = name_of(cell)
             if text is None:
                 return {} if self.blank_is_empty else None
-            items = self._split(text)
+            items = self._split(cell if isinstance(cell, str) else text)
         if any(isinstance(item, (*COLLECTIONS, dict)) for item in items):
             raise nested_error(self.name)
         read = [self._read_item(item) for item in items]
@@ -147,7 +147,7 @@ class _CellReader:
         if fold(text) in self.empty or self._is_unknown(text):
             return [text]
         if self.separator is not None:
-            return text.split(self.separator.strip() or " ")
+            return text.split(self.separator.strip() or self.separator)
         if "," in text:
             raise InputError(
                 f'"{self.name}" has a comma in "{text}", which may stand between tags or inside one. Name the '
