@@ -17,7 +17,7 @@ from evenhand.data.directions import check_directions
 from evenhand.data.id_codes import placeholder_note
 from evenhand.data.interpreting import excluded, interpret, role_keys
 from evenhand.data.options import Options, Reading
-from evenhand.data.probabilities import check_probabilities, probability_keys, probability_sums
+from evenhand.data.probabilities import check_probabilities, probability_keys, probability_sums, with_terms
 from evenhand.data.saved import pooled_as, refuse_file_options, saved_tallies
 from evenhand.data.sentinels import refuse_sentinels
 from evenhand.data.source import HAS_ID, ById, Formula, Key, Source, Terms
@@ -123,7 +123,7 @@ def tally_of(data: Any, columns: Columns, *, binned: bool = True) -> Tally:
         return _tally_by_id(source, columns, parts, span)
     found = interpret(source, columns, _with_people(two_counts.aggregate(source, columns, keys, amounts)))
     check_probabilities(source, columns, found.cells)
-    cells = _with_both_outcomes(found.cells)
+    cells = _with_both_outcomes(with_terms(columns, found.cells))
     _refuse_too_many_intersections(columns, cells)
     cells = cells.rollup([*columns.keys, DECISION, LABEL, *([BIN] if span else [])])
     cells = Cells(cells.keys, {name: cells.sums[name] for name in sum_names(columns, span is not None)})
@@ -140,7 +140,7 @@ def _tally_by_id(source: Source, columns: Columns, parts: ById, span: tuple[floa
     check_probabilities(source, columns, found.cells)
     cells = _with_both_outcomes(found.cells)
     _refuse_too_many_intersections(columns, cells)
-    keys = {name: cells.keys[name] for name in [*columns.keys, DECISION, LABEL]}
+    keys = {name: cells.keys[name] for name in [*columns.keys, DECISION, LABEL, *probability_keys(columns)]}
     coarse = False
     if span is not None:
         coarse = bool(cells.sums["rows"].sum() > MOST_ROWS_FOR_FINE_BINS)
@@ -148,6 +148,8 @@ def _tally_by_id(source: Source, columns: Columns, parts: ById, span: tuple[floa
         keys[BIN] = cells.keys[BIN].recode([level // merged_into_one for level in cells.keys[BIN].levels])
     cells, census = with_buckets(columns, Cells(keys, cells.sums), parts, found.notes)
     cells = _with_people(cells)
+    if columns.probabilities:
+        cells = with_terms(columns, cells).rollup()
     cells = Cells(cells.keys, {name: cells.sums[name] for name in sum_names(columns, span is not None)})
     check_directions(columns, cells)
     account = replace(found.account, census=census)

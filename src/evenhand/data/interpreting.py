@@ -20,7 +20,7 @@ from evenhand.data.directions import check_directions
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
 from evenhand.data.margins import refuse_margins
 from evenhand.data.outcomes import read_outcome
-from evenhand.data.probabilities import probability_sums
+from evenhand.data.probabilities import probability_keys, probability_sum_names, probability_sums, with_terms
 from evenhand.data.sentinels import USUAL_RANGE, refuse_sentinels
 from evenhand.data.source import HAS_ID, Day, Formula, Key, Source, Terms
 from evenhand.data.tag_reading import as_tag_sets, check_tags, like_tags_notes, tag_keys, with_flags_merged
@@ -114,10 +114,14 @@ def excluded(source: Source, columns: Columns) -> Cells | None:
     everyone, count = source.selection.everyone, columns.count
     keys = _attribute_keys(everyone, columns, _account_keys(columns))
     sums: dict[str, Formula] = {} if count is None else {"n": lambda t: t.number(count)}
-    cells = with_flags_merged(columns, source.selection.left_out(keys, sums | probability_sums(columns)), strict=False)
+    cells = with_flags_merged(
+        columns,
+        source.selection.left_out(keys | probability_keys(columns), sums | probability_sums(columns)),
+        strict=False,
+    )
     for name in _account_keys(columns):
         cells = cells.with_key(name, _named(columns, name, cells)[0])
-    return cells
+    return with_terms(columns, cells)
 
 
 def _account_keys(columns: Columns) -> list[str]:
@@ -251,7 +255,8 @@ class _Reader:
             kept = without_missing(self.source, self.columns, self.cells, key, column, self.notes)
             if len(kept) < len(self.cells):
                 lost = self.cells.where(self.cells.keys[key].flags(lambda level: level is None))
-                recorded = ["rows", "n", *probability_sums(self.columns)]
+                recorded = ["rows", "n", *probability_sum_names(self.columns)]
+                lost = with_terms(self.columns, lost)
                 lost = Cells(lost.keys, {name: np.nan_to_num(lost.sums[name]) for name in recorded})
                 lost = with_reason(lost.rollup(_account_keys(self.columns)), "missing", column)
                 self.account = self.account.with_left_out(lost)

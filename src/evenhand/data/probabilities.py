@@ -7,8 +7,8 @@ and rows of zeros, have no terms. What the chances leave over is p0 less the res
 
 import functools
 import itertools
-import weakref
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -55,7 +55,7 @@ def _product_name(i: int, j: int, *, squared: bool) -> str:
 
 
 def probability_keys(columns: Columns) -> dict[str, Formula]:
-    """The key that `check_probabilities` reads."""
+    """The key that `check_probabilities` and `with_terms` read."""
     return {ROW_STATE: functools.partial(_state, columns.probabilities)} if columns.probabilities else {}
 
 
@@ -77,56 +77,59 @@ def _state(names: Sequence[str], t: Terms) -> Any:
     return state
 
 
-@dataclass(frozen=True)
-class _Row:
-    """What all the sums are made from, in one engine's terms."""
-
-    terms: Sequence[Any]
-    is_short: Any
-    is_zeros: Any
-
-    @classmethod
-    def of(cls, names: Sequence[str], t: Terms) -> "_Row":
-        state = _state(names, t)
-        given = t.when((state <= int(_State.SHORT)) | (state == int(_State.PERCENTAGES)), 1.0, 0.0)
-        scale = t.when(state == int(_State.PERCENTAGES), 0.01, given)
-        chances = [t.when(given > 0, t.number(name) * scale, 0.0) for name in names]
-        is_short, is_zeros = (t.when(state == int(meaning), 1.0, 0.0) for meaning in (_State.SHORT, _State.ZEROS))
-        return cls([given, *chances], is_short, is_zeros)
-
-
 def probability_sums(columns: Columns) -> dict[str, Formula]:
-    """What to add up for the probabilities, already multiplied by the count and the weight."""
+    """What the engine adds up: the products of the chances as they are written, times the count and the weight."""
     if not columns.probabilities:
         return {}
-    # NumPy would otherwise work out a block's terms again for every sum.
-    rows: weakref.WeakKeyDictionary[Callable[[str], Any], _Row] = weakref.WeakKeyDictionary()
-
-    def summed(amount: Callable[[_Row], Any], power: int) -> Formula:
-        def formula(t: Terms) -> Any:
-            if t.number not in rows:
-                rows[t.number] = _Row.of(columns.probabilities, t)
-            total = amount(rows[t.number])
-            for name in filter(None, [columns.count, *[columns.weight] * power]):
-                total = total * t.number(name)
-            return total
-
-        return formula
-
-    def product(i: int, j: int) -> Callable[[_Row], Any]:
-        return lambda row: row.terms[i] * row.terms[j]
-
-    sums = {
-        _GIVEN: summed(lambda row: row.terms[0], 0),
-        _SHORT: summed(lambda row: row.is_short, 0),
-        _ZEROS: summed(lambda row: row.is_zeros, 0),
-    }
-    sums |= {_product_name(i, j, squared=False): summed(product(i, j), 1) for i, j in _pairs(columns)}
-    if columns.weight is not None:
-        sums |= {_product_name(i, j, squared=True): summed(product(i, j), 2) for i, j in _pairs(columns)}
-        sums[_ZEROS_WEIGHT] = summed(lambda row: row.is_zeros, 1)
-        sums[_ZEROS_SQUARES] = summed(lambda row: row.is_zeros, 2)
+    sums: dict[str, Formula] = {}
+    for squared in _powers(columns):
+        multipliers = [columns.count, columns.weight, columns.weight if squared else None]
+        for i, j in _pairs(columns):
+            chances = [columns.probabilities[term - 1] for term in (i, j) if term]
+            if factors := [*chances, *filter(None, multipliers)]:
+                sums[_product_name(i, j, squared=squared)] = functools.partial(_product, factors)
     return sums
+
+
+def _powers(columns: Columns) -> tuple[bool, ...]:
+    """Whether weights are squared, for each set of products."""
+    return (False,) if columns.weight is None else (False, True)
+
+
+def _product(names: Sequence[str], t: Terms) -> Any:
+    return functools.reduce(operator.mul, map(t.number, names))
+
+
+def probability_sum_names(columns: Columns) -> list[str]:
+    """The sums that a tally holds because of its probabilities."""
+    if not columns.probabilities:
+        return []
+    products = [_product_name(i, j, squared=squared) for squared in _powers(columns) for i, j in _pairs(columns)]
+    of_weights = [] if columns.weight is None else [_ZEROS_WEIGHT, _ZEROS_SQUARES]
+    return [_GIVEN, _SHORT, _ZEROS, *products, *of_weights]
+
+
+def with_terms(columns: Columns, cells: Cells) -> Cells:
+    """The engine's cells with a tally's sums: percentages as shares, and no terms for rows that have none.
+
+    Doing this by `ROW_STATE`, which then goes, keeps the query to plain products.
+    """
+    if ROW_STATE not in cells.keys:
+        return cells
+    state = cells.keys[ROW_STATE].numbers()
+    is_given = np.isin(state, [_State.COMPLETE, _State.SHORT, _State.PERCENTAGES])
+    is_zeros = state == _State.ZEROS
+    scale = np.where(state == _State.PERCENTAGES, 0.01, 1)
+    people = np.nan_to_num(cells.sums.get("n", cells.sums["rows"]))
+    sums = {_GIVEN: people * is_given, _SHORT: people * (state == _State.SHORT), _ZEROS: people * is_zeros}
+    for squared in _powers(columns):
+        for i, j in _pairs(columns):
+            name = _product_name(i, j, squared=squared)
+            sums[name] = cells.sums.get(name, people) * is_given * scale ** (bool(i) + bool(j))
+        if columns.weight is not None:
+            weights = cells.sums[_product_name(0, 0, squared=squared)]
+            sums[_ZEROS_SQUARES if squared else _ZEROS_WEIGHT] = weights * is_zeros
+    return Cells({name: key for name, key in cells.keys.items() if name != ROW_STATE}, {**cells.sums, **sums})
 
 
 def check_probabilities(source: Source, columns: Columns, cells: Cells) -> None:
@@ -168,7 +171,8 @@ class InferredGroups:
 
     @classmethod
     def of(cls, columns: Columns, cells: Cells) -> "InferredGroups":
-        """Settle the groups from a tally's cells."""
+        """Settle the groups from a tally's cells, or from the engine's."""
+        cells = with_terms(columns, cells)
         own = range(1, len(columns.probabilities) + 1)
         firsts = sum(cells.sums[_product_name(0, i, squared=False)].sum() for i in own)
         seconds = sum(cells.sums[_product_name(i, i, squared=False)].sum() for i in own)

@@ -13,7 +13,7 @@ from evenhand.data.counts import FORMAT as FORMAT
 from evenhand.data.counts import Counts
 from evenhand.data.counts import missing_last as missing_last
 from evenhand.data.hashing import BUCKETS, HASH
-from evenhand.data.probabilities import probability_sums
+from evenhand.data.probabilities import probability_sum_names
 from evenhand.errors import InputError
 from evenhand.output import PathLike, stored
 from evenhand.parts import Json
@@ -234,4 +234,4 @@ def sum_names(columns: Columns, scored: bool) -> list[str]:
         names += [f"{quantity} {power}" for quantity in quantities for power in POWERS]
     elif scored:
         names += ["s", "s2"]
-    return [*names, *probability_sums(columns)]
+    return [*names, *probability_sum_names(columns)]
