@@ -49,7 +49,7 @@ def main(rows=1_000_000):
         seconds = f"{time.perf_counter() - started:.1f} s ({time.process_time() - started_cpu:.1f} s of CPU)"
         print(f"{rows:,} rows, {factors} factors: {result.pairs_written:,} pairs in {seconds}", flush=True)
     for copies in (1, 5):
-        print(f"{copies} applications a person: the 95% interval covers {coverage(2000, copies):.1%}")
+        print(f"{copies} applications a person: the 95% interval covers {coverage(1000, copies):.1%}")
 
 
 if __name__ == "__main__":

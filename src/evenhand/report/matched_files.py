@@ -69,8 +69,8 @@ def _finding(entry: GroupMatches, level: str) -> str:
     if review.share.value is None:
         return f"{name}, against {reference}: no search was possible. {review.share.reason}"
     text = (
-        f"{name}: {review.matched:,} of {plural(review.searched, 'turned-down file')} had a match among the accepted "
-        f"files of {reference} ({percent(review.share.value)}, {level} interval {span(review.share)})."
+        f"{name}: {review.matched:,} of {plural(review.searched, 'turned-down file')} had a match among "
+        f"{_pool(review)} ({percent(review.share.value)}, {level} interval {span(review.share)})."
     )
     if review.as_strong is not None:
         text += f" In {review.as_strong:,}, the turned-down file was at least as strong as a match."
@@ -78,10 +78,15 @@ def _finding(entry: GroupMatches, level: str) -> str:
         text += f" Another {unsearched:,} lacked a value, and could not be matched."
     if entry.mirror.share.value is not None:
         text += (
-            f" Of the turned-down files of {reference}, {_share(entry.mirror.share)} had a match among the accepted "
-            f"files of {name}, and {_share(entry.within_reference.share)} among those of their own group."
+            f" Of the turned-down files of {reference}, {_share(entry.mirror.share)} had a match among "
+            f"{_pool(entry.mirror)}, and {_share(entry.within_reference.share)} among those of their own group."
         )
     return text
+
+
+def _pool(count: MatchCount) -> str:
+    """With its size, since that alone can set two shares apart."""
+    return f"the {plural(count.accepted, 'accepted file')} of {group_name(count.among)}"
 
 
 def _share(share: Estimate) -> str:
