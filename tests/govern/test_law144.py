@@ -127,6 +127,11 @@ def test_a_forgotten_column_of_ethnicity_is_refused():
         summary(two_sexes((6, 13), (5, 11), Hispanic=list("YNYN")), count="n")
 
 
+def test_an_empty_column_of_ethnicity_is_refused():
+    with pytest.raises(InputError, match="no answer in any row"):
+        summary(two_sexes((6, 13), (5, 11), ethnicity=[None, "Unknown"] * 2), count="n", ethnicity="ethnicity")
+
+
 def test_all_that_is_lacking_is_listed():
     with pytest.raises(InputError, match=r"(?s)--auditor.*--audit-date.*--in-use-since.*--data-source.*--data-expl"):
         law144({}, sex="sex", race="race", about={"tool": "Screener", "auditor": " "})

@@ -133,10 +133,15 @@ class Scheme:
 
     def _refuse_unused_ethnicity(self, answers: Mapping[str, Mapping[Any, Answers]], headers: Sequence[str]) -> None:
         """Without its column of ethnicity, a table would show Hispanic or Latino people under their races."""
-        if self.ethnicity is not None:
-            return
         if any(HISPANIC in answer for column in answers.values() for answer in column.values()):
             return
+        if self.ethnicity is not None:
+            if any(answers[self.ethnicity].values()):
+                return
+            raise InputError(
+                f'Column "{self.ethnicity}" has no answer in any row, so nobody could be counted as Hispanic or '
+                "Latino. Check that --ethnicity names the right column."
+            )
         used = set(map(fold, answers))
         for header in headers:
             if fold(header) not in used and any(word in fold(header) for word in ("ethnic", "hispanic", "latin")):
