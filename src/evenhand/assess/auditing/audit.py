@@ -128,7 +128,7 @@ def reference_groups(counted: Tally | Rows, given: Mapping[str, Any] | None) -> 
         return {PROBABILITIES: reference_among(InferredRates.of(counted), given)}
     found = {}
     for name, value in by_column("reference", given, counted.columns.groups).items():
-        if name in counted.columns.tags:
+        if name in counted.columns.tags and isinstance(counted, Tally):
             found[name] = TagSides(counted, name).named(value)
             continue
         levels = {fold(level): level for level in counted.cells.keys[name].levels if level is not None}
