@@ -1,6 +1,7 @@
 """How probabilities of membership are read and counted."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ def people():
 def figures(data, metric="selection_rate", **options):
     """(groups, estimators, value and bounds) of one rate."""
     rates = [rate for rate in evenhand.audit(data, **OPTIONS | options).inferred if rate.metric == metric]
-    both = [(rate.weighted.rate, rate.regression.rate) for rate in rates]
+    both = [(rate.weighted_rate, rate.regression_rate) for rate in rates]
     return np.array([[(one.value, one.low, one.high) for one in pair] for pair in both], dtype=float)
 
 
@@ -129,3 +130,13 @@ def test_a_tally_of_probabilities_cannot_explain_a_change(people):
     counted = evenhand.tally(people, **OPTIONS)
     with pytest.raises(InputError, match="cannot be explained"):
         evenhand.explain_change(counted, counted)
+
+
+def test_a_stored_tally_of_format_4_opens():
+    stored = Path(__file__).with_name("tally_format_4.json")
+    assert figures(stored, probabilities="a")[..., 0] == pytest.approx(np.array([[0.536, 0.6], [0.464, 0.4]]))
+
+
+def test_a_frame_keeps_the_estimators_apart(people):
+    frame = evenhand.audit(people, **OPTIONS).frame("inferred", backend="pandas").query("metric == 'selection_rate'")
+    assert frame[["weighted_rate", "regression_rate"]].to_numpy() == pytest.approx(figures(people)[..., 0])

@@ -42,12 +42,12 @@ def by_probability(
             name=group.name,
             n=group.n,
             reference=group.reference,
-            weighted_rate=group.weighted.rate,
-            weighted_gap=group.weighted.difference or _NO_GAP,
-            regression_rate=group.regression.rate,
-            regression_gap=group.regression.difference or _NO_GAP,
-            weighted_ratio=group.weighted.ratio,
-            regression_ratio=group.regression.ratio,
+            weighted_rate=group.weighted_rate,
+            weighted_gap=group.weighted_gap or _NO_GAP,
+            regression_rate=group.regression_rate,
+            regression_gap=group.regression_gap or _NO_GAP,
+            weighted_ratio=group.weighted_ratio,
+            regression_ratio=group.regression_ratio,
             four_fifths=group.four_fifths,
         )
         for group in inferred_rates(rates, metrics, reference_among(rates, reference), alpha)

@@ -66,12 +66,11 @@ def inferred_sections(result: "Audit") -> list[Block]:
 def inferred_table(result: "Audit", rates: Sequence[InferredRate]) -> Table:
     """One metric of every group, with a row for each estimator."""
     rows = []
-    reasons = []
     for rate in rates:
-        for estimator, figures in (("weighted", rate.weighted), ("regression", rate.regression)):
-            size = f"{rate.n:,.0f}" if estimator == "weighted" else ""
-            rows.append([rate.name, estimator, size, *figure_cells(figures.rate, figures.difference, figures.ratio)])
-            reasons.append(figures.rate.reason)
+        weighted = figure_cells(rate.weighted_rate, rate.weighted_gap, rate.weighted_ratio)
+        regression = figure_cells(rate.regression_rate, rate.regression_gap, rate.regression_ratio)
+        rows += [[rate.name, "weighted", f"{rate.n:,.0f}", *weighted], [rate.name, "regression", "", *regression]]
+    reasons = [rate.weighted_rate.reason for rate in rates]
     header = ["Group", "Estimator", "Rows" if result.settings.id else "People", "Rate", "Gap", "Ratio"]
     sentences = [
         f"The rate is {result.definitions[rates[0].metric].meaning}.",
@@ -86,7 +85,7 @@ def _plot(rates: Sequence[InferredRate]) -> Plot:
         from matplotlib.ticker import PercentFormatter
 
         axes = figure.subplots()
-        draw_intervals(axes, [figures.rate for rate in rates for figures in (rate.weighted, rate.regression)])
+        draw_intervals(axes, [one for rate in rates for one in (rate.weighted_rate, rate.regression_rate)])
         names = [f"{label(rate.name, 30)}, {estimator}" for rate in rates for estimator in ("weighted", "regression")]
         axes.set_yticks(range(len(names)), names)
         axes.xaxis.set_major_formatter(PercentFormatter(1))

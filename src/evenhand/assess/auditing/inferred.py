@@ -21,18 +21,11 @@ from evenhand.stats.gaps import reference_gaps, reference_tail
 from evenhand.stats.membership import Estimator, envelope
 
 
-class InferredFigures(Part, frozen=True, kw_only=True):
-    """One group's metric by one estimator. The reference has no difference or ratio."""
-
-    rate: Estimate
-    difference: Estimate | None
-    """The group less the reference."""
-    ratio: Estimate | None
-    """The group over the reference."""
-
-
 class InferredRate(Part, frozen=True, kw_only=True):
-    """One metric of one group that is known only as a probability."""
+    """One metric of one group that is known only as a probability, by both estimators.
+
+    A gap is the group less the reference, and a ratio the group over it. The reference itself has neither.
+    """
 
     name: str
     """Its column, or "everyone else"."""
@@ -40,8 +33,12 @@ class InferredRate(Part, frozen=True, kw_only=True):
     """The expected number of people in it."""
     reference: str
     metric: str
-    weighted: InferredFigures
-    regression: InferredFigures
+    weighted_rate: Estimate
+    weighted_gap: Estimate | None
+    weighted_ratio: Estimate | None
+    regression_rate: Estimate
+    regression_gap: Estimate | None
+    regression_ratio: Estimate | None
     four_fifths: IntervalVerdict | None = None
     """For the favourable rate: "pass" or "fail" if both estimators' intervals put the ratio on that side of 0.8."""
 
@@ -72,21 +69,18 @@ def inferred_rates(
     """Each metric of each group, with its own intervals."""
     base = rates.names.index(reference)
     tables = rates.measured(metrics, alpha)
-    gaps = {estimator: reference_gaps(table.each, base) for estimator, table in tables.items()}
+    weighted, regression = tables[Estimator.WEIGHTED], tables[Estimator.REGRESSION]
+    weighted_gaps, regression_gaps = reference_gaps(weighted.each, base), reference_gaps(regression.each, base)
     # A pass needs every group's interval inside, but one is enough for a failure, so those share the error rate.
     tail = float(reference_tail(alpha, len(rates.names)))
-    passing = envelope([gap.ratio for gap in gaps.values()])
+    passing = envelope([weighted_gaps.ratio, regression_gaps.ratio])
     failing = envelope([reference_gaps(table.bounds(tail), base).ratio for table in tables.values()])
 
-    def figures(estimator: Estimator, row: int, group: int) -> InferredFigures:
-        rate = tables[estimator].estimate(row, group)
+    def against_reference(values: Bounds, row: int, group: int) -> Estimate | None:
         if group == base:
-            return InferredFigures(rate=rate, difference=None, ratio=None)
-        why = rate.reason or tables[estimator].estimate(row, base).reason or "The reference's rate is zero."
-        gap = gaps[estimator]
-        return InferredFigures(
-            rate=rate, difference=estimate(gap.difference[row, group], why), ratio=estimate(gap.ratio[row, group], why)
-        )
+            return None
+        lacking = weighted.estimate(row, group).reason or weighted.estimate(row, base).reason
+        return estimate(values[row, group], lacking or "The reference's rate is zero.")
 
     def four_fifths(metric: str, row: int, group: int) -> IntervalVerdict | None:
         if metric != "favorable_rate" or group == base:
@@ -99,8 +93,12 @@ def inferred_rates(
             n=float(rates.people[group]),
             reference=reference,
             metric=metric,
-            weighted=figures(Estimator.WEIGHTED, row, group),
-            regression=figures(Estimator.REGRESSION, row, group),
+            weighted_rate=weighted.estimate(row, group),
+            weighted_gap=against_reference(weighted_gaps.difference, row, group),
+            weighted_ratio=against_reference(weighted_gaps.ratio, row, group),
+            regression_rate=regression.estimate(row, group),
+            regression_gap=against_reference(regression_gaps.difference, row, group),
+            regression_ratio=against_reference(regression_gaps.ratio, row, group),
             four_fifths=four_fifths(metric, row, group),
         )
         for row, metric in enumerate(metrics)
