@@ -77,7 +77,7 @@ def across_strata(
     strata = Grouping.of(tally.cells, tally.columns.control)
     tables = tables_by_stratum(tally, grouping, strata, favorable)
     sizes = tables.people.sum(2)
-    pairs = _pairs(grouping, sizes.sum(0), reference)
+    pairs = compared_pairs(grouping, sizes.sum(0), reference)
     shared = {pair: (sizes[:, list(pair)] > 0).all(1) for pair in pairs}
     pairs = [pair for pair in pairs if shared[pair].any()]
     if not pairs:
@@ -91,7 +91,7 @@ def across_strata(
     for pair in pairs:
         both = tables[:, list(pair)]
         names = groups[pair[0]], groups[pair[1]]
-        pooled.append(_pooled_gap(both[shared[pair]], names, pooled_level, alpha))
+        pooled.append(pooled_gap(both[shared[pair]], names, pooled_level, alpha))
         for stratum in np.flatnonzero(np.abs(_z_scores(both.people)) > _WORTH_TESTING).tolist():
             if gap := _stratum_gap(both, stratum, strata.group(stratum), names, single_level, alpha):
                 single.append(gap)
@@ -111,7 +111,7 @@ def across_strata(
     )
 
 
-def _pairs(grouping: Grouping, people: Floats, reference: Mapping[str, str]) -> list[tuple[int, int]]:
+def compared_pairs(grouping: Grouping, people: Floats, reference: Mapping[str, str]) -> list[tuple[int, int]]:
     """Each pair once: every group with the reference, or else with the largest groups."""
     present = np.flatnonzero(grouping.known & (people > 0)).tolist()
     rivals = [i for i in present if grouping.group(i).items() <= reference.items()]
@@ -119,7 +119,7 @@ def _pairs(grouping: Grouping, people: Floats, reference: Mapping[str, str]) -> 
     return sorted({(min(a, b), max(a, b)) for a in present for b in rivals if a != b})
 
 
-def _pooled_gap(tables: Totals, names: tuple[Group, Group], level: float, alpha: float) -> PooledGap:
+def pooled_gap(tables: Totals, names: tuple[Group, Group], level: float, alpha: float) -> PooledGap:
     """Two groups' (strata, 2, 2) tables, pooled, with the group of the lower rate first."""
     within = mantel_haenszel(tables, alpha / 2)
     if within.difference.value > 0:

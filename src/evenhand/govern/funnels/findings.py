@@ -2,18 +2,14 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from evenhand.assess.auditing.strata import tables_by_stratum
 from evenhand.data.tally import Tally
 from evenhand.govern.funnels.results import FunnelFinding
+from evenhand.govern.impact_strata import compared_pairs, pooled_gap
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Grouping
-from evenhand.stats.design import Totals, share_of
-from evenhand.stats.strata import mantel_haenszel
-
-_MOST_RIVALS = 8
-"""Without a reference, how many of the largest groups each group is compared with."""
+from evenhand.parts import changed
+from evenhand.stats.design import share_of
 
 
 def step_findings(
@@ -24,59 +20,46 @@ def step_findings(
     The chance of any false finding is shared equally among the funnel's `looks`, and then among this look's pairs.
     """
     grouping = Grouping.of(step.cells, [attribute])
-    strata = Grouping.of(step.cells, step.columns.control)
-    tables = tables_by_stratum(step, grouping, strata, "positive")
-    pooled = tables.sum(0)
-    people = pooled.people.sum(1)
-    pairs = _pairs(grouping, people, reference)
+    groups = grouping.groups()
+    tables = tables_by_stratum(step, grouping, Grouping.of(step.cells, step.columns.control), "positive")
+    sizes = tables.people.sum(2)
+    pairs = compared_pairs(grouping, sizes.sum(0), reference)
     if not pairs:
         return []
-    tail = alpha / looks / len(pairs)
-    strict = share_of(pooled[:, 0], pooled[:, 1], tail)
+    level = alpha / looks / len(pairs)
+    pooled = tables.sum(0)
+    strict = share_of(pooled[:, 0], pooled[:, 1], level / 2)
     rates = share_of(pooled[:, 0], pooled[:, 1], alpha / 2)
-    stratified = bool(step.columns.control)
 
-    ceilings: dict[int, dict[int, float]] = {}
-    for own, other in pairs:
-        ceiling = _ceiling_within(tables[:, [own, other]], tail) if stratified else (strict[own] - strict[other]).high
-        if ceiling < 0:
-            ceilings.setdefault(own, {})[other] = float(ceiling)
-
-    findings = []
-    for own, by_rival in ceilings.items():
-        other = min(by_rival, key=by_rival.__getitem__)
-        difference = rates[own] - rates[other]
-        if stratified:
-            difference = mantel_haenszel(tables[:, [own, other]], alpha / 2).difference
-        comparable = tables.people[:, own].sum(1) @ (tables.people[:, other].sum(1) > 0)
-        findings.append(
-            FunnelFinding(
-                start=ends[0],
-                end=ends[1],
-                group=grouping.group(own),
-                against=grouping.group(other),
-                rate=estimate(rates[own]),
-                against_rate=estimate(rates[other]),
-                ratio=estimate(rates[own] / rates[other]),
-                within_strata=estimate(difference) if stratified else None,
-                shortfall=float(-difference.value * comparable),
-            )
+    def finding(own: int, other: int) -> FunnelFinding:
+        return FunnelFinding(
+            start=ends[0],
+            end=ends[1],
+            group=groups[own],
+            against=groups[other],
+            rate=estimate(rates[own]),
+            against_rate=estimate(rates[other]),
+            ratio=estimate(rates[own] / rates[other]),
+            within_strata=None,
+            shortfall=float((rates.value[other] - rates.value[own]) * sizes[:, own].sum()),
         )
-    return findings
 
+    by_ceiling: list[tuple[float, FunnelFinding]] = []
+    for first, second in pairs:
+        shared = (sizes[:, [first, second]] > 0).all(1)
+        if not step.columns.control:
+            own, other = sorted((first, second), key=lambda i: rates.value[i])
+            ceiling = float((strict[own] - strict[other]).high)
+            if ceiling < 0:
+                by_ceiling.append((ceiling, finding(own, other)))
+        elif shared.any():
+            gap = pooled_gap(tables[:, [first, second]][shared], (groups[first], groups[second]), level, alpha)
+            if gap.established:
+                found = finding(groups.index(gap.group), groups.index(gap.against))
+                found = changed(found, within_strata=gap.difference, shortfall=gap.shortfall)
+                by_ceiling.append((gap.difference.high or 0, found))
 
-def _pairs(grouping: Grouping, people: np.ndarray, reference: Mapping[str, str]) -> list[tuple[int, int]]:
-    """The ordered pairs to test: each group and the reference, or else each group and the largest ones."""
-    present = np.flatnonzero(grouping.known & (people > 0)).tolist()
-    if grouping.keys.keys() <= reference.keys():
-        rivals = [i for i in present if grouping.group(i).items() <= reference.items()]
-    else:
-        rivals = sorted(present, key=lambda i: -people[i])[:_MOST_RIVALS]
-    return [(a, b) for a in present for b in present if a != b and (a in rivals or b in rivals)]
-
-
-def _ceiling_within(tables: Totals, tail: float) -> float:
-    """The upper bound of the difference within strata, if the test of no difference agrees. With few people either
-    alone is too bold: the bound where nobody passed, and the test where passing is rare."""
-    within = mantel_haenszel(tables, tail)
-    return float(within.difference.high) if within.p_value < 2 * tail else np.inf
+    surest: dict[str | None, FunnelFinding] = {}
+    for _, found in sorted(by_ceiling, key=lambda pair: pair[0]):
+        surest.setdefault(found.group[attribute], found)
+    return list(surest.values())
