@@ -43,6 +43,7 @@ def test_without_a_reference_the_largest_group_is_judged_too():
     data = table(Town.of((0.25, 0.75), ratio=0.4))
     assert evenhand.gate(data, policy_for(reference={"probabilities": "P1"})).verdict == "pass"
     assert evenhand.gate(data, policy_for(reference=None)).verdict == "fail"
+    assert [rate.four_fifths for rate in evenhand.audit(data, **OPTIONS).inferred[:2]] == ["pass", "fail"]
 
 
 def test_people_without_probabilities_hold_back_a_pass():

@@ -42,9 +42,10 @@ def inferred_findings(result: "Audit") -> Section:
         )
     if result.findings:
         blocks.append(Items([finding.text for finding in result.findings], numbered=True))
+    against = reference if result.reference else "the highest rate"
     for outcome, words in _FOUR_FIFTHS.items():
         if names := [rate.name for rate in result.inferred if rate.four_fifths == outcome]:
-            blocks.append(Text(f"Four-fifths rule against {reference}: {words} for {listing(names, 13)}.", outcome))
+            blocks.append(Text(f"Four-fifths rule against {against}: {words} for {listing(names, 13)}.", outcome))
     return Section("Findings", [*blocks, Text(NEITHER_NEED_BE_RIGHT)])
 
 

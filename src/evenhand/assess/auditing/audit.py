@@ -125,7 +125,8 @@ def audit(
 def reference_groups(counted: Tally | Rows, given: Mapping[str, Any] | None) -> dict[str, str]:
     """The reference groups as the tally spells them."""
     if counted.columns.probabilities:
-        return {PROBABILITIES: reference_among(InferredRates.of(counted), given)}
+        named = reference_among(InferredRates.of(counted), given)
+        return {} if named is None else {PROBABILITIES: named}
     found = {}
     for name, value in by_column("reference", given, counted.columns.groups).items():
         if name in counted.columns.tags and isinstance(counted, Tally):

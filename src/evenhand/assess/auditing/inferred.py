@@ -17,7 +17,7 @@ from evenhand.metrics.gaps import Measured, estimate
 from evenhand.metrics.inferred import NOT_SEPARABLE, InferredRates
 from evenhand.parts import Estimate, Part
 from evenhand.stats.bounds import Bounds
-from evenhand.stats.gaps import reference_gaps, reference_tail
+from evenhand.stats.gaps import pair_tail, reference_gaps, reference_tail
 from evenhand.stats.membership import Estimator, envelope
 
 
@@ -40,15 +40,17 @@ class InferredRate(Part, frozen=True, kw_only=True):
     regression_gap: Estimate | None
     regression_ratio: Estimate | None
     four_fifths: IntervalVerdict | None = None
-    """For the favourable rate: "pass" or "fail" if both estimators' intervals put the ratio on that side of 0.8."""
+    """For the favourable rate: "pass" or "fail" if both estimators' intervals put the ratio on that side of 0.8.
+
+    Unless a reference was named, that is the ratio to the highest rate."""
 
 
-def reference_among(rates: InferredRates, given: Mapping[str, Any] | None) -> str:
-    """The group that `reference={"probabilities": COLUMN}` names, or else the largest."""
+def reference_among(rates: InferredRates, given: Mapping[str, Any] | None) -> str | None:
+    """The group that `reference={"probabilities": COLUMN}` names, if it is given."""
     if not rates.memberships.separable:
         raise InputError(f"{NOT_SEPARABLE} Give each person's own probabilities, with each group in one column.")
     if not given:
-        return rates.names[int(rates.people.argmax())]
+        return None
     if not isinstance(given, Mapping) or list(map(fold, given)) != [PROBABILITIES]:
         raise InputError(
             f"With probabilities, the reference is one of their columns: --reference {PROBABILITIES}={rates.names[0]} "
@@ -63,18 +65,46 @@ def reference_among(rates: InferredRates, given: Mapping[str, Any] | None) -> st
     return rates.names[position]
 
 
+def _position_of(rates: InferredRates, reference: str | None) -> int:
+    """The place of the group that gaps are from: the reference, or else the largest."""
+    return int(rates.people.argmax()) if reference is None else rates.names.index(reference)
+
+
+def _four_fifths(
+    rates: InferredRates, metrics: dict[str, Metric], reference: int | None, alpha: float
+) -> dict[int, IntervalVerdict]:
+    """Each group's verdict against the reference, or else against every other, as the largest may be the worst off.
+
+    A pass needs every pair's interval inside, but one pair is enough for a failure, so those share the error rate.
+    """
+    if "favorable_rate" not in metrics:
+        return {}
+    size = len(rates.names)
+
+    def ratios(tail: float) -> Bounds:
+        by_estimator = [rates.bounds(estimator, metrics["favorable_rate"], tail) for estimator in Estimator]
+        with np.errstate(invalid="ignore"):
+            return envelope([bounds[:, None] / bounds[None, :] for bounds in by_estimator])
+
+    passing = ratios(alpha / 2).low
+    failing = ratios(float(pair_tail(alpha, size) if reference is None else reference_tail(alpha, size))).high
+    verdicts = {}
+    for group in set(range(size)) - {reference}:
+        others = [other for other in range(size) if other != group and reference in (None, other)]
+        low, high = passing[group, others].min(), np.fmin.reduce(failing[group, others])
+        verdicts[group] = verdict(float(low), float(high), at_least=FOUR_FIFTHS)
+    return verdicts
+
+
 def inferred_rates(
-    rates: InferredRates, metrics: dict[str, Metric], reference: str, alpha: float
+    rates: InferredRates, metrics: dict[str, Metric], reference: str | None, alpha: float
 ) -> tuple[InferredRate, ...]:
     """Each metric of each group, with its own intervals."""
-    base = rates.names.index(reference)
+    base = _position_of(rates, reference)
     tables = rates.measured(metrics, alpha)
     weighted, regression = tables[Estimator.WEIGHTED], tables[Estimator.REGRESSION]
     weighted_gaps, regression_gaps = reference_gaps(weighted.each, base), reference_gaps(regression.each, base)
-    # A pass needs every group's interval inside, but one is enough for a failure, so those share the error rate.
-    tail = float(reference_tail(alpha, len(rates.names)))
-    passing = envelope([weighted_gaps.ratio, regression_gaps.ratio])
-    failing = envelope([reference_gaps(table.bounds(tail), base).ratio for table in tables.values()])
+    four_fifths = _four_fifths(rates, metrics, base if reference else None, alpha)
 
     def against_reference(values: Bounds, row: int, group: int) -> Estimate | None:
         if group == base:
@@ -82,16 +112,11 @@ def inferred_rates(
         lacking = weighted.estimate(row, group).reason or weighted.estimate(row, base).reason
         return estimate(values[row, group], lacking or "The reference's rate is zero.")
 
-    def four_fifths(metric: str, row: int, group: int) -> IntervalVerdict | None:
-        if metric != "favorable_rate" or group == base:
-            return None
-        return verdict(float(passing.low[row, group]), float(failing.high[row, group]), at_least=FOUR_FIFTHS)
-
     return tuple(
         InferredRate(
             name=name,
             n=float(rates.people[group]),
-            reference=reference,
+            reference=rates.names[base],
             metric=metric,
             weighted_rate=weighted.estimate(row, group),
             weighted_gap=against_reference(weighted_gaps.difference, row, group),
@@ -99,7 +124,7 @@ def inferred_rates(
             regression_rate=regression.estimate(row, group),
             regression_gap=against_reference(regression_gaps.difference, row, group),
             regression_ratio=against_reference(regression_gaps.ratio, row, group),
-            four_fifths=four_fifths(metric, row, group),
+            four_fifths=four_fifths.get(group) if metric == "favorable_rate" else None,
         )
         for row, metric in enumerate(metrics)
         for group, name in enumerate(rates.names)
@@ -111,12 +136,15 @@ def audited_metrics(tally: Tally, favorable: str | None) -> dict[str, Metric]:
     return metrics_for(labelled=tally.columns.label is not None, favorable=favorable)
 
 
-def inferred_findings(rates: InferredRates, favorable: str | None, reference: str, alpha: float) -> tuple[Finding, ...]:
+def inferred_findings(
+    rates: InferredRates, favorable: str | None, reference: str | None, alpha: float
+) -> tuple[Finding, ...]:
     """The gaps from the reference that both estimators put on one side of zero, strongest first."""
     known = audited_metrics(rates.tally, favorable)
     metrics = {name: known[name] for name in headline_metrics(list(known))}
     tables = rates.measured(metrics, alpha)
-    base = rates.names.index(reference)
+    base = _position_of(rates, reference)
+    reference = rates.names[base]
 
     def differences(tail: float) -> list[Bounds]:
         return [reference_gaps(table.bounds(tail), base).difference for table in tables.values()]

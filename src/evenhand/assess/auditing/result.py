@@ -188,7 +188,7 @@ class Audit(Result):
         """The gaps that the evidence supports, strongest first."""
         basis = self._counted
         if self.tally.columns.probabilities:
-            reference = basis.reference[PROBABILITIES]
+            reference = basis.reference.get(PROBABILITIES)
             return inferred_findings(InferredRates.of(self.tally), basis.favorable, reference, basis.alpha)
         panels = [panel for part in self._parts for panel in part.panels]
         pairs_at = partial(pairs_of, self.tally, basis.reference)
@@ -211,7 +211,7 @@ class Audit(Result):
         if not self.tally.columns.probabilities:
             return ()
         metrics = audited_metrics(self.tally, basis.favorable)
-        return inferred_rates(InferredRates.of(self.tally), metrics, basis.reference[PROBABILITIES], basis.alpha)
+        return inferred_rates(InferredRates.of(self.tally), metrics, basis.reference.get(PROBABILITIES), basis.alpha)
 
     @cached_property
     def definitions(self) -> Mapping[str, Definition]:
