@@ -94,8 +94,8 @@ def _inferred(groups: Sequence[InferredGroup], unit: str) -> Table:
         rows.append([group.name, "regression", "", *regression, ""])
     header = ["Group", "Estimator", f"Expected {unit}", "Rate", "Gap", "Ratio", "Four-fifths"]
     caption = (
-        f"Gaps are in points from {groups[0].reference}, and ratios are to it. Four-fifths is against the highest rate, "
-        "unless a reference was named, and a pass or a fail needs both estimators. "
+        f"Gaps are in points from {groups[0].reference}, and ratios are to it. Four-fifths is against the highest "
+        "rate, unless a reference was named, and a pass or a fail needs both estimators. "
         f"{NEITHER_NEED_BE_RIGHT}"
     )
     return Table(header, rows, caption, labels=2)

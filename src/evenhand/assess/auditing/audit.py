@@ -124,7 +124,7 @@ def audit(
 
 def reference_groups(counted: Tally | Rows, given: Mapping[str, Any] | None) -> dict[str, str]:
     """The reference groups as the tally spells them."""
-    if counted.columns.probabilities:
+    if isinstance(counted, Tally) and counted.columns.probabilities:
         named = reference_among(InferredRates.of(counted), given)
         return {} if named is None else {PROBABILITIES: named}
     found = {}
