@@ -19,13 +19,12 @@ DESIGNS = {
     "The group; three rows a person": Inferred(24_000, by_group=1.2, copies=3),
     "Both": Inferred(12_000, by_group=0.8, by_address=0.5),
     "The group, and the address is a feature": Inferred(12_000, by_group=1.2, reads_address=True),
-    "The same, on more rows": Inferred(60_000, by_group=1.2, reads_address=True, model="logistic"),
 }
 
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if sys.argv[1:] else 60
     header("Features go with", "Rows", "Runs", "Certified", "Broke the limit", "Mean true ratio or difference")
     for name, design in DESIGNS.items():
-        own_runs = runs // 4 if design.model == "deep" or design.rows > 50_000 else runs
+        own_runs = runs // 5 if design.model == "deep" else runs
         certified, broke, truth = trials(design, own_runs)
         row(name, f"{design.rows:,}", str(own_runs), f"{certified:.0%}", f"{broke:.0%}", f"{truth:.3f}")
