@@ -1,6 +1,5 @@
 """`evenhand.Monitor`: a policy held against production, batch after batch."""
 
-import dataclasses
 import datetime
 import json
 from collections.abc import Sequence
@@ -19,15 +18,15 @@ from evenhand.monitor.alerting import AlertBook
 from evenhand.monitor.alerts import Acknowledgement
 from evenhand.monitor.batches import batches_of
 from evenhand.monitor.checks import checks_of
-from evenhand.monitor.placing import position_of, refuse_overlap, refuse_same_bytes
-from evenhand.monitor.repeats import CONFLICTS, Repeat, repeat_of
-from evenhand.monitor.rereading import as_read_today, read_batches
+from evenhand.monitor.placing import position_of, refuse_same_bytes
+from evenhand.monitor.rereading import read_batches
 from evenhand.monitor.samples import unfollowed_notes
 from evenhand.monitor.state import load_state, save_state
 from evenhand.monitor.status import BatchOutcome, GuardedExplanation, LatestBatch, MonitorSettings
 from evenhand.monitor.status import Status as Status
 from evenhand.monitor.store import Batch, Store, damaged
 from evenhand.monitor.store_opening import open_store, store_file
+from evenhand.monitor.writing import write_batch
 from evenhand.output import PathLike
 from evenhand.parts import changed
 from evenhand.result import Input, heading
@@ -109,7 +108,7 @@ class Monitor:
             for one in batches:
                 last = store.last_position()
                 position = position_of(one.name, last)
-                outcome = self._write(store, one, position, replace)
+                outcome = write_batch(store, self.policy, one, position, replace)
                 outcomes[one.name] = outcome
                 is_new_last = outcome == "added" and position > last
                 if alarms and is_new_last:
@@ -182,30 +181,6 @@ class Monitor:
         files = tuple(self.policy.named_files())
         own = store_file(self.store)
         return (*files, own) if own else files
-
-    def _write(self, store: Store, batch: Batch, position: str, overwrite: bool) -> BatchOutcome:
-        old = store.batch(batch.name)
-        if old is None:
-            refuse_overlap(store, batch.name)
-            version = batch.version or self.policy.model.version
-            store.write_batch(dataclasses.replace(batch, version=version), position)
-            return "added"
-
-        repeat = self._repeat(old, batch, overwrite)
-        if repeat in CONFLICTS and not overwrite:
-            raise InputError(f'Nothing was changed. Under the name "{batch.name}" the store has {CONFLICTS[repeat]}.')
-        if repeat is Repeat.SAME and not overwrite:
-            return "unchanged"
-        store.write_batch(dataclasses.replace(batch, version=batch.version or old.version), position)
-        return "labels updated" if repeat is Repeat.MORE_LABELS else "replaced"
-
-    def _repeat(self, old: Batch, new: Batch, overwrite: bool) -> Repeat:
-        try:
-            return repeat_of(as_read_today(old, self.policy.columns), new)
-        except InputError:
-            if overwrite:  # Replacing is how a batch that no longer fits the policy is mended.
-                return Repeat.OTHER_DATA
-            raise
 
     def _check_meaning(self, store: Store) -> None:
         """Refuse a policy that does not fit the store. A new store takes this policy's meaning."""
