@@ -8,7 +8,6 @@ _SCHEME = r"[A-Za-z][\w+.:-]+://"
 # People paste passwords unescaped, so each pattern takes the longest stretch that could be one.
 _IN_USER_PART = re.compile(rf"{_SCHEME}(?!/)[^:]*:(.*)@", re.DOTALL)
 _IN_QUERY = re.compile(r"[?&;][\w.-]*(?:pass|pwd|secret|token|key)[\w.-]*=(.*)", re.DOTALL | re.IGNORECASE)
-_DELIMITERS = r"[@:/?#&=\s]"
 
 
 def is_address(place: object) -> bool:
@@ -44,7 +43,7 @@ def scrubbed(message: str, address: str) -> str:
     secrets |= {decode(secret) for secret in secrets for decode in (unquote, unquote_plus)}
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         message = message.replace(secret, HIDDEN)
-    pieces = {piece for secret in secrets for piece in re.split(_DELIMITERS, secret) if piece}
+    pieces = {piece for secret in secrets for piece in re.findall(r"\w+", secret)}
     for piece in sorted(pieces, key=len, reverse=True):
         message = re.sub(rf"(?<!\w){re.escape(piece)}(?!\w)", HIDDEN, message, flags=re.IGNORECASE)
     return message
