@@ -1,0 +1,124 @@
+"""A table that is named by its database's address, and counted there through Ibis."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import narwhals as nw
+
+from evenhand.data.addresses import Address, address_in
+from evenhand.data.connecting import Database
+from evenhand.data.ids import WHOLE
+from evenhand.data.joins import added_columns, duplicate_key, match_note
+from evenhand.data.lazy import Frame, LazySource
+from evenhand.data.options import Reading
+from evenhand.errors import InputError, plural
+
+T = TypeVar("T")
+_HONOURED = ("table", "date_format", "join", "on")
+
+
+class DatabaseSource(LazySource):
+    """A table or a view. Results name it, and never its address."""
+
+    def __init__(self, database: Database, table: Any, name: str) -> None:
+        super().__init__(nw.from_native(table))
+        self.database = database
+        self.table = table
+        self.name = name
+
+    @classmethod
+    def at(cls, address: Address, reading: Reading) -> "DatabaseSource":
+        """Connect, and find the table."""
+        for name in reading.stated():
+            if name not in _HONOURED:
+                raise InputError(f"{name} says how to read a file, so it cannot apply to a database. Leave it out.")
+        name = address.table_named(reading.table)
+        database = Database(address)
+        return cls(database, database.table(name), f'the table "{name}"')
+
+    @functools.cached_property
+    def _sorted(self) -> LazySource:
+        """A table has no order of its own, yet columns that are fetched one after another must line up."""
+        types = self.table.schema().items()
+        keys = [name for name, kind in types if not (kind.is_nested() or kind.is_json() or kind.is_geospatial())]
+        sortable = [self.table[name].cast("string") if self.table[name].type().is_unknown() else name for name in keys]
+        return LazySource(nw.from_native(self.table.order_by(sortable)))
+
+    def select(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+        for name in (*raw, *numbers):
+            self.position(name)  # so that an error names this table
+        return self._sorted.select(raw, numbers)
+
+    def select_unordered(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+        return super().select(raw, numbers)
+
+    def run(self, query: Callable[[], T]) -> T:
+        return self.database.run(query)
+
+    def export(self, path: Path) -> None:
+        """Write every row and column as Parquet."""
+        self.run(lambda: self.table.to_parquet(path))
+
+    def joined(self, join: object, on: str, wanted: Sequence[str]) -> "DatabaseSource":
+        """Every row, with the columns of another table of the same database where the key matches."""
+        address = address_in(join)
+        if address is None or address != self.database.address:
+            raise InputError(
+                "A table is joined in its database, so join must be the same address, ending in ?table=NAME. "
+                "Load the second table into that database."
+            )
+        other = DatabaseSource(self.database, self.database.table(address.table), f'the table "{address.table}"')
+        added = added_columns(self, other, on, wanted)
+        ours = self._key(on)
+        theirs = other._key(on)
+        if not (ours.type().is_integer() and theirs.type().is_integer()):
+            ours, theirs = _as_id(ours), _as_id(theirs)
+        key = "@" * max(map(len, [*self.columns, *added])) + "key"  # Longer than any column's name.
+        right = other.table.select(*added, **{key: theirs})
+        right = right.filter(right[key].notnull())
+        note = self.run(lambda: self._checked_match(other, on, self.table.select(key=ours), right.select(key=key)))
+        if self.database.address.engine == "sqlite":
+            # Its rows are distinct already. Saying so makes SQLite index the keys once, and not scan them for each row.
+            right = right.distinct()
+        both = self.table.left_join(right, ours == right[key]).select(*self.columns, *added)
+        source = DatabaseSource(self.database, both, f"{self.name} or {other.name}")
+        source.notes.append(note)
+        return source
+
+    def _key(self, on: str) -> Any:
+        key = self.table[self.columns[self.position(on)]]
+        kind = key.type()
+        if not (kind.is_integer() or kind.is_string() or kind.is_uuid() or kind.is_decimal()):
+            raise InputError(f'The key "{on}" is {kind} in {self.name}. Cast it to a whole number or text in a view.')
+        return key
+
+    def _checked_match(self, other: "DatabaseSource", on: str, ours: Any, theirs: Any) -> str:
+        """Refuse keys that repeat or nearly match, as for files, and say how many rows matched."""
+        times = theirs.group_by("key").aggregate(times=theirs.count())
+        if repeated := times.filter(times.times > 1).order_by("key").head(1).to_pyarrow().to_pylist():
+            raise duplicate_key(other, on, repeated[0]["key"], repeated[0]["times"])
+        rows = _count(ours)
+        matched = _count(ours.filter(ours.key.isin(theirs.key)))
+        if matched < rows and ours.key.type().is_string():
+            near = _count(ours.filter(_loosely(ours.key).isin(_loosely(theirs.key)))) - matched
+            if near:
+                raise InputError(
+                    f'In {plural(near, "row")} of {self.name}, "{on}" would match one in {other.name} but for leading '
+                    "zeros or letter case. Write the keys alike in both."
+                )
+        return match_note(self, other, on, rows, matched)
+
+
+def _count(table: Any) -> int:
+    return int(table.count().execute())
+
+
+def _as_id(key: Any) -> Any:
+    """`ids.id_of` in Ibis."""
+    return key.cast("string").re_replace("^[ \t\xa0]+|[ \t\xa0]+$", "").re_replace(WHOLE, r"\1").nullif("")
+
+
+def _loosely(key: Any) -> Any:
+    return key.re_replace("^0+", "").lower()
