@@ -21,7 +21,7 @@ COUNTS = {"g": list("ffmm"), "d": ["ok", "no", "ok", "no"], "n": [950, 1050, 100
 
 
 def test_data_holds_every_option_but_the_second_table():
-    assert set(OPTIONS) - set(DataTable.model_fields) == {"join", "on"}
+    assert set(OPTIONS) - set(DataTable.model_fields) == {"table", "join", "on"}
 
 
 @pytest.mark.parametrize(

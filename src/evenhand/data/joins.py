@@ -25,11 +25,7 @@ T = TypeVar("T")
 
 def joined(main: Source, other: Source, on: str, wanted: Sequence[str]) -> Source:
     """Every row of `main`, with the columns of `other` where the key matches and missing where not."""
-    ours = {fold(name) for name in main.columns}
-    for name in wanted:
-        if fold(name) != fold(on) and fold(name) in ours and fold(name) in map(fold, other.columns):
-            raise InputError(f'Column "{name}" is in both {main.name} and {other.name}. Rename it in one.')
-    added = [name for name in other.columns if name and fold(name) not in ours]
+    added = added_columns(main, other, on, wanted)
     if isinstance(main, FileSource) and isinstance(other, FileSource):
         return _JoinedFiles(main, other, on, added)
     if not isinstance(main, FileSource | MemorySource):
@@ -37,7 +33,17 @@ def joined(main: Source, other: Source, on: str, wanted: Sequence[str]) -> Sourc
     return _JoinedInMemory(main, other, on, added, [name for name in wanted if isinstance(name, Listed)])
 
 
-def _duplicate(other: Source, on: str, key: str, times: int) -> InputError:
+def added_columns(main: Source, other: Source, on: str, wanted: Sequence[str]) -> list[str]:
+    """The columns that only `other` has. One that is wanted may not be in both."""
+    ours = {fold(name) for name in main.columns}
+    for name in wanted:
+        if fold(name) != fold(on) and fold(name) in ours and fold(name) in map(fold, other.columns):
+            raise InputError(f'Column "{name}" is in both {main.name} and {other.name}. Rename it in one.')
+    return [name for name in other.columns if name and fold(name) not in ours]
+
+
+def duplicate_key(other: Source, on: str, key: str, times: int) -> InputError:
+    """The error for a key that the joined table repeats."""
     return InputError(
         f'The key "{on}" has duplicates in {other.name}: "{key}" is there {times:,} times, so that person '
         "would be counted more than once. Keep one row for each key."
@@ -80,14 +86,17 @@ def _refuse_near_matches(main: Source, other: Source, on: str) -> None:
 def _unmatched(main: Source, other: Source, on: str, rows: int, matched: int) -> list[str]:
     if matched < rows:
         _refuse_near_matches(main, other, on)
+    return [*main.notes, *other.notes, match_note(main, other, on, rows, matched)]
+
+
+def match_note(main: Source, other: Source, on: str, rows: int, matched: int) -> str:
+    """Say how many rows matched, or refuse a join in which none did."""
     if rows and not matched:
         raise InputError(f'No "{on}" in {main.name} matches one in {other.name}. Check that both write it alike.')
-    return [
-        *main.notes,
-        *other.notes,
+    return (
         f'Joined {other.name} on "{on}": {matched:,} of {plural(rows, "row")} matched, and the '
-        f"{rows - matched:,} unmatched have missing values in its columns.",
-    ]
+        f"{rows - matched:,} unmatched have missing values in its columns."
+    )
 
 
 class _JoinedFiles(SqlSource):
@@ -101,7 +110,7 @@ class _JoinedFiles(SqlSource):
         main.counts = other.counts = self.counts
         main.skip_blank_rows()
         if repeated := self._answer(self._first_repeated_key):
-            raise _duplicate(other, on, *repeated[0])
+            raise duplicate_key(other, on, *repeated[0])
         rows, matched = self._answer(self._matches)[0]
         self.notes += _unmatched(main, other, on, rows, matched)
 
@@ -176,7 +185,7 @@ class _JoinedInMemory(MemorySource):
         theirs = _ids(other, on)
         for key, times in zip(theirs.levels, theirs.totals(), strict=True):
             if key is not None and times > 1:
-                raise _duplicate(other, on, key, int(times))
+                raise duplicate_key(other, on, key, int(times))
         row_of = {key: row for row, key in enumerate(theirs.tolist()) if key is not None}
         # An unmatched row points to the end, where each column of the other table gets a missing value.
         self._other_rows = np.array([row_of.get(key, -1) for key in ours.levels], dtype=np.intp)[ours.codes]

@@ -1,7 +1,7 @@
 """Every option that says how to read data, declared once for Python, the command line and the policy."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Annotated, Any, TypedDict, get_args, get_type_hints
 
@@ -55,6 +55,7 @@ def _direction(meaning: str) -> Option:
 class FileOptions(TypedDict, total=False):
     """How the data is laid out. Every function that takes data takes these."""
 
+    table: Annotated[str | None, Option(Form.TABLE, "NAME", "The table of a database: NAME or SCHEMA.NAME.")]
     sheet: Annotated[str | None, Option(Form.TEXT, "NAME", "The sheet of a workbook.")]
     encoding: Annotated[str | None, Option(Form.TEXT, "NAME", "The encoding of text files, if not UTF-8.")]
     decimal: Annotated[str | None, Option(Form.TEXT, ",", "Read 0,5 as a half.")]
@@ -175,8 +176,9 @@ class Reading:
     pattern: str | None = None
     totals: str = "refuse"
     date_format: str | None = None
-    join: Any = None
+    join: Any = field(default=None, repr=False)  # An address may hold a password.
     on: str | None = None
+    table: str | None = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Reading":

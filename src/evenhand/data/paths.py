@@ -17,6 +17,7 @@ from urllib.parse import unquote
 
 from evenhand.errors import InputError, closest, option
 from evenhand.output import PathLike
+from evenhand.passwords import is_address, redacted
 
 _GZIP = b"\x1f\x8b"
 _SUFFIXES = {
@@ -87,6 +88,8 @@ def gather(places: Sequence[PathLike], pattern: str | None, scratch: Path) -> li
 
 def matching(place: PathLike, pattern: str | None = None) -> list[Path]:
     """The readable files that a path or a glob names, or those below a folder that match `pattern`."""
+    if is_address(place):
+        raise InputError(f'"{redacted(str(place))}" is an address, but a file is needed here. Export the table.')
     path = Path(place).expanduser()
     if path.is_dir():
         found = _in_folder(path, pattern)

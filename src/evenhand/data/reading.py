@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from evenhand.data.addresses import address_in
 from evenhand.data.memory import MemorySource
 from evenhand.data.options import Reading
 from evenhand.data.source import Source
@@ -13,13 +14,27 @@ from evenhand.errors import InputError
 
 def source_of(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
     """Open a table without reading its rows. `wanted` names columns, which helps to find the header."""
-    if reading.on is None:
+    source: Source
+    if address := address_in(data):
+        from evenhand.data.database import DatabaseSource
+
+        table = DatabaseSource.at(address, reading)
+        source = table if reading.on is None else table.joined(reading.join, reading.on, wanted)
+    elif reading.table is not None:
+        raise InputError(
+            "table names a table of a database, but the data is no address such as sqlite:///loans.db. Give an "
+            "address, or leave table out. A second input names its own, as in sqlite:///loans.db?table=NAME"
+        )
+    elif reading.on is None:
         source = _open(data, wanted, reading)
     else:
         from evenhand.data.joins import joined
 
         named = [*wanted, reading.on]
-        other = _open(reading.join, named, replace(reading, sheet=None, header=()))
+        if address_in(reading.join):
+            other = source_of(reading.join, named, Reading())
+        else:
+            other = _open(reading.join, named, replace(reading, sheet=None, header=()))
         source = joined(_open(data, named, reading), other, reading.on, wanted)
     source.date_format = reading.date_format or source.date_format
     return source
@@ -61,5 +76,5 @@ def _open(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
     if isinstance(frame, nw.LazyFrame):
         return LazySource(frame)
     raise InputError(
-        f"data is a {type(data).__name__}. Give a path, a list of paths, a dict of columns or a data frame."
+        f"data is a {type(data).__name__}. Give a path, a list of paths, an address, a dict of columns or a data frame."
     )

@@ -20,6 +20,7 @@ from evenhand.data.tag_option import refuse_tags
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, option, quoted
+from evenhand.passwords import is_address
 
 T = TypeVar("T", bound=Counts)
 
@@ -29,6 +30,8 @@ def saved_tallies(data: Any) -> list[Tally]:
     items = data if isinstance(data, list | tuple) else [data]
     if items and all(isinstance(item, Tally) for item in items):
         return list(items)
+    if any(map(is_address, items)):
+        return []
     if not items or not all(isinstance(i, str | os.PathLike) and str(i).lower().endswith(".json") for i in items):
         return []
     from evenhand.data.files import matching
