@@ -80,7 +80,7 @@ def tally(data: Any, groups: Names = None, **options: Unpack[Options]) -> Tally:
         For regression, `score` is the prediction. For multiclass, `decision` and `label` hold classes.
     drop_missing : bool
         Leave out rows with no decision, score, count, weight or id, which are otherwise an error.
-    table, sheet, encoding, decimal, separator, header, pattern, totals, date_format, join, on
+    table, sheet, encoding, decimal, separator, header, pattern, totals, date_format, time_zone, join, on
         How the files are laid out.
 
     Examples

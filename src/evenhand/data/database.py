@@ -16,7 +16,7 @@ from evenhand.data.options import Reading
 from evenhand.errors import InputError, plural
 
 T = TypeVar("T")
-_HONOURED = ("table", "date_format", "join", "on")
+_HONOURED = ("table", "date_format", "time_zone", "join", "on")
 
 
 class DatabaseSource(LazySource):

@@ -7,9 +7,11 @@ from typing import Any
 
 from evenhand.data.source import Source
 from evenhand.data.values import EPOCH_TICKS, TIME_OF_DAY, text_of
+from evenhand.data.zones import MARK, local_day
 from evenhand.errors import InputError, option
 
 _ISO = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?|-Q([1-4])|-W(\d\d))?(?![\d/.-])")
+_MARKED = re.compile(rf"(.+){re.escape(MARK)}(-?\d+)")
 _CLOCK_FORMAT = re.compile(r"[ T,]*%[HITXR].*$")
 _UNIX_EPOCH, _EXCEL_EPOCH = datetime.date(1970, 1, 1), datetime.date(1899, 12, 30)
 _USUAL_FORMATS = (
@@ -70,17 +72,22 @@ def _months_later(start: datetime.date, months: int) -> datetime.date:
     return datetime.date(start.year + years, month + 1, 1)
 
 
-def day_of(level: Any, date_format: str | None) -> datetime.date | None:
-    """One value of a `Day` key as a date, or None if it is not one. For epoch times it counts days, in UTC."""
+def day_of(level: Any, date_format: str | None, zone: str | None = None) -> datetime.date | None:
+    """One value of a `Day` key as a date, or None if it is not one. For epoch times it counts quarters of an hour."""
     text = text_of(level)
     if text is None:
         return None
+    if marked := _MARKED.fullmatch(text):
+        written = day_of(marked[1], date_format)
+        return written and local_day(written, int(marked[2]), zone)
     if date_format is None:
         return iso_day(text)
     try:
         if date_format in EPOCH_TICKS:
-            start = _EXCEL_EPOCH if date_format == "excel" else _UNIX_EPOCH
-            day = start + datetime.timedelta(int(float(text)))
+            if date_format == "excel":
+                day = _EXCEL_EPOCH + datetime.timedelta(int(float(text)))
+            else:
+                day = local_day(_UNIX_EPOCH, int(float(text)), zone)
             # Seconds that are read as milliseconds all fall in January 1970.
             return day if 1971 <= day.year <= 2200 else None
         return datetime.datetime.strptime(text, _CLOCK_FORMAT.sub("", date_format)).date()
@@ -91,11 +98,18 @@ def day_of(level: Any, date_format: str | None) -> datetime.date | None:
 
 def days_of(source: Source, column: str, levels: Sequence[Any]) -> list[datetime.date | None]:
     """The levels of a `Day` key as dates, with None for a blank. Anything else is refused."""
-    days = [day_of(level, source.date_format) for level in levels]
+    days = [day_of(level, source.date_format, source.time_zone) for level in levels]
     unread = [text for level, day in zip(levels, days, strict=True) if day is None and (text := text_of(level))]
     if unread:
-        raise _unread(source, column, unread)
+        raise _unread(source, column, [text.partition(MARK)[0] for text in unread])
     return days
+
+
+def zone_used(source: Source, levels: Sequence[Any]) -> str | None:
+    """The zone that decided the days of a `Day` key, or None if they all stand as written."""
+    if source.date_format in ("epoch", "epoch_ms") or any(MARK in str(level) for level in levels):
+        return source.time_zone or "UTC"
+    return None
 
 
 def _unread(source: Source, column: str, texts: Sequence[str]) -> InputError:

@@ -12,12 +12,13 @@ import numpy as np
 from narwhals.dtypes import DType
 
 from evenhand.data.cells import Cells, Factor
+from evenhand.data.lazy_days import with_days
 from evenhand.data.memory import MemorySource
 from evenhand.data.nested import nested_error
 from evenhand.data.source import MAX_CELLS, ById, Day, Formula, Key, Source, Terms, too_many_cells
 from evenhand.data.tag_lists import lazy_text
 from evenhand.data.tag_option import Listed
-from evenhand.data.values import EPOCH_TICKS, NOT_GIVEN, TIME_OF_DAY
+from evenhand.data.values import NOT_GIVEN
 from evenhand.errors import InputError
 from evenhand.stats.bounds import Floats
 
@@ -72,6 +73,9 @@ class LazySource(Source):
         dtype = self._schema[column]
         if dtype.is_nested() and not self._holds_tag_lists(name):
             raise nested_error(name)
+        has_zone = isinstance(dtype, nw.Datetime) and dtype.time_zone is not None
+        if isinstance(name, Day) and has_zone and self._frame.implementation.is_spark_like():
+            return nw.col(column).dt.to_string("%Y-%m-%d %H:%M:%S%z")  # Spark's own text leaves the zone out.
         # No array holds 128 bits, so such ids would come back rounded.
         return nw.col(column).cast(nw.String) if dtype in (nw.Int128, nw.UInt128) else nw.col(column)
 
@@ -118,9 +122,8 @@ class LazySource(Source):
             for i, key in enumerate(keys.values())
         }
         by = list(derived)
-        for name, key in zip(by, keys.values(), strict=True):
-            if isinstance(key, Day):
-                derived[name] = cut_to_day(derived[name], self.date_format)
+        days = {name: key for name, key in zip(by, keys.values(), strict=True) if isinstance(key, Day)}
+        derived |= {name: nw.col(f"day_{name}") for name in days}
         derived |= {f"s{i}": formula(terms) for i, formula in enumerate(sums.values())}
         totals = [nw.col(f"s{i}").sum() for i in range(len(sums))]
         # The sum of a column is finite unless a cell is not.
@@ -128,7 +131,10 @@ class LazySource(Source):
         totals += [nw.col(f"a{column}").sum() for column in numbers.values()]
 
         def query() -> MemorySource:
-            frame = self.select_unordered(raw, list(numbers)).select(*checks, **derived)
+            frame = self.select_unordered(raw, list(numbers))
+            for name, key in days.items():
+                frame = with_days(frame, f"r{raw.index(key)}", f"day_{name}", self)
+            frame = frame.select(*checks, **derived)
             frame = frame.group_by(by).agg(*totals, rows=nw.len())
             return collect(frame, large=True) if limit is None else collect(frame.head(limit))
 
@@ -170,14 +176,6 @@ def _aliases(letter: str, named: Mapping[str, Any]) -> list[str]:
 
 def _number(column: str, terms: Terms) -> Any:
     return terms.number(column)
-
-
-def cut_to_day(dates: nw.Expr, date_format: str | None) -> nw.Expr:
-    """Dates and times as text without the time of day, or epoch times as whole days."""
-    if date_format in EPOCH_TICKS:
-        return (dates.cast(nw.Float64) / EPOCH_TICKS[date_format]).floor()
-    text = dates.cast(nw.String).str.strip_chars()
-    return text.str.slice(0, 10) if date_format is None else text.str.replace_all(TIME_OF_DAY, "")
 
 
 def collect(frame: Frame, *, large: bool = False) -> MemorySource:

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import os
-import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ import numpy as np
 
 from evenhand.data.cells import Cells, Factor, combine
 from evenhand.data.id_codes import blank_rows, from_factor, from_integers, plain_integers
+from evenhand.data.memory_days import days_in
 from evenhand.data.nested import nested_error
 from evenhand.data.source import (
     HAS_ID,
@@ -29,7 +29,8 @@ from evenhand.data.source import (
 )
 from evenhand.data.tag_lists import memory_text
 from evenhand.data.tag_option import Listed
-from evenhand.data.values import EPOCH_TICKS, TIME_OF_DAY, number_of, text_of
+from evenhand.data.values import EPOCH_TICKS, number_of
+from evenhand.data.zones import QUARTERS_A_DAY, merged_quarters
 from evenhand.errors import InputError
 from evenhand.stats.bounds import Floats, Ints
 
@@ -155,8 +156,12 @@ class MemorySource(Source):
         if not isinstance(column, Day):
             return self._plain(column, block)
         if self.date_format in EPOCH_TICKS:
-            return _whole(np.floor(self._numbers(column, block) / EPOCH_TICKS[self.date_format]))
-        return _days(_sliced(self.column(column), block), self.date_format)
+            ticks = self._numbers(column, block)
+            if self.date_format == "excel":
+                return _whole(np.floor(ticks))
+            quarters = np.floor(ticks / (EPOCH_TICKS[self.date_format] // QUARTERS_A_DAY))
+            return _whole(merged_quarters(quarters, self.time_zone, np.floor))
+        return days_in(_sliced(self.column(column), block), self.date_format, self.time_zone, factorize)
 
     def _plain(self, name: str, block: slice) -> Factor:
         column = _sliced(self.column(name), block)
@@ -270,16 +275,6 @@ def factorize(column: Any) -> Factor:
         return _objects(array)
     levels, codes = np.unique(array, return_inverse=True)
     return Factor(codes, list(levels))
-
-
-def _days(column: Any, date_format: str | None) -> Factor:
-    """Dates and times as text without the time of day."""
-    if getattr(getattr(column, "dtype", None), "tz", None):
-        column = column.dt.tz_localize(None)
-    timed = re.match("datetime|timestamp", str(getattr(column, "dtype", getattr(column, "type", ""))), re.I)
-    key = factorize(np.asarray(column).astype("datetime64[D]") if timed else column)
-    texts = [text_of(level) or "" for level in key.levels]
-    return key.recode([text[:10] if date_format is None else re.sub(TIME_OF_DAY, "", text) for text in texts])
 
 
 def _objects(array: np.ndarray) -> Factor:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Annotated, Any, TypedDict, get_args, get_type_hints
 
+from evenhand.data.zones import zone_named
 from evenhand.errors import InputError, option
 
 Names = str | Sequence[str] | None
@@ -65,6 +66,9 @@ class FileOptions(TypedDict, total=False):
     totals: Annotated[str | None, Option(Form.TEXT, "skip|keep", "What to do with rows that sum the others.")]
     date_format: Annotated[
         str | None, Option(Form.TEXT, "FORMAT", "How dates are written, such as %m/%d/%Y, epoch, epoch_ms or excel.")
+    ]
+    time_zone: Annotated[
+        str | None, Option(Form.TEXT, "ZONE", "Where days begin, for times with a zone and epoch times. Default: UTC.")
     ]
     join: Annotated[Any, Option(Form.TABLE, "FILE", "Add columns from a table with one row for each key.")]
     on: Annotated[str | None, Option(Form.TABLE, "COLUMN", "The key that both tables share.")]
@@ -176,6 +180,7 @@ class Reading:
     pattern: str | None = None
     totals: str = "refuse"
     date_format: str | None = None
+    time_zone: str | None = None
     join: Any = field(default=None, repr=False)  # An address may hold a password.
     on: str | None = None
     table: str | None = None
@@ -194,6 +199,7 @@ class Reading:
             raise InputError(f'decimal is "{reading.decimal}". Give "." or ",".')
         if reading.totals not in ("refuse", "skip", "keep"):
             raise InputError(f'totals is "{reading.totals}". Give "skip" to leave such rows out, or "keep".')
+        zone_named(reading.time_zone)
         if (reading.join is None) != (reading.on is None):
             raise InputError(f"A join needs both the second table and its key: --join FILE with {option('on', 'id')}")
         return reading

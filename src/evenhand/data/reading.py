@@ -37,6 +37,7 @@ def source_of(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
             other = _open(reading.join, named, replace(reading, sheet=None, header=()))
         source = joined(_open(data, named, reading), other, reading.on, wanted)
     source.date_format = reading.date_format or source.date_format
+    source.time_zone = reading.time_zone or source.time_zone
     return source
 
 

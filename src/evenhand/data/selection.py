@@ -114,8 +114,9 @@ class Selection:
         """Where each row that is kept stands in the input, from 0."""
         everyone = self.everyone
         if not isinstance(everyone, MemorySource):
-            everyone = MemorySource.of(everyone.fetch([condition.column for condition in self.conditions])[0])
-            everyone.date_format = self.everyone.date_format
+            names = [Day(one.column) if one.days else one.column for one in self.conditions]
+            everyone = MemorySource.of(everyone.fetch(names)[0])
+            everyone.date_format, everyone.time_zone = self.everyone.date_format, self.everyone.time_zone
             return Selection(everyone, self.conditions).positions
         keep = np.ones(everyone.rows, dtype=bool)
         for condition, key in zip(self.conditions, self._keys.values(), strict=True):
@@ -198,5 +199,5 @@ def _taken(column: Any, rows: Ints) -> Any:
 
 def _like(source: Source, table: MemorySource) -> MemorySource:
     table.name, table.notes, table.counts = source.name, source.notes, source.counts
-    table.date_format = source.date_format
+    table.date_format, table.time_zone = source.date_format, source.time_zone
     return table

@@ -84,6 +84,8 @@ class Source(ABC):
     columns: Sequence[str]
     date_format: str | None = None
     """How its dates are written, which says where a `Day` is cut. None is year first."""
+    time_zone: str | None = None
+    """Where a `Day` begins, for times that have a zone. None is UTC."""
     selection: "Selection | None" = None
     """The conditions that its rows were kept by, once `missing`, `exclude` and `where` are applied."""
 

@@ -7,7 +7,8 @@ from typing import TypeVar
 import narwhals as nw
 
 from evenhand.data.cells import Cells, Factor
-from evenhand.data.lazy import Frame, LazySource, collect, cut_to_day
+from evenhand.data.lazy import Frame, LazySource, collect
+from evenhand.data.lazy_days import with_days
 from evenhand.data.selection import Selection, Test, without_values
 from evenhand.data.source import ById, Day, Formula, Key, Source, Terms
 from evenhand.data.values import at_precision, name_of, number_of, text_of
@@ -41,7 +42,7 @@ class View(LazySource):
         Source.__init__(self, below.columns)
         self.below, self._blanks, self._as_text, self._selection = below, blanks, as_text, selection
         self.name, self.notes, self.counts = below.name, below.notes, below.counts
-        self.date_format = below.date_format
+        self.date_format, self.time_zone = below.date_format, below.time_zone
         if hasattr(below, "skip_blank_rows"):
             below.skip_blank_rows()
 
@@ -55,8 +56,12 @@ class View(LazySource):
         tests = self._selection.tests if self._selection else []
         wanted = [f"r{i}" for i in range(len(raw))] + [f"n{i}" for i in range(len(numbers))]
         raw, numbers = list(raw), list(numbers)
+        asked_for = len(raw)
         kept = [self._kept(test, raw, numbers) for test in tests if test.dropped]
         frame = self._blanked(select, raw, numbers)
+        for i in range(asked_for, len(raw)):
+            if isinstance(raw[i], Day):
+                frame = with_days(frame, f"r{i}", f"day{i}", self)
         return (frame.filter(*kept) if kept else frame).select(wanted)
 
     def _kept(self, test: Test, raw: list[str], numbers: list[str]) -> nw.Expr:
@@ -68,8 +73,8 @@ class View(LazySource):
 
         if isinstance(test.key, str):
             raw.append(test.key)
-            key = nw.col(f"r{len(raw) - 1}").cast(nw.String)
-            key = cut_to_day(key, self.date_format) if isinstance(test.key, Day) else key
+            place = len(raw) - 1
+            key = nw.col(f"day{place}") if isinstance(test.key, Day) else nw.col(f"r{place}").cast(nw.String)
         else:
             key = test.key(Terms(number, lambda x: x.floor(), lambda test, a, b: nw.when(test).then(a).otherwise(b)))
         values = sorted(level for level in test.dropped if level is not None and level == level)

@@ -184,17 +184,17 @@ def _by_period(source: Source, tally: Tally, columns: Columns, time: str, period
 def _split(source: Source, cells: Cells, time: str, period: str | None) -> dict[str, Cells]:
     """Cells by the name of their period, in order. Those with no date are under ""."""
     key = cells.keys[time]
-    periods = key.recode([_period_name(level, source.date_format, period) for level in key.levels], str)
+    periods = key.recode([_period_name(level, source, period) for level in key.levels], str)
     order = np.argsort(periods.codes, kind="stable")
     ends = np.cumsum(np.bincount(periods.codes, minlength=len(periods.levels)))
     return {name: cells.where(rows) for name, rows in zip(periods.levels, np.split(order, ends[:-1]), strict=True)}
 
 
-def _period_name(level: str | None, date_format: str | None, period: str | None) -> str:
-    day = day_of(level, date_format)
+def _period_name(level: str | None, source: Source, period: str | None) -> str:
+    day = day_of(level, source.date_format, source.time_zone)
     if level is None or day is None:
         return ""
-    is_a_period = date_format is None and len(level) <= 8 and level.count("-") + level.count("/") < 2
+    is_a_period = source.date_format is None and len(level) <= 8 and level.count("-") + level.count("/") < 2
     if is_a_period and period is None:
         return level
     names = {
