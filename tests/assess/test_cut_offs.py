@@ -95,3 +95,20 @@ def test_a_tally_is_refused():
 def test_intervals_hold_at_a_cut_off_that_comes_from_the_same_rows():
     found = coverage(DESIGNS["300 people, top 75%"], runs=100)
     assert min(share for key, share in found.items() if key[0] == "reported") >= 0.89
+
+
+POINTS = {"g": list("aabb"), "s": [650, 700, 650, 700], "n": [800, 200, 400, 600]}
+
+
+def test_a_cut_off_under_four_fifths_is_among_the_findings():
+    result = evenhand.audit(
+        POINTS, "g", score="s", count="n", favorable="positive", thresholds=[600, 680], reference={"g": "b"}
+    )
+    findings = " ".join(str(result).split("At each cut-off")[0].split())
+    assert "At 1 of 2 cut-offs, the favourable rate for a would be under four-fifths" in findings
+
+
+@pytest.mark.parametrize(("threshold", "cautioned"), [(0.5, True), (680, False)])
+def test_a_threshold_off_the_scale_is_pointed_out(threshold, cautioned):
+    result = evenhand.audit(POINTS, "g", score="s", count="n", threshold=threshold)
+    assert ("Check the threshold" in result.reading.text[0]) == cautioned

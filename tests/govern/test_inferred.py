@@ -127,3 +127,9 @@ def test_a_period_without_probabilities_raises_an_alert(tmp_path):
 def test_the_monitor_names_groups_that_a_batch_has_too_few_of(tmp_path):
     status = evenhand.Monitor(policy_for(), tmp_path / "store.db").add(table(Town.of(), 200), "2027-01")
     assert any("of p1 rests on under 100" in note for note in status.notes)
+
+
+def test_an_audit_says_when_only_one_estimator_is_under_four_fifths():
+    shown = str(evenhand.audit(table(Town.of(ratio=0.7)), **OPTIONS))
+    assert "The estimators disagree on p1" in " ".join(shown.split())
+    assert "disagree" not in str(evenhand.audit(table(Town.of(ratio=1)), **OPTIONS))

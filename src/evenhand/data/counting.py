@@ -103,7 +103,10 @@ def tally_of(data: Any, columns: Columns, *, binned: bool = True) -> Tally:
     excluded(source, columns)
     columns = with_cut_off(source, columns)
     if columns.probabilities and not columns.decided:
-        raise InputError(f"Probabilities compare decisions, and not scores. Add {option('threshold', 0.5)} or --top.")
+        raise InputError(
+            "Probabilities compare decisions, and not scores. Give one cut-off: --threshold in the score's own units, "
+            f"or a share of the people, as in {option('top', 0.75)}."
+        )
     span = None
     if columns.score is not None and binned and not columns.task and not columns.probabilities:
         span = _span(source, columns.score)

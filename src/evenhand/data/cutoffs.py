@@ -59,7 +59,7 @@ def thresholds_at(source: Source, columns: Columns, shares: Sequence[float]) -> 
     if steps < 2:
         raise InputError(
             f'Column "{columns.score}" has fewer than two different scores, so no share of the people can be cut '
-            f"off. Check that it is the right column, or give {option('threshold', 0.5)}."
+            f"off. Check that it is the right column, or give --threshold in its own units."
         )
     thresholds = []
     for share in shares:

@@ -13,6 +13,7 @@ from evenhand.data.values import fold, text_of
 from evenhand.errors import listing, plural, quoted
 from evenhand.result import DataReading, LeftOut
 
+_NEARLY_NOBODY = 0.001
 _MOST_GROUPS_NAMED, _MOST_GROUPS_LISTED = 8, 200
 
 NOBODY_LEFT_OUT = "No rows were left out."
@@ -85,7 +86,10 @@ def _decision_line(columns: Columns, cells: Cells, account: Account, favorable: 
     else:
         good = f"The {favorable} decision is the good one for the person."
     positives = _count(columns, people[1])
-    return f"Decision: {subject} is positive ({positives}), and {negative} is negative ({people[0]:,.0f}). {good}"
+    line = f"Decision: {subject} is positive ({positives}), and {negative} is negative ({people[0]:,.0f}). {good}"
+    if columns.threshold is not None and min(people[0], people[1]) < _NEARLY_NOBODY * people.total():
+        line += " Nearly everyone is on one side, so groups can hardly differ. Check the threshold against the scores."
+    return line
 
 
 def _cut_off(account: Account) -> str:

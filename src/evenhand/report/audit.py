@@ -15,7 +15,7 @@ from evenhand.metrics.results import CriterionGap, Definition, Gap, GroupResult,
 from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.context import index_blocks, strata_section, tradeoff_blocks
-from evenhand.report.cut_offs import cut_off_blocks
+from evenhand.report.cut_offs import cut_off_blocks, cut_off_findings
 from evenhand.report.groups import (
     PAGE_ROWS,
     TERMINAL_ROWS,
@@ -124,7 +124,7 @@ def _findings(result: Audit, level: str) -> Section:
         blocks.append(Section(plural(len(rest), "more finding"), [Items(rest[:100])], folded=True))
         blocks.append(Only("terminal", [Text(f"{len(rest)} more in the report (--html) and the JSON (--json).")]))
     blocks += [Text(warning, "inconclusive") for strata in result.strata for warning in strata.warnings[:3]]
-    return Section("Findings", [*blocks, *_four_fifths_blocks(result, level)])
+    return Section("Findings", [*blocks, *_four_fifths_blocks(result, level), *cut_off_findings(result)])
 
 
 def _finding_items(result: Audit) -> list[str | tuple[str, str]]:

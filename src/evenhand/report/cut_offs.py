@@ -4,9 +4,11 @@ from evenhand.assess.auditing.cut_off_results import AtCutOff, CutOffTable, Quan
 from evenhand.assess.auditing.result import Audit
 from evenhand.data.cutoffs import is_far
 from evenhand.data.values import text_of
+from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
-from evenhand.metrics.table import by_name
-from evenhand.report.blocks import Block, Section, Table, Text
+from evenhand.metrics.criteria import FOUR_FIFTHS
+from evenhand.metrics.table import by_name, group_name
+from evenhand.report.blocks import Block, Items, Section, Table, Text
 from evenhand.report.phrasing import capital, percent, ratio, row_name, with_interval
 
 _RATES_OF_DECISIONS = ("favorable_rate", "selection_rate")
@@ -16,6 +18,23 @@ def cut_off_blocks(result: Audit) -> list[Block]:
     """A section for each table that was asked for."""
     sections: list[Block] = [_cut_off_section(result, table) for table in result.cut_offs]
     return sections + [_quantile_section(result, table) for table in result.quantiles]
+
+
+def cut_off_findings(result: Audit) -> list[Block]:
+    """A sentence for each group whose ratio is surely under four-fifths at some cut-off."""
+    sentences = []
+    for table in result.cut_offs:
+        for place, first in enumerate(table.rows[0].groups):
+            ratios = [(row, found) for row in table.rows if (found := row.groups[place].ratio) is not None]
+            under = [(row, found) for row, found in ratios if found.high is not None and found.high < FOUR_FIFTHS]
+            if under:
+                figures = listing(f"{with_interval(found, ratio)} at {_threshold(row)}" for row, found in under)
+                sentences.append(
+                    f"At {len(under)} of {plural(len(table.rows), 'cut-off')}, the favourable rate for "
+                    f"{group_name(first.group)} would be under four-fifths of that for {group_name(table.reference)}. "
+                    f"The ratio is {figures}."
+                )
+    return [Items(sentences)] if sentences else []
 
 
 def _cut_off_section(result: Audit, table: CutOffTable) -> Section:

@@ -7,6 +7,7 @@ from evenhand.assess.auditing.breakdown import headline_metrics
 from evenhand.assess.auditing.inferred import InferredRate
 from evenhand.errors import listing
 from evenhand.metrics.catalogue import title_of
+from evenhand.metrics.criteria import FOUR_FIFTHS
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.parts import Estimate
 from evenhand.report.blocks import Block, Items, Plot, Section, Table, Text
@@ -46,7 +47,22 @@ def inferred_findings(result: "Audit") -> Section:
     for outcome, words in _FOUR_FIFTHS.items():
         if names := [rate.name for rate in result.inferred if rate.four_fifths == outcome]:
             blocks.append(Text(f"Four-fifths rule against {against}: {words} for {listing(names, 13)}.", outcome))
+    blocks += [Text(sentence) for rate in result.inferred if (sentence := _disagreement(rate))]
     return Section("Findings", [*blocks, Text(NEITHER_NEED_BE_RIGHT)])
+
+
+def _disagreement(rate: InferredRate) -> str | None:
+    """Where one estimator alone is sure of a ratio under four-fifths, which more data would not settle."""
+    weighted, regression = rate.weighted_ratio, rate.regression_ratio
+    if rate.four_fifths != "inconclusive" or weighted is None or regression is None:
+        return None
+    is_under = [found.high is not None and found.high < FOUR_FIFTHS for found in (weighted, regression)]
+    if sum(is_under) != 1:
+        return None
+    return (
+        f"The estimators disagree on {rate.name}: its ratio to {rate.reference} is {with_interval(weighted, ratio)} by "
+        f"weighting, and {with_interval(regression, ratio)} by regression. By one of them it is under 0.80."
+    )
 
 
 def inferred_sections(result: "Audit") -> list[Block]:
