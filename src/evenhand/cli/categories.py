@@ -44,3 +44,15 @@ def meanings(sex: list[str] | None, race: list[str] | None, ethnicity: list[str]
             if "=" not in pair:
                 raise InputError(f'--{role}-value "{pair}" must name a category too, as in "{pair}=Unknown".')
     return {f"{role}_values": single_pairs(f"{role}-value", pairs) for role, pairs in given.items()}
+
+
+Application = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN", help="Merge rows that share it into one application. Repeat it.", rich_help_panel="Columns"
+    ),
+]
+Rows = Annotated[
+    str | None,
+    typer.Option(metavar="applications", help="Each row is one, though an id repeats.", rich_help_panel="Columns"),
+]

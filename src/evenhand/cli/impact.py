@@ -21,6 +21,8 @@ def command(
     race_value: categories.RaceValues = None,
     ethnicity_value: categories.EthnicityValues = None,
     min_share: categories.MinShare = 0,
+    application: categories.Application = None,
+    rows: categories.Rows = None,
     probability: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Each person's chance of being in a group.")
     ] = None,
@@ -33,6 +35,8 @@ def command(
         "sex": sex,
         "race": race,
         "min_share": min_share,
+        "application": application,
+        "rows": rows,
         "probabilities": probability,
     }
     own |= {"ethnicity": ethnicity, "eeo1": eeo1, **categories.meanings(sex_value, race_value, ethnicity_value)}

@@ -24,6 +24,8 @@ def command(
     race_value: categories.RaceValues = None,
     ethnicity_value: categories.EthnicityValues = None,
     min_share: categories.MinShare = 0,
+    application: categories.Application = None,
+    rows: categories.Rows = None,
     about: Annotated[str | None, _stated("FILE", "A TOML file that holds any of the entries below.")] = None,
     tool: Annotated[str | None, _stated("NAME", "The tool that was audited.")] = None,
     employer: Annotated[str | None, _stated("NAME", "Who uses it. Optional.")] = None,
@@ -59,6 +61,8 @@ def command(
         "race": race,
         "ethnicity": ethnicity,
         "min_share": min_share,
+        "application": application,
+        "rows": rows,
         "about": entries_of(about, stated),
         **categories.meanings(sex_value, race_value, ethnicity_value),
     }

@@ -1,7 +1,7 @@
 """`evenhand.impact`: adverse-impact tables, for auditors who have decisions and no model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from evenhand.assess.auditing.audit import reference_groups
 from evenhand.assess.auditing.context import Strata
 from evenhand.assess.auditing.strata import within_strata
+from evenhand.data.applications import as_applications
 from evenhand.data.columns import Columns, ColumnSettings, Names, check_beside_probabilities, names_of
 from evenhand.data.counting import tally_of
 from evenhand.data.options import Options
@@ -17,7 +18,7 @@ from evenhand.data.rows import load_rows
 from evenhand.data.source import Source
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
-from evenhand.data.tally import Tally
+from evenhand.data.tally import DECISION, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, flags, listing, option, plural
 from evenhand.govern.coverage import people_in
@@ -29,6 +30,7 @@ from evenhand.govern.membership import InferredGroup, by_probability
 from evenhand.metrics.catalogue import check_favorable
 from evenhand.metrics.table import Grouping, group_name
 from evenhand.output import PathLike, write_csv
+from evenhand.parts import changed
 from evenhand.result import Input, Record, check_confidence, flat_record, heading
 
 _SMALL_REFERENCE = 30
@@ -43,6 +45,7 @@ class ImpactSettings(ColumnSettings, frozen=True, kw_only=True):
     favorable: str
     confidence: float
     min_share: float
+    application: tuple[str, ...] = ()
 
 
 class Impact(Record, frozen=True, kw_only=True, tag="impact"):
@@ -63,6 +66,10 @@ class Impact(Record, frozen=True, kw_only=True, tag="impact"):
     """Each attribute whose groups overlap. It is not in `tables`."""
     across_strata: tuple[AcrossStrata, ...] = ()
     """With a `control`, each attribute's pooled result, and the strata that stand out."""
+    cut_off: float | None = None
+    """The score that `top` came to."""
+    selected: int | None = None
+    """Everyone who was selected, of known group or not."""
 
     def to_csv(self, path: PathLike) -> None:
         """Every table's rows in one file, in which no cell can become a formula."""
@@ -98,6 +105,8 @@ def impact(
     race_values: Mapping[Any, str] | None = None,
     ethnicity_values: Mapping[Any, str] | None = None,
     min_share: float = 0,
+    application: Names = None,
+    rows: str | None = None,
     confidence: float = 0.95,
     **options: Unpack[Options],
 ) -> Impact:
@@ -118,6 +127,11 @@ def impact(
         The category, or "Unknown", of each value that is not a usual spelling, as in `{"1": "White"}`.
     min_share : float
         In those tables, a category under this share of the data keeps its rate but has no ratio. Up to 0.02.
+    application : str or list of str
+        Rows that share these columns, such as a candidate and a requisition, are merged into one application. They
+        must agree, where they are filled in, on every column that is used.
+    rows : {"applications"}
+        Says that each row is an application, though a column named like a person's id repeats.
     probabilities : list of str
         Columns with each person's chance of being in a group, such as BISG's. They are compared with the
         largest, or with `reference={"probabilities": "p_white"}`.
@@ -150,19 +164,7 @@ def impact(
     if eeo1 or ethnicity or len(races) > 1 or sex_values or race_values or ethnicity_values:
         values = {"sex": sex_values, "race": race_values, "ethnicity": ethnicity_values}
         scheme = Scheme.of(columns, sex, races, ethnicity, values)
-    inferred_reference = None
-    if chances and isinstance(reference, Mapping):
-        of_groups = {
-            name: value for name, value in reference.items() if fold(name) in map(fold, [*compared, *columns.tags])
-        }
-        inferred_reference = {name: value for name, value in reference.items() if name not in of_groups}
-        reference = of_groups
-    for name in reference or ():
-        if fold(name) not in map(fold, [*compared, *columns.tags]):
-            raise InputError(
-                f'reference names "{name}", but applies only to the four-fifths table of a --group. '
-                f"Add {flags('group', name)}, or leave reference out."
-            )
+    reference, inferred_reference = _references(reference, [*compared, *columns.tags], chances)
     settings = ImpactSettings.of(
         columns,
         threshold=columns.threshold,
@@ -170,70 +172,126 @@ def impact(
         confidence=confidence,
         min_share=min_share,
         probabilities=chances,
+        application=names_of(application),
     )
-    positive = favorable == "positive"
-    source = open_table(data, columns, chances)
-    median = None
-    if columns.score is not None and not columns.decided:
-        median, above = _median(source, columns)
-        high_is_good = positive != (columns.score_direction == "opposite")
-        # People at the median are not selected, whichever side is the good one.
-        columns = replace(columns, threshold=above if high_is_good else median)
-    tables: list[ImpactTable] = []
-    strata: list[Strata] = []
-    across: list[AcrossStrata] = []
-    tags: list[TagImpact] = []
+    source = open_table(data, columns, [*chances, *names_of(application)])
+    files = tuple(source.files())
+    source, on_rows = as_applications(source, replace(columns, probabilities=chances), application, rows)
+    columns, median = _with_median_cut_off(source, columns, settings.favorable)
+
     inferred: tuple[InferredGroup, ...] = ()
-    categories: tuple[CategoryReading, ...] = ()
     on_probabilities: list[str] = []
     if chances:
-        by_chances = replace(columns, groups=(), bins={}, tags={}, probabilities=chances)
-        check_beside_probabilities(by_chances)
-        tally = tally_of(source, by_chances)
-        inferred = by_probability(tally, favorable, inferred_reference, alpha)
-        notes = list(tally.notes)
-        rows = tally.rows
-        people = people_in(tally)
-        reading = describe_reading(tally.columns, tally.cells, tally.account, favorable)
+        tally = _tally_of_chances(source, columns, chances)
+        inferred = by_probability(tally, settings.favorable, inferred_reference, alpha)
         on_probabilities = probability_lines(tally.columns, tally.cells)
+        found = _Comparisons(notes=list(tally.notes))
     if columns.groups or not chances:
         tally = tally_of(source, columns, binned=False)
-        notes = [*tally.notes, *on_probabilities]
-        rows = tally.rows
-        people = people_in(tally)
-        reading = describe_reading(columns, tally.cells, tally.account, favorable)
-        if scheme:
-            notes = scheme.notes_that_hold(notes, tally, source)
-            tally, categories = scheme.applied(tally, source.columns)
-        chosen = reference_groups(tally, reference)
-        tags = [tag_impact(tally, name, chosen.get(name), positive=positive, alpha=alpha) for name in columns.tags]
-        tabled = _within_the_limit_on_tables(tally, notes)
-        for name in compared:
-            tables += TableMaker(tabled, "four_fifths", positive, alpha, chosen).stratified([name])
-            if columns.control:
-                strata.append(within_strata(tally, [name], favorable, chosen, alpha))
-                across.append(across_strata(tally, name, favorable, chosen, alpha, len(compared)))
-        if law:
-            sex, race = law[:2]
-            for by in ([sex], [race], [sex, race]):
-                tables += TableMaker(tabled, "local_law_144", positive, alpha, {}, min_share).stratified(by)
-            if not scheme:
-                notes += notes_on_written_categories(race, tally.cells.keys[race].levels)
-        notes += _small_reference_notes(tables, chosen)
-        notes += _absent_reference_notes(tables, chosen)
+        found = _comparisons(source, tally, settings, compared, law, scheme, reference)
+        found.notes += on_probabilities
+    reading = describe_reading(tally.columns, tally.cells, tally.account, favorable)
     return Impact(
-        **heading(Input(files=tuple(source.files())), notes, reading),
+        **heading(Input(files=files), found.notes, changed(reading, text=(*on_rows, *reading.text))),
         settings=settings,
-        rows=rows,
+        rows=tally.rows,
         median=median,
-        tables=tuple(tables),
-        strata=tuple(strata),
+        cut_off=None if columns.top is None else tally.columns.threshold,
+        selected=_selected(tally, settings.favorable),
+        tables=tuple(found.tables),
+        strata=tuple(found.strata),
         probabilities=inferred,
-        people=people,
-        tags=tuple(tags),
-        categories=categories,
-        across_strata=tuple(across),
+        people=people_in(tally),
+        tags=tuple(found.tags),
+        categories=found.categories,
+        across_strata=tuple(found.across),
     )
+
+
+@dataclass
+class _Comparisons:
+    """The parts of a result that compare known groups."""
+
+    notes: list[str]
+    tables: list[ImpactTable] = field(default_factory=list)
+    strata: list[Strata] = field(default_factory=list)
+    across: list[AcrossStrata] = field(default_factory=list)
+    tags: list[TagImpact] = field(default_factory=list)
+    categories: tuple[CategoryReading, ...] = ()
+
+
+def _comparisons(
+    source: Source,
+    tally: Tally,
+    settings: ImpactSettings,
+    compared: Sequence[str],
+    law: Sequence[str],
+    scheme: Scheme | None,
+    reference: Mapping[str, Any] | None,
+) -> _Comparisons:
+    """The four-fifths tables of `compared` and of tags, and those of Local Law 144 for the columns in `law`."""
+    favorable, alpha = settings.favorable, check_confidence(settings.confidence)
+    positive = favorable == "positive"
+    found = _Comparisons(notes=list(tally.notes))
+    if scheme:
+        found.notes = scheme.notes_that_hold(found.notes, tally, source)
+        tally, found.categories = scheme.applied(tally, source.columns)
+    chosen = reference_groups(tally, reference)
+    for name in tally.columns.tags:
+        found.tags.append(tag_impact(tally, name, chosen.get(name), positive=positive, alpha=alpha))
+    tabled = _within_the_limit_on_tables(tally, found.notes)
+    for name in compared:
+        found.tables += TableMaker(tabled, "four_fifths", positive, alpha, chosen).stratified([name])
+        if tally.columns.control:
+            found.strata.append(within_strata(tally, [name], favorable, chosen, alpha))
+            found.across.append(across_strata(tally, name, favorable, chosen, alpha, len(compared)))
+    if law:
+        sex, race = law[:2]
+        for by in ([sex], [race], [sex, race]):
+            found.tables += TableMaker(tabled, "local_law_144", positive, alpha, {}, settings.min_share).stratified(by)
+        if not scheme:
+            found.notes += notes_on_written_categories(race, tally.cells.keys[race].levels)
+    found.notes += _small_reference_notes(found.tables, chosen)
+    found.notes += _absent_reference_notes(found.tables, chosen)
+    return found
+
+
+def _selected(tally: Tally, favorable: str) -> int:
+    is_selected = tally.cells.keys[DECISION].numbers() == (favorable == "positive")
+    return int(tally.cells.sums["n"][is_selected].sum())
+
+
+def _references(
+    reference: Mapping[str, Any] | None, compared: Sequence[str], chances: Sequence[str]
+) -> tuple[Mapping[str, Any] | None, Mapping[str, Any] | None]:
+    """The references of the known groups, and that of the inferred ones."""
+    known = set(map(fold, compared))
+    if chances and isinstance(reference, Mapping):
+        of_groups = {name: value for name, value in reference.items() if fold(name) in known}
+        return of_groups, {name: value for name, value in reference.items() if name not in of_groups}
+    for name in reference or ():
+        if fold(name) not in known:
+            raise InputError(
+                f'reference names "{name}", but applies only to the four-fifths table of a --group. '
+                f"Add {flags('group', name)}, or leave reference out."
+            )
+    return reference, None
+
+
+def _with_median_cut_off(source: Source, columns: Columns, favorable: str) -> tuple[Columns, float | None]:
+    """For a score with no cut-off: the options that cut it at the median, and that median."""
+    if columns.score is None or columns.decided:
+        return columns, None
+    median, above = _median(source, columns)
+    high_is_good = (favorable == "positive") != (columns.score_direction == "opposite")
+    # People at the median are not selected, whichever side is the good one.
+    return replace(columns, threshold=above if high_is_good else median), median
+
+
+def _tally_of_chances(source: Source, columns: Columns, chances: tuple[str, ...]) -> Tally:
+    by_chances = replace(columns, groups=(), bins={}, tags={}, probabilities=chances)
+    check_beside_probabilities(by_chances)
+    return tally_of(source, by_chances)
 
 
 def _refuse_unusable(columns: Columns, law: Sequence[str], chances: Sequence[str], min_share: float) -> None:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack
 
+from evenhand.data.applications import as_applications
 from evenhand.data.columns import Columns, ColumnSettings, Names, names_of, refuse_others
 from evenhand.data.options import JOBS, Options
 from evenhand.data.table import open_table
@@ -18,7 +19,7 @@ from evenhand.govern.impact_tables import ImpactRow, ImpactTable
 from evenhand.govern.law144_about import About, about_of
 from evenhand.output import PathLike
 from evenhand.parts import Estimate, Part
-from evenhand.result import Record, heading
+from evenhand.result import Input, Record, heading
 
 _SELECTION_OPTIONS = ("decision", "selected", "threshold", "top", "positive", "negative")
 
@@ -63,6 +64,10 @@ class Rates(Part, frozen=True, kw_only=True):
     left_out: tuple[Omission, ...]
     by_race_alone: int
     """The people who gave a race but no ethnicity, and are counted under that race."""
+    cut_off: float | None = None
+    """The score that `top` came to."""
+    selected: int | None = None
+    """Everyone who was selected, of known category or not."""
 
 
 class Law144Settings(ColumnSettings, frozen=True, kw_only=True):
@@ -70,6 +75,7 @@ class Law144Settings(ColumnSettings, frozen=True, kw_only=True):
 
     favorable: str
     min_share: float
+    application: tuple[str, ...] = ()
 
 
 class Law144(Record, frozen=True, kw_only=True, tag="law144"):
@@ -102,13 +108,15 @@ def law144(
     sex_values: Mapping[Any, str] | None = None,
     race_values: Mapping[Any, str] | None = None,
     ethnicity_values: Mapping[Any, str] | None = None,
+    application: Names = None,
+    rows: str | None = None,
     **options: Unpack[Options],
 ) -> Law144:
     """The summary of results that New York City's Local Law 144 has an employer publish.
 
     Parameters
     ----------
-    sex, race, ethnicity, sex_values, race_values, ethnicity_values, favorable, min_share
+    sex, race, ethnicity, sex_values, race_values, ethnicity_values, favorable, min_share, application, rows
         As in `evenhand.impact`. The categories are always those of the EEO-1 report.
     about : path or dict
         A TOML file, or its entries: `tool`, `auditor`, `audit_date`, `in_use_since`, `data_source` and
@@ -134,7 +142,9 @@ def law144(
     stated = about_of(about)
     columns = Columns.of(groups=[sex, *names_of(race), *names_of(ethnicity)], **options)
     _refuse_unused_reasons(stated, columns, min_share)
-    source = open_table(data, columns)
+    source = open_table(data, columns, names_of(application))
+    files = tuple(source.files())
+    source, on_rows = as_applications(source, columns, application, rows, publishes=True)
     found = [
         impact(
             source,
@@ -147,6 +157,7 @@ def law144(
             ethnicity_values=ethnicity_values,
             favorable=favorable,
             min_share=min_share,
+            rows="applications",
             **own,
         )
         for own in _options_by_measure(options, columns)
@@ -156,13 +167,16 @@ def law144(
     _refuse_empty(rates)
     _refuse_unexplained_categories(rates, stated, min_share)
     notes = [*(note for one in found for note in one.notes), *_date_notes(stated)]
+    checks = [*on_rows, *(line for one in found if one.reading for line in one.reading.text)]
     return Law144(
-        **heading(found[0].input, dict.fromkeys(notes)),
-        settings=Law144Settings.of(columns, favorable=favorable, min_share=min_share),
+        **heading(Input(files=files), dict.fromkeys(notes)),
+        settings=Law144Settings.of(
+            columns, favorable=favorable, min_share=min_share, application=names_of(application)
+        ),
         about=stated,
         rates=rates,
         categories=found[0].categories,
-        checks=tuple(dict.fromkeys(line for one in found if one.reading for line in one.reading.text)),
+        checks=tuple(dict.fromkeys(checks)),
     )
 
 
@@ -208,6 +222,8 @@ def _rates(found: Impact, about: About) -> Rates:
         ),
         left_out=tuple(Omission(n=people, reason=reason) for reason, people in left_out.most_common()),
         by_race_alone=sum(reading.n for reading in found.categories if reading.by_race_alone),
+        cut_off=found.cut_off,
+        selected=found.selected,
     )
 
 

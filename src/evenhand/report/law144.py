@@ -179,13 +179,27 @@ def _definitions(summary: Law144) -> Section:
 def _definition(summary: Law144, rates: Rates) -> str:
     if rates.median is None:
         text = "The selection rate is the share of a category's applicants who were selected."
-        threshold = summary.settings.threshold
-        if threshold is None:
-            return text
-        side = "at least" if rates.high_is_good else "under"
-        return f"{text} Here that means a score of {side} {threshold:.10g}."
+        return " ".join([text, *_what_selected_means(summary, rates)])
     text = (
         f"The scoring rate is the share of a category's applicants who scored {_good_side(rates)} the median of "
         f"everyone in the audit, which is {rates.median:.10g}."
     )
     return text if rates.high_is_good else f"{text} A low score is the better one."
+
+
+def _what_selected_means(summary: Law144, rates: Rates) -> list[str]:
+    """The rule, where it is a cut-off on a score. A recorded decision is explained in the auditor's own words."""
+    settings = summary.settings
+    cut_off = settings.threshold if rates.cut_off is None else rates.cut_off
+    if cut_off is None:
+        return []
+    side = "at least" if rates.high_is_good else "under"
+    sentences = [f"Here that means a score of {side} {cut_off:.10g}."]
+    if settings.top is not None and rates.selected is not None:
+        asked = settings.top if settings.favorable == "positive" else 1 - settings.top
+        sentences += [
+            f"That one cut-off was set for everyone together, to come nearest to the best-scoring {100 * asked:g}%.",
+            f"Equal scores are treated alike, and it selects {_rounded(100 * rates.selected / rates.people, 1)}% "
+            f"({rates.selected:,} of {rates.people:,}).",
+        ]
+    return sentences

@@ -1,10 +1,10 @@
 """A table of statuses as a tally of how far each application got, whichever way the table is laid out."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from evenhand.data.applications import named_like_ids
 from evenhand.data.cells import Cells, Factor, distinct
 from evenhand.data.columns import Columns
 from evenhand.data.counting import tally_of
@@ -20,7 +20,6 @@ from evenhand.stats.bounds import Bools, Ints
 LAYOUTS = ("furthest", "reached")
 """What a row's status tells: the furthest stage of an application, or one of the stages that it reached."""
 
-_ID_LIKE = re.compile(r"((candidate|applicant|application|person)[ _-]?)?(id|no\.?|number|#)|candidate|applicant")
 _SURELY_A_HISTORY = 0.5
 """People who apply twice seldom leave a row at the first stage beside one at a later stage. In a history all do."""
 
@@ -83,8 +82,7 @@ def _refuse_histories(source: Source, placed: Tally, stages: Stages) -> None:
     columns = placed.columns
     if columns.count is not None or (columns.id is not None and not placed.clustered):
         return
-    named_like_ids = [name for name in source.columns if _ID_LIKE.fullmatch(fold(name))]
-    for name in [columns.id] if columns.id else named_like_ids:
+    for name in [columns.id] if columns.id else named_like_ids(source):
         if name is not columns.id and columns.spelled(name) in columns.named:
             continue
         rows = load_rows(source, replace(columns, id=name))

@@ -1,0 +1,84 @@
+"""Tables in which one application has several rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evenhand
+from evenhand.errors import InputError
+
+ABOUT = {"tool": "T", "auditor": "A", "audit_date": "2026-03-31", "in_use_since": "2025-01-06"}
+ABOUT |= {"data_source": "Records.", "data_explanation": "Everyone."}
+CUT = {"score": "Score", "threshold": 60, "favorable": "positive"}
+LAW = {"sex": "Sex", "race": "Race", "about": ABOUT}
+BY = ["Candidate ID", "Req"]
+
+
+@pytest.fixture
+def applications():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "Candidate ID": [f"C{i}" for i in range(400)],
+            "Req": rng.choice(["R1", "R2"], 400),
+            "Sex": rng.choice(["Female", "Male"], 400),
+            "Race": rng.choice(["White", "Asian"], 400),
+            "Score": rng.integers(30, 90, 400).astype(float),
+        }
+    )
+
+
+@pytest.fixture(params=["frame", "file"])
+def history(request, applications, tmp_path):
+    """High scorers go further, and so have more rows. The first row has no score yet."""
+    first = applications.assign(Stage="Applied", Score=np.nan)
+    last = applications[applications.Score >= 60].assign(Stage="Interview")
+    rows = pd.concat([first, applications.assign(Stage="Assessed"), last], ignore_index=True)
+    rows.to_csv(tmp_path / "history.csv", index=False)
+    return rows if request.param == "frame" else tmp_path / "history.csv"
+
+
+def test_a_history_is_refused_with_the_columns_to_merge_by(history):
+    with pytest.raises(InputError, match=r'400 different values.*--application "Candidate ID" --application Req.*--id'):
+        evenhand.impact(history, "Sex", drop_missing=True, **CUT)
+    with pytest.raises(InputError, match="counted more than once") as refusal:
+        evenhand.law144(history, drop_missing=True, **LAW, **CUT)
+    assert "--id" not in str(refusal.value)
+
+
+def test_a_merged_history_gives_the_figures_of_its_applications(history, applications):
+    assert (
+        evenhand.law144(history, application=BY, **LAW, **CUT).rates
+        == evenhand.law144(applications, **LAW, **CUT).rates
+    )
+
+
+def test_those_left_out_of_a_merged_history_are_counted_once(history, applications):
+    found = evenhand.impact(history, "Sex", application=BY, where={"Req": "R1"}, **CUT)
+    assert sum(entry.n for entry in found.reading.left_out) == (applications.Req == "R2").sum()
+
+
+def test_rows_that_disagree_are_not_merged(history):
+    with pytest.raises(InputError, match='disagree on "Stage" for 400 applications'):
+        evenhand.impact(history, "Sex", application=BY, where={"Stage": "Assessed"}, **CUT)
+
+
+@pytest.mark.parametrize("stated", [{"rows": "applications"}, {"id": "Candidate ID"}])
+def test_people_may_be_said_to_apply_again(applications, stated):
+    assert evenhand.impact(pd.concat([applications] * 2), "Sex", **stated, **CUT).rows == 800
+
+
+def test_a_number_that_different_people_share_is_no_id(applications):
+    assert evenhand.impact(applications.assign(ID=np.arange(400) % 20), "Sex", **CUT).rows == 400
+
+
+def test_a_few_repeats_are_mentioned(applications):
+    found = evenhand.impact(pd.concat([applications, applications[:2]]), "Sex", **CUT)
+    assert "400 different values in 402 rows" in found.reading.text[0]
+
+
+def test_the_summary_says_what_a_top_share_came_to(applications):
+    bands = applications.assign(Score=np.repeat([1, 2, 3], [180, 180, 40]))
+    page = evenhand.law144(bands, score="Score", top=0.25, favorable="positive", **LAW).to_markdown()
+    assert "a score of at least 3." in page
+    assert "selects 10.0% (40 of 400)" in page
