@@ -88,13 +88,11 @@ def spark_connect(spark):
 
 
 @pytest.fixture(scope="session")
-def postgres():
-    """An Ibis connection to a new PostgreSQL server, which listens only on a socket in its own folder."""
+def postgres_server():
+    """A new PostgreSQL server. It trusts "tester" on the socket in its `folder`, and wants passwords on its `port`."""
     initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     if initdb is None:
         lacking("PostgreSQL is not installed")
-    import ibis
-
     programs = Path(initdb).resolve().parent
     user = "nobody" if os.geteuid() == 0 else None  # The server refuses to run as root.
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
@@ -104,11 +102,46 @@ def postgres():
         def run(program, *arguments):
             subprocess.run([programs / program, "-D", f"{folder}/data", *arguments], user=user, cwd=folder, check=True)
 
-        run("initdb", "--username=tester", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
-        run("pg_ctl", "start", "--log=server.log", "-o", f"-c listen_addresses= -c fsync=off -k {folder}")
+        port = free_port()
+        logins = ["--username=tester", "--auth-local=trust", "--auth-host=scram-sha-256"]
+        run("initdb", *logins, "--encoding=UTF8", "--no-locale", "--no-sync")
+        options = f"-c listen_addresses=127.0.0.1 -p {port} -c fsync=off -k {folder}"
+        run("pg_ctl", "start", "--log=server.log", "-o", options)
         try:
-            connection = ibis.postgres.connect(host=folder, user="tester", database="postgres")
-            yield connection
-            connection.disconnect()
+            yield SimpleNamespace(folder=folder, port=port)
         finally:
             run("pg_ctl", "stop", "--mode=immediate")
+
+
+@pytest.fixture(scope="session")
+def postgres(postgres_server):
+    """An Ibis connection to that server, as its superuser."""
+    import ibis
+
+    server = postgres_server
+    connection = ibis.postgres.connect(host=server.folder, port=server.port, user="tester", database="postgres")
+    yield connection
+    connection.disconnect()
+
+
+@pytest.fixture
+def postgres_address(postgres_server):
+    """The loopback address of an empty database, with the password of its owner, who is no superuser."""
+    import psycopg
+
+    server = postgres_server
+    name = f"team_{os.urandom(4).hex()}"
+    with psycopg.connect(
+        host=server.folder, port=server.port, user="tester", dbname="postgres", autocommit=True
+    ) as admin:
+        admin.execute(f"CREATE ROLE {name} LOGIN PASSWORD 'hunter2@xyzzy'")
+        admin.execute(f"CREATE DATABASE {name} OWNER {name}")
+    return f"postgresql://{name}:hunter2%40xyzzy@127.0.0.1:{server.port}/{name}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def any_store(request, tmp_path):
+    """The place for a monitor's store, of each kind in turn."""
+    if request.param == "sqlite":
+        return str(tmp_path / "store.db")
+    return request.getfixturevalue("postgres_address")

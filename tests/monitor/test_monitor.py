@@ -129,7 +129,7 @@ def test_groups_that_come_go_or_go_unknown_and_a_due_review(store):
     assert kinds(
         monitor.add(counted([1200, 290, 290, 200], [2000, 500, 500, 400]) | {"g": [0, 1, 2, None] * 2}, "b3")
     ) == ["missing_groups", "new_group"]
-    reviewed = RULES | {"model": {"name": "m", "files": ["model.bin"]}, "review": {"required": True}}
+    reviewed = RULES | {"model": {"name": "simulated", "files": ["model.bin"]}, "review": {"required": True}}
     assert "review_due" in kinds(Monitor(reviewed, store).status())
 
 
@@ -244,7 +244,7 @@ def test_a_full_disk(store):
 
 @pytest.mark.parametrize(
     ("statement", "message"),
-    [(None, "not a store"), ("PRAGMA application_id = 0", "not a store"), ("PRAGMA user_version = 2", "newer")],
+    [(None, "not a store"), ("PRAGMA application_id = 0", "not a store"), ("PRAGMA user_version = 3", "newer")],
 )
 def test_other_files_are_refused_untouched(store, statement, message):
     Monitor(POLICY, store).add(FINE, "b1")

@@ -78,7 +78,7 @@ def test_an_earlier_store_gets_todays_groups(store):
 
 def test_an_earlier_batch_that_may_hold_an_excluded_value_is_named(store):
     shutil.copy(Path(__file__).with_name("store_format_1_untidy.db"), store)
-    notes = Monitor(policy(exclude={"d": "Withdrawn"}), store).status().notes
+    notes = Monitor(policy(exclude={"d": "Withdrawn"}), store).adopt().notes
     assert "may hold such rows: 2027-01 and 2027-02" in notes[0]
 
 

@@ -9,6 +9,7 @@ from evenhand.cli.options import JOBS, OUTPUT, shared, taken
 from evenhand.cli.printing import deliver
 from evenhand.data.options import flag_of
 from evenhand.errors import InputError
+from evenhand.monitor.store_location import StoreLocation
 
 
 @shared(*JOBS["explain"], "favorable", "reference", "confidence", *OUTPUT)
@@ -24,13 +25,15 @@ def command(
         list[str] | None, typer.Option(metavar="COLUMN", help="Rank this column by how far it moved.")
     ] = None,
     policy: Annotated[str | None, typer.Option(metavar="FILE", help="With --store, the monitor's policy.")] = None,
-    store: Annotated[str | None, typer.Option(metavar="FILE", help="The monitor's store.")] = None,
+    store: Annotated[
+        str | None, typer.Option(metavar="FILE|ADDRESS", help="The monitor's store. The default is $EVENHAND_STORE.")
+    ] = None,
     **settings: Any,
 ) -> None:
     """Say whether a change in a ratio is more than noise, and where it came from."""
-    if (policy is None) != (store is None):
+    if policy is None and store is not None:
         raise InputError("Give two files with their columns, or else two periods with both --policy and --store.")
-    if store is None:
+    if policy is None:
         own = {"before": before, "after": after, "segments": segment, "features": feature}
         deliver(evenhand.explain_change, [before, after], own | settings, "Counting")
         return
@@ -41,8 +44,9 @@ def command(
     for name, given in is_given.items():
         if given:
             raise InputError(f"With --store the policy says how data is read, so {flag_of(name)} cannot apply.")
+    location = StoreLocation.of(store)
     deliver(
-        lambda policy: evenhand.Monitor(policy, store).explain(before, after),
-        [policy, store],
+        lambda policy: evenhand.Monitor(policy, location).explain(before, after),
+        [policy, location.file],
         {"policy": policy} | taken(settings, *OUTPUT),
     )

@@ -9,6 +9,7 @@ import evenhand
 from evenhand.cli.options import OUTPUT, READING, Files, shared, taken
 from evenhand.cli.printing import deliver
 from evenhand.errors import require
+from evenhand.monitor.store_location import StoreLocation
 
 if TYPE_CHECKING:
     from evenhand.monitor.monitor import Monitor, Status
@@ -22,9 +23,10 @@ _SHARED = ("policy", "store", "webhook", "prometheus", *OUTPUT)
 def _run(job: "Callable[[Monitor], Status]", files: list[str], settings: Mapping[str, Any]) -> None:
     if settings["prometheus"]:
         require("prometheus_client", "prometheus")  # before anything is stored
-    inputs = [*files, settings["policy"], settings["store"], settings.get("join")]
+    store = StoreLocation.of(settings["store"])
+    inputs = [*files, settings["policy"], store.file, settings.get("join")]
     status = deliver(
-        lambda policy: job(evenhand.Monitor(policy, settings["store"], webhook=settings["webhook"])),
+        lambda policy: job(evenhand.Monitor(policy, store, webhook=settings["webhook"])),
         inputs,
         taken(settings, "policy", *OUTPUT),
         "Counting",
@@ -88,3 +90,15 @@ def acknowledge(
 def remove(batch: Annotated[str, typer.Argument(help="The batch's name.")], **settings: Any) -> None:
     """Take a batch out of the store."""
     _run(lambda monitor: monitor.remove(batch), [], settings)
+
+
+@command.command()
+@shared(*_SHARED)
+def adopt(
+    former_name: Annotated[
+        str | None, typer.Argument(metavar="[OLD_NAME]", help="Leave it out for a store from an earlier Evenhand.")
+    ] = None,
+    **settings: Any,
+) -> None:
+    """Give a renamed model the history that is stored under its former name."""
+    _run(lambda monitor: monitor.adopt(former_name), [], settings)

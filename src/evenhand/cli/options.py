@@ -92,7 +92,13 @@ _OPTIONS = {
     "gain": _column("--gain", _Text, "COLUMN", "The gain of each relevant pair."),
     "completed": _column("--completed", _Text, "COLUMN", "Yes or no for an item that was started."),
     "policy": _option("Options", "--policy", str, "FILE", "The policy, a TOML file.", inspect.Parameter.empty),
-    "store": _option("Options", "--store", str, "FILE", "The monitor's store, a SQLite file.", inspect.Parameter.empty),
+    "store": _option(
+        "Options",
+        "--store",
+        _Text,
+        "FILE|ADDRESS",
+        "A SQLite file, or postgresql://... The default is $EVENHAND_STORE.",
+    ),
     "webhook": _option("Output", "--webhook", _Text, "URL", "Post each alert here as JSON."),
     "prometheus": _option(
         "Output", "--prometheus", _Text, "PATH", "Write metrics for Prometheus's text-file collector."

@@ -25,7 +25,8 @@ from evenhand.monitor.state import load_state, save_state
 from evenhand.monitor.status import BatchOutcome, GuardedExplanation, LatestBatch, MonitorSettings
 from evenhand.monitor.status import Status as Status
 from evenhand.monitor.store import Batch, Store, damaged
-from evenhand.monitor.store_opening import open_store, store_file
+from evenhand.monitor.store_location import StoreLocation
+from evenhand.monitor.store_opening import first_batch_notes, open_adopting, open_store
 from evenhand.monitor.writing import write_batch
 from evenhand.output import PathLike
 from evenhand.parts import changed
@@ -38,8 +39,9 @@ class Monitor:
     Parameters
     ----------
     policy : path, dict or Policy
-    store : path
-        One SQLite file of tallies, made by the first `add`.
+    store : path or str, optional
+        A SQLite file, or an address such as "postgresql://user@host/database" (the `postgres` extra). The first `add`
+        makes it. It keeps each model apart, under the name in its policy. The default is `EVENHAND_STORE`.
     webhook : str, optional
         An http or https address that gets each alert as JSON. Failed deliveries are tried again on later calls.
     today : date, optional
@@ -57,14 +59,19 @@ class Monitor:
     """
 
     def __init__(
-        self, policy: PolicyLike, store: PathLike, *, webhook: str | None = None, today: datetime.date | None = None
+        self,
+        policy: PolicyLike,
+        store: PathLike | None = None,
+        *,
+        webhook: str | None = None,
+        today: datetime.date | None = None,
     ) -> None:
         self.policy = Policy.load(policy)
-        self.store = store
+        self.store = StoreLocation.of(store).for_model(self.policy.model.name, self.policy.sha256)
         self.webhook = _checked_address(webhook)
         self._today = today
-        if store_file(store):
-            refuse_overwriting(store, self.policy.named_files())
+        if self.store.file:
+            refuse_overwriting(self.store, self.policy.named_files())
         if not checks_of(self.policy):
             raise InputError("None of the policy's limits can be followed on tallies. Add one on a rate or a score.")
 
@@ -102,6 +109,7 @@ class Monitor:
         with self.policy.advising():
             batches = batches_of(data, self.policy, batch, time, period, version, self.today, reading)
         with open_store(self.store, create=True) as store:
+            notes = [*first_batch_notes(store, self.policy.model.name), *batches[0].tally.notes]
             alarms = self._saved_alarms(store)
             refuse_same_bytes(store, batches)
             outcomes: dict[str, BatchOutcome] = {}
@@ -117,7 +125,7 @@ class Monitor:
                 elif outcome != "unchanged":
                     alarms = None  # The past has changed, so it must be replayed.
             status = self._status(store, alarms, batches)
-        return self._delivered(changed(status, added=outcomes, notes=(*status.notes, *batches[0].tally.notes)))
+        return self._delivered(changed(status, added=outcomes, notes=(*status.notes, *notes)))
 
     def status(self) -> Status:
         """The open alerts, and each limit on the latest batch."""
@@ -160,6 +168,13 @@ class Monitor:
             status = self._status(store, None)
         return self._delivered(status)
 
+    def adopt(self, former_name: str | None = None) -> Status:
+        """Give a renamed model the history under its former name. With no name, give it that of a format 1 store."""
+        with open_adopting(self.store, former_name) as store:
+            self._check_meaning(store)
+            status = self._status(store, None)
+        return self._delivered(status)
+
     def explain(self, before: str, after: str) -> Explanation:
         """Why the gaps moved between two periods. Each is a batch's name, or a range such as "2027-01..2027-03"."""
         with open_store(self.store) as store:
@@ -179,7 +194,7 @@ class Monitor:
     def _kept_safe(self) -> tuple[Path, ...]:
         """What no result may be written over."""
         files = tuple(self.policy.named_files())
-        own = store_file(self.store)
+        own = self.store.file
         return (*files, own) if own else files
 
     def _check_meaning(self, store: Store) -> None:
@@ -193,7 +208,7 @@ class Monitor:
         elif stored != meaning:
             raise InputError(
                 f'"{self.store}" was counted with other groups, bins, task, weights, favorable or positive values, or '
-                f"other rows of a log: {stored}. Start a new store for this policy."
+                f"other rows of a log: {stored}. Start a new store for this policy, or give its model a new name."
             )
 
     def _saved_alarms(self, store: Store) -> Alarms | None:

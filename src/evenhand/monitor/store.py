@@ -1,4 +1,4 @@
-"""What a store holds, and the operations that every kind of store provides."""
+"""What a store holds, and the operations on it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -58,15 +58,27 @@ def damaged(location: PathLike, how: str) -> InputError:
 
 
 class Store(ABC):
-    """One open transaction on a store. Its changes happen whole or not at all, and no other writer comes between.
+    """One open transaction on one model's history. It happens whole or not at all, and no other writer comes between.
 
     Batches are in the order of their *positions*: texts that compare by code point, and may hold a NUL. A batch's
     *place* is its index in that order. Content that cannot be read raises `damaged`.
     """
 
     @abstractmethod
+    def other_models(self) -> list[str]:
+        """The names of the other models that share the store."""
+
+    @abstractmethod
+    def setting(self, key: str) -> str | None:
+        """The text that was kept for this model under a key, if any was."""
+
+    @abstractmethod
+    def set_setting(self, key: str, value: str) -> None:
+        """Keep a text for this model under a key."""
+
+    @abstractmethod
     def meaning(self) -> str | None:
-        """The settings that all its batches were counted with. A new store has none."""
+        """The settings that all its batches were counted with. A new model has none."""
 
     @abstractmethod
     def set_meaning(self, meaning: str) -> None:
