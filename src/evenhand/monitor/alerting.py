@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evenhand.assess.change.explain import ComparedPair
+from evenhand.data.dates import iso_period
 from evenhand.errors import InputError
 from evenhand.govern.approvals import records_in_force
 from evenhand.govern.measures.base import has_binary_decisions
@@ -35,7 +36,9 @@ class AlertBook:
 
     def update(self, conditions: Iterable[Condition], latest: str) -> None:
         """Mark as recovered the alerts whose condition has gone, and open one for each new condition."""
-        now = {condition.key: condition for condition in [*conditions, *self._reviews_due()]}
+        now = {
+            condition.key: condition for condition in [*conditions, *self._reviews_due()] if self._is_ripe(condition)
+        }
         lasting = self.store.lasting_alert_ids()
         for key, alert_id in list(lasting.items()):
             if key not in now or self._names_another_pair(alert_id, now[key]):
@@ -51,6 +54,13 @@ class AlertBook:
                 self.store.add_alert(key, alert)
                 self._announce("opened", alert.id)
 
+    def _is_ripe(self, condition: Condition) -> bool:
+        """Whether a condition does not rest on a period that is still filling."""
+        if isinstance(condition, LimitCondition) or condition.unless_filling is None:
+            return True
+        period = iso_period(condition.unless_filling)
+        return period is None or not period[1] <= self.today < period[2]
+
     def _names_another_pair(self, alert_id: int, condition: Condition) -> bool:
         """Whether an alert was raised against some other group than the one that is now the policy's reference."""
         if not isinstance(condition, LimitCondition) or condition.check.reference is None:
@@ -65,11 +75,14 @@ class AlertBook:
         """The alerts that are acknowledged or have recovered."""
         return [self._judged(alert) for alert in self.store.closed_alerts()]
 
+    def waived(self) -> set[str]:
+        """The limits that are waived today."""
+        return {waiver.limit for waiver in self.policy.waiver if self.today <= waiver.expires}
+
     def _judged(self, alert: Alert) -> Alert:
         """A stored alert, with whether it counts today."""
-        waived = {waiver.limit for waiver in self.policy.waiver if self.today <= waiver.expires}
         binding = [(limit.key, limit.bound) for limit in self.policy.limit if limit.binding]
-        return changed(alert, counts=(alert.limit, alert.bound) in binding and alert.limit not in waived)
+        return changed(alert, counts=(alert.limit, alert.bound) in binding and alert.limit not in self.waived())
 
     def _announce(self, event: Literal["opened", "recovered"], alert_id: int) -> None:
         if self.has_webhook:

@@ -7,7 +7,18 @@ from msgspec import UNSET, UnsetType
 from evenhand.assess.change.explanation import Explanation
 from evenhand.parts import Group, Part
 
-AlertKind = Literal["breach", "drift", "new_group", "vanished_group", "missing_groups", "review_due"]
+AlertKind = Literal[
+    "breach",
+    "drift",
+    "new_group",
+    "vanished_group",
+    "missing_groups",
+    "review_due",
+    "feed_stopped",
+    "low_volume",
+    "one_decision",
+    "missing_decisions",
+]
 
 
 class Acknowledgement(Part, frozen=True, kw_only=True):
@@ -40,6 +51,9 @@ class Alert(Part, frozen=True, kw_only=True):
     text: str
     explanation: Explanation | UnsetType | None = UNSET
     """Why the gap moved. It is None if that cannot be said, and unset, which is also false, for other kinds."""
+    figure: str | None = None
+    """For a breach or a drift, the pair's pooled figure when it was raised, as a sentence."""
+    next_step: str | None = None
     acknowledged: Acknowledgement | None
     recovered: str | None
     """The latest batch when it was found to be over."""

@@ -8,11 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from evenhand.data.values import fold
-from evenhand.errors import listing
+from evenhand.errors import listing, plural
 from evenhand.metrics.table import group_name
 from evenhand.monitor.alerts import AlertKind
 from evenhand.monitor.census import Census
 from evenhand.monitor.checks import FollowedMetric
+from evenhand.monitor.status import Freshness
+from evenhand.monitor.vitals import OneDecision, Vitals
 from evenhand.monitor.watch import Signal, WatchState
 from evenhand.parts import Group
 
@@ -47,6 +49,8 @@ class PlainCondition:
     """The batch that showed it, if one did."""
     by: tuple[str, ...] | None = None
     values: tuple[str, ...] | None = None
+    unless_filling: str | None = None
+    """A batch whose period must be over before this counts."""
 
 
 Condition = LimitCondition | PlainCondition
@@ -139,6 +143,51 @@ def absent_reference_condition(reference: Group) -> PlainCondition:
         by=tuple(reference),
         values=tuple(value or "" for value in reference.values()),
     )
+
+
+def vital_conditions(vitals: Vitals, favorable: str) -> Iterator[PlainCondition]:
+    """A collapse in volume, one decision for everyone, and each group whose decisions go missing."""
+    if collapse := vitals.volume.collapse:
+        yield PlainCondition(
+            key="low_volume",
+            kind="low_volume",
+            text=f"Batch {collapse.batch} has {plural(collapse.n, 'row')}, where about {collapse.usual:,} are usual.",
+            at=collapse.at,
+            unless_filling=collapse.batch,
+        )
+    if run := vitals.decisions.alarming:
+        key = json.dumps(["one_decision", run.positive])
+        yield PlainCondition(key=key, kind="one_decision", text=_one_decision(run, favorable), at=run.at)
+    for attribute, record in vitals.missing.items():
+        for value, loss in record.uneven.items():
+            yield PlainCondition(
+                key=json.dumps(["missing_decisions", attribute, value]),
+                kind="missing_decisions",
+                text=(
+                    f"Where {attribute} is {loss.name}, {loss.share:.1%} of recent rows have no decision, against "
+                    f"{loss.others_share:.1%} of the others. Every figure leaves them out, which can hide a gap."
+                ),
+                at=loss.at,
+                by=(attribute,),
+                values=(loss.name,),
+            )
+
+
+def _one_decision(run: OneDecision, favorable: str) -> str:
+    decision = "favourable" if run.positive == (favorable == "positive") else "unfavourable"
+    who = f"All but {run.exceptions:,} of" if run.exceptions else "All"
+    text = f"{who} {run.people:,} decisions since {run.since} are {decision}"
+    if run.usual_share is None:
+        return f"{text}."
+    return f"{text}, against {run.usual_share:.1%} before."
+
+
+def feed_conditions(freshness: Freshness) -> list[PlainCondition]:
+    """That the next batch is overdue, if it is."""
+    if not freshness.stopped:
+        return []
+    text = f"The batches end on {freshness.last_day}, and the next was due by {freshness.due}."
+    return [PlainCondition(key="feed_stopped", kind="feed_stopped", text=text)]
 
 
 def review_condition(roles: Sequence[str]) -> PlainCondition:

@@ -21,14 +21,15 @@ from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.govern import judging
-from evenhand.govern.measures import By, Measurement, Side
+from evenhand.govern.measures import By, Measurement, Question, Side
 from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy import Limit, Policy
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import Grouping, phrases
 from evenhand.monitor.checks import checks_of
-from evenhand.monitor.status import LabelledCohort, LimitReading, ModelVersion, Quarter, SeriesPoint
+from evenhand.monitor.status import LabelledCohort, LimitReading, ModelVersion, Quarter, RecentReading, SeriesPoint
 from evenhand.monitor.store import Batch, BatchTally
+from evenhand.monitor.variation import FEWEST_BATCHES, with_variation
 from evenhand.parts import Estimate, changed
 from evenhand.ranking.tallies import LogTally
 from evenhand.result import DataReading
@@ -68,27 +69,85 @@ def _like(tally: AnyCounts, latest: Counts) -> AnyCounts:
     return replace(tally, columns=latest.columns, notes=(), files=())
 
 
+def followed_limits(policy: Policy) -> list[tuple[Limit, By]]:
+    """Each followed limit, with each of its comparisons. A limit on two rates has two checks, and is here once."""
+    checks = {(check.limit.key, check.limit.bound, check.by): check for check in checks_of(policy)}
+    return [(check.limit, check.by) for check in checks.values()]
+
+
+def pooled_for(limit: Limit, batches: Sequence[Batch]) -> BatchTally:
+    """The tally of some batches together that a limit reads."""
+    return _pooled([batch.tally_for(limit.measure.side) for batch in batches])
+
+
 def readings(policy: Policy, batches: Sequence[Batch]) -> tuple[LimitReading, ...]:
     """Each followed limit on some batches together, with an ordinary interval."""
-    # A limit on two rates has two checks, and one reading.
-    checks = {(check.limit.key, check.limit.bound, check.by): check for check in checks_of(policy)}
     tallies: dict[Side, BatchTally] = {}
     found = []
-    for check in checks.values():
-        limit = check.limit
+    for limit, by in followed_limits(policy):
         side = limit.measure.side
         if side not in tallies:
-            tallies[side] = _pooled([batch.tally_for(side) for batch in batches])
-        reading = _read(policy, limit, check.by, tallies[side])
-        text = judging.sentence(limit, reading, policy.gate.confidence, policy.data.favorable)
-        found.append(LimitReading.of(limit.bound, name=limit.key, by=check.by, estimate=reading.estimate, text=text))
+            tallies[side] = pooled_for(limit, batches)
+        found.append(_as_reading(policy, limit, by, _read(policy, limit, by, tallies[side])))
     return tuple(found)
 
 
-def _read(policy: Policy, limit: Limit, by: By, tally: BatchTally) -> Measurement:
+def reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch]) -> LimitReading:
+    """One of `readings`."""
+    return _as_reading(policy, limit, by, _read(policy, limit, by, pooled_for(limit, batches)))
+
+
+def _as_reading(policy: Policy, limit: Limit, by: By, measured: Measurement) -> LimitReading:
+    text = judging.sentence(limit, measured, policy.gate.confidence, policy.data.favorable)
+    return LimitReading.of(limit.bound, name=limit.key, by=by, estimate=measured.estimate, text=text)
+
+
+def pooled_measurement(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch]) -> Measurement:
+    """A limit on some batches together, with bounds that allow for the variation between them."""
+    if policy.gate.judge == "point":  # Only bounds can say that a figure is surely outside.
+        policy = policy.model_copy(update={"gate": policy.gate.model_copy(update={"judge": "interval"})})
+    looks = len(followed_limits(policy))
+    pooled = pooled_for(limit, batches)
+    measured = _read(policy, limit, by, pooled, looks)
+    tallies = [batch.tally_for(limit.measure.side) for batch in batches]
+    return with_variation(Question(policy, limit, by, looks), measured, pooled, tallies)
+
+
+def pooled_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch]) -> RecentReading:
+    """`pooled_measurement`, with its verdict."""
+    measured = pooled_measurement(policy, limit, by, batches)
+    verdict = judging.judged_reading(limit, measured)
+    text = judging.sentence(limit, measured, policy.gate.confidence, policy.data.favorable)
+    if measured.estimate.value is not None and len(batches) < FEWEST_BATCHES:
+        verdict = "inconclusive"
+        text += f" A verdict needs {FEWEST_BATCHES} batches, to see how they vary."
+    elif verdict == "pass" and measured.doubts:
+        verdict = "inconclusive"
+        text = " ".join([text, *measured.doubts])
+    return RecentReading.of(
+        limit.bound,
+        name=limit.key,
+        by=by,
+        estimate=measured.estimate,
+        text=text,
+        verdict=verdict,
+        first=batches[0].name,
+        last=batches[-1].name,
+        batches=len(batches),
+        n=sum(_rows_read(limit, batch.tally_for(limit.measure.side)) for batch in batches),
+    )
+
+
+def _rows_read(limit: Limit, tally: BatchTally) -> int:
+    if limit.measure.needs_label and isinstance(tally, Tally):
+        return int(tally.cells.sums["n"] @ tally.has_label())
+    return tally.n
+
+
+def _read(policy: Policy, limit: Limit, by: By, tally: BatchTally, looks: int = 1) -> Measurement:
     if not limit.measure.can_read(tally):
         return Measurement(Estimate(None, reason="This batch was stored without its scores."))
-    reading = judging.measure_limit(policy, limit, by, tally)
+    reading = judging.measure_limit(policy, limit, by, tally, looks)
     has_undefined_gap = reading.gap is not None and reading.estimate.value is None
     if has_undefined_gap and limit.measure.needs_label and _awaits_labels(tally):
         return Measurement(Estimate(None, reason="There are no labels yet."))
@@ -97,6 +156,12 @@ def _read(policy: Policy, limit: Limit, by: By, tally: BatchTally) -> Measuremen
 
 def _awaits_labels(tally: BatchTally) -> bool:
     return isinstance(tally, Tally) and tally.columns.label is not None and not tally.has_label().any()
+
+
+def can_measure(limit: Limit, batch: Batch) -> bool:
+    """Whether a batch has labels, if the limit needs them."""
+    tally = batch.tally
+    return not limit.measure.needs_label or not isinstance(tally, Tally) or bool(tally.has_label().any())
 
 
 def data_reading(policy: Policy, batches: Sequence[Batch]) -> DataReading | None:
@@ -188,10 +253,14 @@ def last_quarter(policy: Policy, batches: Sequence[Batch]) -> Quarter:
     """Each limit on the quarter that ends with the last batch."""
     start = datetime.date.fromisoformat(batches[-1].day) - _QUARTER
     recent = [batch for batch in batches if batch.day > start.isoformat()]
+    limits = []
+    for limit, by in followed_limits(policy):
+        usable = [batch for batch in recent if can_measure(limit, batch)] or recent
+        limits.append(_as_reading(policy, limit, by, pooled_measurement(policy, limit, by, usable)))
     return Quarter(
         batches=tuple(batch.name for batch in recent),
         n=sum(batch.tally.n for batch in recent),
-        limits=readings(policy, recent),
+        limits=tuple(limits),
     )
 
 

@@ -1,5 +1,6 @@
 """What the monitor knows, as a result."""
 
+import datetime
 from collections.abc import Mapping
 from typing import Literal, Self
 
@@ -9,11 +10,20 @@ from evenhand.assess.change.explanation import Explanation
 from evenhand.data.columns import ColumnSettings
 from evenhand.govern.checks import Bounded
 from evenhand.govern.files import GuardedRecord
+from evenhand.metrics.criteria import IntervalVerdict
 from evenhand.monitor.alerts import Alert
 from evenhand.output import PathLike
-from evenhand.parts import Estimate, Group, Part
+from evenhand.parts import Estimate, Group, Part, changed
 
 BatchOutcome = Literal["added", "unchanged", "labels updated", "replaced"]
+StatusVerdict = Literal["breach", "warning", "inconclusive", "pass"]
+"""How a model stands, worst first:
+
+- "breach": a binding limit is in breach, acknowledged or not.
+- "warning": another alert lasts, or a recent figure is surely outside its limit.
+- "inconclusive": nothing is amiss, but some limit is not shown to be met, or the data is old.
+- "pass": every recent figure is surely inside its limit.
+"""
 
 
 class MonitorSettings(ColumnSettings, frozen=True, kw_only=True):
@@ -39,6 +49,62 @@ class LimitReading(Bounded, frozen=True, kw_only=True):
     by: tuple[str, ...]
     estimate: Estimate
     text: str
+    batch: str | None = None
+    """The batch that it is of, if it had to look back for labels."""
+
+
+class RecentReading(LimitReading, frozen=True, kw_only=True):
+    """One limit on its recent batches together. The interval allows for variation between them, and for ids."""
+
+    verdict: IntervalVerdict
+    first: str
+    last: str
+    """The last batch pooled. For a limit that needs labels, it is the last that has any."""
+    batches: int
+    n: int
+    """The rows behind it. For a limit that needs labels, those that have one."""
+    warning: bool = False
+    """Whether it is surely outside the limit, with no breach alert to say so."""
+
+
+class Freshness(Part, frozen=True, kw_only=True):
+    """Whether batches are still arriving. Dates are ISO text, and `on` judges a saved one on a later day."""
+
+    today: str
+    last_day: str
+    """The last day that the batches cover."""
+    received: str | None
+    """When the last batch was added, if that is known."""
+    current_until: str | None
+    """The last day on which these batches count as current."""
+    due: str | None
+    """The last day on which the next batch is on time. It is later than `current_until` if the last came late."""
+
+    @property
+    def age_days(self) -> int:
+        """The days since `last_day`."""
+        age = datetime.date.fromisoformat(self.today) - datetime.date.fromisoformat(self.last_day)
+        return max(age.days, 0)
+
+    @property
+    def old(self) -> bool:
+        """Whether the batches are too old to say how the model stands today."""
+        return self.current_until is not None and self.today > self.current_until
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the next batch is overdue."""
+        return self.due is not None and self.today > self.due
+
+    def on(self, today: datetime.date) -> "Freshness":
+        """The same feed on another day, if nothing has been added."""
+        return changed(self, today=today.isoformat())
+
+    def bearing_on(self, verdict: StatusVerdict) -> StatusVerdict:
+        """A verdict, made no better than the age of the data allows."""
+        if self.stopped and verdict != "breach":
+            return "warning"
+        return "inconclusive" if self.old and verdict == "pass" else verdict
 
 
 class SeriesPoint(Part, frozen=True, kw_only=True):
@@ -91,6 +157,11 @@ class Status(GuardedRecord, frozen=True, kw_only=True, tag="monitor"):
     """Those that are acknowledged, and have not recovered."""
     limits: tuple[LimitReading, ...]
     """Each followed limit on the latest batch."""
+    recent: tuple[RecentReading, ...] = ()
+    """Each followed limit on its recent batches together."""
+    freshness: Freshness | None = None
+    verdict: StatusVerdict | None = None
+    """One word for it all. Like `freshness`, it is None only in a result that an earlier release saved."""
     past_alerts: list[Alert] | None = None
     """Every alert that is acknowledged or has recovered."""
     series: tuple[SeriesPoint, ...] | None = None
@@ -103,11 +174,16 @@ class Status(GuardedRecord, frozen=True, kw_only=True, tag="monitor"):
     """The events that still wait for the webhook."""
 
     @property
+    def warnings(self) -> list[RecentReading]:
+        """The recent figures that are surely outside their limits, although no breach alert says so."""
+        return [reading for reading in self.recent if reading.warning]
+
+    @property
     def exit_status(self) -> int:
-        """For cron: 1 for an open breach of a binding limit, 3 for any other open or undelivered alert, else 0."""
+        """For cron: 1 for an open breach of a binding limit, 3 for any other alert, warning or unsent event, else 0."""
         if any(alert.kind == "breach" and alert.counts for alert in self.alerts):
             return 1
-        if self.alerts or self.undelivered:
+        if self.alerts or self.warnings or self.undelivered:
             return 3
         return 0
 

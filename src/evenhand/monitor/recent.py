@@ -1,0 +1,69 @@
+"""Each limit on the recent batches together, and on the latest. A limit that needs labels looks back to find them."""
+
+import datetime
+import itertools
+from collections.abc import Iterator, Sequence
+
+from evenhand.govern.policy import Limit, Policy
+from evenhand.monitor import history
+from evenhand.monitor.rereading import read_batches
+from evenhand.monitor.status import LimitReading, RecentReading
+from evenhand.monitor.store import Batch, Store
+from evenhand.parts import changed
+
+MOST_BATCHES = 28
+"""Four whole weeks of days."""
+_SPAN = datetime.timedelta(days=182)
+_FEWEST_BATCHES = 5
+"""This many are pooled even if they reach further back than `_SPAN`."""
+
+
+class RecentBatches:
+    """The end of a store's history, which is read backwards and only as far as it is needed."""
+
+    def __init__(self, policy: Policy, store: Store) -> None:
+        self._policy = policy
+        self._store = store
+        self._unread = store.batch_count()
+        self._newest_first: list[Batch] = []
+
+    def pooled(self) -> tuple[RecentReading, ...]:
+        """Each followed limit on its recent batches, with a verdict."""
+        return tuple(
+            history.pooled_reading(self._policy, limit, by, self._window(limit))
+            for limit, by in history.followed_limits(self._policy)
+        )
+
+    def latest(self) -> tuple[LimitReading, ...]:
+        """Each followed limit on the latest batch, or on the latest with labels if it needs them."""
+        last = next(self._backwards())
+        found = []
+        for limit, by in history.followed_limits(self._policy):
+            batch = next(self._usable(limit), last)
+            reading = history.reading(self._policy, limit, by, [batch])
+            if batch is not last:
+                text = f"In {batch.name}, the latest batch with labels: {reading.text}"
+                reading = changed(reading, batch=batch.name, text=text)
+            found.append(reading)
+        return tuple(found)
+
+    def _window(self, limit: Limit) -> Sequence[Batch]:
+        """A limit's recent batches, oldest first. If none is of use, the last one says why."""
+        batches = list(itertools.islice(self._usable(limit), MOST_BATCHES)) or [next(self._backwards())]
+        start = (datetime.date.fromisoformat(batches[0].day) - _SPAN).isoformat()
+        within_span = sum(batch.day > start for batch in batches)
+        return batches[: max(within_span, _FEWEST_BATCHES)][::-1]
+
+    def _usable(self, limit: Limit) -> Iterator[Batch]:
+        return (batch for batch in self._backwards() if history.can_measure(limit, batch))
+
+    def _backwards(self) -> Iterator[Batch]:
+        for place in itertools.count():
+            if place == len(self._newest_first):
+                if not self._unread:
+                    return
+                start = max(self._unread - MOST_BATCHES, 0)
+                older = list(read_batches(self._store, self._policy.columns, start, self._unread))
+                self._newest_first += reversed(older)
+                self._unread = start
+            yield self._newest_first[place]

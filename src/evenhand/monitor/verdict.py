@@ -1,0 +1,29 @@
+"""What the alerts and the recent figures come to together."""
+
+from collections.abc import Sequence
+
+from evenhand.monitor.alerts import Alert
+from evenhand.monitor.status import Freshness, RecentReading, StatusVerdict
+from evenhand.parts import changed
+
+
+def with_warnings(
+    recent: Sequence[RecentReading], lasting: Sequence[Alert], waived: set[str]
+) -> tuple[RecentReading, ...]:
+    """The readings, with a warning on each that fails although its limit is not waived and has no breach alert."""
+    in_breach = {(alert.limit, alert.bound, alert.by) for alert in lasting if alert.kind == "breach"}
+
+    def is_unannounced(reading: RecentReading) -> bool:
+        return reading.name not in waived and (reading.name, reading.bound, reading.by) not in in_breach
+
+    return tuple(changed(one, warning=one.verdict == "fail" and is_unannounced(one)) for one in recent)
+
+
+def verdict_of(recent: Sequence[RecentReading], lasting: Sequence[Alert], freshness: Freshness) -> StatusVerdict:
+    """The one word for a status. `lasting` holds the alerts that have not recovered."""
+    if any(alert.kind == "breach" and alert.counts for alert in lasting):
+        return "breach"
+    if lasting or any(reading.verdict == "fail" for reading in recent):
+        return "warning"
+    is_met = all(reading.verdict == "pass" for reading in recent)
+    return freshness.bearing_on("pass" if is_met else "inconclusive")
