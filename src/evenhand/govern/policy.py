@@ -38,6 +38,7 @@ _ALWAYS_HASHED = {
     "ranking": "user item rank k request items item_groups creator creators merit users user_groups relevant gain "
     "completed bins",
     "gate": "confidence judge max_missing_share min_group_size expected_groups max_increase",
+    "monitor": "false_alarm_rate segments features bins plan",
 }
 """Stored approvals rest on these keys in this order. The other keys of these tables are hashed only if they are set."""
 _ALWAYS_HASHED_OF_LIMIT = "criterion name min_ratio max_difference min_value max_value by binding rationale graph"

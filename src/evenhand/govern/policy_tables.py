@@ -234,6 +234,7 @@ class MonitorTable(_Table):
     """`[monitor]`: alarms in production."""
 
     false_alarm_rate: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    max_silence_days: Annotated[int, Field(ge=1, le=3660)] | None = None
     segments: Words = []
     features: Words = []
     bins: dict[str, list[float]] = {}

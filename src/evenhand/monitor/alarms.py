@@ -22,6 +22,7 @@ from evenhand.monitor.conditions import (
     absent_reference_condition,
     agreed,
     census_conditions,
+    vital_conditions,
     watch_conditions,
 )
 from evenhand.monitor.samples import SurveyPool, sample_of
@@ -47,6 +48,7 @@ class Alarms:
             self._count(attribute, batch.tally)
         if batch.tally.columns.probabilities:
             self._count(PROBABILITIES, ExpectedCounts.of(batch.tally))
+        self.state.vitals.add(batch, self.state.batches)
         if batch.read_otherwise:
             self.state.read_otherwise.append(batch.name)
         if self.policy.columns.id is not None and batch.tally.columns.id is None:
@@ -65,6 +67,7 @@ class Alarms:
                     yield absent_reference_condition(check.reference)
         for attribute, census in self.state.censuses.items():
             yield from census_conditions(attribute, census)
+        yield from vital_conditions(self.state.vitals, self.policy.data.favorable)
 
     def _weigh(self, check: FollowedMetric, series: str, batch: Batch) -> None:
         """Add a batch to the evidence of one of a check's watches."""

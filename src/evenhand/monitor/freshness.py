@@ -8,10 +8,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 from evenhand.data.dates import iso_day, iso_period
 from evenhand.monitor.status import Freshness, LatestBatch
+from evenhand.monitor.store import Store
 
 RHYTHM_DAYS = 60
 """How many of the latest days with a batch set the rhythm."""
@@ -38,13 +40,17 @@ class Arrival:
     day: str
 
 
-def arrival_of(latest: LatestBatch, known: Arrival | None, today: datetime.date, *, adding: bool) -> Arrival | None:
-    """The arrival of the last batch. The same file again is none, nor are labels or late batches."""
-    if known is not None and (known.batch, known.n) == (latest.name, latest.n):
+def recorded_arrival(store: Store, latest: LatestBatch, today: datetime.date, *, adding: bool) -> Arrival | None:
+    """The arrival of the last batch, which is saved if it is new. Repeats, labels and late batches are no arrival."""
+    try:
+        known = msgspec.json.decode(store.setting("arrival") or "null", type=Arrival)
+    except msgspec.DecodeError:  # Without it, the feed is judged by its own dates.
+        known = None
+    if not adding or (known is not None and (known.batch, known.n) == (latest.name, latest.n)):
         return known
-    if adding:
-        return Arrival(latest.name, latest.n, today.isoformat())
-    return known and Arrival(latest.name, latest.n, known.day)
+    arrival = Arrival(latest.name, latest.n, today.isoformat())
+    store.set_setting("arrival", msgspec.json.encode(arrival).decode())
+    return arrival
 
 
 def freshness_of(
@@ -99,8 +105,8 @@ def _due_after(start: datetime.date, dates: Sequence[datetime.date], period_days
     working_gaps = np.busday_count(dates[:-1], dates[1:], weekmask=mask).tolist()
     least = _MISSED_DAYS if len(weekdays) == _WEEK else _MISSED_WORKING_DAYS
     missed = max(least, 2 * _long_gap(working_gaps))
-    due: datetime.date = np.busday_offset(start, missed, roll="forward", weekmask=mask).item()
-    return due
+    due = np.busday_offset(start, missed, roll="forward", weekmask=mask)
+    return datetime.date.fromisoformat(str(due))
 
 
 def _long_gap(gaps: Sequence[int]) -> int:

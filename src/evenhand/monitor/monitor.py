@@ -18,7 +18,10 @@ from evenhand.monitor.alerting import AlertBook
 from evenhand.monitor.alerts import Acknowledgement
 from evenhand.monitor.batches import batches_of
 from evenhand.monitor.checks import checks_of
+from evenhand.monitor.conditions import feed_conditions
+from evenhand.monitor.freshness import freshness_of, recorded_arrival
 from evenhand.monitor.placing import position_of, refuse_same_bytes
+from evenhand.monitor.recent import RecentBatches
 from evenhand.monitor.rereading import read_batches
 from evenhand.monitor.samples import unfollowed_notes
 from evenhand.monitor.state import load_state, save_state
@@ -27,6 +30,7 @@ from evenhand.monitor.status import Status as Status
 from evenhand.monitor.store import Batch, Store, damaged
 from evenhand.monitor.store_location import StoreLocation
 from evenhand.monitor.store_opening import first_batch_notes, open_adopting, open_store
+from evenhand.monitor.verdict import verdict_of, with_warnings
 from evenhand.monitor.writing import write_batch
 from evenhand.output import PathLike
 from evenhand.parts import changed
@@ -45,7 +49,7 @@ class Monitor:
     webhook : str, optional
         An http or https address that gets each alert as JSON. Failed deliveries are tried again on later calls.
     today : date, optional
-        The day on which reviews and waivers are judged.
+        The day on which reviews, waivers and the feed's freshness are judged.
 
     Examples
     --------
@@ -128,7 +132,7 @@ class Monitor:
         return self._delivered(changed(status, added=outcomes, notes=(*status.notes, *notes)))
 
     def status(self) -> Status:
-        """The open alerts, and each limit on the latest batch."""
+        """The open alerts, and each limit on the recent batches and on the latest."""
         with open_store(self.store) as store:
             status = self._status(store, self._saved_alarms(store))
         return self._delivered(status)
@@ -234,10 +238,16 @@ class Monitor:
         alarms = alarms or self._replayed(store)
         (latest,) = read_batches(store, self.policy.columns, start=batches - 1)
         alerts = self._alerts(store)
-        alerts.update(alarms.conditions(), latest.name)
+        last = LatestBatch(name=latest.name, day=latest.day, version=latest.version, n=latest.tally.n)
+        arrival = recorded_arrival(store, last, self.today, adding=bool(added))
+        silence = self.policy.monitor.max_silence_days
+        freshness = freshness_of(last, batches, alarms.state.vitals.days, arrival, silence, self.today)
+        alerts.update([*alarms.conditions(), *feed_conditions(freshness)], latest.name)
         store.set_state(save_state(alarms.state, self.policy.sha256))
 
         lasting = alerts.lasting()
+        window = RecentBatches(self.policy, store)
+        recent = with_warnings(window.pooled(), lasting, alerts.waived())
         notes = [*_notes_on(alarms), *history.label_notes(latest), *unfollowed_notes(alarms.checks, latest)]
         reading = history.data_reading(self.policy, added or [latest])
         return Status(
@@ -249,10 +259,13 @@ class Monitor:
             ),
             model=self.policy.model.name,
             batches=batches,
-            latest=LatestBatch(name=latest.name, day=latest.day, version=latest.version, n=latest.tally.n),
+            latest=last,
             alerts=[alert for alert in lasting if alert.acknowledged is None],
             acknowledged_alerts=[alert for alert in lasting if alert.acknowledged is not None],
-            limits=history.readings(self.policy, [latest]),
+            limits=window.latest(),
+            recent=recent,
+            freshness=freshness,
+            verdict=verdict_of(recent, lasting, freshness),
             undelivered=0,
         )
 

@@ -11,11 +11,12 @@ import numpy as np
 from evenhand.monitor.census import Census
 from evenhand.monitor.samples import SurveyPool
 from evenhand.monitor.store import SavedState
+from evenhand.monitor.vitals import Vitals
 from evenhand.monitor.watch import WatchState
 from evenhand.parts import Group
 from evenhand.version import __version__
 
-LAYOUT = 4
+LAYOUT = 5
 """Raise it when a field of the state changes. State in any other layout is worked out again from the batches."""
 
 
@@ -33,6 +34,8 @@ class AlarmState:
     """For each check, the weighted people who wait until there are enough to judge."""
     censuses: dict[str, Census] = field(default_factory=dict)
     """For each attribute, who has been seen."""
+    vitals: Vitals = field(default_factory=Vitals)
+    """The feed's rhythm, volume and decisions."""
     read_otherwise: list[str] = field(default_factory=list)
     """The batches that may hold values that the policy has since called missing, or excluded."""
     batches_without_ids: int = 0

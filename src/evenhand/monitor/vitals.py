@@ -67,16 +67,19 @@ class Volume:
         usual = self._usual(kind, weekday)
         if usual >= _FEWEST_USUAL and n < _LOW * usual:
             self.low_in_a_row += 1
-            quietest = min(usual, *map(statistics.median, self.usual.values()))
+            quietest = min(usual, *self._medians())
             if n < _COLLAPSED * quietest or self.low_in_a_row >= _LOW_IN_A_ROW:
                 self.collapse = self.collapse or Collapse(place, name, n, round(usual))
             return
         self.usual[kind] = [*self.usual.get(kind, []), n][-_USUAL_BATCHES:]
         # A weekend that is as quiet as ever does not show that the weekdays are back.
-        busiest = max(map(statistics.median, self.usual.values())) if self.low_in_a_row else 0
+        busiest = max(self._medians()) if self.low_in_a_row else 0
         if weekday is None or n >= _LOW * busiest:
             self.low_in_a_row = 0
             self.collapse = None
+
+    def _medians(self) -> list[int]:
+        return [statistics.median_low(sizes) for sizes in self.usual.values()]
 
     def _usual(self, kind: str, weekday: int | None) -> float:
         """Zero if it is not known. A first Monday to Thursday is held against the quietest day so far."""
