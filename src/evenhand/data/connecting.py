@@ -1,6 +1,5 @@
 """Read-only connections, each of which sees its database as it stood at one moment."""
 
-import importlib
 import sqlite3
 import weakref
 from collections.abc import Callable
@@ -23,6 +22,11 @@ class Database:
         self._driver = require(_DRIVERS[address.engine], address.engine)
         require("ibis", address.engine)
         backend = require(f"ibis.backends.{address.engine}", address.engine).Backend
+        self._faults = (
+            self._driver.Error,
+            require("ibis.common.exceptions", address.engine).IbisError,
+            require("pyarrow", address.engine).ArrowException,
+        )
         if address.file is not None and not address.file.is_file():
             raise InputError(
                 f'There is no database file "{address.file}". A relative path follows three slashes, and an '
@@ -60,7 +64,7 @@ class Database:
             return step()
         except EvenhandError:
             raise
-        except (self._driver.Error, importlib.import_module("ibis.common.exceptions").IbisError) as error:
+        except self._faults as error:
             cause = " ".join(scrubbed(str(error), self.address.text).split())
         # Out here, the driver's error is not kept as the context. It holds the connection, and so the password.
         raise InputError(f'Cannot {verb} "{self.address}": {cause.rstrip(".")}. {advice}'.strip())
@@ -71,9 +75,8 @@ class Database:
         for spelled in (str, str.casefold):
             found = [place for known, place in tables.items() if name and spelled(known) == spelled(name)]
             if len(found) == 1:
-                schema, table = found[0]
-                return self.run(lambda: self.backend.table(table, database=self._quoted(schema)))  # noqa: B023
-        choices = closest(name or "", [known for known, place in tables.items() if self._is_shortest(known, tables)])
+                return self._table_in(*found[0])
+        choices = closest(name or "", [known for known in tables if self._is_shortest(known, tables)])
         if name:
             raise InputError(f'There is no table "{name}" that this user can read in "{self.address}". {choices}')
         raise InputError(
@@ -81,8 +84,10 @@ class Database:
             f"give {option('table', 'NAME')}. {choices}"
         )
 
-    def _quoted(self, schema: str) -> str:
-        return schema if self.address.engine == "sqlite" else '"' + schema.replace('"', '""') + '"'
+    def _table_in(self, schema: str, name: str) -> Any:
+        if self.address.engine == "sqlite":
+            return self.run(lambda: self.backend.table(name))
+        return self.run(lambda: self.backend.table(name, database=(self.backend.current_catalog, schema)))
 
     @staticmethod
     def _is_shortest(name: str, tables: dict[str, tuple[str, str]]) -> bool:

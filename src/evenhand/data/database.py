@@ -19,13 +19,27 @@ T = TypeVar("T")
 _HONOURED = ("table", "date_format", "time_zone", "join", "on")
 
 
-class DatabaseSource(LazySource):
+class _Table(LazySource):
+    """An Ibis table."""
+
+    def __init__(self, table: Any) -> None:
+        super().__init__(nw.from_native(table))
+        self.table = table
+
+    def _raw(self, name: str) -> nw.Expr:
+        """SQLite's cells need not have their column's type, so they are read as text, as a file's are."""
+        column = super()._raw(name)
+        return column.cast(nw.String) if self.table.get_backend().name == "sqlite" else column
+
+
+class DatabaseSource(_Table):
     """A table or a view. Results name it, and never its address."""
 
+    read_only = True
+
     def __init__(self, database: Database, table: Any, name: str) -> None:
-        super().__init__(nw.from_native(table))
+        super().__init__(table)
         self.database = database
-        self.table = table
         self.name = name
 
     @classmethod
@@ -44,7 +58,7 @@ class DatabaseSource(LazySource):
         types = self.table.schema().items()
         keys = [name for name, kind in types if not (kind.is_nested() or kind.is_json() or kind.is_geospatial())]
         sortable = [self.table[name].cast("string") if self.table[name].type().is_unknown() else name for name in keys]
-        return LazySource(nw.from_native(self.table.order_by(sortable)))
+        return _Table(self.table.order_by(sortable))
 
     def select(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
         for name in (*raw, *numbers):
