@@ -1,6 +1,8 @@
 """Keeping the password in a database's address out of everything that is shown or stored."""
 
 import re
+from collections.abc import Iterable
+from pathlib import PurePath
 from urllib.parse import unquote, unquote_plus
 
 HIDDEN = "***"
@@ -25,13 +27,9 @@ def redacted(address: str) -> str:
     >>> redacted("postgresql://db.example/loans?user=ana&password=a&b")
     'postgresql://db.example/loans?user=ana&password=***'
     """
-    shown = ""
-    position = 0
-    for start, end in _secret_spans(address):
-        if start > position:
-            shown += address[position:start] + HIDDEN
-        position = max(position, end)
-    return shown + address[position:]
+    for start, end in reversed(_secret_spans(address)):
+        address = address[:start] + HIDDEN + address[end:]
+    return address
 
 
 def scrubbed(message: str, address: str) -> str:
@@ -49,8 +47,21 @@ def scrubbed(message: str, address: str) -> str:
     return message
 
 
+def without_passwords(message: str, arguments: Iterable[str]) -> str:
+    """A message that may quote some of a command's arguments, as given, as a path or in Python's notation."""
+    for argument in arguments:
+        for start, end in _secret_spans(argument):
+            secret = argument[start - 1 : end]  # With its ":" or "=", so that a common word is left alone elsewhere.
+            for written in (secret, repr(secret)[1:-1], str(PurePath(secret))):
+                message = message.replace(written, secret[0] + HIDDEN) if end > start else message
+    return message
+
+
 def _secret_spans(address: str) -> list[tuple[int, int]]:
     if not re.search(_SCHEME, address):
         return []
     matches = (pattern.search(address) for pattern in (_IN_USER_PART, _IN_QUERY))
-    return sorted(match.span(1) for match in matches if match)
+    spans = sorted(match.span(1) for match in matches if match)
+    if len(spans) == 2 and spans[1][0] <= spans[0][1]:  # They overlap, and either may be the true one.
+        return [(spans[0][0], len(address))]
+    return spans

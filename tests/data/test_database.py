@@ -92,7 +92,9 @@ def database(request, tmp_path_factory):
     for name, frame in tables().items():
         frame.to_csv(folder / f"{name}.csv", index=False)
     (folder / "policy.toml").write_text(POLICY)
-    found = SimpleNamespace(folder=folder, csv=folder / "loans.csv", policy=folder / "policy.toml", file=folder / "loans db")
+    found = SimpleNamespace(
+        folder=folder, csv=folder / "loans.csv", policy=folder / "policy.toml", file=folder / "loans db"
+    )
     if request.param == "postgres":
         request.getfixturevalue("server")
         found.address, found.qualified = socket_address(request.getfixturevalue("postgres")), "Risk.Old loans"
@@ -120,7 +122,8 @@ def figures(plain, path=""):
 
 
 def assert_same_figures(ours, theirs):
-    assert (ours.status, ours.err) == (theirs.status, "")
+    assert not ours.err, ours.err
+    assert ours.status == theirs.status
     assert len(figures(theirs.json())) > 5
     assert figures(ours.json()) == pytest.approx(figures(theirs.json()))
 
@@ -131,7 +134,7 @@ def assert_same_figures(ours, theirs):
         "audit --group sex --score score --threshold 0.4 --label repaid",
         "audit --group sex --decision ok --id id --where at=2025-01-10..2025-02-20 --exclude age=30",
         "impact --group sex --group age --bins age=40 --decision ok --favorable positive",
-        "scan --feature sex --feature age --decision ok",
+        "scan --feature sex --feature age --decision ok --label repaid",
         "adjusted --group sex --decision ok --factor age",
         "proxies --group sex --feature age --feature score",
     ],
@@ -161,7 +164,7 @@ def test_a_recommenders_tables_are_each_named_in_an_address(database, cli):
 
 def test_a_rule_is_applied_to_a_table(database, cli, tmp_path):
     rule = tmp_path / "rule.json"
-    fit = ["--group", "sex", "--score", "score", "--label", "repaid", "--exclude", "sex=", "--max-difference", "0.3"]
+    fit = ["--group", "sex", "--score", "score", "--label", "repaid", "--exclude", "sex=", "--tolerance", "0.3"]
     fitted = cli("mitigate", database.address, "--table", "loans", *fit, "--out", rule)
     assert fitted.status == 0, fitted.err
     for name, data in {"table": [database.address, "--table", "loans"], "file": [database.csv]}.items():
@@ -327,7 +330,8 @@ def test_nothing_that_is_written_holds_a_password(server, postgres, login, query
     monkeypatch.chdir(tmp_path)
     (tmp_path / "policy.toml").write_text(POLICY)
     data = [socket_address(postgres, login, query), "--table", "loans"]
-    assert open_table(data[0], Columns.of(table="loans")).database.backend.con.info.password[:3] == "Zq1"
+    source = open_table(data[0], Columns.of(table="loans"))
+    assert source.database.backend.con.info.password in ("Zq1/@Xv2", "Zq1&Xv2")
     shown = ""
     for command in [
         "audit --group sex --decision ok --json audit.json --html audit.html",

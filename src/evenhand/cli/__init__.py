@@ -1,5 +1,6 @@
 """The command line: one small module for each command, which parses, calls and prints."""
 
+import contextlib
 import importlib
 import io
 import os
@@ -8,13 +9,14 @@ import sys
 import threading
 import traceback
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from evenhand.errors import EvenhandError, InputError, NotCertifiedError
+from evenhand.passwords import redacted, without_passwords
 from evenhand.version import __version__
 
 COMMANDS = (
@@ -74,18 +76,38 @@ class _Command(TyperCommand):
         for parameter, times in Counter(given).items():
             if times > 1 and not parameter.multiple:
                 raise InputError(f"{parameter.opts[0]} is given {times} times, but takes one value. Keep one.")
-        return super().parse_args(ctx, args)
+        with _hiding_passwords(args):
+            return super().parse_args(ctx, args)
+
+
+class _Group(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        return super().resolve_command(ctx, [*map(redacted, args[:1]), *args[1:]])
+
+
+@contextlib.contextmanager
+def _hiding_passwords(arguments: Sequence[str]) -> Iterator[None]:
+    """Click prints its own errors, which quote the argument that was out of place."""
+    given = list(arguments)
+    try:
+        yield
+    except Exception as error:
+        if message := getattr(error, "message", None):
+            vars(error)["message"] = without_passwords(message, given)
+        raise
 
 
 def application(arguments: Sequence[str] = ()) -> typer.Typer:
     """The program. If `arguments` name a command, only that one is loaded."""
-    app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        cls=_Group, callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
     for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
         command = importlib.import_module(f"evenhand.cli.{name.replace('-', '_')}").command
         if isinstance(command, typer.Typer):
             for subcommand in command.registered_commands:
                 subcommand.cls = _Command
-            app.add_typer(command, name=name, no_args_is_help=True)
+            app.add_typer(command, name=name, cls=_Group, no_args_is_help=True)
         else:
             app.command(name, cls=_Command)(command)
     return app
@@ -109,10 +131,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         application(arguments)(arguments, prog_name="evenhand")
     except EvenhandError as error:
-        print(*map(printable, f"Error: {error}".split("\n")), sep="\n", file=sys.stderr)
+        print(*map(printable, without_passwords(f"Error: {error}", arguments).split("\n")), sep="\n", file=sys.stderr)
         sys.exit(STATUS["inconclusive"] if isinstance(error, NotCertifiedError) else BAD_INPUT)
     except Exception as error:
         # Python's own status for this is 1, which a pipeline would read as a failed limit.
-        print(*map(printable, traceback.format_exc().splitlines()), sep=os.linesep, file=sys.stderr)
+        trace = without_passwords(traceback.format_exc(), arguments)
+        print(*map(printable, trace.splitlines()), sep=os.linesep, file=sys.stderr)
         print(f"Internal error in Evenhand {__version__} ({type(error).__name__}). Please report it.", file=sys.stderr)
         sys.exit(INTERNAL_ERROR)

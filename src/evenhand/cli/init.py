@@ -8,6 +8,7 @@ import typer
 
 from evenhand.cli.options import JOBS, Files, shared, taken
 from evenhand.cli.printing import say
+from evenhand.data.addresses import address_in
 from evenhand.errors import InputError
 from evenhand.output import write_text
 
@@ -51,10 +52,17 @@ def command(
         files,
         columns,
         harms=harm or [],
-        name=name or Path(files[0]).name.partition(".")[0],
+        name=name or _name_of(files[0], settings["table"]),
         **taken(settings, "favorable", "reference", "features"),
     )
     write_text(out, text)
     for conflict in conflicts:
         say(f"Conflict: {conflict}")
     say(f"Wrote {out}. Read it, set the limits, then run: evenhand gate FILE --policy {out}")
+
+
+def _name_of(data: str, table: str | None) -> str:
+    """A name for the model: that of its table or its file."""
+    if address := address_in(data):
+        return address.table_named(table) or "model"
+    return Path(data).name.partition(".")[0]

@@ -18,7 +18,8 @@ Command = Callable[..., None]
 Files = Annotated[
     list[str],
     typer.Argument(
-        metavar="FILE...", help="CSV, TSV, xlsx, Parquet or JSON Lines files, globs, or - for standard input."
+        metavar="FILE...",
+        help="CSV, TSV, xlsx, Parquet or JSON Lines files, globs, - for standard input, or a database address.",
     ),
 ]
 PolicyFile = Annotated[str, typer.Option("--policy", metavar="FILE", help="The policy, a TOML file.")]

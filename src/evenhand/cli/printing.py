@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from evenhand.data.addresses import local_file
 from evenhand.errors import InputError
 from evenhand.result import Result
 
@@ -52,7 +53,7 @@ def check_outputs(inputs: Sequence[Any], outputs: Sequence[str | None], policy: 
         named_files = Policy.load(policy).named_files()
         for output in paths:
             refuse_overwriting(output, named_files)
-    named = [str(path) for path in inputs if path]
+    named = [str(path) for path in map(local_file, inputs) if path]
     taken = {Path(path).resolve() for pattern in named for path in [pattern, *glob.glob(pattern, recursive=True)]}  # noqa: PTH207
     for output in paths:
         path = Path(output).resolve()

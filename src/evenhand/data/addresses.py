@@ -85,3 +85,10 @@ def address_in(data: object) -> Address | None:
     if len(places) > 1:
         raise InputError("An address cannot be read together with other inputs. Make a view of them in the database.")
     return Address.of(places[0])
+
+
+def local_file(place: object) -> object:
+    """The file behind an input: a path itself, the file of an address, or None for a server."""
+    if not is_address(place):
+        return place
+    return Address.of(str(place)).file if str(place).lstrip().lower().startswith(("sqlite", "duckdb")) else None

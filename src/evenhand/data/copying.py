@@ -1,6 +1,8 @@
 """Copying files whole, with columns added. DuckDB writes the copy, so their cells never pass through Python."""
 
 import errno
+import tempfile
+import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
@@ -10,12 +12,14 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
+from evenhand.data.addresses import address_in
 from evenhand.data.files import FileSource, Part, cell_sql, is_partition
 from evenhand.data.ids import id_sql
 from evenhand.data.joins import joined
 from evenhand.data.json_lines import JsonLines, Keys
 from evenhand.data.layouts import Layout, sql_path, sql_text
 from evenhand.data.options import Reading
+from evenhand.data.paths import writing_scratch
 from evenhand.data.source import Source
 from evenhand.data.values import fold
 from evenhand.errors import InputError, plural, quoted
@@ -114,6 +118,8 @@ class Copy:
     @classmethod
     def of(cls, files: Sequence[PathLike], wanted: Sequence[str], reading: Reading) -> "Copy":
         """Open files without reading their rows. `wanted` names columns, which helps to find the header."""
+        if address_in(files) or address_in(reading.join) or reading.table:
+            return cls._exported(files, wanted, reading)
         if reading.on is None:
             main = WholeFiles(files, wanted, reading)
             return cls(main, main)
@@ -121,6 +127,29 @@ class Copy:
         main = WholeFiles(files, named, reading)
         other = WholeFiles([reading.join], named, replace(reading, sheet=None, header=()))
         return cls(joined(main, other, reading.on, wanted), main, other, reading.on)
+
+    @classmethod
+    def _exported(cls, files: Sequence[PathLike], wanted: Sequence[str], reading: Reading) -> "Copy":
+        """A database's table, by way of a working copy that lasts as long as this does."""
+        from evenhand.data.database import DatabaseSource
+
+        address = address_in(files)
+        if address is None:
+            raise InputError(
+                "Files are copied with files, and a table with tables. Give only paths, or only addresses."
+            )
+        table = DatabaseSource.at(address, reading)
+        if reading.on is not None:
+            table = table.joined(reading.join, reading.on, wanted)
+        with writing_scratch(table.name):
+            folder = tempfile.TemporaryDirectory(prefix="evenhand-")
+            path = Path(folder.name, "table.parquet")
+            table.export(path)
+        main = WholeFiles([path], wanted, Reading(date_format=reading.date_format))
+        weakref.finalize(main, folder.cleanup)
+        main.name = table.name
+        main.notes += table.notes
+        return cls(main, main)
 
     def __init__(
         self, source: Source, main: WholeFiles, other: WholeFiles | None = None, on: str | None = None

@@ -86,6 +86,8 @@ class Source(ABC):
     """How its dates are written, which says where a `Day` is cut. None is year first."""
     time_zone: str | None = None
     """Where a `Day` begins, for times that have a zone. None is UTC."""
+    read_only = False
+    """Whether its engine refuses even the temporary tables that a join with outside data needs."""
     selection: "Selection | None" = None
     """The conditions that its rows were kept by, once `missing`, `exclude` and `where` are applied."""
 

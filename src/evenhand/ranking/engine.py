@@ -24,7 +24,7 @@ _MOST_ROWS_STORED = 1_000_000
 
 
 class Engine:
-    """Files and frames in memory go to a private DuckDB. A lazy log stays where it is."""
+    """Files, frames in memory and read-only tables go to a private DuckDB. A lazy log stays where it is."""
 
     def __init__(self, log: Source, user: str) -> None:
         self._files: list[FileSource] = []
@@ -32,7 +32,7 @@ class Engine:
         self._uploads = 0
         self._frames: dict[tuple[Source, str], Frame] = {}
         stored = underlying(log)
-        if isinstance(log, LazySource) and not isinstance(stored, SqlSource):
+        if isinstance(log, LazySource) and not isinstance(stored, SqlSource) and not stored.read_only:
             self._native = log.select([user], [])
             return
         self._own = stored if isinstance(stored, FileSource) else SqlSource()
@@ -63,7 +63,7 @@ class Engine:
                 return nw.from_native(self._own.connection.sql(stored.sql(*given))).rename(names)
         if self._native is not None and isinstance(source, LazySource) and not isinstance(stored, SqlSource):
             frame = source.select(*given)
-            if frame.implementation == self._native.implementation:
+            if frame.implementation == self._native.implementation and not stored.read_only:
                 return frame.rename(names)
         return self._copied(source, raw, numbers)
 

@@ -11,6 +11,7 @@ from evenhand.data.table import open_table
 from evenhand.data.tag_option import Declared, declared_tags
 from evenhand.data.values import fold
 from evenhand.errors import InputError
+from evenhand.passwords import is_address
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,8 @@ def open_beside(
         table.position(wanted[0])
         return table
 
-    reading = Reading.of(options.reading.stated() | {"sheet": None, "header": None, "join": join, "on": on})
+    shared = {} if is_address(data) else options.reading.stated()
+    reading = Reading.of(shared | {"table": None, "sheet": None, "header": None, "join": join, "on": on})
     try:
         return opened(reading)
     except InputError:

@@ -20,6 +20,7 @@ from evenhand.data.selection import without_values
 from evenhand.data.source import Source, Terms
 from evenhand.data.values import at_precision, fold, name_of, number_of, text_of
 from evenhand.errors import InputError, plural, quoted
+from evenhand.passwords import is_address
 from evenhand.ranking.engine import matched, spellings_of
 from evenhand.ranking.feedback import Feedback
 from evenhand.ranking.logs import Log
@@ -147,7 +148,7 @@ class _UsersQuery:
 def _relevance_is_a_column(log: Log) -> bool:
     """Whether `relevant` names a column of the log, and not a table."""
     relevant = log.tables.relevant
-    if not isinstance(relevant, str):
+    if not isinstance(relevant, str) or is_address(relevant):
         return False
     if fold(relevant) in map(fold, log.source.columns):
         return True
