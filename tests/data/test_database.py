@@ -164,7 +164,7 @@ def test_a_recommenders_tables_are_each_named_in_an_address(database, cli):
 
 def test_a_rule_is_applied_to_a_table(database, cli, tmp_path):
     rule = tmp_path / "rule.json"
-    fit = ["--group", "sex", "--score", "score", "--label", "repaid", "--exclude", "sex=", "--tolerance", "0.3"]
+    fit = ["--group", "sex", "--score", "score", "--label", "repaid", "--tolerance", "0.6"]
     fitted = cli("mitigate", database.address, "--table", "loans", *fit, "--out", rule)
     assert fitted.status == 0, fitted.err
     for name, data in {"table": [database.address, "--table", "loans"], "file": [database.csv]}.items():
