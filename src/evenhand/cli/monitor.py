@@ -45,15 +45,29 @@ def add(
     time: Annotated[str | None, typer.Option(metavar="COLUMN", help="Split a history by this column of dates.")] = None,
     period: Annotated[str | None, typer.Option(help="day, week, month (default), quarter or year.")] = None,
     version: Annotated[str | None, typer.Option(help="The model's version. The default is the policy's.")] = None,
+    version_column: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="In place of --version: the version that decided each row.")
+    ] = None,
+    part: Annotated[
+        str | None, typer.Option(metavar="NAME", help="These are only some of the batch's people. Other parts stay.")
+    ] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Allow different data under a name that is taken.")
+        bool, typer.Option("--replace", help="Discard what is stored for this batch, these days or this part.")
     ] = False,
     **settings: Any,
 ) -> None:
     """Count a batch into the store. Add it again when its labels arrive."""
     _run(
         lambda monitor: monitor.add(
-            files, batch, time=time, period=period, version=version, replace=replace, **taken(settings, *READING)
+            files,
+            batch,
+            time=time,
+            period=period,
+            version=version,
+            version_column=version_column,
+            part=part,
+            replace=replace,
+            **taken(settings, *READING),
         ),
         files,
         settings,
@@ -87,9 +101,13 @@ def acknowledge(
 
 @command.command()
 @shared(*_SHARED)
-def remove(batch: Annotated[str, typer.Argument(help="The batch's name.")], **settings: Any) -> None:
-    """Take a batch out of the store."""
-    _run(lambda monitor: monitor.remove(batch), [], settings)
+def remove(
+    batch: Annotated[str, typer.Argument(help="The batch's name.")],
+    part: Annotated[str | None, typer.Option(metavar="NAME|DAY", help="Only this part, or this day, of it.")] = None,
+    **settings: Any,
+) -> None:
+    """Take a batch, or a part of one, out of the store."""
+    _run(lambda monitor: monitor.remove(batch, part=part), [], settings)
 
 
 @command.command()

@@ -239,6 +239,7 @@ class MonitorTable(_Table):
     features: Words = []
     bins: dict[str, list[float]] = {}
     plan: str | None = None
+    version_column: str | None = None
 
 
 class PolicyTables(_Table, Encodable):

@@ -3,32 +3,54 @@
 import datetime
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from evenhand.assess.change.scores import tally_with_any_scores
 from evenhand.data.account import Account
-from evenhand.data.cells import Cells
-from evenhand.data.columns import Columns, edges_by_column
+from evenhand.data.columns import Columns, edges_by_column, names_of
 from evenhand.data.counting import tally_of
 from evenhand.data.counts import Counts
 from evenhand.data.cutoffs import with_cut_off
-from evenhand.data.dates import day_of, days_of, iso_day
+from evenhand.data.dates import iso_day, zone_used
 from evenhand.data.options import FileOptions
 from evenhand.data.saved import refuse_file_options, saved_tallies
 from evenhand.data.source import Day, Source
 from evenhand.data.table import open_table
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold, text_of
-from evenhand.errors import InputError, option, plural
+from evenhand.errors import InputError, option
 from evenhand.govern.policy import Policy
+from evenhand.monitor.assembling import with_pieces
+from evenhand.monitor.log_batches import counted_by_period, counted_whole
+from evenhand.monitor.pieces import Piece
+from evenhand.monitor.splitting import PERIODS, Splitter
 from evenhand.monitor.store import Batch
 from evenhand.result import InputFile
 
-PERIODS = ("day", "week", "month", "quarter", "year")
-_WHOLE = ""
-"""The key of a batch's own tally, beside those of its segments and features."""
+
+@dataclass(frozen=True)
+class Delivery:
+    """What the user says of some data: its batch or its time column, its part, and its version or their column."""
+
+    name: str | None = None
+    time: str | None = None
+    period: str | None = None
+    part: str | None = None
+    version: str | None = None
+    version_column: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.name is None) == (self.time is None) or not text_of(self.name or self.time):
+            example = option("batch", "2027-01")
+            raise InputError(f"Name the batch, as in {example}, or else give --time to split a history.")
+        if self.period not in (None, *PERIODS):
+            raise InputError(f'period is "{self.period}". Give one of {", ".join(PERIODS)}.')
+        if self.period and not self.time:
+            raise InputError("period splits a history by its column of dates. Give --time too, or leave period out.")
+        if self.part is not None and not text_of(self.part):
+            raise InputError(f"The part's name is blank. Give one, as in {option('part', 'morning')}, or leave it out.")
+        if self.version is not None and self.version_column is not None:
+            raise InputError("Give one version for all the rows, or a column of versions, but not both.")
 
 
 def batches_of(
@@ -40,67 +62,110 @@ def batches_of(
     version: str | None,
     today: datetime.date,
     reading: FileOptions,
+    *,
+    part: str | None = None,
+    version_column: str | None = None,
 ) -> list[Batch]:
     """Count data as one batch, or as one for each period of its `time` column."""
-    if (name is None) == (time is None) or not text_of(name or time):
-        raise InputError(f"Name the batch, as in {option('batch', '2027-01')}, or else give --time to split a history.")
-    if period not in (None, *PERIODS):
-        raise InputError(f'period is "{period}". Give one of {", ".join(PERIODS)}.')
-    if period and not time:
-        raise InputError("period splits a history by its column of dates. Give --time too, or leave period out.")
-    name = text_of(name) or ""
+    if version is None:
+        version_column = version_column or policy.monitor.version_column
+    delivery = Delivery(name, time, period, part, version, version_column)
     if policy.ranking:
-        if time:
-            raise InputError("A recommender's log is added one named batch at a time.")
-        sides = {str(side): tally for side, tally in policy.counted_log(data, reading).tallies.items()}
-        first = next(iter(sides.values()))
-        return [Batch(name, _day(name, today), version, first, sides, _first_file(data, first))]
-
-    columns = _without_controls(policy.columns.with_reading(**reading))
-    extras = [*policy.monitor.segments, *policy.monitor.features]
-    binned = any(limit.measure.needs_bins for limit in policy.limit) or not columns.decided
-    if saved := saved_tallies(data):
-        if time or extras:
-            raise InputError("A time column, segments and features need the rows. Give the data, not a tally.")
-        refuse_file_options(data, Columns.of(**reading))
-        if not all(one.columns.id for one in saved):
-            columns = replace(columns, id=None)
-        tally = tally_of(saved, columns, binned=binned)
-        whole = _rolled_up(tally, _without_controls(tally.columns), tally.cells)
-        # Tallies of one file may hold different people, so only the same counts from it are the same batch.
-        sources = [InputFile(file.name, file.sha256 + tally.sha256()) for file in tally.files[:1]]
-        return _batches({name: {_WHOLE: whole}}, version, today, sources)
-
-    if time and columns.top is not None:
-        raise InputError(
-            "With top, each batch is cut at its own score. Add one batch at a time, without a time column, or give "
-            "the policy the threshold that is used."
-        )
-    source, counted = _opened(data, columns, [*extras, time])
-    counted = with_cut_off(source, counted)
-    timed = (Day(time),) if time else ()
-    count = tally_of if binned else tally_with_any_scores  # Scores explain a change, even if no limit reads them.
-    tallies = {_WHOLE: count(source, replace(counted, control=timed))}
-    for column in extras:
-        bins = {**columns.bins, **_bins_of(policy, column)}
-        tally = tally_of(source, replace(counted, control=(column, *timed), bins=bins), binned=False)
-        tallies[column] = replace(tally, notes=(), files=(), account=Account())
-
-    by_batch: dict[str, dict[str, Tally]] = {}
-    for column, tally in tallies.items():
-        control = () if column == _WHOLE else (column,)
-        stored = replace(
-            columns, id=counted.id, control=control, bins=tally.columns.bins, reading=tally.columns.reading
-        )
-        if time:
-            periods = _by_period(source, tally, stored, time, period)
+        counted = _from_log(data, policy, delivery, reading)
+    else:
+        columns = _without_controls(policy.columns.with_reading(**reading))
+        if saved := saved_tallies(data):
+            refuse_file_options(data, Columns.of(**reading))
+            counted = _from_tallies(saved, policy, delivery, columns)
         else:
-            periods = {name: _rolled_up(tally, stored, tally.cells)}
-        for batch, part in periods.items():
-            by_batch.setdefault(batch, {})[column] = part
-    is_joined = columns.reading.on is not None
-    files = _first_file(data, tallies[_WHOLE]) if is_joined else tallies[_WHOLE].files
-    return _batches(by_batch, version, today, files)
+            counted = _from_rows(data, policy, delivery, columns)
+    part = text_of(delivery.part)
+    batches = []
+    for name, whole, pieces in counted:
+        if whole.tally.n:
+            batch = Batch(name, _day(name, today), None, whole.tally, whole.extras)
+            named = [replace(piece, part=part, version=piece.version or delivery.version) for piece in pieces]
+            batches.append(with_pieces(batch, named))
+    return batches
+
+
+_Counted = tuple[str, Piece, Sequence[Piece]]
+"""A batch's name, all its people as one piece, and its pieces."""
+
+
+def _from_log(data: object, policy: Policy, delivery: Delivery, reading: FileOptions) -> list[_Counted]:
+    if delivery.version_column:
+        raise InputError(
+            "A recommender's log is not split by a column of versions. Add each version's rows as a part, as in "
+            f"--part canary {option('version', '2')}"
+        )
+    if delivery.time:
+        periods = list(counted_by_period(data, policy, delivery.time, delivery.period, reading))
+    else:
+        periods = [(text_of(delivery.name) or "", counted_whole(data, policy, reading))]
+    return [(name, piece, [replace(piece, files=_first_file(data, piece.tally))]) for name, piece in periods]
+
+
+def _from_tallies(saved: list[Tally], policy: Policy, delivery: Delivery, columns: Columns) -> list[_Counted]:
+    if delivery.time or delivery.version_column or policy.monitor.segments or policy.monitor.features:
+        raise InputError(
+            "A time column, a column of versions, segments and features need the rows. Give the data, not a tally."
+        )
+    if not all(one.columns.id for one in saved):
+        columns = replace(columns, id=None)
+    tally = tally_of(saved, columns, binned=policy.needs_bins)
+    own = _without_controls(tally.columns)
+    cells = tally.cells.rollup(key for key in tally.cells.keys if key in own.keys or key.startswith("@"))
+    whole = replace(tally, columns=own, cells=cells.where(cells.sums["rows"] >= 0))
+    # Tallies of one file may hold different people, so only the same counts from it are the same batch.
+    files = [InputFile(file.name, file.sha256 + tally.sha256()) for file in tally.files[:1]]
+    piece = Piece(whole, {}, files=files)
+    return [(text_of(delivery.name) or "", piece, [piece])]
+
+
+def _from_rows(data: object, policy: Policy, delivery: Delivery, columns: Columns) -> list[_Counted]:
+    time, version_column = delivery.time, delivery.version_column
+    if (time or version_column) and columns.top is not None:
+        raise InputError(
+            "With top, each batch is cut at its own score. Add one batch at a time, without a time column or a column "
+            "of versions, or give the policy the threshold that is used."
+        )
+    extra_columns = [*policy.monitor.segments, *policy.monitor.features]
+    if version_column:
+        version_column = names_of([version_column, *extra_columns])[0]
+        if fold(version_column) in map(fold, [*columns.named, time]):
+            raise InputError(f'"{version_column}" already plays another part. Name the column that holds the versions.')
+    source, counted = _opened(data, columns, [*extra_columns, time, version_column])
+    counted = with_cut_off(source, counted)
+    splitter = Splitter(source, text_of(delivery.name) or "", time, delivery.period, version_column)
+    dividers = [*([Day(time)] if time else []), *([version_column] if version_column else [])]
+
+    def as_stored(tally: Counts, *control: str) -> Columns:
+        own = tally.columns
+        return replace(columns, id=counted.id, control=control, bins=own.bins, reading=own.reading)
+
+    count = tally_of if policy.needs_bins else tally_with_any_scores  # Scores explain a change, if no limit reads them.
+    whole = count(source, replace(counted, control=tuple(dividers)))
+    by_batch, by_place = splitter.split(whole, as_stored(whole))
+    extras_by_batch, extras_by_place = {}, {}
+    for column in extra_columns:
+        bins = {**columns.bins, **_bins_of(policy, column)}
+        control = tuple(dict.fromkeys([column, *dividers]))
+        tally = tally_of(source, replace(counted, control=control, bins=bins), binned=False)
+        tally = replace(tally, notes=(), files=(), account=Account())
+        extras_by_batch[column], extras_by_place[column] = splitter.split(tally, as_stored(tally, column))
+
+    files = _first_file(data, whole) if columns.reading.on is not None else whole.files
+    zone = zone_used(source, whole.cells.keys[time].levels) if time else None
+    pieces: dict[str, list[Piece]] = {name: [] for name in by_batch}
+    for place, tally in by_place.items():
+        extras = {column: tallies[place] for column, tallies in extras_by_place.items()}
+        days = (place.day,) if place.day else ()
+        pieces[place.batch].append(Piece(tally, extras, place.version, days=days, zone=zone, files=files))
+    return [
+        (name, Piece(tally, {column: tallies[name] for column, tallies in extras_by_batch.items()}), pieces[name])
+        for name, tally in by_batch.items()
+    ]
 
 
 def _day(name: str, today: datetime.date) -> str:
@@ -121,18 +186,6 @@ def _without_controls(columns: Columns) -> Columns:
     return replace(columns, control=(), bins=bins)
 
 
-def _batches(
-    by_batch: Mapping[str, Mapping[str, Tally]], version: str | None, today: datetime.date, files: Sequence[InputFile]
-) -> list[Batch]:
-    """A batch for each name that has anybody."""
-    batches = []
-    for name, tallies in by_batch.items():
-        extras = {column: tally for column, tally in tallies.items() if column != _WHOLE}
-        if tallies[_WHOLE].n:
-            batches.append(Batch(name, _day(name, today), version, tallies[_WHOLE], extras, files))
-    return batches
-
-
 def _first_file(data: object, tally: Counts) -> Sequence[InputFile]:
     """The file that surely holds a batch's own rows. Those after it may be tables that every batch shares."""
     return tally.files[:1] if isinstance(data, str | os.PathLike | list | tuple) else ()
@@ -150,58 +203,3 @@ def _opened(data: object, columns: Columns, also: Sequence[str | None]) -> tuple
         exclude = {column: values for column, values in columns.exclude.items() if column != label}
         columns = replace(columns, label=None, label_direction=None, missing=missing, exclude=exclude)
     return open_table(everyone, columns), columns
-
-
-def _rolled_up(tally: Tally, columns: Columns, cells: Cells) -> Tally:
-    """Some of a tally's cells, by the keys of `columns` alone."""
-    kept = [key for key in cells.keys if key in columns.keys or key.startswith("@")]
-    return replace(tally, columns=columns, cells=cells.rollup(kept))
-
-
-def _by_period(source: Source, tally: Tally, columns: Columns, time: str, period: str | None) -> dict[str, Tally]:
-    """A tally for each period, with those who were left out in it."""
-    levels = tally.cells.keys[time].levels
-    if None in days_of(source, time, levels):
-        place = source.locate(time, lambda cell: text_of(cell) is None)
-        raise InputError(f'The time column "{time}" is missing{place or " in some rows"}. Give every row a date.')
-    kept = _split(source, tally.cells, time, period)
-    lost = {} if tally.account.left_out is None else _split(source, tally.account.left_out, time, period)
-    # A period's own count of rows left out is in its account.
-    notes = [note for note in tally.notes if not note.startswith("Left out")]
-    unplaced = sum(cells.sums["rows"].sum() for name, cells in lost.items() if name not in kept)
-    if unplaced:
-        notes.append(
-            f"No batch counts {plural(unplaced, 'row')} that were left out with no date, or with all their period."
-        )
-    found = {}
-    for name, cells in kept.items():
-        left_out = lost[name].rollup(key for key in lost[name].keys if key != time) if name in lost else None
-        account = replace(tally.account, left_out=left_out)
-        found[name] = replace(_rolled_up(tally, columns, cells), notes=tuple(notes), files=(), account=account)
-    return found
-
-
-def _split(source: Source, cells: Cells, time: str, period: str | None) -> dict[str, Cells]:
-    """Cells by the name of their period, in order. Those with no date are under ""."""
-    key = cells.keys[time]
-    periods = key.recode([_period_name(level, source, period) for level in key.levels], str)
-    order = np.argsort(periods.codes, kind="stable")
-    ends = np.cumsum(np.bincount(periods.codes, minlength=len(periods.levels)))
-    return {name: cells.where(rows) for name, rows in zip(periods.levels, np.split(order, ends[:-1]), strict=True)}
-
-
-def _period_name(level: str | None, source: Source, period: str | None) -> str:
-    day = day_of(level, source.date_format, source.time_zone)
-    if level is None or day is None:
-        return ""
-    is_a_period = source.date_format is None and len(level) <= 8 and level.count("-") + level.count("/") < 2
-    if is_a_period and period is None:
-        return level
-    names = {
-        "day": f"{day}",
-        "week": f"{day:%G-W%V}",
-        "month": f"{day:%Y-%m}",
-        "quarter": f"{day.year}-Q{(day.month + 2) // 3}",
-        "year": f"{day.year}",
-    }
-    return names[period or "month"]

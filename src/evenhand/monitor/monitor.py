@@ -20,18 +20,17 @@ from evenhand.monitor.batches import batches_of
 from evenhand.monitor.checks import checks_of
 from evenhand.monitor.conditions import feed_conditions
 from evenhand.monitor.freshness import freshness_of, recorded_arrival
-from evenhand.monitor.placing import position_of, refuse_same_bytes
 from evenhand.monitor.recent import RecentBatches
 from evenhand.monitor.rereading import read_batches
 from evenhand.monitor.samples import unfollowed_notes
 from evenhand.monitor.state import load_state, save_state
-from evenhand.monitor.status import BatchOutcome, GuardedExplanation, LatestBatch, MonitorSettings
+from evenhand.monitor.status import GuardedExplanation, LatestBatch, MonitorSettings
 from evenhand.monitor.status import Status as Status
 from evenhand.monitor.store import Batch, Store, damaged
 from evenhand.monitor.store_location import StoreLocation
 from evenhand.monitor.store_opening import first_batch_notes, open_adopting, open_store
 from evenhand.monitor.verdict import verdict_of, with_warnings
-from evenhand.monitor.writing import write_batch
+from evenhand.monitor.writing import remove_part, write_batches
 from evenhand.output import PathLike
 from evenhand.parts import changed
 from evenhand.result import Input, heading
@@ -92,6 +91,8 @@ class Monitor:
         time: str | None = None,
         period: str | None = None,
         version: str | None = None,
+        version_column: str | None = None,
+        part: str | None = None,
         replace: bool = False,
         **reading: Unpack[FileOptions],
     ) -> Status:
@@ -107,29 +108,38 @@ class Monitor:
             In place of a name, a column of dates, and "day", "week", "month" (the default), "quarter" or "year".
         version : str, optional
             The model's version. The default is the policy's.
+        version_column : str, optional
+            In place of one version, the column with each row's. The default is that in the policy's `[monitor]`.
+        part : str, optional
+            A name for these people, if the batch has others too. With `time`, new days need none.
         replace : bool
-            Allow different data under a name that is taken.
+            Discard what is stored for this batch, or only for these days or this part.
         """
         with self.policy.advising():
-            batches = batches_of(data, self.policy, batch, time, period, version, self.today, reading)
+            batches = batches_of(
+                data,
+                self.policy,
+                batch,
+                time,
+                period,
+                version,
+                self.today,
+                reading,
+                part=part,
+                version_column=version_column,
+            )
         with open_store(self.store, create=True) as store:
             notes = [*first_batch_notes(store, self.policy.model.name), *batches[0].tally.notes]
             alarms = self._saved_alarms(store)
-            refuse_same_bytes(store, batches)
-            outcomes: dict[str, BatchOutcome] = {}
-            for one in batches:
-                last = store.last_position()
-                position = position_of(one.name, last)
-                outcome = write_batch(store, self.policy, one, position, replace)
-                outcomes[one.name] = outcome
-                is_new_last = outcome == "added" and position > last
-                if alarms and is_new_last:
+            written = write_batches(store, self.policy, batches, replace)
+            if written.appended is None:
+                alarms = None  # The past has changed, so it must be replayed.
+            elif alarms:
+                for one in written.appended:
                     alarms.add(one)
                     self._alerts(store).update(alarms.conditions(), one.name)
-                elif outcome != "unchanged":
-                    alarms = None  # The past has changed, so it must be replayed.
             status = self._status(store, alarms, batches)
-        return self._delivered(changed(status, added=outcomes, notes=(*status.notes, *notes)))
+        return self._delivered(changed(status, added=written.outcomes, notes=(*status.notes, *notes)))
 
     def status(self) -> Status:
         """The open alerts, and each limit on the recent batches and on the latest."""
@@ -160,15 +170,17 @@ class Monitor:
                 raise InputError(f"There is no alert {alert}. `evenhand monitor status` lists the open ones.")
         return self.status()
 
-    def remove(self, batch: str) -> Status:
-        """Take a batch out of the store, and work out the alerts again without it."""
+    def remove(self, batch: str, *, part: str | None = None) -> Status:
+        """Take out a batch, or one part or day of it, and work out the alerts again without it."""
         with open_store(self.store) as store:
             self._check_meaning(store)
             names = store.batch_names()
             _refuse_unknown(batch, names)
-            if len(names) == 1:
+            some_is_left = part is not None and remove_part(store, self.policy, batch, part)
+            if not some_is_left and len(names) == 1:
                 raise InputError(f'"{batch}" is the only batch. Start a new store instead.')
-            store.remove_batch(batch)
+            if not some_is_left:
+                store.remove_batch(batch)
             status = self._status(store, None)
         return self._delivered(status)
 

@@ -27,23 +27,44 @@ def refuse_same_bytes(store: Store, batches: Sequence[Batch]) -> None:
             )
 
 
-def refuse_overlap(store: Store, name: str) -> None:
-    """Refuse a new period that shares days with a stored one, as its people would be counted twice."""
-    period = _period_of(name)
-    if period is None:
+def refuse_overlap(store: Store, names: Sequence[str]) -> None:
+    """Refuse a new period that shares days with another, as its people would be counted twice."""
+    new = {name: period for name in names if (period := _period_of(name))}
+    if not new:
         return
-    kind, start, end = period
-    # A stored period that reaches this one began in the same year, or is the week that spans the new year.
-    for other in store.names_between(f"{start.year - 1}-12", end.isoformat()):
-        other_period = _period_of(other)
-        if other_period is None:
-            continue
-        other_kind, other_start, other_end = other_period
-        if other_start < end and start < other_end:
+    first = min(start for _, start, _ in new.values())
+    last = max(end for _, _, end in new.values())
+    # A stored period that reaches these began in the same year, or is the week that spans the new year.
+    nearby = store.names_between(f"{first.year - 1}-12", last.isoformat())
+    periods = {name: period for name in nearby if (period := _period_of(name))} | new
+    running: list[str] = []
+    for name in sorted(periods, key=lambda name: periods[name][1]):
+        running = [other for other in running if periods[other][2] > periods[name][1]]
+        for other in running:
+            if name in new or other in new:
+                given, stored = (name, other) if name in new else (other, name)
+                kind, stored_kind = periods[given][0], periods[stored][0]
+                raise InputError(
+                    f'The {kind} "{given}" overlaps the stored {stored_kind} "{stored}", so people would be counted '
+                    f"twice. Nothing was changed. Split a history with {option('period', stored_kind)}, name the batch "
+                    "as the stored ones are named, or start a new store."
+                )
+        running.append(name)
+
+
+def refuse_other_zone(store: Store, batches: Sequence[Batch]) -> None:
+    """Refuse days that begin at another hour than the latest stored ones, as some hours would count twice."""
+    zone = batches[0].pieces[0].zone
+    count = store.batch_count() if zone else 0
+    if not count:
+        return
+    (latest,) = store.batches(count - 1)
+    for piece in latest.pieces:
+        if piece.zone not in (None, zone):
             raise InputError(
-                f'The {kind} "{name}" overlaps the stored {other_kind} "{other}", so people would be counted twice. '
-                f"Nothing was changed. Split a history with {option('period', other_kind)}, name the batch as the "
-                "stored ones are named, or start a new store."
+                f'Nothing was changed. The days of "{latest.name}" are those of {piece.zone}, and these are those of '
+                f'{zone}, so some hours would count twice or not at all. Set time_zone = "{piece.zone}" in the policy, '
+                f"or add the whole history again with {option('replace', True)}."
             )
 
 

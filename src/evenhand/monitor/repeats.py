@@ -1,5 +1,6 @@
 """What it means to be given a batch under a name that is taken."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
 
@@ -26,6 +27,10 @@ class Repeat(Enum):
     """It adds nothing."""
     MORE_LABELS = auto()
     """It only adds labels to the same decisions."""
+    MORE_ROWS = auto()
+    """It has as many people of every sort, and more of some. So would a later export, or a larger set of others."""
+    FEWER_ROWS = auto()
+    """The same, the other way round."""
     OTHER_DATA = auto()
     OTHER_VERSION = auto()
     OTHER_LABELS = auto()
@@ -34,8 +39,10 @@ class Repeat(Enum):
 
 _REPLACE = option("replace", True)
 CONFLICTS = {
-    Repeat.OTHER_DATA: f"other data. Use another name, or {_REPLACE}",
-    Repeat.OTHER_VERSION: f"another version of the model. Give that version, use another name, or {_REPLACE}",
+    Repeat.OTHER_VERSION: (
+        f"another version of the model. Give that version, or if these are other people, {option('part', 'NAME')}. "
+        f"Only to discard the stored counts, use {_REPLACE}"
+    ),
     Repeat.OTHER_LABELS: (
         "labels that are missing or different here. The store keeps counts and not rows, so give all the labels so "
         f"far together. Only to correct or discard the stored labels, use {_REPLACE}"
@@ -45,13 +52,11 @@ CONFLICTS = {
         f"batch with the new ones by {_REPLACE}"
     ),
 }
-"""The repeats that are refused, each with what the store has and what to do."""
+"""The repeats of the same people that are refused, each with what the store has and what to do."""
 
 
 def repeat_of(old: Batch, new: Batch) -> Repeat:
     """Compare two batches of one name, by their counts."""
-    if new.version not in (None, old.version):
-        return Repeat.OTHER_VERSION
     shared = old.extras.keys() & new.extras.keys()
     alike = [name for name in shared if old.extras[name].columns.bins == new.extras[name].columns.bins]
     # Segments show a change that the groups' counts would hide.
@@ -61,7 +66,7 @@ def repeat_of(old: Batch, new: Batch) -> Repeat:
     for before, after in pairs:
         change = _change_in_labels(before, after)
         if change is None:
-            return Repeat.OTHER_DATA
+            return _change_in_rows(pairs)
         changes.append(change)
     labelled = np.concatenate(changes)
     if not (labelled > 0).any():
@@ -69,6 +74,30 @@ def repeat_of(old: Batch, new: Batch) -> Repeat:
     if (labelled < 0).any():
         return Repeat.OTHER_LABELS
     return Repeat.MORE_LABELS if len(alike) == len(shared) else Repeat.OTHER_BINS
+
+
+def log_chance_of_same_counts(tally: BatchTally) -> float:
+    """The log of how often other people would give just these counts, with each cell a Poisson count at its mode."""
+    people = tally.cells.rollup(name for name in tally.cells.keys if name != LABEL).sums["n"]
+    return float(-0.5 * np.log(2 * np.pi * people[people > 0]).sum())
+
+
+def _change_in_rows(pairs: Sequence[tuple[BatchTally, BatchTally]]) -> Repeat:
+    """Whether one side of every pair could hold all of the other's people, and all of their labels."""
+    changes = []
+    for before, after in pairs:
+        if not isinstance(before, Tally) or not isinstance(after, Tally):
+            return Repeat.OTHER_DATA
+        before, after = counted_alike([before, after])
+        change = _difference(before, after)
+        changes.append(change.rollup(name for name in change.keys if name != LABEL).sums["n"])
+        changes.append(change.sums["n"][after.has_label(change)])
+    people = np.concatenate(changes)
+    if changes[0].sum() > 0 and (people >= 0).all():
+        return Repeat.MORE_ROWS
+    if changes[0].sum() < 0 and (people <= 0).all():
+        return Repeat.FEWER_ROWS
+    return Repeat.OTHER_DATA
 
 
 def _change_in_labels(before: BatchTally, after: BatchTally) -> Floats | None:

@@ -1,12 +1,12 @@
 """Stored batches under today's policy, as far as counts allow."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from evenhand.data.columns import Columns, Values
 from evenhand.data.outcomes import answer_of
 from evenhand.data.saved import reread
-from evenhand.data.tally import Tally
+from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, flags, quoted
 from evenhand.monitor.store import Batch, BatchTally, Store
@@ -14,8 +14,26 @@ from evenhand.monitor.store import Batch, BatchTally, Store
 
 def read_batches(store: Store, columns: Columns, start: int = 0, stop: int | None = None) -> Iterator[Batch]:
     """The stored batches from the place `start` to before `stop`, as they are read today."""
+    # Most batches are alike in all that their reading depends on, and need no change. One of them speaks for the rest.
+    unchanged: dict[Hashable, tuple[Batch, bool]] = {}
     for batch in store.batches(start, stop):
-        yield as_read_today(batch, columns)
+        likeness = tuple(map(_likeness, (batch.tally, *batch.extras.values())))
+        if likeness in unchanged:
+            _, read_otherwise = unchanged[likeness]
+            yield replace(batch, read_otherwise=True) if read_otherwise else batch
+            continue
+        today = as_read_today(batch, columns)
+        pairs = zip((batch.tally, *batch.extras.values()), (today.tally, *today.extras.values()), strict=True)
+        if all(after.cells is before.cells and after.columns == before.columns for before, after in pairs):
+            unchanged[likeness] = batch, today.read_otherwise  # The batch is kept so that its ids stay its own.
+        yield today
+
+
+def _likeness(tally: BatchTally) -> Hashable:
+    """All that the reading of a tally depends on. Stored tallies with equal settings share the same objects."""
+    keys = tally.cells.keys
+    levels = tuple(tuple(keys[name].levels) for name in (*tally.columns.keys, LABEL) if name in keys)
+    return id(tally.columns), id(tally.account.values), levels
 
 
 def as_read_today(batch: Batch, columns: Columns) -> Batch:

@@ -8,6 +8,7 @@ from evenhand.data.tally import Tally
 from evenhand.errors import InputError
 from evenhand.govern.measures import Side
 from evenhand.monitor.alerts import Acknowledgement, Alert, AlertEvent
+from evenhand.monitor.pieces import Piece
 from evenhand.output import PathLike
 from evenhand.ranking.tallies import CreatorTally, LogTally
 from evenhand.result import InputFile
@@ -28,6 +29,10 @@ class Batch:
     """The files that its people came from. Only a batch on its way in has them."""
     read_otherwise: bool = False
     """Whether it may hold values that the policy has since called missing, or excluded."""
+    pieces: Sequence[Piece] = ()
+    """Its parts, days and versions, whose sum it is. A batch that an earlier release stored has none."""
+    days: tuple[str, ...] = ()
+    """The days that it has people of so far, if a time column says so."""
 
     def tally_for(self, side: Side) -> BatchTally:
         """The tally that a measure of this side reads. A recommender has one for its users and one for its creators."""

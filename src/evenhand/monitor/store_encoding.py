@@ -1,4 +1,4 @@
-"""Batches, alerts and events as the bytes and text of format 1, which any kind of store can keep.
+"""Batches, alerts and events as bytes and text, which any kind of store can keep.
 
 Content that the monitor cannot have written raises one of `UNREADABLE`.
 """
@@ -8,8 +8,8 @@ import json
 import zlib
 
 from evenhand.monitor.alerts import Acknowledgement, Alert, AlertEvent
+from evenhand.monitor.packing import SIGNATURE, packed, unpacked
 from evenhand.monitor.store import Batch
-from evenhand.output import json_text
 from evenhand.parts import Estimate, Json, Part, from_plain
 from evenhand.ranking.tallies import tally_from_dict
 
@@ -18,15 +18,15 @@ _KEPT_APART = ("id", "acknowledged", "recovered", "counts")
 
 
 def encode_tallies(batch: Batch) -> bytes:
-    """A batch's tallies as compressed JSON."""
-    extras = {name: tally.to_dict() for name, tally in batch.extras.items()}
-    text = json_text({"tally": batch.tally.to_dict(), "extras": extras})
-    return zlib.compress(text.encode(), level=1)
+    """A batch's tallies and pieces."""
+    return packed(batch)
 
 
 def decode_batch(name: str, day: str, version: str | None, tallies: bytes) -> Batch:
-    """The batch whose tallies `encode_tallies` gave."""
+    """The batch whose tallies `encode_tallies` gave, or an earlier release did, as compressed JSON."""
     datetime.date.fromisoformat(day)  # It raises unless this is a date.
+    if tallies.startswith(SIGNATURE):
+        return unpacked(name, day, version, tallies)
     stored = json.loads(zlib.decompress(tallies))
     extras = {column: tally_from_dict(tally) for column, tally in stored["extras"].items()}
     return Batch(name, day, version, tally_from_dict(stored["tally"]), extras)

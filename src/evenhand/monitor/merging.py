@@ -1,0 +1,243 @@
+"""New pieces beside the stored pieces of the same batch: which are added, which take another's place, and which clash.
+
+The store keeps counts and not rows, so it knows people only by their part, their day and their counts. Data under a
+part's name stands for that part alone. Data without one stands for everyone on its days, or without days, in its batch.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from evenhand.errors import InputError, flags, listing, option, quoted
+from evenhand.govern.policy import Policy
+from evenhand.monitor.assembling import assembled, pieces_of, with_pieces
+from evenhand.monitor.pieces import Piece, files_of, version_of
+from evenhand.monitor.repeats import CONFLICTS, Repeat, log_chance_of_same_counts, repeat_of
+from evenhand.monitor.status import BatchOutcome
+from evenhand.monitor.store import Batch
+
+_NO_COINCIDENCE = math.log(1e-6)
+"""Equal counts are taken for the same people if other people would give them less often than this."""
+_SAME_PEOPLE = (Repeat.SAME, Repeat.MORE_LABELS)
+_OTHER_PEOPLE = (Repeat.OTHER_DATA, Repeat.MORE_ROWS, Repeat.FEWER_ROWS)
+_OUTCOMES: tuple[BatchOutcome, ...] = ("replaced", "added", "labels updated", "unchanged")
+"""A batch's outcome is the first of these that any of its pieces had."""
+
+
+@dataclass(frozen=True)
+class _Meeting:
+    """Some new pieces, and the stored ones that may hold the same people."""
+
+    new: Sequence[Piece]
+    stored: Sequence[Piece]
+    repeat: Repeat | None
+    """None if there was nothing to compare."""
+
+    @property
+    def is_dated(self) -> bool:
+        return all(piece.days for piece in (*self.new, *self.stored))
+
+
+class Merge:
+    """A batch that is given under a name that is taken."""
+
+    def __init__(self, policy: Policy, old: Batch, new: Batch, overwrite: bool) -> None:
+        self._policy, self._columns = policy, policy.columns
+        self._old, self._new, self._overwrite = old, new, overwrite
+        self._stored = pieces_of(old)
+        self._part = new.pieces[0].part
+        self._rivals = [piece for piece in self._stored if self._part in (None, piece.part, *piece.merged_parts)]
+        self.meetings = [self._meeting(pieces) for pieces in self._by_day()]
+
+    def result(self, is_re_export: bool, delivery: Sequence[Batch]) -> tuple[BatchOutcome, Batch]:
+        """What becomes of the batch, and its new content. `delivery` is all the batches that came with it."""
+        first_day, last_day = (*delivery[0].days, "")[0], ("", *delivery[-1].days)[-1]
+        outcomes: set[BatchOutcome] = set()
+        dropped: list[Piece] = []
+        added: list[Piece] = []
+        for meeting in self.meetings:
+            is_at_an_end = not {first_day, last_day}.isdisjoint(meeting.new[0].days)
+            outcome = self._outcome(meeting, is_re_export, is_at_an_end)
+            outcomes.add(outcome)
+            if outcome != "unchanged":
+                dropped += meeting.stored
+                added += self._successors(meeting)
+        if self._overwrite:
+            # A corrected export may lack a day that should never have been there.
+            own = [piece for piece in self._rivals if piece.part == self._part and len(piece.days) == 1]
+            dropped += [piece for piece in own if first_day < piece.days[0] < last_day]
+
+        kept = _without(self._stored, dropped)
+        outcome = min(outcomes, key=_OUTCOMES.index)
+        if not added:
+            return outcome, self._old
+        if not kept and len(added) == len(self._new.pieces):
+            return outcome, with_pieces(self._new, added)
+        return outcome, assembled(self._old, sorted([*kept, *added], key=lambda piece: piece.days), self._columns)
+
+    def _by_day(self) -> list[list[Piece]]:
+        """The new pieces, day by day if the stored ones can be told apart by day too."""
+        if not all(piece.days for piece in self._rivals):
+            return [list(self._new.pieces)]
+        by_day: dict[tuple[str, ...], list[Piece]] = {}
+        for piece in self._new.pieces:
+            by_day.setdefault(piece.days, []).append(piece)
+        return list(by_day.values())
+
+    def _meeting(self, new: Sequence[Piece]) -> _Meeting:
+        stored = _sharing_days(self._rivals, new)
+        if not stored or self._overwrite:  # Replacing is also how counts that no longer fit the policy are mended.
+            return _Meeting(new, stored, None)
+        unnamed = [piece for piece in stored if piece.part is None]
+        if self._part is None and 0 < len(unnamed) < len(stored):
+            # It may be a retry of what came before the named parts.
+            repeat = self._repeat(unnamed, new)
+            if repeat in _SAME_PEOPLE:
+                return _Meeting(new, unnamed, repeat)
+        return _Meeting(new, stored, self._repeat(stored, new))
+
+    def _repeat(self, stored: Sequence[Piece], new: Sequence[Piece]) -> Repeat:
+        """How new pieces stand to stored ones: in all, and then in each version."""
+        repeat = self._in_all(stored, new)
+        before, after = ({piece.version for piece in pieces} for pieces in (stored, new))
+        if after == {None}:
+            would_blur_versions = len(before) > 1 and repeat in (Repeat.MORE_LABELS, Repeat.MORE_ROWS)
+            return Repeat.OTHER_VERSION if would_blur_versions else repeat
+        if repeat not in _SAME_PEOPLE:
+            return Repeat.OTHER_VERSION if before.isdisjoint(after) else repeat
+        if before != after:
+            return Repeat.OTHER_VERSION
+        for version in before if len(before) > 1 else ():
+            of_version = [[piece for piece in pieces if piece.version == version] for pieces in (stored, new)]
+            if self._in_all(*of_version) not in _SAME_PEOPLE:
+                return Repeat.OTHER_VERSION
+        return repeat
+
+    def _in_all(self, stored: Sequence[Piece], new: Sequence[Piece]) -> Repeat:
+        return repeat_of(assembled(self._old, stored, self._columns), assembled(self._old, new, self._columns))
+
+    def _outcome(self, meeting: _Meeting, is_re_export: bool, is_at_an_end: bool) -> BatchOutcome:
+        if not meeting.stored:
+            self._refuse_copy_of_another_part(meeting.new)
+            return "added"
+        if self._part is not None and any(piece.part != self._part for piece in meeting.stored):
+            return self._outcome_of_merged_part(meeting)
+        if meeting.repeat is None:
+            self._refuse_losing_days(meeting)
+            return "replaced"
+        if meeting.repeat is Repeat.SAME:
+            return "unchanged"
+        if meeting.repeat is Repeat.MORE_LABELS:
+            return "labels updated"
+        # An export that repeats whole days comes from the same table, and may begin or end in the middle of a day.
+        if is_re_export and meeting.is_dated:
+            if meeting.repeat is Repeat.MORE_ROWS:
+                self._refuse_losing_days(meeting)
+                return "added"
+            if meeting.repeat is Repeat.FEWER_ROWS and is_at_an_end:
+                return "unchanged"
+        raise self._clash(meeting, meeting.repeat)
+
+    def _outcome_of_merged_part(self, meeting: _Meeting) -> BatchOutcome:
+        if meeting.repeat in (Repeat.SAME, Repeat.FEWER_ROWS):
+            return "unchanged"
+        raise InputError(
+            f'Nothing was changed. The part "{self._part}" of "{self._old.name}" has since been given again with '
+            "others, as one, so it cannot be changed alone. Give them all together, without --part."
+        )
+
+    def _successors(self, meeting: _Meeting) -> list[Piece]:
+        """The new pieces, with what must be remembered of those whose place they take."""
+        stored = meeting.stored
+        parts = {part for piece in stored for part in (piece.part, *piece.merged_parts) if part}
+        stored_versions = {piece.version for piece in stored}
+        version = version_of(stored) if len(stored_versions) == 1 else self._policy.model.version
+        return [
+            replace(
+                piece,
+                version=piece.version or version,
+                files=piece.files if self._overwrite else files_of([*stored, piece]),
+                merged_parts=tuple(sorted(parts - {self._part})),
+            )
+            for piece in meeting.new
+        ]
+
+    def _refuse_copy_of_another_part(self, new: Sequence[Piece]) -> None:
+        """Refuse a part whose people are already in the batch, under another part's name or under none."""
+        if not all(piece.days for piece in self._stored):
+            new = self._new.pieces
+        others = _without(_sharing_days(self._stored, new), self._rivals)
+        hashes = {file.sha256 for file in files_of(new)}
+        people = sum(piece.tally.n for piece in new)
+        can_tell_by_counts = not self._overwrite and _log_chance(new) < _NO_COINCIDENCE
+        for part in dict.fromkeys(piece.part for piece in others):
+            pieces = [piece for piece in others if piece.part == part]
+            if any(file.sha256 in hashes for file in files_of(pieces)):
+                likeness, if_wrong = "came from a file with the same bytes", ""
+            elif (
+                can_tell_by_counts
+                and people == sum(piece.tally.n for piece in pieces)
+                and self._in_all(pieces, new) not in _OTHER_PEOPLE
+            ):
+                likeness = "has the very same counts"
+                if_wrong = f" If they really are other people, use {flags('replace', True)}."
+            else:
+                continue
+            stored, fix = (f'the part "{part}"', flags("part", part)) if part else ("what is stored", "no --part")
+            raise InputError(
+                f"Nothing was changed. {self._place(new)}, {stored} {likeness}, so its people would be counted twice. "
+                f"Give the same people under the same name: {fix}.{if_wrong}"
+            )
+
+    def _refuse_losing_days(self, meeting: _Meeting) -> None:
+        """A recommender's piece cannot be taken apart, so what replaces it must have all its days."""
+        given = {day for piece in meeting.new for day in piece.days}
+        lost = sorted({day for piece in meeting.stored for day in piece.days} - given)
+        if given and lost:
+            raise InputError(
+                f'Nothing was changed. In "{self._old.name}" these days were counted together with {listing(lost, 3)}, '
+                "which would be lost. Give those days too, or only days that are not stored yet."
+            )
+
+    def _place(self, new: Sequence[Piece]) -> str:
+        days = {day for piece in new for day in piece.days} - {self._old.name}
+        return f'Under the name "{self._old.name}"' + (f", on {min(days)}" if len(days) == 1 else "")
+
+    def _clash(self, meeting: _Meeting, repeat: Repeat) -> InputError:
+        place = self._place(meeting.new) if meeting.is_dated else self._place([])
+        if self._part is not None:
+            place += f', in the part "{self._part}"'
+        opening = f"Nothing was changed. {place}{',' if ',' in place else ''} the store has"
+        if repeat not in _OTHER_PEOPLE:
+            return InputError(f"{opening} {CONFLICTS[repeat]}.")
+        before, after = (sum(piece.tally.n for piece in pieces) for pieces in (meeting.stored, meeting.new))
+        parts = sorted({piece.part for piece in meeting.stored if piece.part} - {self._part})
+        held = f", with the parts {quoted(parts, 3)}" if parts else ""
+        some_twice = " If only some are new, export whole days." if meeting.is_dated else ""
+        return InputError(
+            f"{opening} other data: it counts {before:,}{held}, and this counts {after:,}. If these are other people, "
+            f"add them under a new part's name: {option('part', 'NAME')}.{some_twice} Only if this is everyone, and "
+            f"the stored counts can go, use {option('replace', True)}."
+        )
+
+
+def repeats_stored_people(merges: Iterable[Merge]) -> bool:
+    """Whether some of what was given has the stored counts, beyond coincidence."""
+    same = [meeting for merge in merges for meeting in merge.meetings if meeting.repeat in _SAME_PEOPLE]
+    return sum(_log_chance(meeting.new) for meeting in same) < _NO_COINCIDENCE
+
+
+def _log_chance(pieces: Sequence[Piece]) -> float:
+    return sum(log_chance_of_same_counts(piece.tally) for piece in pieces)
+
+
+def _sharing_days(stored: Sequence[Piece], new: Sequence[Piece]) -> list[Piece]:
+    """The stored pieces that may be of the same days as some new ones."""
+    days = {day for piece in new for day in piece.days}
+    return [piece for piece in stored if not days or not piece.days or not days.isdisjoint(piece.days)]
+
+
+def _without(pieces: Sequence[Piece], others: Sequence[Piece]) -> list[Piece]:
+    """Pieces are told apart by identity, as two may have equal counts."""
+    gone = set(map(id, others))
+    return [piece for piece in pieces if id(piece) not in gone]

@@ -1,0 +1,169 @@
+"""Data as pipelines deliver it. The truth is always a plain count of the rows that ought to be stored."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from evenhand import InputError, Monitor
+from evenhand.monitor.store_opening import open_store
+
+POLICY = {
+    "format": 1,
+    "model": {"name": "credit"},
+    "data": {"groups": "sex", "decision": "ok", "label": "paid", "favorable": "positive", "drop_missing": True},
+    "monitor": {"segments": ["channel"]},
+    "limit": [{"criterion": "four_fifths"}],
+}
+WEEK = "2027-W01"
+BY_WEEK = {"time": "at", "period": "week"}
+
+
+def applications(size=14_000):
+    """Two weeks from Monday 4 January."""
+    rng = np.random.default_rng(0)
+    seconds = np.sort(rng.integers(14 * 86_400, size=size))
+    return pd.DataFrame(
+        {
+            "at": pd.Timestamp("2027-01-04") + pd.to_timedelta(seconds, unit="s"),
+            "sex": rng.choice(["f", "m"], size),
+            "channel": rng.choice(["web", "branch"], size),
+            "model": rng.choice(["champion", "canary"], size, p=[0.8, 0.2]),
+            "ok": np.where(rng.random(size) < 0.01, np.nan, rng.random(size) < 0.6),
+            "paid": rng.integers(2, size=size),
+        }
+    )
+
+
+ROWS = applications()
+
+
+def days(start, stop, labelled=False):
+    """The rows between two times, in days from the first Monday."""
+    elapsed = (ROWS["at"] - pd.Timestamp("2027-01-04")) / pd.Timedelta(days=1)
+    rows = ROWS[(elapsed >= start) & (elapsed < stop)]
+    return rows if labelled else rows.drop(columns="paid")
+
+
+@pytest.fixture
+def monitor(tmp_path):
+    return Monitor(POLICY, tmp_path / "store.db")
+
+
+def assert_holds(monitor, *frames):
+    rows = pd.concat(frames)
+    decided = rows.dropna(subset="ok")
+    with open_store(monitor.store) as store:
+        batches = list(store.batches())
+    for tallies in ([one.tally for one in batches], [one.extras["channel"] for one in batches]):
+        keys = [{"sex": one.cells.keys["sex"].tolist(), "ok": one.cells.keys["@decision"].tolist()} for one in tallies]
+        cells = pd.concat(
+            pd.DataFrame(key | {"n": one.cells.sums["n"]}) for key, one in zip(keys, tallies, strict=True)
+        )
+        assert cells.groupby(["sex", "ok"])["n"].sum().tolist() == decided.groupby(["sex", "ok"]).size().tolist()
+    labelled = sum(one.tally.cells.sums["n"][one.tally.has_label()].sum() for one in batches)
+    assert labelled == (decided["paid"].count() if "paid" in rows else 0)
+    left_out = [one.tally.account.left_out for one in batches]
+    assert sum(cells.sums["n"].sum() for cells in left_out if cells) == len(rows) - len(decided)
+
+
+def test_tuesdays_file_is_added_to_its_week_once(monitor, tmp_path):
+    for name, rows in {"monday": days(0, 1), "tuesday": days(1, 2)}.items():
+        rows.to_csv(tmp_path / f"{name}.csv", index=False)
+        assert monitor.add(tmp_path / f"{name}.csv", **BY_WEEK).added == {WEEK: "added"}
+    for name in ("monday", "tuesday"):
+        assert monitor.add(tmp_path / f"{name}.csv", **BY_WEEK).added == {WEEK: "unchanged"}
+    with pytest.raises(InputError, match="same bytes"):
+        monitor.add(tmp_path / "monday.csv", part="again", **BY_WEEK)
+    assert_holds(monitor, days(0, 2))
+
+
+def test_labels_for_one_day_leave_the_others_alone(monitor):
+    monitor.add(days(0, 3), **BY_WEEK)
+    assert monitor.add(days(0, 1, labelled=True), **BY_WEEK).added == {WEEK: "labels updated"}
+    assert monitor.add(days(0, 4), **BY_WEEK).added == {WEEK: "added"}
+    assert_holds(monitor, days(0, 1, labelled=True), days(1, 4))
+
+
+@pytest.mark.parametrize("period", ["day", "week", "month"])
+@pytest.mark.parametrize(
+    "exports",
+    [[(0, 1.3), (0, 2.3), (0, 8.6), (0, 2.3)], [(0, 3), (2, 5), (4, 8.6)], [(0, 3.5), (1.5, 5.5), (3.5, 8.6)]],
+    ids=["month to date", "overlapping days", "a rolling window"],
+)
+def test_growing_and_overlapping_exports_count_everyone_once(monitor, exports, period):
+    for start, stop in exports:
+        monitor.add(days(start, stop), time="at", period=period)
+    assert_holds(monitor, days(0, 8.6))
+
+
+def test_more_people_of_a_stored_day_need_a_parts_name(monitor):
+    monitor.add(days(0, 1.2), **BY_WEEK)
+    with pytest.raises(InputError, match=r"on 2027-01-05.*--part NAME"):
+        monitor.add(days(1.2, 3), **BY_WEEK)
+    assert_holds(monitor, days(0, 1.2))
+    assert monitor.add(days(1.2, 3), part="second", **BY_WEEK).added == {WEEK: "added"}
+    assert monitor.add(days(1.2, 3), part="second", **BY_WEEK).added == {WEEK: "unchanged"}
+    assert monitor.add(days(0, 1.2), **BY_WEEK).added == {WEEK: "unchanged"}
+    with pytest.raises(InputError, match=r"same counts.*--part second"):
+        monitor.add(days(2, 4), part="third", **BY_WEEK)
+    assert_holds(monitor, days(0, 3))
+
+
+def test_replacing_a_day_keeps_the_rest_of_its_week(monitor):
+    monitor.add(days(0, 3), **BY_WEEK)
+    corrected = days(1, 2).assign(ok=lambda rows: 1 - rows["ok"])
+    assert monitor.add(corrected, replace=True, **BY_WEEK).added == {WEEK: "replaced"}
+    assert_holds(monitor, days(0, 1), corrected, days(2, 3))
+    monitor.remove(WEEK, part="2027-01-05")
+    assert_holds(monitor, days(0, 1), days(2, 3))
+
+
+def test_named_parts_are_replaced_and_removed_alone(monitor):
+    monitor.add(days(0, 1), WEEK)
+    monitor.add(days(1, 2), WEEK, part="east")
+    monitor.add(days(2, 3), WEEK, part="west")
+    with pytest.raises(InputError, match='part "east"'):
+        monitor.add(days(3, 4), WEEK, part="east")
+    monitor.add(days(3, 4), WEEK, part="east", replace=True)
+    with pytest.raises(InputError, match=r'no part or day "wets".*west'):
+        monitor.remove(WEEK, part="wets")
+    monitor.remove(WEEK, part="west")
+    assert_holds(monitor, days(0, 1), days(3, 4))
+
+
+def test_a_part_is_not_added_again_after_the_whole_took_its_place(monitor):
+    monitor.add(days(0, 1), WEEK, part="monday")
+    monitor.add(days(1, 2), WEEK, part="tuesday")
+    assert monitor.add(days(0, 2, labelled=True), WEEK).added == {WEEK: "labels updated"}
+    assert monitor.add(days(1, 2), WEEK, part="tuesday").added == {WEEK: "unchanged"}
+    with pytest.raises(InputError, match="cannot be changed alone"):
+        monitor.add(days(1, 2), WEEK, part="tuesday", replace=True)
+    assert_holds(monitor, days(0, 2, labelled=True))
+
+
+def test_a_history_of_daily_files_gives_the_status_of_one_file(monitor, tmp_path):
+    for day in [3, 0, 8, 1, 2, 7]:
+        monitor.add(days(day, day + 1), **BY_WEEK)
+    at_once = Monitor(POLICY, tmp_path / "other.db")
+    at_once.add(pd.concat([days(0, 4), days(7, 9)]), **BY_WEEK)
+    assert monitor.report().series == at_once.report().series
+
+
+def test_the_policys_zone_decides_the_days_and_cannot_change_unseen(tmp_path):
+    rows = days(0, 2).assign(at=lambda rows: rows["at"].dt.tz_localize("UTC"))
+    in_new_york = POLICY | {"data": POLICY["data"] | {"time_zone": "America/New_York"}}
+    status = Monitor(in_new_york, tmp_path / "store.db").add(rows, time="at", period="day")
+    assert list(status.added) == ["2027-01-03", "2027-01-04", "2027-01-05"]
+    assert status.latest.n == days(1 + 5 / 24, 2)["ok"].count()
+    later = days(2, 3).assign(at=lambda rows: rows["at"].dt.tz_localize("UTC"))
+    with pytest.raises(InputError, match='time_zone = "America/New_York"'):
+        Monitor(POLICY, tmp_path / "store.db").add(later, time="at", period="day")
+
+
+def test_a_column_of_versions_is_kept_through_labels(monitor):
+    status = monitor.add(days(0, 2), version_column="model", **BY_WEEK)
+    assert status.latest.version == "canary + champion"
+    with pytest.raises(InputError, match="another version"):
+        monitor.add(days(0, 2, labelled=True), **BY_WEEK)
+    monitor.add(days(0, 2, labelled=True), version_column="model", **BY_WEEK)
+    assert_holds(monitor, days(0, 2, labelled=True))
