@@ -54,6 +54,8 @@ class Database:
             connection = self._driver.connect(str(address.file), read_only=True, config=offline)
         weakref.finalize(self, connection.close)
         opened = backend.from_connection(connection)
+        if address.engine == "postgres":
+            opened.compiler = _with_boolean_casts(opened.compiler)
         if address.engine != "duckdb":  # Its lock already keeps writers out.
             connection.execute(begin)
         return opened
@@ -99,6 +101,18 @@ class Database:
         rows = self.backend.con.execute(_CATALOGUE[self.address.engine]).fetchall()
         qualified = {f"{schema}.{table}": (schema, table) for schema, table, _ in rows}
         return qualified | {table: (schema, table) for schema, table, is_visible in rows if is_visible}
+
+
+def _with_boolean_casts(compiler: Any) -> Any:
+    """Narwhals counts distinct values with a cast from boolean to smallint. PostgreSQL has one only to integer."""
+
+    class Compiler(type(compiler)):  # type: ignore[misc]
+        def visit_Cast(self, op: Any, *, arg: Any, to: Any) -> Any:
+            if op.arg.dtype.is_boolean() and to.is_numeric():
+                arg = self.cast(arg, require("ibis", "postgres").dtype("int32"))
+            return super().visit_Cast(op, arg=arg, to=to)
+
+    return Compiler()
 
 
 _CATALOGUE = {
