@@ -2,7 +2,10 @@
 
 import gzip
 import json
+import math
 import pickle
+import posixpath
+import re
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -15,6 +18,7 @@ import pytest
 import evenhand
 from evenhand.data.columns import Columns, ColumnSettings
 from evenhand.data.options import OPTIONS, READING
+from evenhand.report.flat import flat_numbers
 from evenhand.result import KINDS, Result
 
 SAVED = json.loads(gzip.decompress((Path(__file__).parent / "stored" / "results_format_1.json.gz").read_bytes()))
@@ -54,6 +58,29 @@ def test_it_opens_whole(result, saved):
 
 def test_it_is_shown(result):
     assert len(str(result).splitlines()) > 3
+
+
+def test_its_numbers_are_finite_under_keys_that_mlflow_takes(result):
+    numbers = result.to_metrics()
+    assert len(numbers) >= 3
+    assert all(type(number) is float and math.isfinite(number) for number in numbers.values())
+    assert [key for key in numbers if not re.fullmatch(r"[\w./ -]{1,250}", key) or posixpath.normpath(key) != key] == []
+    assert not {posixpath.dirname(key) for key in numbers} & set(numbers)
+
+
+def backwards(plain):
+    """The same with each list of records reversed, but for those whose order is their meaning."""
+    if isinstance(plain, dict):
+        return {key: value if key in ("steps", "shifts") else backwards(value) for key, value in plain.items()}
+    if isinstance(plain, list) and all(isinstance(item, dict) for item in plain):
+        return [backwards(item) for item in reversed(plain)]
+    return plain
+
+
+def test_its_numbers_are_named_by_meaning_and_not_by_place(result):
+    numbers = result.to_metrics()
+    assert flat_numbers(backwards(result.to_dict())) == numbers
+    assert [key for key in numbers if "same--" in key] == [], "name these records in evenhand.report.flat"
 
 
 def test_it_pickles(result):

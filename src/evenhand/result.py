@@ -110,6 +110,11 @@ class Result(Encodable):
         """Write a workbook: the findings on its first sheet, then one sheet for each table, with all its rows."""
         _report().xlsx(self, path)
 
+    def to_metrics(self) -> dict[str, float]:
+        """Its finite numbers under flat keys that MLflow accepts, such as "gaps/by.sex/selection_rate/ratio/low"."""
+        numbers: dict[str, float] = importlib.import_module("evenhand.report.flat").flat_numbers(self.to_dict())
+        return numbers
+
     def plot(self, index: int = 0) -> "Figure":
         """One of the report's plots, by its position, as a matplotlib figure."""
         figure: Figure = _report().plot(self, index)

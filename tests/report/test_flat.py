@@ -10,7 +10,22 @@ import pytest
 
 import evenhand
 
-ODD = ["a b", "a/b", "a_b", "a.b", "..", "a:b", "<25", ">25", "--missing", "女" * 200, "女" * 201, "x" * 400, "🙂", None]
+ODD = [
+    "a b",
+    "a/b",
+    "a_b",
+    "a.b",
+    "..",
+    "a:b",
+    "<25",
+    ">25",
+    "--missing",
+    "女" * 200,
+    "女" * 201,
+    "x" * 400,
+    "🙂",
+    None,
+]
 READ_BACK = """
 import json
 run = mlflow.get_run(mlflow.last_active_run().info.run_id)
@@ -40,9 +55,10 @@ def test_keys_outlast_a_new_group_and_a_new_order():
 
 
 def test_groups_with_odd_names_stay_apart():
-    numbers = audit_of(ODD, column="which/" * 60).to_metrics()
+    result = audit_of(ODD, column="which/" * 60)
+    numbers = result.to_metrics()
     selected = [number for key, number in numbers.items() if re.fullmatch("groups/.*/selected", key)]
-    assert sorted(selected) == list(range(1, len(ODD) + 1))
+    assert sorted(selected) == sorted(group.selected for group in result.groups)
 
 
 def test_limits_of_one_name_are_told_apart_by_their_bounds():
@@ -66,7 +82,7 @@ def test_combined_results_of_one_kind_keep_their_numbers():
 
 def test_a_top_share_is_named_by_the_share_and_its_threshold_is_a_number():
     data = {"sex": list("fm") * 50, "score": [i / 100 for i in range(100)]}
-    numbers = evenhand.audit(data, "sex", score="score", tops=[0.2]).to_metrics()
+    numbers = evenhand.audit(data, "sex", score="score", tops=[0.2], favorable="positive").to_metrics()
     assert [number for key, number in numbers.items() if key.endswith("/top.0.2/threshold")] == [pytest.approx(0.8)]
 
 
