@@ -10,6 +10,7 @@ from evenhand.data.cells import Factor
 from evenhand.data.groups import as_groups
 from evenhand.data.memory import MemorySource
 from evenhand.data.placeholders import is_placeholder
+from evenhand.data.quantities import quantities_in
 from evenhand.data.source import Source
 from evenhand.data.values import AMOUNT, is_dressed_negative, number_of, text_of, why_not_a_number
 from evenhand.errors import InputError, flags, quoted
@@ -63,12 +64,40 @@ def feature_of(source: Source, name: str, key: Factor, notes: list[str]) -> Feat
     is_mostly_numbers = amounts + len(dressed) > _MANY_NUMBERS and len(words) - len(dressed) <= _FEW_WORDS
     has_only_negatives = amounts > 0 and all(map(is_dressed_negative, strays))
     if strays and (is_mostly_numbers or has_only_negatives):
-        place = source.locate(name, lambda cell: text_of(cell) == strays[0])
-        raise InputError(
-            f'Column "{name}" holds numbers, but also "{strays[0]}"{place}. {why_not_a_number(name, strays[0])} '
-            f"If its numbers are codes, give {flags('categorical', name)}."
-        )
+        raise _stray_word(source, name, strays[0])
     return category_of(name, key)
+
+
+def factor_of(source: Source, name: str, key: Factor, notes: list[str], decimal: str | None) -> Feature:
+    """`feature_of`, for a column that no model is given. Money, percentages and ranges are then numbers too."""
+    key = key.recode([text_of(level) for level in key.levels])
+    texts = [text for text, size in zip(key.levels, key.totals(), strict=True) if text and size]
+    if any(re.match(_CODE, text) for text in texts):
+        return category_of(name, key)
+    found = quantities_in(name, texts, decimal)
+    numbers = found.numbers if found else {text: n for text in texts if math.isfinite(n := number_of(text))}
+    words = [text for text in texts if text not in numbers and math.isinf(number_of(text))]
+    # Beside "1-2" and "3+", "None" is as likely to be zero as to be unknown.
+    strays = [text for text in texts if found and text.casefold() == "none"]
+    strays += [word for word in words if not is_placeholder(word)]
+    if len(strays) >= len(numbers) or (len(strays) > _FEW_WORDS and not found):
+        return feature_of(source, name, key, notes)
+    if strays:
+        raise _stray_word(source, name, strays[0])
+    if found is None:
+        return feature_of(source, name, key, notes)
+    notes.append(found.note)
+    if words:
+        notes.append(f'In "{name}", {quoted(sorted(words))} among the numbers was read as missing.')
+    return np.array([numbers.get(text, np.nan) for text in key.levels])[key.codes]
+
+
+def _stray_word(source: Source, name: str, word: str) -> InputError:
+    place = source.locate(name, lambda cell: text_of(cell) == word)
+    message = f'Column "{name}" holds numbers, but also "{word}"{place}. {why_not_a_number(name, word)}'
+    if not _DRESSED_NUMBER.fullmatch(word):
+        message += f" To take each of its values as a category, give {flags('categorical', name)}."
+    return InputError(message)
 
 
 def category_of(name: str, key: Factor) -> Factor:

@@ -157,7 +157,7 @@ class _Reader:
         self.required = _required(columns, BIN in cells.keys)
 
     def check_amounts(self) -> None:
-        """Refuse a count or a weight that cannot be one, and codes for "not known" among scores and ages."""
+        """Refuse a count or a weight that cannot be one, and codes for "not known" among scores, amounts and ages."""
         for column in dict.fromkeys([*self.required, *self.columns.bins]):
             key = self.cells.keys[_state_of(column)]
             states = whole_levels(key)
@@ -170,6 +170,9 @@ class _Reader:
             if _UNUSUAL in found and not self.columns.task:
                 refuse_sentinels(self.source, self.columns, column)
             self._replace(_state_of(column), key.recode([None if state == _ABSENT else 0 for state in states]))
+        if self.columns.task == "regression":
+            for column in filter(None, (self.columns.score, self.columns.label)):
+                refuse_sentinels(self.source, self.columns, column, top_codes=True)
 
     def refuse_margins(self) -> None:
         """In a table of counts, refuse totals: among the groups, or in any other column of a small table."""

@@ -1,6 +1,6 @@
 """Checked rows in memory, for the few questions that a tally cannot answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,11 +12,12 @@ from evenhand.data.census import Census
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.cutoffs import with_cut_off
 from evenhand.data.features import Feature as Feature
-from evenhand.data.features import category_of, feature_of, plainly_numeric
+from evenhand.data.features import category_of, factor_of, feature_of, plainly_numeric
 from evenhand.data.hashing import BUCKETS, bucket_of, mixed
 from evenhand.data.id_codes import blank_rows, from_factor, placeholder_note
 from evenhand.data.interpreting import excluded, interpret, role_keys
 from evenhand.data.memory import factorize
+from evenhand.data.sentinels import refuse_sentinels_among, sentinels_among
 from evenhand.data.source import HAS_ID, Source, Terms
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
@@ -69,6 +70,13 @@ class Rows:
         selection = self.source.selection
         return selection.positions[positions] if selection and selection.conditions else positions
 
+    def refuse_codes(self, names: Iterable[str], *, top_codes: bool = False) -> None:
+        """Refuse codes such as 999 in features whose sizes go into a sum or a distance."""
+        for name in names:
+            feature = self.features[name]
+            if not isinstance(feature, Factor):
+                refuse_sentinels_among(feature, self.columns, name, top_codes=top_codes)
+
     def census(self) -> Census | None:
         """The counts of different ids, if there is an id."""
         if "person" not in self.cells.sums:
@@ -86,8 +94,14 @@ class Rows:
         return heading(Input(files=self.source.files()), self.notes, reading)
 
 
-def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Names = None) -> Rows:
-    """Read the named columns. If `features` is None, it is every column that has no other part."""
+def load_rows(
+    data: Any, columns: Columns, features: Names = (), categorical: Names = None, *, as_factors: bool = False
+) -> Rows:
+    """Read the named columns. If `features` is None, it is every column that has no other part.
+
+    A model must get its features as it knew them. With `as_factors` they are for no model, so that money and ranges
+    are read as numbers, and codes such as 999 are refused.
+    """
     refuse_tags(columns.tags, "a measure that reads rows")
     source = open_table(data, columns, names_of(features))
     excluded(source, columns)
@@ -127,9 +141,22 @@ def load_rows(data: Any, columns: Columns, features: Names = (), categorical: Na
             typed[name] = numbers[name][kept]
         elif source.position(name) in coded:
             typed[name] = take(category_of(name, factors[name]), kept)
+        elif as_factors:
+            typed[name] = take(factor_of(source, name, factors[name], found.notes, columns.reading.decimal), kept)
         else:
             typed[name] = take(feature_of(source, name, factors[name], found.notes), kept)
-    return Rows(source, columns, cells, typed, found.notes, found.account)
+    rows = Rows(source, columns, cells, typed, found.notes, found.account)
+    if as_factors:
+        rows.refuse_codes(typed)
+    else:
+        rows.notes.extend(_notes_on_codes(typed, columns))
+    return rows
+
+
+def _notes_on_codes(features: Mapping[str, Feature], columns: Columns) -> list[str]:
+    numeric = {name: feature for name, feature in features.items() if not isinstance(feature, Factor)}
+    codes = [code for name in numeric for code in sentinels_among(numeric[name], columns, name, top_codes=True)]
+    return [f"{code} It was taken as a number. {code.advice(columns)}" for code in codes]
 
 
 def _with_people(cells: Cells, columns: Columns, id: str, written: Factor, notes: list[str]) -> Cells:

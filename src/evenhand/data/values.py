@@ -120,6 +120,11 @@ def why_not_a_number(column: str, text: str) -> str:
         return "If that is a negative number, save the column with a plain minus sign in front, as in -2."
     if "%" in text:
         return "Percent signs are not read: save the column as plain numbers, such as 0.35."
+    if re.search("[$€£¥₹]", text) and re.search(r"\d", text):
+        return (
+            "Save the column as plain numbers, with no currency sign or thousands separator, as in 195000. In a "
+            "spreadsheet, give it the format General first."
+        )
     if re.fullmatch(r"[-+]?[\d.]*,\d+", text):
         return (
             f"If that is a decimal comma, use {option('decimal', ',')}. "

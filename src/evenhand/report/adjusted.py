@@ -109,7 +109,7 @@ def _conclusion(result: Adjusted, effect: AdjustedEffect) -> str:
         return f"A gap remains that these factors do not explain{whose}.{caution}"
     if (gap.low or 0) > 0 or (gap.high or 0) < 0:
         return f"Among {len(result.effects)} comparisons, chance could account for this one.{caution}"
-    return f"The evidence establishes no remaining gap, and does not rule out one within that interval.{caution}"
+    return f"The data cannot tell whether a gap remains: it may be zero, or anywhere else in that interval.{caution}"
 
 
 def _gaps(result: Adjusted) -> Table:

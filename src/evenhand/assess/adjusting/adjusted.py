@@ -12,6 +12,7 @@ from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.options import Options
 from evenhand.data.rows import Rows, load_rows
+from evenhand.data.sentinels import refuse_sentinels_among
 from evenhand.data.source import Source
 from evenhand.data.summary import NOBODY_LEFT_OUT
 from evenhand.data.table import open_table
@@ -58,7 +59,8 @@ def adjusted(
     reference : dict, optional
         For an attribute, the group that each other is held against. The default is the largest.
     favorable : "positive" or "negative", optional
-        Which decision is good for the person, so that findings can say who is worse off. It changes no number.
+        Which decision is good for the person, so that findings can say who is worse off. For an amount, "positive"
+        says that more is better. It changes no number.
     categorical : list of str, optional
         Numeric factors that are codes.
     linear : bool or list of str
@@ -132,8 +134,8 @@ def _columns(groups: Names, outcome: str | None, favorable: str | None, options:
     if not isinstance(outcome, str):
         raise InputError("outcome= takes the name of a column. Put the values themselves in data.")
     given = Columns.for_job("adjusted", groups=groups, **options)
-    if given.decided or given.score or favorable:
-        raise InputError("An outcome is an amount, and takes no decision, score or favorable. Give one or the other.")
+    if given.decided or given.score:
+        raise InputError("An outcome is an amount, and takes no decision or score. Give one or the other.")
     return Columns.of(**{**options, "groups": groups, "score": outcome, "task": "regression"}).grouped()
 
 
@@ -148,7 +150,9 @@ def load_factors(
     coded = _among("categorical", categorical, names)
     straight = _among("linear", (names if linear else None) if isinstance(linear, bool) else linear, names)
     kept = _among("keep_missing", keep_missing, names)
-    rows = load_rows(data, columns, names, coded)
+    rows = load_rows(data, columns, names, coded, as_factors=True)
+    if columns.task == "regression" and columns.score is not None:
+        refuse_sentinels_among(rows.cells.sums["score"], columns, columns.score)
     for name, feature in rows.features.items():
         if isinstance(feature, Factor):
             _refuse_identifier(name, feature, rows)
@@ -221,6 +225,8 @@ def _opening(rows: Rows, factors: Factors, outcome: str | None, favorable: str |
     text = list(opening["reading"].text)
     if outcome is not None:
         text[0] = f'Outcome: "{outcome}" is an amount.'
+        if favorable is not None:
+            text[0] += f" {'More' if favorable == 'positive' else 'Less'} is better for the person."
     if rows.columns.weight is not None:
         text.append(f'Gaps are weighted by "{rows.columns.weight}". Counts of people are not.')
     if factors.required:

@@ -89,6 +89,7 @@ def counterfactual(
     roots = spelled(columns.groups)
     inputs = spelled(named or [name for name in source.columns if name and fold(name) != fold(columns.id)])
     rows = load_rows(source, columns, [*roots.values(), *inputs.values(), *nodes], categorical)
+    rows.refuse_codes(map(columns.spelled, nodes), top_codes=True)
     if isinstance(mechanism, Mapping):
         mechanism = by_column("mechanism", mechanism, nodes)
 

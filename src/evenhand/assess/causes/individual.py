@@ -86,6 +86,7 @@ def individual(
     rows = rows_with_outcomes("individual", data, groups, features, categorical, scorer, options)
     id = rows.columns.id
     alike = _features_in_distance(rows, ignore)
+    rows.refuse_codes(alike, top_codes=True)
     weighted = {name: float(weight) for name, weight in by_column("weights", weights, list(alike)).items()}
     if not alike or not all(0 <= weight < np.inf for weight in weighted.values()) or (lipschitz or 0) < 0:
         raise InputError(

@@ -114,7 +114,7 @@ def _check_feature(name: str, feature: Feature, blank: Bools, *, is_ordered: boo
     if is_ordered and isinstance(feature, Factor):
         raise InputError(
             f'"{name}" holds categories, which match only if they are the same, so it takes no tolerance or better '
-            "direction. Leave that out, or write its values as numbers."
+            "direction. Leave that out, or write its values as numbers or as ranges that do not overlap."
         )
 
 

@@ -119,7 +119,7 @@ def matched_files(
     original = open_table(data, replace(columns, missing={}, exclude={}, where={}), wanted)
     for name in show:
         original.position(name)
-    rows = load_rows(original, columns, matched_on, coded)
+    rows = load_rows(original, columns, matched_on, coded, as_factors=True)
     rows = replace(rows, features=_as_meant(rows))
     references = _references(rows, reference)
     if out is not None:
