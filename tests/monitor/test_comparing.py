@@ -37,7 +37,7 @@ def test_a_drift_is_told_and_explained_against_the_reference(tmp_path):
     monitor = Monitor(policy(FOUR_FIFTHS, reference={"g": "b"}), tmp_path / "store.db")
     monitor.add(batch(a=0.6, b=0.6, c=0.6), "2027-01")
     (alert,) = monitor.add(batch(a=0.8, b=0.6, c=0.58), "2027-02").alerts
-    assert "for a has risen against that for b" in alert.text
+    assert "for a has risen from 60.0% to 80.0%, while that for b" in alert.text
     assert alert.explanation.changes[0].reference == {"g": "b"}
 
 

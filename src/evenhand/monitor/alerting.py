@@ -1,20 +1,23 @@
 """A store's alerts, kept in step with the conditions that the alarms find."""
 
 import datetime
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import msgspec
+
 from evenhand.assess.change.explain import ComparedPair
+from evenhand.assess.change.explanation import Explanation
 from evenhand.data.dates import iso_period
 from evenhand.errors import InputError
 from evenhand.govern.approvals import records_in_force
 from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy import Policy
-from evenhand.metrics.catalogue import METRICS, Rate, title_of
+from evenhand.metrics.catalogue import METRICS, Rate
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
-from evenhand.metrics.table import group_name
-from evenhand.monitor import history
+from evenhand.monitor import history, wording
 from evenhand.monitor.alerts import Alert, AlertEvent
 from evenhand.monitor.conditions import Condition, LimitCondition, PlainCondition, review_condition
 from evenhand.monitor.rereading import read_batches
@@ -23,6 +26,8 @@ from evenhand.parts import changed
 
 _WINDOW = 60
 """The most batches, on each side of a change, that explain an alert."""
+_ANNOUNCED = "announced"
+"""The store's setting that lists the alerts whose opening was queued, and whose recovery was not."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,6 @@ class AlertBook:
             if key not in now or self._names_another_pair(alert_id, now[key]):
                 del lasting[key]
                 self.store.recover_alert(alert_id, latest)
-                self._announce("recovered", alert_id)
         for key, condition in now.items():
             if key not in lasting:
                 if isinstance(condition, LimitCondition):
@@ -52,7 +56,8 @@ class AlertBook:
                 else:
                     alert = self._plain_alert(condition, latest)
                 self.store.add_alert(key, alert)
-                self._announce("opened", alert.id)
+        if self.has_webhook:
+            self._announce()
 
     def _is_ripe(self, condition: Condition) -> bool:
         """Whether a condition does not rest on a period that is still filling."""
@@ -84,10 +89,28 @@ class AlertBook:
         binding = [(limit.key, limit.bound) for limit in self.policy.limit if limit.binding]
         return changed(alert, counts=(alert.limit, alert.bound) in binding and alert.limit not in self.waived())
 
-    def _announce(self, event: Literal["opened", "recovered"], alert_id: int) -> None:
-        if self.has_webhook:
-            alert = self._judged(self.store.alert(alert_id))
-            self.store.add_event(AlertEvent(event=event, model=self.policy.model.name, alert=alert))
+    def _announce(self) -> None:
+        """Queue what the webhook has not been told, including what happened in runs that were given none."""
+        told = self._told_of()
+        lasting = set(self.store.lasting_alert_ids().values())
+        for alert_id in sorted(told - lasting):
+            self._queue("recovered", alert_id)
+        for alert_id in sorted(lasting - told):
+            self._queue("opened", alert_id)
+        self.store.set_setting(_ANNOUNCED, json.dumps(sorted(lasting)))
+
+    def _told_of(self) -> set[int]:
+        """The alerts that the webhook takes to be open. Without a record, those whose opening is in the queue."""
+        try:
+            told = msgspec.json.decode(self.store.setting(_ANNOUNCED) or "null", type=set[int])
+        except msgspec.DecodeError:
+            events = self.store.waiting_events().values()
+            return {event.alert.id for event in events} & set(self.store.lasting_alert_ids().values())
+        return {alert_id for alert_id in told if 0 < alert_id < self.store.next_alert_id()}
+
+    def _queue(self, event: Literal["opened", "recovered"], alert_id: int) -> None:
+        alert = self._judged(self.store.alert(alert_id))
+        self.store.add_event(AlertEvent(event=event, model=self.policy.model.name, alert=alert))
 
     def _reviews_due(self) -> list[PlainCondition]:
         roles = [role for role in dict.fromkeys(self.policy.review.roles) if self._owes_review(role)]
@@ -125,17 +148,35 @@ class AlertBook:
         before = self._batches(max(condition.since - _WINDOW, 0), condition.since)
         after = self._batches(max(condition.since, end - _WINDOW), end)
         metric = self._metric_name(condition)
-        text = f"{_sentence(condition, metric)}, probably since {after[0].name}."
 
+        remark = ""
         explanation = None
         if check.estimators:
-            text += f" Both estimators show it. {NEITHER_NEED_BE_RIGHT}"
+            remark = f" Both estimators show it. {NEITHER_NEED_BE_RIGHT}"
         elif _is_explicable(check.metric, before, after):
             pair = ComparedPair(by=check.by, group=condition.group, reference=condition.reference, metric=metric)
             try:
                 explanation = history.explained(self.policy, before, after, pair)
             except InputError as error:  # The alert matters more than its explanation.
-                text += f" It cannot be explained: {error}"
+                remark = f" It cannot be explained: {error}"
+
+        when = f", probably since {after[0].name}."
+        figure = next_step = None
+        if explanation and _moved(explanation):
+            next_step = " ".join(explanation.changes[0].next_steps)
+        if condition.kind == "drift":
+            text = wording.drift_sentence(self.policy, condition, metric, before, after)
+        else:
+            text = wording.breach_sentence(condition, metric)
+            pooled = after
+            # The alarm dates a start even where nothing changed, and advice on a change would then mislead.
+            if not before or (explanation and not _moved(explanation)):
+                pooled = [*before, *after]
+                next_step = wording.ADVICE_ON_A_LEVEL
+                if before:
+                    when = ". It shows no sure change from the earlier batches."
+                    explanation = None
+            figure = wording.pooled_figure(self.policy, condition, pooled)
         return Alert(
             id=self.store.next_alert_id(),
             kind=condition.kind,
@@ -147,7 +188,9 @@ class AlertBook:
             reference=condition.reference,
             batch=after[-1].name,
             since=after[0].name,
-            text=text,
+            text=text + when + remark,
+            figure=figure,
+            next_step=next_step,
             explanation=explanation,
             acknowledged=None,
             recovered=None,
@@ -163,19 +206,8 @@ class AlertBook:
         return check.metric
 
 
-def _sentence(condition: LimitCondition, metric: str) -> str:
-    subject = f"The {title_of(metric)} for {group_name(condition.group)}"
-    reference = group_name(condition.reference)
-    bound = condition.check.limit.bound
-    if condition.kind == "drift":
-        moved = "risen" if condition.above else "fallen"
-        return f"{subject} has {moved} against that for {reference}, compared with earlier batches"
-    if bound.kind == "max_difference":
-        side = "above" if condition.above else "below"
-        return f"{subject} is more than {bound.value:g} {side} that for {reference}"
-    if condition.above:
-        return f"{subject} is over {1 / bound.value:.3g} times that for {reference}"
-    return f"{subject} is under {bound.value:g} times that for {reference}"
+def _moved(explanation: Explanation) -> bool:
+    return any(change.beyond_noise for change in explanation.changes)
 
 
 def _is_explicable(metric: str, before: Sequence[Batch], after: Sequence[Batch]) -> bool:

@@ -20,6 +20,19 @@ AlertKind = Literal[
     "missing_decisions",
 ]
 
+_ADVICE: dict[AlertKind, str] = {
+    "breach": "Tell the model's owner, check what was released at that time, and run the gate on recent rows.",
+    "drift": "Check what changed at that time. A drift is no breach, so acknowledge it if the change was intended.",
+    "new_group": "If the value is right, acknowledge the alert. If not, mend the feed and replace the batch.",
+    "vanished_group": "Compare the feed with its source. If the group is rightly gone, acknowledge the alert.",
+    "missing_groups": "Check the column or the join that supplies the attribute, then replace those batches.",
+    "review_due": "Ask for the review to be recorded.",
+    "feed_stopped": "Check the job that adds the batches. Until it runs, nothing here says how the model stands.",
+    "low_volume": "Check for a partial export or a new filter. If the fall is real, acknowledge the alert.",
+    "one_decision": "Check the model's service, its inputs and any fallback rule now. Equal rates prove nothing here.",
+    "missing_decisions": "Find what happens to those people, such as a time-out, and record their decisions.",
+}
+
 
 class Acknowledgement(Part, frozen=True, kw_only=True):
     """That somebody has seen an alert."""
@@ -52,17 +65,23 @@ class Alert(Part, frozen=True, kw_only=True):
     explanation: Explanation | UnsetType | None = UNSET
     """Why the gap moved. It is None if that cannot be said, and unset, which is also false, for other kinds."""
     figure: str | None = None
-    """For a breach or a drift, the pair's pooled figure when it was raised, as a sentence."""
+    """For a breach, the group's pooled figure when it was raised, as a sentence."""
     next_step: str | None = None
+    """What to do, where the evidence says more than the kind does."""
     acknowledged: Acknowledgement | None
     recovered: str | None
     """The latest batch when it was found to be over."""
     counts: bool
     """Whether its limit is binding today, and not waived."""
 
+    @property
+    def advice(self) -> str:
+        """What to do next."""
+        return self.next_step or _ADVICE[self.kind]
+
 
 class AlertEvent(Part, frozen=True, kw_only=True):
-    """What a webhook is sent, with the event's `id`."""
+    """What a webhook is sent, with the event's `id` and its `text` for a chat tool."""
 
     event: Literal["opened", "recovered"]
     model: str

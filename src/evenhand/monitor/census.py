@@ -13,6 +13,9 @@ _SURELY_SEEN = 18
 """A group with this many people expected has none by chance once in 60 million batches."""
 _TAIL = 1e-7
 """The chance that a bound on the unknown share errs. It is tiny, as every batch is tested."""
+_ENOUGH_TO_KNOW = 1000
+"""After this many people, any group of 1% has been seen, but for one chance in 20,000."""
+_BY_CHANCE = 1e-4
 
 
 @dataclass
@@ -22,7 +25,7 @@ class Presence:
     name: str
     """Its value, as it was first spelt."""
     new_at: int | None
-    """The batch that it first appeared in, unless that was the first batch or the policy expects the group."""
+    """The batch that it first appeared in, unless too few people came before or the policy expects the group."""
     people: float = 0.0
     """Its people in all the batches so far."""
     expected_while_absent: float = 0.0
@@ -73,7 +76,7 @@ class Census:
                 continue
             sizes[folded] = size
             if folded not in self.groups:
-                is_news = batch > 0 and folded not in expected
+                is_news = folded not in expected and self._would_have_been_seen(size, tally.n)
                 self.groups[folded] = Presence(level, new_at=batch if is_news else None)
 
         people = tally.n
@@ -81,6 +84,11 @@ class Census:
             self._follow_group(group, sizes.get(folded, 0), people, batch)
         self._follow_unknown(unknown, people, batch, max_missing_share)
         self.people += people
+
+    def _would_have_been_seen(self, size: float, people: int) -> bool:
+        """Whether the earlier batches were large enough to show a group that has `size` of this batch's `people`."""
+        chance_that_all_fall_here = (people / (people + self.people)) ** size
+        return self.people >= _ENOUGH_TO_KNOW or bool(chance_that_all_fall_here < _BY_CHANCE)
 
     def _follow_group(self, group: Presence, size: float, people: int, batch: int) -> None:
         if size:
@@ -95,6 +103,10 @@ class Census:
             group.vanished_at = batch
 
     def _follow_unknown(self, unknown: float, people: int, batch: int, max_missing_share: float) -> None:
+        if self.jump is None and unknown <= people * min(max_missing_share, 0.01):  # No bound is needed.
+            self.usual_unknown += unknown
+            self.usual_people += people
+            return
         unknowns = np.array([unknown, self.usual_unknown], dtype=float)
         everyone = np.array([people, self.usual_people], dtype=float)
         shares = rate_bounds(unknowns, everyone - unknowns, _TAIL)

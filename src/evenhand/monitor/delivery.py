@@ -8,6 +8,7 @@ import urllib.request
 
 from evenhand.errors import plural
 from evenhand.monitor.alerts import AlertEvent
+from evenhand.monitor.chat import chat_text
 from evenhand.monitor.store_opening import open_store
 from evenhand.output import PathLike
 
@@ -21,7 +22,7 @@ class _NoRedirect(urllib.request.HTTPRedirectHandler):
 
 def _post(address: str, event_id: int, event: AlertEvent) -> str | None:
     """Why a delivery failed, or None."""
-    body = json.dumps({"id": event_id, **event.to_dict()}).encode()
+    body = json.dumps({"id": event_id, "text": chat_text(event), **event.to_dict()}).encode()
     failure: str | None = "timed out"
 
     def send() -> None:

@@ -3,14 +3,16 @@
 import datetime
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import get_args
+from typing import TypeVar, get_args
 
 from evenhand.errors import require
 from evenhand.monitor.alerts import Alert, AlertKind
-from evenhand.monitor.status import LimitReading, Status
+from evenhand.monitor.status import LimitReading, RecentReading, Status, StatusVerdict
 from evenhand.output import PathLike, write_text
+
+Reading = TypeVar("Reading", bound=LimitReading)
 
 _LIMIT_LABELS = ("limit", "by", "kind")
 
@@ -45,11 +47,12 @@ def _gauges(status: Status) -> Iterator[_Gauge]:
     lows = {labels: limit.estimate.low for labels, limit in limits.items()}
     highs = {labels: limit.estimate.high for labels, limit in limits.items()}
     bounds = {labels: limit.bound.value for labels, limit in limits.items()}
-    yield _Gauge("limit_value", "The measure of a limit, on the latest batch.", _LIMIT_LABELS, values)
+    yield _Gauge("limit_value", "The measure of a limit, on the latest batch that has it.", _LIMIT_LABELS, values)
     yield _Gauge("limit_low", "The measure of a limit, at the low end of its interval.", _LIMIT_LABELS, lows)
     yield _Gauge("limit_high", "The measure of a limit, at the high end of its interval.", _LIMIT_LABELS, highs)
     yield _Gauge("limit_bound", "The measure of a limit, at most or least allowed.", _LIMIT_LABELS, bounds)
 
+    yield from _recent_gauges(status)
     yield _by_kind("open_alerts", "Alerts that are neither acknowledged nor recovered.", status.alerts)
     yield _by_kind(
         "acknowledged_alerts", "Alerts that are acknowledged and have not recovered.", status.acknowledged_alerts
@@ -62,10 +65,31 @@ def _gauges(status: Status) -> Iterator[_Gauge]:
     yield _single("undelivered_events", "Webhook events that are waiting.", status.undelivered)
 
 
-def _by_labels(limits: Sequence[LimitReading]) -> dict[tuple[str, ...], LimitReading]:
+def _recent_gauges(status: Status) -> Iterator[_Gauge]:
+    recent = _by_labels(status.recent)
+
+    def each(name: str, meaning: str, value: Callable[[RecentReading], float | None]) -> _Gauge:
+        return _Gauge(name, meaning, _LIMIT_LABELS, {labels: value(one) for labels, one in recent.items()})
+
+    yield each("recent_value", "The measure of a limit, on its recent batches.", lambda one: one.estimate.value)
+    yield each("recent_low", "The low end of the recent interval.", lambda one: one.estimate.low)
+    yield each("recent_high", "The high end of the recent interval.", lambda one: one.estimate.high)
+    yield each("recent_outside", "1 if the recent figure is surely outside.", lambda one: one.verdict == "fail")
+    yield each("recent_inside", "1 if the recent figure is surely inside.", lambda one: one.verdict == "pass")
+    yield _single("warnings", "Recent figures that are surely outside, with no breach alert.", len(status.warnings))
+    if status.verdict:
+        states: dict[tuple[str, ...], float] = {(word,): word == status.verdict for word in get_args(StatusVerdict)}
+        yield _Gauge("status", "1 for the status's verdict, and 0 for the others.", ("verdict",), states)
+    if status.freshness and status.freshness.due:
+        end = datetime.datetime.fromisoformat(status.freshness.due) + datetime.timedelta(days=1)
+        seconds = end.replace(tzinfo=datetime.UTC).timestamp()
+        yield _single("next_batch_due_timestamp_seconds", "When the feed counts as stopped.", seconds)
+
+
+def _by_labels(limits: Sequence[Reading]) -> dict[tuple[str, ...], Reading]:
     """Limits by the values of `_LIMIT_LABELS`. Those that would share them get their bound in their name."""
     uses = Counter((limit.name, limit.by, limit.bound.kind) for limit in limits)
-    labelled: dict[tuple[str, ...], LimitReading] = {}
+    labelled: dict[tuple[str, ...], Reading] = {}
     for limit in limits:
         kind, bound = limit.bound
         title = limit.name if uses[limit.name, limit.by, kind] == 1 else f"{limit.name} ({kind} {bound})"

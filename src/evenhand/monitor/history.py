@@ -131,6 +131,7 @@ def pooled_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch
         estimate=measured.estimate,
         text=text,
         verdict=verdict,
+        labelled=limit.measure.needs_label,
         first=batches[0].name,
         last=batches[-1].name,
         batches=len(batches),
@@ -172,10 +173,11 @@ def data_reading(policy: Policy, batches: Sequence[Batch]) -> DataReading | None
     tally = unscored[0] if len(unscored) == 1 else _pooled_decisions(unscored)
     reading = describe_reading(tally.columns, tally.cells, tally.account, policy.data.favorable)
     which = "batch" if len(batches) == 1 else "the batches"
-    return changed(reading, text=(*reading.text, f"These counts are of {which} {_name_of(batches)}."))
+    return changed(reading, text=(*reading.text, f"These counts are of {which} {name_of(batches)}."))
 
 
-def _name_of(batches: Sequence[Batch]) -> str:
+def name_of(batches: Sequence[Batch]) -> str:
+    """A run of batches, by its ends."""
     if len(batches) == 1:
         return batches[0].name
     return f"{batches[0].name} to {batches[-1].name}"
@@ -212,7 +214,7 @@ def explained(
         whole = _pooled_decisions([batch.tally for batch in batches])
         extras = {column: _pooled_decisions([batch.extras[column] for batch in batches]) for column in kept}
         versions = sorted({batch.version for batch in batches if batch.version})
-        return Period(_name_of(batches), replace(whole, notes=notes), extras, versions)
+        return Period(name_of(batches), replace(whole, notes=notes), extras, versions)
 
     segments = [column for column in kept if column in policy.monitor.segments]
     return explain_periods(

@@ -63,6 +63,8 @@ class RecentReading(LimitReading, frozen=True, kw_only=True):
     batches: int
     n: int
     """The rows behind it. For a limit that needs labels, those that have one."""
+    labelled: bool = False
+    """Whether the limit needs labels."""
     warning: bool = False
     """Whether it is surely outside the limit, with no breach alert to say so."""
 

@@ -142,6 +142,7 @@ class _Spread:
 
 
 def spelling_of(group: Group) -> tuple[str, ...]:
+    """What is the same for a group however its values are spelt."""
     return tuple(fold(value) for value in group.values())
 
 

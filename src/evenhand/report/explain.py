@@ -63,6 +63,13 @@ def _size(period: PeriodSummary, result: Explanation) -> str:
     return f"{plural(period.n, 'row')} of {plural(period.people, 'person', 'people')}"
 
 
+def _place(value: str | None, stands_out: bool) -> str:
+    """Some value of a segment always leads, so one is named only if it stands out from noise."""
+    if not stands_out:
+        return "(none stands out)"
+    return value or "(missing)"
+
+
 def summary(change: Change) -> str:
     """The change, whether it is real, and its likeliest cause."""
     if change.change.value is None:
@@ -146,9 +153,9 @@ def _segments(change: Change) -> Table:
         [
             split.segment,
             with_interval(split.mix, _signed),
-            split.most_mix or "(missing)",
+            _place(split.most_mix, change.beyond_noise and split.mix_matters),
             with_interval(split.rate, _signed),
-            split.most_rate or "(missing)",
+            _place(split.most_rate, change.beyond_noise and bool(split.concentrated)),
         ]
         for split in change.segments
     ]

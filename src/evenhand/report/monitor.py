@@ -10,7 +10,7 @@ from evenhand.govern.measures import Bound
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import by_name, group_name
 from evenhand.monitor.alerts import Alert
-from evenhand.monitor.status import BatchOutcome, LimitReading, Quarter, SeriesPoint, Status
+from evenhand.monitor.status import BatchOutcome, Freshness, LimitReading, Quarter, RecentReading, SeriesPoint, Status
 from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
 from evenhand.report.explain import detail_blocks, summary
 from evenhand.report.groups import PAGE_ROWS
@@ -49,11 +49,16 @@ def layout(result: Status) -> Document:
     if result.added:
         blocks.append(_added(result.added))
     blocks.append(_headline(result))
+    blocks += map(_warning, result.warnings)
+    if result.freshness and result.freshness.old:
+        blocks.append(_age(result.freshness))
     blocks += plots[:_LEADING_PLOTS]
     blocks += map(_alert, result.alerts)
     if result.acknowledged_alerts:
         lines = [_acknowledged(alert) for alert in result.acknowledged_alerts]
         blocks.append(Section("Acknowledged alerts", [Items(lines)]))
+    if result.recent:
+        blocks.append(_recent(result.recent))
     promise = (
         "One batch can be off by chance. Alerts pool the evidence, and the chance that a breach or drift alert is ever "
         f"false is at most {100 * result.settings.false_alarm_rate:g}%. Silence is no proof that the limits are met."
@@ -80,11 +85,55 @@ def _added(outcomes: Mapping[str, BatchOutcome]) -> Text:
 def _headline(status: Status) -> Text:
     lasting = status.alerts + status.acknowledged_alerts
     if not lasting:
-        return Text("No alert is open.", "pass")
+        return _without_alerts(status)
     counts = Counter("open" if alert.acknowledged is None else _still(alert) for alert in lasting)
     text = " ".join(f"{plural(count, 'alert is', 'alerts are')} {state}." for state, count in counts.items())
     in_breach = any(alert.kind == "breach" for alert in lasting)
     return Text(text, "fail" if in_breach else "inconclusive")
+
+
+def _without_alerts(status: Status) -> Text:
+    """Silence is green only where the recent figures bear it out."""
+    if any(reading.verdict == "fail" for reading in status.recent):
+        return Text("No alert is open, but a recent figure is outside its limit.", "inconclusive")
+    if any(reading.verdict == "inconclusive" for reading in status.recent):
+        return Text("No alert is open. The recent batches do not show that every limit is met.", "inconclusive")
+    if status.verdict == "pass":
+        return Text("No alert is open, and the recent batches meet every limit that is followed.", "pass")
+    return Text("No alert is open.", "inconclusive" if status.verdict else "pass")
+
+
+def _warning(reading: RecentReading) -> Text:
+    return Text(
+        f"Warning: {_title(reading)} is outside its limit in {_span(reading)}, though no breach alert has fired. "
+        f"{reading.text} Run the gate on recent rows, and tell the model's owner.",
+        "fail",
+    )
+
+
+def _age(freshness: Freshness) -> Text:
+    text = (
+        f"The batches end on {freshness.last_day}, {plural(freshness.age_days, 'day')} ago, so these figures may not "
+        "hold today."
+    )
+    if not freshness.stopped:
+        text += f" The last was added on {freshness.received}, and an alert opens if none follows by {freshness.due}."
+    return Text(text, "inconclusive")
+
+
+def _span(reading: RecentReading) -> str:
+    return reading.last if reading.batches == 1 else f"{reading.first} to {reading.last}"
+
+
+def _recent(readings: Sequence[RecentReading]) -> Section:
+    lines = []
+    for reading in readings:
+        line = f"{_title(reading)}: {reading.verdict}. {reading.text}"
+        if reading.n:
+            size = plural(reading.n, "labelled row" if reading.labelled else "row")
+            line += f" From {size} in {plural(reading.batches, 'batch', 'batches')}, {_span(reading)}."
+        lines.append(line)
+    return Section("The recent batches together", [Items(lines)])
 
 
 def _still(alert: Alert) -> str:
@@ -114,7 +163,11 @@ def _kind(alert: Alert) -> str:
 
 def _alert(alert: Alert) -> Section:
     blocks: list[Block] = [Text(alert.text)]
-    if alert.explanation:
+    if alert.figure:
+        blocks.append(Text(alert.figure))
+    if not alert.explanation:
+        blocks.append(Text(f"Next step: {alert.advice}"))
+    else:
         caveat = Text("The alert chose these periods, which makes the change look somewhat larger than it is.", "quiet")
         for change in alert.explanation.changes:
             blocks += [

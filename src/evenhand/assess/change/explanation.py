@@ -72,6 +72,14 @@ class SegmentSplit(Part, frozen=True, kw_only=True):
     concentrated: bool | None = None
     """Whether `most_rate` surely holds most of the change. None in an alert from an older store."""
 
+    @property
+    def mix_matters(self) -> bool:
+        """Whether the mix is clear of zero and at least a fifth of the change, so that `most_mix` is worth naming."""
+        mix, rate = self.mix, self.rate
+        if mix.value is None or mix.low is None or mix.high is None or mix.low <= 0 <= mix.high:
+            return False
+        return abs(mix.value) >= abs(mix.value + (rate.value or 0)) / 5
+
 
 class ScoreSplit(Part, frozen=True, kw_only=True):
     """The whole change, split into who gets which score and how people of one score are decided."""

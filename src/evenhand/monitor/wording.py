@@ -1,0 +1,86 @@
+"""What the alert for a breach or a drift says: who moved, the pooled figure, and what to do."""
+
+import math
+from collections.abc import Sequence
+
+from evenhand.govern import judging
+from evenhand.govern.measures import Question
+from evenhand.govern.policy import Policy
+from evenhand.metrics.catalogue import title_of
+from evenhand.metrics.table import group_name
+from evenhand.monitor import history
+from evenhand.monitor.conditions import LimitCondition
+from evenhand.monitor.store import Batch
+from evenhand.monitor.variation import spelling_of, values_by_group
+
+ADVICE_ON_A_LEVEL = (
+    "The level is outside the limit, and these batches show no sudden change behind it. Run the gate on recent "
+    "rows, and take it to the model's owner: it needs a mitigation or a waiver."
+)
+
+
+def breach_sentence(condition: LimitCondition, metric: str) -> str:
+    """Which group is outside the limit, without a full stop."""
+    subject = f"The {title_of(metric)} for {group_name(condition.group)}"
+    reference = group_name(condition.reference)
+    bound = condition.check.limit.bound
+    if bound.kind == "max_difference":
+        side = "above" if condition.above else "below"
+        return f"{subject} is more than {bound.value:g} {side} that for {reference}"
+    if condition.above:
+        return f"{subject} is over {1 / bound.value:.3g} times that for {reference}"
+    return f"{subject} is under {bound.value:g} times that for {reference}"
+
+
+def drift_sentence(
+    policy: Policy, condition: LimitCondition, metric: str, before: Sequence[Batch], after: Sequence[Batch]
+) -> str:
+    """Whose value moved, without a full stop. The group that moved further comes first."""
+    old = _values(policy, condition, before)
+    new = _values(policy, condition, after)
+    names = [group_name(condition.group), group_name(condition.reference)]
+    title = title_of(metric)
+    if old is None or new is None:
+        return f"The {title} for {names[0]} has {'risen' if condition.above else 'fallen'} against that for {names[1]}"
+
+    by_ratio = condition.check.limit.bound.kind == "min_ratio" and min(*old, *new) > 0
+    moves = [math.log(now / then) if by_ratio else now - then for then, now in zip(old, new, strict=True)]
+    mover, other = (0, 1) if abs(moves[0]) >= abs(moves[1]) else (1, 0)
+    style = ".1%" if condition.check.limit.measure.share else ".3g"
+    spans = [f"from {then:{style}} to {now:{style}}" for then, now in zip(old, new, strict=True)]
+    return (
+        f"The {title} for {names[mover]} has {'risen' if moves[mover] > 0 else 'fallen'} {spans[mover]}, while that "
+        f"for {names[other]} went {spans[other]}"
+    )
+
+
+def _values(policy: Policy, condition: LimitCondition, batches: Sequence[Batch]) -> tuple[float, float] | None:
+    """The group's value and the reference's, on some batches together, if both have one."""
+    check = condition.check
+    usable = [batch for batch in batches if history.can_measure(check.limit, batch)]
+    if not usable:
+        return None
+    pooled = history.pooled_for(check.limit, usable)
+    estimator = next(iter(check.estimators), None)
+    values = values_by_group(Question(policy, check.limit, check.by), pooled, check.metric, estimator)
+    group = values.get(spelling_of(condition.group))
+    reference = values.get(spelling_of(condition.reference))
+    return (group[0], reference[0]) if group and reference else None
+
+
+def pooled_figure(policy: Policy, condition: LimitCondition, batches: Sequence[Batch]) -> str | None:
+    """The figure of the group in breach on some batches together, with its interval."""
+    limit = condition.check.limit
+    usable = [batch for batch in batches if history.can_measure(limit, batch)]
+    if not usable:
+        return None
+    measured = history.pooled_measurement(policy, limit, condition.check.by, usable)
+    if measured.estimate.value is None:
+        return None
+    confidence, favorable = policy.gate.confidence, policy.data.favorable
+    sentence = judging.sentence(limit, measured, confidence, favorable)
+    if measured.contrasts is not None and not measured.estimators:
+        for check in measured.contrasts.by_group(None):
+            if check.pair is not None and spelling_of(check.group) == spelling_of(condition.group):
+                sentence = judging.pair_sentence(limit, check.pair, confidence, favorable)
+    return f"In {history.name_of(usable)}: {sentence}"
