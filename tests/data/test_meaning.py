@@ -159,7 +159,7 @@ def test_who_was_left_out_survives_saving_and_adding(tmp_path):
     data = counts(sex=list("FFMM"), d=[1, None, 1, 0], n=[10, 90, 50, 50])
     evenhand.tally(data, "sex", decision="d", drop_missing=True).save(tmp_path / "t.json")
     twice = Tally.load(tmp_path / "t.json") + Tally.load(tmp_path / "t.json")
-    assert "Left out: 180 people with no d. By sex: F 180 (90.0%)." in opening(evenhand.audit(twice))
+    assert "Left out: 180 people with no d. By sex: F 180 (90.0% of them)." in opening(evenhand.audit(twice))
 
 
 @pytest.mark.parametrize("view", [str, lambda result: result.to_html(), lambda result: result.to_markdown()])

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from evenhand import InputError, impact, law144
+from evenhand.data.eeo1_words import ASIAN, BLACK, HISPANIC, NATIVE, PACIFIC, RACES, SEVERAL, WHITE
 from evenhand.demo.applicants import write_applicants
-from evenhand.govern.eeo1_words import ASIAN, BLACK, HISPANIC, NATIVE, PACIFIC, RACES, SEVERAL, WHITE
 
 ABOUT = {
     "tool": "Screener",

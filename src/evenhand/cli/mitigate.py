@@ -144,7 +144,7 @@ def with_policy_columns(given: Mapping[str, Any], policy: "Policy") -> dict[str,
     # The policy also describes columns that a rule does not read: the present decision, and any controls.
     unread = {fold(name) for name in [own.decision, *own.control]}
     unread -= {fold(name) for name in [options["label"], *(options["groups"] or ())]}
-    for name in ("positive", "negative", "bins", "missing"):
+    for name in ("positive", "negative", "bins", "same", "missing"):
         by_column = options[name] or {}
         options[name] = {column: values for column, values in by_column.items() if fold(column) not in unread}
     return options

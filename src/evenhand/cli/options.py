@@ -40,6 +40,7 @@ _TYPES = {
     Form.NAMES: _Texts,
     Form.LIST: _Text,
     Form.VALUES: _Texts,
+    Form.RENAMES: _Texts,
     Form.EDGES: _Texts,
     Form.TAGS: _Texts,
     Form.TABLE: _Text,
@@ -143,6 +144,10 @@ def _parsed(name: str, given: Any) -> Any:
     form = OPTIONS[name].form if name in OPTIONS else None
     if form is Form.VALUES:
         return pairs(name, given)
+    if form is Form.RENAMES:
+        from evenhand.data.same import renames_of_words
+
+        return {column: renames_of_words(column, words) for column, words in pairs(name, given).items()}
     if form is Form.TAGS:
         return tags_of_words(given)
     if form is Form.EDGES:

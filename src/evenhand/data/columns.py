@@ -8,7 +8,8 @@ from typing import Any, Self, cast
 
 from evenhand.data.options import JOBS, OPTIONS, READING, Options, Reading
 from evenhand.data.options import Names as Names
-from evenhand.data.tag_option import declared_tags
+from evenhand.data.same import Renames, checked_renames
+from evenhand.data.tag_option import declared_tags, flag_columns
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, UnknownOptionError, closest, option
 from evenhand.parts import Json, Part
@@ -70,6 +71,10 @@ class Columns:
     """The groups whose values are sets of tags, each with its flag columns or its separator."""
     probabilities: tuple[str, ...] = ()
     """In place of `groups`: the columns with each person's chance of being in each group."""
+    same: Mapping[str, Renames] = field(default_factory=dict)
+    """Values that belong to another group. A column with none keeps even the usual names of one group apart."""
+    job: str | None = field(default=None, compare=False)
+    """The job in `JOBS` that the user gave these options to, so that advice names only what it honours."""
     reading: Reading = field(default=Reading(), compare=False)
     """How the files are laid out, which is no part of what the counts mean."""
 
@@ -77,7 +82,7 @@ class Columns:
     def for_job(cls, job: str, /, **given: Any) -> "Columns":
         """Check the options of a job in `JOBS`, and refuse those that it cannot honour."""
         refuse_others(job, JOBS[job], given)
-        return cls.of(**given)
+        return replace(cls.of(**given), job=job)
 
     @classmethod
     def of(cls, **given: Any) -> "Columns":
@@ -106,6 +111,7 @@ class Columns:
             id=options.get("id"),
             control=control,
             bins=edges_by_column(options.get("bins"), groups + control),
+            same=_same(options.get("same"), groups + control, tags),
             task=task,
             tags=tags,
             probabilities=names_of(options.get("probabilities")),
@@ -144,6 +150,14 @@ class Columns:
         """Whether words such as "Unknown" are missing in a column. An empty list in `missing` turns that off."""
         return not any(fold(name) == fold(column) and not values for name, values in self.missing.items())
 
+    def honours(self, name: str) -> bool:
+        """Whether the user can give an option to the job that these are for."""
+        return self.job is not None and name in JOBS[self.job]
+
+    def same_in(self, column: str) -> Renames | None:
+        """What `same` says of a column, if anything."""
+        return next((renames for name, renames in self.same.items() if fold(name) == fold(column)), None)
+
     def spelled(self, name: str) -> str:
         """A column's name as these options spell it, if they name it."""
         return next((known for known in self.named if fold(known) == fold(name)), name)
@@ -179,7 +193,9 @@ class Columns:
         found = {}
         for item in fields(self):
             value = getattr(self, item.name)
-            if item.name != "reading" and _is_given(value):
+            if item.name == "same" and self.keys:  # A part of a job may count only some of its attributes.
+                value = {name: renames for name, renames in value.items() if name in self.keys}
+            if item.compare and _is_given(value):
                 found[item.name] = _as_json(value)
         return found
 
@@ -210,6 +226,7 @@ class ColumnSettings(Part, frozen=True, kw_only=True):
     score_direction: str | None = None
     tags: Values | None = None
     probabilities: tuple[str, ...] = ()
+    same: Mapping[str, Renames] | None = None
 
     @classmethod
     def of(cls, columns: Columns, **own: object) -> Self:
@@ -236,7 +253,7 @@ def _is_given(value: Any) -> bool:
 
 def _as_json(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {name: list(items) for name, items in value.items()}
+        return {name: dict(items) if isinstance(items, Mapping) else list(items) for name, items in value.items()}
     return list(value) if isinstance(value, tuple) else value
 
 
@@ -252,6 +269,16 @@ def _check_attributes(groups: tuple[str, ...], control: tuple[str, ...]) -> None
         raise InputError("A column cannot be both a group and a control. Name it once.")
     if len(keys) > MAX_ATTRIBUTES:
         raise InputError(f"{len(keys)} attributes is over the limit of {MAX_ATTRIBUTES}. Take a few at a time.")
+
+
+def _same(given: Any, keys: Sequence[str], tags: Values) -> dict[str, Renames]:
+    # A tally names its own attributes, so the option may come alone.
+    names = keys or (list(map(str, given)) if isinstance(given, Mapping) else [])
+    same = {name: checked_renames(name, renames) for name, renames in by_column("same", given, names).items()}
+    for name, how in tags.items():
+        if same.get(name) and flag_columns(how):
+            raise InputError(f'"{name}" is made of flag columns, which same cannot merge. Join those columns first.')
+    return dict(same)
 
 
 def _task(options: Options) -> str | None:

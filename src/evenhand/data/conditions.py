@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,11 +59,17 @@ def conditions_of(columns: Columns) -> list[Condition]:
     """The conditions, in the order in which they claim a row: `where` first says who is of interest at all."""
     settings = {"where": columns.where, "exclude": columns.exclude}
     return [
-        Condition.of(setting, column, texts)
+        Condition.of(setting, column, _with_other_names(texts, columns.same_in(column) or {}))
         for setting, named in settings.items()
         for column, texts in named.items()
         if texts
     ]
+
+
+def _with_other_names(texts: Sequence[str], renames: Mapping[str, str]) -> list[str]:
+    """A condition on a group holds for every value that `same` puts in it."""
+    named = set(map(fold, texts))
+    return [*texts, *(value for value, group in renames.items() if fold(group) in named)]
 
 
 def _number_range(text: str) -> tuple[float, float] | None:

@@ -11,6 +11,7 @@ from evenhand.data.account import Account
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns
 from evenhand.data.groups import as_groups
+from evenhand.data.same import synonyms_in
 from evenhand.errors import InputError
 from evenhand.output import PathLike, json_text, write_text
 from evenhand.parts import Json
@@ -71,6 +72,8 @@ class Counts:
             if first._holds_names(name):
                 tidied, on_spellings = as_groups(name, key, cells.sums["rows"], placeholders=False)
                 notes += on_spellings
+                if len(tallies) > 1 and name in first.columns.plain_groups:
+                    notes += filter(None, [synonyms_in(name, tidied.levels, first.columns.same_in(name))])
             else:
                 tidied = key.recode(key.levels, missing_last)
             cells = cells.with_key(name, tidied)

@@ -7,7 +7,7 @@ or for each row, and `interpret` gives them their meaning.
 import contextlib
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,12 +18,14 @@ from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, bin_names
 from evenhand.data.directions import check_directions
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
-from evenhand.data.margins import refuse_margins
+from evenhand.data.margins import margin_error, margin_in, refuse_separate_totals, rows_where
 from evenhand.data.outcomes import read_outcome
 from evenhand.data.probabilities import probability_keys, probability_sum_names, probability_sums, with_terms
+from evenhand.data.same import renamed, synonyms_in
 from evenhand.data.sentinels import USUAL_RANGE, refuse_sentinels
 from evenhand.data.source import HAS_ID, Day, Formula, Key, Source, Terms
-from evenhand.data.tag_reading import as_tag_sets, check_tags, like_tags_notes, tag_keys, with_flags_merged
+from evenhand.data.tag_option import flag_columns
+from evenhand.data.tag_reading import as_tag_sets, check_tags, like_tags_notes, tag_keys, tags_among, with_flags_merged
 from evenhand.data.tally import BIN, BUCKET, DECISION, LABEL, missing_last
 from evenhand.data.values import NOT_GIVEN, at_precision, fold, name_of, number_of
 from evenhand.errors import InputError, option, plural
@@ -181,11 +183,11 @@ class _Reader:
             self.notes += _unused_count_notes(source, columns, cells)
         if columns.count is None or columns.reading.totals == "keep":
             return
-        cells = Cells(cells.keys, {"rows": cells.sums["rows"], "n": np.nan_to_num(cells.sums["n"])})
         outcomes = [role for role in (DECISION, LABEL) if role in cells.keys]
+        refuse_separate_totals(cells, [name for name in columns.plain_groups if name not in columns.bins])
         for name in columns.keys:
             if name not in columns.bins and not isinstance(name, Day):
-                refuse_margins(cells, name, outcomes, [other for other in columns.keys if other != name])
+                self._settle_margin(name, outcomes)
         if cells.sums["rows"].sum() > _SMALL_TABLE_ROWS or len(source.columns) > _SMALL_TABLE_COLUMNS:
             return
         keys, count = role_keys(source, columns), columns.count
@@ -198,8 +200,29 @@ class _Reader:
                     spare = two_counts.aggregate(
                         source, columns, {**keys, name: name}, {"n": lambda t: t.number(count)}
                     )
-                if spare is not None:
-                    refuse_margins(spare, name, [role for role in outcomes if role in spare.keys], others)
+                if spare is None:
+                    continue
+                value = margin_in(spare, name, [role for role in outcomes if role in spare.keys], others)
+                if value is not None:
+                    raise margin_error(name, value, can_skip=False)
+
+    def _settle_margin(self, name: str, outcomes: Sequence[str]) -> None:
+        """Refuse the subtotals of one attribute, or skip them. They are nobody, so they do not count as left out."""
+        cells = Cells(self.cells.keys, {"rows": self.cells.sums["rows"], "n": np.nan_to_num(self.cells.sums["n"])})
+        value = margin_in(cells, name, outcomes, [other for other in self.columns.keys if other != name])
+        if value is None:
+            return
+        if self.columns.reading.totals != "skip":
+            raise margin_error(name, value, can_skip=True)
+
+        def without_totals(part: Cells) -> Cells:
+            return part.where(part.keys[name].flags(lambda level: fold(level) != fold(value)))
+
+        self.cells = without_totals(self.cells)
+        left_out = self.account.left_out
+        if left_out is not None and name in left_out.keys:
+            self.account = replace(self.account, left_out=None).with_left_out(without_totals(left_out))
+        self.notes.append(f"Skipped the {rows_where(name, value)}, which are subtotals of the others.")
 
     def name_groups(self) -> None:
         """Turn the values of groups and controls into checked names."""
@@ -208,6 +231,7 @@ class _Reader:
             if name in self.columns.tags:
                 key, notes = _named(self.columns, name, self.cells)
                 self.notes += [*notes, *check_tags(self.columns, name, key, people)]
+                refuse_synonyms(self.columns, name, key)
                 self._replace(name, key)
                 continue
             written, control = self.cells.keys[name], name in self.columns.control
@@ -217,7 +241,8 @@ class _Reader:
             if not isinstance(name, Day):
                 notes += check_groups(self.source, name, key, people, control=control)
             if not control:
-                notes += like_tags_notes(name, key.levels)
+                notes += like_tags_notes(name, key.levels, self.columns.honours("tags"))
+                refuse_synonyms(self.columns, name, key)
             self.notes += notes
             self.account = self.account.with_values(
                 name, {"missing": _placeholders(written, key, name in self.columns.bins)}
@@ -271,6 +296,15 @@ class _Reader:
         self.cells = self.cells.with_key(name, key)
 
 
+def refuse_synonyms(columns: Columns, name: str, key: Factor) -> None:
+    """Refuse groups or tags such as "F" beside "Female", in a job that can be told whether they are one."""
+    if not columns.honours("same") or flag_columns(columns.tags.get(name, ())):
+        return
+    names = tags_among(key) if name in columns.tags else key.levels
+    if problem := synonyms_in(name, names, columns.same_in(name)):
+        raise InputError(problem)
+
+
 def _unused_count_notes(source: Source, columns: Columns, cells: Cells) -> list[str]:
     if cells.sums["rows"].sum() > _SMALL_TABLE_ROWS or not columns.decided or "position" in cells.sums:
         return []
@@ -288,6 +322,7 @@ def _named(columns: Columns, name: str, cells: Cells) -> tuple[Factor, list[str]
     if name in columns.bins:
         ranges = bin_names(columns.bins[name])
         key = Factor(key.codes, [None if level is None else ranges[level] for level in whole_levels(key)])
+    key = renamed(key, columns.same_in(name))
     placeholders = name in columns.groups and columns.has_placeholders(name)
     return as_groups(name, key, cells.sums["rows"], placeholders=placeholders)
 

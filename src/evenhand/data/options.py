@@ -24,6 +24,8 @@ class Form(Enum):
     """Words in order. The command line joins them with commas."""
     VALUES = auto()
     """For each of some columns, some of its values."""
+    RENAMES = auto()
+    """For each of some columns, the group of some of its values."""
     EDGES = auto()
     """For each of some columns, rising numbers."""
     TAGS = auto()
@@ -108,6 +110,10 @@ class Options(RowOptions, total=False):
         Mapping[str, Sequence[float]] | None,
         Option(Form.EDGES, "COLUMN=25,40,62", "Put a numeric attribute into ranges."),
     ]
+    same: Annotated[
+        Mapping[str, Mapping[Any, Any]] | None,
+        Option(Form.RENAMES, "COLUMN=VALUE=GROUP", "Count a value as part of a group, as in Gender=F=Female."),
+    ]
     tags: Annotated[
         Names | ByColumn,
         Option(Form.TAGS, "COLUMN[=;]|NAME=FLAG,FLAG", "Overlapping groups: lists, delimited text or flag columns."),
@@ -138,24 +144,25 @@ JOBS: dict[str, tuple[str, ...]] = {
     "audit": tuple(OPTIONS),
     "init": tuple(name for name in OPTIONS if name not in ("tags", "probabilities")),
     "scan": (*_OUTCOMES, "id", "count", "selected", "bins", *TABLE),
-    "adjusted": ("groups", *_DECISIONS, "id", "count", "selected", "weight", "bins", *TABLE),
-    "proxies": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
-    "individual": ("groups", *_OUTCOMES, "id", "bins", *TABLE),
-    "match": ("groups", *_DECISIONS, "id", "bins", *TABLE),
-    "counterfactual": ("groups", "id", *TABLE),
-    "explain": ("groups", *_OUTCOMES, "id", "count", "selected", "weight", "bins", *TABLE),
-    "impact": ("groups", "tags", *_DECISIONS, "id", "count", "selected", "control", "bins", *TABLE),
-    "law144": (*_DECISIONS, "count", "selected", *TABLE),
-    "funnel": ("groups", "id", "count", "control", "bins", "drop_missing", *TABLE),
+    "adjusted": ("groups", *_DECISIONS, "id", "count", "selected", "weight", "bins", "same", *TABLE),
+    "proxies": ("groups", *_OUTCOMES, "id", "bins", "same", *TABLE),
+    "individual": ("groups", *_OUTCOMES, "id", "bins", "same", *TABLE),
+    "match": ("groups", *_DECISIONS, "id", "bins", "same", *TABLE),
+    "counterfactual": ("groups", "id", "same", *TABLE),
+    "explain": ("groups", *_OUTCOMES, "id", "count", "selected", "weight", "bins", "same", *TABLE),
+    "impact": ("groups", "tags", *_DECISIONS, "id", "count", "selected", "control", "bins", "same", *TABLE),
+    "law144": (*_DECISIONS, "same", "count", "selected", *TABLE),
+    "funnel": ("groups", "id", "count", "control", "bins", "same", "drop_missing", *TABLE),
     "mitigate": (
         "groups",
         *(name for name in _OUTCOMES if name not in ("decision", "top")),
         "id",
         "weight",
         "bins",
+        "same",
         *TABLE,
     ),
-    "compare": ("groups", *(name for name in _OUTCOMES if name != "top"), "id", "weight", "bins", *TABLE),
+    "compare": ("groups", *(name for name in _OUTCOMES if name != "top"), "id", "weight", "bins", "same", *TABLE),
     "apply": ("score", "id", "missing", "drop_missing", *READING),
     "ranking": ("bins", *(name for name in TABLE if name not in ("join", "on"))),
 }

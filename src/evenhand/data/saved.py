@@ -13,9 +13,10 @@ from evenhand.data.conditions import Condition, conditions_of
 from evenhand.data.counts import Counts
 from evenhand.data.directions import check_directions
 from evenhand.data.groups import as_groups
-from evenhand.data.interpreting import turned_round
+from evenhand.data.interpreting import refuse_synonyms, turned_round
 from evenhand.data.pairing import with_decision_turned
 from evenhand.data.placeholders import is_placeholder
+from evenhand.data.same import by_folded_value, renamed
 from evenhand.data.tag_option import refuse_tags
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import fold
@@ -63,12 +64,17 @@ def pooled_as(tallies: Sequence[Tally], columns: Columns) -> Tally:
         had = counted_with.get(name)
         if name in ("missing", "exclude", "where") and _has_entries(had or {}, value):
             continue
+        if name == "same" and all(_is_merged(pooled.columns, column, own) for column, own in value.items()):
+            continue
         if name == "id" and had is None:
             raise InputError(
                 f"The tally took each row as a different person. Count the rows again with {option('id', value)}."
             )
         if value != had:
             raise InputError(f"The tally was counted with {name}={had!r}, not {value!r}. Leave {name} out.")
+    for name in pooled.columns.groups:
+        stated = replace(pooled.columns, job=columns.job, same={**pooled.columns.same, **columns.same})
+        refuse_synonyms(stated, name, pooled.cells.keys[name])
     check_directions(pooled.columns, pooled.cells)
     times = Counter(file.sha256 for file in pooled.files)
     if repeated := sorted({file.name for file in pooled.files if times[file.sha256] > 1}):
@@ -84,12 +90,42 @@ def _has_entries(had: dict[str, list[str]], asked: dict[str, list[str]]) -> bool
     )
 
 
+def _is_merged(own: Columns, column: str, asked: dict[str, str]) -> bool:
+    had = by_folded_value(own.same_in(column))
+    return own.spelled(column) in own.keys and by_folded_value(asked).items() <= had.items()
+
+
+def _with_same(tally: T, name: str, columns: Columns) -> T:
+    """Merge more of an attribute's groups. Sets of tags are left, and so is a value that went to another group."""
+    own, asked = tally.columns, columns.same_in(name)
+    had = own.same_in(name) or {}
+    if asked is None or (asked and name in own.tags):
+        return tally
+    if any(by_folded_value(had).get(fold(value), group) != group for value, group in asked.items()):
+        return tally
+    onward = by_folded_value(asked)
+    renames = {value: onward.get(fold(group), group) for value, group in had.items()} | dict(asked)
+    tally = replace(tally, columns=replace(own, same={**own.same, name: renames}))
+    key = tally.cells.keys[name]
+    if not onward.keys() & set(map(fold, key.levels)):
+        return tally
+    key = as_groups(name, renamed(key, asked), tally.cells.sums["rows"], placeholders=False)[0]
+    # The different ids of groups that were merged cannot be added up.
+    account = replace(tally.account, census=None)
+    if account.left_out is not None and name in account.left_out.keys:
+        lost = renamed(account.left_out.keys[name], asked)
+        account = replace(account, left_out=account.left_out.with_key(name, lost))
+    return replace(tally, cells=tally.cells.with_key(name, key).rollup(), account=account)
+
+
 def reread(tally: T, columns: Columns) -> T:
     """A tally with placeholders missing, and with whatever else of `columns` can be applied to counts.
 
-    That is the directions, and `missing`, `exclude` and `where` on its own groups and controls. The result's
+    That is the directions, and `same`, `missing`, `exclude` and `where` on its own groups and controls. The result's
     columns say what was applied.
     """
+    for name in tally.columns.keys:
+        tally = _with_same(tally, name, columns)
     for condition in conditions_of(columns):
         tally = _with_condition(tally, condition, columns)
     for name in tally.columns.keys:

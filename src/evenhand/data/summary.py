@@ -8,6 +8,9 @@ from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns
 from evenhand.data.cutoffs import is_far, share_selected
 from evenhand.data.probabilities import probability_lines
+from evenhand.data.same import same_line
+from evenhand.data.source import Day
+from evenhand.data.tag_reading import set_in_words
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold, text_of
 from evenhand.errors import listing, plural, quoted
@@ -26,6 +29,7 @@ def describe_reading(columns: Columns, cells: Cells, account: Account, favorable
         *_outcome_lines(columns, cells, account, favorable),
         _people_line(columns, cells, account),
         *probability_lines(columns, cells),
+        *(same_line(name, renames) for name, renames in columns.same.items() if renames),
         *_missing_lines(columns, cells, account),
         *_left_out_lines(columns, account.left_out, left_out),
     )
@@ -36,7 +40,7 @@ def _people_line(columns: Columns, cells: Cells, account: Account) -> str:
     if columns.id is None and columns.count is None:
         return "Each row was taken as a different person."
     if columns.id is None:
-        return f"Each row was taken as {columns.count} different people, none of whom is in another row."
+        return f'Each row stands for the number of people in its column "{columns.count}", and nobody is in two rows.'
     rows, census = cells.sums["rows"].sum(), account.census
     shared = f"Rows with the same {columns.id} were taken as one person, and the intervals allow for that."
     if census is None or census.rows != rows:
@@ -102,6 +106,8 @@ def _top_line(columns: Columns, top: float, cells: Cells, account: Account) -> s
     asked, share = f"{100 * top:g}%", share_selected(cells)
     line = f"Cut-off: it was set for the {asked} with the {end} {columns.score}"
     line += f", weighted by {columns.weight}. " if columns.weight else ". "
+    if strata := [name for name in columns.control if not isinstance(name, Day)]:
+        line += f"It is one score for every {' and '.join(strata)}, so the share differs from one to the next. "
     if len(account.cut_offs) > 1:
         lowest, highest = min(account.cut_offs), max(account.cut_offs)
         line += f"Each batch or period was cut at its own score, from {lowest:g} to {highest:g}. "
@@ -203,11 +209,18 @@ def _left_out_lines(columns: Columns, dropped: Cells | None, by_group: Sequence[
         for name in columns.groups:
             own = [row for row in by_group if (row.why, row.column) == (why, column) and name in row.group]
             own.sort(key=lambda row: -row.share)
-            losses = [f"{row.group[name] or '(missing)'} {row.n:,} ({row.share:.1%})" for row in own]
+            losses = [_loss(columns, name, row) for row in own]
             if losses:
                 line += f" By {name}: {listing(losses, _MOST_GROUPS_NAMED)}."
         lines.append(line)
     return lines
+
+
+def _loss(columns: Columns, attribute: str, row: LeftOut) -> str:
+    group = row.group[attribute]
+    if group is not None and attribute in columns.tags:
+        group = set_in_words(group)
+    return f"{group or '(missing)'} {row.n:,} ({row.share:.1%} of them)"
 
 
 def _reason(columns: Columns, why: str, column: str) -> str:

@@ -18,6 +18,7 @@ from evenhand.data.columns import Columns
 from evenhand.data.groups import commonest, near_twins, refuse_identifiers
 from evenhand.data.nested import nested_error
 from evenhand.data.placeholders import is_placeholder
+from evenhand.data.same import by_folded_value
 from evenhand.data.tag_lists import COLLECTIONS, items_of
 from evenhand.data.tag_option import MAX_TAGS, Listed, advice, flag_columns, separator_of
 from evenhand.data.values import NOT_GIVEN, YES_NO, fold, is_sheet_error, name_of, natural_order, outcome_key
@@ -32,6 +33,16 @@ _MOST_VALUES_LOOKED_AT = 500
 def set_name(tags: Iterable[str]) -> str:
     """The name of a set of tags."""
     return json.dumps(sorted(tags, key=fold), ensure_ascii=False)
+
+
+def tags_among(key: Factor) -> list[str]:
+    """Every tag in some set."""
+    return sorted({tag for level in key.levels if level for tag in json.loads(level)})
+
+
+def set_in_words(name: str) -> str:
+    """A set of tags as a reader would write it."""
+    return " + ".join(json.loads(name)) or "(no tags)"
 
 
 def tag_keys(columns: Columns, name: str) -> dict[str, str]:
@@ -125,6 +136,7 @@ class _CellReader:
         self.blank_is_empty = "" in self.empty
         self.empty |= {"", *_NO_TAGS}
         self.placeholders: set[str] = set()
+        self._same = by_folded_value(columns.same_in(name))
         self._tags: set[str] = set()
         self._read_item = functools.cache(self._item)
 
@@ -160,6 +172,7 @@ class _CellReader:
 
     def _item(self, item: Any) -> tuple[str, str] | None:
         spelling = name_of(item) or ""
+        spelling = self._same.get(fold(spelling), spelling)
         folded = fold(spelling)
         if folded in self.empty and folded not in self.unknown:
             return folded, spelling
@@ -213,7 +226,7 @@ def check_tags(columns: Columns, name: str, key: Factor, people: Floats) -> list
     return []
 
 
-def like_tags_notes(column: str, groups: Sequence[str | None]) -> list[str]:
+def like_tags_notes(column: str, groups: Sequence[str | None], takes_tags: bool = True) -> list[str]:
     """A note on groups that look like several other groups joined, as "Asian; White" does beside "White"."""
     names = [name for name in groups[:_MOST_VALUES_LOOKED_AT] if name]
     for separator in ";|,":
@@ -227,8 +240,10 @@ def like_tags_notes(column: str, groups: Sequence[str | None]) -> list[str]:
             recurs = [part in alone or (separator != "," and shared[part] > 1) for part in parts]
             is_list = name.startswith(("['", '["'))
             if is_list or (all(recurs) if separator == "," else any(recurs)):
+                fix = "evenhand audit and evenhand impact can compare each of them."
+                if takes_tags:
+                    fix = f"audit them with {advice(column, None if is_list else separator)}."
                 return [
-                    f'In "{column}", each value such as "{name}" is a group of its own. If it lists several tags, '
-                    f"audit them with {advice(column, None if is_list else separator)}."
+                    f'In "{column}", each value such as "{name}" is a group of its own. If it lists several tags, {fix}'
                 ]
     return []

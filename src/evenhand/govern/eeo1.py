@@ -5,16 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from evenhand.data import eeo1_words as words
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns
+from evenhand.data.eeo1_words import HISPANIC, NOT_HISPANIC, RACES, SEXES, UNKNOWN, Answers
 from evenhand.data.groups import check_groups
 from evenhand.data.source import Source
 from evenhand.data.tag_reading import like_tags_notes
 from evenhand.data.tally import Tally
-from evenhand.data.values import YES_NO, fold, text_of
+from evenhand.data.values import TOTAL_PHRASE, YES_NO, fold, text_of
 from evenhand.errors import InputError, flags, listing, option, plural, quoted
-from evenhand.govern import eeo1_words as words
-from evenhand.govern.eeo1_words import HISPANIC, NOT_HISPANIC, RACES, SEXES, UNKNOWN, Answers
 from evenhand.parts import Group, Part
 
 Role = Literal["sex", "ethnicity", "race"]
@@ -72,6 +72,11 @@ class Scheme:
         return cls(
             columns.spelled(sex), tuple(map(columns.spelled, race)), ethnicity and columns.spelled(ethnicity), meanings
         )
+
+    def counting(self, columns: Columns) -> Columns:
+        """The options under which each answer is counted as it is written, since the categories join them."""
+        answers = filter(None, (self.sex, self.ethnicity, *self.race))
+        return replace(columns, same={**{name: {} for name in answers}, **columns.same})
 
     def applied(self, tally: Tally, headers: Sequence[str]) -> tuple[Tally, tuple[CategoryReading, ...]]:
         """The tally with categories in the column of sex and the first column of race, and how they came about."""
@@ -218,6 +223,11 @@ def _chosen(role: Role, value: Any, name: str) -> Answers:
 def _unclear(role: Role, column: str, people: Mapping[str, float], *, may_be_flags: bool) -> str:
     commonest_first = [value for value, _ in Counter(people).most_common()]
     values = listing(f'"{value}" ({plural(people[value], "person", "people")})' for value in commonest_first)
+    if totals := [value for value in commonest_first if TOTAL_PHRASE.search(fold(value))]:
+        return (
+            f'Column "{column}" has {quoted(totals)}, which looks like a subtotal but is not the sum of the others. '
+            "Remove such rows from the file, and give anyone who is only in them a row with a blank category."
+        )
     is_flag = role == "race" and may_be_flags and all(map(is_tick, people))
     if is_flag:
         problem = f'Column "{column}" holds yes or no, but its name does not say for which race.'

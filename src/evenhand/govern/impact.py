@@ -187,7 +187,7 @@ def impact(
         on_probabilities = probability_lines(tally.columns, tally.cells)
         found = _Comparisons(notes=list(tally.notes))
     if columns.groups or not chances:
-        tally = tally_of(source, columns, binned=False)
+        tally = tally_of(source, scheme.counting(columns) if scheme else columns, binned=False)
         found = _comparisons(source, tally, settings, compared, law, scheme, reference)
         found.notes += on_probabilities
     reading = describe_reading(tally.columns, tally.cells, tally.account, favorable)

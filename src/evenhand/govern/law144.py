@@ -8,12 +8,12 @@ from typing import Any, Literal, Unpack
 
 from evenhand.data.applications import as_applications
 from evenhand.data.columns import Columns, ColumnSettings, Names, names_of, refuse_others
+from evenhand.data.eeo1_words import RACES, SEXES
 from evenhand.data.options import JOBS, Options
 from evenhand.data.table import open_table
 from evenhand.data.values import fold
 from evenhand.errors import InputError, flags, listing, option, plural, quoted
 from evenhand.govern.eeo1 import CategoryReading
-from evenhand.govern.eeo1_words import RACES, SEXES
 from evenhand.govern.impact import Impact, impact
 from evenhand.govern.impact_tables import ImpactRow, ImpactTable
 from evenhand.govern.law144_about import About, about_of

@@ -1,6 +1,7 @@
 """The policy: one strictly checked file that the gate, the mitigators and the monitor all read."""
 
 import contextlib
+import dataclasses
 import hashlib
 import inspect
 import re
@@ -48,6 +49,7 @@ _EXAMPLES = {
     Form.FLAG: "{} = true",
     Form.VALUES: '{} = {{ COLUMN = ["VALUE"] }}',
     Form.TAGS: '{} = {{ COLUMN = ";" }}',
+    Form.RENAMES: '{} = {{ COLUMN = {{ VALUE = "GROUP" }} }}',
     Form.EDGES: "{} = {{ COLUMN = [25, 40] }}",
 }
 
@@ -231,7 +233,9 @@ class Policy(PolicyTables):
     @property
     def columns_with_tags(self) -> Columns:
         """The columns, for a job that honours tags."""
-        return Columns.of(**self.data.options())
+        return dataclasses.replace(
+            Columns.of(**self.data.options()), job="init"
+        )  # What every job with a policy honours.
 
     @property
     def needs_bins(self) -> bool:

@@ -54,6 +54,7 @@ _FIELDS: dict[Form, Any] = {
     Form.LIST: (str | list[str] | None, None),
     Form.VALUES: (dict[str, Any], {}),
     Form.TAGS: (str | list[str] | dict[str, str | list[str]] | None, None),
+    Form.RENAMES: (dict[str, dict[str, Any]], {}),
     Form.EDGES: (dict[str, list[float]], {}),
 }
 """The type and default of each form of option that a policy can hold."""

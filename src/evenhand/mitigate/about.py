@@ -22,6 +22,8 @@ class About(Part, frozen=True, kw_only=True):
     bins: Mapping[str, tuple[float, ...]] | None = None
     fitted_where: tuple[str, ...] | None = None
     """The columns that `--where` chose the rows by."""
+    same: Mapping[str, Mapping[str, str]] | None = None
+    """The values that were counted as part of another group, by column."""
     others: Mapping[str, Any] | None = None
     """Keys that someone added to the JSON, where they stand beside the rest."""
 

@@ -11,6 +11,7 @@ from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, by_column
 from evenhand.data.copying import Copy
 from evenhand.data.rows import Rows, load_rows
+from evenhand.data.same import renamed
 from evenhand.data.source import Source
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
@@ -88,6 +89,7 @@ def fit_rule(data: Any, columns: Columns, mitigator: Any, *, max_missing_share: 
         id=id,
         bins={name: tuple(edges) for name, edges in columns.bins.items()},
         missing={name: tuple(values) for name, values in columns.missing.items() if fold(name) in read_again},
+        same=columns.same or None,
         fitted_where=tuple(columns.where),
     )
     account = replace(rows.account, census=rows.census())
@@ -230,7 +232,9 @@ def _columns_for(rule: ThresholdRule, given: Columns, id: str | None) -> Columns
     missing = rule.missing_in(used)
     for column, values in by_column("missing", given.missing, used).items():
         missing[column] = [*missing.get(column, ()), *values]
-    columns = Columns.of(groups=list(rule.groups[0]), score=score, bins=rule.about.bins, missing=missing)
+    columns = Columns.of(
+        groups=list(rule.groups[0]), score=score, bins=rule.about.bins, same=rule.about.same, missing=missing
+    )
     return replace(columns, reading=given.reading, drop_missing=given.drop_missing)
 
 
@@ -245,7 +249,7 @@ def _people(table: Source, columns: Columns, id: str | None) -> tuple[dict[str, 
     ids = None if id is None else _values(factors[id])
     if columns.bins:
         factors |= load_rows(table, Columns(groups=tuple(columns.bins), bins=columns.bins)).cells.keys
-    return {name: factors[name] for name in columns.groups}, scores, ids
+    return {name: renamed(factors[name], columns.same_in(name)) for name in columns.groups}, scores, ids
 
 
 def _scored(scores: Floats, columns: Columns) -> Bools:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evenhand.data.columns import Columns, Values
 from evenhand.data.outcomes import answer_of
+from evenhand.data.same import by_folded_value
 from evenhand.data.saved import reread
 from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold
@@ -95,6 +96,11 @@ def _conflict(tally: Tally, columns: Columns) -> str | None:
     for name in own.groups:
         if own.has_placeholders(name) and not columns.has_placeholders(name):
             return f'with the placeholders of "{name}" as missing'
+    for name in own.keys:
+        asked = by_folded_value(columns.same_in(name))
+        for value, group in (own.same_in(name) or {}).items():
+            if name in columns.keys and fold(asked.get(fold(value), value)) != fold(group):
+                return f'with "{value}" of "{name}" as "{group}"'
     renamed = _outcomes(own) - _outcomes(columns)
     for column, values in _beyond(own.exclude, columns.exclude).items():
         if column not in renamed:

@@ -16,6 +16,7 @@ from evenhand.data.counting import tally_of
 from evenhand.data.options import Options
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.rows import Rows, load_rows
+from evenhand.data.same import by_folded_value
 from evenhand.data.saved import refuse_file_options, saved_tallies
 from evenhand.data.table import open_table
 from evenhand.data.tag_option import refuse_tags
@@ -133,6 +134,7 @@ def reference_groups(counted: Tally | Rows, given: Mapping[str, Any] | None) -> 
             found[name] = TagSides(counted, name).named(value)
             continue
         levels = {fold(level): level for level in counted.cells.keys[name].levels if level is not None}
+        value = by_folded_value(counted.columns.same_in(name)).get(fold(value), value)
         if fold(value) not in levels and is_placeholder(value):
             raise InputError(
                 f'The reference "{value}" is read as missing in "{name}". To keep it as a group, use '

@@ -74,6 +74,7 @@ def funnel(
     order = Stages.of(stages, undecided)
     refuse_others("funnel", JOBS["funnel"], options)
     columns = Columns.of(groups=groups, decision=status, task="multiclass", **options).grouped()
+    columns = replace(columns, job="funnel")
     source = open_table(data, columns)
     progress = progress_of(source, columns, order, rows)
     applications = progress.applications

@@ -79,6 +79,7 @@ class ProxyStrength(RowMeasure):
             question.by,
             question.policy.data.features,
             bins={name: edges for name, edges in columns.bins.items() if name in question.by},
+            same={name: renames for name, renames in columns.same.items() if name in question.by},
             missing=columns.missing,  # The source has applied it, but it also says whether placeholders are groups.
             id=columns.id,
             reference=question.reference,
@@ -108,6 +109,7 @@ class CounterfactualChange(RowMeasure):
             model=policy.model.predictor,
             features=policy.data.features,
             threshold=tally.columns.threshold,
+            same={name: renames for name, renames in policy.columns.same.items() if name in question.by},
             missing=policy.columns.missing,
             id=policy.columns.id,
             reference=question.reference,
