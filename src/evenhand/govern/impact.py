@@ -174,6 +174,8 @@ def impact(
         probabilities=chances,
         application=names_of(application),
     )
+    if scheme:
+        columns = scheme.counting(columns)
     source = open_table(data, columns, [*chances, *names_of(application)])
     files = tuple(source.files())
     source, on_rows = as_applications(source, replace(columns, probabilities=chances), application, rows)
@@ -187,7 +189,7 @@ def impact(
         on_probabilities = probability_lines(tally.columns, tally.cells)
         found = _Comparisons(notes=list(tally.notes))
     if columns.groups or not chances:
-        tally = tally_of(source, scheme.counting(columns) if scheme else columns, binned=False)
+        tally = tally_of(source, columns, binned=False)
         found = _comparisons(source, tally, settings, compared, law, scheme, reference)
         found.notes += on_probabilities
     reading = describe_reading(tally.columns, tally.cells, tally.account, favorable)

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from evenhand.errors import plural
-from evenhand.govern.funnels.results import Funnel, FunnelFinding, FunnelStep
+from evenhand.govern.funnels.results import Funnel, FunnelFinding, FunnelGroup, FunnelStep
 from evenhand.govern.impact_tables import ImpactRow, ImpactTable
 from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+from evenhand.report.impact_sheets import Row, figure, left_out_sheet, named, sheet, table_rows, within_strata_row
 from evenhand.report.phrasing import notes, percent, points, provenance, ratio, row_name, span, with_interval
+from evenhand.workbook import Sheet
 
 
 def layout(funnel: Funnel) -> Document:
@@ -19,6 +21,46 @@ def layout(funnel: Funnel) -> Document:
     sections = [_attribute(funnel, name) for name in funnel.settings.groups]
     blocks = [_findings(funnel), *sections, *notes(funnel), Only("page", [provenance(funnel)])]
     return Document("Hiring funnel", subtitle, blocks)
+
+
+def sheets(funnel: Funnel) -> list[Sheet]:
+    """The tables of its workbook."""
+    control = by_name(funnel.settings.control)
+    rates, within = [], []
+    for step in _all_steps(funnel):
+        name: Row = {"Step": _step_name(funnel, step)}
+        rates += [name | row for table in step.tables for row in table_rows(table, "Decided", "Passed")]
+        within += [name | within_strata_row(pair) for pair in step.within_strata]
+    findings = [_finding_row(funnel, found) for found in funnel.findings]
+    stages = [_stages_row(funnel, group) for group in funnel.groups]
+    on_rates = "Of those who reached a step and were decided, those who passed it. Everyone is taken together."
+    on_within = f"Each person is compared only with others of the same {control}, and the results are pooled."
+    return [
+        *sheet("Findings", findings, "The gaps that stand after allowing for every step and pair of groups."),
+        *sheet("Stages", stages, "The applications that reached each stage, and those that are undecided there."),
+        *sheet("Steps", rates, on_rates),
+        *sheet(f"Within the same {control}", within, on_within),
+        *left_out_sheet(funnel.reading),
+    ]
+
+
+def _finding_row(funnel: Funnel, found: FunnelFinding) -> Row:
+    return {
+        "Step": _step_name(funnel, found),
+        **named(found.group),
+        "Rate": found.rate.value,
+        "Compared with": row_name(found.against),
+        "Rate of the other group": found.against_rate.value,
+        **figure("Ratio", found.ratio),
+        **figure(f"Difference in rates within {by_name(funnel.settings.control)}", found.within_strata),
+        "More who would have passed": found.shortfall,
+    }
+
+
+def _stages_row(funnel: Funnel, group: FunnelGroup) -> Row:
+    stages = funnel.settings.stages
+    row = named(group.group) | {f"Reached {stage}": n for stage, n in zip(stages, group.reached, strict=True)}
+    return row | {f"Undecided at {stage}": n for stage, n in zip(stages[:-1], group.undecided, strict=False)}
 
 
 def _all_steps(funnel: Funnel) -> Sequence[FunnelStep]:
@@ -96,7 +138,7 @@ def _counts(funnel: Funnel, attribute: str) -> Table:
 
 
 def _rates(funnel: Funnel, step: FunnelStep, table: ImpactTable) -> Table:
-    header = ["Group", "Decided", "Passed", "Rate", "Impact ratio", "Under 0.80"]
+    header = ["Group", "Decided", "Passed", "Rate", f"Impact ratio to {row_name(table.reference)}", "Under 0.80"]
     rows = [_rate_row(row, table) for row in table.groups]
     caption = f"Ratios are to {row_name(table.reference)}."
     if table.by[0] not in funnel.settings.reference:
@@ -104,11 +146,14 @@ def _rates(funnel: Funnel, step: FunnelStep, table: ImpactTable) -> Table:
     pairs = [pair for pair in step.within_strata if tuple(pair.group) == table.by]
     if pairs:
         control = by_name(funnel.settings.control)
-        header.append(f"Within {control}")
+        against = row_name(pairs[0].reference)
+        header.append(f"Points from {against}, within {control}")
         differences = {row_name(pair.group): with_interval(pair.mantel_haenszel_difference, points) for pair in pairs}
         for cells in rows:
             cells.append(differences.get(cells[0], ""))
-        caption += f" The last column is the difference from {row_name(pairs[0].reference)}, in points."
+        caption += f" The last column is the difference in percentage points among people of the same {control}."
+        if pairs[0].reference != table.reference:
+            caption += f" It is from {against}, the largest group; --reference gives both columns one group."
     return Table(header, rows, caption)
 
 

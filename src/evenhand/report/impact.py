@@ -16,10 +16,12 @@ from evenhand.report.blocks import Block, Document, Items, Only, Section, Table,
 from evenhand.report.categories import categories_section
 from evenhand.report.context import strata_section
 from evenhand.report.groups import PAGE_ROWS
+from evenhand.report.impact_sheets import impact_sheets
 from evenhand.report.impact_strata import pooled_findings, pooled_table, single_findings
 from evenhand.report.impact_tags import tag_impact_section
 from evenhand.report.inferred import figure_cells
 from evenhand.report.phrasing import UNDEFINED, notes, p_value, provenance, ratio, row_name, span, with_interval
+from evenhand.workbook import Sheet
 
 _MOST_FINDINGS = 30
 _MOST_OPEN = 10
@@ -54,6 +56,11 @@ def layout(impact: Impact) -> Document:
     if impact.probabilities:
         blocks.append(Section("Inferred groups", [_inferred(impact.probabilities, _unit(impact)[1])]))
     return Document("Adverse impact", _subtitle(impact), [*blocks, *notes(impact), Only("page", [provenance(impact)])])
+
+
+def sheets(impact: Impact) -> list[Sheet]:
+    """The tables of its workbook."""
+    return impact_sheets(impact)
 
 
 def _subtitle(impact: Impact) -> str:
