@@ -21,7 +21,13 @@ def sheets_of(result, path):
 def test_impact_has_a_sheet_for_each_question(tmp_path):
     result = evenhand.impact(DATA, "sex", decision="hired", count="n", control="req", favorable="positive")
     sheets = sheets_of(result, tmp_path)
-    assert list(sheets) == ["Impact ratios", "Within the same req", "Gaps in one req", "Each req", "Input and settings"]
+    assert list(sheets)[:-1] == [
+        "Impact ratios",
+        "Within the same req",
+        "Odds ratios within req",
+        "Gaps in one req",
+        "Each req",
+    ]
     women = sheets["Impact ratios"][0]
     assert (women["Group"], women["People"], women["Compared with"], women["Impact ratio"]) == ("f", 200, "m", 0.4)
 

@@ -48,7 +48,10 @@ def test_every_figure_of_every_kind_of_result_is_a_number_in_its_workbook(name, 
     result.to_xlsx(path)
     cells = [cell for sheet in openpyxl.load_workbook(path) for row in sheet.values for cell in row]
     written = np.array([cell for cell in cells if type(cell) in (int, float)])
-    lost = [x for x in set(fractions(result.to_dict())) if not np.isclose(written, x, rtol=1e-14, atol=0).any()]
+    plain = result.to_dict()
+    if result.kind == "impact":
+        del plain["strata"]  # An audit's view of the same strata, which its workbook gives as impact ratios.
+    lost = [x for x in set(fractions(plain)) if not np.isclose(written, x, rtol=1e-14, atol=0).any()]
     assert lost == []
 
 

@@ -90,6 +90,7 @@ def impact_sheets(impact: Impact) -> list[Sheet]:
         ]
 
     pooled = [_pooled_row(gap) for across in impact.across_strata for gap in across.pooled]
+    pairs = [within_strata_row(pair) for strata in impact.strata for pair in strata.pairs]
     single = [_single_row(gap, counted) for across in impact.across_strata for gap in across.single]
     on_pooled = (
         f"Each person is compared only with others of the same {control}, and the results are pooled "
@@ -100,6 +101,7 @@ def impact_sheets(impact: Impact) -> list[Sheet]:
     return [
         *sheet("Impact ratios", rows_of("four_fifths", in_strata=False), f"Everyone together. {_ON_RATIOS}"),
         *sheet(f"Within the same {control}", pooled, on_pooled),
+        *sheet(f"Odds ratios within {control}", pairs, "Pooled likewise, against the reference or the largest group."),
         *sheet(f"Gaps in one {control}", single, f"The gaps that stand after allowing for every {control}."),
         *sheet(f"Each {control}", rows_of("four_fifths", in_strata=True), on_each),
         *sheet("Local Law 144", rows_of("local_law_144", in_strata=False), on_law),
