@@ -2,8 +2,8 @@
 
 import functools
 import itertools
+import os
 import shutil
-import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -20,7 +20,7 @@ from evenhand.data.layouts import Layout, sql_text
 from evenhand.data.lazy import Frame, LazySource, plain_digits
 from evenhand.data.options import Reading
 from evenhand.data.parquet import Parquet, by_schema, read_parquet
-from evenhand.data.paths import File, copies, gather, matching, no_room, writing_scratch
+from evenhand.data.paths import File, copies, gather, matching, no_room, scratch_folder
 from evenhand.data.sheets import Sheet
 from evenhand.data.source import HAS_ID, ById, Formula, Key, Source
 from evenhand.data.values import NOT_GIVEN, fold, text_of
@@ -50,13 +50,15 @@ class SqlSource(LazySource):
     """A table that is a piece of DuckDB SQL, run on a private connection that cannot install anything."""
 
     def __init__(self) -> None:
-        with writing_scratch("the data"):
-            self.scratch = Path(tempfile.mkdtemp(prefix="evenhand-"))
-        weakref.finalize(self, shutil.rmtree, self.scratch, ignore_errors=True)
+        folder = scratch_folder()
+        if folder:
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        # Most files need no working copy. Without a folder, only an attempt to make one fails.
+        self.scratch = folder or Path(os.devnull)
         self.connection = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
-                "temp_directory": str(self.scratch),
+                "temp_directory": str(folder or ""),
                 "enable_external_file_cache": False,
             }
         )

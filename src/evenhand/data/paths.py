@@ -27,6 +27,7 @@ _SUFFIXES = {
 }
 _SIGNATURES = {rb"PAR1[\0-\x1f]": "parquet", rb"PK\x03\x04": "sheet", rb'(\xef\xbb\xbf)?\s*\{\s*"': "json"}
 _NULL_PARTITIONS = ("", "NULL", "__HIVE_DEFAULT_PARTITION__")
+_SHARED_MEMORY = "/dev/shm"
 
 
 class File(NamedTuple):
@@ -147,6 +148,14 @@ def copies(files: Iterable[File]) -> Iterator[list[File]]:
     return (same for same in by_hash.values() if len(same) > 1)
 
 
+def scratch_folder() -> Path | None:
+    """A new private folder for working copies. With no writable disk it is in shared memory, or there is none."""
+    for parent in (None, _SHARED_MEMORY):
+        with contextlib.suppress(OSError):
+            return Path(tempfile.mkdtemp(prefix="evenhand-", dir=parent))
+    return None
+
+
 @contextlib.contextmanager
 def writing_scratch(name: str) -> Iterator[None]:
     """Explain a failure to write a working copy of the input."""
@@ -158,7 +167,11 @@ def writing_scratch(name: str) -> Iterator[None]:
 
 def no_room(name: str, cause: str) -> InputError:
     """The error for a temporary folder that is full or cannot be written."""
+    try:
+        place = f'"{tempfile.gettempdir()}"'
+    except OSError:
+        place = "a temporary folder"
     return InputError(
-        f'Reading {name} needs a working copy in "{tempfile.gettempdir()}", which failed: {cause}. '
+        f"Reading {name} needs a working copy in {place}, which failed: {cause}. "
         "Free some space there, or set TMPDIR to a folder with room."
     )
