@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from evenhand.metrics.results import Gap
     from evenhand.monitor.alerts import Alert
     from evenhand.monitor.monitor import Monitor, Status
+    from evenhand.monitor.overview import Overview, monitor_overview
     from evenhand.parts import Estimate
 
 # Each name is imported when it is first used, so that a command pays only for its own job.
@@ -51,6 +52,7 @@ _HOMES = {
     "Law144": "govern.law144",
     "MatchedFiles": "assess.matching.matched",
     "Monitor": "monitor.monitor",
+    "Overview": "monitor.overview",
     "Packet": "govern.review",
     "Policy": "govern.policy",
     "Proxies": "assess.causes.proxies",
@@ -72,6 +74,7 @@ _HOMES = {
     "matched_files": "assess.matching.matched",
     "metrics": "metrics",
     "mitigate": "mitigate",
+    "monitor_overview": "monitor.overview",
     "proxies": "assess.causes.proxies",
     "ranking": "ranking",
     "record_review": "govern.review",
@@ -103,6 +106,7 @@ __all__ = [
     "MissingExtraError",
     "Monitor",
     "NotCertifiedError",
+    "Overview",
     "Packet",
     "Policy",
     "Proxies",
@@ -125,6 +129,7 @@ __all__ = [
     "matched_files",
     "metrics",
     "mitigate",
+    "monitor_overview",
     "proxies",
     "ranking",
     "record_review",

@@ -33,6 +33,7 @@ KINDS = {
     "impact": "govern.impact:Impact",
     "law144": "govern.law144:Law144",
     "monitor": "monitor.monitor:Status",
+    "overview": "monitor.overview:Overview",
 }
 """Where the type of each kind of result lives. It is imported only when such a result is loaded."""
 

@@ -1,5 +1,6 @@
 """`evenhand monitor`."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -120,3 +121,23 @@ def adopt(
 ) -> None:
     """Give a renamed model the history that is stored under its former name."""
     _run(lambda monitor: monitor.adopt(former_name), [], settings)
+
+
+@command.command()
+@shared("store", "prometheus", *OUTPUT)
+def overview(
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="MODEL", help="Leave out a retired model. Repeat it for more.")
+    ] = None,
+    **settings: Any,
+) -> None:
+    """Show every model's verdict, open alerts and freshness, worst first. --prometheus - prints only the gauges."""
+    store = StoreLocation.of(settings["store"])
+    job = functools.partial(evenhand.monitor_overview, store, skip=skip or ())
+    outputs = taken(settings, *OUTPUT)
+    if settings["prometheus"] == "-" and not any(outputs.values()):
+        result = job()
+        print(result.to_prometheus(), end="")
+    else:
+        result = deliver(job, [store.file], outputs, to_prometheus=settings["prometheus"])
+    raise typer.Exit(result.exit_status)

@@ -29,6 +29,7 @@ from evenhand.monitor.status import Status as Status
 from evenhand.monitor.store import Batch, Store, damaged
 from evenhand.monitor.store_location import StoreLocation
 from evenhand.monitor.store_opening import first_batch_notes, open_adopting, open_store
+from evenhand.monitor.summaries import SUMMARY_KEY, ModelSummary
 from evenhand.monitor.verdict import verdict_of, with_warnings
 from evenhand.monitor.writing import remove_part, write_batches
 from evenhand.output import PathLike
@@ -262,7 +263,7 @@ class Monitor:
         recent = with_warnings(window.pooled(), lasting, alerts.waived())
         notes = [*_notes_on(alarms), *history.label_notes(latest), *unfollowed_notes(alarms.checks, latest)]
         reading = history.data_reading(self.policy, added or [latest])
-        return Status(
+        status = Status(
             **heading(Input(policy_sha256=self.policy.sha256), notes, reading),
             settings=MonitorSettings.of(
                 self.policy.columns,
@@ -280,6 +281,8 @@ class Monitor:
             verdict=verdict_of(recent, lasting, freshness),
             undelivered=0,
         )
+        store.set_setting(SUMMARY_KEY, json.dumps(ModelSummary.of(status, self.today).to_dict()))
+        return status
 
     def _delivered(self, status: Status) -> Status:
         """Send what is waiting, after the commit and with no lock held."""

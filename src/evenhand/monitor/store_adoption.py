@@ -80,5 +80,4 @@ def _refuse_clashes(database: Database, location: StoreLocation, former_name: st
             f"{both} both have a batch with the name, place or file of {quoted(sorted(clashes), 3)}. Nothing was "
             "changed. Take one of each pair out with `evenhand monitor remove`, and try again."
         )
-    for name in current.batch_names():
-        refuse_overlap(former, name)
+    refuse_overlap(former, current.batch_names())

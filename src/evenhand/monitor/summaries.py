@@ -1,0 +1,66 @@
+"""How one model stands, in the few words that each run saves for the overview."""
+
+import datetime
+from typing import Self
+
+from evenhand.monitor.status import Freshness, LatestBatch, Status, StatusVerdict
+from evenhand.parts import Part, changed
+
+SUMMARY_KEY = "summary"
+
+
+class OpenAlert(Part, frozen=True, kw_only=True):
+    """An alert that is neither acknowledged nor recovered."""
+
+    id: int
+    kind: str
+    text: str
+
+
+class ModelSummary(Part, frozen=True, kw_only=True):
+    """One model of a store. Without a saved summary, it has only its name and no verdict."""
+
+    model: str
+    verdict: StatusVerdict | None = None
+    exit_status: int = 3
+    """What `evenhand monitor status` would exit with."""
+    alerts: tuple[OpenAlert, ...] = ()
+    acknowledged: tuple[str, ...] = ()
+    """The kind of each alert that is acknowledged, and has not recovered."""
+    warnings: tuple[str, ...] = ()
+    """The recent figures that are surely outside their limits, although no alert says so."""
+    undelivered: int = 0
+    """The events that still wait for the webhook."""
+    batches: int | None = None
+    latest: LatestBatch | None = None
+    freshness: Freshness | None = None
+    checked: str | None = None
+    """The day on which the monitor last ran with its policy. Waivers and reviews were judged then."""
+
+    @classmethod
+    def of(cls, status: Status, today: datetime.date) -> Self:
+        """What the overview needs of a status."""
+        return cls(
+            model=status.model,
+            verdict=status.verdict,
+            exit_status=status.exit_status,
+            alerts=tuple(OpenAlert(id=alert.id, kind=alert.kind, text=alert.text) for alert in status.alerts),
+            acknowledged=tuple(alert.kind for alert in status.acknowledged_alerts),
+            warnings=tuple(reading.text for reading in status.warnings),
+            batches=status.batches,
+            latest=status.latest,
+            freshness=status.freshness,
+            checked=today.isoformat(),
+        )
+
+    def on(self, today: datetime.date, undelivered: int) -> Self:
+        """The same model today. A job that has died raises no alert, so its silence must be judged here."""
+        if self.freshness is None or self.verdict is None:
+            return changed(self, undelivered=undelivered)
+        freshness = self.freshness.on(today)
+        is_unheeded = freshness.stopped and "feed_stopped" not in self.acknowledged
+        exit_status = self.exit_status
+        if exit_status == 0 and (is_unheeded or undelivered):
+            exit_status = 3
+        verdict = freshness.bearing_on(self.verdict)
+        return changed(self, verdict=verdict, exit_status=exit_status, freshness=freshness, undelivered=undelivered)
