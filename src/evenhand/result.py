@@ -32,6 +32,7 @@ KINDS = {
     "funnel": "govern.funnels.results:Funnel",
     "impact": "govern.impact:Impact",
     "law144": "govern.law144:Law144",
+    "side_by_side": "monitor.side_by_side:SideBySide",
     "monitor": "monitor.monitor:Status",
     "overview": "monitor.overview:Overview",
 }

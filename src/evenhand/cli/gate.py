@@ -15,7 +15,11 @@ def command(
     files: Files,
     policy: PolicyFile,
     incumbent: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The decisions of the model in use, on the same rows.")
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="The decisions of the model in use, on the same rows. For a recommender, its ranks or its log.",
+        ),
     ] = None,
     incumbent_threshold: Annotated[
         float | None, typer.Option(help="Its threshold, if that column holds scores.")
@@ -26,5 +30,7 @@ def command(
 ) -> None:
     """Hold data against a policy. Exits with 0 for pass, 1 for fail and 3 for inconclusive."""
     own = {"data": files, "policy": policy, "incumbent": incumbent, "incumbent_threshold": incumbent_threshold}
-    result = deliver(evenhand.gate, [*files, policy], own | settings, "Counting", to_junit=junit, to_markdown=markdown)
+    result = deliver(
+        evenhand.gate, [*files, policy, incumbent], own | settings, "Counting", to_junit=junit, to_markdown=markdown
+    )
     raise typer.Exit(STATUS[result.verdict])

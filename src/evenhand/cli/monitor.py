@@ -141,3 +141,22 @@ def overview(
     else:
         result = deliver(job, [store.file], outputs, to_prometheus=settings["prometheus"])
     raise typer.Exit(result.exit_status)
+
+
+@command.command()
+@shared("policy", "store", *OUTPUT)
+def versions(
+    period: Annotated[
+        str | None, typer.Argument(help="A batch, or a range such as 2027-01..2027-03. The default is all.")
+    ] = None,
+    champion: Annotated[str | None, typer.Option(metavar="VERSION", help="The version in use.")] = None,
+    canary: Annotated[str | None, typer.Option(metavar="VERSION", help="The version on trial.")] = None,
+    **settings: Any,
+) -> None:
+    """Put two versions that ran at the same time side by side."""
+    store = StoreLocation.of(settings["store"])
+    deliver(
+        lambda policy: evenhand.Monitor(policy, store).versions(period, champion=champion, canary=canary),
+        [settings["policy"], store.file],
+        taken(settings, "policy", *OUTPUT),
+    )

@@ -30,6 +30,8 @@ class Evidence:
     source: Source | None = None
     """The rows of decisions, unless only tallies were given."""
     log: "Counted | None" = None
+    incumbent_lists: Mapping[Side, Counts] | None = None
+    """The tallies of the recommender that is in use, if the log is compared with it."""
 
     @classmethod
     def of(cls, data: object, policy: PolicyLike, reading: FileOptions, *more: str, binned: bool = False) -> "Evidence":

@@ -1,5 +1,6 @@
 """`evenhand.gate`: may this model be released under its policy?"""
 
+import dataclasses
 import datetime
 import functools
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,7 @@ from evenhand.govern.doubts import dropped_unevenly, labelled_unevenly, without_
 from evenhand.govern.evidence import Evidence
 from evenhand.govern.files import GuardedRecord
 from evenhand.govern.incumbent import against_incumbent, change_sentence, paired_tally
+from evenhand.govern.incumbent_lists import against_incumbent_lists, incumbent_tallies
 from evenhand.govern.judging import Verdict, worst_verdict
 from evenhand.govern.junit import Case, junit_xml
 from evenhand.govern.measures import Measurement, Question
@@ -106,7 +108,8 @@ def gate(
     ----------
     policy : path, dict or Policy
     incumbent : str, optional
-        A column with the decisions of the model in use, or with `incumbent_threshold` its scores.
+        A column with the decisions of the model in use, or with `incumbent_threshold` its scores. For a recommender, a
+        column with its ranks, or the path of its log.
     today : date, optional
         The day on which waivers and approvals are judged.
 
@@ -119,6 +122,9 @@ def gate(
     """
     more_columns = [incumbent] if incumbent else []
     evidence = Evidence.of(data, policy, reading, *more_columns)
+    if incumbent and evidence.log is not None:
+        lists = incumbent_tallies(evidence.policy, data, incumbent, incumbent_threshold, reading)
+        evidence = dataclasses.replace(evidence, incumbent_lists=lists)
     return judge(evidence, today, incumbent, incumbent_threshold)
 
 
@@ -143,7 +149,9 @@ def judge(
         raise InputError(
             "The policy has max_increase, so name the incumbent's column: --incumbent (in Python, incumbent=)."
         )
-    paired = None if incumbent is None else paired_tally(policy, evidence.source, incumbent, incumbent_threshold)
+    paired = None
+    if incumbent is not None and evidence.incumbent_lists is None:
+        paired = paired_tally(policy, evidence.source, incumbent, incumbent_threshold)
     asked = [(limit, by) for limit in policy.limit for by in policy.comparisons(limit)]
     looks = max(sum(limit.binding for limit, _ in asked), 1)
     checks = tuple(_any_check(evidence, Question(policy, limit, by, looks), paired, today) for limit, by in asked)
@@ -233,6 +241,8 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
         sentences += [doubt for doubt in doubts if doubt != reading.estimate.reason]
 
     incumbent = None if paired is None else against_incumbent(question, paired)
+    if evidence.incumbent_lists is not None:
+        incumbent = against_incumbent_lists(question, tally, evidence.incumbent_lists[limit.measure.side])
     if incumbent is not None and rules.max_increase is not None:
         change = incumbent.difference_change
         verdicts.append(verdict(change.low, change.high, at_most=rules.max_increase))

@@ -149,14 +149,16 @@ def change_sentence(limit: Limit, incumbent: Incumbent) -> str:
         was = ""
     elif limit.bound.kind == "min_ratio":
         was = f"The incumbent's ratio is {before:.3f}. "
+    elif limit.bound.kind == "min_value":
+        was = f"The incumbent's lowest is {before:.3f}. "
     else:
         was = f"The incumbent's gap is {100 * before:.1f} points. "
     now = _sized(change.value, " points") if change.value else "unchanged"
     chance = ", which may be chance" if change.value and change.low < 0 < change.high else ""
-    return (
-        f"{was}Against the incumbent, the gap between the groups' rates is {now} "
-        f"(from {_sized(change.low)} to {_sized(change.high)}){chance}."
+    gap = (
+        "the least shown group's shortfall" if limit.bound.kind == "min_value" else "the gap between the groups' rates"
     )
+    return f"{was}Against the incumbent, {gap} is {now} (from {_sized(change.low)} to {_sized(change.high)}){chance}."
 
 
 def _sized(change: float, unit: str = "") -> str:

@@ -23,6 +23,7 @@ from evenhand.monitor.freshness import freshness_of, recorded_arrival
 from evenhand.monitor.recent import RecentBatches
 from evenhand.monitor.rereading import read_batches
 from evenhand.monitor.samples import unfollowed_notes
+from evenhand.monitor.side_by_side import SideBySide
 from evenhand.monitor.state import load_state, save_state
 from evenhand.monitor.status import GuardedExplanation, LatestBatch, MonitorSettings
 from evenhand.monitor.status import Status as Status
@@ -31,6 +32,7 @@ from evenhand.monitor.store_location import StoreLocation
 from evenhand.monitor.store_opening import first_batch_notes, open_adopting, open_store
 from evenhand.monitor.summaries import SUMMARY_KEY, ModelSummary
 from evenhand.monitor.verdict import verdict_of, with_warnings
+from evenhand.monitor.versions import periods_side_by_side, versions_side_by_side
 from evenhand.monitor.writing import remove_part, write_batches
 from evenhand.output import PathLike
 from evenhand.parts import changed
@@ -192,8 +194,11 @@ class Monitor:
             status = self._status(store, None)
         return self._delivered(status)
 
-    def explain(self, before: str, after: str) -> Explanation:
-        """Why the gaps moved between two periods. Each is a batch's name, or a range such as "2027-01..2027-03"."""
+    def explain(self, before: str, after: str) -> Explanation | SideBySide:
+        """Why the gaps moved between two periods. Each is a batch's name, or a range such as "2027-01..2027-03".
+
+        For a recommender, it is each group's figure in both periods, with what its exposure is made of.
+        """
         with open_store(self.store) as store:
             self._check_meaning(store)
             names = store.batch_names()
@@ -202,8 +207,24 @@ class Monitor:
         shared = {batch.name for batch in earlier} & {batch.name for batch in later}
         if shared:
             raise InputError(f"Both periods hold {listing(sorted(shared), 3)}. Choose periods that do not overlap.")
+        if self.policy.ranking:
+            return periods_side_by_side(self.policy, earlier, later).guarding(self._kept_safe())
         explanation = history.explained(self.policy, earlier, later)
         return GuardedExplanation.of(explanation).guarding(self._kept_safe())
+
+    def versions(
+        self, period: str | None = None, *, champion: str | None = None, canary: str | None = None
+    ) -> SideBySide:
+        """Two versions that ran at the same time: each one's figures, and the canary's less the champion's.
+
+        `period` is as for `explain`, and by default the whole history. The default versions are the latest two that
+        ran together, with the earlier as the champion.
+        """
+        with open_store(self.store) as store:
+            self._check_meaning(store)
+            places = () if period is None else _places_of(period, store.batch_names())
+            batches = list(store.batches(*places))
+        return versions_side_by_side(self.policy, batches, champion, canary).guarding(self._kept_safe())
 
     def _alerts(self, store: Store) -> AlertBook:
         return AlertBook(self.policy, store, self.today, has_webhook=self.webhook is not None)
