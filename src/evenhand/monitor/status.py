@@ -20,7 +20,7 @@ StatusVerdict = Literal["breach", "warning", "inconclusive", "pass"]
 """How a model stands, worst first:
 
 - "breach": a binding limit is in breach, acknowledged or not.
-- "warning": another alert lasts, or a recent figure is surely outside its limit.
+- "warning": another alert is open or is a fault that lasts, or a recent figure is surely outside its limit.
 - "inconclusive": nothing is amiss, but some limit is not shown to be met, or the data is old.
 - "pass": every recent figure is surely inside its limit.
 """

@@ -6,6 +6,9 @@ from evenhand.monitor.alerts import Alert
 from evenhand.monitor.status import Freshness, RecentReading, StatusVerdict
 from evenhand.parts import changed
 
+_MAY_BE_INTENDED = ("drift", "new_group", "vanished_group", "low_volume")
+"""These can last for ever with nothing wrong, so acknowledging one settles it."""
+
 
 def with_warnings(
     recent: Sequence[RecentReading], lasting: Sequence[Alert], waived: set[str]
@@ -19,11 +22,15 @@ def with_warnings(
     return tuple(changed(one, warning=one.verdict == "fail" and is_unannounced(one)) for one in recent)
 
 
+def _still_matters(alert: Alert) -> bool:
+    return alert.acknowledged is None or alert.kind not in _MAY_BE_INTENDED
+
+
 def verdict_of(recent: Sequence[RecentReading], lasting: Sequence[Alert], freshness: Freshness) -> StatusVerdict:
     """The one word for a status. `lasting` holds the alerts that have not recovered."""
     if any(alert.kind == "breach" and alert.counts for alert in lasting):
         return "breach"
-    if lasting or any(reading.verdict == "fail" for reading in recent):
+    if any(map(_still_matters, lasting)) or any(reading.verdict == "fail" for reading in recent):
         return "warning"
     is_met = all(reading.verdict == "pass" for reading in recent)
     return freshness.bearing_on("pass" if is_met else "inconclusive")

@@ -73,8 +73,8 @@ class Volume:
             return
         self.usual[kind] = [*self.usual.get(kind, []), n][-_USUAL_BATCHES:]
         # A weekend that is as quiet as ever does not show that the weekdays are back.
-        busiest = max(self._medians()) if self.low_in_a_row else 0
-        if weekday is None or n >= _LOW * busiest:
+        typical = statistics.median_high(self._medians()) if self.low_in_a_row else 0
+        if weekday is None or n >= _LOW * typical:
             self.low_in_a_row = 0
             self.collapse = None
 
@@ -83,6 +83,8 @@ class Volume:
 
     def _usual(self, kind: str, weekday: int | None) -> float:
         """Zero if it is not known. A first Monday to Thursday is held against the quietest day so far."""
+        if sum(map(len, self.usual.values())) < 2:  # A first batch may be a whole back history.
+            return 0
         if kind in self.usual:
             return statistics.median_low(self.usual[kind])
         if weekday is not None and weekday < _FRIDAY:
