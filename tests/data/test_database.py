@@ -241,6 +241,20 @@ def test_a_table_cannot_be_written(database):
         opened.run(lambda: opened.backend.con.execute("DELETE FROM loans"))
 
 
+def test_a_database_given_as_a_path_is_explained(database, cli):
+    if not database.file.exists():
+        pytest.skip("a server has no file")
+    assert f"{database.address.partition(':')[0]}:///PATH" in cli("audit", database.file, *DECISIONS).err
+
+
+def test_a_policy_cannot_hold_an_address(dead_port):
+    tables = {"items": f"postgresql://ana:Zq1@127.0.0.1:{dead_port}/db?table=items", "item_groups": ["label"]}
+    limits = [{"criterion": "exposure_ratio", "min_value": 0.8}]
+    with pytest.raises(InputError, match="cannot hold an address") as raised:
+        evenhand.gate({"user": [1], "item": [1], "rank": [1]}, {"format": 1, "model": {"name": "a"}, "ranking": tables, "limit": limits})
+    assert "Zq1" not in str(raised.value)
+
+
 def test_a_file_takes_no_table(database):
     with pytest.raises(InputError, match="the data is no address"):
         evenhand.audit(database.csv, "sex", decision="ok", table="loans")
@@ -291,6 +305,24 @@ def test_a_job_sees_one_moment_and_then_lets_go(server, postgres):
     connection = source.database.backend.con
     del source
     assert connection.closed
+
+
+@pytest.mark.parametrize("command", ["audit --score score --threshold 0.3", "proxies --feature score --feature age"])
+def test_the_types_of_postgresql_are_read(server, postgres, cli, command):
+    server.raw_sql("""
+        DROP TABLE IF EXISTS typed; DROP TYPE IF EXISTS sexes; CREATE TYPE sexes AS ENUM ('f', 'm');
+        CREATE TABLE typed AS SELECT id, gen_random_uuid() AS token, '{}'::json AS raw, ARRAY[1] AS list,
+            point(1, 2) AS place, lower(trim(sex))::sexes AS sex, score::numeric AS score, age::numeric(5, 1) AS age,
+            at::timestamptz AS at FROM loans""")
+    words = [*command.split(), "--group", "sex", "--where", "at=2025-01-10..2025-02-20", "--json", "-"]
+    address = socket_address(postgres)
+    assert_same_figures(cli(*words, address, "--table", "typed"), cli(*words, address, "--table", "loans"))
+
+
+def test_two_tables_are_two_periods(database, cli):
+    words = ["explain", *DECISIONS, "--json", "-"]
+    table = f"{database.address}?table=loans"
+    assert_same_figures(cli(*words, table, table), cli(*words, database.csv, database.csv))
 
 
 @pytest.fixture

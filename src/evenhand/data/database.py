@@ -1,6 +1,7 @@
 """A table that is named by its database's address, and counted there through Ibis."""
 
 import functools
+import importlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from evenhand.data.options import Reading
 from evenhand.errors import InputError, plural
 
 T = TypeVar("T")
+_SPACES = " \t\xa0"
 _HONOURED = ("table", "date_format", "time_zone", "join", "on")
 
 
@@ -48,9 +50,9 @@ class DatabaseSource(_Table):
         for name in reading.stated():
             if name not in _HONOURED:
                 raise InputError(f"{name} says how to read a file, so it cannot apply to a database. Leave it out.")
-        name = address.table_named(reading.table)
+        named = address.table_named(reading.table)
         database = Database(address)
-        return cls(database, database.table(name), f'the table "{name}"')
+        return cls(database, database.table(named), f'the table "{named}"')
 
     @functools.cached_property
     def _sorted(self) -> LazySource:
@@ -131,8 +133,19 @@ def _count(table: Any) -> int:
 
 def _as_id(key: Any) -> Any:
     """`ids.id_of` in Ibis."""
-    return key.cast("string").re_replace("^[ \t\xa0]+|[ \t\xa0]+$", "").re_replace(WHOLE, r"\1").nullif("")
+    text = _trimmed("ltrim", _trimmed("rtrim", key.cast("string"), _SPACES), _SPACES)
+    # SQLite calls back into Python for a regular expression, so few keys should need one.
+    return text.like("%.%").ifelse(text.re_replace(WHOLE, r"\1"), text).nullif("")
 
 
 def _loosely(key: Any) -> Any:
-    return key.re_replace("^0+", "").lower()
+    return _trimmed("ltrim", key, "0").lower()
+
+
+def _trimmed(function: str, text: Any, characters: str) -> Any:
+    """SQL's ltrim or rtrim. Ibis's own strip only white space."""
+
+    def signature(text: str, characters: str) -> str:
+        raise NotImplementedError
+
+    return importlib.import_module("ibis").udf.scalar.builtin(signature, name=function)(text, characters)
