@@ -251,7 +251,10 @@ def test_a_policy_cannot_hold_an_address(dead_port):
     tables = {"items": f"postgresql://ana:Zq1@127.0.0.1:{dead_port}/db?table=items", "item_groups": ["label"]}
     limits = [{"criterion": "exposure_ratio", "min_value": 0.8}]
     with pytest.raises(InputError, match="cannot hold an address") as raised:
-        evenhand.gate({"user": [1], "item": [1], "rank": [1]}, {"format": 1, "model": {"name": "a"}, "ranking": tables, "limit": limits})
+        evenhand.gate(
+            {"user": [1], "item": [1], "rank": [1]},
+            {"format": 1, "model": {"name": "a"}, "ranking": tables, "limit": limits},
+        )
     assert "Zq1" not in str(raised.value)
 
 

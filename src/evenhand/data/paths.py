@@ -26,6 +26,7 @@ _SUFFIXES = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
 }
 _SIGNATURES = {rb"PAR1[\0-\x1f]": "parquet", rb"PK\x03\x04": "sheet", rb'(\xef\xbb\xbf)?\s*\{\s*"': "json"}
+_DATABASES = {rb"SQLite format 3\0": "sqlite", rb".{8}DUCK.{4}\0": "duckdb"}
 _NULL_PARTITIONS = ("", "NULL", "__HIVE_DEFAULT_PARTITION__")
 _SHARED_MEMORY = "/dev/shm"
 
@@ -45,6 +46,9 @@ class File(NamedTuple):
         if kind := _SUFFIXES.get(Path(self.name.lower().removesuffix(".gz")).suffix):
             return kind
         start = self._start()
+        for mark, engine in _DATABASES.items():
+            if re.match(mark, start, re.DOTALL):
+                raise InputError(f'"{self.name}" is a database. Give its address, {engine}:///PATH, and --table NAME.')
         if start.startswith(_GZIP):
             with contextlib.suppress(zlib.error):  # The reader explains a damaged file.
                 start = zlib.decompressobj(wbits=31).decompress(start, 100)

@@ -28,6 +28,7 @@ from evenhand.govern.policy_tables import Limit as Limit
 from evenhand.govern.policy_tables import PolicyTables, Waiver, explained, tables_with
 from evenhand.output import PathLike, json_text
 from evenhand.parts import Group, Json
+from evenhand.passwords import is_address, redacted
 
 if TYPE_CHECKING:
     from evenhand.ranking.auditing import Counted
@@ -297,6 +298,11 @@ class Policy(PolicyTables):
 
     def path(self, name: str) -> Path:
         """A file that the policy names."""
+        if is_address(name):
+            raise InputError(
+                f'A policy is shared and hashed, so it cannot hold an address such as "{redacted(name)}". '
+                "Export that table, and name the file."
+            )
         return self._folder / name
 
     def last_waiver(self, limit: Limit) -> Waiver | None:
