@@ -1,8 +1,8 @@
 """One tally of a whole delivery, cut by period, day and version."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from evenhand.errors import InputError, plural
 
 PERIODS = ("day", "week", "month", "quarter", "year")
 UNKNOWN_VERSION = "unknown"
-
-K = TypeVar("K", bound=Hashable)
 
 
 class Place(NamedTuple):
@@ -100,7 +98,7 @@ class Splitter:
             (used,) = cells.rollup([self.time]).keys.values()
             dated = self.dated([key.levels[code] for code in used.codes.tolist()])
             places = Factor(np.searchsorted(used.codes, key.codes), dated)
-        if self.version_column in cells.keys:
+        if self.version_column is not None and self.version_column in cells.keys:
             versions = cells.keys[self.version_column]
             codes, examples = distinct([places, versions], len(cells))
             pairs = zip(places.codes[examples].tolist(), versions.codes[examples].tolist(), strict=True)
@@ -130,7 +128,7 @@ class Splitter:
         return lost, tuple(notes)
 
 
-def _cut(cells: Cells, by: Factor, kept: Sequence[str]) -> Mapping[K, Cells]:
+def _cut(cells: Cells, by: Factor, kept: Sequence[str]) -> Mapping[Any, Cells]:
     """Cells for each level of a factor, by the `kept` keys alone, each with only the levels that it uses."""
     merged = cells.with_key("@by", by).rollup(["@by", *kept])  # It sorts by the first key.
     owner = merged.keys["@by"].codes

@@ -6,7 +6,7 @@ from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import group_name
 from evenhand.monitor.side_by_side import Compared, GroupChange, SideBySide
 from evenhand.report.blocks import Block, Document, Items, Section, Table, Text
-from evenhand.report.phrasing import capital, notes, number, percent, points, span, with_interval
+from evenhand.report.phrasing import capital, number, percent, points, span, with_interval
 
 
 def layout(result: SideBySide) -> Document:
@@ -16,7 +16,8 @@ def layout(result: SideBySide) -> Document:
     if result.of == "versions":
         period = " to ".join(dict.fromkeys([first.batches[0], first.batches[-1]]))
         subtitle = f"Both ran in {period}, on {first.n:,} and {second.n:,} rows. {subtitle}"
-    blocks = [_findings(result), _figures(result), _limits(result, first), _limits(result, second), *notes(result)]
+    blocks = [_findings(result), _figures(result), _limits(result, first), _limits(result, second)]
+    blocks.append(Section("Notes", [Items(result.notes)]))
     return Document(f"{result.model}: {_name(result, second)} against {_name(result, first)}", subtitle, blocks)
 
 
