@@ -78,3 +78,32 @@ def test_tags_are_advised_only_where_they_work():
     assert any("--tags" in note for note in evenhand.audit(data, "race", decision="ok").notes)
     notes = evenhand.funnel(data, "race", status="ok", stages=["0", "1"]).notes
     assert any("evenhand impact can compare" in note and "--tags" not in note for note in notes)
+
+
+def test_stored_batches_are_merged_and_cannot_be_parted_again(tmp_path):
+    def monitor(same):
+        data = {"groups": "sex", "favorable": "positive", "same": same, **COLUMNS}
+        limit = {"criterion": "demographic_parity", "min_ratio": 0.3}
+        return evenhand.Monitor(
+            {"format": 1, "model": {"name": "m"}, "data": data, "limit": [limit]}, tmp_path / "s.db"
+        )
+
+    monitor({"sex": {}}).add(DATA, "2026-01")
+    monitor(SAME).add(DATA | {"n": [12, 91, 53, 50, 63, 41]}, "2026-02")
+    assert "F" not in {word.strip(",.:") for word in str(monitor(SAME).status()).split()}
+    with pytest.raises(InputError, match='"f" of "sex" as "Female"'):
+        monitor({"sex": {}}).status()
+
+
+def test_a_rule_remembers_which_values_are_one_group(cli, tmp_path):
+    lines = [
+        f"{i},{sex},{i % 97 / 97},{int(i % 97 + i % 31 > 60)}" for i, sex in enumerate(["F", "Female", "Male"] * 300)
+    ]
+    data, rule, out = (tmp_path / name for name in ("data.csv", "rule.json", "out.csv"))
+    data.write_text("\n".join(["id,sex,s,y", *lines]))
+    options = "--group sex --same sex=F=Female --score s --label y --id id --favorable positive --no-certify"
+    fitted = cli("mitigate", data, *options.split(), "--out", rule)
+    assert fitted.status == 0, fitted.err
+    applied = cli("apply", data, "--rule", rule, "--out", out)
+    assert applied.status == 0, applied.err
+    assert len(out.read_text().splitlines()) == 901

@@ -82,3 +82,14 @@ def test_the_summary_says_what_a_top_share_came_to(applications):
     page = evenhand.law144(bands, score="Score", top=0.25, favorable="positive", **LAW).to_markdown()
     assert "a score of at least 3." in page
     assert "selects 10.0% (40 of 400)" in page
+
+
+@pytest.mark.parametrize("form", ["numbers", "text", "file"])
+def test_a_large_history_that_is_sorted_by_stage_is_refused(form, tmp_path):
+    ids = np.concatenate([np.arange(120_000), np.arange(0, 120_000, 7)])
+    rows = pd.DataFrame(
+        {"applicant_id": ids if form == "numbers" else ids.astype(str), "Sex": ids % 2, "Score": ids % 100}
+    )
+    rows.to_csv(tmp_path / "large.csv", index=False)
+    with pytest.raises(InputError, match="120,000 different values"):
+        evenhand.impact(tmp_path / "large.csv" if form == "file" else rows, "Sex", **CUT)

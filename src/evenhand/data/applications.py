@@ -27,6 +27,7 @@ _REQUISITION = re.compile(
 )
 _PLAINLY = 0.02
 """The share of rows that must repeat an id. Fewer could hardly move a rate, and get a note."""
+_ENDING, _ENOUGH_IDS = "37", 1000
 _SURELY_PEOPLE = 0.8
 """The share of repeated ids that must keep to one group. The number of a job or a site does not."""
 
@@ -65,14 +66,14 @@ def _check_repeats(source: Source, columns: Columns, *, offer_id: bool) -> list[
     """Refuse a table in which people plainly have several rows, and say so if only a few have."""
     lines = []
     for name in named_like_ids(source):
-        if columns.spelled(name) in columns.named or _are_all_different(source, name):
+        if columns.spelled(name) in columns.named or _look_different(source, name):
             continue
         factors = source.fetch([name, *columns.plain_groups])[0]
         ids = from_factor(factors.pop(name), placeholders=True)
         blank = blank_rows(ids)
         known = np.arange(len(ids.codes)) if blank is None else np.flatnonzero(~blank)
         person = ids.codes[known]
-        people = np.count_nonzero(np.bincount(person))
+        people = int(np.count_nonzero(np.bincount(person)))
         groups = [Factor(key.codes[known], key.levels) for key in factors.values()]
         if people == len(person) or not _keep_to_one_group(person, groups):
             continue
@@ -95,13 +96,34 @@ def _ways(source: Source, id: str, offer_id: bool) -> str:
     )
 
 
-def _are_all_different(source: Source, column: str) -> bool:
-    """The quick test that a clean table passes. No id leaves a lazy engine."""
+def _look_different(source: Source, column: str) -> bool:
+    """The quick test that a large clean table passes: no repeats among the ids with one ending.
+
+    Such a sample holds all of a person's rows or none, however the table is sorted.
+    """
     if isinstance(source, MemorySource):
-        numbers = plain_integers(source.column(column))
-        if numbers is not None and (numbers[1:] > numbers[:-1]).all():
-            return True
-        return bool(source.coded(column).totals().max(initial=0) <= 1)
+        if source.rows < _ENOUGH_IDS:
+            return False
+        sample = _ids_with_one_ending(source.column(column))
+    else:
+        sample = _ids_with_one_ending_in_engine(source, column)
+    return len(sample) >= _ENOUGH_IDS and len(set(sample)) == len(sample)
+
+
+def _ids_with_one_ending(column: Any) -> list[Any]:
+    numbers = plain_integers(column)
+    if numbers is not None:
+        return list(numbers[numbers % 100 == int(_ENDING)].tolist())
+    import narwhals as nw
+
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series) or series.dtype != nw.String:
+        return []
+    series = series.drop_nulls().cast(nw.String)
+    return series.filter(series.str.ends_with(_ENDING)).to_list()
+
+
+def _ids_with_one_ending_in_engine(source: Source, column: str) -> list[Any]:
     import narwhals as nw
 
     from evenhand.data.lazy import LazySource, collect
@@ -109,11 +131,10 @@ def _are_all_different(source: Source, column: str) -> bool:
     assert isinstance(source, LazySource)
 
     def query() -> MemorySource:
-        ids = source.select_unordered([column], []).drop_nulls()
-        return collect(ids.select(different=nw.col("r0").n_unique(), rows=nw.len()))
+        ids = source.select_unordered([column], []).select(nw.col("r0").cast(nw.String))
+        return collect(ids.filter(nw.col("r0").str.ends_with(_ENDING)), large=True)
 
-    counts = source.run(query).fetch([], ["different", "rows"])[1]
-    return not counts["different"][0] < counts["rows"][0]
+    return source.run(query).fetch(["r0"])[0]["r0"].tolist()
 
 
 def _keep_to_one_group(person: Ints, groups: Sequence[Factor]) -> bool:

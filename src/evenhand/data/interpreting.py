@@ -165,7 +165,7 @@ class _Reader:
             states = whole_levels(key)
             found = {state for state, cells in zip(states, key.totals(), strict=True) if cells}
             if _UNUSABLE in found:
-                raise _bad_amount(self.source, column, whole=column != self.columns.weight)
+                raise _bad_amount(self.source, self.columns, column)
             if _OVER_THE_COUNT in found:
                 impossible = self.cells.where(key.flags(lambda state: state == _OVER_THE_COUNT))
                 raise two_counts.too_many_selected(self.columns, impossible)
@@ -306,6 +306,8 @@ def refuse_synonyms(columns: Columns, name: str, key: Factor) -> None:
 
 
 def _unused_count_notes(source: Source, columns: Columns, cells: Cells) -> list[str]:
+    if columns.job is not None and not columns.honours("count"):
+        return []
     if cells.sums["rows"].sum() > _SMALL_TABLE_ROWS or not columns.decided or "position" in cells.sums:
         return []
     return [
@@ -366,11 +368,12 @@ def whole_levels(key: Factor) -> list[int | None]:
     return [None if level is None or level != level else int(level) for level in key.levels]
 
 
-def _bad_amount(source: Source, column: str, *, whole: bool) -> InputError:
+def _bad_amount(source: Source, columns: Columns, column: str) -> InputError:
+    whole = column != columns.weight
     place = source.locate(column, lambda cell: number_of(cell) < 0 or (whole and number_of(cell) % 1 > 0))
     if whole:
-        return InputError(
-            f'Column "{column}" counts people, but has a negative or fractional number{place}. '
-            "Correct it, remove thousands separators, or give survey weights with --weight."
-        )
+        fix = "Correct it, or remove thousands separators."
+        if columns.honours("weight"):
+            fix = "Correct it, remove thousands separators, or give survey weights with --weight."
+        return InputError(f'Column "{column}" counts people, but has a negative or fractional number{place}. {fix}')
     return InputError(f'Column "{column}" has a negative weight{place}. Weights must be zero or more.')

@@ -51,12 +51,11 @@ def rows_where(column: str, value: str) -> str:
 
 def margin_error(column: str, value: str, *, can_skip: bool) -> InputError:
     """The refusal of a margin. Only those among the groups and controls can be skipped."""
-    fix = option("exclude", {column: [value]})
-    if can_skip:
-        fix = f"{option('totals', 'skip')}, or as people who were left out with {fix}"
+    fix = f"Leave these totals out with {option('totals', 'skip')}" if can_skip else "Remove these rows from the file"
     return InputError(
         f"The {rows_where(column, value)} hold the sum of the counts of the others, so everyone would be counted "
-        f"twice. Leave these totals out with {fix}. If they really are other people, give {flags('totals', 'keep')}."
+        f"twice. {fix}. {option('exclude', {column: [value]})} also drops them, but reports them as people who were "
+        f"left out. If they really are other people, give {flags('totals', 'keep')}."
     )
 
 

@@ -13,5 +13,6 @@ def nested_error(column: str, fields: Iterable[str] = ()) -> InputError:
         return InputError(f'Column "{column}" holds nested values. Name one of its fields: {quoted(dotted)}.')
     return InputError(
         f'Column "{column}" holds nested values, such as lists or records. Give one plain value a row, '
-        f"such as one field. If each row lists a person's groups, audit them as tags: {advice(str(column))}."
+        f"such as one field. If each row lists a person's groups, audit and impact take them as tags: "
+        f"{advice(str(column))}."
     )

@@ -148,7 +148,7 @@ JOBS: dict[str, tuple[str, ...]] = {
     "proxies": ("groups", *_OUTCOMES, "id", "bins", "same", *TABLE),
     "individual": ("groups", *_OUTCOMES, "id", "bins", "same", *TABLE),
     "match": ("groups", *_DECISIONS, "id", "bins", "same", *TABLE),
-    "counterfactual": ("groups", "id", "same", *TABLE),
+    "counterfactual": ("groups", "id", *TABLE),
     "explain": ("groups", *_OUTCOMES, "id", "count", "selected", "weight", "bins", "same", *TABLE),
     "impact": ("groups", "tags", *_DECISIONS, "id", "count", "selected", "control", "bins", "same", *TABLE),
     "law144": (*_DECISIONS, "same", "count", "selected", *TABLE),

@@ -101,6 +101,11 @@ class CounterfactualChange(RowMeasure):
         from evenhand.assess.causes.counterfactual import counterfactual
 
         policy = question.policy
+        if merged := [name for name in question.by if policy.columns.same_in(name)]:
+            raise InputError(
+                f'counterfactual_fairness gives the model "{merged[0]}" as it is written, so same cannot merge its '
+                "values. Write each group in one way in the data."
+            )
         positive_labels = policy.columns.positive.get(policy.data.label or "", ())
         effects = counterfactual(
             source,
@@ -109,7 +114,6 @@ class CounterfactualChange(RowMeasure):
             model=policy.model.predictor,
             features=policy.data.features,
             threshold=tally.columns.threshold,
-            same={name: renames for name, renames in policy.columns.same.items() if name in question.by},
             missing=policy.columns.missing,
             id=policy.columns.id,
             reference=question.reference,
