@@ -71,6 +71,8 @@ def tally(data: Any, groups: Names = None, **options: Unpack[Options]) -> Tally:
         Columns whose strata are also compared one by one.
     bins : dict
         Edges that put a numeric attribute into ranges, as in `{"age": [25, 40, 62]}`.
+    same : dict
+        Values that are part of another group, as in `{"sex": {"F": "Female"}}`. `{"sex": {}}` keeps all apart.
     tags : str, list of str or dict
         Attributes whose groups overlap: a column of lists or delimited text, as in `"genres"` or `{"race": ","}`, or
         flag columns, as in `{"race": ["asian", "black", "white"]}`.
