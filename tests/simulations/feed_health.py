@@ -1,4 +1,4 @@
-"""Feeds whose health is known, taken through the monitor's checks of freshness, volume, decisions and recent figures."""
+"""Feeds of known health, taken through the checks of freshness, volume, decisions and recent figures."""
 
 import datetime
 from dataclasses import replace

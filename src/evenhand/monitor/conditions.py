@@ -175,8 +175,8 @@ def vital_conditions(vitals: Vitals, favorable: str) -> Iterator[PlainCondition]
 
 def _one_decision(run: OneDecision, favorable: str) -> str:
     decision = "favourable" if run.positive == (favorable == "positive") else "unfavourable"
-    who = f"All but {run.exceptions:,} of" if run.exceptions else "All"
-    text = f"{who} {run.people:,} decisions since {run.since} are {decision}"
+    who = f"all but {run.exceptions:,} of" if run.exceptions else "all"
+    text = f"From {run.since}, {who} {run.people:,} decisions in a row were {decision}"
     if run.usual_share is None:
         return f"{text}."
     return f"{text}, against {run.usual_share:.1%} before."

@@ -124,6 +124,8 @@ def pooled_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch
     elif verdict == "pass" and measured.doubts:
         verdict = "inconclusive"
         text = " ".join([text, *measured.doubts])
+    elif verdict == "inconclusive" and _looks_outside(limit, measured):
+        text += " Allowing for every check and pair of groups, it is not surely outside."
     return RecentReading.of(
         limit.bound,
         name=limit.key,
@@ -137,6 +139,14 @@ def pooled_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch
         batches=len(batches),
         n=sum(_rows_read(limit, batch.tally_for(limit.measure.side)) for batch in batches),
     )
+
+
+def _looks_outside(limit: Limit, measured: Measurement) -> bool:
+    """Whether the interval that is quoted, which is one pair's own, lies outside the limit."""
+    if measured.contrasts is None or measured.estimators:
+        return False
+    bound = limit.bound
+    return bool((measured.contrasts.own.low > (-bound.value if bound.is_floor else bound.value)).any())
 
 
 def _rows_read(limit: Limit, tally: BatchTally) -> int:
