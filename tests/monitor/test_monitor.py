@@ -260,7 +260,7 @@ def test_other_files_are_refused_untouched(store, statement, message):
 
 def test_format_1_keeps_opening(store):
     shutil.copy(Path(__file__).with_name("store_format_1.db"), store)
-    report = Monitor(POLICY, store).report()
+    report = Monitor(POLICY, store, today=datetime.date(2027, 3, 1)).report()
     assert (report.batches, kinds(report), report.past_alerts[0].acknowledged.note) == (
         2,
         ["drift"],

@@ -1,6 +1,7 @@
 """Many models in one store, on SQLite and on PostgreSQL."""
 
 import contextlib
+import datetime
 import shutil
 import sqlite3
 from pathlib import Path
@@ -151,7 +152,7 @@ def test_format_1_is_upgraded_whole_for_the_policy_that_it_last_ran_under(format
     alerts = "SELECT id, key, content, acknowledged FROM alerts WHERE id <= 2 ORDER BY id"
     before = sql(format_1, batches), sql(format_1, alerts)
 
-    monitor = Monitor(POLICY, format_1)
+    monitor = Monitor(POLICY, format_1, today=datetime.date(2027, 3, 1))
     assert monitor.status().batches == 2
     assert (sql(format_1, batches), sql(format_1, alerts)) == before
     assert sql(format_1, "PRAGMA user_version") == [(2,)]

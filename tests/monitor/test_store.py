@@ -1,6 +1,7 @@
 """A store that was damaged, or counted under another reading."""
 
 import contextlib
+import datetime
 import pickle
 import shutil
 import sqlite3
@@ -69,7 +70,7 @@ def rows(groups=("1", "2"), **more):
 def test_an_earlier_store_gets_todays_groups(store):
     """Its first batch has the groups 1 and 2. Its second has 1.0, 2.0 and a few of Unknown, all denied."""
     shutil.copy(Path(__file__).with_name("store_format_1_untidy.db"), store)
-    report = Monitor(policy(), store).report()
+    report = Monitor(policy(), store, today=datetime.date(2027, 3, 1)).report()
     assert report.batches == 2
     assert report.alerts == []
     assert report.limits[0].estimate.value == 1
