@@ -84,7 +84,7 @@ def address_in(data: object) -> Address | None:
         return None
     if len(places) > 1:
         raise InputError("An address cannot be read together with other inputs. Make a view of them in the database.")
-    return Address.of(places[0])
+    return Address.of(str(places[0]))
 
 
 def local_file(place: object) -> object:

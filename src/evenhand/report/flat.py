@@ -94,13 +94,21 @@ def _naming(record: Json, listed_in: str) -> Sequence[str]:
 def _labels(records: Sequence[Json], listed_in: str) -> list[Path]:
     """Each record's segments. Those that would share them get their limits or settings too, and at last a hash."""
     labels = [_label(record, _naming(record, listed_in)) for record in records]
-    for extra in (lambda record: _label(record, _TIE_BREAKING), lambda record: (f"same--{_digest(record)}",)):
+    for extra in (_by_limits_and_settings, _by_content):
         times = Counter(labels)
         labels = [
             (*label, *extra(record)) if times[label] > 1 else label
             for label, record in zip(labels, records, strict=True)
         ]
     return labels
+
+
+def _by_limits_and_settings(record: Json) -> Path:
+    return _label(record, _TIE_BREAKING)
+
+
+def _by_content(record: Json) -> Path:
+    return (f"same--{_digest(record)}",)
 
 
 def _label(record: Json, fields: Sequence[str]) -> Path:
