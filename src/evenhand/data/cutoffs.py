@@ -17,7 +17,7 @@ from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns
 from evenhand.data.source import HAS_ID, Formula, Fractions, Key, Source, Terms
 from evenhand.data.tally import DECISION
-from evenhand.errors import InputError, option
+from evenhand.errors import InputError
 from evenhand.stats.bounds import Bools, Floats
 from evenhand.stats.shares import levels_selected
 

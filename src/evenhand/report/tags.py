@@ -103,7 +103,8 @@ def _plot(summary: TagSummary, metrics: Sequence[str], definitions: Mapping[str,
     plot = interval_plot(
         [entry.tag for entry in tags],
         {title: [difference(entry, name) for entry in tags] for name, title in titles.items()},
-        f"Each dot is a gap: a tag's holders less {summary.reference or 'the rest'}. The dashed line is no gap. {caption}",
+        f"Each dot is a gap: a tag's holders less {summary.reference or 'the rest'}. "
+        f"The dashed line is no gap. {caption}",
         lines=dict.fromkeys(titles.values(), 0.0),
         shares=[title for name, title in titles.items() if definitions[name].share],
     )
