@@ -177,6 +177,17 @@ def test_format_1_keeps_its_files_and_its_waiting_events(format_1):
         assert {event_id: event.alert.id for event_id, event in store.waiting_events().items()} == {3: 1}
 
 
+def test_a_history_is_copied_whole_into_another_store(format_1, any_store):
+    monitor_of("hiring", any_store).add(BROKEN, "b1")
+    moved = Monitor(POLICY, any_store)
+    assert moved.adopt(source=f"sqlite:///{format_1}").batches == 2
+    assert moved.report() == Monitor(POLICY, format_1).report()
+    assert moved.report().past_alerts[0].acknowledged.note == "Seen."
+    with pytest.raises(InputError, match="already has a model"):
+        moved.adopt(source=format_1)
+    assert monitor_of("hiring", any_store).status().batches == 1
+
+
 def test_another_policy_cannot_take_format_1_by_accident(format_1):
     before = format_1.read_bytes()
     other = monitor_of("hiring", format_1)

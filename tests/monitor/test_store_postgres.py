@@ -11,7 +11,7 @@ import psycopg
 import pytest
 from simulations.gate_errors import POLICY, counted
 
-from evenhand import InputError, MissingExtraError, Monitor
+from evenhand import InputError, MissingExtraError, Monitor, monitor_overview
 from evenhand.monitor import store_postgres
 from evenhand.monitor.store_opening import open_store
 
@@ -202,3 +202,14 @@ def test_a_pipe_with_nowhere_to_go_is_refused_with_the_fix(postgres_address, fil
     done = run_without_disk(NO_FOLDER_AT_ALL, "add - --batch b2 --policy policy.toml", postgres_address)
     assert done.returncode == 2
     assert "TMPDIR" in done.stderr
+
+
+def test_the_overview_needs_only_the_right_to_read(postgres_address, superuser):
+    monitor_of("credit", postgres_address).add(BROKEN, "b1")
+    name = superuser.info.dbname
+    superuser.execute(f"REASSIGN OWNED BY {name} TO tester")
+    superuser.execute(f"GRANT USAGE ON SCHEMA evenhand TO {name}")
+    superuser.execute(f"GRANT SELECT ON ALL TABLES IN SCHEMA evenhand TO {name}")
+    assert monitor_overview(postgres_address).exit_status == 1
+    with pytest.raises(InputError, match="permission denied"):
+        monitor_of("credit", postgres_address).add(FINE, "b2")

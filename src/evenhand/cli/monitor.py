@@ -117,10 +117,13 @@ def adopt(
     former_name: Annotated[
         str | None, typer.Argument(metavar="[OLD_NAME]", help="Leave it out for a store from an earlier Evenhand.")
     ] = None,
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="FILE|ADDRESS", help="Copy the model's history from this store.")
+    ] = None,
     **settings: Any,
 ) -> None:
-    """Give a renamed model the history that is stored under its former name."""
-    _run(lambda monitor: monitor.adopt(former_name), [], settings)
+    """Give a model the history that is under its former name, or in another store."""
+    _run(lambda monitor: monitor.adopt(former_name, source=source), [source] if source else [], settings)
 
 
 @command.command()

@@ -29,7 +29,7 @@ from evenhand.monitor.status import GuardedExplanation, LatestBatch, MonitorSett
 from evenhand.monitor.status import Status as Status
 from evenhand.monitor.store import Batch, Store, damaged
 from evenhand.monitor.store_location import StoreLocation
-from evenhand.monitor.store_opening import first_batch_notes, open_adopting, open_store
+from evenhand.monitor.store_opening import first_batch_notes, open_adopting, open_copying, open_store
 from evenhand.monitor.summaries import SUMMARY_KEY, ModelSummary
 from evenhand.monitor.verdict import verdict_of, with_warnings
 from evenhand.monitor.versions import periods_side_by_side, versions_side_by_side
@@ -187,9 +187,12 @@ class Monitor:
             status = self._status(store, None)
         return self._delivered(status)
 
-    def adopt(self, former_name: str | None = None) -> Status:
-        """Give a renamed model the history under its former name. With no name, give it that of a format 1 store."""
-        with open_adopting(self.store, former_name) as store:
+    def adopt(self, former_name: str | None = None, *, source: PathLike | None = None) -> Status:
+        """Take the history under this model's former name, or in the store `source`, or else in a format 1 store."""
+        if former_name is not None and source is not None:
+            raise InputError("Give a former name or another store, not both. Rename the model there, then copy it.")
+        opening = open_adopting(self.store, former_name) if source is None else open_copying(self.store, source)
+        with opening as store:
             self._check_meaning(store)
             status = self._status(store, None)
         return self._delivered(status)

@@ -1,4 +1,7 @@
-"""Giving a model a history that is not yet under its name: a store of format 1, or that of its former name."""
+"""Giving a model a history that is not yet under its name: from format 1, a former name or another store."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from evenhand.errors import InputError, closest, quoted
 from evenhand.monitor.placing import refuse_overlap
@@ -13,6 +16,14 @@ _FORMAT_1_COLUMNS = {
     "files": "sha256, batch",
     "alerts": "id, key, content, acknowledged, recovered",
 }
+_COPIED = {
+    "meta": ("model, key, value", "key"),
+    "batches": ("model, name, position, day, version, tallies", "position"),
+    "files": ("model, sha256, batch", "batch"),
+    "alerts": ("model, id, key, content, acknowledged, recovered", "id"),
+    "outbox": ("model, content", "id"),
+}
+"""For each table, the columns that go to another store, and the order of the rows."""
 
 
 def last_ran_under(database: Database, policy_sha256: str) -> bool:
@@ -56,6 +67,27 @@ def rename(database: Database, location: StoreLocation, former_name: str) -> Non
         database.execute(f"DELETE FROM {table} WHERE model = ?", location.model)
     for table in ("meta", "batches", "files", "alerts", "outbox"):
         database.execute(f"UPDATE {table} SET model = ? WHERE model = ?", location.model, former_name)
+
+
+def rows_of(database: Database, model: str) -> dict[str, Sequence[Any]]:
+    """All that a store holds of a model, by table."""
+    return {
+        table: database.rows(f"SELECT {columns} FROM {table} WHERE model = ? ORDER BY {order}", model)
+        for table, (columns, order) in _COPIED.items()
+    }
+
+
+def copy_in(database: Database, location: StoreLocation, rows: Mapping[str, Sequence[Any]]) -> None:
+    """Write what `rows_of` read from another store."""
+    if location.model in database.models():
+        raise InputError(
+            f'"{location}" already has a model "{location.model}". Nothing was changed. To join the two histories, '
+            "rename the model in the other store, copy it, and adopt that name."
+        )
+    for table, (columns, _) in _COPIED.items():
+        for row in rows[table]:
+            marks = ", ".join("?" * len(row))
+            database.execute(f"INSERT INTO {table} ({columns}) VALUES ({marks})", *row)
 
 
 def _refuse_clashes(database: Database, location: StoreLocation, former_name: str) -> None:

@@ -33,6 +33,7 @@ class StoreLocation:
         given = os.environ.get(VARIABLE, "") if store is None else os.fspath(store)
         if not given.strip():
             raise InputError(f"No store is named. Give a file or an address with --store, or set {VARIABLE}.")
+        given = given.removeprefix("sqlite:///")
         if _POSTGRES.match(given.strip()):
             return cls(_postgres_address(given.strip()))
         if _MISTYPED.search(given):

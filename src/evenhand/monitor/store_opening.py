@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from evenhand.errors import InputError, closest, quoted
 from evenhand.monitor.store import Store
-from evenhand.monitor.store_adoption import last_ran_under, rename, upgrade
+from evenhand.monitor.store_adoption import copy_in, last_ran_under, rename, rows_of, upgrade
 from evenhand.monitor.store_database import FORMAT, Access, Database, transaction
 from evenhand.monitor.store_location import StoreLocation
 from evenhand.monitor.store_sql import SqlStore
@@ -35,6 +35,22 @@ def open_adopting(location: StoreLocation, former_name: str | None) -> Iterator[
         elif former_name is not None:
             rename(database, location, former_name)
         yield _with_history(database, location)
+
+
+@contextmanager
+def open_copying(location: StoreLocation, other: PathLike) -> Iterator[Store]:
+    """As `open_store`, once the model's history has been copied from another store."""
+    source = StoreLocation.of(other).for_model(location.model, location.policy_sha256)
+    with transaction(source, Access.WRITE) as database:
+        database.lock(source.model)
+        _upgrade_if_own(database, source)
+        _with_history(database, source)
+        rows = rows_of(database, source.model)
+    with transaction(location, Access.CREATE) as database:
+        database.lock(location.model)
+        _upgrade_if_own(database, location)
+        copy_in(database, location, rows)
+        yield SqlStore(database, location)
 
 
 def _upgrade_if_own(database: Database, location: StoreLocation) -> None:
