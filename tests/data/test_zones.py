@@ -48,17 +48,21 @@ def tables(folder):
             yield table, date_format
 
 
+def rows_by_day(table, zone, date_format):
+    source = open_table(table, Columns.of(time_zone=zone, date_format=date_format), ["at"])
+    cells = source.aggregate({"at": Day("at")}, {})
+    key = cells.keys["at"]
+    found = Counter()
+    for day, rows in zip(days_of(source, "at", key.levels), key.totals(cells.sums["rows"]), strict=True):
+        found[day] += rows
+    return found
+
+
 @pytest.mark.parametrize("zone", [None, "America/New_York", "America/Santiago", "Asia/Kathmandu"])
 def test_every_engine_gives_the_days_that_the_standard_library_does(tmp_path, zone):
     expected = Counter(moment.astimezone(zoneinfo.ZoneInfo(zone or "UTC")).date() for moment in MOMENTS)
     for table, date_format in tables(tmp_path):
-        source = open_table(table, Columns.of(time_zone=zone, date_format=date_format), ["at"])
-        cells = source.aggregate({"at": Day("at")}, {})
-        key = cells.keys["at"]
-        found = Counter()
-        for day, rows in zip(days_of(source, "at", key.levels), key.totals(cells.sums["rows"]), strict=True):
-            found[day] += rows
-        assert found == expected, (type(table), date_format)
+        assert rows_by_day(table, zone, date_format) == expected, (type(table), date_format)
 
 
 @pytest.mark.parametrize("engine", [dict, pl.LazyFrame, ibis.memtable])
@@ -72,3 +76,15 @@ def test_where_keeps_local_days_and_leaves_times_without_a_zone_as_written(engin
 def test_a_zone_that_is_unknown_or_the_machines_own_is_refused(zone):
     with pytest.raises(evenhand.InputError, match="America/New_York"):
         Columns.of(time_zone=zone)
+
+
+@pytest.mark.xdist_group("spark")
+def test_spark_gives_the_same_days_whatever_its_sessions_zone(spark):
+    before = spark.conf.get("spark.sql.session.timeZone")
+    spark.conf.set("spark.sql.session.timeZone", "Pacific/Auckland")
+    try:
+        table = spark.createDataFrame([(moment,) for moment in MOMENTS], "at timestamp")
+        found = rows_by_day(table, "America/Santiago", None)
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", before)
+    assert found == Counter(moment.astimezone(zoneinfo.ZoneInfo("America/Santiago")).date() for moment in MOMENTS)

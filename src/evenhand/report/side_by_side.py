@@ -15,7 +15,7 @@ def layout(result: SideBySide) -> Document:
     subtitle = f"Ranges in brackets are {100 * result.confidence:g}% intervals."
     if result.of == "versions":
         period = " to ".join(dict.fromkeys([first.batches[0], first.batches[-1]]))
-        subtitle = f"Both ran in {period}, on {first.n:,} and {second.n:,} rows. {subtitle}"
+        subtitle = f"In {period}: {second.n:,} rows against {first.n:,}. {subtitle}"
     blocks = [_findings(result), _figures(result), _limits(result, first), _limits(result, second)]
     blocks.append(Section("Notes", [Items(result.notes)]))
     return Document(f"{result.model}: {_name(result, second)} against {_name(result, first)}", subtitle, blocks)
@@ -31,9 +31,9 @@ def _style(change: GroupChange) -> Callable[[float], str]:
     return number if change.figure == "difference" else "{:z.3f}".format
 
 
-def _what(change: GroupChange) -> str:
+def _what(change: GroupChange, group: str) -> str:
     """A figure's name, as in "selection rate of f over that of m"."""
-    own = f"{title_of(change.metric)} of {group_name(change.group)}"
+    own = f"{title_of(change.metric)} of {group}"
     if change.against is None:
         return own
     relation = "over" if change.figure == "ratio" else "less"
@@ -53,8 +53,9 @@ def _findings(result: SideBySide) -> Section:
 def _sentence(result: SideBySide, change: GroupChange) -> str:
     style = _style(change)
     first, second, difference = (style(one.value or 0) for one in (change.first, change.second, change.difference))
+    what = _what(change, group_name(change.group))
     text = (
-        f"The {_what(change)}{',' if change.is_share else ''} is {second} in {_name(result, result.second)} and "
+        f"The {what}{',' if change.is_share else ''} is {second} in {_name(result, result.second)} and "
         f"{first} in {_name(result, result.first)}: a difference of {difference} ({span(change.difference, style)})."
     )
     if change.shares:
@@ -67,12 +68,14 @@ def _sentence(result: SideBySide, change: GroupChange) -> str:
 
 
 def _figures(result: SideBySide) -> Section:
-    rows = [
-        [capital(_what(one)), *(with_interval(value, _style(one)) for value in (one.first, one.second, one.difference))]
-        for one in result.changes
-    ]
-    header = ["Figure", capital(_name(result, result.first)), capital(_name(result, result.second)), "Difference"]
-    return Section("Each group", [Table(header, rows)])
+    """A table for each metric, with a row for each group."""
+    tables: dict[str, list[list[str]]] = {}
+    for change in result.changes:
+        figures = [with_interval(one, _style(change)) for one in (change.first, change.second, change.difference)]
+        rows = tables.setdefault(f"{change.limit}: the {_what(change, 'each group')}.", [])
+        rows.append([group_name(change.group), *figures])
+    header = ["Group", capital(_name(result, result.first)), capital(_name(result, result.second)), "Difference"]
+    return Section("Each group", [Table(header, rows, caption) for caption, rows in tables.items()])
 
 
 def _limits(result: SideBySide, side: Compared) -> Section:
