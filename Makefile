@@ -22,6 +22,7 @@ peers:
 	$(PYTHON) -m venv .venv-peers/aequitas && .venv-peers/aequitas/bin/pip install -q aequitas==1.1.0
 	$(PYTHON) -m venv .venv-peers/errorparity && .venv-peers/errorparity/bin/pip install -q error-parity==0.3.12
 	$(PYTHON) -m venv .venv-peers/fairgbm && .venv-peers/fairgbm/bin/pip install -q fairgbm==0.9.14 "scikit-learn<1.4" "numpy<2" pandas
+	$(PYTHON) -m venv .venv-peers/nannyml && .venv-peers/nannyml/bin/pip install -q "nannyml==0.13.*" statsmodels
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
