@@ -95,9 +95,10 @@ def test_it_finds_what_brute_force_does(seed, with_id, tmp_path):
         if line["match"]:
             matches.append((line["finding"] == "alike", int(line["record (accepted)"]) - 1))
 
+    denied = [i for i, person in enumerate(people) if not person["ok"] and not (with_id and person in people[:i])]
     expected = {}
-    for i, person in enumerate(people):
-        if person["g"] != "r" and not person["ok"]:
+    for i in denied:
+        if people[i]["g"] != "r":
             best = {}
             for weaker, _, j in every_match(people, i, "r", with_id):
                 best.setdefault(people[j]["who"] if with_id else j, (weaker, j))
@@ -107,7 +108,7 @@ def test_it_finds_what_brute_force_does(seed, with_id, tmp_path):
 
     for entry in result.groups:
         for count in (entry.review, entry.mirror, entry.within_reference):
-            files = [i for i, person in enumerate(people) if person["g"] == count.group["g"] and not person["ok"]]
+            files = [i for i in denied if people[i]["g"] == count.group["g"]]
             found = [every_match(people, i, count.among["g"], with_id) for i in files]
             assert count.searched == sum(people[i]["z"] is not None for i in files)
             assert count.matched == sum(map(bool, found))

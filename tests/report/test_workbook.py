@@ -14,6 +14,7 @@ import pytest
 import evenhand
 from evenhand import workbook
 from evenhand.errors import InputError
+from evenhand.report.sheets import sheets_of
 from evenhand.result import Result
 from evenhand.workbook import Line, Sheet, write_workbook
 
@@ -51,6 +52,7 @@ def test_every_figure_of_every_kind_of_result_is_a_number_in_its_workbook(name, 
     plain = result.to_dict()
     if result.kind == "impact":
         del plain["strata"]  # An audit's view of the same strata, which its workbook gives as impact ratios.
+    written = np.r_[written, written / 100]  # Gaps between rates may be in points.
     lost = [x for x in set(fractions(plain)) if not np.isclose(written, x, rtol=1e-14, atol=0).any()]
     assert lost == []
 
@@ -81,14 +83,14 @@ def test_groups_beyond_what_a_page_shows_are_kept(path):
 def test_rows_of_an_inner_list_say_which_cut_off_they_belong_to(path):
     data = {"g": list("ab") * 50, "s": list(range(100))}
     evenhand.audit(data, "g", score="s", favorable="positive", thresholds=[20, 60]).to_xlsx(path)
-    rows = records(openpyxl.load_workbook(path)["Cut-offs - rows - groups"])
-    assert {(row["Threshold"], row["Favourable rate"]) for row in rows} == {(20, 0.8), (60, 0.4)}
+    rows = records(openpyxl.load_workbook(path)["Cut-offs"])
+    assert {(row["Threshold"], row["Favourable rate (%)"]) for row in rows} == {(20, 0.8), (60, 0.4)}
 
 
 def test_rows_point_to_their_parent_if_its_name_is_shared(path):
     saved = SAVED["gate"]
     limit = next(limit for limit in saved["limits"] if limit.get("too_small"))
-    Result.decoded(saved | {"limits": [limit, limit]}).to_xlsx(path)
+    write_workbook(path, sheets_of(Result.decoded(saved | {"limits": [limit, limit]})))
     rows = records(openpyxl.load_workbook(path)["Limits - too small"])
     assert {row["Row in Limits"] for row in rows} == {2, 3}
 
@@ -157,6 +159,6 @@ def test_the_command_line_writes_one_and_never_over_its_input(cli, path, tmp_pat
     assert cli(*audit, "--xlsx", path, "--json", tmp_path / "r.json").status == 0
     assert "Groups" in openpyxl.load_workbook(path).sheetnames
     assert cli("report", tmp_path / "r.json", "--xlsx", path).status == 0
-    assert "1 audit - Groups" in openpyxl.load_workbook(path).sheetnames
+    assert "1 Groups" in openpyxl.load_workbook(path).sheetnames
     assert "would be lost" in cli(*audit, "--xlsx", source).err
     assert "End its name in .xlsx" in cli(*audit, "--xlsx", tmp_path / "r.csv").err

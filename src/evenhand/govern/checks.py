@@ -6,7 +6,7 @@ from typing import Self, get_args
 from evenhand.govern.contrasts import GroupCheck, PairCheck
 from evenhand.govern.coverage import SmallGroup
 from evenhand.govern.judging import Verdict
-from evenhand.govern.measures import Bound, BoundKind
+from evenhand.govern.measures import MEASURES, Bound, BoundKind
 from evenhand.parts import Estimate, Group, Part
 
 
@@ -73,3 +73,13 @@ class LimitCheck(Bounded, frozen=True, kw_only=True):
     """A verdict for each group, if the limit is on a gap."""
     estimators: Mapping[str, Estimate] | None = None
     """With `probabilities`, the "weighted" and the "regression" estimate. `estimate` is the worse, and spans both."""
+    subject: str | None = None
+    """For an adjusted gap, the rate or the mean that it is in."""
+    factors: tuple[str, ...] = ()
+    """For an adjusted gap, what it allows for."""
+
+    @property
+    def in_points(self) -> bool:
+        """Whether it bounds a difference between shares, which reports give in percentage points."""
+        measure = MEASURES.get(self.criterion)
+        return self.max_difference is not None and measure is not None and measure.share

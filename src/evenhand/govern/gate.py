@@ -227,6 +227,8 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
     if reading.estimate.value is not None and not by_point:
         sentences.append(judging.deciding_sentence(question, reading, measured))
 
+    sentences += reading.basis
+
     coverage = limit.measure.coverage(question, tally)
     # Rows that lack the incumbent's decision are lost too, where the change from it is a limit.
     fewest = paired if paired is not None and rules.max_increase is not None else tally
@@ -295,6 +297,8 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
         failing_bound=failing_bound,
         groups=_group_checks(reading, counted, in_doubt=bool(doubts_of_all) or coverage.too_many_unknown),
         estimators={name.value: own.estimate for name, own in reading.estimators.items()} or None,
+        subject=reading.subject,
+        factors=tuple(limit.factors),
     )
 
 

@@ -130,6 +130,11 @@ class Policy(PolicyTables):
         keys = [limit.key for limit in self.limit]
         for limit in self.limit:
             for need in limit.measure.needs:
+                if need not in provided and limit.measure.needs_factors:
+                    raise InputError(
+                        'In [data], adjusted_gap needs a yes or a no, as in decision = "COLUMN", and '
+                        'adjusted_amount_gap an amount, as in outcome = "COLUMN".'
+                    )
                 if need not in provided:
                     homes = tables_with(need) or ["data"]
                     raise InputError(f"{limit.criterion} needs {need} in [{homes[0]}].")

@@ -95,6 +95,20 @@ class DataTable(_OptionTable):
             return table
         return table | {"groups": list(names_of([*names_of(groups), *declared_tags(table["tags"])]))}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_outcome_as_score(cls, table: Any) -> Any:
+        """`outcome`, the word of `evenhand.adjusted`, is short for the score of a regression."""
+        if not isinstance(table, dict) or "outcome" not in table:
+            return table
+        if table.keys() & {"decision", "score", "selected"} or table.get("task", "regression") != "regression":
+            raise ValueError(
+                "outcome is an amount such as a rate or pay, and takes the place of decision, score and task. For what "
+                'really happened to each person, write label = "COLUMN"'
+            )
+        rest = {key: value for key, value in table.items() if key != "outcome"}
+        return rest | {"score": table["outcome"], "task": "regression"}
+
     @property
     def attributes(self) -> list[str]:
         """What people are compared by: the groups, or the one attribute that the probabilities form."""
@@ -320,11 +334,18 @@ def explained(problem: "ErrorDetails") -> str:
         homes = [f"[{name}]" if name else "the top" for name in tables_with(key)]
         advice = f"It belongs in {' or '.join(homes)}." if homes else closest(key, _TABLES[table].model_fields)
         return f'{place}, "{key}" is not a key. {advice}'
+    if problem["type"] == "missing" and key == "favorable":
+        return (
+            f'{place}, "favorable" is missing. Write favorable = "positive" if the positive decision, or a higher '
+            'amount, is good for the person, and otherwise favorable = "negative".'
+        )
     if problem["type"] == "missing":
         return f'{place}, "{key}" is missing.'
     if problem["type"] == "list_type" and key in _TABLES:
         return f"Write [[{key}]], with two brackets."
     message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    if problem["type"] == "value_error" and key == "data":
+        return f"In [data], {message}."
     if not key:
         return f"{place}, {message}."
     return f"{place}, {key} is {problem['input']!r}: {message[0].lower()}{message[1:]}."

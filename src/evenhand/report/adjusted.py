@@ -1,12 +1,26 @@
 """The layout of gaps that are adjusted for legitimate factors."""
 
 from evenhand.assess.adjusting.results import Adjusted, AdjustedEffect, FactorForm
+from evenhand.assess.adjusting.wording import subject
 from evenhand.errors import listing, plural
-from evenhand.metrics.table import group_name
+from evenhand.metrics.table import by_name, group_name
 from evenhand.parts import Estimate
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
-from evenhand.report.phrasing import Style, notes, number, percent, points, provenance, ratio, span, with_interval
+from evenhand.report.phrasing import (
+    Style,
+    notes,
+    number,
+    percent,
+    points,
+    provenance,
+    ratio,
+    span,
+    times,
+    with_interval,
+)
 from evenhand.report.plots import interval_plot
+from evenhand.report.sheets import Row, estimate_columns, left_out_sheets, sheet_of_rows
+from evenhand.workbook import Sheet
 
 _LIMITS = (
     "A gap that remains does not prove discrimination. A legitimate factor that was left out or badly measured, or a "
@@ -38,6 +52,47 @@ def layout(result: Adjusted) -> Document:
     return Document("Adjusted gaps", subtitle, [*blocks, *notes(result), Only("page", [provenance(result)])])
 
 
+def sheets(result: Adjusted) -> list[Sheet]:
+    """The tables of its workbook. Gaps in a rate are in points, as in the findings."""
+    caption = f"Each group less its reference in {_subject(result)}."
+    forms: list[Row] = [
+        {"Attribute": form.attribute, "Factor": form.factor, "Taken as": _FORMS[form.form], "Terms": form.columns}
+        | {f"Step {number} is above": cut for number, cut in enumerate(form.cuts, 1)}
+        for form in result.factors
+    ]
+    lacking: list[Row] = [
+        {
+            "Factor": lack.factor,
+            "Group": group_name(lack.group),
+            "They were": "kept" if lack.kept else "left out",
+            "People lacking it": lack.n,
+            "Of the group (%)": lack.share,
+        }
+        for lack in result.missing_factors
+    ]
+    own = [
+        sheet_of_rows("Adjusted gaps", [_effect_row(result, effect) for effect in result.effects], caption),
+        sheet_of_rows("Factors", forms),
+        sheet_of_rows("Missing factors", lacking),
+    ]
+    return [sheet for sheet in own if sheet.rows] + left_out_sheets(result)
+
+
+def _effect_row(result: Adjusted, effect: AdjustedEffect) -> Row:
+    outcome = result.settings.outcome
+    unit, scale = ("points", 100) if outcome is None else (f"units of {outcome}", 1)
+    row: Row = {"Group": group_name(effect.group), "Reference": group_name(effect.reference)}
+    row |= {"Attribute": by_name(tuple(effect.group)), "People": effect.n, "Compared": effect.compared}
+    gaps = {"Raw gap": effect.raw, "Raw gap of those compared": effect.raw_compared, "Adjusted gap": effect.adjusted}
+    for name, gap in gaps.items():
+        if gap is not None:
+            row |= estimate_columns(f"{name} ({unit})", times(gap, scale))
+    if outcome is None:
+        row |= estimate_columns("Odds ratio", effect.odds_ratio)
+    row |= {"Gap established": effect.established, "Overlap (%)": effect.overlap}
+    return row | {"Cautions": " ".join(effect.cautions)}
+
+
 def _style(result: Adjusted) -> Style:
     return points if result.settings.outcome is None else number
 
@@ -52,21 +107,7 @@ def _findings(result: Adjusted) -> list[Block]:
 
 
 def _subject(result: Adjusted) -> str:
-    settings = result.settings
-    if settings.outcome is not None:
-        return f'the mean of "{settings.outcome}"'
-    if settings.selected is not None:
-        return f'the rate of "{settings.selected}"'
-    if settings.decision is None:
-        side = "below" if settings.score_direction == "opposite" else "at or above"
-        return f'the rate of "{settings.score}" {side} {settings.threshold:g}'
-    positive = (settings.positive or {}).get(settings.decision)
-    negative = (settings.negative or {}).get(settings.decision)
-    if positive:
-        return f'the rate of "{settings.decision}" being {" or ".join(positive)}'
-    if negative:
-        return f'the rate of "{settings.decision}" other than {" or ".join(negative)}'
-    return f'the rate of "{settings.decision}"'
+    return subject(result.settings, result.settings.outcome)
 
 
 def _finding(result: Adjusted, effect: AdjustedEffect) -> str:

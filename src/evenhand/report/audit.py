@@ -13,6 +13,7 @@ from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import CRITERIA, FAMILIES, verdict
 from evenhand.metrics.results import CriterionGap, Definition, Gap, GroupResult, ReferenceGap
 from evenhand.metrics.table import by_name, group_name
+from evenhand.report.audit_sheets import audit_sheets
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.context import index_blocks, strata_section, tradeoff_blocks
 from evenhand.report.cut_offs import cut_off_blocks, cut_off_findings
@@ -31,6 +32,7 @@ from evenhand.report.pairs import pair_blocks
 from evenhand.report.phrasing import capital, notes, number, points, provenance, ratio, row_name, span
 from evenhand.report.scores import score_blocks
 from evenhand.report.tags import open_gaps, tag_section
+from evenhand.workbook import Sheet
 
 _LEADING = 5
 _MOST_PLOTS = 8
@@ -60,6 +62,11 @@ class _Chapter:
     strata: list[Strata] = field(default_factory=list)
     tradeoffs: list[Tradeoff] = field(default_factory=list)
     indices: list[Indices] = field(default_factory=list)
+
+
+def sheets(result: Audit) -> list[Sheet]:
+    """The tables of its workbook."""
+    return audit_sheets(result)
 
 
 def layout(result: Audit) -> Document:

@@ -1,13 +1,19 @@
 """The layout of several results together."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evenhand.assess.combined import Combined
 from evenhand.errors import plural
 from evenhand.metrics.table import by_name
 from evenhand.report import laid_out
 from evenhand.report.blocks import Document, Items, Section, Text, walk
+from evenhand.report.sheets import SETTINGS, Row, all_sheets, sheet_of_rows
 from evenhand.result import Result
+from evenhand.workbook import Sheet
+
+_SHARED = ("Totals", "Definitions", "Left out", SETTINGS)
+"""The sheets that hold the rows of every result."""
 
 
 def as_section(result: Result, *, folded: bool = False) -> Section:
@@ -27,6 +33,24 @@ def layout(combined: Combined) -> Document:
         sections.append(Section(title, part.blocks))
     subtitle = f"{plural(len(parts), 'result')}. The summary gives only the first finding of each."
     return Document("Fairness report", subtitle, [Section("In brief", [Items(brief)]), *sections])
+
+
+def sheets(combined: Combined) -> list[Sheet]:
+    """Each result's tables behind its number, and then one sheet for each kind of table that they all have."""
+    results = combined.results
+    titles = _distinct([laid_out(result).title for result in results], results)
+    own = []
+    shared: dict[str, list[Row]] = {title: [] for title in _SHARED}
+    formats: dict[str, dict[str, str]] = {title: {} for title in _SHARED}
+    for number, (title, result) in enumerate(zip(titles, results, strict=True), 1):
+        for sheet in all_sheets(result):
+            if sheet.title in shared:
+                whose: Row = {"Result": f"{number} {title}"}
+                shared[sheet.title] += [whose | dict(zip(sheet.header, row, strict=True)) for row in sheet.rows]
+                formats[sheet.title] |= sheet.formats
+            else:
+                own.append(replace(sheet, title=f"{number} {sheet.title}", caption=f"{title}. {sheet.caption}".strip()))
+    return own + [replace(sheet_of_rows(title, rows), formats=formats[title]) for title, rows in shared.items() if rows]
 
 
 def _distinct(titles: Sequence[str], results: Sequence[Result]) -> list[str]:

@@ -1,8 +1,5 @@
 """The layout of a gate's verdict."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
 from evenhand.errors import listing, plural
 from evenhand.govern.approvals import Board, RoleStatus
 from evenhand.govern.checks import LimitCheck
@@ -12,14 +9,13 @@ from evenhand.govern.judging import metric_title, pair_name
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.metrics.table import by_name, group_name
-from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
+from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+from evenhand.report.gate_plot import check_name as check_name
+from evenhand.report.gate_plot import limits_plot
+from evenhand.report.gate_sheets import gate_sheets
 from evenhand.report.groups import PAGE_ROWS
-from evenhand.report.phrasing import UNDEFINED, capital, notes, provenance, with_interval
-from evenhand.report.plots import GREY, ORANGE, draw_intervals, label
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from evenhand.report.phrasing import UNDEFINED, Style, capital, notes, points, provenance, with_interval
+from evenhand.workbook import Sheet
 
 HEADLINES = {
     "pass": "Pass: every binding limit is met.",
@@ -41,6 +37,11 @@ def layout(gate: Gate) -> Document:
         blocks.append(Section("Review", [Text("The policy does not require a review."), Items(items)]))
     subtitle = f"{gate.model}, on {sample_of(gate)}, on {gate.date}."
     return Document("Release gate", subtitle, [*blocks, *notes(gate), Only("page", [provenance(gate)])])
+
+
+def sheets(gate: Gate) -> list[Sheet]:
+    """The tables of its workbook."""
+    return gate_sheets(gate)
 
 
 def sample_of(gate: Gate) -> str:
@@ -82,11 +83,6 @@ def _cause(gate: Gate) -> str:
     return cause
 
 
-def check_name(check: LimitCheck) -> str:
-    """A limit and its comparison."""
-    return f"{capital(title_of(check.name))} by {by_name(check.by)}"
-
-
 def limit_blocks(gate: Gate) -> list[Block]:
     """Each check in words, and against its limit in a plot."""
     blocks: list[Block] = []
@@ -97,7 +93,7 @@ def limit_blocks(gate: Gate) -> list[Block]:
     if gate.settings.probabilities:
         blocks.append(Text(NEITHER_NEED_BE_RIGHT))
     blocks += [_group_section(check, gate) for check in gate.limits if _has_several_pairs(check)]
-    blocks.append(_plot(gate.limits[:_MOST_PLOTTED]))
+    blocks.append(limits_plot(gate.limits[:_MOST_PLOTTED]))
     return blocks
 
 
@@ -123,69 +119,47 @@ def _group_section(check: LimitCheck, gate: Gate) -> Section:
     """Each group's verdict under one limit, the worst first."""
     groups = sorted(check.groups, key=lambda one: _WORST_FIRST.index(one.verdict))[:PAGE_ROWS]
     is_ratio = check.bound.kind == "min_ratio"
+    style = points if check.in_points else _figure
     rows = []
     for one in groups:
         row = [group_name(one.group), one.verdict, "", f"{one.people or one.n:,}", UNDEFINED, UNDEFINED]
         if one.pair is not None:
-            bound = _deciding_bound(one.pair, failed=one.verdict == "fail", is_ratio=is_ratio)
+            bound = _deciding_bound(one.pair, style, failed=one.verdict == "fail", is_ratio=is_ratio)
             row[2] = pair_name(one.pair, gate.settings.favorable, check.metric)
-            row[4:] = [with_interval(one.pair.estimate, _figure), bound]
+            row[4:] = [with_interval(one.pair.estimate, style), bound]
         rows.append(row)
     unit = "Rows" if gate.settings.id and (gate.people is None or check.estimators) else "People"
-    header = ["Group", "Verdict", "Decided by", unit, "Ratio" if is_ratio else "Difference", "Deciding bound"]
+    difference = "Difference, in points" if check.in_points else "Difference"
+    header = ["Group", "Verdict", "Decided by", unit, "Ratio" if is_ratio else difference, "Deciding bound"]
     if check.reference:
         caption = f"Each group is held against {group_name(check.reference)}."
     else:
         caption = "A gap counts against the lower group. Where no gap is established, the doubt is the smaller group's."
     metric = metric_title(check.metric or "", gate.settings.favorable)
-    caption += f" A pair is compared in the {metric}, unless it names another metric."
+    if check.subject:
+        caption += f" The gap is in {check.subject}, after allowing for {listing(check.factors, 40)}."
+    else:
+        caption += f" A pair is compared in the {metric}, unless it names another metric."
     if check.estimators:
         caption += " Each figure is the worse of the two estimators', and its interval spans both. Sizes are expected."
     return Section(f"{check_name(check)}, for each group", [Table(header, rows, caption, labels=3)])
 
 
-def _deciding_bound(pair: PairCheck, *, failed: bool, is_ratio: bool) -> str:
+def _deciding_bound(pair: PairCheck, style: Style, *, failed: bool, is_ratio: bool) -> str:
     """What the evidence shows of a pair's ratio or difference, signed as its estimate is."""
     bound = pair.failing_bound if failed else pair.passing_bound
     if bound is None:
         return UNDEFINED
     if is_ratio:
-        return f"{'at most' if failed else 'at least'} {_figure(bound)}"
+        return f"{'at most' if failed else 'at least'} {style(bound)}"
     if pair.side == "below":
-        return f"{'at most' if failed else 'at least'} {_figure(-bound)}"
-    size = f"{'at least' if failed else 'at most'} {_figure(bound)}"
+        return f"{'at most' if failed else 'at least'} {style(-bound)}"
+    size = f"{'at least' if failed else 'at most'} {style(bound)}"
     return size if pair.side == "above" else f"{size} in size"
 
 
 def _figure(value: float) -> str:
     return f"{value:z.3f}"
-
-
-def _plot(checks: Sequence[LimitCheck]) -> Plot:
-    def draw(figure: "Figure") -> None:
-        for axes, check in zip(figure.subplots(len(checks), 1, squeeze=False)[:, 0], checks, strict=True):
-            _draw_check(axes, check)
-
-    return Plot(
-        draw,
-        "Each dot is the measured value and its bar the interval. The dashed line is the limit, and the grey side "
-        "breaks it.",
-        0.2 + 0.65 * len(checks),
-    )
-
-
-def _draw_check(axes: "Axes", check: LimitCheck) -> None:
-    bound = check.bound
-    draw_intervals(axes, [check.estimate])
-    axes.axvline(bound.value, color=ORANGE, linestyle="--")
-    always_shown = (0.6, 1.0) if bound.kind == "min_ratio" else (0.0, 0.0)
-    left, right = axes.get_xlim()
-    left = min(left - 0.05, always_shown[0])
-    right = max(right + 0.02, always_shown[1])
-    broken_from, broken_to = (left, bound.value) if bound.is_floor else (bound.value, right)
-    axes.axvspan(broken_from, broken_to, color=GREY, alpha=0.15, linewidth=0)
-    axes.set_xlim(left, right)
-    axes.set_yticks([0], [label(check_name(check), 44)])
 
 
 def board_blocks(board: Board) -> list[Block]:

@@ -7,7 +7,7 @@ from evenhand.parts import Estimate
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.groups import PAGE_ROWS
 from evenhand.report.phrasing import notes, percent, provenance, span, with_interval
-from evenhand.report.sheets import estimate_cells, sheets_of
+from evenhand.report.sheets import Row, estimate_cells, left_out_sheets, sheet_of_rows
 from evenhand.workbook import PERCENT, Sheet
 
 _MOST_FINDINGS = 20
@@ -31,7 +31,7 @@ def layout(result: MatchedFiles) -> Document:
         Section("Each search", [_searches(result)]),
         Section("What counted as alike", [_rules(result)]),
     ]
-    subtitle = f"{plural(result.rows, 'file')}. Ranges in brackets are {level} intervals."
+    subtitle = f"{plural(result.files or result.rows, 'file')}. Ranges in brackets are {level} intervals."
     return Document("Matched files", subtitle, [*blocks, *notes(result), Only("page", [provenance(result)])])
 
 
@@ -51,7 +51,17 @@ def sheets(result: MatchedFiles) -> list[Sheet]:
             row += [count.as_strong, *estimate_cells(count.as_strong_share)]
         rows.append(row)
     searches = Sheet("Searches", header, rows, _HOW_TO_COMPARE, dict.fromkeys(shares, PERCENT), labels=2)
-    return [searches, *(sheet for sheet in sheets_of(result) if sheet.title != "Groups")]
+    rules: list[Row] = [
+        {
+            "Column": rule.name,
+            "A match is": _allowed(rule),
+            "Tolerance (in the column's units)": rule.tolerance,
+            "Better": rule.better,
+            "Files with a blank": rule.missing,
+        }
+        for rule in result.rules
+    ]
+    return [searches, sheet_of_rows("What counted as alike", rules, _rules(result).caption), *left_out_sheets(result)]
 
 
 def _findings(result: MatchedFiles, level: str) -> Section:

@@ -97,3 +97,11 @@ def provenance(result: Described, extra: Sequence[Block] = ()) -> Section:
         "These figures describe the data that was given. They do not say whether a model is fair or lawful.", "quiet"
     )
     return Section("Input and settings", [Table(["Item", "Value"], rows, labels=2), *extra, caveat])
+
+
+def times(estimate: Estimate, factor: float) -> Estimate:
+    """An estimate in another unit, or with a negative factor the other way round."""
+    if estimate.value is None:
+        return estimate
+    low, high = (None if end is None else factor * end for end in (estimate.low, estimate.high))
+    return Estimate(factor * estimate.value, *((low, high) if factor > 0 else (high, low)))

@@ -16,8 +16,12 @@ from evenhand.workbook import AS_GIVEN, PERCENT, Sheet
 
 Keys = tuple[str, ...]
 """The names of the fields that lead to a value."""
+Row = dict[str, object]
+"""Cells by their headings."""
 Positions = Mapping[str, Sequence[str]]
 """For fields that hold a fixed list of figures, what each stands for. Other such lists are numbered."""
+
+SETTINGS = "Input and settings"
 
 _SHOWN_ELSEWHERE = ("format", "version", "input", "settings", "notes", "policy")
 _CONTAINERS = ("metrics", "counts", "reading")
@@ -118,19 +122,33 @@ def all_sheets(result: Result) -> list[Sheet]:
     """
     module = importlib.import_module(f"evenhand.report.{result.kind}")
     tables = getattr(module, "sheets", sheets_of)(result)
-    return [*tables, _provenance(result)]
+    has_settings = any(sheet.title == SETTINGS for sheet in tables)
+    return list(tables) if has_settings else [*tables, _provenance(result)]
+
+
+def sheet_of_rows(title: str, rows: Sequence[Row], caption: str = "", labels: int = 1) -> Sheet:
+    """A sheet with the columns in which some row has a value. Those headed "(%)" hold shares."""
+    sheet = _Table(list(rows)).sheet(title, ())
+    formats = {heading: PERCENT for heading in sheet.header if "(%)" in heading}
+    return replace(sheet, caption=caption, formats=formats, labels=labels)
+
+
+def left_out_sheets(result: Result) -> list[Sheet]:
+    """The sheet on who was left out, if anyone was."""
+    return [sheet for sheet in sheets_of(result) if sheet.title == "Left out"]
 
 
 def _provenance(result: Any) -> Sheet:
     given = result.input
     rows = [[f"SHA-256 of {file.name}", file.sha256] for file in given.files or ()]
     rows += [["SHA-256 of the counts", given.tally_sha256], ["SHA-256 of the policy", given.policy_sha256]]
-    for name, value in result.settings.to_dict().items():
+    settings = result.settings.to_dict() if hasattr(result, "settings") else {}
+    for name, value in settings.items():
         is_nested = isinstance(value, list | dict)
         rows.append([name, json.dumps(value, ensure_ascii=False) if is_nested and value else value])
     rows.append(["Evenhand version", result.version])
     stated = [row for row in rows if row[1] not in (None, [], {})]
-    return Sheet("Input and settings", ["Item", "Value"], stated, formats={"Value": AS_GIVEN})
+    return Sheet(SETTINGS, ["Item", "Value"], stated, formats={"Value": AS_GIVEN})
 
 
 def sheets_of(result: Result, positions: Positions | None = None) -> list[Sheet]:
@@ -216,9 +234,14 @@ def _text(label: Any) -> str:
     return str(label)
 
 
-def _cells(heading: str, value: Any) -> dict[str, object]:
-    if not isinstance(value, Estimate):
-        return {heading: _plain(value)}
+def _cells(heading: str, value: Any) -> Row:
+    return estimate_columns(heading, value) if isinstance(value, Estimate) else {heading: _plain(value)}
+
+
+def estimate_columns(heading: str, value: Estimate | None) -> Row:
+    """An estimate's value, low and high, or why it has none."""
+    if value is None:
+        return {}
     if value.value is None:
         return {heading: "undefined", f"{heading}, why undefined": value.reason}
     return dict(zip([heading, f"{heading}, low", f"{heading}, high"], estimate_cells(value), strict=True))

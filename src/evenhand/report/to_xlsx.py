@@ -11,7 +11,7 @@ from evenhand.workbook import Line, write_workbook
 
 _KEY = (
     'Columns that end in "low" and "high" hold the ends of the interval. Cells keep every digit. A difference '
-    "between two rates is a share, so 0.05 is 5 points."
+    "between two rates is a share, so 0.05 is 5 points, unless its heading or its unit says points."
 )
 
 

@@ -42,13 +42,17 @@ class Likeness:
     def of(
         cls,
         features: Mapping[str, Feature],
+        files: Ints,
         *,
         max_distance: float,
         tolerance: Mapping[str, float],
         better: Mapping[str, Better],
         keep_missing: Sequence[str],
     ) -> "Likeness":
-        """Categories must be the same. In `keep_missing`, a blank matches a blank; any other blank matches nothing."""
+        """Categories must be the same. In `keep_missing`, a blank matches a blank; any other blank matches nothing.
+
+        `files` is one row of each file, so that a repeated one does not count twice in a spread.
+        """
         size = len(is_blank(next(iter(features.values()))))
         comparable, strength_known = np.ones(size, dtype=bool), np.ones(size, dtype=bool)
         keys: list[Factor] = []
@@ -67,7 +71,7 @@ class Likeness:
             if isinstance(feature, Factor):
                 keys.append(feature)
             else:
-                known = feature[~blank]
+                known = feature[files][~blank[files]]
                 allowed = tolerance[name] if name in tolerance else max_distance * spread(known)
                 centred = np.where(blank, 0, feature - np.median(known))
                 if allowed > 0:
@@ -81,7 +85,7 @@ class Likeness:
                     tolerance=allowed or None,
                     stated=name in tolerance,
                     better=better.get(name),
-                    missing=int(blank.sum()),
+                    missing=int(blank[files].sum()),
                 )
             )
         return cls(

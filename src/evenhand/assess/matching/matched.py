@@ -10,6 +10,7 @@ import numpy as np
 
 from evenhand.assess.auditing.audit import reference_groups
 from evenhand.assess.causes.people import People
+from evenhand.assess.matching.files import file_numbers
 from evenhand.assess.matching.likeness import Likeness, checked_directions, checked_tolerances
 from evenhand.assess.matching.pairs import Pairs, check_name, refuse_overwriting, write_pairs
 from evenhand.assess.matching.results import GroupMatches, MatchCount, MatchedFiles, MatchSettings
@@ -22,7 +23,7 @@ from evenhand.data.rows import Feature, Rows, load_rows
 from evenhand.data.table import open_table
 from evenhand.data.tally import DECISION
 from evenhand.data.values import fold
-from evenhand.errors import InputError, flags, option
+from evenhand.errors import InputError, flags, option, plural
 from evenhand.metrics.catalogue import check_favorable
 from evenhand.metrics.gaps import estimate
 from evenhand.output import PathLike
@@ -84,7 +85,8 @@ def matched_files(
     out : path, optional
         A .csv or .xlsx file for the pairs, with their values side by side.
     id : str, optional
-        Rows that share it are one person, who is never their own match, nor someone's match twice.
+        Rows that share it are one person, who is never their own match, nor someone's match twice. Those that also
+        share the decision and every factor, as co-applicants' do, are one file.
 
     Examples
     --------
@@ -124,11 +126,23 @@ def matched_files(
     references = _references(rows, reference)
     if out is not None:
         refuse_overwriting(out, original)
+    same_file = People(file_numbers(rows))
+    files = same_file.one_row_each(np.arange(len(rows)))
+    if len(files) < len(rows):
+        rows.notes.append(
+            f'{plural(len(rows), "row")} are {plural(len(files), "file")}: rows with the same "{columns.id}", decision '
+            "and factors count once in each group that they name, and the first of them is shown."
+        )
     likeness = Likeness.of(
-        rows.features, max_distance=max_distance, tolerance=tolerances, better=directions, keep_missing=kept_blank
+        rows.features,
+        files,
+        max_distance=max_distance,
+        tolerance=tolerances,
+        better=directions,
+        keep_missing=kept_blank,
     )
 
-    review = _Review(rows, likeness, favorable, int(matches), alpha)
+    review = _Review(rows, same_file, likeness, favorable, int(matches), alpha)
     found = [group for name, level in references.items() for group in review.against(name, level, out is not None)]
     if out is not None:
         write_pairs(out, review.pairs, rows, original, likeness, show)
@@ -149,6 +163,7 @@ def matched_files(
         **rows.opening(favorable),
         settings=settings,
         rows=len(rows),
+        files=len(files),
         groups=tuple(found),
         rules=likeness.rules,
         pairs_written=None if out is None else sum(int((pairs.accepted != NOBODY).sum()) for pairs in review.pairs),
@@ -210,9 +225,11 @@ def _references(rows: Rows, given: Mapping[str, Any] | None) -> dict[str, str]:
 class _Review:
     """The searches on one table, and the pairs that they have gathered."""
 
-    def __init__(self, rows: Rows, likeness: Likeness, favorable: str, matches: int, alpha: float) -> None:
+    def __init__(
+        self, rows: Rows, same_file: People, likeness: Likeness, favorable: str, matches: int, alpha: float
+    ) -> None:
         self._rows, self._likeness, self._matches, self._alpha = rows, likeness, matches, alpha
-        self._people = People(rows.clusters)
+        self._people, self._same_file = People(rows.clusters), same_file
         self._is_accepted = rows.outcome(DECISION) == (favorable == "positive")
         self.pairs: list[Pairs] = []
 
@@ -244,7 +261,7 @@ class _Review:
     def _files(self, group: Group, *, accepted: bool) -> Ints:
         ((attribute, wanted),) = group.items()
         is_member = self._rows.cells.keys[attribute].flags(lambda level: level == wanted)
-        return np.flatnonzero(is_member & (self._is_accepted == accepted))
+        return self._same_file.one_row_each(np.flatnonzero(is_member & (self._is_accepted == accepted)))
 
     def _pools(self, group: Group) -> list[Pool]:
         """A group's accepted files: for any match and, if factors have directions, for one that is no stronger."""

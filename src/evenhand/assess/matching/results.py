@@ -80,3 +80,5 @@ class MatchedFiles(Record, frozen=True, kw_only=True, tag="matched_files"):
     rules: tuple[MatchRule, ...]
     pairs_written: int | None
     """None if no file was named."""
+    files: int | None = None
+    """`rows`, less those that repeat another's id, decision and factors."""

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from evenhand.data.columns import ColumnSettings
 from evenhand.data.source import Source
 from evenhand.data.tally import Tally
-from evenhand.errors import InputError
+from evenhand.errors import InputError, listing
 from evenhand.govern.contrasts import Contrasts, Pairs
 from evenhand.govern.coverage import Coverage
 from evenhand.govern.measures.base import ONE_GROUP, Measure, Measurement, Question
@@ -40,8 +41,9 @@ class AdjustedGap(Measure[Tally]):
         position = reference_in(judged, wanted)
         if position is None:
             return no_reference(wanted).within(coverage)
-        attribute = _attribute(question, tally, source, judged.group(position))
-        return self._of_groups(question, attribute, coverage).within(coverage)
+        with question.policy.advising():
+            attribute = _attribute(question, tally, source, judged.group(position))
+        return _described(self._of_groups(question, attribute, coverage), question, attribute).within(coverage)
 
     def _of_groups(self, question: Question, attribute: "Attribute", coverage: Coverage) -> Measurement:
         too_small = [small.group for small in coverage.too_small]
@@ -65,6 +67,19 @@ class AdjustedGap(Measure[Tally]):
             deciding=Estimate(largest, surely, contrasts.in_limit_terms(contrasts.at_most.max())),
             contrasts=contrasts,
         )
+
+
+def _described(reading: Measurement, question: Question, attribute: "Attribute") -> Measurement:
+    """The same, with what it is a gap in, which way is worse, what it allows for, and how those columns were read."""
+    from evenhand.assess.adjusting.wording import subject
+
+    columns, factors = attribute.rows.columns, list(attribute.factors.values)
+    compared = subject(ColumnSettings.of(columns), columns.score if columns.task else None)
+    higher = "better" if question.favorable == "positive" else "worse"
+    named = listing((f'"{name}"' for name in factors), len(factors))
+    basis = [f"The gap is in {compared}, where higher is {higher} for the person, after allowing for {named}."]
+    basis += [note for note in attribute.rows.notes if any(f'"{name}"' in note for name in factors)]
+    return replace(reading, subject=compared, basis=basis)
 
 
 def _attribute(question: Question, tally: Tally, source: Source, reference: Group) -> "Attribute":

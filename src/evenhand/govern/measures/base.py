@@ -140,6 +140,10 @@ class Measurement:
     """Its pairs of groups, if it is a gap."""
     estimators: Mapping[Estimator, "Measurement"] = field(default_factory=dict)
     """For groups that are known as probabilities, each estimator's own reading. The rest then spans both."""
+    subject: str | None = None
+    """The rate or the mean that is compared, where the metric's name does not say."""
+    basis: Sequence[str] = ()
+    """Sentences on what was measured, and how its columns were read."""
 
     def within(self, coverage: Coverage) -> "Measurement":
         """The same, with what it leaves uncovered."""
