@@ -60,7 +60,7 @@ def test_a_clear_pair_is_not_blamed_for_the_doubt_of_a_tiny_group():
 
 
 @pytest.mark.parametrize(
-    ("selected", "shown"), [(300, "at most -0.1"), (700, "at least 0.1"), (470, "at least -0.0"), (530, "at most 0.0")]
+    ("selected", "shown"), [(300, "at most -16."), (700, "at least 16."), (470, "at least -5."), (530, "at most 5.")]
 )
 def test_a_deciding_bound_has_a_direction_and_the_sign_of_its_value(selected, shown):
     limit = {"criterion": "demographic_parity", "max_difference": 0.1}
