@@ -44,7 +44,9 @@ def _user_findings(result: RankingAudit) -> list[str]:
     sentences = [finding.text for finding in result.findings[:_MOST_FINDINGS]]
     compared = {gap.by for gap in result.gaps if gap.difference.value is not None}
     if compared and not sentences:
-        sentences.append("The evidence establishes no gap between groups of users.")
+        sentences.append(
+            "The evidence establishes no gap between groups of users. That does not show that there is none."
+        )
     for by in _by_attributes(result.users):
         if by not in compared:
             sentences.append(
