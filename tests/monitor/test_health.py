@@ -173,6 +173,23 @@ def test_a_steady_breach_gives_the_pooled_ratio_and_advice_about_a_level(on, see
     assert "Do not change the model" not in printed(status)
 
 
+def test_the_recent_exposure_of_creators_allows_for_variation(on, tmp_path):
+    pd.DataFrame({"item": range(20), "kind": ["a", "b"] * 10}).to_csv(tmp_path / "items.csv", index=False)
+    rules = {
+        "format": 1,
+        "model": {"name": "feed"},
+        "ranking": {"items": str(tmp_path / "items.csv"), "item_groups": "kind"},
+        "limit": [{"criterion": "exposure_ratio", "min_value": 0.5}],
+    }
+    rng = np.random.default_rng(0)
+    for number, share in enumerate([0.3, 0.32, 0.4, 0.46, 0.48]):
+        items = 2 * rng.integers(0, 10, 4000) + (rng.random(4000) < share)
+        status = on(5, rules).add({"user": range(4000), "item": items, "rank": [1] * 4000}, str(day(number)))
+    pooled, latest = status.recent[0].estimate, status.limits[0].estimate
+    assert pooled.value == pytest.approx(0.784, abs=0.02)
+    assert pooled.high - pooled.low > 3 * (latest.high - latest.low)
+
+
 def test_a_small_first_day_makes_no_ordinary_group_new(on):
     three = counted([1800, 580, 120], [3000, 1000, 200])
     assert kinds(replay(on(3), [counted([9, 3], [15, 5]), three, three])) == []

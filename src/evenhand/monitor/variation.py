@@ -77,6 +77,8 @@ class _Spread:
         if not np.isfinite(value).any():
             return reading
         estimate = new.worst(np.nanmax(own.high))
+        if new.as_ratio and new.reference is None:  # The lowest over the highest cannot pass one.
+            estimate = Estimate(estimate.value, estimate.low, 1.0 if estimate.high is None else min(estimate.high, 1.0))
         return replace(reading, estimate=estimate, deciding=new.worst(new.at_most.max()), contrasts=new)
 
     def of_lowest(self, reading: Measurement) -> Measurement:

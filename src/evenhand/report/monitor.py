@@ -61,7 +61,9 @@ def layout(result: Status) -> Document:
         blocks.append(_recent(result.recent))
     promise = (
         "One batch can be off by chance. Alerts pool the evidence, and the chance that a breach or drift alert is ever "
-        f"false is at most {100 * result.settings.false_alarm_rate:g}%. Silence is no proof that the limits are met."
+        f"false is at most {100 * result.settings.false_alarm_rate:g}%. That holds approximately, if batches keep "
+        "varying about as they have, their noise fades within days, and the policy has an id where people come back. "
+        "Silence is no proof that the limits are met."
     )
     latest: list[Block] = [_readings(result.limits), Text(promise, "quiet"), *plots[_LEADING_PLOTS:]]
     blocks.append(Section(f"The latest batch: {result.latest.name}", latest))
