@@ -14,7 +14,7 @@ _PLAIN_TITLES = {
     "Scores - thresholds": "Rates at each threshold",
     "Scores - bands": "Score bands",
     "Scores - bands - groups": "Score bands by group",
-    "Scores - standardized": "Standardized scores",
+    "Scores - standardized differences": "Standardized differences",
 }
 _SELECTIVE = "Who has a label depends on the decision or on the score"
 
