@@ -5,6 +5,7 @@ which quarter of an hour, in UTC, a moment lies. Python then finds the local day
 they stay few, the quarters of a day are merged, but for those near midnight, whose day depends on daylight saving.
 """
 
+import contextlib
 import datetime
 import functools
 import re
@@ -23,6 +24,7 @@ ZONED = _CLOCK + r"(Z|UTC|GMT|(UTC|GMT)?([+-])([0-9]{2}):?([0-9]{2})?)( ?\[.*\]|
 """The end of a timestamp that says how far it is from UTC."""
 IN_UTC = r"(Z|UTC|GMT|[+-]00:?(00)?)$"
 _ZONED = re.compile(ZONED)
+_THE_MACHINES_OWN = {"localtime", "posixrules"}
 
 
 @functools.cache
@@ -32,15 +34,15 @@ def zone_named(name: str | None) -> datetime.tzinfo:
         return datetime.UTC
     import zoneinfo
 
-    # These two stand for the machine's own zone.
-    known = zoneinfo.available_timezones() - {"localtime", "posixrules"}
-    if name not in known:
-        if not known:
-            raise InputError("This machine has no database of time zones. Install one: pip install tzdata")
-        alike = sorted(zone for zone in known if name.casefold().replace(" ", "_") in zone.casefold())
-        example = option("time_zone", alike[0] if alike else "America/New_York")
-        raise InputError(f'There is no time zone "{name}". Name one by its place, as in {example}')
-    return zoneinfo.ZoneInfo(name)
+    if name not in _THE_MACHINES_OWN:
+        with contextlib.suppress(zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+            return zoneinfo.ZoneInfo(name)
+    known = zoneinfo.available_timezones() - _THE_MACHINES_OWN
+    if not known:
+        raise InputError("This machine has no database of time zones. Install one: pip install tzdata")
+    alike = sorted(zone for zone in known if name.casefold().replace(" ", "_") in zone.casefold())
+    example = option("time_zone", alike[0] if alike else "America/New_York")
+    raise InputError(f'There is no time zone "{name}". Name one by its place, as in {example}')
 
 
 @functools.cache
