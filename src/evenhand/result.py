@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict
 
 from evenhand.errors import InputError
 from evenhand.output import PathLike, json_text, write_text
-from evenhand.parts import Encodable, Group, Json, Part, from_plain, read_key, to_plain
+from evenhand.parts import Encodable, Group, Json, Part, changed, from_plain, read_key, to_plain
 from evenhand.version import __version__
+from evenhand.words import Words, WordsLike, check_withhold_under, date_made
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -90,6 +91,32 @@ class Result(Encodable):
 
     kind: ClassVar[str]
     """Its `kind` in JSON, and the module of `evenhand.report` that lays it out."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def made(self) -> str | None: ...
+        @property
+        def words(self) -> Words | None: ...
+        @property
+        def withhold_under(self) -> int | None: ...
+
+    def with_words(self, words: WordsLike | None = None, *, withhold_under: int | None = None) -> Self:
+        """The same figures, with the user's own words for its reports, or another size of group to withhold.
+
+        What is not given stays as it was. The keys of `words` are `decision`, `no_decision`, `outcome`, `no_outcome`,
+        `people`, `title`, `columns` and `values`.
+        """
+        fields: dict[str, object] = {}
+        if words is not None and (checked := Words.of(words)) != Words():
+            fields["words"] = checked.over(self.words)
+        if withhold_under is not None:
+            fields["withhold_under"] = check_withhold_under(withhold_under)
+        return self._with(**fields) if fields else self
+
+    def _with(self, **fields: object) -> Self:
+        """A copy with some keys of its JSON replaced, which keeps whatever it holds beside them."""
+        raise NotImplementedError
 
     def to_dict(self) -> Json:
         """The result as plain data, equal to the command's JSON."""
@@ -187,8 +214,31 @@ class Record(Result, Part, frozen=True, kw_only=True, tag_field="kind"):
     reading: DataReading | None = None
     """None for a result that read no data, or that was saved without it."""
     notes: tuple[str, ...]
+    made: str | None = None
+    """The day on which it was computed, as in "2027-01-31". It plays no part in equality."""
+    words: Words | None = None
+    withhold_under: int | None = None
+    """Its pages withhold the figures of groups with fewer people. None stands for five."""
 
     kind: ClassVar[str] = _Tag()  # type: ignore[assignment]
+
+    def _with(self, **fields: object) -> Self:
+        copy = changed(self, **fields)
+        if hasattr(self, "__dict__"):
+            vars(copy).update(vars(self))
+        return copy
+
+    def _undated(self) -> tuple[object, ...]:
+        return tuple(getattr(self, name) for name in self.__struct_fields__ if name != "made")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Record) and type(other) is type(self) and self._undated() == other._undated()
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self._undated())
 
 
 class Heading(TypedDict):
@@ -199,11 +249,14 @@ class Heading(TypedDict):
     input: Input
     reading: DataReading | None
     notes: tuple[str, ...]
+    made: str
 
 
 def heading(given: Input, notes: Iterable[str] = (), reading: DataReading | None = None) -> Heading:
     """The first fields of a new result, as in `Scan(**heading(...), ...)`."""
-    return Heading(format=FORMAT, version=__version__, input=given, reading=reading, notes=tuple(notes))
+    return Heading(
+        format=FORMAT, version=__version__, input=given, reading=reading, notes=tuple(notes), made=date_made()
+    )
 
 
 def type_of(kind: str) -> type[Result]:

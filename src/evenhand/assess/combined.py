@@ -1,11 +1,12 @@
 """Saved results, and several results as the sections of one report."""
 
-from typing import TypeVar, overload
+from typing import Self, TypeVar, overload
 
 from evenhand.errors import InputError, closest
 from evenhand.output import PathLike, stored
-from evenhand.parts import Json, Part, schema_of
+from evenhand.parts import Json, Part, changed, schema_of
 from evenhand.result import FORMAT, KINDS, Input, Record, Result, heading, type_of
+from evenhand.words import Words, WordsLike
 
 R = TypeVar("R", bound=Result)
 
@@ -19,6 +20,12 @@ class Combined(Record, frozen=True, kw_only=True, tag="combined"):
 
     settings: NoSettings
     results: tuple[Result, ...]
+
+    def with_words(self, words: WordsLike | None = None, *, withhold_under: int | None = None) -> Self:
+        """The title is for the whole report, and the rest for each of its results."""
+        untitled = None if words is None else changed(Words.of(words), title=None)
+        results = tuple(result.with_words(untitled, withhold_under=withhold_under) for result in self.results)
+        return changed(super().with_words(words, withhold_under=withhold_under), results=results)
 
 
 def combine(*results: Result | PathLike) -> Combined:

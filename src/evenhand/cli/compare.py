@@ -10,7 +10,7 @@ import typer
 
 import evenhand
 from evenhand.cli.mitigate import RefusedProbabilities, refuse_probabilities, with_policy_columns
-from evenhand.cli.options import JOBS, OUTPUT, Files, shared, single_pairs, taken
+from evenhand.cli.options import JOBS, OUTPUT, OUTPUT_FILES, Files, shared, single_pairs, taken
 from evenhand.cli.printing import check_outputs, deliver
 from evenhand.errors import InputError, NotCertifiedError
 
@@ -74,7 +74,9 @@ def command(
         raise InputError(f"--fit-params must name a dict, and {fit_params} is a {type(for_fit).__name__}.")
     modules = [sys.modules[name.partition(":")[0]].__file__ for name in (model, fit_params) if name]
     saved = [] if save is None else [save, str(cut_off_path(save))]
-    check_outputs([*files, policy, settings["join"], *modules], [*saved, *taken(settings, *OUTPUT).values()], policy)
+    check_outputs(
+        [*files, policy, settings["join"], *modules], [*saved, *taken(settings, *OUTPUT_FILES).values()], policy
+    )
     for path in saved:
         if path == "-" or Path(path).exists():  # The model's module may read any file, so none is replaced.
             raise InputError(f'--save writes only new files, and "{path}" is not one. Choose another path.')

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import evenhand
-from evenhand.cli.options import JOBS, OUTPUT, Files, numbers, shared, single_pairs, taken
+from evenhand.cli.options import JOBS, OUTPUT, OUTPUT_FILES, Files, numbers, shared, single_pairs, taken
 from evenhand.cli.printing import check_outputs, deliver, say
 
 
@@ -37,7 +37,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Set people who were turned down beside the accepted people most like them, for file review."""
-    check_outputs([*files, settings["join"]], [out, *taken(settings, *OUTPUT).values()])
+    check_outputs([*files, settings["join"]], [out, *taken(settings, *OUTPUT_FILES).values()])
     own = {
         "data": files,
         "factors": factor,

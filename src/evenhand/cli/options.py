@@ -108,8 +108,20 @@ _OPTIONS = {
     "json": _option("Output", "--json", _Text, "PATH", "Write the result as JSON; - is standard output."),
     "html": _option("Output", "--html", _Text, "PATH", "Write the report as one offline page."),
     "xlsx": _option("Output", "--xlsx", _Text, "PATH", "Write every table to a formatted workbook."),
+    "words": _option(
+        "Output",
+        "--words",
+        _Texts,
+        "KEY=TEXT|FILE.toml",
+        "Your own words for the report: decision, no_decision, outcome, no_outcome, people, title, columns.COLUMN "
+        "or values.COLUMN.VALUE. Repeat it.",
+    ),
+    "withhold_under": _option(
+        "Output", "--withhold-under", int | None, "PEOPLE", "Pages withhold the figures of smaller groups (5)."
+    ),
 }
-OUTPUT = ("json", "html", "xlsx")
+OUTPUT_FILES = ("json", "html", "xlsx")
+OUTPUT = (*OUTPUT_FILES, "words", "withhold_under")
 ON_FEATURES = ("features", "categorical", "model", "pos_label", "confidence", "seed", *OUTPUT)
 
 

@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from evenhand.cli.words import word_files, words_of
 from evenhand.data.addresses import local_file
 from evenhand.errors import InputError
 from evenhand.result import Result
+from evenhand.words import check_withhold_under
 
 R = TypeVar("R", bound=Result)
 
@@ -77,6 +79,10 @@ def deliver(
     settings = dict(settings)
     json, html = settings.pop("json", None), settings.pop("html", None)
     xlsx = settings.pop("xlsx", None)
+    given_words, withhold_under = settings.pop("words", None), settings.pop("withhold_under", None)
+    words, inputs = words_of(given_words), [*inputs, *word_files(given_words)]
+    if withhold_under is not None:
+        check_withhold_under(withhold_under)
     writers = {method: path for method, path in {"to_html": html, "to_xlsx": xlsx, **writers}.items() if path}
     if "-" in writers.values():
         raise InputError("Only --json can go to standard output. Give the other outputs the path of a file.")
@@ -86,7 +92,7 @@ def deliver(
         check_workbook_name(xlsx)
     check_outputs([*inputs, settings.get("join")], [json, *writers.values()], settings.get("policy"))
     with progress(doing):
-        result = job(**settings)
+        result = job(**settings).with_words(words, withhold_under=withhold_under)
         for method, path in writers.items():
             getattr(result, method)(path)
         shown = result.to_json(None if json == "-" else json) if json else ""

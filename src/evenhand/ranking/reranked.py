@@ -7,6 +7,7 @@ from typing import Self
 from evenhand.parts import Json, Part, changed, from_plain
 from evenhand.result import DataReading, Input, Record, Result
 from evenhand.stats.bounds import Ints
+from evenhand.words import Words
 
 
 class RerankingSettings(Part, frozen=True, kw_only=True):
@@ -108,6 +109,21 @@ class Reranking(Result):
         return self._record.notes
 
     @property
+    def made(self) -> str | None:
+        """The day on which it was computed."""
+        return self._record.made
+
+    @property
+    def words(self) -> Words | None:
+        """The user's own words for its reports."""
+        return self._record.words
+
+    @property
+    def withhold_under(self) -> int | None:
+        """The size of group under which its pages withhold figures, if one was given."""
+        return self._record.withhold_under
+
+    @property
     def settings(self) -> RerankingSettings:
         """How the lists were chosen."""
         return self._record.settings
@@ -149,7 +165,10 @@ class Reranking(Result):
 
     def with_notes(self, notes: Iterable[str]) -> "Reranking":
         """The same result with other notes."""
-        return Reranking(changed(self._record, notes=tuple(notes)), self._top, self._find_tradeoff)
+        return self._with(notes=tuple(notes))
+
+    def _with(self, **fields: object) -> Self:
+        return type(self)(changed(self._record, **fields), self._top, self._find_tradeoff)
 
     def encoded(self) -> RerankingRecord:
         return changed(self._record, tradeoff=self.tradeoff)

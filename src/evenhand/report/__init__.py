@@ -22,6 +22,8 @@ def laid_out(result: Result) -> Document:
     """The layout of a result."""
     layout = importlib.import_module(f"evenhand.report.{result.kind}").layout
     document: Document = layout(result)
+    if result.words and result.words.title:
+        document = replace(document, title=result.words.title)
     reading: DataReading | None = getattr(result, "reading", None)
     return document if reading is None else replace(document, reading=reading.text)
 

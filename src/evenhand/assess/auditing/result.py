@@ -35,6 +35,7 @@ from evenhand.metrics.table import by_name, group_name, phrases
 from evenhand.parts import Estimate, Group, Json, changed, from_plain, to_plain
 from evenhand.result import FORMAT, DataReading, Input, Result
 from evenhand.version import __version__
+from evenhand.words import Words, date_made
 
 
 @dataclass(frozen=True)
@@ -107,10 +108,18 @@ class Audit(Result):
 
     _basis: AuditBasis | None
     """None once it has been saved or pickled. Every part is then already in place."""
+    made: str | None
+    words: Words | None
+    withhold_under: int | None
 
     # It is frozen by hand, since the serialiser would write a dataclass's fields and not ask for `encoded`.
     def __init__(self, basis: AuditBasis | None) -> None:
-        vars(self)["_basis"] = basis
+        vars(self).update(_basis=basis, made=date_made(), words=None, withhold_under=None)
+
+    def _with(self, **fields: object) -> Self:
+        copy = type(self)(None)
+        vars(copy).update(vars(self) | fields)
+        return copy
 
     def __setattr__(self, name: str, value: Never) -> None:
         raise FrozenInstanceError(f"cannot assign to field {name!r}")
