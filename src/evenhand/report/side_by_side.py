@@ -72,10 +72,13 @@ def _figures(result: SideBySide) -> Section:
     tables: dict[str, list[list[str]]] = {}
     for change in result.changes:
         figures = [with_interval(one, _style(change)) for one in (change.first, change.second, change.difference)]
-        rows = tables.setdefault(f"{change.limit}: the {_what(change, 'each group')}.", [])
+        rows = tables.setdefault(f"For {change.limit}, the {_what(change, 'each group')}:", [])
         rows.append([group_name(change.group), *figures])
     header = ["Group", capital(_name(result, result.first)), capital(_name(result, result.second)), "Difference"]
-    return Section("Each group", [Table(header, rows, caption) for caption, rows in tables.items()])
+    blocks: list[Block] = []
+    for heading, rows in tables.items():
+        blocks += [Text(heading), Table(header, rows)]
+    return Section("Each group", blocks)
 
 
 def _limits(result: SideBySide, side: Compared) -> Section:
