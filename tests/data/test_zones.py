@@ -38,6 +38,7 @@ def tables(folder):
     written = [
         ([moment.isoformat() for moment in WRITTEN], None),
         ([f"{moment:%Y-%m-%dT%H:%M:%S.%fZ}" for moment in MOMENTS], None),
+        ([f"{moment:%Y-%m-%dt%H:%M:%Sz}" for moment in MOMENTS], None),
         ([f"{moment:%m/%d/%Y %I:%M %p %z}" for moment in WRITTEN], "%m/%d/%Y %I:%M %p %z"),
         ([int(moment.timestamp()) for moment in MOMENTS], "epoch"),
         ([int(moment.timestamp()) * 1000 for moment in MOMENTS], "epoch_ms"),

@@ -43,8 +43,8 @@ def _with_quarter(frame: Frame, zone: str | None) -> Frame:
     may_move = nw.col("day_zoned")
     if zone_named(zone) is datetime.UTC:
         may_move = may_move & ~text.str.contains(IN_UTC)
-    frame = frame.with_columns(day_clock=nw.when(may_move).then(text).str.replace_all("^[^:]*[ T,]", ""))
-    digits = clock.str.replace_all(r"^[0-9:.,]+ ?([AaPp][Mm])? ?(Z|UTC|GMT)?|:| ?\[.*| [A-Z]+$", "")
+    frame = frame.with_columns(day_clock=nw.when(may_move).then(text).str.replace_all("^[^:]*[ Tt,]", ""))
+    digits = clock.str.replace_all(r"^[0-9:.,]+ ?([AaPp][Mm])? ?([Zz]|UTC|GMT)?|:| ?\[.*| [A-Z]+$", "")
     frame = frame.with_columns(
         day_hour=clock.str.replace_all(":.*", "").cast(nw.Float64),
         day_minute=clock.str.replace_all("^[0-9]+:", "").str.slice(0, 2).cast(nw.Float64),

@@ -19,10 +19,10 @@ SECONDS_A_QUARTER = 900
 MARK = "|"
 """In a `Day` key, what stands between a date as written and the quarters from that date's start in UTC."""
 
-_CLOCK = r"[ T,]([0-9]{1,2}):([0-9]{2})[0-9:.,]* ?([AaPp][Mm])? ?"
-ZONED = _CLOCK + r"(Z|UTC|GMT|(UTC|GMT)?([+-])([0-9]{2}):?([0-9]{2})?)( ?\[.*\]| [A-Z]+)?$"
+_CLOCK = r"[ Tt,]([0-9]{1,2}):([0-9]{2})[0-9:.,]* ?([AaPp][Mm])? ?"
+ZONED = _CLOCK + r"([Zz]|UTC|GMT|(UTC|GMT)?([+-])([0-9]{2}):?([0-9]{2})?)( ?\[.*\]| [A-Z]+)?$"
 """The end of a timestamp that says how far it is from UTC."""
-IN_UTC = r"(Z|UTC|GMT|[+-]00:?(00)?)$"
+IN_UTC = r"([Zz]|UTC|GMT|[+-]00:?(00)?)$"
 _ZONED = re.compile(ZONED)
 _THE_MACHINES_OWN = {"localtime", "posixrules"}
 
