@@ -176,7 +176,7 @@ def test_an_ambiguous_date_is_refused_with_its_line(store):
 
 
 WRITER = f"""
-import itertools, os, resource, signal, sys
+import os, resource, signal, sys
 sys.path.insert(0, {str(Path(__file__).parents[1])!r})
 from simulations.gate_errors import POLICY, counted
 import evenhand
@@ -202,32 +202,6 @@ def assert_whole(store, acknowledged):
     report = Monitor(POLICY, store).report()
     assert set(acknowledged) <= names
     assert (report.batches, sum(point.n for point in report.series)) == (len(names), 2500 * len(names))
-
-
-def test_a_hundred_kills_lose_nothing(store):
-    code = """
-import random, time
-random.seed(0)
-write([0])
-for round in range(1, 101):
-    if not (child := os.fork()):
-        write(itertools.count(1000 * round))
-    time.sleep(random.uniform(0.002, 0.04))
-    os.kill(child, signal.SIGKILL)
-    assert os.waitpid(child, 0)[1] == signal.SIGKILL
-"""
-    process = writer(store, code)
-    acknowledged = process.communicate()[0].split()
-    assert process.returncode == 0
-    assert len(acknowledged) > 5
-    assert_whole(store, acknowledged)
-
-
-def test_four_writers_at_once(store):
-    processes = [writer(store, f"write([*range({i}, 40, 4), 99])") for i in range(4)]
-    acknowledged = [name for process in processes for name in process.communicate()[0].split()]
-    assert len(set(acknowledged)) == 41
-    assert_whole(store, acknowledged)
 
 
 def test_a_full_disk(store):

@@ -16,7 +16,7 @@ PEOPLE = 2500
 
 # Forks share the cost of the imports, so that they really run at the same time.
 WRITERS = f"""
-import itertools, os, random, signal, sys, time, traceback
+import itertools, os, random, select, signal, sys, time, traceback
 sys.path.insert(0, {str(Path(__file__).parents[1])!r})
 import psycopg
 from simulations.gate_errors import counted
@@ -122,15 +122,20 @@ for number in (2, 3, 1):
 def test_kills_at_random_moments_lose_no_batch_that_was_reported_stored(any_store, tmp_path):
     code = """
 random.seed(0)
-began = time.perf_counter()
-write("m", [0])
-usual = time.perf_counter() - began
+heard, tell = os.pipe()
+def doomed(first):
+    began = time.perf_counter()
+    write("m", [first])
+    os.write(tell, str(time.perf_counter() - began).encode())
+    write("m", itertools.count(first + 1))
 for turn in range(1, 21):
-    child = fork(lambda: write("m", itertools.count(1000 * turn)))
-    time.sleep(random.uniform(0, 2 * usual))
+    child = fork(lambda: doomed(1000 * turn))
+    assert select.select([heard], [], [], 60)[0]
+    time.sleep(random.uniform(0, float(os.read(heard, 100))))
     os.kill(child, signal.SIGKILL)
     assert os.waitpid(child, 0)[1] == signal.SIGKILL
 write("m", [99_000])
 """
     told = run(code, any_store, tmp_path)
+    assert len(told) > 20
     assert {name for _, name, _ in told} <= set(whole_history("m", any_store, tmp_path))
