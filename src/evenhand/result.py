@@ -1,8 +1,9 @@
 """What every result shares: its heading, saving and loading, and the one lazy hook into `evenhand.report`."""
 
+import functools
 import importlib
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self, TypedDict, TypeVar
 
 from evenhand.errors import InputError
 from evenhand.output import PathLike, json_text, write_text
@@ -257,6 +258,23 @@ def heading(given: Input, notes: Iterable[str] = (), reading: DataReading | None
     return Heading(
         format=FORMAT, version=__version__, input=given, reading=reading, notes=tuple(notes), made=date_made()
     )
+
+
+P = ParamSpec("P")
+R = TypeVar("R", bound=Result)
+
+
+def takes_words(job: Callable[P, R]) -> Callable[P, R]:
+    """Give a job the `ReportOptions`, which are checked before any work and recorded in its result."""
+
+    @functools.wraps(job)
+    def worded(*arguments: P.args, **options: P.kwargs) -> R:
+        given, size = options.pop("words", None), options.pop("withhold_under", None)
+        words = None if given is None else Words.of(given)
+        withhold_under = None if size is None else check_withhold_under(size)
+        return job(*arguments, **options).with_words(words, withhold_under=withhold_under)
+
+    return worded
 
 
 def type_of(kind: str) -> type[Result]:

@@ -3,7 +3,7 @@
 import datetime
 import os
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 from evenhand.errors import InputError, closest, option
 from evenhand.parts import Part, changed
@@ -32,7 +32,7 @@ class Words(Part, frozen=True, kw_only=True):
     """For each of some columns, the names of some of its values."""
 
     @classmethod
-    def of(cls, given: "WordsLike") -> Self:
+    def of(cls, given: object) -> Self:
         """Check words as users write them."""
         if isinstance(given, cls):
             return given
@@ -70,6 +70,13 @@ class Words(Part, frozen=True, kw_only=True):
 
 
 WordsLike = Words | Mapping[str, Any]
+
+
+class ReportOptions(TypedDict, total=False):
+    """The options of every job with a report. `takes_words` keeps them from the job, so they change no figure."""
+
+    words: WordsLike | None
+    withhold_under: int | None
 
 
 def _phrase(key: str, given: object) -> str:

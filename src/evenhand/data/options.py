@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Annotated, Any, TypedDict, get_args, get_type_hints
+from typing import Annotated, Any, get_args, get_type_hints
 
 from evenhand.data.zones import zone_named
 from evenhand.errors import InputError, option
+from evenhand.words import ReportOptions
 
 Names = str | Sequence[str] | None
 ByColumn = Mapping[str, Any] | None
@@ -55,7 +56,7 @@ def _direction(meaning: str) -> Option:
     return Option(Form.TEXT, "same|opposite", meaning)
 
 
-class FileOptions(TypedDict, total=False):
+class FileOptions(ReportOptions, total=False):
     """How the data is laid out. Every function that takes data takes these."""
 
     table: Annotated[str | None, Option(Form.TABLE, "NAME", "The table of a database: NAME or SCHEMA.NAME.")]
@@ -129,13 +130,19 @@ class Options(RowOptions, total=False):
     ]
 
 
+def _declared(options: type) -> dict[str, Option]:
+    """The options in a `TypedDict` that are about the data."""
+    hints = get_type_hints(options, include_extras=True)
+    return {name: get_args(hint)[1] for name, hint in hints.items() if name not in ReportOptions.__annotations__}
+
+
 OPTIONS: dict[str, Option] = {
     "groups": Option(Form.NAMES, "COLUMN", "A protected attribute. Repeat it for more."),
-    **{name: get_args(hint)[1] for name, hint in get_type_hints(Options, include_extras=True).items()},
+    **_declared(Options),
 }
 
-READING = tuple(FileOptions.__annotations__)
-TABLE = tuple(RowOptions.__annotations__)
+READING = tuple(_declared(FileOptions))
+TABLE = tuple(_declared(RowOptions))
 _DECISIONS = ("decision", "score", "threshold", "top", "positive", "negative", "score_direction", "drop_missing")
 _OUTCOMES = (*_DECISIONS, "label", "label_direction")
 

@@ -14,6 +14,7 @@ from evenhand.errors import InputError, closest, listing
 from evenhand.govern.files import files_under
 from evenhand.govern.judging import Verdict
 from evenhand.govern.policy import Policy, role_folder
+from evenhand.govern.policy_report import file_hash
 from evenhand.output import json_text, stored, write_text
 from evenhand.parts import Part
 from evenhand.result import InputFile
@@ -111,9 +112,7 @@ def _file_hashes(policy: Policy, names: Iterable[str]) -> list[str]:
         path = policy.path(name)
         try:
             for file in files_under(path):
-                with file.open("rb") as opened:
-                    digest = hashlib.file_digest(opened, "sha256").hexdigest()
-                found.append(f"{file.relative_to(path).as_posix()} {digest}")
+                found.append(f"{file.relative_to(path).as_posix()} {file_hash(file)}")
         except OSError as error:
             raise InputError(
                 f'The policy names "{name}", but "{error.filename or path}" cannot be read: {error.strerror}. '

@@ -32,7 +32,7 @@ from evenhand.metrics.criteria import verdict
 from evenhand.metrics.table import by_name
 from evenhand.output import PathLike, write_text
 from evenhand.parts import Group, changed
-from evenhand.result import heading
+from evenhand.result import heading, takes_words
 
 
 class GateSettings(ColumnSettings, frozen=True, kw_only=True):
@@ -93,6 +93,7 @@ class Gate(GuardedRecord, frozen=True, kw_only=True, tag="gate"):
         return text
 
 
+@takes_words
 def gate(
     data: object,
     policy: PolicyLike,
@@ -157,7 +158,7 @@ def judge(
     checks = tuple(_any_check(evidence, Question(policy, limit, by, looks), paired, today) for limit, by in asked)
     board = board_status(policy, evidence.hashes, today) if policy.review.required else None
     tally = evidence.tally
-    return Gate(
+    gated = Gate(
         **heading(changed(tally.input(), policy_sha256=policy.sha256), tally.notes, evidence.reading),
         settings=_settings(evidence, incumbent),
         rows=tally.rows,
@@ -169,7 +170,8 @@ def judge(
         limits=checks,
         review=board,
         dissents=standing_dissents(policy, today),
-    ).guarding(policy.named_files())
+    )
+    return policy.worded(gated).guarding(policy.named_files())
 
 
 def _settings(evidence: Evidence, incumbent: str | None) -> GateSettings:

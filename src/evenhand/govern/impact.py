@@ -31,7 +31,7 @@ from evenhand.metrics.catalogue import check_favorable
 from evenhand.metrics.table import Grouping, group_name
 from evenhand.output import PathLike, write_csv
 from evenhand.parts import changed
-from evenhand.result import Input, Record, check_confidence, flat_record, heading
+from evenhand.result import Input, Record, check_confidence, flat_record, heading, takes_words
 
 _SMALL_REFERENCE = 30
 _LEADING_COLUMNS = ("table", "stratum", "compared_with", "by")
@@ -91,6 +91,7 @@ class Impact(Record, frozen=True, kw_only=True, tag="impact"):
         write_csv(path, header, ([line.get(name) for name in header] for line in lines))
 
 
+@takes_words
 def impact(
     data: object,
     groups: Names = None,

@@ -19,7 +19,7 @@ from evenhand.govern.impact_tables import ImpactRow, ImpactTable
 from evenhand.govern.law144_about import About, about_of
 from evenhand.output import PathLike
 from evenhand.parts import Estimate, Part
-from evenhand.result import Input, Record, heading
+from evenhand.result import Input, Record, heading, takes_words
 
 _SELECTION_OPTIONS = ("decision", "selected", "threshold", "top", "positive", "negative")
 
@@ -96,6 +96,7 @@ class Law144(Record, frozen=True, kw_only=True, tag="law144"):
         importlib.import_module("evenhand.report.law144").to_xlsx(self, path)
 
 
+@takes_words
 def law144(
     data: object,
     *,

@@ -24,11 +24,14 @@ from evenhand.errors import InputError, closest, listing, quoted
 from evenhand.govern.files import files_under
 from evenhand.govern.measures import MEASURES, By, Need, Side
 from evenhand.govern.measures.base import has_binary_decisions
+from evenhand.govern.policy_report import report_options, without_report_tables
 from evenhand.govern.policy_tables import Limit as Limit
 from evenhand.govern.policy_tables import PolicyTables, Waiver, explained, tables_with
 from evenhand.output import PathLike, json_text
 from evenhand.parts import Group, Json
 from evenhand.passwords import is_address, redacted
+from evenhand.result import R
+from evenhand.words import ReportOptions
 
 if TYPE_CHECKING:
     from evenhand.ranking.auditing import Counted
@@ -71,6 +74,7 @@ class Policy(PolicyTables):
     _folder: Path = PrivateAttr(default_factory=Path)
     _file: Path | None = None
     _sha256: str = ""
+    _report: ReportOptions = PrivateAttr(default=ReportOptions())
 
     @classmethod
     def load(cls, given: "PolicyLike") -> "Policy":
@@ -88,7 +92,9 @@ class Policy(PolicyTables):
                 raise InputError(f"{name} has both [data] and [ranking]. Give decisions and rankings a policy each.")
             tables["data"] = _data_of_ranking(tables["ranking"])
         try:
-            policy = cls.model_validate(tables)
+            report = report_options(tables)
+            policy = cls.model_validate({key: table for key, table in tables.items() if key != "report"})
+            policy._report = report
             policy._agree()
         except ValidationError as error:
             problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
@@ -96,7 +102,7 @@ class Policy(PolicyTables):
         except InputError as error:
             raise InputError(f"{name} is not valid. {error}") from None
         content = policy._canonical().encode() if isinstance(given, Mapping) else Path(given).read_bytes()
-        policy._sha256 = hashlib.sha256(content).hexdigest()
+        policy._sha256 = hashlib.sha256(without_report_tables(content)).hexdigest()
         if not isinstance(given, Mapping):
             policy._file = Path(given).resolve()
             policy._folder = policy._file.parent
@@ -105,6 +111,10 @@ class Policy(PolicyTables):
     def tables(self) -> PolicyTables:
         """What it says, with every default written out."""
         return PolicyTables.decoded(self.model_dump(mode="json"))
+
+    def worded(self, result: R) -> R:
+        """A result with what `[report]` says."""
+        return result.with_words(**self._report)
 
     def _canonical(self) -> str:
         """The text that stands for a policy with no file. A key that is added to Evenhand later does not change it."""
@@ -226,7 +236,7 @@ class Policy(PolicyTables):
 
     @property
     def sha256(self) -> str:
-        """The hash of the file's bytes."""
+        """The hash of the file's bytes, less its `[report]`."""
         return self._sha256
 
     @property

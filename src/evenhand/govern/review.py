@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from evenhand.assess.auditing.audit import Audit, audit
 from evenhand.assess.combined import load_result
@@ -18,8 +18,9 @@ from evenhand.govern.gate import Gate, GateSettings, judge
 from evenhand.govern.policy import Policy, PolicyLike
 from evenhand.govern.policy_tables import PolicyTables
 from evenhand.output import PathLike, write_text
-from evenhand.parts import Part
-from evenhand.result import Result, heading
+from evenhand.parts import Part, changed
+from evenhand.result import Result, heading, takes_words
+from evenhand.words import Words, WordsLike
 
 if TYPE_CHECKING:
     from evenhand.ranking.auditing import RankingAudit
@@ -54,6 +55,13 @@ class Packet(GuardedRecord, frozen=True, kw_only=True, tag="review"):
     """The results under `[review] evidence`, then those that were included."""
     rules: tuple[RuleInModel, ...]
 
+    def with_words(self, words: WordsLike | None = None, *, withhold_under: int | None = None) -> Self:
+        """Its gate and its audit take the words too. Attached results may be about other columns, and keep theirs."""
+        untitled = None if words is None else changed(Words.of(words), title=None)
+        gated = self.gate.with_words(untitled, withhold_under=withhold_under)
+        audited = self.audit.with_words(untitled, withhold_under=withhold_under)
+        return super().with_words(words, withhold_under=withhold_under)._with(gate=gated, audit=audited)
+
     def model_card(self, path: PathLike | None = None) -> str:
         """A short model card in Markdown, also written to `path` if that is given."""
         self._allowed(path)
@@ -64,6 +72,7 @@ class Packet(GuardedRecord, frozen=True, kw_only=True, tag="review"):
         return text
 
 
+@takes_words
 def review(
     data: object,
     policy: PolicyLike,
@@ -96,7 +105,7 @@ def review(
     gated = judge(replace(evidence, policy=alone), today)
     attached = [load_result(policy.path(name)) for name in policy.review.evidence if name.lower().endswith(".json")]
     attached += [item if isinstance(item, Result) else load_result(item) for item in include]
-    return Packet(
+    packet = Packet(
         **heading(gated.input, reading=gated.reading),
         settings=gated.settings,
         rows=gated.rows,
@@ -106,7 +115,8 @@ def review(
         audit=_audit(evidence),
         attached=tuple(attached),
         rules=_threshold_rules(policy),
-    ).guarding(gated.named_files)
+    )
+    return policy.worded(packet).guarding(gated.named_files)
 
 
 def _audit(evidence: Evidence) -> AnyAudit:

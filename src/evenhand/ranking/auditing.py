@@ -23,7 +23,7 @@ from evenhand.ranking.tables import Tables
 from evenhand.ranking.tables import tables_of as tables_of
 from evenhand.ranking.tallies import LogTally, Side, lowest
 from evenhand.ranking.users import count_users
-from evenhand.result import DataReading, Input, check_confidence, heading
+from evenhand.result import DataReading, Input, check_confidence, heading, takes_words
 
 
 @dataclass(frozen=True)
@@ -185,6 +185,7 @@ class _View:
         return found
 
 
+@takes_words
 def audit(
     shown: Any,
     user: str = "user",

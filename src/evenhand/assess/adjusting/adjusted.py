@@ -20,7 +20,7 @@ from evenhand.data.tally import Tally
 from evenhand.data.values import fold, number_of
 from evenhand.errors import InputError, closest, option, plural, quoted
 from evenhand.parts import changed
-from evenhand.result import Heading, check_confidence
+from evenhand.result import Heading, check_confidence, takes_words
 from evenhand.stats.bounds import Floats
 
 __all__ = ["Adjusted", "adjusted"]
@@ -32,6 +32,7 @@ _PEOPLE_PER_CATEGORY = 3
 _MOST_DECISIONS = 6
 
 
+@takes_words
 def adjusted(
     data: Any,
     groups: Names,

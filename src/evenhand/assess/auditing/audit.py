@@ -26,12 +26,13 @@ from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, option
 from evenhand.metrics.catalogue import check_favorable
 from evenhand.metrics.inferred import InferredRates
-from evenhand.result import check_confidence
+from evenhand.result import check_confidence, takes_words
 
 if TYPE_CHECKING:
     from evenhand.assess.auditing.custom import Metrics
 
 
+@takes_words
 def audit(
     data: Any,
     groups: Names = None,

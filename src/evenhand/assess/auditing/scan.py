@@ -30,7 +30,7 @@ from evenhand.metrics.catalogue import (
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.reweighting import spans_decisions
 from evenhand.metrics.table import Confusion, phrases
-from evenhand.result import check_confidence
+from evenhand.result import check_confidence, takes_words
 from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.stats.design import Totals, share_of
 from evenhand.stats.tables import log_fisher_above
@@ -44,6 +44,7 @@ _MOST_SKIPPED = 5
 _NO_LABEL = 2
 
 
+@takes_words
 def scan(
     data: Any,
     features: Names = None,

@@ -16,7 +16,7 @@ from evenhand.data.rows import Rows, load_rows, take
 from evenhand.data.table import open_table
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, plural
-from evenhand.result import check_confidence
+from evenhand.result import check_confidence, takes_words
 from evenhand.stats.bounds import Ints
 
 __all__ = ["Counterfactual", "counterfactual"]
@@ -26,6 +26,7 @@ _MOST_GROUPS = 12
 _FEWEST_PEOPLE = 20
 
 
+@takes_words
 def counterfactual(
     data: Any,
     groups: Names,

@@ -16,12 +16,13 @@ from evenhand.data.rows import Feature, Rows
 from evenhand.data.tally import DECISION
 from evenhand.data.values import fold
 from evenhand.errors import InputError, option, quoted
-from evenhand.result import check_confidence
+from evenhand.result import check_confidence, takes_words
 from evenhand.stats.bounds import Floats
 
 __all__ = ["Individual", "individual"]
 
 
+@takes_words
 def individual(
     data: Any,
     features: Names = None,

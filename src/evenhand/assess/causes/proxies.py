@@ -18,13 +18,14 @@ from evenhand.data.options import Options
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError
-from evenhand.result import check_confidence
+from evenhand.result import check_confidence, takes_words
 
 __all__ = ["Proxies", "proxies"]
 
 MAX_FEATURES = 500
 
 
+@takes_words
 def proxies(
     data: Any,
     groups: Names,

@@ -37,7 +37,7 @@ from evenhand.errors import InputError, listing
 from evenhand.metrics.catalogue import Rate, check_favorable, metric_named
 from evenhand.metrics.table import group_name
 from evenhand.parts import Group
-from evenhand.result import Input, check_confidence, heading
+from evenhand.result import Input, check_confidence, heading, takes_words
 
 __all__ = ["ComparedPair", "Explanation", "Period", "explain_change", "explain_periods"]
 
@@ -56,6 +56,7 @@ class ComparedPair:
     reference: Group
 
 
+@takes_words
 def explain_change(
     before: Any,
     after: Any,

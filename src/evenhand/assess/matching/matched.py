@@ -28,7 +28,7 @@ from evenhand.metrics.catalogue import check_favorable
 from evenhand.metrics.gaps import estimate
 from evenhand.output import PathLike
 from evenhand.parts import Estimate, Group
-from evenhand.result import check_confidence
+from evenhand.result import check_confidence, takes_words
 from evenhand.stats.bounds import Bools, Ints
 from evenhand.stats.rates import rate_bounds
 
@@ -37,6 +37,7 @@ __all__ = ["MatchedFiles", "matched_files"]
 _MOST_MATCHES = 20
 
 
+@takes_words
 def matched_files(
     data: Any,
     groups: Names = None,

@@ -25,9 +25,10 @@ from evenhand.govern.funnels.stages import Stages, Statuses
 from evenhand.govern.impact_tables import TableMaker
 from evenhand.metrics.table import Grouping
 from evenhand.parts import changed
-from evenhand.result import DataReading, Input, check_confidence, heading
+from evenhand.result import DataReading, Input, check_confidence, heading, takes_words
 
 
+@takes_words
 def funnel(
     data: object,
     groups: Names = None,
