@@ -6,53 +6,34 @@ chance at most `alpha`. There are three claims:
 
 - The pair is within the limit. Wealth against that raises a breach.
 - A pair in breach is still outside the limit. Wealth against that ends the breach.
-- The pair stands as it did in the earlier batches. Wealth against that raises a drift.
+- The pair stands about as it did in the earlier batches. Wealth against that raises a drift.
 
 Groups are numbered in the order in which they first appeared. An array of pairs is (high group, low group), where the
-low group is the one that is suspected of being worse off.
+low group is the one that is suspected of being worse off. Batches come many at a time, on the first axis, and
+the outcome is the same however they are divided.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from evenhand.govern.contrasts import Harm
-from evenhand.stats.bounds import Bools, Floats
-from evenhand.stats.sequential import BETS, normal_evidence, rate_evidence, start_weight
+from evenhand.monitor.evidence import Baseline, Claim, Levels, Recent, Round, Samples
+from evenhand.monitor.wealth import Wealth
+from evenhand.stats.bounds import Bools, Floats, Ints, z_score
+from evenhand.stats.sequential import start_weight
+from evenhand.stats.variation import as_high, as_low, empty, grown
 
-_NOTHING = -1e30
-"""The log of a wealth of zero. It is finite, so that sums with it stay defined."""
-_FEWEST_FOR_BASELINE = 20
-"""The hits, and the misses, that a group needs in the earlier batches before its drift is tested."""
 _RECOVERY_STAKE = 0.02
 """What each batch stakes on the recovery of a pair in breach."""
 _RECOVERY_WEALTH = 20
 """The wealth at which a breach has recovered."""
-_MEMORY = 0.9
-"""The weight that the recent batches keep when another arrives."""
-_DATING_BET = 2
-"""Which of `BETS` dates the start of a change: one of middling size."""
-
-
-@dataclass(frozen=True)
-class Sample:
-    """One batch's metric. Each array is (groups,), and a group that gives no evidence has an `n` of zero."""
-
-    value: Floats
-    n: Floats
-    """For a rate, its effective denominator. For a mean, the people."""
-    variance: Floats | None = None
-    """The variance of a mean. A rate has none, as its counts say all."""
-
-
-@dataclass(frozen=True)
-class Claim:
-    """That `ratio * high - low <= allowed`, for each pair's values. A field is one number, or an array of pairs."""
-
-    ratio: float | Floats
-    allowed: float | Floats
-    variance: float | Floats = 0
-    """The variance of the claim itself, if it was estimated."""
+_UNSEEN_ERRORS = 3
+"""The standard errors of a baseline within which a move cannot win enough to be a drift."""
+_MOST_BATCHES, _MOST_PAIRS = 192, 50_000
+"""The batches that are taken at a time, and their pairs in all."""
 
 
 @dataclass(frozen=True)
@@ -65,82 +46,18 @@ class Signal:
     """The batch in which the change probably began."""
     at: int
     """The batch that settled it."""
+    before: tuple[float, float] | None = None
+    """For a drift, the high and the low group's values in the baseline."""
+    after: tuple[float, float] | None = None
+    """For a drift, their values in the batch that settled it."""
 
 
-def _empty() -> Floats:
-    return np.empty(0)
+class Change(NamedTuple):
+    """A watch's breaches, or its drifts, from one batch on."""
 
-
-def _grown(old: Floats, shape: tuple[int, ...], fill: float = 0) -> Floats:
-    """An array with room for new groups, whose places hold `fill`."""
-    if old.shape == shape:
-        return old
-    grown = np.full(shape, float(fill))
-    if old.size:
-        grown[tuple(slice(length) for length in old.shape)] = old
-    return grown
-
-
-@dataclass
-class Wealth:
-    """What betting against one claim has won, for each pair."""
-
-    log_by_bet: Floats = field(default_factory=_empty)
-    """(high, low, bets): the log of the wealth, added up over every batch at which the betting could have begun."""
-    run: Floats = field(default_factory=_empty)
-    """(high, low): the evidence gained since it last fell to zero, which is Page's CUSUM."""
-    run_start: Floats = field(default_factory=_empty)
-    """(high, low): the batch at which that run began, and so the likeliest start of a change."""
-
-    def bet(self, evidence: Floats, log_stake: Floats, playing: Bools, batch: int) -> Floats:
-        """Play one batch: `wealth = (wealth + stake) * e-value`. Returns the log of each pair's whole wealth.
-
-        `evidence` is (high, low, bets). `log_stake`, which each bet gets, and `playing` are (high, low).
-        """
-        self.log_by_bet = _grown(self.log_by_bet, evidence.shape, _NOTHING)
-        self.run = _grown(self.run, playing.shape)
-        self.run_start = _grown(self.run_start, playing.shape)
-
-        evidence = np.where(playing[..., None], evidence, 0)
-        self.log_by_bet = np.logaddexp(self.log_by_bet, log_stake[..., None]) + evidence
-        self.run_start[self.run <= 0] = batch
-        self.run = np.maximum(self.run + evidence[..., _DATING_BET], 0)
-        return np.asarray(np.logaddexp.reduce(self.log_by_bet, axis=2))
-
-    def forfeit(self, pairs: Bools) -> None:
-        """Start some pairs again from nothing."""
-        self.log_by_bet[pairs] = _NOTHING
-        self.run[pairs] = 0
-
-    def signal(self, high: int, low: int, batch: int) -> Signal:
-        """The signal of a pair that has won enough."""
-        return Signal(high, low, since=int(self.run_start[high, low]), at=batch)
-
-
-@dataclass
-class Pool:
-    """Samples added up. Each array is (groups,)."""
-
-    people: Floats = field(default_factory=_empty)
-    """The sum of `n`."""
-    total: Floats = field(default_factory=_empty)
-    """The sum of `n * value`, which for a rate is the hits."""
-    total_variance: Floats = field(default_factory=_empty)
-    """The variance of `total` for a mean: the sum of `n**2 * variance`."""
-
-    def grow(self, groups: int) -> None:
-        """Make room for new groups."""
-        self.people = _grown(self.people, (groups,))
-        self.total = _grown(self.total, (groups,))
-        self.total_variance = _grown(self.total_variance, (groups,))
-
-    def add(self, sample: Sample, memory: float = 1) -> None:
-        """Add a sample to what is there, which keeps the weight `memory`."""
-        self.grow(len(sample.n))
-        self.people = memory * self.people + sample.n
-        self.total = memory * self.total + sample.n * sample.value
-        if sample.variance is not None:
-            self.total_variance = memory**2 * self.total_variance + sample.n**2 * sample.variance
+    at: int
+    breaches: list[Signal] | None = None
+    drifts: list[Signal] | None = None
 
 
 @dataclass
@@ -149,8 +66,8 @@ class WatchState:
 
     steps: int = 0
     """The batches that had two groups to compare."""
-    recent: Pool = field(default_factory=Pool)
-    """The batches so far, with the older ones fading. It aims the bets, so it bears only on their power."""
+    recent: Recent = field(default_factory=Recent)
+    """The batches so far, with the older ones fading."""
     breach_wealth: Wealth = field(default_factory=Wealth)
     """Against the claim that a pair is within the limit."""
     recovery_wealth: Wealth = field(default_factory=Wealth)
@@ -159,14 +76,14 @@ class WatchState:
     """Each (high, low) that has broken the limit and has not recovered."""
     breaches: list[Signal] = field(default_factory=list)
     """One for each low group of those pairs, or with a reference for each pair, as it was first raised."""
-    baseline: Pool = field(default_factory=Pool)
+    baseline: Baseline = field(default_factory=Baseline)
     """The batches since the last drift, or since the start."""
     drift_wealth: Wealth = field(default_factory=Wealth)
     """Against the claim that a pair stands as it does in the baseline."""
     drifts: list[Signal] = field(default_factory=list)
     """The drifts that have not been undone, oldest first."""
-    level_before_drifts: Floats = field(default_factory=_empty)
-    """(groups,): the baseline's values before the first of those drifts. A group that came later has NaN."""
+    level_before_drifts: Floats = field(default_factory=empty)
+    """(groups, other groups): the baseline's values before the first of those drifts. A later group has NaN."""
 
 
 @dataclass
@@ -179,6 +96,8 @@ class Watch:
     """Whether a drift is a change in a pair's ratio. Otherwise it is a change in their difference."""
     alpha: float
     """The lifetime chance of a false breach, and again of a false drift."""
+    min_drift: float
+    """The least change that is a drift, as a share of the gap that the limit allows."""
     state: WatchState = field(default_factory=WatchState)
     anchored: bool = False
     """Whether the first group is a constant 1, which each of the others is held against."""
@@ -187,174 +106,193 @@ class Watch:
     harm: Harm = Harm.EITHER
     """The side of the reference on which the limit bounds a group."""
 
-    def add(self, sample: Sample, batch: int) -> None:
-        """Take the next batch, whose place in the history is `batch`."""
-        state = self.state
-        seen = sample.n > 0
-        lacks_reference = self.reference is not None and not seen[self.reference]
-        if seen.sum() < 2 or lacks_reference:
-            return
-        state.steps += 1
-        state.recent.grow(len(seen))
-        state.baseline.grow(len(seen))
-
-        pairs = np.outer(seen, seen)
-        np.fill_diagonal(pairs, False)
-        if self.anchored:
-            pairs[1:] = False  # Only the anchor is ever the high group.
-        limited = pairs
+    def add(self, samples: Samples, first: int) -> list[Change]:
+        """Take the next batches, of which the first has the place `first` in the history."""
+        seen = samples.n > 0
+        usable = seen.sum(1) >= 2
         if self.reference is not None:
-            is_reference = np.arange(len(seen)) == self.reference
-            below = pairs & is_reference[:, None]
-            above = pairs & is_reference[None, :]
-            pairs = below | above  # Drifts are followed both ways, so that one can be undone.
-            limited = {Harm.BELOW: below, Harm.ABOVE: above, Harm.EITHER: pairs}[self.harm]
-        # This step's stake is shared by the pairs that exist now, so a new group leaves past stakes as they are.
-        stake = start_weight(state.steps) / len(BETS)
+            usable &= seen[:, self.reference]
+        rows = np.flatnonzero(usable)
+        at_a_time = int(np.clip(_MOST_PAIRS / max(seen.shape[1], 1) ** 2, 1, _MOST_BATCHES))
+        changes: list[Change] = []
+        for start in range(0, len(rows), at_a_time):
+            some = rows[start : start + at_a_time]
+            changes += self._play(samples[some], first + some)
+        return changes
 
-        self._test_breach(sample, limited, stake / limited.sum(), batch)
-        self._test_drift(sample, pairs, stake / pairs.sum(), batch)
-        # A bet is fair only if it was chosen without its own batch, so the pools take the sample last.
-        state.baseline.add(sample)
-        state.recent.add(sample, _MEMORY)
+    def _play(self, samples: Samples, places: Ints) -> list[Change]:
+        state = self.state
+        limited, compared = self._pairs(samples.n > 0)
+        stakes = start_weight(state.steps + np.arange(1.0, len(places) + 1))
+        state.steps += len(places)
+        batches = state.recent.add(samples, self.by_ratio, self.allowed)
+        return [
+            *self._test_breach(batches, limited, _shared(stakes, limited), places),
+            *self._test_drift(batches, compared, _shared(stakes, compared), places),
+        ]
+
+    def _pairs(self, seen: Bools) -> tuple[Bools, Bools]:
+        """(batches, high, low): the pairs that the limit bounds, and those that are followed for a drift."""
+        groups = seen.shape[1]
+        pairs = seen[:, :, None] & seen[:, None, :] & ~np.eye(groups, dtype=bool)
+        if self.anchored:
+            pairs[:, 1:] = False  # Only the anchor is ever the high group.
+        if self.reference is None:
+            return pairs, pairs
+        is_reference = np.arange(groups) == self.reference
+        below = pairs & is_reference[:, None]
+        above = pairs & is_reference[None, :]
+        both = below | above  # Drifts are followed both ways, so that one can be undone.
+        return {Harm.BELOW: below, Harm.ABOVE: above, Harm.EITHER: both}[self.harm], both
 
     @property
     def _log_threshold(self) -> float:
         return float(-np.log(self.alpha))
 
-    def _test_breach(self, sample: Sample, pairs: Bools, stake: float, batch: int) -> None:
+    def _test_breach(self, batches: Round, pairs: Bools, stakes: Floats, places: Ints) -> Iterator[Change]:
+        """Play up to each batch in which a pair breaks the limit or recovers, and go on from there."""
         state = self.state
-        evidence = self._against_limit(Claim(self.ratio, self.allowed), sample)
-        log_wealth = state.breach_wealth.bet(evidence, _log_stakes(stake, pairs), pairs, batch)
+        allowed = self.allowed + self._margin(batches, self.ratio, self.alpha / pairs.sum((1, 2), keepdims=True).clip(1))
+        against_limit = batches.evidence(Claim(self.ratio, allowed))
+        against_breach = None
+        start = 0
+        while start < len(places):
+            rest = slice(start, None)
+            in_breach = np.zeros(pairs.shape[1:], dtype=bool)
+            for pair in state.pairs_in_breach:
+                in_breach[pair] = True
+            breach = state.breach_wealth.ahead(against_limit[rest], stakes[rest], pairs[rest], places[rest])
+            log_wealth = breach.log_totals()
+            broken = (log_wealth >= self._log_threshold) & ~in_breach
+            recovered = np.zeros_like(broken)
+            courses = [breach]
+            if in_breach.any():
+                if against_breach is None:
+                    against_breach = self._against_breach(batches)
+                playing = pairs[rest] & in_breach
+                recovery = state.recovery_wealth.ahead(
+                    against_breach[rest], _RECOVERY_STAKE * playing, playing, places[rest]
+                )
+                recovered = (recovery.log_totals() >= np.log(_RECOVERY_WEALTH)) & in_breach
+                courses.append(recovery)
 
-        in_breach = np.zeros_like(pairs)
-        for pair in state.pairs_in_breach:
-            in_breach[pair] = True
-        if in_breach.any():
-            recovered = self._test_recovery(sample, pairs, in_breach, batch)
-            in_breach[recovered] = False
-            log_wealth[recovered] = _NOTHING
-        in_breach |= log_wealth >= self._log_threshold
-        state.pairs_in_breach = [(high, low) for high, low in np.argwhere(in_breach).tolist()]
+            last = _first_or_last(broken | recovered)
+            for course in courses:
+                course.keep(last)
+                course.wealth.forfeit(recovered[last])
+            if broken[last].any() or recovered[last].any():
+                in_breach = (in_breach | broken[last]) & ~recovered[last]
+                batch = int(places[start + last])
+                self._record_breaches(in_breach, np.where(in_breach, log_wealth[last], -np.inf), batch)
+                yield Change(batch, breaches=state.breaches)
+            start += last + 1
 
-        if self.reference is not None:
-            by_pair = {(signal.high, signal.low): signal for signal in state.breaches}
-            state.breaches = [
-                by_pair.get(pair) or state.breach_wealth.signal(*pair, batch) for pair in state.pairs_in_breach
-            ]
-            return
-        # A group has one breach. It names the other group that had the most evidence when it was raised.
-        lasting = {signal.low: signal for signal in state.breaches}
-        state.breaches = []
-        for low in np.flatnonzero(in_breach.any(axis=0)).tolist():
-            high = int(log_wealth[:, low].argmax())
-            state.breaches.append(lasting.get(low) or state.breach_wealth.signal(high, low, batch))
+    def _margin(self, batches: Round, ratio: float | Floats, tail: float | Floats) -> Floats | float:
+        """How far off the people who come back may be by chance. More batches of the same people cannot shrink it."""
+        if batches.shared_variance is None:
+            return 0.0
+        variance = ratio**2 * as_high(batches.shared_variance) + as_low(batches.shared_variance)
+        return np.asarray(z_score(tail) * np.sqrt(variance))
 
-    def _test_recovery(self, sample: Sample, pairs: Bools, in_breach: Bools, batch: int) -> Bools:
-        """Which pairs in breach are now shown to be back inside the limit. Those start again from nothing."""
-        state = self.state
+    def _against_breach(self, batches: Round) -> Floats:
         # Being outside is `low / ratio - high <= -allowed / ratio`: a claim of the same form with the groups swapped.
         still_outside = Claim(1 / self.ratio, -self.allowed / self.ratio)
-        evidence = self._against_limit(still_outside, sample).swapaxes(0, 1)
-        log_stakes = _log_stakes(_RECOVERY_STAKE / len(BETS), in_breach)
-        log_wealth = state.recovery_wealth.bet(evidence, log_stakes, pairs & in_breach, batch)
+        return batches.evidence(still_outside).swapaxes(1, 2)
 
-        recovered: Bools = in_breach & (log_wealth >= np.log(_RECOVERY_WEALTH))
-        state.breach_wealth.forfeit(recovered)
-        state.recovery_wealth.forfeit(recovered)
-        return recovered
+    def _record_breaches(self, in_breach: Bools, log_wealth: Floats, batch: int) -> None:
+        state = self.state
+        state.pairs_in_breach = [(high, low) for high, low in np.argwhere(in_breach).tolist()]
 
-    def _against_limit(self, claim: Claim, sample: Sample) -> Floats:
-        """Evidence that is aimed by the recent rates. Half a hit and half a miss give a new group a rate too."""
-        people = self.state.recent.people + 1
-        rates = (self.state.recent.total + 0.5) / people
-        return _evidence(claim, sample, rates, people)
+        def signal(high: int, low: int) -> Signal:
+            return Signal(high, low, since=state.breach_wealth.since(high, low), at=batch)
 
-    def _test_drift(self, sample: Sample, pairs: Bools, stake: float, batch: int) -> None:
+        if self.reference is not None:
+            by_pair = {(one.high, one.low): one for one in state.breaches}
+            state.breaches = [by_pair.get(pair) or signal(*pair) for pair in state.pairs_in_breach]
+            return
+        # A group has one breach. It names the other group that had the most evidence when it was raised.
+        lasting = {one.low: one for one in state.breaches}
+        lows = np.flatnonzero(in_breach.any(axis=0)).tolist()
+        state.breaches = [lasting.get(low) or signal(int(log_wealth[:, low].argmax()), low) for low in lows]
+
+    def _test_drift(self, batches: Round, pairs: Bools, stakes: Floats, places: Ints) -> Iterator[Change]:
         """Bet on each batch's departure from the earlier pool. Departures are independent if nothing has moved."""
         state = self.state
-        baseline = state.baseline
+        while len(places):
+            baseline, levels = state.baseline.ahead(batches)
+            evidence = batches.evidence(self._unmoved(levels, batches))
+            drift = state.drift_wealth.ahead(evidence, stakes, pairs & levels.ready, places)
+            log_wealth = drift.log_totals()
+            last = _first_or_last(log_wealth >= self._log_threshold)
+            drift.keep(last)
+            if log_wealth[last].max() < self._log_threshold:
+                state.baseline = baseline
+                return
+
+            high, low = map(int, np.unravel_index(log_wealth[last].argmax(), pairs.shape[1:]))
+            signal = Signal(high, low, since=state.drift_wealth.since(high, low), at=int(places[last]))
+            self._record_drift(signal, levels.value[last], batches.samples.value[last])
+            yield Change(signal.at, drifts=state.drifts)
+            # What follows is measured against the new level, which starts with this batch.
+            state.baseline, _ = Baseline().ahead(batches[last : last + 1])
+            state.drift_wealth.forfeit(np.ones_like(pairs[0]))
+            rest = slice(last + 1, None)
+            batches, pairs, stakes, places = batches[rest], pairs[rest], stakes[rest], places[rest]
+
+    def _unmoved(self, levels: Levels, batches: Round) -> Claim:
+        """The claim that no low group has lost more than a little ground since the baseline.
+
+        No drift is raised within three standard errors of the baseline, so those count towards the least drift.
+        """
+        high, low = levels.value, levels.value.swapaxes(1, 2)
         with np.errstate(divide="ignore", invalid="ignore"):
-            level = baseline.total / baseline.people
-            if sample.variance is None:
-                variance = level * (1 - level) / baseline.people
-                misses = baseline.people - baseline.total
-                ready = np.minimum(baseline.total, misses) >= _FEWEST_FOR_BASELINE
+            ratio = low / high if self.by_ratio else np.ones_like(high)
+            variance = ratio**2 * levels.variance + levels.variance.swapaxes(1, 2)
+            if self.by_ratio:
+                # The step is in the lower value over the higher, whichever of the two is losing ground.
+                step = self.min_drift * abs(1 - self.ratio)
+                least = np.abs(high) * np.where(ratio <= 1, step, ratio - 1 / (1 / ratio + step))
             else:
-                variance = baseline.total_variance / baseline.people**2
-                ready = baseline.people > 0
-            evidence = _evidence(self._unmoved(level, variance), sample, level, baseline.people)
+                least = np.full_like(high, self.min_drift * self.allowed)
+            slack = np.maximum(least - _UNSEEN_ERRORS * np.sqrt(variance), 0)
+            # The people who come back may be off by chance both now and in the baseline.
+            slack = slack + np.sqrt(2) * self._margin(batches, ratio, self.alpha)
+        allowed = slack if self.by_ratio else high - low + slack
+        return Claim(ratio, allowed, variance, levels.concentration)
 
-        playing = pairs & np.outer(ready, ready)
-        log_wealth = state.drift_wealth.bet(evidence, _log_stakes(stake, playing), playing, batch)
-        if log_wealth.max() < self._log_threshold:
-            return
-
-        high, low = np.unravel_index(log_wealth.argmax(), log_wealth.shape)
-        self._record_drift(state.drift_wealth.signal(int(high), int(low), batch), level, sample)
-        # What follows is measured against the new level.
-        state.baseline = Pool()
-        state.drift_wealth.forfeit(np.ones_like(pairs))
-
-    def _unmoved(self, level: Floats, variance: Floats) -> Claim:
-        """The claim that no low group has lost ground since the baseline, whose (groups,) values these are."""
-        if self.by_ratio:
-            ratio = _as_low(level) / _as_high(level)
-            return Claim(ratio, 0, variance=ratio**2 * _as_high(variance) + _as_low(variance))
-        return Claim(1.0, _as_high(level) - _as_low(level), variance=_as_high(variance) + _as_low(variance))
-
-    def _record_drift(self, signal: Signal, level: Floats, sample: Sample) -> None:
+    def _record_drift(self, signal: Signal, level: Floats, values: Floats) -> None:
         """Add a drift to the list, unless it is the move that undoes the earlier ones."""
         state = self.state
+        before = _values_of(signal, level)
+        after = float(values[signal.high]), float(values[signal.low])
+        signal = replace(signal, before=before, after=after)
         if not state.drifts:
             state.level_before_drifts = level
             state.drifts = [signal]
             return
-        state.level_before_drifts = _grown(state.level_before_drifts, level.shape, np.nan)
-        origin = self._contrast(state.level_before_drifts, signal)
-        distance_before = abs(self._contrast(level, signal) - origin)
-        distance_now = abs(self._contrast(sample.value, signal) - origin)
-        if distance_now < distance_before / 2:
-            state.drifts = []
-        else:
-            state.drifts.append(signal)
+        state.level_before_drifts = grown(state.level_before_drifts, level.shape, np.nan)
+        origin = self._contrast(*_values_of(signal, state.level_before_drifts))
+        distance_before = abs(self._contrast(*before) - origin)
+        distance_now = abs(self._contrast(*after) - origin)
+        state.drifts = [] if distance_now < distance_before / 2 else [*state.drifts, signal]
 
-    def _contrast(self, values: Floats, pair: Signal) -> float:
+    def _contrast(self, high: float, low: float) -> float:
         """How far apart a pair stands. A ratio is given as the high group's share, which stays finite."""
-        high, low = values[pair.high], values[pair.low]
-        return float(high / (high + low) if self.by_ratio else high - low)
+        if not self.by_ratio:
+            return high - low
+        return high / (high + low) if high + low else np.nan
 
 
-def _evidence(claim: Claim, sample: Sample, past_rates: Floats, past_people: Floats) -> Floats:
-    """(high, low, bets): a sample's log e-values against a claim. The past, by group, aims the bets on a rate."""
-    if sample.variance is not None:
-        excess = claim.ratio * _as_high(sample.value) - _as_low(sample.value) - claim.allowed
-        variance = claim.ratio**2 * _as_high(sample.variance) + _as_low(sample.variance) + claim.variance
-        return normal_evidence(excess, variance)
-
-    # The guess is the high rate p that solves: high_people * p + low_people * (ratio * p - allowed) = past hits.
-    high_people, low_people = _as_high(past_people), _as_low(past_people)
-    past_hits = high_people * _as_high(past_rates) + low_people * (_as_low(past_rates) + claim.allowed)
-    guess = past_hits / (high_people + low_people * claim.ratio)
-    hits = sample.n * sample.value
-    return rate_evidence(
-        (_as_high(hits), _as_high(sample.n)),
-        (_as_low(hits), _as_low(sample.n)),
-        guess,
-        claim.ratio,
-        claim.allowed,
-        claim.variance,
-    )
+def _values_of(pair: Signal, level: Floats) -> tuple[float, float]:
+    return float(level[pair.high, pair.low]), float(level[pair.low, pair.high])
 
 
-def _log_stakes(stake: float, pairs: Bools) -> Floats:
-    """The log of a stake on some pairs, and of nothing on the rest."""
-    return np.where(pairs, np.log(stake), _NOTHING)
+def _shared(stakes: Floats, pairs: Bools) -> Floats:
+    """Each batch's stake, shared by the pairs that it has, so that a new group leaves past stakes as they are."""
+    return np.asarray(stakes[:, None, None] * pairs / pairs.sum((1, 2), keepdims=True).clip(1))
 
 
-def _as_high(by_group: Floats) -> Floats:
-    return by_group[:, None]
-
-
-def _as_low(by_group: Floats) -> Floats:
-    return by_group[None, :]
+def _first_or_last(happened: Bools) -> int:
+    """The index of the first batch in which something happened to any pair, or else of the last."""
+    batches = np.flatnonzero(happened.any((1, 2)))
+    return int(batches[0]) if len(batches) else len(happened) - 1

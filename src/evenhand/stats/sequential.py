@@ -11,11 +11,11 @@ import numpy as np
 from evenhand.stats.bounds import Bools, Floats
 from evenhand.stats.design import Totals
 
-BETS = np.array([0.015, 0.03, 0.06, 0.12, 0.25, 0.5])
-"""The excesses that are bet on, in standard deviations of one person."""
+BETS = np.array([0.125, 0.25, 0.5, 1, 2, 4])
+"""The excesses that are bet on, in standard deviations of a batch of the usual size."""
 
-_NORMAL_BETS = 12 * BETS
-"""The excesses that are bet on for a normal estimate, in its standard errors."""
+_BOLDEST = 2
+"""The most that a large batch multiplies the bets by."""
 _EDGE = 1e-6
 """How far the rates on the limit are kept from 0 and 1."""
 _FEWEST_ON_A_SIDE = 25
@@ -26,12 +26,29 @@ _LARGER_GROUP = 0.05
 """The share of all people from which a group is worth waiting for."""
 
 
-def start_weight(step: int) -> float:
+class Noise(NamedTuple):
+    """What bears on a batch's evidence besides its own counts. Each is one number, or has the shape of the pairs."""
+
+    between: float | Floats = 0
+    """The variance that the batch adds to a long sum of excesses, beyond its sampling variance."""
+    relative_size: float | Floats = 1
+    """Its size over the usual one. Bets grow with it, so that batches count as they do in a pooled figure."""
+    of_claim: float | Floats = 0
+    """The variance of the limit itself, where that was estimated."""
+
+    def bets(self, sampling: Floats) -> Floats:
+        """(..., bets): what is staked on each unit of excess, in a batch with this sampling variance."""
+        other = self.between + self.of_claim
+        for_size = self.relative_size / np.sqrt(sampling * self.relative_size + other)
+        return BETS * _for_each_bet(np.minimum(for_size, _BOLDEST / np.sqrt(sampling + other)))
+
+
+def start_weight(step: Floats) -> Floats:
     """The stake on a change that begins at this step, counted from 1.
 
     It is `sqrt(30 / (step + 29)) - sqrt(30 / (step + 30))`, so the stakes of a lifetime add up to 1.
     """
-    return float((30 / (step + 29)) ** 0.5 - (30 / (step + 30)) ** 0.5)
+    return np.asarray(np.sqrt(30 / (step + 29)) - np.sqrt(30 / (step + 30)))
 
 
 def rate_evidence(
@@ -40,7 +57,7 @@ def rate_evidence(
     guess: Floats,
     ratio: float | Floats,
     allowed: float | Floats,
-    claim_variance: float | Floats = 0,
+    noise: Noise,
 ) -> Floats:
     """From two groups' (hits, people). Exact for any counts, so long as `guess` at the high rate came before them.
 
@@ -50,7 +67,8 @@ def rate_evidence(
         x log(1 + (1 - p) t) + (n - x) log(1 - p t),
 
     where the tilt `t` is `bet * ratio / n` for the high group and `-bet / n` for the low one.
-    `claim_variance` is that of the limit itself, where it was estimated, and costs `bet**2 * claim_variance / 2`.
+    Variation between batches first divides the counts by the dispersion, `1 + between / sampling variance`, which by
+    Jensen's inequality keeps the mean at most 1. An estimated limit costs `bet**2 * of_claim / 2`.
 
     The arguments broadcast to one shape, such as (high group, low group). The result is (..., bets).
     """
@@ -64,13 +82,15 @@ def rate_evidence(
 
         high_variance = ratio**2 * high_rate * (1 - high_rate) / high_people
         low_variance = low_rate * (1 - low_rate) / low_people
-        variance = high_variance + low_variance + claim_variance
-        deviation_of_one = np.sqrt((high_rate * (1 - high_rate) + low_rate * (1 - low_rate)) / 2)
+        sampling = high_variance + low_variance
+        dispersion = 1 + noise.between / sampling
+        high_hits, high_people = high_hits / dispersion, high_people / dispersion
+        low_hits, low_people = low_hits / dispersion, low_people / dispersion
         # No bet may move a rate past nine tenths of the way to 0 or 1.
         largest_bet = 0.9 * np.minimum(high_people / (ratio * high_rate), low_people / (1 - low_rate))
-        bet = np.minimum(BETS * _for_each_bet(deviation_of_one / variance), _for_each_bet(largest_bet))
+        bet = np.minimum(noise.bets(sampling), _for_each_bet(largest_bet))
 
-        evidence = -(bet**2) * _for_each_bet(claim_variance) / 2
+        evidence = -(bet**2) * _for_each_bet(noise.of_claim) / 2
         evidence = evidence + _tilted(high_hits, high_people, high_rate, bet * _for_each_bet(ratio))
         evidence = evidence + _tilted(low_hits, low_people, low_rate, -bet)
     return np.where(np.isfinite(evidence), evidence, 0)
@@ -87,14 +107,16 @@ def _for_each_bet(values: float | Floats) -> Floats:
     return np.asarray(values)[..., None]
 
 
-def normal_evidence(excess: Floats, variance: Floats) -> Floats:
-    """From an estimate of the excess that is about normal: `bet * z - bet**2 / 2`, with `z` its standard score.
+def normal_evidence(excess: Floats, sampling: Floats, noise: Noise) -> Floats:
+    """From an estimate of the excess that is about normal: `bet * excess - bet**2 * variance / 2`.
 
     The arguments share a shape. The result is (..., bets).
     """
     with np.errstate(divide="ignore", invalid="ignore"):
-        z = _for_each_bet(excess / np.sqrt(variance))
-        return np.where(np.isfinite(z), _NORMAL_BETS * z - _NORMAL_BETS**2 / 2, 0)
+        bet = noise.bets(sampling)
+        variance = sampling + noise.between + noise.of_claim
+        evidence = bet * _for_each_bet(excess) - bet**2 * _for_each_bet(variance) / 2
+    return np.where(np.isfinite(evidence), evidence, 0)
 
 
 class SurveyRates(NamedTuple):

@@ -1,0 +1,82 @@
+"""A gambler's winnings against one claim about each pair of groups, worked out for many batches at once."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from evenhand.stats.bounds import Bools, Floats, Ints
+from evenhand.stats.sequential import BETS
+from evenhand.stats.variation import empty, grown
+
+_NOTHING = -1e30
+"""The log of a wealth of zero. It is finite, so that sums with it stay defined."""
+
+
+@dataclass
+class Wealth:
+    """What has been won so far. Each array is (high, low, bets)."""
+
+    log_by_bet: Floats = field(default_factory=empty)
+    """The log of the wealth, added up over every batch at which the betting could have begun."""
+    run: Floats = field(default_factory=empty)
+    """The evidence gained since it last fell to zero, which is Page's CUSUM."""
+    run_start: Floats = field(default_factory=empty)
+    """The batch at which that run began, and so the likeliest start of a change."""
+
+    def ahead(self, evidence: Floats, stakes: Floats, playing: Bools, places: Ints) -> "Course":
+        """Where `wealth = (wealth + stake) * e-value` would lead over some batches. Nothing is kept yet.
+
+        `evidence` is (batches, high, low, bets). The pairs that are `playing` are (batches, high, low), and so are
+        the `stakes`, which the bets share.
+        """
+        shape = evidence.shape[1:]
+        self.log_by_bet = grown(self.log_by_bet, shape, _NOTHING)
+        self.run = grown(self.run, shape)
+        self.run_start = grown(self.run_start, shape)
+
+        evidence = np.where(playing[..., None], evidence, 0)
+        gained = evidence.cumsum(0)
+        # Each stake has won all that was gained from its own batch on.
+        with np.errstate(divide="ignore"):
+            log_stakes = np.where(playing, np.log(stakes / len(BETS)), _NOTHING)
+        entries = log_stakes[..., None] - (gained - evidence)
+        entries[0] = np.logaddexp(entries[0], self.log_by_bet)
+        return Course(self, gained + np.logaddexp.accumulate(entries), gained, places)
+
+    def forfeit(self, pairs: Bools) -> None:
+        """Start some pairs again from nothing."""
+        self.log_by_bet[pairs] = _NOTHING
+        self.run[pairs] = 0
+
+    def since(self, high: int, low: int) -> int:
+        """The batch in which a pair's change probably began, by the bet that has won most."""
+        return int(self.run_start[high, low, self.log_by_bet[high, low].argmax()])
+
+
+@dataclass(frozen=True)
+class Course:
+    """A wealth after each of some batches. The arrays are (batches, high, low, bets)."""
+
+    wealth: Wealth
+    log_by_bet: Floats
+    gained: Floats
+    """The sum of the evidence since the first of these batches."""
+    places: Ints
+    """(batches,): their places in the history."""
+
+    def log_totals(self) -> Floats:
+        """(batches, high, low): the log of each pair's wealth over all its bets."""
+        largest = self.log_by_bet.max(-1)
+        shares = np.exp(np.maximum(self.log_by_bet - largest[..., None], -50))  # Underflow is slow.
+        return np.asarray(largest + np.log(shares.sum(-1)))
+
+    def keep(self, last: int) -> None:
+        """Move the wealth on to the end of the batch with the index `last`."""
+        wealth = self.wealth
+        gained = self.gained[: last + 1]
+        runs = gained - np.minimum(np.minimum.accumulate(gained), -wealth.run)
+        begins = np.concatenate([wealth.run[None], runs[:-1]]) <= 0
+        latest_beginning = self.places[last - begins[::-1].argmax(0)]
+        wealth.run_start = np.where(begins.any(0), latest_beginning, wealth.run_start)
+        wealth.run = runs[-1]
+        wealth.log_by_bet = self.log_by_bet[last].copy()

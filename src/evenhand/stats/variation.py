@@ -1,0 +1,238 @@
+"""How much a series of batches varies beyond its sampling error, judged from the batches so far.
+
+Batches are on the first axis of every array. Pairs of groups are (high, low) on the next two.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from evenhand.stats.bounds import Floats
+
+WEEK = 7
+"""The longer lag, in batches. For days, a weekly cycle cancels at this lag and is not taken for lasting noise."""
+
+_MEMORY = 0.99
+"""The weight that the earlier batches keep when another arrives."""
+_PERSISTENCE = 0.7
+"""The correlation of one batch's noise with the next one's, which is assumed until the batches show otherwise."""
+_LASTING = 10
+"""What lasting noise adds to the variance of a long sum, for each unit by which the two lags differ."""
+_ASSUMED_BATCHES = 1.5
+"""How many batches the assumed variation counts as."""
+_DOUBT = 1.0
+"""What is added to that difference for being estimated: this share of the variance, over the root of the batches."""
+_FIRST_SIGN, _SURE_SIGN = 0.0, 1.5
+"""The excess over sampling, in standard errors, at which lasting noise begins to count, and counts in full."""
+_OUTLYING = 40
+"""The most that one squared difference counts, in typical ones between neighbours."""
+_MEAN_ROOT = 0.8222
+"""The mean of `sqrt(abs(z))` for a standard normal `z`."""
+_CHANCE_OVERLAP = 0.18
+"""Two standard errors, `2 sqrt(2 / 256)`, of a sum of squares over the buckets of ids, as a share of it."""
+
+
+def empty() -> Floats:
+    """What an array of state holds before any batch."""
+    return np.empty(0)
+
+
+def grown(old: Floats, shape: tuple[int, ...], fill: float = 0) -> Floats:
+    """An array with room for new groups, whose places hold `fill`."""
+    if old.shape == shape:
+        return old
+    larger = np.full(shape, float(fill))
+    if old.size:
+        larger[tuple(slice(length) for length in old.shape)] = old
+    return larger
+
+
+def running(start: Floats, amounts: Floats, memory: float = 1, combine: np.ufunc = np.add) -> Floats:
+    """`sum = combine(memory * sum, amount)`, before each batch and after the last, for up to a few hundred batches."""
+    terms = np.concatenate([grown(start, amounts.shape[1:])[None], amounts])
+    if memory == 1:
+        return np.asarray(combine.accumulate(terms))
+    fading = (memory ** np.arange(len(terms))).reshape(-1, *[1] * (terms.ndim - 1))
+    return np.asarray(combine.accumulate(terms / fading) * fading)
+
+
+def as_high(by_group: Floats) -> Floats:
+    """(..., groups) values, as those of each pair's high group."""
+    return by_group[..., :, None]
+
+
+def as_low(by_group: Floats) -> Floats:
+    """(..., groups) values, as those of each pair's low group."""
+    return by_group[..., None, :]
+
+
+class Contrast(NamedTuple):
+    """`high * the high group's value - low * the low group's`. Both are (batches, high, low)."""
+
+    high: Floats
+    low: Floats
+
+    def of(self, values: Floats) -> Floats:
+        """The contrast of (batches, groups) values."""
+        return self.high * as_high(values) - self.low * as_low(values)
+
+    def variance(self, variances: Floats) -> Floats:
+        """Its variance, if the groups are independent."""
+        return self.high**2 * as_high(variances) + self.low**2 * as_low(variances)
+
+
+@dataclass
+class Lag:
+    """Fading sums over the differences between batches that are some way apart. Each is (high, low)."""
+
+    weight: Floats = field(default_factory=empty)
+    sampling: Floats = field(default_factory=empty)
+    """Of the sampling variance of one batch."""
+    excess: Floats = field(default_factory=empty)
+    """Of half the squared difference, less that variance."""
+    latest: Floats = field(default_factory=empty)
+    """(lag, high, low): the last terms of `excess`."""
+    largest_run: Floats = field(default_factory=empty)
+    """The most that `lag` terms in a row have added to `excess`."""
+
+    def add(self, lag: int, differences: "Differences", assumed: Floats) -> "Variogram":
+        """Take more differences, and give what was known before each.
+
+        One change of level is in `lag` differences in a row. It is no noise, so the largest such run is left out.
+        """
+        squares, sampling, weight = differences
+        terms = weight * (squares - sampling)
+        weights = running(self.weight, weight, _MEMORY)
+        samplings = running(self.sampling, weight * sampling, _MEMORY)
+        excesses = running(self.excess, terms, _MEMORY)
+
+        padded = np.concatenate([grown(self.latest, (lag, *terms.shape[1:])), terms])
+        runs = sum(_MEMORY**age * padded[lag - age : len(padded) - age] for age in range(lag))
+        largest_runs = running(self.largest_run, np.asarray(runs), _MEMORY, np.maximum)
+        self.weight, self.sampling, self.excess = weights[-1], samplings[-1], excesses[-1]
+        self.latest, self.largest_run = padded[-lag:], largest_runs[-1]
+
+        batches = np.maximum(weights[:-1] - lag, 0) + _ASSUMED_BATCHES
+        excess = (excesses - largest_runs)[:-1] + _ASSUMED_BATCHES * assumed
+        return Variogram(excess / batches, samplings[:-1] / np.maximum(weights[:-1], 1e-9), batches)
+
+
+class Differences(NamedTuple):
+    """Each batch against an earlier one. The arrays are (batches, high, low)."""
+
+    squares: Floats
+    """Half the squared difference of their contrasts."""
+    sampling: Floats
+    """What sampling alone would make that, on average."""
+    weight: Floats
+
+
+class Variogram(NamedTuple):
+    """Half the mean squared difference at one lag, in two parts, and the number of batches that it rests on."""
+
+    excess: Floats
+    sampling: Floats
+    batches: Floats
+
+
+@dataclass
+class Variation:
+    """What is remembered of how each pair's contrast moves from batch to batch."""
+
+    values: Floats = field(default_factory=empty)
+    """(up to `WEEK` batches, groups): the latest values."""
+    variances: Floats = field(default_factory=empty)
+    """Their sampling variances."""
+    weights: Floats = field(default_factory=empty)
+    """Their weights, from 0 to 1."""
+    neighbours: Lag = field(default_factory=Lag)
+    week_apart: Lag = field(default_factory=Lag)
+    roots: Floats = field(default_factory=empty)
+    """(high, low): the fading sum of the fourth roots of the neighbours' halved squares, which one jump hardly moves."""
+
+    def add(
+        self, values: Floats, variances: Floats, weights: Floats, contrast: Contrast, assumed: Floats, repeats: bool
+    ) -> Floats:
+        """(batches, high, low): what each batch adds to the variance of a long sum, beyond its sampling variance.
+
+        With `g(k)` half the mean squared difference of earlier batches `k` apart, less their sampling variance, it is
+
+            max(g(1), g(7), 0) + 9 max(g(7) - g(1) - doubt, 0).
+
+        `g(1)` is Laney's (2002) allowance, which a change of level hardly moves. Noise that lasts makes neighbours
+        alike, so it shows as `g(7) > g(1)`.
+
+        `values`, their sampling `variances`, the variances that are `assumed` between batches, and `weights` are
+        (batches, groups). Only if people can come back (`repeats`) can neighbours be closer than sampling allows.
+        """
+        earlier = len(self.values)
+        shape = (earlier, values.shape[1])
+        values = np.concatenate([grown(self.values, shape), values])
+        variances = np.concatenate([grown(self.variances, shape), variances])
+        weights = np.concatenate([grown(self.weights, shape), weights])
+        self.values, self.variances, self.weights = values[-WEEK:], variances[-WEEK:], weights[-WEEK:]
+        now = np.arange(earlier, len(values))
+
+        def differences(lag: int) -> Differences:
+            then = np.maximum(now - lag, 0)  # In the first week, the first batch is the farthest that there is.
+            weight = np.minimum(weights[now], weights[then]) * (then < now)[:, None]
+            return Differences(
+                contrast.of(values[now] - values[then]) ** 2 / 2,
+                contrast.variance(variances[now] + variances[then]) / 2,
+                as_high(weight) * as_low(weight),
+            )
+
+        assumed = contrast.variance(assumed)
+        neighbours, week_apart = differences(1), differences(WEEK)
+        counts = running(self.neighbours.weight, neighbours.weight, _MEMORY)[:-1]
+        most = _OUTLYING * self._typical_square(neighbours, counts, assumed)
+        neighbours = neighbours._replace(squares=np.minimum(neighbours.squares, most))
+        week_apart = week_apart._replace(squares=np.minimum(week_apart.squares, most))
+        near = self.neighbours.add(1, neighbours, (1 - _PERSISTENCE) * assumed)
+        far = self.week_apart.add(WEEK, week_apart, assumed)
+
+        passing = near.excess if repeats else np.maximum(near.excess, 0)
+        excess = np.maximum(np.maximum(near.excess, far.excess), 0)
+        doubt = _DOUBT * (far.sampling + excess) / np.sqrt(far.batches)
+        lasting = np.maximum(far.excess - passing + doubt, 0)
+        chance_excess = far.sampling * np.sqrt(2 / far.batches)
+        sign = (excess - np.minimum(passing, 0)) / np.where(chance_excess > 0, chance_excess, np.inf)
+        belief = np.clip((sign - _FIRST_SIGN) / (_SURE_SIGN - _FIRST_SIGN), 0, 1)
+        # Lasting noise adds to a sum through the batches before this one, and the first has none.
+        built_up = 1 - _PERSISTENCE**counts
+        return np.asarray(excess + _LASTING * built_up * belief * lasting)
+
+    def _typical_square(self, neighbours: Differences, counts: Floats, assumed: Floats) -> Floats:
+        """The mean of the earlier squares, judged from their fourth roots so that a few wild ones hardly move it."""
+        roots = running(self.roots, neighbours.weight * neighbours.squares**0.25, _MEMORY)
+        self.roots = roots[-1]
+        assumed_roots = _ASSUMED_BATCHES * (assumed + neighbours.sampling) ** 0.25
+        mean_root = (roots[:-1] / _MEAN_ROOT + assumed_roots) / (counts + _ASSUMED_BATCHES)
+        return np.asarray(np.maximum(mean_root**4, neighbours.sampling))
+
+
+@dataclass
+class Overlap:
+    """The error that batches share because they hold the same people, who fall in the same buckets of ids."""
+
+    moves: Floats = field(default_factory=empty)
+    """(groups, buckets): the fading sum of each bucket's part of each batch's error."""
+    squares: Floats = field(default_factory=empty)
+    """(groups,): what the squares of `moves` would add up to, were the batches independent."""
+    weight: Floats = field(default_factory=empty)
+    """(groups,): the sum of the weights of the batches."""
+    squared_weight: Floats = field(default_factory=empty)
+
+    def add(self, moves: Floats, weights: Floats) -> Floats:
+        """(batches, groups): the mean covariance of two batches so far, from their (batches, groups, buckets) moves."""
+        moves = moves * weights[..., None]
+        summed = running(self.moves, moves, _MEMORY)[1:]
+        squares = running(self.squares, (moves**2).sum(-1), _MEMORY**2)[1:]
+        weight = running(self.weight, weights, _MEMORY)[1:]
+        squared_weight = running(self.squared_weight, weights**2, _MEMORY**2)[1:]
+        self.moves, self.squares = summed[-1], squares[-1]
+        self.weight, self.squared_weight = weight[-1], squared_weight[-1]
+
+        products = np.maximum((summed**2).sum(-1) - (1 + _CHANCE_OVERLAP) * squares, 0)
+        return np.asarray(products / np.maximum(weight**2 - squared_weight, 1e-9))
