@@ -6,7 +6,10 @@ which a watch weighs for a breach or a drift (`watch.py`). For each attribute, i
 conditions (`conditions.py`), which the monitor turns into alerts.
 """
 
-from collections.abc import Iterator
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from evenhand.data.columns import PROBABILITIES
 from evenhand.data.counts import Counts
@@ -25,10 +28,13 @@ from evenhand.monitor.conditions import (
     vital_conditions,
     watch_conditions,
 )
-from evenhand.monitor.samples import SurveyPool, sample_of
+from evenhand.monitor.samples import SurveyPool, samples_of
 from evenhand.monitor.state import AlarmState
 from evenhand.monitor.store import Batch
-from evenhand.monitor.watch import Watch, WatchState
+from evenhand.monitor.watch import Change, Watch, WatchState
+
+_AT_A_TIME = 1024
+"""The batches that are held in memory together."""
 
 
 class Alarms:
@@ -41,9 +47,35 @@ class Alarms:
 
     def add(self, batch: Batch) -> None:
         """Take the next batch."""
-        for check in self.checks:
-            for series in check.series:
-                self._weigh(check, series, batch)
+        self.extend([batch])
+
+    def extend(self, batches: Iterable[Batch]) -> None:
+        """Take the next batches. That is far faster than adding each, and has the same outcome."""
+        for some in _in_runs(batches):
+            self._weigh_all(some)
+            for batch in some:
+                self._note(batch)
+
+    def follow(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, list[Condition]]]:
+        """`extend`, which also gives the first batch and each that changes what is amiss, with what then is."""
+        keys = None
+        for some in _in_runs(batches):
+            # The watches run ahead of the batch in hand, so their signals are played back from their changes.
+            signals = {key: replace(state) for key, state in self.state.watches.items()}
+            changes = self._weigh_all(some)
+            of_limits = list(self._limit_conditions(signals))
+            for batch in some:
+                if self.state.batches in changes:
+                    for series, change in changes[self.state.batches]:
+                        change.apply(signals.setdefault(series, WatchState()))
+                    of_limits = list(self._limit_conditions(signals))
+                self._note(batch)
+                conditions = [*of_limits, *self._feed_conditions()]
+                if keys != (keys := [condition.key for condition in conditions]):
+                    yield batch, conditions
+
+    def _note(self, batch: Batch) -> None:
+        """Take all of a batch but its evidence on the limits."""
         for attribute in batch.attributes_of_people:
             self._count(attribute, batch.tally)
         if batch.tally.columns.probabilities:
@@ -57,31 +89,48 @@ class Alarms:
 
     def conditions(self) -> Iterator[Condition]:
         """What is amiss after the batches so far."""
+        yield from self._limit_conditions(self.state.watches)
+        yield from self._feed_conditions()
+
+    def _limit_conditions(self, watches: Mapping[str, WatchState]) -> Iterator[Condition]:
         for check in self.checks:
-            if check.series.keys() <= self.state.watches.keys():
-                groups = self.state.groups[by_name(check.by)]
-                yield from agreed(
-                    [list(watch_conditions(check, self.state.watches[key], groups)) for key in check.series]
-                )
-                if check.reference is not None and not any(map(check.is_reference, groups)):
-                    yield absent_reference_condition(check.reference)
+            groups = self.state.groups.get(by_name(check.by))
+            if groups is None:
+                continue
+            if check.series.keys() <= watches.keys():
+                yield from agreed([list(watch_conditions(check, watches[key], groups)) for key in check.series])
+            if check.reference is not None and not any(map(check.is_reference, groups)):
+                yield absent_reference_condition(check.reference)
+
+    def _feed_conditions(self) -> Iterator[Condition]:
         for attribute, census in self.state.censuses.items():
             yield from census_conditions(attribute, census)
         yield from vital_conditions(self.state.vitals, self.policy.data.favorable)
 
-    def _weigh(self, check: FollowedMetric, series: str, batch: Batch) -> None:
-        """Add a batch to the evidence of one of a check's watches."""
+    def _weigh_all(self, batches: Sequence[Batch]) -> dict[int, list[tuple[str, Change]]]:
+        """Add batches to the evidence of every watch. Returns each watch's changes, by the place of their batch."""
+        changes = defaultdict(list)
+        for check in self.checks:
+            for series in check.series:
+                for change in self._weigh(check, series, batches):
+                    changes[change.at].append((series, change))
+        return changes
+
+    def _weigh(self, check: FollowedMetric, series: str, batches: Sequence[Batch]) -> Iterator[Change]:
+        """Add batches to the evidence of one of a check's watches."""
         groups = self.state.groups.setdefault(by_name(check.by), [])
         survey = self.state.surveys.setdefault(check.key, SurveyPool())
-        sample = sample_of(check, batch.tally_for(check.limit.measure.side), groups, survey, check.series[series])
+        tallies = [batch.tally_for(check.limit.measure.side) for batch in batches]
         watch = self._watch(check, series)
-        if check.reference is not None:
-            watch.reference = next((place for place, group in enumerate(groups) if check.is_reference(group)), None)
-            if watch.reference is None:
-                return
-            if watch.by_ratio:
-                watch.harm = harm_in(check.metric, self.policy.data.favorable)
-        watch.add(sample, self.state.batches)
+        first = self.state.batches
+        for samples in samples_of(check, tallies, groups, survey, check.series[series]):
+            if check.reference is not None:
+                watch.reference = next((place for place, group in enumerate(groups) if check.is_reference(group)), None)
+                if watch.by_ratio:
+                    watch.harm = harm_in(check.metric, self.policy.data.favorable)
+            if check.reference is None or watch.reference is not None:
+                yield from watch.add(samples, first)
+            first += len(samples.n)
 
     def _watch(self, check: FollowedMetric, series: str) -> Watch:
         """A check's watch, with its limit in the form `ratio * high - low <= allowed`."""
@@ -89,9 +138,10 @@ class Alarms:
         alpha = self.policy.monitor.false_alarm_rate / 2 / len(self.checks)
         state = self.state.watches.setdefault(series, WatchState())
         kind, bound = check.limit.bound
+        min_drift = self.policy.monitor.min_drift
         if kind == "max_difference":
-            return Watch(ratio=1.0, allowed=bound, by_ratio=False, alpha=alpha, state=state)
-        return Watch(ratio=bound, allowed=0.0, by_ratio=True, alpha=alpha, state=state, anchored=check.anchored)
+            return Watch(ratio=1.0, allowed=bound, by_ratio=False, alpha=alpha, min_drift=min_drift, state=state)
+        return Watch(ratio=bound, allowed=0.0, by_ratio=True, alpha=alpha, min_drift=min_drift, state=state, anchored=check.anchored)
 
     def _count(self, attribute: str, tally: Counts) -> None:
         """Add a batch to the census of one attribute."""
@@ -102,3 +152,9 @@ class Alarms:
                 expected.update(map(fold, values))
         census = self.state.censuses.setdefault(attribute, Census())
         census.add(tally, attribute, self.state.batches, expected, rules.max_missing_share)
+
+
+def _in_runs(batches: Iterable[Batch]) -> Iterator[list[Batch]]:
+    remaining = iter(batches)
+    while some := list(itertools.islice(remaining, _AT_A_TIME)):
+        yield some

@@ -1,27 +1,31 @@
-"""A batch's tally as the sample that a watch takes: a value and a size for every group seen so far."""
+"""Batches' tallies as the samples that a watch takes: a value and a size for every group seen so far."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evenhand.data.tally import Tally
+from evenhand.data.cells import Cells, Factor
+from evenhand.data.tally import BUCKET, DECISION, LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, listing
 from evenhand.govern.measures import BoundedValues, CountedRate
 from evenhand.govern.measures.decisions import RateGap
 from evenhand.govern.measures.inferred import inferred_values
 from evenhand.metrics.catalogue import METRICS, Rate, title_of
-from evenhand.metrics.table import Grouping, by_name, group_name
+from evenhand.metrics.table import Grouping, by_name, group_name, kinds
 from evenhand.monitor.checks import FollowedMetric
+from evenhand.monitor.evidence import Samples
 from evenhand.monitor.store import Batch, BatchTally
 from evenhand.monitor.thinning import evenly_labelled
-from evenhand.monitor.watch import Sample
 from evenhand.parts import Group
-from evenhand.stats.bounds import Bools, Bounds, Floats, z_score
+from evenhand.stats.bounds import Bools, Bounds, Floats, Ints, z_score
+from evenhand.stats.buckets import BUCKETS
 from evenhand.stats.design import Totals, share_of
 from evenhand.stats.membership import Estimator
-from evenhand.stats.sequential import survey_rates
+from evenhand.stats.sequential import SurveyRates, survey_rates
+from evenhand.stats.variation import grown
 
 MAX_GROUPS = 200
 _FEWEST_FOR_MEANS = 100
@@ -32,6 +36,8 @@ _LARGEST_EFFECT = 1e12
 """Stands for the design effect of rows that tell nothing, so that sums stay finite."""
 _ANCHOR: Group = {"": "an even share"}
 """The first group of an anchored check, which stands for the constant."""
+_BATCH = "@batch"
+"""The key that tells batches apart in a tally of several."""
 
 
 @dataclass
@@ -43,13 +49,13 @@ class SurveyPool:
     ever: Totals | None = None
     """Everyone so far."""
 
-    def sample(self, batch: Totals) -> Sample:
+    def release(self, batch: Totals) -> SurveyRates:
         """Add a batch, and release the groups that now have enough people."""
         waiting = _added(self.waiting, batch)
         self.ever = _added(self.ever, batch)
         rates = survey_rates(waiting, self.ever)
         self.waiting = waiting.where(~rates.ready)
-        return Sample(rates.rate, rates.size)
+        return rates
 
 
 def _added(earlier: Totals | None, batch: Totals) -> Totals:
@@ -62,34 +68,46 @@ def _added(earlier: Totals | None, batch: Totals) -> Totals:
 
 @dataclass(frozen=True)
 class _Numbering:
-    """Where a batch's groups stand among all the groups so far."""
+    """Where the groups of some batches stand among all the groups so far."""
 
     known: Bools
-    """Which of the batch's groups have no missing attribute. The others take no part."""
-    places: Sequence[int]
+    """Which of the batches' groups have no missing attribute. The others take no part."""
+    batches: Ints
+    """The batch of each known one."""
+    places: Ints
     """The number of each known one."""
-    size: int
-    """How many groups there are so far."""
+    shape: tuple[int, int]
+    """How many batches there are, and how many groups so far."""
 
     @classmethod
-    def extending(cls, groups: list[Group], grouping: Grouping) -> "_Numbering":
-        """Find a batch's groups in `groups`, however they are spelt, and append those that are new."""
+    def extending(cls, groups: list[Group], grouping: Grouping, by: Sequence[str], batches: int = 1) -> "_Numbering":
+        """Find the batches' groups in `groups`, however they are spelt, and append those that are new."""
+        keys = {name: key for name, key in grouping.keys.items() if name != _BATCH}
+        distinct = Grouping.of(Cells(keys, {"rows": np.zeros(grouping.size)}), list(keys))
+        found = distinct.groups()
         place_of = {_spelling(group): place for place, group in enumerate(groups)}
-        places = []
-        for group in grouping.groups():
+        places = np.full(distinct.size, -1)
+        for index in dict.fromkeys(distinct.index.tolist()):
+            group = found[index]
             if not group or None in group.values():
                 continue
-            spelling = _spelling(group)
-            if spelling not in place_of:
-                place_of[spelling] = len(groups)
+            if place_of.setdefault(_spelling(group), len(groups)) == len(groups):
                 groups.append(group)
-            places.append(place_of[spelling])
-        return cls(grouping.known, places, len(groups))
+            places[index] = place_of[_spelling(group)]
+        if len(groups) > MAX_GROUPS:
+            raise InputError(
+                f"{by_name(by)} forms over {MAX_GROUPS} groups, which is the monitor's limit. Use coarser groups."
+            )
+        places = places[distinct.index]
+        known = places >= 0
+        batch = grouping.keys[_BATCH].codes if _BATCH in grouping.keys else np.zeros_like(places)
+        return cls(known, batch[known], places[known], (batches, len(groups)))
 
     def spread(self, values: Floats, usable: Bools) -> Floats:
-        """Values by the batch's groups as values by every group so far, with zero where there is no evidence."""
-        spread = np.zeros(self.size)
-        spread[self.places] = np.where(usable, values, 0)[self.known]
+        """Values by the batches' own groups as (batches, groups, ...), with zero where there is no evidence."""
+        spread = np.zeros(self.shape + values.shape[1:])
+        kept = usable[self.known]
+        spread[self.batches[kept], self.places[kept]] = values[self.known & usable]
         return spread
 
 
@@ -97,36 +115,64 @@ def _spelling(group: Group) -> tuple[str, ...]:
     return tuple(fold(value) for value in group.values())
 
 
-def sample_of(
+def samples_of(
     check: FollowedMetric,
-    tally: BatchTally,
+    tallies: Sequence[BatchTally],
     groups: list[Group],
     survey: SurveyPool,
     estimator: Estimator | None = None,
-) -> Sample:
-    """One batch's sample for a check. New groups are appended to `groups`, and weighted people wait in `survey`."""
-    measure = check.limit.measure
-    measured = _measured(check, tally, estimator)
+) -> Iterator[Samples]:
+    """A check's samples, for one run of batches after another.
+
+    New groups are appended to `groups`, and weighted people wait in `survey`.
+    """
     if check.anchored and not groups:
         groups.append(_ANCHOR)
-    numbering = _Numbering.extending(groups, measured.grouping)
-    if len(groups) > MAX_GROUPS:
-        raise InputError(
-            f"{by_name(check.by)} forms over {MAX_GROUPS} groups, which is the monitor's limit. Use coarser groups."
-        )
-    if isinstance(measured, CountedRate):
-        return _of_rate(measured, numbering, survey)
-    return _of_means(measured, numbering, measure.anchor)
-
-
-def _measured(check: FollowedMetric, tally: BatchTally, estimator: Estimator | None) -> CountedRate | BoundedValues:
-    measure = check.limit.measure
-    if estimator is not None and isinstance(tally, Tally):
-        return inferred_values(tally, check.metric, estimator, _ALPHA)
     rate = METRICS.get(check.metric)
-    if isinstance(measure, RateGap) and isinstance(tally, Tally) and isinstance(rate, Rate):
-        tally = evenly_labelled(tally, check.by, rate)
-    return measure.by_group(tally, check.by, check.metric, _ALPHA)
+    is_counted = estimator is None and isinstance(check.limit.measure, RateGap)
+    for _, alike in itertools.groupby(tallies, _design):
+        run = list(alike)
+        if is_counted and isinstance(rate, Rate):
+            yield _of_rate(check, rate, [tally for tally in run if isinstance(tally, Tally)], groups, survey)
+        else:
+            yield _joined([_of_means(check, tally, groups, estimator) for tally in run])
+
+
+def _has_ids(tally: BatchTally) -> bool:
+    return isinstance(tally, Tally) and BUCKET in tally.cells.keys
+
+
+def _design(tally: BatchTally) -> tuple[bool, bool]:
+    """What batches must share to be measured together."""
+    return _has_ids(tally), isinstance(tally, Tally) and tally.clustered
+
+
+def _stacked(tallies: Sequence[Tally], by: Sequence[str]) -> Tally:
+    """One tally with the batch as a key, so that every batch is measured in one pass."""
+    first = tallies[0]
+    keys = [*by, DECISION, LABEL, *([BUCKET] if _has_ids(first) else [])]
+    parts = [
+        Cells({name: cells.keys[name] for name in keys}, {name: cells.sums[name] for name in ("rows", "n", "w", "w2")})
+        for cells in (tally.cells for tally in tallies)
+    ]
+    batch = Factor(np.repeat(np.arange(len(parts)), [len(part) for part in parts]), range(len(parts)))
+    return Tally(first.columns, Cells.concat(parts).with_key(_BATCH, batch))
+
+
+def _joined(batches: Sequence[Samples]) -> Samples:
+    """Single batches as one run. The later ones may have more groups."""
+    groups = batches[-1].n.shape[1]
+
+    def join(parts: Sequence[Floats | None], *more: int) -> Floats:
+        return np.concatenate([grown(np.empty(0) if part is None else part, (1, groups, *more)) for part in parts])
+
+    moves = [one.moves for one in batches]
+    return Samples(
+        value=join([one.value for one in batches]),
+        n=join([one.n for one in batches]),
+        variance=join([one.variance for one in batches]),
+        moves=join(moves, BUCKETS) if any(part is not None for part in moves) else None,
+    )
 
 
 def unfollowed_notes(checks: Sequence[FollowedMetric], batch: Batch) -> list[str]:
@@ -146,16 +192,38 @@ def unfollowed_notes(checks: Sequence[FollowedMetric], batch: Batch) -> list[str
     return list(dict.fromkeys(notes))
 
 
-def _of_rate(rate: CountedRate, numbering: _Numbering, survey: SurveyPool) -> Sample:
-    defined = np.isfinite(rate.value)
-    effect = _design_effect(rate)
-    if not rate.hits.weighted:
-        people = (rate.hits.people + rate.misses.people) / effect
-        return Sample(numbering.spread(rate.value, defined), numbering.spread(people, defined))
+def _of_rate(
+    check: FollowedMetric, rate: Rate, tallies: Sequence[Tally], groups: list[Group], survey: SurveyPool
+) -> Samples:
+    by = (_BATCH, *check.by)
+    stacked = evenly_labelled(_stacked(tallies, check.by), by, rate)
+    measured = stacked if tallies[0].clustered else stacked.without_ids()
+    counted = check.limit.measure.by_group(measured, by, check.metric, _ALPHA)
+    assert isinstance(counted, CountedRate)
+    numbering = _Numbering.extending(groups, counted.grouping, check.by, len(tallies))
+    defined = np.isfinite(counted.value)
+    moves = numbering.spread(_moves(stacked, by, rate, counted), defined) if _has_ids(stacked) else None
+    effect = _design_effect(counted)
+    if not counted.hits.weighted:
+        people = (counted.hits.people + counted.misses.people) / effect
+        return Samples(numbering.spread(counted.value, defined), numbering.spread(people, defined), moves=moves)
+
     # Repeats add to the variance of each side's weight, as uneven weights do.
-    sides = [replace(side.unclustered(), squares=side.squares * effect) for side in (rate.hits, rate.misses)]
-    spread = [side.map(lambda cells: numbering.spread(cells, defined)) for side in sides]
-    return survey.sample(Totals.joined(np.stack, spread))
+    sides = [replace(side.unclustered(), squares=side.squares * effect) for side in (counted.hits, counted.misses)]
+    table = Totals.joined(np.stack, [side.map(lambda cells: numbering.spread(cells, defined)) for side in sides])
+    released = [survey.release(table[:, batch]) for batch in range(len(tallies))]
+    return Samples(np.stack([one.rate for one in released]), np.stack([one.size for one in released]), moves=moves)
+
+
+def _moves(tally: Tally, by: Sequence[str], rate: Rate, counted: CountedRate) -> Floats:
+    """(groups, buckets): each bucket's part of the error of its group's rate."""
+    cells = tally.cells
+    grouping = Grouping.of(cells, by)
+    kind = kinds(cells)
+    residuals = cells.sums["w"] * (rate.of.mask[kind] - counted.value[grouping.index] * rate.among.mask[kind])
+    bucket = cells.keys[BUCKET].numbers().astype(np.intp)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return grouping.totals(residuals, bucket, BUCKETS) / (counted.hits.weights + counted.misses.weights)[:, None]
 
 
 def _design_effect(rate: CountedRate) -> Floats | float:
@@ -175,18 +243,34 @@ def _implied_size(rate: Bounds) -> Floats:
         return np.asarray(z_score(_ALPHA / 2) ** 2 * bound * (1 - bound) / (bound - rate.value) ** 2)
 
 
-def _of_means(means: BoundedValues, numbering: _Numbering, anchor: float | None) -> Sample:
+def _of_means(check: FollowedMetric, tally: BatchTally, groups: list[Group], estimator: Estimator | None) -> Samples:
     """Values that are taken to be normal, each with the standard error that the longer arm of its interval implies."""
+    means = _means(check, tally, estimator)
+    numbering = _Numbering.extending(groups, means.grouping, check.by)
     bounds = means.bounds
     longer_arm = np.maximum(bounds.high - bounds.value, bounds.value - bounds.low)
     variance = (longer_arm / z_score(_ALPHA / 2)) ** 2
     usable = (means.people >= _FEWEST_FOR_MEANS) & np.isfinite(variance)
-    sample = Sample(
+    influence = bounds.influence if _has_ids(tally) else None
+    is_by_bucket = influence is not None and influence.shared.shape[-1] == BUCKETS
+    sample = Samples(
         value=numbering.spread(bounds.value, usable),
         n=numbering.spread(means.people, usable),
         variance=numbering.spread(variance, usable),
+        moves=numbering.spread(influence.shared, usable) if influence and is_by_bucket else None,
     )
+    anchor = check.limit.measure.anchor
     if anchor is not None:  # It is always present, and has no variance.
-        sample.value[0] = anchor
-        sample.n[0] = 1
+        sample.value[:, 0] = anchor
+        sample.n[:, 0] = 1
     return sample
+
+
+def _means(check: FollowedMetric, tally: BatchTally, estimator: Estimator | None) -> BoundedValues:
+    if _has_ids(tally):  # Ids that are all different in one batch can still come back in the next.
+        tally = replace(tally, account=replace(tally.account, census=None))
+    if estimator is not None and isinstance(tally, Tally):
+        return inferred_values(tally, check.metric, estimator, _ALPHA)
+    means = check.limit.measure.by_group(tally, check.by, check.metric, _ALPHA)
+    assert isinstance(means, BoundedValues)
+    return means

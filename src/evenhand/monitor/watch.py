@@ -59,6 +59,13 @@ class Change(NamedTuple):
     breaches: list[Signal] | None = None
     drifts: list[Signal] | None = None
 
+    def apply(self, state: "WatchState") -> None:
+        """Give a state these signals."""
+        if self.breaches is not None:
+            state.breaches = self.breaches
+        if self.drifts is not None:
+            state.drifts = self.drifts
+
 
 @dataclass
 class WatchState:
