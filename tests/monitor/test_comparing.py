@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from simulations.alarm_batches import partly_labelled, policy, raises_an_alarm, ten_rows_each
+from simulations.alarm_errors import four_fifths
 
 from evenhand import Monitor
 from evenhand.govern.contrasts import Harm
-from evenhand.monitor.watch import Sample, Watch
+from evenhand.monitor.evidence import Samples
 
 FOUR_FIFTHS = {"criterion": "four_fifths"}
 TEN_POINTS = {"criterion": "demographic_parity", "max_difference": 0.1}
@@ -57,10 +58,9 @@ def test_false_alarms_stay_rare_with_every_group_at_the_limit_of_the_reference()
     sizes = np.array([2000, 500, 500, 500, 500])
     alarmed = 0
     for seed in range(20):
-        watch = Watch(ratio=0.8, allowed=0, by_ratio=True, alpha=0.025, reference=0, harm=Harm.BELOW)
+        watch = four_fifths(reference=0, harm=Harm.BELOW)
         hits = np.random.default_rng(seed).binomial(sizes, [0.6, 0.48, 0.48, 0.48, 0.9], (100, 5))
-        for day, row in enumerate(hits):
-            watch.add(Sample(row / sizes, sizes.astype(float)), day)
+        watch.add(Samples(hits / sizes, np.tile(sizes, (100, 1)).astype(float)), 0)
         alarmed += bool(watch.state.breaches or watch.state.drifts)
     assert alarmed <= 1
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.stats.sequential import Noise, normal_evidence, rate_evidence
-from evenhand.stats.variation import Contrast, Overlap, Variation, as_high, as_low, empty, running
+from evenhand.stats.variation import Contrast, Overlap, Variation, as_high, as_low, empty, over, running
 
 _MEMORY = 0.9
 """The weight that the recent batches keep when another arrives."""
@@ -18,11 +18,11 @@ _MEMORY_OF_SIZES = 0.99
 """The same for the usual size of a batch, which must not follow the days of the week."""
 _FEWEST_FOR_BASELINE = 20
 """The hits, and the misses, that a group needs in the earlier batches before its drift is tested."""
-_ASSUMED_IN_LOG_ODDS = 0.06
-"""The standard deviation between batches that a rate is assumed to have at first. At one half, it is 1.5 points."""
-_ASSUMED_OF_MEAN = 0.03
+_ASSUMED_IN_LOG_ODDS = 0.05
+"""The standard deviation between batches that a rate is assumed to have at first. At one half, it is 1.25 points."""
+_ASSUMED_OF_MEAN = 0.025
 """The same for a mean whose ratio is limited, as a share of the mean."""
-_ASSUMED_OF_LIMIT = 0.15
+_ASSUMED_OF_LIMIT = 0.125
 """The same for a mean whose difference is limited, as a share of the limit."""
 
 
@@ -51,12 +51,12 @@ class Samples(_ByBatch):
         if self.variance is not None:
             return self.variance
         rate = (self.n * self.value + 0.5) / (self.n + 1)
-        return np.asarray(_over(rate * (1 - rate), self.n))
+        return over(rate * (1 - rate), self.n)
 
     @property
     def pair_sizes(self) -> Floats:
         """(batches, high, low): `n1 n2 / (n1 + n2)`, which is how much a batch says of a pair."""
-        return _over(as_high(self.n) * as_low(self.n), as_high(self.n) + as_low(self.n))
+        return over(as_high(self.n) * as_low(self.n), as_high(self.n) + as_low(self.n))
 
 
 class Claim(NamedTuple):
@@ -82,6 +82,8 @@ class Round(_ByBatch):
     """(batches, high, low): the batch's size over the usual one."""
     between: Floats
     """(batches, high, low): the variance beyond sampling, of a contrast whose larger coefficient is 1."""
+    lasting: Floats
+    """(batches, high, low): how many times lasting noise multiplies the variance of a long sum."""
     shared_variance: Floats | None
     """With ids, (batches, groups): the variance of the error that the batches have in common."""
 
@@ -128,19 +130,19 @@ class Recent:
         sizes = running(self.sizes, samples.n, _MEMORY_OF_SIZES)
         self.people, self.total, self.batches, self.sizes = people[-1], total[-1], batches[-1], sizes[-1]
 
-        usual = _over(sizes[1:], batches[1:])
-        relative_size = _over(samples.pair_sizes, Samples(usual, usual).pair_sizes)
-        weights = np.minimum(_over(samples.n, usual), 1)
+        usual = over(sizes[1:], batches[1:])
+        relative_size = over(samples.pair_sizes, Samples(usual, usual).pair_sizes)
+        weights = np.minimum(over(samples.n, usual), 1)
         # Half a hit and half a miss give a new group a rate too.
-        value = (total + 0.5) / (people + 1) if samples.variance is None else _over(total, people)
+        value = (total + 0.5) / (people + 1) if samples.variance is None else over(total, people)
         level = np.where(people[:-1] > 0, value[:-1], value[1:])  # A group's first batch must set its own scale.
 
         assumed = _assumed_deviation(samples, level, by_ratio, allowed) ** 2
         contrast = _steady_contrast(level, by_ratio)
         repeats = samples.moves is not None
-        between = self.variation.add(samples.value, samples.sampling_variance, weights, contrast, assumed, repeats)
+        between, lasting = self.variation.add(samples.value, samples.sampling_variance, weights, contrast, assumed, repeats)
         shared = None if samples.moves is None else self.overlap.add(samples.moves, weights)
-        return Round(samples, value[:-1], people[:-1] + 1, relative_size, between, shared)
+        return Round(samples, value[:-1], people[:-1] + 1, relative_size, between, lasting, shared)
 
 
 def _assumed_deviation(samples: Samples, level: Floats, by_ratio: bool, allowed: float) -> Floats:
@@ -157,7 +159,7 @@ def _steady_contrast(level: Floats, by_ratio: bool) -> Contrast:
     larger = np.maximum(high, low)
     if not by_ratio:
         return Contrast(np.ones_like(larger), np.ones_like(larger))
-    return Contrast(_over(low, larger), _over(high, larger))
+    return Contrast(over(low, larger), over(high, larger))
 
 
 class Levels(NamedTuple):
@@ -203,10 +205,5 @@ class Baseline:
         if samples.variance is None:
             enough = np.minimum(hits, people - hits)[:-1] >= _FEWEST_FOR_BASELINE
             ready &= enough[:, :, None] & enough[:, None, :]
-        value = np.where(weight > 0, _over(total[:-1], weight), np.nan)
-        return after, Levels(value, _over(total_variance[:-1], weight**2), _over(squared_weight[:-1], weight**2), ready)
-
-
-def _over(numerator: Floats, denominator: Floats) -> Floats:
-    """A quotient that is zero where there is nobody."""
-    return np.asarray(numerator / np.where(denominator > 0, denominator, np.inf))
+        value = np.where(weight > 0, over(total[:-1], weight), np.nan)
+        return after, Levels(value, over(total_variance[:-1], weight**2), over(squared_weight[:-1], weight**2), ready)

@@ -30,6 +30,8 @@ _RECOVERY_STAKE = 0.02
 """What each batch stakes on the recovery of a pair in breach."""
 _RECOVERY_WEALTH = 20
 """The wealth at which a breach has recovered."""
+_FAVOUR = 9.0
+"""How many times as much is staked on a breach by the group of a pair that has been behind as on one by the other."""
 _UNSEEN_ERRORS = 3
 """The standard errors of a baseline within which a move cannot win enough to be a drift."""
 _MOST_BATCHES, _MOST_PAIRS = 192, 50_000
@@ -133,8 +135,9 @@ class Watch:
         stakes = start_weight(state.steps + np.arange(1.0, len(places) + 1))
         state.steps += len(places)
         batches = state.recent.add(samples, self.by_ratio, self.allowed)
+        is_likely = as_high(batches.past_value) >= as_low(batches.past_value)
         return [
-            *self._test_breach(batches, limited, _shared(stakes, limited), places),
+            *self._test_breach(batches, limited, _shared(stakes, limited * np.where(is_likely, _FAVOUR, 1)), places),
             *self._test_drift(batches, compared, _shared(stakes, compared), places),
         ]
 
@@ -169,7 +172,7 @@ class Watch:
             for pair in state.pairs_in_breach:
                 in_breach[pair] = True
             breach = state.breach_wealth.ahead(against_limit[rest], stakes[rest], pairs[rest], places[rest])
-            log_wealth = breach.log_totals()
+            log_wealth = breach.log_totals(batches.lasting[rest])
             broken = (log_wealth >= self._log_threshold) & ~in_breach
             recovered = np.zeros_like(broken)
             courses = [breach]
@@ -229,7 +232,7 @@ class Watch:
             baseline, levels = state.baseline.ahead(batches)
             evidence = batches.evidence(self._unmoved(levels, batches))
             drift = state.drift_wealth.ahead(evidence, stakes, pairs & levels.ready, places)
-            log_wealth = drift.log_totals()
+            log_wealth = drift.log_totals(batches.lasting)
             last = _first_or_last(log_wealth >= self._log_threshold)
             drift.keep(last)
             if log_wealth[last].max() < self._log_threshold:
@@ -294,7 +297,7 @@ def _values_of(pair: Signal, level: Floats) -> tuple[float, float]:
     return float(level[pair.high, pair.low]), float(level[pair.low, pair.high])
 
 
-def _shared(stakes: Floats, pairs: Bools) -> Floats:
+def _shared(stakes: Floats, pairs: Bools | Floats) -> Floats:
     """Each batch's stake, shared by the pairs that it has, so that a new group leaves past stakes as they are."""
     return np.asarray(stakes[:, None, None] * pairs / pairs.sum((1, 2), keepdims=True).clip(1))
 

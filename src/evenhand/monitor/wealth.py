@@ -10,6 +10,8 @@ from evenhand.stats.variation import empty, grown
 
 _NOTHING = -1e30
 """The log of a wealth of zero. It is finite, so that sums with it stay defined."""
+_LOG_STAKE = -5
+"""About the log of what is staked on any one change. A wealth is that times what the evidence has won."""
 
 
 @dataclass
@@ -64,11 +66,16 @@ class Course:
     places: Ints
     """(batches,): their places in the history."""
 
-    def log_totals(self) -> Floats:
-        """(batches, high, low): the log of each pair's wealth over all its bets."""
+    def log_totals(self, lasting: Floats | float = 1) -> Floats:
+        """(batches, high, low): the log of each pair's wealth over all its bets.
+
+        The log of what was won is about `z**2 / 2`, so noise that multiplies the variance by `lasting` divides it.
+        All of it is divided by the latest factor, since what was won before the noise was known is as suspect.
+        """
         largest = self.log_by_bet.max(-1)
         shares = np.exp(np.maximum(self.log_by_bet - largest[..., None], -50))  # Underflow is slow.
-        return np.asarray(largest + np.log(shares.sum(-1)))
+        log_won = largest + np.log(shares.sum(-1)) - _LOG_STAKE
+        return np.asarray(log_won / lasting + _LOG_STAKE)
 
     def keep(self, last: int) -> None:
         """Move the wealth on to the end of the batch with the index `last`."""

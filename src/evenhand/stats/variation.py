@@ -17,14 +17,20 @@ _MEMORY = 0.99
 """The weight that the earlier batches keep when another arrives."""
 _PERSISTENCE = 0.7
 """The correlation of one batch's noise with the next one's, which is assumed until the batches show otherwise."""
-_LASTING = 10
-"""What lasting noise adds to the variance of a long sum, for each unit by which the two lags differ."""
 _ASSUMED_BATCHES = 1.5
 """How many batches the assumed variation counts as."""
-_DOUBT = 1.0
+_ASSUMED_PASSING = 0.5
+"""The share of the assumed variation that shows between neighbours."""
+_RUN_KEPT, _LONGEST_RUN = 0.45, 20
+"""The share that counts of the largest run at the longer lag, up to this many of the neighbours' variances."""
+_LASTING = 9
+"""What lasting noise adds to the variance of a long sum, for each unit by which the two lags differ."""
+_DOUBT = 2.0
 """What is added to that difference for being estimated: this share of the variance, over the root of the batches."""
-_FIRST_SIGN, _SURE_SIGN = 0.0, 1.5
+_FIRST_SIGN, _SURE_SIGN = 0.5, 1.1
 """The excess over sampling, in standard errors, at which lasting noise begins to count, and counts in full."""
+_SUSPICION, _SUSPICION_MEMORY = 5, 0.85
+"""A few batches cannot rule lasting noise out. So they are credited with this many sampling variances, which fade."""
 _OUTLYING = 40
 """The most that one squared difference counts, in typical ones between neighbours."""
 _MEAN_ROOT = 0.8222
@@ -55,6 +61,11 @@ def running(start: Floats, amounts: Floats, memory: float = 1, combine: np.ufunc
         return np.asarray(combine.accumulate(terms))
     fading = (memory ** np.arange(len(terms))).reshape(-1, *[1] * (terms.ndim - 1))
     return np.asarray(combine.accumulate(terms / fading) * fading)
+
+
+def over(numerator: Floats, denominator: Floats) -> Floats:
+    """A quotient that is zero where there is nobody."""
+    return np.asarray(numerator / np.where(denominator > 0, denominator, np.inf))
 
 
 def as_high(by_group: Floats) -> Floats:
@@ -96,10 +107,11 @@ class Lag:
     largest_run: Floats = field(default_factory=empty)
     """The most that `lag` terms in a row have added to `excess`."""
 
-    def add(self, lag: int, differences: "Differences", assumed: Floats) -> "Variogram":
+    def add(self, lag: int, differences: "Differences", assumed: Floats, most_kept: Floats | None = None) -> "Variogram":
         """Take more differences, and give what was known before each.
 
         One change of level is in `lag` differences in a row. It is no noise, so the largest such run is left out.
+        Lasting noise makes runs too, so with `most_kept` a share of the run, up to that size, still counts.
         """
         squares, sampling, weight = differences
         terms = weight * (squares - sampling)
@@ -113,9 +125,13 @@ class Lag:
         self.weight, self.sampling, self.excess = weights[-1], samplings[-1], excesses[-1]
         self.latest, self.largest_run = padded[-lag:], largest_runs[-1]
 
-        batches = np.maximum(weights[:-1] - lag, 0) + _ASSUMED_BATCHES
+        left_out = float(lag)
         excess = (excesses - largest_runs)[:-1] + _ASSUMED_BATCHES * assumed
-        return Variogram(excess / batches, samplings[:-1] / np.maximum(weights[:-1], 1e-9), batches)
+        if most_kept is not None:
+            left_out *= 1 - _RUN_KEPT
+            excess += _RUN_KEPT * np.minimum(largest_runs[:-1], most_kept)
+        batches = np.maximum(weights[:-1] - left_out, 0) + _ASSUMED_BATCHES
+        return Variogram(excess / batches, over(samplings, weights)[:-1], batches)
 
 
 class Differences(NamedTuple):
@@ -136,6 +152,15 @@ class Variogram(NamedTuple):
     batches: Floats
 
 
+class Allowance(NamedTuple):
+    """What each batch's evidence must allow for, by the batches before it. Both are (batches, high, low)."""
+
+    passing: Floats
+    """The variance that the batch has beyond its sampling variance."""
+    lasting: Floats
+    """How many times the variance of a long sum is the sum of its batches' variances, because noise lasts."""
+
+
 @dataclass
 class Variation:
     """What is remembered of how each pair's contrast moves from batch to batch."""
@@ -153,15 +178,12 @@ class Variation:
 
     def add(
         self, values: Floats, variances: Floats, weights: Floats, contrast: Contrast, assumed: Floats, repeats: bool
-    ) -> Floats:
-        """(batches, high, low): what each batch adds to the variance of a long sum, beyond its sampling variance.
+    ) -> Allowance:
+        """Take more batches.
 
-        With `g(k)` half the mean squared difference of earlier batches `k` apart, less their sampling variance, it is
-
-            max(g(1), g(7), 0) + 9 max(g(7) - g(1) - doubt, 0).
-
+        Let `g(k)` be half the mean squared difference of earlier batches `k` apart, less their sampling variance.
         `g(1)` is Laney's (2002) allowance, which a change of level hardly moves. Noise that lasts makes neighbours
-        alike, so it shows as `g(7) > g(1)`.
+        alike, so it shows as `g(7) > g(1)`. The constants for it were set by simulation.
 
         `values`, their sampling `variances`, the variances that are `assumed` between batches, and `weights` are
         (batches, groups). Only if people can come back (`repeats`) can neighbours be closer than sampling allows.
@@ -189,19 +211,12 @@ class Variation:
         most = _OUTLYING * self._typical_square(neighbours, counts, assumed)
         neighbours = neighbours._replace(squares=np.minimum(neighbours.squares, most))
         week_apart = week_apart._replace(squares=np.minimum(week_apart.squares, most))
-        near = self.neighbours.add(1, neighbours, (1 - _PERSISTENCE) * assumed)
-        far = self.week_apart.add(WEEK, week_apart, assumed)
-
-        passing = near.excess if repeats else np.maximum(near.excess, 0)
-        excess = np.maximum(np.maximum(near.excess, far.excess), 0)
-        doubt = _DOUBT * (far.sampling + excess) / np.sqrt(far.batches)
-        lasting = np.maximum(far.excess - passing + doubt, 0)
-        chance_excess = far.sampling * np.sqrt(2 / far.batches)
-        sign = (excess - np.minimum(passing, 0)) / np.where(chance_excess > 0, chance_excess, np.inf)
-        belief = np.clip((sign - _FIRST_SIGN) / (_SURE_SIGN - _FIRST_SIGN), 0, 1)
-        # Lasting noise adds to a sum through the batches before this one, and the first has none.
-        built_up = 1 - _PERSISTENCE**counts
-        return np.asarray(excess + _LASTING * built_up * belief * lasting)
+        near = self.neighbours.add(1, neighbours, _ASSUMED_PASSING * assumed)
+        passing = np.maximum(near.excess, 0)
+        far = self.week_apart.add(WEEK, week_apart, assumed, _LONGEST_RUN * (near.sampling + passing))
+        # The first batch has no neighbour, so all that is assumed counts against it.
+        passing = np.where(counts > 0, passing, assumed)
+        return Allowance(passing, _lasting_factor(near.excess if repeats else passing, far, counts))
 
     def _typical_square(self, neighbours: Differences, counts: Floats, assumed: Floats) -> Floats:
         """The mean of the earlier squares, judged from their fourth roots so that a few wild ones hardly move it."""
@@ -210,6 +225,22 @@ class Variation:
         assumed_roots = _ASSUMED_BATCHES * (assumed + neighbours.sampling) ** 0.25
         mean_root = (roots[:-1] / _MEAN_ROOT + assumed_roots) / (counts + _ASSUMED_BATCHES)
         return np.asarray(np.maximum(mean_root**4, neighbours.sampling))
+
+
+def _lasting_factor(near_excess: Floats, far: Variogram, counts: Floats) -> Floats:
+    """`Allowance.lasting`, from the excess at both lags after `counts` differences."""
+    passing = np.maximum(near_excess, 0)
+    excess = np.maximum(far.excess, passing)
+    doubt = _DOUBT * (far.sampling + excess) / np.sqrt(far.batches)
+    lasting = np.maximum(far.excess - near_excess + doubt, 0)
+
+    # Batches that vary no more than sampling explains have no noise that could last.
+    suspected = excess - np.minimum(near_excess, 0) + far.sampling * _SUSPICION * _SUSPICION_MEMORY**counts
+    sign = over(suspected, far.sampling * np.sqrt(2 / far.batches))
+    belief = np.clip((sign - _FIRST_SIGN) / (_SURE_SIGN - _FIRST_SIGN), 0, 1)
+    # Lasting noise adds to a sum through the batches before this one, and the first has none.
+    built_up = 1 - _PERSISTENCE**counts
+    return 1 + over(excess - passing + _LASTING * built_up * belief * lasting, far.sampling + passing)
 
 
 @dataclass
@@ -235,4 +266,4 @@ class Overlap:
         self.weight, self.squared_weight = weight[-1], squared_weight[-1]
 
         products = np.maximum((summed**2).sum(-1) - (1 + _CHANCE_OVERLAP) * squares, 0)
-        return np.asarray(products / np.maximum(weight**2 - squared_weight, 1e-9))
+        return over(products, weight**2 - squared_weight)
