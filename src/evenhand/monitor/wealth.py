@@ -10,7 +10,7 @@ from evenhand.stats.variation import empty, grown
 
 _NOTHING = -1e30
 """The log of a wealth of zero. It is finite, so that sums with it stay defined."""
-_LOG_STAKE = -5
+_LOG_STAKE = -8
 """About the log of what is staked on any one change. A wealth is that times what the evidence has won."""
 
 

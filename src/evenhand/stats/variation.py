@@ -17,17 +17,17 @@ _MEMORY = 0.99
 """The weight that the earlier batches keep when another arrives."""
 _PERSISTENCE = 0.7
 """The correlation of one batch's noise with the next one's, which is assumed until the batches show otherwise."""
-_ASSUMED_BATCHES = 1.5
+_ASSUMED_BATCHES = 1.8
 """How many batches the assumed variation counts as."""
 _ASSUMED_PASSING = 0.5
 """The share of the assumed variation that shows between neighbours."""
-_RUN_KEPT, _LONGEST_RUN = 0.45, 20
+_RUN_KEPT, _LONGEST_RUN = 0.25, 32
 """The share that counts of the largest run at the longer lag, up to this many of the neighbours' variances."""
-_LASTING = 9
+_LASTING = 6
 """What lasting noise adds to the variance of a long sum, for each unit by which the two lags differ."""
-_DOUBT = 2.0
+_DOUBT = 2.6
 """What is added to that difference for being estimated: this share of the variance, over the root of the batches."""
-_FIRST_SIGN, _SURE_SIGN = 0.5, 1.1
+_FIRST_SIGN, _SURE_SIGN = 0.35, 0.75
 """The excess over sampling, in standard errors, at which lasting noise begins to count, and counts in full."""
 _SUSPICION, _SUSPICION_MEMORY = 5, 0.85
 """A few batches cannot rule lasting noise out. So they are credited with this many sampling variances, which fade."""
