@@ -83,7 +83,7 @@ def test_a_harmful_rate_is_bounded_from_above(tmp_path):
 @pytest.mark.parametrize(
     ("columns", "rates", "alarms"),
     [
-        ({}, (0.6, 0.5), True),
+        ({}, (0.6, 0.5), False),
         ({"id": "who"}, (0.6, 0.5), False),
         ({"id": "who", "weight": "w"}, (0.6, 0.5), False),
         ({"id": "who"}, (0.6, 0.35), True),

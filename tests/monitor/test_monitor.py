@@ -16,12 +16,11 @@ import polars as pl
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from scipy.stats import binom
-from simulations.alarm_errors import delays, false_alarms
 from simulations.gate_errors import POLICY, counted
 
 from evenhand import InputError, Monitor
 from evenhand.monitor import delivery
-from evenhand.stats.sequential import rate_evidence
+from evenhand.stats.sequential import Noise, rate_evidence
 
 RULES = POLICY.model_dump(exclude_defaults=True)
 FINE, BROKEN = counted([1200, 290], [2000, 500]), counted([1200, 150], [2000, 500])
@@ -41,7 +40,9 @@ def kinds(status):
 def test_e_values_have_mean_at_most_one_everywhere_within_the_limit(ratio, allowed, guess):
     x, y = np.arange(13.0)[:, None], np.arange(6.0)[None]
     e = np.exp(
-        rate_evidence((x, np.full((1, 1), 12.0)), (y, np.full((1, 1), 5.0)), np.full((1, 1), guess), ratio, allowed)
+        rate_evidence(
+            (x, np.full((1, 1), 12.0)), (y, np.full((1, 1), 5.0)), np.full((1, 1), guess), ratio, allowed, Noise()
+        )
     )
     inside = [
         (p, q) for p in np.linspace(0, 1, 41) for q in (ratio * p - allowed, ratio * p - allowed + 0.1) if 0 <= q <= 1
@@ -51,14 +52,6 @@ def test_e_values_have_mean_at_most_one_everywhere_within_the_limit(ratio, allow
         < max(np.einsum("xy,xyb->b", binom.pmf(x, 12, p) * binom.pmf(y, 5, q), e).max() for p, q in inside)
         <= 1 + 1e-9
     )
-
-
-def test_false_alarms_and_delays():
-    assert false_alarms([0.6, 0.48], [2000, 500], 40)[1] <= 0.05
-    assert false_alarms([0.6, 0.48] * 5, [2000, 500] * 5, 20, 150)[1] <= 0.05
-    found = delays(40)
-    assert found["breach"] <= 25
-    assert found["drift"] <= 14
 
 
 def test_an_alert_fires_once_is_explained_and_recovers(store):

@@ -116,7 +116,9 @@ BROKEN = {
     "0.83 to 0.50 at batch 26": Days((0.6, 0.3), earlier_rates=(0.6, 0.498), change=25),
     "0.50 from the start": Days((0.6, 0.3)),
     "0.70 from the start, 25,000 a batch": Days((0.6, 0.42), (20_000, 5000)),
-    "0.83 to 0.74 at batch 13, 25,000 a batch": Days((0.6, 0.444), (20_000, 5000), earlier_rates=(0.6, 0.498), change=12),
+    "0.83 to 0.74 at batch 13, 25,000 a batch": Days(
+        (0.6, 0.444), (20_000, 5000), earlier_rates=(0.6, 0.498), change=12
+    ),
 }
 
 

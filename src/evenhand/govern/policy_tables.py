@@ -249,6 +249,7 @@ class MonitorTable(_Table):
     """`[monitor]`: alarms in production."""
 
     false_alarm_rate: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    min_drift: Annotated[float, Field(ge=0, le=1)] = 0.1
     max_silence_days: Annotated[int, Field(ge=1, le=3660)] | None = None
     segments: Words = []
     features: Words = []

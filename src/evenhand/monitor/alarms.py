@@ -141,7 +141,15 @@ class Alarms:
         min_drift = self.policy.monitor.min_drift
         if kind == "max_difference":
             return Watch(ratio=1.0, allowed=bound, by_ratio=False, alpha=alpha, min_drift=min_drift, state=state)
-        return Watch(ratio=bound, allowed=0.0, by_ratio=True, alpha=alpha, min_drift=min_drift, state=state, anchored=check.anchored)
+        return Watch(
+            ratio=bound,
+            allowed=0.0,
+            by_ratio=True,
+            alpha=alpha,
+            min_drift=min_drift,
+            state=state,
+            anchored=check.anchored,
+        )
 
     def _count(self, attribute: str, tally: Counts) -> None:
         """Add a batch to the census of one attribute."""

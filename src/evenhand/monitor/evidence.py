@@ -84,6 +84,8 @@ class Round(_ByBatch):
     """(batches, high, low): the variance beyond sampling, of a contrast whose larger coefficient is 1."""
     lasting: Floats
     """(batches, high, low): how many times lasting noise multiplies the variance of a long sum."""
+    single: Floats
+    """(batches, high, low): how many times it multiplies that of one batch."""
     shared_variance: Floats | None
     """With ids, (batches, groups): the variance of the error that the batches have in common."""
 
@@ -140,9 +142,9 @@ class Recent:
         assumed = _assumed_deviation(samples, level, by_ratio, allowed) ** 2
         contrast = _steady_contrast(level, by_ratio)
         repeats = samples.moves is not None
-        between, lasting = self.variation.add(samples.value, samples.sampling_variance, weights, contrast, assumed, repeats)
+        allowance = self.variation.add(samples.value, samples.sampling_variance, weights, contrast, assumed, repeats)
         shared = None if samples.moves is None else self.overlap.add(samples.moves, weights)
-        return Round(samples, value[:-1], people[:-1] + 1, relative_size, between, lasting, shared)
+        return Round(samples, value[:-1], people[:-1] + 1, relative_size, *allowance, shared)
 
 
 def _assumed_deviation(samples: Samples, level: Floats, by_ratio: bool, allowed: float) -> Floats:

@@ -138,9 +138,8 @@ class Monitor:
             if written.appended is None:
                 alarms = None  # The past has changed, so it must be replayed.
             elif alarms:
-                for one in written.appended:
-                    alarms.add(one)
-                    self._alerts(store).update(alarms.conditions(), one.name)
+                for one, conditions in alarms.follow(written.appended):
+                    self._alerts(store).update(conditions, one.name)
             status = self._status(store, alarms, batches)
         return self._delivered(changed(status, added=written.outcomes, notes=(*status.notes, *notes)))
 
@@ -263,8 +262,7 @@ class Monitor:
 
     def _replayed(self, store: Store) -> Alarms:
         alarms = Alarms(self.policy)
-        for batch in read_batches(store, self.policy.columns):
-            alarms.add(batch)
+        alarms.extend(read_batches(store, self.policy.columns))
         return alarms
 
     def _status(self, store: Store, alarms: Alarms | None, added: Sequence[Batch] = ()) -> Status:
@@ -363,11 +361,6 @@ def _notes_on(alarms: Alarms) -> list[str]:
         notes.append(
             "These batches were counted before the policy named some of its missing or excluded values, and may hold "
             f"such rows: {listing(alarms.state.read_otherwise, 4)}. If they do, add them again with --replace."
-        )
-    if alarms.policy.columns.id is not None:
-        notes.append(
-            "The alarms allow for a person's rows within one batch. If the same people come back in later batches, "
-            "false alerts can be more frequent than stated."
         )
     if alarms.state.batches_without_ids:
         notes.append(

@@ -162,7 +162,9 @@ class Watch:
     def _test_breach(self, batches: Round, pairs: Bools, stakes: Floats, places: Ints) -> Iterator[Change]:
         """Play up to each batch in which a pair breaks the limit or recovers, and go on from there."""
         state = self.state
-        allowed = self.allowed + self._margin(batches, self.ratio, self.alpha / pairs.sum((1, 2), keepdims=True).clip(1))
+        allowed = self.allowed + self._margin(
+            batches, self.ratio, self.alpha / pairs.sum((1, 2), keepdims=True).clip(1)
+        )
         against_limit = batches.evidence(Claim(self.ratio, allowed))
         against_breach = None
         start = 0
@@ -172,7 +174,7 @@ class Watch:
             for pair in state.pairs_in_breach:
                 in_breach[pair] = True
             breach = state.breach_wealth.ahead(against_limit[rest], stakes[rest], pairs[rest], places[rest])
-            log_wealth = breach.log_totals(batches.lasting[rest])
+            log_wealth = breach.log_totals(batches.lasting[rest], batches.single[rest])
             broken = (log_wealth >= self._log_threshold) & ~in_breach
             recovered = np.zeros_like(broken)
             courses = [breach]
@@ -232,7 +234,8 @@ class Watch:
             baseline, levels = state.baseline.ahead(batches)
             evidence = batches.evidence(self._unmoved(levels, batches))
             drift = state.drift_wealth.ahead(evidence, stakes, pairs & levels.ready, places)
-            log_wealth = drift.log_totals(batches.lasting)
+            # Lasting noise is in the baseline as well as in the batches that are held against it.
+            log_wealth = drift.log_totals(2 * batches.lasting - 1, batches.single)
             last = _first_or_last(log_wealth >= self._log_threshold)
             drift.keep(last)
             if log_wealth[last].max() < self._log_threshold:
@@ -256,7 +259,7 @@ class Watch:
         """
         high, low = levels.value, levels.value.swapaxes(1, 2)
         with np.errstate(divide="ignore", invalid="ignore"):
-            ratio = low / high if self.by_ratio else np.ones_like(high)
+            ratio = low / np.where(high == 0, np.nan, high) if self.by_ratio else np.ones_like(high)
             variance = ratio**2 * levels.variance + levels.variance.swapaxes(1, 2)
             if self.by_ratio:
                 # The step is in the lower value over the higher, whichever of the two is losing ground.

@@ -66,16 +66,18 @@ class Course:
     places: Ints
     """(batches,): their places in the history."""
 
-    def log_totals(self, lasting: Floats | float = 1) -> Floats:
+    def log_totals(self, lasting: Floats | float = 1, single: Floats | float = 1) -> Floats:
         """(batches, high, low): the log of each pair's wealth over all its bets.
 
         The log of what was won is about `z**2 / 2`, so noise that multiplies the variance by `lasting` divides it.
         All of it is divided by the latest factor, since what was won before the noise was known is as suspect.
+        What the latest batch won alone is divided only by `single`, so that a gross change shows at once.
         """
         largest = self.log_by_bet.max(-1)
         shares = np.exp(np.maximum(self.log_by_bet - largest[..., None], -50))  # Underflow is slow.
         log_won = largest + np.log(shares.sum(-1)) - _LOG_STAKE
-        return np.asarray(log_won / lasting + _LOG_STAKE)
+        log_won_now = np.minimum(np.diff(self.gained, axis=0, prepend=0).max(-1), log_won)
+        return np.asarray(np.maximum(log_won / lasting, log_won_now / single) + _LOG_STAKE)
 
     def keep(self, last: int) -> None:
         """Move the wealth on to the end of the batch with the index `last`."""

@@ -13,7 +13,7 @@ from evenhand.stats.bounds import Floats
 WEEK = 7
 """The longer lag, in batches. For days, a weekly cycle cancels at this lag and is not taken for lasting noise."""
 
-_MEMORY = 0.99
+_MEMORY = 0.995
 """The weight that the earlier batches keep when another arrives."""
 _PERSISTENCE = 0.7
 """The correlation of one batch's noise with the next one's, which is assumed until the batches show otherwise."""
@@ -107,7 +107,9 @@ class Lag:
     largest_run: Floats = field(default_factory=empty)
     """The most that `lag` terms in a row have added to `excess`."""
 
-    def add(self, lag: int, differences: "Differences", assumed: Floats, most_kept: Floats | None = None) -> "Variogram":
+    def add(
+        self, lag: int, differences: "Differences", assumed: Floats, most_kept: Floats | None = None
+    ) -> "Variogram":
         """Take more differences, and give what was known before each.
 
         One change of level is in `lag` differences in a row. It is no noise, so the largest such run is left out.
@@ -153,12 +155,14 @@ class Variogram(NamedTuple):
 
 
 class Allowance(NamedTuple):
-    """What each batch's evidence must allow for, by the batches before it. Both are (batches, high, low)."""
+    """What each batch's evidence must allow for, by the batches before it. Each is (batches, high, low)."""
 
     passing: Floats
     """The variance that the batch has beyond its sampling variance."""
     lasting: Floats
     """How many times the variance of a long sum is the sum of its batches' variances, because noise lasts."""
+    single: Floats
+    """The same factor for one batch alone, as neighbours do not show all of its variance."""
 
 
 @dataclass
@@ -202,7 +206,7 @@ class Variation:
             return Differences(
                 contrast.of(values[now] - values[then]) ** 2 / 2,
                 contrast.variance(variances[now] + variances[then]) / 2,
-                as_high(weight) * as_low(weight),
+                np.minimum(as_high(weight), as_low(weight)),
             )
 
         assumed = contrast.variance(assumed)
@@ -216,7 +220,9 @@ class Variation:
         far = self.week_apart.add(WEEK, week_apart, assumed, _LONGEST_RUN * (near.sampling + passing))
         # The first batch has no neighbour, so all that is assumed counts against it.
         passing = np.where(counts > 0, passing, assumed)
-        return Allowance(passing, _lasting_factor(near.excess if repeats else passing, far, counts))
+        lasting = _lasting_factor(near.excess if repeats else passing, far, counts)
+        single = 1 + over(np.maximum(far.excess - passing, 0), far.sampling + passing)
+        return Allowance(passing, lasting, single)
 
     def _typical_square(self, neighbours: Differences, counts: Floats, assumed: Floats) -> Floats:
         """The mean of the earlier squares, judged from their fourth roots so that a few wild ones hardly move it."""
