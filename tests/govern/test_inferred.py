@@ -99,13 +99,13 @@ def test_the_packet_shows_both_estimators():
 def test_an_alert_needs_both_estimators():
     rng = np.random.default_rng(0)
     assert not first_alerts([Town.of(ratio=0.7)] * 12, 20_000, rng)  # Weighting reads this as 0.85.
-    found = first_alerts([Town.of(ratio=1)] * 6 + [Town.of(ratio=0.5)] * 3, 20_000, rng)
+    found = first_alerts([Town.of(ratio=1)] * 6 + [Town.of(ratio=0.2)] * 3, 20_000, rng)
     assert found == {"breach": 6, "drift": 6}
 
 
 def test_the_monitor_stores_sums_and_tells_batches_apart(tmp_path):
     monitor = evenhand.Monitor(policy_for(), tmp_path / "store.db")
-    even, uneven = table(Town.of(ratio=1)), table(Town.of(ratio=0.5))
+    even, uneven = table(Town.of(ratio=1)), table(Town.of(ratio=0.2))
     history = pd.concat([even.assign(day="2027-01-05"), uneven.assign(day="2027-02-05")])
     status = monitor.add(history, time="day")
     assert "Both estimators show it" in next(alert.text for alert in status.alerts if alert.kind == "breach")

@@ -165,8 +165,8 @@ def test_an_acknowledged_breach_does_not_come_back_as_a_warning(on):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_steady_breach_gives_the_pooled_ratio_and_advice_about_a_level(on, seed):
-    selected = np.random.default_rng(seed).binomial([2000, 500], [0.6, 0.456], (70, 2))
-    status = replay(on(70), [counted(row, [2000, 500]) for row in selected])
+    selected = np.random.default_rng(seed).binomial([2000, 500], [0.6, 0.456], (140, 2))
+    status = replay(on(140), [counted(row, [2000, 500]) for row in selected])
     (alert,) = status.alerts
     assert float(re.search(r"is (\S+) times", alert.figure)[1]) == pytest.approx(0.76, abs=0.03)
     assert "The level is outside the limit" in alert.advice

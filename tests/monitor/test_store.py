@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import json
 import pickle
 import shutil
 import sqlite3
@@ -201,7 +202,13 @@ def test_a_saved_state_goes_on_as_if_it_had_never_been_saved(tmp_path, weight):
 
     def saved(name):
         with contextlib.closing(sqlite3.connect(tmp_path / name)) as connection:
-            return connection.execute("SELECT value FROM meta WHERE key = 'state'").fetchall()
+            ((text,),) = connection.execute("SELECT value FROM meta WHERE key = 'state'").fetchall()
+        # Sums over many batches at once are rounded in another order.
+        return json.loads(
+            text,
+            parse_float=lambda number: pytest.approx(float(number)) if name == "once.db" else float(number),
+            parse_constant=str,
+        )
 
     assert saved("yearly.db") == saved("once.db")
 

@@ -32,7 +32,7 @@ _RECOVERY_WEALTH = 20
 """The wealth at which a breach has recovered."""
 _FAVOUR = 9.0
 """How many times as much is staked on a breach by the group of a pair that has been behind as on one by the other."""
-_UNSEEN_ERRORS = 3
+_UNSEEN_ERRORS = 2
 """The standard errors of a baseline within which a move cannot win enough to be a drift."""
 _MOST_BATCHES, _MOST_PAIRS = 192, 50_000
 """The batches that are taken at a time, and their pairs in all."""
@@ -236,6 +236,9 @@ class Watch:
             drift = state.drift_wealth.ahead(evidence, stakes, pairs & levels.ready, places)
             # Lasting noise is in the baseline as well as in the batches that are held against it.
             log_wealth = drift.log_totals(2 * batches.lasting - 1, batches.single)
+            undoing = self._undoing(levels.value, batches.samples.value)
+            if undoing.any():  # A return raises no alert, so it is not held to that doubt.
+                log_wealth = np.where(undoing, drift.log_totals(), log_wealth)
             last = _first_or_last(log_wealth >= self._log_threshold)
             drift.keep(last)
             if log_wealth[last].max() < self._log_threshold:
@@ -244,7 +247,10 @@ class Watch:
 
             high, low = map(int, np.unravel_index(log_wealth[last].argmax(), pairs.shape[1:]))
             signal = Signal(high, low, since=state.drift_wealth.since(high, low), at=int(places[last]))
-            self._record_drift(signal, levels.value[last], batches.samples.value[last])
+            if undoing[last, high, low]:
+                state.drifts = []
+            else:
+                self._record_drift(signal, levels.value[last], batches.samples.value[last])
             yield Change(signal.at, drifts=state.drifts)
             # What follows is measured against the new level, which starts with this batch.
             state.baseline, _ = Baseline().ahead(batches[last : last + 1])
@@ -255,7 +261,7 @@ class Watch:
     def _unmoved(self, levels: Levels, batches: Round) -> Claim:
         """The claim that no low group has lost more than a little ground since the baseline.
 
-        No drift is raised within three standard errors of the baseline, so those count towards the least drift.
+        No drift is raised within two standard errors of the baseline, so those count towards the least drift.
         """
         high, low = levels.value, levels.value.swapaxes(1, 2)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -273,31 +279,28 @@ class Watch:
         allowed = slack if self.by_ratio else high - low + slack
         return Claim(ratio, allowed, variance, levels.concentration)
 
+    def _undoing(self, level: Floats, values: Floats) -> Bools:
+        """(batches, high, low): whether a batch is over half way back from the baseline to before the drifts."""
+        if not self.state.drifts:
+            return np.zeros(level.shape, dtype=bool)
+        first = grown(self.state.level_before_drifts, level.shape[1:], np.nan)
+        origin = self._contrast(first, first.T)
+        distance_before = np.abs(self._contrast(level, level.swapaxes(1, 2)) - origin)
+        distance_now = np.abs(self._contrast(as_high(values), as_low(values)) - origin)
+        return np.asarray(distance_now < distance_before / 2)
+
+    def _contrast(self, high: Floats, low: Floats) -> Floats:
+        """How far apart pairs stand. A ratio is given as the high group's share, which stays finite."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return high / (high + low) if self.by_ratio else high - low
+
     def _record_drift(self, signal: Signal, level: Floats, values: Floats) -> None:
-        """Add a drift to the list, unless it is the move that undoes the earlier ones."""
         state = self.state
-        before = _values_of(signal, level)
-        after = float(values[signal.high]), float(values[signal.low])
-        signal = replace(signal, before=before, after=after)
         if not state.drifts:
             state.level_before_drifts = level
-            state.drifts = [signal]
-            return
-        state.level_before_drifts = grown(state.level_before_drifts, level.shape, np.nan)
-        origin = self._contrast(*_values_of(signal, state.level_before_drifts))
-        distance_before = abs(self._contrast(*before) - origin)
-        distance_now = abs(self._contrast(*after) - origin)
-        state.drifts = [] if distance_now < distance_before / 2 else [*state.drifts, signal]
-
-    def _contrast(self, high: float, low: float) -> float:
-        """How far apart a pair stands. A ratio is given as the high group's share, which stays finite."""
-        if not self.by_ratio:
-            return high - low
-        return high / (high + low) if high + low else np.nan
-
-
-def _values_of(pair: Signal, level: Floats) -> tuple[float, float]:
-    return float(level[pair.high, pair.low]), float(level[pair.low, pair.high])
+        before = float(level[signal.high, signal.low]), float(level[signal.low, signal.high])
+        after = float(values[signal.high]), float(values[signal.low])
+        state.drifts = [*state.drifts, replace(signal, before=before, after=after)]
 
 
 def _shared(stakes: Floats, pairs: Bools | Floats) -> Floats:
