@@ -66,7 +66,7 @@ def test_an_alert_fires_once_is_explained_and_recovers(store):
     assert kinds(monitor.add(BROKEN, "2027-02-03")) == ["drift"]
     assert [kinds(monitor.add(FINE, f"2027-03-0{day}")) for day in range(1, 5)][-1] == []
     assert "Rolling back." in monitor.report().to_html()
-    assert "breach" in kinds(monitor.add(BROKEN, "2027-04-01"))
+    assert "breach" in kinds(monitor.add(counted([1200, 20], [2000, 500]), "2027-04-01"))
 
 
 def test_repeats_conflicts_and_order(store, tmp_path):

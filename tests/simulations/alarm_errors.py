@@ -37,6 +37,8 @@ class Days:
     """The rates of the first `change` batches."""
     change: int = 0
     batches: int = 365
+    days: int = 1
+    """The days in a batch."""
     as_means: bool = False
     """Whether the values come with a variance, as those of recommenders and inferred groups do."""
 
@@ -48,7 +50,8 @@ class Days:
         rates = rates + self.noise * lasting_noise(rng, rates.shape, self.persistence)
         sizes = np.where(is_weekend, self.weekend_sizes or self.sizes, self.sizes)
         values = rng.binomial(sizes, rates.clip(0, 1)) / sizes
-        return Samples(values, sizes.astype(float), values * (1 - values) / sizes if self.as_means else None)
+        variance = values * (1 - values) / sizes if self.as_means else None
+        return Samples(values, sizes.astype(float), variance, days=np.full(self.batches, float(self.days)))
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,7 @@ STEADY = {
     "Correlation 0.7, 1 point": Days(noise=0.01, persistence=0.7),
     "Correlation 0.7, 250,000 a day": Days(sizes=LARGE, noise=0.02, persistence=0.7),
     "Correlation 0.7, followed as means": Days(noise=0.02, persistence=0.7, as_means=True),
+    "120 months of 25,000 that vary by 2 points": Days(sizes=(20_000, 5000), noise=0.02, batches=120, days=30),
     "Rate and mix change at weekends": Days(weekend_rates=(0.3, 0.24), weekend_sizes=(500, 1500)),
     "0.95 on weekdays, 0.87 at weekends": Days((0.6, 0.57), (20_000, 5000), weekend_rates=(0.6, 0.522)),
     "0.81 on weekdays, 0.70 on quiet weekends": Days(
@@ -115,9 +119,9 @@ BROKEN = {
     "0.75 at a 1% rate, 250,000 a day": Days((0.01, 0.0075), LARGE),
     "0.83 to 0.50 at batch 26": Days((0.6, 0.3), earlier_rates=(0.6, 0.498), change=25),
     "0.50 from the start": Days((0.6, 0.3)),
-    "0.70 from the start, 25,000 a batch": Days((0.6, 0.42), (20_000, 5000)),
-    "0.83 to 0.74 at batch 13, 25,000 a batch": Days(
-        (0.6, 0.444), (20_000, 5000), earlier_rates=(0.6, 0.498), change=12
+    "0.70 from the start, 25,000 a month": Days((0.6, 0.42), (20_000, 5000), days=30),
+    "0.83 to 0.74 in month 13, 25,000 a month": Days(
+        (0.6, 0.444), (20_000, 5000), earlier_rates=(0.6, 0.498), change=12, days=30
     ),
 }
 

@@ -11,8 +11,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from evenhand.data.columns import PROBABILITIES
 from evenhand.data.counts import Counts
+from evenhand.data.dates import iso_period
 from evenhand.data.values import fold
 from evenhand.govern.measures.gaps import harm_in
 from evenhand.govern.policy import Policy
@@ -32,9 +35,11 @@ from evenhand.monitor.samples import SurveyPool, samples_of
 from evenhand.monitor.state import AlarmState
 from evenhand.monitor.store import Batch
 from evenhand.monitor.watch import Change, Watch, WatchState
+from evenhand.stats.bounds import Floats
 
 _AT_A_TIME = 1024
 """The batches that are held in memory together."""
+_DAYS_IN = {"week": 7, "month": 30, "quarter": 91, "year": 365}
 
 
 class Alarms:
@@ -109,28 +114,30 @@ class Alarms:
 
     def _weigh_all(self, batches: Sequence[Batch]) -> dict[int, list[tuple[str, Change]]]:
         """Add batches to the evidence of every watch. Returns each watch's changes, by the place of their batch."""
+        days = np.array([_days_in(batch) for batch in batches], dtype=float)
         changes = defaultdict(list)
         for check in self.checks:
             for series in check.series:
-                for change in self._weigh(check, series, batches):
+                for change in self._weigh(check, series, batches, days):
                     changes[change.at].append((series, change))
         return changes
 
-    def _weigh(self, check: FollowedMetric, series: str, batches: Sequence[Batch]) -> Iterator[Change]:
+    def _weigh(self, check: FollowedMetric, series: str, batches: Sequence[Batch], days: Floats) -> Iterator[Change]:
         """Add batches to the evidence of one of a check's watches."""
         groups = self.state.groups.setdefault(by_name(check.by), [])
         survey = self.state.surveys.setdefault(check.key, SurveyPool())
         tallies = [batch.tally_for(check.limit.measure.side) for batch in batches]
         watch = self._watch(check, series)
-        first = self.state.batches
+        start = 0
         for samples in samples_of(check, tallies, groups, survey, check.series[series]):
+            stop = start + len(samples.n)
             if check.reference is not None:
                 watch.reference = next((place for place, group in enumerate(groups) if check.is_reference(group)), None)
                 if watch.by_ratio:
                     watch.harm = harm_in(check.metric, self.policy.data.favorable)
             if check.reference is None or watch.reference is not None:
-                yield from watch.add(samples, first)
-            first += len(samples.n)
+                yield from watch.add(replace(samples, days=days[start:stop]), self.state.batches + start)
+            start = stop
 
     def _watch(self, check: FollowedMetric, series: str) -> Watch:
         """A check's watch, with its limit in the form `ratio * high - low <= allowed`."""
@@ -160,6 +167,12 @@ class Alarms:
                 expected.update(map(fold, values))
         census = self.state.censuses.setdefault(attribute, Census())
         census.add(tally, attribute, self.state.batches, expected, rules.max_missing_share)
+
+
+def _days_in(batch: Batch) -> int:
+    """The length of the period that a batch's name gives. Any other batch may be a day."""
+    period = iso_period(batch.name)
+    return _DAYS_IN.get(period[0], 1) if period else 1
 
 
 def _in_runs(batches: Iterable[Batch]) -> Iterator[list[Batch]]:

@@ -44,6 +44,8 @@ class Samples(_ByBatch):
     """The variance of a mean. A rate has none, as its counts say all."""
     moves: Floats | None = None
     """With ids, (batches, groups, buckets): each bucket's part of the value's error."""
+    days: Floats | None = None
+    """(batches,): how many days each covers. Without it, each is taken to be one."""
 
     @property
     def sampling_variance(self) -> Floats:
@@ -143,8 +145,11 @@ class Recent:
         contrast = _steady_contrast(level, by_ratio)
         repeats = samples.moves is not None
         allowance = self.variation.add(samples.value, samples.sampling_variance, weights, contrast, assumed, repeats)
+        passing, lasting, single = allowance
+        if samples.days is not None:  # Noise that lasts for days carries less into the next week or month.
+            lasting = single + (lasting - single) / samples.days[:, None, None]
         shared = None if samples.moves is None else self.overlap.add(samples.moves, weights)
-        return Round(samples, value[:-1], people[:-1] + 1, relative_size, *allowance, shared)
+        return Round(samples, value[:-1], people[:-1] + 1, relative_size, passing, lasting, single, shared)
 
 
 def _assumed_deviation(samples: Samples, level: Floats, by_ratio: bool, allowed: float) -> Floats:

@@ -183,7 +183,7 @@ class Watch:
                     against_breach = self._against_breach(batches)
                 playing = pairs[rest] & in_breach
                 recovery = state.recovery_wealth.ahead(
-                    against_breach[rest], _RECOVERY_STAKE * playing, playing, places[rest]
+                    against_breach[rest], np.where(playing, _RECOVERY_STAKE, 0.0), playing, places[rest]
                 )
                 recovered = (recovery.log_totals() >= np.log(_RECOVERY_WEALTH)) & in_breach
                 courses.append(recovery)

@@ -40,7 +40,7 @@ class Noise(NamedTuple):
         """(..., bets): what is staked on each unit of excess, in a batch with this sampling variance."""
         other = self.between + self.of_claim
         for_size = self.relative_size / np.sqrt(sampling * self.relative_size + other)
-        return BETS * _for_each_bet(np.minimum(for_size, _BOLDEST / np.sqrt(sampling + other)))
+        return np.asarray(BETS * _for_each_bet(np.minimum(for_size, _BOLDEST / np.sqrt(sampling + other))))
 
 
 def start_weight(step: Floats) -> Floats:

@@ -178,7 +178,7 @@ class Variation:
     neighbours: Lag = field(default_factory=Lag)
     week_apart: Lag = field(default_factory=Lag)
     roots: Floats = field(default_factory=empty)
-    """(high, low): the fading sum of the fourth roots of the neighbours' halved squares, which one jump hardly moves."""
+    """(high, low): the fading sum of the fourth roots of the neighbours' halved squares."""
 
     def add(
         self, values: Floats, variances: Floats, weights: Floats, contrast: Contrast, assumed: Floats, repeats: bool
