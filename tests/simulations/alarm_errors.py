@@ -92,6 +92,7 @@ STEADY = {
     "Correlation 0.7, 250,000 a day": Days(sizes=LARGE, noise=0.02, persistence=0.7),
     "Correlation 0.7, followed as means": Days(noise=0.02, persistence=0.7, as_means=True),
     "120 months of 25,000 that vary by 2 points": Days(sizes=(20_000, 5000), noise=0.02, batches=120, days=30),
+    "104 weeks that vary by 2 points, correlation 0.25": Days(noise=0.02, persistence=0.25, batches=104, days=7),
     "Rate and mix change at weekends": Days(weekend_rates=(0.3, 0.24), weekend_sizes=(500, 1500)),
     "0.95 on weekdays, 0.87 at weekends": Days((0.6, 0.57), (20_000, 5000), weekend_rates=(0.6, 0.522)),
     "0.81 on weekdays, 0.70 on quiet weekends": Days(

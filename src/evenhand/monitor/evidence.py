@@ -144,12 +144,12 @@ class Recent:
         assumed = _assumed_deviation(samples, level, by_ratio, allowed) ** 2
         contrast = _steady_contrast(level, by_ratio)
         repeats = samples.moves is not None
-        allowance = self.variation.add(samples.value, samples.sampling_variance, weights, contrast, assumed, repeats)
-        passing, lasting, single = allowance
-        if samples.days is not None:  # Noise that lasts for days carries less into the next week or month.
-            lasting = single + (lasting - single) / samples.days[:, None, None]
+        days = np.ones(len(weights)) if samples.days is None else samples.days
+        allowance = self.variation.add(
+            samples.value, samples.sampling_variance, weights, contrast, assumed, repeats, days
+        )
         shared = None if samples.moves is None else self.overlap.add(samples.moves, weights)
-        return Round(samples, value[:-1], people[:-1] + 1, relative_size, passing, lasting, single, shared)
+        return Round(samples, value[:-1], people[:-1] + 1, relative_size, *allowance, shared)
 
 
 def _assumed_deviation(samples: Samples, level: Floats, by_ratio: bool, allowed: float) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from evenhand.stats.bounds import Bools, Floats, Ints
-from evenhand.stats.sequential import BETS
+from evenhand.stats.sequential import BET_SHARES
 from evenhand.stats.variation import empty, grown
 
 _NOTHING = -1e30
@@ -40,8 +40,8 @@ class Wealth:
         gained = evidence.cumsum(0)
         # Each stake has won all that was gained from its own batch on.
         with np.errstate(divide="ignore"):
-            log_stakes = np.where(playing, np.log(stakes / len(BETS)), _NOTHING)
-        entries = log_stakes[..., None] - (gained - evidence)
+            log_stakes = np.where(playing, np.log(stakes), _NOTHING)
+        entries = log_stakes[..., None] + np.log(BET_SHARES) - (gained - evidence)
         entries[0] = np.logaddexp(entries[0], self.log_by_bet)
         return Course(self, gained + np.logaddexp.accumulate(entries), gained, places)
 

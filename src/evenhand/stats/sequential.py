@@ -11,8 +11,10 @@ import numpy as np
 from evenhand.stats.bounds import Bools, Floats
 from evenhand.stats.design import Totals
 
-BETS = np.array([0.125, 0.25, 0.5, 1, 2, 4])
+BETS = np.array([0.125, 0.25, 0.5, 1, 2, 4, 8])
 """The excesses that are bet on, in standard deviations of a batch of the usual size."""
+BET_SHARES = np.array([0.1, 0.13, 0.18, 0.22, 0.17, 0.12, 0.08])
+"""The share of each stake that goes on each."""
 
 _BOLDEST = 2
 """The most that a large batch multiplies the bets by."""

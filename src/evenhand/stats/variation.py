@@ -181,7 +181,14 @@ class Variation:
     """(high, low): the fading sum of the fourth roots of the neighbours' halved squares."""
 
     def add(
-        self, values: Floats, variances: Floats, weights: Floats, contrast: Contrast, assumed: Floats, repeats: bool
+        self,
+        values: Floats,
+        variances: Floats,
+        weights: Floats,
+        contrast: Contrast,
+        assumed: Floats,
+        repeats: bool,
+        days: Floats,
     ) -> Allowance:
         """Take more batches.
 
@@ -191,6 +198,7 @@ class Variation:
 
         `values`, their sampling `variances`, the variances that are `assumed` between batches, and `weights` are
         (batches, groups). Only if people can come back (`repeats`) can neighbours be closer than sampling allows.
+        `days` is (batches,), the length of each.
         """
         earlier = len(self.values)
         shape = (earlier, values.shape[1])
@@ -222,7 +230,10 @@ class Variation:
         passing = np.where(counts > 0, passing, assumed)
         lasting = _lasting_factor(near.excess if repeats else passing, far, counts)
         single = 1 + over(np.maximum(far.excess - passing, 0), far.sampling + passing)
-        return Allowance(passing, lasting, single)
+        daily = Allowance(passing, lasting, single)
+        longer = _of_long_batches(passing, near, days[:, None, None])
+        is_long = days[:, None, None] >= WEEK
+        return Allowance(*(np.where(is_long, *both) for both in zip(longer, daily, strict=True)))
 
     def _typical_square(self, neighbours: Differences, counts: Floats, assumed: Floats) -> Floats:
         """The mean of the earlier squares, judged from their fourth roots so that a few wild ones hardly move it."""
@@ -231,6 +242,17 @@ class Variation:
         assumed_roots = _ASSUMED_BATCHES * (assumed + neighbours.sampling) ** 0.25
         mean_root = (roots[:-1] / _MEAN_ROOT + assumed_roots) / (counts + _ASSUMED_BATCHES)
         return np.asarray(np.maximum(mean_root**4, neighbours.sampling))
+
+
+def _of_long_batches(passing: Floats, near: Variogram, days: Floats) -> Allowance:
+    """For weeks and months, which take in most of the noise that lasts for days, so that neighbours show it.
+
+    They are few, so an excess counts only beyond its standard error. With a correlation of 0.7 from day to day, a long
+    sum of weeks has about twice the excess that neighbours show, and a sum of months about a quarter more.
+    """
+    passing = np.maximum(passing - near.sampling * np.sqrt(3 / near.batches), 0)
+    lasting = 1 + WEEK / days * over(passing, near.sampling + passing)
+    return Allowance(passing, lasting, np.ones_like(passing))
 
 
 def _lasting_factor(near_excess: Floats, far: Variogram, counts: Floats) -> Floats:
