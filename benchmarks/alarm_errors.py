@@ -2,12 +2,12 @@
 
 import sys
 
-from simulations.alarm_errors import BEYOND_THE_PROMISE, BROKEN, STEADY, delays, false_alarms
+from simulations.alarm_errors import BROKEN, HARDER, STEADY, delays, false_alarms
 
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if len(sys.argv) > 1 else 500
     print("| 365 batches | Breach | Drift | Either |\n|---|---|---|---|")
-    for name, design in (STEADY | BEYOND_THE_PROMISE).items():
+    for name, design in (STEADY | HARDER).items():
         print("| {} | {:.1%} | {:.1%} | {:.1%} |".format(name, *false_alarms(design, runs)), flush=True)
     print("\n| Median batches to an alert | Breach | Drift |\n|---|---|---|")
     for name, design in BROKEN.items():

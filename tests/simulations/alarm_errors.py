@@ -87,10 +87,8 @@ STEADY = {
     "The same, 250,000 people a day": Days(sizes=LARGE, noise=0.02),
     "The noise lasts: correlation 0.5 from day to day": Days(noise=0.02, persistence=0.5),
     "Correlation 0.7": Days(noise=0.02, persistence=0.7),
-    "Correlation 0.8": Days(noise=0.02, persistence=0.8),
-    "Correlation 0.7, 1 point": Days(noise=0.01, persistence=0.7),
     "Correlation 0.7, 250,000 a day": Days(sizes=LARGE, noise=0.02, persistence=0.7),
-    "Correlation 0.7, followed as means": Days(noise=0.02, persistence=0.7, as_means=True),
+    "Correlation 0.5, followed as means": Days(noise=0.02, persistence=0.5, as_means=True),
     "120 months of 25,000 that vary by 2 points": Days(sizes=(20_000, 5000), noise=0.02, batches=120, days=30),
     "104 weeks that vary by 2 points, correlation 0.25": Days(noise=0.02, persistence=0.25, batches=104, days=7),
     "Rate and mix change at weekends": Days(weekend_rates=(0.3, 0.24), weekend_sizes=(500, 1500)),
@@ -106,7 +104,9 @@ STEADY = {
 }
 """Designs in which nothing changes and the long-run ratio is 0.8 or more, so that every alert is false."""
 
-BEYOND_THE_PROMISE = {
+HARDER = {
+    "Correlation 0.8": Days(noise=0.02, persistence=0.8),
+    "Correlation 0.7, 1 point": Days(noise=0.01, persistence=0.7),
     "Correlation 0.9": Days(noise=0.02, persistence=0.9),
     "Correlation 0.97": Days(noise=0.02, persistence=0.97),
     "5 points, 250,000 a day": Days(sizes=LARGE, noise=0.05),

@@ -10,6 +10,8 @@ from evenhand.stats.variation import empty, grown
 
 _NOTHING = -1e30
 """The log of a wealth of zero. It is finite, so that sums with it stay defined."""
+_NEARLY = 3
+"""A bet is nearly the best if its log wealth is within this. Smaller bets are slower to take chance for a change."""
 _LOG_STAKE = -8
 """About the log of what is staked on any one change. A wealth is that times what the evidence has won."""
 
@@ -51,8 +53,9 @@ class Wealth:
         self.run[pairs] = 0
 
     def since(self, high: int, low: int) -> int:
-        """The batch in which a pair's change probably began, by the bet that has won most."""
-        return int(self.run_start[high, low, self.log_by_bet[high, low].argmax()])
+        """The batch in which a pair's change probably began, by the smallest bet that has won nearly the most."""
+        won = self.log_by_bet[high, low]
+        return int(self.run_start[high, low, np.argmax(won >= won.max() - _NEARLY)])
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ _FIRST_SIGN, _SURE_SIGN = 0.35, 0.75
 """The excess over sampling, in standard errors, at which lasting noise begins to count, and counts in full."""
 _SUSPICION, _SUSPICION_MEMORY = 5, 0.85
 """A few batches cannot rule lasting noise out. So they are credited with this many sampling variances, which fade."""
+_SINGLE_DOUBT = 1.3
+"""What one batch's variance is raised by for being estimated, as any batch of a lifetime may be the wild one."""
 _OUTLYING = 40
 """The most that one squared difference counts, in typical ones between neighbours."""
 _MEAN_ROOT = 0.8222
@@ -229,7 +231,7 @@ class Variation:
         # The first batch has no neighbour, so all that is assumed counts against it.
         passing = np.where(counts > 0, passing, assumed)
         lasting = _lasting_factor(near.excess if repeats else passing, far, counts)
-        single = 1 + over(np.maximum(far.excess - passing, 0), far.sampling + passing)
+        single = _SINGLE_DOUBT * (1 + over(np.maximum(far.excess - passing, 0), far.sampling + passing))
         daily = Allowance(passing, lasting, single)
         longer = _of_long_batches(passing, near, days[:, None, None])
         is_long = days[:, None, None] >= WEEK
