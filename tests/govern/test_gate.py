@@ -320,7 +320,7 @@ def test_the_packet_opens_with_what_the_board_must_know(project):
         "Inconclusive: the board",
         "Every binding limit is met. Broken, but only watched: equal opportunity by g.",
         "rule.json uses each person's g to set the threshold",
-        "If people with the same outcome were treated alike in each group, the selection rate would differ by",
+        "If people with the same outcome were treated alike in each group, the positive-decision rate would differ by",
     ):
         assert part in said
 

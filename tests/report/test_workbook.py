@@ -65,9 +65,9 @@ def test_an_estimate_is_three_formatted_numbers_under_a_frozen_header(path):
     book = openpyxl.load_workbook(path)
     row = records(book["Groups"])[0]
     rate = result.groups[0].metrics["selection_rate"]
-    assert (row["Group"], row["Number"], row["Selection rate"]) == ("g=a", 100, 0.3)
-    assert [row["Selection rate, low"], row["Selection rate, high"]] == pytest.approx([rate.low, rate.high])
-    assert book["Groups"].cell(2, list(row).index("Selection rate") + 1).number_format == "0.0%"
+    assert (row["Group"], row["Number"], row["Positive-decision rate"]) == ("g=a", 100, 0.3)
+    assert [row["Positive-decision rate, low"], row["Positive-decision rate, high"]] == pytest.approx([rate.low, rate.high])
+    assert book["Groups"].cell(2, list(row).index("Positive-decision rate") + 1).number_format == "0.0%"
     assert book["Groups"].freeze_panes == "B2"
     summary = "\n".join(line for (line,) in book.worksheets[0].values if line)
     assert result.findings[0].text in summary

@@ -95,8 +95,9 @@ class Blend:
 
 Metric = Rate | Blend
 
-SELECTION_RATE = Rate("selection_rate", of=SELECTED, among=EVERYONE)
-NON_SELECTION_RATE = Rate("non_selection_rate", of=NOT_SELECTED, among=EVERYONE, title="non-selection rate")
+# In law a "selection rate" is that of the favourable decision, which may be either of these. So neither takes the name.
+SELECTION_RATE = Rate("selection_rate", of=SELECTED, among=EVERYONE, title="positive-decision rate")
+NON_SELECTION_RATE = Rate("non_selection_rate", of=NOT_SELECTED, among=EVERYONE, title="negative-decision rate")
 TRUE_POSITIVE_RATE = Rate("true_positive_rate", of=TP, among=TP | FN)
 FALSE_POSITIVE_RATE = Rate("false_positive_rate", of=FP, among=FP | TN)
 TRUE_NEGATIVE_RATE = Rate("true_negative_rate", of=TN, among=FP | TN)

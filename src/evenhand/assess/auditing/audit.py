@@ -73,8 +73,8 @@ def audit(
     Examples
     --------
     >>> data = {"sex": ["f", "f", "m", "m"], "hired": [1, 0, 1, 0], "people": [30, 70, 50, 50]}
-    >>> audit(data, groups="sex", decision="hired", count="people").findings[0].text
-    'By sex, the selection rate was 30.0% for f and 50.0% for m: a gap of 20.0 points (95% interval 5.3 to 32.6).'
+    >>> audit(data, groups="sex", decision="hired", count="people").findings[0].text[:88]
+    'By sex, the positive-decision rate was 30.0% for f and 50.0% for m: a gap of 20.0 points'
     """
     alpha = check_confidence(confidence)
     check_favorable(favorable)

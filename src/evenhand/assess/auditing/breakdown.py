@@ -189,7 +189,7 @@ class Breakdown:
         not_selected = labelled_share(NOT_SELECTED)
         note = (
             f"Labels are known for {selected:.0%} of people with {words['decision']} and {not_selected:.0%} of those "
-            f"with {words['no_decision']}. Selection rates use everyone; error rates use people with a label"
+            f"with {words['no_decision']}. Decision rates use everyone; error rates use people with a label"
         )
         if self.confusion.blind.any():
             return [note + ". Rates that need the outcomes that were never observed cannot be known."]
