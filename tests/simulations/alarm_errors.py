@@ -78,6 +78,9 @@ class Customers:
         return Samples(values, np.full((365, 2), float(self.each)), moves=moves.reshape(365, 2, BUCKETS))
 
 
+_FIRST_SEED = 100_000
+"""The alarms' constants were chosen on other seeds."""
+
 LARGE = (200_000, 50_000)
 STEADY = {
     "2,000 at 0.6 and 500 at 0.48": Days(),
@@ -129,7 +132,7 @@ BROKEN = {
 
 def alerts(design, seed):
     """The batches, from 1, at which the breaches changed, and those at which the drifts did."""
-    changes = four_fifths().add(design.samples(np.random.default_rng(seed)), 1)
+    changes = four_fifths().add(design.samples(np.random.default_rng(_FIRST_SEED + seed)), 1)
     breaches = [change.at for change in changes if change.breaches is not None]
     drifts = [change.at for change in changes if change.drifts is not None]
     return breaches, drifts

@@ -29,7 +29,7 @@ _DOUBT = 2.6
 """What is added to that difference for being estimated: this share of the variance, over the root of the batches."""
 _FIRST_SIGN, _SURE_SIGN = 0.35, 0.75
 """The excess over sampling, in standard errors, at which lasting noise begins to count, and counts in full."""
-_SUSPICION, _SUSPICION_MEMORY = 5, 0.85
+_SUSPICION, _SUSPICION_MEMORY = 6.5, 0.85
 """A few batches cannot rule lasting noise out. So they are credited with this many sampling variances, which fade."""
 _SINGLE_DOUBT = 1.3
 """What one batch's variance is raised by for being estimated, as any batch of a lifetime may be the wild one."""
@@ -233,7 +233,7 @@ class Variation:
         lasting = _lasting_factor(near.excess if repeats else passing, far, counts)
         single = _SINGLE_DOUBT * (1 + over(np.maximum(far.excess - passing, 0), far.sampling + passing))
         daily = Allowance(passing, lasting, single)
-        longer = _of_long_batches(passing, near, days[:, None, None])
+        longer = _of_long_batches(passing, near, counts, days[:, None, None])
         is_long = days[:, None, None] >= WEEK
         return Allowance(*(np.where(is_long, *both) for both in zip(longer, daily, strict=True)))
 
@@ -246,15 +246,21 @@ class Variation:
         return np.asarray(np.maximum(mean_root**4, neighbours.sampling))
 
 
-def _of_long_batches(passing: Floats, near: Variogram, days: Floats) -> Allowance:
+def _of_long_batches(passing: Floats, near: Variogram, counts: Floats, days: Floats) -> Allowance:
     """For weeks and months, which take in most of the noise that lasts for days, so that neighbours show it.
 
-    They are few, so an excess counts only beyond its standard error. With a correlation of 0.7 from day to day, a long
-    sum of weeks has about twice the excess that neighbours show, and a sum of months about a quarter more.
+    They are few, so an excess within its standard error is taken for chance, and a larger one is raised by that error.
+    What carries over into the next batch falls with the batch's length.
     """
-    passing = np.maximum(passing - near.sampling * np.sqrt(3 / near.batches), 0)
-    lasting = 1 + WEEK / days * over(passing, near.sampling + passing)
-    return Allowance(passing, lasting, np.ones_like(passing))
+    chance = near.sampling * np.sqrt(3 / near.batches)
+    sure = np.maximum(passing - chance, 0)
+    belief = np.clip(2 * over(sure, chance), 0, 1)
+    carried = WEEK / days
+    doubt = 3 * _DOUBT * sure / np.sqrt(near.batches)
+    suspected = _SUSPICION * _SUSPICION_MEMORY**counts * (carried * near.sampling + sure)
+    unseen = belief * (chance + doubt + 2 * carried * (passing + chance)) + suspected
+    lasting = 1 + (1 - _PERSISTENCE**counts) * over(unseen, near.sampling + sure)
+    return Allowance(sure, lasting, np.sqrt(lasting))
 
 
 def _lasting_factor(near_excess: Floats, far: Variogram, counts: Floats) -> Floats:
