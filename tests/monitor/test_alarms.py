@@ -1,5 +1,7 @@
 """The alarms' promise, on batches that vary as production's do."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,7 +39,7 @@ def test_a_weekly_cycle_raises_at_most_one_drift():
     [("0.83 to 0.76 at batch 26", 25), ("0.75 at a 1% rate, 250,000 a day", 30), ("0.50 from the start", 1)],
 )
 def test_a_true_breach_is_raised_in_time(design, most):
-    assert delays(BROKEN[design], 100)[0] <= most
+    assert delays(replace(BROKEN[design], batches=60), 500)[0] <= most
 
 
 def test_a_drift_must_be_large_enough_to_matter():

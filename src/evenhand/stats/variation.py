@@ -233,7 +233,7 @@ class Variation:
         lasting = _lasting_factor(near.excess if repeats else passing, far, counts)
         single = _SINGLE_DOUBT * (1 + over(np.maximum(far.excess - passing, 0), far.sampling + passing))
         daily = Allowance(passing, lasting, single)
-        longer = _of_long_batches(passing, near, counts, days[:, None, None])
+        longer = _of_long_batches(passing, assumed, near, counts, days[:, None, None])
         is_long = days[:, None, None] >= WEEK
         return Allowance(*(np.where(is_long, *both) for both in zip(longer, daily, strict=True)))
 
@@ -246,7 +246,7 @@ class Variation:
         return np.asarray(np.maximum(mean_root**4, neighbours.sampling))
 
 
-def _of_long_batches(passing: Floats, near: Variogram, counts: Floats, days: Floats) -> Allowance:
+def _of_long_batches(passing: Floats, assumed: Floats, near: Variogram, counts: Floats, days: Floats) -> Allowance:
     """For weeks and months, which take in most of the noise that lasts for days, so that neighbours show it.
 
     They are few, so an excess within its standard error is taken for chance, and a larger one is raised by that error.
@@ -255,8 +255,9 @@ def _of_long_batches(passing: Floats, near: Variogram, counts: Floats, days: Flo
     chance = near.sampling * np.sqrt(3 / near.batches)
     sure = np.maximum(passing - chance, 0)
     belief = np.clip(2 * over(sure, chance), 0, 1)
+    sure = np.maximum(sure, assumed * _SUSPICION_MEMORY**counts)
     carried = WEEK / days
-    doubt = 3 * _DOUBT * sure / np.sqrt(near.batches)
+    doubt = _DOUBT * sure / np.sqrt(near.batches)
     suspected = _SUSPICION * _SUSPICION_MEMORY**counts * (carried * near.sampling + sure)
     unseen = belief * (chance + doubt + 2 * carried * (passing + chance)) + suspected
     lasting = 1 + (1 - _PERSISTENCE**counts) * over(unseen, near.sampling + sure)
