@@ -185,6 +185,8 @@ def monitoring(packet: Packet, reports: Iterable[Section] = ()) -> Section:
     policy = packet.policy
     plan = (
         f"The monitor holds each batch against the same limits, with a {100 * policy.monitor.false_alarm_rate:g}% "
-        f"chance of ever raising a false alarm. The board meets again within {policy.review.every_days} days."
+        "chance of ever raising a false alarm. That holds approximately, if batches keep varying about as they have, "
+        "their noise fades within days, and the policy has an id where people come back. "
+        f"The board meets again within {policy.review.every_days} days."
     )
     return Section("Monitoring plan", [Text(f"{policy.monitor.plan or ''} {plan}".strip()), *reports])
