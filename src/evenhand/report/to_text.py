@@ -2,23 +2,33 @@
 
 import re
 import textwrap
-import unicodedata
 from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+from evenhand.report.blocks import (
+    Banner,
+    Block,
+    Definitions,
+    Document,
+    Finding,
+    Items,
+    Only,
+    Section,
+    Table,
+    Text,
+    shown_in,
+    walk,
+)
+from evenhand.report.chart_values import written
+from evenhand.report.charts import Chart
+from evenhand.report.glossary import explained
+from evenhand.report.markup import printable as printable
+from evenhand.report.page_parts import contents, dateline
 
 _LONGEST_LABEL = 44
 _REPEATED_LABELS = 2
 """A row is named by up to this many of its first labels, so each strip repeats them."""
-
-
-def printable(text: str) -> str:
-    """Show control characters, so that users' text cannot move the cursor or reorder a line."""
-    if text.isprintable():
-        return text
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Cf", "Cs") else c for c in text)
 
 
 def to_text(document: Document, width: int = 100) -> str:
@@ -45,6 +55,15 @@ def _text(blocks: Sequence[Block], width: int, rule: str) -> Iterator[str]:
                     )
                     for i, item in enumerate(block.items, 1)
                 )
+            case Banner():
+                conditions = (_wrapped(condition, width, "- ") for condition in block.conditions)
+                yield "\n".join([_wrapped(block.sentence, width), *conditions])
+            case Finding():
+                sentence = f"{block.title}: {block.sentence}" if block.title else block.sentence
+                facts = (_wrapped(fact, width, "  - ") for fact in _facts(block))
+                yield "\n".join([_wrapped(sentence, width), *facts])
+            case Definitions():
+                yield "\n".join(_wrapped(f"{term.name}: {term.meaning}", width) for term in block.terms)
             case Table() if block.rows:
                 yield from _strips(block, width)
                 if block.caption:
@@ -55,6 +74,15 @@ def _text(blocks: Sequence[Block], width: int, rule: str) -> Iterator[str]:
                 yield from _text(block.blocks, width, "-")
             case Only(medium="terminal"):
                 yield from _text(block.blocks, width, rule)
+
+
+def _facts(finding: Finding) -> list[str]:
+    """What a card shows below its sentence, with its picture in words."""
+    facts = [f"{question}: {answer}" for question, answer in finding.facts]
+    if finding.rates:
+        rates = "; ".join(f"{name} {written(rate, finding.unit)}" for name, rate in finding.rates)
+        facts.insert(0, f"{finding.measure}: {rates}" if finding.measure else rates)
+    return facts
 
 
 def _strips(table: Table, width: int) -> Iterator[str]:
@@ -80,8 +108,22 @@ def _strips(table: Table, width: int) -> Iterator[str]:
 
 def to_markdown(document: Document) -> str:
     """Everything but the plots, with every mark-up character in the text escaped."""
-    head = [f"# {_escaped(document.title)}", _escaped(document.subtitle)]
-    return "\n\n".join([*head, *_markdown(document.body, 2)]) + "\n"
+    first_screen, detail = shown_in("page", document.first_screen), shown_in("page", document.detail)
+    sections = [section.title for section in contents(detail) if not section.folded]
+    listed = [Text(f"Contents: {'; '.join(sections)}.", "quiet")] if first_screen and sections else []
+    blocks = [*explained([*first_screen, *detail], document.terms), *_left_out([*first_screen, *detail])]
+    head = [f"# {_escaped(document.title)}", _escaped(document.subtitle), _escaped(dateline(document))]
+    start = len(explained(first_screen, document.terms))
+    blocks[start:start] = listed
+    return "\n\n".join(filter(None, [*head, *_markdown(blocks, 2)])) + "\n"
+
+
+def _left_out(blocks: Sequence[Block]) -> list[Block]:
+    """A line that names what only the HTML page shows."""
+    folded = dict.fromkeys(block.title for block in walk(blocks) if isinstance(block, Section) and block.folded)
+    charts = ["charts"] if any(isinstance(block, Chart) for block in walk(blocks)) else []
+    names = [*charts, *(f'"{title}"' for title in folded)]
+    return [Text(f"The HTML report also has: {'; '.join(names)}.", "quiet")] if names else []
 
 
 def _escaped(text: str) -> str:
@@ -98,7 +140,16 @@ def _markdown(blocks: Sequence[Block], level: int) -> Iterator[str]:
             case Items():
                 texts = (item if isinstance(item, str) else " ".join(item) for item in block.items)
                 yield "\n".join(f"{'1.' if block.numbered else '-'} {_escaped(text)}" for text in texts)
-            case Table() if block.rows:
+            case Banner():
+                yield f"**{_escaped(block.sentence)}**"
+                yield from _markdown([Items(block.conditions)], level)
+            case Finding():
+                title = f"**{_escaped(block.title)}:** " if block.title else ""
+                yield title + _escaped(block.sentence)
+                yield from _markdown([Items(_facts(block))], level)
+            case Definitions():
+                yield "\n>\n".join(f"> *{_escaped(term.name)}*: {_escaped(term.meaning)}" for term in block.terms)
+            case Table():
                 rule = ["---" if i < block.labels else "---:" for i in range(len(block.header))]
                 header, *rows = [list(map(_escaped, row)) for row in [block.header, *block.rows]]
                 yield "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
@@ -107,5 +158,3 @@ def _markdown(blocks: Sequence[Block], level: int) -> Iterator[str]:
             case Section(folded=False):
                 yield f"{'#' * level} {_escaped(block.title)}"
                 yield from _markdown(block.blocks, level + 1)
-            case Only(medium="page"):
-                yield from _markdown(block.blocks, level)

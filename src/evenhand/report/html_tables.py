@@ -1,0 +1,45 @@
+"""Tables in HTML. The page's script adds sorting, filtering and copying to what is written here."""
+
+import re
+from collections.abc import Sequence
+
+from evenhand.report.blocks import Table
+from evenhand.report.markup import Html, escaped, joined, tag
+
+FIRST_ROWS = 50
+"""A longer table folds the rest away, since a browser takes seconds to lay out thousands of rows."""
+_ESTIMATE = re.compile(r"(\S+) (\(\S+ to \S+\))")
+
+
+def table_html(table: Table) -> Html:
+    """All its rows, which can be read with scripts off."""
+    parts = [_scrolling(table, table.rows[:FIRST_ROWS])]
+    rest = table.rows[FIRST_ROWS:]
+    if rest:
+        summary = tag("summary", f"The rest of the {len(table.rows):,} rows")
+        parts.append(tag("details", summary, _scrolling(table, rest), css="rest"))
+    if table.caption:
+        parts.append(tag("p", table.caption, css="caption"))
+    return tag("div", *parts, css="table", data_labels=str(table.labels))
+
+
+def _scrolling(table: Table, rows: Sequence[Sequence[str]]) -> Html:
+    header = [tag("th", cell, scope="col", css="" if i < table.labels else "n") for i, cell in enumerate(table.header)]
+    body = Html("".join(_row(row, table.labels) for row in rows))
+    whole = tag("table", tag("thead", tag("tr", *header)), tag("tbody", body))
+    name = f"Table: {', '.join(table.header)}"
+    return tag("div", whole, css="scroll", tabindex="0", role="group", aria_label=name)
+
+
+def _row(row: Sequence[str], labels: int) -> str:
+    """Written without `tag`, which would be slow for a hundred thousand cells."""
+    first = f'<th scope="row">{escaped(row[0])}</th>'
+    names = "".join(f'<td class="t">{escaped(cell)}</td>' for cell in row[1:labels])
+    figures = "".join(f"<td>{_figure(cell)}</td>" for cell in row[max(labels, 1) :])
+    return f"<tr>{first}{names}{figures}</tr>\n"
+
+
+def _figure(cell: str) -> str:
+    """Set an estimate's interval below its value."""
+    found = _ESTIMATE.fullmatch(cell)
+    return f"{escaped(found[1])} <small>{escaped(found[2])}</small>" if found else joined(cell)
