@@ -88,7 +88,7 @@ class Alarms:
         self.state.vitals.add(batch, self.state.batches)
         if batch.read_otherwise:
             self.state.read_otherwise.append(batch.name)
-        if self.policy.columns.id is not None and batch.tally.columns.id is None:
+        if self.policy.data.id is not None and batch.tally.columns.id is None:
             self.state.batches_without_ids += 1
         self.state.batches += 1
 

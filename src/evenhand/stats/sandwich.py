@@ -218,7 +218,8 @@ def _leverages(sample: Sample, matrix: ModelMatrix, fit: Fit) -> Floats:
     information = sample.weight * fit.slope
     if matrix.rows * matrix.width > _MOST_DENSE_CELLS:
         others = max(int(np.count_nonzero(fit.inverse.diagonal())) - sample.groups, 0)
-        return sample.share_of_group(information) + others * sample.own_total(information) / information.sum()
+        others_share = others * sample.own_total(information) / information.sum()
+        return np.asarray(sample.share_of_group(information) + others_share)
     rows = matrix.dense()
     own: Floats = ((rows @ fit.inverse) * rows).sum(axis=1) * information
     if sample.clusters is None:

@@ -21,7 +21,7 @@ def common_ratio(totals: Totals, tail: float) -> Bounds:
     own = a * second / n
     other = c * first / n
     if not own.sum() or not other.sum():
-        return normal_bounds(np.float64(np.nan), np.float64(np.nan), tail)
+        return normal_bounds(np.array(np.nan), np.array(np.nan), tail)
     ratio = own.sum() / other.sum()
     # The added half keeps the interval open where everyone is a hit.
     variance = (((first * second * (a + c) - a * c * n) / n**2).sum() + 0.5) / (own.sum() * other.sum())
