@@ -83,7 +83,7 @@ def page():
         alike = {
             name: thing
             for name, thing in things.items()
-            if inspect.isfunction(thing) and "<locals>" in thing.__code__.co_qualname
+            if inspect.isfunction(thing) and "<locals>" in inspect.unwrap(thing).__code__.co_qualname
         }
         parts.append(f"## {module.__name__}")
         calls = {name: signature("f", thing) for name, thing in alike.items()}
