@@ -11,6 +11,9 @@ from evenhand.parts import Part, changed
 WITHHOLD_UNDER = 5
 """Pages withhold the figures of groups with fewer people than this, unless the user gives another number."""
 
+WITHHELD = "It is withheld, as it would give away the figures of very few people."
+"""The reason that stands in an estimate's place on a page."""
+
 _OPPOSITES = (("decision", "no_decision"), ("outcome", "no_outcome"))
 _LONGEST = 200
 

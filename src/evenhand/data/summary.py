@@ -1,5 +1,7 @@
 """The few lines that open every result, on how its data was read."""
 
+import contextlib
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -220,7 +222,25 @@ def _loss(columns: Columns, attribute: str, row: LeftOut) -> str:
     group = row.group[attribute]
     if group is not None and attribute in columns.tags:
         group = set_in_words(group)
-    return f"{group or '(missing)'} {row.n:,} ({row.share:.1%} of them)"
+    return f"{group or '(missing)'} {_amount_lost(row)}"
+
+
+def without_losses(reading: DataReading, hidden: Sequence[LeftOut]) -> DataReading:
+    """The same lines, less what they say of some groups."""
+    lines = list(reading.text)
+    for row in hidden:
+        (level,) = row.group.values()
+        names = [level or "(missing)"]
+        with contextlib.suppress(ValueError, TypeError):  # Only a set of tags has another form.
+            names.append(set_in_words(level or ""))
+        either = "|".join(map(re.escape, names))
+        loss = re.compile(rf"(?:(?<=[:,] )|(?<= and ))(?:{either}) {re.escape(_amount_lost(row))}")
+        lines = [loss.sub("a very small group (withheld)", line) for line in lines]
+    return DataReading(text=tuple(lines), left_out=tuple(row for row in reading.left_out if row not in hidden))
+
+
+def _amount_lost(row: LeftOut) -> str:
+    return f"{row.n:,} ({row.share:.1%} of them)"
 
 
 def _reason(columns: Columns, why: str, column: str) -> str:

@@ -7,6 +7,7 @@ from evenhand.govern.contrasts import GroupCheck, PairCheck
 from evenhand.govern.coverage import SmallGroup
 from evenhand.govern.judging import Verdict
 from evenhand.govern.measures import MEASURES, Bound, BoundKind
+from evenhand.govern.withholding.sizes import GroupSize
 from evenhand.parts import Estimate, Group, Part
 
 
@@ -69,6 +70,8 @@ class LimitCheck(Bounded, frozen=True, kw_only=True):
     """The bound that must be inside the limit for a pass."""
     failing_bound: float | None = None
     """The bound that must be outside it for a failure. It allows for all the binding checks and their pairs."""
+    sizes: tuple[GroupSize, ...] = ()
+    """Those of the groups that its figures name, by which a page knows what to withhold."""
     groups: tuple[GroupCheck, ...] = ()
     """A verdict for each group, if the limit is on a gap."""
     estimators: Mapping[str, Estimate] | None = None

@@ -28,6 +28,7 @@ from evenhand.govern.junit import Case, junit_xml
 from evenhand.govern.measures import Measurement, Question
 from evenhand.govern.policy import PolicyLike
 from evenhand.govern.tag_checks import check_tags
+from evenhand.govern.withholding.recording import sizes_behind
 from evenhand.metrics.criteria import verdict
 from evenhand.metrics.table import by_name
 from evenhand.output import PathLike, write_text
@@ -274,6 +275,7 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
     metric, lowest, highest = _extremes(reading)
     passing_bound, failing_bound = (None, None) if by_point else judging.deciding_bounds(limit, reading)
     contrasts = reading.contrasts
+    groups = _group_checks(reading, counted, in_doubt=bool(doubts_of_all) or coverage.too_many_unknown)
     return LimitCheck.of(
         limit.bound,
         name=limit.key,
@@ -297,7 +299,8 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
         pair=contrasts.surest if contrasts else None,
         passing_bound=passing_bound,
         failing_bound=failing_bound,
-        groups=_group_checks(reading, counted, in_doubt=bool(doubts_of_all) or coverage.too_many_unknown),
+        sizes=sizes_behind(reading, counted, question.reference, (one.pair for one in groups)),
+        groups=groups,
         estimators={name.value: own.estimate for name, own in reading.estimators.items()} or None,
         subject=reading.subject,
         factors=tuple(limit.factors),

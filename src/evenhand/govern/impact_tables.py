@@ -15,7 +15,7 @@ from evenhand.metrics.criteria import FOUR_FIFTHS, IntervalVerdict, below_four_f
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Grouping
 from evenhand.parts import Estimate, Group, Part, changed, finite
-from evenhand.stats.bounds import Bools, Bounds
+from evenhand.stats.bounds import Bools, Bounds, Floats
 from evenhand.stats.design import Totals, share_of
 from evenhand.stats.gaps import pair_tail
 from evenhand.stats.tables import fisher_p_value, pooled_z
@@ -196,6 +196,37 @@ class TableMaker:
             rows.append(row)
         gaps = () if wanted in groups else _hidden_gaps(rows, top, rates, joint)
         return changed(empty, reference=groups[top], groups=tuple(rows), gaps=gaps)
+
+
+def against_highest(table: ImpactTable, alpha: float, design_effect: Floats | None) -> ImpactTable:
+    """A four-fifths table's rows against the highest rate among them, from their counts alone.
+
+    Where rows share ids, the counts are divided by each row's `design_effect`, and the tests are left out.
+    """
+    people = np.array([row.n for row in table.groups], dtype=float)
+    selected = np.array([row.selected for row in table.groups], dtype=float)
+    scale = 1 if design_effect is None else design_effect
+    hits, misses = Totals.counted(selected / scale), Totals.counted((people - selected) / scale)
+    top = int(np.argmax(selected / people))
+    joint = share_of(hits, misses, min(float(pair_tail(alpha, len(people))), alpha / 2))
+    ratios = joint / joint[[top]]
+    below = below_four_fifths(selected, people, top)
+    rows = []
+    for i, old in enumerate(table.groups):
+        ratio = Estimate(1.0, 1.0, 1.0) if i == top and selected[top] else estimate(ratios[i], "Nobody was selected.")
+        row = ImpactRow(group=old.group, n=old.n, selected=old.selected, rate=old.rate, ratio=ratio, people=old.people)
+        if i != top:
+            own, highest = _Selection(selected[i], people[i]), _Selection(selected[top], people[top])
+            row = _with_arithmetic(row, bool(below[i]), own, highest, _Selection(0, 0))
+            # How many of the unknown were selected is not kept, so their effect on the ratio cannot be given.
+            row = changed(row, ratio_with_unknown=RatioRange(least=None, most=None))
+            if design_effect is None:
+                row = _with_tests(row, hits[[i, top]], misses[[i, top]])
+            else:
+                row = changed(row, z=None, p_value=None, fisher_p_value=None)
+        rows.append(row)
+    gaps = _hidden_gaps(rows, top, share_of(hits, misses, alpha / 2), joint)
+    return changed(table, reference=table.groups[top].group, groups=tuple(rows), gaps=gaps)
 
 
 def _hidden_gaps(rows: Sequence[ImpactRow], top: int, rates: Bounds, joint: Bounds) -> tuple[ImpactGap, ...]:

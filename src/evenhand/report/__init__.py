@@ -28,6 +28,13 @@ def laid_out(result: Result) -> Document:
     return document if reading is None else replace(document, reading=reading.text)
 
 
+def passed_around(result: Result) -> Document:
+    """The layout for a page, which withholds the figures of very small groups."""
+    from evenhand.report.withheld import page_of
+
+    return page_of(result, laid_out)
+
+
 def text(result: Result, width: int = 100) -> str:
     """The view for a terminal."""
     from evenhand.report.to_text import to_text
@@ -39,14 +46,14 @@ def markdown(result: Result) -> str:
     """The view for a pull request or a wiki."""
     from evenhand.report.to_text import to_markdown
 
-    return to_markdown(laid_out(result))
+    return to_markdown(passed_around(result))
 
 
 def html(result: Result, *, embedded: bool = False) -> str:
     """One offline page, or a fragment for a notebook."""
     from evenhand.report.to_html import to_html
 
-    return to_html(laid_out(result), embedded=embedded)
+    return to_html(passed_around(result), embedded=embedded)
 
 
 def xlsx(result: Result, path: PathLike) -> None:

@@ -9,10 +9,15 @@ from evenhand.report.groups import PAGE_ROWS, group_table
 from evenhand.report.inferred import inferred_table
 from evenhand.report.phrasing import provenance
 from evenhand.report.to_text import to_markdown
+from evenhand.report.withheld import page_of
 
 
 def markdown(packet: Packet) -> str:
     """Purpose, criteria, figures, caveats and approvals."""
+    return to_markdown(page_of(packet, _layout))
+
+
+def _layout(packet: Packet) -> Document:
     results = [headline(packet.gate, packet.board), *limit_blocks(packet.gate), _main_metrics(packet)]
     blocks: list[Block] = [
         review.purpose(packet),
@@ -25,7 +30,7 @@ def markdown(packet: Packet) -> str:
         provenance(packet),
     ]
     reading = packet.reading.text if packet.reading else ()
-    return to_markdown(Document(f"Model card: {packet.gate.model}", review.subtitle(packet), blocks, reading=reading))
+    return Document(f"Model card: {packet.gate.model}", review.subtitle(packet), blocks, reading=reading)
 
 
 def _main_metrics(packet: Packet) -> Table:

@@ -97,7 +97,7 @@ def _plot(names: Sequence[str], effects: Sequence[CounterfactualEffect]) -> Plot
 
 def _table(names: Sequence[str], effects: Sequence[CounterfactualEffect]) -> Table:
     header = ["Change", "People", _SCORE]
-    if effects[0].changed is not None:
+    if any(effect.changed is not None for effect in effects):
         header += [_DECISION, "To positive", "To negative"]
     rows = []
     for name, effect in zip(names, effects, strict=True):

@@ -7,6 +7,7 @@ from typing import Protocol
 from evenhand.parts import Estimate, Part
 from evenhand.report.blocks import Block, Items, Section, Table, Text
 from evenhand.result import Input
+from evenhand.words import WITHHELD
 
 Style = Callable[[float], str]
 
@@ -50,6 +51,8 @@ def span(estimate: Estimate, style: Style = percent) -> str:
 
 def with_interval(estimate: Estimate, style: Style = percent) -> str:
     """An estimate as "12.3% (10.1 to 14.9)"."""
+    if estimate.reason == WITHHELD:
+        return "withheld"
     return UNDEFINED if estimate.value is None else f"{style(estimate.value)} ({span(estimate, style)})"
 
 

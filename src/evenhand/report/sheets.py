@@ -23,7 +23,7 @@ Positions = Mapping[str, Sequence[str]]
 
 SETTINGS = "Input and settings"
 
-_SHOWN_ELSEWHERE = ("format", "version", "input", "settings", "notes", "policy")
+_SHOWN_ELSEWHERE = ("format", "version", "input", "settings", "notes", "policy", "words", "withhold_under")
 _CONTAINERS = ("metrics", "counts", "reading")
 """Fields whose own name adds nothing to the names of what they hold."""
 _NAMING = (

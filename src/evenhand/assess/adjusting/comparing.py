@@ -212,6 +212,7 @@ class Attribute:
             group=self.grouping.group(group),
             reference=self.grouping.group(self.reference),
             n=int(self.everyone.by_group(self.everyone.count)[group]),
+            n_reference=int(self.everyone.by_group(self.everyone.count)[self.reference]),
             compared=int(self.compared.by_group(self.compared.count)[group]),
             raw=self._raw(of_everyone, group, alpha),
             raw_compared=None if of_compared is None else self._raw(of_compared, group, alpha),

@@ -16,6 +16,7 @@ class AdjustedEffect(Part, frozen=True, kw_only=True):
     group: Group
     reference: Group
     n: int
+    n_reference: int | None = None
     compared: int
     """Those of its `n` who have every factor, and on whom the adjusted gap rests."""
     raw: Estimate

@@ -74,6 +74,7 @@ class Attribution:
             highest=key.levels[pair[0]],
             lowest=key.levels[pair[1]],
             rows=gap.rows,
+            rows_of_highest=int(np.count_nonzero(key.codes == pair[0])),
             sampled_rows=sample.rows_used,
             method=additive.method if additive else "sampled",
             share=decides and not additive,

@@ -56,6 +56,7 @@ def channels_of(
             highest=key.levels[highest],
             lowest=key.levels[lowest],
             rows=gap.rows,
+            rows_of_highest=int(np.count_nonzero(key.codes == highest)),
             sampled_rows=int(np.count_nonzero(contrast.weights)),
             share=bool(np.isin(outcome, (0, 1)).all()),
             gap=gap.whole(),

@@ -44,6 +44,7 @@ class GapChannels(Part, frozen=True, kw_only=True):
     """All the rows of the two groups. The gap is theirs."""
     sampled_rows: int | None = None
     """How many of them the parts were measured on."""
+    rows_of_highest: int | None = None
     method: Method = "association"
     """Any but "association" traces the gap through the model itself."""
     share: bool

@@ -1,0 +1,24 @@
+"""An adverse-impact table whose ratios were to a group that is withheld."""
+
+import numpy as np
+
+from evenhand.govern.impact_tables import ImpactRow, ImpactTable, against_highest
+from evenhand.parts import changed
+from evenhand.stats.design import Totals, share_of
+
+
+def rebased(table: ImpactTable, shown: tuple[ImpactRow, ...], alpha: float) -> ImpactTable:
+    """The rows that are shown, against the highest rate among them.
+
+    A ratio to a withheld group would give its rate away, and to leave the ratios out would hide every other gap.
+    """
+    if not shown:
+        return changed(table, reference=None, groups=(), gaps=())
+    selected = np.array([row.selected for row in shown], dtype=float)
+    rejected = np.array([row.n for row in shown]) - selected
+    # Where rows share ids, each rate's interval is wider than its counts give. The ratios' must be as well.
+    plain = share_of(Totals.counted(selected), Totals.counted(rejected), alpha / 2)
+    widths = np.array([(row.rate.high or 0) - (row.rate.low or 0) for row in shown])
+    design_effect = np.maximum(np.round(widths / (plain.high - plain.low), 6), 1) ** 2
+    has_ids = any(row.fisher_p_value is None for row in table.groups)
+    return against_highest(changed(table, groups=shown), alpha, design_effect if has_ids else None)
