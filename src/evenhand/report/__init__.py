@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from evenhand.errors import InputError, MissingExtraError, closest
 from evenhand.output import PathLike
-from evenhand.report.blocks import Document, Plot, walk
+from evenhand.report.blocks import Document, walk
+from evenhand.report.charts import Chart
 from evenhand.result import DataReading, Result, flat_record
 
 if TYPE_CHECKING:
@@ -25,7 +26,9 @@ def laid_out(result: Result) -> Document:
     if result.words and result.words.title:
         document = replace(document, title=result.words.title)
     reading: DataReading | None = getattr(result, "reading", None)
-    return document if reading is None else replace(document, reading=reading.text)
+    if reading is not None and not document.reading:
+        document = replace(document, reading=reading.text)
+    return replace(document, date=document.date or result.made or "The result was saved without a date.")
 
 
 def passed_around(result: Result) -> Document:
@@ -67,7 +70,7 @@ def plot(result: Result, index: int) -> "Figure":
     """One of the report's plots."""
     from evenhand.report.plots import figure_of
 
-    plots = [block for block in walk(laid_out(result).blocks) if isinstance(block, Plot)]
+    plots = [block for block in walk(laid_out(result).body) if isinstance(block, Chart)]
     if not -len(plots) <= index < len(plots):
         choices = "; ".join(f"{i}: {one.caption}" for i, one in enumerate(plots))
         raise InputError(f"There is no plot {index}. This result has {choices or 'none'}")

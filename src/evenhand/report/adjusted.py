@@ -6,6 +6,7 @@ from evenhand.errors import listing, plural
 from evenhand.metrics.table import by_name, group_name
 from evenhand.parts import Estimate
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+from evenhand.report.charts import interval_plot
 from evenhand.report.phrasing import (
     Style,
     notes,
@@ -18,7 +19,6 @@ from evenhand.report.phrasing import (
     times,
     with_interval,
 )
-from evenhand.report.plots import interval_plot
 from evenhand.report.sheets import Row, estimate_columns, left_out_sheets, sheet_of_rows
 from evenhand.workbook import Sheet
 

@@ -3,15 +3,11 @@
 Charts are blocks too: see `evenhand.report.charts`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from evenhand.parts import Estimate
 from evenhand.report.charts import Chart, Line, Unit
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -108,16 +104,6 @@ class Definitions:
 
 
 @dataclass(frozen=True)
-class Plot:
-    """A figure, drawn only when it is shown. Sizes are in inches."""
-
-    draw: Callable[["Figure"], object]
-    caption: str
-    height: float = 3.0
-    width: float = 9.0
-
-
-@dataclass(frozen=True)
 class Section:
     """A heading with its blocks. A folded one starts closed on a page and is left out of the terminal."""
 
@@ -134,7 +120,7 @@ class Only:
     blocks: Sequence["Block"]
 
 
-Block = Text | Items | Table | Banner | Finding | Definitions | Chart | Plot | Section | Only
+Block = Text | Items | Table | Banner | Finding | Definitions | Chart | Section | Only
 
 READING_TITLE = "How the data was read"
 
@@ -158,7 +144,7 @@ class Document:
     reading_line: str = ""
     """How the data was read, in a line for the first screen. By default it is the first sentence of `reading`."""
     date: str = ""
-    """As "2026-03-31". By default `laid_out` gives the day on which the report is written."""
+    """As "2026-03-31". By default `laid_out` gives the day on which the result was computed."""
     terms: Sequence[Term] = ()
     """Terms to explain, beside those of `glossary.COMMON`. One of the same name replaces the common one."""
 

@@ -8,6 +8,7 @@ from evenhand.parts import Estimate
 from evenhand.report.blocks import Table
 from evenhand.report.charts import Chart, CurvePanel, Curves, DotPanel, Dots, Line, Scatter, Unit
 from evenhand.report.phrasing import UNDEFINED, Style, number, percent, points, ratio, with_interval
+from evenhand.words import WITHHELD
 
 STYLES: dict[Unit, Style] = {"percent": percent, "points": points, "ratio": ratio, "number": number}
 _MOST_STEPS = 4
@@ -64,7 +65,7 @@ def tick_text(value: float, unit: Unit) -> str:
 def written(estimate: Estimate, unit: Unit) -> str:
     """An estimate with its interval, if it has one."""
     if estimate.value is None:
-        return "withheld" if (estimate.reason or "").lower().startswith("withheld") else UNDEFINED
+        return "withheld" if estimate.reason == WITHHELD else UNDEFINED
     if estimate.low is None and estimate.high is None:
         return STYLES[unit](estimate.value)
     return with_interval(estimate, STYLES[unit])
@@ -120,6 +121,8 @@ def x_text(chart: Curves, x: float) -> str:
 def table_of(chart: Chart) -> Table:
     """Every value of a chart."""
     match chart:
+        case Dots() if any(panel.names for panel in chart.panels):
+            return _stacked_dots_table(chart)
         case Dots():
             return _dots_table(chart)
         case Curves():
@@ -142,6 +145,16 @@ def _dots_table(chart: Dots) -> Table:
             header.append("Limit")
             columns.append([STYLES[panel.unit](limit.value) if limit else "" for limit in panel.limits])
     return Table(header, list(zip(*columns, strict=True)))
+
+
+def _stacked_dots_table(chart: Dots) -> Table:
+    rows = []
+    for panel in chart.panels:
+        for row, (name, estimate) in enumerate(zip(panel.names or chart.names, panel.estimates, strict=True)):
+            lines = [*panel.lines, *filter(None, panel.limits[row : row + 1])]
+            limits = "; ".join(STYLES[panel.unit](line.value) for line in lines if line.breaks)
+            rows.append([with_unit(panel.title, panel.unit), name, written(estimate, panel.unit), limits])
+    return Table(["Measure", chart.names_title, "Value", "Limit"], rows, labels=2)
 
 
 def _curves_table(chart: Curves) -> Table:

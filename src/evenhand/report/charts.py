@@ -35,6 +35,8 @@ class DotPanel:
     """Lines through every row."""
     limits: Sequence[Line | None] = ()
     """One for each row, where rows have limits of their own."""
+    names: Sequence[str] = ()
+    """Its rows, where each panel has its own."""
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,17 @@
 """The layout of a search for a less discriminatory alternative."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from evenhand.errors import plural, quoted
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import group_name
 from evenhand.mitigate.comparison import Candidate, Choice, Comparison
 from evenhand.parts import Estimate
-from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
+from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+from evenhand.report.charts import Point, Scatter
 from evenhand.report.groups import PAGE_ROWS
 from evenhand.report.phrasing import Style, notes, percent, points, provenance, ratio, span, with_interval
-from evenhand.report.plots import COLOURS, MARKERS, as_percent, label
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_NAMED = 12
 """The candidates that a plot's legend has room for."""
@@ -248,53 +245,28 @@ def _held_out(result: Comparison) -> list[Block]:
     return [Text(text), _changes_table(result.baselines, _MEASURES)]
 
 
-def _trade_off_plot(candidates: Sequence[Candidate], result: Comparison) -> Plot:
+def _trade_off_plot(candidates: Sequence[Candidate], result: Comparison) -> Scatter:
     quality = _BAD_RATE if result.choice else _ACCURACY
     foremost = {candidates[0].name}
     if result.choice:
         foremost |= {name for name in (result.choice.name, result.choice.best_dropped) if name is not None}
 
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
-        drawn = 0
-        for candidate in candidates:
-            gap = candidate.difference
-            height = quality.of(candidate)
-            if gap is None or gap.value is None or height is None or height.value is None:
-                continue
-            if len(candidates) > _MOST_NAMED and candidate.name not in foremost:
-                axes.plot(gap.value, height.value, ".", color="grey")
-                continue
-            # Markers shift by one on each round, so that a colour comes back with another shape.
-            rounds = drawn // len(MARKERS)
-            axes.errorbar(
-                gap.value,
-                height.value,
-                xerr=_error_bar(gap.value, gap),
-                yerr=_error_bar(height.value, height),
-                fmt=MARKERS[(drawn + rounds) % len(MARKERS)],
-                color=COLOURS[drawn % len(COLOURS)],
-                elinewidth=0.8,
-                label=label(candidate.name),
-            )
-            drawn += 1
-        axes.set(xlabel=f"Gap in {title_of(result.settings.constraint)}", ylabel=quality.title, xlim=(0, None))
-        as_percent(axes.xaxis)
-        as_percent(axes.yaxis)
-        if drawn:
-            figure.legend(loc="outside right upper")
-
+    chosen = result.choice.name if result.choice else None
+    undefined = Estimate(None)
+    drawn = [
+        Point(
+            candidate.name,
+            candidate.difference or undefined,
+            quality.of(candidate) or undefined,
+            marked="chosen" if candidate.name == chosen else "",
+            muted=len(candidates) > _MOST_NAMED and candidate.name not in foremost,
+        )
+        for candidate in candidates
+    ]
     caption = f"{'Down' if result.choice else 'Up'} and to the left is better. Bars are each candidate's own intervals."
     if len(candidates) > _MOST_NAMED:
         caption += " Grey dots are the other candidates."
-    return Plot(draw, caption, 3.6)
-
-
-def _error_bar(value: float, interval: Estimate) -> list[list[float]]:
-    """How far an interval reaches below and above one point, as matplotlib takes it."""
-    below = 0 if interval.low is None else value - interval.low
-    above = 0 if interval.high is None else interval.high - value
-    return [[below], [above]]
+    return Scatter(drawn, caption, f"Gap in {title_of(result.settings.constraint)}", quality.title, x_unit="points")
 
 
 def _cell(estimate: Estimate | None, style: Style = points) -> str:

@@ -6,9 +6,9 @@ from evenhand.assess.causes.results import AssumedGraph, Counterfactual, Counter
 from evenhand.errors import listing, plural
 from evenhand.metrics.table import group_name
 from evenhand.parts import Estimate
-from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
+from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+from evenhand.report.charts import Dots, interval_plot
 from evenhand.report.phrasing import notes, number, provenance, with_interval
-from evenhand.report.plots import interval_plot
 
 _SCORE = "Change in score"
 _DECISION = "Decision changes"
@@ -86,7 +86,7 @@ def _surely_above(one: Estimate, other: Estimate) -> bool:
     return one.low is not None and other.high is not None and one.low > other.high
 
 
-def _plot(names: Sequence[str], effects: Sequence[CounterfactualEffect]) -> Plot:
+def _plot(names: Sequence[str], effects: Sequence[CounterfactualEffect]) -> Dots:
     panels = {_SCORE: [effect.score_change for effect in effects]}
     decisions = [effect.changed for effect in effects if effect.changed is not None]
     if decisions:

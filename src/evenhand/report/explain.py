@@ -7,8 +7,8 @@ from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import group_name
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+from evenhand.report.charts import interval_plot
 from evenhand.report.phrasing import capital, notes, provenance, ratio, row_name, with_interval
-from evenhand.report.plots import interval_plot
 from evenhand.report.sheets import sheets_of
 from evenhand.workbook import Sheet
 

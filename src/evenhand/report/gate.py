@@ -23,7 +23,6 @@ HEADLINES = {
     "inconclusive": "Inconclusive: the evidence does not show that every binding limit is met.",
 }
 _STATUS_WORDS = {"approve": "approved", "conditions": "approved with conditions"}
-_MOST_PLOTTED = 12
 _WORST_FIRST = ("fail", "inconclusive", "pass")
 
 
@@ -93,7 +92,7 @@ def limit_blocks(gate: Gate) -> list[Block]:
     if gate.settings.probabilities:
         blocks.append(Text(NEITHER_NEED_BE_RIGHT))
     blocks += [_group_section(check, gate) for check in gate.limits if _has_several_pairs(check)]
-    blocks.append(limits_plot(gate.limits[:_MOST_PLOTTED]))
+    blocks.append(limits_plot(gate.limits))
     return blocks
 
 

@@ -6,9 +6,9 @@ from msgspec import UNSET
 
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.results import Gap, GroupResult, ReferenceGap
-from evenhand.report.blocks import Plot, Table
+from evenhand.report.blocks import Table
+from evenhand.report.charts import Dots, interval_plot
 from evenhand.report.phrasing import Style, capital, number, percent, points, ratio, row_name, with_interval
-from evenhand.report.plots import interval_plot
 
 TERMINAL_ROWS = 16
 PLOT_ROWS = 30
@@ -65,7 +65,7 @@ def group_plot(
     shares: Container[str],
     overall: GroupResult | None = None,
     line: str = "everyone together",
-) -> Plot:
+) -> Dots:
     """One panel a metric, with a dot and a bar for each group."""
     shown, caption = notable(groups, metrics[0], PLOT_ROWS)
     titles = {name: capital(title_of(name)) for name in metrics}

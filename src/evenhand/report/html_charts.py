@@ -89,7 +89,7 @@ def _dots(chart: Dots) -> Html:
     titles = [with_unit(panel.title, panel.unit) for panel in chart.panels]
     panels = []
     for panel, axis, title in zip(chart.panels, axes, titles, strict=True):
-        rows = [_dot_row(chart, panel, axis, row) for row in range(len(chart.names))]
+        rows = [_dot_row(chart, panel, axis, row) for row in range(len(panel.estimates))]
         scale = tag("div", tag("span", css="name"), _ticks(axis, "left"), css="row scale")
         heading = tag("p", title, css="title") if title else ""
         panels.append(tag("div", heading, *rows, scale, _key(_line_keys(panel.lines, panel.unit)), css="dots"))
@@ -97,10 +97,10 @@ def _dots(chart: Dots) -> Html:
 
 
 def _dot_row(chart: Dots, panel: DotPanel, axis: Axis, row: int) -> Html:
-    name, estimate = chart.names[row], panel.estimates[row]
+    name, estimate = (panel.names or chart.names)[row], panel.estimates[row]
     limit = panel.limits[row] if panel.limits else None
     shapes = [_line(line, axis, upright=True) for line in [*panel.lines, *filter(None, [limit])]]
-    tip = f"{name}: {written(estimate, panel.unit)}"
+    tip = f"{name or panel.title}: {written(estimate, panel.unit)}"
     figure = ""
     if estimate.value is None:
         shapes.append(tag("span", written(estimate, panel.unit), css="none"))

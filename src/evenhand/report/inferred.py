@@ -10,13 +10,11 @@ from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import FOUR_FIFTHS
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.parts import Estimate
-from evenhand.report.blocks import Block, Items, Plot, Section, Table, Text
+from evenhand.report.blocks import Block, Items, Section, Table, Text
+from evenhand.report.charts import DotPanel, Dots
 from evenhand.report.phrasing import capital, points, ratio, with_interval
-from evenhand.report.plots import draw_intervals, label
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from evenhand.assess.auditing.result import Audit
 
 _FOUR_FIFTHS = {
@@ -97,15 +95,8 @@ def inferred_table(result: "Audit", rates: Sequence[InferredRate]) -> Table:
     return Table(header, rows, " ".join(sentences), labels=2)
 
 
-def _plot(rates: Sequence[InferredRate]) -> Plot:
-    def draw(figure: "Figure") -> None:
-        from matplotlib.ticker import PercentFormatter
-
-        axes = figure.subplots()
-        draw_intervals(axes, [one for rate in rates for one in (rate.weighted_rate, rate.regression_rate)])
-        names = [f"{label(rate.name, 30)}, {estimator}" for rate in rates for estimator in ("weighted", "regression")]
-        axes.set_yticks(range(len(names)), names)
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-
+def _plot(rates: Sequence[InferredRate]) -> Dots:
+    estimates = [one for rate in rates for one in (rate.weighted_rate, rate.regression_rate)]
+    names = [f"{rate.name}, {estimator}" for rate in rates for estimator in ("weighted", "regression")]
     caption = f"The {title_of(rates[0].metric)} of each group by both estimators, with its interval."
-    return Plot(draw, caption, 0.6 + 0.5 * len(rates))
+    return Dots(names, [DotPanel(capital(title_of(rates[0].metric)), estimates)], caption)

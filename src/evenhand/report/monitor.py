@@ -1,35 +1,24 @@
 """The layout of the monitor's status, and of its dashboard."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Literal
 
 from evenhand.errors import listing, plural
-from evenhand.govern.measures import Bound
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import by_name, group_name
 from evenhand.monitor.alerts import Alert
 from evenhand.monitor.status import BatchOutcome, Freshness, LimitReading, Quarter, RecentReading, SeriesPoint, Status
-from evenhand.report.blocks import Block, Document, Items, Only, Plot, Section, Table, Text
+from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+from evenhand.report.charts import CurvePanel, Curves, Line, Mark, Series
 from evenhand.report.explain import detail_blocks, summary
 from evenhand.report.groups import PAGE_ROWS
 from evenhand.report.phrasing import capital, notes, percent, provenance
-from evenhand.report.plots import GREY, ORANGE, draw_series, label
 from evenhand.report.sheets import sheets_of
 from evenhand.workbook import Sheet
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 _AXES = {"min_ratio": "Lowest over highest", "max_difference": "Highest minus lowest", "min_value": "Lowest"}
-_MOST_PLOTS = 20
 _LEADING_PLOTS = 2
 """The plots that come before the alerts."""
-_MOST_VERSION_MARKS = 12
-_MOST_ALERT_MARKS = 20
-_MOST_TICKS = 8
 
 
 def sheets(result: Status) -> list[Sheet]:
@@ -43,7 +32,7 @@ def layout(result: Status) -> Document:
     """Open alerts first. A report adds the history."""
     plots = []
     if result.series:
-        plots = [_plot(result, result.series, index) for index in range(min(len(result.limits), _MOST_PLOTS))]
+        plots = [_plot(result, result.series, index) for index in range(len(result.limits))]
 
     blocks: list[Block] = []
     if result.added:
@@ -219,7 +208,7 @@ def _state(alert: Alert) -> str:
     return "; ".join(events) or "open"
 
 
-def _plot(status: Status, series: Sequence[SeriesPoint], index: int) -> Plot:
+def _plot(status: Status, series: Sequence[SeriesPoint], index: int) -> Curves:
     """The limit at `index`, over time."""
     limit = status.limits[index]
     point_of = {name: x for x, point in enumerate(series) for name in point.batches}
@@ -230,18 +219,15 @@ def _plot(status: Status, series: Sequence[SeriesPoint], index: int) -> Plot:
         if alert.limit == limit.name and alert.by == limit.by and alert.batch in point_of
     ]
 
-    def draw(figure: "Figure") -> None:
-        axes = figure.subplots()
-        draw_series(axes, range(len(series)), [point.estimates[index] for point in series])
-        _draw_bound(axes, limit.bound)
-        for version in new_versions[-_MOST_VERSION_MARKS:]:
-            _draw_mark(axes, point_of[version.from_], f"version {version.version}", GREY, "bottom")
-        for alert in alerts[-_MOST_ALERT_MARKS:]:
-            _draw_mark(axes, point_of[alert.batch], alert.kind, "black", "top")
-        ticks = range(0, len(series), math.ceil(len(series) / _MOST_TICKS))
-        axes.set_xticks(ticks, [label(series[x].batches[-1], 14) for x in ticks])
-        axes.set(title=label(_title(limit), 70), ylabel=_AXES[limit.bound.kind])
-
+    marks = [Mark(point_of[version.from_], f"version {version.version}") for version in new_versions]
+    marks += [Mark(point_of[alert.batch], f"{alert.kind} alert") for alert in alerts]
+    panel = CurvePanel(
+        _title(limit),
+        [Series("", range(len(series)), [point.estimates[index] for point in series])],
+        "ratio" if limit.bound.kind == "min_ratio" else "number",
+        [Line(limit.bound.value, breaks="below" if limit.bound.is_floor else "above")],
+        marks,
+    )
     caption = (
         "Each point has its own interval. The dashed line is the limit, and the shaded side breaks it. Dotted lines "
         "are alerts and new versions."
@@ -249,30 +235,4 @@ def _plot(status: Status, series: Sequence[SeriesPoint], index: int) -> Plot:
     per_point = len(series[-1].batches)
     if per_point > 1:
         caption += f" Each point pools {per_point} batches."
-    return Plot(draw, caption, 2.6)
-
-
-def _draw_bound(axes: "Axes", bound: Bound) -> None:
-    """A line at the bound, and a shade on the side that breaks it."""
-    axes.update_datalim([(0, bound.value)], updatex=False)
-    axes.margins(y=0.12)  # It leaves room for the shade.
-    axes.axhline(bound.value, color=ORANGE, linestyle="--", linewidth=1.2)
-    bottom, top = axes.get_ylim()
-    axes.axhspan(bound.value, bottom if bound.is_floor else top, color=ORANGE, alpha=0.08, linewidth=0)
-    axes.set_ylim(bottom, top)
-
-
-def _draw_mark(axes: "Axes", x: int, text: str, colour: str, edge: Literal["bottom", "top"]) -> None:
-    """A dotted upright line, named at one edge of the plot."""
-    axes.axvline(x, color=colour, linestyle=":", linewidth=1)
-    axes.text(
-        x,
-        0.03 if edge == "bottom" else 0.98,
-        label(text, 20),
-        color=colour,
-        rotation=90,
-        ha="right",
-        va=edge,
-        fontsize=8,
-        transform=axes.get_xaxis_transform(),
-    )
+    return Curves([panel], caption, "Batch", _AXES[limit.bound.kind], x_names=[point.batches[-1] for point in series])

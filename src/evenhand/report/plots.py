@@ -1,26 +1,40 @@
-"""Drawing, with matplotlib's object API and none of its global state."""
+"""Charts as matplotlib figures, for `result.plot()`. It uses the object API and none of the global state."""
 
 import io
+import math
+import textwrap
 import warnings
-from collections.abc import Container, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
+import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from evenhand.parts import Estimate
-from evenhand.report.blocks import Plot
-from evenhand.report.to_text import printable
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from evenhand.report.chart_values import (
+    Axis,
+    curve_axes,
+    dot_axis,
+    line_text,
+    scatter_axes,
+    tick_text,
+    with_unit,
+    written,
+)
+from evenhand.report.charts import Chart, CurvePanel, Curves, DotPanel, Dots, Line, Scatter, Series
+from evenhand.report.charts import interval_plot as interval_plot
+from evenhand.report.markup import printable
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#6b747e"
 COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", GREY)
 """Okabe and Ito's colours, which people with colour blindness can tell apart."""
-MARKERS = "os^DvPX*"
-"""Series also differ in shape, for print."""
+MARKERS = "os^DvPX"
+"""Series also differ in shape, for print. There is one fewer, so that a colour comes back with another shape."""
 
+_WIDTH = 9.0
+_PANELS_IN_A_ROW = 4
+_MOST_NAMED_TICKS = 6
 _STYLE: Any = {
     "text.parse_math": False,  # A group called $x_1$ is text.
     "text.usetex": False,
@@ -38,121 +52,163 @@ _STYLE: Any = {
 }
 
 
-def figure_of(plot: Plot) -> "Figure":
-    """Draw a plot in the house style."""
-    import matplotlib
-    from matplotlib.figure import Figure
+class _Shown(Figure):
+    """A figure that a notebook shows without pyplot."""
 
-    class Shown(Figure):
-        def _repr_svg_(self) -> str:
-            return _svg(self)
+    def _repr_svg_(self) -> str:
+        out = io.StringIO()
+        with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text, in its own fonts.
+            self.savefig(out, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        return out.getvalue()[out.getvalue().index("<svg") :]
 
+
+def figure_of(chart: Chart) -> Figure:
+    """Draw a chart in the house style."""
     with matplotlib.rc_context(_STYLE):
-        figure = Shown(figsize=(plot.width, plot.height), layout="constrained")
-        plot.draw(figure)
+        figure = _Shown(layout="constrained")
+        match chart:
+            case Dots():
+                _draw_dots(figure, chart)
+            case Curves():
+                _draw_curves(figure, chart)
+            case Scatter():
+                _draw_scatter(figure, chart)
     return figure
 
 
-def svg_of(plot: Plot) -> str:
-    """A plot as an element for a page."""
-    return _svg(figure_of(plot))
-
-
-def _svg(figure: "Figure") -> str:
-    import matplotlib
-
-    out = io.StringIO()
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text, in its own fonts.
-        figure.savefig(out, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return out.getvalue()[out.getvalue().index("<svg") :]
-
-
-def label(text: str, longest: int = 38) -> str:
-    """Users' text, made safe and short enough for an axis or a legend."""
-    text = printable(text)
-    text = text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+def _label(text: str, width: int = 38) -> str:
+    """Users' text, made safe and wrapped."""
+    text = textwrap.fill(printable(text), width)
     return "\u200b" + text if text.startswith("_") else text  # A legend would hide it.
 
 
-def as_percent(axis: Any) -> None:
-    """Show an axis of shares in per cent."""
-    axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
+def _scale(side: Any, axis: Axis) -> None:
+    """Give one side of a plot the ticks that the page has."""
+    margin = (axis.high - axis.low) / 50
+    side.set_ticks(axis.ticks, [tick_text(tick, axis.unit) for tick in axis.ticks])
+    side.axes.set(**{f"{side.axis_name}lim": (axis.low - margin, axis.high + margin)})
 
 
-def draw_intervals(axes: "Axes", estimates: Sequence[Estimate], colour: str = BLUE) -> None:
-    """One dot and bar a row, from the top. An undefined estimate says so."""
-    rows, values, lows, highs = [], [], [], []
-    for row, estimate in enumerate(estimates):
+def _draw_line(axes: Axes, line: Line, axis: Axis, *, upright: bool) -> None:
+    """A dashed line, and a shade on the side that breaks it."""
+    rule, shade = (axes.axvline, axes.axvspan) if upright else (axes.axhline, axes.axhspan)
+    name = _label(line_text(line, axis.unit)) if line.label or line.breaks else None
+    rule(line.value, color=ORANGE if line.breaks else GREY, linestyle="--", linewidth=1, label=name)
+    if line.breaks:
+        shade(line.value, axis.low if line.breaks == "below" else axis.high, color=ORANGE, alpha=0.08, linewidth=0)
+
+
+def _draw_dots(figure: Figure, chart: Dots) -> None:
+    """Panels that share their rows stand side by side, and the others one below another."""
+    labels = [[_label(name) for name in panel.names or chart.names] for panel in chart.panels]
+    heights = [0.8 + 0.23 * len(names) * (1 + max((one.count("\n") for one in names), default=0)) for names in labels]
+    stacked = any(panel.names for panel in chart.panels)
+    if stacked:
+        figure.set_size_inches(_WIDTH, sum(heights))
+        grid = figure.subplots(len(heights), 1, squeeze=False, height_ratios=heights)
+    else:
+        figure.set_size_inches(_WIDTH, heights[0])
+        grid = figure.subplots(1, len(heights), squeeze=False)
+    for i, (axes, panel) in enumerate(zip(grid.flat, chart.panels, strict=True)):
+        _draw_dot_panel(axes, panel, [name in chart.marked for name in panel.names or chart.names])
+        names = labels[i] if stacked or i == 0 else []
+        axes.set_yticks(range(len(names)), names)
+        axes.set_title(_label(with_unit(panel.title, panel.unit), 80 if stacked else 80 // len(heights)))
+
+
+def _draw_dot_panel(axes: Axes, panel: DotPanel, marked: Sequence[bool]) -> None:
+    axis = dot_axis(panel)
+    for row, estimate in enumerate(panel.estimates):
         if estimate.value is None:
-            axes.text(0.03, row, "undefined", color=GREY, va="center", transform=axes.get_yaxis_transform())
+            where = axes.get_yaxis_transform()
+            axes.text(0.03, row, written(estimate, panel.unit), color=GREY, va="center", transform=where)
             continue
-        rows.append(row)
-        values.append(estimate.value)
-        lows.append(estimate.value if estimate.low is None else estimate.low)
-        highs.append(estimate.value if estimate.high is None else estimate.high)
-    axes.hlines(rows, lows, highs, color=colour, linewidth=2, alpha=0.55)
-    axes.plot(values, rows, "o", color=colour, markersize=4.5)
-    axes.set_ylim(len(estimates) - 0.4, -0.6)
+        colour = ORANGE if marked[row] else BLUE
+        axes.plot(axis.span(estimate), [row, row], color=colour, linewidth=2, alpha=0.55, solid_capstyle="butt")
+        axes.plot(estimate.value, row, "o", color=colour, markersize=4.5)
+    for line in panel.lines:
+        _draw_line(axes, line, axis, upright=True)
+    for row, limit in enumerate(panel.limits):
+        if limit is not None:
+            axes.vlines(limit.value, row - 0.5, row + 0.5, color=ORANGE, linestyle="--", linewidth=1)
+            edge = {"below": axis.low, "above": axis.high, "": limit.value}[limit.breaks]
+            axes.fill_betweenx([row - 0.5, row + 0.5], limit.value, edge, color=ORANGE, alpha=0.08, linewidth=0)
+    _scale(axes.xaxis, axis)
+    axes.set_ylim(len(panel.estimates) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
-    axes.locator_params(axis="x", nbins=4)
     axes.grid(axis="y", visible=False)
 
 
-def interval_plot(
-    names: Sequence[str],
-    panels: Mapping[str, Sequence[Estimate]],
-    caption: str,
-    *,
-    lines: Mapping[str, float | None] | None = None,
-    shares: Container[str] | None = None,
-) -> Plot:
-    """Panels side by side that share their rows. `lines` puts a dashed reference into a panel.
-
-    `shares` names the panels that are in per cent; by default all are.
-    """
-
-    def draw(figure: "Figure") -> None:
-        row = figure.subplots(1, len(panels), squeeze=False)[0]
-        for axes, (title, estimates) in zip(row, panels.items(), strict=True):
-            draw_intervals(axes, estimates)
-            axes.set_title(label(title, 60))
-            axes.set_yticks([])
-            if (line := (lines or {}).get(title)) is not None:
-                axes.axvline(line, color=GREY, linestyle="--", linewidth=1)
-            if shares is None or title in shares:
-                as_percent(axes.xaxis)
-                if any(estimate.value is not None for estimate in estimates):
-                    # The axis reaches zero, so that small gaps look small.
-                    axes.set_xlim(left=min(axes.dataLim.x0 * 1.1, -0.02 * abs(axes.dataLim.x1)))
-                else:
-                    axes.set_xlim(0, 1)
-        row[0].set_yticks(range(len(names)), [label(name) for name in names])
-
-    return Plot(draw, caption, height=0.8 + 0.23 * len(names))
+def _draw_curves(figure: Figure, chart: Curves) -> None:
+    columns = min(len(chart.panels), _PANELS_IN_A_ROW)
+    rows = math.ceil(len(chart.panels) / columns)
+    figure.set_size_inches(_WIDTH, 2.8 * rows)
+    for number, panel in enumerate(chart.panels, 1):
+        axes = figure.add_subplot(rows, columns, number)
+        _draw_curve_panel(axes, chart, panel)
+        axes.set_title(_label(panel.title, 90 // columns))
+        axes.set_xlabel(_label(chart.x_title, 90 // columns))
+        axes.set_ylabel(_label(with_unit(chart.y_title, panel.unit)) if chart.y_title else "")
 
 
-def draw_series(
-    axes: "Axes",
-    x: Sequence[float],
-    estimates: Sequence[Estimate],
-    *,
-    title: str = "",
-    name: str = "",
-    style: int = 0,
-    marker: str | None = None,
-) -> None:
-    """A line of estimates in a band of their intervals. Undefined ones leave a break."""
-    value, low, high = np.array([(e.value, e.low, e.high) for e in estimates], dtype=float).reshape(-1, 3).T
-    colour = COLOURS[style % len(COLOURS)]
-    axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
-    axes.plot(
-        x,
-        value,
-        color=colour,
-        marker=MARKERS[style % len(MARKERS)] if marker is None else marker,
-        markersize=3.5,
-        label=label(name),
-    )
-    if title:
-        axes.set_title(label(title, 26))
+def _draw_curve_panel(axes: Axes, chart: Curves, panel: CurvePanel) -> None:
+    level, upright = curve_axes(chart, panel)
+    named = [series for series in panel.series if not series.muted]
+    for series in panel.series:
+        if series.muted:
+            axes.plot(series.x, np.array([one.value for one in series.estimates], dtype=float), color="#c9ced4", lw=0.8)
+    for style, series in enumerate(named):
+        _draw_series(axes, series, upright, style)
+    for line in panel.lines:
+        _draw_line(axes, line, upright, upright=False)
+    for mark in panel.marks:
+        axes.axvline(mark.x, color="black", linestyle=":", linewidth=1)
+        where = axes.get_xaxis_transform()
+        axes.text(mark.x, 0.98, _label(mark.label), rotation=90, ha="right", va="top", fontsize=8, transform=where)
+    if panel.diagonal:
+        axes.axline((0, 0), slope=1, color=GREY, linestyle="--", linewidth=1)
+    _scale(axes.xaxis, level)
+    _scale(axes.yaxis, upright)
+    if chart.x_names:
+        ticks = range(0, len(chart.x_names), math.ceil(len(chart.x_names) / _MOST_NAMED_TICKS))
+        axes.set_xticks(ticks, [_label(chart.x_names[x], 16) for x in ticks])
+    if len(named) > 1:
+        axes.legend()
+
+
+def _draw_series(axes: Axes, series: Series, upright: Axis, style: int) -> None:
+    spans = [(None, None) if one.value is None else upright.span(one) for one in series.estimates]
+    low, high = np.array(spans, dtype=float).reshape(-1, 2).T
+    values = np.array([one.value for one in series.estimates], dtype=float)
+    colour, marker = COLOURS[style % len(COLOURS)], MARKERS[style % len(MARKERS)]
+    axes.fill_between(series.x, low, high, color=colour, alpha=0.18, linewidth=0)
+    axes.plot(series.x, values, color=colour, marker=marker, markersize=3, label=_label(series.name))
+
+
+def _draw_scatter(figure: Figure, chart: Scatter) -> None:
+    figure.set_size_inches(_WIDTH, 3.6)
+    axes = figure.subplots()
+    level, upright = scatter_axes(chart)
+    style = 0
+    for point in chart.points:
+        x, y = point.x.value, point.y.value
+        if x is None or y is None:
+            continue
+        if point.muted:
+            axes.plot(x, y, ".", color="grey")
+            continue
+        colour = COLOURS[style % len(COLOURS)]
+        axes.plot(level.span(point.x), [y, y], color=colour, linewidth=0.8)
+        axes.plot([x, x], upright.span(point.y), color=colour, linewidth=0.8)
+        name = _label(f"{point.name} ({point.marked})" if point.marked else point.name)
+        axes.plot(x, y, MARKERS[style % len(MARKERS)], color=colour, markersize=10 if point.marked else 6, label=name)
+        style += 1
+    for line in chart.x_lines:
+        _draw_line(axes, line, level, upright=True)
+    _scale(axes.xaxis, level)
+    _scale(axes.yaxis, upright)
+    axes.set_xlabel(_label(with_unit(chart.x_title, chart.x_unit), 80))
+    axes.set_ylabel(_label(with_unit(chart.y_title, chart.y_unit), 45))
+    if style:
+        figure.legend(loc="outside right upper")

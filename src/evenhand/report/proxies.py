@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from evenhand.assess.causes.results import GapChannels, Proxies, Proxy
 from evenhand.errors import listing, plural
 from evenhand.report.blocks import Block, Document, Only, Section, Table, Text
+from evenhand.report.charts import interval_plot
 from evenhand.report.phrasing import notes, number, percent, points, provenance, with_interval
-from evenhand.report.plots import interval_plot
 
 _SHOWN = 15
 _METHODS = {

@@ -1,16 +1,13 @@
 """The layout of a re-ranking."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from evenhand.errors import plural
+from evenhand.parts import Estimate
 from evenhand.ranking.reranked import FloorCost, Reranking
-from evenhand.report.blocks import Block, Document, Only, Plot, Section, Table, Text
+from evenhand.report.blocks import Block, Document, Only, Section, Table, Text
+from evenhand.report.charts import CurvePanel, Curves, Mark, Series
 from evenhand.report.phrasing import percent, provenance
-from evenhand.report.plots import BLUE, ORANGE, as_percent
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def layout(result: Reranking) -> Document:
@@ -38,21 +35,18 @@ def _headline(result: Reranking) -> Text:
     return Text(f"The candidates cannot meet every demand. These lists come closest. {kept}", "fail")
 
 
-def _tradeoff_plot(points: Sequence[FloorCost]) -> Plot:
+def _tradeoff_plot(points: Sequence[FloorCost]) -> Curves:
     met = [point.floor_met for point in points]
-    panels = [
-        ("Relevance kept", [point.relevance_kept for point in points], BLUE),
-        ("Gap in loss between user groups", [point.user_gap for point in points], ORANGE),
-    ]
-
-    def draw(figure: "Figure") -> None:
-        for axes, (title, values, colour) in zip(figure.subplots(1, 2), panels, strict=True):
-            axes.plot(met, values, "o-", color=colour, markersize=4)
-            axes.axvline(1, color="black", linestyle="--", linewidth=1)
-            axes.set(title=title, xlabel="The worst-served creators' exposure, against their floor")
-            as_percent(axes.xaxis)
-            as_percent(axes.yaxis)
-
-    return Plot(
-        draw, "Weaker and stronger floors, on up to 1,000 of the users. The dashed line is what was asked.", 2.8
+    asked = [Mark(1, "What was asked")]
+    kept = Series("", met, [Estimate(point.relevance_kept) for point in points])
+    gaps = Series("", met, [Estimate(point.user_gap) for point in points])
+    return Curves(
+        [
+            CurvePanel("Relevance kept", [kept], marks=asked),
+            CurvePanel("Gap in loss between user groups", [gaps], marks=asked),
+        ],
+        "Weaker and stronger floors, on up to 1,000 of the users.",
+        "The worst-served creators' exposure, against their floor",
+        x_unit="percent",
+        same_scale=False,
     )

@@ -4,8 +4,8 @@ from evenhand.assess.auditing.scan_result import Scan, Subgroup
 from evenhand.errors import plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Text
+from evenhand.report.charts import interval_plot
 from evenhand.report.phrasing import UNDEFINED, capital, notes, p_value, percent, provenance, with_interval
-from evenhand.report.plots import interval_plot
 
 _NOTHING = "No subgroup fared worse than chance would explain. A small or oddly shaped one could still be missed."
 

@@ -1,17 +1,13 @@
 """The part of an audit's report that concerns scores."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from evenhand.assess.auditing.score_results import ScoreBand, ScoreSummary, StandardizedDifference, ThresholdStep
 from evenhand.metrics.catalogue import title_of
-from evenhand.report.blocks import Block, Only, Plot, Section, Table, Text
+from evenhand.report.blocks import Block, Only, Section, Table, Text
+from evenhand.report.charts import CurvePanel, Curves, Mark, Series
 from evenhand.report.groups import PAGE_ROWS, TERMINAL_ROWS
 from evenhand.report.phrasing import capital, number, p_value, points, ratio, row_name, with_interval
-from evenhand.report.plots import COLOURS, GREY, as_percent, draw_series
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_LINES = 6
 
@@ -74,32 +70,28 @@ def _largest(bands: Sequence[ScoreBand]) -> list[int]:
     return sorted(sorted(range(len(sizes)), key=lambda i: -sizes[i])[:_MOST_LINES])
 
 
-def _reliability(bands: Sequence[ScoreBand], among: str | None, *, probabilities: bool) -> Plot:
+def _reliability(bands: Sequence[ScoreBand], among: str | None, *, probabilities: bool) -> Curves:
     shown = _largest(bands)
 
-    def draw(figure: "Figure") -> None:
-        row = figure.subplots(1, len(shown), squeeze=False, sharex=True, sharey=True)[0]
-        for axes, i in zip(row, shown, strict=True):
-            for j in sorted(shown, key=lambda j: j == i):  # The others go behind, for comparison.
-                cells = [band.groups[j] for band in bands if band.groups[j].mean_score is not None]
-                x = [cell.mean_score or 0.0 for cell in cells]
-                rates = [cell.outcome_rate for cell in cells]
-                if j == i:
-                    draw_series(axes, x, rates, title=row_name(bands[0].groups[i].group))
-                else:
-                    axes.plot(x, [rate.value or 0.0 for rate in rates], color="#c9ced4", linewidth=0.8)
-            if probabilities:
-                axes.axline((0, 0), slope=1, color=GREY, linestyle="--", linewidth=1)
-            axes.set_xlabel("Score")
-            as_percent(axes.yaxis)
-        row[0].set_ylabel("Outcome rate")
-
+    panels = [
+        CurvePanel(
+            row_name(bands[0].groups[i].group),
+            [_outcomes_by_score(bands, j, muted=j != i) for j in shown],
+            diagonal=probabilities,
+        )
+        for i in shown
+    ]
     some = f" These are the {len(shown)} largest groups." if len(shown) < len(bands[0].groups) else ""
     diagonal = " On the dashed line, scores are calibrated." if probabilities else ""
     whose = f"among {among} of each group" if among else "in each group"
-    return Plot(
-        draw, f"What a score means {whose}, with its interval; the other groups are in grey.{diagonal}{some}", 2.5
-    )
+    caption = f"What a score means {whose}, with its interval; the other groups are in grey.{diagonal}{some}"
+    return Curves(panels, caption, "Score", "Outcome rate")
+
+
+def _outcomes_by_score(bands: Sequence[ScoreBand], group: int, *, muted: bool) -> Series:
+    cells = [band.groups[group] for band in bands if band.groups[group].mean_score is not None]
+    name = row_name(bands[0].groups[group].group)
+    return Series(name, [cell.mean_score or 0.0 for cell in cells], [cell.outcome_rate for cell in cells], muted)
 
 
 def _band_table(bands: Sequence[ScoreBand]) -> Table:
@@ -123,20 +115,15 @@ def _sweep_table(sweep: Sequence[ThresholdStep]) -> Table:
     return Table(["Threshold", "Gap, points", "Ratio"], rows)
 
 
-def _thresholds(sweep: Sequence[ThresholdStep], threshold: float | None) -> Plot:
-    def draw(figure: "Figure") -> None:
-        names = list(sweep[0].gaps)
-        if "favorable_rate" in names:
-            names.remove("selection_rate")  # It has the same gap.
-        row = figure.subplots(1, len(names), squeeze=False, sharey=True)[0]
-        for axes, name in zip(row, names, strict=True):
-            gaps = [step.gaps[name].difference for step in sweep]
-            draw_series(axes, [step.threshold for step in sweep], gaps, title=capital(title_of(name)), marker="")
-            if threshold is not None:
-                axes.axvline(threshold, color=COLOURS[1], linestyle="--", linewidth=1)
-            axes.set_xlabel("Threshold")
-            axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:g}")
-        row[0].set_ylabel("Gap, points")
-
-    now = " The dashed line is the present threshold." if threshold is not None else ""
-    return Plot(draw, f"How each gap would move with the threshold, with its interval at each one.{now}", 2.4)
+def _thresholds(sweep: Sequence[ThresholdStep], threshold: float | None) -> Curves:
+    names = list(sweep[0].gaps)
+    if "favorable_rate" in names:
+        names.remove("selection_rate")  # It has the same gap.
+    thresholds = [step.threshold for step in sweep]
+    marks = [] if threshold is None else [Mark(threshold, "The present threshold")]
+    panels = []
+    for name in names:
+        gaps = Series("", thresholds, [step.gaps[name].difference for step in sweep])
+        panels.append(CurvePanel(capital(title_of(name)), [gaps], "points", marks=marks))
+    caption = "How each gap would move with the threshold, with its interval at each one."
+    return Curves(panels, caption, "Threshold", "Gap")

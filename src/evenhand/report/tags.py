@@ -9,9 +9,9 @@ from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.results import Definition
 from evenhand.parts import Estimate
 from evenhand.report.blocks import Block, Only, Section, Table, Text
+from evenhand.report.charts import interval_plot
 from evenhand.report.groups import PLOT_ROWS, TERMINAL_ROWS
 from evenhand.report.phrasing import UNDEFINED, capital, number, percent, points, ratio, with_interval
-from evenhand.report.plots import interval_plot
 
 
 def tag_section(summary: TagSummary, definitions: Mapping[str, Definition], *, has_id: bool) -> Section:

@@ -14,7 +14,6 @@ from evenhand.report.blocks import (
     Finding,
     Items,
     Only,
-    Plot,
     Section,
     Table,
     Text,
@@ -113,11 +112,6 @@ def _block(block: Block, level: int) -> Html:
             return _section(block, level)
         case Only():
             return _blocks(shown_in("page", [block]), level)
-        case Plot():
-            from evenhand.report.plots import svg_of
-
-            drawing = tag("div", Html(svg_of(block)), role="img", aria_label=block.caption, css="old")
-            return tag("figure", drawing, tag("figcaption", block.caption))
     return chart_html(block)
 
 
