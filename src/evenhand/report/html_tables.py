@@ -8,6 +8,9 @@ from evenhand.report.markup import Html, escaped, joined, tag
 
 FIRST_ROWS = 50
 """A longer table folds the rest away, since a browser takes seconds to lay out thousands of rows."""
+_MOST_PARSED = 1000
+"""More rows than this go into <noscript>, which a browser that runs scripts does not parse until the script asks."""
+_IF_BLOCKED = "If no rows follow, this viewer has blocked the page's script. Save the page and open it in a browser."
 _ESTIMATE = re.compile(r"(\S+) (\(\S+ to \S+\))")
 
 
@@ -17,10 +20,13 @@ def table_html(table: Table) -> Html:
     rest = table.rows[FIRST_ROWS:]
     if rest:
         summary = tag("summary", f"The rest of the {len(table.rows):,} rows")
-        parts.append(tag("details", summary, _scrolling(table, rest), css="rest"))
+        folded = _scrolling(table, rest)
+        if len(rest) > _MOST_PARSED:
+            folded = joined(tag("p", _IF_BLOCKED, css="caption"), tag("noscript", folded))
+        parts.append(tag("details", summary, folded, css="rest"))
     if table.caption:
         parts.append(tag("p", table.caption, css="caption"))
-    return tag("div", *parts, css="table", data_labels=str(table.labels))
+    return tag("div", *parts, css="table", data_labels=str(table.labels), data_rows=str(len(table.rows)))
 
 
 def _scrolling(table: Table, rows: Sequence[Sequence[str]]) -> Html:
