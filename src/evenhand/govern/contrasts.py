@@ -16,6 +16,7 @@ import numpy as np
 
 from evenhand.govern.coverage import ROUNDING
 from evenhand.metrics.criteria import IntervalVerdict
+from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Grouping
 from evenhand.parts import Estimate, Group, Part, finite
 from evenhand.stats.bounds import Bools, Bounds, Floats, Ints
@@ -138,6 +139,8 @@ class Contrasts:
     """The one-sided bound that decides a pass."""
     at_least: Floats
     """The corrected bound that decides a failure."""
+    values: Bounds | None = None
+    """(rows, groups): each group's own value, where the pairs were made from such values."""
 
     def in_limit_terms(self, shortfall: float) -> float | None:
         """A shortfall as the ratio, or the size of a difference, that a limit bounds."""
@@ -164,6 +167,16 @@ class Contrasts:
     def surest(self) -> PairCheck:
         """The pair with the best evidence of a gap."""
         return self._pair(int(self.at_least.argmax()))
+
+    @property
+    def surest_values(self) -> tuple[Estimate, Estimate]:
+        """The values of the `surest` pair's group, and of the group that it is against."""
+        assert self.values is not None
+        i = int(self.at_least.argmax())
+        lower, higher = (self.values[self.pairs.row[i], side[i]] for side in (self.pairs.lower, self.pairs.higher))
+        if self._pair(i).side == "above":
+            lower, higher = higher, lower
+        return estimate(lower), estimate(higher)
 
     @property
     def loosest(self) -> PairCheck:

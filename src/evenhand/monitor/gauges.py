@@ -74,7 +74,7 @@ def _recent_gauges(status: Status) -> Iterator[_Gauge]:
     yield each("recent_value", "The measure of a limit, on its recent batches.", lambda one: one.estimate.value)
     yield each("recent_low", "The low end of the recent interval.", lambda one: one.estimate.low)
     yield each("recent_high", "The high end of the recent interval.", lambda one: one.estimate.high)
-    yield each("recent_outside", "1 if the recent figure is surely outside.", lambda one: one.verdict == "fail")
+    yield each("recent_outside", "1 if the recent figure is surely outside.", lambda one: one.is_outside)
     yield each("recent_inside", "1 if the recent figure is surely inside.", lambda one: one.verdict == "pass")
     yield _single("warnings", "Recent figures that are surely outside, with no breach alert.", len(status.warnings))
     if status.verdict:

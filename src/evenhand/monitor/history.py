@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+import msgspec
 import numpy as np
 
 from evenhand.assess.auditing.breakdown import Breakdown
@@ -30,9 +31,11 @@ from evenhand.monitor.checks import checks_of
 from evenhand.monitor.status import LabelledCohort, LimitReading, ModelVersion, Quarter, RecentReading, SeriesPoint
 from evenhand.monitor.store import Batch, BatchTally
 from evenhand.monitor.variation import FEWEST_BATCHES, with_variation
+from evenhand.monitor.worst_pair import disagreement, estimator_readings, worst_pair
 from evenhand.parts import Estimate, changed
 from evenhand.ranking.tallies import LogTally
 from evenhand.result import DataReading
+from evenhand.stats.membership import Estimator
 
 AnyCounts = TypeVar("AnyCounts", bound=Counts)
 
@@ -99,7 +102,23 @@ def reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch]) -> L
 
 def _as_reading(policy: Policy, limit: Limit, by: By, measured: Measurement) -> LimitReading:
     text = judging.sentence(limit, measured, policy.gate.confidence, policy.data.favorable)
-    return LimitReading.of(limit.bound, name=limit.key, by=by, estimate=measured.estimate, text=text)
+    return LimitReading.of(
+        limit.bound,
+        name=limit.key,
+        by=by,
+        estimate=measured.estimate,
+        text=text,
+        in_points=limit.bound.kind == "max_difference" and limit.measure.share,
+        reference=measured.contrasts.reference_group if measured.contrasts else policy.reference_for(by),
+        lowest=measured.lowest,
+        estimators=estimator_readings(limit, measured),
+    )
+
+
+def _with_pair(policy: Policy, limit: Limit, by: By, measured: Measurement, batches: Sequence[Batch]) -> LimitReading:
+    """The reading of some batches together, with the two groups that it quotes."""
+    pair = worst_pair(Question(policy, limit, by), measured, pooled_for(limit, batches))
+    return changed(_as_reading(policy, limit, by, measured), pair=pair)
 
 
 def pooled_measurement(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch]) -> Measurement:
@@ -117,21 +136,21 @@ def pooled_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch
     """`pooled_measurement`, with its verdict."""
     measured = pooled_measurement(policy, limit, by, batches)
     verdict = judging.judged_reading(limit, measured)
-    text = judging.sentence(limit, measured, policy.gate.confidence, policy.data.favorable)
+    together = _with_pair(policy, limit, by, measured, batches)
+    text, estimators = together.text, together.estimators
     if measured.estimate.value is not None and len(batches) < FEWEST_BATCHES:
         verdict = "inconclusive"
+        estimators = tuple(changed(one, verdict=verdict) for one in estimators)
         text += f" A verdict needs {FEWEST_BATCHES} batches, to see how they vary."
     elif verdict == "pass" and measured.doubts:
         verdict = "inconclusive"
         text = " ".join([text, *measured.doubts])
     elif verdict == "inconclusive" and _looks_outside(limit, measured):
         text += " Allowing for every check and pair of groups, it is not surely outside."
-    return RecentReading.of(
-        limit.bound,
-        name=limit.key,
-        by=by,
-        estimate=measured.estimate,
-        text=text,
+    elif verdict == "inconclusive" and any(one.verdict == "fail" for one in estimators):
+        text += f" {disagreement(estimators)}"
+    return RecentReading(
+        **msgspec.structs.asdict(changed(together, text=text, estimators=estimators)),
         verdict=verdict,
         labelled=limit.measure.needs_label,
         first=batches[0].name,
@@ -250,15 +269,28 @@ def series_of(policy: Policy, batches: Sequence[Batch]) -> tuple[SeriesPoint, ..
     points = []
     for end in reversed(range(len(batches), 0, -per_point)):
         run = batches[max(end - per_point, 0) : end]
+        read = readings(policy, run)
         points.append(
             SeriesPoint(
                 batches=tuple(batch.name for batch in run),
                 version=run[-1].version,
                 n=sum(batch.tally.n for batch in run),
-                estimates=tuple(reading.estimate for reading in readings(policy, run)),
+                estimates=tuple(reading.estimate for reading in read),
+                weighted=_alone(policy, read, Estimator.WEIGHTED),
+                regression=_alone(policy, read, Estimator.REGRESSION),
             )
         )
     return tuple(points)
+
+
+def _alone(policy: Policy, read: Sequence[LimitReading], estimator: Estimator) -> tuple[Estimate, ...]:
+    """Each reading by one estimator. One that cannot be measured keeps its reason."""
+    if not policy.data.probabilities:
+        return ()
+    return tuple(
+        next((one.estimate for one in reading.estimators if one.estimator == estimator.value), reading.estimate)
+        for reading in read
+    )
 
 
 def last_quarter(policy: Policy, batches: Sequence[Batch]) -> Quarter:
@@ -268,7 +300,7 @@ def last_quarter(policy: Policy, batches: Sequence[Batch]) -> Quarter:
     limits = []
     for limit, by in followed_limits(policy):
         usable = [batch for batch in recent if can_measure(limit, batch)] or recent
-        limits.append(_as_reading(policy, limit, by, pooled_measurement(policy, limit, by, usable)))
+        limits.append(_with_pair(policy, limit, by, pooled_measurement(policy, limit, by, usable), usable))
     return Quarter(
         batches=tuple(batch.name for batch in recent),
         n=sum(batch.tally.n for batch in recent),

@@ -291,6 +291,7 @@ class Monitor:
                 self.policy.columns,
                 false_alarm_rate=self.policy.monitor.false_alarm_rate,
                 confidence=self.policy.gate.confidence,
+                favorable=self.policy.data.favorable,
             ),
             model=self.policy.model.name,
             batches=batches,
@@ -354,8 +355,8 @@ def _notes_on(alarms: Alarms) -> list[str]:
     ]
     if alarms.policy.data.probabilities:
         notes.append(
-            "An alert needs both estimators, so a gap that only one of them shows raises none. Read both under each "
-            f"limit. {NEITHER_NEED_BE_RIGHT}"
+            "An alert needs both estimators, so a gap that only one of them shows raises none. It gets a warning "
+            f"once that one is surely outside the limit. {NEITHER_NEED_BE_RIGHT}"
         )
     if alarms.state.read_otherwise:
         notes.append(

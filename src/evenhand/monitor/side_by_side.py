@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 
+from evenhand.data.columns import ColumnSettings
 from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.govern.files import GuardedRecord
@@ -75,6 +76,8 @@ class SideBySide(GuardedRecord, frozen=True, kw_only=True, tag="side_by_side"):
     first: Compared
     second: Compared
     changes: tuple[GroupChange, ...]
+    settings: ColumnSettings | None = None
+    """The policy's columns. None in a result that was saved without them."""
 
 
 def side_by_side(
@@ -102,6 +105,7 @@ def side_by_side(
         first=_compared(policy, *first),
         second=_compared(policy, *second),
         changes=tuple(changes),
+        settings=ColumnSettings.of(policy.columns),
     )
 
 

@@ -20,7 +20,8 @@ StatusVerdict = Literal["breach", "warning", "inconclusive", "pass"]
 """How a model stands, worst first:
 
 - "breach": a binding limit is in breach, acknowledged or not.
-- "warning": another alert is open or is a fault that lasts, or a recent figure is surely outside its limit.
+- "warning": another alert is open or is a fault that lasts, or a recent figure is surely outside its limit,
+  if only by one of two estimators.
 - "inconclusive": nothing is amiss, but some limit is not shown to be met, or the data is old.
 - "pass": every recent figure is surely inside its limit.
 """
@@ -31,6 +32,7 @@ class MonitorSettings(ColumnSettings, frozen=True, kw_only=True):
 
     false_alarm_rate: float
     confidence: float
+    favorable: str | None = None
 
 
 class LatestBatch(Part, frozen=True, kw_only=True):
@@ -42,6 +44,31 @@ class LatestBatch(Part, frozen=True, kw_only=True):
     n: int
 
 
+class WorstPair(Part, frozen=True, kw_only=True):
+    """The two groups with the best evidence of a gap under a limit."""
+
+    metric: str
+    group: Group
+    against: Group
+    estimate: Estimate
+    """With the pair's own interval: `group` over `against` under a ratio limit, and otherwise `group` less it."""
+    value: Estimate
+    """The group's own. Like `against_value`, its interval does not allow for variation between batches."""
+    against_value: Estimate
+    among: int | None = None
+    """The rows that the group's value is taken over, if it is a plain rate of a known group."""
+
+
+class EstimatorReading(Part, frozen=True, kw_only=True):
+    """A limit by one of the two estimators, where groups are known only as probabilities."""
+
+    estimator: str
+    """"weighted" or "regression"."""
+    estimate: Estimate
+    verdict: IntervalVerdict
+    pair: WorstPair
+
+
 class LimitReading(Bounded, frozen=True, kw_only=True):
     """One limit for one comparison, measured on some batches with an ordinary interval."""
 
@@ -51,6 +78,16 @@ class LimitReading(Bounded, frozen=True, kw_only=True):
     text: str
     batch: str | None = None
     """The batch that it is of, if it had to look back for labels."""
+    in_points: bool | None = None
+    """Whether it is a difference between shares. None in a result that was saved without this and the fields below."""
+    reference: Group | None = None
+    """The group that each other was held against. None where all pairs were compared."""
+    pair: WorstPair | None = None
+    """The pair that `text` quotes, in a recent reading or a quarter's."""
+    lowest: Group | None = None
+    """The group whose value the estimate is, if it is one group's."""
+    estimators: tuple[EstimatorReading, ...] = ()
+    """With `probabilities`, each one alone. `estimate` is the worse of the two, and spans both."""
 
 
 class RecentReading(LimitReading, frozen=True, kw_only=True):
@@ -67,6 +104,11 @@ class RecentReading(LimitReading, frozen=True, kw_only=True):
     """Whether the limit needs labels."""
     warning: bool = False
     """Whether it is surely outside the limit, with no breach alert to say so."""
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether it is surely outside the limit, if only by one of two estimators."""
+        return self.verdict == "fail" or any(one.verdict == "fail" for one in self.estimators)
 
 
 class Freshness(Part, frozen=True, kw_only=True):
@@ -117,6 +159,9 @@ class SeriesPoint(Part, frozen=True, kw_only=True):
     n: int
     estimates: tuple[Estimate, ...]
     """One for each of the status's `limits`."""
+    weighted: tuple[Estimate, ...] = ()
+    """With `probabilities`, the same by one estimator alone."""
+    regression: tuple[Estimate, ...] = ()
 
 
 class ModelVersion(Part, frozen=True, kw_only=True):

@@ -36,7 +36,8 @@ def with_variation(question: Question, reading: Measurement, pooled: Counts, tal
     if not reading.estimators:
         return spread.of_pairs(reading, [None])
     each = {estimator: spread.of_pairs(own, [estimator]) for estimator, own in reading.estimators.items()}
-    return replace(spread.of_pairs(reading, list(each)), estimators=each)
+    alone = {estimator: spread.of_pairs(own, [estimator]) for estimator, own in reading.alone.items()}
+    return replace(spread.of_pairs(reading, list(each)), estimators=each, alone=alone)
 
 
 class _Spread:

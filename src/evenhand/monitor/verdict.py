@@ -19,7 +19,7 @@ def with_warnings(
     def is_unannounced(reading: RecentReading) -> bool:
         return reading.name not in waived and (reading.name, reading.bound, reading.by) not in in_breach
 
-    return tuple(changed(one, warning=one.verdict == "fail" and is_unannounced(one)) for one in recent)
+    return tuple(changed(one, warning=one.is_outside and is_unannounced(one)) for one in recent)
 
 
 def _still_matters(alert: Alert) -> bool:
@@ -30,7 +30,7 @@ def verdict_of(recent: Sequence[RecentReading], lasting: Sequence[Alert], freshn
     """The one word for a status. `lasting` holds the alerts that have not recovered."""
     if any(alert.kind == "breach" and alert.counts for alert in lasting):
         return "breach"
-    if any(map(_still_matters, lasting)) or any(reading.verdict == "fail" for reading in recent):
+    if any(map(_still_matters, lasting)) or any(reading.is_outside for reading in recent):
         return "warning"
     is_met = all(reading.verdict == "pass" for reading in recent)
     return freshness.bearing_on("pass" if is_met else "inconclusive")

@@ -140,6 +140,8 @@ class Measurement:
     """Its pairs of groups, if it is a gap."""
     estimators: Mapping[Estimator, "Measurement"] = field(default_factory=dict)
     """For groups that are known as probabilities, each estimator's own reading. The rest then spans both."""
+    alone: Mapping[Estimator, "Measurement"] = field(default_factory=dict)
+    """The same readings as if each were the only one. In `estimators`, a pair's failing bound is that of both."""
     subject: str | None = None
     """The rate or the mean that is compared, where the metric's name does not say."""
     basis: Sequence[str] = ()

@@ -174,6 +174,7 @@ class _Table:
             own=own,
             at_most=np.where(np.isnan(at_most), np.inf, at_most),
             at_least=np.where(np.isnan(at_least), -np.inf, at_least),
+            values=self.each,
         )
 
     def _why_no_pair(self, reference: int) -> str:

@@ -71,6 +71,7 @@ def _agreed(readings: Mapping[Estimator, Measurement]) -> Measurement:
         deciding=both.worst(both.at_most.max()),
         contrasts=both,
         estimators=estimators,
+        alone=readings,
     )
 
 
