@@ -224,6 +224,7 @@ def differences(before, after, path):
 
 
 if __name__ == "__main__":
+    os.environ["SOURCE_DATE_EPOCH"] = "0"  # Results record the day on which they were made.
     action, folder, names = sys.argv[1], Path(sys.argv[2]).resolve(), sys.argv[3:]
     folder.mkdir(exist_ok=True)
     changed = 0

@@ -75,11 +75,20 @@ class LeftOut(Part, frozen=True, kw_only=True):
     """Their share of everyone in that group."""
 
 
+class DistinctPeople(Part, frozen=True, kw_only=True):
+    """The different ids in one group."""
+
+    group: Group
+    people: int
+
+
 class DataReading(Part, frozen=True, kw_only=True):
     """How the data was read."""
 
     text: tuple[str, ...]
     left_out: tuple[LeftOut, ...]
+    distinct_people: tuple[DistinctPeople, ...] = ()
+    """With an `id`, those of each attribute's smallest groups, by which a page knows what to withhold."""
 
 
 class Result(Encodable):

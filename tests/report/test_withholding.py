@@ -92,6 +92,10 @@ JOBS = {
     "adjusted, against a small group": lambda data: evenhand.adjusted(
         data, "race", factors="branch", reference={"race": SMALL[0]}, **DECIDED
     ),
+    "adjusted, of ids": lambda data: evenhand.adjusted(with_ids(data), "race", factors="branch", id="who", **DECIDED),
+    "individual, of ids": lambda data: evenhand.individual(
+        with_ids(data), ["branch"], groups="race", decision="ok", id="who", pairs=0
+    ),
     "proxies": lambda data: evenhand.proxies(data, "race", ["score", "branch"], decision="ok"),
     "individual": lambda data: evenhand.individual(data, ["branch"], groups="race", decision="ok", pairs=0),
     "counterfactual": lambda data: evenhand.counterfactual(
@@ -152,7 +156,7 @@ def test_a_page_does_not_show_how_a_small_group_fared(job, tmp_path):
     fates = [(1, 0), (0, 1), (0, 0)]
     one, swapped, neither = (result_of(job, people(*fate), tmp_path / str(fate)) for fate in fates)
     assert naming_small(lines_of(one)) == naming_small(lines_of(swapped)) == naming_small(lines_of(neither))
-    if job not in ("comparison", "proxies", "individual"):  # These sample rows by their place.
+    if job.split(",")[0] not in ("comparison", "proxies", "individual"):  # These sample rows by their place.
         # The totals are the same, so nothing at all may differ.
         assert [line for line in difflib.ndiff(lines_of(one), lines_of(swapped)) if line[0] in "+-"] == []
     if job not in ("scan", "proxies", "counterfactual"):  # These pass over such groups by themselves.

@@ -96,8 +96,8 @@ def command(
     }
     given = {name: value for name, value in wishes.items() if value not in (None, [], {})}
     options = taken(settings, *_COLUMNS)
-    if policy is not None:
-        rules = evenhand.Policy.load(policy)
+    rules = None if policy is None else evenhand.Policy.load(policy)
+    if rules is not None:
         options = _with_policy(options, rules)
         if top is None and options["threshold"] is None:
             top = rules.columns.top
@@ -110,7 +110,7 @@ def command(
     columns = Columns.for_job("compare", **options)
 
     def search() -> "Comparison":
-        return compare_table(
+        found = compare_table(
             files,
             columns,
             estimator,
@@ -132,6 +132,7 @@ def command(
             random_state=settings["seed"],
             **given,
         )
+        return found if rules is None else rules.worded(found)
 
     found = deliver(search, files, taken(settings, *OUTPUT), "Searching")
     if save is not None:

@@ -16,7 +16,7 @@ from evenhand.data.tag_reading import set_in_words
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold, text_of
 from evenhand.errors import listing, plural, quoted
-from evenhand.result import DataReading, LeftOut
+from evenhand.result import DataReading, DistinctPeople, LeftOut
 
 _NEARLY_NOBODY = 0.001
 _MOST_GROUPS_NAMED, _MOST_GROUPS_LISTED = 8, 200
@@ -35,7 +35,20 @@ def describe_reading(columns: Columns, cells: Cells, account: Account, favorable
         *_missing_lines(columns, cells, account),
         *_left_out_lines(columns, account.left_out, left_out),
     )
-    return DataReading(text=text, left_out=tuple(left_out))
+    return DataReading(text=text, left_out=tuple(left_out), distinct_people=_distinct_people(columns, cells, account))
+
+
+def _distinct_people(columns: Columns, cells: Cells, account: Account) -> tuple[DistinctPeople, ...]:
+    census = account.census
+    if census is None or columns.id is None:
+        return ()
+    found = []
+    for name in columns.plain_groups:
+        if name in cells.keys and name in census.profiles.keys:
+            ids = census.spelled_as(name, cells.keys[name].levels).ids([name])
+            smallest = sorted(ids.items(), key=lambda item: (item[1], item[0][0] or ""))[:_MOST_GROUPS_LISTED]
+            found += [DistinctPeople(group={name: level}, people=people) for (level,), people in smallest]
+    return tuple(found)
 
 
 def _people_line(columns: Columns, cells: Cells, account: Account) -> str:
