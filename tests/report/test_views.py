@@ -17,9 +17,9 @@ def result():
 def test_the_page_keeps_text_as_text_and_needs_no_network(result):
     page = result.to_html()
     assert "<script>alert" not in page
-    assert re.search(r"<text[^>]*>\$x_1\$</text>", page)
+    assert '<span class="name">$x_1$</span>' in page
     assert not re.search(r'(src|href)="(?!#)', page)
-    assert page.index("Findings") < page.index("<svg") < page.index("Input and settings")
+    assert page.index("<h1>") < page.index("<figure>") < page.rindex("Input and settings")
 
 
 def test_the_terminal_gets_no_control_characters(result):

@@ -78,6 +78,11 @@ class Finding:
     """A verdict, if the finding has one."""
 
     @property
+    def quoted(self) -> str:
+        """Its title and sentence, as one line."""
+        return f"{self.title}: {self.sentence}" if self.title else self.sentence
+
+    @property
     def facts(self) -> list[tuple[str, str]]:
         """The answers below the sentence, each with its question."""
         answers = [("How many people", self.affected), ("How sure", self.certainty)]

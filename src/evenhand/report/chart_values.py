@@ -98,8 +98,7 @@ def curve_axes(chart: Curves, panel: CurvePanel) -> tuple[Axis, Axis]:
     heights = _ends(estimate for one in alike for series in one.series for estimate in series.estimates)
     upright = Axis.over(heights, panel.unit, [line for one in alike for line in one.lines])
     if chart.x_names:
-        last = len(chart.x_names) - 1
-        return Axis(-0.5, last + 0.5, sorted({0, last // 2, last}), "number"), upright
+        return Axis(-0.5, len(chart.x_names) - 0.5, [], "number"), upright
     places = [x for one in chart.panels for series in one.series for x in series.x]
     places += [mark.x for one in chart.panels for mark in one.marks]
     return Axis.over(places, chart.x_unit), upright

@@ -27,6 +27,7 @@ from evenhand.report.markup import Html, joined, tag
 
 _COLOURS = 6
 """The style sheet has this many, as the classes c0, c1 and so on. Each also has its own shape, for print."""
+_MOST_NAMED_TICKS = 4
 _MOST_DOTTED = 40
 """A longer series shows a point's dot only on hover, or where it stands alone."""
 
@@ -83,8 +84,18 @@ def _ticks(axis: Axis, side: str) -> Html:
     return tag("div", *ticks, css=f"ticks {side}", aria_hidden="true")
 
 
+def _named_ticks(names: Sequence[str]) -> Html:
+    """A few of the names, with room to wrap. Of many, a narrow page shows only the first and the last."""
+    last = len(names) - 1
+    if len(names) <= _MOST_NAMED_TICKS:
+        return tag("div", *(tag("span", name) for name in names), css="steps")
+    inner = [round(last / 3), round(2 * last / 3)]
+    placed = [tag("span", names[x], css="inner", style=_at(left=100 * (x + 0.5) / len(names))) for x in inner]
+    return tag("div", tag("span", names[0]), *placed, tag("span", names[last]), css="ends")
+
+
 def _dots(chart: Dots) -> Html:
-    """A row for each name. On a narrow page its panels stack, and each repeats its title."""
+    """Each panel names its own rows, so that panels can stack on a narrow page."""
     axes = [dot_axis(panel) for panel in chart.panels]
     titles = [with_unit(panel.title, panel.unit) for panel in chart.panels]
     panels = []
@@ -153,11 +164,7 @@ def _curve_panel(chart: Curves, panel: CurvePanel) -> Html:
         shapes.append(tag("span", flag, css="event", style=_at(left=level.place(x))))
         events.append(tag("li", tag("b", str(number)), " ", text))
 
-    if chart.x_names:
-        ends = dict.fromkeys([0, len(chart.x_names) - 1])
-        ticks = tag("div", *(tag("span", chart.x_names[x]) for x in ends), css="ends")
-    else:
-        ticks = _ticks(level, "left")
+    ticks = _named_ticks(chart.x_names) if chart.x_names else _ticks(level, "left")
     y_title = with_unit(chart.y_title, panel.unit) if chart.y_title else ""
     return tag(
         "div",

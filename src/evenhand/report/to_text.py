@@ -27,6 +27,7 @@ from evenhand.report.markup import printable as printable
 from evenhand.report.page_parts import contents, dateline
 
 _LONGEST_LABEL = 44
+_MOST_MARKDOWN_ROWS = 1000
 _REPEATED_LABELS = 2
 """A row is named by up to this many of its first labels, so each strip repeats them."""
 
@@ -59,9 +60,8 @@ def _text(blocks: Sequence[Block], width: int, rule: str) -> Iterator[str]:
                 conditions = (_wrapped(condition, width, "- ") for condition in block.conditions)
                 yield "\n".join([_wrapped(block.sentence, width), *conditions])
             case Finding():
-                sentence = f"{block.title}: {block.sentence}" if block.title else block.sentence
-                facts = (_wrapped(fact, width, "  - ") for fact in _facts(block))
-                yield "\n".join([_wrapped(sentence, width), *facts])
+                facts = (_wrapped(fact, width, "  - ") for fact in facts_of(block))
+                yield "\n".join([_wrapped(block.quoted, width), *facts])
             case Definitions():
                 yield "\n".join(_wrapped(f"{term.name}: {term.meaning}", width) for term in block.terms)
             case Table() if block.rows:
@@ -76,7 +76,7 @@ def _text(blocks: Sequence[Block], width: int, rule: str) -> Iterator[str]:
                 yield from _text(block.blocks, width, rule)
 
 
-def _facts(finding: Finding) -> list[str]:
+def facts_of(finding: Finding) -> list[str]:
     """What a card shows below its sentence, with its picture in words."""
     facts = [f"{question}: {answer}" for question, answer in finding.facts]
     if finding.rates:
@@ -85,11 +85,19 @@ def _facts(finding: Finding) -> list[str]:
     return facts
 
 
+def _shortened(name: str) -> str:
+    """Both ends are kept, since long names often differ in one."""
+    if cell_len(name) <= _LONGEST_LABEL:
+        return name
+    return set_cell_size(name, _LONGEST_LABEL // 2) + "…" + name[1 - _LONGEST_LABEL // 2 :]
+
+
 def _strips(table: Table, width: int) -> Iterator[str]:
     rows = [[printable(cell) for cell in row] for row in [table.header, *table.rows]]
-    for row in rows:
-        if cell_len(row[0]) > _LONGEST_LABEL:  # Both ends are kept, since long names often differ in one.
-            row[0] = set_cell_size(row[0], _LONGEST_LABEL // 2) + "…" + row[0][1 - _LONGEST_LABEL // 2 :]
+    names = {row[0] for row in rows}
+    if len(set(map(_shortened, names))) == len(names):  # Otherwise two groups would look the same.
+        for row in rows:
+            row[0] = _shortened(row[0])
     sizes = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     repeated = range(min(max(table.labels, 1), _REPEATED_LABELS, len(sizes)))
     strips = [[*repeated]]
@@ -146,13 +154,16 @@ def _markdown(blocks: Sequence[Block], level: int) -> Iterator[str]:
             case Finding():
                 title = f"**{_escaped(block.title)}:** " if block.title else ""
                 yield title + _escaped(block.sentence)
-                yield from _markdown([Items(_facts(block))], level)
+                yield from _markdown([Items(facts_of(block))], level)
             case Definitions():
                 yield "\n>\n".join(f"> *{_escaped(term.name)}*: {_escaped(term.meaning)}" for term in block.terms)
             case Table():
+                shown = block.rows[:_MOST_MARKDOWN_ROWS]
                 rule = ["---" if i < block.labels else "---:" for i in range(len(block.header))]
-                header, *rows = [list(map(_escaped, row)) for row in [block.header, *block.rows]]
+                header, *rows = [list(map(_escaped, row)) for row in [block.header, *shown]]
                 yield "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+                if len(shown) < len(block.rows):
+                    yield f"These are the first {len(shown):,} of {len(block.rows):,} rows. The HTML report has all."
                 if block.caption:
                     yield _escaped(block.caption)
             case Section(folded=False):

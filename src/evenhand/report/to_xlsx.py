@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from evenhand.output import PathLike
 from evenhand.report import laid_out
-from evenhand.report.blocks import Block, Items, Only, Section, Text
+from evenhand.report.blocks import Banner, Block, Finding, Items, Only, Section, Text
 from evenhand.report.sheets import all_sheets
+from evenhand.report.to_text import facts_of
 from evenhand.result import Result
 from evenhand.workbook import Line, write_workbook
 
@@ -33,6 +34,10 @@ def _prose(blocks: Sequence[Block], within: str = "") -> Iterator[Line]:
                 for number, item in enumerate(block.items, 1):
                     text = item if isinstance(item, str) else " ".join(item)
                     yield Line(f"{number}. {text}" if block.numbered else text)
+            case Banner():
+                yield from map(Line, [block.sentence, *block.conditions])
+            case Finding():
+                yield from map(Line, [block.quoted, *facts_of(block)])
             case Section(folded=False):
                 title = f"{within}: {block.title}" if within else block.title
                 lines = list(_prose(block.blocks, title))
