@@ -14,6 +14,8 @@ CREDIT = (
     "with out-of-fold scores added from a gradient-boosted model that saw neither sex nor race."
 )
 
+WORDS = {"decision": "predicted to earn over $50,000", "outcome": "earning over $50,000"}
+
 
 def run() -> Audit:
     """Audit the scores by sex and race.
@@ -24,4 +26,4 @@ def run() -> Audit:
     48842
     """
     counted = tally(SCORES, ["sex", "race"], score="score", threshold=0.5, label="income", positive={"income": ">50K"})
-    return audit(replace(counted, notes=(*counted.notes, CREDIT)), favorable="positive")
+    return audit(replace(counted, notes=(*counted.notes, CREDIT)), favorable="positive").with_words(WORDS)

@@ -1,26 +1,27 @@
 """The part of an audit's report on the cut-offs and the quantiles that it was asked for."""
 
+from dataclasses import replace
+
 from evenhand.assess.auditing.cut_off_results import AtCutOff, CutOffTable, Quantile, QuantileTable
 from evenhand.assess.auditing.result import Audit
 from evenhand.data.cutoffs import is_far
 from evenhand.data.values import text_of
 from evenhand.errors import listing, plural
-from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import FOUR_FIFTHS
-from evenhand.metrics.table import by_name, group_name
 from evenhand.report.blocks import Block, Items, Section, Table, Text
-from evenhand.report.phrasing import capital, percent, ratio, row_name, with_interval
+from evenhand.report.phrasing import percent, ratio, with_interval
+from evenhand.report.vocabulary import Vocabulary
 
 _RATES_OF_DECISIONS = ("favorable_rate", "selection_rate")
 
 
-def cut_off_blocks(result: Audit) -> list[Block]:
+def cut_off_blocks(result: Audit, words: Vocabulary) -> list[Block]:
     """A section for each table that was asked for."""
-    sections: list[Block] = [_cut_off_section(result, table) for table in result.cut_offs]
-    return sections + [_quantile_section(result, table) for table in result.quantiles]
+    sections: list[Block] = [_cut_off_section(result, table, words) for table in result.cut_offs]
+    return sections + [_quantile_section(result, table, words) for table in result.quantiles]
 
 
-def cut_off_findings(result: Audit) -> list[Block]:
+def cut_off_findings(result: Audit, words: Vocabulary) -> list[Block]:
     """A sentence for each group whose ratio is surely under four-fifths at some cut-off."""
     sentences = []
     for table in result.cut_offs:
@@ -31,27 +32,28 @@ def cut_off_findings(result: Audit) -> list[Block]:
                 figures = listing(f"{with_interval(found, ratio)} at {_threshold(row)}" for row, found in under)
                 sentences.append(
                     f"At {len(under)} of {plural(len(table.rows), 'cut-off')}, the favourable rate for "
-                    f"{group_name(first.group)} would be under four-fifths of that for {group_name(table.reference)}. "
-                    f"The ratio is {figures}."
+                    f"{words.group(first.group)} would be under four-fifths of that for "
+                    f"{words.group(table.reference)}. The ratio is {figures}."
                 )
     return [Items(sentences)] if sentences else []
 
 
-def _cut_off_section(result: Audit, table: CutOffTable) -> Section:
+def _cut_off_section(result: Audit, table: CutOffTable, words: Vocabulary) -> Section:
     settings = result.settings
+    score = words.column(str(settings.score))
     side = "below" if settings.score_direction == "opposite" else "at or above"
     rule = (
-        f"The positive decision would be {settings.score} {side} the threshold, and the {settings.favorable} one is "
+        f"The positive decision would be {score} {side} the threshold, and the {settings.favorable} one is "
         "favourable. Each interval holds for its own threshold, and not for the best or the worst of them."
     )
     blocks: list[Block] = [Text(rule), *(Text(_missed(row)) for row in table.rows if _is_missed(row))]
-    blocks.append(_rates(table))
+    blocks.append(_rates(table, words))
     errors = [name for name in table.rows[0].groups[0].metrics if name not in _RATES_OF_DECISIONS]
     if errors:
-        blocks.append(_errors(table, errors))
+        blocks.append(_errors(table, errors, words))
     if table.errors_withheld:
         blocks.append(Text("Error rates are left out: who has a label depends on the decision or on the score."))
-    return Section(f"At each cut-off, by {by_name(table.by)}", blocks)
+    return Section(f"At each cut-off, by {words.by(table.by)}", blocks)
 
 
 def _is_missed(row: AtCutOff) -> bool:
@@ -70,49 +72,54 @@ def _threshold(row: AtCutOff) -> str:
     return f"{text_of(row.threshold)}" if row.top is None else f"{row.threshold:.8g} ({_asked(row)})"
 
 
-def _rates(table: CutOffTable) -> Table:
+def _rates(table: CutOffTable, words: Vocabulary) -> Table:
     rows = [
         [
             _threshold(row),
             percent(row.share),
-            row_name(one.group),
+            words.row(one.group),
             with_interval(one.metrics["favorable_rate"]),
             "" if one.ratio is None else with_interval(one.ratio, ratio),
         ]
         for row in table.rows
         for one in row.groups
     ]
-    header = ["Threshold", "Positive", "Group", "Favourable rate", f"Ratio to {row_name(table.reference)}"]
+    header = ["Threshold", "Positive", "Group", "Favourable rate", f"Ratio to {words.row(table.reference)}"]
     return Table(header, rows, '"Positive" is the share of everyone with the positive decision.', labels=3)
 
 
-def _errors(table: CutOffTable, names: list[str]) -> Table:
+def _errors(table: CutOffTable, names: list[str], words: Vocabulary) -> Table:
     rows = [
-        [_threshold(row), row_name(one.group), *(with_interval(one.metrics[name]) for name in names)]
+        [_threshold(row), words.row(one.group), *(with_interval(one.metrics[name]) for name in names)]
         for row in table.rows
         for one in row.groups
     ]
-    return Table(["Threshold", "Group", *(capital(title_of(name)) for name in names)], rows, labels=2)
+    # The words for a decision may name the present threshold, which these rows do not use.
+    at_any = replace(words, decision=Vocabulary.decision, no_decision=Vocabulary.no_decision)
+    return Table(["Threshold", "Group", *map(at_any.heading, names)], rows, labels=2)
 
 
-def _quantile_section(result: Audit, table: QuantileTable) -> Section:
-    sentences = [f"Everyone's {result.settings.score} is cut into {table.asked} parts, as equal as ties allow."]
+def _quantile_section(result: Audit, table: QuantileTable, words: Vocabulary) -> Section:
+    score = words.column(str(result.settings.score))
+    sentences = [f"Everyone's {score} is cut into {table.asked} parts, as equal as ties allow."]
     if len(table.rows) < table.asked:
         sentences.append(f"Ties allow only {len(table.rows)}.")
     header = ["Score", "Of everyone", "Group", "Rows" if result.settings.id else "People", "Of the group"]
     if table.outcome is not None:
         header.append("Outcome rate")
-        sentences.append(f"The outcome rate is the share with {table.outcome}, among those with a label.")
+        # The table counts the label's own positive value, whichever decision that calls for.
+        outcome = words.no_outcome if result.settings.label_direction == "opposite" else words.outcome
+        sentences.append(f"The outcome rate is the share {outcome}, among those whose outcome is known.")
     if table.labels_are_selective:
         sentences.append("Who has a label depends on the decision or on the score, so they do not stand for the rest.")
     rows = []
     for quantile in table.rows:
         for one in quantile.groups:
-            row = [_range(quantile), percent(quantile.share), row_name(one.group), f"{one.n:,}"]
+            row = [_range(quantile), percent(quantile.share), words.row(one.group), f"{one.n:,}"]
             row += [with_interval(value) for value in (one.share, one.outcome_rate) if value is not None]
             rows.append(row)
     blocks: list[Block] = [Text(" ".join(sentences)), Table(header, rows, labels=3)]
-    return Section(f"In each quantile of the score, by {by_name(table.by)}", blocks)
+    return Section(f"In each quantile of the score, by {words.by(table.by)}", blocks)
 
 
 def _range(quantile: Quantile) -> str:

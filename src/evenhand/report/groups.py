@@ -5,17 +5,21 @@ from collections.abc import Container, Sequence
 from msgspec import UNSET
 
 from evenhand.metrics.catalogue import title_of
-from evenhand.metrics.results import Gap, GroupResult, ReferenceGap
+from evenhand.metrics.results import Gap, GroupResult
+from evenhand.parts import Group
 from evenhand.report.blocks import Table
 from evenhand.report.charts import Dots, interval_plot
 from evenhand.report.phrasing import Style, capital, number, percent, points, ratio, row_name, with_interval
+from evenhand.report.vocabulary import Vocabulary
 
 TERMINAL_ROWS = 16
 PLOT_ROWS = 30
 PAGE_ROWS = 250
 
 
-def notable(groups: Sequence[GroupResult], metric: str, most: int) -> tuple[Sequence[GroupResult], str]:
+def notable(
+    groups: Sequence[GroupResult], metric: str, most: int, words: Vocabulary | None = None
+) -> tuple[Sequence[GroupResult], str]:
     """All groups if they fit. Otherwise those most surely low or high on a metric, and a sentence saying so."""
     if len(groups) <= most:
         return groups, ""
@@ -25,10 +29,8 @@ def notable(groups: Sequence[GroupResult], metric: str, most: int) -> tuple[Sequ
     rest = [entry for entry in defined if id(entry) not in taken]
     high = sorted(rest, key=lambda entry: -(entry.metrics[metric].low or 0))[: most // 2]
     shown = sorted(low + high, key=lambda entry: entry.metrics[metric].value or 0) or groups[:most]
-    return shown, (
-        f"Of {len(groups):,} groups, these {len(shown)} have the most surely low or high {title_of(metric)}. "
-        "The JSON has them all."
-    )
+    name = words.name(metric) if words else title_of(metric)
+    return shown, f"Of {len(groups):,} groups, these {len(shown)} have the most surely low or high {name}."
 
 
 def group_table(
@@ -65,17 +67,20 @@ def group_plot(
     shares: Container[str],
     overall: GroupResult | None = None,
     line: str = "everyone together",
+    *,
+    words: Vocabulary | None = None,
+    most: int = PLOT_ROWS,
 ) -> Dots:
     """One panel a metric, with a dot and a bar for each group."""
-    shown, caption = notable(groups, metrics[0], PLOT_ROWS)
-    titles = {name: capital(title_of(name)) for name in metrics}
+    shown, caption = notable(groups, metrics[0], most, words)
+    titles = {name: words.heading(name) if words else capital(title_of(name)) for name in metrics}
     dashed = ""
     lines = None
     if overall is not None:
         dashed = f" The dashed line is {line}."
         lines = {title: overall.metrics[name].value for name, title in titles.items()}
     return interval_plot(
-        [row_name(entry.group) for entry in shown],
+        [_axis_name(entry.group, words) for entry in shown],
         {title: [entry.metrics[name] for entry in shown] for name, title in titles.items()},
         f"Each dot is a group's value and its bar is the interval.{dashed} {caption}".strip(),
         lines=lines,
@@ -83,24 +88,11 @@ def group_plot(
     )
 
 
-def reference_table(
-    comparisons: Sequence[ReferenceGap], metrics: Sequence[str], most: int, shares: Container[str]
-) -> Table:
-    """Signed gaps to the reference group."""
-    chosen = [gap for name in metrics for gap in comparisons if gap.metric == name]
-    rows = [
-        [
-            row_name(gap.group),
-            title_of(gap.metric),
-            with_interval(gap.difference, points if gap.metric in shares else number),
-            with_interval(gap.ratio, ratio),
-        ]
-        for gap in chosen[:most]
-    ]
-    caption = f"Each group against {row_name(comparisons[0].reference)}. Differences of percentages are in points."
-    if len(chosen) > most:
-        caption += f" The first {most} of {len(chosen):,} rows; the JSON has them all."
-    return Table(["Group", "Metric", "Difference", "Ratio"], rows, caption, labels=2)
+def _axis_name(group: Group, words: Vocabulary | None) -> str:
+    """An axis may hold the intersections of different attributes, so those are named in full."""
+    if words is None:
+        return row_name(group)
+    return words.group(group) if len(group) > 1 else words.row(group)
 
 
 def gap_cells(gap: Gap, style: Style = points) -> list[str]:

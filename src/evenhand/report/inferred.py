@@ -4,19 +4,27 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from evenhand.assess.auditing.breakdown import headline_metrics
+from evenhand.assess.auditing.findings import Finding as AuditFinding
 from evenhand.assess.auditing.inferred import InferredRate
+from evenhand.data.columns import PROBABILITIES
 from evenhand.errors import listing
-from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import FOUR_FIFTHS
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.parts import Estimate
-from evenhand.report.blocks import Block, Items, Section, Table, Text
+from evenhand.report.audit_cards import COULD_BE_CHANCE
+from evenhand.report.blocks import Banner, Block, Finding, Section, Table, Term, Text
 from evenhand.report.charts import DotPanel, Dots
-from evenhand.report.phrasing import capital, points, ratio, with_interval
+from evenhand.report.phrasing import capital, percent, points, ratio, with_interval
+from evenhand.report.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from evenhand.assess.auditing.result import Audit
 
+ESTIMATORS = (
+    Term("Weighting", "An estimator that counts each person towards every group, by their probability of being in it."),
+    Term("Regression", "An estimator that reads a group's rate from how decisions change with those probabilities."),
+)
+_MOST_CARDS = 3
 _FOUR_FIFTHS = {
     "fail": "both estimators put the ratio below 0.80",
     "inconclusive": "the evidence is inconclusive",
@@ -31,25 +39,62 @@ def figure_cells(rate: Estimate, gap: Estimate | None, relative: Estimate | None
     return [with_interval(rate), with_interval(gap, points), with_interval(relative, ratio)]
 
 
-def inferred_findings(result: "Audit") -> Section:
+def inferred_opening(result: "Audit", words: Vocabulary) -> list[Block]:
     """The gaps that both estimators show, the four-fifths rule, and what neither can promise."""
-    reference = result.inferred[0].reference
-    blocks: list[Block] = []
-    if not any(finding.established for finding in result.findings):
-        blocks.append(
-            Text(f"No gap from {reference} is established by both estimators. That does not show that there is none.")
-        )
-    if result.findings:
-        blocks.append(Items([finding.text for finding in result.findings], numbered=True))
+    reference = words.column(result.inferred[0].reference)
     against = reference if result.reference else "the highest rate"
-    for outcome, words in _FOUR_FIFTHS.items():
-        if names := [rate.name for rate in result.inferred if rate.four_fifths == outcome]:
-            blocks.append(Text(f"Four-fifths rule against {against}: {words} for {listing(names, 13)}.", outcome))
-    blocks += [Text(sentence) for rate in result.inferred if (sentence := _disagreement(rate))]
-    return Section("Findings", [*blocks, Text(NEITHER_NEED_BE_RIGHT)])
+    conditions = []
+    for outcome, evidence in _FOUR_FIFTHS.items():
+        if names := [words.column(rate.name) for rate in result.inferred if rate.four_fifths == outcome]:
+            conditions.append(f"Four-fifths rule against {against}: {evidence} for {listing(names, 13)}.")
+    conditions += [sentence for rate in result.inferred if (sentence := _disagreement(rate, words))]
+
+    rates = {(rate.name, rate.metric): rate for rate in result.inferred}
+    leads: dict[str, AuditFinding] = {}
+    for finding in sorted(result.findings, key=lambda finding: not finding.established):
+        (group,) = (group for group in finding.groups if group != finding.reference)
+        leads.setdefault(str(group[PROBABILITIES]), finding)
+    if clear := [words.column(name) for name, finding in leads.items() if finding.established]:
+        sentence = f"Both estimators show a gap from {reference} for {listing(clear, 13)}."
+    else:
+        sentence = f"No gap from {reference} is established by both estimators. That does not show that there is none."
+    tone = "fail" if any(rate.four_fifths == "fail" for rate in result.inferred) else ""
+    blocks: list[Block] = [Banner(tone if tone or clear else "inconclusive", sentence, conditions)]
+    for name, finding in list(leads.items())[:_MOST_CARDS]:
+        rate = rates[name, finding.metric]
+        blocks.append(_card(result, words, finding, rate, rates[rate.reference, finding.metric]))
+    return [*blocks, Text(NEITHER_NEED_BE_RIGHT)]
 
 
-def _disagreement(rate: InferredRate) -> str | None:
+def _card(result: "Audit", words: Vocabulary, finding: AuditFinding, own: InferredRate, base: InferredRate) -> Finding:
+    name, reference = words.column(own.name), words.column(base.name)
+    rates = [
+        (f"{name}, weighted", own.weighted_rate),
+        (f"{reference}, weighted", base.weighted_rate),
+        (f"{name}, regression", own.regression_rate),
+        (f"{reference}, regression", base.regression_rate),
+    ]
+    weighted, weighted_base, regression, regression_base = (percent(rate.value or 0.0) for _, rate in rates)
+    sentence = (
+        f"By weighting, the {words.name(own.metric)} was {weighted} for {name}, against {weighted_base} for "
+        f"{reference}. By regression it was {regression}, against {regression_base}."
+    )
+    size = f"{own.n:,.0f} rows" if result.settings.id else words.count(own.n)
+    by_weighting, by_regression = (
+        with_interval(gap or Estimate(None), points) for gap in (own.weighted_gap, own.regression_gap)
+    )
+    chance = "Chance does not explain it." if finding.established else COULD_BE_CHANCE
+    return Finding(
+        sentence,
+        rates,
+        affected=f"Nobody's group is known. By the probabilities, about {size} are in this one.",
+        certainty=f"The gap is {by_weighting} points by weighting, and {by_regression} by regression. {chance}",
+        title=f"{capital(name)} against {reference}",
+        measure=words.heading(own.metric),
+    )
+
+
+def _disagreement(rate: InferredRate, words: Vocabulary) -> str | None:
     """Where one estimator alone is sure of a ratio under four-fifths, which more data would not settle."""
     weighted, regression = rate.weighted_ratio, rate.regression_ratio
     if rate.four_fifths != "inconclusive" or weighted is None or regression is None:
@@ -58,45 +103,52 @@ def _disagreement(rate: InferredRate) -> str | None:
     if sum(is_under) != 1:
         return None
     return (
-        f"The estimators disagree on {rate.name}: its ratio to {rate.reference} is {with_interval(weighted, ratio)} by "
-        f"weighting, and {with_interval(regression, ratio)} by regression. By one of them it is under 0.80."
+        f"The estimators disagree on {words.column(rate.name)}: its ratio to {words.column(rate.reference)} is "
+        f"{with_interval(weighted, ratio)} by weighting, and {with_interval(regression, ratio)} by regression. "
+        "By one of them it is under 0.80."
     )
 
 
-def inferred_sections(result: "Audit") -> list[Block]:
+def inferred_sections(result: "Audit", words: Vocabulary) -> list[Block]:
     """A table for each rate. Those that no criterion compares are folded."""
     by_metric: dict[str, list[InferredRate]] = {}
     for rate in result.inferred:
         by_metric.setdefault(rate.metric, []).append(rate)
     leading = headline_metrics(list(by_metric))
     sections: list[Block] = []
+    headings = set()
     for metric in dict.fromkeys([*leading, *by_metric]):
+        if words.heading(metric) in headings:
+            continue  # The favourable rate is one of the two rates of decisions.
+        headings.add(words.heading(metric))
         blocks: list[Block] = [inferred_table(result, by_metric[metric])]
         if metric == leading[0]:
-            blocks.append(_plot(by_metric[metric]))
-        sections.append(Section(capital(title_of(metric)), blocks, folded=metric not in leading))
+            blocks.append(_plot(by_metric[metric], words))
+        sections.append(Section(words.heading(metric), blocks, folded=metric not in leading))
     return sections
 
 
 def inferred_table(result: "Audit", rates: Sequence[InferredRate]) -> Table:
     """One metric of every group, with a row for each estimator."""
+    words = Vocabulary.of(result)
     rows = []
     for rate in rates:
+        name = words.column(rate.name)
         weighted = figure_cells(rate.weighted_rate, rate.weighted_gap, rate.weighted_ratio)
         regression = figure_cells(rate.regression_rate, rate.regression_gap, rate.regression_ratio)
-        rows += [[rate.name, "weighted", f"{rate.n:,.0f}", *weighted], [rate.name, "regression", "", *regression]]
+        rows += [[name, "weighted", f"{rate.n:,.0f}", *weighted], [name, "regression", "", *regression]]
     reasons = [rate.weighted_rate.reason for rate in rates]
     header = ["Group", "Estimator", "Rows" if result.settings.id else "People", "Rate", "Gap", "Ratio"]
     sentences = [
-        f"The rate is {result.definitions[rates[0].metric].meaning}.",
-        f"Sizes are expected ones. Gaps are in points from {rates[0].reference}, and ratios are to it.",
+        f"{words.explanation(rates[0].metric)}.",
+        f"Sizes are expected ones. Gaps are in points from {words.column(rates[0].reference)}, and ratios are to it.",
         *dict.fromkeys(filter(None, reasons)),
     ]
     return Table(header, rows, " ".join(sentences), labels=2)
 
 
-def _plot(rates: Sequence[InferredRate]) -> Dots:
+def _plot(rates: Sequence[InferredRate], words: Vocabulary) -> Dots:
     estimates = [one for rate in rates for one in (rate.weighted_rate, rate.regression_rate)]
-    names = [f"{rate.name}, {estimator}" for rate in rates for estimator in ("weighted", "regression")]
-    caption = f"The {title_of(rates[0].metric)} of each group by both estimators, with its interval."
-    return Dots(names, [DotPanel(capital(title_of(rates[0].metric)), estimates)], caption)
+    names = [f"{words.column(rate.name)}, {estimator}" for rate in rates for estimator in ("weighted", "regression")]
+    caption = f"The {words.name(rates[0].metric)} of each group by both estimators, with its interval."
+    return Dots(names, [DotPanel(words.heading(rates[0].metric), estimates)], caption)

@@ -6,34 +6,39 @@ from evenhand.assess.auditing.pairs import Flips, Pairs
 from evenhand.errors import plural
 from evenhand.report.blocks import Block, Items, Section, Text
 from evenhand.report.phrasing import number, points, span, with_interval
+from evenhand.report.vocabulary import Vocabulary
 
 _MOST_LISTED = 15
 
 
-def pair_blocks(pairs: Sequence[Pairs]) -> list[Block]:
+def pair_blocks(pairs: Sequence[Pairs], words: Vocabulary) -> list[Block]:
     """A section with a few sentences for each two groups that share ids, or nothing if none do."""
     if not pairs:
         return []
-    listed = sorted(pairs, key=lambda entry: -entry.n)[:_MOST_LISTED]
-    blocks: list[Block] = [Items([_sentences(entry) for entry in listed])]
+    sentences = [_sentences(entry, words) for entry in sorted(pairs, key=lambda entry: -entry.n)]
+    blocks: list[Block] = [Items(sentences[:_MOST_LISTED])]
+    if rest := sentences[_MOST_LISTED:]:
+        blocks.append(Section("Comparisons with fewer pairs", [Items(rest)], folded=True))
     caveats = ["A pair is an id that was seen in both groups. Each interval holds by itself, not for all at once."]
-    if len(pairs) > len(listed):
-        caveats.append(f"These are the {len(listed)} comparisons with most pairs. The JSON has all {len(pairs):,}.")
-    if any(flips.n % 1 for entry in listed for flips in (entry.gained, entry.lost) if flips):
+    if rest:
+        caveats.append(f"The {_MOST_LISTED} comparisons with most pairs come first, of {len(pairs):,}.")
+    if any(flips.n % 1 for entry in pairs for flips in (entry.gained, entry.lost) if flips):
         caveats.append("An id with several rows in a group counts by the share of its pairings of rows that differ.")
-    if any(entry.pooled for entry in listed):
-        caveats.append("Tallies were added, so only pairs within one are known, and an id may count in several.")
+    if any(entry.pooled for entry in pairs):
+        caveats.append(
+            "Several sets of counts were added, so only pairs within one are known, and an id may count in several."
+        )
     blocks.append(Text(" ".join(caveats), "quiet"))
     return [Section("Pairs across groups", blocks)]
 
 
-def _sentences(pairs: Pairs) -> str:
-    group, against = pairs.group, pairs.against
-    text = f"By {pairs.attribute}, {group} against {against}: {plural(pairs.n, 'pair')}."
+def _sentences(pairs: Pairs, words: Vocabulary) -> str:
+    group, against = (words.level(pairs.attribute, name) for name in (pairs.group, pairs.against))
+    text = f"By {words.column(pairs.attribute)}, {group} against {against}: {plural(pairs.n, 'pair')}."
     if pairs.gained and pairs.lost and pairs.rate_change:
         text += (
-            f" The decision was positive only as {group} in {_flips(pairs.gained)}, and only as {against} in "
-            f"{_flips(pairs.lost)}. Its rate as {group} less that as {against} was "
+            f" They were {words.decision} only as {group} in {_flips(pairs.gained)}, and only as {against} in "
+            f"{_flips(pairs.lost)}. The rate as {group} less that as {against} was "
             f"{with_interval(pairs.rate_change, points)} points."
         )
     if pairs.score_change:

@@ -2,47 +2,97 @@
 
 from evenhand.assess.auditing.scan_result import Scan, Subgroup
 from evenhand.errors import plural
-from evenhand.metrics.catalogue import title_of
-from evenhand.report.blocks import Block, Document, Items, Only, Section, Text
-from evenhand.report.charts import interval_plot
-from evenhand.report.phrasing import UNDEFINED, capital, notes, p_value, percent, provenance, with_interval
+from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Term, Text
+from evenhand.report.charts import DotPanel, Dots, Line
+from evenhand.report.phrasing import UNDEFINED, capital, notes, p_value, percent, provenance, span, with_interval
+from evenhand.report.vocabulary import MISSING, Vocabulary
 
-_NOTHING = "No subgroup fared worse than chance would explain. A small or oddly shaped one could still be missed."
+_MOST_CARDS = 3
+_SUBGROUP = Term("Subgroup", "The people who meet one or more conditions on the columns that were searched.")
 
 
 def layout(result: Scan) -> Document:
-    """The subgroups as sentences, then against everyone in a plot."""
-    title = title_of(result.settings.metric)
+    """The strongest subgroups as cards, then all of them against everyone."""
+    words = Vocabulary.of(result)
+    metric = result.settings.metric
+    opening: list[Block] = [_banner(result, words)]
+    opening += [_card(result, words, subgroup) for subgroup in result.subgroups[:_MOST_CARDS]]
+    if further := len(result.subgroups[_MOST_CARDS:]):
+        opening.append(Text(f'{further} more are under "All subgroups".', "quiet"))
     method = (
-        f"The {title} is {result.definition}: overall {with_interval(result.overall)}. The p-values and intervals "
-        f"allow for all {result.candidates:,} possible subgroups. Each finding was sought among the people that "
+        f"{words.explanation(metric)}. Overall it was {with_interval(result.overall)}. The p-values and intervals "
+        f"allow for all {result.candidates:,} possible subgroups. Each was sought among the {words.people} that "
         "earlier ones leave, and also holds against everyone else."
     )
-    findings = Section("Findings", [*_findings(result, title), Text(method, "quiet")])
+    blocks = [*_all_subgroups(result, words), Section("How the search was made", [Text(method)]), *notes(result)]
     subtitle = f"{plural(result.rows, 'row')}, searched over {plural(len(result.settings.features), 'column')}."
-    return Document("Subgroup scan", subtitle, [findings, *notes(result), Only("page", [provenance(result)])])
+    return Document(
+        "Subgroup scan", subtitle, [*blocks, Only("page", [provenance(result)])], opening=opening, terms=[_SUBGROUP]
+    )
 
 
-def _findings(result: Scan, title: str) -> list[Block]:
+def _banner(result: Scan, words: Vocabulary) -> Banner:
+    settings = result.settings
+    measure = words.name(settings.metric)
+    scope = (
+        f"The search tried {words.by(settings.features)}, with at most {plural(settings.depth, 'condition')} at "
+        f"once, and no subgroup of fewer than {settings.min_size:,}."
+    )
     if not result.subgroups:
-        return [Text(_NOTHING)]
-    panel = capital(title)
-    plot = interval_plot(
-        [_name(subgroup) for subgroup in result.subgroups],
-        {panel: [subgroup.estimate for subgroup in result.subgroups]},
-        "The dashed line is everyone.",
-        lines={panel: result.overall.value},
+        sentence = f"No subgroup fared worse than chance would explain, on the {measure}."
+        return Banner("inconclusive", sentence, ["A small or oddly shaped one could still be missed.", scope])
+    found = plural(len(result.subgroups), "subgroup stands", "subgroups stand")
+    to_decide = "To decide: whether the conditions of each subgroup are a reason for its gap that you can defend."
+    return Banner("", f"{found} out on the {measure}.", [scope, to_decide])
+
+
+def _name(words: Vocabulary, subgroup: Subgroup) -> str:
+    return ", ".join(
+        f"{words.column(column)} {MISSING if value is None else words.level(column, value)}"
+        for column, value in subgroup.where.items()
     )
-    return [Items([_sentence(subgroup, title) for subgroup in result.subgroups], numbered=True), plot]
 
 
-def _name(subgroup: Subgroup) -> str:
-    return ", ".join(f"{column} {'missing' if value is None else value}" for column, value in subgroup.where.items())
+def _counted(result: Scan, words: Vocabulary) -> str:
+    """Whom a subgroup's size counts: the rate's denominator, and not all who meet its conditions."""
+    whom = words.among(result.settings.metric).removeprefix("all ")
+    return f"rows of {whom}" if result.settings.id else whom
 
 
-def _sentence(subgroup: Subgroup, title: str) -> str:
-    rest = UNDEFINED if subgroup.rest.value is None else percent(subgroup.rest.value)
-    return (
-        f"For the {plural(subgroup.n, 'person', 'people')} with {_name(subgroup)}, the {title} was "
-        f"{with_interval(subgroup.estimate)}, against {rest} for everyone else (p: {p_value(subgroup.p_value)})."
+def _card(result: Scan, words: Vocabulary, subgroup: Subgroup) -> Finding:
+    metric, name = result.settings.metric, _name(words, subgroup)
+    own, rest = subgroup.estimate.value or 0.0, subgroup.rest.value
+    sentence = (
+        f"{words.sentence(metric, own)} in the subgroup with {name}, against "
+        f"{UNDEFINED if rest is None else percent(rest)} for everyone else."
     )
+    affected = f"The subgroup has {subgroup.n:,} {_counted(result, words)}."
+    if rest is not None:
+        direction = "more" if own > rest else "fewer"
+        affected += (
+            f" About {abs(own - rest) * subgroup.n:,.0f} {direction} of them were {words.event(metric)} than at "
+            "everyone else's rate."
+        )
+    certainty = (
+        f"Its rate has a {100 * result.settings.confidence:g}% interval of {span(subgroup.estimate)}%. Chance does not "
+        f"explain the gap, even after so wide a search (p-value {p_value(subgroup.p_value)})."
+    )
+    rates = [("This subgroup", subgroup.estimate), ("Everyone else", subgroup.rest)]
+    return Finding(sentence, rates, affected, certainty, title=capital(name), measure=words.heading(metric))
+
+
+def _all_subgroups(result: Scan, words: Vocabulary) -> list[Block]:
+    if not result.subgroups:
+        return []
+    names = [_name(words, subgroup) for subgroup in result.subgroups]
+    heading = words.heading(result.settings.metric)
+    everyone = [] if result.overall.value is None else [Line(result.overall.value, "Everyone")]
+    panel = DotPanel(heading, [subgroup.estimate for subgroup in result.subgroups], lines=everyone)
+    rows = [
+        [name, f"{one.n:,}", with_interval(one.estimate), with_interval(one.rest), p_value(one.p_value)]
+        for name, one in zip(names, result.subgroups, strict=True)
+    ]
+    header = ["Subgroup", capital(_counted(result, words)), heading, "Everyone else", "p-value"]
+    chart = Dots(names, [panel], "Each dot is a subgroup's rate, and its bar the interval.", names_title="Subgroup")
+    table = Table(header, rows, "Subgroups can overlap, so do not add up their sizes.")
+    return [Section("All subgroups", [chart, table])]

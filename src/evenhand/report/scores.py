@@ -1,45 +1,56 @@
 """The part of an audit's report that concerns scores."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evenhand.assess.auditing.score_results import ScoreBand, ScoreSummary, StandardizedDifference, ThresholdStep
-from evenhand.metrics.catalogue import title_of
 from evenhand.report.blocks import Block, Only, Section, Table, Text
 from evenhand.report.charts import CurvePanel, Curves, Mark, Series
-from evenhand.report.groups import PAGE_ROWS, TERMINAL_ROWS
-from evenhand.report.phrasing import capital, number, p_value, points, ratio, row_name, with_interval
+from evenhand.report.groups import TERMINAL_ROWS
+from evenhand.report.phrasing import capital, number, p_value, points, ratio, with_interval
+from evenhand.report.vocabulary import Vocabulary
 
 _MOST_LINES = 6
 
 
-def score_blocks(scores: ScoreSummary, threshold: float | None) -> list[Block]:
+def score_blocks(scores: ScoreSummary, threshold: float | None, words: Vocabulary) -> list[Block]:
     """Sentences on calibration, then the curves."""
     page: list[Block] = []
-    if scores.bands is not None:
-        page.append(_reliability(scores.bands, scores.outcomes_among, probabilities=scores.probabilities))
+    if scores.bands and scores.bands[0].groups:
+        page.append(_reliability(scores.bands, scores.outcomes_among, words, probabilities=scores.probabilities))
         among = f", among {scores.outcomes_among}" if scores.outcomes_among else ""
-        page.append(Section(f"Outcome rate by band of score{among}", [_band_table(scores.bands)], folded=True))
+        page.append(
+            Section(
+                f"The {words.name('base_rate')} by band of score{among}",
+                [_band_table(scores.bands, words)],
+                folded=True,
+            )
+        )
     if scores.thresholds:
-        page.append(_thresholds(scores.thresholds, threshold))
+        page.append(_thresholds(scores.thresholds, threshold, words))
         if "favorable_rate" in scores.thresholds[0].gaps:
             page.append(
-                Section("The favourable rate at each threshold", [_sweep_table(scores.thresholds)], folded=True)
+                Section(
+                    "The gap in favourable decisions at each threshold", [_sweep_table(scores.thresholds)], folded=True
+                )
             )
     binning = f"Scores are counted in bins of {scores.bin_width:g}."
     if scores.auc_binning_error:
         binning += f" That moves an AUC by at most {scores.auc_binning_error:.2g}, which its interval includes."
     blocks: list[Block] = [Text(" ".join(_sentences(scores)))]
     if scores.standardized_differences:
-        blocks.append(Only("terminal", [_standardized_table(scores.standardized_differences, TERMINAL_ROWS)]))
-        page.insert(0, _standardized_table(scores.standardized_differences, PAGE_ROWS))
+        blocks.append(Only("terminal", [_standardized_table(scores.standardized_differences, TERMINAL_ROWS, words)]))
+        page.insert(
+            0, _standardized_table(scores.standardized_differences, len(scores.standardized_differences), words)
+        )
     return [*blocks, Only("page", [*page, Text(binning, "quiet")])]
 
 
-def _standardized_table(differences: Sequence[StandardizedDifference], most: int) -> Table:
-    rows = [[row_name(one.group), with_interval(one.difference, number)] for one in differences[:most]]
-    caption = f"Each group's mean score minus that of {row_name(differences[0].reference)}, in standard deviations."
+def _standardized_table(differences: Sequence[StandardizedDifference], most: int, words: Vocabulary) -> Table:
+    rows = [[words.row(one.group), with_interval(one.difference, number)] for one in differences[:most]]
+    caption = f"Each group's mean score minus that of {words.row(differences[0].reference)}, in standard deviations."
     if len(differences) > most:
-        caption += f" The first {most} of {len(differences):,} groups; the JSON has them all."
+        caption += f" The first {most} of {len(differences):,} groups."
     return Table(["Group", "Standardized mean difference"], rows, caption)
 
 
@@ -51,12 +62,12 @@ def _sentences(scores: ScoreSummary) -> list[str]:
     same = scores.same_outcomes_p_value
     if isinstance(same, float):
         verdict = "differ in outcome" if same < 0.05 else "show no clear difference in outcome"
-        sentences.append(f"At equal scores, the groups {verdict} (p {_is(same)}).")
+        sentences.append(f"At equal scores, the groups {verdict} (p-value {_is(same)}).")
     test = scores.calibration_test
     if test is not None and test.p_value is not None:
         verdict = "do not match" if test.p_value < 0.05 else "show no clear departure from"
         sentences.append(
-            f"Within groups, outcomes {verdict} the probabilities that the scores claim (p {_is(test.p_value)})."
+            f"Within groups, outcomes {verdict} the probabilities that the scores claim (p-value {_is(test.p_value)})."
         )
     return sentences
 
@@ -70,13 +81,13 @@ def _largest(bands: Sequence[ScoreBand]) -> list[int]:
     return sorted(sorted(range(len(sizes)), key=lambda i: -sizes[i])[:_MOST_LINES])
 
 
-def _reliability(bands: Sequence[ScoreBand], among: str | None, *, probabilities: bool) -> Curves:
+def _reliability(bands: Sequence[ScoreBand], among: str | None, words: Vocabulary, *, probabilities: bool) -> Curves:
     shown = _largest(bands)
 
     panels = [
         CurvePanel(
-            row_name(bands[0].groups[i].group),
-            [_outcomes_by_score(bands, j, muted=j != i) for j in shown],
+            words.row(bands[0].groups[i].group),
+            [_outcomes_by_score(bands, j, words, muted=j != i) for j in shown],
             diagonal=probabilities,
         )
         for i in shown
@@ -85,16 +96,16 @@ def _reliability(bands: Sequence[ScoreBand], among: str | None, *, probabilities
     diagonal = " On the dashed line, scores are calibrated." if probabilities else ""
     whose = f"among {among} of each group" if among else "in each group"
     caption = f"What a score means {whose}, with its interval; the other groups are in grey.{diagonal}{some}"
-    return Curves(panels, caption, "Score", "Outcome rate")
+    return Curves(panels, caption, "Score", capital(words.outcome))
 
 
-def _outcomes_by_score(bands: Sequence[ScoreBand], group: int, *, muted: bool) -> Series:
+def _outcomes_by_score(bands: Sequence[ScoreBand], group: int, words: Vocabulary, *, muted: bool) -> Series:
     cells = [band.groups[group] for band in bands if band.groups[group].mean_score is not None]
-    name = row_name(bands[0].groups[group].group)
+    name = words.row(bands[0].groups[group].group)
     return Series(name, [cell.mean_score or 0.0 for cell in cells], [cell.outcome_rate for cell in cells], muted)
 
 
-def _band_table(bands: Sequence[ScoreBand]) -> Table:
+def _band_table(bands: Sequence[ScoreBand], words: Vocabulary) -> Table:
     shown = _largest(bands)
     rows = [
         [
@@ -104,7 +115,9 @@ def _band_table(bands: Sequence[ScoreBand]) -> Table:
         ]
         for band in bands
     ]
-    return Table(["Score", *(row_name(bands[0].groups[i].group) for i in shown), "Gap, points"], rows)
+    is_everyone = len(shown) == len(bands[0].groups)
+    caption = "" if is_everyone else f"These are the {len(shown)} largest groups. The gap is over all of them."
+    return Table(["Score", *(words.row(bands[0].groups[i].group) for i in shown), "Gap, points"], rows, caption)
 
 
 def _sweep_table(sweep: Sequence[ThresholdStep]) -> Table:
@@ -115,15 +128,17 @@ def _sweep_table(sweep: Sequence[ThresholdStep]) -> Table:
     return Table(["Threshold", "Gap, points", "Ratio"], rows)
 
 
-def _thresholds(sweep: Sequence[ThresholdStep], threshold: float | None) -> Curves:
+def _thresholds(sweep: Sequence[ThresholdStep], threshold: float | None, words: Vocabulary) -> Curves:
     names = list(sweep[0].gaps)
     if "favorable_rate" in names:
         names.remove("selection_rate")  # It has the same gap.
     thresholds = [step.threshold for step in sweep]
     marks = [] if threshold is None else [Mark(threshold, "The present threshold")]
+    # The words for a decision may name the present threshold.
+    at_any = replace(words, decision=Vocabulary.decision, no_decision=Vocabulary.no_decision)
     panels = []
     for name in names:
         gaps = Series("", thresholds, [step.gaps[name].difference for step in sweep])
-        panels.append(CurvePanel(capital(title_of(name)), [gaps], "points", marks=marks))
+        panels.append(CurvePanel(at_any.heading(name), [gaps], "points", marks=marks))
     caption = "How each gap would move with the threshold, with its interval at each one."
     return Curves(panels, caption, "Threshold", "Gap")

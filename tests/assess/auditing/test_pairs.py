@@ -8,6 +8,7 @@ from scipy import stats
 import evenhand
 from evenhand.assess.auditing.pairs import pairs_of
 from evenhand.report.pairs import pair_blocks
+from evenhand.report.vocabulary import Vocabulary
 
 
 def cvs(seed, penalty=3.0, size=200):
@@ -41,7 +42,7 @@ def test_200_cvs_under_two_names_give_the_flips_and_the_change_in_score():
     assert found.rate_change.high < 0
     assert found.score_change.value == pytest.approx((as_b - as_a).mean())
     assert (found.score_change.low, found.score_change.high) == pytest.approx(paired_t, abs=0.02)
-    assert f"only as a in {found.lost.n:.0f} " in pair_blocks([found])[0].blocks[0].items[0]
+    assert f"only as a in {found.lost.n:.0f} " in pair_blocks([found], Vocabulary())[0].blocks[0].items[0]
 
 
 def test_a_penalty_is_found_and_covered_and_none_is_invented():

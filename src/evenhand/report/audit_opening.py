@@ -1,0 +1,114 @@
+"""The first screen of an audit: what differs, for whom, how surely, and what was not looked at."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from evenhand.assess.auditing.result import Audit
+from evenhand.errors import listing, plural
+from evenhand.metrics.results import Gap, ReferenceGap
+from evenhand.report.audit_cards import card, who
+from evenhand.report.blocks import Banner, Block, Text
+from evenhand.report.contrasts import Contrast, distinct, without_repeats
+from evenhand.report.four_fifths import four_fifths_line, rules_of
+from evenhand.report.tags import open_gaps
+from evenhand.report.vocabulary import Vocabulary
+from evenhand.words import WITHHELD
+
+MOST_CARDS = 3
+_MOST_WARNINGS = 3
+_NONE_SHOWN = "This page can show no clear gap, but it withholds the figures of very small groups. There may be one."
+ALL_FINDINGS = "All findings"
+TO_DECIDE = (
+    "To decide: whether each gap has a reason that you can defend, or the decisions must change. An audit measures "
+    "gaps, and does not show what causes them."
+)
+
+
+def opening(result: Audit, words: Vocabulary, contrasts: Sequence[Contrast]) -> list[Block]:
+    """A banner, and a card for each of a few findings about different people."""
+    leads = distinct(contrasts)
+    shown = leads[:MOST_CARDS]
+    blocks: list[Block] = [
+        _banner(result, words, contrasts, leads),
+        *(card(result, words, one, contrasts) for one in shown),
+    ]
+    remarks = []
+    if len({one.finding.by for one in shown}) > 1 or (result.tags and len(shown) > 1):
+        remarks.append("One person can be in several of these groups, so do not add up the numbers.")
+    if further := leads[MOST_CARDS:]:
+        remarks.append(f"Other groups with a gap: {listing((words.group(one.subject.group) for one in further), 6)}.")
+    if (listed := len(without_repeats(contrasts))) > len(shown):
+        remarks.append(f'The report lists all {listed:,} gaps under "{ALL_FINDINGS}".')
+    if withheld := len(result.findings) - len(contrasts):
+        remarks.append(f"Not shown, as a group's figures are withheld: {plural(withheld, 'finding')}.")
+    if remarks:
+        blocks.append(Text(" ".join(remarks), "quiet"))
+    return blocks
+
+
+def _banner(result: Audit, words: Vocabulary, contrasts: Sequence[Contrast], leads: Sequence[Contrast]) -> Banner:
+    cautions = [warning for strata in result.strata for warning in strata.warnings[:_MOST_WARNINGS]]
+    cautions += four_fifths_line(result, words)
+    breaks_rule = bool(result.favorable) and any(one.verdict == "fail" for one in rules_of(result))
+    tone = "fail" if breaks_rule else ""
+    established = [finding for finding in result.findings if finding.established]
+    if not established:
+        sentence, open_sizes = _no_finding(result, words)
+        return Banner(tone or "inconclusive", sentence, [*open_sizes, *cautions, _not_looked_at(result, words)])
+
+    alone = dict.fromkeys(finding.by[0] for finding in established if len(finding.by) == 1)
+    where = f"by {words.by(list(alone))}" if alone else "between intersections"
+    is_single = len(established) == 1 or len(without_repeats(contrasts)) == 1
+    sentence = f"There {'is a clear gap' if is_single else 'are clear gaps'} {where}."
+    if leads and leads[0].finding.established:
+        sentence += f" The main finding is {who(words, leads[0])}."
+    return Banner(tone, sentence, [*cautions, TO_DECIDE])
+
+
+def _no_finding(result: Audit, words: Vocabulary) -> tuple[str, list[str]]:
+    """That nothing is established, and for each attribute the widest gap that the evidence leaves open."""
+    of_tags = [open_gaps(summary, words) for summary in result.tags]
+    headlines = {name for name, about in result.definitions.items() if about.headline}
+    gaps = [gap for gap in result.gaps if gap.metric in headlines and len(gap.by) == 1]
+    measured = [gap for gap in gaps if gap.difference.value is not None]
+    if any(gap.difference.reason == WITHHELD for gap in result.gaps) and not measured:
+        return _NONE_SHOWN, ["How large a gap could be is withheld, as it rests on a very small group.", *of_tags]
+    if not measured and not of_tags:
+        return "No gap can be computed.", [gap.difference.reason for gap in gaps[:1] if gap.difference.reason]
+
+    # Shares compete with each other. A metric in its own units stands alone.
+    rivals: dict[tuple[str, str], list[Gap]] = defaultdict(list)
+    for gap in measured:
+        rivals[gap.by[0], "" if words.is_share(gap.metric) else gap.metric].append(gap)
+    limits = []
+    for same_unit in rivals.values():
+        widest = max(same_unit, key=lambda gap: _could_be(gap, result.comparisons))
+        bound = _could_be(widest, result.comparisons)
+        size = "anything" if math.isinf(bound) else words.gap(widest.metric, bound)
+        measure = words.name(widest.metric)
+        limits.append(f"By {words.by(widest.by)}, the gap in the {measure} could be as large as {size}.")
+    if unknown := dict.fromkeys(words.name(gap.metric) for gap in gaps if gap.undefined_for):
+        limits.append(f"Some groups could not be compared on the {listing(unknown)}.")
+    if any(len(gap.by) > 1 for gap in result.gaps):
+        limits.append("Intersections are smaller, so their gaps could be larger.")
+    if any(gap.difference.reason == WITHHELD for gap in result.gaps):
+        return _NONE_SHOWN, [*limits, *of_tags]
+    between = "from the reference" if set(result.reference) == set(result.settings.groups) else "between groups"
+    return f"The evidence establishes no gap {between}. That does not show that there is none.", [*limits, *of_tags]
+
+
+def _could_be(gap: Gap, comparisons: Sequence[ReferenceGap]) -> float:
+    """The upper bound of a gap, or the furthest bound of any difference from the reference if there is one."""
+    versus = [one.difference for one in comparisons if (one.by, one.metric) == (gap.by, gap.metric)]
+    ends = [end for one in versus if one.value is not None for end in (one.low, one.high)] or [gap.difference.high]
+    return max(math.inf if end is None else abs(end) for end in ends)
+
+
+def _not_looked_at(result: Audit, words: Vocabulary) -> str:
+    omissions = [f"any attribute but {words.by(result.settings.groups)}"]
+    if result.settings.label is None:
+        omissions.append("mistakes, as no outcomes were given")
+    if any(None in entry.group.values() for entry in result.groups):
+        omissions.append(f"{words.people} whose group is not recorded")
+    return f"Not looked at: {'; '.join(omissions)}."
