@@ -25,7 +25,8 @@ def test_it_quotes_what_the_commands_print(cli, tmp_path, monkeypatch):
         else:
             for line in code.splitlines():
                 assert " ".join(line.split()) in printed[command]
-    findings = printed["funnel"].partition("Findings")[2].partition("By Gender")[0]
+    findings = printed["funnel"].partition("By Gender")[0]
+    assert "Assessed to Interviewed" in findings
     assert "Applied to Assessed" not in findings
     assert "Interviewed to Hired" not in findings
     assert "| Female | 2,242 | 827 | 36.9% | 0.688 |" in Path("summary.md").read_text()

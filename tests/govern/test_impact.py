@@ -115,8 +115,8 @@ def report(data, **settings):
 
 def test_findings_tell_a_real_gap_from_chance_strongest_first():
     text = report(counted([500, 3, 385, 200], [1000, 10, 1000, 1000])).to_markdown()
-    assert text.index("lies below 0.80") < text.index("The gap is real, but") < text.index("chance could explain")
-    assert text.count("chance could") == 1
+    assert text.index("lies below 0.80") < text.index("The gap is real, but") < text.index("could be chance")
+    assert text.count("could be chance") == 1
 
 
 def jobs(first, second):
@@ -127,8 +127,8 @@ def jobs(first, second):
 def test_a_breach_in_a_stratum_is_a_finding_and_the_law_has_its_tables():
     result = report(jobs(counted([100, 300], 500), counted([300, 100], 500)), control="job", sex="g", race="race")
     text = result.to_markdown()
-    assert "within job = clerk: selected at 0.33" in text
-    assert "Within job = driver" in text
+    assert "**Within job: clerk:** The share marked \"d\" was 20.0% for g: 0, against 60.0% for g: 1" in text
+    assert "By g and race, within each job" in text
     assert sum(table["rule"] == "local_law_144" for table in result.to_dict()["tables"]) == 9
 
 

@@ -20,17 +20,18 @@ def test_the_pooled_result_matches_statsmodels_and_comes_first():
     assert gap.group == {"group": "1"}
     assert gap.ratio.value == pytest.approx(peer.riskratio_pooled)
     assert gap.p_value == pytest.approx(peer.test_null_odds(correction=True).pvalue, abs=1e-12)
-    first_finding = result.to_markdown().partition("## Findings")[2].split("\n\n")[2]
-    assert first_finding.startswith(f"- group 1: selected at {gap.ratio.value:.2f} times")
+    first_finding = result.to_markdown().partition("**By group:**")[2].splitlines()[0]
+    assert first_finding.startswith(" Within the same requisition")
+    assert f"for group: 1 was {gap.ratio.value:.2f} times" in first_finding
 
 
 def test_chance_ratios_are_counted_and_not_listed():
     _, result = over_requisitions(Design(requisitions=80))
     below = sum(bool(row.below) for table in result.tables[1:] for row in table.groups)
-    page = result.to_markdown()
+    page = result.with_words(withhold_under=0).to_markdown()
     assert below > 30
     assert f"{below} ratios are under four-fifths within some requisition" in page
-    assert "within requisition =" not in page
+    assert "Within requisition:" not in page
     assert len(page.splitlines()) < 100
 
 

@@ -46,6 +46,8 @@ class ImpactSettings(ColumnSettings, frozen=True, kw_only=True):
     confidence: float
     min_share: float
     application: tuple[str, ...] = ()
+    reference: Mapping[str, str] = {}
+    """The known groups that were named to compare with."""
 
 
 class Impact(Record, frozen=True, kw_only=True, tag="impact"):
@@ -70,6 +72,8 @@ class Impact(Record, frozen=True, kw_only=True, tag="impact"):
     """The score that `top` came to."""
     selected: int | None = None
     """Everyone who was selected, of known group or not."""
+    total: int | None = None
+    """Everyone who was counted. Unlike `rows`, it allows for a `count`."""
 
     def to_csv(self, path: PathLike) -> None:
         """Every table's rows in one file, in which no cell can become a formula."""
@@ -196,11 +200,12 @@ def impact(
     reading = describe_reading(tally.columns, tally.cells, tally.account, favorable)
     return Impact(
         **heading(Input(files=files), found.notes, changed(reading, text=(*on_rows, *reading.text))),
-        settings=settings,
+        settings=changed(settings, reference=found.reference),
         rows=tally.rows,
         median=median,
         cut_off=None if columns.top is None else tally.columns.threshold,
         selected=_selected(tally, settings.favorable),
+        total=int(tally.cells.sums["n"].sum()),
         tables=tuple(found.tables),
         strata=tuple(found.strata),
         probabilities=inferred,
@@ -221,6 +226,7 @@ class _Comparisons:
     across: list[AcrossStrata] = field(default_factory=list)
     tags: list[TagImpact] = field(default_factory=list)
     categories: tuple[CategoryReading, ...] = ()
+    reference: Mapping[str, str] = field(default_factory=dict)
 
 
 def _comparisons(
@@ -239,7 +245,7 @@ def _comparisons(
     if scheme:
         found.notes = scheme.notes_that_hold(found.notes, tally, source)
         tally, found.categories = scheme.applied(tally, source.columns)
-    chosen = reference_groups(tally, reference)
+    chosen = found.reference = reference_groups(tally, reference)
     for name in tally.columns.tags:
         found.tags.append(tag_impact(tally, name, chosen.get(name), positive=positive, alpha=alpha))
     tabled = _within_the_limit_on_tables(tally, found.notes)

@@ -1,26 +1,56 @@
 """The layout of a hiring funnel."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evenhand.errors import plural
 from evenhand.govern.funnels.results import Funnel, FunnelFinding, FunnelGroup, FunnelStep
 from evenhand.govern.impact_tables import ImpactRow, ImpactTable
-from evenhand.metrics.table import by_name, group_name
-from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+from evenhand.metrics.table import by_name
+from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Text
 from evenhand.report.impact_sheets import Row, figure, left_out_sheet, named, sheet, table_rows, within_strata_row
-from evenhand.report.phrasing import notes, percent, points, provenance, ratio, row_name, span, with_interval
+from evenhand.report.phrasing import notes, points, provenance, ratio, row_name, with_interval
+from evenhand.report.rate_gaps import (
+    MOST_CARDS,
+    TERMS,
+    Counted,
+    Evidence,
+    RateGap,
+    Side,
+    card,
+    gaps_section,
+    pointer_to_the_rest,
+    some_groups,
+)
+from evenhand.report.vocabulary import Vocabulary
 from evenhand.workbook import Sheet
+
+_UNIT = ("application", "applications")
+_EVERY_GAP = "Every gap found"
+_ON_EVERY_GAP = (
+    "These gaps stand after allowing for every step and pair of groups. An overall gap is the result of the steps, "
+    "and counts the same applications again."
+)
 
 
 def layout(funnel: Funnel) -> Document:
     """The steps at which groups part, then each attribute's counts and steps."""
+    words = Vocabulary.of(funnel)
     subtitle = (
-        f"{plural(funnel.applications, 'application')}. Ranges in brackets are "
-        f"{100 * funnel.settings.confidence:g}% intervals."
+        f"{plural(funnel.applications, 'application')}, through {len(funnel.settings.stages)} stages. Ranges in "
+        f"brackets are {100 * funnel.settings.confidence:g}% intervals."
     )
-    sections = [_attribute(funnel, name) for name in funnel.settings.groups]
-    blocks = [_findings(funnel), *sections, *notes(funnel), Only("page", [provenance(funnel)])]
-    return Document("Hiring funnel", subtitle, blocks)
+    leading = _distinct(funnel)
+    cards = [_card(funnel, words, found) for found in leading[:MOST_CARDS]]
+    opening = [_banner(funnel, words, leading), *cards]
+    opening += pointer_to_the_rest(len(cards), len(funnel.findings), _EVERY_GAP)
+    blocks: list[Block] = []
+    if len(funnel.findings) > len(cards):
+        gaps = [_gap(funnel, words, found) for found in funnel.findings]
+        blocks.append(gaps_section(_EVERY_GAP, gaps, Counted("passed", *_UNIT), _ON_EVERY_GAP))
+    blocks += [_attribute(funnel, words, name) for name in funnel.settings.groups]
+    blocks += [*notes(funnel), Only("page", [provenance(funnel)])]
+    return Document("Hiring funnel", subtitle, blocks, opening=opening, terms=TERMS)
 
 
 def sheets(funnel: Funnel) -> list[Sheet]:
@@ -67,69 +97,126 @@ def _all_steps(funnel: Funnel) -> Sequence[FunnelStep]:
     return [*funnel.steps, funnel.overall] if len(funnel.steps) > 1 else funnel.steps
 
 
+def _is_overall(funnel: Funnel, step: FunnelStep | FunnelFinding) -> bool:
+    return len(funnel.steps) > 1 and (step.start, step.end) == (funnel.overall.start, funnel.overall.end)
+
+
+def _stage(funnel: Funnel, stage: str) -> str:
+    return Vocabulary.of(funnel).level(funnel.settings.status, stage)
+
+
 def _step_name(funnel: Funnel, step: FunnelStep | FunnelFinding) -> str:
-    name = f"{step.start} to {step.end}"
-    is_overall = (step.start, step.end) == (funnel.overall.start, funnel.overall.end)
-    return f"Overall, {name}" if is_overall and len(funnel.steps) > 1 else name
+    name = f"{_stage(funnel, step.start)} to {_stage(funnel, step.end)}"
+    return f"Overall, {name}" if _is_overall(funnel, step) else name
 
 
-def _findings(funnel: Funnel) -> Section:
-    control = by_name(funnel.settings.control)
+def _is_to_reference(funnel: Funnel, found: FunnelFinding) -> bool:
+    return found.against.items() <= funnel.settings.reference.items()
+
+
+def _distinct(funnel: Funnel) -> list[FunnelFinding]:
+    """A group's overall gap follows from those of its steps, so it is a finding only where no step has one."""
+    at_a_step = [found.group for found in funnel.findings if not _is_overall(funnel, found)]
+    distinct = [found for found in funnel.findings if not _is_overall(funnel, found) or found.group not in at_a_step]
+    return sorted(distinct, key=lambda found: not _is_to_reference(funnel, found))
+
+
+def _gap(funnel: Funnel, words: Vocabulary, found: FunnelFinding) -> RateGap:
+    step = next(step for step in _all_steps(funnel) if (step.start, step.end) == (found.start, found.end))
+    decided = (row.n for table in step.tables for row in table.groups if row.group == found.group)
+    is_within = found.within_strata is not None
+    return RateGap(
+        title=_step_name(funnel, found),
+        own=Side(words.group(found.group), found.rate),
+        other=Side(words.group(found.against), found.against_rate),
+        ratio=found.ratio,
+        # The ratio ignores the strata, so it cannot say how large a gap within them is.
+        evidence=Evidence.REAL if is_within else Evidence.of_real_gap(found.ratio),
+        n=next(decided, None),
+        shortfall=found.shortfall,
+        control=words.by(funnel.settings.control) if is_within else "",
+        difference=found.within_strata,
+    )
+
+
+def _card(funnel: Funnel, words: Vocabulary, found: FunnelFinding) -> Finding:
+    counted = Counted(f'moved on to "{_stage(funnel, found.end)}"', *_UNIT)
+    return replace(card(_gap(funnel, words, found), counted, funnel.settings.confidence), tone="fail")
+
+
+def _banner(funnel: Funnel, words: Vocabulary, leading: Sequence[FunnelFinding]) -> Banner:
+    control = words.by(funnel.settings.control)
     where = f" within the same {control}" if control else ""
-    blocks: list[Block] = []
-    if funnel.findings:
-        blocks.append(Items([_sentence(funnel, found) for found in funnel.findings]))
-        blocks.append(Text("These gaps stand after allowing for every step and pair of groups compared.", "quiet"))
-    else:
-        blocks.append(
-            Text(
-                f"No step shows a gap{where} that chance could not explain, given the number of comparisons. That "
-                "does not show that there is none: the intervals below say how large each could be."
-            )
-        )
-    explained = [(found.start, found.end, found.group) for found in funnel.findings]
-    unsettled = [
-        row
+    conditions = [*_unsettled(funnel, control), *_not_looked_at(funnel, words)]
+    if not leading:
+        sentence = f"No step shows a gap{where} that chance could not explain. That does not show that there is none."
+        return Banner("", sentence, [*_largest_possible(funnel, words), *conditions])
+    whom = some_groups([words.group(found.group) for found in leading])
+    steps = dict.fromkeys(_step_name(funnel, found) for found in leading if not _is_overall(funnel, found))
+    at = f"at {plural(len(steps), 'step')}: {'; '.join(steps)}" if steps else "over the whole process"
+    if steps and any(_is_overall(funnel, found) for found in leading):
+        at = f"over the whole process or {at}"
+    sentence = f"For {whom}, applications moved on less often than others{where}, {at}."
+    proof = "Chance does not explain it, even allowing for every step and pair of groups. It does not show the cause."
+    return Banner("fail", sentence, [proof, *conditions])
+
+
+def _largest_possible(funnel: Funnel, words: Vocabulary) -> list[str]:
+    """The lowest end of any ratio's interval."""
+    lows = [
+        (row.ratio.low or 0, f"{words.group(row.group)} at {_step_name(funnel, step)}")
         for step in _all_steps(funnel)
         for table in step.tables
         for row in table.groups
-        if row.below and (step.start, step.end, row.group) not in explained
+        if row.ratio.value is not None and row.group != table.reference
     ]
-    if unsettled:
-        cause = f"chance, or how the groups are spread over {control}," if control else "chance"
-        others = plural(len(unsettled), "other ratio" if funnel.findings else "ratio")
-        blocks.append(Text(f"The tables also mark {others} under four-fifths, which {cause} could explain."))
-    return Section("Findings", blocks)
+    if not lows:
+        return ["No step has two groups to compare."]
+    low, whose = min(lows)
+    return [f"With everyone taken together, the true impact ratio could be as low as {ratio(low)}, for {whose}."]
 
 
-def _sentence(funnel: Funnel, found: FunnelFinding) -> str:
-    text = (
-        f"{_step_name(funnel, found)}: {percent(found.rate.value or 0)} passed for {group_name(found.group)}, against "
-        f"{percent(found.against_rate.value or 0)} for {group_name(found.against)}, a ratio of "
-        f"{with_interval(found.ratio, ratio)}."
+def _unsettled(funnel: Funnel, control: str) -> list[str]:
+    explained = [(found.start, found.end, found.group) for found in funnel.findings]
+    unsettled = sum(
+        bool(row.below) and (step.start, step.end, row.group) not in explained
+        for step in _all_steps(funnel)
+        for table in step.tables
+        for row in table.groups
     )
-    within = found.within_strata
-    if within is not None:
-        text += (
-            f" Within the same {by_name(funnel.settings.control)}, the difference is {points(within.value or 0)} "
-            f"points ({span(within, points)})."
-        )
-    return f"{text} With no difference, about {found.shortfall:,.0f} more would have passed."
+    if not unsettled:
+        return []
+    cause = f"chance, or how the groups are spread over {control}," if control else "chance"
+    others = plural(unsettled, "other ratio" if funnel.findings else "ratio")
+    return [f"The tables mark {others} under four-fifths, which {cause} could explain."]
 
 
-def _attribute(funnel: Funnel, attribute: str) -> Section:
-    blocks: list[Block] = [_counts(funnel, attribute)]
+def _not_looked_at(funnel: Funnel, words: Vocabulary) -> list[str]:
+    omitted = [
+        f"{plural(table.unknown, 'application')} of unknown {words.by(table.by)}"
+        for table in funnel.steps[0].tables
+        if table.unknown
+    ]
+    if any(any(group.undecided) for group in funnel.groups):
+        omitted.append("undecided applications, from the step at which they stopped")
+    if len(funnel.settings.groups) > 1:
+        omitted.append(f"intersections of {words.by(funnel.settings.groups)}")
+    return [f"Not compared: {'; '.join(omitted)}."] if omitted else []
+
+
+def _attribute(funnel: Funnel, words: Vocabulary, attribute: str) -> Section:
+    blocks: list[Block] = [_counts(funnel, words, attribute)]
     for step in _all_steps(funnel):
         own = [table for table in step.tables if table.by == (attribute,) and table.groups]
-        content: list[Block] = [_rates(funnel, step, table) for table in own]
-        blocks.append(Section(_step_name(funnel, step), content or [Text("Nobody of a known group was decided.")]))
-    return Section(f"By {attribute}", blocks)
+        content: list[Block] = [_rates(funnel, words, step, table) for table in own]
+        blocks.append(Section(_step_name(funnel, step), content or [Text("No group can be shown at this step.")]))
+    return Section(f"By {words.column(attribute)}", blocks)
 
 
-def _counts(funnel: Funnel, attribute: str) -> Table:
+def _counts(funnel: Funnel, words: Vocabulary, attribute: str) -> Table:
     groups = [group for group in funnel.groups if attribute in group.group]
-    header = ["Group", *funnel.settings.stages]
-    rows = [[row_name(group.group), *(f"{n:,}" for n in group.reached)] for group in groups]
+    header = ["Group", *(_stage(funnel, stage) for stage in funnel.settings.stages)]
+    rows = [[words.row(group.group), *(f"{n:,}" for n in group.reached)] for group in groups]
     if any(any(group.undecided) for group in groups):
         header.append("Undecided")
         for cells, group in zip(rows, groups, strict=True):
@@ -137,28 +224,30 @@ def _counts(funnel: Funnel, attribute: str) -> Table:
     return Table(header, rows, "The applications that reached each stage.")
 
 
-def _rates(funnel: Funnel, step: FunnelStep, table: ImpactTable) -> Table:
-    header = ["Group", "Decided", "Passed", "Rate", f"Impact ratio to {row_name(table.reference)}", "Under 0.80"]
-    rows = [_rate_row(row, table) for row in table.groups]
-    caption = f"Ratios are to {row_name(table.reference)}."
+def _rates(funnel: Funnel, words: Vocabulary, step: FunnelStep, table: ImpactTable) -> Table:
+    reference = words.row(table.reference)
+    share = f'Moved on to "{_stage(funnel, step.end)}"'
+    header = ["Group", "Decided", "Passed", share, f"Impact ratio to {reference}", "Under 0.80"]
+    rows = [[words.row(row.group), *_rate_cells(row, table)] for row in table.groups]
+    caption = f"Ratios are to {reference}."
     if table.by[0] not in funnel.settings.reference:
-        caption = f"Ratios are to the highest rate, {row_name(table.reference)}'s, and their intervals allow for that."
+        caption = f"Ratios are to the highest rate, that of {reference}, and their intervals allow for that."
     pairs = [pair for pair in step.within_strata if tuple(pair.group) == table.by]
     if pairs:
-        control = by_name(funnel.settings.control)
-        against = row_name(pairs[0].reference)
+        control = words.by(funnel.settings.control)
+        against = words.row(pairs[0].reference)
         header.append(f"Points from {against}, within {control}")
-        differences = {row_name(pair.group): with_interval(pair.mantel_haenszel_difference, points) for pair in pairs}
+        differences = {words.row(pair.group): with_interval(pair.mantel_haenszel_difference, points) for pair in pairs}
         for cells in rows:
             cells.append(differences.get(cells[0], ""))
         caption += f" The last column is the difference in percentage points among people of the same {control}."
         if pairs[0].reference != table.reference:
-            caption += f" It is from {against}, the largest group; --reference gives both columns one group."
+            caption += f" It is from {against}, the largest group."
     return Table(header, rows, caption)
 
 
-def _rate_row(row: ImpactRow, table: ImpactTable) -> list[str]:
-    cells = [row_name(row.group), f"{row.n:,}", f"{row.selected:,}", with_interval(row.rate)]
+def _rate_cells(row: ImpactRow, table: ImpactTable) -> list[str]:
+    cells = [f"{row.n:,}", f"{row.selected:,}", with_interval(row.rate)]
     if row.group == table.reference and row.ratio.value:
         return [*cells, "1.00", ""]
     return [*cells, with_interval(row.ratio, ratio), "yes" if row.below else "no"]

@@ -11,6 +11,7 @@ from evenhand.govern.impact_tables import ImpactRow, ImpactTable
 from evenhand.govern.membership import InferredGroup
 from evenhand.metrics.table import by_name
 from evenhand.parts import Estimate, Group
+from evenhand.report.impact_gaps import ImpactReport
 from evenhand.report.phrasing import row_name
 from evenhand.report.sheets import estimate_cells
 from evenhand.result import DataReading
@@ -98,8 +99,9 @@ def impact_sheets(impact: Impact) -> list[Sheet]:
     )
     on_each = f"Each {control} alone. In small tables, many ratios fall under 0.80 by chance."
     on_law = "The tables of Local Law 144, which sets no pass mark."
+    on_all = f"Everyone together. Selected means {ImpactReport(impact).counted.event}. {_ON_RATIOS}"
     return [
-        *sheet("Impact ratios", rows_of("four_fifths", in_strata=False), f"Everyone together. {_ON_RATIOS}"),
+        *sheet("Impact ratios", rows_of("four_fifths", in_strata=False), on_all),
         *sheet(f"Within the same {control}", pooled, on_pooled),
         *sheet(f"Odds ratios within {control}", pairs, "Pooled likewise, against the reference or the largest group."),
         *sheet(f"Gaps in one {control}", single, f"The gaps that stand after allowing for every {control}."),

@@ -1,121 +1,90 @@
-"""The findings of adverse impact over strata, such as requisitions."""
+"""Adverse impact over strata, such as requisitions."""
 
+from collections.abc import Sequence
+
+from evenhand.assess.auditing.context import Strata
 from evenhand.errors import plural
-from evenhand.govern.impact import Impact, stratum_name
-from evenhand.govern.impact_strata import AcrossStrata, PooledGap, StratumGap
-from evenhand.metrics.criteria import FOUR_FIFTHS, verdict
-from evenhand.metrics.table import by_name, group_name
+from evenhand.govern.impact_strata import AcrossStrata
 from evenhand.report.blocks import Block, Items, Section, Table, Text
-from evenhand.report.groups import PAGE_ROWS
-from evenhand.report.phrasing import p_value, points, ratio, row_name, span, with_interval
-
-_MOST_FINDINGS = 10
-_AGAINST_FOUR_FIFTHS = {
-    "fail": "The gap is real, and the interval lies below 0.80.",
-    "inconclusive": "The gap is real, but it is unsure whether the true ratio is under 0.80.",
-    "pass": "The gap is real, though the interval lies above 0.80.",
-}
+from evenhand.report.impact_gaps import ImpactReport
+from evenhand.report.phrasing import capital, p_value, points, ratio, with_interval
 
 
-def pooled_findings(impact: Impact) -> Section:
-    """What the strata show together, which is the answer to lead with."""
-    control = by_name(impact.settings.control)
-    found = [gap for across in impact.across_strata for gap in across.pooled if gap.established]
-    found.sort(key=lambda gap: -gap.shortfall)
-    sentences = [_pooled_sentence(gap) for gap in found[:_MOST_FINDINGS]]
-    if len(found) > _MOST_FINDINGS:
-        sentences.append(f"The tables below have {plural(len(found) - _MOST_FINDINGS, 'more gap')}.")
-    for across in impact.across_strata:
-        if not any(gap.established for gap in across.pooled):
-            sentences.append(_no_gap_sentence(across, control))
-    how = (
-        f"Each person is compared only with others of the same {control}, and the results are pooled (Mantel-Haenszel)."
-    )
-    return Section(f"Within the same {control}", [Items(sentences), Text(how, "quiet")])
+def strata_blocks(report: ImpactReport, by: Sequence[str]) -> list[Block]:
+    """What the strata show together for one attribute, and a count of the ratios that only seem to stand out."""
+    across = next((across for across in report.impact.across_strata if across.by == by), None)
+    if across is None:
+        return []
+    blocks: list[Block] = [_pooled_table(report, across), Text(_each_alone(report, across))]
+    for strata in report.impact.strata:
+        if strata.by == by:
+            blocks.append(Items(strata.warnings))
+            blocks.append(Section("Odds ratios and further tests", [_further_tests(report, strata)], folded=True))
+    return [Section(f"Within the same {report.control}", blocks)]
 
 
-def _pooled_sentence(gap: PooledGap) -> str:
-    group, against = group_name(gap.group), group_name(gap.against)
-    difference = f"a difference of {points(gap.difference.value or 0)} points ({span(gap.difference, points)})"
-    if gap.ratio.value is None:
-        return f"{group}: never selected where {against} also applied, {difference}. The gap is real."
-    return (
-        f"{group}: selected at {ratio(gap.ratio.value)} times the rate of {against} ({span(gap.ratio, ratio)}), "
-        f"{difference}. {_AGAINST_FOUR_FIFTHS[verdict(gap.ratio.low, gap.ratio.high, at_least=FOUR_FIFTHS)]} "
-        f"With no difference, about {gap.shortfall:,.0f} more would have been selected."
-    )
-
-
-def _no_gap_sentence(across: AcrossStrata, control: str) -> str:
-    attribute = by_name(across.by)
-    if not across.pooled:
-        return f"By {attribute}: no {control} holds two groups to compare, so nothing can be said."
-    text = f"By {attribute}: no gap that chance could not explain, given the number of comparisons."
-    nearest = across.pooled[0]
-    size = f"a ratio of {with_interval(nearest.ratio, ratio)}"
-    if nearest.ratio.value is None:
-        size = f"{with_interval(nearest.difference, points)} points"
-    return (
-        f"{text} That does not show that there is none. The nearest is {group_name(nearest.group)} against "
-        f"{group_name(nearest.against)}, at {size}."
-    )
-
-
-def single_findings(impact: Impact) -> Section:
-    """The strata that stand out, and a count of the ratios that only look as if they did."""
-    control = by_name(impact.settings.control)
-    found = sorted((gap for across in impact.across_strata for gap in across.single), key=lambda gap: gap.p_value)
-    sentences = [_single_sentence(gap) for gap in found[:_MOST_FINDINGS]]
-    if len(found) > _MOST_FINDINGS:
-        sentences.append(f"{len(found) - _MOST_FINDINGS:,} more are in the workbook (--xlsx) and the JSON.")
-    strata = f"{impact.across_strata[0].strata:,}"
-    blocks: list[Block] = [Text(f"No single {control} has a gap that stands after allowing for all {strata}.")]
-    if found:
-        blocks = [Items(sentences), Text(f"These stand after allowing for every {control}, {strata} in all.", "quiet")]
-    standing = [(gap.stratum, gap.group) for gap in found]
-    others = sum(
-        bool(row.below) and (table.stratum, row.group) not in standing
-        for table in impact.tables
-        if table.stratum
-        for row in table.groups
-    )
-    if others:
-        ratios = plural(
-            others, "other ratio is" if found else "ratio is", "other ratios are" if found else "ratios are"
-        )
-        blocks.append(
-            Text(
-                f"{ratios} under four-fifths within some {control}, but among so many comparisons each alone could be "
-                "chance. The CSV (--csv) and the workbook (--xlsx) have them all."
-            )
-        )
-    return Section(f"Each {control} alone", blocks)
-
-
-def _single_sentence(gap: StratumGap) -> str:
-    return (
-        f"{group_name(gap.group)}, within {stratum_name(gap.stratum)}: selected at {ratio(gap.ratio.value or 0)} times "
-        f"the rate of {group_name(gap.against)} ({span(gap.ratio, ratio)}): {gap.selected:,} of {gap.n:,}, against "
-        f"{gap.against_selected:,} of {gap.against_n:,}."
-    )
-
-
-def pooled_table(across: AcrossStrata, control: str) -> Table:
-    """Each group's pooled comparison."""
+def _pooled_table(report: ImpactReport, across: AcrossStrata) -> Table:
     rows = [
         [
-            row_name(gap.group),
-            row_name(gap.against),
+            report.words.row(gap.group),
+            report.words.row(gap.against),
             f"{gap.compared:,}",
             with_interval(gap.ratio, ratio),
+            with_interval(gap.difference, points),
             p_value(gap.p_value),
             f"{gap.shortfall:,.1f}",
-            "yes" if gap.established else "no",
+            "no" if gap.established else "yes",
         ]
-        for gap in across.pooled[:PAGE_ROWS]
+        for gap in across.pooled
     ]
+    header = ["Group", "Compared with", capital(report.counted.many), "Impact ratio", "Gap in points", "p-value"]
     caption = (
-        f"Within the same {control}, each group against the one that it is most surely below. {across.comparable:,} of "
-        f"{across.strata:,} hold two groups to compare. The interval and p are for that pair alone."
+        f"Each person is compared only with others of the same {report.control}, and the results are pooled by Mantel "
+        f"and Haenszel's method. {across.comparable:,} of {across.strata:,} hold two groups to compare. Each group is "
+        "set against the one that it is most surely below. The last column allows for every comparison."
     )
-    return Table(["Group", "Against", "Compared", "Ratio", "p", "Shortfall", "Established"], rows, caption, labels=2)
+    return Table([*header, "Shortfall", "Could be chance"], rows, caption, labels=2)
+
+
+def _each_alone(report: ImpactReport, across: AcrossStrata) -> str:
+    control = report.control
+    standing = [(gap.stratum, gap.group) for gap in across.single]
+    text = f"No single {control} has a gap that stands after allowing for all {across.strata:,}."
+    if standing:
+        gaps = plural(len(standing), "gap")
+        text = f"Allowing for all {across.strata:,}, the findings hold {gaps} within a single {control}."
+    others = sum(
+        bool(row.below) and (table.stratum, row.group) not in standing
+        for table in report.impact.tables
+        if table.stratum and table.by == across.by
+        for row in table.groups
+    )
+    if not others:
+        return text
+    kind = "other ratio" if standing else "ratio"
+    return (
+        f"{text} {plural(others, f'{kind} is', f'{kind}s are')} under four-fifths within some {control}, but among so "
+        "many comparisons each alone could be chance."
+    )
+
+
+def _further_tests(report: ImpactReport, strata: Strata) -> Table:
+    rows = [
+        [
+            report.words.row(pair.group),
+            report.words.row(pair.reference),
+            with_interval(pair.crude_difference, points),
+            with_interval(pair.mantel_haenszel_difference, points),
+            with_interval(pair.mantel_haenszel_odds_ratio, ratio),
+            p_value(pair.p_value),
+            p_value(pair.breslow_day_p_value),
+        ]
+        for pair in strata.pairs
+    ]
+    control = report.control
+    header = ["Group", "Compared with", f"Gap ignoring {control}", f"Gap within {control}", "Odds ratio", "p-value"]
+    caption = (
+        f"Gaps are in points of the share {report.counted.event}. A small p-value in the last column (Breslow and "
+        f"Day's test) means that the gap differs from one {control} to another, so read them one by one."
+    )
+    return Table([*header, "Same gap throughout, p-value"], rows, caption, labels=2)

@@ -1,0 +1,165 @@
+"""The gaps in an adverse-impact result, each group's once, in the reader's words."""
+
+from dataclasses import replace
+
+from evenhand.data.tag_sides import others_name
+from evenhand.govern.impact import Impact
+from evenhand.govern.impact_strata import PooledGap, StratumGap
+from evenhand.govern.impact_tables import ImpactRow, ImpactTable
+from evenhand.govern.impact_tags import TagImpact, TagImpactRow
+from evenhand.metrics.criteria import FOUR_FIFTHS
+from evenhand.parts import Estimate, Group
+from evenhand.report.phrasing import ratio
+from evenhand.report.rate_gaps import Counted, Evidence, RateGap, Side, gravest_first
+from evenhand.report.vocabulary import Vocabulary
+
+_NOT_SHOWN = Estimate(None, reason="It is not shown.")
+
+
+class ImpactReport:
+    """A result with its vocabulary. Every rate in it counts the favourable decision, which `counted` names."""
+
+    def __init__(self, impact: Impact) -> None:
+        self.impact = impact
+        self.words = Vocabulary.of(impact)
+        self.control = self.words.by(impact.settings.control)
+        # With an id, one person may have several rows.
+        unit = ("row", "rows") if impact.settings.id else ("person", self.words.people)
+        self.counted = Counted(self._event(), *unit)
+
+    def _event(self) -> str:
+        settings = self.impact.settings
+        if self.impact.median is None:
+            return self.words.favoured
+        high_is_good = (settings.favorable == "positive") != (settings.score_direction == "opposite")
+        return f"{'above' if high_is_good else 'below'} the median {self.words.column(settings.score or 'score')}"
+
+    @property
+    def overall(self) -> list[ImpactTable]:
+        """The four-fifths tables of everyone together."""
+        return [table for table in self.impact.tables if table.rule == "four_fifths" and not table.stratum]
+
+    def stratum(self, stratum: Group | None) -> str:
+        """As in "job: clerk"."""
+        named = (stratum or {}).items()
+        return ", ".join(f"{self.words.column(name)}: {self.words.level(name, value)}" for name, value in named)
+
+    def tag(self, attribute: TagImpact, tag: str) -> str:
+        return self.words.group({attribute.attribute: tag})
+
+    def without_tag(self, attribute: TagImpact, tag: str) -> str:
+        """Those whom a tag's holders are compared with."""
+        reference = attribute.reference and self.words.level(attribute.attribute, attribute.reference)
+        return others_name(self.words.level(attribute.attribute, tag), reference)
+
+
+def overall_gaps(report: ImpactReport) -> list[RateGap]:
+    """Each group that is under four-fifths, with everyone taken together."""
+    gaps = [_row_gap(report, table, row) for table in report.overall for row in table.groups if row.below]
+    return gravest_first(gaps)
+
+
+def tag_gaps(report: ImpactReport) -> list[RateGap]:
+    """Each tag that is under four-fifths, or that the rest are surely under."""
+    gaps = [_tag_gap(report, attribute, row) for attribute in report.impact.tags for row in attribute.tags]
+    return gravest_first([gap for gap in gaps if gap])
+
+
+def pooled_gaps(report: ImpactReport) -> list[RateGap]:
+    """The gaps that the strata establish together."""
+    pooled = [gap for across in report.impact.across_strata for gap in across.pooled if gap.established]
+    return gravest_first([_pooled_gap(report, gap) for gap in pooled])
+
+
+def single_gaps(report: ImpactReport) -> list[RateGap]:
+    """The gaps that stand in one stratum alone."""
+    return gravest_first([_single_gap(report, gap) for across in report.impact.across_strata for gap in across.single])
+
+
+def _side(report: ImpactReport, table: ImpactTable | None, group: Group | None) -> Side:
+    rates = (row.rate for row in (table.groups if table else ()) if row.group == group)
+    return Side(report.words.group(group), next(rates, _NOT_SHOWN))
+
+
+def _is_reference(report: ImpactReport, group: Group | None) -> bool:
+    return bool(group) and (group or {}).items() <= report.impact.settings.reference.items()
+
+
+def _row_gap(report: ImpactReport, table: ImpactTable, row: ImpactRow) -> RateGap:
+    reverses = f"One different {report.counted.one} chosen would reverse the order of the two rates."
+    gap = RateGap(
+        title=f"By {report.words.by(table.by)}",
+        own=Side(report.words.group(row.group), row.rate),
+        other=_side(report, table, table.reference),
+        ratio=row.ratio,
+        evidence=Evidence.of(row.ratio),
+        n=row.n,
+        shortfall=row.shortfall.to_parity if row.shortfall else 0,
+        caution=reverses if row.one_person_reverses else "",
+        is_to_reference=_is_reference(report, table.reference),
+    )
+    surer = next((surer for surer in table.gaps if surer.group == row.group), None)
+    if surer is None:
+        return gap
+    other = _side(report, table, surer.against)
+    if other.rate.value is None or row.ratio.value is None:
+        return gap
+    return replace(
+        gap,
+        other=other,
+        ratio=surer.ratio,
+        evidence=Evidence.SURELY_UNDER if surer.verdict == "fail" else Evidence.REAL,
+        shortfall=other.rate.value * row.n - row.selected,
+        caution=(
+            f"That allows for every pair of groups. The ratio to the highest rate, that of {gap.other.name}, is "
+            f"{ratio(row.ratio.value)}, but that rate rests on too few people to settle it."
+        ),
+    )
+
+
+def _tag_gap(report: ImpactReport, attribute: TagImpact, row: TagImpactRow) -> RateGap | None:
+    holders, others, estimate = row.holders, row.others, row.holders.ratio
+    if others is None or estimate.value is None:
+        return None
+    title = f"By {report.words.column(attribute.attribute)}"
+    with_tag = Side(report.tag(attribute, row.tag), holders.rate)
+    without = Side(report.without_tag(attribute, row.tag), others.rate)
+    if holders.below:
+        shortfall = holders.shortfall.to_parity if holders.shortfall else 0
+        gap = RateGap(title, with_tag, without, estimate, Evidence.of(estimate), holders.n, shortfall)
+        return replace(gap, is_to_reference=attribute.reference is not None)
+    if attribute.reference is None and estimate.value > 1 / FOUR_FIFTHS and estimate.low and estimate.low > 1:
+        inverse = Estimate(1 / estimate.value, 1 / estimate.high if estimate.high else 0, 1 / estimate.low)
+        shortfall = others.n * holders.selected / holders.n - others.selected
+        return RateGap(title, without, with_tag, inverse, Evidence.of(inverse), others.n, shortfall)
+    return None
+
+
+def _pooled_gap(report: ImpactReport, gap: PooledGap) -> RateGap:
+    table = next((table for table in report.overall if table.by == tuple(gap.group)), None)
+    return RateGap(
+        title=f"By {report.words.by(tuple(gap.group))}",
+        own=_side(report, table, gap.group),
+        other=_side(report, table, gap.against),
+        ratio=gap.ratio,
+        evidence=Evidence.of_real_gap(gap.ratio),
+        n=gap.compared,
+        shortfall=gap.shortfall,
+        control=report.control,
+        difference=gap.difference if gap.ratio.value is None else None,
+        is_to_reference=_is_reference(report, gap.against),
+    )
+
+
+def _single_gap(report: ImpactReport, gap: StratumGap) -> RateGap:
+    return RateGap(
+        title=f"Within {report.stratum(gap.stratum)}",
+        own=Side(report.words.group(gap.group), Estimate(gap.selected / gap.n)),
+        other=Side(report.words.group(gap.against), Estimate(gap.against_selected / gap.against_n)),
+        ratio=gap.ratio,
+        evidence=Evidence.of_real_gap(gap.ratio),
+        n=gap.n,
+        shortfall=gap.n * gap.against_selected / gap.against_n - gap.selected,
+        is_in_one_stratum=True,
+        is_to_reference=_is_reference(report, gap.against),
+    )
