@@ -42,7 +42,7 @@ def layout(funnel: Funnel) -> Document:
     )
     leading = _distinct(funnel)
     cards = [_card(funnel, words, found) for found in leading[:MOST_CARDS]]
-    opening = [_banner(funnel, words, leading), *cards]
+    opening: list[Block] = [_banner(funnel, words, leading), *cards]
     opening += pointer_to_the_rest(len(cards), len(funnel.findings), _EVERY_GAP)
     blocks: list[Block] = []
     if len(funnel.findings) > len(cards):

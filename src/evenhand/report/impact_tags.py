@@ -9,7 +9,7 @@ from evenhand.report.phrasing import UNDEFINED, capital, ratio, with_interval
 def tag_impact_section(report: ImpactReport, attribute: TagImpact) -> Section:
     """A row for each tag."""
     blocks: list[Block] = [_table(report, attribute)]
-    if attribute.tags and all(row.holders.ratio.value is None for row in attribute.tags):
+    if all(row.holders.ratio.value is None for row in attribute.tags):
         blocks.append(Text(f"No tag has a ratio, as nobody whom it would be compared with was {report.counted.event}."))
     if attribute.reference is None:
         blocks.append(Only("terminal", [Text("To compare with one tag, give --reference.")]))
