@@ -127,7 +127,7 @@ def jobs(first, second):
 def test_a_breach_in_a_stratum_is_a_finding_and_the_law_has_its_tables():
     result = report(jobs(counted([100, 300], 500), counted([300, 100], 500)), control="job", sex="g", race="race")
     text = result.to_markdown()
-    assert "**Within job: clerk:** The share marked \"d\" was 20.0% for g: 0, against 60.0% for g: 1" in text
+    assert '**Within job: clerk:** The share marked "d" was 20.0% for g: 0, against 60.0% for g: 1' in text
     assert "By g and race, within each job" in text
     assert sum(table["rule"] == "local_law_144" for table in result.to_dict()["tables"]) == 9
 

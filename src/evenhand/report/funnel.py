@@ -140,7 +140,7 @@ def _gap(funnel: Funnel, words: Vocabulary, found: FunnelFinding) -> RateGap:
 
 
 def _card(funnel: Funnel, words: Vocabulary, found: FunnelFinding) -> Finding:
-    counted = Counted(f'moved on to "{_stage(funnel, found.end)}"', *_UNIT)
+    counted = Counted(f'advanced to "{_stage(funnel, found.end)}"', *_UNIT)
     return replace(card(_gap(funnel, words, found), counted, funnel.settings.confidence), tone="fail")
 
 
@@ -156,7 +156,7 @@ def _banner(funnel: Funnel, words: Vocabulary, leading: Sequence[FunnelFinding])
     at = f"at {plural(len(steps), 'step')}: {'; '.join(steps)}" if steps else "over the whole process"
     if steps and any(_is_overall(funnel, found) for found in leading):
         at = f"over the whole process or {at}"
-    sentence = f"For {whom}, applications moved on less often than others{where}, {at}."
+    sentence = f"For {whom}, applications advanced less often than others{where}, {at}."
     proof = "Chance does not explain it, even allowing for every step and pair of groups. It does not show the cause."
     return Banner("fail", sentence, [proof, *conditions])
 
@@ -226,7 +226,7 @@ def _counts(funnel: Funnel, words: Vocabulary, attribute: str) -> Table:
 
 def _rates(funnel: Funnel, words: Vocabulary, step: FunnelStep, table: ImpactTable) -> Table:
     reference = words.row(table.reference)
-    share = f'Moved on to "{_stage(funnel, step.end)}"'
+    share = f'Advanced to "{_stage(funnel, step.end)}"'
     header = ["Group", "Decided", "Passed", share, f"Impact ratio to {reference}", "Under 0.80"]
     rows = [[words.row(row.group), *_rate_cells(row, table)] for row in table.groups]
     caption = f"Ratios are to {reference}."

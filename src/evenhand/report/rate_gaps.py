@@ -9,7 +9,7 @@ from evenhand.metrics.criteria import FOUR_FIFTHS, verdict
 from evenhand.parts import Estimate
 from evenhand.report.blocks import Block, Finding, Section, Table, Term, Text
 from evenhand.report.charts import Line
-from evenhand.report.phrasing import capital, percent, points, ratio, span, with_interval
+from evenhand.report.phrasing import capital, percent, points, ratio, span, times, with_interval
 
 MOST_CARDS = 3
 FOUR_FIFTHS_LINE = Line(FOUR_FIFTHS, "Four-fifths", "below")
@@ -125,12 +125,13 @@ def card(gap: RateGap, counted: Counted, confidence: float) -> Finding:
     share = f"the share {counted.event}"
     affected = _affected(gap, counted)
     if gap.difference is not None and gap.difference.value is not None:
+        lower = times(gap.difference, -1)
         return Finding(
             f"{within}, {share} was {points(-gap.difference.value)} points lower for {gap.own.name} than for "
             f"{gap.other.name}. {ignoring}",
             [(f"{gap.own.name} less {gap.other.name}", gap.difference)],
             affected,
-            f"The gap is real: its {interval} is {span(gap.difference, points)} points.",
+            f"The gap is real: its {interval} is {span(lower, points)} points lower.",
             gap.title,
             f"Gap in points, within the same {gap.control}",
             "points",
@@ -139,13 +140,13 @@ def card(gap: RateGap, counted: Counted, confidence: float) -> Finding:
         )
 
     certainty = f"{gap.evidence.sentence} {gap.caution}".strip()
-    times = ""
+    multiple = ""
     if gap.ratio.value is not None:
-        times = ratio(gap.ratio.value)
+        multiple = ratio(gap.ratio.value)
         certainty = f"The ratio's {interval} is {span(gap.ratio, ratio)}. {certainty}"
     if gap.control:
         return Finding(
-            f"{within}, {share} for {gap.own.name} was {times} times that for {gap.other.name}. {ignoring}",
+            f"{within}, {share} for {gap.own.name} was {multiple} times that for {gap.other.name}. {ignoring}",
             [(f"{gap.own.name} against {gap.other.name}", gap.ratio)],
             affected,
             certainty,
@@ -156,7 +157,7 @@ def card(gap: RateGap, counted: Counted, confidence: float) -> Finding:
             gap.evidence.tone,
         )
     return Finding(
-        f"{capital(share)} was {rates}" + (f": an impact ratio of {times}." if times else "."),
+        f"{capital(share)} was {rates}" + (f": an impact ratio of {multiple}." if multiple else "."),
         [(gap.own.name, gap.own.rate), (gap.other.name, gap.other.rate)],
         affected,
         certainty,
@@ -173,6 +174,8 @@ def _rate(side: Side) -> str:
 def _affected(gap: RateGap, counted: Counted) -> str:
     more = "fewer than one more" if gap.shortfall < 1 else f"about {gap.shortfall:,.0f} more"
     whom = f"the {counted.many}" if gap.n is None else f"the {counted.number(gap.n)}"
+    if gap.control and gap.difference is None:
+        whom += " compared"  # Those whose stratum lacks the other group are not.
     return f"With no gap, {more} of {whom} in this group {would_have_been(counted.event)}."
 
 
