@@ -16,6 +16,16 @@ command = typer.Typer(help="Build the board's packet, and record its decisions."
 def packet(
     files: Files,
     policy: PolicyFile,
+    incumbent: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="The decisions of the model in use, on the same rows. For a recommender, its ranks or its log.",
+        ),
+    ] = None,
+    incumbent_threshold: Annotated[
+        float | None, typer.Option(help="Its threshold, if that column holds scores.")
+    ] = None,
     card: Annotated[str | None, typer.Option(metavar="PATH", help="Write a model card in Markdown.")] = None,
     include: Annotated[
         list[str] | None,
@@ -25,7 +35,8 @@ def packet(
 ) -> None:
     """Gather what the board needs into one page (--html), and show where each role stands."""
     own = {"data": files, "policy": policy, "include": include or ()}
-    deliver(evenhand.review, [*files, policy, *own["include"]], own | settings, "Gathering", model_card=card)
+    own |= {"incumbent": incumbent, "incumbent_threshold": incumbent_threshold}
+    deliver(evenhand.review, [*files, policy, incumbent, *own["include"]], own | settings, "Gathering", model_card=card)
 
 
 @command.command()

@@ -39,6 +39,23 @@ class Incumbent(Part, frozen=True, kw_only=True):
     """The candidate's widest difference between groups, less the incumbent's."""
 
 
+class GroupRate(Part, frozen=True, kw_only=True):
+    """One side of a gap."""
+
+    group: Group
+    rate: Estimate
+    among: int
+    """The rows that the rate is taken over, each one person or its `count`. Weights play no part."""
+
+
+class WaiverTerms(Part, frozen=True, kw_only=True):
+    """A limit's latest waiver, which may have expired."""
+
+    reason: str
+    expires: str
+    approved_by: str | None
+
+
 class LimitCheck(Bounded, frozen=True, kw_only=True):
     """One limit, for one comparison."""
 
@@ -80,6 +97,9 @@ class LimitCheck(Bounded, frozen=True, kw_only=True):
     """For an adjusted gap, the rate or the mean that it is in."""
     factors: tuple[str, ...] = ()
     """For an adjusted gap, what it allows for."""
+    rates: tuple[GroupRate, ...] = ()
+    """The rates of the two groups of `pair`, if the gap is in a plain rate."""
+    waiver: WaiverTerms | None = None
 
     @property
     def in_points(self) -> bool:

@@ -15,7 +15,7 @@ from evenhand.data.tally import Tally
 from evenhand.errors import InputError, plural
 from evenhand.govern import judging
 from evenhand.govern.approvals import Board, Dissent, board_status, standing_dissents
-from evenhand.govern.checks import LimitCheck
+from evenhand.govern.checks import LimitCheck, WaiverTerms
 from evenhand.govern.contrasts import GroupCheck
 from evenhand.govern.coverage import distinct_people, people_in, shares_ids, without_unshared_ids
 from evenhand.govern.doubts import dropped_unevenly, labelled_unevenly, without_variation
@@ -26,6 +26,7 @@ from evenhand.govern.incumbent_lists import against_incumbent_lists, incumbent_t
 from evenhand.govern.judging import Verdict, worst_verdict
 from evenhand.govern.junit import Case, junit_xml
 from evenhand.govern.measures import Measurement, Question
+from evenhand.govern.pair_rates import pair_rates
 from evenhand.govern.policy import PolicyLike
 from evenhand.govern.tag_checks import check_tags
 from evenhand.govern.withholding.recording import sizes_behind
@@ -122,12 +123,30 @@ def gate(
     >>> gate({"sex": list("ffmm"), "ok": [1, 0, 1, 0], "n": [950, 1050, 1000, 1000]}, policy).verdict
     'pass'
     """
+    evidence = evidence_beside(data, policy, reading, incumbent, incumbent_threshold)
+    return judge(evidence, today, incumbent, incumbent_threshold)
+
+
+def evidence_beside(
+    data: object,
+    policy: PolicyLike,
+    reading: FileOptions,
+    incumbent: str | None,
+    incumbent_threshold: float | None,
+    *,
+    binned: bool = False,
+) -> Evidence:
+    """The evidence, with what is needed to compare it with the model in use."""
+    if incumbent is None and incumbent_threshold is not None:
+        raise InputError(
+            "A threshold for the model in use needs the column of its scores: --incumbent (in Python, incumbent=)."
+        )
     more_columns = [incumbent] if incumbent else []
-    evidence = Evidence.of(data, policy, reading, *more_columns)
+    evidence = Evidence.of(data, policy, reading, *more_columns, binned=binned)
     if incumbent and evidence.log is not None:
         lists = incumbent_tallies(evidence.policy, data, incumbent, incumbent_threshold, reading)
         evidence = dataclasses.replace(evidence, incumbent_lists=lists)
-    return judge(evidence, today, incumbent, incumbent_threshold)
+    return evidence
 
 
 def judge(
@@ -268,7 +287,9 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
 
     waiver = policy.last_waiver(limit)
     waived = waiver is not None and today <= waiver.expires
+    terms = None
     if waiver is not None:
+        terms = WaiverTerms(reason=waiver.reason, expires=waiver.expires.isoformat(), approved_by=waiver.approved_by)
         standing = "Waived until" if waived else "Its waiver expired on"
         sentences.append(f"{standing} {waiver.expires}: {waiver.reason}")
 
@@ -304,6 +325,8 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
         estimators={name.value: own.estimate for name, own in reading.estimators.items()} or None,
         subject=reading.subject,
         factors=tuple(limit.factors),
+        rates=pair_rates(question, tally, reading),
+        waiver=terms,
     )
 
 

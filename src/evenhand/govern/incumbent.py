@@ -32,7 +32,7 @@ from evenhand.stats.design import Totals
 from evenhand.stats.paired import gap_change
 
 _UNDEFINED = "A rate is undefined for some group."
-_UNEVEN_LABELS = "Who has a label depends on the decisions, so the two models cannot be compared on it."
+UNEVEN_LABELS = "Who has a label depends on the decisions, so the two models cannot be compared on it."
 
 
 def paired_tally(policy: Policy, source: Source | None, column: str, threshold: float | None) -> Tally:
@@ -78,7 +78,7 @@ def against_incumbent(question: Question, paired: Tally) -> Incumbent | None:
     judged = measure.coverage(question, paired).judged
     own = measure_limit(question.policy, question.limit, question.by, incumbent).estimate
     if measure.needs_label and any(uneven_labels(one, question.by, judged) for one in (paired, incumbent)):
-        return Incumbent(estimate=own, difference_change=Estimate(None, reason=_UNEVEN_LABELS))
+        return Incumbent(estimate=own, difference_change=Estimate(None, reason=UNEVEN_LABELS))
     if len(rates) == len(metrics) and judged.any():
         change = _paired_change(question, rates, replace(paired, cells=paired.cells.where(judged)))
     else:
@@ -92,16 +92,20 @@ def _has_fixed_denominator(rate: Rate) -> bool:
     return np.array_equal(among[SELECTED.mask == 0], among[SELECTED.mask == 1])
 
 
-def _paired_change(question: Question, rates: list[Rate], paired: Tally) -> Bounds:
-    """The change in the widest gap, with an interval that gains from both models deciding on the same people."""
+def paired_people(paired: Tally, grouping: Grouping) -> Totals:
+    """(groups, label, old decision, new decision), from what `paired_tally` gave."""
     cells = paired.cells
     label, new_decision = np.divmod(kinds(cells), 2)
     old_decision = cells.keys[paired.columns.control[-1]].numbers().astype(np.intp)
     shape = (3, 2, 2)  # The label (no, yes, unknown), the old decision and the new one.
     place = np.ravel_multi_index((label, old_decision, new_decision), shape)
-    grouping = Grouping.of(cells, question.by)
-    people = grouping.tabulate(paired.totals, place, math.prod(shape)).reshape(-1, *shape)
-    tables = paired_tables(rates, people)
+    return grouping.tabulate(paired.totals, place, math.prod(shape)).reshape(-1, *shape)
+
+
+def _paired_change(question: Question, rates: list[Rate], paired: Tally) -> Bounds:
+    """The change in the widest gap, with an interval that gains from both models deciding on the same people."""
+    grouping = Grouping.of(paired.cells, question.by)
+    tables = paired_tables(rates, paired_people(paired, grouping))
     if question.reference is None:
         return gap_change(tables, question.alpha / 2)
     reference = reference_in(grouping, question.reference)

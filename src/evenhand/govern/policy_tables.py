@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 ROLES = ("data science", "legal", "domain", "ethics", "affected community")
 
 Words = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+AttributeUse = Literal["only to compare models", "in training only", "inferred from the features", "at decision time"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Date = Annotated[datetime.date, BeforeValidator(lambda v: datetime.date.fromisoformat(v) if isinstance(v, str) else v)]
 
@@ -44,6 +45,8 @@ class ModelTable(_Table):
     purpose: str | None = None
     files: Words = []
     predictor: str | None = None
+    attribute_use: AttributeUse | None = None
+    candidate: str | None = None
 
 
 _FIELDS: dict[Form, Any] = {

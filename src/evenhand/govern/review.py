@@ -5,16 +5,18 @@ import importlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack, cast
 
 from evenhand.assess.auditing.audit import Audit, audit
 from evenhand.assess.combined import load_result
 from evenhand.data.options import FileOptions
-from evenhand.errors import InputError
+from evenhand.errors import InputError, closest
 from evenhand.govern.approvals import Board, board_status, write_record
+from evenhand.govern.changeover import Changeover, changeover
 from evenhand.govern.evidence import Evidence
 from evenhand.govern.files import GuardedRecord
-from evenhand.govern.gate import Gate, GateSettings, judge
+from evenhand.govern.gate import Gate, GateSettings, evidence_beside, judge
+from evenhand.govern.incumbent import paired_tally
 from evenhand.govern.policy import Policy, PolicyLike
 from evenhand.govern.policy_tables import PolicyTables
 from evenhand.output import PathLike, write_text
@@ -23,6 +25,7 @@ from evenhand.result import Result, heading, takes_words
 from evenhand.words import Words, WordsLike
 
 if TYPE_CHECKING:
+    from evenhand.mitigate.comparison import Candidate, Comparison
     from evenhand.ranking.auditing import RankingAudit
 
     AnyAudit = Audit | RankingAudit
@@ -54,6 +57,19 @@ class Packet(GuardedRecord, frozen=True, kw_only=True, tag="review"):
     attached: tuple[Result, ...]
     """The results under `[review] evidence`, then those that were included."""
     rules: tuple[RuleInModel, ...]
+    changeover: Changeover | None = None
+    """The proposed model against the one in use, if that was given and both make yes-or-no decisions."""
+
+    @property
+    def searches(self) -> "list[Comparison]":
+        """The attached searches for an alternative."""
+        return [cast("Comparison", result) for result in self.attached if result.kind == "comparison"]
+
+    @property
+    def candidate(self) -> "Candidate | None":
+        """The candidate of a search that the policy says the model was built as."""
+        named = (search.named(self.policy.model.candidate) for search in self.searches)
+        return next((candidate for candidate in named if candidate is not None), None)
 
     def with_words(self, words: WordsLike | None = None, *, withhold_under: int | None = None) -> Self:
         """Its gate and its audit take the words too. Attached results may be about other columns, and keep theirs."""
@@ -77,6 +93,8 @@ def review(
     data: object,
     policy: PolicyLike,
     *,
+    incumbent: str | None = None,
+    incumbent_threshold: float | None = None,
     include: Sequence[Result | PathLike] = (),
     today: datetime.date | None = None,
     **reading: Unpack[FileOptions],
@@ -87,6 +105,8 @@ def review(
 
     Parameters
     ----------
+    incumbent : str, optional
+        The model in use, as in `gate`. The packet then opens with what would change. Approvals do not depend on it.
     include : list of results or JSON files, optional
         More to show, such as the monitor's report. Approvals are not bound to these.
 
@@ -97,12 +117,13 @@ def review(
     >>> review({"sex": list("ffmm"), "ok": [1, 0, 1, 0]}, policy).model_card().splitlines()[0]
     '# Model card: credit'
     """
-    evidence = Evidence.of(data, policy, reading, binned=True)
+    evidence = evidence_beside(data, policy, reading, incumbent, incumbent_threshold, binned=True)
     today = today or datetime.date.today()
     policy = evidence.policy
-    # The packet judges the model on its own, with no incumbent.
-    alone = policy.model_copy(update={"gate": policy.gate.model_copy(update={"max_increase": None})})
-    gated = judge(replace(evidence, policy=alone), today)
+    gated = judge(evidence if incumbent else _without_max_increase(evidence), today, incumbent, incumbent_threshold)
+    change = None
+    if incumbent and evidence.log is None:
+        change = changeover(policy, paired_tally(policy, evidence.source, incumbent, incumbent_threshold))
     attached = [load_result(policy.path(name)) for name in policy.review.evidence if name.lower().endswith(".json")]
     attached += [item if isinstance(item, Result) else load_result(item) for item in include]
     packet = Packet(
@@ -115,8 +136,26 @@ def review(
         audit=_audit(evidence),
         attached=tuple(attached),
         rules=_threshold_rules(policy),
+        changeover=change,
     )
+    _check_candidate(packet)
     return policy.worded(packet).guarding(gated.named_files)
+
+
+def _without_max_increase(evidence: Evidence) -> Evidence:
+    """With no model in use, the model is judged on its own. The packet says that this limit was not checked."""
+    policy = evidence.policy
+    rules = policy.gate.model_copy(update={"max_increase": None})
+    return replace(evidence, policy=policy.model_copy(update={"gate": rules}))
+
+
+def _check_candidate(packet: Packet) -> None:
+    name = packet.policy.model.candidate
+    if name is None or packet.candidate is not None:
+        return
+    known = [candidate.name for search in packet.searches for candidate in search.candidates]
+    fix = closest(name, known) if known else "List the saved search under [review] evidence, or leave candidate out."
+    raise InputError(f'The policy says that the model is the candidate "{name}", but no search has it. {fix}')
 
 
 def _audit(evidence: Evidence) -> AnyAudit:
