@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 _ALWAYS_HASHED = {
+    "model": "name version owner purpose files predictor",
     "data": "groups favorable decision score threshold label positive negative count weight control reference bins "
     "task drop_missing features id sheet encoding decimal",
     "ranking": "user item rank k request items item_groups creator creators merit users user_groups relevant gain "
