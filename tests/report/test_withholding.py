@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 import evenhand
 from evenhand import mitigate, ranking
 from evenhand.govern.withholding.applying import without_small_groups
+from evenhand.monitor import delivery
 from evenhand.result import KINDS
 
 SMALL = ("Quux", "Zork")
@@ -71,10 +72,23 @@ def with_ids(data):
 
 
 def monitor(data, folder):
+    """The small groups are in the last batch only."""
     watcher = evenhand.Monitor(policy(), folder / "store.db")
     for month in range(1, 4):
-        watcher.add(data, batch=f"2026-0{month}")
+        watcher.add(data if month == 3 else people(few=0, size=200 + month), batch=f"2026-0{month}")
     return watcher
+
+
+def side_by_side(data, folder):
+    watcher = evenhand.Monitor(policy(), folder / "store.db")
+    both = {name: np.tile(values, 2) for name, values in data.items()}
+    watcher.add(both | {"model": np.repeat(["old", "new"], len(data["ok"]))}, batch="2026-01", version_column="model")
+    return watcher.versions()
+
+
+def overview(data, folder):
+    monitor(data, folder)
+    return evenhand.monitor_overview(folder / "store.db")
 
 
 JOBS = {
@@ -127,8 +141,12 @@ JOBS = {
     "impact, of ids": lambda data: evenhand.impact(with_ids(data), "race", id="who", **DECIDED),
     "impact, of tags": lambda data: evenhand.impact(data, tags={"race": ";"}, **DECIDED),
 }
-STORE_JOBS = {}
-WITHOUT_A_DIFFERENTIAL = {"sample_size", "law144", "monitor", "side_by_side", "overview"}
+STORE_JOBS = {
+    "monitor": lambda data, folder: monitor(data, folder).report(),
+    "side_by_side": side_by_side,
+    "overview": overview,
+}
+WITHOUT_A_DIFFERENTIAL = {"sample_size", "law144"}
 """One reads no data, and a rule prescribes the other."""
 
 
@@ -159,7 +177,7 @@ def test_a_page_does_not_show_how_a_small_group_fared(job, tmp_path):
     if job.split(",")[0] not in ("comparison", "proxies", "individual"):  # These sample rows by their place.
         # The totals are the same, so nothing at all may differ.
         assert [line for line in difflib.ndiff(lines_of(one), lines_of(swapped)) if line[0] in "+-"] == []
-    if job not in ("scan", "proxies", "counterfactual"):  # These pass over such groups by themselves.
+    if job not in ("scan", "proxies", "counterfactual", "overview"):  # These pass over such groups by themselves.
         whole = [lines_of(result.with_words(withhold_under=0)) for result in (one, swapped, neither)]
         assert not whole[0] == whole[1] == whole[2]
 
@@ -224,3 +242,20 @@ def test_ratios_to_a_small_group_are_given_to_the_highest_of_the_rest(has_ids):
         assert (row.below, row.verdict, row.shortfall) == (own.below, own.verdict, own.shortfall)
         ends = [own.ratio.value, own.ratio.low, own.ratio.high]
         assert [row.ratio.value, row.ratio.low, row.ratio.high] == pytest.approx(ends, rel=0.03 if has_ids else 1e-9)
+
+
+@pytest.mark.parametrize(("under", "is_named"), [(None, True), (50, False)])
+def test_a_breach_by_a_withheld_group_is_announced_without_its_figures(tmp_path, monkeypatch, under, is_named):
+    sent = []
+    monkeypatch.setattr(delivery, "_post", lambda _address, _id, event: sent.append(event))
+    rules = policy(LIMITS[:1], label=None, count="n") | {"report": {"withhold_under": under}}
+    watcher = evenhand.Monitor(rules, tmp_path / "store.db", webhook="http://127.0.0.1/never-called")
+    status = watcher.add({"race": ["White", "White", "Quux"], "ok": [1, 0, 0], "n": [9000, 1000, 49]}, batch="2026-01")
+
+    (event,) = sent
+    assert (event.alert.kind, status.exit_status) == ("breach", 1)
+    assert "Quux" in status.to_json()
+    assert ("Quux" in str(event.to_dict())) == is_named
+    for page in (watcher.report().to_markdown(), evenhand.monitor_overview(tmp_path / "store.db").to_markdown()):
+        assert ("Quux" in page) == is_named
+        assert "breach" in page.lower() or "broken" in page

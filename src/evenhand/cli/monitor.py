@@ -27,7 +27,7 @@ def _run(job: "Callable[[Monitor], Status]", files: list[str], settings: Mapping
     store = StoreLocation.of(settings["store"])
     inputs = [*files, settings["policy"], store.file, settings.get("join")]
     status = deliver(
-        lambda policy: job(evenhand.Monitor(policy, store, webhook=settings["webhook"])),
+        lambda policy: job(evenhand.Monitor(policy, store, **taken(settings, "webhook", "withhold_under"))),
         inputs,
         taken(settings, "policy", *OUTPUT),
         "Counting",

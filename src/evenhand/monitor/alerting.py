@@ -15,6 +15,8 @@ from evenhand.errors import InputError
 from evenhand.govern.approvals import records_in_force
 from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy import Policy
+from evenhand.govern.withholding.recording import sizes_of
+from evenhand.govern.withholding.sizes import GroupSize
 from evenhand.metrics.catalogue import METRICS, Rate
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.monitor import history, wording
@@ -162,6 +164,7 @@ class AlertBook:
 
         when = f", probably since {after[0].name}."
         figure = next_step = None
+        periods = [before, after]
         if explanation and _moved(explanation):
             next_step = " ".join(explanation.changes[0].next_steps)
         if condition.kind == "drift":
@@ -172,6 +175,7 @@ class AlertBook:
             # The alarm dates a start even where nothing changed, and advice on a change would then mislead.
             if not before or (explanation and not _moved(explanation)):
                 pooled = [*before, *after]
+                periods = [pooled]
                 next_step = wording.ADVICE_ON_A_LEVEL
                 if before:
                     when = ". It shows no sure change from the earlier batches."
@@ -186,6 +190,7 @@ class AlertBook:
             metric=check.metric,
             group=condition.group,
             reference=condition.reference,
+            sizes=_sizes(condition, periods),
             batch=after[-1].name,
             since=after[0].name,
             text=text + when + remark,
@@ -204,6 +209,13 @@ class AlertBook:
         if check.metric == good_rate and check.limit.criterion != good_rate:
             return "favorable_rate"
         return check.metric
+
+
+def _sizes(condition: LimitCondition, periods: Iterable[Sequence[Batch]]) -> tuple[GroupSize, ...]:
+    """Those of an alert's two groups, in each period that it gives a figure of."""
+    groups = [(condition.group, None), (condition.reference, None)]
+    tallies = [history.pooled_for(condition.check.limit, batches) for batches in periods if batches]
+    return tuple(size for tally in tallies for size in sizes_of(tally, groups))
 
 
 def _moved(explanation: Explanation) -> bool:

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import UNSET, UnsetType
 
 from evenhand.assess.change.explanation import Explanation
+from evenhand.govern.withholding.sizes import GroupSize
 from evenhand.parts import Group, Part
 
 AlertKind = Literal[
@@ -57,6 +58,8 @@ class Alert(Part, frozen=True, kw_only=True):
     """The group that is worse off."""
     reference: Group | None = None
     """The group that it was held against."""
+    sizes: tuple[GroupSize, ...] = ()
+    """Those of the groups that it names, by which a page knows what to withhold."""
     batch: str
     """The batch that raised it."""
     since: str | None = None

@@ -7,6 +7,7 @@ import urllib.error
 import urllib.request
 
 from evenhand.errors import plural
+from evenhand.govern.withholding.applying import part_without_small_groups
 from evenhand.monitor.alerts import AlertEvent
 from evenhand.monitor.chat import chat_text
 from evenhand.monitor.store_opening import open_store
@@ -44,12 +45,12 @@ def _post(address: str, event_id: int, event: AlertEvent) -> str | None:
     return failure
 
 
-def deliver(location: PathLike, address: str) -> tuple[int, str | None]:
+def deliver(location: PathLike, address: str, withhold_under: int | None = None) -> tuple[int, str | None]:
     """Send a store's waiting events in order, at least once each. Returns how many are left, and why."""
     with open_store(location) as store:
         waiting = store.waiting_events()
     for sent, (event_id, event) in enumerate(waiting.items()):
-        failure = _post(address, event_id, event)
+        failure = _post(address, event_id, part_without_small_groups(event, withhold_under))
         if failure:
             left = len(waiting) - sent
             return left, f"The webhook failed ({failure}). {plural(left, 'event')} will be tried again on the next run."

@@ -25,6 +25,8 @@ from evenhand.govern import judging
 from evenhand.govern.measures import By, Measurement, Question, Side
 from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy import Limit, Policy
+from evenhand.govern.withholding.recording import sizes_behind
+from evenhand.govern.withholding.sizes import fewest_of
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import Grouping, phrases
 from evenhand.monitor.checks import checks_of
@@ -91,16 +93,17 @@ def readings(policy: Policy, batches: Sequence[Batch]) -> tuple[LimitReading, ..
         side = limit.measure.side
         if side not in tallies:
             tallies[side] = pooled_for(limit, batches)
-        found.append(_as_reading(policy, limit, by, _read(policy, limit, by, tallies[side])))
+        found.append(_as_reading(policy, limit, by, _read(policy, limit, by, tallies[side]), tallies[side]))
     return tuple(found)
 
 
 def reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch]) -> LimitReading:
     """One of `readings`."""
-    return _as_reading(policy, limit, by, _read(policy, limit, by, pooled_for(limit, batches)))
+    pooled = pooled_for(limit, batches)
+    return _as_reading(policy, limit, by, _read(policy, limit, by, pooled), pooled)
 
 
-def _as_reading(policy: Policy, limit: Limit, by: By, measured: Measurement) -> LimitReading:
+def _as_reading(policy: Policy, limit: Limit, by: By, measured: Measurement, tally: BatchTally) -> LimitReading:
     text = judging.sentence(limit, measured, policy.gate.confidence, policy.data.favorable)
     return LimitReading.of(
         limit.bound,
@@ -111,14 +114,16 @@ def _as_reading(policy: Policy, limit: Limit, by: By, measured: Measurement) -> 
         in_points=limit.bound.kind == "max_difference" and limit.measure.share,
         reference=measured.contrasts.reference_group if measured.contrasts else policy.reference_for(by),
         lowest=measured.lowest,
+        sizes=sizes_behind(measured, tally, policy.reference_for(by)),
         estimators=estimator_readings(limit, measured),
     )
 
 
 def _with_pair(policy: Policy, limit: Limit, by: By, measured: Measurement, batches: Sequence[Batch]) -> LimitReading:
     """The reading of some batches together, with the two groups that it quotes."""
-    pair = worst_pair(Question(policy, limit, by), measured, pooled_for(limit, batches))
-    return changed(_as_reading(policy, limit, by, measured), pair=pair)
+    pooled = pooled_for(limit, batches)
+    pair = worst_pair(Question(policy, limit, by), measured, pooled)
+    return changed(_as_reading(policy, limit, by, measured, pooled), pair=pair)
 
 
 def pooled_measurement(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch]) -> Measurement:
@@ -276,6 +281,7 @@ def series_of(policy: Policy, batches: Sequence[Batch]) -> tuple[SeriesPoint, ..
                 version=run[-1].version,
                 n=sum(batch.tally.n for batch in run),
                 estimates=tuple(reading.estimate for reading in read),
+                fewest=tuple(fewest_of(reading.sizes) for reading in read),
                 weighted=_alone(policy, read, Estimator.WEIGHTED),
                 regression=_alone(policy, read, Estimator.REGRESSION),
             )

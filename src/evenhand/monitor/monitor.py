@@ -36,7 +36,8 @@ from evenhand.monitor.versions import periods_side_by_side, versions_side_by_sid
 from evenhand.monitor.writing import remove_part, write_batches
 from evenhand.output import PathLike
 from evenhand.parts import changed
-from evenhand.result import Input, heading
+from evenhand.result import Input, R, heading
+from evenhand.words import Words, WordsLike, check_withhold_under
 
 
 class Monitor:
@@ -52,6 +53,8 @@ class Monitor:
         An http or https address that gets each alert as JSON. Failed deliveries are tried again on later calls.
     today : date, optional
         The day on which reviews, waivers and the feed's freshness are judged.
+    words, withhold_under : optional
+        For its reports, over those of the policy's `[report]`. `withhold_under` also applies to the webhook.
 
     Examples
     --------
@@ -71,11 +74,15 @@ class Monitor:
         *,
         webhook: str | None = None,
         today: datetime.date | None = None,
+        words: WordsLike | None = None,
+        withhold_under: int | None = None,
     ) -> None:
         self.policy = Policy.load(policy)
         self.store = StoreLocation.of(store).for_model(self.policy.model.name, self.policy.sha256)
         self.webhook = _checked_address(webhook)
         self._today = today
+        self._words = None if words is None else Words.of(words)
+        self._withhold_under = None if withhold_under is None else check_withhold_under(withhold_under)
         if self.store.file:
             refuse_overwriting(self.store, self.policy.named_files())
         if not checks_of(self.policy):
@@ -210,9 +217,9 @@ class Monitor:
         if shared:
             raise InputError(f"Both periods hold {listing(sorted(shared), 3)}. Choose periods that do not overlap.")
         if self.policy.ranking:
-            return periods_side_by_side(self.policy, earlier, later).guarding(self._kept_safe())
+            return self._worded(periods_side_by_side(self.policy, earlier, later)).guarding(self._kept_safe())
         explanation = history.explained(self.policy, earlier, later)
-        return GuardedExplanation.of(explanation).guarding(self._kept_safe())
+        return GuardedExplanation.of(self._worded(explanation)).guarding(self._kept_safe())
 
     def versions(
         self, period: str | None = None, *, champion: str | None = None, canary: str | None = None
@@ -226,7 +233,10 @@ class Monitor:
             self._check_meaning(store)
             places = () if period is None else _places_of(period, store.batch_names())
             batches = list(store.batches(*places))
-        return versions_side_by_side(self.policy, batches, champion, canary).guarding(self._kept_safe())
+        return self._worded(versions_side_by_side(self.policy, batches, champion, canary)).guarding(self._kept_safe())
+
+    def _worded(self, result: R) -> R:
+        return self.policy.worded(result).with_words(self._words, withhold_under=self._withhold_under)
 
     def _alerts(self, store: Store) -> AlertBook:
         return AlertBook(self.policy, store, self.today, has_webhook=self.webhook is not None)
@@ -304,6 +314,7 @@ class Monitor:
             verdict=verdict_of(recent, lasting, freshness),
             undelivered=0,
         )
+        status = self._worded(status)
         store.set_setting(SUMMARY_KEY, json.dumps(ModelSummary.of(status, self.today).to_dict()))
         return status
 
@@ -312,7 +323,7 @@ class Monitor:
         if self.webhook:
             from evenhand.monitor.delivery import deliver  # Python's HTTP client is slow to import.
 
-            waiting, problem = deliver(self.store, self.webhook)
+            waiting, problem = deliver(self.store, self.webhook, status.withhold_under)
             if problem:
                 status = changed(status, undelivered=waiting, notes=(*status.notes, problem))
         return status.guarding(self._kept_safe())

@@ -16,6 +16,8 @@ from evenhand.errors import InputError
 from evenhand.govern.files import GuardedRecord
 from evenhand.govern.measures.base import BoundedValues, CountedRate
 from evenhand.govern.policy import Policy
+from evenhand.govern.withholding.recording import sizes_of
+from evenhand.govern.withholding.sizes import GroupSize
 from evenhand.metrics.gaps import estimate
 from evenhand.monitor import history
 from evenhand.monitor.checks import FollowedMetric, checks_of
@@ -65,6 +67,8 @@ class GroupChange(Part, frozen=True, kw_only=True):
     """Whether the difference is beyond chance, allowing for all the figures that were compared."""
     shares: tuple[Shares, Shares] | None = None
     """For creators, on the first side and the second."""
+    sizes: tuple[GroupSize, ...] = ()
+    """Those of the groups that it names, by which a page knows what to withhold."""
 
 
 class SideBySide(GuardedRecord, frozen=True, kw_only=True, tag="side_by_side"):
@@ -198,7 +202,10 @@ class _Pair:
 
     def changes(self, alpha: float, shared_alpha: float) -> Iterator[GroupChange]:
         """The figures as results. `shared_alpha` is each one's share of the error rate."""
-        for figure, strict in zip(self.figures(alpha), self.figures(shared_alpha), strict=True):
+        figures = list(self.figures(alpha))
+        groups = [(group, None) for figure in figures for group in (figure.group, figure.against)]
+        sizes = [sizes_of(tally, groups) for tally in self.tallies]
+        for figure, strict in zip(figures, self.figures(shared_alpha), strict=True):
             yield GroupChange(
                 limit=self.check.limit.key,
                 metric=self.check.metric,
@@ -211,6 +218,7 @@ class _Pair:
                 difference=estimate(figure.difference, _UNDEFINED),
                 differs=bool(strict.difference.low > 0 or strict.difference.high < 0),
                 shares=self._shares(figure.group),
+                sizes=tuple(size for side in sizes for size in side if size.group in (figure.group, figure.against)),
             )
 
     def _shares(self, group: Group) -> tuple[Shares, Shares] | None:

@@ -10,6 +10,7 @@ from evenhand.assess.change.explanation import Explanation
 from evenhand.data.columns import ColumnSettings
 from evenhand.govern.checks import Bounded
 from evenhand.govern.files import GuardedRecord
+from evenhand.govern.withholding.sizes import GroupSize
 from evenhand.metrics.criteria import IntervalVerdict
 from evenhand.monitor.alerts import Alert
 from evenhand.output import PathLike
@@ -82,6 +83,8 @@ class LimitReading(Bounded, frozen=True, kw_only=True):
     """Whether it is a difference between shares. None in a result that was saved without this and the fields below."""
     reference: Group | None = None
     """The group that each other was held against. None where all pairs were compared."""
+    sizes: tuple[GroupSize, ...] = ()
+    """Those of the groups that it names, by which a page knows what to withhold."""
     pair: WorstPair | None = None
     """The pair that `text` quotes, in a recent reading or a quarter's."""
     lowest: Group | None = None
@@ -162,6 +165,8 @@ class SeriesPoint(Part, frozen=True, kw_only=True):
     weighted: tuple[Estimate, ...] = ()
     """With `probabilities`, the same by one estimator alone."""
     regression: tuple[Estimate, ...] = ()
+    fewest: tuple[int | None, ...] = ()
+    """For each estimate, the size of the smallest group that it is of."""
 
 
 class ModelVersion(Part, frozen=True, kw_only=True):
@@ -251,7 +256,7 @@ class GuardedExplanation(GuardedRecord, Explanation, frozen=True, kw_only=True, 
 
     def __eq__(self, other: object) -> bool:
         """It equals the plain explanation that its JSON loads as."""
-        return isinstance(other, Explanation) and msgspec.structs.asdict(self) == msgspec.structs.asdict(other)
+        return isinstance(other, Explanation) and self._undated() == other._undated()
 
     def __ne__(self, other: object) -> bool:
         return not self == other

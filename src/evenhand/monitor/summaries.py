@@ -3,6 +3,7 @@
 import datetime
 from typing import Self
 
+from evenhand.govern.withholding.sizes import GroupSize, fewest_of
 from evenhand.monitor.status import Freshness, LatestBatch, Status, StatusVerdict
 from evenhand.parts import Part, changed
 
@@ -15,6 +16,8 @@ class OpenAlert(Part, frozen=True, kw_only=True):
     id: int
     kind: str
     text: str
+    sizes: tuple[GroupSize, ...] = ()
+    """Those of the groups that it names, by which a page knows what to withhold."""
 
 
 class ModelSummary(Part, frozen=True, kw_only=True):
@@ -29,6 +32,10 @@ class ModelSummary(Part, frozen=True, kw_only=True):
     """The kind of each alert that is acknowledged, and has not recovered."""
     warnings: tuple[str, ...] = ()
     """The recent figures that are surely outside their limits, although no alert says so."""
+    fewest: tuple[int | None, ...] = ()
+    """For each warning, the size of the smallest group that it is of."""
+    withhold_under: int | None = None
+    """That of its policy."""
     undelivered: int = 0
     """The events that still wait for the webhook."""
     batches: int | None = None
@@ -44,9 +51,13 @@ class ModelSummary(Part, frozen=True, kw_only=True):
             model=status.model,
             verdict=status.verdict,
             exit_status=status.exit_status,
-            alerts=tuple(OpenAlert(id=alert.id, kind=alert.kind, text=alert.text) for alert in status.alerts),
+            alerts=tuple(
+                OpenAlert(id=alert.id, kind=alert.kind, text=alert.text, sizes=alert.sizes) for alert in status.alerts
+            ),
             acknowledged=tuple(alert.kind for alert in status.acknowledged_alerts),
             warnings=tuple(reading.text for reading in status.warnings),
+            fewest=tuple(fewest_of(reading.sizes) for reading in status.warnings),
+            withhold_under=status.withhold_under,
             batches=status.batches,
             latest=status.latest,
             freshness=status.freshness,

@@ -21,7 +21,7 @@ _PLAIN = re.compile(r"\w+(?:[ -]\w+)*")
 _NOT_MEASURED = {"format", "settings", "input", "definitions", "policy", "about", "graphs", "distance", "cuts"}
 _WITHOUT_LASTING_NAMES = {"findings", "series", "past_alerts", "tradeoff"}
 _ABOUT_PEOPLE = {"opposite_pairs", "worst_pairs"}
-_FOR_PAGES = {"withhold_under", "sizes", "distinct_people"}
+_FOR_PAGES = {"withhold_under", "sizes", "fewest", "distinct_people"}
 _COUNTED = {"alerts", "acknowledged_alerts"}
 _LEFT_OUT = _NOT_MEASURED | _WITHOUT_LASTING_NAMES | _ABOUT_PEOPLE | _FOR_PAGES
 

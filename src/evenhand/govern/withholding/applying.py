@@ -16,6 +16,7 @@ from evenhand.govern.withholding.sizes import (
     EVERYWHERE,
     Key,
     SmallGroups,
+    fewest_of,
     groups_named,
     is_prescribed,
     kind_of,
@@ -30,6 +31,7 @@ P = TypeVar("P", bound=Part)
 
 NO_FIGURE = Estimate(None, reason=WITHHELD)
 _SENTENCE_WITHHELD = "What concerns a very small group is withheld."
+_WARNING_WITHHELD = "A recent figure is outside its limit. It concerns a very small group, and is withheld."
 _END_OF_SENTENCE = re.compile(r"(?<=[.]) (?=[A-Z])")
 _WAIVER = re.compile(r"Waived until |Its waiver expired on ")
 _LIMITS = ("LimitCheck", "LimitReading", "RecentReading")
@@ -51,7 +53,6 @@ _CLEARED = {
     "more_people": None,
     "incumbent": None,
     "mean_score": None,
-    "shares": None,
 }
 """What stands for each field beside a withheld estimate."""
 
@@ -138,6 +139,10 @@ class _Withholder:
         if isinstance(item, Mapping):
             return self.small.holds(item, place)
         kind = kind_of(item)
+        if kind == "GroupChange" and self.small.is_few(fewest_of(item.sizes)):
+            self.withheld.has_others = True
+            self.withheld.has_findings |= item.differs
+            return True
         if not isinstance(item, Part) or hasattr(item, "sizes") or kind in (*_LIMITS, "ImpactTable"):
             return False
         if kind in _OF_SOME_PEOPLE and self.small.is_few(size_of(item)):
@@ -163,6 +168,9 @@ class _Withholder:
         if hasattr(part, "sizes"):
             own = _Withholder(SmallGroups.of(part, self.small.under), self.account, self.stated, self.alpha)
             return own._with_own_sizes(part)
+        if kind == "ModelSummary" and self.stated is None and part.withhold_under is not None:
+            of_model = _Withholder(SmallGroups(part.withhold_under), self.account, part.withhold_under)
+            return of_model.part(part, place, by)
         if isinstance(part, DataReading):
             return self._reading(part)
         place = place if kind == "ConditionalParity" else place_of(part, place)
@@ -179,8 +187,10 @@ class _Withholder:
             fields |= _blanks(part)
             if getattr(part, "verdict", None) == "fail":
                 self.withheld.failures.append(changed(part, **fields | self._pairs(part, place)))
-        if hasattr(part, "fewest"):
-            fields |= self._series(part)
+        if kind == "SeriesPoint":
+            fields |= self._each_by_size(part, "estimates", NO_FIGURE)
+        if kind == "ModelSummary":
+            fields |= self._each_by_size(part, "warnings", _WARNING_WITHHELD)
         fields |= self._pairs(part, place)
         return changed(part, **fields) if fields else part
 
@@ -194,12 +204,13 @@ class _Withholder:
         """The fields with a single pair of groups that must go."""
         return {name: None for name in ("pair", "surest") if self._names_small(getattr(part, name, None), place)}
 
-    def _series(self, point: Any) -> dict[str, Any]:
-        if not any(map(self.small.is_few, point.fewest)):
+    def _each_by_size(self, part: Any, name: str, in_its_place: object) -> dict[str, Any]:
+        """A list whose record has, in `fewest`, the smallest group behind each item."""
+        if not any(map(self.small.is_few, part.fewest)):
             return {}
         self.withheld.has_others = True
-        sized = zip(point.estimates, point.fewest, strict=True)
-        return {"estimates": tuple(NO_FIGURE if self.small.is_few(size) else one for one, size in sized)}
+        sized = zip(getattr(part, name), part.fewest, strict=True)
+        return {name: tuple(in_its_place if self.small.is_few(size) else item for item, size in sized)}
 
     def _with_own_sizes(self, part: Any) -> Any:
         """A limit's reading or an alert, which says itself how large its groups were."""
@@ -213,10 +224,8 @@ class _Withholder:
             fields |= self._limit(part)
             if kind_of(part) == "LimitCheck" and "estimate" in fields:
                 fields |= _metric_shown(changed(part, **fields))
-        elif hasattr(part, "text"):
-            fields |= _alert(part)
         else:
-            fields |= _blanks(part)
+            fields |= _alert(part)
         return changed(part, **fields)
 
     def _limit(self, limit: Any) -> dict[str, Any]:
@@ -299,6 +308,8 @@ def _alert(alert: Any) -> dict[str, Any]:
     what = "is broken" if alert.kind == "breach" else "has drifted"
     limit = getattr(alert, "limit", None)
     subject = f"The limit on {limit.replace('_', ' ')}" if limit else "A limit"
-    fields = {"text": f"{subject} {what}. It concerns a very small group, so the groups and figures are withheld."}
+    fields: dict[str, Any] = {
+        "text": f"{subject} {what}. It concerns a very small group, so the groups and figures are withheld."
+    }
     telling = ("group", "reference", "figure", "explanation", "next_step")
-    return fields | {name: None for name in telling if hasattr(alert, name)}
+    return fields | {name: None for name in telling if hasattr(alert, name)} | {"sizes": ()}

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +29,11 @@ class GroupSize(Part, frozen=True, kw_only=True):
     n: int
     people: int | None = None
     """Its distinct ids, where those are known."""
+
+
+def fewest_of(sizes: Iterable[GroupSize]) -> int | None:
+    """The people in the smallest of some groups."""
+    return min((size.people or size.n for size in sizes), default=None)
 
 
 def kind_of(part: object) -> str:
