@@ -23,7 +23,8 @@ NAME_NO_GROUP = {"proxies", "overview"}
 """These speak of attributes and of models."""
 
 UNFOLD = "() => document.querySelectorAll('details').forEach((details) => (details.open = true))"
-FOLD_CHART_TABLES = "() => document.querySelectorAll('.behind').forEach((details) => (details.open = false))"
+REPEATS = "tbody tr:nth-child(n + 3), .row:nth-child(n + 5):not(.scale), .area .dot:nth-of-type(n + 12), li:nth-child(n + 4)"
+"""Rows are all written alike, and axe takes seconds over hundreds of them."""
 SIDEWAYS_SCROLL = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 SMALLEST_TEXT = """() => {
     const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
@@ -37,9 +38,7 @@ SMALLEST_TEXT = """() => {
 CUT_LABELS = """() => Array.from(document.querySelectorAll(".chart :is(.name, .title, li)"))
     .filter((label) => label.scrollWidth > label.clientWidth + 1).map((label) => label.textContent)"""
 SERIOUS_VIOLATIONS = """async () => {
-    // Rows are all written alike, and axe takes seconds over hundreds of them.
-    const exclude = ["tbody tr:nth-child(n + 5)", ".dots .row:nth-child(n + 7):not(.scale)"];
-    const { violations } = await axe.run({ exclude }, { resultTypes: ["violations"], preload: false });
+    const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
     return violations.filter((one) => ["serious", "critical"].includes(one.impact))
         .map((one) => `${one.id}: ${one.nodes[0].html}`);
 }"""
@@ -106,7 +105,7 @@ def press(page, target, key="Enter"):
 
 
 def check_sorting(page):
-    table = page.locator(".table:has(th button):visible").first
+    table = page.locator(".table:has(th button)").first
     if not table.count():
         return
     written = column(table, 0)
@@ -120,13 +119,13 @@ def check_sorting(page):
 
 
 def check_filtering(page):
-    table = page.locator(".table:has(input):visible").first
+    table = page.locator(".table:has(input)").first
     if not table.count():
         return
     written = column(table, 0)
     table.locator("input").fill("no row holds these §§")
     assert column(table, 0) == []
-    assert table.get_by_role("status").inner_text().startswith("0 of ")
+    assert table.locator("[role=status]").text_content().startswith("0 of ")
     table.locator("input").fill(written[-1])
     assert written[-1] in column(table, 0)
     table.locator("input").fill("")
@@ -134,7 +133,7 @@ def check_filtering(page):
 
 
 def check_chart_values(page, width):
-    value = page.locator(".chart .value[tabindex='0']:visible").first
+    value = page.locator(".chart .value[tabindex='0']").first
     if not value.count():
         return
     press(page, value, "End")
@@ -166,7 +165,6 @@ def drive(page, axe):
     assert page.locator("h1").text_content() == title
     assert page.locator("main :is(img, script), main b:not(.chart b), main i:not(.chart i)").count() == 0
     check_print(page)
-    page.evaluate(axe + ";0")
     for width in WIDTHS:
         page.set_viewport_size({"width": width, "height": 800})
         page.evaluate(UNFOLD)
@@ -176,7 +174,10 @@ def drive(page, axe):
         check_sorting(page)
         check_filtering(page)
         check_chart_values(page, width)
-        page.evaluate(FOLD_CHART_TABLES)
+    page.evaluate("(repeats) => document.querySelectorAll(repeats).forEach((one) => one.remove())", REPEATS)
+    page.evaluate(axe + ";0")
+    for width in WIDTHS:
+        page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate(SERIOUS_VIOLATIONS) == []
 
 

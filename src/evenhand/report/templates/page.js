@@ -194,7 +194,7 @@
       const page = tip.parentNode.getBoundingClientRect();
       const mark = (value.querySelector(".dot") ?? value).getBoundingClientRect();
       const centred = mark.left + mark.width / 2 - page.left - tip.offsetWidth / 2;
-      tip.style.left = `${Math.max(4, Math.min(centred, page.width - tip.offsetWidth - 4))}px`;
+      tip.style.left = `clamp(4px, ${centred}px, 100% - ${tip.offsetWidth + 4}px)`;
       tip.style.top = `${mark.top - page.top - tip.offsetHeight - 8}px`;
     }
 
