@@ -23,7 +23,9 @@ NAME_NO_GROUP = {"proxies", "overview"}
 """These speak of attributes and of models."""
 
 UNFOLD = "() => document.querySelectorAll('details').forEach((details) => (details.open = true))"
-REPEATS = "tbody tr:nth-child(n + 3), .row:nth-child(n + 5):not(.scale), .area .dot:nth-of-type(n + 12), li:nth-child(n + 4)"
+REPEATS = (
+    "tbody tr:nth-child(n + 3), .row:nth-child(n + 5):not(.scale), .area .dot:nth-of-type(n + 12), li:nth-child(n + 4)"
+)
 """Rows are all written alike, and axe takes seconds over hundreds of them."""
 SIDEWAYS_SCROLL = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 SMALLEST_TEXT = """() => {
@@ -38,7 +40,8 @@ SMALLEST_TEXT = """() => {
 CUT_LABELS = """() => Array.from(document.querySelectorAll(".chart :is(.name, .title, li)"))
     .filter((label) => label.scrollWidth > label.clientWidth + 1).map((label) => label.textContent)"""
 SERIOUS_VIOLATIONS = """async () => {
-    const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
+    const rules = { region: { enabled: false } }; // It is slow, and never serious.
+    const { violations } = await axe.run({ resultTypes: ["violations"], preload: false, rules });
     return violations.filter((one) => ["serious", "critical"].includes(one.impact))
         .map((one) => `${one.id}: ${one.nodes[0].html}`);
 }"""
@@ -52,7 +55,9 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-background-networking", "--disable-gpu"]
+        )
 
 
 @pytest.fixture(scope="module")
@@ -160,7 +165,8 @@ def check_print(page):
     assert [lines[-1] for lines in sheets[:-1] if lines and lines[-1] in headings] == []
 
 
-def drive(page, axe):
+def drive(page, axe, axe_widths):
+    """Axe takes half of the time, so the pages of one kind share the two widths out among them."""
     title = page.title()
     assert page.locator("h1").text_content() == title
     assert page.locator("main :is(img, script), main b:not(.chart b), main i:not(.chart i)").count() == 0
@@ -176,7 +182,7 @@ def drive(page, axe):
         check_chart_values(page, width)
     page.evaluate("(repeats) => document.querySelectorAll(repeats).forEach((one) => one.remove())", REPEATS)
     page.evaluate(axe + ";0")
-    for width in WIDTHS:
+    for width in axe_widths:
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate(SERIOUS_VIOLATIONS) == []
 
@@ -189,7 +195,8 @@ def test_every_kind_is_driven():
 @pytest.mark.parametrize("name", STORED)
 def test_a_saved_result(name, opened, axe, tmp_path):
     (tmp_path / "result.json").write_text(json.dumps(STORED[name]))
-    drive(opened(evenhand.load_result(tmp_path / "result.json").to_html()), axe)
+    result = evenhand.load_result(tmp_path / "result.json")
+    drive(opened(result.to_html()), axe, WIDTHS if result.kind in WITHOUT_USERS_GROUPS else WIDTHS[1:])
 
 
 @pytest.mark.parametrize("groups", [2, 200])
@@ -197,7 +204,7 @@ def test_a_saved_result(name, opened, axe, tmp_path):
 def test_groups_with_hostile_names(kind, groups, opened, axe, tmp_path):
     page = opened(sample(kind, groups, tmp_path).to_html())
     assert kind in NAME_NO_GROUP or HOSTILE in page.locator("main").text_content()
-    drive(page, axe)
+    drive(page, axe, WIDTHS[:1] if groups == 2 else WIDTHS[1:])
 
 
 def page_of(*blocks, embedded=False):
