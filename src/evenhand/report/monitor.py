@@ -1,69 +1,82 @@
 """The layout of the monitor's status, and of its dashboard."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from evenhand.errors import listing, plural
-from evenhand.metrics.catalogue import title_of
-from evenhand.metrics.table import by_name, group_name
+from evenhand.metrics.table import by_name
 from evenhand.monitor.alerts import Alert
-from evenhand.monitor.status import BatchOutcome, Freshness, LimitReading, Quarter, RecentReading, SeriesPoint, Status
-from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
-from evenhand.report.charts import CurvePanel, Curves, Line, Mark, Series
-from evenhand.report.explain import detail_blocks, summary
-from evenhand.report.groups import PAGE_ROWS
-from evenhand.report.phrasing import capital, notes, percent, provenance
+from evenhand.monitor.status import BatchOutcome, LimitReading, SeriesPoint, Status
+from evenhand.monitor.worst_pair import METHODS
+from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Term, Text
+from evenhand.report.charts import CurvePanel, Curves, Mark, Series
+from evenhand.report.explain import CHANGE_TERMS, detail_blocks, summary
+from evenhand.report.monitor_limits import (
+    LIMIT_TERMS,
+    Followed,
+    allowed,
+    bound_line,
+    figure,
+    followed_in,
+    is_about,
+    period_of,
+    quoted_pair,
+    unit_of,
+)
+from evenhand.report.monitor_opening import opening, still
+from evenhand.report.monitor_promise import false_alarm_promise
+from evenhand.report.next_steps import advice_blocks
+from evenhand.report.phrasing import capital, percent, provenance
 from evenhand.report.sheets import sheets_of
+from evenhand.report.vocabulary import Vocabulary
 from evenhand.workbook import Sheet
 
-_AXES = {"min_ratio": "Lowest over highest", "max_difference": "Highest minus lowest", "min_value": "Lowest"}
-_LEADING_PLOTS = 2
-"""The plots that come before the alerts."""
+MONITOR_TERMS = (
+    Term("Batch", "The decisions of one period, such as a day or a week.", also=("batches",)),
+    Term("Breach", "The batches together have given strong evidence that a limit is broken."),
+    Term("Drift", "A gap has moved from where it was. It may still be inside its limit.", also=("drifted", "drifting")),
+    Term("The gate", "The check that a model must pass before its release."),
+)
 
 
 def sheets(result: Status) -> list[Sheet]:
     """The tables of its workbook, in which the series has columns for each limit."""
     names = [f"{limit.name} by {by_name(limit.by)}" for limit in result.limits]
     distinct = [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names, 1)]
-    return sheets_of(result, {"estimates": distinct, "bound": ("kind", "value")})
+    of_each_limit = dict.fromkeys(("estimates", *METHODS), distinct)
+    return sheets_of(result, {**of_each_limit, "bound": ("kind", "value")})
 
 
 def layout(result: Status) -> Document:
-    """Open alerts first. A report adds the history."""
-    plots = []
-    if result.series:
-        plots = [_plot(result, result.series, index) for index in range(len(result.limits))]
-
+    """What is broken, then each limit and each alert. A report adds the history."""
+    words = Vocabulary.of(result)
+    limits = followed_in(result, words)
+    added: list[Block] = [Only("terminal", [_added(result.added)])] if result.added else []
     blocks: list[Block] = []
-    if result.added:
-        blocks.append(_added(result.added))
-    blocks.append(_headline(result))
-    blocks += map(_warning, result.warnings)
-    if result.freshness and result.freshness.old:
-        blocks.append(_age(result.freshness))
-    blocks += plots[:_LEADING_PLOTS]
-    blocks += map(_alert, result.alerts)
+    if result.series:
+        charts = [_chart(result, result.series, limit, words) for limit in limits]
+        blocks.append(Only("page", [Section("Each limit over time", [_how_to_read(result.series), *charts])]))
+    blocks.append(_every_limit(result, limits, words))
+    if result.alerts:
+        blocks.append(Section("Open alerts", [_alert(alert, words) for alert in result.alerts]))
     if result.acknowledged_alerts:
         lines = [_acknowledged(alert) for alert in result.acknowledged_alerts]
         blocks.append(Section("Acknowledged alerts", [Items(lines)]))
-    if result.recent:
-        blocks.append(_recent(result.recent))
-    promise = (
-        "One batch can be off by chance. Alerts pool the evidence, and the chance that a breach or drift alert is ever "
-        f"false is at most {100 * result.settings.false_alarm_rate:g}%. That holds approximately, if batches keep "
-        "varying about as they have, their noise fades within days, and the policy has an id where people come back. "
-        "Silence is no proof that the limits are met."
-    )
-    latest: list[Block] = [_readings(result.limits), Text(promise, "quiet"), *plots[_LEADING_PLOTS:]]
-    blocks.append(Section(f"The latest batch: {result.latest.name}", latest))
-    if result.quarter:
-        blocks += _history(result, result.quarter)
+    blocks += _history(result, words)
+    promise = f"{false_alarm_promise(result.settings.false_alarm_rate)} Silence is no proof that the limits are met."
+    blocks.append(Section("How far to trust the alerts", [Text(promise), *advice_blocks(result.notes)]))
+    blocks.append(Only("page", [provenance(result)]))
 
     model = result.model
     if result.latest.version:
         model += f", version {result.latest.version}"
-    subtitle = f"{model}: {plural(result.batches, 'batch', 'batches')}."
-    return Document("Monitoring", subtitle, [*blocks, *notes(result), Only("page", [provenance(result)])])
+    return Document(
+        "Monitoring",
+        f"{model}: {plural(result.batches, 'batch', 'batches')}, up to {result.latest.name}.",
+        blocks,
+        opening=[*added, *opening(result, limits, words)],
+        reading_line="Only the policy's limits are followed, so a gap in anything else would not show here.",
+        terms=(*MONITOR_TERMS, *LIMIT_TERMS, *CHANGE_TERMS),
+    )
 
 
 def _added(outcomes: Mapping[str, BatchOutcome]) -> Text:
@@ -73,99 +86,80 @@ def _added(outcomes: Mapping[str, BatchOutcome]) -> Text:
     return Text(" ".join(f"{capital(outcome)}: {listing(batches)}." for outcome, batches in names.items()))
 
 
-def _headline(status: Status) -> Text:
-    lasting = status.alerts + status.acknowledged_alerts
-    if not lasting:
-        return _without_alerts(status)
-    counts = Counter("open" if alert.acknowledged is None else _still(alert) for alert in lasting)
-    text = " ".join(f"{plural(count, 'alert is', 'alerts are')} {state}." for state, count in counts.items())
-    in_breach = any(alert.kind == "breach" for alert in lasting)
-    return Text(text, "fail" if in_breach else "inconclusive")
-
-
-def _without_alerts(status: Status) -> Text:
-    """Silence is green only where the recent figures bear it out."""
-    if any(reading.verdict == "fail" for reading in status.recent):
-        return Text("No alert is open, but a recent figure is outside its limit.", "inconclusive")
-    if any(reading.verdict == "inconclusive" for reading in status.recent):
-        return Text("No alert is open. The recent batches do not show that every limit is met.", "inconclusive")
-    if status.verdict == "pass":
-        return Text("No alert is open, and the recent batches meet every limit that is followed.", "pass")
-    return Text("No alert is open.", "inconclusive" if status.verdict else "pass")
-
-
-def _warning(reading: RecentReading) -> Text:
-    return Text(
-        f"Warning: {_title(reading)} is outside its limit in {_span(reading)}, though no breach alert has fired. "
-        f"{reading.text} Run the gate on recent rows, and tell the model's owner.",
-        "fail",
+def _every_limit(status: Status, limits: Sequence[Followed], words: Vocabulary) -> Section:
+    """A table for a page, and a line for each limit in the terminal."""
+    header = ["Limit", "Standing", "Allowed", "Clearest gap", "Recent batches", "Recent figure"]
+    if status.quarter:
+        header.append("Last quarter")
+    header.append("Latest batch")
+    rows = []
+    for limit in limits:
+        recent = limit.recent
+        row = [limit.title, limit.standing.value, allowed(limit.latest), _whose(limit.telling, words)]
+        row += [period_of(recent.first, recent.last), _cell(recent)] if recent else ["", ""]
+        if limit.quarter:
+            row.append(_cell(limit.quarter))
+        rows.append([*row, _cell(limit.latest)])
+    caption = (
+        "Each figure is the worst over all groups, so its interval can be wider than that of one pair. Gaps between "
+        "percentages are in points. One batch can be off by chance."
     )
+    if quarter := status.quarter:
+        span = period_of(quarter.batches[0], quarter.batches[-1])
+        raised = sum(alert.batch in quarter.batches for alert in _every_alert(status))
+        size = plural(quarter.n, "decision") if status.settings.id else words.count(quarter.n)
+        caption += f" The last quarter is {span}: {size}, and {plural(raised, 'new alert')}."
+    lines = Items([_in_full(limit, status) for limit in limits])
+    page = [Table(header, rows, caption, labels=5), Section("Each limit in sentences", [lines], folded=True)]
+    return Section("Every limit", [Only("page", page), Only("terminal", [lines])])
 
 
-def _age(freshness: Freshness) -> Text:
-    text = (
-        f"The batches end on {freshness.last_day}, {plural(freshness.age_days, 'day')} ago, so these figures may not "
-        "hold today."
-    )
-    if not freshness.stopped:
-        text += f" The last was added on {freshness.received}, and an alert opens if none follows by {freshness.due}."
-    return Text(text, "inconclusive")
+def _cell(reading: LimitReading) -> str:
+    return f"{figure(reading)} in {reading.batch}" if reading.batch else figure(reading)
 
 
-def _span(reading: RecentReading) -> str:
-    return reading.last if reading.batches == 1 else f"{reading.first} to {reading.last}"
+def _whose(reading: LimitReading, words: Vocabulary) -> str:
+    if pair := quoted_pair(reading):
+        return f"{words.group(pair.group)} against {words.group(pair.against)}"
+    return words.group(reading.lowest) if reading.lowest else ""
 
 
-def _recent(readings: Sequence[RecentReading]) -> Section:
-    lines = []
-    for reading in readings:
-        line = f"{_title(reading)}: {reading.verdict}. {reading.text}"
-        if reading.n:
-            size = plural(reading.n, "labelled row" if reading.labelled else "row")
-            line += f" From {size} in {plural(reading.batches, 'batch', 'batches')}, {_span(reading)}."
-        lines.append(line)
-    return Section("The recent batches together", [Items(lines)])
-
-
-def _still(alert: Alert) -> str:
-    """The state of an alert that is acknowledged and lasts."""
-    return "acknowledged, still in breach" if alert.kind == "breach" else "acknowledged, not recovered"
+def _in_full(limit: Followed, status: Status) -> str:
+    line = f"{limit.title}: {limit.standing.value.lower()}."
+    if recent := limit.recent:
+        line += f" {recent.text}"
+        if recent.n:
+            size = plural(recent.n, "labelled row" if recent.labelled else "row")
+            batches = plural(recent.batches, "batch", "batches")
+            line += f" From {size} in {batches}, {period_of(recent.first, recent.last)}."
+    if limit.quarter and limit.quarter.estimate.value is not None:
+        line += f" Over the last quarter: {figure(limit.quarter)}."
+    if limit.latest.batch:
+        return f"{line} {limit.latest.text}"
+    return f"{line} In {status.latest.name} alone: {figure(limit.latest).removesuffix('.')}."
 
 
 def _acknowledged(alert: Alert) -> str:
-    line = f"Alert {alert.id}, {_still(alert)}. {alert.text}"
+    line = f"Alert {alert.id}, {still(alert)}. {alert.text}"
     if alert.acknowledged is None:
         return line
     ending = f": {alert.acknowledged.note}" if alert.acknowledged.note else "."
     return f"{line} Acknowledged on {alert.acknowledged.date}{ending}"
 
 
-def _title(limit: LimitReading) -> str:
-    return f"{capital(title_of(limit.name))} by {by_name(limit.by)}"
-
-
-def _readings(limits: Sequence[LimitReading]) -> Items:
-    return Items([f"{_title(limit)}. {limit.text}" for limit in limits])
-
-
 def _kind(alert: Alert) -> str:
     return alert.kind.replace("_", " ")
 
 
-def _alert(alert: Alert) -> Section:
+def _alert(alert: Alert, words: Vocabulary) -> Section:
     blocks: list[Block] = [Text(alert.text)]
     if alert.figure:
         blocks.append(Text(alert.figure))
-    if not alert.explanation:
-        blocks.append(Text(f"Next step: {alert.advice}"))
-    else:
-        caveat = Text("The alert chose these periods, which makes the change look somewhat larger than it is.", "quiet")
-        for change in alert.explanation.changes:
-            blocks += [
-                Text(summary(change)),
-                Items(change.next_steps),
-                Section("The change in detail", [*detail_blocks(change), caveat], folded=True),
-            ]
+    caveat = Text("The alert chose these periods, which makes the change look somewhat larger than it is.", "quiet")
+    for change in alert.explanation.changes if alert.explanation else ():
+        blocks.append(Text(summary(change, words)))
+        blocks.append(Section("The change in detail", [*detail_blocks(change, words), caveat], folded=True))
+    blocks += advice_blocks([f"Next step: {alert.advice}"])
     return Section(f"Alert {alert.id}: {_kind(alert)}, at {alert.batch}", blocks)
 
 
@@ -173,30 +167,25 @@ def _every_alert(status: Status) -> list[Alert]:
     return status.alerts + (status.past_alerts or [])
 
 
-def _history(status: Status, quarter: Quarter) -> list[Block]:
+def _history(status: Status, words: Vocabulary) -> list[Block]:
+    blocks: list[Block] = []
     alerts = sorted(_every_alert(status), key=lambda alert: alert.id, reverse=True)
-    raised = sum(alert.batch in quarter.batches for alert in alerts)
-    overview = (
-        f"From {quarter.batches[0]} to {quarter.batches[-1]}: {plural(quarter.n, 'person', 'people')}, and "
-        f"{plural(raised, 'new alert')}."
-    )
-    blocks: list[Block] = [Section("The last quarter", [Text(overview), _readings(quarter.limits)])]
+    if alerts and status.past_alerts is not None:
+        rows = [[str(alert.id), _kind(alert), alert.batch, _state(alert), alert.text] for alert in alerts]
+        table = Table(["Alert", "Kind", "Batch", "State", "What"], rows, labels=5)
+        blocks.append(Only("page", [Section("Every alert", [table])]))
+    if status.versions:
+        rows = [[version.version or "(not given)", version.from_] for version in status.versions]
+        blocks.append(Section("Versions", [Table(["Version", "From batch"], rows, labels=2)]))
     if status.labelled:
         rows = [
-            [cohort.age, group_name(cohort.group), f"{cohort.n:,}", percent(cohort.labelled_share)]
-            for cohort in status.labelled[:PAGE_ROWS]
+            [cohort.age, words.group(cohort.group), f"{cohort.n:,}", percent(cohort.labelled_share)]
+            for cohort in status.labelled
         ]
-        blocks.append(
-            Section("Labels received", [Table(["Age of cohort", "Group", "People", "Labelled"], rows, labels=2)])
-        )
-    if status.versions:
-        rows = [[version.version or "(not given)", version.from_] for version in status.versions[-PAGE_ROWS:]]
-        blocks.append(Section("Versions", [Table(["Version", "From batch"], rows, labels=2)]))
-    if alerts:
-        rows = [[str(alert.id), _kind(alert), alert.batch, _state(alert), alert.text] for alert in alerts[:PAGE_ROWS]]
-        table = Table(["Id", "Kind", "Batch", "State", "What"], rows, labels=5)
-        blocks.append(Only("page", [Section("Every alert", [table])]))
-    return blocks
+        size = "Decisions" if status.settings.id else capital(words.people)
+        table = Table(["Age of the decisions", "Group", size, "Outcome known"], rows, labels=2)
+        blocks.append(Section("Outcomes received", [table]))
+    return [Section("History", blocks)] if blocks else []
 
 
 def _state(alert: Alert) -> str:
@@ -208,31 +197,42 @@ def _state(alert: Alert) -> str:
     return "; ".join(events) or "open"
 
 
-def _plot(status: Status, series: Sequence[SeriesPoint], index: int) -> Curves:
-    """The limit at `index`, over time."""
-    limit = status.limits[index]
-    point_of = {name: x for x, point in enumerate(series) for name in point.batches}
-    new_versions = (status.versions or ())[1:]
-    alerts = [
-        alert
-        for alert in _every_alert(status)
-        if alert.limit == limit.name and alert.by == limit.by and alert.batch in point_of
-    ]
-
-    marks = [Mark(point_of[version.from_], f"version {version.version}") for version in new_versions]
-    marks += [Mark(point_of[alert.batch], f"{alert.kind} alert") for alert in alerts]
-    panel = CurvePanel(
-        _title(limit),
-        [Series("", range(len(series)), [point.estimates[index] for point in series])],
-        "ratio" if limit.bound.kind == "min_ratio" else "number",
-        [Line(limit.bound.value, breaks="below" if limit.bound.is_floor else "above")],
-        marks,
-    )
-    caption = (
-        "Each point has its own interval. The dashed line is the limit, and the shaded side breaks it. Dotted lines "
-        "are alerts and new versions."
-    )
+def _how_to_read(series: Sequence[SeriesPoint]) -> Text:
+    text = "The worst limit comes first. The band is each point's own interval, and the shaded side breaks the limit."
     per_point = len(series[-1].batches)
-    if per_point > 1:
-        caption += f" Each point pools {per_point} batches."
-    return Curves([panel], caption, "Batch", _AXES[limit.bound.kind], x_names=[point.batches[-1] for point in series])
+    return Text(text if per_point == 1 else f"{text} Each point pools {per_point} batches.", "quiet")
+
+
+def _chart(status: Status, series: Sequence[SeriesPoint], limit: Followed, words: Vocabulary) -> Curves:
+    """One limit over time, by each estimator if there are two."""
+    point_of = {name: x for x, point in enumerate(series) for name in point.batches}
+    marks = [Mark(point_of[version.from_], f"version {version.version}") for version in (status.versions or ())[1:]]
+    marks += [
+        Mark(point_of[alert.batch], f"{alert.kind} alert")
+        for alert in _every_alert(status)
+        if is_about(alert, limit.latest) and alert.batch in point_of
+    ]
+    steps = range(len(series))
+    lines = [Series("", steps, [point.estimates[limit.place] for point in series])]
+    caption = f"{limit.standing.value}. The limit is {allowed(limit.latest)}."
+    if series[-1].weighted:
+        lines = [
+            Series("By weighting", steps, [point.weighted[limit.place] for point in series]),
+            Series("By regression", steps, [point.regression[limit.place] for point in series]),
+        ]
+    elif status.settings.probabilities:
+        caption += " The line is the worse of two estimators, and its band spans both."
+    panel = CurvePanel(limit.title, lines, unit_of(limit.latest), [bound_line(limit.latest)], marks)
+    names = [point.batches[-1] for point in series]
+    return Curves([panel], caption, "Batch", _axis_title(limit.latest, words), x_names=names)
+
+
+def _axis_title(reading: LimitReading, words: Vocabulary) -> str:
+    is_ratio = reading.bound.kind == "min_ratio"
+    if reading.bound.kind == "min_value":
+        return "The lowest group's value"
+    if reading.reference is not None:
+        return f"{'Worst ratio' if is_ratio else 'Widest gap'} against {words.group(reading.reference)}"
+    if reading.in_points is None:  # An earlier release saved it, and did not say whether there was a reference.
+        return "Worst ratio" if is_ratio else "Widest gap"
+    return "Lowest group over highest" if is_ratio else "Highest group less lowest"

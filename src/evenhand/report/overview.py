@@ -1,43 +1,67 @@
 """The layout of the overview of a store's models."""
 
-from collections import Counter
+from collections.abc import Sequence
 
-from evenhand.errors import plural, quoted
+from evenhand.errors import listing, plural, quoted
 from evenhand.monitor.overview import Overview
 from evenhand.monitor.status import Freshness
 from evenhand.monitor.summaries import ModelSummary
-from evenhand.report.blocks import Block, Document, Items, Section, Table, Text
+from evenhand.report.blocks import Banner, Block, Document, Items, Only, Section, Table, Text
+from evenhand.report.monitor import MONITOR_TERMS
 
 _HEADER = ("Model", "Verdict", "Open alerts", "Freshness", "Latest batch")
-_MOST_REASONS = 2
+_MOST_FIRST = 5
+_STATES = {
+    "breach": "in breach of a binding limit",
+    "warning": "under a warning",
+    None: "not yet summarised",
+    "inconclusive": "not shown to meet every limit today",
+    "pass": "inside every limit that is followed",
+}
 _KEY = (
     "Breach: a binding limit is in breach. Warning: another alert lasts, a recent figure is outside its limit, or the "
     "feed has stopped. Inconclusive: some limit is not shown to be met, or the data is old. Pass: every recent figure "
-    "is inside its limit. Freshness is judged today, and the rest at each model's last run. "
-    "`evenhand monitor status` with a model's policy gives its figures."
+    "is inside its limit. Freshness is judged today, and the rest at each model's last run."
 )
 
 
 def layout(result: Overview) -> Document:
-    """One row for each model, worst first, and then why each needs attention."""
-    rows = [_row(model) for model in result.models]
-    blocks: list[Block] = [_headline(result), Table(_HEADER, rows, labels=len(_HEADER))]
-    reasons = [f"{model.model}: {reason}" for model in result.models for reason in _reasons(model)]
+    """Which models are in trouble and why, and then a row for each, worst first."""
+    reasons = {model.model: found for model in result.models if (found := _reasons(model))}
+    opening: list[Block] = [_banner(result)]
     if reasons:
-        blocks.append(Section("What needs attention", [Items(reasons)]))
-    if result.settings.skip:
-        blocks.append(Text(f"Left out: {quoted(result.settings.skip)}."))
-    blocks.append(Text(_KEY, "quiet"))
+        worst = [_first_reason(model, found) for model, found in list(reasons.items())[:_MOST_FIRST]]
+        if len(reasons) > _MOST_FIRST:
+            worst.append(f"And {plural(len(reasons) - _MOST_FIRST, 'more model')}, below.")
+        opening.append(Section("What needs attention", [Items(worst)]))
+
+    table = Table(_HEADER, [_row(model) for model in result.models], _KEY, labels=len(_HEADER))
+    blocks: list[Block] = [Section("Every model", [table])]
+    if len(reasons) > _MOST_FIRST or any(len(found) > 1 for found in reasons.values()):
+        rows = [[model, reason] for model, found in reasons.items() for reason in found]
+        blocks.append(Only("page", [Section("Every alert and warning", [Table(["Model", "What"], rows, labels=2)])]))
+    blocks.append(Only("page", [Text("Each model's own dashboard gives its figures and the next steps.", "quiet")]))
+    blocks.append(Only("terminal", [Text("`evenhand monitor status` with a model's policy gives its figures.")]))
     subtitle = f"{plural(len(result.models), 'model')} on {result.settings.today}."
-    return Document("Monitoring overview", subtitle, blocks)
+    return Document("Monitoring overview", subtitle, blocks, opening=opening, terms=MONITOR_TERMS)
 
 
-def _headline(result: Overview) -> Text:
-    counts = Counter(model.verdict or "unknown" for model in result.models)
-    text = " ".join(f"{verdict.capitalize()}: {count:,}." for verdict, count in counts.items())
-    if "breach" in counts:
-        return Text(text, "fail")
-    return Text(text, "pass" if set(counts) == {"pass"} and result.exit_status == 0 else "inconclusive")
+def _banner(result: Overview) -> Banner:
+    sentences = []
+    for verdict, state in _STATES.items():
+        if names := [model.model for model in result.models if model.verdict == verdict]:
+            share = f"{len(names):,} of {plural(len(result.models), 'model')}"
+            sentences.append(f"{share} {'is' if len(names) == 1 else 'are'} {state}: {listing(names, _MOST_FIRST)}.")
+    if result.settings.skip:
+        sentences.append(f"Left out: {quoted(result.settings.skip)}.")
+    verdicts = {model.verdict for model in result.models}
+    tone = "pass" if verdicts == {"pass"} and result.exit_status == 0 else "inconclusive"
+    return Banner("fail" if "breach" in verdicts else tone, sentences[0], sentences[1:])
+
+
+def _first_reason(model: str, reasons: Sequence[str]) -> str:
+    more = f" And {len(reasons) - 1:,} more." if len(reasons) > 1 else ""
+    return f"{model}: {reasons[0]}{more}"
 
 
 def _row(model: ModelSummary) -> list[str]:
@@ -59,15 +83,18 @@ def _age(freshness: Freshness) -> str:
 
 
 def _reasons(model: ModelSummary) -> list[str]:
+    """Why a model needs attention, the gravest first."""
     if model.freshness is None:
-        return ["No summary is saved. Run `evenhand monitor status` with its policy."]
+        return ["No summary is saved. The monitor must run once with its policy."]
     alerts = sorted(model.alerts, key=lambda alert: alert.kind != "breach")
     reasons = [f"Alert {alert.id}. {alert.text}" for alert in alerts] + list(model.warnings)
-    if len(reasons) > _MOST_REASONS + 1:
-        reasons[_MOST_REASONS:] = [f"And {len(reasons) - _MOST_REASONS:,} more."]
+    if "breach" in model.acknowledged:
+        reasons.append("A breach is acknowledged, and has not recovered.")
     has_alert = "feed_stopped" in [*model.acknowledged, *(alert.kind for alert in alerts)]
     if model.freshness.stopped and not has_alert:
         reasons.append(f"A batch was due by {model.freshness.due}. The monitor last ran on {model.checked}.")
     if model.undelivered:
         reasons.append(f"{plural(model.undelivered, 'event waits', 'events wait')} for the webhook.")
+    if not reasons and model.verdict == "warning":
+        reasons.append("An acknowledged alert lasts, or a waived limit is not met.")
     return reasons

@@ -1,115 +1,104 @@
 """The layout of an audit of a recommender."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from evenhand.errors import plural
-from evenhand.metrics.catalogue import title_of
-from evenhand.metrics.results import Definition, Gap, GroupResult
-from evenhand.metrics.table import by_name, group_name
-from evenhand.parts import Estimate
+from evenhand.metrics.results import Gap, GroupResult
 from evenhand.ranking.audited import CatalogueSpread, RankingAudit
-from evenhand.report.blocks import Block, Document, Items, Only, Section, Text
-from evenhand.report.groups import PAGE_ROWS, TERMINAL_ROWS, gaps_table, group_plot, group_table
-from evenhand.report.phrasing import capital, notes, provenance, ratio, with_interval
-
-_MOST_FINDINGS = 5
+from evenhand.report.blocks import Block, Document, Only, Section, Table, Text
+from evenhand.report.chart_values import STYLES
+from evenhand.report.charts import DotPanel, Dots
+from evenhand.report.groups import PLOT_ROWS, TERMINAL_ROWS, left_out, notable
+from evenhand.report.next_steps import advice_blocks
+from evenhand.report.phrasing import capital, number, points, provenance, ratio, with_interval
+from evenhand.report.ranking_opening import EVEN_SHARE, opening, unit_of
+from evenhand.report.ranking_terms import RANKING_TERMS
+from evenhand.report.vocabulary import Vocabulary
 
 
 def layout(result: RankingAudit) -> Document:
-    """Findings, then creators, then users."""
-    blocks: list[Block] = [Section("Findings", [Items([*_creator_findings(result), *_user_findings(result)])])]
+    """Who is shown too little and who is served worse, and then every group of creators and of users."""
+    words = Vocabulary.of(result)
+    creators: list[Block] = [*_comparisons(result, "creators", words)]
+    if result.catalogue is not None:
+        creators.append(_catalogue(result.catalogue))
+    blocks: list[Block] = []
     if result.creators:
-        blocks.append(_creators(result))
+        blocks.append(Section("Creators", creators))
     if result.users:
-        blocks.append(_users(result))
+        blocks.append(Section("Users", _comparisons(result, "users", words)))
+    if result.notes:
+        blocks.append(Section("Notes on the data", advice_blocks(result.notes)))
+    blocks.append(Only("page", [provenance(result)]))
     settings = result.settings
     top = "" if settings.k is None else f", of which the top {settings.k} of each list count"
     subtitle = (
         f"{plural(result.rows, 'impression')}{top}. Ranges in brackets are {100 * settings.confidence:g}% "
         "intervals, with the user as the unit."
     )
-    return Document("Recommender audit", subtitle, [*blocks, *notes(result), Only("page", [provenance(result)])])
+    return Document("Recommender audit", subtitle, blocks, opening=opening(result, words), terms=RANKING_TERMS)
 
 
-def _creator_findings(result: RankingAudit) -> list[str]:
-    return [
-        f"By {by_name(least.by)}, {group_name(least.group)} has the least exposure: "
-        f"{with_interval(least.estimate, ratio)} times its share of the catalogue."
-        for least in result.lowest
-        if least.metric == "exposure_ratio" and least.estimate.value is not None
+def _comparisons(result: RankingAudit, family: str, words: Vocabulary) -> list[Section]:
+    """A section for each attribute of the "creators" or of the "users"."""
+    metrics = [name for name, definition in result.definitions.items() if definition.family == family]
+    of_creators = family == "creators"
+    by_attributes: dict[tuple[str, ...], list[GroupResult]] = {}
+    for entry in result.creators if of_creators else result.users:
+        by_attributes.setdefault(tuple(entry.group), []).append(entry)
+    size = "Impressions" if of_creators else "Users"
+    sections = []
+    for by, groups in by_attributes.items():
+        gaps = [] if of_creators else [gap for gap in result.gaps if gap.by == by]
+        page: list[Block] = [_chart(groups, metrics, words, of_creators), _table(groups, metrics, size, words)]
+        if gaps:
+            page.append(_gaps(gaps, words))
+        few, caption = notable(groups, metrics[0], TERMINAL_ROWS)
+        terminal = _table(few, metrics, size, words, caption)
+        sections.append(Section(f"By {words.by(by)}", [Only("page", page), Only("terminal", [terminal])]))
+    return sections
+
+
+def _chart(groups: Sequence[GroupResult], metrics: Sequence[str], words: Vocabulary, of_creators: bool) -> Dots:
+    shown, _ = notable(groups, metrics[0], PLOT_ROWS)
+    caption = "Each dot is a group's value and its bar is the interval."
+    if len(shown) < len(groups):
+        caption += f" These {len(shown)} are the most surely low or high. The table has all {len(groups):,} groups."
+    lines = [EVEN_SHARE] if of_creators else []
+    panels = [
+        DotPanel(words.heading(name), [entry.metrics[name] for entry in shown], unit_of(name, words), lines)
+        for name in metrics
     ]
+    return Dots([words.row(entry.group) for entry in shown], panels, caption)
 
 
-def _user_findings(result: RankingAudit) -> list[str]:
-    sentences = [finding.text for finding in result.findings[:_MOST_FINDINGS]]
-    compared = {gap.by for gap in result.gaps if gap.difference.value is not None}
-    if compared and not sentences:
-        sentences.append(
-            "The evidence establishes no gap between groups of users. That does not show that there is none."
-        )
-    for by in _by_attributes(result.users):
-        if by not in compared:
-            sentences.append(
-                f"By {by_name(by)}, there is nothing to compare: no measure is known for two or more groups of users."
-            )
-    return sentences
-
-
-def _creators(result: RankingAudit) -> Section:
-    metrics = _definitions(result, "creators")
-    even = GroupResult(group={}, n=0, metrics=dict.fromkeys(metrics, Estimate(1)))
-    blocks: list[Block] = [_meanings(metrics)]
-    for by, groups in _by_attributes(result.creators).items():
-        blocks.append(_comparison(by, groups, metrics, size="Impressions", even=even))
-    if result.catalogue is not None:
-        blocks.append(_catalogue(result.catalogue))
-    return Section("Creators", blocks)
-
-
-def _users(result: RankingAudit) -> Section:
-    metrics = _definitions(result, "users")
-    blocks: list[Block] = [_meanings(metrics)]
-    for by, groups in _by_attributes(result.users).items():
-        gaps = [gap for gap in result.gaps if gap.by == by]
-        blocks.append(_comparison(by, groups, metrics, size="Users", gaps=gaps))
-    return Section("Users", blocks)
-
-
-def _definitions(result: RankingAudit, family: str) -> dict[str, Definition]:
-    return {name: definition for name, definition in result.definitions.items() if definition.family == family}
-
-
-def _meanings(metrics: Mapping[str, Definition]) -> Text:
-    sentences = [f"{capital(title_of(name))}: {definition.meaning}." for name, definition in metrics.items()]
-    return Text(" ".join(sentences), "quiet")
-
-
-def _by_attributes(groups: Sequence[GroupResult]) -> dict[tuple[str, ...], list[GroupResult]]:
-    found: dict[tuple[str, ...], list[GroupResult]] = {}
-    for entry in groups:
-        found.setdefault(tuple(entry.group), []).append(entry)
-    return found
-
-
-def _comparison(
-    by: Sequence[str],
-    groups: Sequence[GroupResult],
-    metrics: Mapping[str, Definition],
-    *,
-    size: str,
-    even: GroupResult | None = None,
-    gaps: Sequence[Gap] = (),
-) -> Section:
-    names = list(metrics)
-    shares = [name for name in names if metrics[name].share]
-    page: list[Block] = [
-        group_plot(groups, names, shares, even, "an even share"),
-        group_table(groups, names, PAGE_ROWS, shares, size=size),
+def _table(
+    groups: Sequence[GroupResult], metrics: Sequence[str], size: str, words: Vocabulary, caption: str = ""
+) -> Table:
+    rows = [
+        [
+            words.row(entry.group),
+            f"{entry.n:,}",
+            *(with_interval(entry.metrics[name], STYLES[unit_of(name, words)]) for name in metrics),
+        ]
+        for entry in groups
     ]
-    if gaps:
-        page.append(gaps_table(gaps, shares))
-    terminal = group_table(groups, names, TERMINAL_ROWS, shares, size=size)
-    return Section(f"By {by_name(by)}", [Only("page", page), Only("terminal", [terminal])])
+    return Table(["Group", size, *map(words.heading, metrics)], rows, caption)
+
+
+def _gaps(gaps: Sequence[Gap], words: Vocabulary) -> Table:
+    rows = [
+        [
+            capital(words.name(gap.metric)),
+            words.row(gap.lowest),
+            words.row(gap.highest),
+            with_interval(gap.difference, points if words.is_share(gap.metric) else number),
+            with_interval(gap.ratio, ratio),
+        ]
+        for gap in gaps
+    ]
+    caption = f"Gaps between percentages are in points. {left_out(gaps)}".strip()
+    return Table(["Measure", "Lowest", "Highest", "Gap", "Ratio"], rows, caption, labels=3)
 
 
 def _catalogue(spread: CatalogueSpread) -> Text:
@@ -123,7 +112,5 @@ def _catalogue(spread: CatalogueSpread) -> Text:
                 f"Of {count:,} {noun}, {coverage:.1%} were ever shown, and the Gini coefficient of their impressions "
                 f"is {gini:.2f}."
             )
-    sentences.append(
-        "A Gini of 0 is an even spread, and 1 is all on one. These describe this log alone, and move as it grows."
-    )
+    sentences.append("These describe this log alone, and move as it grows.")
     return Text(" ".join(sentences))

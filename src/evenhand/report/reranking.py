@@ -4,35 +4,107 @@ from collections.abc import Sequence
 
 from evenhand.errors import plural
 from evenhand.parts import Estimate
-from evenhand.ranking.reranked import FloorCost, Reranking
-from evenhand.report.blocks import Block, Document, Only, Section, Table, Text
-from evenhand.report.charts import CurvePanel, Curves, Mark, Series
+from evenhand.ranking.reranked import ExposureShare, FloorCost, Reranking
+from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Term
+from evenhand.report.charts import CurvePanel, Curves, Line, Mark, Series
 from evenhand.report.phrasing import percent, provenance
+from evenhand.report.vocabulary import MISSING
+
+_MOST_NAMED = 3
+_UNSEEN = 0.0005
+"""A smaller difference in a share does not show in one decimal of a percentage."""
+_TERMS = (
+    Term("Exposure", "The places in users' lists that a group's items take."),
+    Term("Relevance", "How well the model expects the items to suit the user. It is no measure of what users did."),
+    Term("Floor", "The least share of exposure that was asked for a group."),
+)
 
 
 def layout(result: Reranking) -> Document:
     """What was achieved, at what cost to whom, and the trade-off."""
     creators = [
-        [share.name or "(missing)", *map(percent, (share.before, share.after, share.least, share.most))]
+        [_named(share.name), *map(percent, (share.before, share.after, share.least, share.most))]
         for share in result.creators
     ]
-    users = [[group.name or "(missing)", f"{group.n:,}", f"{group.loss:.2%}"] for group in result.users]
+    users = [[_named(group.name), f"{group.n:,}", f"{group.loss:.2%}"] for group in result.users]
     blocks: list[Block] = [
-        _headline(result),
         Section("Creators' shares of exposure", [Table(["Group", "Before", "After", "At least", "At most"], creators)]),
         Section("The cost to users", [Table(["Group", "Users", "Relevance lost"], users)]),
     ]
     if result.tradeoff:
         blocks.append(Only("page", [Section("The trade-off", [_tradeoff_plot(result.tradeoff)])]))
     blocks.append(Only("page", [provenance(result)]))
-    return Document("Re-ranking", f"The top {result.settings.k} for {plural(result.rows, 'user')}.", blocks)
+    return Document(
+        "Re-ranking",
+        f"The top {result.settings.k} for {plural(result.rows, 'user')}.",
+        blocks,
+        opening=[_banner(result), *_creator_cards(result), *_user_cards(result)],
+        reading_line="These figures describe this batch alone, so they have no interval.",
+        terms=_TERMS,
+    )
 
 
-def _headline(result: Reranking) -> Text:
+def _named(name: str | None) -> str:
+    return name or f"({MISSING})"
+
+
+def _miss(share: ExposureShare, value: float) -> float:
+    """How far a share is outside the range that was asked for."""
+    return max(share.least - value, value - share.most, 0)
+
+
+def _asked(share: ExposureShare) -> str:
+    if share.most >= 1:
+        return f"at least {percent(share.least)}"
+    return f"{percent(share.least)} to {percent(share.most)}"
+
+
+def _banner(result: Reranking) -> Banner:
     kept = f"The lists keep {result.relevance_kept:.2%} of the relevance, by the model's own scores."
     if result.met:
-        return Text(f"Every demand is met. {kept}", "pass")
-    return Text(f"The candidates cannot meet every demand. These lists come closest. {kept}", "fail")
+        return Banner("pass", f"Every demand is met. {kept}")
+    missed = [share for share in result.creators if _miss(share, share.after) > _UNSEEN]
+    missed.sort(key=lambda share: -_miss(share, share.after))
+    unmet = [
+        f"The group {_named(share.name)} gets {percent(share.after)} of exposure, and {_asked(share)} was asked."
+        for share in missed[:_MOST_NAMED]
+    ]
+    if len(missed) > _MOST_NAMED:
+        unmet.append(f"What was asked is also missed for {plural(len(missed) - _MOST_NAMED, 'other group')}.")
+    most = result.settings.max_user_gap
+    if most is not None and result.user_gap > most:
+        gap = f"{100 * result.user_gap:.2f} points"
+        unmet.append(f"Groups of users differ by {gap} in relevance lost, and at most {100 * most:g} was asked.")
+    return Banner("fail", "The candidates cannot meet every demand. These lists come closest.", [*unmet, kept])
+
+
+def _creator_cards(result: Reranking) -> list[Finding]:
+    """The group that is furthest from what was asked, or else that was furthest before."""
+    if not result.creators:
+        return []
+    share = max(result.creators, key=lambda one: (_miss(one, one.after) > _UNSEEN, _miss(one, one.before)))
+    lines = [Line(share.least, "At least", "below")] if share.least > 0 else []
+    if share.most < 1:
+        lines.append(Line(share.most, "At most", "above"))
+    sentence = (
+        f"The group {_named(share.name)} had {percent(share.before)} of exposure, and now has {percent(share.after)}. "
+        f"What was asked is {_asked(share)}."
+    )
+    rates = [("After", Estimate(share.after)), ("Before", Estimate(share.before))]
+    return [Finding(sentence, rates, title="Creators", measure="Share of exposure", lines=lines)]
+
+
+def _user_cards(result: Reranking) -> list[Finding]:
+    if len(result.users) < 2:
+        return []
+    least, *_, most = sorted(result.users, key=lambda group: group.loss)
+    sentence = (
+        f"Users in the group {_named(most.name)} lose the most relevance, {most.loss:.2%}, against {least.loss:.2%} in "
+        f"the group {_named(least.name)}."
+    )
+    rates = [(_named(group.name), Estimate(group.loss)) for group in (most, least)]
+    affected = f"The group {_named(most.name)} has {plural(most.n, 'user')}."
+    return [Finding(sentence, rates, affected, title="Users", measure="Relevance lost")]
 
 
 def _tradeoff_plot(points: Sequence[FloorCost]) -> Curves:

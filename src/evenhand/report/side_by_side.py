@@ -1,85 +1,169 @@
 """The layout of two versions of a model, or two periods of a recommender, side by side."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
+from evenhand.errors import plural
 from evenhand.metrics.catalogue import title_of
-from evenhand.metrics.table import group_name
 from evenhand.monitor.side_by_side import Compared, GroupChange, SideBySide
-from evenhand.report.blocks import Block, Document, Items, Section, Table, Text
-from evenhand.report.phrasing import capital, number, percent, points, span, with_interval
+from evenhand.report.blocks import Banner, Block, Document, Finding, Section, Table, Text
+from evenhand.report.charts import Line, Unit
+from evenhand.report.monitor_limits import LIMIT_TERMS, allowed, figure, lies_outside, limit_title, period_of
+from evenhand.report.next_steps import advice_blocks
+from evenhand.report.phrasing import Style, capital, number, percent, points, span, with_interval
+from evenhand.report.ranking_terms import RANKING_TERMS
+from evenhand.report.vocabulary import Vocabulary
+
+_MOST_CARDS = 3
 
 
 def layout(result: SideBySide) -> Document:
-    """What differs beyond chance, then every group's figures, then each side under the limits."""
+    """What differs beyond chance, then each side under the limits, then every group's figures."""
+    words = Vocabulary.of(result)
     first, second = result.first, result.second
     subtitle = f"Ranges in brackets are {100 * result.confidence:g}% intervals."
     if result.of == "versions":
-        period = " to ".join(dict.fromkeys([first.batches[0], first.batches[-1]]))
+        period = period_of(first.batches[0], first.batches[-1])
         subtitle = f"In {period}: {second.n:,} rows against {first.n:,}. {subtitle}"
-    blocks = [_findings(result), _figures(result), _limits(result, first), _limits(result, second)]
-    blocks.append(Section("Notes", [Items(result.notes)]))
-    return Document(f"{result.model}: {_name(result, second)} against {_name(result, first)}", subtitle, blocks)
+    return Document(
+        f"{result.model}: {_name(result, second)} against {_name(result, first)}",
+        subtitle,
+        [_limits(result, words), _figures(result, words), Section("Notes", advice_blocks(result.notes))],
+        opening=_opening(result, words),
+        terms=(*LIMIT_TERMS, *RANKING_TERMS),
+    )
 
 
 def _name(result: SideBySide, side: Compared) -> str:
     return f"version {side.name}" if result.of == "versions" else side.name
 
 
-def _style(change: GroupChange) -> Callable[[float], str]:
+def _style(change: GroupChange) -> Style:
     if change.is_share:
         return points
     return number if change.figure == "difference" else "{:z.3f}".format
 
 
-def _what(change: GroupChange, group: str) -> str:
-    """A figure's name, as in "selection rate of f over that of m"."""
-    own = f"{title_of(change.metric)} of {group}"
+def _what(change: GroupChange, whom: str, words: Vocabulary) -> str:
+    """A figure's name, as in "share approved for women over that for men"."""
+    own = f"{words.name(change.metric)} for {whom}"
     if change.against is None:
         return own
     relation = "over" if change.figure == "ratio" else "less"
-    return f"{own} {relation} that of {group_name(change.against)}" + (", in points" if change.is_share else "")
+    return f"{own} {relation} that for {words.group(change.against)}" + (", in points" if change.is_share else "")
 
 
-def _findings(result: SideBySide) -> Section:
-    sentences = [_sentence(result, change) for change in result.changes if change.differs]
-    blocks: list[Block] = [Items(sentences), Text("These stand after allowing for every figure compared.", "quiet")]
-    if all(change.difference.value is None for change in result.changes):
-        blocks = [Text("No figure is defined on both sides, so nothing can be compared yet.")]
-    elif not sentences:
-        blocks = [Text("Nothing differs by more than chance could explain. The intervals say how much it still might.")]
-    return Section("Findings", blocks)
+def _opening(result: SideBySide, words: Vocabulary) -> list[Block]:
+    defined = [change for change in result.changes if change.difference.value is not None]
+    if not defined:
+        return [Banner("inconclusive", "No figure is defined on both sides, so nothing can be compared yet.")]
+    outside = [
+        f"In {_name(result, side)}, {limit_title(limit, words)} is outside its limit of {allowed(limit)}: "
+        f"{figure(limit)}."
+        for side in (result.second, result.first)
+        for limit in side.limits
+        if lies_outside(limit)
+    ]
+    if len(outside) > _MOST_CARDS + 1:
+        outside[_MOST_CARDS:] = [f'{len(outside) - _MOST_CARDS:,} more are outside, under "The limits".']
+    is_outside = any(map(lies_outside, result.second.limits))
+    differing = sorted((change for change in defined if change.differs), key=_widening, reverse=True)
+    if not differing:
+        sentence = "Nothing differs by more than chance could explain."
+        loosest = max(defined, key=_could_be)
+        return [Banner("fail" if is_outside else "", sentence, outside), _card(result, loosest, words)]
+
+    wider = sum(_widening(change) > 0 for change in differing)
+    sentence = (
+        f"In {_name(result, result.second)}, {plural(wider, 'figure is', 'figures are')} further from parity than in "
+        f"{_name(result, result.first)}, and {plural(len(differing) - wider, 'is', 'are')} nearer, by more than chance "
+        "could explain."
+    )
+    tone = "inconclusive" if wider else ""
+    shown = _distinct(differing)[:_MOST_CARDS]
+    blocks: list[Block] = [Banner("fail" if is_outside else tone, sentence, outside)]
+    blocks += [_card(result, change, words) for change in shown]
+    if len(shown) < len(differing):
+        blocks.append(Text(f'All {len(differing):,} are under "Each group".', "quiet"))
+    return blocks
 
 
-def _sentence(result: SideBySide, change: GroupChange) -> str:
+def _parity(change: GroupChange) -> float:
+    return 0 if change.figure == "difference" else 1
+
+
+def _widening(change: GroupChange) -> float:
+    """How much further from parity the second side is."""
+    first, second = (abs((one.value or 0) - _parity(change)) for one in (change.first, change.second))
+    return second - first
+
+
+def _could_be(change: GroupChange) -> float:
+    return max(float("inf") if end is None else abs(end) for end in (change.difference.low, change.difference.high))
+
+
+def _distinct(changes: Sequence[GroupChange]) -> list[GroupChange]:
+    """One change for each group and metric, and none for a slice of a group that has its own."""
+    kept: list[GroupChange] = []
+    for change in changes:
+        alike = [other.group.items() for other in changes if other.metric == change.metric]
+        is_slice = any(group < change.group.items() for group in alike)
+        if not is_slice and not any((one.metric, one.group) == (change.metric, change.group) for one in kept):
+            kept.append(change)
+    return kept
+
+
+def _card(result: SideBySide, change: GroupChange, words: Vocabulary) -> Finding:
     style = _style(change)
     first, second, difference = (style(one.value or 0) for one in (change.first, change.second, change.difference))
-    what = _what(change, group_name(change.group))
-    text = (
+    what = _what(change, words.group(change.group), words)
+    sentence = (
         f"The {what}{',' if change.is_share else ''} is {second} in {_name(result, result.second)} and "
-        f"{first} in {_name(result, result.first)}: a difference of {difference} ({span(change.difference, style)})."
+        f"{first} in {_name(result, result.first)}: a difference of {difference}."
     )
     if change.shares:
         before, after = change.shares
-        text += (
+        sentence += (
             f" Its share of what was shown went from {percent(before.shown)} to {percent(after.shown)}, and the share "
             f"that it is due from {percent(before.due)} to {percent(after.due)}."
         )
-    return text
+    ends = span(change.difference, style)
+    certainty = f"The difference is {ends}. It stands after allowing for every figure compared."
+    if not change.differs:
+        certainty = f"The difference could still be {ends}. No other figure leaves more room."
+    unit: Unit = "points" if change.is_share else "number"
+    return Finding(
+        sentence,
+        [(capital(_name(result, result.second)), change.second), (capital(_name(result, result.first)), change.first)],
+        certainty=certainty,
+        title=words.group(change.group),
+        measure=capital(what),
+        unit=unit,
+        lines=[Line(_parity(change), "Parity")],
+    )
 
 
-def _figures(result: SideBySide) -> Section:
+def _sides(result: SideBySide) -> list[str]:
+    return [capital(_name(result, side)) for side in (result.first, result.second)]
+
+
+def _figures(result: SideBySide, words: Vocabulary) -> Section:
     """A table for each metric, with a row for each group."""
     tables: dict[str, list[list[str]]] = {}
     for change in result.changes:
         figures = [with_interval(one, _style(change)) for one in (change.first, change.second, change.difference)]
-        rows = tables.setdefault(f"For {change.limit}, the {_what(change, 'each group')}:", [])
-        rows.append([group_name(change.group), *figures])
-    header = ["Group", capital(_name(result, result.first)), capital(_name(result, result.second)), "Difference"]
+        rows = tables.setdefault(f"For {title_of(change.limit)}, the {_what(change, 'each group', words)}:", [])
+        rows.append([words.group(change.group), *figures, "yes" if change.differs else "no"])
+    header = ["Group", *_sides(result), "Difference", "More than chance"]
     blocks: list[Block] = []
     for heading, rows in tables.items():
         blocks += [Text(heading), Table(header, rows)]
     return Section("Each group", blocks)
 
 
-def _limits(result: SideBySide, side: Compared) -> Section:
-    return Section(f"The limits in {_name(result, side)}", [Items([limit.text for limit in side.limits])])
+def _limits(result: SideBySide, words: Vocabulary) -> Section:
+    rows = [
+        [limit_title(first, words), allowed(first), figure(first), figure(second)]
+        for first, second in zip(result.first.limits, result.second.limits, strict=True)
+    ]
+    caption = "Each figure is the worst over all groups. Gaps between percentages are in points."
+    return Section("The limits", [Table(["Limit", "Allowed", *_sides(result)], rows, caption, labels=2)])

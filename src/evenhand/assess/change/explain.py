@@ -249,6 +249,8 @@ def _split(
         beyond_noise=ratio.beyond_noise,
         n=tables.sizes(ratio.group),
         n_reference=tables.sizes(ratio.reference),
+        rates=ratio.rates,
+        rates_reference=ratio.rates_reference,
         causes=by_factor.causes,
         error_rates=by_factor.error_rates,
         factors=by_factor.factors,

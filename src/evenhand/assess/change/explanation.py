@@ -124,6 +124,9 @@ class Change(Part, frozen=True, kw_only=True):
     n: tuple[int, int]
     """The group's people, before and after."""
     n_reference: tuple[int, int]
+    rates: tuple[Estimate, Estimate] | None = None
+    """The group's rate, before and after. None in a result that was saved without it."""
+    rates_reference: tuple[Estimate, Estimate] | None = None
     causes: ChangeParts
     error_rates: Estimate
     """The parts of the true and false positive rates together."""

@@ -15,7 +15,8 @@ from evenhand.metrics.table import Confusion, Grouping, group_name, kinds
 from evenhand.parts import Estimate, Group
 from evenhand.stats.bounds import Bounds
 
-_MOST_PAIRS = 20
+MOST_PAIRS = 20
+"""The groups of one comparison whose changes are explained."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,9 @@ class RatioChange:
     after: Estimate
     change: Estimate
     beyond_noise: bool
+    rates: tuple[Estimate, Estimate]
+    """The group's, before and after."""
+    rates_reference: tuple[Estimate, Estimate]
 
 
 def ratio_changes(
@@ -115,8 +119,10 @@ def ratio_changes(
             after=estimate(ratio_after[group], reason),
             change=estimate(change[group], reason),
             beyond_noise=bool(clearance[group] > 0),
+            rates=(estimate(rate_before[group]), estimate(rate_after[group])),
+            rates_reference=(estimate(rate_before[reference], reason), estimate(rate_after[reference], reason)),
         )
-        for group in others[:_MOST_PAIRS]
+        for group in others[:MOST_PAIRS]
     ]
 
 

@@ -1,0 +1,156 @@
+"""The first screen of the monitor's status: what is broken, for whom, and what to do."""
+
+from collections.abc import Sequence
+
+from evenhand.errors import listing, plural
+from evenhand.monitor.alerts import Alert
+from evenhand.monitor.status import Freshness, Status
+from evenhand.report.blocks import Banner, Block, Section, Text
+from evenhand.report.monitor_limits import Followed, Standing, allowed, limit_card, quoted_pair
+from evenhand.report.next_steps import advice_blocks
+from evenhand.report.vocabulary import Vocabulary
+
+_MOST_CARDS = 3
+_MOST_NAMED = 3
+_ASK_THE_OWNER = "Run the gate on recent rows, and tell the model's owner."
+_STEPS = {
+    Standing.OUTSIDE: _ASK_THE_OWNER,
+    Standing.DISPUTED: (
+        "Do not take this for a pass. More batches will not make the estimators agree, so check on some people whose "
+        "group is known, and tell the model's owner."
+    ),
+    Standing.OUTSIDE_IN_QUARTER: "Find out what happened in the quarter, and tell the model's owner.",
+    Standing.TOO_FEW_BATCHES: _ASK_THE_OWNER,
+}
+_TROUBLES = {
+    Standing.BREACH: "In breach: {}.",
+    Standing.OUTSIDE: "Warning: {} outside its limit.",
+    Standing.DISPUTED: "Warning: {} outside its limit by one estimator, and the two disagree.",
+    Standing.OUTSIDE_IN_QUARTER: "Warning: {} outside its limit over the last quarter.",
+    Standing.TOO_FEW_BATCHES: "Warning: {} outside its limit so far, on too few batches for a verdict.",
+    Standing.DRIFTED: "Warning: {} drifting.",
+}
+
+
+def opening(status: Status, limits: Sequence[Followed], words: Vocabulary) -> list[Block]:
+    """The banner, a card for each of the worst limits, and the next steps. `limits` come worst first."""
+    troubled = [limit for limit in limits if limit.standing.is_trouble]
+    shown = _distinct(troubled)[:_MOST_CARDS] or limits[:1]
+    blocks: list[Block] = [_banner(status, limits), *(limit_card(limit, status, words) for limit in shown)]
+    if len(limits) > len(shown):
+        which = "" if troubled else " No other stands worse than this one."
+        blocks.append(Text(f'All {len(limits):,} limits are under "Every limit".{which}', "quiet"))
+    steps = _steps(status, troubled)
+    if steps:
+        blocks.append(Section("What to do", advice_blocks(steps)))
+    return blocks
+
+
+def _distinct(limits: Sequence[Followed]) -> list[Followed]:
+    """The limits, without one that shows an earlier one's gap again, or that gap in a slice of the same people."""
+    kept: list[Followed] = []
+    for limit in limits:
+        if not any(_repeats(limit, earlier) for earlier in kept):
+            kept.append(limit)
+    return kept
+
+
+def _repeats(limit: Followed, earlier: Followed) -> bool:
+    pair, other = quoted_pair(limit.telling), quoted_pair(earlier.telling)
+    if pair is None or other is None or pair.metric != other.metric:
+        return False
+    return pair.group.items() >= other.group.items() or pair.group.items() <= other.group.items()
+
+
+def _banner(status: Status, limits: Sequence[Followed]) -> Banner:
+    """The worst news, and then all else that is amiss. It is green only where the recent figures bear that out."""
+    of_data = [alert for alert in status.alerts + status.acknowledged_alerts if alert.limit is None]
+    news = [_trouble(standing, limits) for standing in _TROUBLES]
+    news += [f"Warning: {alert.text}" for alert in of_data if alert.acknowledged is None]
+    news = [sentence for sentence in news if sentence]
+    conditions = _conditions(status, limits)
+    if news:
+        is_broken = any(limit.standing in (Standing.BREACH, Standing.OUTSIDE) for limit in limits)
+        return Banner("fail" if is_broken else "inconclusive", news[0], [*news[1:], *conditions])
+    if status.alerts or status.verdict in ("breach", "warning"):
+        return Banner("inconclusive", "Warning: an alert has not recovered.", conditions)
+    if any(limit.standing is not Standing.MET for limit in limits):
+        return Banner("inconclusive", "No alert is open, but not every limit is shown to be met.", conditions)
+    if status.verdict != "pass":
+        return Banner("inconclusive", "No alert is open, but the batches are old.", conditions)
+    if not limits:
+        return Banner("inconclusive", "No limit of this policy can be followed batch by batch.", conditions)
+    return Banner("pass", "No alert is open, and the recent batches meet every limit that is followed.", conditions)
+
+
+def _trouble(standing: Standing, limits: Sequence[Followed]) -> str:
+    found = [limit for limit in limits if limit.standing is standing]
+    if not found:
+        return ""
+    if standing is Standing.BREACH:
+        return _TROUBLES[standing].format(_named(found))
+    subject = f"{found[0].title} is" if len(found) == 1 else f"each of {_named(found)} is"
+    return _TROUBLES[standing].format(subject)
+
+
+def _named(limits: Sequence[Followed]) -> str:
+    names = [limit.title.removesuffix(f", {allowed(limit.latest)}") for limit in limits[:_MOST_NAMED]]
+    named = [f"{name} (limit: {allowed(limit.latest)})" for name, limit in zip(names, limits, strict=False)]
+    rest = len(limits) - len(named)
+    return "; ".join(named) + (f"; and {rest:,} more" if rest else "")
+
+
+def _conditions(status: Status, limits: Sequence[Followed]) -> list[str]:
+    conditions = []
+    if status.alerts:
+        conditions.append(f"{plural(len(status.alerts), 'alert is', 'alerts are')} open.")
+    for state in dict.fromkeys(map(still, status.acknowledged_alerts)):
+        count = sum(still(alert) == state for alert in status.acknowledged_alerts)
+        conditions.append(f"{plural(count, 'alert is', 'alerts are')} {state}.")
+    if any(limit.standing in (Standing.OUTSIDE, Standing.OUTSIDE_IN_QUARTER) for limit in limits):
+        conditions.append("A figure can be outside its limit with no breach alert, since an alert needs more evidence.")
+    excused = [limit.title for limit in limits if _is_excused(limit)]
+    if excused:
+        conditions.append(f"Waived or not binding: {listing(excused)}.")
+    for standing in (Standing.UNSETTLED, Standing.UNMEASURED):
+        if titles := [limit.title for limit in limits if limit.standing is standing]:
+            conditions.append(f"{standing.value}: {listing(titles, _MOST_NAMED)}.")
+    if status.freshness and status.freshness.old:
+        conditions.append(_age(status.freshness))
+    if status.undelivered:
+        conditions.append(f"{plural(status.undelivered, 'notice has', 'notices have')} not been delivered.")
+    return conditions
+
+
+def _is_excused(limit: Followed) -> bool:
+    if limit.standing is Standing.BREACH:
+        return not any(alert.counts for alert in limit.alerts)
+    return limit.recent is not None and limit.recent.is_outside and not limit.recent.warning
+
+
+def still(alert: Alert) -> str:
+    """The state of an alert that is acknowledged and lasts."""
+    return "acknowledged, still in breach" if alert.kind == "breach" else "acknowledged, not recovered"
+
+
+def _age(freshness: Freshness) -> str:
+    text = (
+        f"The batches end on {freshness.last_day}, {plural(freshness.age_days, 'day')} ago, so these figures may not "
+        "hold today."
+    )
+    if not freshness.stopped:
+        text += f" The last was added on {freshness.received}, and an alert opens if none follows by {freshness.due}."
+    return text
+
+
+def _steps(status: Status, troubled: Sequence[Followed]) -> list[str]:
+    """Each different piece of advice once, that on a breach first."""
+    alerts = sorted(status.alerts, key=lambda alert: alert.kind != "breach")
+    advised: dict[str, list[str]] = {}
+    for alert in alerts:
+        advised.setdefault(alert.advice, []).append(str(alert.id))
+    steps = [f"{'Alert' if len(ids) == 1 else 'Alerts'} {listing(ids)}: {advice}" for advice, ids in advised.items()]
+    steps += dict.fromkeys(_STEPS[limit.standing] for limit in troubled if limit.standing in _STEPS)
+    if len(steps) > _MOST_CARDS + 1:
+        steps[_MOST_CARDS:] = [f'{len(steps) - _MOST_CARDS:,} more steps are under "Open alerts".']
+    return steps
