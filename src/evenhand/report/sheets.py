@@ -142,7 +142,7 @@ def _provenance(result: Any) -> Sheet:
     given = result.input
     rows = [[f"SHA-256 of {file.name}", file.sha256] for file in given.files or ()]
     rows += [["SHA-256 of the counts", given.tally_sha256], ["SHA-256 of the policy", given.policy_sha256]]
-    settings = result.settings.to_dict() if hasattr(result, "settings") else {}
+    settings = given.to_dict() if (given := getattr(result, "settings", None)) else {}
     for name, value in settings.items():
         is_nested = isinstance(value, list | dict)
         rows.append([name, json.dumps(value, ensure_ascii=False) if is_nested and value else value])
