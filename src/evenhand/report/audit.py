@@ -16,7 +16,7 @@ from evenhand.report.context import strata_section
 from evenhand.report.contrasts import contrasts_of
 from evenhand.report.cut_offs import cut_off_blocks, cut_off_findings
 from evenhand.report.four_fifths import four_fifths_section
-from evenhand.report.groups import TERMINAL_ROWS, group_plot, notable
+from evenhand.report.groups import PLOT_ROWS, TERMINAL_ROWS, group_plot, notable
 from evenhand.report.inferred import ESTIMATORS, inferred_opening, inferred_sections
 from evenhand.report.pairs import pair_blocks
 from evenhand.report.phrasing import capital, notes, provenance
@@ -25,6 +25,7 @@ from evenhand.report.tags import tag_section
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.workbook import Sheet
 
+_FINDINGS_IN_VIEW = 8
 _FAMILY_TITLES = {"scores": "Scores", "custom": "Your metrics"}
 _TERMS = (
     NEIGHBOURS,
@@ -50,7 +51,8 @@ def layout(result: Audit) -> Document:
     else:
         contrasts = contrasts_of(result)
         first_screen = [*opening(result, words, contrasts), *cut_off_findings(result, words)]
-        blocks.append(Only("page", [Section(ALL_FINDINGS, [findings_table(words, contrasts)])] if contrasts else []))
+        listed = Section(ALL_FINDINGS, [findings_table(words, contrasts)], folded=len(contrasts) > _FINDINGS_IN_VIEW)
+        blocks.append(Only("page", [listed]))
     blocks += [*four_fifths_section(result, words), *pair_blocks(result.pairs, words), *notes(result)]
     blocks += cut_off_blocks(result, words)
 
@@ -66,7 +68,28 @@ def layout(result: Audit) -> Document:
         blocks.append(Only("page", [further_figures(result, words, main), _guide(result, words)]))
     blocks.append(Only("page", [provenance(result)]))
     terms = [*_TERMS, *ESTIMATORS] if result.inferred else [*_TERMS, *_metric_terms(result, words)]
-    return Document("Fairness audit", _subtitle(result, words), blocks, opening=first_screen, terms=terms)
+    return Document(
+        "Fairness audit",
+        _subtitle(result, words),
+        blocks,
+        opening=first_screen,
+        reading_line=_reading_line(result, words),
+        terms=terms,
+    )
+
+
+def _reading_line(result: Audit, words: Vocabulary) -> str:
+    """The user's words for the decision stand beside what the data says, so that a mismatch shows."""
+    selected = result.overall.selected
+    if selected is None:
+        return ""
+    in_data = Vocabulary.for_columns(result.settings, None).decision
+    decision = words.decision if words.decision == in_data else f"{words.decision} ({in_data})"
+    everyone = plural(result.n, "row") if result.settings.id else words.count(result.n)
+    good = (
+        f"It is taken to be good to be {words.favoured}." if result.favorable else "Whether that is good was not said."
+    )
+    return f"Of {everyone}, {selected:,} were {decision}. {good}"
 
 
 def _subtitle(result: Audit, words: Vocabulary) -> str:
@@ -149,13 +172,15 @@ def _intersections(
     metrics = next(iter(main.values()))
     known = [entry for entry in groups if None not in entry.group.values()] or groups
     two_way = [entry for entry in known if len(entry.group) == 2] or known
-    page = [_plot(result, words, two_way, metrics[:2], most=12), rates_table(result, words, groups, metrics)]
+    table = rates_table(result, words, groups, metrics)
+    every = Section(f"All {len(groups):,} intersections", [table], folded=True) if len(groups) > PLOT_ROWS else table
+    page = [_plot(result, words, two_way, metrics[:2], most=12), every]
     terminal = _for_terminal(result, words, two_way, metrics[:1])
     return Section("Intersections", [Only("page", page), Only("terminal", terminal)])
 
 
 def _plot(
-    result: Audit, words: Vocabulary, groups: Sequence[GroupResult], metrics: Sequence[str], most: int = 30
+    result: Audit, words: Vocabulary, groups: Sequence[GroupResult], metrics: Sequence[str], most: int = PLOT_ROWS
 ) -> Block:
     shares = [name for name in metrics if words.is_share(name)]
     return group_plot(groups, metrics, shares, result.overall, words=words, most=most)

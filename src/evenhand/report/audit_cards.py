@@ -30,7 +30,7 @@ def card(result: Audit, words: Vocabulary, lead: Contrast, contrasts: Sequence[C
         lines.append(Line(lead.other_value, NEIGHBOURS.name))
     else:
         rates.append((words.group(lead.other.group), lead.other.metrics[lead.metric]))
-    title = who(words, lead)
+    title = f"{words.group(lead.subject.group)} against {_other_name(words, lead)}"
     return Finding(
         " ".join([_sentence(words, lead), *_additions(result, words, lead, contrasts)]),
         rates,
@@ -43,9 +43,12 @@ def card(result: Audit, words: Vocabulary, lead: Contrast, contrasts: Sequence[C
     )
 
 
-def who(words: Vocabulary, contrast: Contrast) -> str:
-    """The two sides, as in "Black against White"."""
-    return f"{words.group(contrast.subject.group)} against {_other_name(words, contrast)}"
+def in_brief(words: Vocabulary, contrast: Contrast) -> str:
+    """A finding without its figures, as in "the share hired was lower for Women than for Men"."""
+    return (
+        f"the {words.name(contrast.metric)} was {'higher' if contrast.is_above else 'lower'} for "
+        f"{words.group(contrast.subject.group)} than for {_other_name(words, contrast)}"
+    )
 
 
 def _other_name(words: Vocabulary, contrast: Contrast) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from evenhand.assess.auditing.result import Audit
 from evenhand.errors import listing, plural
 from evenhand.metrics.results import Gap, ReferenceGap
-from evenhand.report.audit_cards import card, who
+from evenhand.report.audit_cards import card, in_brief
 from evenhand.report.blocks import Banner, Block, Text
 from evenhand.report.contrasts import Contrast, distinct, without_repeats
 from evenhand.report.four_fifths import four_fifths_line, rules_of
@@ -62,7 +62,7 @@ def _banner(result: Audit, words: Vocabulary, contrasts: Sequence[Contrast], lea
     is_single = len(established) == 1 or len(without_repeats(contrasts)) == 1
     sentence = f"There {'is a clear gap' if is_single else 'are clear gaps'} {where}."
     if leads and leads[0].finding.established:
-        sentence += f" The main finding is {who(words, leads[0])}."
+        sentence += f" Above all, {in_brief(words, leads[0])}."
     return Banner(tone, sentence, [*cautions, TO_DECIDE])
 
 

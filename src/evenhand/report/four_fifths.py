@@ -53,7 +53,10 @@ def four_fifths_line(result: Audit, words: Vocabulary) -> list[str]:
         if outcome in crossed:
             clauses.append(f"{phrase} for {'the' if outcome == 'pass' else 'some'} intersections")
             break
-    return [f"The four-fifths rule is {'. It is '.join(clauses)}."]
+    line = f"The four-fifths rule, on the share {words.favoured}, is {'. It is '.join(clauses)}."
+    if unsure := sum(len(rule.below or ()) for rule in rules if rule.verdict == "inconclusive"):
+        line += f" Where it is inconclusive, {plural(unsure, 'group is', 'groups are')} below 0.80 by plain arithmetic."
+    return [line]
 
 
 def four_fifths_section(result: Audit, words: Vocabulary) -> list[Block]:
