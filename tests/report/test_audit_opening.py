@@ -68,7 +68,7 @@ def test_compas_opens_on_the_reference_with_both_false_positive_rates():
 )
 def test_a_card_is_about_the_worse_off(favorable, subject, rates, affected):
     (card,) = cards(audit(count="n", favorable=favorable))
-    assert card.rates[0][0] == subject
+    assert card.rates[0][0] == f"g: {subject}"
     assert [rate.value for _, rate in card.rates] == pytest.approx(rates)
     assert affected in card.affected
     assert cards(audit(rows(table()), favorable=favorable)) == [card]

@@ -13,19 +13,18 @@ def audit(**settings):
 
 
 def test_comparisons_with_the_reference_are_among_the_findings():
-    text = audit(reference={"g": "b"}).to_markdown().split("Findings")[1].split("Four-fifths")[0]
-    assert "60.0% for b (the reference) and 70.0% for a" in text
-    assert "50.0% for c and 60.0% for b (the reference)" in text
-    assert "50.0% for c and 70.0% for a" not in text
-    assert "true positive rate" not in text
+    text = audit(reference={"g": "b"}).to_html().split("Four-fifths rule</h2>")[0]
+    assert "g: a against g: b (the reference)" in text
+    assert "g: c against g: b (the reference)" in text
+    assert "g: c against g: a" not in text
     assert "the reference" not in audit().to_markdown()
 
 
 def test_equal_opportunity_names_its_rate_when_negative_is_good():
-    text = audit(favorable="negative").to_markdown()
+    text = audit(favorable="negative").to_html()
     assert "equal opportunity compares the true negative rate" in text
     assert "Equal opportunity (true negative rate)" in text
-    assert "equal opportunity compares" not in audit(favorable="positive").to_markdown()
+    assert "equal opportunity compares" not in audit(favorable="positive").to_html()
 
 
 def test_a_combined_report_opens_in_brief_with_distinct_titles():

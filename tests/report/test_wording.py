@@ -49,7 +49,7 @@ def test_the_four_fifths_sentence_keeps_to_one_pair():
     data = period(big=(3000, 5000), low=(1900, 5000), tiny=(1, 9))
     text = words(evenhand.audit(data, "g", reference={"g": "big"}, **COUNTS))
     sentence = text[text.index("- By g,") :].split("Below 0.80")[0]
-    assert "low received the favourable decision at 0.63 times" in sentence
+    assert 'the share marked "d" for low was 0.63 times' in sentence
     assert sentence.count("interval") == 1
 
 

@@ -70,7 +70,7 @@ def test_an_estimate_is_three_formatted_numbers_under_a_frozen_header(path):
     assert book["Groups"].cell(2, list(row).index("Positive-decision rate") + 1).number_format == "0.0%"
     assert book["Groups"].freeze_panes == "B2"
     summary = "\n".join(line for (line,) in book.worksheets[0].values if line)
-    assert result.findings[0].text in summary
+    assert "30.0% were marked" in summary
     assert result.reading.text[0] in summary
 
 

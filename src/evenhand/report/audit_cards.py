@@ -31,12 +31,14 @@ def card(result: Audit, words: Vocabulary, lead: Contrast, contrasts: Sequence[C
     else:
         rates.append((words.group(lead.other.group), lead.other.metrics[lead.metric]))
     title = f"{words.group(lead.subject.group)} against {_other_name(words, lead)}"
+    by = words.by(lead.finding.by)
+    names_attribute = len(lead.finding.by) > 1 or title.startswith(f"{by}: ")
     return Finding(
         " ".join([_sentence(words, lead), *_additions(result, words, lead, contrasts)]),
         rates,
         affected=_affected(result, words, lead),
         certainty=certainty(result, words, lead.metric, lead.finding.difference, established=lead.finding.established),
-        title=f"By {words.by(lead.finding.by)}: {title}" if len(lead.finding.by) == 1 else capital(title),
+        title=title if names_attribute else f"By {by}: {title}",
         measure=words.heading(lead.metric),
         unit="percent" if words.is_share(lead.metric) else "number",
         lines=lines,
