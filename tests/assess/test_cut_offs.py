@@ -105,7 +105,7 @@ def test_a_cut_off_under_four_fifths_is_among_the_findings():
         POINTS, "g", score="s", count="n", favorable="positive", thresholds=[600, 680], reference={"g": "b"}
     )
     findings = " ".join(str(result).split("At each cut-off")[0].split())
-    assert "At 1 of 2 cut-offs, the favourable rate for a would be under four-fifths" in findings
+    assert "At 1 of 2 cut-offs, the favourable rate for g: a would be under four-fifths" in findings
 
 
 @pytest.mark.parametrize(("threshold", "cautioned"), [(0.5, True), (680, False)])

@@ -89,7 +89,8 @@ def _reading_line(result: Audit, words: Vocabulary) -> str:
     good = (
         f"It is taken to be good to be {words.favoured}." if result.favorable else "Whether that is good was not said."
     )
-    return f"Of {everyone}, {selected:,} were {decision}. {good}"
+    left_out = " Some rows were left out." if result.reading and result.reading.left_out else ""
+    return f"Of {everyone}, {selected:,} were {decision}. {good}{left_out}"
 
 
 def _subtitle(result: Audit, words: Vocabulary) -> str:
@@ -146,7 +147,11 @@ def _attribute(
         if not metrics or metrics[0] not in groups[0].metrics:
             continue
         is_first = not blocks
-        page: list[Block] = [_plot(result, words, groups, metrics), rates_table(result, words, groups, metrics)]
+        table = rates_table(result, words, groups, metrics)
+        chart = _plot(result, words, groups, metrics)
+        page: list[Block] = (
+            [chart, table] if is_first else [table, Section("These figures as a chart", [chart], folded=True)]
+        )
         terminal = _for_terminal(result, words, groups, metrics[:3])
         if versus:
             page.append(Section("Against the reference", [reference_table(words, versus, metrics)], folded=True))
@@ -154,15 +159,9 @@ def _attribute(
         if family == "scores":
             for scores in result.scores:
                 own += score_blocks(scores, result.settings.threshold, words) if scores.by == by else []
-        is_folded = family == "scores"
-        blocks += own if is_first else _later_family(_FAMILY_TITLES[family], own, is_folded=is_folded)
+        blocks += own if is_first else [Section(_FAMILY_TITLES[family], own)]
     blocks += [strata_section(strata, words) for strata in result.strata if strata.by == by]
     return Section(f"By {words.by(by)}", blocks)
-
-
-def _later_family(title: str, blocks: Sequence[Block], *, is_folded: bool) -> list[Block]:
-    """The terminal leaves out what is folded, so it has a section of its own."""
-    return [Only("page", [Section(title, blocks, is_folded)]), Only("terminal", [Section(title, blocks)])]
 
 
 def _intersections(

@@ -23,6 +23,8 @@ _EVIDENCE_OF_ALL_GROUPS = {
     "inconclusive": "Over all the groups, the evidence is inconclusive: some ratio could be below 0.80.",
 }
 _IN_BRIEF = {"fail": "clearly not met", "inconclusive": "inconclusive", "pass": "met"}
+_LIST_WITHHELD = "Which groups are below 0.80 by the arithmetic is withheld."
+_MOST_NAMED = 10
 _UNSAID = "The audit was not told which decision is good for the person"
 
 
@@ -33,7 +35,7 @@ def rules_of(result: Audit) -> list[CriterionGap]:
 
 
 def _is_withheld(rule: CriterionGap) -> bool:
-    """Its verdict stands, but its list of groups lacks the small ones."""
+    """Its verdict stands. Its list of groups lacks the small ones, and could tell how the best of those fared."""
     return rule.ratio.reason == WITHHELD
 
 
@@ -54,9 +56,17 @@ def four_fifths_line(result: Audit, words: Vocabulary) -> list[str]:
             clauses.append(f"{phrase} for {'the' if outcome == 'pass' else 'some'} intersections")
             break
     line = f"The four-fifths rule, on the share {words.favoured}, is {'. It is '.join(clauses)}."
-    if unsure := sum(len(rule.below or ()) for rule in rules if rule.verdict == "inconclusive"):
-        line += f" Where it is inconclusive, {plural(unsure, 'group is', 'groups are')} below 0.80 by plain arithmetic."
+    unsure = [rule for rule in rules if rule.verdict == "inconclusive"]
+    if below := _number_below(unsure):
+        line += f" Where it is inconclusive, {below} below 0.80 by plain arithmetic."
     return [line]
+
+
+def _number_below(rules: Sequence[CriterionGap]) -> str:
+    """As in "at least 3 groups are". It is empty for none."""
+    below = sum(len(rule.below or ()) for rule in rules if not _is_withheld(rule))
+    at_least = "at least " if any(map(_is_withheld, rules)) else ""
+    return at_least + plural(below, "group is", "groups are") if below else ""
 
 
 def four_fifths_section(result: Audit, words: Vocabulary) -> list[Block]:
@@ -88,9 +98,10 @@ def _reading(result: Audit, words: Vocabulary, rule: CriterionGap) -> str:
 
 def _sentences(result: Audit, words: Vocabulary, rule: CriterionGap) -> str:
     by = words.by(rule.by)
-    shown = " that is shown" if _is_withheld(rule) else ""
-    arithmetic = f"By {by} alone, no group{shown} is below 0.80 by the rule's arithmetic."
-    if rule.below:
+    arithmetic = f"By {by} alone, no group is below 0.80 by the rule's arithmetic."
+    if _is_withheld(rule):
+        arithmetic = _LIST_WITHHELD
+    elif rule.below:
         arithmetic = f"Below 0.80 by the rule's arithmetic: {listing(map(words.group, rule.below), 4)}."
     return f"By {by}, {_reading(result, words, rule)}{_pair(result, words, rule)} {arithmetic} {_evidence(rule)}"
 
@@ -121,10 +132,11 @@ def _evidence(rule: CriterionGap) -> str:
 
 
 def _intersections(result: Audit, words: Vocabulary, rules: Sequence[CriterionGap]) -> str:
-    shown = " that are shown" if any(map(_is_withheld, rules)) else ""
-    opening = f"Among the intersections{shown}, {_reading(result, words, rules[0])}"
-    below = sum(len(rule.below or ()) for rule in rules)
-    arithmetic = f"{plural(below, 'group is', 'groups are') if below else 'no group is'} below 0.80 by the arithmetic."
+    opening = f"Among the intersections, {_reading(result, words, rules[0])}"
+    below = _number_below(rules)
+    arithmetic = f"{below or 'no group is'} below 0.80 by the arithmetic."
+    if not below and any(map(_is_withheld, rules)):
+        arithmetic = "which groups are below 0.80 by the arithmetic is withheld."
     failed = [rule for rule in rules if rule.verdict == "fail"]
     if failed:
         worst = min(failed, key=_upper_bound)
@@ -139,12 +151,16 @@ def _upper_bound(rule: CriterionGap) -> float:
     return math.inf if high is None else high
 
 
+def _names_below(words: Vocabulary, rule: CriterionGap) -> str:
+    return listing(map(words.group, rule.below), _MOST_NAMED) if rule.below else "None"
+
+
 def _table(result: Audit, words: Vocabulary, rules: Sequence[CriterionGap]) -> Table:
     rows = [
         [
             capital(f"{_reading(result, words, rule)}by {words.by(rule.by)}"),
             capital(_IN_BRIEF[rule.verdict or "inconclusive"]),
-            listing(map(words.group, rule.below), 6) if rule.below else "None shown" if _is_withheld(rule) else "None",
+            "withheld" if _is_withheld(rule) else _names_below(words, rule),
             with_interval(rule.ratio, ratio),
         ]
         for rule in rules

@@ -43,7 +43,7 @@ def score_blocks(scores: ScoreSummary, threshold: float | None, words: Vocabular
         page.insert(
             0, _standardized_table(scores.standardized_differences, len(scores.standardized_differences), words)
         )
-    return [*blocks, Only("page", [*page, Text(binning, "quiet")])]
+    return [*blocks, Only("page", [Section("Scores in detail", [*page, Text(binning, "quiet")], folded=True)])]
 
 
 def _standardized_table(differences: Sequence[StandardizedDifference], most: int, words: Vocabulary) -> Table:

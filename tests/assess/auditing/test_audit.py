@@ -147,7 +147,7 @@ def test_a_missing_group_is_shown_and_kept_out_of_gaps():
         (None, 1),
     ]
     assert result.gap("selection_rate").difference.value == 0
-    assert "(missing)" in str(result)
+    assert "(not recorded)" in str(result)
 
 
 def test_an_undefined_rate_makes_no_gap():

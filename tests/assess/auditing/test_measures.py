@@ -175,7 +175,7 @@ def test_regression_from_a_file_and_a_frame(tmp_path):
         for name in ("mean_absolute_error", "root_mean_squared_error", "r2_score"):
             assert result.rate(name, g=1).value == pytest.approx(getattr(metrics, name)(known.t, known.x))
     assert result.findings
-    assert "<svg" in result.to_html()
+    assert "<figure" in result.to_html()
     assert evenhand.Tally.from_dict(json.loads(json.dumps(result.tally.to_dict()))) == result.tally
 
 

@@ -46,7 +46,7 @@ def test_the_p_value_is_fishers_times_the_candidates():
     assert result.subgroups[0]["p_value"] == pytest.approx(
         2 * fisher_exact([[60, 40], [90, 10]], alternative="less").pvalue
     )
-    assert "For the 100 people with c a" in result.to_html()
+    assert "The subgroup has 100 people" in result.to_html()
 
 
 def test_a_subgroup_no_worse_than_everyone_else_is_not_listed():

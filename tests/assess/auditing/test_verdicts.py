@@ -42,7 +42,7 @@ def test_four_fifths_is_judged_against_the_reference():
     assert rule.ratio.value == pytest.approx(0.9)
     assert rule.difference.value == pytest.approx(0.2)
     assert result.gap("four_fifths").ratio == rule.ratio
-    assert "low received the favourable decision at 0.90 times the rate of ref, the reference" in result.to_markdown()
+    assert "for low was 0.90 times that for ref, the reference" in result.to_markdown()
 
 
 def test_a_group_above_the_reference_does_not_fall_short():
@@ -89,7 +89,7 @@ def test_sentences_name_the_best_evidenced_pair_with_its_own_interval():
     pair = four_fifths(result).surest
     assert (pair.group, pair.reference) == finding.groups
     assert 0.6 < pair.ratio.low < 0.66 < pair.ratio.high < 0.75
-    assert "short received the favourable decision at 0.66 times the rate of big" in result.to_markdown()
+    assert "for short was 0.66 times that for big" in result.to_markdown()
 
 
 def test_no_finding_gives_the_widest_bound():
@@ -97,7 +97,7 @@ def test_no_finding_gives_the_widest_bound():
     result = evenhand.audit(data, "g", decision="d", label="y", count="n")
     widest = result.gap("true_positive_rate").difference.high
     assert widest > 0.5
-    assert f"true positive rate could be as large as {100 * widest:.1f} points" in result.to_markdown()
+    assert f'among those marked "y" could be as large as {100 * widest:.1f} points' in result.to_markdown()
 
 
 def test_the_sweep_gives_the_favourable_ratio_when_a_low_score_is_good():
@@ -106,7 +106,7 @@ def test_the_sweep_gives_the_favourable_ratio_when_a_low_score_is_good():
     step = result.scores[0].thresholds[5]
     rates = (data.s < step.threshold).groupby(data.g).mean()
     assert step.gaps["favorable_rate"].ratio.value == pytest.approx(rates.min() / rates.max())
-    assert f"{rates.min() / rates.max():.2f}" in result.to_html().split("favourable rate at each threshold")[1]
+    assert f"{rates.min() / rates.max():.2f}" in result.to_html().split("favourable decisions at each threshold")[1]
     assert "favorable_rate" not in evenhand.audit(data, "g", score="s").scores[0].thresholds[5].gaps
 
 
