@@ -5,10 +5,22 @@ from dataclasses import replace
 
 from evenhand.assess.combined import Combined
 from evenhand.errors import plural
-from evenhand.metrics.table import by_name
 from evenhand.report import laid_out
-from evenhand.report.blocks import Document, Items, Section, Text, walk
+from evenhand.report.blocks import (
+    READING_TITLE,
+    Banner,
+    Block,
+    Document,
+    Finding,
+    Items,
+    Section,
+    Term,
+    Text,
+    shown_in,
+    walk,
+)
 from evenhand.report.sheets import SETTINGS, Row, all_sheets, sheet_of_rows
+from evenhand.report.vocabulary import Vocabulary
 from evenhand.result import Result
 from evenhand.workbook import Sheet
 
@@ -16,23 +28,44 @@ _SHARED = ("Totals", "Definitions", "Left out", SETTINGS)
 """The sheets that hold the rows of every result."""
 
 
-def as_section(result: Result, *, folded: bool = False) -> Section:
+def as_section(result: Result, *, folded: bool = False, with_reading: bool = True) -> Section:
     """A whole report as one section of another."""
     part = laid_out(result)
-    return Section(part.title, [Text(" ".join([part.subtitle, *part.reading]), "quiet"), *part.blocks], folded)
+    return _section(part if with_reading else replace(part, reading=()), part.title, folded=folded)
+
+
+def _section(part: Document, title: str, *, folded: bool = False) -> Section:
+    reading = [Section(READING_TITLE, [Items(part.reading)])] if part.reading else []
+    return Section(title, [Text(part.subtitle, "quiet"), *part.opening, *part.blocks, *reading], folded)
 
 
 def layout(combined: Combined) -> Document:
-    """Each result's first finding, then one section for each result."""
+    """Each result's answer, then one section for each result."""
     results = combined.results
-    parts = [as_section(result) for result in results]
+    parts = [laid_out(result) for result in results]
     titles = _distinct([part.title for part in parts], results)
-    brief, sections = [], []
-    for title, part, result in zip(titles, parts, results, strict=True):
-        brief.append(f"{title}: {_lead(part, result.kind)}")
-        sections.append(Section(title, part.blocks))
-    subtitle = f"{plural(len(parts), 'result')}. The summary gives only the first finding of each."
-    return Document("Fairness report", subtitle, [Section("In brief", [Items(brief)]), *sections])
+    return Document(
+        "Fairness report",
+        f"{plural(len(parts), 'result')}. Each one's answer and first finding come first, and the whole of it follows.",
+        [_section(part, title) for part, title in zip(parts, titles, strict=True)],
+        opening=[_answer(part, title) for part, title in zip(parts, titles, strict=True)],
+        terms=_shared_terms(parts),
+    )
+
+
+def _shared_terms(parts: Sequence[Document]) -> list[Term]:
+    """A term is explained once for the whole page, so one that differs between the results says whose it is."""
+    meanings: dict[str, dict[str, Document]] = {}
+    terms = {}
+    for part in parts:
+        for term in part.terms:
+            meanings.setdefault(term.name, {}).setdefault(term.meaning, part)
+            terms[term.name] = term
+    for name, own in meanings.items():
+        if len(own) > 1:
+            each = [f'In result {parts.index(part) + 1}, "{part.title}": {meaning}' for meaning, part in own.items()]
+            terms[name] = replace(terms[name], meaning=" ".join(each))
+    return list(terms.values())
 
 
 def sheets(combined: Combined) -> list[Sheet]:
@@ -58,7 +91,7 @@ def _distinct(titles: Sequence[str], results: Sequence[Result]) -> list[str]:
     named = []
     for title, result in zip(titles, results, strict=True):
         groups = getattr(getattr(result, "settings", None), "groups", ())
-        named.append(f"{title} by {by_name(groups)}" if groups and titles.count(title) > 1 else title)
+        named.append(f"{title} by {Vocabulary.of(result).by(groups)}" if groups and titles.count(title) > 1 else title)
     numbered = []
     for i, title in enumerate(named):
         number = named[: i + 1].count(title)
@@ -66,16 +99,28 @@ def _distinct(titles: Sequence[str], results: Sequence[Result]) -> list[str]:
     return numbered
 
 
-def _lead(part: Section, kind: str) -> str:
-    """A part's verdict, or else the first sentence of its first block."""
-    blocks = part.blocks[1:]
-    first = next((block for block in blocks if isinstance(block, Text) and block.tone), blocks[0])
-    heading = first.title if isinstance(first, Section) else ""
-    only_tables = kind == "comparison" or (kind == "impact" and heading != "Findings")
-    context = f"{heading}. " if kind == "explain" else ""
-    for block in () if only_tables else walk([first]):
+def _answer(part: Document, title: str) -> Banner:
+    """A report's banners with all their conditions, and its first finding."""
+    opening = list(walk(shown_in("page", part.opening)))
+    banners = [block for block in opening if isinstance(block, Banner)]
+    found = [block.sentence for block in opening if isinstance(block, Finding)][:1]
+    if not banners:
+        lead = Text(found[0]) if found else _lead(shown_in("page", part.body if part.opening else part.blocks))
+        return Banner("" if lead.tone == "quiet" else lead.tone, f"{title}: {lead.text}")
+    first, *others = banners
+    conditions = [*first.conditions, *(line for other in others for line in (other.sentence, *other.conditions))]
+    verdict = next((banner.verdict for banner in banners if banner.verdict), "")
+    return Banner(verdict, f"{title}: {first.sentence}", [*conditions, *found])
+
+
+def _lead(blocks: Sequence[Block]) -> Text:
+    """Of a report with no banner, its verdict, or else the first sentence of its first block."""
+    for block in blocks:
+        if isinstance(block, Text) and block.tone not in ("", "quiet"):
+            return block
+    for block in walk(blocks[:1]):
         if isinstance(block, Text):
-            return context + block.text
-        if isinstance(block, Items) and block.items:
-            return block.items[0] if isinstance(block.items[0], str) else block.items[0][0]
-    return "See its tables below."
+            return block
+        if isinstance(block, Items):
+            return Text(block.items[0] if isinstance(block.items[0], str) else block.items[0][0])
+    return Text("See its tables below.")

@@ -1,0 +1,136 @@
+"""The first screen of a search for an alternative: what was chosen, whom it helps, and what it costs."""
+
+from evenhand.errors import listing, plural
+from evenhand.metrics.catalogue import title_of
+from evenhand.mitigate.comparison import Candidate, Choice, Comparison, GroupEffect
+from evenhand.report.blocks import Banner, Block, Finding, Term, Text
+from evenhand.report.change_words import how_sure, use_of
+from evenhand.report.phrasing import percent, points, ratio, span
+from evenhand.report.vocabulary import Vocabulary
+
+
+def good_rate(result: Comparison) -> str:
+    """The metric that gains and losses are counted in."""
+    return "favorable_rate" if result.settings.favorable else "selection_rate"
+
+
+def terms(result: Comparison) -> list[Term]:
+    """The search's own words."""
+    words = Vocabulary.of(result)
+    settings = result.settings
+    compared = f"rates that {title_of(settings.constraint)} compares"
+    if settings.constraint == "demographic_parity":
+        compared = words.name(good_rate(result))
+    return [
+        Term("Baseline", "The model with no change for fairness. Every alternative is measured against it."),
+        Term("Held-out", "Rows that played no part in training or choosing, and so measure the models fairly."),
+        Term("Ratio", f"The lowest ratio between two groups in the {compared}. At 1 they are equal."),
+        Term("Gap", f"The widest difference between two groups in the {compared}."),
+        Term("Accuracy", "The share of decisions that matched the outcome."),
+        Term(
+            "Bad rate",
+            f"Of those {words.event(good_rate(result))}, the share whose outcome called for the other decision.",
+        ),
+        Term(
+            "Cost per person",
+            f"The cost of errors, at {settings.false_positive_cost:g} for each person wrongly {words.decision} and "
+            f"{settings.false_negative_cost:g} for each wrongly {words.no_decision}.",
+        ),
+    ]
+
+
+def opening(result: Comparison) -> list[Block]:
+    """The choice, and the groups that gain and lose most by it."""
+    words = Vocabulary.of(result)
+    blocks: list[Block] = [_banner(result, words)]
+    if result.chosen:
+        blocks += _findings(result, result.chosen, words)
+    if result.small_groups:
+        blocks.append(Text(f"Too small to be judged: {listing(map(words.group, result.small_groups))}.", "quiet"))
+    return blocks
+
+
+def _banner(result: Comparison, words: Vocabulary) -> Banner:
+    choice, chosen = result.choice, result.chosen
+    tried = plural(len(result.candidates) - 1, "alternative")
+    if choice is None:
+        return Banner("", f"This compares {tried} with the baseline, and chooses none.")
+    if choice.reason:
+        return Banner("inconclusive", f"Nothing is chosen. {choice.reason}")
+    if chosen is None:
+        return Banner("inconclusive", f"Of {tried}, none meets the rule. That does not show that there is none.")
+    confirms = "confirm" if choice.confirmed else "do not confirm"
+    attributes = words.by(list(chosen.groups[0].group)) if chosen.groups else "the attribute"
+    conditions = [
+        _narrowing(result, choice, chosen),
+        _price(chosen),
+        f"It {use_of(chosen.attribute_use, attributes)}.",
+    ]
+    return Banner(
+        "pass" if choice.confirmed else "inconclusive",
+        f'Chosen, of {tried}: "{chosen.name}". The held-out rows {confirms} a narrower gap than the baseline\'s.',
+        [condition for condition in conditions if condition],
+    )
+
+
+def _narrowing(result: Comparison, choice: Choice, chosen: Candidate) -> str:
+    by_ratio = result.settings.ranked_by == "ratio"
+
+    def figure(candidate: Candidate) -> str:
+        estimate = candidate.ratio if by_ratio else candidate.difference
+        if estimate is None or estimate.value is None:
+            return "no figure"
+        return ratio(estimate.value) if by_ratio else f"{points(estimate.value)} points"
+
+    text = f"It moves the {'ratio' if by_ratio else 'gap'} from {figure(result.candidates[0])} to {figure(chosen)}."
+    dropped = result.named(choice.best_dropped)
+    if dropped and dropped.name != chosen.name:
+        text += f' The best dropped feature, "{dropped.name}", gives {figure(dropped)}.'
+    return text
+
+
+def _price(chosen: Candidate) -> str:
+    changes = []
+    accuracy, auc = chosen.accuracy_change, chosen.auc_change
+    if accuracy is not None and accuracy.value is not None:
+        changes.append(f"accuracy by {100 * accuracy.value:+z.1f} points (interval {span(accuracy, points)})")
+    if auc is not None and auc.value is not None:
+        changes.append(f"AUC by {auc.value:+z.3f} ({span(auc, '{:z.3f}'.format)})")
+    return f"It changes {listing(changes)}." if changes else ""
+
+
+def _findings(result: Comparison, chosen: Candidate, words: Vocabulary) -> list[Finding]:
+    """Groups are ranked by the end of the interval that is nearer to no change, so a tiny one cannot lead."""
+    judged = [one for one in chosen.groups if one.group not in result.small_groups and None not in one.group.values()]
+    rising = [one for one in judged if (one.rate_change.value or 0) > 0]
+    falling = [one for one in judged if (one.rate_change.value or 0) < 0]
+    foremost = {
+        "gain": max(rising, key=lambda one: one.rate_change.low or 0, default=None),
+        "loss": min(falling, key=lambda one: one.rate_change.high or 0, default=None),
+    }
+    found = [_finding(result, effect, kind, words) for kind, effect in foremost.items() if effect is not None]
+    return [finding for finding in found if finding is not None]
+
+
+def _finding(result: Comparison, effect: GroupEffect, kind: str, words: Vocabulary) -> Finding | None:
+    before = next((one.rate for one in result.candidates[0].groups if one.group == effect.group), None)
+    after = effect.rate
+    if before is None or before.value is None or after is None or after.value is None:
+        return None
+    metric = good_rate(result)
+    affected = ""
+    if effect.people is not None:
+        affected = (
+            f"Of {words.count(effect.people)} in the held-out rows, {effect.gained:,} gain that decision and "
+            f"{effect.lost:,} lose it."
+        )
+    direction = {"gain": "rise", "loss": "fall"}[kind]
+    return Finding(
+        f"In the group {words.group(effect.group)}, {percent(after.value)} would be {words.event(metric)} under the "
+        f"chosen model, against {percent(before.value)} under the baseline.",
+        rates=[("Chosen", after), ("Baseline", before)],
+        affected=affected,
+        certainty=how_sure("The change", effect.rate_change),
+        title=f"The clearest {kind if result.settings.favorable else direction}",
+        measure=words.heading(metric),
+    )

@@ -1,0 +1,242 @@
+"""The first screen of a gate: the verdict with all that it rests on, and the checks that matter most."""
+
+from evenhand.errors import listing, plural
+from evenhand.govern.approvals import Board
+from evenhand.govern.checks import LimitCheck
+from evenhand.govern.gate import Gate
+from evenhand.report.blocks import Banner, Block, Finding, Text
+from evenhand.report.limit_words import WORST_FIRST, allowed, amount, limit_name, measured, quantity, standing_name
+from evenhand.report.phrasing import capital, points
+from evenhand.report.vocabulary import Vocabulary
+from evenhand.words import WITHHELD
+
+_MOST_FINDINGS = 3
+_MOST_IN_BANNER = 5
+
+
+def banner(gate: Gate, board: Board | None) -> Banner:
+    """The verdict and its cause, then each broken limit, waiver, condition and dissent."""
+    words = Vocabulary.of(gate)
+    conditions = [*_unmet(gate, words), *_excused(gate, words), *_of_the_board(gate, board)]
+    if gate.settings.judge == "point":
+        conditions.append("The policy judges by the measured value alone, so chance can pass or fail a model.")
+    return Banner(gate.verdict, _cause(gate, board), conditions)
+
+
+def _cause(gate: Gate, board: Board | None) -> str:
+    """The verdict, put down to the board if no limit explains it."""
+    if gate.verdict == "pass":
+        return _pass(gate, board)
+    verdicts = [check.verdict for check in gate.limits if check.counts]
+    board_agrees = gate.review is not None and gate.review.verdict == gate.verdict
+    if gate.verdict in verdicts or not board_agrees:
+        if gate.verdict == "inconclusive":
+            return "Inconclusive: the evidence does not show that every binding limit is met."
+        broken = verdicts.count("fail")
+        return "Fail: a binding limit is broken." if broken == 1 else f"Fail: {broken:,} binding limits are broken."
+    if gate.verdict == "fail":
+        cause = "Fail: a member of the board dissents."
+    else:
+        cause = "Inconclusive: the board's approval is not complete and current."
+    return f"{cause} Every binding limit is met." if set(verdicts) == {"pass"} else cause
+
+
+def _pass(gate: Gate, board: Board | None) -> str:
+    provisos = []
+    if board and any(role.status == "conditions" for role in board.roles):
+        provisos.append("on conditions")
+    has_waiver = any(check.waived and check.binding for check in gate.limits)
+    if has_waiver:
+        provisos.append("with a waiver")
+    verdict = f"Pass, {listing(provisos)}" if provisos else "Pass"
+    if not any(check.counts for check in gate.limits):
+        return f"{verdict}: no limit binds, so none had to be met."
+    return f"{verdict}: every {'other ' if has_waiver else ''}binding limit is met."
+
+
+def _against_limit(check: LimitCheck, words: Vocabulary) -> str:
+    return f"{capital(measured(check, words))}, and the limit is {allowed(check)}."
+
+
+def _unmet(gate: Gate, words: Vocabulary) -> list[str]:
+    """The binding limits that are broken or in doubt."""
+    unmet = [check for check in _by_importance(gate) if check.counts and check.verdict != "pass"]
+    lines = []
+    for check in unmet[:_MOST_IN_BANNER]:
+        state = "Broken" if check.verdict == "fail" else "Not shown to be met"
+        lines.append(f"{state}: {limit_name(check, words)}. {_against_limit(check, words)}{_rise(check, gate)}")
+    if len(unmet) > _MOST_IN_BANNER:
+        lines.append(f"Broken or not shown to be met: {len(unmet) - _MOST_IN_BANNER:,} more, in the table of limits.")
+    return lines
+
+
+def _rise(check: LimitCheck, gate: Gate) -> str:
+    """A sentence on the limit to the gap's rise, unless that limit is met."""
+    most = gate.settings.max_increase
+    if most is None or check.incumbent is None:
+        return ""
+    change = check.incumbent.difference_change
+    rule = f"The gap may be at most {100 * most:g} points wider than under the model in use"
+    if change.value is None or change.high is None:
+        return f" {rule}, and the two cannot be compared."
+    if change.high <= most:
+        return ""
+    if change.value > most:
+        return f" {rule}, and is {points(change.value)} points wider."
+    return f" {rule}, and could be {points(change.high)} points wider."
+
+
+def _excused(gate: Gate, words: Vocabulary) -> list[str]:
+    """Every waiver, and the watched limits that are broken. A waiver covers all the comparisons of its limit."""
+    lines = []
+    checks = _by_importance(gate)
+    for name in dict.fromkeys(check.name for check in checks if check.waived):
+        worst = next(check for check in checks if check.name == name and check.waived)
+        state = "Broken, but waived" if worst.verdict == "fail" else "Waived"
+        lines.append(f"{state}: {limit_name(worst, words)}. {_against_limit(worst, words)} {_waiver(worst)}")
+    watched = [check for check in checks if check.verdict == "fail" and not check.binding and not check.waived]
+    for check in watched[:_MOST_IN_BANNER]:
+        against = _against_limit(check, words) + _rise(check, gate)
+        lines.append(f"Broken, but only watched: {limit_name(check, words)}. {against}")
+    if len(watched) > _MOST_IN_BANNER:
+        lines.append(f"Broken, but only watched: {len(watched) - _MOST_IN_BANNER:,} more, in the table of limits.")
+    return lines
+
+
+def _waiver(check: LimitCheck) -> str:
+    waiver = check.waiver
+    if waiver is None:
+        return "This saved result does not record who approved the waiver."
+    if waiver.approved_by is None:
+        return f"The policy names no approver for the waiver, which lasts until {waiver.expires}: {waiver.reason}"
+    return f"{waiver.approved_by} approved the waiver, until {waiver.expires}: {waiver.reason}"
+
+
+def _of_the_board(gate: Gate, board: Board | None) -> list[str]:
+    roles = board.roles if board else ()
+    lines = [f"Condition from {role.by} ({role.role}): {role.note}" for role in roles if role.status == "conditions"]
+    dissents = [(role.by, role.role, role.note) for role in roles if role.status == "dissent"]
+    lines += [f"Dissent from {by} ({role}): {note}" for by, role, note in dissents]
+    has_other_dissent = any(role.superseded for role in roles) or any(
+        (one.by, one.role, one.note) not in dissents for one in gate.dissents or ()
+    )
+    if has_other_dissent:
+        lines.append("A dissent is on record. It does not count towards this verdict.")
+    if gate.review and (waiting := awaited(gate.review)):
+        lines.append(f"No current decision from: {listing(waiting, 20)}.")
+    return lines
+
+
+def awaited(board: Board) -> list[str]:
+    """The roles that have no current decision on this policy, model and evidence."""
+    return [role.role for role in board.roles if role.status not in ("approve", "conditions", "dissent")]
+
+
+def _by_importance(gate: Gate) -> list[LimitCheck]:
+    """What stops a release comes first. Among equals, whole groups come before their intersections."""
+
+    def rank(check: LimitCheck) -> tuple[bool, bool, int, int]:
+        return check.verdict == "pass", not check.counts, WORST_FIRST.index(check.verdict), len(check.by)
+
+    return sorted(gate.limits, key=rank)
+
+
+def findings(gate: Gate, *, passes: bool = True) -> list[Block]:
+    """A card for each of the few checks that matter most. Those that pass get one only if all do."""
+    words = Vocabulary.of(gate)
+    ordered = _by_importance(gate)
+    checks = [check for check in ordered if check.verdict != "pass"] or (ordered if passes else [])
+    shown: list[LimitCheck] = []
+    for check in checks:
+        if len(shown) < _MOST_FINDINGS and not any(_repeats(check, other) for other in shown):
+            shown.append(check)
+    return [_finding(check, gate, words) for check in shown]
+
+
+def _repeats(check: LimitCheck, other: LimitCheck) -> bool:
+    """Whether two checks are about one rate of the same people, or of a slice of them."""
+    if check.pair is None or other.pair is None or check.pair.metric != other.pair.metric:
+        return False
+    group, other_group = check.pair.group.items(), other.pair.group.items()
+    return group <= other_group or other_group <= group
+
+
+def _finding(check: LimitCheck, gate: Gate, words: Vocabulary) -> Finding:
+    title = f"{standing_name(check, words)}: {check.verdict}"
+    sentence = _against_limit(check, words)
+    certainty = _certainty(check, gate)
+    sides = check.rates if check.pair else ()
+    values = [side.rate.value for side in sides if side.rate.value is not None]
+    if check.pair is None or len(values) < 2:
+        if check.subject:
+            sentence += f" The gap is in {check.subject}, after allowing for {words.by(check.factors)}."
+        elif check.pair:
+            sentence += f" They are compared in the {words.name(check.pair.metric)}."
+        return Finding(sentence, certainty=certainty, title=title, tone=check.verdict)
+    metric = check.pair.metric
+    contrast = words.contrast(metric, sides[0].group, values[0], sides[1].group, values[1])
+    figure = amount(check, abs(check.pair.estimate.value or 0))
+    return Finding(
+        f"{contrast}. The {quantity(check)} is {figure}, and the limit is {allowed(check)}.",
+        rates=[(words.group(side.group), side.rate) for side in sides],
+        affected=_affected(check, gate, words, values[0] - values[1]),
+        certainty=certainty,
+        title=title,
+        measure=words.heading(metric),
+        tone=check.verdict,
+    )
+
+
+def _affected(check: LimitCheck, gate: Gate, words: Vocabulary, gap: float) -> str:
+    """The gap as a number of people in the data."""
+    assert check.pair is not None
+    own, other = check.rates
+    has_repeats = gate.settings.id is not None and gate.people != gate.n
+    counted = plural(own.among, "row") if has_repeats else words.count(own.among)
+    size = round(abs(gap) * own.among)
+    how_many = f"about {size:,} {'more' if gap > 0 else 'fewer'}" if size else "no fewer or more"
+    text = (
+        f"The rate for {words.group(own.group)} is taken over {counted}. Of them, {how_many} were "
+        f"{words.event(check.pair.metric)} than at the rate for {words.group(other.group)}."
+    )
+    if gate.settings.weight:
+        text += " This applies the weighted rates to the sample, and is no count of the population."
+    return f"{text} A person may have several rows." if has_repeats else text
+
+
+def _certainty(check: LimitCheck, gate: Gate) -> str:
+    """The bound that decides, then whatever else holds the check back."""
+    floor, limit = check.bound.is_floor, check.bound.value
+    passing, failing = check.passing_bound, check.failing_bound
+    noun = quantity(check)
+    sentences = []
+    if failing is not None and (failing < limit if floor else failing > limit):
+        side = "at most" if floor else "at least"
+        sentences.append(f"Allowing for chance, the {noun} is {side} {amount(check, failing)}: outside the limit.")
+    elif passing is not None:
+        is_inside = passing >= limit if floor else passing <= limit
+        sentences.append(
+            f"Allowing for chance, the worst {noun} could be as {'low' if floor else 'high'} as "
+            f"{amount(check, passing)}, which is {'inside' if is_inside else 'outside'} the limit."
+        )
+    elif check.estimate.value is None and check.estimate.reason not in (None, WITHHELD, *check.doubts):
+        sentences.append(f"{capital(check.estimate.reason or '').removesuffix('.')}.")
+    if check.more_people is not None and not check.doubts and gate.settings.id is None:
+        sentences.append(f"If the rates held, about {check.more_people:,} more people would settle it.")
+    return " ".join([*sentences, *check.doubts]) + _rise(check, gate)
+
+
+def scope(gate: Gate) -> Text:
+    """How many checks there were, and what none of them looked at."""
+    words = Vocabulary.of(gate)
+    verdicts = [check.verdict for check in gate.limits]
+    names = {"fail": "failed", "inconclusive": "inconclusive", "pass": "passed"}
+    counts = [f"{verdicts.count(verdict):,} {name}" for verdict, name in names.items() if verdict in verdicts]
+    attributes = list(dict.fromkeys(name for check in gate.limits for name in check.by))
+    text = f"Checks: {listing(counts)}. Nothing but {words.by(attributes)} was examined."
+    if len(attributes) > 1 and all(len(check.by) == 1 for check in gate.limits):
+        text += " Intersections were not checked."
+    small = dict.fromkeys(words.group(one.group) for check in gate.limits for one in check.too_small)
+    if small:
+        text += f" Too small to judge: {listing(small)}."
+    return Text(text, "quiet")
