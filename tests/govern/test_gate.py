@@ -119,12 +119,12 @@ def test_small_groups():
     data = counted([980, 1000, 4], [2000, 2000, 8])
     assert gate(data, POLICY).verdict == "inconclusive"
     listed = gate(data, policy(gate={"min_group_size": 30}))
-    assert (listed.verdict, "Too small to judge: g 2 (8)" in " ".join(str(listed).split())) == ("pass", True)
+    assert (listed.verdict, "Too small to judge: g: 2 (8)" in " ".join(str(listed).split())) == ("pass", True)
 
 
 def test_exactly_four_fifths_passes_by_the_point_estimate():
     result = gate(counted([28, 35], 100), policy(gate={"judge": "point"}))
-    assert (result.verdict, "point estimate" in str(result)) == ("pass", True)
+    assert (result.verdict, "by the measured value alone" in str(result)) == ("pass", True)
 
 
 def test_watched_limits_and_waivers():
@@ -316,11 +316,11 @@ def test_the_packet_opens_with_what_the_board_must_know(project):
     data = {"g": list("aaaabbbb"), "d": [1, 1, 0, 0] * 2, "y": [1, 0, 0, 0, 1, 0, 1, 1], "w": [2] * 8}
     said = " ".join(str(evenhand.review({k: v * 500 for k, v in data.items()}, "p.toml")).split())
     for part in (
-        'weighted by "w". How the data was read',
+        'weighted by "w". The board is asked to decide',
         "Inconclusive: the board",
-        "Every binding limit is met. Broken, but only watched: equal opportunity by g.",
+        "Every binding limit is met. - Broken, but only watched: Equal opportunity by g.",
         "rule.json uses each person's g to set the threshold",
-        "If people with the same outcome were treated alike in each group, the positive-decision rate would differ by",
+        'If people with the same outcome were treated alike in each group, the share marked "d" would differ by',
     ):
         assert part in said
 

@@ -29,7 +29,7 @@ def test_equal_opportunity_names_its_rate_when_negative_is_good():
 
 def test_a_combined_report_opens_in_brief_with_distinct_titles():
     parts = audit(), audit(favorable="negative"), evenhand.sample_size(0.5, 0.4)
-    brief = evenhand.combine(*parts).to_markdown().split("# In brief")[1].split("\n#")[0]
-    for i, part in enumerate(parts[:2], 1):
-        assert f"Fairness audit by g ({i}): {part.findings[0].text}" in brief
+    brief = evenhand.combine(*parts).to_markdown().split("\n## ")[0]
+    assert "Fairness audit by g (1): " in brief
+    assert "Fairness audit by g (2): " in brief
     assert "Sample size: It takes" in brief

@@ -11,6 +11,7 @@ import evenhand
 from evenhand.assess.combined import combine
 from evenhand.errors import InputError
 from evenhand.report.gate_plot import plotted
+from evenhand.report.vocabulary import Vocabulary
 
 DECIDED = {"decision": "denied", "favorable": "negative", "reference": {"g": "r"}}
 MATCHED = {"factors": ["ltv"], "better": {"ltv": "lower"}, "id": "app", **DECIDED}
@@ -58,8 +59,8 @@ def test_rows_of_one_id_that_differ_stay_apart():
 def test_a_gate_s_text_chart_and_workbook_give_one_figure(loans, tmp_path):
     gate = evenhand.gate(loans, policy(**DECIDED))
     (check,) = gate.limits
-    (name, drawn), (other, _) = plotted(check)
-    assert (name, other.split()[0]) == ("a above r", "few")
+    (name, drawn), (other, _) = plotted(check, Vocabulary.of(gate))
+    assert (name, other.split()[0]) == ("g: a above g: r", "few")
     assert f"{drawn.value:.1f} points above that for r (95% interval {drawn.low:.1f} to {drawn.high:.1f})" in check.text
     (row,) = book_of(gate, tmp_path)["Limits"]
     assert [row["Value"], row["Value, low"], row["Value, high"]] == pytest.approx([drawn.value, drawn.low, drawn.high])

@@ -66,7 +66,7 @@ def test_a_deciding_bound_has_a_direction_and_the_sign_of_its_value(selected, sh
     limit = {"criterion": "demographic_parity", "max_difference": 0.1}
     policy = policy_of(limit, {"count": "n", "reference": {"g": "0"}})
     text = str(evenhand.gate(counted([2500, selected, 2500], [5000, 1000, 5000]), policy))
-    assert any(shown in line for line in text.splitlines() if line.startswith("g 1"))
+    assert any(shown in line for line in text.splitlines() if line.startswith("g: 1"))
 
 
 @pytest.mark.parametrize(("selected", "promised"), [(43, False), (37, True)])

@@ -9,7 +9,7 @@ from evenhand.mitigate.comparison import Candidate, Choice, Comparison
 from evenhand.parts import Estimate
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.charts import Point, Scatter
-from evenhand.report.comparison_opening import good_rate, opening, terms
+from evenhand.report.comparison_opening import good_rate, opening, reading_line, terms
 from evenhand.report.phrasing import Style, capital, notes, percent, points, provenance, ratio, with_interval
 from evenhand.report.vocabulary import Vocabulary
 
@@ -74,6 +74,7 @@ def layout(result: Comparison) -> Document:
         [*blocks, *notes(result), Only("page", [provenance(result)])],
         reading=_reading(result),
         opening=opening(result),
+        reading_line=reading_line(result),
         terms=terms(result),
     )
 

@@ -50,6 +50,12 @@ def opening(result: Comparison) -> list[Block]:
     return blocks
 
 
+def reading_line(result: Comparison) -> str:
+    """Which label is the good outcome. With the wrong one every figure is consistent, and about the wrong people."""
+    lines = result.reading.text if result.reading else ()
+    return next((line for line in lines if line.startswith("Label")), "")
+
+
 def _banner(result: Comparison, words: Vocabulary) -> Banner:
     choice, chosen = result.choice, result.chosen
     tried = plural(len(result.candidates) - 1, "alternative")
