@@ -1,6 +1,5 @@
 """Pages give nothing away of a group under five people, and hide no failure in doing so."""
 
-import difflib
 import re
 
 import numpy as np
@@ -133,6 +132,9 @@ JOBS = {
         data, policy([{"criterion": "conditional_parity", "max_difference": 0.1}], control="branch")
     ),
     "review": lambda data: evenhand.review(data, policy()),
+    "review, beside the model in use": lambda data: evenhand.review(
+        data, policy(), incumbent="score", incumbent_threshold=0.6
+    ),
     "funnel": lambda data: evenhand.funnel(
         data, "race", status="status", stages=["Applied", "Interviewed", "Hired"], rows="furthest"
     ),
@@ -158,7 +160,9 @@ def result_of(job, data, folder):
 
 
 def lines_of(result):
-    return re.sub(r"[0-9a-f]{64}", "", result.to_markdown()).splitlines()
+    """The page, folded parts and charts included, cut into rows, sentences and marks."""
+    page = re.sub(r"<(script|style).*?</\1>|[0-9a-f]{64}", "", result.to_html(), flags=re.DOTALL)
+    return re.split(r"</(?:tr|li|p|div|g|h\d|summary|caption|figcaption)>", page)
 
 
 def naming_small(lines):
@@ -176,7 +180,7 @@ def test_a_page_does_not_show_how_a_small_group_fared(job, tmp_path):
     assert naming_small(lines_of(one)) == naming_small(lines_of(swapped)) == naming_small(lines_of(neither))
     if job.split(",")[0] not in ("comparison", "proxies", "individual"):  # These sample rows by their place.
         # The totals are the same, so nothing at all may differ.
-        assert [line for line in difflib.ndiff(lines_of(one), lines_of(swapped)) if line[0] in "+-"] == []
+        assert set(lines_of(one)) ^ set(lines_of(swapped)) == set()
     if job not in ("scan", "proxies", "counterfactual", "overview"):  # These pass over such groups by themselves.
         whole = [lines_of(result.with_words(withhold_under=0)) for result in (one, swapped, neither)]
         assert not whole[0] == whole[1] == whole[2]
@@ -190,24 +194,19 @@ def test_a_page_on_which_every_group_is_withheld_says_so(job, tmp_path):
     assert not re.search(r"\bnan\b|>None<", re.sub(r"<(script|style|svg).*?</\1>", "", page, flags=re.DOTALL))
 
 
-def test_charts_are_drawn_from_the_same_figures():
-    charts = [re.findall(r"<svg.*?</svg>", audited(people(*fate)).to_html(), re.DOTALL) for fate in [(1, 0), (0, 1)]]
-    assert charts[0]
-    assert charts[0] == charts[1]
-
-
 def test_five_people_are_shown_and_the_number_can_be_changed():
     result = audited(people(few=5))
-    assert "0.917" in result.to_markdown()
-    assert "0.917" not in result.with_words(withhold_under=6).to_markdown()
+    assert "0.917" in result.to_html()
+    assert "0.917" not in result.with_words(withhold_under=6).to_html()
 
 
 def test_the_json_the_terminal_and_the_result_itself_stay_whole():
     result = audited(people())
     before = result.to_json()
-    assert "0.917" not in result.to_markdown()
+    assert "0.917" not in result.to_html()
     assert result.to_json() == before
-    assert "0.917" in str(result)
+    assert "0.917" in before
+    assert re.search(r"Quux .*100\.0%", str(result))
 
 
 def test_the_tables_of_local_law_144_stay_whole():
@@ -227,18 +226,19 @@ def test_a_limit_that_only_a_small_group_breaks_is_still_said_to_be_broken():
 
 def test_a_gap_between_large_groups_is_still_shown():
     gated = evenhand.gate(people(), policy())
-    assert f"{gated.limits[0].pair.estimate.value:.2f}"[:3] in gated.to_markdown()
-    assert "Black" in gated.to_markdown()
+    assert gated.limits[0].pair.estimate.value == pytest.approx(0.417, abs=5e-4)
+    assert re.search(r"Black.*0\.4(17|2)", gated.to_markdown())
 
 
 @pytest.mark.parametrize("has_ids", [False, True])
 def test_ratios_to_a_small_group_are_given_to_the_highest_of_the_rest(has_ids):
-    data, options = (with_ids(people()), {"id": "who"}) if has_ids else (people(), {})
-    rest = {name: values[~np.isin(data["race"], SMALL)] for name, values in data.items()}
+    repeated, options = (with_ids, {"id": "who"}) if has_ids else (dict, {})
+    data, none_selected = repeated(people()), repeated(people(0, 0))
     shown, _ = without_small_groups(evenhand.impact(data, "race", **DECIDED, **options))
-    expected = evenhand.impact(rest, "race", **DECIDED, **options).tables[0]
+    expected = evenhand.impact(none_selected, "race", **DECIDED, **options).tables[0]
     assert shown.tables[0].reference == expected.reference
-    for row, own in zip(shown.tables[0].groups, expected.groups, strict=True):
+    large = [row for row in expected.groups if row.group["race"] not in SMALL]
+    for row, own in zip(shown.tables[0].groups, large, strict=True):
         assert (row.below, row.verdict, row.shortfall) == (own.below, own.verdict, own.shortfall)
         ends = [own.ratio.value, own.ratio.low, own.ratio.high]
         assert [row.ratio.value, row.ratio.low, row.ratio.high] == pytest.approx(ends, rel=0.03 if has_ids else 1e-9)

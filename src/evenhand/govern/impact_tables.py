@@ -198,17 +198,18 @@ class TableMaker:
         return changed(empty, reference=groups[top], groups=tuple(rows), gaps=gaps)
 
 
-def against_highest(table: ImpactTable, alpha: float, design_effect: Floats | None) -> ImpactTable:
+def against_highest(table: ImpactTable, compared: int, alpha: float, design_effect: Floats | None) -> ImpactTable:
     """A four-fifths table's rows against the highest rate among them, from their counts alone.
 
-    Where rows share ids, the counts are divided by each row's `design_effect`, and the tests are left out.
+    The intervals allow for every pair of `compared` groups. Where rows share ids, the counts are divided by each
+    row's `design_effect`, and the tests are left out.
     """
     people = np.array([row.n for row in table.groups], dtype=float)
     selected = np.array([row.selected for row in table.groups], dtype=float)
     scale = 1 if design_effect is None else design_effect
     hits, misses = Totals.counted(selected / scale), Totals.counted((people - selected) / scale)
     top = int(np.argmax(selected / people))
-    joint = share_of(hits, misses, min(float(pair_tail(alpha, len(people))), alpha / 2))
+    joint = share_of(hits, misses, min(float(pair_tail(alpha, compared)), alpha / 2))
     ratios = joint / joint[[top]]
     below = below_four_fifths(selected, people, top)
     rows = []

@@ -9,7 +9,6 @@ from evenhand.govern.withholding.applying import Withheld, without_small_groups
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.results import CriterionGap
 from evenhand.report.blocks import Block, Document, Text
-from evenhand.report.phrasing import ratio, with_interval
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.result import R
 
@@ -51,7 +50,7 @@ def _notice(under: int, withheld: Withheld, words: Vocabulary) -> list[Block]:
     if withheld.has_findings:
         warnings.append("A gap that the evidence supports is among what is withheld.")
     if warnings:
-        blocks.append(Text(" ".join([*warnings, "Whoever ran this report has the rest."]), "inconclusive"))
+        blocks.append(Text(" ".join([*warnings, "Whoever ran this report has the figures."]), "inconclusive"))
     return blocks
 
 
@@ -60,14 +59,7 @@ def _failure(failed: "CriterionGap | LimitCheck", words: Vocabulary) -> str:
     if not isinstance(failed, CriterionGap):
         return f"By {words.by(failed.by)}, a limit is broken ({title_of(failed.name)})."
     good = "" if words.favorable else f", if being {_good(failed, words)} is good"
-    text = f"By {words.by(failed.by)}, the four-fifths rule is not met{good}"
-    pair = failed.surest
-    if pair is None:
-        return f"{text}."
-    return (
-        f"{text}: the rate for {words.group(pair.group)} is {with_interval(pair.ratio, ratio)} times that for "
-        f"{words.group(pair.reference)}."
-    )
+    return f"By {words.by(failed.by)}, the four-fifths rule is not met{good}."
 
 
 def _good(rule: CriterionGap, words: Vocabulary) -> str:

@@ -65,7 +65,7 @@ class Withheld:
     has_others: bool = False
     """Whether some of a larger group were too few: in a stratum, a step, a batch or a range of scores."""
     failures: list[Any] = field(default_factory=list)
-    """The failed limits and rules whose figures are withheld."""
+    """The failed limits and rules that have no pair of groups left to show for it."""
     has_findings: bool = False
     """Whether an established gap was removed."""
 
@@ -96,6 +96,11 @@ def _result(result: R, stated: int | None, account: dict[int, Withheld]) -> R:
         withholder.withheld.groups |= small.by_place.get(EVERYWHERE, {})
         withholder.withheld.has_others |= any(small.by_place.keys() - {EVERYWHERE})
     fields = withholder.fields(content, EVERYWHERE, ())
+    if "criteria" in fields:
+        from evenhand.govern.withholding.rebasing import below_among_shown
+
+        shown = fields.get("groups", content.groups)
+        fields["criteria"] = tuple(below_among_shown(rule, shown, small) for rule in fields["criteria"])
     return result._with(**fields) if fields else result
 
 
@@ -139,7 +144,7 @@ class _Withholder:
         if isinstance(item, Mapping):
             return self.small.holds(item, place)
         kind = kind_of(item)
-        if kind == "GroupChange" and self.small.is_few(fewest_of(item.sizes)):
+        if kind == "GroupChange" and hasattr(item, "sizes") and self.small.is_few(fewest_of(item.sizes)):
             self.withheld.has_others = True
             self.withheld.has_findings |= item.differs
             return True
@@ -185,8 +190,8 @@ class _Withholder:
             fields |= {name: value for name, value in _blanks(part).items() if name != "share"}
         if kind in _OVER_ALL_GROUPS and self._rests_on_few(part, place, by):
             fields |= _blanks(part)
-            if getattr(part, "verdict", None) == "fail":
-                self.withheld.failures.append(changed(part, **fields | self._pairs(part, place)))
+            if getattr(part, "verdict", None) == "fail" and (part.surest is None or self._pairs(part, place)):
+                self.withheld.failures.append(part)
         if kind == "SeriesPoint":
             fields |= self._each_by_size(part, "estimates", NO_FIGURE)
         if kind == "ModelSummary":
@@ -200,9 +205,11 @@ class _Withholder:
             return True
         return self.small.are_among(by, None if kind == "ConditionalParity" else place)
 
-    def _pairs(self, part: Any, place: Key) -> dict[str, None]:
-        """The fields with a single pair of groups that must go."""
-        return {name: None for name in ("pair", "surest") if self._names_small(getattr(part, name, None), place)}
+    def _pairs(self, part: Any, place: Key) -> dict[str, Any]:
+        """The fields with a single pair of groups that must go, and that pair's own rates."""
+        gone = [name for name in ("pair", "surest") if self._names_small(getattr(part, name, None), place)]
+        rates = {"rates": ()} if gone and hasattr(part, "rates") else {}
+        return {**dict.fromkeys(gone), **rates}
 
     def _each_by_size(self, part: Any, name: str, in_its_place: object) -> dict[str, Any]:
         """A list whose record has, in `fewest`, the smallest group behind each item."""
