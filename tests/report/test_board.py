@@ -164,7 +164,8 @@ def test_a_pass_by_waiver_names_the_approver(approver, words):
 def test_a_failure_names_its_limit_both_rates_and_the_people():
     gate = evenhand.gate(UNEQUAL, counted())
     assert first(Banner, gate).conditions == [
-        "Broken: Four-fifths rule by g. The ratio of g: a to g: b is 0.600, and the limit is at least 0.8."
+        'Broken: Four-fifths rule by g. In the share marked "d", the ratio of g: a to g: b is 0.600, and the limit is '
+        "at least 0.8."
     ]
     card = first(Finding, gate)
     assert [rate.value for _, rate in card.rates] == pytest.approx([0.3, 0.5])
@@ -191,7 +192,7 @@ def test_a_card_counts_only_those_whom_its_rate_is_taken_over(people, design, fa
 def test_a_pass_says_how_large_the_gap_could_be():
     gate = evenhand.gate(EQUAL, counted())
     assert f"could be as low as {gate.limits[0].passing_bound:.3f}, which is inside" in first(Finding, gate).certainty
-    assert "Nothing but g was examined." in said(gate)
+    assert "Groups were compared by g only." in said(gate)
 
 
 def test_every_limit_is_charted_and_one_gap_is_one_finding():

@@ -30,7 +30,7 @@ class RateChange(Part, frozen=True, kw_only=True):
     """`proposed` less `in_use`, paired on the same rows."""
 
 
-class GroupChange(Part, frozen=True, kw_only=True):
+class GroupChangeover(Part, frozen=True, kw_only=True):
     """One group under both models. Its counts are of rows, each one person or its `count`. Weights play no part."""
 
     group: Group
@@ -51,8 +51,8 @@ class GroupChange(Part, frozen=True, kw_only=True):
 class Changeover(Part, frozen=True, kw_only=True):
     """The proposed model against the one in use, on the rows that have a decision from both."""
 
-    overall: GroupChange
-    groups: tuple[GroupChange, ...]
+    overall: GroupChangeover
+    groups: tuple[GroupChangeover, ...]
     """The groups of each attribute in turn."""
     repeats: bool
     """Whether a person may have several rows, so that the counts are of decisions."""
@@ -73,7 +73,7 @@ def changeover(policy: Policy, paired: Tally) -> Changeover:
     return Changeover(overall=overall, groups=tuple(groups), repeats=shares_ids(paired))
 
 
-def _changes(policy: Policy, paired: Tally, by: list[str]) -> list[GroupChange]:
+def _changes(policy: Policy, paired: Tally, by: list[str]) -> list[GroupChangeover]:
     tail = (1 - policy.gate.confidence) / 2
     grouping = Grouping.of(paired.cells, by)
     people = paired_people(paired, grouping)
@@ -92,7 +92,7 @@ def _changes(policy: Policy, paired: Tally, by: list[str]) -> list[GroupChange]:
     for place, group in enumerate(grouping.groups()):
         (neither, gained), (lost, kept) = np.rint(favoured.people[place]).astype(int).tolist()
         changes.append(
-            GroupChange(
+            GroupChangeover(
                 group=group,
                 n=neither + gained + lost + kept,
                 people=None if ids is None else int(ids[place]),

@@ -12,6 +12,7 @@ from evenhand.words import WITHHELD
 
 _MOST_FINDINGS = 3
 _MOST_IN_BANNER = 5
+_STATES = {"pass": "is met", "fail": "is broken", "inconclusive": "is not shown to be met"}
 
 
 def banner(gate: Gate, board: Board | None) -> Banner:
@@ -162,17 +163,12 @@ def _repeats(check: LimitCheck, other: LimitCheck) -> bool:
 
 
 def _finding(check: LimitCheck, gate: Gate, words: Vocabulary) -> Finding:
-    title = f"{standing_name(check, words)}: {check.verdict}"
-    sentence = _against_limit(check, words)
+    title = f"{standing_name(check, words)} {_STATES[check.verdict]}"
     certainty = _certainty(check, gate)
     sides = check.rates if check.pair else ()
     values = [side.rate.value for side in sides if side.rate.value is not None]
     if check.pair is None or len(values) < 2:
-        if check.subject:
-            sentence += f" The gap is in {check.subject}, after allowing for {words.by(check.factors)}."
-        elif check.pair:
-            sentence += f" They are compared in the {words.name(check.pair.metric)}."
-        return Finding(sentence, certainty=certainty, title=title, tone=check.verdict)
+        return Finding(_against_limit(check, words), certainty=certainty, title=title, tone=check.verdict)
     metric = check.pair.metric
     contrast = words.contrast(metric, sides[0].group, values[0], sides[1].group, values[1])
     figure = amount(check, abs(check.pair.estimate.value or 0))
@@ -233,7 +229,7 @@ def scope(gate: Gate) -> Text:
     names = {"fail": "failed", "inconclusive": "inconclusive", "pass": "passed"}
     counts = [f"{verdicts.count(verdict):,} {name}" for verdict, name in names.items() if verdict in verdicts]
     attributes = list(dict.fromkeys(name for check in gate.limits for name in check.by))
-    text = f"Checks: {listing(counts)}. Nothing but {words.by(attributes)} was examined."
+    text = f"Checks: {listing(counts)}. Groups were compared by {words.by(attributes)} only."
     if len(attributes) > 1 and all(len(check.by) == 1 for check in gate.limits):
         text += " Intersections were not checked."
     small = dict.fromkeys(words.group(one.group) for check in gate.limits for one in check.too_small)

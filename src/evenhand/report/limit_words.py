@@ -16,7 +16,7 @@ _TERMS = (
     Term("Binding limit", "A limit in the policy that the model must meet to be released."),
     Term("Only watched", "A limit that is measured and shown, but cannot stop a release."),
     Term("Waiver", "A decision, written in the policy, that a limit does not bind until a date.", also=("waived",)),
-    Term("Inconclusive", "Neither a pass nor a failure has been shown. It does not allow a release."),
+    Term("Inconclusive", "Neither a pass nor a failure has been shown. A release needs a pass on what binds."),
     Term("Ratio", "One group's rate divided by another's. At 1 they are equal."),
     Term(
         "Bound",
@@ -67,9 +67,12 @@ def measured(check: LimitCheck, words: Vocabulary) -> str:
         return f"the {quantity(check)} is {amount(check, value)}{whose}"
     group, against = words.group(pair.group), words.group(pair.against)
     within = f", within {words.group(pair.stratum)}" if pair.stratum else ""
+    subject = f"in {check.subject or 'the ' + words.name(pair.metric)}"
+    if check.factors:
+        subject += f", after allowing for {words.by(check.factors)}"
     if check.bound.kind == "min_ratio":
-        return f"the ratio of {group} to {against} is {amount(check, value)}{within}"
-    return f"{group} is {amount(check, abs(value))} {'above' if value > 0 else 'below'} {against}{within}"
+        return f"{subject}, the ratio of {group} to {against} is {amount(check, value)}{within}"
+    return f"{subject}, {group} is {amount(check, abs(value))} {'above' if value > 0 else 'below'} {against}{within}"
 
 
 def limit_terms(checks: Sequence[LimitCheck], words: Vocabulary) -> list[Term]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evenhand.errors import listing, plural
-from evenhand.govern.changeover import Changeover, GroupChange, RateChange
+from evenhand.govern.changeover import Changeover, GroupChangeover, RateChange
 from evenhand.govern.checks import LimitCheck
 from evenhand.govern.review import Packet
 from evenhand.parts import Estimate
@@ -177,7 +177,7 @@ def fits_first_screen(change: Changeover) -> bool:
 
 
 def group_changes(
-    groups: Sequence[GroupChange], change: Changeover, packet: Packet, words: Vocabulary, note: str = ""
+    groups: Sequence[GroupChangeover], change: Changeover, packet: Packet, words: Vocabulary, note: str = ""
 ) -> Table:
     """Who gains and who loses the favourable decision."""
     header = ["Group", "Rows" if change.repeats else capital(words.people), "Gain", "Lose"]
