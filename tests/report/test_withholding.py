@@ -259,3 +259,15 @@ def test_a_breach_by_a_withheld_group_is_announced_without_its_figures(tmp_path,
     for page in (watcher.report().to_markdown(), evenhand.monitor_overview(tmp_path / "store.db").to_markdown()):
         assert ("Quux" in page) == is_named
         assert "breach" in page.lower() or "broken" in page
+
+
+def test_an_undefined_rate_does_not_tell_a_small_groups_outcome():
+    gated = evenhand.gate(people(), policy())
+    assert "undefined for" in gated.to_json()
+    assert "undefined for" not in gated.to_html()
+
+
+def test_a_dashboard_says_that_a_withheld_figure_is_outside_its_limit(tmp_path):
+    page = monitor(people(), tmp_path).report().to_markdown()
+    assert "a withheld figure lies outside its limit (four-fifths rule)" in page
+    assert "Cannot be measured" not in page

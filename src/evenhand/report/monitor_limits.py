@@ -15,6 +15,7 @@ from evenhand.report.chart_values import STYLES
 from evenhand.report.charts import Line, Unit
 from evenhand.report.phrasing import capital, span, times, with_interval
 from evenhand.report.vocabulary import Vocabulary
+from evenhand.words import WITHHELD
 
 LIMIT_TERMS = (
     Term("Demographic parity", "Each group gets the favourable decision about as often."),
@@ -126,7 +127,8 @@ class Followed:
             return Standing.OUTSIDE_IN_QUARTER
         if any(alert.acknowledged is None for alert in self.alerts):
             return Standing.DRIFTED
-        if (recent or self.latest).estimate.value is None:
+        estimate = (recent or self.latest).estimate
+        if estimate.value is None and estimate.reason != WITHHELD:
             return Standing.UNMEASURED
         return Standing.MET if recent and recent.verdict == "pass" else Standing.UNSETTLED
 

@@ -47,6 +47,10 @@ def _notice(under: int, withheld: Withheld, words: Vocabulary) -> list[Block]:
     sentences.append("What this page says of the groups covers only those that it shows. Verdicts count them all.")
     blocks: list[Block] = [Text(" ".join(sentences), "quiet")]
     warnings = list(dict.fromkeys(_failure(failed, words) for failed in withheld.failures))
+    warnings += dict.fromkeys(
+        f"By {words.by(reading.by)}, a withheld figure lies outside its limit ({title_of(reading.name)})."
+        for reading in withheld.outside
+    )
     if withheld.has_findings:
         warnings.append("A gap that the evidence supports is among what is withheld.")
     if warnings:

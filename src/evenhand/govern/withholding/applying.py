@@ -66,6 +66,8 @@ class Withheld:
     """Whether some of a larger group were too few: in a stratum, a step, a batch or a range of scores."""
     failures: list[Any] = field(default_factory=list)
     """The failed limits and rules that have no pair of groups left to show for it."""
+    outside: list[Any] = field(default_factory=list)
+    """The monitor's other readings whose withheld interval lies wholly outside the limit."""
     has_findings: bool = False
     """Whether an established gap was removed."""
 
@@ -247,10 +249,17 @@ class _Withholder:
         kept = [one for one in of_pairs if not self.small.are_named_in(one)]
         if getattr(limit, "verdict", None) == "fail" and not kept:
             self.withheld.failures.append(limit)
+        elif kind_of(limit) != "LimitCheck" and _lies_outside(limit):
+            self.withheld.outside.append(limit)
         text = " ".join(
             [*kept, _the_limit(limit), "Figures that rest on a very small group are withheld.", waiver]
         ).strip()
-        return _blanks(limit) | self._pairs(limit, EVERYWHERE) | {"text": text}
+        fields = _blanks(limit) | self._pairs(limit, EVERYWHERE) | {"text": text}
+        if hasattr(limit, "doubts"):
+            # That an error rate is undefined for some group tells which outcome a group of one had.
+            doubts = [one for one in limit.doubts if "undefined for" not in one and not self.small.are_named_in(one)]
+            fields["doubts"] = tuple(doubts) if limit.verdict != "inconclusive" else (*doubts, _SENTENCE_WITHHELD)
+        return fields
 
     def _sentences(self, text: str) -> str:
         sentences = self._prose(tuple(_END_OF_SENTENCE.split(text)))
@@ -267,6 +276,13 @@ class _Withholder:
             return reading
         self.withheld.has_others = True
         return without_losses(reading, few)
+
+
+def _lies_outside(reading: Any) -> bool:
+    bound, estimate = reading.bound, reading.estimate
+    if bound.is_floor:
+        return estimate.high is not None and estimate.high < bound.value
+    return estimate.low is not None and estimate.low > bound.value
 
 
 def _the_limit(reading: Any) -> str:
