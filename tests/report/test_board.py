@@ -232,7 +232,7 @@ def test_no_candidate_passes_for_the_proposal(people, search):
     text = said(evenhand.review(people, other, include=[search]))
     assert 'was built as "without postcode", which was not chosen' in text
     assert "the proposed model does not use g" in text
-    with pytest.raises(InputError, match='no search has it.*"without postcode"'):
+    with pytest.raises(InputError, match=r'no search has it.*"without postcode"'):
         evenhand.review(people, policy(model={"candidate": "without postcodes"}), include=[search])
 
 

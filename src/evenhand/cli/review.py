@@ -34,7 +34,7 @@ def packet(
     **settings: Any,
 ) -> None:
     """Gather what the board needs into one page (--html), and show where each role stands."""
-    own = {"data": files, "policy": policy, "include": include or ()}
+    own: dict[str, Any] = {"data": files, "policy": policy, "include": include or ()}
     own |= {"incumbent": incumbent, "incumbent_threshold": incumbent_threshold}
     deliver(evenhand.review, [*files, policy, incumbent, *own["include"]], own | settings, "Gathering", model_card=card)
 

@@ -138,7 +138,7 @@ def _tradeoff(tradeoff: Tradeoff, words: Vocabulary) -> list[Block]:
             cost = f"the {metric} would differ by {points(gap.value)} points ({span(gap, points)})"
         costs.setdefault(goal, []).append(cost)
     forced = Items([f"If {goal}, {listing(each)}." for goal, each in costs.items()])
-    detail = [Text("At the proposed model's overall rates:"), forced]
+    detail: list[Block] = [Text("At the proposed model's overall rates:"), forced]
     return [
         Text(f"{shares} Since these differ, closing one kind of gap between the groups opens another."),
         Only(

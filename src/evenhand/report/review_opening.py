@@ -225,7 +225,10 @@ def _gaps(packet: Packet, words: Vocabulary) -> Table:
         limit = f"{quantity(check)} {allowed(check)}"
         rows.append([standing_name(check, words), limit, check.verdict, before, _worst(check, check.estimate), change])
     header = ["Limit", "Allows", "Proposal's verdict", "In use", "Proposed", "Change in gap, points"]
-    caption = "The worst figure between groups under each model. A change below zero is a narrower gap."
+    caption = (
+        "The worst figure between groups under each model. The change is in the widest gap between their rates, even "
+        "where the limit is on a ratio. Below zero, the proposal narrows it."
+    )
     if packet.changeover is not None and packet.changeover.overall.n < packet.gate.n:
         caption += ' "Proposed" also counts the rows with no decision from the model in use, and the change does not.'
     return Table(header, rows, caption, labels=3)
