@@ -19,6 +19,8 @@ pytestmark = pytest.mark.xdist_group("browser")
 
 STORED = stored()
 WIDTHS = (1280, 390)
+FOOTER = 45
+"""The height of the margin that holds a sheet's number, in points."""
 NAME_NO_GROUP = {"proxies", "overview"}
 """These speak of attributes and of models."""
 
@@ -148,21 +150,30 @@ def check_chart_values(page, width):
     assert 0 <= box["x"] <= width - box["width"]
 
 
-def printed(page):
-    """The lines of each page of its PDF, without the page's number, which is checked."""
+def squeezed(text):
+    return "".join(text.split())
+
+
+def printed(page, pages=""):
+    """The text of each sheet of its PDF, and the last line above the sheet's number, both without spaces."""
     import pypdfium2
 
-    with contextlib.closing(pypdfium2.PdfDocument(page.pdf(format="A4"))) as pdf:
-        sheets = [sheet.get_textpage().get_text_range().splitlines() for sheet in pdf]
-    for number, lines in enumerate(sheets, 1):
-        lines.remove(f"Page {number} of {len(sheets)}")
+    sheets = []
+    with contextlib.closing(pypdfium2.PdfDocument(page.pdf(format="A4", page_ranges=pages))) as pdf:
+        for number, sheet in enumerate(pdf, 1):
+            text = sheet.get_textpage()
+            assert squeezed(text.get_text_bounded(top=FOOTER)).startswith(f"Page{number}of")
+            boxes = [text.get_rect(i) for i in range(text.count_rects())]
+            lowest = min((bottom for _, bottom, _, _ in boxes if bottom > FOOTER), default=FOOTER)
+            last_line = text.get_text_bounded(bottom=FOOTER, top=lowest + 6)
+            sheets.append((squeezed(text.get_text_bounded()), squeezed(last_line)))
     return sheets
 
 
 def check_print(page):
-    headings = set(page.locator("h2, h3, h4, details:not(.behind) > summary").all_text_contents())
-    sheets = printed(page)
-    assert [lines[-1] for lines in sheets[:-1] if lines and lines[-1] in headings] == []
+    headings = set(map(squeezed, page.locator("h2, h3, h4, details:not(.behind) > summary").all_text_contents()))
+    last_lines = [last_line for _, last_line in printed(page, "1-12")]
+    assert not headings.intersection(last_lines)
 
 
 def drive(page, axe, axe_widths):
@@ -284,9 +295,14 @@ def test_print_opens_what_is_folded_and_strands_no_heading(opened):
     sections += [Section(f"Heading {i}", [long_table(i - 20)]) for i in range(25, 40)]
     page = opened(page_of(*sections, Section("Folded", [long_table(120)], folded=True)))
     sheets = printed(page)
-    assert not any(lines[-1].startswith(("Heading", "Group", "Folded")) for lines in sheets[1:])
-    assert "group 119 119" in sheets[-1]
+    assert not any(last_line.startswith(("Heading", "Group", "Folded")) for _, last_line in sheets)
+    text, last_line = sheets[-1]
+    assert last_line == "group119119"
+    assert "GroupPeople" in text
     assert page.locator("details[open]").count() == 0
+
+    page.add_style_tag(content=".evenhand * { break-after: auto !important }")
+    assert any(last_line.startswith("Heading") for _, last_line in printed(page)), "This page would strand none anyway."
 
 
 def test_fragments_in_a_notebook_touch_nothing_around_them(opened):

@@ -1,5 +1,6 @@
 """Explaining each term once, below the block in which a reader first meets it."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -44,7 +45,8 @@ def explained(blocks: Sequence[Block], terms: Sequence[Term] = ()) -> list[Block
 def _explained(blocks: Sequence[Block], unexplained: dict[str, Term], *, unfold: bool) -> list[Block]:
     """Terms leave `unexplained` as they are placed."""
     placed: list[Block] = []
-    for block in blocks:
+    waiting: list[Term] = []
+    for block, following in itertools.zip_longest(blocks, blocks[1:]):
         if isinstance(block, Section) and (unfold or not block.folded):
             block = replace(block, blocks=_explained(block.blocks, unexplained, unfold=unfold))
         placed.append(block)
@@ -53,8 +55,11 @@ def _explained(blocks: Sequence[Block], unexplained: dict[str, Term], *, unfold:
                 unexplained.pop(term.name.casefold(), None)
         words = "\n".join(_words(block)).casefold()
         used = [key for key, term in unexplained.items() if _uses(words, term)]
-        if used:
-            placed.append(Definitions([unexplained.pop(key) for key in used]))
+        waiting += [unexplained.pop(key) for key in used]
+        # On a phone, definitions below a banner would push the first finding off the screen.
+        if waiting and not (isinstance(block, Banner) and isinstance(following, Finding)):
+            placed.append(Definitions(waiting))
+            waiting = []
     return placed
 
 

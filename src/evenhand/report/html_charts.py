@@ -172,7 +172,20 @@ def _curve_panel(chart: Curves, panel: CurvePanel) -> Html:
         _frame([*shapes, *values], upright, ticks, chart.x_title, y_title),
         _key(keys),
         tag("ul", *events, css="key") if events else "",
+        _not_drawn(named, panel.unit),
     )
+
+
+def _not_drawn(series: Sequence[Series], unit: Unit) -> Html:
+    """A line that accounts for the breaks in some series."""
+    estimates = [estimate for one in series for estimate in one.estimates]
+    lacking = [written(estimate, unit) for estimate in estimates if estimate.value is None]
+    if not estimates:
+        return tag("p", "No value can be shown.", css="quiet")
+    if not lacking:
+        return Html()
+    why = " or ".join(sorted(set(lacking)))
+    return tag("p", f"Not drawn: {len(lacking):,} of {len(estimates):,} values ({why}).", css="quiet")
 
 
 def _points(pairs: Iterable[tuple[float, float]], level: Axis, upright: Axis) -> str:

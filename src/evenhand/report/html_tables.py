@@ -8,6 +8,7 @@ from evenhand.report.markup import Html, escaped, joined, tag
 
 FIRST_ROWS = 50
 """A longer table folds the rest away, since a browser takes seconds to lay out thousands of rows."""
+_LONG_TEXT = 30
 _MOST_PARSED = 1000
 """More rows than this go into <noscript>, which a browser that runs scripts does not parse until the script asks."""
 _IF_BLOCKED = "If no rows follow, this viewer has blocked the page's script. Save the page and open it in a browser."
@@ -30,11 +31,18 @@ def table_html(table: Table) -> Html:
 
 
 def _scrolling(table: Table, rows: Sequence[Sequence[str]]) -> Html:
-    header = [tag("th", cell, scope="col", css="" if i < table.labels else "n") for i, cell in enumerate(table.header)]
+    header = [tag("th", cell, scope="col", css=_column_class(table, i)) for i, cell in enumerate(table.header)]
     body = Html("".join(_row(row, table.labels) for row in rows))
     whole = tag("table", tag("thead", tag("tr", *header)), tag("tbody", body))
     name = f"Table: {', '.join(table.header)}"
     return tag("div", whole, css="scroll", tabindex="0", role="group", aria_label=name)
+
+
+def _column_class(table: Table, column: int) -> str:
+    """Figures line up on the right, and long text gets room, so that a phone does not show it a word to a line."""
+    if column >= table.labels:
+        return "n"
+    return "long" if any(len(row[column]) > _LONG_TEXT for row in table.rows[:FIRST_ROWS]) else ""
 
 
 def _row(row: Sequence[str], labels: int) -> str:
@@ -48,4 +56,4 @@ def _row(row: Sequence[str], labels: int) -> str:
 def _figure(cell: str) -> str:
     """Set an estimate's interval below its value."""
     found = _ESTIMATE.fullmatch(cell)
-    return f"{escaped(found[1])} <small>{escaped(found[2])}</small>" if found else joined(cell)
+    return f"{escaped(found[1])} <small>{escaped(found[2])}</small>" if found else escaped(cell)
