@@ -153,7 +153,7 @@ def test_the_result_holds_no_rows(cli, files, tmp_path):
     everything = done.out + str(result) + (tmp_path / "r.html").read_text() + str([list(s.values) for s in book])
     assert "cmd()" in (tmp_path / "p.csv").read_text()
     assert "cmd()" not in everything
-    assert "1 of 2 turned-down files had a match" in " ".join(str(result).split())
+    assert "1 of 2 turned-down files (50.0%) had a match" in " ".join(str(result).split())
     assert list(book["Searches"].values)[1][:7] == ("a", "r", 3, 2, 3, 1, 0.5)
 
 

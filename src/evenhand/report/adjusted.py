@@ -1,21 +1,16 @@
 """The layout of gaps that are adjusted for legitimate factors."""
 
 from evenhand.assess.adjusting.results import Adjusted, AdjustedEffect, FactorForm
-from evenhand.assess.adjusting.wording import subject
 from evenhand.errors import listing, plural
 from evenhand.metrics.table import by_name, group_name
-from evenhand.parts import Estimate
-from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
-from evenhand.report.charts import interval_plot
+from evenhand.report.adjusted_opening import EVERY_GROUP, AdjustedReport, opening
+from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Term, Text
+from evenhand.report.charts import DotPanel, Dots, Line
 from evenhand.report.phrasing import (
-    Style,
     notes,
-    number,
     percent,
-    points,
     provenance,
     ratio,
-    span,
     times,
     with_interval,
 )
@@ -35,26 +30,34 @@ _FORMS = {
     "curve": "a curve",
     "redundant": "redundant: constant, or follows from those above",
 }
+_TERMS = (
+    Term("Factor", "Something that may rightly bear on the result, such as income for a loan or grade for pay."),
+    Term("Adjusted gap", "The gap that is left between people who are alike on the factors. The raw gap ignores them."),
+    Term("Odds ratio", "The group's odds over the other's, for people alike on the factors. At 1 they are equal."),
+    Term("Overlap", "How much of the two groups' spread of factors is common to both. With little, few are alike."),
+)
 
 
 def layout(result: Adjusted) -> Document:
-    """Findings, the gaps before and after, what they do not show, and how the factors were taken."""
+    """The gaps that remain, every gap before and after, what they do not show, and how the factors were taken."""
+    report = AdjustedReport(result)
     blocks: list[Block] = [
-        Section("Findings", _findings(result)),
-        Section("Gaps from the reference", [_gaps(result), Only("page", [_plot(result)])]),
+        Section(EVERY_GROUP, [_gaps(report), Items(_reasons(report)), *_chart(report)]),
         Section("What an adjusted gap does not show", [Items(_LIMITS)]),
     ]
     if result.missing_factors:
-        blocks.append(Section("Missing factors", _missing(result)))
+        blocks.append(Section("Missing factors", _missing(report)))
     if result.factors:
-        blocks.append(Section("How the factors were taken", [_factors(result)]))
-    subtitle = f"{plural(result.rows, 'row')}, allowing for {listing(result.settings.factors, 40)}."
-    return Document("Adjusted gaps", subtitle, [*blocks, *notes(result), Only("page", [provenance(result)])])
+        blocks.append(Section("How the factors were taken", [_factors(report)]))
+    blocks += [*notes(result), Only("page", [provenance(result)])]
+    factors = [report.words.column(factor) for factor in result.settings.factors]
+    subtitle = f"{plural(result.rows, 'row')}. The factors allowed for are {listing(factors, len(factors))}."
+    return Document("Adjusted gaps", subtitle, blocks, opening=opening(report), terms=_TERMS)
 
 
 def sheets(result: Adjusted) -> list[Sheet]:
     """The tables of its workbook. Gaps in a rate are in points, as in the findings."""
-    caption = f"Each group less its reference in {_subject(result)}."
+    caption = f"Each group less its reference in {AdjustedReport(result).subject}."
     forms: list[Row] = [
         {"Attribute": form.attribute, "Factor": form.factor, "Taken as": _FORMS[form.form], "Terms": form.columns}
         | {f"Step {number} is above": cut for number, cut in enumerate(form.cuts, 1)}
@@ -93,109 +96,60 @@ def _effect_row(result: Adjusted, effect: AdjustedEffect) -> Row:
     return row | {"Cautions": " ".join(effect.cautions)}
 
 
-def _style(result: Adjusted) -> Style:
-    return points if result.settings.outcome is None else number
-
-
-def _findings(result: Adjusted) -> list[Block]:
-    ordered = sorted(result.effects, key=lambda effect: (not effect.established, effect.adjusted.value is None))
-    blocks: list[Block] = [Items([_finding(result, effect) for effect in ordered])]
-    cautions = dict.fromkeys(caution for effect in result.effects for caution in effect.cautions)
-    if cautions:
-        blocks += [Text("Read these gaps with caution.", "inconclusive"), Items(list(cautions))]
-    return blocks
-
-
-def _subject(result: Adjusted) -> str:
-    return subject(result.settings, result.settings.outcome)
-
-
-def _finding(result: Adjusted, effect: AdjustedEffect) -> str:
-    """The raw gap, the adjusted gap, and what the evidence makes of it."""
-    group, reference = group_name(effect.group), group_name(effect.reference)
-    if effect.raw.value is None:
-        return f"No gap can be given for {group}. {effect.raw.reason}"
-    before = f"For {group}, {_subject(result)} was {_distance(result, effect.raw, f' than for {reference}')}."
-    if effect.adjusted.value is None:
-        return f"{before} No adjusted gap can be given. {effect.adjusted.reason}"
-    if effect.raw_compared is not None:
-        before += f" Among people with every factor on file, it was {_distance(result, effect.raw_compared)}."
-    after = f"After allowing for the factors, it was {_distance(result, effect.adjusted)}."
-    return f"{before} {after} {_conclusion(result, effect)}"
-
-
-def _distance(result: Adjusted, gap: Estimate, than: str = "") -> str:
-    """A gap as "3.1 points lower (95% interval 1.0 to 5.2)"."""
-    assert gap.value is not None and gap.low is not None and gap.high is not None
-    style = _style(result)
-    unit = " points" if result.settings.outcome is None else ""
-    if gap.low < 0 < gap.high:
-        interval = f"{style(-gap.low)} lower to {style(gap.high)} higher"
-    else:
-        nearest, farthest = sorted([abs(gap.low), abs(gap.high)])
-        interval = span(Estimate(gap.value, nearest, farthest), style)
-    direction = "lower" if gap.value < 0 else "higher"
-    level = f"{100 * result.settings.confidence:g}%"
-    return f"{style(abs(gap.value))}{unit} {direction}{than} ({level} interval {interval})"
-
-
-def _conclusion(result: Adjusted, effect: AdjustedEffect) -> str:
-    gap, favorable = effect.adjusted, result.settings.favorable
-    caution = " See the caution below." if effect.cautions else ""
-    if effect.established:
-        whose = ""
-        if favorable is not None:
-            is_better_off = ((gap.value or 0) > 0) == (favorable == "positive")
-            whose = f", to the {'advantage' if is_better_off else 'disadvantage'} of {group_name(effect.group)}"
-        return f"A gap remains that these factors do not explain{whose}.{caution}"
-    if (gap.low or 0) > 0 or (gap.high or 0) < 0:
-        return f"Among {len(result.effects)} comparisons, chance could account for this one.{caution}"
-    return f"The data cannot tell whether a gap remains: it may be zero, or anywhere else in that interval.{caution}"
-
-
-def _gaps(result: Adjusted) -> Table:
-    style, is_decision = _style(result), result.settings.outcome is None
+def _gaps(report: AdjustedReport) -> Table:
+    words, style = report.words, report.style
+    header = ["Group", "Compared with", "Number compared", "Raw gap", "Adjusted gap", "Could be chance", "Overlap"]
     rows = []
-    for effect in result.effects:
-        row = [group_name(effect.group), f"{effect.compared:,}"]
+    for effect in report.result.effects:
+        row = [words.group(effect.group), words.group(effect.reference), f"{effect.compared:,}"]
         row += [with_interval(effect.raw, style), with_interval(effect.adjusted, style)]
-        if is_decision:
-            row.append(with_interval(effect.odds_ratio, ratio))
-        rows.append([*row, "" if effect.overlap is None else f"{effect.overlap:.0%}"])
-    header = ["Group", "Compared", "Raw", "Adjusted", *(["Odds ratio"] if is_decision else []), "Overlap"]
-    unit = ", in points" if is_decision else ""
-    references = listing(dict.fromkeys(group_name(effect.reference) for effect in result.effects))
-    caption = (
-        f"Each group less its reference ({references}) in {_subject(result)}{unit}. Overlap is how much of the two "
-        "groups' spread of factors is common to both."
-    )
-    return Table(header, rows, caption)
+        row.append("" if effect.adjusted.value is None else "no" if effect.established else "yes")
+        row.append("" if effect.overlap is None else f"{effect.overlap:.0%}")
+        rows.append([*row, with_interval(effect.odds_ratio, ratio)] if report.is_decision else row)
+    caption = f"Each group less the one it is compared with, in {report.subject}."
+    if report.is_decision:
+        header.append("Odds ratio")
+        caption += " Gaps are in percentage points."
+    return Table(header, rows, caption, labels=2)
 
 
-def _plot(result: Adjusted) -> Block:
+def _reasons(report: AdjustedReport) -> list[str]:
+    """Why some groups have no adjusted gap."""
+    lacking = [effect for effect in report.result.effects if effect.adjusted.value is None]
+    return [f"{report.words.group(effect.group)}: {effect.adjusted.reason}" for effect in lacking]
+
+
+def _chart(report: AdjustedReport) -> list[Block]:
+    effects = report.result.effects
+    if not effects:
+        return []
     names, gaps = [], []
-    for effect in result.effects:
-        names += [f"{group_name(effect.group)}: raw", f"{group_name(effect.group)}: adjusted"]
+    for effect in effects:
+        name = report.words.group(effect.group)
+        names += [f"{name}: raw", f"{name}: adjusted"]
         gaps += [effect.raw, effect.adjusted]
-    title = "Gap from the reference"
-    shares = None if result.settings.outcome is None else ()
-    return interval_plot(names, {title: gaps}, "Gaps before and after the factors.", lines={title: 0}, shares=shares)
+    panel = DotPanel(f"Gap in {report.subject}", gaps, report.unit, [Line(0, "No gap")])
+    return [Dots(names, [panel], "Gaps before and after the factors.", marked=names[1::2])]
 
 
-def _missing(result: Adjusted) -> list[Block]:
+def _missing(report: AdjustedReport) -> list[Block]:
+    words = report.words
+    rows = []
+    for lack in report.result.missing_factors:
+        labels = [words.column(lack.factor), words.group(lack.group), "kept" if lack.kept else "left out"]
+        rows.append([*labels, f"{lack.n:,}", percent(lack.share)])
+    caption = "People who lack a factor cannot be compared on it. Those left out have no part in the adjusted gap."
+    advice = "If the decision-maker lacked it too, --keep-missing keeps them, with missing as a value of its own."
+    table = Table(["Factor", "Group", "They were", "Lacking it", "Share"], rows, caption, labels=3)
+    return [table, Only("terminal", [Text(advice)])]
+
+
+def _factors(report: AdjustedReport) -> Table:
+    column = report.words.column
     rows = [
-        [lack.factor, group_name(lack.group), "kept" if lack.kept else "left out", f"{lack.n:,}", percent(lack.share)]
-        for lack in result.missing_factors
+        [column(form.attribute), column(form.factor), _form(form), f"{form.columns:,}"]
+        for form in report.result.factors
     ]
-    text = (
-        "People who lack a factor cannot be compared on it, so they are left out of the adjusted gap. If the "
-        "decision-maker lacked it too, --keep-missing keeps them, with missing as a value of its own."
-    )
-    return [Table(["Factor", "Group", "They were", "Lacking it", "Share"], rows, labels=3), Text(text, "quiet")]
-
-
-def _factors(result: Adjusted) -> Table:
-    rows = [[form.attribute, form.factor, _form(form), f"{form.columns:,}"] for form in result.factors]
     return Table(["Attribute", "Factor", "Taken as", "Terms"], rows, labels=3)
 
 

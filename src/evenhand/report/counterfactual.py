@@ -1,14 +1,17 @@
 """The layout of a check of counterfactual fairness."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from evenhand.assess.causes.results import AssumedGraph, Counterfactual, CounterfactualEffect
-from evenhand.errors import listing, plural
+from evenhand.errors import plural, quoted
 from evenhand.metrics.table import group_name
 from evenhand.parts import Estimate
-from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
-from evenhand.report.charts import Dots, interval_plot
-from evenhand.report.phrasing import notes, number, provenance, with_interval
+from evenhand.report.blocks import Banner, Block, Document, Finding, Items, Only, Section, Table, Term, Text
+from evenhand.report.charts import DotPanel, Dots, Line
+from evenhand.report.phrasing import capital, notes, number, percent, provenance, with_interval
+from evenhand.report.rate_gaps import MOST_CARDS
+from evenhand.report.vocabulary import Vocabulary
 
 _SCORE = "Change in score"
 _DECISION = "Decision changes"
@@ -16,58 +19,105 @@ _ASSUMED = (
     "Numbers have additive noise, categories have Gumbel-max noise, and no common cause is missing. The data "
     "cannot confirm this, and the intervals do not cover it."
 )
+_EVERY_CHANGE = "Every change"
+_GRAPH = Term("Graph", "A statement of what causes what. It is assumed, and the results are only as good as it is.")
 
 
 def layout(result: Counterfactual) -> Document:
     """What changes for each group, with rival graphs side by side."""
-    rivals = len(result.graphs) > 1
-    effects = sorted(result.effects, key=lambda effect: group_name(effect.group))
-    names = [_name(effect, rivals=rivals) for effect in effects]
-    findings = [sentence for graph in result.graphs for sentence in _findings(graph, effects, rivals=rivals)]
-    graphs = [_graph(name, graph) for name, graph in result.graphs.items()]
+    words = Vocabulary.of(result)
+    leading = _leading(result)
+    cards = [_card(result, words, effect) for effect in leading[:MOST_CARDS]]
+    opening: list[Block] = [_banner(result, words), *cards]
+    if len(result.effects) > len(cards) > 0:
+        opening.append(Text(f'"{_EVERY_CHANGE}" has each group under each graph.', "quiet"))
+    effects = sorted(result.effects, key=lambda effect: words.group(effect.group))
+    names = [_name(result, words, effect) for effect in effects]
+    graphs = [_graph(words, name, graph) for name, graph in result.graphs.items()]
     blocks: list[Block] = [
-        Section("Findings", [Items(findings), _plot(names, effects), _table(names, effects)]),
+        Section(_EVERY_CHANGE, [_chart(names, effects), _table(result, words, names, effects)] if effects else []),
         Section("Assumptions", [Items(graphs), Text(_ASSUMED)]),
         *notes(result),
         Only("page", [provenance(result)]),
     ]
-    return Document("Counterfactual fairness", f"{result.settings.model} on {plural(result.rows, 'row')}.", blocks)
+    subtitle = (
+        f"Would the model {result.settings.model} treat people differently had they been in another group? "
+        f"{plural(result.rows, 'row')}. Ranges in brackets are {100 * result.settings.confidence:g}% intervals."
+    )
+    return Document("Counterfactual fairness", subtitle, blocks, opening=opening, terms=[_GRAPH])
 
 
-def _name(effect: CounterfactualEffect, *, rivals: bool) -> str:
-    name = f"{group_name(effect.group)} as {effect.to}"
-    return f"{name} ({effect.graph})" if rivals else name
+def _leading(result: Counterfactual) -> list[CounterfactualEffect]:
+    """Each group's surest effect. Under another graph it is the same people again."""
+    flagged = [effect for effect in result.effects if effect.flagged]
+    surest: dict[str, CounterfactualEffect] = {}
+    for effect in sorted(flagged, key=lambda effect: -(effect.absolute_score_change.low or 0)):
+        surest.setdefault(group_name(effect.group), effect)
+    return list(surest.values())
 
 
-def _findings(graph: str, effects: Sequence[CounterfactualEffect], *, rivals: bool) -> list[str]:
-    """What one graph shows, surest effect first."""
-    under = f'Under "{graph}"' if rivals else "Under this graph"
-    flagged = [effect for effect in effects if effect.graph == graph and effect.flagged]
+def _banner(result: Counterfactual, words: Vocabulary) -> Banner:
+    if not result.effects:
+        return Banner("inconclusive", "No group can be shown.")
+    attribute = words.by(tuple(result.effects[0].group))
+    flagged = [graph for graph in result.graphs if any(one.flagged for one in result.effects if one.graph == graph)]
+    assumed = "This rests on what is assumed to cause what, which the data cannot confirm."
     if not flagged:
-        return [f"{under}, the evidence shows no dependence on the attribute."]
-    flagged.sort(key=lambda effect: -(effect.absolute_score_change.low or 0))
-    first, *others = map(_change, flagged)
-    if rivals:
-        others = [f"{under}: {sentence}" for sentence in others]
-    return [f"{under}, the model depends on the attribute. {first}", *others]
+        largest = max(effect.absolute_score_change.high or 0 for effect in result.effects)
+        possible = f"A group's scores could still move by {number(largest)} on average."
+        return Banner("", f"The evidence shows no dependence of the model on {attribute}.", [possible, assumed])
+    if len(flagged) == len(result.graphs):
+        under = "each graph" if len(flagged) > 1 else "the graph"
+        return Banner("fail", f"The model depends on {attribute}, under {under} that was assumed.", [assumed])
+    clear = [graph for graph in result.graphs if graph not in flagged]
+    sentence = (
+        f"The model depends on {attribute} under the graph {quoted(map(words.column, flagged))}. Under "
+        f"{quoted(map(words.column, clear))}, the evidence shows no dependence."
+    )
+    return Banner("inconclusive", sentence, [assumed])
 
 
-def _change(effect: CounterfactualEffect) -> str:
+def _to(words: Vocabulary, effect: CounterfactualEffect) -> str:
+    return words.group(dict.fromkeys(effect.group, effect.to))
+
+
+def _name(result: Counterfactual, words: Vocabulary, effect: CounterfactualEffect) -> str:
+    name = f"{words.group(effect.group)} as {_to(words, effect)}"
+    return f"{name} ({words.column(effect.graph)})" if len(result.graphs) > 1 else name
+
+
+def _card(result: Counterfactual, words: Vocabulary, effect: CounterfactualEffect) -> Finding:
     """Which way one group's scores and decisions would go. A direction is named only if the intervals show it."""
-    text = f"Had people in {group_name(effect.group)} been {effect.to}, their scores would {_score_move(effect)}."
-    up = effect.to_positive
-    down = effect.to_negative
-    if up is None or down is None:
-        return text
+    group = words.group(effect.group)
+    sentence = f"Had {words.people} in {group} been {_to(words, effect)}, their scores would {_score_move(effect)}."
+    size = plural(effect.n, "row") if result.settings.id else words.count(effect.n)
+    finding = Finding(
+        sentence,
+        [(_SCORE, effect.score_change)],
+        f"It rests on {size} in this group.",
+        "Chance does not explain it, even allowing for every group and graph.",
+        _name(result, words, effect),
+        unit="number",
+        lines=[Line(0, "No change")],
+        tone="fail",
+    )
+    up, down, changed = effect.to_positive, effect.to_negative, effect.changed
+    if up is None or down is None or changed is None or changed.value is None:
+        return finding
     if _surely_above(up, down):
         way = "rise"
     elif _surely_above(down, up):
         way = "fall"
     else:
         way = "not clearly change"
-    return (
-        f"{text} Their rate of positive decisions would {way}: the decision would turn positive for "
-        f"{with_interval(up)} and negative for {with_interval(down)}."
+    return replace(
+        finding,
+        sentence=f"{sentence} The share {words.decision} would {way}.",
+        rates=[(f"Newly {words.decision}", up), (f"No longer {words.decision}", down)],
+        affected=f"The decision would change for {percent(changed.value)} of the {size} studied in this group.",
+        measure="Decisions that would change",
+        unit="percent",
+        lines=[],
     )
 
 
@@ -86,19 +136,19 @@ def _surely_above(one: Estimate, other: Estimate) -> bool:
     return one.low is not None and other.high is not None and one.low > other.high
 
 
-def _plot(names: Sequence[str], effects: Sequence[CounterfactualEffect]) -> Dots:
-    panels = {_SCORE: [effect.score_change for effect in effects]}
-    decisions = [effect.changed for effect in effects if effect.changed is not None]
-    if decisions:
-        panels[_DECISION] = decisions
-    caption = "What would change if only the attribute had been different."
-    return interval_plot(names, panels, caption, lines={_SCORE: 0}, shares=[_DECISION])
+def _chart(names: Sequence[str], effects: Sequence[CounterfactualEffect]) -> Dots:
+    panels = [DotPanel(_SCORE, [effect.score_change for effect in effects], "number", [Line(0, "No change")])]
+    if decisions := [effect.changed for effect in effects if effect.changed is not None]:
+        panels.append(DotPanel(_DECISION, decisions))
+    return Dots(names, panels, "What would change if only the attribute had been different.", names_title="Change")
 
 
-def _table(names: Sequence[str], effects: Sequence[CounterfactualEffect]) -> Table:
-    header = ["Change", "People", _SCORE]
+def _table(
+    result: Counterfactual, words: Vocabulary, names: Sequence[str], effects: Sequence[CounterfactualEffect]
+) -> Table:
+    header = ["Change", "Rows" if result.settings.id else capital(words.people), _SCORE]
     if any(effect.changed is not None for effect in effects):
-        header += [_DECISION, "To positive", "To negative"]
+        header += [_DECISION, f"Newly {words.decision}", f"No longer {words.decision}"]
     rows = []
     for name, effect in zip(names, effects, strict=True):
         shares = (effect.changed, effect.to_positive, effect.to_negative)
@@ -107,8 +157,13 @@ def _table(names: Sequence[str], effects: Sequence[CounterfactualEffect]) -> Tab
     return Table(header, rows)
 
 
-def _graph(name: str, graph: AssumedGraph) -> str:
-    text = f"{name}: {listing(graph.edges, 100)}."
+def _graph(words: Vocabulary, name: str, graph: AssumedGraph) -> str:
+    text = f"{words.column(name)}: {_paths(words, graph.edges)}."
     if graph.legitimate:
-        text += f" Legitimate, and not counted: {listing(graph.legitimate)}."
+        text += f" Legitimate, and not counted: {_paths(words, graph.legitimate)}."
     return text
+
+
+def _paths(words: Vocabulary, paths: Sequence[str]) -> str:
+    """As in "sex → hours per week; age → hours per week"."""
+    return "; ".join(" → ".join(words.column(node.strip()) for node in path.split("->")) for path in paths)

@@ -4,60 +4,106 @@ from collections.abc import Sequence
 
 from evenhand.assess.causes.results import DistanceUsed, Individual, LipschitzCheck, SimilarPair
 from evenhand.errors import listing, plural
-from evenhand.metrics.table import group_name
-from evenhand.report.blocks import Block, Document, Only, Section, Table, Text
-from evenhand.report.groups import PAGE_ROWS
-from evenhand.report.phrasing import notes, number, provenance, with_interval
+from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Term, Text
+from evenhand.report.phrasing import capital, notes, number, provenance, with_interval
+from evenhand.report.vocabulary import Vocabulary
+
+_CONSISTENCY = Term(
+    "Consistency",
+    "How far people get the same result as those most like them, from 0 to 1. A model that treats everyone the same "
+    "scores 1, however poor it is.",
+)
+_DISTANCE = Term("Distance", "How unlike two people are on the chosen features. At 0 they are the same on all.")
+_PAIRS = "Pairs to review"
 
 
 def layout(result: Individual) -> Document:
     """Consistency, the distance behind it, and pairs for file review."""
-    id_name = result.settings.id or "row (from 0)"
-    blocks: list[Block] = [_findings(result)]
+    words = Vocabulary.of(result)
+    opening: list[Block] = [_banner(result, words), _consistency_card(result, words)]
+    if result.lipschitz is not None:
+        opening.append(_lipschitz_card(result.lipschitz, _unit(result, words)))
+    rows = [
+        [words.group(one.group), f"{one.n:,}", with_interval(one.metrics.consistency, number)] for one in result.groups
+    ]
+    blocks: list[Block] = []
+    if rows:
+        blocks.append(Section("Each group", [Table(["Group", capital(_unit(result, words)), "Consistency"], rows)]))
+    blocks += _pairs_to_review(result, words)
+    blocks.append(Section("What counted as alike", [Text(_what_is_alike(result.distance, words))]))
+    blocks += [*notes(result), Only("page", [provenance(result)])]
+    sample = f"{plural(result.rows, 'row')}, of which" if result.settings.id else f"{words.count(result.rows)}, of whom"
+    subtitle = (
+        f"{sample} {result.checked:,} were compared with those most like them. Ranges in brackets are "
+        f"{100 * result.settings.confidence:g}% intervals."
+    )
+    return Document("Individual fairness", subtitle, blocks, opening=opening, terms=[_CONSISTENCY, _DISTANCE])
+
+
+def _unit(result: Individual, words: Vocabulary) -> str:
+    """What the counts are of. With an id, one person may have several rows."""
+    return "rows" if result.settings.id else words.people
+
+
+def _banner(result: Individual, words: Vocabulary) -> Banner:
+    features = listing(map(words.column, result.distance.weights))
+    return Banner(
+        "",
+        f"Are {words.people} who are alike treated alike? Consistency is {with_interval(result.consistency, number)}, "
+        "where 1 means always.",
+        [f"Alike means close in {features}. Whatever else sets people apart was not looked at. There is no pass mark."],
+    )
+
+
+def _consistency_card(result: Individual, words: Vocabulary) -> Finding:
+    sentence = f"Each person's result was compared with those of the {result.settings.k - 1} most like them."
+    measured = [one for one in result.groups if one.metrics.consistency.value is not None]
+    measured.sort(key=lambda one: one.metrics.consistency.value or 0)
+    ends = [measured[0], measured[-1]] if len(measured) > 1 else []
+    picture = [(words.group(one.group), one.metrics.consistency) for one in ends]
+    if picture:
+        lowest, highest = (f"{name}, at {with_interval(estimate, number)}" for name, estimate in picture)
+        sentence += f" Consistency is lowest for {lowest}, and highest for {highest}."
+    return Finding(sentence, [*picture, ("Everyone", result.consistency)], measure="Consistency", unit="number")
+
+
+def _lipschitz_card(check: LipschitzCheck, unit: str) -> Finding:
+    share = check.violating_share
+    return Finding(
+        f"{with_interval(share)} of {check.checked:,} {unit} have a partner whose score differs from theirs by more "
+        f"than {check.constant:g} times their distance.",
+        [("Over the limit", share)],
+        title="Scores that differ too much (the Lipschitz condition)",
+    )
+
+
+def _what_is_alike(distance: DistanceUsed, words: Vocabulary) -> str:
+    features = [
+        words.column(name) + ("" if weight == 1 else f" (×{weight:g})") for name, weight in distance.weights.items()
+    ]
+    units = "in standard deviations" if distance.scaled else "as they are"
+    return (
+        f"People are alike by {distance.metric} distance on {listing(features, len(features))}, with numbers {units}."
+    )
+
+
+def _pairs_to_review(result: Individual, words: Vocabulary) -> list[Block]:
+    """A pair gives away two people's decisions, so a page has them only if it is to withhold nothing."""
+    id_name = words.column(result.settings.id) if result.settings.id else "row (from 0)"
+    tables: list[Block] = []
     if result.opposite_pairs:
         which = "Closest pairs across groups" if result.groups else "Closest pairs"
-        header = [f"Negative: {id_name}", f"Positive: {id_name}", "Distance"]
-        blocks.append(Section(f"{which} with opposite decisions", [_pairs(header, result.opposite_pairs)]))
-    if result.lipschitz is not None:
-        blocks.append(_lipschitz(result.lipschitz, id_name, _unit(result)))
-    sample = f"{plural(result.rows, 'person', 'people')}, of whom"
-    if result.settings.id:
-        sample = f"{plural(result.rows, 'row')}, of which"
-    subtitle = f"{sample} {result.checked:,} were compared with their neighbours."
-    return Document("Individual fairness", subtitle, [*blocks, *notes(result), Only("page", [provenance(result)])])
-
-
-def _unit(result: Individual) -> str:
-    """What the counts are of. With an id, one person may have several rows."""
-    return "rows" if result.settings.id else "people"
-
-
-def _findings(result: Individual) -> Section:
-    text = (
-        f"Consistency is {with_interval(result.consistency, number)}. At 1, everyone has the same outcome as the "
-        f"{result.settings.k - 1} people most like them. A model that treats everyone the same also scores 1."
-    )
-    rows = [
-        [group_name(one.group), f"{one.n:,}", with_interval(one.metrics.consistency, number)]
-        for one in result.groups[:PAGE_ROWS]
-    ]
-    by_group = Table(["Group", _unit(result).capitalize(), "Consistency"], rows)
-    return Section("Findings", [Text(text), by_group, Text(_what_is_alike(result.distance))])
-
-
-def _what_is_alike(distance: DistanceUsed) -> str:
-    features = [name if weight == 1 else f"{name} (×{weight:g})" for name, weight in distance.weights.items()]
-    units = "in standard deviations" if distance.scaled else "as they are"
-    return f"People are alike by {distance.metric} distance on {listing(features, 40)}, with numbers {units}."
-
-
-def _lipschitz(check: LipschitzCheck, id_name: str, unit: str) -> Section:
-    text = (
-        f"{with_interval(check.violating_share)} of {check.checked:,} {unit} have a partner whose score differs "
-        f"from theirs by more than {check.constant:g} times their distance."
-    )
-    worst = _pairs([id_name, id_name, "Distance", "Difference"], check.worst_pairs)
-    return Section("Lipschitz condition", [Text(text), worst])
+        header = [f"{capital(words.no_decision)}: {id_name}", f"{capital(words.decision)}: {id_name}", "Distance"]
+        tables.append(Section(f"{which} with opposite decisions", [_pairs(header, result.opposite_pairs)]))
+    if result.lipschitz is not None and result.lipschitz.worst_pairs:
+        worst = _pairs([id_name, id_name, "Distance", "Difference"], result.lipschitz.worst_pairs)
+        tables.append(Section("Pairs whose scores differ most for their distance", [worst]))
+    if not tables:
+        return []
+    if result.withhold_under == 0:
+        return [Section(_PAIRS, tables)]
+    notice = Text("The pairs point to single people, so this page leaves them out. Whoever ran this report has them.")
+    return [Section(_PAIRS, [Only("terminal", tables), Only("page", [notice])])]
 
 
 def _pairs(header: Sequence[str], pairs: Sequence[SimilarPair]) -> Table:

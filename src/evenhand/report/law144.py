@@ -21,7 +21,7 @@ def layout(summary: Law144) -> Document:
     private = Section("For the auditor: this part is not published", [*checks, *notes(summary)])
     tables = [_rates_section(summary, rates) for rates in summary.rates]
     blocks = [*_opening(summary), *tables, _definitions(summary), Only("terminal", [private])]
-    return Document(_title(summary), _SUBTITLE, blocks)
+    return Document(_title(summary), _SUBTITLE, blocks, date=summary.about.audit_date)
 
 
 def to_xlsx(summary: Law144, path: PathLike) -> None:

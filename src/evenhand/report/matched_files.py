@@ -1,20 +1,21 @@
 """The layout of a search for matched files."""
 
+from collections.abc import Sequence
+
 from evenhand.assess.matching.results import GroupMatches, MatchCount, MatchedFiles, MatchRule
-from evenhand.errors import listing, plural
+from evenhand.errors import plural
 from evenhand.metrics.table import group_name
-from evenhand.parts import Estimate
-from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
-from evenhand.report.groups import PAGE_ROWS
-from evenhand.report.phrasing import notes, percent, provenance, span, with_interval
+from evenhand.report.blocks import Banner, Block, Document, Finding, Items, Only, Section, Table, Term, Text
+from evenhand.report.phrasing import capital, notes, percent, provenance, with_interval
+from evenhand.report.rate_gaps import MOST_CARDS, some_groups
 from evenhand.report.sheets import Row, estimate_cells, left_out_sheets, sheet_of_rows
+from evenhand.report.vocabulary import Vocabulary
 from evenhand.workbook import PERCENT, Sheet
 
-_MOST_FINDINGS = 20
+_SEARCHES = "Each search"
 _NO_PROOF = (
     "A match is a reason to read two files, and no proof of unequal treatment: they may differ in what the data does "
-    "not hold, and matches arise under even-handed decisions too. Whether a gap remains after the factors is a "
-    "question for evenhand adjusted."
+    "not hold, and matches arise under even-handed decisions too."
 )
 _HOW_TO_COMPARE = (
     "Shares are of the files searched, and their intervals take the accepted files as given. More accepted files give "
@@ -25,14 +26,26 @@ _HOW_TO_COMPARE = (
 
 def layout(result: MatchedFiles) -> Document:
     """How many files have a match, the searches to hold that against, and what counted as alike."""
-    level = f"{100 * result.settings.confidence:g}%"
+    words = Vocabulary.of(result)
+    leading = sorted(result.groups, key=lambda entry: -entry.review.matched)
+    cards = [_card(words, entry) for entry in leading[:MOST_CARDS]]
+    opening: list[Block] = [_banner(result, words, leading), *cards]
+    if len(leading) > len(cards):
+        rest = plural(len(leading) - len(cards), "more group is", "more groups are")
+        opening.append(Text(f'{rest} under "{_SEARCHES}".', "quiet"))
     blocks: list[Block] = [
-        _findings(result, level),
-        Section("Each search", [_searches(result)]),
-        Section("What counted as alike", [_rules(result)]),
+        Section(_SEARCHES, [_searches(result, words)]),
+        Section("What counted as alike", [_rules(result, words)]),
+        Only("terminal", [Items(_advice(result))]),
+        *notes(result),
+        Only("page", [provenance(result)]),
     ]
-    subtitle = f"{plural(result.files or result.rows, 'file')}. Ranges in brackets are {level} intervals."
-    return Document("Matched files", subtitle, [*blocks, *notes(result), Only("page", [provenance(result)])])
+    subtitle = (
+        f"{plural(result.files or result.rows, 'file')}. Turned down means {words.unfavoured}. Ranges in brackets are "
+        f"{100 * result.settings.confidence:g}% intervals."
+    )
+    match = Term("Match", 'An accepted file that is like a turned-down one, as set out under "What counted as alike".')
+    return Document("Matched files", subtitle, blocks, opening=opening, terms=[match])
 
 
 def sheets(result: MatchedFiles) -> list[Sheet]:
@@ -61,46 +74,79 @@ def sheets(result: MatchedFiles) -> list[Sheet]:
         }
         for rule in result.rules
     ]
-    return [searches, sheet_of_rows("What counted as alike", rules, _rules(result).caption), *left_out_sheets(result)]
+    caption = _rules(result, Vocabulary.of(result)).caption
+    return [searches, sheet_of_rows("What counted as alike", rules, caption), *left_out_sheets(result)]
 
 
-def _findings(result: MatchedFiles, level: str) -> Section:
-    leading = sorted(result.groups, key=lambda entry: -entry.review.matched)[:_MOST_FINDINGS]
-    blocks: list[Block] = [Items([_finding(entry, level) for entry in leading]), Text(_NO_PROOF)]
-    if result.pairs_written is None:
-        blocks.append(Text("The pairs are people's rows, and are written only to a file named with --out.", "quiet"))
-    else:
-        blocks.append(Text(f"The file for review has {plural(result.pairs_written, 'pair')}.", "quiet"))
-    return Section("Findings", blocks)
-
-
-def _finding(entry: GroupMatches, level: str) -> str:
-    review, name, reference = entry.review, group_name(entry.group), group_name(entry.reference)
-    if review.share.value is None:
-        return f"{name}, against {reference}: no search was possible. {review.share.reason}"
-    text = (
-        f"{name}: {review.matched:,} of {plural(review.searched, 'turned-down file')} had a match among "
-        f"{_pool(review)} ({percent(review.share.value)}, {level} interval {span(review.share)})."
+def _banner(result: MatchedFiles, words: Vocabulary, leading: Sequence[GroupMatches]) -> Banner:
+    """The group with the most matches. Groups of several attributes overlap, so their counts are not added."""
+    conditions = [_NO_PROOF]
+    if result.pairs_written is not None:
+        conditions.append(f"The separate file for review has {plural(result.pairs_written, 'pair')}.")
+    if not any(entry.review.share.value is not None for entry in leading):
+        return Banner("inconclusive", "No search was possible for any group shown.")
+    first, *others = leading
+    if not first.review.matched:
+        caveat = "That does not show equal treatment: the stricter the rules for a match, the fewer are found."
+        return Banner("", "No turned-down file of the groups shown has a match among the accepted ones.", [caveat])
+    files = plural(first.review.matched, "turned-down file")
+    sentence = (
+        f"To review: {files} of {words.group(first.group)} with a match among the accepted files of "
+        f"{words.group(first.reference)}."
     )
-    if review.as_strong is not None:
-        text += f" In {review.as_strong:,}, the turned-down file was at least as strong as a match."
-    if unsearched := review.turned_down - review.searched:
-        text += f" Another {unsearched:,} lacked a value, and could not be matched."
+    if more := [words.group(entry.group) for entry in others if entry.review.matched]:
+        sentence += f" There are also matches for {some_groups(more)}."
+    return Banner("", sentence, conditions)
+
+
+def _card(words: Vocabulary, entry: GroupMatches) -> Finding:
+    review, name, reference = entry.review, words.group(entry.group), words.group(entry.reference)
+    title = f"{capital(name)} against {reference}"
+    if review.share.value is None:
+        return Finding(f"No search was possible. {review.share.reason}", title=title)
+    sentence = (
+        f"{review.matched:,} of {plural(review.searched, 'turned-down file')} ({percent(review.share.value)}) had a "
+        f"match among {_pool(words, review)}."
+    )
     if entry.mirror.share.value is not None:
-        text += (
-            f" Of the turned-down files of {reference}, {_share(entry.mirror.share)} had a match among "
-            f"{_pool(entry.mirror)}, and {_share(entry.within_reference.share)} among those of their own group."
+        sentence += (
+            f" Of the turned-down files of {reference}, {percent(entry.mirror.share.value)} had a match among "
+            f"{_pool(words, entry.mirror)}."
         )
-    return text
+    affected = f"{plural(review.matched, 'file')} to read."
+    if review.as_strong is not None:
+        affected += f" In {review.as_strong:,}, the turned-down file was at least as strong as a match."
+    if unsearched := review.turned_down - review.searched:
+        affected += f" Another {unsearched:,} lacked a value, and could not be matched."
+    certainty = "The shares are no test of treatment, either way."
+    if entry.within_reference.share.value is not None:
+        certainty += (
+            f" Matches arise anyway: {percent(entry.within_reference.share.value)} of the turned-down files of "
+            f"{reference} had one in their own group."
+        )
+    searches = (review, entry.mirror, entry.within_reference)
+    shares = [(f"{words.group(count.group)} among {words.group(count.among)}", count.share) for count in searches]
+    return Finding(sentence, shares, affected, certainty, title, "Turned-down files with a match")
 
 
-def _pool(count: MatchCount) -> str:
+def _pool(words: Vocabulary, count: MatchCount) -> str:
     """With its size, since that alone can set two shares apart."""
-    return f"the {plural(count.accepted, 'accepted file')} of {group_name(count.among)}"
+    return f"the {plural(count.accepted, 'accepted file')} of {words.group(count.among)}"
 
 
-def _share(share: Estimate) -> str:
-    return percent(share.value or 0)
+def _advice(result: MatchedFiles) -> list[str]:
+    advice = ["Whether a gap remains after the factors is a question for evenhand adjusted."]
+    if result.pairs_written is None:
+        advice.append("The pairs are people's rows, and are written only to a file named with --out.")
+    if any(rule.tolerance and not rule.stated for rule in result.rules):
+        advice.append("--tolerance sets your own tolerance for a column.")
+    if _has_unmatched_blanks(result):
+        advice.append("--keep-missing lets a blank match a blank in a column.")
+    return advice
+
+
+def _has_unmatched_blanks(result: MatchedFiles) -> bool:
+    return any(rule.missing and rule.name not in result.settings.keep_missing for rule in result.rules)
 
 
 def _counts(result: MatchedFiles) -> list[MatchCount]:
@@ -109,39 +155,33 @@ def _counts(result: MatchedFiles) -> list[MatchCount]:
     return [count for entry in result.groups for count in (entry.review, entry.mirror)] + list(within.values())
 
 
-def _searches(result: MatchedFiles) -> Table:
+def _searches(result: MatchedFiles, words: Vocabulary) -> Table:
     header = ["Turned down", "Sought among", "Searched", "Accepted", "Matched"]
     if result.settings.better:
         header.append("At least as strong")
-    counts = _counts(result)
     rows = []
-    for count in counts[:PAGE_ROWS]:
-        row = [group_name(count.group), group_name(count.among), f"{count.searched:,}", f"{count.accepted:,}"]
+    for count in _counts(result):
+        row = [words.group(count.group), words.group(count.among), f"{count.searched:,}", f"{count.accepted:,}"]
         row.append(with_interval(count.share))
         if count.as_strong_share is not None:
             row.append(with_interval(count.as_strong_share))
         rows.append(row)
-    caption = _HOW_TO_COMPARE
-    if len(counts) > PAGE_ROWS:
-        caption += f" The first {PAGE_ROWS} of {len(counts):,} searches; the workbook (--xlsx) has them all."
-    return Table(header, rows, caption, labels=2)
+    return Table(header, rows, _HOW_TO_COMPARE, labels=2)
 
 
-def _rules(result: MatchedFiles) -> Table:
+def _rules(result: MatchedFiles, words: Vocabulary) -> Table:
     settings = result.settings
-    rows = [[rule.name, _allowed(rule), rule.better or "", f"{rule.missing:,}"] for rule in result.rules]
+    rows = [[words.column(rule.name), _allowed(rule), rule.better or "", f"{rule.missing:,}"] for rule in result.rules]
     sentences = []
     if any(rule.tolerance and not rule.stated for rule in result.rules):
-        sentences.append(
-            f"A tolerance marked * is {settings.max_distance:g} standard deviations; --tolerance sets your own."
-        )
+        sentences.append(f"A tolerance marked * is {settings.max_distance:g} standard deviations.")
     if settings.better:
         sentences.append('"At least as strong" covers only the factors that have a better direction.')
     if settings.keep_missing:
-        sentences.append(f"A blank matches a blank in {listing(settings.keep_missing, 40)}.")
-    if any(rule.missing and rule.name not in settings.keep_missing for rule in result.rules):
-        sentences.append("A file with a blank matches nothing, unless --keep-missing names that column.")
-    return Table(["Column", "A match is", "Better", "Blank"], rows, " ".join(sentences), labels=3)
+        sentences.append(f"A blank matches a blank in {words.by(settings.keep_missing)}.")
+    if _has_unmatched_blanks(result):
+        sentences.append(f"A file with {'any other' if settings.keep_missing else 'a'} blank matches nothing.")
+    return Table(["Factor", "A match is", "Better", "Blank"], rows, " ".join(sentences), labels=3)
 
 
 def _allowed(rule: MatchRule) -> str:

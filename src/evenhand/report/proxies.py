@@ -4,16 +4,18 @@ import itertools
 from collections.abc import Sequence
 
 from evenhand.assess.causes.results import GapChannels, Proxies, Proxy
-from evenhand.errors import listing, plural
-from evenhand.report.blocks import Block, Document, Only, Section, Table, Text
-from evenhand.report.charts import interval_plot
+from evenhand.errors import plural
+from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Term, Text
+from evenhand.report.charts import DotPanel, Dots, Line
 from evenhand.report.phrasing import notes, number, percent, points, provenance, with_interval
+from evenhand.report.rate_gaps import MOST_CARDS
+from evenhand.report.vocabulary import Vocabulary
 
 _SHOWN = 15
 _METHODS = {
     "association": (
         "The parts are associations in an additive regression, not causes. A feature that played no part in the "
-        "decisions can have one, if it resembles a feature that did. To see what a model uses, give it with --model."
+        "decisions can have one, if it resembles a feature that did."
     ),
     "trees": "The parts are the gaps in the booster's own exact contributions.",
     "linear": "Each part is a coefficient times the gap in its feature.",
@@ -22,78 +24,124 @@ _METHODS = {
         "intervals allow for that sampling."
     ),
 }
+_TERMS = (
+    Term("Proxy", "A feature from which a protected attribute can be guessed.", also=("proxies",)),
+    Term(
+        "Strength",
+        "How well the attribute can be guessed, on rows that were kept aside. At 0 it is no better than chance, and at "
+        "1 it is always right.",
+    ),
+    Term("Log-odds", "A model's own scale. A gap of 0.7 on it about doubles the odds."),
+)
+_ON_CARD = 3
 
 
 def layout(result: Proxies) -> Document:
     """For each attribute, what gives it away and how its gap splits among the features."""
-    blocks: list[Block] = [_attribute(result, together) for together in result.together]
+    words = Vocabulary.of(result)
+    leading = sorted(result.together, key=lambda together: -(together.strength.value or 0))
+    cards = [_card(result, words, together) for together in leading[:MOST_CARDS]]
+    opening: list[Block] = [_banner(result, words, leading), *cards]
+    if rest := [together.group for together in leading[MOST_CARDS:]]:
+        opening.append(Text(f"The sections below also cover {words.by(rest)}.", "quiet"))
+    blocks: list[Block] = [_attribute(result, words, together) for together in result.together]
+    blocks += [*notes(result), Only("page", [provenance(result)])]
     subtitle = (
-        f"{plural(result.rows, 'row')} and {plural(len(result.settings.features), 'feature')}. A strength of 0 "
-        f"is chance, and 1 is full recovery."
+        f"{plural(result.rows, 'row')} and {plural(len(result.settings.features), 'feature')}. Ranges in brackets "
+        f"are {100 * result.settings.confidence:g}% intervals."
     )
-    return Document("Proxies", subtitle, [*blocks, *notes(result), Only("page", [provenance(result)])])
+    return Document("Proxies", subtitle, blocks, opening=opening, terms=_TERMS)
 
 
 def _strength(proxy: Proxy) -> str:
-    return with_interval(proxy.strength, "{:.2f}".format)
+    return with_interval(proxy.strength, "{:z.2f}".format)
 
 
-def _attribute(result: Proxies, together: Proxy) -> Section:
-    group = together.group
-    found = [proxy for proxy in result.proxies if proxy.group == group]
-    names = [" + ".join(proxy.features) for proxy in found]
-    header = ["Feature", "Strength"]
-    rows = [[name, _strength(proxy)] for name, proxy in zip(names, found, strict=True)]
-    plot = interval_plot(
-        names[:_SHOWN],
-        {"Strength": [proxy.strength for proxy in found[:_SHOWN]]},
-        f"How well each feature recovers {group} on held-out rows.",
-        shares=(),
-    )
-    blocks: list[Block] = [
-        Text(_summary(together, found, result.settings.reference.get(group))),
-        Only("terminal", [Table(header, rows[:_SHOWN])]),
-        Only("page", [plot, Section("Every feature", [Table(header, rows)], folded=True)]),
+def _proxies_of(result: Proxies, attribute: str) -> list[Proxy]:
+    return [proxy for proxy in result.proxies if proxy.group == attribute]
+
+
+def _banner(result: Proxies, words: Vocabulary, leading: Sequence[Proxy]) -> Banner:
+    revealed = [
+        together.group
+        for together in leading
+        if together.established or any(proxy.established for proxy in _proxies_of(result, together.group))
     ]
-    for channels in result.channels:
-        if channels.group == group:
-            gap = f"the gap for {channels.lowest}" if group in result.settings.reference else "the gap"
-            verb = "is associated with" if channels.method == "association" else "passes through"
-            blocks.append(Section(f"What {gap} {verb}", [Text(_gap(channels)), _parts(channels)]))
-    return Section(f"Proxies for {group}", blocks)
+    if revealed:
+        sentence = f"The features give away {words.by(revealed)} better than chance would."
+        meaning = "So leaving the attribute out does not hide it from a model. That does not show that a model uses it."
+        return Banner("", sentence, [meaning])
+    attributes = words.by([together.group for together in leading])
+    highs = [together.strength.high for together in leading if together.strength.high is not None]
+    if not highs:
+        return Banner("inconclusive", f"There is too little data to look for proxies of {attributes}.")
+    possible = f"Their strength together could still be {max(highs):.2f}, and a cleverer method may find more."
+    return Banner("", f"The features were not shown to give away {attributes}.", [possible])
 
 
-def _summary(together: Proxy, found: Sequence[Proxy], reference: str | None) -> str:
-    sentences = [f"All features together recover {together.group} with strength {_strength(together)}."]
-    if reference is not None:
-        sentences.append(f"Each group is told apart from {reference}.")
+def _card(result: Proxies, words: Vocabulary, together: Proxy) -> Finding:
+    attribute, found = words.column(together.group), _proxies_of(result, together.group)
     sure = [proxy for proxy in found if proxy.established]
+    sentence = f"All features together recover {attribute} with strength {_strength(together)}."
+    certainty = "No single feature or pair does better than chance."
     if sure:
-        sentences.append(f"The strongest proxy is {listing(sure[0].features)}, at {_strength(sure[0])}.")
-    else:
-        sentences.append("No single feature or pair does better than chance.")
-    pairs = [proxy for proxy in sure if len(proxy.features) > 1]
-    sentences += [f"{listing(pair.features)} leak more together than apart." for pair in pairs]
-    return " ".join(sentences)
+        sentence += f" The strongest proxy is {words.by(sure[0].features)}, at {_strength(sure[0])}."
+        beat = plural(len(sure), "feature or pair beats", "features or pairs beat")
+        certainty = f"{beat} chance, allowing for the number that were tried."
+    picture = [("All features", together.strength)]
+    picture += [(words.by(proxy.features), proxy.strength) for proxy in found[:_ON_CARD]]
+    title = f"Proxies for {attribute}"
+    return Finding(sentence, picture, "", certainty, title, "Strength", "ratio", [Line(0, "Chance")])
 
 
-def _gap(channels: GapChannels) -> str:
+def _attribute(result: Proxies, words: Vocabulary, together: Proxy) -> Section:
+    attribute, found = together.group, _proxies_of(result, together.group)
+    sentences = [f"All features together have strength {_strength(together)}."]
+    if attribute in result.settings.reference:
+        sentences.append(
+            f"Each group is told apart from {words.group({attribute: result.settings.reference[attribute]})}."
+        )
+    pairs = [proxy for proxy in found if proxy.established and len(proxy.features) > 1]
+    sentences += [f"{words.by(pair.features)} leak more together than apart." for pair in pairs]
+
+    header = ["Feature", "Strength", "Beats chance"]
+    rows = [[words.by(proxy.features), _strength(proxy), "yes" if proxy.established else "no"] for proxy in found]
+    first_few = f"The strongest {_SHOWN} of {len(rows):,}." if len(rows) > _SHOWN else ""
+    panel = DotPanel("Strength", [proxy.strength for proxy in found[:_SHOWN]], "ratio", [Line(0, "Chance")])
+    caption = f"How well each feature recovers {words.column(attribute)}. {first_few}".strip()
+    chart = Dots([row[0] for row in rows[:_SHOWN]], [panel], caption, names_title="Feature")
+    blocks: list[Block] = [
+        Text(" ".join(sentences)),
+        Only("terminal", [Table(header, rows[:_SHOWN], first_few)]),
+        Only("page", [chart, Section("Every feature", [Table(header, rows)], folded=True)]),
+    ]
+    own = [channels for channels in result.channels if channels.group == attribute]
+    for channels in own:
+        lowest = words.group({attribute: channels.lowest})
+        gap = f"the gap for {lowest}" if attribute in result.settings.reference else "the gap"
+        verb = "is associated with" if channels.method == "association" else "passes through"
+        blocks.append(Section(f"What {gap} {verb}", [Text(_gap(words, channels)), _parts(words, channels)]))
+    if any(channels.method == "association" for channels in own):
+        blocks.append(Only("terminal", [Text("To see what a model uses, give it with --model.")]))
+    return Section(f"Proxies for {words.column(attribute)}", blocks)
+
+
+def _gap(words: Vocabulary, channels: GapChannels) -> str:
     gap = channels.gap
+    share = f"share {words.decision}"
     if channels.share:
-        outcome = "rate of positive decisions"
+        outcome = share
         size = f"{with_interval(gap, points)} points"
     else:
         outcome = "mean score"
         size = with_interval(gap, number) + (f" in {channels.scale}" if channels.scale else "")
     side = "lower" if (gap.value or 0) < 0 else "higher"
-    sentences = [
-        f"On {channels.rows:,} rows, {channels.highest} has a {side} {outcome} than {channels.lowest}: a gap of {size}."
-    ]
+    first, second = (words.group({channels.group: value}) for value in (channels.highest, channels.lowest))
+    sentences = [f"On {channels.rows:,} rows, {first} has a {side} {outcome} than {second}: a gap of {size}."]
     if (gap.low or 0) <= 0 <= (gap.high or 0):
         sentences.append("That could be chance.")
     if channels.decision_gap is not None:
-        in_points = with_interval(channels.decision_gap, points)
-        sentences.append(f"In the rate of positive decisions, the gap is {in_points} points.")
+        sentences.append(f"In the {share}, the gap is {with_interval(channels.decision_gap, points)} points.")
     if channels.positive_class is not None:
         sentences.append(f'A higher score, or a positive decision, speaks for the class "{channels.positive_class}".')
     if channels.sampled_rows is not None and channels.sampled_rows < channels.rows:
@@ -104,14 +152,11 @@ def _gap(channels: GapChannels) -> str:
     return " ".join(sentences)
 
 
-def _parts(channels: GapChannels) -> Table:
+def _parts(words: Vocabulary, channels: GapChannels) -> Table:
     style = points if channels.share else number
     unit = "points" if channels.share else channels.scale
     header = ["Feature", f"Part of the gap, {unit}" if unit else "Part of the gap"]
-    rows = [[channel.feature, with_interval(channel.gap, style)] for channel in channels.features[:_SHOWN]]
-    others = channels.features[_SHOWN:]
-    if others:
-        rows.append([f"({plural(len(others), 'other feature')})", style(sum(one.gap.value or 0 for one in others))])
+    rows = [[words.column(channel.feature), with_interval(channel.gap, style)] for channel in channels.features]
     caption = _METHODS[channels.method]
     if channels.method == "association":
         rows.append(["(direct, or in combination)", with_interval(channels.unexplained, style)])
@@ -119,13 +164,13 @@ def _parts(channels: GapChannels) -> Table:
         caption += " They add up to the gap, and a feature that the model ignores gets none. Refitted without one "
         caption += "feature, a model may find the same gap in others."
 
-    gains = [channel.label_gain for channel in channels.features[:_SHOWN]]
+    gains = [channel.label_gain for channel in channels.features]
     if any(gain is not None for gain in gains):
-        header.append("Adds to predicting the label")
+        header.append("Adds to predicting the outcome")
         for row, gain in itertools.zip_longest(rows, gains):
             row.append("" if gain is None else with_interval(gain, percent))
         caption += (
-            " The last column is the share of the label's variance that only this feature predicts, on held-out "
+            " The last column is the share of the outcome's variance that only this feature predicts, on held-out "
             "rows; two that repeat each other both add little."
         )
     return Table(header, rows, caption)

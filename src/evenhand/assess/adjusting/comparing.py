@@ -15,7 +15,7 @@ from evenhand.data.rows import Feature, Rows, take
 from evenhand.data.tally import DECISION
 from evenhand.errors import InputError, quoted
 from evenhand.metrics.table import Grouping, group_name
-from evenhand.parts import Estimate, Group
+from evenhand.parts import Estimate, Group, finite
 from evenhand.stats.bounds import Bools
 from evenhand.stats.sandwich import Residuals, Sample
 
@@ -221,6 +221,8 @@ class Attribute:
             established=established,
             overlap=self._overlaps.get(group),
             cautions=() if reason else tuple(self.cautions(group)),
+            mean=finite(self.everyone.means[group]),
+            reference_mean=finite(self.everyone.means[self.reference]),
         )
 
     def _raw(self, residuals: Residuals, group: int, alpha: float) -> Estimate:

@@ -31,6 +31,9 @@ class AdjustedEffect(Part, frozen=True, kw_only=True):
     """The share of the two groups' distributions of factors that is common to both, from 0 to 1."""
     cautions: tuple[str, ...]
     """Reasons to trust the adjusted gap less than its interval says."""
+    mean: float | None = None
+    """The group's rate or mean, before any factor. Less `reference_mean`, it is `raw`."""
+    reference_mean: float | None = None
 
 
 class FactorForm(Part, frozen=True, kw_only=True):

@@ -1,0 +1,140 @@
+"""The first screen of adjusted gaps: which gaps the factors do not explain, and how large the others could be."""
+
+from collections.abc import Sequence
+
+from evenhand.assess.adjusting.results import Adjusted, AdjustedEffect
+from evenhand.parts import Estimate
+from evenhand.report.blocks import Banner, Block, Finding
+from evenhand.report.charts import Line, Unit
+from evenhand.report.phrasing import Style, capital, number, percent, points
+from evenhand.report.rate_gaps import MOST_CARDS, pointer_to_the_rest, some_groups
+from evenhand.report.vocabulary import Vocabulary
+
+EVERY_GROUP = "Every group's gap"
+
+
+class AdjustedReport:
+    """A result with its words. Its gaps are in points of the positive decision, or in the units of an amount."""
+
+    def __init__(self, result: Adjusted) -> None:
+        self.result = result
+        self.words = Vocabulary.of(result)
+        outcome = result.settings.outcome
+        self.is_decision = outcome is None
+        self.subject = f"the average {self.words.column(outcome)}" if outcome else f"the share {self.words.decision}"
+        self.style: Style = points if self.is_decision else number
+        self.unit: Unit = "points" if self.is_decision else "number"
+
+    def size(self, gap: float) -> str:
+        """As in "3.1 points", whatever the sign."""
+        return self.style(abs(gap)) + (" points" if self.is_decision else "")
+
+    def distance(self, gap: float) -> str:
+        """As in "3.1 points lower"."""
+        return f"{self.size(gap)} {'lower' if gap < 0 else 'higher'}"
+
+    def count(self, n: int) -> str:
+        """With an id, one person may have several rows."""
+        return f"{n:,} rows" if self.result.settings.id else self.words.count(n)
+
+
+def opening(report: AdjustedReport) -> list[Block]:
+    """The gaps that remain, or else those that could."""
+    effects = sorted(report.result.effects, key=_order)
+    leading = ([effect for effect in effects if effect.established] or effects)[:MOST_CARDS]
+    cards = [_card(report, effect) for effect in leading]
+    return [_banner(report, effects), *cards, *pointer_to_the_rest(len(cards), len(effects), EVERY_GROUP)]
+
+
+def _order(effect: AdjustedEffect) -> tuple[bool, bool, float]:
+    return not effect.established, effect.adjusted.value is None, -abs(effect.adjusted.value or 0) * effect.compared
+
+
+def _banner(report: AdjustedReport, effects: Sequence[AdjustedEffect]) -> Banner:
+    words = report.words
+    conditions = list(dict.fromkeys(caution for effect in effects for caution in effect.cautions))
+    if lacking := [words.group(effect.group) for effect in effects if effect.adjusted.value is None]:
+        conditions.append(f"No adjusted gap can be given for {some_groups(lacking)}.")
+    if remaining := [words.group(effect.group) for effect in effects if effect.established]:
+        sentence = f"For {some_groups(remaining)}, a gap in {report.subject} remains after allowing for the factors."
+        proof = "That calls for a review of the files. It does not prove discrimination: a factor may be missing here."
+        return Banner("fail", sentence, [proof, *conditions])
+    ends = [
+        (end, words.group(effect.group))
+        for effect in effects
+        for end in (effect.adjusted.low, effect.adjusted.high)
+        if end is not None
+    ]
+    if not ends:
+        return Banner("inconclusive", "No group shown can be compared after allowing for the factors.", conditions)
+    widest, name = max(ends, key=lambda entry: abs(entry[0]))
+    sentence = f"After allowing for the factors, no gap in {report.subject} stands out from chance."
+    possible = f"That does not show that there is none: it could be as much as {report.distance(widest)} for {name}."
+    return Banner("", sentence, [possible, *conditions])
+
+
+def _card(report: AdjustedReport, effect: AdjustedEffect) -> Finding:
+    group, reference = report.words.group(effect.group), report.words.group(effect.reference)
+    title = f"{capital(group)} against {reference}"
+    if effect.raw.value is None:
+        return Finding(f"No gap can be given for {group}. {effect.raw.reason}", title=title)
+    before = f"{capital(report.subject)} was {report.distance(effect.raw.value)} for {group} than for {reference}."
+    if effect.mean is not None and effect.reference_mean is not None:
+        level = percent if report.is_decision else number
+        before = (
+            f"{capital(report.subject)} was {level(effect.mean)} for {group}, against {level(effect.reference_mean)} "
+            f"for {reference}: {report.distance(effect.raw.value)}."
+        )
+    if effect.adjusted.value is None:
+        return Finding(f"{before} No adjusted gap can be given. {effect.adjusted.reason}", title=title)
+    picture = [("Raw gap", effect.raw), ("Adjusted gap", effect.adjusted)]
+    if effect.raw_compared is not None and effect.raw_compared.value is not None:
+        before += f" Among those with every factor on file, it was {report.distance(effect.raw_compared.value)}."
+        picture.insert(1, ("Raw gap, every factor on file", effect.raw_compared))
+    return Finding(
+        f"{before} After allowing for the factors, it was {report.distance(effect.adjusted.value)}.",
+        picture,
+        _affected(report, effect, effect.adjusted.value),
+        f"{_interval(report, effect.adjusted)} {_conclusion(report, effect, effect.adjusted.value)}",
+        title,
+        f"Gap in {report.subject}" + (", in points" if report.is_decision else ""),
+        report.unit,
+        [Line(0, "No gap")],
+        "fail" if effect.established else "",
+    )
+
+
+def _affected(report: AdjustedReport, effect: AdjustedEffect, gap: float) -> str:
+    compared = report.count(effect.compared)
+    if report.result.settings.weight:
+        return f"It rests on a sample of {compared} in this group. The figures are weighted, and that number is not."
+    if not report.is_decision or not effect.established:
+        return f"It rests on {compared} in this group."
+    more = "more" if gap > 0 else "fewer"
+    return (
+        f"Among the {compared} compared in this group, a gap of that size is about {abs(gap) * effect.compared:,.0f} "
+        f"{more} {report.words.decision}."
+    )
+
+
+def _interval(report: AdjustedReport, gap: Estimate) -> str:
+    assert gap.value is not None and gap.low is not None and gap.high is not None
+    start = f"The adjusted gap's {100 * report.result.settings.confidence:g}% interval is"
+    if gap.low < 0 < gap.high:
+        return f"{start} {report.distance(gap.low)} to {report.distance(gap.high)}."
+    nearest, farthest = sorted([gap.low, gap.high], key=abs)
+    return f"{start} {report.style(abs(nearest))} to {report.distance(farthest)}."
+
+
+def _conclusion(report: AdjustedReport, effect: AdjustedEffect, gap: float) -> str:
+    favorable = report.result.settings.favorable
+    caution = " See the caution above." if effect.cautions else ""
+    if effect.established:
+        whose = ""
+        if favorable is not None:
+            is_better_off = (gap > 0) == (favorable == "positive")
+            whose = f", to the {'advantage' if is_better_off else 'disadvantage'} of {report.words.group(effect.group)}"
+        return f"A gap remains that these factors do not explain{whose}.{caution}"
+    if (effect.adjusted.low or 0) > 0 or (effect.adjusted.high or 0) < 0:
+        return f"Among so many comparisons, chance could account for this one.{caution}"
+    return f"The data cannot tell whether a gap remains: it may be zero, or anywhere else in that interval.{caution}"
