@@ -190,7 +190,7 @@ def test_nobody_turned_down_gives_an_empty_file(tmp_path):
     data = {"g": list("aarr"), "ok": [1, 1, 0, 1], "x": [1, 2, 3, 4]}
     result = evenhand.matched_files(data, "g", factors="x", better={"x": "lower"}, out=tmp_path / "p.csv", **SETTINGS)
     assert lines(tmp_path / "p.csv") == []
-    assert "no search was possible" in str(result)
+    assert "No search was possible" in str(result)
 
 
 @pytest.mark.parametrize(

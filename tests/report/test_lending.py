@@ -78,7 +78,7 @@ def test_an_amount_is_named_alike_in_a_policy_and_in_adjusted(loans):
     gate = evenhand.gate(loans, policy("adjusted_amount_gap", **words))
     result = evenhand.adjusted(loans, "g", factors="ltv", **words)
     assert gate.limits[0].pair.estimate.value == pytest.approx(result.effects[0].adjusted.value)
-    assert "to the disadvantage of a" in " ".join(str(result).split())
+    assert "to the disadvantage of g: a" in " ".join(str(result).split())
 
 
 @pytest.mark.parametrize(

@@ -353,8 +353,8 @@ def _within_the_limit_on_tables(tally: Tally, notes: list[str]) -> Tally:
 def _small_reference_notes(tables: Sequence[ImpactTable], chosen: Mapping[str, str]) -> list[str]:
     """Where the highest rate, which every ratio is divided by, rests on few people."""
     advice = {
-        "four_fifths": ("four-fifths", "--reference picks another group; --min-share is for Local Law 144 only."),
-        "local_law_144": ("Local Law 144", "--min-share 0.02 passes over categories under 2% of a table's people."),
+        "four_fifths": ("four-fifths", "Pick another with --reference; --min-share is for Local Law 144 only."),
+        "local_law_144": ("Local Law 144", "Give --min-share 0.02 to pass over categories under 2% of a table."),
     }
     notes = []
     for rule, (title, fix) in advice.items():

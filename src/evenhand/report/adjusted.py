@@ -6,8 +6,8 @@ from evenhand.metrics.table import by_name, group_name
 from evenhand.report.adjusted_opening import EVERY_GROUP, AdjustedReport, opening
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Term, Text
 from evenhand.report.charts import DotPanel, Dots, Line
+from evenhand.report.data_notes import READING_LINE, plain_notes
 from evenhand.report.phrasing import (
-    notes,
     percent,
     provenance,
     ratio,
@@ -49,10 +49,10 @@ def layout(result: Adjusted) -> Document:
         blocks.append(Section("Missing factors", _missing(report)))
     if result.factors:
         blocks.append(Section("How the factors were taken", [_factors(report)]))
-    blocks += [*notes(result), Only("page", [provenance(result)])]
+    blocks += [*plain_notes(result), Only("page", [provenance(result)])]
     factors = [report.words.column(factor) for factor in result.settings.factors]
     subtitle = f"{plural(result.rows, 'row')}. The factors allowed for are {listing(factors, len(factors))}."
-    return Document("Adjusted gaps", subtitle, blocks, opening=opening(report), terms=_TERMS)
+    return Document("Adjusted gaps", subtitle, blocks, reading_line=READING_LINE, opening=opening(report), terms=_TERMS)
 
 
 def sheets(result: Adjusted) -> list[Sheet]:

@@ -9,7 +9,8 @@ from evenhand.metrics.table import group_name
 from evenhand.parts import Estimate
 from evenhand.report.blocks import Banner, Block, Document, Finding, Items, Only, Section, Table, Term, Text
 from evenhand.report.charts import DotPanel, Dots, Line
-from evenhand.report.phrasing import capital, notes, number, percent, provenance, with_interval
+from evenhand.report.data_notes import READING_LINE, plain_notes
+from evenhand.report.phrasing import capital, number, provenance, with_interval
 from evenhand.report.rate_gaps import MOST_CARDS
 from evenhand.report.vocabulary import Vocabulary
 
@@ -37,14 +38,16 @@ def layout(result: Counterfactual) -> Document:
     blocks: list[Block] = [
         Section(_EVERY_CHANGE, [_chart(names, effects), _table(result, words, names, effects)] if effects else []),
         Section("Assumptions", [Items(graphs), Text(_ASSUMED)]),
-        *notes(result),
+        *plain_notes(result),
         Only("page", [provenance(result)]),
     ]
     subtitle = (
-        f"Would the model {result.settings.model} treat people differently had they been in another group? "
+        "Would the model treat people differently had they been in another group? "
         f"{plural(result.rows, 'row')}. Ranges in brackets are {100 * result.settings.confidence:g}% intervals."
     )
-    return Document("Counterfactual fairness", subtitle, blocks, opening=opening, terms=[_GRAPH])
+    return Document(
+        "Counterfactual fairness", subtitle, blocks, reading_line=READING_LINE, opening=opening, terms=[_GRAPH]
+    )
 
 
 def _leading(result: Counterfactual) -> list[CounterfactualEffect]:
@@ -89,7 +92,7 @@ def _name(result: Counterfactual, words: Vocabulary, effect: CounterfactualEffec
 def _card(result: Counterfactual, words: Vocabulary, effect: CounterfactualEffect) -> Finding:
     """Which way one group's scores and decisions would go. A direction is named only if the intervals show it."""
     group = words.group(effect.group)
-    sentence = f"Had {words.people} in {group} been {_to(words, effect)}, their scores would {_score_move(effect)}."
+    sentence = f"Had those in the group {group} been {_to(words, effect)}, their scores would {_score_move(effect)}."
     size = plural(effect.n, "row") if result.settings.id else words.count(effect.n)
     finding = Finding(
         sentence,
@@ -114,7 +117,7 @@ def _card(result: Counterfactual, words: Vocabulary, effect: CounterfactualEffec
         finding,
         sentence=f"{sentence} The share {words.decision} would {way}.",
         rates=[(f"Newly {words.decision}", up), (f"No longer {words.decision}", down)],
-        affected=f"The decision would change for {percent(changed.value)} of the {size} studied in this group.",
+        affected=f"The decision would change for about {changed.value * effect.n:,.0f} of the {size} in this group.",
         measure="Decisions that would change",
         unit="percent",
         lines=[],

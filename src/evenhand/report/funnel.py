@@ -8,8 +8,9 @@ from evenhand.govern.funnels.results import Funnel, FunnelFinding, FunnelGroup, 
 from evenhand.govern.impact_tables import ImpactRow, ImpactTable
 from evenhand.metrics.table import by_name
 from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Text
+from evenhand.report.data_notes import READING_LINE, plain_notes
 from evenhand.report.impact_sheets import Row, figure, left_out_sheet, named, sheet, table_rows, within_strata_row
-from evenhand.report.phrasing import notes, points, provenance, ratio, row_name, with_interval
+from evenhand.report.phrasing import points, provenance, ratio, row_name, with_interval
 from evenhand.report.rate_gaps import (
     MOST_CARDS,
     TERMS,
@@ -49,8 +50,8 @@ def layout(funnel: Funnel) -> Document:
         gaps = [_gap(funnel, words, found) for found in funnel.findings]
         blocks.append(gaps_section(_EVERY_GAP, gaps, Counted("passed", *_UNIT), _ON_EVERY_GAP))
     blocks += [_attribute(funnel, words, name) for name in funnel.settings.groups]
-    blocks += [*notes(funnel), Only("page", [provenance(funnel)])]
-    return Document("Hiring funnel", subtitle, blocks, opening=opening, terms=TERMS)
+    blocks += [*plain_notes(funnel), Only("page", [provenance(funnel)])]
+    return Document("Hiring funnel", subtitle, blocks, reading_line=READING_LINE, opening=opening, terms=TERMS)
 
 
 def sheets(funnel: Funnel) -> list[Sheet]:

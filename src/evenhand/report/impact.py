@@ -12,13 +12,14 @@ from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.report.blocks import Block, Document, Only, Section, Table, Term
 from evenhand.report.categories import categories_section
 from evenhand.report.charts import DotPanel, Dots
+from evenhand.report.data_notes import READING_LINE, plain_notes
 from evenhand.report.impact_gaps import ImpactReport
 from evenhand.report.impact_opening import findings
 from evenhand.report.impact_sheets import impact_sheets
 from evenhand.report.impact_strata import strata_blocks
 from evenhand.report.impact_tags import tag_impact_section
 from evenhand.report.inferred import figure_cells
-from evenhand.report.phrasing import UNDEFINED, capital, notes, p_value, provenance, ratio, with_interval
+from evenhand.report.phrasing import UNDEFINED, capital, p_value, provenance, ratio, with_interval
 from evenhand.report.rate_gaps import FOUR_FIFTHS_LINE, TERMS
 from evenhand.workbook import Sheet
 
@@ -39,8 +40,10 @@ def layout(impact: Impact) -> Document:
         blocks.append(categories_section(impact.categories))
     if impact.probabilities:
         blocks.append(Section("Inferred groups", [_inferred(report, impact.probabilities)]))
-    blocks += [*notes(impact), Only("page", [provenance(impact)])]
-    return Document("Adverse impact", _subtitle(report), blocks, opening=opening, terms=[*TERMS, _Z])
+    blocks += [*plain_notes(impact), Only("page", [provenance(impact)])]
+    return Document(
+        "Adverse impact", _subtitle(report), blocks, reading_line=READING_LINE, opening=opening, terms=[*TERMS, _Z]
+    )
 
 
 def sheets(impact: Impact) -> list[Sheet]:

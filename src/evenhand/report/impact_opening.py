@@ -171,7 +171,7 @@ def _on_inferred(report: ImpactReport, groups: Sequence[InferredGroup]) -> Banne
             return Banner(side, f"For the inferred {some_groups(names)}, {phrase} {share} {verb} four-fifths.", caveat)
     if any(group.four_fifths for group in groups):
         return Banner("pass", f"Both estimates put {share} over four-fifths for every inferred group.", caveat)
-    return Banner("", "The inferred groups were not held to the four-fifths rule.", caveat)
+    return Banner("", "The inferred groups were not tested by the four-fifths rule.", caveat)
 
 
 def _on_local_law(report: ImpactReport) -> Banner:
@@ -197,4 +197,4 @@ def _not_looked_at(report: ImpactReport) -> list[str]:
     omitted = [f"{report.counted.number(n)} of unknown {name}" for name, n in unknown if n]
     if len(unknown) > 1:
         omitted.append(f"intersections of {some_groups([name for name, _ in unknown], most=len(unknown))}")
-    return [f"Not held to the four-fifths rule: {'; '.join(omitted)}."] if omitted else []
+    return [f"Not tested: {'; '.join(omitted)}."] if omitted else []

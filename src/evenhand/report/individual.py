@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from evenhand.assess.causes.results import DistanceUsed, Individual, LipschitzCheck, SimilarPair
 from evenhand.errors import listing, plural
 from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Term, Text
-from evenhand.report.phrasing import capital, notes, number, provenance, with_interval
+from evenhand.report.data_notes import READING_LINE, plain_notes
+from evenhand.report.phrasing import capital, number, provenance, with_interval
 from evenhand.report.vocabulary import Vocabulary
 
 _CONSISTENCY = Term(
@@ -31,13 +32,20 @@ def layout(result: Individual) -> Document:
         blocks.append(Section("Each group", [Table(["Group", capital(_unit(result, words)), "Consistency"], rows)]))
     blocks += _pairs_to_review(result, words)
     blocks.append(Section("What counted as alike", [Text(_what_is_alike(result.distance, words))]))
-    blocks += [*notes(result), Only("page", [provenance(result)])]
+    blocks += [*plain_notes(result), Only("page", [provenance(result)])]
     sample = f"{plural(result.rows, 'row')}, of which" if result.settings.id else f"{words.count(result.rows)}, of whom"
     subtitle = (
         f"{sample} {result.checked:,} were compared with those most like them. Ranges in brackets are "
         f"{100 * result.settings.confidence:g}% intervals."
     )
-    return Document("Individual fairness", subtitle, blocks, opening=opening, terms=[_CONSISTENCY, _DISTANCE])
+    return Document(
+        "Individual fairness",
+        subtitle,
+        blocks,
+        reading_line=READING_LINE,
+        opening=opening,
+        terms=[_CONSISTENCY, _DISTANCE],
+    )
 
 
 def _unit(result: Individual, words: Vocabulary) -> str:
@@ -64,6 +72,8 @@ def _consistency_card(result: Individual, words: Vocabulary) -> Finding:
     if picture:
         lowest, highest = (f"{name}, at {with_interval(estimate, number)}" for name, estimate in picture)
         sentence += f" Consistency is lowest for {lowest}, and highest for {highest}."
+        if (picture[0][1].high or 1) >= (picture[1][1].low or 0):
+            sentence += " Their intervals overlap, so the order may be chance."
     return Finding(sentence, [*picture, ("Everyone", result.consistency)], measure="Consistency", unit="number")
 
 

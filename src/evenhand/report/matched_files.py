@@ -6,7 +6,8 @@ from evenhand.assess.matching.results import GroupMatches, MatchCount, MatchedFi
 from evenhand.errors import plural
 from evenhand.metrics.table import group_name
 from evenhand.report.blocks import Banner, Block, Document, Finding, Items, Only, Section, Table, Term, Text
-from evenhand.report.phrasing import capital, notes, percent, provenance, with_interval
+from evenhand.report.data_notes import READING_LINE, plain_notes
+from evenhand.report.phrasing import capital, percent, provenance, with_interval
 from evenhand.report.rate_gaps import MOST_CARDS, some_groups
 from evenhand.report.sheets import Row, estimate_cells, left_out_sheets, sheet_of_rows
 from evenhand.report.vocabulary import Vocabulary
@@ -37,7 +38,7 @@ def layout(result: MatchedFiles) -> Document:
         Section(_SEARCHES, [_searches(result, words)]),
         Section("What counted as alike", [_rules(result, words)]),
         Only("terminal", [Items(_advice(result))]),
-        *notes(result),
+        *plain_notes(result),
         Only("page", [provenance(result)]),
     ]
     subtitle = (
@@ -45,7 +46,7 @@ def layout(result: MatchedFiles) -> Document:
         f"{100 * result.settings.confidence:g}% intervals."
     )
     match = Term("Match", 'An accepted file that is like a turned-down one, as set out under "What counted as alike".')
-    return Document("Matched files", subtitle, blocks, opening=opening, terms=[match])
+    return Document("Matched files", subtitle, blocks, reading_line=READING_LINE, opening=opening, terms=[match])
 
 
 def sheets(result: MatchedFiles) -> list[Sheet]:
@@ -91,8 +92,8 @@ def _banner(result: MatchedFiles, words: Vocabulary, leading: Sequence[GroupMatc
         return Banner("", "No turned-down file of the groups shown has a match among the accepted ones.", [caveat])
     files = plural(first.review.matched, "turned-down file")
     sentence = (
-        f"To review: {files} of {words.group(first.group)} with a match among the accepted files of "
-        f"{words.group(first.reference)}."
+        f"To review: {files} in the group {words.group(first.group)}, with a match among the accepted files in the "
+        f"group {words.group(first.reference)}."
     )
     if more := [words.group(entry.group) for entry in others if entry.review.matched]:
         sentence += f" There are also matches for {some_groups(more)}."

@@ -7,7 +7,8 @@ from evenhand.assess.causes.results import GapChannels, Proxies, Proxy
 from evenhand.errors import plural
 from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Term, Text
 from evenhand.report.charts import DotPanel, Dots, Line
-from evenhand.report.phrasing import notes, number, percent, points, provenance, with_interval
+from evenhand.report.data_notes import READING_LINE, plain_notes
+from evenhand.report.phrasing import number, percent, points, provenance, with_interval
 from evenhand.report.rate_gaps import MOST_CARDS
 from evenhand.report.vocabulary import Vocabulary
 
@@ -45,12 +46,12 @@ def layout(result: Proxies) -> Document:
     if rest := [together.group for together in leading[MOST_CARDS:]]:
         opening.append(Text(f"The sections below also cover {words.by(rest)}.", "quiet"))
     blocks: list[Block] = [_attribute(result, words, together) for together in result.together]
-    blocks += [*notes(result), Only("page", [provenance(result)])]
+    blocks += [*plain_notes(result), Only("page", [provenance(result)])]
     subtitle = (
         f"{plural(result.rows, 'row')} and {plural(len(result.settings.features), 'feature')}. Ranges in brackets "
         f"are {100 * result.settings.confidence:g}% intervals."
     )
-    return Document("Proxies", subtitle, blocks, opening=opening, terms=_TERMS)
+    return Document("Proxies", subtitle, blocks, reading_line=READING_LINE, opening=opening, terms=_TERMS)
 
 
 def _strength(proxy: Proxy) -> str:
@@ -68,8 +69,8 @@ def _banner(result: Proxies, words: Vocabulary, leading: Sequence[Proxy]) -> Ban
         if together.established or any(proxy.established for proxy in _proxies_of(result, together.group))
     ]
     if revealed:
-        sentence = f"The features give away {words.by(revealed)} better than chance would."
-        meaning = "So leaving the attribute out does not hide it from a model. That does not show that a model uses it."
+        sentence = f"From the features, {words.by(revealed)} can be guessed better than by chance."
+        meaning = "So leaving the attribute out does not wholly hide it from a model. That does not show that a model uses it."
         return Banner("", sentence, [meaning])
     attributes = words.by([together.group for together in leading])
     highs = [together.strength.high for together in leading if together.strength.high is not None]

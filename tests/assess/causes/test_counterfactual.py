@@ -90,8 +90,7 @@ def test_rival_graphs_on_the_command_line(cli, tmp_path, monkeypatch):
         "--json",
         "r.json",
     )
-    assert 'Under "cause", the model depends' in done.out
-    assert 'Under "merit", the evidence shows no' in done.out
+    assert 'depends on a under the graph "cause". Under "merit", the evidence shows no' in " ".join(done.out.split())
     assert cli("report", "r.json", "--html", "all.html").status == 0
 
 
@@ -116,5 +115,5 @@ def test_a_model_on_residuals_is_counterfactually_fair():
 def test_the_report_says_whose_scores_would_rise_and_whose_fall():
     text = counterfactual(world(2000, 0), "a", graph=GRAPH, model=model).to_markdown()
     for to, way in ((1, "rise"), (0, "fall")):
-        line = next(line for line in text.splitlines() if f"been {to}, their scores would {way} by 0." in line)
-        assert f"rate of positive decisions would {way}" in line
+        line = next(line for line in text.splitlines() if f"been a: {to}, their scores would {way} by 0." in line)
+        assert f"share given the positive decision would {way}" in line

@@ -42,7 +42,7 @@ def test_pairs_match_brute_force():
     }
     differ = [np.not_equal.outer(data[name].to_numpy(), data[name].to_numpy()) for name in "gd"]
     assert found["opposite_pairs"][0]["distance"] == pytest.approx(apart[differ[0] & differ[1]].min())
-    assert found["opposite_pairs"][0]["ids"][0] in result.to_html()
+    assert found["opposite_pairs"][0]["ids"][0] in result.with_words(withhold_under=0).to_html()
 
 
 def test_a_sample_says_so_and_its_interval_holds(monkeypatch):
