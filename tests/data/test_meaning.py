@@ -165,7 +165,7 @@ def test_who_was_left_out_survives_saving_and_adding(tmp_path):
 @pytest.mark.parametrize("view", [str, lambda result: result.to_html(), lambda result: result.to_markdown()])
 def test_every_view_opens_with_the_reading(view):
     shown = view(evenhand.audit(SURVEY, "sex", decision="hired", favorable="positive"))
-    assert shown.index("It is taken to be good to be") < shown.index("By sex, the")
+    assert shown.index("The good decision is to be") < shown.index("By sex, the")
 
 
 def borrowers(size=4000):

@@ -86,9 +86,7 @@ def _reading_line(result: Audit, words: Vocabulary) -> str:
     in_data = Vocabulary.for_columns(result.settings, None).decision
     decision = words.decision if words.decision == in_data else f"{words.decision} ({in_data})"
     everyone = plural(result.n, "row") if result.settings.id else words.count(result.n)
-    good = (
-        f"It is taken to be good to be {words.favoured}." if result.favorable else "Whether that is good was not said."
-    )
+    good = f"The good decision is to be {words.favoured}." if result.favorable else "Whether that is good was not said."
     left_out = " Some rows were left out." if result.reading and result.reading.left_out else ""
     return f"Of {everyone}, {selected:,} were {decision}. {good}{left_out}"
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from evenhand.assess.auditing.pairs import Flips
 from evenhand.assess.auditing.result import Audit
 from evenhand.metrics.catalogue import EVERYONE, FN, FP, METRICS, TN, TP, Rate
-from evenhand.parts import Estimate
 from evenhand.report.blocks import Finding, Table, Term
 from evenhand.report.charts import Line
 from evenhand.report.contrasts import Contrast, without_repeats
@@ -37,7 +36,7 @@ def card(result: Audit, words: Vocabulary, lead: Contrast, contrasts: Sequence[C
         " ".join([_sentence(words, lead), *_additions(result, words, lead, contrasts)]),
         rates,
         affected=_affected(result, words, lead),
-        certainty=certainty(result, words, lead.metric, lead.finding.difference, established=lead.finding.established),
+        certainty=_certainty(result, words, lead),
         title=title if names_attribute else f"By {by}: {title}",
         measure=words.heading(lead.metric),
         unit="percent" if words.is_share(lead.metric) else "number",
@@ -166,11 +165,13 @@ def _denominator(result: Audit, contrast: Contrast) -> int | None:
     return sum(count for cell, count in cells.items() if cell & rate.among)
 
 
-def certainty(result: Audit, words: Vocabulary, metric: str, gap: Estimate, *, established: bool) -> str:
-    """A gap with its interval, and whether chance could explain it."""
-    size = words.gap(metric, gap.value or 0.0)
-    interval = f"{100 * result.confidence:g}% interval {span(gap, points if words.is_share(metric) else number)}"
-    return f"The gap is {size} ({interval}). {'Chance does not explain it.' if established else COULD_BE_CHANCE}"
+def _certainty(result: Audit, words: Vocabulary, contrast: Contrast) -> str:
+    """The gap with its interval, and whether chance could explain it."""
+    style = points if words.is_share(contrast.metric) else number
+    interval = f"{100 * result.confidence:g}% interval {span(contrast.finding.difference, style)}"
+    gap = "The gap within pairs" if contrast.pairs else "The gap"
+    chance = "Chance does not explain it." if contrast.finding.established else COULD_BE_CHANCE
+    return f"{gap} is {words.gap(contrast.metric, contrast.gap)} ({interval}). {chance}"
 
 
 def findings_table(words: Vocabulary, contrasts: Sequence[Contrast]) -> Table:
