@@ -1,10 +1,10 @@
-
 import numpy as np
 import pytest
 
 import evenhand
 from evenhand.report import laid_out
 from evenhand.report.blocks import Finding, Table, walk
+from evenhand.report.contrasts import contrasts_of
 
 # One group's true positives, false positives, false negatives and true negatives, then the other's.
 CELLS = {"a": (300, 200, 100, 400), "b": (400, 200, 400, 1000)}
@@ -117,6 +117,16 @@ def test_an_intersection_leads_where_its_attributes_hide_it():
     result = crossed({("Black", "women"): 0.3, ("Black", "men"): 0.62, ("White", "women"): 0.62, ("White", "men"): 0.4})
     assert cards(result)[0].rates[0][0] == "Black & women"
     assert "Black" not in [card.rates[0][0] for card in cards(result)]
+
+
+@pytest.mark.parametrize("favorable", ["positive", "negative", None])
+def test_an_intersection_that_stands_out_is_set_against_its_neighbours(favorable):
+    odd = 3000 if favorable == "negative" else 1000
+    data = {"race": list("BBWW"), "sex": list("fmfm"), "n": [4000] * 4, "hired": [odd, 2000, 2000, 2000]}
+    result = evenhand.audit(data, ["race", "sex"], count="n", selected="hired", favorable=favorable)
+    (standing_out,) = (one for one in contrasts_of(result) if one.other is None)
+    assert standing_out.rate.value == pytest.approx(odd / 4000)
+    assert standing_out.other_value == pytest.approx(0.5)
 
 
 def test_the_four_fifths_rule_covers_the_intersections():

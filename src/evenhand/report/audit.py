@@ -11,7 +11,7 @@ from evenhand.report.audit_cards import NEIGHBOURS, findings_table
 from evenhand.report.audit_opening import ALL_FINDINGS, opening
 from evenhand.report.audit_sheets import audit_sheets
 from evenhand.report.audit_tables import further_figures, rates_table, reference_table
-from evenhand.report.blocks import Block, Document, Items, Only, Section, Term
+from evenhand.report.blocks import Block, Document, Items, Only, Section, Term, Text
 from evenhand.report.context import strata_section
 from evenhand.report.contrasts import contrasts_of
 from evenhand.report.cut_offs import cut_off_blocks, cut_off_findings
@@ -20,6 +20,7 @@ from evenhand.report.groups import PLOT_ROWS, TERMINAL_ROWS, group_plot, notable
 from evenhand.report.inferred import ESTIMATORS, inferred_opening, inferred_sections
 from evenhand.report.pairs import pair_blocks
 from evenhand.report.phrasing import capital, notes, provenance
+from evenhand.report.reading_line import decisions_line, first_line
 from evenhand.report.scores import score_blocks
 from evenhand.report.tags import tag_section
 from evenhand.report.vocabulary import Vocabulary
@@ -79,16 +80,12 @@ def layout(result: Audit) -> Document:
 
 
 def _reading_line(result: Audit, words: Vocabulary) -> str:
-    """The user's words for the decision stand beside what the data says, so that a mismatch shows."""
-    selected = result.overall.selected
-    if selected is None:
-        return ""
-    in_data = Vocabulary.for_columns(result.settings, None).decision
-    decision = words.decision if words.decision == in_data else f"{words.decision} ({in_data})"
-    everyone = plural(result.n, "row") if result.settings.id else words.count(result.n)
-    good = f"The good decision is to be {words.favoured}." if result.favorable else "Whether that is good was not said."
-    left_out = " Some rows were left out." if result.reading and result.reading.left_out else ""
-    return f"Of {everyone}, {selected:,} were {decision}. {good}{left_out}"
+    if result.overall.selected is None:
+        line = first_line(result.settings, words, result.reading)
+    else:
+        everyone = plural(result.n, "row") if result.settings.id else words.count(result.n)
+        line = decisions_line(result.settings, words, everyone, result.overall.selected)
+    return f"{line} Some rows were left out." if result.reading and result.reading.left_out else line
 
 
 def _subtitle(result: Audit, words: Vocabulary) -> str:
@@ -173,7 +170,8 @@ def _intersections(
     every = Section(f"All {len(groups):,} intersections", [table], folded=True) if len(groups) > PLOT_ROWS else table
     page = [_plot(result, words, two_way, metrics[:2], most=12), every]
     terminal = _for_terminal(result, words, two_way, metrics[:1])
-    return Section("Intersections", [Only("page", page), Only("terminal", terminal)])
+    scope = "Below are the groups that two attributes form. The report's table has every intersection."
+    return Section("Intersections", [Text(scope, "quiet"), Only("page", page), Only("terminal", terminal)])
 
 
 def _plot(

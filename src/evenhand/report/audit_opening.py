@@ -11,6 +11,7 @@ from evenhand.report.audit_cards import card, in_brief
 from evenhand.report.blocks import Banner, Block, Text
 from evenhand.report.contrasts import Contrast, distinct, without_repeats
 from evenhand.report.four_fifths import four_fifths_line, rules_of
+from evenhand.report.phrasing import percent
 from evenhand.report.tags import open_gaps
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.words import WITHHELD
@@ -42,6 +43,9 @@ def opening(result: Audit, words: Vocabulary, contrasts: Sequence[Contrast]) -> 
         remarks.append(f'The report lists all {listed:,} gaps under "{ALL_FINDINGS}".')
     if withheld := len(result.findings) - len(contrasts):
         remarks.append(f"Not shown, as a group's figures are withheld: {plural(withheld, 'finding')}.")
+    if unrecorded := [entry for entry in result.groups if list(entry.group.values()) == [None]]:
+        shares = listing(f"{percent(entry.n / result.n)} by {words.by(list(entry.group))}" for entry in unrecorded)
+        remarks.append(f"Those whose group is not recorded are in no gap: {shares}.")
     if remarks:
         blocks.append(Text(" ".join(remarks), "quiet"))
     return blocks

@@ -1,7 +1,5 @@
 """The part of an audit's report on the cut-offs and the quantiles that it was asked for."""
 
-from dataclasses import replace
-
 from evenhand.assess.auditing.cut_off_results import AtCutOff, CutOffTable, Quantile, QuantileTable
 from evenhand.assess.auditing.result import Audit
 from evenhand.data.cutoffs import is_far
@@ -10,6 +8,7 @@ from evenhand.errors import listing, plural
 from evenhand.metrics.criteria import FOUR_FIFTHS
 from evenhand.report.blocks import Block, Items, Section, Table, Text
 from evenhand.report.phrasing import percent, ratio, with_interval
+from evenhand.report.scores import at_any_threshold
 from evenhand.report.vocabulary import Vocabulary
 
 _RATES_OF_DECISIONS = ("favorable_rate", "selection_rate")
@@ -94,9 +93,7 @@ def _errors(table: CutOffTable, names: list[str], words: Vocabulary) -> Table:
         for row in table.rows
         for one in row.groups
     ]
-    # The words for a decision may name the present threshold, which these rows do not use.
-    at_any = replace(words, decision=Vocabulary.decision, no_decision=Vocabulary.no_decision)
-    return Table(["Threshold", "Group", *map(at_any.heading, names)], rows, labels=2)
+    return Table(["Threshold", "Group", *map(at_any_threshold(words).heading, names)], rows, labels=2)
 
 
 def _quantile_section(result: Audit, table: QuantileTable, words: Vocabulary) -> Section:

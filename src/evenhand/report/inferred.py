@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from evenhand.assess.auditing.result import Audit
 
 ESTIMATORS = (
+    Term("Estimator", "A way to work out a group's rate when only each person's probability of being in it is known."),
     Term("Weighting", "An estimator that counts each person towards every group, by their probability of being in it."),
     Term("Regression", "An estimator that reads a group's rate from how decisions change with those probabilities."),
 )
@@ -56,6 +57,9 @@ def inferred_opening(result: "Audit", words: Vocabulary) -> list[Block]:
         leads.setdefault(str(group[PROBABILITIES]), finding)
     if clear := [words.column(name) for name, finding in leads.items() if finding.established]:
         sentence = f"Both estimators show a gap from {reference} for {listing(clear, 13)}."
+        name, lead = next(iter(leads.items()))
+        direction = "lower" if lead.groups[0] != lead.reference else "higher"
+        sentence += f" The {words.name(lead.metric)} was {direction} for {words.column(name)}."
     else:
         sentence = f"No gap from {reference} is established by both estimators. That does not show that there is none."
     tone = "fail" if any(rate.four_fifths == "fail" for rate in result.inferred) else ""
@@ -115,17 +119,16 @@ def inferred_sections(result: "Audit", words: Vocabulary) -> list[Block]:
     for rate in result.inferred:
         by_metric.setdefault(rate.metric, []).append(rate)
     leading = headline_metrics(list(by_metric))
-    sections: list[Block] = []
-    headings = set()
-    for metric in dict.fromkeys([*leading, *by_metric]):
-        if words.heading(metric) in headings:
-            continue  # The favourable rate is one of the two rates of decisions.
-        headings.add(words.heading(metric))
-        blocks: list[Block] = [inferred_table(result, by_metric[metric])]
-        if metric == leading[0]:
-            blocks.append(_plot(by_metric[metric], words))
-        sections.append(Section(words.heading(metric), blocks, folded=metric not in leading))
-    return sections
+    # The favourable rate is one of the two rates of decisions, and has its heading.
+    named: dict[str, str] = {}
+    for metric in (*leading, *by_metric):
+        named.setdefault(words.heading(metric), metric)
+    in_view: list[Block] = [_plot(by_metric[leading[0]], words)]
+    further: list[Block] = []
+    for heading, metric in named.items():
+        table = inferred_table(result, by_metric[metric])
+        (in_view if metric in leading else further).append(Section(heading, [table], folded=metric not in leading))
+    return [Section("Each group's rates", in_view), Section("Further figures", further)]
 
 
 def inferred_table(result: "Audit", rates: Sequence[InferredRate]) -> Table:

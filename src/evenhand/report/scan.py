@@ -5,6 +5,7 @@ from evenhand.errors import plural
 from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Term, Text
 from evenhand.report.charts import DotPanel, Dots, Line
 from evenhand.report.phrasing import UNDEFINED, capital, notes, p_value, percent, provenance, span, with_interval
+from evenhand.report.reading_line import first_line
 from evenhand.report.vocabulary import MISSING, Vocabulary
 
 _MOST_CARDS = 3
@@ -19,6 +20,8 @@ def layout(result: Scan) -> Document:
     opening += [_card(result, words, subgroup) for subgroup in result.subgroups[:_MOST_CARDS]]
     if further := len(result.subgroups[_MOST_CARDS:]):
         opening.append(Text(f'{further} more are under "All subgroups".', "quiet"))
+    if len(result.subgroups) > 1:
+        opening.append(Text("One person can be in several subgroups, so do not add up the numbers.", "quiet"))
     method = (
         f"{words.explanation(metric)}. Overall it was {with_interval(result.overall)}. The p-values and intervals "
         f"allow for all {result.candidates:,} possible subgroups. Each was sought among the {words.people} that "
@@ -27,7 +30,12 @@ def layout(result: Scan) -> Document:
     blocks = [*_all_subgroups(result, words), Section("How the search was made", [Text(method)]), *notes(result)]
     subtitle = f"{plural(result.rows, 'row')}, searched over {plural(len(result.settings.features), 'column')}."
     return Document(
-        "Subgroup scan", subtitle, [*blocks, Only("page", [provenance(result)])], opening=opening, terms=[_SUBGROUP]
+        "Subgroup scan",
+        subtitle,
+        [*blocks, Only("page", [provenance(result)])],
+        opening=opening,
+        reading_line=first_line(result.settings, words, result.reading),
+        terms=[_SUBGROUP],
     )
 
 

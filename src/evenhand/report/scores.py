@@ -46,6 +46,11 @@ def score_blocks(scores: ScoreSummary, threshold: float | None, words: Vocabular
     return [*blocks, Only("page", [Section("Scores in detail", [*page, Text(binning, "quiet")], folded=True)])]
 
 
+def at_any_threshold(words: Vocabulary) -> Vocabulary:
+    """The words for a decision may name the present threshold, so other thresholds take neutral ones."""
+    return replace(words, decision=Vocabulary.decision, no_decision=Vocabulary.no_decision)
+
+
 def _standardized_table(differences: Sequence[StandardizedDifference], most: int, words: Vocabulary) -> Table:
     rows = [[words.row(one.group), with_interval(one.difference, number)] for one in differences[:most]]
     caption = f"Each group's mean score minus that of {words.row(differences[0].reference)}, in standard deviations."
@@ -134,11 +139,9 @@ def _thresholds(sweep: Sequence[ThresholdStep], threshold: float | None, words: 
         names.remove("selection_rate")  # It has the same gap.
     thresholds = [step.threshold for step in sweep]
     marks = [] if threshold is None else [Mark(threshold, "The present threshold")]
-    # The words for a decision may name the present threshold.
-    at_any = replace(words, decision=Vocabulary.decision, no_decision=Vocabulary.no_decision)
     panels = []
     for name in names:
         gaps = Series("", thresholds, [step.gaps[name].difference for step in sweep])
-        panels.append(CurvePanel(at_any.heading(name), [gaps], "points", marks=marks))
+        panels.append(CurvePanel(at_any_threshold(words).heading(name), [gaps], "points", marks=marks))
     caption = "How each gap would move with the threshold, with its interval at each one."
     return Curves(panels, caption, "Threshold", "Gap")
