@@ -101,4 +101,4 @@ def test_a_comparison_measures_from_the_reference(loans):
     change = mitigated.difference_change
     assert change.value == pytest.approx(mitigated.difference.value - baseline.difference.value)
     assert change.low < change.value < change.high < 0
-    assert "Gaps are from b." in " ".join(str(found).split())
+    assert "Gaps are from race: b." in " ".join(str(found).split())

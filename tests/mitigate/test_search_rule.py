@@ -129,15 +129,15 @@ def test_a_model_that_favours_the_worst_is_noted():
 def test_both_shares_are_given_where_the_negative_decision_is_favourable():
     result = search(y=1 - Y, favorable="negative", top=0.3, methods=[])
     selected = result.candidates[0].selected.value
-    assert f"Positive (unfavourable) decision {selected:.1%}" in words(result)
-    assert f"Negative (favourable) decision {1 - selected:.1%}" in words(result)
+    assert f"Given the positive decision {selected:.1%}" in words(result)
+    assert f"Given the negative decision {1 - selected:.1%}" in words(result)
 
 
 @pytest.mark.parametrize("race", [RACE, with_tiny_group()])
 def test_the_verdict_and_the_table_give_one_interval_for_one_ratio(race):
     report = words(search(race))
     in_verdict = re.search(r"ratio from [\d.]+ to ([\d.]+ \(.*?\))", report)[1]
-    assert re.search(r"b to a [\d.]+ \(.*?\) ([\d.]+ \(.*?\))", report)[1] == in_verdict
+    assert re.search(r"race: b to race: a [\d.]+ \(.*?\) ([\d.]+ \(.*?\))", report)[1] == in_verdict
 
 
 def test_a_share_that_is_missed_on_the_held_out_rows_is_noted(found):

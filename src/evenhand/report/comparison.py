@@ -9,7 +9,7 @@ from evenhand.mitigate.comparison import Candidate, Choice, Comparison
 from evenhand.parts import Estimate
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.charts import Point, Scatter
-from evenhand.report.comparison_opening import good_rate, opening, reading_line, terms
+from evenhand.report.comparison_opening import good_rate, opening, terms
 from evenhand.report.phrasing import Style, capital, notes, percent, points, provenance, ratio, with_interval
 from evenhand.report.vocabulary import Vocabulary
 
@@ -74,7 +74,6 @@ def layout(result: Comparison) -> Document:
         [*blocks, *notes(result), Only("page", [provenance(result)])],
         reading=_reading(result),
         opening=opening(result),
-        reading_line=reading_line(result),
         terms=terms(result),
     )
 
@@ -147,6 +146,8 @@ def _side_by_side(shown: dict[str, Candidate], result: Comparison) -> Table:
             rows.append([measure.title, *(_cell(measure.of(one), measure.style) for one in candidates)])
     metric = good_rate(result)
     rows.append([words.heading(metric), *(_cell(_good_share(one, result), percent) for one in candidates)])
+    if settings.favorable == "negative":  # The rule and `top` speak of the share that is selected.
+        rows.append([words.heading("selection_rate"), *(_cell(one.selected, percent) for one in candidates)])
     caption = f"Ratio and gap are the worst in {title_of(settings.constraint)}."
     if group_ratios:
         caption = f"Each group's ratio is of its {words.name(metric)}. {caption}"

@@ -3,9 +3,10 @@
 from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.mitigate.comparison import Candidate, Choice, Comparison, GroupEffect
+from evenhand.parts import Estimate
 from evenhand.report.blocks import Banner, Block, Finding, Term, Text
 from evenhand.report.change_words import how_sure, use_of
-from evenhand.report.phrasing import percent, points, ratio, span
+from evenhand.report.phrasing import percent, points, ratio, span, with_interval
 from evenhand.report.vocabulary import Vocabulary
 
 
@@ -50,12 +51,6 @@ def opening(result: Comparison) -> list[Block]:
     return blocks
 
 
-def reading_line(result: Comparison) -> str:
-    """Which label is the good outcome. With the wrong one every figure is consistent, and about the wrong people."""
-    lines = result.reading.text if result.reading else ()
-    return next((line for line in lines if line.startswith("Label")), "")
-
-
 def _banner(result: Comparison, words: Vocabulary) -> Banner:
     choice, chosen = result.choice, result.chosen
     tried = plural(len(result.candidates) - 1, "alternative")
@@ -82,13 +77,16 @@ def _banner(result: Comparison, words: Vocabulary) -> Banner:
 def _narrowing(result: Comparison, choice: Choice, chosen: Candidate) -> str:
     by_ratio = result.settings.ranked_by == "ratio"
 
-    def figure(candidate: Candidate) -> str:
-        estimate = candidate.ratio if by_ratio else candidate.difference
-        if estimate is None or estimate.value is None:
-            return "no figure"
-        return ratio(estimate.value) if by_ratio else f"{points(estimate.value)} points"
+    name, style, unit = ("ratio", ratio, "") if by_ratio else ("gap", points, " points")
 
-    text = f"It moves the {'ratio' if by_ratio else 'gap'} from {figure(result.candidates[0])} to {figure(chosen)}."
+    def figure(candidate: Candidate) -> str:
+        estimate = (candidate.ratio if by_ratio else candidate.difference) or Estimate(None)
+        if estimate.value is None:
+            return with_interval(estimate)
+        text = f"{style(estimate.value)}{unit}"
+        return f"{text} ({span(estimate, style)})" if candidate is chosen else text
+
+    text = f"It moves the {name} from {figure(result.candidates[0])} to {figure(chosen)}."
     dropped = result.named(choice.best_dropped)
     if dropped and dropped.name != chosen.name:
         text += f' The best dropped feature, "{dropped.name}", gives {figure(dropped)}.'
