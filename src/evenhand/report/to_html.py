@@ -77,7 +77,7 @@ def _content(document: Document, *, linked: bool) -> Html:
     )
     listed = contents(detail) if linked else []
     anchors = {id(section): f"section-{number}" for number, section in enumerate(listed, 1)}
-    parts = [_section(block, 2, anchors[id(block)]) if id(block) in anchors else _block(block, 2) for block in detail]
+    parts = [_block(block, 2, anchors.get(id(block), "")) for block in detail]
     if listed:
         links = [tag("li", tag("a", section.title, href=f"#{anchors[id(section)]}")) for section in listed]
         first_section = next(i for i, block in enumerate(detail) if block is listed[0])
@@ -93,7 +93,7 @@ def _blocks(blocks: Sequence[Block], level: int) -> Html:
     return joined(*(_block(block, level) for block in blocks))
 
 
-def _block(block: Block, level: int) -> Html:
+def _block(block: Block, level: int, anchor: str = "") -> Html:
     match block:
         case Text():
             return tag("p", block.text, css=block.tone if block.tone in ("", "quiet") else f"verdict {block.tone}")
@@ -109,7 +109,7 @@ def _block(block: Block, level: int) -> Html:
         case Table():
             return table_html(block)
         case Section():
-            return _section(block, level)
+            return _section(block, level, anchor)
         case Only():
             return _blocks(shown_in("page", [block]), level)
     return chart_html(block)
@@ -134,7 +134,7 @@ def _finding(finding: Finding) -> Html:
     )
 
 
-def _section(section: Section, level: int, anchor: str = "") -> Html:
+def _section(section: Section, level: int, anchor: str) -> Html:
     if section.folded:
         return tag("details", tag("summary", section.title), _blocks(section.blocks, level), id=anchor)
     return tag("section", tag(f"h{min(level, 6)}", section.title), _blocks(section.blocks, level + 1), id=anchor)
