@@ -24,6 +24,20 @@ for size, days_off, fall in [(4000, 1, 0.005), (4000, 0.05, 0.005), (4000, 0.3, 
     report(f"Volume {size}, {days_off} on days off, to {fall}", feeds.volume_alarm, size, days_off, fall=fall)
 for size, rate in [(4000, 0.6), (20, 0.6), (200, 0.01), (4000, 0.001)]:
     report(f"All denied, {size} a day at {rate}", feeds.decision_alarm, size, rate)
+for size, rate, days_off in [(4000, 0.6, 1), (4000, 0.6, 0.5), (20, 0.6, 1), (4000, 0.05, 1)]:
+    report(f"Rate {rate} of {size}, odds {days_off} on days off", feeds.collapse_alarm, size, rate, days_off, fall=0.1)
+for name, days in feeds.FEEDS.items():
+    print(f"Feed on {name}: {feeds.false_gaps(days)} false gaps in a year")
+for spread, days_off in [(0.1, 1), (0.25, 1), (0.25, 0.3)]:
+    false = np.mean([len(feeds.surge_notes(rng, spread, days_off)) for _ in range(100)])
+    starts = rng.integers(30, 90, 100).tolist()
+    found = [
+        np.mean([at in feeds.surge_notes(rng, spread, days_off, copies, at) for at in starts]) for copies in (2, 4)
+    ]
+    print(f"Volume varies by {spread}, {days_off} on days off: {false} false notes a year; twice, four times: {found}")
+for ratio in (0.9, 0.8, 0.7):
+    ends = [feeds.canary_alarm(rng, ratio) or np.inf for _ in range(100)]
+    print(f"Canary at {ratio}: alert within 14 days in {np.isfinite(ends).mean():.0%}, median day {np.median(ends):g}")
 for sizes, share in [((2000, 500), 0.02), ((2000, 500), 0.1), ((200, 50), 0.05)]:
     report(f"Missing {share} of {sizes}, one up by 0.15", feeds.missing_alarm, sizes, share, raised=0.15)
 for title, design, settings in [

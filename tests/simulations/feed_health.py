@@ -1,6 +1,7 @@
 """Feeds of known health, taken through the checks of freshness, volume, decisions and recent figures."""
 
 import datetime
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,9 @@ import numpy as np
 import evenhand
 from evenhand.data.cells import Cells
 from evenhand.monitor import history
-from evenhand.monitor.freshness import RHYTHM_DAYS, Arrival, freshness_of
+from evenhand.monitor.canaries import excesses
+from evenhand.monitor.freshness import RHYTHM_DAYS, Arrival, freshness_of, gaps_in
+from evenhand.monitor.overall_rate import OverallRate
 from evenhand.monitor.status import LatestBatch
 from evenhand.monitor.store import Batch
 from evenhand.monitor.vitals import Decisions, MissingDecisions, Volume
@@ -113,3 +116,38 @@ def recent_figures(design, ratio, runs, **settings):
         covers = reading.estimate.low <= ratio <= reading.estimate.high
         outcomes.append((covers, reading.verdict == "fail", reading.verdict == "pass"))
     return np.mean(outcomes, axis=0).tolist()
+
+
+def collapse_alarm(rng, size, rate, days_off, fall=1.0, start=365):
+    """The odds of a yes vary by a fifth, and are `days_off` times on days off. From `start` its rate is `fall` times."""
+    odds = rate / (1 - rate) * np.where(WORKING, 1, days_off) * rng.lognormal(0, 0.2, 365)
+    rates = odds / (1 + odds)
+    rates[start:] *= fall
+    overall = OverallRate()
+    return first_alarm(overall.add, lambda: overall.alarming, [("", yes, size) for yes in rng.binomial(size, rates)])
+
+
+def surge_notes(rng, spread, days_off, copies=1, start=365):
+    """The days that are called swollen, where volume varies by `spread` and the day `start` is written `copies` times."""
+    means = 4000 * np.where(WORKING, 1, days_off) * rng.lognormal(0, spread, 365)
+    volume = Volume()
+    named = set()
+    for place, cells in enumerate(rng.poisson(np.outer(means, [0.3, 0.2, 0.3, 0.2]))):
+        counts = (cells * (copies if place == start else 1)).tolist()
+        volume.add(YEAR[place].isoformat(), sum(counts), place, copies=math.gcd(*counts))
+        named.update(surge.at for surge in volume.surges)
+    return named
+
+
+def false_gaps(days):
+    """The different gaps that are named in a year of a feed that lost nothing."""
+    names = [day.isoformat() for day in days]
+    return len({gap for end in range(len(names)) for gap in gaps_in(names[: end + 1][-RHYTHM_DAYS:])})
+
+
+def canary_alarm(rng, ratio, days=14):
+    """The day on which a canary of 100 and 100 people a day, whose rates vary by 2 points, is first surely outside."""
+    batches = varying_days(rng, ratio, days=days, sizes=(100, 100))
+    return next(
+        (end for end in range(1, days + 1) if any(one.is_sure for one in excesses(POLICY, batches[:end]))), None
+    )

@@ -76,7 +76,7 @@ class Alarms:
                     of_limits = list(self._limit_conditions(signals))
                 self._note(batch)
                 conditions = [*of_limits, *self._feed_conditions()]
-                if keys != (keys := [condition.key for condition in conditions]):
+                if keys != (keys := [(condition.key, condition.opens) for condition in conditions]):
                     yield batch, conditions
 
     def _note(self, batch: Batch) -> None:

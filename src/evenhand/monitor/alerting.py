@@ -20,8 +20,9 @@ from evenhand.govern.withholding.sizes import GroupSize
 from evenhand.metrics.catalogue import METRICS, Rate
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.monitor import history, wording
-from evenhand.monitor.alerts import Alert, AlertEvent
+from evenhand.monitor.alerts import Alert, AlertEvent, AlertKind
 from evenhand.monitor.conditions import Condition, LimitCondition, PlainCondition, review_condition
+from evenhand.monitor.freshness import last_arrival
 from evenhand.monitor.rereading import read_batches
 from evenhand.monitor.store import Batch, Store
 from evenhand.parts import changed
@@ -41,18 +42,21 @@ class AlertBook:
     today: datetime.date
     has_webhook: bool
 
-    def update(self, conditions: Iterable[Condition], latest: str) -> None:
-        """Mark as recovered the alerts whose condition has gone, and open one for each new condition."""
-        now = {
-            condition.key: condition for condition in [*conditions, *self._reviews_due()] if self._is_ripe(condition)
-        }
+    def update(self, conditions: Iterable[Condition], latest: str, *, sparing: AlertKind | None = None) -> None:
+        """Mark as recovered the alerts whose condition has gone, and open one for each new condition.
+
+        `sparing` is a kind that the conditions say nothing of, so its alerts stay as they are.
+        """
+        now = {condition.key: condition for condition in [*conditions, *self._reviews_due()]}
         lasting = self.store.lasting_alert_ids()
         for key, alert_id in list(lasting.items()):
+            if key not in now and self.store.alert(alert_id).kind == sparing:
+                continue
             if key not in now or self._names_another_pair(alert_id, now[key]):
                 del lasting[key]
                 self.store.recover_alert(alert_id, latest)
         for key, condition in now.items():
-            if key not in lasting:
+            if key not in lasting and condition.opens and self._is_ripe(condition):
                 if isinstance(condition, LimitCondition):
                     alert = self._limit_alert(condition)
                 else:
@@ -62,11 +66,22 @@ class AlertBook:
             self._announce()
 
     def _is_ripe(self, condition: Condition) -> bool:
-        """Whether a condition does not rest on a period that is still filling."""
+        """Whether a condition does not rest on a batch that is still filling."""
         if isinstance(condition, LimitCondition) or condition.unless_filling is None:
             return True
         period = iso_period(condition.unless_filling)
-        return period is None or not period[1] <= self.today < period[2]
+        if period is not None and period[1] <= self.today < period[2]:
+            return False
+        return not self._awaits_parts(condition.unless_filling)
+
+    def _awaits_parts(self, name: str) -> bool:
+        """Whether the last batch got a part today, and may get more: the batch before it had more, or came whole."""
+        arrival = last_arrival(self.store)
+        count = self.store.batch_count()
+        if arrival is None or (arrival.batch, arrival.day) != (name, self.today.isoformat()) or count < 2:
+            return False
+        usual, parts = (len({piece.part for piece in one.pieces} - {None}) for one in self.store.batches(count - 2))
+        return parts > 0 and not 0 < usual <= parts
 
     def _names_another_pair(self, alert_id: int, condition: Condition) -> bool:
         """Whether an alert was raised against some other group than the one that is now the policy's reference."""
@@ -166,9 +181,13 @@ class AlertBook:
         figure = next_step = None
         periods = [before, after]
         if explanation and _moved(explanation):
+            explanation = _led_by(explanation, wording.first_step(self.policy, condition, after))
             next_step = " ".join(explanation.changes[0].next_steps)
         if condition.kind == "drift":
             text = wording.drift_sentence(self.policy, condition, metric, before, after)
+            if wording.is_past_limit(self.policy, condition, after):
+                figure = wording.figure_past_limit(self.policy, condition, after)
+                next_step = next_step or wording.first_step(self.policy, condition, after)
         else:
             text = wording.breach_sentence(condition, metric)
             pooled = after
@@ -216,6 +235,14 @@ def _sizes(condition: LimitCondition, periods: Iterable[Sequence[Batch]]) -> tup
     groups = [(condition.group, None), (condition.reference, None)]
     tallies = [history.pooled_for(condition.check.limit, batches) for batches in periods if batches]
     return tuple(size for tally in tallies for size in sizes_of(tally, groups))
+
+
+def _led_by(explanation: Explanation, step: str | None) -> Explanation:
+    """An explanation whose next steps begin with what is urgent."""
+    if step is None:
+        return explanation
+    changes = tuple(changed(change, next_steps=(step, *change.next_steps)) for change in explanation.changes)
+    return changed(explanation, changes=changes)
 
 
 def _moved(explanation: Explanation) -> bool:

@@ -19,6 +19,8 @@ AlertKind = Literal[
     "low_volume",
     "one_decision",
     "missing_decisions",
+    "rate_collapse",
+    "version_outside",
 ]
 
 _ADVICE: dict[AlertKind, str] = {
@@ -32,6 +34,8 @@ _ADVICE: dict[AlertKind, str] = {
     "low_volume": "Check for a partial export or a new filter. If the fall is real, acknowledge the alert.",
     "one_decision": "Check the model's service, its inputs and any fallback rule now. Equal rates prove nothing here.",
     "missing_decisions": "Find what happens to those people, such as a time-out, and record their decisions.",
+    "rate_collapse": "Check the model's service, its inputs and any fallback rule now. If intended, acknowledge it.",
+    "version_outside": "Halt that version's roll-out, tell the model's owner, and run `evenhand monitor versions`.",
 }
 
 

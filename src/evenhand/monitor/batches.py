@@ -23,9 +23,13 @@ from evenhand.govern.policy import Policy
 from evenhand.monitor.assembling import with_pieces
 from evenhand.monitor.log_batches import counted_by_period, counted_whole
 from evenhand.monitor.pieces import Piece
+from evenhand.monitor.repeats import NO_COINCIDENCE, fingerprint_of, log_chance_of_same_counts
 from evenhand.monitor.splitting import PERIODS, Splitter
 from evenhand.monitor.store import Batch
 from evenhand.result import InputFile
+
+_MOST_FINGERPRINTED = 20_000
+"""The rows up to which a delivery may be read once more, for its fingerprint."""
 
 
 @dataclass(frozen=True)
@@ -157,11 +161,16 @@ def _from_rows(data: object, policy: Policy, delivery: Delivery, columns: Column
 
     files = _first_file(data, whole) if columns.reading.on is not None else whole.files
     zone = zone_used(source, whole.cells.keys[time].levels) if time else None
+    fingerprint = None
+    is_small = time and whole.rows <= _MOST_FINGERPRINTED
+    if is_small and any(log_chance_of_same_counts(tally) >= NO_COINCIDENCE for tally in by_place.values()):
+        fingerprint = fingerprint_of(source, [time, *columns.groups, columns.decision or columns.score])
     pieces: dict[str, list[Piece]] = {name: [] for name in by_batch}
     for place, tally in by_place.items():
         extras = {column: tallies[place] for column, tallies in extras_by_place.items()}
         days = (place.day,) if place.day else ()
-        pieces[place.batch].append(Piece(tally, extras, place.version, days=days, zone=zone, files=files))
+        piece = Piece(tally, extras, place.version, days=days, zone=zone, files=files, fingerprint=fingerprint)
+        pieces[place.batch].append(piece)
     return [
         (name, Piece(tally, {column: tallies[name] for column, tallies in extras_by_batch.items()}), pieces[name])
         for name, tally in by_batch.items()

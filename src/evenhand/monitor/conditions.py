@@ -13,6 +13,7 @@ from evenhand.metrics.table import group_name
 from evenhand.monitor.alerts import AlertKind
 from evenhand.monitor.census import Census
 from evenhand.monitor.checks import FollowedMetric
+from evenhand.monitor.overall_rate import Fall
 from evenhand.monitor.status import Freshness
 from evenhand.monitor.vitals import OneDecision, Vitals
 from evenhand.monitor.watch import Signal, WatchState
@@ -36,6 +37,7 @@ class LimitCondition:
     """The batch in which it probably began."""
     at: int
     """The batch that settled it."""
+    opens: bool = True
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ class PlainCondition:
     by: tuple[str, ...] | None = None
     values: tuple[str, ...] | None = None
     unless_filling: str | None = None
-    """A batch whose period must be over before this counts."""
+    """A batch that must be complete before this opens an alert."""
+    opens: bool = True
+    """If not, it is too mild to open an alert, and only keeps one from recovering."""
 
 
 Condition = LimitCondition | PlainCondition
@@ -146,15 +150,19 @@ def absent_reference_condition(reference: Group) -> PlainCondition:
 
 
 def vital_conditions(vitals: Vitals, favorable: str) -> Iterator[PlainCondition]:
-    """A collapse in volume, one decision for everyone, and each group whose decisions go missing."""
-    if collapse := vitals.volume.collapse:
+    """A collapse in volume or in a rate, one decision for everyone, and each group whose decisions go missing."""
+    if collapse := vitals.volume.collapse or vitals.volume.low:
         yield PlainCondition(
             key="low_volume",
             kind="low_volume",
             text=f"Batch {collapse.batch} has {plural(collapse.n, 'row')}, where about {collapse.usual:,} are usual.",
             at=collapse.at,
             unless_filling=collapse.batch,
+            opens=vitals.volume.collapse is not None,
         )
+    if fall := vitals.overall_rate.alarming:
+        key = json.dumps(["rate_collapse", fall.positive])
+        yield PlainCondition(key=key, kind="rate_collapse", text=_rate_collapse(fall, favorable), at=fall.at)
     if run := vitals.decisions.alarming:
         key = json.dumps(["one_decision", run.positive])
         yield PlainCondition(key=key, kind="one_decision", text=_one_decision(run, favorable), at=run.at)
@@ -173,8 +181,19 @@ def vital_conditions(vitals: Vitals, favorable: str) -> Iterator[PlainCondition]
             )
 
 
+def _decision_name(positive: bool, favorable: str) -> str:
+    return "favourable" if positive == (favorable == "positive") else "unfavourable"
+
+
+def _rate_collapse(fall: Fall, favorable: str) -> str:
+    return (
+        f"From {fall.since}, {fall.hits / fall.n:.1%} of {fall.n:,} decisions were "
+        f"{_decision_name(fall.positive, favorable)}, against {fall.usual_share:.1%} before."
+    )
+
+
 def _one_decision(run: OneDecision, favorable: str) -> str:
-    decision = "favourable" if run.positive == (favorable == "positive") else "unfavourable"
+    decision = _decision_name(run.positive, favorable)
     who = f"all but {run.exceptions:,} of" if run.exceptions else "all"
     text = f"From {run.since}, {who} {run.people:,} decisions in a row were {decision}"
     if run.usual_share is None:

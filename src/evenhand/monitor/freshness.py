@@ -13,7 +13,7 @@ import numpy as np
 
 from evenhand.data.dates import iso_day, iso_period
 from evenhand.monitor.status import Freshness, LatestBatch
-from evenhand.monitor.store import Store
+from evenhand.monitor.store import Batch, Store
 
 RHYTHM_DAYS = 60
 """How many of the latest days with a batch set the rhythm."""
@@ -29,6 +29,8 @@ _SLOW_FEED_WAIT = 1.5
 _UNKNOWN_RHYTHM_WAIT = 100
 """The days to wait where too few dates show a rhythm. A quarterly feed fits within it."""
 _FEWEST_FOR_RHYTHM = 3
+_IRREGULAR_GAPS = 3
+"""An irregular feed may rest for this many of its usual gaps."""
 
 
 @dataclass(frozen=True)
@@ -40,17 +42,20 @@ class Arrival:
     day: str
 
 
-def recorded_arrival(store: Store, latest: LatestBatch, today: datetime.date, *, adding: bool) -> Arrival | None:
-    """The arrival of the last batch, which is saved if it is new. Repeats, labels and late batches are no arrival."""
+def last_arrival(store: Store) -> Arrival | None:
+    """The arrival that was last saved."""
     try:
-        known = msgspec.json.decode(store.setting("arrival") or "null", type=Arrival)
+        return msgspec.json.decode(store.setting("arrival") or "null", type=Arrival)
     except msgspec.DecodeError:  # Without it, the feed is judged by its own dates.
-        known = None
-    if not adding or (known is not None and (known.batch, known.n) == (latest.name, latest.n)):
-        return known
-    arrival = Arrival(latest.name, latest.n, today.isoformat())
-    store.set_setting("arrival", msgspec.json.encode(arrival).decode())
-    return arrival
+        return None
+
+
+def record_arrival(store: Store, latest: Batch, today: datetime.date) -> None:
+    """Save the arrival of the last batch, if it is new. Repeats, labels and late batches are no arrival."""
+    known = last_arrival(store)
+    if known is None or (known.batch, known.n) != (latest.name, latest.tally.n):
+        arrival = Arrival(latest.name, latest.tally.n, today.isoformat())
+        store.set_setting("arrival", msgspec.json.encode(arrival).decode())
 
 
 def freshness_of(
@@ -70,6 +75,8 @@ def freshness_of(
     period = iso_period(latest.name)
     end = period[2] if period else start + _DAY
     received = datetime.date.fromisoformat(arrival.day) if arrival else None
+    if start > (received or today) + _DAY:  # Every batch is in the future, so only its arrival is a sign of life.
+        start, end = received or today, (received or today) + (end - start)
     last_day = end - _DAY
     if received is not None and start <= received < end:  # The period was still filling.
         last_day = received
@@ -107,6 +114,29 @@ def _due_after(start: datetime.date, dates: Sequence[datetime.date], period_days
     missed = max(least, 2 * _long_gap(working_gaps))
     due = np.busday_offset(start, missed, roll="forward", weekmask=mask)
     return datetime.date.fromisoformat(str(due))
+
+
+def gaps_in(days: Sequence[str]) -> list[tuple[str, str]]:
+    """The pairs of successive days that are further apart than a feed of their rhythm may rest."""
+    dates = sorted(set(map(datetime.date.fromisoformat, days)))
+    if len(dates) <= _FEWEST_FOR_RHYTHM:
+        return []
+    gaps = [(later - earlier).days for earlier, later in itertools.pairwise(dates)]
+    if statistics.median(gaps) >= _WEEK:
+        longest = _SLOW_FEED_WAIT * _usual_gap(gaps)
+    else:
+        weekdays = _working_weekdays(dates)
+        mask = [weekday in weekdays for weekday in range(_WEEK)]
+        gaps = np.busday_count(dates[:-1], dates[1:], weekmask=mask).tolist()
+        missed = _MISSED_DAYS if len(weekdays) == _WEEK else _MISSED_WORKING_DAYS
+        longest = max(missed + 1, _IRREGULAR_GAPS * _usual_gap(gaps))
+    pairs = zip(itertools.pairwise(dates), gaps, strict=True)
+    return [(earlier.isoformat(), later.isoformat()) for (earlier, later), gap in pairs if gap > longest]
+
+
+def _usual_gap(gaps: Sequence[int]) -> int:
+    """The upper quartile, which several outages do not move."""
+    return sorted(gaps)[3 * (len(gaps) - 1) // 4]
 
 
 def _long_gap(gaps: Sequence[int]) -> int:

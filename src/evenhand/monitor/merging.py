@@ -4,7 +4,6 @@ The store keeps counts and not rows, so it knows people only by their part, thei
 part's name stands for that part alone. Data without one stands for everyone on its days, or without days, in its batch.
 """
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,12 +11,10 @@ from evenhand.errors import InputError, flags, listing, option, quoted
 from evenhand.govern.policy import Policy
 from evenhand.monitor.assembling import assembled, pieces_of, with_pieces
 from evenhand.monitor.pieces import Piece, files_of, version_of
-from evenhand.monitor.repeats import CONFLICTS, Repeat, log_chance_of_same_counts, repeat_of
+from evenhand.monitor.repeats import CONFLICTS, NO_COINCIDENCE, Repeat, log_chance_of_same_counts, repeat_of
 from evenhand.monitor.status import BatchOutcome
 from evenhand.monitor.store import Batch
 
-_NO_COINCIDENCE = math.log(1e-6)
-"""Equal counts are taken for the same people if other people would give them less often than this."""
 _SAME_PEOPLE = (Repeat.SAME, Repeat.MORE_LABELS)
 _OTHER_PEOPLE = (Repeat.OTHER_DATA, Repeat.MORE_ROWS, Repeat.FEWER_ROWS)
 _OUTCOMES: tuple[BatchOutcome, ...] = ("replaced", "added", "labels updated", "unchanged")
@@ -168,12 +165,16 @@ class Merge:
             new = self._new.pieces
         others = _without(_sharing_days(self._stored, new), self._rivals)
         hashes = {file.sha256 for file in files_of(new)}
+        fingerprints = {piece.fingerprint for piece in new} - {None}
         people = sum(piece.tally.n for piece in new)
-        can_tell_by_counts = not self._overwrite and _log_chance(new) < _NO_COINCIDENCE
+        can_tell_by_counts = not self._overwrite and _log_chance(new) < NO_COINCIDENCE
         for part in dict.fromkeys(piece.part for piece in others):
             pieces = [piece for piece in others if piece.part == part]
             if any(file.sha256 in hashes for file in files_of(pieces)):
                 likeness, if_wrong = "came from a file with the same bytes", ""
+            elif not self._overwrite and any(piece.fingerprint in fingerprints for piece in pieces):
+                likeness = "has the very same times, groups and decisions"
+                if_wrong = f" If they really are other people, use {flags('replace', True)}."
             elif (
                 can_tell_by_counts
                 and people == sum(piece.tally.n for piece in pieces)
@@ -224,7 +225,7 @@ class Merge:
 def repeats_stored_people(merges: Iterable[Merge]) -> bool:
     """Whether some of what was given has the stored counts, beyond coincidence."""
     same = [meeting for merge in merges for meeting in merge.meetings if meeting.repeat in _SAME_PEOPLE]
-    return sum(_log_chance(meeting.new) for meeting in same) < _NO_COINCIDENCE
+    return sum(_log_chance(meeting.new) for meeting in same) < NO_COINCIDENCE
 
 
 def _log_chance(pieces: Sequence[Piece]) -> float:

@@ -12,20 +12,21 @@ from evenhand.errors import InputError, closest, listing, plural
 from evenhand.govern.files import refuse_overwriting
 from evenhand.govern.policy import Policy, PolicyLike
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
-from evenhand.monitor import history
+from evenhand.monitor import future, history, lapses
 from evenhand.monitor.alarms import Alarms
 from evenhand.monitor.alerting import AlertBook
 from evenhand.monitor.alerts import Acknowledgement
 from evenhand.monitor.batches import batches_of
+from evenhand.monitor.canaries import version_conditions
 from evenhand.monitor.checks import checks_of
 from evenhand.monitor.conditions import feed_conditions
-from evenhand.monitor.freshness import freshness_of, recorded_arrival
+from evenhand.monitor.freshness import freshness_of, last_arrival, record_arrival
 from evenhand.monitor.recent import RecentBatches
 from evenhand.monitor.rereading import read_batches
 from evenhand.monitor.samples import unfollowed_notes
 from evenhand.monitor.side_by_side import SideBySide
 from evenhand.monitor.state import load_state, save_state
-from evenhand.monitor.status import GuardedExplanation, LatestBatch, MonitorSettings
+from evenhand.monitor.status import Freshness, GuardedExplanation, LatestBatch, MonitorSettings
 from evenhand.monitor.status import Status as Status
 from evenhand.monitor.store import Batch, Store, damaged
 from evenhand.monitor.store_location import StoreLocation
@@ -141,12 +142,15 @@ class Monitor:
         with open_store(self.store, create=True) as store:
             notes = [*first_batch_notes(store, self.policy.model.name), *batches[0].tally.notes]
             alarms = self._saved_alarms(store)
+            future.refuse_strays(store, batches, self.today)
             written = write_batches(store, self.policy, batches, replace)
+            future.record_early(store, batches, written.outcomes, self.today)
+            record_arrival(store, future.last_on_time(store, self.today)[0], self.today)
             if written.appended is None:
                 alarms = None  # The past has changed, so it must be replayed.
             elif alarms:
                 for one, conditions in alarms.follow(written.appended):
-                    self._alerts(store).update(conditions, one.name)
+                    self._alerts(store).update(conditions, one.name, sparing="version_outside")
             status = self._status(store, alarms, batches)
         return self._delivered(changed(status, added=written.outcomes, notes=(*status.notes, *notes)))
 
@@ -284,16 +288,26 @@ class Monitor:
         (latest,) = read_batches(store, self.policy.columns, start=batches - 1)
         alerts = self._alerts(store)
         last = LatestBatch(name=latest.name, day=latest.day, version=latest.version, n=latest.tally.n)
-        arrival = recorded_arrival(store, last, self.today, adding=bool(added))
-        silence = self.policy.monitor.max_silence_days
-        freshness = freshness_of(last, batches, alarms.state.vitals.days, arrival, silence, self.today)
-        alerts.update([*alarms.conditions(), *feed_conditions(freshness)], latest.name)
+        on_time, early = future.last_on_time(store, self.today)
+        freshness = self._freshness(store, on_time, alarms)
+        window = RecentBatches(self.policy, store)
+        watched = any(alert.kind == "version_outside" for alert in store.lasting_alerts())
+        of_versions = version_conditions(self.policy, window.batches(), alerts.waived(), watched)
+        alerts.update([*alarms.conditions(), *of_versions, *feed_conditions(freshness)], latest.name)
         store.set_state(save_state(alarms.state, self.policy.sha256))
 
         lasting = alerts.lasting()
-        window = RecentBatches(self.policy, store)
         recent = with_warnings(window.pooled(), lasting, alerts.waived())
-        notes = [*_notes_on(alarms), *history.label_notes(latest), *unfollowed_notes(alarms.checks, latest)]
+        on_stale_labels = lapses.stale_label_notes(store, recent, on_time)
+        notes = [
+            *future.future_notes(early, on_time, self.today),
+            *on_stale_labels,
+            *lapses.gap_notes(alarms.state.vitals, on_time),
+            *lapses.surge_notes(alarms.state.vitals, batches),
+            *_notes_on(alarms),
+            *history.label_notes(latest),
+            *unfollowed_notes(alarms.checks, latest),
+        ]
         reading = history.data_reading(self.policy, added or [latest])
         status = Status(
             **heading(Input(policy_sha256=self.policy.sha256), notes, reading),
@@ -311,12 +325,19 @@ class Monitor:
             limits=window.latest(),
             recent=recent,
             freshness=freshness,
-            verdict=verdict_of(recent, lasting, freshness),
+            verdict=verdict_of(recent, lasting, freshness, labels_are_stale=bool(on_stale_labels)),
             undelivered=0,
         )
         status = self._worded(status)
         store.set_setting(SUMMARY_KEY, json.dumps(ModelSummary.of(status, self.today).to_dict()))
         return status
+
+    def _freshness(self, store: Store, on_time: Batch, alarms: Alarms) -> Freshness:
+        """How the feed stands, by its last batch that did not come before its time."""
+        last = LatestBatch(name=on_time.name, day=on_time.day, version=on_time.version, n=on_time.tally.n)
+        days = [day for day in alarms.state.vitals.days if day <= last.day]
+        silence = self.policy.monitor.max_silence_days
+        return freshness_of(last, store.batch_count(), days, last_arrival(store), silence, self.today)
 
     def _delivered(self, status: Status) -> Status:
         """Send what is waiting, after the commit and with no lock held."""

@@ -61,6 +61,7 @@ class _Piece(msgspec.Struct, array_like=True):
     zone: str | None
     files: tuple[InputFile, ...]
     merged_parts: tuple[str, ...]
+    fingerprint: str | None = None
 
 
 class _Content(msgspec.Struct, array_like=True):
@@ -85,6 +86,7 @@ def packed(batch: Batch) -> bytes:
             zone=piece.zone,
             files=tuple(piece.files),
             merged_parts=piece.merged_parts,
+            fingerprint=piece.fingerprint,
         )
         for piece in batch.pieces
     ]
@@ -121,6 +123,7 @@ class _StoredPieces(Sequence[Piece]):
                 zone=stored.zone,
                 files=stored.files,
                 merged_parts=stored.merged_parts,
+                fingerprint=stored.fingerprint,
             )
             for stored in _decode_pieces(self._content)
         ]

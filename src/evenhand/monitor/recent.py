@@ -47,6 +47,10 @@ class RecentBatches:
             found.append(reading)
         return tuple(found)
 
+    def batches(self) -> list[Batch]:
+        """The recent batches, with or without labels, oldest first."""
+        return list(itertools.islice(self._backwards(), MOST_BATCHES))[::-1]
+
     def _window(self, limit: Limit) -> Sequence[Batch]:
         """A limit's recent batches, oldest first. If none is of use, the last one says why."""
         batches = list(itertools.islice(self._usable(limit), MOST_BATCHES)) or [next(self._backwards())]

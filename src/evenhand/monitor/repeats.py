@@ -1,5 +1,8 @@
 """What it means to be given a batch under a name that is taken."""
 
+import hashlib
+import json
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
@@ -10,7 +13,9 @@ from evenhand.assess.change.periods import counted_alike
 from evenhand.data.cells import Cells
 from evenhand.data.counts import Counts
 from evenhand.data.probabilities import PROBABILITY_SUM
+from evenhand.data.source import Source
 from evenhand.data.tally import LABEL, Tally
+from evenhand.data.values import fold
 from evenhand.errors import option
 from evenhand.monitor.store import Batch, BatchTally
 from evenhand.stats.bounds import Floats
@@ -18,6 +23,8 @@ from evenhand.stats.bounds import Floats
 _SUMS_BEFORE_LABELS = ("w", "s", "prediction x", "ndcg", "discounted")
 """The fractional sums that late labels leave as they were."""
 _ROUNDING = 1e-9
+NO_COINCIDENCE = math.log(1e-6)
+"""Equal counts are taken for the same people if other people would give them less often than this."""
 
 
 class Repeat(Enum):
@@ -78,8 +85,22 @@ def repeat_of(old: Batch, new: Batch) -> Repeat:
 
 def log_chance_of_same_counts(tally: BatchTally) -> float:
     """The log of how often other people would give just these counts, with each cell a Poisson count at its mode."""
-    people = tally.cells.rollup(name for name in tally.cells.keys if name != LABEL).sums["n"]
-    return float(-0.5 * np.log(2 * np.pi * people[people > 0]).sum())
+    return _log_chance(tally.cells.rollup(name for name in tally.cells.keys if name != LABEL).sums["n"])
+
+
+def _log_chance(counts: Floats) -> float:
+    return float(-0.5 * np.log(2 * np.pi * counts[counts > 0]).sum())
+
+
+def fingerprint_of(source: Source, columns: Sequence[str | None]) -> str | None:
+    """One hash of some columns' rows, in whatever order. None if other people might give the same."""
+    present = set(map(fold, source.columns))
+    cells = source.aggregate({name: name for name in columns if name and fold(name) in present}, {})
+    if _log_chance(cells.sums["rows"]) >= NO_COINCIDENCE:
+        return None
+    values = [[fold(key.levels[code]) for code in key.codes.tolist()] for key in cells.keys.values()]
+    rows = sorted(zip(*values, cells.sums["rows"].tolist(), strict=True))
+    return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
 
 
 def _change_in_rows(pairs: Sequence[tuple[BatchTally, BatchTally]]) -> Repeat:

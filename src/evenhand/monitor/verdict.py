@@ -6,7 +6,7 @@ from evenhand.monitor.alerts import Alert
 from evenhand.monitor.status import Freshness, RecentReading, StatusVerdict
 from evenhand.parts import changed
 
-_MAY_BE_INTENDED = ("drift", "new_group", "vanished_group", "low_volume")
+_MAY_BE_INTENDED = ("drift", "new_group", "vanished_group", "low_volume", "rate_collapse")
 """These can last for ever with nothing wrong, so acknowledging one settles it."""
 
 
@@ -26,11 +26,13 @@ def _still_matters(alert: Alert) -> bool:
     return alert.acknowledged is None or alert.kind not in _MAY_BE_INTENDED
 
 
-def verdict_of(recent: Sequence[RecentReading], lasting: Sequence[Alert], freshness: Freshness) -> StatusVerdict:
+def verdict_of(
+    recent: Sequence[RecentReading], lasting: Sequence[Alert], freshness: Freshness, *, labels_are_stale: bool = False
+) -> StatusVerdict:
     """The one word for a status. `lasting` holds the alerts that have not recovered."""
     if any(alert.kind == "breach" and alert.counts for alert in lasting):
         return "breach"
     if any(map(_still_matters, lasting)) or any(reading.is_outside for reading in recent):
         return "warning"
-    is_met = all(reading.verdict == "pass" for reading in recent)
+    is_met = not labels_are_stale and all(reading.verdict == "pass" for reading in recent)
     return freshness.bearing_on("pass" if is_met else "inconclusive")

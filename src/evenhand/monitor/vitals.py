@@ -14,6 +14,7 @@ from evenhand.data.tally import DECISION, Tally
 from evenhand.data.values import fold
 from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.monitor.freshness import RHYTHM_DAYS
+from evenhand.monitor.overall_rate import OverallRate
 from evenhand.monitor.store import Batch
 
 _USUAL_BATCHES = 5
@@ -25,6 +26,15 @@ _COLLAPSED = 0.1
 _FEWEST_USUAL = 30
 """A batch that usually has fewer people can be nearly empty by chance."""
 _FRIDAY = 4
+_SURGE = 3
+"""A batch is swollen at this many times the busiest usual one."""
+_COPIED, _COPIED_SPREADS = 1.5, 3.5
+"""If its counts share a factor, it need only be this many times its own usual, and this far beyond the usual spread."""
+_FEWEST_DEPARTURES, _MOST_DEPARTURES = 3, 28
+_MOST_SURGES = 3
+_MAD_TO_SD = 1.48
+
+_ROW_DAYS = 92
 
 _SURELY_SEEN = 30
 """With this many of a decision expected, having none is no chance, even if the rate varies."""
@@ -50,6 +60,18 @@ class Collapse:
     usual: int
 
 
+@dataclass(frozen=True)
+class Surge:
+    """A batch with far more rows than usual."""
+
+    at: int
+    batch: str
+    n: int
+    usual: int
+    copies: int
+    """The factor that all its counts share."""
+
+
 @dataclass
 class Volume:
     """The people in each batch, against earlier batches of its kind: a day of the week, or a length of period."""
@@ -58,25 +80,44 @@ class Volume:
     """The latest sizes of each kind. Low ones stay out, so that a collapse never becomes the norm."""
     low_in_a_row: int = 0
     collapse: Collapse | None = None
+    low: Collapse | None = None
+    """The first of the low batches in a row, which may be too few or too mild for a collapse."""
+    departures: list[float] = field(default_factory=list)
+    """How far the latest batches were from their usual size, as absolute log ratios."""
+    surges: list[Surge] = field(default_factory=list)
 
-    def add(self, name: str, n: int, place: int) -> None:
-        """Take the next batch."""
+    def add(self, name: str, n: int, place: int, *, copies: int = 1) -> None:
+        """Take the next batch. `copies` is the greatest factor that all its counts share."""
         period = iso_period(name)
         weekday = period[1].weekday() if period and period[0] == "day" else None
         kind = f"day {weekday}" if weekday is not None else (period[0] if period else "")
         usual = self._usual(kind, weekday)
         if usual >= _FEWEST_USUAL and n < _LOW * usual:
             self.low_in_a_row += 1
+            low = Collapse(place, name, n, round(usual))
+            self.low = self.low or low
             quietest = min(usual, *self._medians())
             if n < _COLLAPSED * quietest or self.low_in_a_row >= _LOW_IN_A_ROW:
-                self.collapse = self.collapse or Collapse(place, name, n, round(usual))
+                self.collapse = self.collapse or low
             return
+        if usual >= _FEWEST_USUAL and kind in self.usual:
+            if self._is_swollen(n, usual, copies):
+                self.surges = [*self.surges, Surge(place, name, n, round(usual), copies)][-_MOST_SURGES:]
+            self.departures = [*self.departures, abs(math.log(n / usual))][-_MOST_DEPARTURES:]
         self.usual[kind] = [*self.usual.get(kind, []), n][-_USUAL_BATCHES:]
         # A weekend that is as quiet as ever does not show that the weekdays are back.
         typical = statistics.median_high(self._medians()) if self.low_in_a_row else 0
         if weekday is None or n >= _LOW * typical:
             self.low_in_a_row = 0
-            self.collapse = None
+            self.collapse = self.low = None
+
+    def _is_swollen(self, n: int, usual: float, copies: int) -> bool:
+        if n > _SURGE * max(self._medians()):
+            return True
+        if copies == 1 or len(self.departures) < _FEWEST_DEPARTURES:
+            return False
+        spread = _MAD_TO_SD * statistics.median(self.departures)
+        return n > usual * max(_COPIED, math.exp(_COPIED_SPREADS * spread))
 
     def _medians(self) -> list[int]:
         return [statistics.median_low(sizes) for sizes in self.usual.values()]
@@ -210,8 +251,11 @@ class Vitals:
 
     days: list[str] = field(default_factory=list)
     """The latest different days of batches, which give the feed's rhythm."""
+    row_days: list[str] = field(default_factory=list)
+    """The latest days with rows, back to the last batch whose days are not known."""
     volume: Volume = field(default_factory=Volume)
     decisions: Decisions = field(default_factory=Decisions)
+    overall_rate: OverallRate = field(default_factory=OverallRate)
     missing: dict[str, MissingDecisions] = field(default_factory=dict)
     """For each attribute."""
 
@@ -221,12 +265,16 @@ class Vitals:
         n = tally.n
         if batch.day not in self.days:
             self.days = [*self.days, batch.day][-RHYTHM_DAYS:]
-        self.volume.add(batch.name, n, place)
+        self.row_days = [*self.row_days, *batch.days][-_ROW_DAYS:] if batch.days else []
+        copies = math.gcd(*tally.cells.sums["n"].astype(int).tolist())
+        self.volume.add(batch.name, n, place, copies=copies)
         if not isinstance(tally, Tally):
             return
         if has_binary_decisions(tally.columns):
             positives = tally.cells.sums["n"] @ tally.cells.keys[DECISION].flags(bool)
             self.decisions.add(batch.name, int(positives), n, place)
+            is_announced = self.decisions.alarming is not None
+            self.overall_rate.add(batch.name, int(positives), n, place, is_announced=is_announced)
         undecided = _without_decision(tally)
         if undecided is None and not self.missing:
             return

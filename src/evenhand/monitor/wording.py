@@ -4,7 +4,9 @@ import math
 from collections.abc import Sequence
 
 from evenhand.govern import judging
+from evenhand.govern.contrasts import Harm
 from evenhand.govern.measures import Question
+from evenhand.govern.measures.gaps import harm_in
 from evenhand.govern.policy import Policy
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import group_name
@@ -16,6 +18,11 @@ from evenhand.monitor.variation import spelling_of, values_by_group
 ADVICE_ON_A_LEVEL = (
     "The level is outside the limit, and these batches show no sudden change behind it. Run the gate on recent "
     "rows, and take it to the model's owner: it needs a mitigation or a waiver."
+)
+_ADVICE_ON_A_CHANGE = "Tell the model's owner, and check what was released or changed at that time."
+_ADVICE_ON_A_DRIFT_PAST_LIMIT = (
+    "The figure is past the limit, so do not wait for a breach alert: tell the model's owner, and check what was "
+    "released at that time."
 )
 
 
@@ -84,3 +91,40 @@ def pooled_figure(policy: Policy, condition: LimitCondition, batches: Sequence[B
             if check.pair is not None and spelling_of(check.group) == spelling_of(condition.group):
                 sentence = judging.pair_sentence(limit, check.pair, confidence, favorable)
     return f"In {history.name_of(usable)}: {sentence}"
+
+
+def is_past_limit(policy: Policy, condition: LimitCondition, batches: Sequence[Batch]) -> bool:
+    """Whether the pair's figure on some batches is outside the limit, surely or not."""
+    values = _values(policy, condition, batches)
+    if values is None:
+        return False
+    check = condition.check
+    kind, bound = check.limit.bound
+    if kind == "max_difference":
+        return abs(values[0] - values[1]) > bound
+    harm = Harm.EITHER if check.reference is None else harm_in(check.metric, policy.data.favorable)
+    is_below = harm is not Harm.ABOVE and values[0] < bound * values[1]
+    is_above = harm is not Harm.BELOW and values[1] < bound * values[0]
+    return is_below or is_above
+
+
+def figure_past_limit(policy: Policy, condition: LimitCondition, batches: Sequence[Batch]) -> str:
+    """For a drift, the pooled figure, and that it is outside the limit."""
+    bound = condition.check.limit.bound
+    in_points = bound.kind == "max_difference" and condition.check.limit.measure.share
+    amount = f"{100 * bound.value:g} points" if in_points else f"{bound.value:g}"
+    figure = pooled_figure(policy, condition, batches) or ""
+    return f"{figure} The figure is also past the limit of {amount}.".lstrip()
+
+
+def first_step(policy: Policy, condition: LimitCondition, batches: Sequence[Batch]) -> str | None:
+    """What to do before looking for the cause of a change, if it has taken a pair past the limit."""
+    if condition.kind == "drift":
+        return _ADVICE_ON_A_DRIFT_PAST_LIMIT if is_past_limit(policy, condition, batches) else None
+    values = _values(policy, condition, batches)
+    if values is not None and condition.check.limit.measure.share and values[0] in (0, 1):
+        return (
+            f"The rate for {group_name(condition.group)} is {values[0]:.0%}, which points to a rule or a broken input. "
+            "Check the model's service and the last release now, roll back if need be, and tell the model's owner."
+        )
+    return _ADVICE_ON_A_CHANGE
