@@ -1,5 +1,7 @@
 """False rates and delays of the alerts on a feed's health, and the errors of the recent figure."""
 
+import itertools
+
 import numpy as np
 from simulations import feed_health as feeds
 
@@ -34,10 +36,10 @@ for spread, days_off in [(0.1, 1), (0.25, 1), (0.25, 0.3)]:
     found = [
         np.mean([at in feeds.surge_notes(rng, spread, days_off, copies, at) for at in starts]) for copies in (2, 4)
     ]
-    print(f"Volume varies by {spread}, {days_off} on days off: {false} false notes a year; twice, four times: {found}")
-for ratio in (0.9, 0.8, 0.7):
-    ends = [feeds.canary_alarm(rng, ratio) or np.inf for _ in range(100)]
-    print(f"Canary at {ratio}: alert within 14 days in {np.isfinite(ends).mean():.0%}, median day {np.median(ends):g}")
+    print(f"Volume varies by {spread}, {days_off} on days off: {false} false notes a year; x2, x4: {np.array(found)}")
+for size, ratio in itertools.product((100, 5000), (0.9, 0.85, 0.8, 0.7)):
+    ends = [feeds.canary_alarm(rng, ratio, size) or np.inf for _ in range(100)]
+    print(f"Canary of {size} at {ratio}: alert in {np.isfinite(ends).mean():.0%}, median day {np.median(ends):g}")
 for sizes, share in [((2000, 500), 0.02), ((2000, 500), 0.1), ((200, 50), 0.05)]:
     report(f"Missing {share} of {sizes}, one up by 0.15", feeds.missing_alarm, sizes, share, raised=0.15)
 for title, design, settings in [

@@ -98,7 +98,7 @@ def test_a_sound_canary_raises_nothing(on):
 def test_a_finding_on_versions_is_said_of_the_group_that_is_behind(on):
     worse_for_the_largest = pd.DataFrame(counted([84, 60], [200, 100])).assign(v="v8")
     replay(on(7), [pd.concat([pd.DataFrame(FINE).assign(v="v7"), worse_for_the_largest])] * 7, version_column="v")
-    assert "is 0.700 times that for" in " ".join(str(on(7).versions()).split()).split("Each group")[0]
+    assert "is 0.70 times that for" in " ".join(str(on(7).versions()).split()).split("Each group")[0]
 
 
 @pytest.mark.parametrize("period", ["day", "month"])
@@ -171,7 +171,7 @@ def test_a_drift_inside_the_limit_is_not_called_past_it(on):
 
 
 def test_a_pass_says_why_where_its_interval_crosses_the_limit(on):
-    (reading,) = replay(on(28), [counted([60, 51], [100, 100])] * 28).recent
+    (reading,) = replay(on(3), [counted([600, 501], [1000, 1000])] * 3).recent
     assert (reading.verdict, reading.estimate.low < 0.8) == ("pass", True)
     assert "one-sided" in reading.text
 

@@ -119,7 +119,7 @@ def recent_figures(design, ratio, runs, **settings):
 
 
 def collapse_alarm(rng, size, rate, days_off, fall=1.0, start=365):
-    """The odds of a yes vary by a fifth, and are `days_off` times on days off. From `start` its rate is `fall` times."""
+    """The odds of a yes vary by a fifth, and are `days_off` times on days off. From `start` it is `fall` times."""
     odds = rate / (1 - rate) * np.where(WORKING, 1, days_off) * rng.lognormal(0, 0.2, 365)
     rates = odds / (1 + odds)
     rates[start:] *= fall
@@ -128,7 +128,7 @@ def collapse_alarm(rng, size, rate, days_off, fall=1.0, start=365):
 
 
 def surge_notes(rng, spread, days_off, copies=1, start=365):
-    """The days that are called swollen, where volume varies by `spread` and the day `start` is written `copies` times."""
+    """The days that are called swollen, where volume varies by `spread` and day `start` comes `copies` times."""
     means = 4000 * np.where(WORKING, 1, days_off) * rng.lognormal(0, spread, 365)
     volume = Volume()
     named = set()
@@ -145,9 +145,9 @@ def false_gaps(days):
     return len({gap for end in range(len(names)) for gap in gaps_in(names[: end + 1][-RHYTHM_DAYS:])})
 
 
-def canary_alarm(rng, ratio, days=14):
-    """The day on which a canary of 100 and 100 people a day, whose rates vary by 2 points, is first surely outside."""
-    batches = varying_days(rng, ratio, days=days, sizes=(100, 100))
+def canary_alarm(rng, ratio, size, days=28):
+    """The day on which a canary of `size` a group and day, whose rates vary by 2 points, is first surely outside."""
+    batches = varying_days(rng, ratio, days=days, sizes=(size, size))
     return next(
         (end for end in range(1, days + 1) if any(one.is_sure for one in excesses(POLICY, batches[:end]))), None
     )

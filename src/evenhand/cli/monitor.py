@@ -158,8 +158,9 @@ def versions(
 ) -> None:
     """Put two versions that ran at the same time side by side."""
     store = StoreLocation.of(settings["store"])
-    deliver(
+    result = deliver(
         lambda policy: evenhand.Monitor(policy, store).versions(period, champion=champion, canary=canary),
         [settings["policy"], store.file],
         taken(settings, "policy", *OUTPUT),
     )
+    raise typer.Exit(result.exit_status)

@@ -1,6 +1,7 @@
 """Each running version under the limits by itself, since a small canary's fault is lost among everyone's rows."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from evenhand.monitor.store import Batch
 _RUNNING_DAYS = 3
 """A version is running if it decided on one of this many latest days, or batches. A small one may skip a day."""
 _MOST_DAYS = 28
+_DAILY_NOISE = 0.5
+"""How far past a limit one day may be with nothing wrong, as a share of the gap that the limit allows."""
+_MOST_INDEPENDENT_DAYS = 16
 
 
 @dataclass(frozen=True)
@@ -31,16 +35,24 @@ class Excess:
 
 
 def excesses(policy: Policy, batches: Sequence[Batch]) -> Iterator[Excess]:
-    """The limits that one version's batches are outside, surely or not."""
+    """The limits that one version's batches are outside, surely or not.
+
+    A figure is surely outside if its ordinary interval is, and it is further out than days vary. A canary has too few
+    days to estimate that variation in time, so the allowance for it is fixed, and shrinks as days are added.
+    """
     for limit, by in history.followed_limits(policy):
         usable = [batch for batch in batches if history.can_measure(limit, batch)]
         if not usable:
             continue
-        measured = history.pooled_measurement(policy, limit, by, usable)
-        if judging.judged_reading(limit, measured, point=True) == "fail":
-            text = judging.sentence(limit, measured, policy.gate.confidence, policy.data.favorable)
-            is_sure = judging.judged_reading(limit, measured) == "fail"
-            yield Excess(limit.key, json.dumps([limit.key, *limit.bound, by]), by, text, is_sure)
+        reading = history.reading(policy, limit, by, usable)
+        value, bound = reading.estimate.value, limit.bound
+        if value is None or judging.judged(limit, reading.estimate, point=True) != "fail":
+            continue
+        days = min(len({batch.day for batch in usable}), _MOST_INDEPENDENT_DAYS)
+        allowed_gap = abs(1 - bound.value) if bound.is_floor else bound.value
+        is_beyond_noise = abs(value - bound.value) > _DAILY_NOISE * allowed_gap / math.sqrt(days)
+        is_sure = is_beyond_noise and judging.judged(limit, reading.estimate) == "fail"
+        yield Excess(limit.key, json.dumps([limit.key, *bound, by]), by, reading.text, is_sure)
 
 
 def version_conditions(

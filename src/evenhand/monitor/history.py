@@ -150,6 +150,8 @@ def pooled_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch
     elif verdict == "pass" and measured.doubts:
         verdict = "inconclusive"
         text = " ".join([text, *measured.doubts])
+    elif verdict == "pass" and judging.judged(limit, measured.estimate) != "pass":
+        text += f" {judging.deciding_sentence(Question(policy, limit, by), measured, verdict)}"
     elif verdict == "inconclusive" and _looks_outside(limit, measured):
         text += " Allowing for every check and pair of groups, it is not surely outside."
     elif verdict == "inconclusive" and any(one.verdict == "fail" for one in estimators):

@@ -83,6 +83,19 @@ class SideBySide(GuardedRecord, frozen=True, kw_only=True, tag="side_by_side"):
     settings: ColumnSettings | None = None
     """The policy's columns. None in a result that was saved without them."""
 
+    @property
+    def exit_status(self) -> int:
+        """For cron: 3 if a version's interval lies outside a limit, else 0."""
+        readings = (*self.first.limits, *self.second.limits) if self.of == "versions" else ()
+        return 3 if any(map(_is_outside, readings)) else 0
+
+
+def _is_outside(reading: LimitReading) -> bool:
+    low, high = reading.estimate.low, reading.estimate.high
+    if reading.bound.is_floor:
+        return high is not None and high < reading.bound.value
+    return low is not None and low > reading.bound.value
+
 
 def side_by_side(
     policy: Policy,

@@ -21,8 +21,7 @@ ADVICE_ON_A_LEVEL = (
 )
 _ADVICE_ON_A_CHANGE = "Tell the model's owner, and check what was released or changed at that time."
 _ADVICE_ON_A_DRIFT_PAST_LIMIT = (
-    "The figure is past the limit, so do not wait for a breach alert: tell the model's owner, and check what was "
-    "released at that time."
+    "The figure is past the limit, so treat it as urgent: tell the model's owner, and check what was released then."
 )
 
 

@@ -113,6 +113,8 @@ def _distinct(changes: Sequence[GroupChange]) -> list[GroupChange]:
 
 
 def _card(result: SideBySide, change: GroupChange, words: Vocabulary) -> Finding:
+    if ratio_card := _ratio_card(result, change, words):
+        return ratio_card
     style = _style(change)
     first, second, difference = (style(one.value or 0) for one in (change.first, change.second, change.difference))
     what = _what(change, words.group(change.group), words)
@@ -140,6 +142,38 @@ def _card(result: SideBySide, change: GroupChange, words: Vocabulary) -> Finding
         unit=unit,
         lines=[Line(_parity(change), "Parity")],
     )
+
+
+def _ratio_card(result: SideBySide, change: GroupChange, words: Vocabulary) -> Finding | None:
+    """A finding on two versions' ratios, said as a limit is: of the group that is lower in the canary."""
+    if result.of != "versions" or change.figure != "ratio" or change.against is None or not change.differs:
+        return None
+    group, against = words.group(change.group), words.group(change.against)
+    first, second = change.first, change.second
+    if (second.value or 0) > 1:
+        group, against = against, group
+        first, second = _inverse(first), _inverse(second)
+    if first.value is None or second.value is None:
+        return None
+    champion, canary = _name(result, result.first), _name(result, result.second)
+    rate = f"{words.name(change.metric)} for {group}"
+    return Finding(
+        f"In {canary}, the {rate} is {second.value:.2f} times that for {against}. In {champion} it is "
+        f"{first.value:.2f} times.",
+        [(capital(canary), second), (capital(champion), first)],
+        certainty="The difference stands after allowing for every figure compared.",
+        title=group,
+        measure=capital(f"{rate} over that for {against}"),
+        unit="number",
+        lines=[Line(1, "Parity")],
+    )
+
+
+def _inverse(ratio: Estimate) -> Estimate:
+    if not ratio.value:
+        return Estimate(None)
+    low = 1 / ratio.high if ratio.high else 0.0
+    return Estimate(1 / ratio.value, low=low, high=1 / ratio.low if ratio.low else None)
 
 
 def _sides(result: SideBySide) -> list[str]:
