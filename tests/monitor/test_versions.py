@@ -1,3 +1,5 @@
+import re
+
 """Two versions side by side, and a recommender's history."""
 
 import numpy as np
@@ -21,7 +23,7 @@ def test_a_canary_is_compared_only_on_the_days_that_both_ran(tmp_path):
     assert change.difference.value == pytest.approx(0.5 - 1100 / 1200)
     assert change.differs
     assert "4,000 rows" in result.notes[1]
-    assert "0.500 in version new" in str(result)
+    assert re.search(r"In version new, .* is 0.50 times that for", " ".join(str(result).split()))
     assert monitor.versions(champion="new").changes[0].difference.value == pytest.approx(-change.difference.value)
     with pytest.raises(InputError, match='version "newer"'):
         monitor.versions(canary="newer")

@@ -18,6 +18,7 @@ from evenhand.govern.measures.base import BoundedValues, CountedRate
 from evenhand.govern.policy import Policy
 from evenhand.govern.withholding.recording import sizes_of
 from evenhand.govern.withholding.sizes import GroupSize
+from evenhand.metrics.criteria import verdict
 from evenhand.metrics.gaps import estimate
 from evenhand.monitor import history
 from evenhand.monitor.checks import FollowedMetric, checks_of
@@ -93,8 +94,8 @@ class SideBySide(GuardedRecord, frozen=True, kw_only=True, tag="side_by_side"):
 def _is_outside(reading: LimitReading) -> bool:
     low, high = reading.estimate.low, reading.estimate.high
     if reading.bound.is_floor:
-        return high is not None and high < reading.bound.value
-    return low is not None and low > reading.bound.value
+        return verdict(low, high, at_least=reading.bound.value) == "fail"
+    return verdict(low, high, at_most=reading.bound.value) == "fail"
 
 
 def side_by_side(

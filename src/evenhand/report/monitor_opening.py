@@ -77,7 +77,7 @@ def _banner(status: Status, limits: Sequence[Followed]) -> Banner:
     if any(limit.standing is not Standing.MET for limit in limits):
         return Banner("inconclusive", "No alert is open, but not every limit is shown to be met.", conditions)
     if status.verdict != "pass":
-        return Banner("inconclusive", "No alert is open, but the batches are old.", conditions)
+        return Banner("inconclusive", "No alert is open, but the batches or their labels are old.", conditions)
     if not limits:
         return Banner("inconclusive", "No limit of this policy can be followed batch by batch.", conditions)
     return Banner("pass", "No alert is open, and the recent batches meet every limit that is followed.", conditions)

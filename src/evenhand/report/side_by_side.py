@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from evenhand.errors import plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.monitor.side_by_side import Compared, GroupChange, SideBySide
+from evenhand.parts import Estimate
 from evenhand.report.blocks import Banner, Block, Document, Finding, Section, Table, Text
 from evenhand.report.charts import Line, Unit
 from evenhand.report.monitor_limits import LIMIT_TERMS, allowed, figure, lies_outside, limit_title, period_of
