@@ -166,7 +166,7 @@ def test_no_adjusted_gap_says_how_large_one_could_be(loans):
 JOBS = {
     "impact": {"favorable": "negative"},
     "adjusted": {"factors": "loan_to_value"},
-    "matched_files": {"factors": "loan_to_value", "favorable": "negative"},
+    "matched_files": {"factors": "loan_to_value", "favorable": "negative", "reference": {"race": "White"}},
     "proxies": {"features": "loan_to_value"},
     "individual": {"features": "loan_to_value"},
 }

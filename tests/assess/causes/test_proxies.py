@@ -68,7 +68,7 @@ def test_a_harmful_proxy_is_told_from_a_useful_feature():
 def test_the_gap_is_worded_without_saying_who_is_better_off():
     data = {"sex": ["f", "m"] * 100, "x": list(range(200)), "denied": [1, 0, 1, 0, 0, 1, 1, 0] * 25}
     text = evenhand.proxies(data, "sex", decision="denied").to_markdown()
-    assert 'g: f has a higher share marked "d" than g: m' in text
+    assert 'sex: f has a higher share marked "denied" than sex: m' in text
 
 
 def test_all_features_together_are_never_weaker_than_one_of_them():

@@ -96,7 +96,9 @@ def adjusted(
         if not attribute.everyone.group_weights[attribute.reference]:
             raise InputError(f'The reference "{base}" has no people, or no weight. Choose another.')
         if name not in references:
-            rows.notes.append(f'The reference for "{name}" is its largest group, "{base}". --reference sets another.')
+            rows.notes.append(
+                f'The reference for "{name}" is its largest group, "{base}". Set another with --reference.'
+            )
             references[name] = base
     comparisons = sum(len(attribute.others) for attribute in attributes)
     settings = AdjustedSettings.of(
