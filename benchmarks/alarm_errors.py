@@ -2,13 +2,16 @@
 
 import sys
 
-from simulations.alarm_errors import BROKEN, HARDER, STEADY, delays, false_alarms
+from simulations.alarm_errors import BROKEN, HARDER, STEADY, WITHIN, delays, false_alarms
 
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if len(sys.argv) > 1 else 500
     print("| 365 batches | Breach | Drift | Either |\n|---|---|---|---|")
     for name, design in (STEADY | HARDER).items():
         print("| {} | {:.1%} | {:.1%} | {:.1%} |".format(name, *false_alarms(design, runs)), flush=True)
+    print("\n| A drift that stops at the limit | False breach |\n|---|---|")
+    for name, design in WITHIN.items():
+        print(f"| {name} | {false_alarms(design, runs)[0]:.1%} |", flush=True)
     print("\n| Median batches to an alert | Breach | Drift |\n|---|---|---|")
     for name, design in BROKEN.items():
         print("| {} | {:g} | {:g} |".format(name, *delays(design, runs)), flush=True)

@@ -36,6 +36,10 @@ class Days:
     earlier_rates: tuple | None = None
     """The rates of the first `change` batches."""
     change: int = 0
+    slide: int = 1
+    """The batches that the change takes."""
+    lapse: range = range(0)
+    """Earlier batches that had the later rates."""
     batches: int = 365
     days: int = 1
     """The days in a batch."""
@@ -46,7 +50,9 @@ class Days:
         day = np.arange(self.batches)[:, None]
         is_weekend = (day + rng.integers(7)) % 7 >= 5
         rates = np.where(is_weekend, self.weekend_rates or self.rates, self.rates)
-        rates = np.where(day < self.change, self.earlier_rates or self.rates, rates)
+        to_come = np.clip(1 - (day + 1 - self.change) / self.slide, 0, 1)
+        to_come[self.lapse] = 0
+        rates = to_come * np.array(self.earlier_rates or self.rates) + (1 - to_come) * rates
         rates = rates + self.noise * lasting_noise(rng, rates.shape, self.persistence)
         sizes = np.where(is_weekend, self.weekend_sizes or self.sizes, self.sizes)
         values = rng.binomial(sizes, rates.clip(0, 1)) / sizes
@@ -91,6 +97,8 @@ STEADY = {
     "The noise lasts: correlation 0.5 from day to day": Days(noise=0.02, persistence=0.5),
     "Correlation 0.7": Days(noise=0.02, persistence=0.7),
     "Correlation 0.7, 250,000 a day": Days(sizes=LARGE, noise=0.02, persistence=0.7),
+    "Correlation 0.5, at a ratio of 0.84": Days((0.6, 0.504), LARGE, noise=0.02, persistence=0.5),
+    "Correlation 0.7, at a ratio of 0.84": Days((0.6, 0.504), LARGE, noise=0.02, persistence=0.7),
     "Correlation 0.5, followed as means": Days(noise=0.02, persistence=0.5, as_means=True),
     "120 months of 25,000 that vary by 2 points": Days(sizes=(20_000, 5000), noise=0.02, batches=120, days=30),
     "104 weeks that vary by 2 points, correlation 0.25": Days(noise=0.02, persistence=0.25, batches=104, days=7),
@@ -115,6 +123,16 @@ HARDER = {
     "5 points, 250,000 a day": Days(sizes=LARGE, noise=0.05),
 }
 
+_TO_THE_LIMIT = {"earlier_rates": (0.6, 0.57), "change": 25}
+WITHIN = {
+    "0.95 to 0.80 at batch 26": Days(**_TO_THE_LIMIT),
+    "The same, with rates that vary by 2 points": Days(**_TO_THE_LIMIT, noise=0.02),
+    "The same, with correlation 0.5": Days(**_TO_THE_LIMIT, noise=0.02, persistence=0.5),
+    "The same, 250,000 a day": Days(**_TO_THE_LIMIT, sizes=LARGE, noise=0.02, persistence=0.5),
+}
+"""Designs with a real drift that stops at the limit, so that only a breach is false."""
+
+_STEP = {"rates": (0.48, 0.3264), "earlier_rates": (0.48, 0.456), "sizes": (1250, 1250), "change": 25}
 _FALL = {"rates": (0.6, 0.456), "earlier_rates": (0.6, 0.498), "change": 25}
 BROKEN = {
     "0.83 to 0.76 at batch 26": Days(**_FALL),
@@ -122,6 +140,17 @@ BROKEN = {
     "The same, with correlation 0.7": Days(**_FALL, noise=0.02, persistence=0.7),
     "0.75 at a 1% rate, 250,000 a day": Days((0.01, 0.0075), LARGE),
     "0.83 to 0.50 at batch 26": Days((0.6, 0.3), earlier_rates=(0.6, 0.498), change=25),
+    "0.95 to 0.68 at batch 26, 1,250 in each group": Days(**_STEP),
+    "The same, with rates that vary by 1.5 points": Days(**_STEP, noise=0.015),
+    "The same, with correlation 0.5": Days(**_STEP, noise=0.015, persistence=0.5),
+    "0.95 to 0.68 at batch 201, 1.5 points": Days(**_STEP | {"change": 200}, noise=0.015),
+    "The same, after a like fall in batches 161 to 170": Days(
+        **_STEP | {"change": 200}, lapse=range(160, 170), noise=0.015
+    ),
+    "0.85 to 0.68 at batch 26, 1.5 points": Days(**_STEP | {"earlier_rates": (0.48, 0.408)}, noise=0.015),
+    "0.95 to 0.75 at batch 26, 1.5 points": Days(**_STEP | {"rates": (0.48, 0.36)}, noise=0.015),
+    "A slide from 0.95 to 0.68 over 90 batches, which crosses the limit after 50": Days(**_STEP, slide=90),
+    "The same slide, with rates that vary by 1.5 points": Days(**_STEP, slide=90, noise=0.015),
     "0.50 from the start": Days((0.6, 0.3)),
     "0.70 from the start, 25,000 a month": Days((0.6, 0.42), (20_000, 5000), days=30),
     "0.83 to 0.74 in month 13, 25,000 a month": Days(
@@ -146,5 +175,10 @@ def false_alarms(design, runs):
 
 def delays(design, runs):
     """The median number of batches from the change to a breach, and to a drift."""
-    first = [[min(batches, default=np.inf) for batches in alerts(design, seed)] for seed in range(runs)]
+    # The alerts of an earlier lapse, and their recovery, are not the ones that are timed.
+    start = design.change if design.lapse else 0
+    first = [
+        [min((batch for batch in batches if batch > start), default=np.inf) for batches in alerts(design, seed)]
+        for seed in range(runs)
+    ]
     return tuple(np.median(first, axis=0) - design.change)

@@ -8,6 +8,8 @@ chance at most `alpha`. There are three claims:
 - A pair in breach is still outside the limit. Wealth against that ends the breach.
 - The pair stands about as it did in the earlier batches. Wealth against that raises a drift.
 
+A step from well inside the limit to outside it raises a breach too (`falls.py`).
+
 Groups are numbered in the order in which they first appeared. An array of pairs is (high group, low group), where the
 low group is the one that is suspected of being worse off. Batches come many at a time, on the first axis, and
 the outcome is the same however they are divided.
@@ -21,6 +23,7 @@ import numpy as np
 
 from evenhand.govern.contrasts import Harm
 from evenhand.monitor.evidence import Baseline, Claim, Levels, Recent, Round, Samples
+from evenhand.monitor.falls import LatestBatches
 from evenhand.monitor.wealth import Wealth
 from evenhand.stats.bounds import Bools, Floats, Ints, z_score
 from evenhand.stats.sequential import start_weight
@@ -79,6 +82,8 @@ class WatchState:
     """The batches so far, with the older ones fading."""
     breach_wealth: Wealth = field(default_factory=Wealth)
     """Against the claim that a pair is within the limit."""
+    latest: LatestBatches = field(default_factory=LatestBatches)
+    """The batches in which a step across the limit is looked for."""
     recovery_wealth: Wealth = field(default_factory=Wealth)
     """Against the claim that a pair in breach is still outside it."""
     pairs_in_breach: list[tuple[int, int]] = field(default_factory=list)
@@ -162,10 +167,11 @@ class Watch:
     def _test_breach(self, batches: Round, pairs: Bools, stakes: Floats, places: Ints) -> Iterator[Change]:
         """Play up to each batch in which a pair breaks the limit or recovers, and go on from there."""
         state = self.state
-        allowed = self.allowed + self._margin(
-            batches, self.ratio, self.alpha / pairs.sum((1, 2), keepdims=True).clip(1)
-        )
-        against_limit = batches.evidence(Claim(self.ratio, allowed))
+        tail = self.alpha / pairs.sum((1, 2), keepdims=True).clip(1)
+        within_limit = Claim(self.ratio, self.allowed + self._margin(batches, self.ratio, tail))
+        against_limit = batches.evidence(within_limit)
+        falls = state.latest.add(batches, within_limit, pairs, places)
+        has_fallen = falls.evidence >= -np.log(tail)
         against_breach = None
         start = 0
         while start < len(places):
@@ -175,7 +181,7 @@ class Watch:
                 in_breach[pair] = True
             breach = state.breach_wealth.ahead(against_limit[rest], stakes[rest], pairs[rest], places[rest])
             log_wealth = breach.log_totals(batches.lasting[rest], batches.single[rest])
-            broken = (log_wealth >= self._log_threshold) & ~in_breach
+            broken = ((log_wealth >= self._log_threshold) | has_fallen[rest]) & ~in_breach
             recovered = np.zeros_like(broken)
             courses = [breach]
             if in_breach.any():
@@ -195,7 +201,8 @@ class Watch:
             if broken[last].any() or recovered[last].any():
                 in_breach = (in_breach | broken[last]) & ~recovered[last]
                 batch = int(places[start + last])
-                self._record_breaches(in_breach, np.where(in_breach, log_wealth[last], -np.inf), batch)
+                fallen_since = np.where(has_fallen[start + last], falls.since[start + last], -1)
+                self._record_breaches(in_breach, np.where(in_breach, log_wealth[last], -np.inf), fallen_since, batch)
                 yield Change(batch, breaches=state.breaches)
             start += last + 1
 
@@ -211,12 +218,14 @@ class Watch:
         still_outside = Claim(1 / self.ratio, -self.allowed / self.ratio)
         return batches.evidence(still_outside).swapaxes(1, 2)
 
-    def _record_breaches(self, in_breach: Bools, log_wealth: Floats, batch: int) -> None:
+    def _record_breaches(self, in_breach: Bools, log_wealth: Floats, fallen_since: Ints, batch: int) -> None:
+        """The arrays are (high, low). `fallen_since` is negative for a pair with no step across the limit."""
         state = self.state
         state.pairs_in_breach = [(high, low) for high, low in np.argwhere(in_breach).tolist()]
 
         def signal(high: int, low: int) -> Signal:
-            return Signal(high, low, since=state.breach_wealth.since(high, low), at=batch)
+            step = int(fallen_since[high, low])
+            return Signal(high, low, since=step if step >= 0 else state.breach_wealth.since(high, low), at=batch)
 
         if self.reference is not None:
             by_pair = {(one.high, one.low): one for one in state.breaches}
