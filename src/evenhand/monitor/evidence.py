@@ -142,7 +142,7 @@ class Recent:
         level = np.where(people[:-1] > 0, value[:-1], value[1:])  # A group's first batch must set its own scale.
 
         assumed = _assumed_deviation(samples, level, by_ratio, allowed) ** 2
-        contrast = _steady_contrast(level, by_ratio)
+        contrast = steady_contrast(level, by_ratio)
         repeats = samples.moves is not None
         days = np.ones(len(weights)) if samples.days is None else samples.days
         allowance = self.variation.add(
@@ -160,7 +160,7 @@ def _assumed_deviation(samples: Samples, level: Floats, by_ratio: bool, allowed:
     return np.asarray(deviation * (samples.variance > 0))  # An anchor is constant.
 
 
-def _steady_contrast(level: Floats, by_ratio: bool) -> Contrast:
+def steady_contrast(level: Floats, by_ratio: bool) -> Contrast:
     """The contrast that stays still while both groups move and their ratio, or their difference, does not."""
     high, low = as_high(np.abs(level)), as_low(np.abs(level))
     larger = np.maximum(high, low)

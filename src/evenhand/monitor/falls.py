@@ -19,8 +19,8 @@ _WINDOW, _SHORT_WINDOW = 84, 28
 """The latest batches in which a step is looked for. The short window is sooner clear of an earlier change."""
 _DISTURBED = 1.6
 """The short window is used if the noise of the whole one looks this many times as large."""
-_SURE_STEP = 12
-"""The log likelihood ratio of a step that is sure, though one is looked for after every batch."""
+_STEP_EVIDENCE, _STEP_SIZE = 12, 3
+"""What makes a step sure, though one is looked for after every batch of a lifetime."""
 _FEWEST_AFTER = 2
 """One batch alone may be a wild one."""
 _WELL_INSIDE = 10
@@ -87,7 +87,7 @@ def _fall(excesses: Floats, sampling: Floats, between: Floats) -> tuple[Floats, 
 def _evidence_of_crossing(step: Step) -> Floats:
     was_inside = step.evidence(np.minimum(step.before.mean, 0), step.before.variance) >= _WELL_INSIDE
     is_outside = step.evidence(np.maximum(step.after.mean, 0), step.after.variance)
-    return np.where(was_inside & step.is_sure(_SURE_STEP), is_outside, 0)
+    return np.where(was_inside & step.is_sure(_STEP_EVIDENCE, _STEP_SIZE), is_outside, 0)
 
 
 def _cautious_variances(batches: Round) -> Floats:

@@ -4,11 +4,14 @@ import datetime
 import itertools
 from collections.abc import Iterator, Sequence
 
+from evenhand.govern.measures import By
 from evenhand.govern.policy import Limit, Policy
 from evenhand.monitor import history
+from evenhand.monitor.latest_level import steps_in
 from evenhand.monitor.rereading import read_batches
 from evenhand.monitor.status import LimitReading, RecentReading
 from evenhand.monitor.store import Batch, Store
+from evenhand.monitor.variation import FEWEST_BATCHES
 from evenhand.parts import changed
 
 MOST_BATCHES = 28
@@ -16,6 +19,33 @@ MOST_BATCHES = 28
 _SPAN = datetime.timedelta(days=182)
 _FEWEST_BATCHES = 5
 """This many are pooled even if they reach further back than `_SPAN`."""
+
+
+def recent_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch]) -> RecentReading:
+    """A limit on some batches together, from the last sure step in them.
+
+    Pooling across a step would describe neither level, and would take the step for noise.
+    """
+    whole = history.pooled_reading(policy, limit, by, batches)
+    if whole.estimate.value is None or len(batches) <= FEWEST_BATCHES:
+        return whole
+    for start in reversed(steps_in(policy, limit, by, batches)):
+        since = history.pooled_reading(policy, limit, by, batches[start:])
+        is_too_soon = since.batches < FEWEST_BATCHES
+        if since.estimate.value is None:
+            continue
+        if is_too_soon and (whole.is_outside or not _is_over_the_limit(since)):
+            continue  # A batch or two take the place of the others only to show a limit that is newly crossed.
+        if whole.is_outside and not since.is_outside and _is_over_the_limit(since):
+            continue  # The step has mended nothing, and fewer batches would only lose the warning.
+        return changed(since, text=f"{since.text} There was a step at {since.first}, so earlier batches are left out.")
+    return whole
+
+
+def _is_over_the_limit(reading: RecentReading) -> bool:
+    """Whether the figure itself is outside the limit, surely or not."""
+    value, bound = reading.estimate.value, reading.bound
+    return value is not None and (value < bound.value if bound.is_floor else value > bound.value)
 
 
 class RecentBatches:
@@ -30,7 +60,7 @@ class RecentBatches:
     def pooled(self) -> tuple[RecentReading, ...]:
         """Each followed limit on its recent batches, with a verdict."""
         return tuple(
-            history.pooled_reading(self._policy, limit, by, self._window(limit))
+            recent_reading(self._policy, limit, by, self._window(limit))
             for limit, by in history.followed_limits(self._policy)
         )
 

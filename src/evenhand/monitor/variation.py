@@ -40,6 +40,23 @@ def with_variation(question: Question, reading: Measurement, pooled: Counts, tal
     return replace(spread.of_pairs(reading, list(each)), estimators=each, alone=alone)
 
 
+def as_judged(reading: Measurement) -> Measurement:
+    """A reading whose pairs' own intervals end at the bounds that decide a failure, which allow for every pair.
+
+    The interval that a sentence quotes is then outside the limit just when the reading's estimate is.
+    """
+    contrasts = reading.contrasts
+    if contrasts is None:
+        return reading
+    own = Bounds(contrasts.own.value, np.fmin(contrasts.own.low, contrasts.at_least), contrasts.own.high)
+    return replace(
+        reading,
+        contrasts=replace(contrasts, own=own),
+        estimators={estimator: as_judged(one) for estimator, one in reading.estimators.items()},
+        alone={estimator: as_judged(one) for estimator, one in reading.alone.items()},
+    )
+
+
 class _Spread:
     """How the batches of one limit vary.
 

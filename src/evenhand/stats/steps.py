@@ -9,8 +9,6 @@ from evenhand.stats.variation import over
 
 _PERSISTENCE = 0.5
 """The correlation that noise beyond sampling is taken to have from one batch to the next."""
-_LEAST_SIZE = 3
-"""The standard deviations of one batch by which a sure step moves. Noise that lasts can make a smaller one."""
 
 
 class Side(NamedTuple):
@@ -37,10 +35,14 @@ class Step(NamedTuple):
         """The log likelihood ratio of Student's t, `freedom / 2 * log(1 + t**2 / freedom)`."""
         return np.asarray(self.freedom / 2 * np.log1p(over(distance**2, variance * self.freedom)))
 
-    def is_sure(self, least_evidence: float) -> Bools:
-        """Whether the levels are further apart than noise puts them, by this log likelihood ratio."""
+    def is_sure(self, least_evidence: float, least_size: float) -> Bools:
+        """Whether the levels are further apart than noise puts them, by a log likelihood ratio of `least_evidence`.
+
+        Noise that lasts longer than is assumed makes small steps. So one must move by `least_size` standard deviations
+        of a batch.
+        """
         size = np.abs(self.after.mean - self.before.mean)
-        is_large = size >= _LEAST_SIZE * np.minimum(self.before.deviation, self.after.deviation)
+        is_large = size >= least_size * np.minimum(self.before.deviation, self.after.deviation)
         return is_large & (self.evidence(size, self.before.variance + self.after.variance) >= least_evidence)
 
 
