@@ -31,6 +31,8 @@ _FIRST_SIGN, _SURE_SIGN = 0.35, 0.75
 """The excess over sampling, in standard errors, at which lasting noise begins to count, and counts in full."""
 _SUSPICION, _SUSPICION_MEMORY = 6.5, 0.85
 """A few batches cannot rule lasting noise out. So they are credited with this many sampling variances, which fade."""
+_WEEKLY_SUSPICION_MEMORY = 0.895
+"""For weeks they fade more slowly: noise still carries over, and there is no longer lag to show it."""
 _SINGLE_DOUBT = 1.3
 """What one batch's variance is raised by for being estimated, as any batch of a lifetime may be the wild one."""
 _OUTLYING = 40
@@ -255,10 +257,11 @@ def _of_long_batches(passing: Floats, assumed: Floats, near: Variogram, counts: 
     chance = near.sampling * np.sqrt(3 / near.batches)
     sure = np.maximum(passing - chance, 0)
     belief = np.clip(2 * over(sure, chance), 0, 1)
-    sure = np.maximum(sure, assumed * _SUSPICION_MEMORY**counts)
+    fading = np.where(days == WEEK, _WEEKLY_SUSPICION_MEMORY, _SUSPICION_MEMORY) ** counts
+    sure = np.maximum(sure, assumed * fading)
     carried = WEEK / days
     doubt = _DOUBT * sure / np.sqrt(near.batches)
-    suspected = _SUSPICION * _SUSPICION_MEMORY**counts * (carried * near.sampling + sure)
+    suspected = _SUSPICION * fading * (carried * near.sampling + sure)
     unseen = belief * (chance + doubt + 2 * carried * (passing + chance)) + suspected
     lasting = 1 + (1 - _PERSISTENCE**counts) * over(unseen, near.sampling + sure)
     return Allowance(sure, lasting, np.sqrt(lasting))
