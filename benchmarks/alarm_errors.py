@@ -2,6 +2,7 @@
 
 import sys
 
+from simulations import recent_steps
 from simulations.alarm_errors import BROKEN, HARDER, STEADY, WITHIN, delays, false_alarms
 
 if __name__ == "__main__":
@@ -15,3 +16,6 @@ if __name__ == "__main__":
     print("\n| Median batches to an alert | Breach | Drift |\n|---|---|---|")
     for name, design in BROKEN.items():
         print("| {} | {:g} | {:g} |".format(name, *delays(design, runs)), flush=True)
+    print("\n| The recent figure | Covers the present ratio | `fail` | `pass` |\n|---|---|---|---|")
+    for name, design in recent_steps.DESIGNS.items():
+        print("| {} | {:.1%} | {:.1%} | {:.1%} |".format(name, *recent_steps.outcomes(design, 200)), flush=True)

@@ -32,7 +32,7 @@ from evenhand.metrics.table import Grouping, phrases
 from evenhand.monitor.checks import checks_of
 from evenhand.monitor.status import LabelledCohort, LimitReading, ModelVersion, Quarter, RecentReading, SeriesPoint
 from evenhand.monitor.store import Batch, BatchTally
-from evenhand.monitor.variation import FEWEST_BATCHES, with_variation
+from evenhand.monitor.variation import FEWEST_BATCHES, as_judged, with_variation
 from evenhand.monitor.worst_pair import disagreement, estimator_readings, worst_pair
 from evenhand.parts import Estimate, changed
 from evenhand.ranking.tallies import LogTally
@@ -121,6 +121,7 @@ def _as_reading(policy: Policy, limit: Limit, by: By, measured: Measurement, tal
 
 def _with_pair(policy: Policy, limit: Limit, by: By, measured: Measurement, batches: Sequence[Batch]) -> LimitReading:
     """The reading of some batches together, with the two groups that it quotes."""
+    measured = as_judged(measured)
     pooled = pooled_for(limit, batches)
     pair = worst_pair(Question(policy, limit, by), measured, pooled)
     return changed(_as_reading(policy, limit, by, measured, pooled), pair=pair)
@@ -152,8 +153,6 @@ def pooled_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch
         text = " ".join([text, *measured.doubts])
     elif verdict == "pass" and judging.judged(limit, measured.estimate) != "pass":
         text += f" {judging.deciding_sentence(Question(policy, limit, by), measured, verdict)}"
-    elif verdict == "inconclusive" and _looks_outside(limit, measured):
-        text += " Allowing for every check and pair of groups, it is not surely outside."
     elif verdict == "inconclusive" and any(one.verdict == "fail" for one in estimators):
         text += f" {disagreement(estimators)}"
     return RecentReading(
@@ -165,14 +164,6 @@ def pooled_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch
         batches=len(batches),
         n=sum(_rows_read(limit, batch.tally_for(limit.measure.side)) for batch in batches),
     )
-
-
-def _looks_outside(limit: Limit, measured: Measurement) -> bool:
-    """Whether the interval that is quoted, which is one pair's own, lies outside the limit."""
-    if measured.contrasts is None or measured.estimators:
-        return False
-    bound = limit.bound
-    return bool((measured.contrasts.own.low > (-bound.value if bound.is_floor else bound.value)).any())
 
 
 def _rows_read(limit: Limit, tally: BatchTally) -> int:
