@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 from evenhand import Monitor, monitor_overview
+from evenhand.report import laid_out
+from evenhand.report.blocks import walk
+from evenhand.report.charts import Curves
 
 POLICY = {
     "format": 1,
@@ -47,6 +50,13 @@ def test_one_estimator_outside_the_limit_is_a_warning(tmp_path):
     assert {one.estimator: one.verdict for one in warning.estimators} == {"weighted": "pass", "regression": "fail"}
     assert warning.estimators[1].estimate.value == pytest.approx(0.76, abs=0.02)
     assert "disagree: by regression it is surely outside" in monitor_overview(tmp_path / "s.db").models[0].warnings[0]
+
+    document = laid_out(status)
+    assert "two estimators, which disagree" in document.opening[0].sentence
+    (chart,) = [block for block in walk(document.body) if isinstance(block, Curves)]
+    last = {series.name: series.estimates[-1].value for series in chart.panels[0].series}
+    assert last == pytest.approx({"By weighting": 0.91, "By regression": 0.76}, abs=0.05)
+    assert chart.y_title == "Worst ratio against p_a"
 
 
 def test_a_fair_model_gets_no_warning(tmp_path):

@@ -153,7 +153,7 @@ def test_a_figure_that_is_surely_outside_warns_before_any_alarm(on):
     rules = RULES | {"monitor": {"false_alarm_rate": 1e-12}}
     status = replay(on(20, rules), [counted([1200, 228], [2000, 500])] * 20)
     assert (status.alerts, status.verdict, status.exit_status) == ([], "warning", 3)
-    assert "Warning: Demographic parity by g is outside its limit" in printed(status)
+    assert "Warning, outside the limit: Demographic parity by g (at least 0.80)" in printed(status)
     assert gauge(status, "warnings") == 1
 
 

@@ -111,6 +111,9 @@ def _as_reading(policy: Policy, limit: Limit, by: By, measured: Measurement, tal
         by=by,
         estimate=measured.estimate,
         text=text,
+        wholly_outside=any(
+            judging.judged(limit, one.estimate) == "fail" for one in (measured, *measured.alone.values())
+        ),
         in_points=limit.bound.kind == "max_difference" and limit.measure.share,
         reference=measured.contrasts.reference_group if measured.contrasts else policy.reference_for(by),
         lowest=measured.lowest,

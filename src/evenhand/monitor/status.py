@@ -79,6 +79,8 @@ class LimitReading(Bounded, frozen=True, kw_only=True):
     text: str
     batch: str | None = None
     """The batch that it is of, if it had to look back for labels."""
+    wholly_outside: bool = False
+    """Whether its interval, or one estimator's, is beyond the limit. It stays where the figures are withheld."""
     in_points: bool | None = None
     """Whether it is a difference between shares. None in a result that was saved without this and the fields below."""
     reference: Group | None = None

@@ -174,7 +174,7 @@ def _history(status: Status, words: Vocabulary) -> list[Block]:
         rows = [[str(alert.id), _kind(alert), alert.batch, _state(alert), alert.text] for alert in alerts]
         table = Table(["Alert", "Kind", "Batch", "State", "What"], rows, labels=5)
         blocks.append(Only("page", [Section("Every alert", [table])]))
-    if status.versions:
+    if status.versions and any(version.version for version in status.versions):
         rows = [[version.version or "(not given)", version.from_] for version in status.versions]
         blocks.append(Section("Versions", [Table(["Version", "From batch"], rows, labels=2)]))
     if status.labelled:
@@ -222,6 +222,8 @@ def _chart(status: Status, series: Sequence[SeriesPoint], limit: Followed, words
         ]
     elif status.settings.probabilities:
         caption += " The line is the worse of two estimators, and its band spans both."
+    if any(estimate.value is None for line in lines for estimate in line.estimates):
+        caption += " The line breaks where a figure is withheld or cannot be measured."
     panel = CurvePanel(limit.title, lines, unit_of(limit.latest), [bound_line(limit.latest)], marks)
     names = [point.batches[-1] for point in series]
     return Curves([panel], caption, "Batch", _axis_title(limit.latest, words), x_names=names)

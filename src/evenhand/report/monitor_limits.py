@@ -79,20 +79,21 @@ def allowed(reading: LimitReading) -> str:
 def figure(reading: LimitReading) -> str:
     """A reading's figure for a table, or both estimators'."""
     style = STYLES[unit_of(reading)]
-    if reading.estimate.value is None:
+    if reading.estimate.reason not in (None, WITHHELD):
         return reading.estimate.reason or ""
-    if not reading.estimators:
+    if not reading.estimators or reading.estimate.value is None:
         return with_interval(reading.estimate, style)
     return "; ".join(f"{with_interval(one.estimate, style)} by {METHODS[one.estimator]}" for one in reading.estimators)
 
 
 def lies_outside(reading: LimitReading) -> bool:
     """Whether a reading's whole interval, or one estimator's, is on the wrong side of its bound."""
-    bound = reading.bound
-    estimates = [reading.estimate, *(one.estimate for one in reading.estimators)]
+    if reading.in_points is not None:
+        return reading.wholly_outside
+    bound, estimate = reading.bound, reading.estimate  # An earlier release saved it.
     if bound.is_floor:
-        return any(one.high is not None and one.high < bound.value for one in estimates)
-    return any(one.low is not None and one.low > bound.value for one in estimates)
+        return estimate.high is not None and estimate.high < bound.value
+    return estimate.low is not None and estimate.low > bound.value
 
 
 def period_of(first: str, last: str) -> str:
@@ -164,9 +165,9 @@ def followed_in(status: Status, words: Vocabulary) -> list[Followed]:
 
 def quoted_pair(reading: LimitReading) -> WorstPair | None:
     """The two groups of a reading, unless its figures are withheld."""
-    if reading.estimate.value is None:
-        return None
-    return reading.estimators[0].pair if reading.estimators else reading.pair
+    if reading.estimators and reading.estimate.value is not None:
+        return reading.estimators[0].pair
+    return reading.pair
 
 
 def limit_card(limit: Followed, status: Status, words: Vocabulary) -> Finding:
@@ -183,7 +184,10 @@ def limit_card(limit: Followed, status: Status, words: Vocabulary) -> Finding:
     sentence = f"{_contrast(pair, words)}: {_gap(reading, pair)}"
     certainty = f"{_interval(reading, pair, status)} {_sureness(limit)}"
     if reading.estimators:
-        each = [(f"by {METHODS[one.estimator]}", one.pair) for one in reading.estimators]
+        each = [
+            (f"by {METHODS[one.estimator]}", one.pair)
+            for one in sorted(reading.estimators, key=lambda one: one.verdict != "fail")
+        ]
         rates = [(f"{name}, {by}", rate) for by, own in each for name, rate in _rates(own, words)]
         gaps = " and ".join(f"{_gap(reading, own)} {by}" for by, own in each)
         sentence = (
@@ -280,7 +284,18 @@ def _sureness(limit: Followed) -> str:
         return "These batches alone do not settle it. The alert rests on the evidence up to the day it was raised."
     if limit.standing is Standing.TOO_FEW_BATCHES:
         return "That is outside the limit, but a verdict needs three batches, to see how they vary."
-    return "That is inside the limit." if recent.verdict == "pass" else "The limit is not shown to be met."
+    if recent.verdict == "pass":
+        return f"The one-sided bound that decides a pass is inside the limit. {_room(recent)}"
+    return f"The limit is not shown to be met. {_room(recent)}"
+
+
+def _room(reading: LimitReading) -> str:
+    """How bad the worst pair could still be."""
+    end = reading.estimate.low if reading.bound.is_floor else reading.estimate.high
+    if end is None:
+        return ""
+    unit = unit_of(reading)
+    return f"For the worst-off group it could still be {STYLES[unit](end)}{' points' if unit == 'points' else ''}."
 
 
 def _affected(pair: WorstPair, status: Status, words: Vocabulary) -> str:
@@ -293,6 +308,8 @@ def _affected(pair: WorstPair, status: Status, words: Vocabulary) -> str:
     if status.settings.weight:
         return f"The rate rests on {counted} in the group {group}. It is weighted, so it is not turned into a count."
     excess = (pair.value.value - pair.against_value.value) * pair.among
+    if event == words.no_decision:  # "Fewer were not approved" is hard to read.
+        event, excess = words.decision, -excess
     return (
         f"The rate rests on {counted} in the group {group}. About {abs(excess):,.0f} "
         f"{'more' if excess > 0 else 'fewer'} were {event} than at the rate of the group {words.group(pair.against)}."

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from evenhand.errors import listing, plural
 from evenhand.monitor.alerts import Alert
-from evenhand.monitor.status import Freshness, Status
+from evenhand.monitor.status import Freshness, LimitReading, Status
 from evenhand.report.blocks import Banner, Block, Section, Text
-from evenhand.report.monitor_limits import Followed, Standing, allowed, limit_card, quoted_pair
+from evenhand.report.monitor_limits import Followed, Standing, allowed, figure, limit_card, quoted_pair
 from evenhand.report.next_steps import advice_blocks
 from evenhand.report.vocabulary import Vocabulary
 
@@ -16,7 +16,7 @@ _ASK_THE_OWNER = "Run the gate on recent rows, and tell the model's owner."
 _STEPS = {
     Standing.OUTSIDE: _ASK_THE_OWNER,
     Standing.DISPUTED: (
-        "Do not take this for a pass. More batches will not make the estimators agree, so check on some people whose "
+        "Do not take this for a pass. More batches need not make the estimators agree, so check on some people whose "
         "group is known, and tell the model's owner."
     ),
     Standing.OUTSIDE_IN_QUARTER: "Find out what happened in the quarter, and tell the model's owner.",
@@ -24,11 +24,11 @@ _STEPS = {
 }
 _TROUBLES = {
     Standing.BREACH: "In breach: {}.",
-    Standing.OUTSIDE: "Warning: {} outside its limit.",
-    Standing.DISPUTED: "Warning: {} outside its limit by one estimator, and the two disagree.",
-    Standing.OUTSIDE_IN_QUARTER: "Warning: {} outside its limit over the last quarter.",
-    Standing.TOO_FEW_BATCHES: "Warning: {} outside its limit so far, on too few batches for a verdict.",
-    Standing.DRIFTED: "Warning: {} drifting.",
+    Standing.OUTSIDE: "Warning, outside the limit: {}.",
+    Standing.DISPUTED: "Warning, outside the limit by one of two estimators, which disagree: {}.",
+    Standing.OUTSIDE_IN_QUARTER: "Warning, outside the limit over the last quarter: {}.",
+    Standing.TOO_FEW_BATCHES: "Warning, outside the limit so far, on too few batches for a verdict: {}.",
+    Standing.DRIFTED: "Warning, a gap has drifted: {}.",
 }
 
 
@@ -87,15 +87,12 @@ def _trouble(standing: Standing, limits: Sequence[Followed]) -> str:
     found = [limit for limit in limits if limit.standing is standing]
     if not found:
         return ""
-    if standing is Standing.BREACH:
-        return _TROUBLES[standing].format(_named(found))
-    subject = f"{found[0].title} is" if len(found) == 1 else f"each of {_named(found)} is"
-    return _TROUBLES[standing].format(subject)
+    return _TROUBLES[standing].format(_named(found))
 
 
 def _named(limits: Sequence[Followed]) -> str:
     names = [limit.title.removesuffix(f", {allowed(limit.latest)}") for limit in limits[:_MOST_NAMED]]
-    named = [f"{name} (limit: {allowed(limit.latest)})" for name, limit in zip(names, limits, strict=False)]
+    named = [f"{name} ({allowed(limit.latest)})" for name, limit in zip(names, limits, strict=False)]
     rest = len(limits) - len(named)
     return "; ".join(named) + (f"; and {rest:,} more" if rest else "")
 
@@ -109,6 +106,11 @@ def _conditions(status: Status, limits: Sequence[Followed]) -> list[str]:
         conditions.append(f"{plural(count, 'alert is', 'alerts are')} {state}.")
     if any(limit.standing in (Standing.OUTSIDE, Standing.OUTSIDE_IN_QUARTER) for limit in limits):
         conditions.append("A figure can be outside its limit with no breach alert, since an alert needs more evidence.")
+    conditions += [
+        f"Over the last quarter, {limit.title} was outside its limit, though not surely: {figure(limit.quarter)}."
+        for limit in limits
+        if limit.quarter and not limit.standing.is_trouble and _looks_outside(limit.quarter)
+    ][:_MOST_NAMED]
     excused = [limit.title for limit in limits if _is_excused(limit)]
     if excused:
         conditions.append(f"Waived or not binding: {listing(excused)}.")
@@ -120,6 +122,11 @@ def _conditions(status: Status, limits: Sequence[Followed]) -> list[str]:
     if status.undelivered:
         conditions.append(f"{plural(status.undelivered, 'notice has', 'notices have')} not been delivered.")
     return conditions
+
+
+def _looks_outside(reading: LimitReading) -> bool:
+    value, bound = reading.estimate.value, reading.bound
+    return value is not None and (value < bound.value if bound.is_floor else value > bound.value)
 
 
 def _is_excused(limit: Followed) -> bool:

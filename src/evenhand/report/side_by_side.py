@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from evenhand.errors import plural
+from evenhand.errors import listing
 from evenhand.metrics.catalogue import title_of
 from evenhand.monitor.side_by_side import Compared, GroupChange, SideBySide
 from evenhand.parts import Estimate
-from evenhand.report.blocks import Banner, Block, Document, Finding, Section, Table, Text
+from evenhand.report.blocks import Banner, Block, Document, Finding, Section, Table, Term, Text
 from evenhand.report.charts import Line, Unit
 from evenhand.report.monitor_limits import LIMIT_TERMS, allowed, figure, lies_outside, limit_title, period_of
 from evenhand.report.next_steps import advice_blocks
@@ -15,6 +15,7 @@ from evenhand.report.ranking_terms import RANKING_TERMS
 from evenhand.report.vocabulary import Vocabulary
 
 _MOST_CARDS = 3
+_PARITY = Term("Parity", "The groups fare the same: a ratio of 1, or a difference of 0.")
 
 
 def layout(result: SideBySide) -> Document:
@@ -30,7 +31,7 @@ def layout(result: SideBySide) -> Document:
         subtitle,
         [_limits(result, words), _figures(result, words), Section("Notes", advice_blocks(result.notes))],
         opening=_opening(result, words),
-        terms=(*LIMIT_TERMS, *RANKING_TERMS),
+        terms=(_PARITY, *LIMIT_TERMS, *RANKING_TERMS),
     )
 
 
@@ -73,15 +74,17 @@ def _opening(result: SideBySide, words: Vocabulary) -> list[Block]:
         loosest = max(defined, key=_could_be)
         return [Banner("fail" if is_outside else "", sentence, outside), _card(result, loosest, words)]
 
-    wider = sum(_widening(change) > 0 for change in differing)
-    sentence = (
-        f"In {_name(result, result.second)}, {plural(wider, 'figure is', 'figures are')} further from parity than in "
-        f"{_name(result, result.first)}, and {plural(len(differing) - wider, 'is', 'are')} nearer, by more than chance "
-        "could explain."
+    wider = [change for change in differing if _widening(change) > 0]
+    nearer = [change for change in differing if _widening(change) <= 0]
+    sentence, *rest = (
+        f"{capital(_name(result, result.second))} is {way} parity than {_name(result, result.first)} for "
+        f"{listing(dict.fromkeys(words.group(change.group) for change in changes), _MOST_CARDS)}."
+        for way, changes in (("further from", wider), ("nearer to", nearer))
+        if changes
     )
     tone = "inconclusive" if wider else ""
     shown = _distinct(differing)[:_MOST_CARDS]
-    blocks: list[Block] = [Banner("fail" if is_outside else tone, sentence, outside)]
+    blocks: list[Block] = [Banner("fail" if is_outside else tone, sentence, [*rest, *outside])]
     blocks += [_card(result, change, words) for change in shown]
     if len(shown) < len(differing):
         blocks.append(Text(f'All {len(differing):,} are under "Each group".', "quiet"))
