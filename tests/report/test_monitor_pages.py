@@ -110,7 +110,7 @@ def test_the_promise_states_the_conditions_of_the_methods(monitored):
     pages = ("README.md", "docs/monitoring.md", "docs/alerts.md", "docs/methods.md")
     for text in [str(monitored([FINE]).status()), *((root / page).read_text() for page in pages)]:
         flowing = " ".join(text.split())
-        assert re.search(r"up to about 2 points.*?up to about 0\.5.*?people who come back.*? miss ", flowing)
+        assert re.search(r"up to about 2 points.*?up to about 0\.5.*?people who come back.*?\bmiss\b", flowing)
 
 
 def test_an_explained_change_gives_both_rates_and_the_people():

@@ -7,6 +7,7 @@ from evenhand.assess.change.ratios import MOST_PAIRS
 from evenhand.errors import plural
 from evenhand.report.blocks import Block, Document, Only, Section, Table, Term, Text
 from evenhand.report.charts import DotPanel, Dots, Line
+from evenhand.report.data_notes import READING_LINE, plain_notes
 from evenhand.report.explain_opening import cause_of, opening, pair_of, signed
 from evenhand.report.next_steps import advice_blocks
 from evenhand.report.phrasing import capital, provenance, ratio, with_interval
@@ -44,12 +45,18 @@ def layout(result: Explanation) -> Document:
         Section("Every group", [_every_group(result, words)]),
         Section("Where each change is from", details),
     ]
-    if result.notes:
-        blocks.append(Section("Notes on the data", advice_blocks(result.notes)))
+    blocks += plain_notes(result)
     blocks.append(Only("page", [provenance(result)]))
     before, after = (f"{period.name} ({_size(period, result, words)})" for period in result.periods)
     subtitle = f"From {before} to {after}."
-    return Document("Why the ratio moved", subtitle, blocks, opening=opening(result, words), terms=CHANGE_TERMS)
+    return Document(
+        "Why the ratio moved",
+        subtitle,
+        blocks,
+        opening=opening(result, words),
+        reading_line=READING_LINE,
+        terms=CHANGE_TERMS,
+    )
 
 
 def _every_group(result: Explanation, words: Vocabulary) -> Table:

@@ -12,6 +12,7 @@ from evenhand.report.vocabulary import Vocabulary
 
 _MOST_CARDS = 3
 _MOST_NAMED = 3
+_NOT_OUTSIDE = (Standing.DRIFTED, Standing.UNSETTLED, Standing.MET)
 _ASK_THE_OWNER = "Run the gate on recent rows, and tell the model's owner."
 _STEPS = {
     Standing.OUTSIDE: _ASK_THE_OWNER,
@@ -109,7 +110,7 @@ def _conditions(status: Status, limits: Sequence[Followed]) -> list[str]:
     conditions += [
         f"Over the last quarter, {limit.title} was outside its limit, though not surely: {figure(limit.quarter)}."
         for limit in limits
-        if limit.quarter and not limit.standing.is_trouble and _looks_outside(limit.quarter)
+        if limit.quarter and limit.standing in _NOT_OUTSIDE and _looks_outside(limit.quarter)
     ][:_MOST_NAMED]
     excused = [limit.title for limit in limits if _is_excused(limit)]
     if excused:

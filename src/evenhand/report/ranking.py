@@ -8,8 +8,8 @@ from evenhand.ranking.audited import CatalogueSpread, RankingAudit
 from evenhand.report.blocks import Block, Document, Only, Section, Table, Text
 from evenhand.report.chart_values import STYLES
 from evenhand.report.charts import DotPanel, Dots
+from evenhand.report.data_notes import READING_LINE, plain_notes
 from evenhand.report.groups import PLOT_ROWS, TERMINAL_ROWS, left_out, notable
-from evenhand.report.next_steps import advice_blocks
 from evenhand.report.phrasing import capital, number, points, provenance, ratio, with_interval
 from evenhand.report.ranking_opening import EVEN_SHARE, opening, unit_of
 from evenhand.report.ranking_terms import RANKING_TERMS
@@ -27,8 +27,7 @@ def layout(result: RankingAudit) -> Document:
         blocks.append(Section("Creators", creators))
     if result.users:
         blocks.append(Section("Users", _comparisons(result, "users", words)))
-    if result.notes:
-        blocks.append(Section("Notes on the data", advice_blocks(result.notes)))
+    blocks += plain_notes(result)
     blocks.append(Only("page", [provenance(result)]))
     settings = result.settings
     top = "" if settings.k is None else f", of which the top {settings.k} of each list count"
@@ -36,7 +35,14 @@ def layout(result: RankingAudit) -> Document:
         f"{plural(result.rows, 'impression')}{top}. Ranges in brackets are {100 * settings.confidence:g}% "
         "intervals, with the user as the unit."
     )
-    return Document("Recommender audit", subtitle, blocks, opening=opening(result, words), terms=RANKING_TERMS)
+    return Document(
+        "Recommender audit",
+        subtitle,
+        blocks,
+        opening=opening(result, words),
+        reading_line=READING_LINE,
+        terms=RANKING_TERMS,
+    )
 
 
 def _comparisons(result: RankingAudit, family: str, words: Vocabulary) -> list[Section]:
