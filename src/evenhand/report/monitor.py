@@ -110,7 +110,10 @@ def _every_limit(status: Status, limits: Sequence[Followed], words: Vocabulary) 
         size = plural(quarter.n, "decision") if status.settings.id else words.count(quarter.n)
         caption += f" The last quarter is {span}: {size}, and {plural(raised, 'new alert')}."
     lines = Items([_in_full(limit, status) for limit in limits])
-    page = [Table(header, rows, caption, labels=5), Section("Each limit in sentences", [lines], folded=True)]
+    page: list[Block] = [
+        Table(header, rows, caption, labels=5),
+        Section("Each limit in sentences", [lines], folded=True),
+    ]
     return Section("Every limit", [Only("page", page), Only("terminal", [lines])])
 
 
