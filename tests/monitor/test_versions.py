@@ -1,6 +1,6 @@
-import re
-
 """Two versions side by side, and a recommender's history."""
+
+import re
 
 import numpy as np
 import pandas as pd
