@@ -300,13 +300,13 @@ class Monitor:
         recent = with_warnings(window.pooled(), lasting, alerts.waived())
         on_stale_labels = lapses.stale_label_notes(store, recent, on_time)
         notes = [
-            *future.future_notes(early, on_time, self.today),
             *on_stale_labels,
             *lapses.gap_notes(alarms.state.vitals, on_time),
             *lapses.surge_notes(alarms.state.vitals, batches),
             *_notes_on(alarms),
             *history.label_notes(latest),
             *unfollowed_notes(alarms.checks, latest),
+            *future.future_notes(early, on_time, self.today),
         ]
         reading = history.data_reading(self.policy, added or [latest])
         status = Status(

@@ -252,7 +252,7 @@ class Vitals:
     days: list[str] = field(default_factory=list)
     """The latest different days of batches, which give the feed's rhythm."""
     row_days: list[str] = field(default_factory=list)
-    """The latest days with rows, back to the last batch whose days are not known."""
+    """The latest days with rows, where they are known and say more than `days` do."""
     volume: Volume = field(default_factory=Volume)
     decisions: Decisions = field(default_factory=Decisions)
     overall_rate: OverallRate = field(default_factory=OverallRate)
@@ -265,7 +265,10 @@ class Vitals:
         n = tally.n
         if batch.day not in self.days:
             self.days = [*self.days, batch.day][-RHYTHM_DAYS:]
-        self.row_days = [*self.row_days, *batch.days][-_ROW_DAYS:] if batch.days else []
+        if not batch.days:
+            self.row_days = []
+        elif self.row_days or batch.days != (batch.day,):
+            self.row_days = [*self.row_days, *batch.days][-_ROW_DAYS:]
         copies = math.gcd(*tally.cells.sums["n"].astype(int).tolist())
         self.volume.add(batch.name, n, place, copies=copies)
         if not isinstance(tally, Tally):
