@@ -109,6 +109,13 @@ def test_a_gap_in_every_stratum_is_one_finding():
     assert "600 more of the 1,500 applicants" in card.affected
 
 
+def test_the_rest_of_one_tag_is_no_second_finding_on_another():
+    data = counts(Black=(300, 500), White=(200, 1000))
+    result = evenhand.impact(data, tags="race", decision="deny_flag", count="n", favorable="negative")
+    (card,) = cards(result)
+    assert "40.0% for Black" in card.sentence
+
+
 def test_every_gap_is_on_the_page_though_few_have_cards():
     result = impact(counts(White=(100, 1000), **{f"kind {i}": (600, 1000) for i in range(200)}))
     assert len(cards(result)) == 3

@@ -60,8 +60,13 @@ def overall_gaps(report: ImpactReport) -> list[RateGap]:
 
 
 def tag_gaps(report: ImpactReport) -> list[RateGap]:
-    """Each tag that is under four-fifths, or that the rest are surely under."""
-    gaps = [_tag_gap(report, attribute, row) for attribute in report.impact.tags for row in attribute.tags]
+    """Each tag that is under four-fifths, or else that the rest are surely under."""
+    gaps = []
+    for attribute in report.impact.tags:
+        below = [row for row in attribute.tags if row.holders.below]
+        # Where a tag has a real gap, the rest of another tag are largely the same people.
+        has_real_gap = any(Evidence.of(row.holders.ratio) is not Evidence.CHANCE for row in below)
+        gaps += [_tag_gap(report, attribute, row) for row in (below if has_real_gap else attribute.tags)]
     return gravest_first([gap for gap in gaps if gap])
 
 
