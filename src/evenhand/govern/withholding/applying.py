@@ -92,7 +92,8 @@ def _result(result: R, stated: int | None, account: dict[int, Withheld]) -> R:
         return result
     content: Any = result if isinstance(result, Part) else result.encoded()
     small = SmallGroups.of(content, under)
-    alpha = 1 - getattr(getattr(content, "settings", None), "confidence", 0.95)
+    confidence = getattr(getattr(content, "settings", None), "confidence", None)
+    alpha = 1 - (confidence or 0.95)
     withholder = _Withholder(small, account, stated, alpha)
     if small.by_place:
         withholder.withheld.groups |= small.by_place.get(EVERYWHERE, {})
