@@ -112,11 +112,7 @@ class LazySource(Source):
         """Run a grouped query. Its answer has the keys as k0, k1, ..., the sums as s0, s1, ..., and `rows`."""
         raw = [key for key in keys.values() if isinstance(key, str)]
         numbers: dict[str, str] = {}
-        terms = Terms(
-            lambda name: nw.col(numbers.setdefault(name, f"n{len(numbers)}")),
-            lambda x: x.floor(),
-            lambda test, then, otherwise: nw.when(test).then(then).otherwise(otherwise),
-        )
+        terms = lazy_terms(lambda name: nw.col(numbers.setdefault(name, f"n{len(numbers)}")))
         derived = {
             f"k{i}": nw.col(f"r{raw.index(key)}") if isinstance(key, str) else key(terms)
             for i, key in enumerate(keys.values())
@@ -170,6 +166,11 @@ class LazySource(Source):
                 raise self.malformed(name) from None
 
 
+def lazy_terms(number: Callable[[str], nw.Expr]) -> Terms:
+    """The words of a formula as Narwhals expressions, given those for columns of numbers."""
+    return Terms(number, lambda x: x.floor(), lambda test, then, other: nw.when(test).then(then).otherwise(other))
+
+
 def _aliases(letter: str, named: Mapping[str, Any]) -> list[str]:
     return [f"{letter}{i}" for i in range(len(named))]
 
@@ -185,7 +186,7 @@ def collect(frame: Frame, *, large: bool = False) -> MemorySource:
     """
     native, names = frame.to_native(), frame.collect_schema()
     if frame.implementation.is_duckdb():
-        plain = ", ".join(f"{_for_numpy(name, dtype)} AS {name}" for name, dtype in names.items())
+        plain = ", ".join(f"{for_numpy(name, dtype)} AS {name}" for name, dtype in names.items())
         if large and importlib.util.find_spec("pyarrow"):
             answer = native.project(plain).to_arrow_table()
             return MemorySource(answer.column_names, answer.column, len(answer))
@@ -202,7 +203,7 @@ def plain_digits(number: str) -> str:
     return rf"regexp_replace({number}::VARCHAR, '(\.\d*[1-9])0+$|\.0+$', '\1')"
 
 
-def _for_numpy(column: str, dtype: DType) -> str:
+def for_numpy(column: str, dtype: DType) -> str:
     """DuckDB's SQL for a column in a type that NumPy holds exactly."""
     if isinstance(dtype, nw.Decimal) and dtype.precision > _FLOAT_DIGITS:
         return plain_digits(column)

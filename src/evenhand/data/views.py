@@ -7,10 +7,10 @@ from typing import TypeVar
 import narwhals as nw
 
 from evenhand.data.cells import Cells, Factor
-from evenhand.data.lazy import Frame, LazySource, collect
+from evenhand.data.lazy import Frame, LazySource, collect, lazy_terms
 from evenhand.data.lazy_days import with_days
 from evenhand.data.selection import Selection, Test, without_values
-from evenhand.data.source import ById, Day, Formula, Key, Source, Terms
+from evenhand.data.source import ById, Day, Formula, Key, Source
 from evenhand.data.values import at_precision, name_of, number_of, text_of
 from evenhand.errors import InputError
 from evenhand.result import InputFile
@@ -58,7 +58,7 @@ class View(LazySource):
         raw, numbers = list(raw), list(numbers)
         asked_for = len(raw)
         kept = [self._kept(test, raw, numbers) for test in tests if test.dropped]
-        frame = self._blanked(select, raw, numbers)
+        frame = self.blanked(select, raw, numbers)
         for i in range(asked_for, len(raw)):
             if isinstance(raw[i], Day):
                 frame = with_days(frame, f"r{i}", f"day{i}", self)
@@ -76,14 +76,14 @@ class View(LazySource):
             place = len(raw) - 1
             key = nw.col(f"day{place}") if isinstance(test.key, Day) else nw.col(f"r{place}").cast(nw.String)
         else:
-            key = test.key(Terms(number, lambda x: x.floor(), lambda test, a, b: nw.when(test).then(a).otherwise(b)))
+            key = test.key(lazy_terms(number))
         values = sorted(level for level in test.dropped if level is not None and level == level)
         drops_blanks = len(values) < len(test.dropped)
         other = ~key.is_null() & ~key.is_in(values) if values else ~key.is_null()
         return other if drops_blanks else key.is_null() | other
 
-    def _blanked(self, select: Select, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
-        """The table below, with null for each value in `missing`."""
+    def blanked(self, select: Select, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+        """What `select` gives of the table below, with null for each value in `missing`. Other columns stay."""
         worded = [name for name in numbers if self._words(name)]
         frame = select([*raw, *worded], numbers)
         changed = {}

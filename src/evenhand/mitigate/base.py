@@ -10,9 +10,8 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, has_fit_parameter, validate_data
 
 from evenhand.data.arrays import (
@@ -29,26 +28,17 @@ from evenhand.data.arrays import (
     without_columns,
 )
 from evenhand.data.cells import Factor
-from evenhand.data.memory import check_aligned, factorize
+from evenhand.data.memory import factorize
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError
 from evenhand.metrics.predicting import class_scores, positive_index
 from evenhand.metrics.table import Group
+from evenhand.mitigate.containers import check_rows as check_rows
+from evenhand.mitigate.containers import row_count as row_count
+from evenhand.mitigate.containers import rows_of as rows_of
 from evenhand.mitigate.groups import groups_of, known_groups
 from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.stats.design import Totals
-
-
-def rows_of(table: Any, rows: Any) -> Any:
-    """Some rows of whatever X is."""
-    return _safe_indexing(table.tocsr() if hasattr(table, "tocsr") else table, rows)
-
-
-def row_count(table: Any) -> int:
-    """The number of rows in whatever X is."""
-    if isinstance(table, list | tuple | range):
-        return len(table)
-    return int(shaped(table).shape[0])
 
 
 @dataclass(frozen=True)
@@ -111,6 +101,8 @@ class People:
     def folds(self, count: int, seed: int) -> list[Ints]:
         """The held-out rows of each fold, balanced by label. A person's rows stay together."""
         if self.distinct_ids in (None, len(self)):
+            from sklearn.model_selection import StratifiedKFold  # It loads every metric, which thresholds do not need.
+
             splitter = StratifiedKFold(count, shuffle=True, random_state=seed)
             return [held_out for _, held_out in splitter.split(self.y, self.y)]
         by_label = replace(self, group=self.y)
@@ -319,12 +311,6 @@ def _feature_name(name: Any) -> str:
 def checked_input_features(transformer: Any, input_features: Any) -> np.ndarray:
     """The names that `get_feature_names_out` was given, if they fit the X that the transformer saw."""
     return np.asarray(OneToOneFeatureMixin.get_feature_names_out(transformer, input_features))
-
-
-def check_rows(X: Any, columns: Mapping[str, Any]) -> None:
-    """Refuse columns whose length, or pandas index, is not that of X."""
-    rows = X.index.to_series() if hasattr(X, "iloc") else range(row_count(X))
-    check_aligned({"X": rows, **{name: values for name, values in columns.items() if values is not None}})
 
 
 class BinaryMitigator(ClassifierMixin, Mitigator):  # type: ignore[misc]

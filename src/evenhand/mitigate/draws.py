@@ -1,8 +1,9 @@
 """Random draws that belong to a person, so that a decision repeats in any batch and any order."""
 
 import hashlib
+import struct
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -11,15 +12,23 @@ from evenhand.data.ids import id_of
 from evenhand.data.memory import factorize
 from evenhand.data.values import text_of
 from evenhand.errors import InputError
-from evenhand.mitigate.base import People, row_count, rows_of
+from evenhand.mitigate.containers import row_count, rows_of
 from evenhand.stats.bounds import Bools, Floats, Ints
 
+if TYPE_CHECKING:
+    from evenhand.mitigate.base import People
 
-def _mix(bits: np.ndarray) -> np.ndarray:
+Bits = TypeVar("Bits", int, np.ndarray)
+"""One person's 64 bits, or an array of many people's."""
+_ALL_BITS = 2**64 - 1
+NO_ID = "Some ids are missing. Every person needs one, since it fixes their draw."
+
+
+def _mix(bits: Bits) -> Bits:
     """SplitMix64's finaliser. Saved rules depend on it, so it may never change."""
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(bits ^ (bits >> np.uint64(31)))
+    bits = ((bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9) & _ALL_BITS
+    bits = ((bits ^ (bits >> 27)) * 0x94D049BB133111EB) & _ALL_BITS
+    return bits ^ (bits >> 31)
 
 
 def _text_bits(text: str | None) -> int:
@@ -51,9 +60,12 @@ def _cell_bits(value: Any) -> int:
 
 def _placed(bits: np.ndarray, columns: Any) -> np.ndarray:
     """A hash of values together with their columns' positions. It is 0 for a value of 0."""
-    position_bits = _mix(np.asarray(columns, dtype=np.uint64).reshape(-1) + np.uint64(1))
-    odd_factor = np.uint64(2) * position_bits + np.uint64(1)
-    return _mix((bits * odd_factor) ^ _mix(bits))
+    return _with_position(bits, _mix(np.asarray(columns, dtype=np.uint64).reshape(-1) + np.uint64(1)))
+
+
+def _with_position(bits: Bits, position_bits: Bits) -> Bits:
+    odd_factor = 2 * position_bits + 1
+    return _mix(((bits * odd_factor) & _ALL_BITS) ^ _mix(bits))
 
 
 def row_keys(X: Any) -> np.ndarray:
@@ -77,7 +89,7 @@ def row_keys(X: Any) -> np.ndarray:
 def _id_keys(ids: Any, rows: Ints) -> np.ndarray:
     keys = _bits(id_array(ids)[rows], _id_bits)
     if (keys == _id_bits(None)).any():
-        raise InputError("Some ids are missing. Every person needs one, since it fixes their draw.")
+        raise InputError(NO_ID)
     return keys
 
 
@@ -86,12 +98,35 @@ def decide(chances: Floats, X: Any, ids: Any, seed: int) -> Bools:
     decisions = chances >= 1
     if len(unsure := np.flatnonzero((chances > 0) & ~decisions)):
         keys = row_keys(rows_of(X, unsure)) if ids is None else _id_keys(ids, unsure)
-        draws = _mix(keys + _mix(np.array([seed + 1], dtype=np.uint64))) >> np.uint64(11)
-        decisions[unsure] = draws / 2.0**53 < chances[unsure]
+        decisions[unsure] = _draws(keys, _mix(int(seed) + 1)) / 2.0**53 < chances[unsure]
     return decisions
 
 
-def heavily_tied(people: People) -> bool:
+def _draws(keys: Bits, seed_bits: int) -> Bits:
+    """Whole numbers that are uniform below 2**53."""
+    return _mix((keys + seed_bits) & _ALL_BITS) >> 11
+
+
+class SingleDraws:
+    """The draws of `decide`, from 0 to 1, for people who come one at a time."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed_bits = _mix(int(seed) + 1)
+        self._first_column_bits = _mix(1)
+        self._no_id = _id_bits(None)
+
+    def by_id(self, id: Any) -> float | None:
+        """The draw for an id, or None if it is missing."""
+        key = _id_bits(id)
+        return None if key == self._no_id else _draws(key, self._seed_bits) / 2.0**53
+
+    def by_score(self, score: float) -> float:
+        """The draw for a row that holds only a score."""
+        bits = int.from_bytes(struct.pack("<d", score + 0.0), "little")
+        return _draws(_with_position(bits, self._first_column_bits), self._seed_bits) / 2.0**53
+
+
+def heavily_tied(people: "People") -> bool:
     """Whether so many people in a group have identical rows that one shared draw would move its rate."""
     if people.ids is not None:
         return False

@@ -14,7 +14,7 @@ from evenhand.data.values import at_precision, fold
 from evenhand.errors import InputError
 from evenhand.metrics.table import Group, group_name
 from evenhand.mitigate.about import About
-from evenhand.mitigate.base import check_rows
+from evenhand.mitigate.containers import check_rows
 from evenhand.mitigate.draws import decide
 from evenhand.mitigate.groups import known_groups
 from evenhand.output import PathLike, json_text, stored, write_text
@@ -75,10 +75,14 @@ class ThresholdRule:
         """The chance of a positive decision, for scores and places in `groups`."""
         rising = self._rising(inputs)
         found = np.zeros(len(inputs))
-        for layer in itertools.zip_longest(*self.steps, fillvalue=(np.inf, 0.0)):
-            start, chance = np.array(layer).T
+        for start, chance in self.layers():
             found = np.where(rising >= start[group], chance[group], found)
         return found
+
+    def layers(self) -> Floats:
+        """The starts and chances, as (steps, 2, groups). A step that a group lacks is never reached."""
+        layers = list(itertools.zip_longest(*self.steps, fillvalue=(np.inf, 0.0)))
+        return np.array(layers, dtype=float).reshape(len(layers), len(self.steps), 2).transpose(0, 2, 1)
 
     def missing_in(self, columns: Sequence[str]) -> dict[str, list[str]]:
         """The values that meant "not known" in some columns when the rule was fitted."""
@@ -104,12 +108,16 @@ class ThresholdRule:
 
     def draw(self, chances: Floats, scores: Floats, *, ids: Any = None, X: Any = None) -> Bools:
         """Turn chances into decisions, by the draw that belongs to each person."""
-        lacks_key = self.keyed_on == "id" or (self.keyed_on == "row" and X is None)
-        if self.randomised and ids is None and lacks_key:
+        self.check_key(has_ids=ids is not None, has_rows=X is not None)
+        return decide(chances, X if self.keyed_on == "row" else self._rising(scores), ids, self.seed)
+
+    def check_key(self, *, has_ids: bool, has_rows: bool) -> None:
+        """Refuse to draw without what fixes each person's draw."""
+        lacks_key = self.keyed_on == "id" or (self.keyed_on == "row" and not has_rows)
+        if self.randomised and not has_ids and lacks_key:
             raise InputError(
                 f"This rule's draws are keyed on each person's {self.keyed_on}. Give their ids: --id (in Python, ids=)."
             )
-        return decide(chances, X if self.keyed_on == "row" else self._rising(scores), ids, self.seed)
 
     def __str__(self) -> str:
         yes, no = ("flag", "clear") if self.about.favorable == "negative" else ("accept", "reject")
