@@ -83,6 +83,10 @@ def _label(text: str, width: int = 38) -> str:
     return "\u200b" + text if text.startswith("_") else text  # A legend would hide it.
 
 
+def _most_lines(labels: Sequence[str]) -> int:
+    return 1 + max((label.count("\n") for label in labels), default=0)
+
+
 def _scale(side: Any, axis: Axis) -> None:
     """Give one side of a plot the ticks that the page has."""
     margin = (axis.high - axis.low) / 50
@@ -102,8 +106,10 @@ def _draw_line(axes: Axes, line: Line, axis: Axis, *, upright: bool) -> None:
 def _draw_dots(figure: Figure, chart: Dots) -> None:
     """Panels that share their rows stand side by side, and the others one below another."""
     labels = [[_label(name) for name in panel.names or chart.names] for panel in chart.panels]
-    heights = [0.8 + 0.23 * len(names) * (1 + max((one.count("\n") for one in names), default=0)) for names in labels]
     stacked = any(panel.names for panel in chart.panels)
+    title_width = 80 if stacked else max(80 // len(chart.panels), 10)
+    titles = [_label(with_unit(panel.title, panel.unit), title_width) for panel in chart.panels]
+    heights = [0.65 + 0.17 * _most_lines(titles) + 0.23 * len(names) * _most_lines(names) for names in labels]
     if stacked:
         figure.set_size_inches(_WIDTH, sum(heights))
         grid = figure.subplots(len(heights), 1, squeeze=False, height_ratios=heights)
@@ -114,7 +120,7 @@ def _draw_dots(figure: Figure, chart: Dots) -> None:
         _draw_dot_panel(axes, panel, [name in chart.marked for name in panel.names or chart.names])
         names = labels[i] if stacked or i == 0 else []
         axes.set_yticks(range(len(names)), names)
-        axes.set_title(_label(with_unit(panel.title, panel.unit), 80 if stacked else 80 // len(heights)))
+        axes.set_title(titles[i])
 
 
 def _draw_dot_panel(axes: Axes, panel: DotPanel, marked: Sequence[bool]) -> None:
