@@ -103,7 +103,7 @@ BUILDERS = {
     ),
     "matched_files": lambda data, _: evenhand.matched_files(data, "g", factors=["z"], reference=REFERENCE, **DECIDED),
     "explain": lambda data, _: evenhand.explain_change(data, people(data.g.nunique(), 1), "g", **DECIDED),
-    "combined": lambda data, _: evenhand.combine([evenhand.impact(data, "g", **DECIDED), _scan(data, _)]),
+    "combined": lambda data, _: evenhand.combine(evenhand.impact(data, "g", **DECIDED), _scan(data, _)),
     "comparison": _comparison,
     "ranking": _ranking,
     "reranking": _reranking,
