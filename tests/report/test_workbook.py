@@ -66,7 +66,9 @@ def test_an_estimate_is_three_formatted_numbers_under_a_frozen_header(path):
     row = records(book["Groups"])[0]
     rate = result.groups[0].metrics["selection_rate"]
     assert (row["Group"], row["Number"], row["Positive-decision rate"]) == ("g=a", 100, 0.3)
-    assert [row["Positive-decision rate, low"], row["Positive-decision rate, high"]] == pytest.approx([rate.low, rate.high])
+    assert [row["Positive-decision rate, low"], row["Positive-decision rate, high"]] == pytest.approx(
+        [rate.low, rate.high]
+    )
     assert book["Groups"].cell(2, list(row).index("Positive-decision rate") + 1).number_format == "0.0%"
     assert book["Groups"].freeze_panes == "B2"
     summary = "\n".join(line for (line,) in book.worksheets[0].values if line)

@@ -15,37 +15,13 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from evenhand.cli.help import COMMANDS_BY_JOB, example_of, name_values
 from evenhand.errors import EvenhandError, InputError, NotCertifiedError
 from evenhand.passwords import redacted, without_passwords
 from evenhand.version import __version__
 
-COMMANDS = (
-    "demo",
-    "audit",
-    "tally",
-    "scan",
-    "adjusted",
-    "proxies",
-    "individual",
-    "match",
-    "counterfactual",
-    "sample-size",
-    "report",
-    "compare",
-    "mitigate",
-    "apply",
-    "init",
-    "gate",
-    "review",
-    "impact",
-    "law144",
-    "funnel",
-    "monitor",
-    "explain",
-    "ranking",
-    "schema",
-)
-"""Each is a module here, whose `command` is a function or a `typer.Typer` of subcommands."""
+COMMANDS = {name: job for job, names in COMMANDS_BY_JOB.items() for name in names}
+"""Each command's job. A command is a module here, whose `command` is a function or a `typer.Typer` of subcommands."""
 
 STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 BAD_INPUT, INTERNAL_ERROR = 2, 4
@@ -79,10 +55,23 @@ class _Command(TyperCommand):
         with _hiding_passwords(args):
             return super().parse_args(ctx, args)
 
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        name_values(self.get_params(ctx))
+        super().format_help(ctx, formatter)
+        formatter.write(example_of(ctx.command_path.partition(" ")[2]))
+
 
 class _Group(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         return super().resolve_command(ctx, [*map(redacted, args[:1]), *args[1:]])
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        names = super().list_commands(ctx)
+        return names if ctx.parent else [name for name in COMMANDS if name in names]
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        name_values(self.get_params(ctx))
+        super().format_help(ctx, formatter)
 
 
 @contextlib.contextmanager
@@ -107,9 +96,9 @@ def application(arguments: Sequence[str] = ()) -> typer.Typer:
         if isinstance(command, typer.Typer):
             for subcommand in command.registered_commands:
                 subcommand.cls = _Command
-            app.add_typer(command, name=name, cls=_Group, no_args_is_help=True)
+            app.add_typer(command, name=name, cls=_Group, no_args_is_help=True, rich_help_panel=COMMANDS[name])
         else:
-            app.command(name, cls=_Command)(command)
+            app.command(name, cls=_Command, rich_help_panel=COMMANDS[name])(command)
     return app
 
 
