@@ -78,7 +78,7 @@ def _opening(result: SideBySide, words: Vocabulary) -> list[Block]:
     nearer = [change for change in differing if _widening(change) <= 0]
     sentence, *rest = (
         f"{capital(_name(result, result.second))} is {way} parity than {_name(result, result.first)} for "
-        f"{listing(dict.fromkeys(words.group(change.group) for change in changes), _MOST_CARDS)}."
+        f"{listing(dict.fromkeys(_whom(result, change, words) for change in changes), _MOST_CARDS)}."
         for way, changes in (("further from", wider), ("nearer to", nearer))
         if changes
     )
@@ -89,6 +89,12 @@ def _opening(result: SideBySide, words: Vocabulary) -> list[Block]:
     if len(shown) < len(differing):
         blocks.append(Text(f'All {len(differing):,} are under "Each group".', "quiet"))
     return blocks
+
+
+def _whom(result: SideBySide, change: GroupChange, words: Vocabulary) -> str:
+    """The group that a change is said of. Of a ratio between versions, it is the one that is lower in the canary."""
+    is_inverted = result.of == "versions" and change.figure == "ratio" and (change.second.value or 0) > 1
+    return words.group(change.against if is_inverted and change.against else change.group)
 
 
 def _parity(change: GroupChange) -> float:
