@@ -29,6 +29,10 @@ REPEATS = (
     "tbody tr:nth-child(n + 3), .row:nth-child(n + 5):not(.scale), .area .dot:nth-of-type(n + 12), li:nth-child(n + 4)"
 )
 """Rows are all written alike, and axe takes seconds over hundreds of them."""
+FILTER_ALL = """(words) => document.querySelectorAll("input").forEach((input) => {
+    input.value = words;
+    input.dispatchEvent(new Event("input"));
+})"""
 SIDEWAYS_SCROLL = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 SMALLEST_TEXT = """() => {
     const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
@@ -214,7 +218,10 @@ def test_a_saved_result(name, opened, axe, tmp_path):
 @pytest.mark.parametrize("kind", BUILDERS)
 def test_groups_with_hostile_names(kind, groups, opened, axe, tmp_path):
     page = opened(sample(kind, groups, tmp_path).to_html())
+    page.evaluate(FILTER_ALL, HOSTILE)  # Its row may lie beyond the first of a long table.
     assert kind in NAME_NO_GROUP or HOSTILE in page.locator("main").text_content()
+    assert page.locator("img").count() == 0
+    page.evaluate(FILTER_ALL, "")
     drive(page, axe, WIDTHS[:1] if groups == 2 else WIDTHS[1:])
 
 
