@@ -23,7 +23,7 @@ _STEP_EVIDENCE, _STEP_SIZE = 12, 3
 """What makes a step sure, though one is looked for after every batch of a lifetime."""
 _FEWEST_AFTER = 2
 """One batch alone may be a wild one."""
-_WELL_INSIDE = 10
+_WELL_INSIDE = 14
 """The log likelihood ratio for the level before the step being inside the limit."""
 
 
