@@ -25,7 +25,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Decide by a saved threshold rule."""
-    from evenhand.mitigate.files import apply_rule
+    from evenhand.mitigate.applying import apply_rule
     from evenhand.mitigate.rule import ThresholdRule
 
     check_outputs([*files, rule, settings["join"]], [out])

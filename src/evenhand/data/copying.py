@@ -4,27 +4,29 @@ import errno
 import tempfile
 import weakref
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
-import numpy as np
+import narwhals as nw
 
 from evenhand.data.addresses import address_in
-from evenhand.data.files import FileSource, Part, cell_sql, is_partition
+from evenhand.data.files import FileSource, Part, aliased, cell_sql, is_partition
 from evenhand.data.ids import id_sql
 from evenhand.data.joins import joined
 from evenhand.data.json_lines import JsonLines, Keys
 from evenhand.data.layouts import Layout, sql_path, sql_text
+from evenhand.data.lazy import Frame, LazySource
 from evenhand.data.options import Reading
 from evenhand.data.paths import writing_scratch
-from evenhand.data.source import Source
 from evenhand.data.values import fold
 from evenhand.errors import InputError, plural, quoted
 from evenhand.output import FORMULA, HARMLESS, PathLike, csv_cell, replacing, table_format
 
+T = TypeVar("T")
 _MOST_DIGITS = 38
 _WIDENING = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
 """Types of which each holds every value of those before it."""
@@ -37,6 +39,28 @@ class FileQuery:
     sql: str
     names: Sequence[str]
     types: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Added:
+    """The columns that a copy gains."""
+
+    rows: Callable[[], str]
+    """Gives a query on `Copy.select` that keeps its rows, their order and the columns c0, c1, ..."""
+    cells: Mapping[str, str]
+    """Each new column's SQL, on those rows. It is run once for each."""
+    counted: str
+    """A condition on those rows, to count."""
+    confirm: Callable[[], None]
+    """Called once all are written. If it raises, the output is not kept."""
+
+
+@dataclass(frozen=True)
+class Written:
+    """How many rows met `Added.counted`, and notes on what the copy changed."""
+
+    counted: int
+    notes: list[str]
 
 
 class _WholeJson(JsonLines):
@@ -52,9 +76,21 @@ class WholeFiles(FileSource):
         for part in super()._open(wanted, reading, background):
             yield _WholeJson(part.file, wanted, reading.encoding) if isinstance(part, JsonLines) else part
 
-    def file_queries(self) -> list[FileQuery]:
-        """The rows that `fetch` gives, in its order."""
+    def _start_hashing(self, background: Executor) -> list[Future[str]]:
+        """A copy records no hashes."""
+        return []
+
+    def versions(self) -> list[tuple[int, int] | None]:
+        """Each file's size and time of change, or None if it has gone."""
+        states = [file.path.stat() if file.path.exists() else None for file in self._files]
+        return [None if state is None else (state.st_size, state.st_mtime_ns) for state in states]
+
+    def file_queries(
+        self, raw: Mapping[str, str] | None = None, numbers: Mapping[str, str] | None = None
+    ) -> list[FileQuery]:
+        """The rows that `fetch` gives, in its order. `raw` and `numbers` add columns as `select` reads them."""
         self.skip_blank_rows()
+        read = self._picked(raw or {}, numbers or {})
         file_queries = []
         for index, part in enumerate(self._parts):
             if isinstance(part, Layout):
@@ -63,9 +99,9 @@ class WholeFiles(FileSource):
                 cells = [part.cell(name) for name in part.columns]
             from_folders = [name for name in self.columns if is_partition(part, name)]
             cells += [cell_sql(part, name) for name in from_folders]
-            picked = ", ".join(f"{cell} AS c{i}" for i, cell in enumerate(cells))
-            sql = f"SELECT {picked} FROM {self._table(part, index)}"
-            types = [str(kind) for kind in self.connection.sql(sql).types]
+            picked = [f"{cell} AS c{i}" for i, cell in enumerate(cells)]
+            sql = f"SELECT {', '.join([*picked, *read[index]])} FROM {self._table(part, index)}"
+            types = [str(kind) for kind in self.connection.sql(sql).types[: len(cells)]]
             file_queries.append(FileQuery(sql, [*part.columns, *from_folders], types))
         return file_queries
 
@@ -126,7 +162,9 @@ class Copy:
         named = [*wanted, reading.on]
         main = WholeFiles(files, named, reading)
         other = WholeFiles([reading.join], named, replace(reading, sheet=None, header=()))
-        return cls(joined(main, other, reading.on, wanted), main, other, reading.on)
+        both = joined(main, other, reading.on, wanted)
+        assert isinstance(both, LazySource)
+        return cls(both, main, other, reading.on)
 
     @classmethod
     def _exported(cls, files: Sequence[PathLike], wanted: Sequence[str], reading: Reading) -> "Copy":
@@ -152,14 +190,15 @@ class Copy:
         return cls(main, main)
 
     def __init__(
-        self, source: Source, main: WholeFiles, other: WholeFiles | None = None, on: str | None = None
+        self, source: LazySource, main: WholeFiles, other: WholeFiles | None = None, on: str | None = None
     ) -> None:
         self.source = source
         """The same rows, to compute the added columns from."""
         self._main = main
         self._other = other
         self._on = on
-        self._connection = main.connection
+        self.connection = main.connection
+        self._versions = self._versions_now()
         self._own = _columns_of(main.run(main.file_queries))
         self._joinable = _columns_of(other.run(other.file_queries)) if other else []
         own_names = {fold(column.name) for column in self._own}
@@ -167,72 +206,82 @@ class Copy:
         self._columns = self._own + self._joined
         self.names = [column.name for column in self._columns]
 
-    def write(self, out: PathLike, added: Mapping[str, np.ndarray]) -> list[str]:
-        """Write every row with its value of each added column, empty if masked. Returns notes on what changed."""
+    def run(self, query: Callable[[], T]) -> T:
+        """Run a query on `select`. If a file has to be tidied first, it is called again."""
+        return self.source.run(query)
+
+    def select(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+        """What `LazySource.select` gives, beside every column of the copy as c0, c1, ..."""
+        read = aliased("r", raw), aliased("n", numbers)
+        rows = self._rows_of(self._main, self._own, 0, *read)
+        if self._other:
+            others = self._rows_of(self._other, self._joined, len(self._own), *read)
+            rows = (
+                f"SELECT * EXCLUDE (place, key) FROM (SELECT *, row_number() OVER () AS place FROM ({rows})) "
+                f"LEFT JOIN ({others}) USING (key) ORDER BY place"
+            )
+        return nw.from_native(self.connection.sql(rows))
+
+    def _rows_of(
+        self, side: WholeFiles, columns: Sequence[_Column], first: int, raw: dict[str, str], numbers: dict[str, str]
+    ) -> str:
+        """The query for one side's share of `select`, and in a join its `key`. Its columns count from `first`."""
+        raw = {alias: name for alias, name in raw.items() if self._side(name) is side}
+        numbers = {alias: name for alias, name in numbers.items() if self._side(name) is side}
+        queries = []
+        for index, file_query in enumerate(side.file_queries(raw, numbers)):
+            cells = [f"{column.cell(index)} AS c{i}" for i, column in enumerate(columns, first)]
+            cells += [*raw, *numbers]
+            if self._other:
+                cells.append(f"{id_sql(self._key_of(side).cell(index))} AS key")
+            queries.append(f"SELECT {', '.join(cells)} FROM ({file_query.sql})")
+        return " UNION ALL ".join(queries)
+
+    def _side(self, column: str) -> WholeFiles | None:
+        is_joined = self._other and self.source.position(column) >= len(self._main.columns)
+        return self._other if is_joined else self._main
+
+    def _key_of(self, side: WholeFiles) -> _Column:
+        columns = self._own if side is self._main else self._joinable
+        return next(column for column in columns if fold(column.name) == fold(self._on))
+
+    def _versions_now(self) -> list[tuple[int, int] | None]:
+        return self._main.versions() + (self._other.versions() if self._other else [])
+
+    def write(self, out: PathLike, added: Added) -> Written:
+        """Write every row with its added columns."""
+        is_parquet = table_format(out) == "parquet"
         notes = [
             f'"{column.name}" has different types in the files, so it was written as text.'
             for column in self._columns
-            if len(column.types) > 1 and column.type == "VARCHAR" and table_format(out) == "parquet"
+            if len(column.types) > 1 and column.type == "VARCHAR" and is_parquet
         ]
         if rounded := self._main.rounded_columns():
             notes.append(f"Decimals of over {_MOST_DIGITS} digits were rounded to floats, in {quoted(rounded)}.")
-        rows = self._main.run(lambda: self._rows(list(added.values())))
-        if table_format(out) == "parquet":
-            return notes + self._write_parquet(out, rows, list(added))
-        return notes + self._write_csv(out, rows, list(added))
+        texts = [] if is_parquet else [i for i, column in enumerate(self._columns) if _holds_text(column.type)]
+        counted, *formulas = self._count(added, [added.counted, *(_could_run(f"c{i}::VARCHAR") for i in texts)])
+        if is_parquet:
+            return Written(counted, notes + self._write_parquet(out, added))
+        return Written(counted, notes + self._write_csv(out, added, dict(zip(texts, formulas, strict=True))))
 
-    def _rows(self, added: Sequence[np.ndarray]) -> str:
-        """The query for the copy, with the old columns as c0, c1, ... and the added ones as a0, a1, ..."""
-        file_queries = self._main.file_queries()
-        sizes = [
-            self._connection.sql(f"SELECT count(*) FROM ({file_query.sql})").fetchall()[0][0]
-            for file_query in file_queries
-        ]
-        if sum(sizes) != len(added[0]):
-            raise InputError(f"{self._main.name} changed while it was read. Wait until it is complete, and try again.")
-        queries = []
-        start = 0
-        for index, (file_query, size) in enumerate(zip(file_queries, sizes, strict=True)):
-            arrays = {}
-            cells = [f"{column.cell(index)} AS c{i}" for i, column in enumerate(self._own)]
-            for i, values in enumerate(added):
-                part = values[start : start + size]
-                arrays[f"value{i}"] = np.ma.getdata(part)
-                arrays[f"empty{i}"] = np.ma.getmaskarray(part)
-                cells.append(f"CASE WHEN NOT empty{i} THEN value{i} END AS a{i}")
-            if self._other:
-                arrays["place"] = np.arange(start, start + size)
-                cells.append("place")
-            self._connection.register(f"added{index}", arrays)
-            # Each query is paired with its own values, so that no decision depends on the order in which they run.
-            queries.append(f"SELECT {', '.join(cells)} FROM ({file_query.sql}) POSITIONAL JOIN added{index}")
-            start += size
-        rows = " UNION ALL ".join(queries)
-        return self._with_joined(rows, self._other) if self._other else rows
+    def _count(self, added: Added, conditions: Sequence[str]) -> Sequence[int]:
+        """How many rows meet each condition, in one pass."""
+        counts = ", ".join(f"count(CASE WHEN {condition} THEN 1 END)" for condition in conditions)
+        return self.run(lambda: self.connection.sql(f"SELECT {counts} FROM ({added.rows()})").fetchall()[0])
 
-    def _with_joined(self, rows: str, other: WholeFiles) -> str:
-        own_key = next(i for i, column in enumerate(self._own) if fold(column.name) == fold(self._on))
-        other_key = next(column for column in self._joinable if fold(column.name) == fold(self._on))
-        queries = []
-        for index, file_query in enumerate(other.file_queries()):
-            cells = [f"{column.cell(index)} AS c{i}" for i, column in enumerate(self._joined, len(self._own))]
-            cells.append(f"{id_sql(other_key.cell(index))} AS id")
-            queries.append(f"SELECT {', '.join(cells)} FROM ({file_query.sql})")
-        others = " UNION ALL ".join(queries)
-        return f"SELECT * FROM ({rows}) LEFT JOIN ({others}) ON {id_sql(f'c{own_key}')} = id ORDER BY place"
-
-    def _write_parquet(self, out: PathLike, rows: str, added: Sequence[str]) -> list[str]:
-        names = _distinct_names(self.names, added)
+    def _write_parquet(self, out: PathLike, added: Added) -> list[str]:
+        names = _distinct_names(self.names, list(added.cells))
         cells = [f"c{i} AS {_identifier(name)}" for i, name in enumerate(names)]
-        cells += [f"a{i} AS {_identifier(name)}" for i, name in enumerate(added)]
-        self._copy(f"SELECT {', '.join(cells)} FROM ({rows})", out, "FORMAT parquet")
+        cells += [f"{cell} AS {_identifier(name)}" for name, cell in added.cells.items()]
+        # DuckDB would declare a column without gaps as NOT NULL, so two batches could get different schemas.
+        self.connection.execute("SET disabled_optimizers = 'statistics_propagation'")
+        self._copy(cells, added, out, "FORMAT parquet")
         renamed = [new for old, new in zip(self.names, names, strict=True) if old != new]
         return [f"Parquet needs a distinct name for each column, so it has {quoted(renamed)}."] if renamed else []
 
-    def _write_csv(self, out: PathLike, rows: str, added: Sequence[str]) -> list[str]:
-        formulas = self._count_formulas(rows)
+    def _write_csv(self, out: PathLike, added: Added, formulas: Mapping[int, int]) -> list[str]:
+        """`formulas` says how many cells could run, in each column that holds text."""
         cells = []
-        texts = []
         for i, column in enumerate(self._columns):
             if formulas.get(i):
                 text = f"c{i}::VARCHAR"
@@ -241,15 +290,14 @@ class Copy:
                 cells.append(f"nullif(c{i}, 'nan') AS c{i}")
             else:
                 cells.append(f"c{i}")
-            if _holds_text(column.type):
-                texts.append(f"c{i}")
-        cells += [f"a{i}" for i in range(len(added))]
+        cells += [f"{cell} AS a{i}" for i, cell in enumerate(added.cells.values())]
+        texts = [f"c{i}" for i in formulas]
         # DuckDB's own header could not hold an empty or repeated name.
-        header = ",".join(map(csv_cell, [*self.names, *added])) + "\r\n"
+        header = ",".join(map(csv_cell, [*self.names, *added.cells])) + "\r\n"
         settings = f"FORMAT csv, HEADER false, NEW_LINE '\\r\\n', PREFIX {sql_text(header)}, SUFFIX '\r\n'"
         if texts:  # Quotes keep a spreadsheet that expects semicolons from splitting a cell.
             settings += f", FORCE_QUOTE ({', '.join(texts)})"
-        self._copy(f"SELECT {', '.join(cells)} FROM ({rows})", out, settings)
+        self._copy(cells, added, out, settings)
         guarded = [self.names[i] for i, count in formulas.items() if count]
         if not guarded:
             return []
@@ -258,19 +306,11 @@ class Copy:
             "and got an apostrophe in front. To keep every cell as it is, end the output's name in .parquet."
         ]
 
-    def _count_formulas(self, rows: str) -> dict[int, int]:
-        """How many cells could run, in each column that holds text."""
-        places = [i for i, column in enumerate(self._columns) if _holds_text(column.type)]
-        if not places:
-            return {}
-        counts = ", ".join(f"count(*) FILTER ({_could_run(f'c{i}::VARCHAR')})" for i in places)
-        found = self._main.run(lambda: self._connection.sql(f"SELECT {counts} FROM ({rows})").fetchall()[0])
-        return dict(zip(places, found, strict=True))
-
-    def _copy(self, query: str, out: PathLike, settings: str) -> None:
+    def _copy(self, cells: Sequence[str], added: Added, out: PathLike, settings: str) -> None:
         def copy_to(scratch: Path) -> None:
+            query = f"SELECT {', '.join(cells)} FROM ({added.rows()})"
             try:
-                self._connection.execute(f"COPY ({query}) TO {sql_text(scratch)} ({settings}, USE_TMP_FILE false)")
+                self._execute_aside(f"COPY ({query}) TO {sql_text(scratch)} ({settings}, USE_TMP_FILE false)")
             except duckdb.IOException as error:
                 if str(scratch) not in str(error):
                     raise
@@ -278,7 +318,21 @@ class Copy:
                 raise OSError(errno.EIO, cause) from error
 
         with replacing(out) as scratch:
-            self._main.run(lambda: copy_to(scratch))
+            self.run(lambda: copy_to(scratch))
+            if self._versions_now() != self._versions:
+                raise InputError(
+                    f"{self.source.name} changed while it was read. Wait until it is complete, and try again."
+                )
+            added.confirm()
+
+    def _execute_aside(self, statement: str) -> None:
+        """Run it on another thread. A signal that arrived in a Python function of the query would pass for bad data."""
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                thread.submit(self.connection.execute, statement).result()
+            except (KeyboardInterrupt, SystemExit):
+                self.connection.interrupt()
+                raise
 
 
 def _holds_text(kind: str) -> bool:
@@ -288,7 +342,10 @@ def _holds_text(kind: str) -> bool:
 
 
 def _could_run(text: str) -> str:
-    return f"regexp_matches({text}, {sql_text(FORMULA)}) AND NOT regexp_full_match({text}, {sql_text(HARMLESS)})"
+    """The SQL that tests for a formula. Most cells start with a digit or a letter, which spares them the patterns."""
+    is_plain = f"({text} >= '0' AND {text} < '=') OR ({text} >= 'A' AND {text} < '~')"
+    matches = f"regexp_matches({text}, {sql_text(FORMULA)}) AND NOT regexp_full_match({text}, {sql_text(HARMLESS)})"
+    return f"CASE WHEN {is_plain} THEN false ELSE {matches} END"
 
 
 def _distinct_names(names: Sequence[str], added: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ import os
 import shutil
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -85,7 +85,7 @@ class FileSource(SqlSource):
         background = ThreadPoolExecutor(2)
         try:
             self._parts = list(self._open(wanted, reading, background))
-            self._hashes = [background.submit(file.sha256) for file in self._files]
+            self._hashes = self._start_hashing(background)
         finally:
             background.shutdown(wait=False)
         self._layouts = [part for part in self._parts if isinstance(part, Layout)]
@@ -104,6 +104,9 @@ class FileSource(SqlSource):
                 yield from (JsonLines(file, wanted, reading.encoding) for file in files)
             else:
                 yield from (Delimited(file, wanted, reading, background) for file in files)
+
+    def _start_hashing(self, background: Executor) -> list[Future[str]]:
+        return [background.submit(file.sha256) for file in self._files]
 
     def _open_parquet(self, files: Sequence[File], wanted: Sequence[str]) -> list[Parquet]:
         try:
@@ -174,13 +177,21 @@ class FileSource(SqlSource):
         return {_kind(part, column) for part in self._parts}
 
     def sql(self, raw: Sequence[str], numbers: Sequence[str]) -> str:
-        kinds = {name: self._kinds(name) for name in (*raw, *numbers)}
+        picked = self._picked(aliased("r", raw), aliased("n", numbers))
         queries = []
         for index, part in enumerate(self._parts):
-            picked = [f"{_raw(part, name, kinds[name])} AS r{i}" for i, name in enumerate(raw)]
-            picked += [f"{self._number(part, name, kinds[name])} AS n{i}" for i, name in enumerate(numbers)]
-            queries.append(f"SELECT {', '.join(picked)} FROM {self._table(part, index)}")
+            queries.append(f"SELECT {', '.join(picked[index])} FROM {self._table(part, index)}")
         return " UNION ALL ".join(queries)
+
+    def _picked(self, raw: Mapping[str, str], numbers: Mapping[str, str]) -> list[list[str]]:
+        """For each part, the SQL for some columns as they stand and some as numbers. They are given by alias."""
+        kinds = {name: self._kinds(name) for name in (*raw.values(), *numbers.values())}
+        picked = []
+        for part in self._parts:
+            cells = [f"{_raw(part, name, kinds[name])} AS {alias}" for alias, name in raw.items()]
+            cells += [f"{self._number(part, name, kinds[name])} AS {alias}" for alias, name in numbers.items()]
+            picked.append(cells)
+        return picked
 
     def _table(self, part: Part, index: int) -> str:
         if isinstance(part, Parquet):
@@ -190,7 +201,9 @@ class FileSource(SqlSource):
         if not self._skip_blank:
             return f"{part.direct}"
         every_cell = ", ".join(f"c{i}" for i in range(len(part.columns)))
-        return f"{part.direct} WHERE trim(concat({every_cell}), {SPACE}) <> ''"
+        is_filled = f"trim(concat({every_cell}), {SPACE}) <> ''"
+        # The first character settles it for most rows, which saves joining their cells.
+        return f"{part.direct} WHERE CASE WHEN c0 >= '!' AND c0 < '~' THEN true ELSE {is_filled} END"
 
     def _number(self, part: Part, column: str, kinds: set[str]) -> str:
         cell = cell_sql(part, column)
@@ -303,6 +316,11 @@ class FileSource(SqlSource):
     def files(self) -> tuple[InputFile, ...]:
         hashes = zip(self._files, self._hashes, strict=True)
         return tuple(InputFile(file.name, sha256.result()) for file, sha256 in hashes)
+
+
+def aliased(letter: str, names: Sequence[str]) -> dict[str, str]:
+    """Columns by the aliases that `select` gives them."""
+    return {f"{letter}{i}": name for i, name in enumerate(names)}
 
 
 def _files_of(part: Part) -> Sequence[File]:

@@ -1,6 +1,6 @@
-"""Fitting a threshold rule from a table of scores, and applying it to another."""
+"""Fitting a threshold rule from a table of scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,25 +8,21 @@ import numpy as np
 
 from evenhand.data.account import with_reason
 from evenhand.data.cells import Factor
-from evenhand.data.columns import Columns, by_column
-from evenhand.data.copying import Copy
+from evenhand.data.columns import Columns
 from evenhand.data.rows import Rows, load_rows
-from evenhand.data.same import renamed
-from evenhand.data.source import Source
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.tally import LABEL
 from evenhand.data.values import at_precision, fold
-from evenhand.errors import InputError, option, plural, quoted
+from evenhand.errors import InputError, option, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.mitigate.base import People
 from evenhand.mitigate.evidence import RuleEvidence
 from evenhand.mitigate.groups import groups_of, known_groups
 from evenhand.mitigate.program import cuts_probabilities, implied_costs
 from evenhand.mitigate.rule import ThresholdRule
-from evenhand.output import PathLike, table_format
 from evenhand.parts import changed
-from evenhand.stats.bounds import Bools, Floats
+from evenhand.stats.bounds import Bools
 
 
 @dataclass(frozen=True)
@@ -37,16 +33,6 @@ class Fitted:
     reading: list[str]
     beside_present: list[str]
     """Lines that compare it with the present threshold, if one was given."""
-
-
-@dataclass(frozen=True)
-class Applied:
-    """What `apply_rule` wrote."""
-
-    rows: int
-    """Those that got a decision."""
-    positive: int
-    notes: list[str]
 
 
 def fit_rule(data: Any, columns: Columns, mitigator: Any, *, max_missing_share: float = 0.0) -> Fitted:
@@ -183,107 +169,5 @@ def _present_threshold(mitigator: Any, rows: Rows) -> dict[str, float]:
     return settings
 
 
-def apply_rule(
-    files: Sequence[PathLike],
-    rule: ThresholdRule,
-    out: PathLike,
-    *,
-    id: str | None = None,
-    name: str = "decision",
-    **options: Any,
-) -> Applied:
-    """Copy files to one CSV or Parquet file, with each row's decision and its probability."""
-    table_format(out)
-    if not fold(name):
-        raise InputError("The new column needs a name. Give one with --as, or leave that out.")
-    id = id or rule.about.id or None
-    columns = _columns_for(rule, Columns.for_job("apply", **options), id)
-    copy = Copy.of(files, [*columns.named, *filter(None, [id])], columns.reading)
-    probability = f"{name}_probability"
-    if taken := [column for column in copy.names if fold(column) in (fold(name), fold(probability))]:
-        raise InputError(f'The table already has a column "{taken[0]}". Give the new one another name with --as.')
-
-    table = open_table(copy.source, columns)
-    groups, scores, ids = _people(table, columns, id)
-    scored = _scored(scores, columns)
-    if not scored.all():
-        groups = {group: Factor(key.codes[scored], key.levels) for group, key in groups.items()}
-        scores = scores[scored]
-        ids = None if ids is None else ids[scored]
-    places = known_groups(groups, rule.groups, {g: columns.missing[g] for g in groups if g in columns.missing})
-    chances = rule.for_dtype(table.dtype(str(columns.score))).chances(scores, places)
-    decisions = rule.draw(chances, scores, ids=ids)
-    notes = [*table.notes, *_notes_on(rule, places)]
-    if unscored := len(scored) - len(scores):
-        notes.append(
-            f'{plural(unscored, "row")} with no "{columns.score}" stayed in the table, with an empty decision.'
-        )
-    added = {name: _in_place(decisions.astype(np.int32), scored), probability: _in_place(chances, scored)}
-    notes += copy.write(out, added)
-    return Applied(len(decisions), int(decisions.sum()), notes)
-
-
-def _columns_for(rule: ThresholdRule, given: Columns, id: str | None) -> Columns:
-    """The columns that a rule remembers, with what the user gives now."""
-    score = given.score or rule.about.score
-    if score is None:
-        raise InputError("This rule does not know its score's column. Name it with --score.")
-    used = [*rule.groups[0], score, *filter(None, [id])]
-    missing = rule.missing_in(used)
-    for column, values in by_column("missing", given.missing, used).items():
-        missing[column] = [*missing.get(column, ()), *values]
-    columns = Columns.of(
-        groups=list(rule.groups[0]), score=score, bins=rule.about.bins, same=rule.about.same, missing=missing
-    )
-    return replace(columns, reading=given.reading, drop_missing=given.drop_missing)
-
-
-def _people(table: Source, columns: Columns, id: str | None) -> tuple[dict[str, Factor], Floats, np.ndarray | None]:
-    """Each row's groups, score and id. Groups stay as they are written, since the rule's own names come first."""
-    score = str(columns.score)
-    plain = [name for name in columns.groups if name not in columns.bins]
-    factors, numbers = table.fetch(list(dict.fromkeys([*plain, *filter(None, [id])])), [score])
-    scores = numbers[score]
-    if not len(scores):
-        raise InputError(f"There are no rows in {table.name}. Give a table with at least one.")
-    ids = None if id is None else _values(factors[id])
-    if columns.bins:
-        factors |= load_rows(table, Columns(groups=tuple(columns.bins), bins=columns.bins)).cells.keys
-    return {name: renamed(factors[name], columns.same_in(name)) for name in columns.groups}, scores, ids
-
-
-def _scored(scores: Floats, columns: Columns) -> Bools:
-    """The rows that have a score, if the user allows the others to go undecided."""
-    scored: Bools = ~np.isnan(scores)
-    if not scored.any():
-        raise InputError(f'Column "{columns.score}" is missing in every row. Name the column of scores with --score.')
-    if not scored.all() and not columns.drop_missing:
-        raise InputError(
-            f'Column "{columns.score}" is missing in {plural(int((~scored).sum()), "row")}, and every person needs a '
-            "score to get a decision. Score those people, or keep their rows with an empty decision: "
-            f"{option('drop_missing', True)}."
-        )
-    return scored
-
-
-def _in_place(values: np.ndarray, scored: Bools) -> np.ndarray:
-    """The values of the scored rows among all the rows, with the others masked."""
-    if scored.all():
-        return values
-    column = np.zeros(len(scored), dtype=values.dtype)
-    column[scored] = values
-    return np.ma.MaskedArray(column, mask=~scored)
-
-
 def _values(key: Factor) -> np.ndarray:
     return np.array(key.levels, dtype=object)[key.codes]
-
-
-def _notes_on(rule: ThresholdRule, places: np.ndarray) -> list[str]:
-    notes = []
-    has_no_group = np.array([not any(group.values()) for group in rule.groups])
-    if people := int(has_no_group[places].sum()):
-        notes.append(f"{plural(people, 'person', 'people')} of no known group got the thresholds for (missing).")
-    if conditions := rule.about.fitted_where:
-        notes.append(f"The rule was fitted on some values of {quoted(conditions)} only, but it decided every row.")
-    return notes

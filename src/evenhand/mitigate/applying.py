@@ -1,0 +1,258 @@
+"""Applying a threshold rule to files of any size.
+
+One grouped query finds the spellings of the groups, which are checked and matched here. The rule then becomes part
+of the query that copies the rows, so none is held in memory.
+"""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from evenhand.data.cells import Cells, Factor
+from evenhand.data.columns import Columns, by_column
+from evenhand.data.copying import Added, Copy
+from evenhand.data.interpreting import interpret, role_keys
+from evenhand.data.lazy import LazySource, collect, for_numpy, lazy_terms
+from evenhand.data.same import renamed
+from evenhand.data.selection import without_values
+from evenhand.data.table import open_table
+from evenhand.data.values import fold
+from evenhand.data.views import View
+from evenhand.errors import InputError, option, plural, quoted
+from evenhand.mitigate.draws import NO_ID, SingleDraws
+from evenhand.mitigate.groups import known_groups
+from evenhand.mitigate.rule import ThresholdRule
+from evenhand.output import PathLike, table_format
+from evenhand.stats.bounds import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Applied:
+    """What `apply_rule` wrote."""
+
+    rows: int
+    """Those that got a decision."""
+    positive: int
+    notes: list[str]
+
+
+def apply_rule(
+    files: Sequence[PathLike],
+    rule: ThresholdRule,
+    out: PathLike,
+    *,
+    id: str | None = None,
+    name: str = "decision",
+    **options: Any,
+) -> Applied:
+    """Copy files to one CSV or Parquet file, with each row's decision and its probability."""
+    table_format(out)
+    if not fold(name):
+        raise InputError("The new column needs a name. Give one with --as, or leave that out.")
+    id = id or rule.about.id or None
+    columns = _columns_for(rule, Columns.for_job("apply", **options), id)
+    copy = Copy.of(files, [*columns.named, *filter(None, [id])], columns.reading)
+    probability = f"{name}_probability"
+    if taken := [column for column in copy.names if fold(column) in (fold(name), fold(probability))]:
+        raise InputError(f'The table already has a column "{taken[0]}". Give the new one another name with --as.')
+
+    people = _People(copy, columns, id)
+    spellings = people.count_spellings()
+    scored = spellings.sums["scored"].astype(np.intp)
+    unscored = int(spellings.sums["rows"].sum() - scored.sum())
+    _check_scores(int(scored.sum()), unscored, columns)
+    places = _places(spellings, rule, columns)
+    rule.check_key(has_ids=id is not None, has_rows=False)
+
+    chance = _chance_sql(rule.for_dtype(people.table.dtype(str(columns.score))), places)
+    lottery = _Lottery(rule, people)
+    added = Added(
+        rows=lambda: f"SELECT *, {chance} AS chance FROM ({people.coded()})",
+        cells={name: lottery.decision_sql(), probability: "chance"},
+        counted="chance >= 1",
+        confirm=lottery.confirm,
+    )
+    written = copy.write(out, added)
+    notes = [*people.table.notes, *_notes_on(rule, places, scored)]
+    if unscored:
+        notes.append(
+            f'{plural(unscored, "row")} with no "{columns.score}" stayed in the table, with an empty decision.'
+        )
+    return Applied(int(scored.sum()), written.counted + lottery.winners, notes + written.notes)
+
+
+def _columns_for(rule: ThresholdRule, given: Columns, id: str | None) -> Columns:
+    """The columns that a rule remembers, with what the user gives now."""
+    score = given.score or rule.about.score
+    if score is None:
+        raise InputError("This rule does not know its score's column. Name it with --score.")
+    used = [*rule.groups[0], score, *filter(None, [id])]
+    missing = rule.missing_in(used)
+    for column, values in by_column("missing", given.missing, used).items():
+        missing[column] = [*missing.get(column, ()), *values]
+    columns = Columns.of(
+        groups=list(rule.groups[0]), score=score, bins=rule.about.bins, same=rule.about.same, missing=missing
+    )
+    return replace(columns, reading=given.reading, drop_missing=given.drop_missing)
+
+
+class _People:
+    """The rows of a copy, each with its score as n0, its id as `id`, and its groups as k0, k1, ..."""
+
+    def __init__(self, copy: Copy, columns: Columns, id: str | None) -> None:
+        self.copy = copy
+        self.columns = columns
+        self.id = id
+        table = open_table(copy.source, columns)
+        assert isinstance(table, LazySource)
+        self.table = table
+        self._binned = Columns(groups=tuple(columns.bins), bins=columns.bins)
+        self._plain = [name for name in columns.groups if name not in columns.bins]
+        self._numbers = [str(columns.score), *columns.bins]
+        self._formulas = role_keys(self.table, self._binned)
+        self._keys = {name: f"k{i}" for i, name in enumerate([*self._plain, *self._formulas])}
+
+    def _view(self) -> str:
+        """The query for them, with all of a row's keys in one text, `spelling`."""
+        raw = [*self._plain, *filter(None, [self.id])]
+        if isinstance(self.table, View):
+            frame = self.table.blanked(self.copy.select, raw, self._numbers)
+        else:
+            frame = self.copy.select(raw, self._numbers)
+        terms = lazy_terms(lambda name: nw.col(f"n{self._numbers.index(name)}"))
+        keys = {self._keys[name]: nw.col(f"r{i}") for i, name in enumerate(self._plain)}
+        keys |= {self._keys[name]: formula(terms) for name, formula in self._formulas.items() if callable(formula)}
+        frame.with_columns(**keys).to_native().create_view("people")
+        spelling = " || chr(31) || ".join(f"coalesce({key}::VARCHAR, '')" for key in keys)
+        id = "NULL" if self.id is None else for_numpy(f"r{len(raw) - 1}", frame.collect_schema()[f"r{len(raw) - 1}"])
+        return f"SELECT *, {spelling} AS spelling, {id} AS id FROM people"
+
+    def coded(self) -> str:
+        """The query for them, with `code` for a row's place in the answer of `count_spellings`, from 1."""
+        return f"SELECT *, enum_code(TRY_CAST(spelling AS known_spelling))::BIGINT + 1 AS code FROM ({self._view()})"
+
+    def count_spellings(self) -> Cells:
+        """The `rows` and the `scored` rows of each way in which groups are written.
+
+        Groups stay as they are written, since the rule's own names come first.
+        """
+        connection = self.copy.connection
+        totals = [f"any_value({key}) AS {key}" for key in self._keys.values()]
+        totals += [f"coalesce(bool_or(isinf(n{i})), false)::INTEGER AS bad{i}" for i in range(len(self._numbers))]
+        totals += ["count(*) AS rows", "count(n0) AS scored"]
+
+        def count() -> None:
+            query = f"SELECT spelling, {', '.join(totals)} FROM ({self._view()}) GROUP BY spelling"
+            connection.execute(f"CREATE OR REPLACE TEMP TABLE spellings AS {query}")
+
+        self.copy.run(count)
+        found = collect(nw.from_native(connection.sql("FROM spellings ORDER BY spelling")))
+        if not found.rows:
+            raise InputError(f"There are no rows in {self.table.name}. Give a table with at least one.")
+        for i, name in enumerate(self._numbers):
+            if found.span(f"bad{i}")[1]:
+                raise self.table.malformed(name)
+        connection.execute("CREATE TYPE known_spelling AS ENUM (SELECT spelling FROM spellings ORDER BY spelling)")
+        factors, sums = found.fetch(list(self._keys.values()), ["rows", "scored"])
+        return Cells(self._groups({name: factors[key] for name, key in self._keys.items()}, sums["rows"]), sums)
+
+    def _groups(self, keys: dict[str, Factor], rows: Floats) -> dict[str, Factor]:
+        groups = {name: without_values(keys[name], self.columns.missing.get(name, ())) for name in self._plain}
+        if self._formulas:
+            ranges = Cells({name: keys[name] for name in self._formulas}, {"rows": rows, "n": rows, "w": rows})
+            groups |= interpret(self.table, self._binned, ranges).cells.keys
+        return {name: renamed(groups[name], self.columns.same_in(name)) for name in self.columns.groups}
+
+
+def _check_scores(scored: int, unscored: int, columns: Columns) -> None:
+    """Refuse rows that have no score, unless the user allows them to go undecided."""
+    if not scored:
+        raise InputError(f'Column "{columns.score}" is missing in every row. Name the column of scores with --score.')
+    if unscored and not columns.drop_missing:
+        raise InputError(
+            f'Column "{columns.score}" is missing in {plural(unscored, "row")}, and every person needs a '
+            "score to get a decision. Score those people, or keep their rows with an empty decision: "
+            f"{option('drop_missing', True)}."
+        )
+
+
+def _places(spellings: Cells, rule: ThresholdRule, columns: Columns) -> Ints:
+    """Each spelling's place among the rule's groups. One that has no scores needs no group, and gets the first."""
+    has_scores = spellings.sums["scored"] > 0
+    groups = {name: Factor(key.codes[has_scores], key.levels) for name, key in spellings.keys.items()}
+    missing = {name: columns.missing[name] for name in groups if name in columns.missing}
+    places = np.zeros(len(spellings), dtype=np.intp)
+    places[has_scores] = known_groups(groups, rule.groups, missing)
+    return places
+
+
+def _rising_sql(rule: ThresholdRule) -> str:
+    return "-n0" if rule.score_direction == "opposite" else "n0"
+
+
+def _chance_sql(rule: ThresholdRule, places: Ints) -> str:
+    """`ThresholdRule.chances` in SQL. It is null without a score."""
+    steps = [
+        f"WHEN {_rising_sql(rule)} >= {_by_code(starts[places])} THEN {_by_code(chances[places])}"
+        for starts, chances in rule.layers()[::-1]
+    ]
+    return f"CASE WHEN n0 IS NULL THEN NULL {' '.join(steps)} ELSE 0::DOUBLE END"
+
+
+def _by_code(numbers: Floats) -> str:
+    """The SQL for a row's own number. They go as text, since DuckDB would take 0.1 for a decimal."""
+    return f"('{numbers.tolist()}'::DOUBLE[])[code]"
+
+
+class _Lottery:
+    """Draws for the people between two thresholds. DuckDB calls it for them alone, from several threads."""
+
+    def __init__(self, rule: ThresholdRule, people: _People) -> None:
+        self.winners = 0
+        self._rule = rule
+        self._people = people
+        self._draws = SingleDraws(rule.seed)
+        self._missing_ids = {fold(value) for value in people.columns.missing.get(people.id or "", ())}
+        self._met_missing_id = False
+        self._counting = threading.Lock()
+
+    def decision_sql(self) -> str:
+        """The SQL for a row's decision as 1 or 0, or null if it has no chance."""
+        if not self._rule.randomised:
+            return "(chance >= 1)::INTEGER"
+        key = _rising_sql(self._rule) if self._people.id is None else "id"
+        connection = self._people.copy.connection
+        (key_type,) = connection.sql(f"SELECT {key} FROM ({self._people.coded()})").types
+        settings: dict[str, Any] = {"null_handling": "special", "side_effects": True}
+        connection.create_function("wins", self._wins, [key_type, "DOUBLE"], "BOOLEAN", **settings)
+        return f"(CASE WHEN chance > 0 AND chance < 1 THEN wins({key}, chance) ELSE chance >= 1 END)::INTEGER"
+
+    def _wins(self, key: Any, chance: float) -> bool:
+        draw = self._draws.by_score(key) if self._people.id is None else self._draws.by_id(key)
+        if draw is None or (self._missing_ids and fold(key) in self._missing_ids):
+            self._met_missing_id = True
+            return False
+        if draw >= chance:
+            return False
+        with self._counting:
+            self.winners += 1
+        return True
+
+    def confirm(self) -> None:
+        """Refuse the decisions if someone's draw could not be made."""
+        if self._met_missing_id:
+            raise InputError(NO_ID)
+
+
+def _notes_on(rule: ThresholdRule, places: Ints, scored: Ints) -> list[str]:
+    notes = []
+    has_no_group = np.array([not any(group.values()) for group in rule.groups])
+    if people := int(scored[has_no_group[places]].sum()):
+        notes.append(f"{plural(people, 'person', 'people')} of no known group got the thresholds for (missing).")
+    if conditions := rule.about.fitted_where:
+        notes.append(f"The rule was fitted on some values of {quoted(conditions)} only, but it decided every row.")
+    return notes
