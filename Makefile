@@ -2,7 +2,7 @@ PYTHON ?= python3
 # The PyTorch build to test with. On Linux, add PyTorch's CPU index to avoid a download of several GB.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test peers speed
+.PHONY: demo test docs peers speed
 
 demo: .venv-demo/ready
 	.venv-demo/bin/evenhand demo
@@ -13,6 +13,11 @@ test: .venv/ready
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -q -n 2 --dist loadgroup
+
+# Writes the manual to build/site. `make test` builds it too, and checks it.
+docs: .venv/ready
+	.venv/bin/mkdocs build
+	@echo "To read and search it: .venv/bin/mkdocs serve"
 
 speed: .venv/ready
 	.venv/bin/python benchmarks/all_speed.py

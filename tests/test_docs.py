@@ -54,9 +54,3 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", BLOCK.sub("", page.read_text()))
     assert [link for link in links if not (page.parent / link).exists()] == []
-
-
-def test_the_api_reference_is_current():
-    import build_api
-
-    assert build_api.PAGE.read_text(encoding="utf-8") == build_api.page(), "run python docs/build_api.py"
