@@ -69,7 +69,7 @@ class Estimate(Encodable):
     0.250 (0.200 to 0.310)
     """
 
-    # An audit may hold millions, so this is one tuple behind read-only names.
+    # Comparisons with a reference may hold millions, so this is one tuple behind read-only names.
     __slots__ = ("_fields",)
 
     def __init__(
@@ -151,10 +151,15 @@ def finite(value: Any) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
+def to_bytes(value: object) -> bytes:
+    """Parts, and anything that holds them, as compact JSON in UTF-8."""
+    return _ENCODER.encode(value)
+
+
 def to_plain(value: object) -> Any:
     """Parts, and anything that holds them, as the dicts and lists of their JSON."""
     try:
-        return msgspec.json.decode(_ENCODER.encode(value))
+        return msgspec.json.decode(to_bytes(value))
     except UnicodeEncodeError:  # A file's name may hold bytes that are no text, which only Python's own writer takes.
         return json.loads(json.dumps(msgspec.to_builtins(value, enc_hook=_encoded)))
 

@@ -2,11 +2,12 @@
 
 import functools
 import importlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, Self, TypedDict, TypeVar
 
 from evenhand.errors import InputError
-from evenhand.output import PathLike, json_text, write_text
+from evenhand.json_pieces import json_pieces
+from evenhand.output import PathLike, replacing, write_text
 from evenhand.parts import Encodable, Group, Json, Part, changed, from_plain, read_key, to_plain
 from evenhand.version import __version__
 from evenhand.words import Words, WordsLike, check_withhold_under, date_made
@@ -135,7 +136,17 @@ class Result(Encodable):
 
     def to_json(self, path: PathLike | None = None) -> str:
         """The result as strict JSON, also written to `path` if that is given."""
-        return _saved(json_text(self.to_dict()), path)
+        return _saved("".join(self._json_pieces()), path)
+
+    def _write_json(self, path: PathLike) -> None:
+        """`to_json`, for a caller that does not want the text, which is then never held whole."""
+        with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(self._json_pieces())
+
+    def _json_pieces(self) -> Iterator[str]:
+        """The same text in pieces, for a writer that need not hold it whole."""
+        content = self if isinstance(self, Part) else self.encoded()
+        return json_pieces(content)
 
     def to_html(self, path: PathLike | None = None) -> str:
         """The report as one offline page, also written to `path` if that is given."""

@@ -95,12 +95,17 @@ def deliver(
         result = job(**settings).with_words(words, withhold_under=withhold_under)
         for method, path in writers.items():
             getattr(result, method)(path)
-        shown = result.to_json(None if json == "-" else json) if json else ""
-        if json != "-":
-            shown = report.text(result, min(shutil.get_terminal_size((100, 24)).columns, 110)) + "\n"
-            shown += f"\nThe report is in {html}\n" if html else ""
-            shown += f"\nThe workbook is in {xlsx}\n" if xlsx else ""
-    sys.stdout.write(shown)
+        if json == "-":
+            shown = list(result._json_pieces())
+        else:
+            if json:
+                result._write_json(json)
+            shown = [report.text(result, min(shutil.get_terminal_size((100, 24)).columns, 110)) + "\n"]
+            if html:
+                shown.append(f"\nThe report is in {html}\n")
+            if xlsx:
+                shown.append(f"\nThe workbook is in {xlsx}\n")
+    sys.stdout.writelines(shown)
     return result
 
 

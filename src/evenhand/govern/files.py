@@ -79,6 +79,10 @@ class GuardedRecord(Record, frozen=True, kw_only=True, dict=True):
         """The result as strict JSON, also written to `path` if that is given."""
         return super().to_json(self._allowed(path))
 
+    def _write_json(self, path: PathLike) -> None:
+        refuse_overwriting(path, self.named_files)
+        super()._write_json(path)
+
     def to_html(self, path: PathLike | None = None) -> str:
         """The report as one offline page, also written to `path` if that is given."""
         return super().to_html(self._allowed(path))

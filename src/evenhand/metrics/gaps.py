@@ -1,22 +1,30 @@
 """Gaps between named groups, as the typed objects that results hold."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from evenhand.metrics.estimates import EstimateTable, GroupEstimates
 from evenhand.metrics.results import Gap as Gap
 from evenhand.metrics.results import ReferenceGap
 from evenhand.metrics.table import Grouping, group_name
 from evenhand.parts import Estimate, changed
-from evenhand.stats.bounds import Bounds, Floats
+from evenhand.stats.bounds import Bools, Bounds, Floats
 from evenhand.stats.gaps import Gaps, largest_gaps, pair_tail
 
 
 def estimate(bounds: Bounds, reason: str = "It cannot be computed.") -> Estimate:
     """One value of a `Bounds` as an `Estimate`."""
     return Estimate.of(float(bounds.value), float(bounds.low), float(bounds.high), reason)
+
+
+def estimates_in(bounds: Bounds, reason: str = "It cannot be computed.") -> list[Estimate]:
+    """Each value of a `Bounds` with one axis as an `Estimate`."""
+    numbers = zip(bounds.value.tolist(), bounds.low.tolist(), bounds.high.tolist(), strict=True)
+    return [Estimate.of(value, low, high, reason) for value, low, high in numbers]
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,10 @@ class Measured:
         """The same, where each metric's gap is one of `shared` checks that must all hold."""
         return Measured.of(self.grouping, self.names, self.bounds, self.alpha, self.reason, shared)
 
+    def joint_among(self, shared: float) -> Bounds:
+        """The `joint` bounds of `stricter`, without the cost of its gaps."""
+        return self.bounds(pair_tail(self.alpha / shared, int(self.grouping.known.sum())))
+
     @property
     def by(self) -> tuple[str, ...]:
         """The attributes that form the groups."""
@@ -68,88 +80,93 @@ class Measured:
         found = estimate(self.each[row, group])
         return found if found.value is not None else Estimate(None, reason=self.reason(row, group))
 
-    def estimates(self, rows: int | None = None) -> list[dict[str, Estimate]]:
-        """For each group, the first `rows` metrics by name."""
-        each = self.each[:rows]
-        # There may be millions, so they are made from whole lists and not by indexing arrays.
-        flat = list(map(Estimate, _listed(each.value.T), _listed(each.low.T), _listed(each.high.T)))
-        names = self.names[:rows]
-        width = len(names)
-        found = [dict(zip(names, flat[start : start + width], strict=True)) for start in range(0, len(flat), width)]
-        for row, group in np.argwhere(~np.isfinite(each.value)).tolist():
-            found[group][names[row]] = Estimate(None, reason=self.reason(row, group))
-        return found
+    def table(self, rows: int | None = None) -> EstimateTable:
+        """The first `rows` metrics of every group."""
+        return EstimateTable(self.names[:rows], self.each[:rows], self.reason)
+
+    def estimates(self) -> list[Mapping[str, Estimate]]:
+        """For each group, the metrics by name."""
+        tables = [self.table()]
+        return [GroupEstimates(tables, group) for group in range(self.grouping.size)]
 
     def surest_pair(self, row: int) -> tuple[int, int]:
         """The lower and the higher of the two groups with the best evidence of a gap in one metric."""
         return int(self.gaps.surest_low[row]), int(self.gaps.surest_high[row])
 
-    @functools.cached_property
-    def _undefined(self) -> np.ndarray:
-        return np.asarray(np.isnan(self.each.value) & self.grouping.known)
-
     def gap(self, row: int) -> Gap:
         """The gap in one metric."""
-        undefined = self._undefined[row]
-        lowest = highest = None
-        if np.isnan(self.gaps.difference.value[row]):
-            why = "A gap needs at least two groups."
-            if undefined.any():
-                group = int(undefined.argmax())
-                why = f"It is undefined for {group_name(self.grouping.group(group))}. {self.reason(row, group)}"
-            difference = ratio = Estimate(None, reason=why)
-        else:
-            difference = estimate(self.gaps.difference[row])
-            ratio = estimate(self.gaps.ratio[row], "A ratio needs a highest value above zero, and none below zero.")
-            lowest = self.grouping.group(int(self.gaps.lowest[row]))
-            highest = self.grouping.group(int(self.gaps.highest[row]))
-        return Gap(
-            by=self.by,
-            metric=self.names[row],
-            difference=difference,
-            ratio=ratio,
-            lowest=lowest,
-            highest=highest,
-            undefined_for=int(undefined.sum()),
-        )
+        return self._gap_of_each[row]
+
+    @functools.cached_property
+    def _gap_of_each(self) -> list[Gap]:
+        undefined = np.isnan(self.each.value) & self.grouping.known
+        undefined_for = undefined.sum(1).tolist()
+        has_gap = (~np.isnan(self.gaps.difference.value)).tolist()
+        differences = estimates_in(self.gaps.difference)
+        ratios = estimates_in(self.gaps.ratio, "A ratio needs a highest value above zero, and none below zero.")
+        lowest = self.grouping.groups(self.gaps.lowest)
+        highest = self.grouping.groups(self.gaps.highest)
+        by = self.by
+        found = []
+        for row, name in enumerate(self.names):
+            if not has_gap[row]:
+                differences[row] = ratios[row] = Estimate(None, reason=self._why_no_gap(row, undefined[row]))
+            gap = Gap(
+                by=by,
+                metric=name,
+                difference=differences[row],
+                ratio=ratios[row],
+                lowest=lowest[row] if has_gap[row] else None,
+                highest=highest[row] if has_gap[row] else None,
+                undefined_for=undefined_for[row],
+            )
+            found.append(gap)
+        return found
+
+    def _why_no_gap(self, row: int, undefined: Bools) -> str:
+        if not undefined.any():
+            return "A gap needs at least two groups."
+        group = int(undefined.argmax())
+        return f"It is undefined for {group_name(self.grouping.group(group))}. {self.reason(row, group)}"
 
     def versus(self, reference: Mapping[str, str], rows: int | None = None) -> list[ReferenceGap]:
         """Signed differences from a reference group, and ratios to it, each with its own interval."""
         wanted = {name: reference.get(name) for name in self.by}
-        if None in wanted.values():
+        base = None if None in wanted.values() else self.grouping.position(wanted)
+        if base is None:
             return []
         groups = self.grouping.groups()
-        if wanted not in groups:
-            return []
-        base = groups.index(wanted)
         each = self.each[:rows]
         differences = each - each[:, [base]]
         ratios = each / each[:, [base]]
 
-        def against_base(row: int, group: int) -> ReferenceGap:
-            lacking = [i for i in (group, base) if np.isnan(each.value[row, i])]
+        is_signed = np.minimum(each.value, each.value[:, [base]]) < 0
+        ratios = ratios.where(~is_signed)
+        names = self.names[:rows]
+        by = self.by
+
+        def explained(found: Estimate, row: int, group: int) -> Estimate:
+            if found.value is not None:
+                return found
+            lacking = [i for i in (group, base) if math.isnan(each.value[row, i])]
             why = self.reason(row, lacking[0]) if lacking else "A ratio needs a reference value above zero."
-            is_signed = min(each.value[row, group], each.value[row, base]) < 0
-            return ReferenceGap(
-                by=self.by,
+            return Estimate(None, reason=why)
+
+        differences_in = [estimates_in(differences[row]) for row in range(len(names))]
+        ratios_in = [estimates_in(ratios[row]) for row in range(len(names))]
+        others = [group for group in np.flatnonzero(self.grouping.known).tolist() if group != base]
+        return [
+            ReferenceGap(
+                by=by,
                 group=groups[group],
                 reference=wanted,
-                metric=self.names[row],
-                difference=estimate(differences[row, group], why),
-                ratio=Estimate(None, reason=why) if is_signed else estimate(ratios[row, group], why),
+                metric=name,
+                difference=explained(differences_in[row][group], row, group),
+                ratio=explained(ratios_in[row][group], row, group),
             )
-
-        others = [group for group in np.flatnonzero(self.grouping.known).tolist() if group != base]
-        return [against_base(row, group) for group in others for row in range(len(each.value))]
-
-
-def _listed(values: Floats) -> list[float | None]:
-    """An array as a flat list, with None for whatever is not finite."""
-    flat = values.ravel()
-    found: list[float | None] = list(flat.tolist())
-    for position in np.flatnonzero(~np.isfinite(flat)).tolist():
-        found[position] = None
-    return found
+            for group in others
+            for row, name in enumerate(names)
+        ]
 
 
 def worst_of(gaps: Sequence[Gap]) -> Gap:

@@ -20,9 +20,7 @@ def reference_position(grouping: Grouping, reference: Mapping[str, str]) -> int 
     """Where the reference group is. None unless every attribute has a reference and somebody has them all."""
     if not grouping.keys or not all(name in reference for name in grouping.keys):
         return None
-    wanted = {name: reference[name] for name in grouping.keys}
-    groups = grouping.groups()
-    return groups.index(wanted) if wanted in groups else None
+    return grouping.position(reference)
 
 
 @dataclass(frozen=True)

@@ -111,10 +111,23 @@ class Grouping:
         """One group's attributes."""
         return {name: key.levels[key.codes[i]] for name, key in self.keys.items()}
 
-    def groups(self) -> list[Group]:
-        """Every group's attributes."""
-        columns = [key.tolist() for key in self.keys.values()]
-        return [dict(zip(self.keys, row, strict=True)) for row in zip(*columns, strict=True)] or [{}]
+    def groups(self, positions: Ints | None = None) -> list[Group]:
+        """The attributes of every group, or of those at some positions."""
+        chosen = np.arange(self.size) if positions is None else positions
+        found: list[dict[str, str | None]] = [{} for _ in range(len(chosen))]
+        for name, key in self.keys.items():
+            for group, code in zip(found, key.codes[chosen].tolist(), strict=True):
+                group[name] = key.levels[code]
+        return list(found) or [{}]
+
+    def position(self, group: Group) -> int | None:
+        """Where a group is, given the value of each attribute as it is spelt here. None if nobody is in it."""
+        matches = np.ones(self.size, dtype=bool)
+        for name, key in self.keys.items():
+            if group[name] not in key.levels:
+                return None
+            matches &= key.codes == key.levels.index(group[name])
+        return int(matches.argmax()) if matches.any() else None
 
     def totals(self, amounts: Floats, within: Ints | None = None, width: int = 1) -> Floats:
         """Sum the cells' `amounts` for each group, or for each group and each of `width` codes in `within`."""
@@ -134,11 +147,9 @@ class Grouping:
 
     def reference(self, chosen: Mapping[str, str], sizes: Floats) -> int:
         """The group that the user chose to compare with, or else the largest."""
-        groups = self.groups()
         wanted = {name: chosen.get(name) for name in self.keys}
-        if None not in wanted.values() and wanted in groups:
-            return groups.index(wanted)
-        return int(np.argmax(sizes * self.known))
+        position = None if None in wanted.values() else self.position(wanted)
+        return int(np.argmax(sizes * self.known)) if position is None else position
 
     def only_known(self, bounds: Bounds) -> Bounds:
         """Blank the groups that take no part in gaps."""

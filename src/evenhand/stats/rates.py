@@ -1,13 +1,17 @@
 """Bounds on proportions, from counts or from survey weights."""
 
+import math
+
 import numpy as np
 
-from evenhand.stats.bounds import Bounds, Floats, z_score
+from evenhand.stats.bounds import Bools, Bounds, Floats, z_score
 
 EXACT_UP_TO = 10
 """Wilson's bound lies too close to a count this small, on the side of zero."""
 
 _PRIOR_PEOPLE = 5
+_SOLVE_EACH_UP_TO = 200
+_MOST_CASES = 2_000_000
 
 
 def rate_bounds(
@@ -37,12 +41,33 @@ def _ceiling(sides: Floats, tail: float | Floats) -> Floats:
     bound: Floats = (sides + z**2 / 2 + z * np.sqrt(sides * others / total + z**2 / 4)) / (total + z**2)
     few = (others > 0) & (others <= EXACT_UP_TO) & (sides > 0)
     if few.any():
-        from scipy.special import betaincinv
-
-        tails = np.broadcast_to(tail, sides.shape)[few]
-        bound[few] = np.maximum(bound[few], 1 - betaincinv(others[few], sides[few] + 1, tails))
+        bound[few] = np.maximum(bound[few], _exact_ceilings(sides, tail, few))
     bound[others == 0] = 1
     return bound
+
+
+def _exact_ceilings(sides: Floats, tail: float | Floats, wanted: Bools) -> Floats:
+    """Clopper and Pearson's upper bound for the `wanted` entries.
+
+    Each takes microseconds, and many small groups have the same few counts, so each case is solved once.
+    """
+    from scipy.special import betaincinv
+
+    own = sides[wanted]
+    others = sides[::-1][wanted]
+    if len(own) > _SOLVE_EACH_UP_TO:
+        tails = np.unique(tail)
+        shape = (len(tails), EXACT_UP_TO + 1, int(own.max()) + 1)
+        counts = others.astype(np.intp), own.astype(np.intp)
+        if math.prod(shape) <= _MOST_CASES and (counts[0] == others).all() and (counts[1] == own).all():
+            which_tail = np.broadcast_to(np.searchsorted(tails, tail), sides.shape)[wanted]
+            case = np.ravel_multi_index((which_tail, *counts), shape)
+            ceilings = np.zeros(shape)
+            ceilings.ravel()[case] = 1
+            which_tail, other_count, own_count = met = np.nonzero(ceilings)
+            ceilings[met] = 1 - betaincinv(other_count, own_count + 1, tails[which_tail])
+            return ceilings.ravel()[case]
+    return np.asarray(1 - betaincinv(others, own + 1, np.broadcast_to(tail, sides.shape)[wanted]))
 
 
 def _weighted(sides: Floats, squares: Floats, tail: float | Floats) -> Floats:

@@ -129,7 +129,7 @@ def _surest_pairs(measured: Measured, rows: Sequence[int], checks: int) -> Itera
     clear = [row for row in rows if supported[row] > 0]
     if not clear:
         return
-    strict = measured.stricter(checks).joint
+    strict = measured.joint_among(checks)
     for row in clear:
         low, high = measured.surest_pair(row)
         survives = (strict[row, high] - strict[row, low]).low > 0

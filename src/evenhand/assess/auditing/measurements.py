@@ -10,6 +10,7 @@ from evenhand.assess.auditing.tasks import task_of
 from evenhand.data.cells import Cells
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError, closest
+from evenhand.metrics.estimates import GroupEstimates
 from evenhand.metrics.gaps import Measured
 from evenhand.metrics.results import Definition, Gap, GroupResult, ReferenceGap
 from evenhand.metrics.table import Grouping
@@ -103,13 +104,10 @@ class Measurements:
 
     def groups(self, tally: HasCells) -> list[GroupResult]:
         """Each group's size and metrics, or nothing if no metric was measured."""
-        tables = [table.estimates(rows) for table, rows in self.tables()]
+        tables = [table.table(rows) for table, rows in self.tables()]
         if not tables:
             return []
-        metrics = tables[0]
-        for table in tables[1:]:
-            for estimates, more in zip(metrics, table, strict=True):
-                estimates.update(more)
+        metrics = [GroupEstimates(tables, group) for group in range(self.grouping.size)]
         if self.breakdown:
             return self.breakdown.groups(metrics)
         sizes = self.grouping.totals(tally.cells.sums["n"]).astype(int).tolist()
