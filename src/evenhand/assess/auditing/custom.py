@@ -1,6 +1,5 @@
 """Any scikit-learn style metric by group, with intervals from resampling within each group."""
 
-import contextlib
 import functools
 import inspect
 import warnings
@@ -21,6 +20,7 @@ from evenhand.metrics.table import Confusion, Grouping, kinds
 from evenhand.stats.bounds import Bools, Bounds, Floats, Ints
 from evenhand.stats.design import Totals
 from evenhand.stats.means import skewed_bounds
+from evenhand.stats.surface import interpolated
 
 MetricFunction = Callable[..., Any]
 Metrics = MetricFunction | str | Sequence[MetricFunction | str] | Mapping[str, MetricFunction | str]
@@ -53,6 +53,11 @@ class _Sample:
         weight = None if self.weight is None else np.append(self.weight, np.full(4 * rows, self.weight.mean()))
         truth = np.append(self.truth, np.repeat([0, 0, 1, 1], rows))
         return _Sample(truth, np.append(self.predicted, np.repeat([0, 1, 0, 1], rows)), weight)
+
+    def by_kind(self) -> Floats:
+        """(rows, 4): each row's weight in its cell of the confusion table, for yes-or-no labels and decisions."""
+        cells = np.eye(4)[(2 * self.truth + self.predicted).astype(np.intp)]
+        return np.asarray(cells if self.weight is None else cells * self.weight[:, None])
 
     def measure(self, function: MetricFunction) -> float:
         if self.weight is None:
@@ -237,11 +242,8 @@ def _resampled(
     if binary:
         sample = sample.smoothed(round(typical_rows))
         rows_each = np.append(rows_each, np.full(4, round(typical_rows)))
-    starts = np.cumsum(rows_each) - rows_each
-    draws = np.full(_DRAWS, np.nan)
-    for i, chosen in enumerate(rng.integers(0, len(rows_each), (_DRAWS, drawn))):
-        with contextlib.suppress(*_FAILURES):
-            draws[i] = sample.take(_runs(starts[chosen], rows_each[chosen])).measure(function)
+    chosen = rng.integers(0, len(rows_each), (_DRAWS, drawn))
+    draws = _measured_in_each(function, sample, rows_each, chosen, binary=binary)
     usable = draws[np.isfinite(draws)]
     if len(usable) < 0.8 * _DRAWS:
         return _Resampled(value, shift=0, error=np.inf, skew=0, size=size)
@@ -250,6 +252,30 @@ def _resampled(
     skew = ((usable - usable.mean()) ** 3).mean() / spread**3 if spread else 0
     shift = sample.measure(function) - value if binary else 0
     return _Resampled(value, shift, spread * scale, skew * scale, size)
+
+
+def _measured_in_each(
+    function: MetricFunction, sample: _Sample, rows_each: Ints, chosen: Ints, *, binary: bool
+) -> Floats:
+    """A metric for each of some (resamples, people) choices, or NaN where it fails."""
+    starts = np.cumsum(rows_each) - rows_each
+    has_runs = len(rows_each) < len(sample)
+
+    @functools.cache
+    def measure(draw: int) -> float:
+        people = chosen[draw]
+        try:
+            return sample.take(_runs(starts[people], rows_each[people]) if has_runs else people).measure(function)
+        except _FAILURES:
+            return np.nan
+
+    if binary:
+        of_person = np.add.reduceat(sample.by_kind(), starts)
+        totals = np.array([np.bincount(people, minlength=len(starts)) @ of_person for people in chosen])
+        # Where a kind of person is absent a metric may be undefined, which no smooth surface shows.
+        if totals.all() and (draws := interpolated(totals, measure)) is not None:
+            return draws
+    return np.array([measure(draw) for draw in range(len(chosen))])
 
 
 def _runs(starts: Ints, lengths: Ints) -> Ints:
