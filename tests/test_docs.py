@@ -1,53 +1,47 @@
-"""Every example in the docs runs.
+"""Every example in the docs runs, in an empty folder. `doc_examples` says how."""
 
-A page's `python` and `sh` blocks run in order, in an empty folder. In a `pycon` block the output must match too.
-A shell command must exit with 0, or with the status in a trailing `# exits N`. A block whose fence
-has `file=NAME` is saved under that name. `console` blocks, which install or time things, are not run.
-"""
-
-import doctest
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from doc_examples import BLOCK, has_examples, run_examples
+from synthetic_movielens import write_movielens
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("**/*.md"))]
-BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.M | re.S)
-RUNNABLE = [page for page in PAGES if re.search(r"^```(python|pycon|sh)$", page.read_text(), re.M)]
+MOVIELENS = ROOT / "docs" / "movielens.md"
+RUNNABLE = [page for page in PAGES if has_examples(page.read_text()) and page != MOVIELENS]
 
 
-@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch, request):
-    blocks = BLOCK.findall(page.read_text())
-    if any("EVENHAND_DATA" in code for *_, code in blocks):
-        request.getfixturevalue("real_data")
-    if any('environ["MOVIELENS"]' in code for *_, code in blocks) and not os.environ.get("MOVIELENS"):
-        pytest.skip("set MOVIELENS to a folder with MovieLens-100k, which may not be redistributed")
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    names = {"__name__": "example"}
-    for language, file, code in blocks:
-        if file:
-            Path(file).write_text(code)
-        elif language == "python":
-            exec(compile(code, str(page), "exec"), names)
-        elif language == "pycon":
-            test = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
-            runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
-            assert not runner.run(test, clear_globs=False).failed
-            names |= test.globs
-        elif language == "sh":
-            for command in code.replace("\\\n", " ").splitlines():
-                expected = re.search(r"# exits (\d)", command)
-                done = subprocess.run(command, shell=True, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-                assert done.returncode == (int(expected[1]) if expected else 0), (
-                    f"{command}\n{done.stdout}{done.stderr}"
-                )
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
+def test_examples_run(page, empty_folder, request):
+    if any("EVENHAND_DATA" in code for *_, code in BLOCK.findall(page.read_text())):
+        request.getfixturevalue("real_data")
+    run_examples(str(page), page.read_text())
+
+
+def test_the_movielens_guide_meets_its_demands(empty_folder, monkeypatch):
+    """On invented ratings, unless MOVIELENS names the real ones, whose figures the guide prints."""
+    is_real = bool(os.environ.get("MOVIELENS"))
+    if not is_real:
+        write_movielens(empty_folder)
+        monkeypatch.setenv("MOVIELENS", str(empty_folder))
+    names = run_examples(str(MOVIELENS), MOVIELENS.read_text(), match_output=is_real)
+    assert names["before"].lowest[0].estimate.value < 0.2
+    assert names["after"].lowest[0].estimate.value == pytest.approx(0.8, abs=0.01)
+    women, men = names["result"].users
+    assert abs(women.loss - men.loss) <= 0.005
+    assert (empty_folder / "reranking.html").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
