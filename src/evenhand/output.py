@@ -100,6 +100,8 @@ def stored(path: PathLike, kinds: Container[str], version: int, what: str) -> It
 
     A key that is missing or wrong in the block means damage.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Give the path of a saved {what}. This is of type {type(path).__name__}.")
     try:
         found = json.loads(Path(path).read_text(encoding="utf-8-sig"))
         if not isinstance(found, dict) or str(found.get("kind")) not in kinds:

@@ -37,6 +37,8 @@ def combine(*results: Result | PathLike) -> Combined:
     >>> len(combine(sample_size(0.5, 0.4), sample_size(0.5, 0.3)).results)
     2
     """
+    if any(isinstance(result, list | tuple) for result in results):
+        raise InputError("combine takes each result as its own argument. Write combine(a, b), or combine(*results).")
     parts = tuple(result if isinstance(result, Result) else load_result(result) for result in results)
     return Combined(**heading(Input()), settings=NoSettings(), results=parts)
 

@@ -94,6 +94,16 @@ class LimitReading(Bounded, frozen=True, kw_only=True):
     estimators: tuple[EstimatorReading, ...] = ()
     """With `probabilities`, each one alone. `estimate` is the worse of the two, and spans both."""
 
+    @property
+    def lies_outside(self) -> bool:
+        """Whether its whole interval, or one estimator's, is on the wrong side of its bound."""
+        if self.in_points is not None:
+            return self.wholly_outside
+        bound, estimate = self.bound, self.estimate  # An earlier release saved it.
+        if bound.is_floor:
+            return estimate.high is not None and estimate.high < bound.value
+        return estimate.low is not None and estimate.low > bound.value
+
 
 class RecentReading(LimitReading, frozen=True, kw_only=True):
     """One limit on its recent batches together. The interval allows for variation between them, and for ids."""

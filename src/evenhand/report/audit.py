@@ -15,11 +15,12 @@ from evenhand.report.blocks import Block, Document, Items, Only, Section, Term, 
 from evenhand.report.context import strata_section
 from evenhand.report.contrasts import contrasts_of
 from evenhand.report.cut_offs import cut_off_blocks, cut_off_findings
+from evenhand.report.data_notes import plain_notes
 from evenhand.report.four_fifths import four_fifths_section
 from evenhand.report.groups import PLOT_ROWS, TERMINAL_ROWS, group_plot, notable
 from evenhand.report.inferred import ESTIMATORS, inferred_opening, inferred_sections
 from evenhand.report.pairs import pair_blocks
-from evenhand.report.phrasing import capital, notes, provenance
+from evenhand.report.phrasing import capital, provenance
 from evenhand.report.reading_line import decisions_line, first_line
 from evenhand.report.scores import score_blocks
 from evenhand.report.tags import tag_section
@@ -54,7 +55,7 @@ def layout(result: Audit) -> Document:
         first_screen = [*opening(result, words, contrasts), *cut_off_findings(result, words)]
         listed = Section(ALL_FINDINGS, [findings_table(words, contrasts)], folded=len(contrasts) > _FINDINGS_IN_VIEW)
         blocks.append(Only("page", [listed]))
-    blocks += [*four_fifths_section(result, words), *pair_blocks(result.pairs, words), *notes(result)]
+    blocks += [*four_fifths_section(result, words), *pair_blocks(result.pairs, words), *plain_notes(result)]
     blocks += cut_off_blocks(result, words)
 
     main = _main_metrics(result)

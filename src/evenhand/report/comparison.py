@@ -10,7 +10,8 @@ from evenhand.parts import Estimate
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.charts import Point, Scatter
 from evenhand.report.comparison_opening import good_rate, opening, terms
-from evenhand.report.phrasing import Style, capital, notes, percent, points, provenance, ratio, with_interval
+from evenhand.report.data_notes import plain_notes
+from evenhand.report.phrasing import Style, capital, percent, points, provenance, ratio, with_interval
 from evenhand.report.vocabulary import Vocabulary
 
 _MOST_NAMED = 12
@@ -71,7 +72,7 @@ def layout(result: Comparison) -> Document:
     return Document(
         "Alternatives compared",
         _summary(result, words),
-        [*blocks, *notes(result), Only("page", [provenance(result)])],
+        [*blocks, *plain_notes(result), Only("page", [provenance(result)])],
         reading=_reading(result),
         opening=opening(result),
         terms=terms(result),

@@ -4,7 +4,7 @@ from evenhand.report.blocks import Block, Section
 from evenhand.report.next_steps import advice_blocks
 from evenhand.report.phrasing import Described
 
-READING_LINE = "The findings depend on who was counted, and on who was left out."
+READING_LINE = "The findings rest on how each column was understood, and on who was counted."
 """For the first screen, where it comes before a pointer to the full account."""
 
 

@@ -9,11 +9,12 @@ from evenhand.govern.contrasts import PairCheck
 from evenhand.govern.gate import Gate
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
+from evenhand.report.data_notes import plain_notes
 from evenhand.report.gate_opening import banner, findings, scope
 from evenhand.report.gate_plot import limits_plot
 from evenhand.report.gate_sheets import gate_sheets
 from evenhand.report.limit_words import WORST_FIRST, allowed, limit_name, limit_terms, measured, standing_name
-from evenhand.report.phrasing import UNDEFINED, Style, capital, notes, points, provenance, with_interval
+from evenhand.report.phrasing import UNDEFINED, Style, capital, points, provenance, with_interval
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.workbook import Sheet
 
@@ -36,7 +37,7 @@ def layout(gate: Gate) -> Document:
     return Document(
         "Release gate",
         f'May "{gate.model}" be released? Judged on {sample_of(gate)}, on {gate.date}.',
-        [*blocks, *notes(gate), Only("page", [provenance(gate)])],
+        [*blocks, *plain_notes(gate), Only("page", [provenance(gate)])],
         opening=[banner(gate, gate.review), *findings(gate), scope(gate)],
         reading_line=reading_line(gate),
         terms=limit_terms(gate.limits, Vocabulary.of(gate)),

@@ -8,7 +8,7 @@ from evenhand.govern.law144 import Category, CategoryTable, Law144, Rates
 from evenhand.output import PathLike
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text, walk
 from evenhand.report.categories import categories_section
-from evenhand.report.phrasing import notes
+from evenhand.report.data_notes import plain_notes
 
 _TITLES = {"sex": "sex", "race": "race and ethnicity", "both": "sex, race and ethnicity"}
 _NOBODY, _SMALL, _NONE_SELECTED = "no applicants", "left out", "none selected"
@@ -18,7 +18,7 @@ _SUBTITLE = "Summary of results under New York City Local Law 144 of 2021."
 def layout(summary: Law144) -> Document:
     """The facts of the audit, its data, and the tables."""
     checks = [Section("How the data was read", [Items(summary.checks)]), categories_section(summary.categories)]
-    private = Section("For the auditor: this part is not published", [*checks, *notes(summary)])
+    private = Section("For the auditor: this part is not published", [*checks, *plain_notes(summary)])
     tables = [_rates_section(summary, rates) for rates in summary.rates]
     blocks = [*_opening(summary), *tables, _definitions(summary), Only("terminal", [private])]
     return Document(_title(summary), _SUBTITLE, blocks, date=summary.about.audit_date)

@@ -86,16 +86,6 @@ def figure(reading: LimitReading) -> str:
     return "; ".join(f"{with_interval(one.estimate, style)} by {METHODS[one.estimator]}" for one in reading.estimators)
 
 
-def lies_outside(reading: LimitReading) -> bool:
-    """Whether a reading's whole interval, or one estimator's, is on the wrong side of its bound."""
-    if reading.in_points is not None:
-        return reading.wholly_outside
-    bound, estimate = reading.bound, reading.estimate  # An earlier release saved it.
-    if bound.is_floor:
-        return estimate.high is not None and estimate.high < bound.value
-    return estimate.low is not None and estimate.low > bound.value
-
-
 def period_of(first: str, last: str) -> str:
     """A run of batches, by its ends."""
     return last if first == last else f"{first} to {last}"
@@ -122,9 +112,9 @@ class Followed:
             return Standing.BREACH
         if recent and recent.is_outside:
             return Standing.OUTSIDE if recent.verdict == "fail" else Standing.DISPUTED
-        if recent and lies_outside(recent):
+        if recent and recent.lies_outside:
             return Standing.TOO_FEW_BATCHES
-        if self.quarter and lies_outside(self.quarter):
+        if self.quarter and self.quarter.lies_outside:
             return Standing.OUTSIDE_IN_QUARTER
         if any(alert.acknowledged is None for alert in self.alerts):
             return Standing.DRIFTED

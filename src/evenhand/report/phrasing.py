@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from evenhand.parts import Estimate, Part
-from evenhand.report.blocks import Block, Items, Section, Table, Text
+from evenhand.report.blocks import Block, Section, Table, Text
 from evenhand.result import Input
 from evenhand.words import WITHHELD
 
@@ -77,11 +77,6 @@ class Described(Protocol):
     def settings(self) -> Part: ...
     @property
     def notes(self) -> Sequence[str]: ...
-
-
-def notes(result: Described) -> list[Block]:
-    """What a reader should know about the data, if anything."""
-    return [Section("Notes on the data", [Items(result.notes)])] if result.notes else []
 
 
 def provenance(result: Described, extra: Sequence[Block] = ()) -> Section:

@@ -4,7 +4,8 @@ from evenhand.assess.auditing.scan_result import Scan, Subgroup
 from evenhand.errors import plural
 from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Term, Text
 from evenhand.report.charts import DotPanel, Dots, Line
-from evenhand.report.phrasing import UNDEFINED, capital, notes, p_value, percent, provenance, span, with_interval
+from evenhand.report.data_notes import plain_notes
+from evenhand.report.phrasing import UNDEFINED, capital, p_value, percent, provenance, span, with_interval
 from evenhand.report.reading_line import first_line
 from evenhand.report.vocabulary import MISSING, Vocabulary
 
@@ -27,7 +28,7 @@ def layout(result: Scan) -> Document:
         f"allow for all {result.candidates:,} possible subgroups. Each was sought among the {words.people} that "
         "earlier ones leave, and also holds against everyone else."
     )
-    blocks = [*_all_subgroups(result, words), Section("How the search was made", [Text(method)]), *notes(result)]
+    blocks = [*_all_subgroups(result, words), Section("How the search was made", [Text(method)]), *plain_notes(result)]
     subtitle = f"{plural(result.rows, 'row')}, searched over {plural(len(result.settings.features), 'column')}."
     return Document(
         "Subgroup scan",

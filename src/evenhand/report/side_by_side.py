@@ -8,7 +8,7 @@ from evenhand.monitor.side_by_side import Compared, GroupChange, SideBySide
 from evenhand.parts import Estimate
 from evenhand.report.blocks import Banner, Block, Document, Finding, Section, Table, Term, Text
 from evenhand.report.charts import Line, Unit
-from evenhand.report.monitor_limits import LIMIT_TERMS, allowed, figure, lies_outside, limit_title, period_of
+from evenhand.report.monitor_limits import LIMIT_TERMS, allowed, figure, limit_title, period_of
 from evenhand.report.next_steps import advice_blocks
 from evenhand.report.phrasing import Style, capital, number, percent, points, span, with_interval
 from evenhand.report.ranking_terms import RANKING_TERMS
@@ -63,11 +63,11 @@ def _opening(result: SideBySide, words: Vocabulary) -> list[Block]:
         f"{figure(limit)}."
         for side in (result.second, result.first)
         for limit in side.limits
-        if lies_outside(limit)
+        if limit.lies_outside
     ]
     if len(outside) > _MOST_CARDS + 1:
         outside[_MOST_CARDS:] = [f'{len(outside) - _MOST_CARDS:,} more are outside, under "The limits".']
-    is_outside = any(map(lies_outside, result.second.limits))
+    is_outside = any(limit.lies_outside for limit in result.second.limits)
     differing = sorted((change for change in defined if change.differs), key=_widening, reverse=True)
     if not differing:
         sentence = "Nothing differs by more than chance could explain."

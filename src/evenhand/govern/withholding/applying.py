@@ -250,7 +250,7 @@ class _Withholder:
         kept = [one for one in of_pairs if not self.small.are_named_in(one)]
         if getattr(limit, "verdict", None) == "fail" and not kept:
             self.withheld.failures.append(limit)
-        elif kind_of(limit) != "LimitCheck" and _lies_outside(limit):
+        elif kind_of(limit) != "LimitCheck" and limit.lies_outside:
             self.withheld.outside.append(limit)
         text = " ".join(
             [*kept, _the_limit(limit), "Figures that rest on a very small group are withheld.", waiver]
@@ -277,13 +277,6 @@ class _Withholder:
             return reading
         self.withheld.has_others = True
         return without_losses(reading, few)
-
-
-def _lies_outside(reading: Any) -> bool:
-    bound, estimate = reading.bound, reading.estimate
-    if bound.is_floor:
-        return estimate.high is not None and estimate.high < bound.value
-    return estimate.low is not None and estimate.low > bound.value
 
 
 def _the_limit(reading: Any) -> str:
