@@ -120,8 +120,15 @@ def test_a_full_disk_under_standard_input_is_named(monkeypatch):
 
 
 def test_a_full_disk_under_a_tidy_copy_is_named(tmp_path, monkeypatch):
-    (tmp_path / "t.csv").write_text("g,d\na,1\n", encoding="utf-16")
+    (tmp_path / "t.csv").write_text("g d\na 1\n")
     monkeypatch.setattr("csv.writer", no_space)
+    with pytest.raises(InputError, match=r"t\.csv.* No space left.* TMPDIR"):
+        people(tmp_path / "t.csv", separator="space")
+
+
+def test_a_full_disk_under_a_copy_in_utf8_is_named(tmp_path, monkeypatch):
+    (tmp_path / "t.csv").write_text("g,d\na,1\n", encoding="utf-16")
+    monkeypatch.setattr("codecs.iterdecode", no_space)
     with pytest.raises(InputError, match=r"t\.csv.* No space left.* TMPDIR"):
         people(tmp_path / "t.csv", encoding="utf-16")
 

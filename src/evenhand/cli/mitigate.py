@@ -1,5 +1,8 @@
 """`evenhand mitigate`."""
 
+import gc
+import importlib
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
@@ -47,6 +50,7 @@ def command(
     **settings: Any,
 ) -> None:
     """Fit a threshold for each group from a file of scores that the model was not trained on."""
+    _load_scikit_learn()
     from evenhand.data.columns import Columns
     from evenhand.mitigate import GroupThresholds
     from evenhand.mitigate.files import fit_rule
@@ -99,6 +103,18 @@ def command(
     for line in fitted.beside_present:
         say(line)
     say(f"The rule is in {out}. It uses the attribute at decision time, which some laws forbid.")
+
+
+def _load_scikit_learn() -> None:
+    """Import it with the garbage collector kept away. Searching its objects takes a quarter of a small fit's time."""
+    if "sklearn" in sys.modules or not gc.isenabled():
+        return
+    gc.disable()
+    try:
+        importlib.import_module("evenhand.mitigate.thresholds")
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def _reference_of(policy: "Policy", limit: str | None, attributes: Sequence[str], mitigator: Any) -> "Group | None":

@@ -4,7 +4,7 @@ import errno
 import tempfile
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,7 +14,7 @@ import duckdb
 import narwhals as nw
 
 from evenhand.data.addresses import address_in
-from evenhand.data.files import FileSource, Part, aliased, cell_sql, is_partition
+from evenhand.data.files import FileSource, aliased, cell_sql, is_partition
 from evenhand.data.ids import id_sql
 from evenhand.data.joins import joined
 from evenhand.data.json_lines import JsonLines, Keys
@@ -28,6 +28,7 @@ from evenhand.output import FORMULA, HARMLESS, PathLike, csv_cell, replacing, ta
 
 T = TypeVar("T")
 _MOST_DIGITS = 38
+_MEGABYTES_A_THREAD = 125
 _WIDENING = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
 """Types of which each holds every value of those before it."""
 
@@ -51,6 +52,8 @@ class Added:
     """Each new column's SQL, on those rows. It is run once for each."""
     counted: str
     """A condition on those rows, to count."""
+    restart: Callable[[], None]
+    """Called before each attempt to write."""
     confirm: Callable[[], None]
     """Called once all are written. If it raises, the output is not kept."""
 
@@ -72,9 +75,7 @@ class _WholeJson(JsonLines):
 class WholeFiles(FileSource):
     """Files that also offer their columns by position: those with no name, a repeated one, or in some files only."""
 
-    def _open(self, wanted: Sequence[str], reading: Reading, background: Executor) -> Iterator[Part]:
-        for part in super()._open(wanted, reading, background):
-            yield _WholeJson(part.file, wanted, reading.encoding) if isinstance(part, JsonLines) else part
+    json_reader = _WholeJson
 
     def _start_hashing(self, background: Executor) -> list[Future[str]]:
         """A copy records no hashes."""
@@ -93,10 +94,7 @@ class WholeFiles(FileSource):
         read = self._picked(raw or {}, numbers or {})
         file_queries = []
         for index, part in enumerate(self._parts):
-            if isinstance(part, Layout):
-                cells = [f"c{i}" for i in range(len(part.columns))]
-            else:
-                cells = [part.cell(name) for name in part.columns]
+            cells = part.every_cell() if isinstance(part, Layout) else [part.cell(name) for name in part.columns]
             from_folders = [name for name in self.columns if is_partition(part, name)]
             cells += [cell_sql(part, name) for name in from_folders]
             picked = [f"{cell} AS c{i}" for i, cell in enumerate(cells)]
@@ -308,6 +306,7 @@ class Copy:
 
     def _copy(self, cells: Sequence[str], added: Added, out: PathLike, settings: str) -> None:
         def copy_to(scratch: Path) -> None:
+            added.restart()
             query = f"SELECT {', '.join(cells)} FROM ({added.rows()})"
             try:
                 self._execute_aside(f"COPY ({query}) TO {sql_text(scratch)} ({settings}, USE_TMP_FILE false)")
@@ -318,12 +317,27 @@ class Copy:
                 raise OSError(errno.EIO, cause) from error
 
         with replacing(out) as scratch:
-            self.run(lambda: copy_to(scratch))
+            # A join has to sort the rows, and a pipe cannot be written a second time.
+            if self._other or scratch.exists():
+                self.run(lambda: copy_to(scratch))
+            else:
+                self.run(lambda: self._in_little_memory(lambda: copy_to(scratch)))
             if self._versions_now() != self._versions:
                 raise InputError(
                     f"{self.source.name} changed while it was read. Wait until it is complete, and try again."
                 )
             added.confirm()
+
+    def _in_little_memory(self, write: Callable[[], None]) -> None:
+        """Keep DuckDB from buffering as many rows as the machine could hold, unless they are too wide for less."""
+        settings = "SELECT current_setting('threads'), current_setting('memory_limit')"
+        threads, usual_limit = self.connection.sql(settings).fetchall()[0]
+        try:
+            self.connection.execute(f"SET memory_limit = '{max(threads, 2) * _MEGABYTES_A_THREAD}MB'")
+            write()
+        except duckdb.OutOfMemoryException:
+            self.connection.execute(f"SET memory_limit = {sql_text(usual_limit)}")
+            write()
 
     def _execute_aside(self, statement: str) -> None:
         """Run it on another thread. A signal that arrived in a Python function of the query would pass for bad data."""

@@ -7,8 +7,9 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
+from pathlib import Path
 
-from evenhand.data.layouts import HEAD_LINES, MAX_LINE, TAIL_ROWS, find_header, is_blank, read_csv, sql_text
+from evenhand.data.layouts import HEAD_LINES, MAX_LINE, find_header, is_blank, read_csv, sql_text
 from evenhand.data.options import Reading
 from evenhand.data.paths import File
 from evenhand.data.quotes import RowShape, has_doubtful_line
@@ -29,11 +30,13 @@ _LARGE_BYTES = 10_000_000
 class Delimited(TextFile):
     """A file with a separator between its cells."""
 
-    def __init__(self, file: File, wanted: Sequence[str], reading: Reading, background: Executor) -> None:
-        super().__init__(file, wanted, reading.encoding)
+    def __init__(
+        self, file: File, wanted: Sequence[str], reading: Reading, background: Executor, recoded: Path
+    ) -> None:
+        super().__init__(file, wanted, reading.encoding, recoded)
         # The csv module has one limit for the whole process, so it is only ever raised.
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-        self._large = file.path.stat().st_size > _LARGE_BYTES
+        self._large = self.path.stat().st_size > _LARGE_BYTES
         self._head = list(itertools.islice(self.lines(), HEAD_LINES))
         if self._head and "\0" in self._head[0]:
             raise self._undecodable()
@@ -42,7 +45,7 @@ class Delimited(TextFile):
         if self._suits_duckdb():
             compression = "gzip" if self.gzipped else "none"
             settings = f"delim={sql_text(self.separator)}, skip={self.header_line}, compression='{compression}'"
-            self.direct = read_csv(file.path, len(self.columns), settings)
+            self.direct = read_csv(self.path, len(self.columns), settings)
         if reading.totals != "keep":
             self._settle_totals(self._tail(), reading.totals)
         self._doubtful_line: Future[bool] | None = None
@@ -68,7 +71,7 @@ class Delimited(TextFile):
         return max(_USUAL_SEPARATORS, key=merit)
 
     def _suits_duckdb(self) -> bool:
-        if not self.utf8 or self.separator == " " or len(self.separator.encode()) > 4:
+        if self.separator == " " or len(self.separator.encode()) > 4:
             return False
         # DuckDB and the csv module count lines alike only where no quote or lone return is involved.
         above = "".join(self._head[: self.header_line])
@@ -126,12 +129,10 @@ class Delimited(TextFile):
         """The last rows. Totals come from spreadsheets, so a large compressed file is not unpacked for them."""
         if self.gzipped and self._large:
             return []
-        if not self.utf8:
-            return [cells for _, cells in deque(self.rows(), maxlen=TAIL_ROWS)]
         with self._open("rb") as stream:
             size = stream.seek(0, 2)
             start = stream.seek(max(size - _TAIL_BYTES, 0))
-            lines = stream.read().decode(self.encoding, "replace").splitlines(keepends=True)
+            lines = stream.read().decode("utf-8-sig", "replace").splitlines(keepends=True)
         whole_lines = lines[1:] if start else lines
         return [cells for _, cells in self._sample(whole_lines, self.separator)]
 

@@ -75,12 +75,15 @@ class SqlSource(LazySource):
 class FileSource(SqlSource):
     """One or more files with the same columns, in any order and any mix of formats."""
 
+    json_reader = JsonLines
+
     def __init__(self, paths: Sequence[PathLike], wanted: Sequence[str], reading: Reading) -> None:
         super().__init__()
         self._decimal_comma = reading.decimal == ","
         self._tidied = False
         self._skip_blank = False
         self._files = gather(paths, reading.pattern, self.scratch)
+        self._places = {file: place for place, file in enumerate(self._files)}
         self.name = " and ".join(f'"{file.name}"' for file in self._files[:2])
         background = ThreadPoolExecutor(2)
         try:
@@ -101,9 +104,12 @@ class FileSource(SqlSource):
             elif kind == "sheet":
                 yield from (Sheet(file, wanted, reading) for file in files)
             elif kind == "json":
-                yield from (JsonLines(file, wanted, reading.encoding) for file in files)
+                yield from (self.json_reader(file, wanted, reading.encoding, self._recoded(file)) for file in files)
             else:
-                yield from (Delimited(file, wanted, reading, background) for file in files)
+                yield from (Delimited(file, wanted, reading, background, self._recoded(file)) for file in files)
+
+    def _recoded(self, file: File) -> Path:
+        return self.scratch / f"utf8-{self._places[file]}"
 
     def _start_hashing(self, background: Executor) -> list[Future[str]]:
         return [background.submit(file.sha256) for file in self._files]
@@ -198,7 +204,7 @@ class FileSource(SqlSource):
             return part.direct
         if part.direct is None:
             part.tidy(self.scratch / f"tidy{index}.csv")
-        if not self._skip_blank:
+        if not self._skip_blank or part.is_tidy:
             return f"{part.direct}"
         every_cell = ", ".join(f"c{i}" for i in range(len(part.columns)))
         is_filled = f"trim(concat({every_cell}), {SPACE}) <> ''"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from evenhand.data.layouts import HEAD_LINES, sql_path, sql_text
@@ -20,8 +21,8 @@ Keys = tuple[str, ...]
 class JsonLines(TextFile):
     """One JSON object a line."""
 
-    def __init__(self, file: File, wanted: Sequence[str], encoding: str | None) -> None:
-        super().__init__(file, wanted, encoding)
+    def __init__(self, file: File, wanted: Sequence[str], encoding: str | None, recoded: Path) -> None:
+        super().__init__(file, wanted, encoding, recoded)
         self._wanted = {fold(name) for name in wanted}
         self._plain = {fold(name) for name in wanted if not isinstance(name, Listed)}
         found = self._find_keys()
@@ -30,7 +31,7 @@ class JsonLines(TextFile):
         one_spelling = {fold(".".join(keys)): keys for keys in found}
         self._keys = list(one_spelling.values())
         self.columns = [".".join(keys) for keys in self._keys]
-        if self.utf8 and len(one_spelling) == len(found):
+        if len(one_spelling) == len(found):
             self.direct = self._read_json()
 
     def _find_keys(self) -> list[Keys]:
@@ -59,7 +60,7 @@ class JsonLines(TextFile):
         types = ", ".join(f"{sql_text(key)}: 'VARCHAR'" for key in outer)
         compression = "gzip" if self.gzipped else "uncompressed"
         records = (
-            f"read_json({sql_path(self.file.path)}, columns={{{types}}}, format='newline_delimited', "
+            f"read_json({sql_path(self.path)}, columns={{{types}}}, format='newline_delimited', "
             f"hive_partitioning=false, compression='{compression}') "
             f"AS records({', '.join(f'k{i}' for i in range(len(outer)))})"
         )

@@ -9,7 +9,7 @@ import glob
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from evenhand.data.paths import File, writing_scratch
 from evenhand.data.source import find_column
@@ -77,6 +77,8 @@ class Layout:
     header_line = 0
     direct: str | None = None
     """The SQL that reads the file as columns c0, c1, ..., if DuckDB can."""
+    is_tidy = False
+    """Whether `direct` reads a tidy copy, which has no blank rows."""
 
     def __init__(self, file: File, wanted: Sequence[str]) -> None:
         self.file = file
@@ -117,12 +119,15 @@ class Layout:
     def tidy(self, target: Path) -> None:
         """Copy the body to a file that DuckDB will accept."""
         with writing_scratch(self.name), target.open("w", encoding="utf-8", newline="") as out:
-            writer = csv.writer(out, quoting=csv.QUOTE_ALL)
-            writer.writerow(range(len(self.columns)))  # DuckDB takes its line end from the first line.
-            writer.writerows(cells for _, cells in self.body())
+            csv.writer(out).writerow(range(len(self.columns)))  # DuckDB takes its line end from the first line.
+            self._write_body(out)
+        self.is_tidy = True
         longest = 2 * MAX_LINE
         sizes = f"max_line_size={longest}, buffer_size={longest}"
         self.direct = read_csv(target, len(self.columns), "delim=','", "skip=1", "compression='none'", sizes)
+
+    def _write_body(self, out: TextIO) -> None:
+        csv.writer(out, quoting=csv.QUOTE_ALL).writerows(cells for _, cells in self.body())
 
     def confirm(self) -> None:
         """Refuse a file that DuckDB accepts but misreads. This follows each query, so that both can work at once."""
@@ -130,6 +135,10 @@ class Layout:
     def cell(self, column: str) -> str:
         """The SQL for a column's text, among the columns of `direct`."""
         return f"c{self.position(column)}"
+
+    def every_cell(self) -> list[str]:
+        """The SQL for each column's text, in order."""
+        return [f"c{i}" for i in range(len(self.columns))]
 
     def position(self, column: str) -> int:
         """The index of a column in this file."""

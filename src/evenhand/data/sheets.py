@@ -1,9 +1,10 @@
 """Workbooks: xlsx, xls, xlsb and ods."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, TextIO
 
-from evenhand.data.layouts import HEAD_LINES, TAIL_ROWS, Layout, find_header
+from evenhand.data.layouts import HEAD_LINES, TAIL_ROWS, Layout, find_header, is_blank
 from evenhand.data.options import Reading
 from evenhand.data.paths import File
 from evenhand.data.totals import Row
@@ -17,7 +18,10 @@ Grid = list[list[Any]]
 
 
 class Sheet(Layout):
-    """One sheet of a workbook."""
+    """One sheet of a workbook.
+
+    Turning cells into text costs more than loading them, so the tidy copy holds only the columns that are asked for.
+    """
 
     def __init__(self, file: File, wanted: Sequence[str], reading: Reading) -> None:
         super().__init__(file, wanted)
@@ -28,6 +32,10 @@ class Sheet(Layout):
         self._grid = self._choose(self._load(reading.sheet))
         self._take_header(list(_rows(self._grid[:HEAD_LINES])), reading.header)
         self._settle_totals([cells for _, cells in _rows(self._grid[-TAIL_ROWS:])], reading.totals)
+        self._has_own_header = not reading.header
+        names = set(map(fold, wanted))
+        self._asked = {position for position, name in enumerate(self.columns) if fold(name) in names}
+        self._written: dict[int, list[str]] = {}
 
     def _load(self, sheet: str | None) -> dict[str, Grid]:
         """The sheet that is named, or else all of them."""
@@ -79,10 +87,63 @@ class Sheet(Layout):
     def rows(self) -> Iterator[Row]:
         return _rows(self._grid)
 
+    def cell(self, column: str) -> str:
+        self._ask([self.position(column)])
+        return super().cell(column)
+
+    def every_cell(self) -> list[str]:
+        self._ask(range(len(self.columns)))
+        return super().every_cell()
+
+    def _ask(self, positions: Iterable[int]) -> None:
+        if new := set(positions) - self._asked:
+            self._asked |= new
+            self.direct = None
+
+    @functools.cached_property
+    def _people(self) -> Grid:
+        """The rows of `body`, with their cells as they were loaded."""
+        below = enumerate(self._grid[self.header_line :], self.header_line + 1)
+        return [row for line, row in below if line not in self._totals_lines and _is_filled(row)]
+
+    def _write_body(self, out: TextIO) -> None:
+        if not self._has_own_header:  # The rows may be wider than the names that were given, which `body` checks.
+            super()._write_body(out)
+            return
+        for position in self._asked - self._written.keys():
+            self._written[position] = _as_csv([row[position] for row in self._people])
+        unasked = ['""'] * len(self._people)
+        columns = [self._written.get(position, unasked) for position in range(len(self.columns))]
+        out.writelines(f"{line}\r\n" for line in map(",".join, zip(*columns, strict=True)))
+
+
+def _is_filled(row: Sequence[Any]) -> bool:
+    first = row[0]
+    if type(first) is float or (type(first) is str and first.strip()):
+        return True
+    return not is_blank(_texts(row))
+
+
+def _as_csv(column: Sequence[Any]) -> list[str]:
+    """A column's cells as quoted text. Each distinct value is written once."""
+    try:
+        return list(map(functools.lru_cache(maxsize=None, typed=True)(_quoted), column))
+    except TypeError:  # An error cell has no hash.
+        return list(map(_quoted, column))
+
+
+def _quoted(cell: Any) -> str:
+    text = cell if isinstance(cell, str) else _text(cell)
+    return '"' + text.replace('"', '""') + '"'
+
 
 def _rows(grid: Iterable[Sequence[Any]]) -> Iterator[Row]:
     for line, row in enumerate(grid, 1):
-        yield line, [cell if isinstance(cell, str) else _text(cell) for cell in row]
+        yield line, _texts(row)
+
+
+def _texts(row: Sequence[Any]) -> list[str]:
+    return [cell if isinstance(cell, str) else _text(cell) for cell in row]
 
 
 def _text(cell: Any) -> str:

@@ -74,6 +74,7 @@ def apply_rule(
         rows=lambda: f"SELECT *, {chance} AS chance FROM ({people.coded()})",
         cells={name: lottery.decision_sql(), probability: "chance"},
         counted="chance >= 1",
+        restart=lottery.restart,
         confirm=lottery.confirm,
     )
     written = copy.write(out, added)
@@ -241,6 +242,10 @@ class _Lottery:
         with self._counting:
             self.winners += 1
         return True
+
+    def restart(self) -> None:
+        """Forget the winners of an attempt that failed."""
+        self.winners = 0
 
     def confirm(self) -> None:
         """Refuse the decisions if someone's draw could not be made."""
