@@ -23,8 +23,12 @@ class Cell(IntFlag):
     @property
     def mask(self) -> Floats:
         """1 for each of the six that is included."""
-        return (int(self) >> np.arange(6) & 1).astype(float)
+        mask: Floats = _MASKS[int(self)]
+        return mask
 
+
+_MASKS = (np.arange(64)[:, None] >> np.arange(6) & 1).astype(float)
+_MASKS.flags.writeable = False
 
 TN, FP, FN, TP, UN, UP = Cell
 LABELLED = TN | FP | FN | TP

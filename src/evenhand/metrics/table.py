@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from evenhand.errors import listing
 from evenhand.metrics.catalogue import LABELLED, NOT_SELECTED, SELECTED, Blend, Metric, Rate, needs_label
 from evenhand.metrics.reweighting import reweighted, share_among, spans_decisions
 from evenhand.parts import Group as Group
-from evenhand.stats.bounds import Bools, Bounds, Floats, Ints, stack
+from evenhand.parts import changed
+from evenhand.stats.bounds import Bools, Bounds, Floats, Ints, concatenate, stack
 from evenhand.stats.design import Totals, share_of
 
 _SURELY_UNLABELLED = 10
@@ -27,6 +28,7 @@ _BY_CHANCE = 0.001
 """The chance, on each side, that labels which fall at random look uneven between the decisions."""
 _SIDES = np.stack([NOT_SELECTED.mask, SELECTED.mask])
 _LABELLED_SIDES = _SIDES * LABELLED.mask
+_UNLABELLED = 1 - LABELLED.mask
 
 
 def group_name(group: Mapping[str, str | None]) -> str:
@@ -200,7 +202,7 @@ class Confusion:
     @functools.cached_property
     def partly_labelled(self) -> Bools:
         """(groups,): whether there are labels with both decisions, but not for everyone."""
-        lacks_some = self.n @ (1 - LABELLED.mask) > 0
+        lacks_some = self.n @ _UNLABELLED > 0
         return np.asarray(lacks_some & (self.w @ _LABELLED_SIDES.T > 0).all(1))
 
     @property
@@ -237,30 +239,41 @@ class Confusion:
 
     def bounds(self, metrics: Sequence[Metric], tails: float | Floats | None) -> Bounds:
         """(metrics, groups) values with bounds. `tails` gives one error rate, or one for each metric."""
-        hit, miss, touched, owner, first = _plan(tuple(metrics))
-        hits = self.totals.map(lambda cells: hit @ cells.T)
-        misses = self.totals.map(lambda cells: miss @ cells.T)
-        if self.unseen.any():
-            hits = replace(hits, weights=np.where(touched @ self.unseen.T, np.nan, hits.weights))
+        plan = _plan(tuple(metrics))
+        hits = self.totals.map(lambda cells: plan.hit @ cells.T)
+        misses = self.totals.map(lambda cells: plan.miss @ cells.T)
+        if self._has_unseen:
+            hits = changed(hits, weights=np.where(plan.touched @ self.unseen.T, np.nan, hits.weights))
         if tails is None:
             with np.errstate(invalid="ignore"):
                 value = hits.weights / (hits.weights + misses.weights)
             parts = Bounds(value, value, value)
         else:
-            parts = share_of(hits, misses, tails if np.ndim(tails) == 0 else np.asarray(tails)[owner, None])
-        is_partial = self.partly_labelled.any()
-        if not is_partial and not any(isinstance(metric, Blend) for metric in metrics):
-            return parts
+            parts = share_of(hits, misses, tails if np.ndim(tails) == 0 else np.asarray(tails)[plan.owner, None])
+        plain = plan.blended(parts)
+        if not self._is_partial:
+            return plain
         rows = []
         for i, metric in enumerate(metrics):
-            row = parts[first[i]]
-            if isinstance(metric, Blend):
-                row = metric.combine(*(parts[first[i] + j] for j in range(len(metric.parts))))
-            if is_partial and spans_decisions(metric):
+            row = plain[i]
+            if spans_decisions(metric):
                 tail = None if tails is None else float(np.broadcast_to(tails, len(metrics))[i])
                 row = reweighted(metric, self.totals, row, self.partly_labelled, tail)
             rows.append(row)
         return stack(rows)
+
+    @functools.cached_property
+    def is_fully_labelled(self) -> bool:
+        """Whether everyone has a label."""
+        return not (self.n @ _UNLABELLED).any()
+
+    @functools.cached_property
+    def _has_unseen(self) -> bool:
+        return not self.is_fully_labelled and bool(self.unseen.any())
+
+    @functools.cached_property
+    def _is_partial(self) -> bool:
+        return not self.is_fully_labelled and bool(self.partly_labelled.any())
 
     def pooled(self) -> "Confusion":
         """Everyone as one group."""
@@ -285,15 +298,44 @@ def _touched(rate: Rate) -> Bools:
     return np.asarray((_SIDES @ rate.among.mask > 0) & needs_label(rate))
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """Some metrics' parts as matrices with a row for each, so that all rates of all groups are one product."""
+
+    hit: Floats
+    miss: Floats
+    touched: Bools
+    """(parts, 2): whether it needs the labels of people with each decision."""
+    owner: Ints
+    """The metric of each part."""
+    blends: tuple[tuple[Blend, int], ...]
+    """Each metric that is no plain rate, with the row of its first part."""
+
+    def blended(self, parts: Bounds) -> Bounds:
+        """A row for each metric, from a row for each part."""
+        if not self.blends:
+            return parts
+        blocks = []
+        done = 0
+        for blend, first in self.blends:
+            if first > done:
+                blocks.append(parts[done:first])
+            done = first + len(blend.parts)
+            blocks.append(blend.combine(*(parts[row : row + 1] for row in range(first, done))))
+        if done < len(self.owner):
+            blocks.append(parts[done:])
+        return concatenate(blocks)
+
+
 @functools.lru_cache(maxsize=256)
-def _plan(metrics: tuple[Metric, ...]) -> tuple[Floats, Floats, Bools, Ints, Ints]:
-    """The metrics' parts as matrices, so that all rates of all groups are one product."""
+def _plan(metrics: tuple[Metric, ...]) -> _Plan:
     parts = [part for metric in metrics for part in metric.parts]
     sizes = np.array([len(metric.parts) for metric in metrics])
-    return (
-        np.array([part.of.mask for part in parts]),
-        np.array([part.among.mask - part.of.mask for part in parts]),
-        np.array([_touched(part) for part in parts]),
-        np.repeat(np.arange(len(metrics)), sizes),
-        np.cumsum(sizes) - sizes,
+    firsts = (np.cumsum(sizes) - sizes).tolist()
+    return _Plan(
+        hit=np.array([part.of.mask for part in parts]),
+        miss=np.array([part.among.mask - part.of.mask for part in parts]),
+        touched=np.array([_touched(part) for part in parts]),
+        owner=np.repeat(np.arange(len(metrics)), sizes),
+        blends=tuple((one, first) for one, first in zip(metrics, firsts, strict=True) if isinstance(one, Blend)),
     )

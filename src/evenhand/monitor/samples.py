@@ -19,7 +19,7 @@ from evenhand.monitor.checks import FollowedMetric
 from evenhand.monitor.evidence import Samples
 from evenhand.monitor.store import Batch, BatchTally
 from evenhand.monitor.thinning import evenly_labelled
-from evenhand.parts import Group
+from evenhand.parts import Group, changed
 from evenhand.stats.bounds import Bools, Bounds, Floats, Ints, z_score
 from evenhand.stats.buckets import BUCKETS
 from evenhand.stats.design import Totals, share_of
@@ -209,7 +209,7 @@ def _of_rate(
         return Samples(numbering.spread(counted.value, defined), numbering.spread(people, defined), moves=moves)
 
     # Repeats add to the variance of each side's weight, as uneven weights do.
-    sides = [replace(side.unclustered(), squares=side.squares * effect) for side in (counted.hits, counted.misses)]
+    sides = [changed(side.unclustered(), squares=side.squares * effect) for side in (counted.hits, counted.misses)]
     table = Totals.joined(np.stack, [side.map(lambda cells: numbering.spread(cells, defined)) for side in sides])
     released = [survey.release(table[:, batch]) for batch in range(len(tallies))]
     return Samples(np.stack([one.rate for one in released]), np.stack([one.size for one in released]), moves=moves)

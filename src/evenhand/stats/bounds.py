@@ -1,11 +1,12 @@
 """Values with bounds, and the bounds of their sums, differences and ratios (MOVER)."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,8 +17,7 @@ Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 
 
-@dataclass(frozen=True, slots=True)
-class Bounds:
+class Bounds(msgspec.Struct, frozen=True, gc=False):
     """Arrays of values with their lower and upper bounds. NaN marks an undefined value.
 
     Arithmetic takes two estimates as independent, unless both know their `influence`.
@@ -43,7 +43,9 @@ class Bounds:
         return Bounds(self.value + other.value, low, high, _combined([self, other], [1, 1]))
 
     def __sub__(self, other: "Bounds") -> "Bounds":
-        return self + -other
+        low = difference_floor(self, other)
+        high = -difference_floor(other, self)
+        return Bounds(self.value - other.value, low, high, _combined([self, other], [1, -1]))
 
     def __truediv__(self, other: "Bounds") -> "Bounds":
         """The ratio of estimates that cannot be negative."""
@@ -80,12 +82,12 @@ def _covariance(correlation: Floats, first: Floats, second: Floats) -> Floats:
 
 def _influences(estimates: Sequence[Bounds]) -> list[Influence]:
     """Every estimate's influence, or nothing if none has one. One that has none covaries with nothing."""
-    known = next((one.influence for one in estimates if one.influence), None)
-    if known is None:
+    known = [one.influence for one in estimates if one.influence]
+    if not known:
         return []
 
     def independent(one: Bounds) -> Influence:
-        unmoved = np.zeros((*np.shape(one.value), known.shared.shape[-1]))
+        unmoved = np.zeros((*np.shape(one.value), known[0].shared.shape[-1]))
         return Influence.of(unmoved, (one.high - one.low) / 4)
 
     return [one.influence or independent(one) for one in estimates]
@@ -93,8 +95,11 @@ def _influences(estimates: Sequence[Bounds]) -> list[Influence]:
 
 def _combined(estimates: Sequence[Bounds], slopes: Sequence[Any]) -> Influence | None:
     """The influence on a function with these slopes in the estimates."""
-    terms = [influence.times(slope) for influence, slope in zip(_influences(estimates), slopes, strict=False)]
-    return sum(terms[1:], terms[0]) if terms else None
+    influences = _influences(estimates)
+    if not influences:
+        return None
+    terms = [influence.times(slope) for influence, slope in zip(influences, slopes, strict=True)]
+    return sum(terms[1:], terms[0])
 
 
 def difference_floor(top: Bounds, bottom: Bounds) -> Floats:
@@ -125,8 +130,12 @@ def ratio_floor(top: Bounds, bottom: Bounds) -> Floats:
 def z_score(tail: float | Floats) -> Floats:
     """The normal quantile that leaves `tail` above it, without the cost of importing SciPy."""
     tails = np.asarray(tail, dtype=float)
-    quantile = NormalDist().inv_cdf
-    return np.reshape([-quantile(one) for one in tails.ravel().tolist()], tails.shape)
+    return np.array(list(map(_z_score, tails.ravel().tolist()))).reshape(tails.shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _z_score(tail: float) -> float:
+    return -NormalDist().inv_cdf(tail)
 
 
 def normal_bounds(value: Floats, error: Floats, tail: float | Floats, influence: Influence | None = None) -> Bounds:

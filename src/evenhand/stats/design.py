@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from evenhand.stats.bounds import Bounds, Floats, Ints
@@ -13,8 +14,7 @@ from evenhand.stats.influence import Influence
 from evenhand.stats.rates import rate_bounds
 
 
-@dataclass(frozen=True, slots=True)
-class Totals:
+class Totals(msgspec.Struct, frozen=True, gc=False):
     """A table of any shape, with all that an interval needs to know of how its people were sampled.
 
     Code outside `stats` reads `people` and `weights`, rearranges the table with the methods here, and hands it to

@@ -1,5 +1,7 @@
 """Generalized entropy indices (Speicher et al. 2018)."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.special import chdtri, xlogy
 
@@ -25,18 +27,18 @@ def entropy_index(benefits: Floats, shares: Floats, alpha: float) -> Floats:
             terms = -np.log(relative)
         else:
             terms = (relative**alpha - 1) / (alpha * (alpha - 1))
-        return np.asarray(np.where(shares > 0, shares * terms, 0).sum().clip(0))
+        return np.asarray(np.maximum((shares * terms)[shares > 0].sum(), 0))
 
 
-def between_group_index(table: Totals, benefits: Floats, order: float, tail: float) -> Bounds:
-    """The index if everyone had their group's mean benefit, from a (groups, kinds) table and each kind's benefit.
+def between_group_indices(table: Totals, benefits: Floats, orders: Iterable[float], tail: float) -> dict[float, Bounds]:
+    """The index of each order if everyone had their group's mean benefit.
 
-    Its root is close to a length, which noise can only stretch by so much (Scheffé).
+    It takes a (groups, kinds) table and each kind's benefit. An index's root is close to a length, which noise can
+    only stretch by so much (Scheffé).
     """
     groups = table.sum(1)
     means = table.weights @ benefits / groups.weights
     shares = groups.weights / groups.weights.sum()
-    value = entropy_index(means, shares, order)
     typical_weight = groups.squares / groups.weights
     squares = (table.squares * (benefits - means[:, None]) ** 2).sum(1)
     variance = (squares + typical_weight**2) / groups.weights
@@ -44,6 +46,11 @@ def between_group_index(table: Totals, benefits: Floats, order: float, tail: flo
         variance = variance * Linearised.of(table, benefits - means[:, None], 1).effect(tail)
     with np.errstate(divide="ignore", invalid="ignore"):
         error = np.sqrt(variance.max() / groups.weights.sum() / 2) / (shares @ means)
-    low = np.sqrt(value) - np.sqrt(chdtri(len(means) - 1, tail)) * error
-    high = np.sqrt(value) + z_score(tail) * error
-    return Bounds(value, low.clip(0) ** 2, high**2)
+    below = np.sqrt(chdtri(len(means) - 1, tail)) * error
+    above = z_score(tail) * error
+    found = {}
+    for order in orders:
+        value = entropy_index(means, shares, order)
+        root = np.sqrt(value)
+        found[order] = Bounds(value, np.maximum(root - below, 0) ** 2, (root + above) ** 2)
+    return found

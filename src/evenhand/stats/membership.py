@@ -12,7 +12,7 @@ Where both matter, neither need be right. So a verdict rests on `envelope`, whic
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
@@ -240,7 +240,7 @@ class _Rate:
             counted = rate_bounds(value * size, (1 - value) * size, tail)
             low, high = np.minimum(counted.low, value), np.maximum(counted.high, value)
         bounds = Bounds(value, low, high).where(~np.isnan(value))
-        return replace(bounds, influence=Influence.of(moves, unseen))
+        return Bounds(bounds.value, bounds.low, bounds.high, Influence.of(moves, unseen))
 
     def _effective_people(self) -> Floats:
         """Kish's effective size of each group's denominator, with people weighted by their chances."""

@@ -25,7 +25,7 @@ def rate_bounds(
     >>> rate_bounds(np.array([0.0]), np.array([10.0]), 0.025).high.round(3)
     array([0.278])
     """
-    sides = np.stack([hits, misses])
+    sides = np.array([hits, misses])
     with np.errstate(divide="ignore", invalid="ignore"):
         value = hits / (hits + misses)
         ceilings = _ceiling(sides, tail) if squares is None else _weighted(sides, np.stack(squares), tail)
@@ -36,10 +36,15 @@ def rate_bounds(
 def _ceiling(sides: Floats, tail: float | Floats) -> Floats:
     """The upper bound on each side's share: Wilson's, or Clopper and Pearson's if the other side is few."""
     others = sides[::-1]
-    total = sides + others
+    total = sides[0] + sides[1]
     z = z_score(tail)
-    bound: Floats = (sides + z**2 / 2 + z * np.sqrt(sides * others / total + z**2 / 4)) / (total + z**2)
-    few = (others > 0) & (others <= EXACT_UP_TO) & (sides > 0)
+    z_squared = z * z
+    reach = z * np.sqrt(sides[0] * sides[1] / total + z_squared / 4)
+    bound: Floats = (sides + z_squared / 2 + reach) / (total + z_squared)
+    few = others <= EXACT_UP_TO
+    if not few.any():
+        return bound
+    few &= (others > 0) & (sides > 0)
     if few.any():
         bound[few] = np.maximum(bound[few], _exact_ceilings(sides, tail, few))
     bound[others == 0] = 1

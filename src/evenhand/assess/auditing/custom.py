@@ -271,7 +271,7 @@ def _measured_in_each(
 
     if binary:
         of_person = np.add.reduceat(sample.by_kind(), starts)
-        totals = np.array([np.bincount(people, minlength=len(starts)) @ of_person for people in chosen])
+        totals = np.array([np.bincount(people, minlength=len(starts)) @ of_person for people in chosen], dtype=float)
         # Where a kind of person is absent a metric may be undefined, which no smooth surface shows.
         if totals.all() and (draws := interpolated(totals, measure)) is not None:
             return draws

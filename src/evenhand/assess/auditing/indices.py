@@ -1,20 +1,21 @@
 """Summaries that other toolkits report: average odds, entropy indices, differential fairness."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from evenhand.assess.auditing.breakdown import Breakdown
 from evenhand.assess.auditing.context import AverageDifferences, Indices, Inequality, TreatmentEquality
-from evenhand.metrics.catalogue import FN, FP, LABELLED, METRICS, NOT_SELECTED, SELECTED, TN, Blend, Rate
-from evenhand.metrics.gaps import Measured, estimate
+from evenhand.metrics.catalogue import FN, FP, LABELLED, METRICS, NOT_SELECTED, SELECTED, TN, Blend, Metric, Rate
+from evenhand.metrics.gaps import estimate, estimates_in
 from evenhand.metrics.reweighting import share_among
 from evenhand.metrics.table import Confusion
 from evenhand.parts import Estimate, changed
 from evenhand.stats.bounds import Bounds, Floats, propagate
 from evenhand.stats.design import Totals
-from evenhand.stats.inequality import between_group_index, entropy_index
+from evenhand.stats.gaps import largest_gaps, pair_tail
+from evenhand.stats.inequality import between_group_indices, entropy_index
 
 _MOST_LISTED = 200
 _TREATMENT = Blend(
@@ -26,35 +27,61 @@ _TREATMENT = Blend(
 )
 _DECISIONS = (METRICS["selection_rate"], METRICS["non_selection_rate"])
 _LABELS = (METRICS["base_rate"], Rate("negative_labels", of=TN | FP, among=LABELLED))
-_OF_DECISIONS = 0
-_OF_LABELS = 1
+_ODDS = (METRICS["true_positive_rate"], METRICS["false_positive_rate"])
+_PREDICTIVE_VALUES = (METRICS["positive_predictive_value"], METRICS["false_omission_rate"])
+_BENEFITS = np.array([0.0, 1.0, 2.0])
+"""Speicher et al.'s benefit: 0 for an error against a person, 1 for none, 2 for one in their favour."""
+_HARMED = {"positive": FN, "negative": FP}
+"""The error that goes against a person, when each decision is the good one."""
+_UNDEFINED = Bounds(*np.full(3, np.nan))
 _NEEDS_GROUPS = "It needs two groups whose rates are known."
 
 
-def indices_of(part: Breakdown, reference: Mapping[str, str], alpha: float, entropy_alpha: float = 2) -> Indices:
-    """The indices of one comparison."""
-    epsilon = _epsilon(part, alpha)
-    found = Indices(by=part.measured.by, differential_fairness=estimate(epsilon[_OF_DECISIONS], _NEEDS_GROUPS))
+def indices_of(
+    parts: Sequence[Breakdown], reference: Mapping[str, str], alpha: float, entropy_alpha: float = 2
+) -> tuple[Indices, ...]:
+    """The indices of some comparisons of the same people."""
+    found = []
+    among_people: dict[str, dict[float, Bounds]] = {}
+    orders = dict.fromkeys((entropy_alpha, 1, 2))
+    for part in parts:
+        indices = _differential_fairness(part, alpha)
+        if part.labelled:
+            readings = [part.favorable] if part.favorable else ["positive", "negative"]
+            # The groups bear on an index among people only through the weights that make up for missing labels.
+            if not (among_people and part.confusion.is_fully_labelled):
+                among_people = {one: _among_people(part.confusion, one, orders, alpha) for one in readings}
+            indices = changed(indices, inequality=_inequalities(part, among_people, alpha, entropy_alpha))
+        if part.labelled and part.measured.grouping.size <= _MOST_LISTED:
+            treatment = _treatment(part, alpha)
+            indices = changed(indices, treatment_equality=treatment, pairs=_averages(part, reference, alpha))
+        found.append(indices)
+    return tuple(found)
+
+
+def _differential_fairness(part: Breakdown, alpha: float) -> Indices:
+    """That of the decisions and, if there are labels, theirs and the excess over it."""
     if not part.labelled:
-        return found
-    readings = [part.favorable] if part.favorable else ["positive", "negative"]
-    found = changed(
-        found,
-        differential_fairness_of_labels=estimate(epsilon[_OF_LABELS], _NEEDS_GROUPS),
-        bias_amplification=_bias_amplification(part, alpha),
-        inequality=tuple(_inequality(part, reading, alpha, entropy_alpha) for reading in readings),
+        (epsilon,) = estimates_in(_epsilons(part, _DECISIONS, np.array([alpha])), _NEEDS_GROUPS)
+        return Indices(by=part.measured.by, differential_fairness=epsilon)
+    # Decisions and labels come from the same people, so for the excess each gets half of the error rate.
+    epsilons = _epsilons(part, 2 * (_DECISIONS + _LABELS), np.array([alpha, alpha, alpha / 2, alpha / 2]))
+    of_decisions, of_labels = estimates_in(epsilons[:2], _NEEDS_GROUPS)
+    decisions, labels = epsilons[2], epsilons[3]
+    excess = Bounds(decisions.value - labels.value, decisions.low - labels.high, decisions.high - labels.low)
+    return Indices(
+        by=part.measured.by,
+        differential_fairness=of_decisions,
+        differential_fairness_of_labels=of_labels,
+        bias_amplification=estimate(excess, _NEEDS_GROUPS),
     )
-    if part.measured.grouping.size > _MOST_LISTED:
-        return found
-    return changed(found, treatment_equality=_treatment(part, alpha), pairs=_averages(part, reference, alpha))
 
 
 def _treatment(part: Breakdown, alpha: float) -> tuple[TreatmentEquality, ...]:
-    ratios = part.confusion.bounds([_TREATMENT], alpha / 2)[0]
-    reason = "The group has no false positives."
+    ratios = estimates_in(part.confusion.bounds([_TREATMENT], alpha / 2)[0], "The group has no false positives.")
     return tuple(
-        TreatmentEquality(group=group, false_negatives_per_false_positive=estimate(ratios[i], reason))
-        for i, group in enumerate(part.measured.grouping.groups())
+        TreatmentEquality(group=group, false_negatives_per_false_positive=ratio)
+        for group, ratio in zip(part.measured.grouping.groups(), ratios, strict=True)
     )
 
 
@@ -62,29 +89,31 @@ def _averages(part: Breakdown, reference: Mapping[str, str], alpha: float) -> tu
     """The mean of two rates' differences from the reference, for each other group."""
     grouping = part.measured.grouping
     base = grouping.reference(reference, part.confusion.n.sum(1))
+    # |a| + |b| is the larger of |a + b| and |a - b|, which share the error rate. So the odds are bounded twice.
+    tails = np.repeat([alpha / 2, alpha / 2, alpha / 4], 2)
+    rates = part.confusion.bounds(_ODDS + _PREDICTIVE_VALUES + _ODDS, tails)
+    apart = rates - rates[:, base : base + 1]
+    firsts, seconds = apart[0::2], apart[1::2]
+    sums = firsts + seconds
+    of_sum, of_difference = _size(sums[2]), _size(firsts[2] - seconds[2])
+    larger = Bounds(
+        np.maximum(of_sum.value, of_difference.value),
+        np.maximum(of_sum.low, of_difference.low),
+        np.maximum(of_sum.high, of_difference.high),
+    )
 
-    def differences(first: str, second: str, tail: float) -> tuple[Bounds, Bounds]:
-        rates = part.confusion.bounds([METRICS[first], METRICS[second]], tail)
-        apart = rates - rates[:, [base]]
-        return apart[0], apart[1]
+    def halved(total: Bounds) -> list[Estimate]:
+        return estimates_in(total.map(lambda x: x / 2), "One of its rates is undefined for one of the groups.")
 
-    def halved(total: Bounds) -> Estimate:
-        return estimate(total.map(lambda x: x / 2), "One of its rates is undefined for one of the groups.")
-
-    tpr, fpr = differences("true_positive_rate", "false_positive_rate", alpha / 2)
-    odds = tpr + fpr
-    precision, omission = differences("positive_predictive_value", "false_omission_rate", alpha / 2)
-    predictive = precision + omission
-    # |a| + |b| is the larger of |a + b| and |a - b|, which share the error rate.
-    tpr, fpr = differences("true_positive_rate", "false_positive_rate", alpha / 4)
-    absolute = Bounds(*np.maximum(_size(tpr + fpr).stacked(), _size(tpr - fpr).stacked()).T)
+    odds, predictive, absolute = halved(sums[0]), halved(sums[1]), halved(larger)
+    groups = grouping.groups()
     return tuple(
         AverageDifferences(
-            group=grouping.group(i),
-            reference=grouping.group(base),
-            signed_average_odds_difference=halved(odds[i]),
-            average_abs_odds_difference=halved(absolute[i]),
-            signed_average_predictive_value_difference=halved(predictive[i]),
+            group=groups[i],
+            reference=groups[base],
+            signed_average_odds_difference=odds[i],
+            average_abs_odds_difference=absolute[i],
+            signed_average_predictive_value_difference=predictive[i],
         )
         for i in np.flatnonzero(grouping.known).tolist()
         if i != base
@@ -95,14 +124,14 @@ def _size(signed: Bounds) -> Bounds:
     """Bounds on the absolute value."""
     return Bounds(
         np.abs(signed.value),
-        np.maximum(signed.low, -signed.high).clip(0),
+        np.maximum(np.maximum(signed.low, -signed.high), 0),
         np.maximum(-signed.low, signed.high),
     )
 
 
 def _standing_for_all(confusion: Confusion) -> Totals:
     """The table, with the labelled weighted to stand for everyone in their group who had the same decision."""
-    if not (confusion.n @ (1 - LABELLED.mask)).any():
+    if confusion.is_fully_labelled:
         return confusion.totals
     factor = np.zeros(confusion.w.shape)
     for side in (NOT_SELECTED, SELECTED):
@@ -114,95 +143,95 @@ def _standing_for_all(confusion: Confusion) -> Totals:
     return confusion.totals.reweighted(factor)
 
 
-def _epsilon(part: Breakdown, alpha: float) -> Bounds:
+def _epsilons(part: Breakdown, outcomes: Sequence[Metric], alphas: Floats) -> Bounds:
     """Differential fairness: the largest log ratio of either outcome's rate, smoothed as (k + 0.5) / (n + 1).
 
-    There is one value for the decisions, and a second for the labels if there are any.
+    There is one value for each pair of `outcomes`, with its own error rate in `alphas`.
     """
     grouping = part.measured.grouping
     confusion = part.confusion
-    outcomes = _DECISIONS + _LABELS if part.labelled else _DECISIONS
-    shape = (len(outcomes) // 2, 2)
-    if grouping.known.sum() < 2:
-        return Bounds(*np.full((3, shape[0]), np.nan))
-    measured = Measured.of(grouping, [], lambda tail: confusion.bounds(outcomes, tail), alpha, lambda *_: "", shared=2)
-    ratio = measured.gaps.ratio.map(lambda values: values.reshape(shape))
+    shape = (len(alphas), 2)
+    compared = int(grouping.known.sum())
+    if compared < 2:
+        return Bounds(*np.full((3, len(alphas)), np.nan))
+    of_outcome = np.repeat(alphas, 2)
+    each = confusion.bounds(outcomes, of_outcome / 2)
+    joint = confusion.bounds(outcomes, pair_tail(of_outcome / 2, compared))
+    ratio = largest_gaps(grouping.only_known(each), grouping.only_known(joint)).ratio
+    ratio = ratio.map(lambda values: values.reshape(shape))
     counts = confusion.n.sum() / confusion.w.sum() * _standing_for_all(confusion).weights[grouping.known]
     rates = [rate for outcome in outcomes for rate in outcome.parts]
-    smoothed = [(counts @ rate.of.mask + 0.5) / (counts @ rate.among.mask + 1) for rate in rates]
-    widest = np.ptp(np.log(smoothed), axis=1).reshape(shape).max(1)
+    hits = np.array([rate.of.mask for rate in rates]) @ counts.T
+    totals = np.array([rate.among.mask for rate in rates]) @ counts.T
+    logs = np.log((hits + 0.5) / (totals + 1))
+    widest = (logs.max(1) - logs.min(1)).reshape(shape).max(1)
     value = np.where(np.isnan(ratio.value).all(1), np.nan, widest)
     with np.errstate(divide="ignore"):
-        low = np.nan_to_num(-np.log(ratio.high), nan=0, posinf=np.inf).max(1)
-        high = np.nan_to_num(-np.log(ratio.low), nan=np.inf, posinf=np.inf).max(1)
+        low = np.where(np.isnan(ratio.high), 0, -np.log(ratio.high)).max(1)
+        high = np.where(np.isnan(ratio.low), np.inf, -np.log(ratio.low)).max(1)
     return Bounds(value, np.minimum(low, value), np.maximum(high, value))
-
-
-def _bias_amplification(part: Breakdown, alpha: float) -> Estimate:
-    """The differential fairness of the decisions minus that of the labels."""
-    # The two come from the same people, so their errors are not independent.
-    epsilon = _epsilon(part, alpha / 2)
-    decisions = epsilon[_OF_DECISIONS]
-    labels = epsilon[_OF_LABELS]
-    excess = Bounds(decisions.value - labels.value, decisions.low - labels.high, decisions.high - labels.low)
-    return estimate(excess, _NEEDS_GROUPS)
 
 
 def _index_of_errors(order: float, wrong: float, against: float) -> Floats:
     """The index when a share of decisions is `wrong`, and a share of those goes `against` the person."""
     shares = np.array([wrong * against, 1 - wrong, wrong * (1 - against)])
-    return entropy_index(np.array([0.0, 1.0, 2.0]), shares, order)
+    return entropy_index(_BENEFITS, shares, order)
 
 
-def _inequality(part: Breakdown, favorable: str, alpha: float, entropy_alpha: float) -> Inequality:
-    """Speicher et al.'s benefit: 0 for an error against a person, 1 for none, 2 for one in their favour."""
-    harmed, helped = (FN, FP) if favorable == "positive" else (FP, FN)
-    confusion = part.confusion
-    is_blind = confusion.blind.any()
-    reason = "It is not defined for these benefits or groups."
-    if is_blind:
-        reason = "It needs labels for people with each decision."
-
+def _among_people(confusion: Confusion, favorable: str, orders: Iterable[float], alpha: float) -> dict[float, Bounds]:
+    """The entropy index of each order, among individuals."""
     # Two independent rates fix the three shares.
-    totals = _standing_for_all(confusion)
-    everyone = totals.sum(0, keepdims=True)
+    everyone = _standing_for_all(confusion).sum(0, keepdims=True)
     wrong = share_among(everyone, FN | FP, LABELLED, alpha / 2)[0]
-    against = share_among(everyone, harmed, FN | FP, alpha / 2)[0]
+    if np.isnan(wrong.value) or confusion.blind.any():
+        return dict.fromkeys(orders, _UNDEFINED)
+    against = share_among(everyone, _HARMED[favorable], FN | FP, alpha / 2)[0]
     if np.isnan(against.value):  # Without errors, they could fall either way.
         against = Bounds(*np.array([0.5, 0.0, 1.0]))
-
-    has_label = LABELLED.mask > 0
-    benefits = (1 - harmed.mask + helped.mask)[has_label]
-    table = totals[:, has_label]
-    table = table[part.measured.grouping.known & ~confusion.unseen.any(1) & (table.weights.sum(1) > 0)]
-
-    @functools.cache
-    def among_people(order: float) -> Bounds:
-        if np.isnan(wrong.value) or is_blind:
-            return Bounds(*np.full(3, np.nan))
+    found = {}
+    for order in orders:
         index = propagate(functools.partial(_index_of_errors, order), wrong, against)
         if confusion.selective.any():
             # A few heavy labels move both rates together. Two errors add to at most root 2 times their joint length.
             low, high = (index.value + np.sqrt(2) * (end - index.value) for end in (index.low, index.high))
             index = index.with_ends(low, high)
-        return index.map(lambda x: x.clip(0))
+        found[order] = index.map(lambda x: np.maximum(x, 0))
+    return found
 
-    @functools.cache
-    def between_groups(order: float) -> Bounds:
-        if table.shape[0] < 2 or is_blind:
-            return Bounds(*np.full(3, np.nan))
-        return between_group_index(table, benefits, order, alpha / 2)
+
+def _inequalities(
+    part: Breakdown, among_people: Mapping[str, Mapping[float, Bounds]], alpha: float, entropy_alpha: float
+) -> tuple[Inequality, ...]:
+    """The indices in each reading of which decision is good, given those among people for each order."""
+    confusion = part.confusion
+    is_blind = not confusion.is_fully_labelled and confusion.blind.any()
+    reason = "It is not defined for these benefits or groups."
+    if is_blind:
+        reason = "It needs labels for people with each decision."
+    has_label = LABELLED.mask > 0
+    table = _standing_for_all(confusion)[:, has_label]
+    table = table[part.measured.grouping.known & ~confusion.unseen.any(1) & (table.weights.sum(1) > 0)]
 
     def variation(second_order: Bounds) -> Bounds:
         return second_order.map(lambda index: np.sqrt(2 * index))
 
-    return Inequality(
-        favorable=favorable,
-        alpha=entropy_alpha,
-        generalized_entropy_index=estimate(among_people(entropy_alpha), reason),
-        between_group_generalized_entropy_index=estimate(between_groups(entropy_alpha), reason),
-        theil_index=estimate(among_people(1), reason),
-        between_group_theil_index=estimate(between_groups(1), reason),
-        coefficient_of_variation=estimate(variation(among_people(2)), reason),
-        between_group_coefficient_of_variation=estimate(variation(between_groups(2)), reason),
-    )
+    found = []
+    for favorable, people in among_people.items():
+        harmed = _HARMED[favorable]
+        helped = (FN | FP) & ~harmed
+        benefits = (1 - harmed.mask + helped.mask)[has_label]
+        groups = dict.fromkeys(people, _UNDEFINED)
+        if table.shape[0] >= 2 and not is_blind:
+            groups = between_group_indices(table, benefits, people.keys(), alpha / 2)
+        inequality = Inequality(
+            favorable=favorable,
+            alpha=entropy_alpha,
+            generalized_entropy_index=estimate(people[entropy_alpha], reason),
+            between_group_generalized_entropy_index=estimate(groups[entropy_alpha], reason),
+            theil_index=estimate(people[1], reason),
+            between_group_theil_index=estimate(groups[1], reason),
+            coefficient_of_variation=estimate(variation(people[2]), reason),
+            between_group_coefficient_of_variation=estimate(variation(groups[2]), reason),
+        )
+        found.append(inequality)
+    return tuple(found)

@@ -311,11 +311,8 @@ class Audit(Result):
             return ()
         from evenhand.assess.auditing.indices import indices_of
 
-        return tuple(
-            indices_of(breakdown, basis.reference, basis.alpha, basis.entropy_alpha)
-            for by, breakdown in basis.breakdowns.items()
-            if basis.is_main(by)
-        )
+        main = [breakdown for by, breakdown in basis.breakdowns.items() if basis.is_main(by)]
+        return indices_of(main, basis.reference, basis.alpha, basis.entropy_alpha)
 
     @cached_property
     def tally(self) -> Tally:

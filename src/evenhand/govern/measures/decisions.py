@@ -115,6 +115,6 @@ class InequalityIndex(Measure[Tally]):
         grouping = Grouping.of(tally.cells, question.by)
         breakdown = Breakdown.of(tally, grouping, question.favorable, question.alpha)
         tail = question.projected(question.alpha / question.looks / 2)
-        indices = indices_of(breakdown, {}, 2 * tail)
+        (indices,) = indices_of([breakdown], {}, 2 * tail)
         estimate = indices.estimate(question.limit.criterion)
         return Measurement(estimate, doubts=[ONE_GROUP] if grouping.size < 2 else [])
