@@ -3,8 +3,9 @@
 import difflib
 import importlib
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import ModuleType
+from typing import Any
 
 
 class EvenhandError(Exception):
@@ -80,11 +81,12 @@ def _shell_word(text: str) -> str:
 _HARMLESS = str.maketrans("=,._-", "aaaaa")
 
 
-def listing(items: Iterable[object], most: int = 8) -> str:
-    """Join items as prose, and count those past `most`."""
-    words = [str(item) for item in items]
-    if len(words) > most:
-        words[most:] = [f"{len(words) - most:,} more"]
+def listing(items: Iterable[Any], most: int = 8, name: Callable[[Any], str] = str) -> str:
+    """Join items as prose, each by its `name`, and count those past `most`."""
+    listed = list(items)
+    words = [name(item) for item in listed[:most]]
+    if len(listed) > most:
+        words.append(f"{len(listed) - most:,} more")
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 

@@ -24,18 +24,26 @@ def as_groups(
     """Values as sorted group names, with notes on merged spellings and on placeholders that became missing."""
     names = [name_of(level) for level in key.levels]
     folds = [fold_name(name or "") for name in names]
+    totals = key.totals(rows).tolist()
+    chosen: dict[str, str | None] = {
+        folded: name for folded, name in zip(folds, names, strict=True) if name is not None
+    }
+    unknown = [folded for folded in chosen if is_placeholder(folded)] if placeholders else []
+    # There may be a hundred thousand groups, and only these few have spellings to choose among or to report.
+    notable = {folded for folded, levels in Counter(folds).items() if levels > 1}.union(unknown)
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     raw: dict[str, set[str]] = defaultdict(set)
-    for level, name, folded, total in zip(key.levels, names, folds, key.totals(rows).tolist(), strict=True):
-        if name is not None:
+    for level, name, folded, total in zip(key.levels, names, folds, totals, strict=True):
+        if name is not None and folded in notable:
             spellings[folded][name] += total
             raw[folded].add(level if isinstance(level, str) else name)
-    chosen: dict[str, str | None] = {folded: commonest(found) for folded, found in spellings.items()}
-    unknown = [folded for folded in chosen if is_placeholder(folded)] if placeholders else []
+    chosen |= {folded: commonest(found) for folded, found in spellings.items()}
     notes = _placeholder_notes(column, [spellings[folded] for folded in unknown])
     chosen |= dict.fromkeys(unknown)
     merged = [
-        f'{quoted(sorted(raw[folded]))} as "{name}"' for folded, name in chosen.items() if name and len(raw[folded]) > 1
+        f'{quoted(sorted(written))} as "{chosen[folded]}"'
+        for folded, written in raw.items()
+        if chosen[folded] and len(written) > 1
     ]
     if merged:
         notes.append(f'Spellings in "{column}" were merged: {"; ".join(sorted(merged)[:20])}.')

@@ -34,6 +34,8 @@ _PHRASES = re.compile(
         ]
     )
 )
+_PUNCTUATION = re.compile(r"[-_()<>\[\].]")
+_BETWEEN_PHRASES = re.compile(r" ?[/,] ?| or ")
 _ATTRIBUTE = re.compile(r"^(sex|gender|race|ethnicity|age) | (sex|gender|race|ethnicity|age)$")
 
 
@@ -46,8 +48,9 @@ def is_placeholder(value: Any) -> bool:
     text = fold(value).replace("’", "'")
     if _MARKS.fullmatch(text):
         return True
-    words = " ".join(re.sub(r"[-_()<>\[\].]", " ", text).split())
+    words = " ".join(_PUNCTUATION.sub(" ", text).split())
     words = _ATTRIBUTE.sub("", words)
     if _PHRASES.fullmatch(words):
         return True
-    return all(_PHRASES.fullmatch(part) for part in re.split(r" ?[/,] ?| or ", words))
+    parts = _BETWEEN_PHRASES.split(words)
+    return len(parts) > 1 and all(_PHRASES.fullmatch(part) for part in parts)

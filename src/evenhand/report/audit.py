@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from evenhand.assess.auditing.result import Audit
 from evenhand.errors import listing, plural
@@ -11,7 +12,7 @@ from evenhand.report.audit_cards import NEIGHBOURS, findings_table
 from evenhand.report.audit_opening import ALL_FINDINGS, opening
 from evenhand.report.audit_sheets import audit_sheets
 from evenhand.report.audit_tables import further_figures, rates_table, reference_table
-from evenhand.report.blocks import Block, Document, Items, Only, Section, Term, Text
+from evenhand.report.blocks import Block, Document, Items, Later, Only, Section, Term, Text
 from evenhand.report.context import strata_section
 from evenhand.report.contrasts import contrasts_of
 from evenhand.report.cut_offs import cut_off_blocks, cut_off_findings
@@ -67,7 +68,7 @@ def layout(result: Audit) -> Document:
         blocks.append(_intersections(result, words, crossed, main))
     blocks += [tag_section(summary, words, has_id=bool(result.settings.id)) for summary in result.tags]
     if not result.inferred:
-        blocks.append(Only("page", [further_figures(result, words, main), _guide(result, words)]))
+        blocks.append(Only("page", Later(lambda: [further_figures(result, words, main), _guide(result, words)])))
     blocks.append(Only("page", [provenance(result)]))
     terms = [*_TERMS, *ESTIMATORS] if result.inferred else [*_TERMS, *_metric_terms(result, words)]
     return Document(
@@ -137,20 +138,13 @@ def _attribute(
 ) -> Section:
     """The first family of metrics in view, and each other one under a heading of its own."""
     by = tuple(groups[0].group)
-    versus = [one for one in result.comparisons if one.by == by]
     blocks: list[Block] = []
     for family, metrics in main.items():
         if not metrics or metrics[0] not in groups[0].metrics:
             continue
         is_first = not blocks
-        table = rates_table(result, words, groups, metrics)
-        chart = _plot(result, words, groups, metrics)
-        page: list[Block] = (
-            [chart, table] if is_first else [table, Section("These figures as a chart", [chart], folded=True)]
-        )
-        terminal = _for_terminal(result, words, groups, metrics[:3])
-        if versus:
-            page.append(Section("Against the reference", [reference_table(words, versus, metrics)], folded=True))
+        page = Later(partial(_for_page, result, words, groups, metrics, is_first=is_first))
+        terminal = Later(partial(_for_terminal, result, words, groups, metrics[:3]))
         own: list[Block] = [Only("page", page), Only("terminal", terminal)]
         if family == "scores":
             for scores in result.scores:
@@ -160,6 +154,20 @@ def _attribute(
     return Section(f"By {words.by(by)}", blocks)
 
 
+def _for_page(
+    result: Audit, words: Vocabulary, groups: Sequence[GroupResult], metrics: Sequence[str], *, is_first: bool
+) -> list[Block]:
+    table = rates_table(result, words, groups, metrics)
+    chart = _plot(result, words, groups, metrics)
+    page: list[Block] = (
+        [chart, table] if is_first else [table, Section("These figures as a chart", [chart], folded=True)]
+    )
+    by = tuple(groups[0].group)
+    if versus := [one for one in result.comparisons if one.by == by]:
+        page.append(Section("Against the reference", [reference_table(words, versus, metrics)], folded=True))
+    return page
+
+
 def _intersections(
     result: Audit, words: Vocabulary, groups: Sequence[GroupResult], main: Mapping[str, Sequence[str]]
 ) -> Section:
@@ -167,12 +175,15 @@ def _intersections(
     metrics = next(iter(main.values()))
     known = [entry for entry in groups if None not in entry.group.values()] or groups
     two_way = [entry for entry in known if len(entry.group) == 2] or known
-    table = rates_table(result, words, groups, metrics)
-    every = Section(f"All {len(groups):,} intersections", [table], folded=True) if len(groups) > PLOT_ROWS else table
-    page = [_plot(result, words, two_way, metrics[:2], most=12), every]
+
+    def page() -> list[Block]:
+        table = rates_table(result, words, groups, metrics)
+        folded = Section(f"All {len(groups):,} intersections", [table], folded=True)
+        return [_plot(result, words, two_way, metrics[:2], most=12), folded if len(groups) > PLOT_ROWS else table]
+
     terminal = _for_terminal(result, words, two_way, metrics[:1])
     scope = "Below are the groups that two attributes form. The report's table has every intersection."
-    return Section("Intersections", [Text(scope, "quiet"), Only("page", page), Only("terminal", terminal)])
+    return Section("Intersections", [Text(scope, "quiet"), Only("page", Later(page)), Only("terminal", terminal)])
 
 
 def _plot(

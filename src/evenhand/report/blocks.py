@@ -3,8 +3,10 @@
 Charts are blocks too: see `evenhand.report.charts`.
 """
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from evenhand.parts import Estimate
 from evenhand.report.charts import Chart, Line, Unit
@@ -115,6 +117,19 @@ class Section:
     title: str
     blocks: Sequence["Block"]
     folded: bool = False
+
+
+class Later(Sequence["Block"]):
+    """Blocks that are laid out when they are first read, so that the terminal does not pay for a page's tables."""
+
+    def __init__(self, lay_out: Callable[[], Sequence["Block"]]) -> None:
+        self._lay_out = functools.cache(lay_out)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._lay_out()[index]
+
+    def __len__(self) -> int:
+        return len(self._lay_out())
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ def _sentences(result: Audit, words: Vocabulary, rule: CriterionGap) -> str:
     if _is_withheld(rule):
         arithmetic = _LIST_WITHHELD
     elif rule.below:
-        arithmetic = f"Below 0.80 by the rule's arithmetic: {listing(map(words.group, rule.below), 4)}."
+        arithmetic = f"Below 0.80 by the rule's arithmetic: {listing(rule.below, 4, words.group)}."
     return f"By {by}, {_reading(result, words, rule)}{_pair(result, words, rule)} {arithmetic} {_evidence(rule)}"
 
 

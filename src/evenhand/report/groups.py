@@ -1,5 +1,6 @@
 """Tables and plots of metrics by group, which stay readable with thousands of groups."""
 
+import heapq
 from collections.abc import Container, Sequence
 
 from msgspec import UNSET
@@ -23,12 +24,12 @@ def notable(
     """All groups if they fit. Otherwise those most surely low or high on a metric, and a sentence saying so."""
     if len(groups) <= most:
         return groups, ""
-    defined = [entry for entry in groups if entry.metrics[metric].high is not None]
-    low = sorted(defined, key=lambda entry: entry.metrics[metric].high or 0)[: most // 2]
-    taken = {id(entry) for entry in low}
-    rest = [entry for entry in defined if id(entry) not in taken]
-    high = sorted(rest, key=lambda entry: -(entry.metrics[metric].low or 0))[: most // 2]
-    shown = sorted(low + high, key=lambda entry: entry.metrics[metric].value or 0) or groups[:most]
+    estimates = [entry.metrics[metric] for entry in groups]
+    defined = [i for i, estimate in enumerate(estimates) if estimate.high is not None]
+    low = heapq.nsmallest(most // 2, defined, key=lambda i: estimates[i].high or 0)
+    taken = set(low)
+    high = heapq.nlargest(most // 2, (i for i in defined if i not in taken), key=lambda i: estimates[i].low or 0)
+    shown = [groups[i] for i in sorted(low + high, key=lambda i: estimates[i].value or 0)] or groups[:most]
     name = words.name(metric) if words else title_of(metric)
     return shown, f"Of {len(groups):,} groups, these {len(shown)} have the most surely low or high {name}."
 
