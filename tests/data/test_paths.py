@@ -114,7 +114,7 @@ def no_space(*_, **__):
 
 def test_a_full_disk_under_standard_input_is_named(monkeypatch):
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(b"g,d\na,1\n")))
-    monkeypatch.setattr(shutil, "copyfileobj", no_space)
+    monkeypatch.setattr("evenhand.data.paths._copy_stream", no_space)
     with pytest.raises(InputError, match=r"standard input .* No space left.* TMPDIR"):
         people("-")
 

@@ -3,16 +3,16 @@
 import contextlib
 import glob
 import hashlib
+import io
 import os
 import re
-import shutil
 import sys
 import tempfile
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 from urllib.parse import unquote
 
 from evenhand.errors import InputError, closest, option
@@ -82,13 +82,19 @@ def gather(places: Sequence[PathLike], pattern: str | None, scratch: Path) -> li
             copy = scratch / f"stream{len(files)}"
             opened = contextlib.nullcontext(sys.stdin.buffer) if place == "-" else path.open("rb")
             with opened as stream, writing_scratch("standard input"), copy.open("wb") as out:
-                shutil.copyfileobj(stream, out)
+                _copy_stream(cast(io.BufferedIOBase, stream), out)
             files[copy] = "standard input"
         else:
             files |= {file.resolve(): file.name for file in matching(place, pattern)}
     if not files:
         raise InputError("No file was given. Name at least one.")
     return [File(path, name) for path, name in files.items()]
+
+
+def _copy_stream(stream: io.BufferedIOBase, out: BinaryIO) -> None:
+    """Copy what comes as it comes. Waiting for a full buffer would hold a signal back until the stream ends."""
+    while chunk := stream.read1(1 << 20):
+        out.write(chunk)
 
 
 def matching(place: PathLike, pattern: str | None = None) -> list[Path]:
