@@ -127,7 +127,7 @@ def write_inputs():
     lists = [(user, place, item) for user in range(99) for place, item in enumerate(rng.sample(range(30), 25), 1)]
     write_table("candidates.csv", [{"user": user, "item": item, "score": 1 / place} for user, place, item in lists])
     shown = [
-        {"user": user, "item": item, "rank": place, "country": "fr" if user % 2 else "de"}
+        {"user": user, "item": item, "rank": place, "country": "fr" if user % 2 else "de", "liked": item % 2}
         for user, place, item in lists
     ]
     write_table("log.csv", shown)

@@ -22,7 +22,7 @@ EXAMPLES = {
     "tally": ["north.csv --group sex --decision approved --out north.json"],
     "scan": ["decisions.csv --decision approved --label repaid", "--feature age --feature region"],
     "sample-size": ["0.5 0.4"],
-    "ranking audit": ["log.csv --k 10 --items items.csv", "--item-group label --user-group country"],
+    "ranking audit": ["log.csv --k 10 --items items.csv", "--item-group label --user-group country --relevant liked"],
     "ranking rerank": [
         "candidates.csv --k 10 --items items.csv",
         "--item-group label --min-exposure-ratio 0.8 --out lists.csv",
