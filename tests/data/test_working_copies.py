@@ -30,3 +30,10 @@ def test_a_sheet_gives_columns_that_were_not_named_at_first(tmp_path):
     source = FileSource([tmp_path / "t.xlsx"], ["g"], Reading())
     assert source.fetch(["g"])[0]["g"].tolist() == ["a", None, "b"]
     assert source.fetch(["other"])[0]["other"].tolist() == ["1", "true", 'say "hi"']
+
+
+def test_full_width_digits_are_not_called_missing(tmp_path):
+    (tmp_path / "t.csv").write_text("g,score\na,\uff10\uff0e\uff15\n", encoding="gb18030")
+    source = FileSource([tmp_path / "t.csv"], ["g"], Reading(encoding="gb18030"))
+    with pytest.raises(InputError, match=r"line 2 .* plain ones, as in 0\.5"):
+        source.fetch([], ["score"])

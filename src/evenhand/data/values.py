@@ -118,6 +118,8 @@ def why_not_a_number(column: str, text: str) -> str:
         return f"That is a spreadsheet error: mend the formula, or use {option('missing', {column: [text]})}."
     if is_dressed_negative(text):
         return "If that is a negative number, save the column with a plain minus sign in front, as in -2."
+    if text != (narrow := text.translate(_FULL_WIDTH)) and math.isfinite(number_of(narrow)):
+        return f"Those are full-width characters. Type the number with plain ones, as in {narrow}."
     if "%" in text:
         return "Percent signs are not read: save the column as plain numbers, such as 0.35."
     if re.search("[$€£¥₹]", text) and re.search(r"\d", text):
