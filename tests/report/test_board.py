@@ -186,7 +186,10 @@ def test_a_card_counts_only_those_whom_its_rate_is_taken_over(people, design, fa
     card = first(Finding, gate)
     assert [rate.value for _, rate in card.rates] == pytest.approx(rates)
     unit = "rows" if "id" in design else "people"
-    assert f"over {size:,} {unit}. Of them, about {(rates[1] - rates[0]) * size:,.0f} fewer" in card.affected
+    way = "fewer" if favorable == "positive" else "more"
+    assert (
+        f"over {size:,} {unit}. Of them, about {(rates[1] - rates[0]) * size:,.0f} {way} were marked" in card.affected
+    )
 
 
 def test_a_pass_says_how_large_the_gap_could_be():
@@ -248,4 +251,4 @@ def test_a_combined_report_keeps_each_verdict_with_its_conditions():
     gate = evenhand.gate(UNEQUAL, counted())
     answer = laid_out(evenhand.combine(gate, evenhand.sample_size(0.5, 0.4))).opening[0]
     assert (answer.verdict, answer.sentence) == ("fail", "Release gate: Fail: a binding limit is broken.")
-    assert answer.conditions == [*first(Banner, gate).conditions, first(Finding, gate).sentence]
+    assert answer.conditions == first(Banner, gate).conditions

@@ -10,6 +10,15 @@ from evenhand.govern.measures import MEASURES, Bound, BoundKind
 from evenhand.govern.withholding.sizes import GroupSize
 from evenhand.parts import Estimate, Group, Part
 
+OUT_OF_REACH = "It is too near the limit for any realistic number of people to settle."
+_MOST_GROWTH = 100
+_ALWAYS_WITHIN_REACH = 100_000
+
+
+def is_within_reach(more_people: int, rows: int) -> bool:
+    """Whether so many more people are worth quoting. Near a limit, the number grows without bound."""
+    return more_people <= max(_MOST_GROWTH * rows, _ALWAYS_WITHIN_REACH)
+
 
 class Bounded(Part, frozen=True, kw_only=True):
     """A part that records a limit's bound. Exactly one of these fields is set."""

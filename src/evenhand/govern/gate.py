@@ -15,7 +15,7 @@ from evenhand.data.tally import Tally
 from evenhand.errors import InputError, plural
 from evenhand.govern import judging
 from evenhand.govern.approvals import Board, Dissent, board_status, standing_dissents
-from evenhand.govern.checks import LimitCheck, WaiverTerms
+from evenhand.govern.checks import OUT_OF_REACH, LimitCheck, WaiverTerms, is_within_reach
 from evenhand.govern.contrasts import GroupCheck
 from evenhand.govern.coverage import distinct_people, people_in, shares_ids, without_unshared_ids
 from evenhand.govern.doubts import dropped_unevenly, labelled_unevenly, without_variation
@@ -366,6 +366,8 @@ def _outlook(question: Question, tally: Counts, reading: Measurement, *, is_held
     more_people = judging.people_to_settle(question, tally)
     if more_people is None:
         return None, "It is too near the limit for more people to settle."
+    if not is_within_reach(more_people, tally.n):
+        return more_people, OUT_OF_REACH
     amount = plural(more_people, "more person", "more people")
     if shares_ids(tally) and people_in(tally) is None:  # Tallies that were added do not know their people.
         amount = f"{plural(more_people, 'more row')}, of new people,"

@@ -8,7 +8,7 @@ from evenhand.metrics.catalogue import EVERYONE, FN, FP, METRICS, TN, TP, Rate
 from evenhand.report.blocks import Finding, Table, Term
 from evenhand.report.charts import Line
 from evenhand.report.contrasts import Contrast, without_repeats
-from evenhand.report.phrasing import capital, number, points, span, with_interval
+from evenhand.report.phrasing import capital, more_or_fewer, number, points, span, with_interval
 from evenhand.report.vocabulary import Vocabulary
 
 NEIGHBOURS = Term(
@@ -33,7 +33,7 @@ def card(result: Audit, words: Vocabulary, lead: Contrast, contrasts: Sequence[C
     by = words.by(lead.finding.by)
     names_attribute = len(lead.finding.by) > 1 or title.startswith(f"{by}: ")
     return Finding(
-        " ".join([_sentence(words, lead), *_additions(result, words, lead, contrasts)]),
+        " ".join([in_figures(words, lead), *_additions(result, words, lead, contrasts)]),
         rates,
         affected=_affected(result, words, lead),
         certainty=_certainty(result, words, lead),
@@ -60,7 +60,8 @@ def _other_name(words: Vocabulary, contrast: Contrast) -> str:
     return f"{name} (the reference)" if is_reference else name
 
 
-def _sentence(words: Vocabulary, contrast: Contrast) -> str:
+def in_figures(words: Vocabulary, contrast: Contrast) -> str:
+    """A finding with both of its rates."""
     own = words.sentence(contrast.metric, contrast.rate.value or 0.0, contrast.subject.group)
     own = own.replace(f", of all {words.people}, ", ", ", 1)
     theirs = words.figure(contrast.metric, contrast.other_value)
@@ -111,7 +112,6 @@ def _affected(result: Audit, words: Vocabulary, contrast: Contrast) -> str:
             f"{_flipped(pairs.lost)} only as {as_against}."
         )
     subject, metric = contrast.subject, contrast.metric
-    direction = "more" if contrast.is_above else "fewer"
     other = "its closest neighbours" if contrast.other is None else words.group(contrast.other.group)
     among = _denominator(result, contrast)
     if among is None or contrast.pairs:
@@ -121,18 +121,17 @@ def _affected(result: Audit, words: Vocabulary, contrast: Contrast) -> str:
             return size
         weighted = "With the weights, of" if result.settings.weight else "Of"
         whom = words.among(metric).removeprefix("all ")
+        were = more_or_fewer(event, is_more=contrast.is_above)
         return (
-            f"{size} {weighted} every 1,000 {whom}, about {1000 * contrast.gap:,.0f} {direction} were {event} than "
+            f"{size} {weighted} every 1,000 {whom}, about {1000 * contrast.gap:,.0f} {were} than "
             f"at the rate of {other}."
         )
     whom = words.among(metric).removeprefix("all ")
     if result.settings.id:
         whom = "rows" if whom == words.people else f"rows of {whom}"
     event = words.event(metric) or f'given "{metric.removeprefix("selection_rate[").removesuffix("]")}"'
-    return (
-        f"Of the group's {among:,} {whom}, about {contrast.gap * among:,.0f} {direction} were {event} than at the "
-        f"rate of {other}."
-    )
+    were = more_or_fewer(event, is_more=contrast.is_above)
+    return f"Of the group's {among:,} {whom}, about {contrast.gap * among:,.0f} {were} than at the rate of {other}."
 
 
 def _flipped(flips: Flips | None) -> str:
@@ -194,6 +193,7 @@ def findings_table(words: Vocabulary, contrasts: Sequence[Contrast]) -> Table:
     header = ["Group", "Against", "Measure", "Evidence", "Group's value", "Their value", "Gap"]
     caption = (
         "Gaps between percentages are in percentage points. Many rows describe the same people, by another measure "
-        "or in a smaller slice."
+        "or in a smaller slice. An interval here allows for having searched all the groups, so it can start nearer to "
+        "zero than the same gap's in another table."
     )
     return Table(header, rows, caption, labels=4)

@@ -8,6 +8,7 @@ from evenhand.assess.auditing.result import Audit
 from evenhand.errors import listing, plural
 from evenhand.metrics.results import Gap, ReferenceGap
 from evenhand.report.audit_cards import card, in_brief
+from evenhand.report.bad_decision import missed_by_the_rule
 from evenhand.report.blocks import Banner, Block, Text
 from evenhand.report.contrasts import Contrast, distinct, without_repeats
 from evenhand.report.four_fifths import four_fifths_line, rules_of
@@ -18,6 +19,8 @@ from evenhand.words import WITHHELD
 
 MOST_CARDS = 3
 _MOST_WARNINGS = 3
+_MUCH_MISSING = 0.1
+"""From this share, a missing attribute is named in the banner."""
 _NONE_SHOWN = "This page can show no clear gap, but it withholds the figures of very small groups. There may be one."
 ALL_FINDINGS = "All findings"
 TO_DECIDE = (
@@ -43,19 +46,40 @@ def opening(result: Audit, words: Vocabulary, contrasts: Sequence[Contrast]) -> 
         remarks.append(f'The report lists all {listed:,} gaps under "{ALL_FINDINGS}".')
     if withheld := len(result.findings) - len(contrasts):
         remarks.append(f"Not shown, as a group's figures are withheld: {plural(withheld, 'finding')}.")
-    if unrecorded := [entry for entry in result.groups if list(entry.group.values()) == [None]]:
-        shares = listing(f"{percent(entry.n / result.n)} by {words.by(list(entry.group))}" for entry in unrecorded)
+    if unrecorded := {name: share for name, share in _unrecorded(result, words).items() if share < _MUCH_MISSING}:
+        shares = listing(f"{percent(share)} by {name}" for name, share in unrecorded.items())
         remarks.append(f"Those whose group is not recorded are in no gap: {shares}.")
     if remarks:
         blocks.append(Text(" ".join(remarks), "quiet"))
     return blocks
 
 
+def _unrecorded(result: Audit, words: Vocabulary) -> dict[str, float]:
+    """For each attribute, the share of the data that lacks it, the largest first."""
+    unknown = [entry for entry in result.groups if list(entry.group.values()) == [None]]
+    return {words.by(list(entry.group)): entry.n / result.n for entry in sorted(unknown, key=lambda entry: -entry.n)}
+
+
+def _much_is_missing(result: Audit, words: Vocabulary) -> list[str]:
+    shares = [
+        f"{name} for {percent(share)}" for name, share in _unrecorded(result, words).items() if share >= _MUCH_MISSING
+    ]
+    if not shares:
+        return []
+    whom = "rows" if result.settings.id else words.people
+    return [
+        f"Much is not recorded: {listing(shares)} of the {whom}. Each gap leaves out those who lack its attribute, "
+        "and could be larger or smaller with them."
+    ]
+
+
 def _banner(result: Audit, words: Vocabulary, contrasts: Sequence[Contrast], leads: Sequence[Contrast]) -> Banner:
     cautions = [warning for strata in result.strata for warning in strata.warnings[:_MOST_WARNINGS]]
-    cautions += four_fifths_line(result, words)
+    if missed := missed_by_the_rule(result, contrasts):
+        cautions.append(missed.sentence(words))
+    cautions += [*four_fifths_line(result, words), *_much_is_missing(result, words)]
     breaks_rule = bool(result.favorable) and any(one.verdict == "fail" for one in rules_of(result))
-    tone = "fail" if breaks_rule else ""
+    tone = "fail" if breaks_rule or (missed and missed.is_grave) else ""
     established = [finding for finding in result.findings if finding.established]
     if not established:
         sentence, open_sizes = _no_finding(result, words)

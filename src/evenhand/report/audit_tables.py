@@ -76,7 +76,11 @@ def reference_table(words: Vocabulary, comparisons: Sequence[ReferenceGap], metr
         for gap in comparisons
         if gap.metric == name
     ]
-    caption = "Each group less the reference, and over it. Differences of percentages are in percentage points."
+    caption = (
+        "Each group less the reference, and over it. Differences of percentages are in percentage points. Each "
+        "interval is for that one pair. A finding's can start nearer to zero, as it allows for having searched all "
+        "the groups."
+    )
     return Table(["Group", "Reference", "Measure", "Difference", "Ratio"], rows, caption, labels=3)
 
 

@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evenhand.assess.combined import Combined
+from evenhand.data.columns import ColumnSettings
 from evenhand.errors import plural
+from evenhand.govern.gate import Gate
+from evenhand.govern.review import Packet
+from evenhand.parts import Group
 from evenhand.report import laid_out
 from evenhand.report.blocks import (
     READING_TITLE,
@@ -19,6 +23,7 @@ from evenhand.report.blocks import (
     shown_in,
     walk,
 )
+from evenhand.report.next_steps import advice_blocks
 from evenhand.report.sheets import SETTINGS, Row, all_sheets, sheet_of_rows
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.result import Result
@@ -35,7 +40,7 @@ def as_section(result: Result, *, folded: bool = False, with_reading: bool = Tru
 
 
 def _section(part: Document, title: str, *, folded: bool = False) -> Section:
-    reading = [Section(READING_TITLE, [Items(part.reading)])] if part.reading else []
+    reading = [Section(READING_TITLE, advice_blocks(part.reading))] if part.reading else []
     return Section(title, [Text(part.subtitle, "quiet"), *part.opening, *part.blocks, *reading], folded)
 
 
@@ -46,11 +51,49 @@ def layout(combined: Combined) -> Document:
     titles = _distinct([part.title for part in parts], results)
     return Document(
         "Fairness report",
-        f"{plural(len(parts), 'result')}. Each one's answer and first finding come first, and the whole of it follows.",
-        [_section(part, title) for part, title in zip(parts, titles, strict=True)],
-        opening=[_answer(part, title) for part, title in zip(parts, titles, strict=True)],
+        f"{plural(len(parts), 'result')}. Each one's answer comes first, and its detail follows.",
+        [_section(_without_banners(part), title) for part, title in zip(parts, titles, strict=True)],
+        opening=[*map(_answer, results, parts, titles), *_other_references(results, titles)],
         terms=_shared_terms(parts),
     )
+
+
+def _without_banners(part: Document) -> Document:
+    """The first screen of the whole has them already."""
+    return replace(part, opening=[block for block in part.opening if not isinstance(block, Banner)])
+
+
+def _references(result: Result) -> dict[str, Group | None]:
+    """For each attribute, the group that the others are held against, in a result that can have one."""
+    gate = result.gate if isinstance(result, Packet) else result
+    if isinstance(gate, Gate):
+        return {check.by[0]: check.reference for check in gate.limits if len(check.by) == 1 and check.groups}
+    settings = getattr(result, "settings", None)
+    named = getattr(settings, "reference", None)
+    if not isinstance(settings, ColumnSettings) or named is None:
+        return {}
+    return {name: {name: named[name]} if name in named else None for name in settings.groups}
+
+
+def _other_references(results: Sequence[Result], titles: Sequence[str]) -> list[Text]:
+    """For each attribute on which the results differ, whom each compares the groups with."""
+    choices: dict[str, dict[str, str | None]] = {}
+    for result, title in zip(results, titles, strict=True):
+        words = Vocabulary.of(result)
+        for name, reference in _references(result).items():
+            choices.setdefault(name, {})[title] = words.group(reference) if reference else None
+    notices = []
+    for name, by_title in choices.items():
+        if len(set(by_title.values())) > 1:
+            each = [
+                f'"{title}" compares each group with {reference}.'
+                if reference
+                else f'"{title}" was given no group to compare with, so it finds the pair itself.'
+                for title, reference in by_title.items()
+            ]
+            by = Vocabulary.of(results[titles.index(next(iter(by_title)))]).column(name)
+            notices.append(Text(f"By {by}, the results compare different groups. {' '.join(each)}"))
+    return notices
 
 
 def _shared_terms(parts: Sequence[Document]) -> list[Term]:
@@ -99,7 +142,7 @@ def _distinct(titles: Sequence[str], results: Sequence[Result]) -> list[str]:
     return numbered
 
 
-def _answer(part: Document, title: str) -> Banner:
+def _answer(result: Result, part: Document, title: str) -> Banner:
     """A report's banners with all their conditions, and its first finding."""
     opening = list(walk(shown_in("page", part.opening)))
     banners = [block for block in opening if isinstance(block, Banner)]
@@ -109,6 +152,8 @@ def _answer(part: Document, title: str) -> Banner:
         return Banner("" if lead.tone == "quiet" else lead.tone, f"{title}: {lead.text}")
     first, *others = banners
     conditions = [*first.conditions, *(line for other in others for line in (other.sentence, *other.conditions))]
+    if isinstance(result, Gate) and first.verdict != "pass" and conditions:
+        found = []  # Its conditions give the same figures.
     verdict = next((banner.verdict for banner in banners if banner.verdict), "")
     return Banner(verdict, f"{title}: {first.sentence}", [*conditions, *found])
 

@@ -4,8 +4,8 @@ from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.mitigate.comparison import Candidate, Choice, Comparison, GroupEffect
 from evenhand.parts import Estimate
-from evenhand.report.blocks import Banner, Block, Finding, Term, Text
-from evenhand.report.change_words import how_sure, use_of
+from evenhand.report.blocks import Banner, Block, Finding, Only, Term, Text
+from evenhand.report.change_words import how_sure, meaning_of, use_of
 from evenhand.report.phrasing import percent, points, ratio, span, with_interval
 from evenhand.report.vocabulary import Vocabulary
 
@@ -44,11 +44,24 @@ def opening(result: Comparison) -> list[Block]:
     """The choice, and the groups that gain and lose most by it."""
     words = Vocabulary.of(result)
     blocks: list[Block] = [_banner(result, words)]
+    if words.decision == Vocabulary.decision:
+        blocks += _unnamed_decision(result)
     if result.chosen:
         blocks += _findings(result, result.chosen, words)
     if result.small_groups:
         blocks.append(Text(f"Too small to be judged: {listing(map(words.group, result.small_groups))}.", "quiet"))
     return blocks
+
+
+def _unnamed_decision(result: Comparison) -> list[Block]:
+    """What people get, as far as a search can tell without the user's words."""
+    worth = {
+        "positive": "It is the good one for the person, so a group gains when more of it gets a yes.",
+        "negative": "It is the bad one for the person, so a group gains when more of it gets a no.",
+    }.get(result.settings.favorable or "", "Whether that is good for the person was not said.")
+    text = f"The \"positive decision\" is the model's yes: it predicts that the person's outcome calls for one. {worth}"
+    advice = 'To name it, add --words "decision=offered a loan" (in Python, with_words).'
+    return [Text(text), Only("terminal", [Text(advice, "quiet")])]
 
 
 def _banner(result: Comparison, words: Vocabulary) -> Banner:
@@ -63,6 +76,7 @@ def _banner(result: Comparison, words: Vocabulary) -> Banner:
     confirms = "confirm" if choice.confirmed else "do not confirm"
     attributes = words.by(list(chosen.groups[0].group)) if chosen.groups else "the attribute"
     conditions = [
+        meaning_of(chosen.name),
         _narrowing(result, choice, chosen),
         _price(chosen),
         f"It {use_of(chosen.attribute_use, attributes)}.",

@@ -28,6 +28,10 @@ from evenhand.workbook import Sheet
 
 _UNIT = ("application", "applications")
 _EVERY_GAP = "Every gap found"
+_TO_DECIDE = (
+    "To decide: whether what is asked of applicants there is needed for the job, and whether another way of choosing "
+    "would serve as well with a smaller gap."
+)
 _ON_EVERY_GAP = (
     "These gaps stand after allowing for every step and pair of groups. An overall gap is the result of the steps, "
     "and counts the same applications again."
@@ -159,7 +163,7 @@ def _banner(funnel: Funnel, words: Vocabulary, leading: Sequence[FunnelFinding])
         at = f"over the whole process or {at}"
     sentence = f"For {whom}, applications advanced less often than others{where}, {at}."
     proof = "Chance does not explain it, even allowing for every step and pair of groups. It does not show the cause."
-    return Banner("fail", sentence, [proof, *conditions])
+    return Banner("fail", sentence, [proof, *conditions, _TO_DECIDE])
 
 
 def _largest_possible(funnel: Funnel, words: Vocabulary) -> list[str]:
@@ -193,11 +197,10 @@ def _unsettled(funnel: Funnel, control: str) -> list[str]:
 
 
 def _not_looked_at(funnel: Funnel, words: Vocabulary) -> list[str]:
-    omitted = [
-        f"{plural(table.unknown, 'application')} of unknown {words.by(table.by)}"
-        for table in funnel.steps[0].tables
-        if table.unknown
-    ]
+    # A step's own count lacks the undecided. It serves where the group's row is withheld.
+    unknown = {table.by: table.unknown for table in funnel.steps[0].tables}
+    unknown |= {tuple(one.group): one.reached[0] for one in funnel.groups if list(one.group.values()) == [None]}
+    omitted = [f"{plural(n, 'application')} of unknown {words.by(by)}" for by, n in unknown.items() if n]
     if any(any(group.undecided) for group in funnel.groups):
         omitted.append("undecided applications, from the step at which they stopped")
     if len(funnel.settings.groups) > 1:

@@ -10,7 +10,7 @@ from evenhand.govern.gate import Gate
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.data_notes import plain_notes
-from evenhand.report.gate_opening import banner, findings, scope
+from evenhand.report.gate_opening import banner, findings, next_step, scope
 from evenhand.report.gate_plot import limits_plot
 from evenhand.report.gate_sheets import gate_sheets
 from evenhand.report.limit_words import WORST_FIRST, allowed, limit_name, limit_terms, measured, standing_name
@@ -38,7 +38,7 @@ def layout(gate: Gate) -> Document:
         "Release gate",
         f'May "{gate.model}" be released? Judged on {sample_of(gate)}, on {gate.date}.',
         [*blocks, *plain_notes(gate), Only("page", [provenance(gate)])],
-        opening=[banner(gate, gate.review), *findings(gate), scope(gate)],
+        opening=[banner(gate, gate.review), next_step(gate), *findings(gate), scope(gate)],
         reading_line=reading_line(gate),
         terms=limit_terms(gate.limits, Vocabulary.of(gate)),
     )
@@ -71,12 +71,14 @@ def limit_blocks(gate: Gate) -> list[Block]:
     """Every check in a table and a chart, then in full, then group by group."""
     words = Vocabulary.of(gate)
     blocks: list[Block] = [Only("page", [_limits_table(gate, words), limits_plot(gate.limits, words)])]
-    in_full = Items([_check_text(check, words) for check in gate.limits])
+    # The size of a group that is too small to judge may be one that a page withholds.
+    in_full = Items([_check_text(check, words, with_sizes=False) for check in gate.limits])
+    with_sizes = Items([_check_text(check, words, with_sizes=True) for check in gate.limits])
     by_group = [_group_section(check, gate, words) for check in gate.limits if _has_several_pairs(check)]
     folded = [
         replace(section, folded=True) for section in (Section("How each verdict was reached", [in_full]), *by_group)
     ]
-    blocks += [Only("page", folded), Only("terminal", [in_full, *by_group])]
+    blocks += [Only("page", folded), Only("terminal", [with_sizes, *by_group])]
     if gate.settings.probabilities:
         blocks.append(Text(NEITHER_NEED_BE_RIGHT))
     return blocks
@@ -91,10 +93,13 @@ def _limits_table(gate: Gate, words: Vocabulary) -> Table:
     return Table(["Limit", "Verdict", "What was measured", "Allowed"], rows, caption, labels=4)
 
 
-def _check_text(check: LimitCheck, words: Vocabulary) -> str:
+def _check_text(check: LimitCheck, words: Vocabulary, *, with_sizes: bool) -> str:
     text = f"{standing_name(check, words)}: {check.verdict}. {check.text}"
     if check.too_small:
-        groups = [f"{words.group(small.group)} ({small.people or small.n:,})" for small in check.too_small]
+        groups = [
+            words.group(small.group) + (f" ({small.people or small.n:,})" if with_sizes else "")
+            for small in check.too_small
+        ]
         text += f" Too small to judge: {listing(groups, 30)}."
     return text
 

@@ -2,11 +2,11 @@
 
 from evenhand.errors import listing, plural
 from evenhand.govern.approvals import Board
-from evenhand.govern.checks import LimitCheck
+from evenhand.govern.checks import OUT_OF_REACH, LimitCheck, is_within_reach
 from evenhand.govern.gate import Gate
 from evenhand.report.blocks import Banner, Block, Finding, Text
 from evenhand.report.limit_words import WORST_FIRST, allowed, amount, limit_name, measured, quantity, standing_name
-from evenhand.report.phrasing import capital, points
+from evenhand.report.phrasing import capital, more_or_fewer, points
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.words import WITHHELD
 
@@ -37,8 +37,10 @@ def _cause(gate: Gate, board: Board | None) -> str:
         return "Fail: a binding limit is broken." if broken == 1 else f"Fail: {broken:,} binding limits are broken."
     if gate.verdict == "fail":
         cause = "Fail: a member of the board dissents."
+    elif gate.review and all(role.status == "missing" for role in gate.review.roles):
+        cause = "Inconclusive only because nobody on the board has decided yet."
     else:
-        cause = "Inconclusive: the board's approval is not complete and current."
+        cause = "Inconclusive only because the board's approval is not complete and current."
     return f"{cause} Every binding limit is met." if set(verdicts) == {"pass"} else cause
 
 
@@ -134,12 +136,23 @@ def awaited(board: Board) -> list[str]:
 
 
 def _by_importance(gate: Gate) -> list[LimitCheck]:
-    """What stops a release comes first. Among equals, whole groups come before their intersections."""
+    """What stops a release comes first. Among equals, whole groups lead, and then figures outside their limits."""
 
-    def rank(check: LimitCheck) -> tuple[bool, bool, int, int]:
-        return check.verdict == "pass", not check.counts, WORST_FIRST.index(check.verdict), len(check.by)
+    def rank(check: LimitCheck) -> tuple[bool, bool, int, int, bool]:
+        verdict = WORST_FIRST.index(check.verdict)
+        return check.verdict == "pass", not check.counts, verdict, len(check.by), not _is_measured_outside(check)
 
     return sorted(gate.limits, key=rank)
+
+
+def _is_measured_outside(check: LimitCheck) -> bool:
+    """Whether the figure that a card would quote is outside the limit."""
+    value = (check.pair or check).estimate.value
+    if value is None:
+        return False
+    if check.bound.kind == "max_difference":
+        value = abs(value)
+    return value < check.bound.value if check.bound.is_floor else value > check.bound.value
 
 
 def findings(gate: Gate, *, passes: bool = True) -> list[Block]:
@@ -151,7 +164,34 @@ def findings(gate: Gate, *, passes: bool = True) -> list[Block]:
     for check in checks:
         if len(shown) < _MOST_FINDINGS and not any(_repeats(check, other) for other in shown):
             shown.append(check)
-    return [_finding(check, gate, words) for check in shown]
+    blocks: list[Block] = [_finding(check, gate, words) for check in shown]
+    # The banner has every other check that does not pass.
+    unsaid = [one for one in checks if one.verdict == "inconclusive" and not one.counts and one not in shown]
+    if unsaid:
+        names = listing((standing_name(check, words) for check in unsaid), _MOST_IN_BANNER)
+        blocks.append(Text(f"Also not shown to be met, and in the table of limits: {names}."))
+    return blocks
+
+
+def next_step(gate: Gate) -> Text:
+    """What the verdict asks of the reader."""
+    verdicts = {check.verdict for check in gate.limits if check.counts}
+    if gate.verdict == "pass":
+        has_conditions = gate.review and any(role.status == "conditions" for role in gate.review.roles)
+        proviso = ", on the board's conditions" if has_conditions else ""
+        step = f"the policy allows a release{proviso}. Keep checking the same limits once the model is in use."
+    elif "fail" in verdicts:
+        step = (
+            "do not release this model. Look for an alternative with a smaller gap, and run the gate on that. If the "
+            "gap is justified, the policy can record a waiver, with its reason and an end date."
+        )
+    elif gate.verdict == "fail":
+        step = "do not release this model until the dissent is answered, and that role has decided again."
+    elif "inconclusive" in verdicts:
+        step = "hold the release. Clear up any doubt, add data or narrow the gap, then run the gate again."
+    else:
+        step = "hold the release until each role on the board has a current decision."
+    return Text(f"Next step: {step}")
 
 
 def _repeats(check: LimitCheck, other: LimitCheck) -> bool:
@@ -190,10 +230,11 @@ def _affected(check: LimitCheck, gate: Gate, words: Vocabulary, gap: float) -> s
     has_repeats = gate.settings.id is not None and gate.people != gate.n
     counted = plural(own.among, "row") if has_repeats else words.count(own.among)
     size = round(abs(gap) * own.among)
-    how_many = f"about {size:,} {'more' if gap > 0 else 'fewer'}" if size else "no fewer or more"
+    event = words.event(check.pair.metric) or ""
+    how_many = f"about {size:,} {more_or_fewer(event, is_more=gap > 0)}" if size else f"no fewer or more were {event}"
     text = (
-        f"The rate for {words.group(own.group)} is taken over {counted}. Of them, {how_many} were "
-        f"{words.event(check.pair.metric)} than at the rate for {words.group(other.group)}."
+        f"The rate for {words.group(own.group)} is taken over {counted}. Of them, {how_many} "
+        f"than at the rate for {words.group(other.group)}."
     )
     if gate.settings.weight:
         text += " This applies the weighted rates to the sample, and is no count of the population."
@@ -218,7 +259,8 @@ def _certainty(check: LimitCheck, gate: Gate) -> str:
     elif check.estimate.value is None and check.estimate.reason not in (None, WITHHELD, *check.doubts):
         sentences.append(f"{capital(check.estimate.reason or '').removesuffix('.')}.")
     if check.more_people is not None and not check.doubts and gate.settings.id is None:
-        sentences.append(f"If the rates held, about {check.more_people:,} more people would settle it.")
+        outlook = f"If the rates held, about {check.more_people:,} more people would settle it."
+        sentences.append(outlook if is_within_reach(check.more_people, gate.n) else OUT_OF_REACH)
     return " ".join([*sentences, *check.doubts]) + _rise(check, gate)
 
 

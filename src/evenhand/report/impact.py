@@ -193,6 +193,11 @@ def _tests(report: ImpactReport, tables: Sequence[ImpactTable]) -> Table:
         f"the same total {counted.event}. The p-values are from {test}, for each pair alone. One {counted.one} "
         "reverses a gap if choosing them from the other group would put the rates in the other order."
     )
+    if report.impact.across_strata and not tables[0].stratum:
+        caption += (
+            f" These ignore {report.control} and count the whole group, so they differ from the shortfalls within the "
+            f"same {report.control}, on which the findings rest."
+        )
     return Table(header, rows, caption, labels=len(labels))
 
 

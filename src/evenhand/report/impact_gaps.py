@@ -149,6 +149,7 @@ def _pooled_gap(report: ImpactReport, gap: PooledGap) -> RateGap:
         ratio=gap.ratio,
         evidence=Evidence.of_real_gap(gap.ratio),
         n=gap.compared,
+        n_in_all=next((row.n for row in (table.groups if table else ()) if row.group == gap.group), None),
         shortfall=gap.shortfall,
         control=report.control,
         difference=gap.difference if gap.ratio.value is None else None,

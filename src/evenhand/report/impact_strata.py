@@ -37,7 +37,14 @@ def _pooled_table(report: ImpactReport, across: AcrossStrata) -> Table:
         ]
         for gap in across.pooled
     ]
-    header = ["Group", "Compared with", capital(report.counted.many), "Impact ratio", "Gap in points", "p-value"]
+    header = [
+        "Group",
+        "Compared with",
+        f"{capital(report.counted.many)} compared",
+        "Impact ratio",
+        "Gap in points",
+        "p-value",
+    ]
     caption = (
         f"Each person is compared only with others of the same {report.control}, and the results are pooled by Mantel "
         f"and Haenszel's method. {across.comparable:,} of {across.strata:,} hold two groups to compare. Each group is "
@@ -49,7 +56,7 @@ def _pooled_table(report: ImpactReport, across: AcrossStrata) -> Table:
 def _each_alone(report: ImpactReport, across: AcrossStrata) -> str:
     control = report.control
     standing = [(gap.stratum, gap.group) for gap in across.single]
-    text = f"No single {control} has a gap that stands after allowing for all {across.strata:,}."
+    text = f"No single {control} shown has a gap that stands after allowing for all {across.strata:,}."
     if standing:
         gaps = plural(len(standing), "gap")
         text = f"Allowing for all {across.strata:,}, the findings hold {gaps} within a single {control}."

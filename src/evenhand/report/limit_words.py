@@ -1,5 +1,6 @@
 """A limit, its figures and its standing, in the words that every page about a gate shares."""
 
+import math
 from collections.abc import Sequence
 
 from evenhand.govern.checks import LimitCheck
@@ -71,6 +72,10 @@ def measured(check: LimitCheck, words: Vocabulary) -> str:
     if check.factors:
         subject += f", after allowing for {words.by(check.factors)}"
     if check.bound.kind == "min_ratio":
+        if value > 1 and math.isclose(value * (check.estimate.value or 0), 1):
+            # The check's own figure is of the same two groups, with the lower one first.
+            both = f"{amount(check, 1 / value)} ({amount(check, value)} the other way round)"
+            return f"{subject}, the ratio of {against} to {group} is {both}{within}"
         return f"{subject}, the ratio of {group} to {against} is {amount(check, value)}{within}"
     return f"{subject}, {group} is {amount(check, abs(value))} {'above' if value > 0 else 'below'} {against}{within}"
 

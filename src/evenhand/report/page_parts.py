@@ -10,7 +10,9 @@ _MONTHS = "January February March April May June July August September October N
 
 
 def dateline(document: Document) -> str:
-    """The date as "Report of 31 March 2026", in English whatever the locale."""
+    """The date as "Report of 31 March 2026", in English whatever the locale. Empty if the subtitle has it."""
+    if document.date in document.subtitle:
+        return ""
     try:
         day = datetime.date.fromisoformat(document.date)
     except ValueError:

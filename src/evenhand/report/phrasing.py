@@ -61,6 +61,13 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def more_or_fewer(event: str, *, is_more: bool) -> str:
+    """As in "more were hired". It says "more were denied" for "fewer were not denied"."""
+    if not is_more and event.startswith("not "):
+        return f"more were {event.removeprefix('not ')}"
+    return f"{'more' if is_more else 'fewer'} were {event}"
+
+
 def row_name(group: Mapping[str, str | None] | None) -> str:
     """A group in a table or on an axis whose heading already names the attributes."""
     return " & ".join("(missing)" if value is None else value for value in (group or {}).values())

@@ -95,6 +95,8 @@ class RateGap:
     is_to_reference: bool = False
     """Whether the user named the other group."""
     is_in_one_stratum: bool = False
+    n_in_all: int | None = None
+    """The whole group's size, where `n` counts only those who could be compared within a stratum."""
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,13 @@ def _affected(gap: RateGap, counted: Counted) -> str:
     whom = f"the {counted.many}" if gap.n is None else f"the {counted.number(gap.n)}"
     if gap.control and gap.difference is None:
         whom += " compared"  # Those whose stratum lacks the other group are not.
-    return f"With no gap, {more} of {whom} in this group {would_have_been(counted.event)}."
+    text = f"With no gap, {more} of {whom} in this group {would_have_been(counted.event)}."
+    if gap.n is not None and gap.n_in_all is not None and gap.n_in_all > gap.n:
+        text += (
+            f" The group has {gap.n_in_all:,} in all: the rest could not be compared with {gap.other.name} within the "
+            f"same {gap.control}."
+        )
+    return text
 
 
 def would_have_been(event: str) -> str:

@@ -15,6 +15,8 @@ from evenhand.report.charts import DotPanel, Dots, Line, Unit
 from evenhand.report.combined import as_section
 from evenhand.report.gate import board_blocks, limit_blocks, reading_line, sample_of
 from evenhand.report.limit_words import limit_terms
+from evenhand.report.monitor_promise import false_alarm_promise
+from evenhand.report.next_steps import advice_blocks
 from evenhand.report.phrasing import capital, percent, points, provenance, span
 from evenhand.report.review_alternatives import alternatives, not_the_proposal
 from evenhand.report.vocabulary import Vocabulary
@@ -210,18 +212,15 @@ def evidence_limits(packet: Packet) -> Section:
         "The intervals cover chance in this sample. They do not cover people who differ from it, or outcomes that "
         "were recorded unevenly.",
         "A gap does not show its cause, and meeting a limit does not make a model fair or lawful.",
-        *audit.notes,
     ]
-    return Section("Limits of the evidence", [Items(items)])
+    return Section("Limits of the evidence", [Items(items), *advice_blocks(audit.notes)])
 
 
 def monitoring(packet: Packet, reports: Iterable[Section] = ()) -> Section:
     """The plan, and what it has shown."""
     policy = packet.policy
     plan = (
-        f"The monitor holds each batch against the same limits, with a {100 * policy.monitor.false_alarm_rate:g}% "
-        "chance of ever raising a false alarm. That holds approximately, if batches keep varying about as they have, "
-        "their noise fades within days, and the policy has an id where people come back. "
+        f"The monitor holds each batch against the same limits. {false_alarm_promise(policy.monitor.false_alarm_rate)} "
         f"The board meets again within {policy.review.every_days} days."
     )
     return Section("Monitoring plan", [Text(f"{policy.monitor.plan or ''} {plan}".strip()), *reports])

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from evenhand.errors import plural
 from evenhand.govern.review import Packet
 from evenhand.report.blocks import Block, Only, Section, Text
+from evenhand.report.change_words import meaning_of
 
 if TYPE_CHECKING:
     from evenhand.mitigate.comparison import Comparison
@@ -28,12 +29,27 @@ def not_the_proposal(search: "Comparison") -> Text:
     )
 
 
+def doubts_of(search: "Comparison", packet: Packet) -> list[str]:
+    """What a board should hear of a search before it decides."""
+    if search.choice is None or search.chosen is None:
+        return []
+    chose = f'The search for an alternative chose "{search.chosen.name}"'
+    doubts = []
+    if not search.choice.confirmed:
+        doubts.append(f"{chose}, but the rows kept back to test it do not confirm that it narrows the gap.")
+    if packet.policy.model.candidate not in (None, search.chosen.name):
+        doubts.append(f"{chose}, and the proposed model was not built that way.")
+    return doubts
+
+
 def _search(search: "Comparison", packet: Packet) -> list[Block]:
     # The mitigators are slow to import, and most packets have no search.
     from evenhand.report.comparison import candidates_table
 
     built_as = packet.policy.model.candidate
     sentences = [_chosen(search)]
+    if search.chosen and (meaning := meaning_of(search.chosen.name)):
+        sentences.append(meaning)
     if built_as is None:
         sentences.append("The policy does not say that the proposed model is any of these candidates.")
     elif search.named(built_as) is None:

@@ -12,6 +12,7 @@ from evenhand.report.blocks import Banner, Block, Finding, Only, Table, Text
 from evenhand.report.change_words import how_sure, use_of
 from evenhand.report.limit_words import allowed, amount, quantity, standing_name
 from evenhand.report.phrasing import capital, percent, points, with_interval
+from evenhand.report.review_concerns import concerns
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.words import WITHHELD
 
@@ -34,7 +35,17 @@ def opening(packet: Packet) -> list[Block]:
 
 
 def verdict(packet: Packet) -> Banner:
-    """The gate's banner, which also names a limit that could not be checked without the model in use."""
+    """The gate's banner, with whatever else in the packet bears on the decision."""
+    banner = _on_the_limits(packet)
+    others = concerns(packet)
+    if not others:
+        return banner
+    sentence = f"{banner.sentence} Also weigh {plural(len(others), 'finding')} from the rest of the evidence."
+    return Banner(banner.verdict, sentence, [*banner.conditions, *others])
+
+
+def _on_the_limits(packet: Packet) -> Banner:
+    """It also names a limit that could not be checked without the model in use."""
     banner = gate_opening.banner(packet.gate, packet.board)
     most = packet.policy.gate.max_increase
     if most is None or packet.gate.settings.incumbent is not None:
@@ -226,8 +237,8 @@ def _gaps(packet: Packet, words: Vocabulary) -> Table:
         rows.append([standing_name(check, words), limit, check.verdict, before, _worst(check, check.estimate), change])
     header = ["Limit", "Allows", "Proposal's verdict", "In use", "Proposed", "Change in gap, points"]
     caption = (
-        "The worst figure between groups under each model. The change is in the widest gap between their rates, even "
-        "where the limit is on a ratio. Below zero, the proposal narrows it."
+        "The worst figure between groups under each model, whichever group is lower. The change is in the widest gap "
+        "between their rates, even where the limit is on a ratio. Below zero, the proposal narrows it."
     )
     if packet.changeover is not None and packet.changeover.overall.n < packet.gate.n:
         caption += ' "Proposed" also counts the rows with no decision from the model in use, and the change does not.'

@@ -73,7 +73,7 @@ def _content(document: Document, *, linked: bool) -> Html:
         "header",
         tag("h1", document.title),
         tag("p", document.subtitle, css="quiet"),
-        tag("p", dateline(document), css="date") if document.date else "",
+        tag("p", date, css="date") if (date := dateline(document)) else "",
     )
     listed = contents(detail) if linked else []
     anchors = {id(section): f"section-{number}" for number, section in enumerate(listed, 1)}

@@ -31,6 +31,8 @@ MISSING = "not recorded"
 _FAVOURED = "given the favourable decision"
 _BARE = re.compile(r"[\d.,+-]+|.|(under|over) [\d.]+|[\d.]+ (to under [\d.]+|or over)")
 """Values that say nothing without their column: numbers, single letters and ranges."""
+_AGE = re.compile(r"age( (group|band|range|bracket|cat|category))?", re.IGNORECASE)
+_RANGE = re.compile(r"(under|over) \d+|\d+ (to (under )?\d+|or over|or older)")
 
 
 @dataclass(frozen=True)
@@ -118,16 +120,23 @@ class Vocabulary:
         return " & ".join(self.level(column, value) for column, value in (group or {}).items())
 
     def group(self, group: Group | None) -> str:
-        """A group in a sentence. A value that says nothing alone comes with its column, as in "disabled: yes"."""
+        """A group in a sentence. A value that says nothing alone comes with its column, as in "disabled: yes".
+
+        In an intersection, a range of ages comes last, as in "female aged under 62".
+        """
         names = []
+        ages: list[str] = []
         for column, value in (group or {}).items():
             name = self.level(column, value)
+            if len(group or {}) > 1 and not ages and _AGE.fullmatch(self.column(column)) and _RANGE.fullmatch(name):
+                ages.append(f"aged {name}")
+                continue
             if value is None:
                 name = f"{self.column(column)} {MISSING}"
             elif _BARE.fullmatch(name) or fold(name) in YES_NO:
                 name = f"{self.column(column)}: {name}"
             names.append(name)
-        return " & ".join(names) or f"all {self.people}"
+        return " ".join([" & ".join(names), *ages]) or f"all {self.people}"
 
     def count(self, people: float) -> str:
         """A number of people, as in "1,204 defendants"."""

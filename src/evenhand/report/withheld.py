@@ -8,7 +8,8 @@ from evenhand.errors import listing, plural
 from evenhand.govern.withholding.applying import Withheld, without_small_groups
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.results import CriterionGap
-from evenhand.report.blocks import Block, Document, Text
+from evenhand.report.blocks import Block, Document, Section, Table, Text
+from evenhand.report.next_steps import for_a_page
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.result import R
 
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from evenhand.govern.checks import LimitCheck
 
 _MOST_NAMED = 8
+_LONGEST_LIST = 100
+"""In characters."""
+_ALL_WITHHELD = "Groups that are withheld"
 
 
 def page_of(result: R, layout: Callable[[R], Document]) -> Document:
@@ -24,21 +28,46 @@ def page_of(result: R, layout: Callable[[R], Document]) -> Document:
     document = layout(shown)
     words = Vocabulary.of(result)
     notices = [block for under, withheld in account.items() for block in _notice(under, withheld, words)]
+    document = replace(document, reading=for_a_page(document.reading))
     if not notices:
         return document
+    unnamed = [name for one in account.values() if not _fit_in_a_line(one, words) for name in _names(one, words)]
+    if unnamed:
+        listed = Section(_ALL_WITHHELD, [Table(["Group"], [[name] for name in unnamed])], folded=True)
+        document = replace(document, blocks=[*document.blocks, listed])
     if document.opening:
         return replace(document, opening=[*document.opening, *notices])
     return replace(document, blocks=[*notices, *document.blocks])
+
+
+def _names(withheld: Withheld, words: Vocabulary) -> list[str]:
+    return sorted(map(words.group, withheld.groups.values()))
+
+
+def _fit_in_a_line(withheld: Withheld, words: Vocabulary) -> bool:
+    names = _names(withheld, words)
+    return len(names) <= _MOST_NAMED and len(listing(names, _MOST_NAMED)) <= _LONGEST_LIST
+
+
+def _which(withheld: Withheld, words: Vocabulary) -> str:
+    """The groups by name. If that is long, intersections are only counted."""
+    if _fit_in_a_line(withheld, words):
+        return listing(_names(withheld, words), _MOST_NAMED)
+    whole = sorted(words.group(group) for group in withheld.groups.values() if len(group) == 1)
+    crossed = len(withheld.groups) - len(whole)
+    parts = [listing(whole, _MOST_NAMED)] if whole else []
+    if crossed:
+        parts.append(plural(crossed, "intersection") if whole else "all are intersections")
+    return f'{", and ".join(parts)} (see "{_ALL_WITHHELD}")'
 
 
 def _notice(under: int, withheld: Withheld, words: Vocabulary) -> list[Block]:
     few = f"fewer than {under:,} {words.people}"
     sentences = []
     if withheld.groups:
-        names = sorted(map(words.group, withheld.groups.values()))
         sentences.append(
-            f"To protect privacy, figures are withheld for {plural(len(names), 'group')} of {few}: "
-            f"{listing(names, _MOST_NAMED)}. So are figures that would give theirs away."
+            f"To protect privacy, figures are withheld for {plural(len(withheld.groups), 'group')} of {few}: "
+            f"{_which(withheld, words)}. So are figures that would give theirs away."
         )
     elif withheld.has_others:
         sentences.append(f"To protect privacy, figures for {few} in one part of a group are withheld.")
@@ -52,9 +81,17 @@ def _notice(under: int, withheld: Withheld, words: Vocabulary) -> list[Block]:
         for reading in withheld.outside
     )
     if withheld.has_findings:
-        warnings.append("A gap that the evidence supports is among what is withheld.")
+        warnings.append(
+            f"A gap that the evidence supports is among what is withheld: one side of it has {few}, whose results "
+            "it would give away. It is in addition to what this page shows."
+        )
     if warnings:
-        blocks.append(Text(" ".join([*warnings, "Whoever ran this report has the figures."]), "inconclusive"))
+        blocks.append(
+            Text(
+                " ".join([*warnings, "Whoever ran this report has the figures. Ask them to look into it."]),
+                "inconclusive",
+            )
+        )
     return blocks
 
 

@@ -161,7 +161,7 @@ class _Withholder:
         if kind in _ONLY_OVER_ALL_GROUPS:
             return self.small.are_among(getattr(item, "by", by))
         is_removed = self._names_small(item, place)
-        if is_removed and _is_finding(item):
+        if is_removed and _is_finding(item, place):
             self.withheld.has_findings = True
         return is_removed
 
@@ -300,7 +300,9 @@ def _before_and_from(start: re.Pattern[str], text: str) -> tuple[str, str]:
     return (text, "") if found is None else (text[: found.start()].strip(), text[found.start() :])
 
 
-def _is_finding(part: Any) -> bool:
+def _is_finding(part: Any, place: Key) -> bool:
+    if kind_of(part) in ("ImpactRow", "ImpactGap") and place != EVERYWHERE:
+        return False  # A table of one stratum or step makes no allowance for the others. The findings do.
     if kind_of(part) in ("FunnelFinding", "StratumGap", "ImpactGap"):
         return True
     signs = (getattr(part, name, False) for name in ("established", "flagged", "beyond_noise"))
