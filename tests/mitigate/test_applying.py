@@ -69,3 +69,9 @@ def test_rows_that_need_more_memory_get_it(people, monkeypatch):
 def test_applying_does_not_load_scikit_learn():
     code = "import sys, evenhand.mitigate.applying; print('sklearn' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_advice_on_a_row_of_units_names_no_option_that_apply_lacks(people, tmp_path):
+    (tmp_path / "t.csv").write_text("id,sex,score\n,,points\n1,f,0.5\n")
+    with pytest.raises(InputError, match=r"units, totals or notes, delete it\.$"):
+        apply_rule(["t.csv"], BY_ID, "out.csv")

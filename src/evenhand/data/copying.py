@@ -76,6 +76,7 @@ class WholeFiles(FileSource):
     """Files that also offer their columns by position: those with no name, a repeated one, or in some files only."""
 
     json_reader = _WholeJson
+    can_exclude = False
 
     def _start_hashing(self, background: Executor) -> list[Future[str]]:
         """A copy records no hashes."""

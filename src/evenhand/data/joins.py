@@ -106,6 +106,7 @@ class _JoinedFiles(SqlSource):
         self._main = main
         self._other = other
         self._on = on
+        self.can_exclude = main.can_exclude
         self.name = f"{main.name} or {other.name}"
         main.counts = other.counts = self.counts
         main.skip_blank_rows()

@@ -86,6 +86,8 @@ class Source(ABC):
     """How its dates are written, which says where a `Day` is cut. None is year first."""
     time_zone: str | None = None
     """Where a `Day` begins, for times that have a zone. None is UTC."""
+    can_exclude = True
+    """Whether advice may offer to leave rows out, which a copy cannot."""
     read_only = False
     """Whether its engine refuses even the temporary tables that a join with outside data needs."""
     selection: "Selection | None" = None
@@ -134,9 +136,8 @@ class Source(ABC):
     def not_a_number(self, column: str, text: str) -> InputError:
         """The error for a cell that should hold a number."""
         place = self.locate(column, lambda cell: fold(cell) == fold(text))
-        return InputError(
-            f'Column "{column}" must hold numbers, but has "{text}"{place}. {why_not_a_number(column, text)}'
-        )
+        advice = why_not_a_number(column, text, can_exclude=self.can_exclude)
+        return InputError(f'Column "{column}" must hold numbers, but has "{text}"{place}. {advice}')
 
     def sheet_error(self, column: str, text: str) -> InputError:
         """The error for a cell whose formula failed."""

@@ -112,7 +112,7 @@ def is_dressed_negative(text: str) -> bool:
     return re.fullmatch(rf"[\u2212\u2013]{AMOUNT}|\({AMOUNT}\)|{AMOUNT}-", text) is not None
 
 
-def why_not_a_number(column: str, text: str) -> str:
+def why_not_a_number(column: str, text: str, *, can_exclude: bool = True) -> str:
     """The likely cause and the fix for a cell that should hold a number."""
     if is_sheet_error(text):
         return f"That is a spreadsheet error: mend the formula, or use {option('missing', {column: [text]})}."
@@ -134,7 +134,8 @@ def why_not_a_number(column: str, text: str) -> str:
         )
     if re.fullmatch(r"[-+]?[\d.,\s']+", text):
         return "Save the column with one kind of decimal mark and no thousands separator."
+    fix = f"leave it out with {flags('exclude', {column: [text]})}" if can_exclude else "delete it"
     return (
         f"If it means that the number is not known, use {option('missing', {column: [text]})}. If the row holds "
-        f"units, totals or notes, leave it out with {flags('exclude', {column: [text]})}."
+        f"units, totals or notes, {fix}."
     )

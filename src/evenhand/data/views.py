@@ -43,6 +43,7 @@ class View(LazySource):
         self.below, self._blanks, self._as_text, self._selection = below, blanks, as_text, selection
         self.name, self.notes, self.counts = below.name, below.notes, below.counts
         self.date_format, self.time_zone = below.date_format, below.time_zone
+        self.can_exclude = below.can_exclude
         if hasattr(below, "skip_blank_rows"):
             below.skip_blank_rows()
 
