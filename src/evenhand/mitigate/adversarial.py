@@ -2,20 +2,23 @@
 
 import copy
 import math
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_array
 
 from evenhand.data.arrays import Missing
 from evenhand.errors import InputError, require
 from evenhand.mitigate.base import BinaryMitigator, People
-from evenhand.stats.bounds import Floats
+from evenhand.mitigate.networks import Adam, Network, OneHiddenLayer, Singles
+from evenhand.stats.bounds import Floats, Ints
 
 _SHARPNESS = 4.0
 """The adversary sees a sharpened score, so that it is decisions, not mean scores, that become alike."""
+_ADVERSARY_RATE = 2.0
 
 
 class AdversarialClassifier(BinaryMitigator):
@@ -82,59 +85,45 @@ class AdversarialClassifier(BinaryMitigator):
             )
         people = self._people(X, y, sensitive_features, sample_weight)
         standardise = self.module is None
-        self.scaler_ = StandardScaler(with_mean=standardise, with_std=standardise).fit(_finite(people.X))
+        self.scaler_ = StandardScaler(with_mean=standardise, with_std=standardise)
+        features = self.scaler_.fit_transform(_finite(people.X))
+        features = np.ascontiguousarray(features, dtype=np.float32)
         with torch.random.fork_rng(devices=[]):  # The caller's own random state is left as it was.
             torch.manual_seed(self.seed_)
-            layers = [torch.nn.Linear(self.scaler_.n_features_in_, 64), torch.nn.ReLU(), torch.nn.Linear(64, 1)]
-            network = torch.nn.Sequential(*layers) if self.module is None else copy.deepcopy(self.module)
-            self._train(torch, network.float().train(), people)
-        self.module_ = network.double().eval()  # In double precision, the batch cannot change a decision.
+            network = OneHiddenLayer(features.shape[1]) if self.module is None else Network(copy.deepcopy(self.module))
+            self._train(network, features, people)
+        self.module_ = network.module.double().eval()  # In double precision, the batch cannot change a decision.
         return self
 
-    def _train(self, torch: Any, network: Any, people: People) -> None:
-        def tensor(values: np.ndarray) -> Any:
-            return torch.tensor(values, dtype=torch.float32)
-
-        sees_label = self.constraint == "equalized_odds"
+    def _train(self, network: Network, features: Singles, people: People) -> None:
         weight = np.ones(len(people)) if people.weight is None else people.weight / people.weight.mean()
-        features = tensor(self.scaler_.transform(_finite(people.X)))
-        label = tensor(people.y)
-        group = torch.tensor(people.group)
-        own_weight = tensor(weight)
-        balanced_weight = tensor(_balanced(people, weight, within_labels=sees_label))
+        adversary = _Adversary(people, weight, sees_label=self.constraint == "equalized_odds")
+        label, own_weight = people.y.astype(np.float32), weight.astype(np.float32)
+        optimiser = Adam(network.weights)
+        for rows, rate in self._batches(len(people)):
+            logits = network.logits(features.take(rows, axis=0))
+            step = network.gradient(own_weight[rows] * (expit(logits) - label[rows]) / len(rows))
+            if self.adversary_loss_weight:
+                step = self._against(step, network.gradient(adversary.learn(logits, rows)))
+            optimiser.descend(step, rate)
 
-        adversary = torch.nn.Linear(4 if sees_label else 1, len(people.groups))
-        parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
-        optimiser = torch.optim.Adam(parameters, self.learning_rate)
-        adversary_optimiser = torch.optim.SGD(adversary.parameters(), 2.0)
-        batches = math.ceil(len(people) / self.batch_size)
+    def _batches(self, size: int) -> Iterator[tuple[Ints, float]]:
+        """Each step's rows and its learning rate, which falls to zero along a cosine."""
+        rng = np.random.default_rng(self.seed_)
+        batches = math.ceil(size / self.batch_size)
         epochs = max(self.epochs, math.ceil(30 * self.epochs / batches))  # Small data gets enough steps too.
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs * batches)
-        losses = torch.nn.functional
+        for epoch in range(epochs):
+            for batch, rows in enumerate(np.array_split(rng.permutation(size), batches)):
+                progress = (epoch + batch / batches) / epochs
+                yield rows, self.learning_rate * (1 + math.cos(math.pi * progress)) / 2
 
-        for _ in range(epochs):
-            for rows in torch.randperm(len(people)).tensor_split(batches):
-                logits = network(features[rows]).reshape(len(rows))
-                loss = losses.binary_cross_entropy_with_logits(logits, label[rows], own_weight[rows])
-                step = _gradient(torch, loss, parameters)
-                if self.adversary_loss_weight:
-                    guesses = adversary(_adversary_inputs(torch, logits, label[rows] if sees_label else None))
-                    errors = losses.cross_entropy(guesses, group[rows], reduction="none")
-                    adversary_loss = (errors * balanced_weight[rows]).mean()
-                    step = self._against(step, _gradient(torch, adversary_loss, parameters))
-                    adversary_optimiser.zero_grad()
-                    adversary_loss.backward(inputs=list(adversary.parameters()))
-                    adversary_optimiser.step()
-                _set_gradient(parameters, step)
-                optimiser.step()
-                schedule.step()
-
-    def _against(self, step: Any, adversary_gradient: Any) -> Any:
+    def _against(self, step: Singles, adversary_gradient: Singles) -> Singles:
         """The network's gradient, turned so that descending it raises the adversary's loss."""
+        push = float(self.adversary_loss_weight)
         if self.projection:
-            overlap = (step @ adversary_gradient).clamp(min=0)
-            step = step - adversary_gradient * overlap / (adversary_gradient @ adversary_gradient + 1e-12)
-        return step - self.adversary_loss_weight * adversary_gradient
+            overlap = max(float(step @ adversary_gradient), 0)
+            push += overlap / (float(adversary_gradient @ adversary_gradient) + 1e-12)
+        return step - push * adversary_gradient
 
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities, in the order of `classes_`."""
@@ -150,6 +139,33 @@ class AdversarialClassifier(BinaryMitigator):
         return np.asarray(self.classes_[likelier])
 
 
+class _Adversary:
+    """A multinomial logistic regression of the group on the sharpened score, which runs from -1 to 1.
+
+    If it sees labels, each label has its own slopes and intercepts.
+    """
+
+    def __init__(self, people: People, weight: Floats, *, sees_label: bool) -> None:
+        self._group = people.group
+        self._weight = _balanced(people, weight, within_labels=sees_label)
+        self._strata = np.array([people.y, 1 - people.y], dtype=float) if sees_label else np.ones((1, len(people)))
+        self._slopes = np.zeros((len(people.groups), len(self._strata)))
+        self._intercepts = np.zeros_like(self._slopes)
+
+    def learn(self, logits: Singles, rows: Ints) -> Singles:
+        """Take a step down the cross-entropy of these rows. Returns its slope in each logit, before the step."""
+        score = np.tanh(_SHARPNESS / 2 * logits)
+        strata = self._strata.take(rows, axis=1)
+        slopes = self._slopes @ strata
+        errors = softmax(slopes * score + self._intercepts @ strata, axis=0)  # (groups, rows)
+        errors[self._group[rows], np.arange(len(rows))] -= 1
+        errors *= self._weight[rows] / len(rows)
+        self._slopes -= _ADVERSARY_RATE * (errors * score) @ strata.T
+        self._intercepts -= _ADVERSARY_RATE * errors @ strata.T
+        score_slope = _SHARPNESS / 2 * (1 - score**2)
+        return np.asarray((errors * slopes).sum(axis=0) * score_slope, dtype=np.float32)
+
+
 def _balanced(people: People, weight: Floats, *, within_labels: bool) -> Floats:
     """Weights under which the known groups count equally, so that the adversary cannot ignore a small one."""
     cell = 2 * people.group + people.y if within_labels else people.group
@@ -158,26 +174,6 @@ def _balanced(people: People, weight: Floats, *, within_labels: bool) -> Floats:
     if not balanced.any():
         raise InputError("Nobody has every attribute, so the adversary has no group to guess. Check missing=.")
     return np.asarray(balanced / balanced.mean())
-
-
-def _adversary_inputs(torch: Any, logits: Any, label: Any) -> Any:
-    """The sharpened score from -1 to 1. With labels, each label has its own slope and intercept."""
-    score = 2 * torch.sigmoid(_SHARPNESS * logits) - 1
-    if label is None:
-        return score[:, None]
-    return torch.stack([score * label, score * (1 - label), label, 1 - label], 1)
-
-
-def _gradient(torch: Any, loss: Any, parameters: list[Any]) -> Any:
-    """The gradient over all the parameters, as one vector."""
-    parts = torch.autograd.grad(loss, parameters, retain_graph=True, materialize_grads=True)
-    return torch.cat([part.reshape(-1) for part in parts])
-
-
-def _set_gradient(parameters: list[Any], gradient: Any) -> None:
-    parts = gradient.split([parameter.numel() for parameter in parameters])
-    for parameter, part in zip(parameters, parts, strict=True):
-        parameter.grad = part.view_as(parameter)
 
 
 def _finite(X: Any) -> Floats:
