@@ -1,5 +1,6 @@
 """Writing files so that a failure never leaves half of one, and reading versioned ones back."""
 
+import functools
 import itertools
 import json
 import numbers
@@ -78,9 +79,19 @@ def table_format(path: PathLike, *, parquet: bool = True) -> str:
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Write a table in which no cell can become a formula when a spreadsheet opens it."""
+    _write_cells(path, header, (map(csv_cell, row) for row in rows))
+
+
+def write_csv_columns(path: PathLike, header: Sequence[str], columns: Iterable[Iterable[object]]) -> None:
+    """The same for a long table, whose values repeat. Those in a column are of one type, as 1 and 1.0 are equal."""
+    cells = [map(functools.cache(csv_cell), column) for column in columns]
+    _write_cells(path, header, zip(*cells, strict=True))
+
+
+def _write_cells(path: PathLike, header: Sequence[str], rows: Iterable[Iterable[str]]) -> None:
     table_format(path, parquet=False)
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(",".join(map(csv_cell, row)) + "\r\n" for row in itertools.chain([header], rows))
+        file.writelines(",".join(row) + "\r\n" for row in itertools.chain([map(csv_cell, header)], rows))
 
 
 def csv_cell(value: object) -> str:

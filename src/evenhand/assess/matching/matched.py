@@ -245,18 +245,20 @@ class _Review:
             if level in (None, reference) or not size:
                 continue
             group = {attribute: level}
+            pairs = None
+            if with_pairs:
+                files = self._files(group, accepted=False)
+                pairs = Pairs.found(attribute, files, self._likeness, self._people, base_pools)
+                self.pairs.append(pairs)
             found.append(
                 GroupMatches(
                     group=group,
                     reference=base,
-                    review=self._count(group, base, base_pools),
+                    review=self._count(group, base, base_pools, pairs),
                     mirror=self._count(base, group, self._pools(group)),
                     within_reference=within_reference,
                 )
             )
-            if with_pairs:
-                files = self._files(group, accepted=False)
-                self.pairs.append(Pairs.found(attribute, files, self._likeness, self._people, base_pools))
         return found
 
     def _files(self, group: Group, *, accepted: bool) -> Ints:
@@ -270,14 +272,17 @@ class _Review:
         pool = Pool.of(self._likeness, self._people, files, self._matches)
         return [pool, pool.no_stronger()] if self._likeness.has_directions else [pool]
 
-    def _count(self, group: Group, among: Group, pools: Sequence[Pool]) -> MatchCount:
+    def _count(self, group: Group, among: Group, pools: Sequence[Pool], pairs: Pairs | None = None) -> MatchCount:
+        """Where the `pairs` are already found, no more searching is needed."""
         comparable = self._likeness.comparable
         turned_down = self._files(group, accepted=False)
         searched = turned_down[comparable[turned_down]]
         accepted = int(comparable[self._files(among, accepted=True)].sum())
-        matched = pools[0].has_match(searched)
+        matched = pools[0].has_match(searched) if pairs is None else np.isin(searched, pairs.matched)
         as_strong = None
-        if len(pools) > 1:
+        if len(pools) > 1 and pairs is not None:
+            as_strong = np.isin(searched, pairs.turned_down[pairs.as_strong])
+        elif len(pools) > 1:
             as_strong = matched.copy()
             as_strong[matched] = pools[1].has_match(searched[matched])
         return MatchCount(

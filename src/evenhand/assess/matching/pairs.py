@@ -18,7 +18,7 @@ from evenhand.data.rows import Rows
 from evenhand.data.source import Source
 from evenhand.data.values import text_of
 from evenhand.errors import InputError
-from evenhand.output import PathLike, write_csv
+from evenhand.output import PathLike, write_csv_columns
 from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.workbook import AS_GIVEN, Line, Sheet, write_workbook
 
@@ -52,7 +52,9 @@ class Pairs:
         matches = pools[0].nearest(files)
         as_strong = np.zeros(matches.shape, dtype=bool)
         if len(pools) > 1:
-            no_stronger = pools[1].nearest(files)
+            no_stronger = np.full_like(matches, NOBODY)
+            is_matched = matches[:, 0] != NOBODY
+            no_stronger[is_matched] = pools[1].nearest(files[is_matched])
             as_strong = no_stronger != NOBODY
             matches = _filled_up(no_stronger, matches, people)
         distance = np.where(matches == NOBODY, np.inf, distances(likeness, files, matches))
@@ -63,6 +65,11 @@ class Pairs:
         place, rank = np.nonzero(has_line)
         file = order[place]
         return cls(attribute, files[file], matches[file, rank], rank + 1, distance[file, rank], as_strong[file, rank])
+
+    @property
+    def matched(self) -> Ints:
+        """The turned-down files that have a match, once for each match."""
+        return np.asarray(self.turned_down[self.accepted != NOBODY])
 
 
 def _filled_up(first: Ints, spare: Ints, people: People) -> Ints:
@@ -114,13 +121,14 @@ def write_pairs(
             table.append((f"{name} ({side})", _only(is_there, cells)))
 
     header = [heading for heading, _ in table]
-    lines_of_cells = list(zip(*(cells.tolist() for _, cells in table), strict=True))
+    values = [cells.tolist() for _, cells in table]
     if is_workbook:
+        lines_of_cells = list(zip(*values, strict=True))
         formats: Mapping[str, str] = dict.fromkeys(header, AS_GIVEN) | {"distance": "0.00"}
         summary = [Line("Matched files for review", "title"), *map(Line, _KEY)]
         write_workbook(path, [Sheet("Pairs", header, lines_of_cells, formats=formats)], summary)
     else:
-        write_csv(path, header, lines_of_cells)
+        write_csv_columns(path, header, values)
 
 
 def _findings(found: Sequence[Pairs], rows: Rows, likeness: Likeness) -> list[tuple[str, Column]]:

@@ -24,7 +24,9 @@ _EDGE = 1 + 1e-6
 """A difference of exactly the tolerance is within it, though 0.85 - 0.80 may come out above 0.05."""
 _REACH = 1 + 1e-5
 """The trees look a little further, and what they find is then checked."""
-_CLOSE, _FIRST_LOOK = 0.25, 8
+_GLANCE = 1e6
+"""As a tree's `eps`, this keeps a search to the leaves that hold the centre of the box."""
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 _TIE_DIGITS = 9
 _WIDENING = 4
 _MOST_AT_ONCE = 2**19
@@ -58,11 +60,7 @@ class Pool:
         """Which files have any match."""
         found = np.zeros(len(files), dtype=bool)
         pending = self._searchable(files)
-        # A crowded box is slow to search where many members tie, and there a close neighbour is usually a match.
-        for piece in _pieces(pending, _FIRST_LOOK):
-            found[piece] = self._are_matches(files[piece], self._close_by(files[piece], _FIRST_LOOK)).any(axis=1)
-        pending = pending[~found[pending]]
-        width = 1
+        width = 1 if self.people.codes is None else 2  # One may be the person's own.
         while len(pending):
             unsettled = []
             for piece in _pieces(pending, width):
@@ -89,9 +87,12 @@ class Pool:
         return found
 
     def _from_box(self, files: Ints, width: int) -> tuple[Ints, Bools]:
-        """The best of `width` members of each box, which are the best of all if the box has fewer."""
+        """Which boxes have fewer than `width` members, and the best of each of those."""
         candidates = self._in_box(files, width)
-        return self._best(files, candidates), candidates[:, -1] == NOBODY
+        is_whole = candidates[:, -1] == NOBODY
+        best = np.full((len(files), self.most), NOBODY, dtype=np.intp)
+        best[is_whole] = self._best(files[is_whole], candidates[is_whole])
+        return best, is_whole
 
     def _from_neighbours(self, files: Ints, width: int) -> tuple[Ints, Bools]:
         """The best of `width` neighbours, which are the best of all if the last neighbour is further than they are."""
@@ -104,18 +105,18 @@ class Pool:
         return best, is_full | np.isinf(away[:, -1])
 
     def _in_box(self, files: Ints, width: int) -> Ints:
-        """(files, width): any members of each box, and all of them if there are fewer."""
+        """(files, width): any members of each box, and all of them if there are fewer.
+
+        A full search seeks the most central members, which is slow in a crowded box. There a glance finds enough.
+        """
         centres = self._placed(files)
         centres[:, :-1] -= self.signs / 2
-        _, places = self._box_tree.query(
-            centres * self._stretch, width, p=np.inf, distance_upper_bound=_REACH, workers=-1
-        )
-        return self._rows_at(places, width)
-
-    def _close_by(self, files: Ints, width: int) -> Ints:
-        """(files, width): the nearest neighbours, among the few that are well within tolerance."""
-        _, places = self._round_tree.query(self._placed(files), width, distance_upper_bound=_CLOSE, workers=-1)
-        return self._rows_at(places, width)
+        centres *= self._stretch
+        search = functools.partial(self._box_tree.query, k=width, p=np.inf, distance_upper_bound=_REACH, workers=-1)
+        members = self._rows_at(search(centres, eps=_GLANCE)[1], width)
+        is_short = members[:, -1] == NOBODY
+        members[is_short] = self._rows_at(search(centres[is_short])[1], width)
+        return members
 
     def _best(self, files: Ints, candidates: Ints) -> Ints:
         candidates = np.sort(candidates, axis=1)  # The first of equals is then the earliest row.
@@ -148,7 +149,9 @@ class Pool:
 
     def _placed(self, rows: Ints) -> Floats:
         """Points with one more coordinate, which puts other strata out of reach."""
-        return np.column_stack([self.likeness.points[rows], 2 * self._furthest * self.likeness.strata[rows]])
+        return np.column_stack(
+            [self.likeness.points.take(rows, axis=0), 2 * self._furthest * self.likeness.strata[rows]]
+        )
 
     @property
     def _furthest(self) -> float:
@@ -171,6 +174,8 @@ class Pool:
 
 def _without_spare_twins(likeness: Likeness, people: People, rows: Ints, most: int) -> Ints:
     """Of files at one point, only the first few people's can be chosen. A tree would visit the rest in vain."""
+    is_common = _may_be_common(likeness.points[rows], most + 1)
+    rare, rows = rows[~is_common], rows[is_common]
     values = np.column_stack([likeness.points[rows], likeness.strata[rows]])
     as_bytes = np.ascontiguousarray(values).view(f"V{values.itemsize * values.shape[1]}").ravel()
     _, point = np.unique(as_bytes, return_inverse=True)
@@ -180,7 +185,18 @@ def _without_spare_twins(likeness: Likeness, people: People, rows: Ints, most: i
         rows, point = rows[firsts], point[firsts]
     order = np.argsort(point, kind="stable")
     turn = np.arange(len(rows)) - np.searchsorted(point[order], point[order])
-    return np.sort(rows[order[turn <= most]])  # One more than `most`, as one may be the person's own.
+    kept = rows[order[turn <= most]]  # One more than `most`, as one may be the person's own.
+    return np.sort(np.concatenate([rare, kept]))
+
+
+def _may_be_common(points: Floats, times: int) -> Bools:
+    """Flags every point that occurs more than `times`, and a few others. Counting hashes is quicker than sorting."""
+    hashes = np.zeros(len(points), dtype=np.uint64)
+    for coordinate in points.view(np.uint64).T:
+        hashes = (hashes ^ coordinate) * _SCRAMBLE
+        hashes ^= hashes >> 32
+    buckets = (hashes % (2 * len(points) + 1)).astype(np.intp)
+    return np.asarray(np.bincount(buckets)[buckets] > times)
 
 
 def distances(likeness: Likeness, files: Ints, others: Ints) -> Floats:
@@ -190,7 +206,7 @@ def distances(likeness: Likeness, files: Ints, others: Ints) -> Floats:
 
 
 def _differences(likeness: Likeness, files: Ints, others: Ints) -> Floats:
-    return likeness.points[others] - likeness.points[files][:, None]
+    return likeness.points.take(others, axis=0) - likeness.points.take(files, axis=0)[:, None]
 
 
 def _tree(points: Floats) -> KDTree:
