@@ -37,11 +37,15 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: { warn_unknown_params: false, warn_missing_types: false }
+            extensions: [docs/api_filter.py]
             filters: ["!^_", "!^model_"]
+            line_length: 90
             members_order: alphabetical
             merge_init_into_class: true
             separate_signature: true
+            show_attribute_values: false
             show_bases: false
+            show_labels: false
             show_if_no_docstring: true
             show_root_toc_entry: false
             show_source: false
