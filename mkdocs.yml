@@ -37,7 +37,7 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: { warn_unknown_params: false, warn_missing_types: false }
-            extensions: [docs/api_filter.py]
+            extensions: [docs/api_extensions.py]
             filters: ["!^_", "!^model_"]
             line_length: 90
             members_order: alphabetical

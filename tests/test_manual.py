@@ -44,6 +44,11 @@ def test_own_and_inherited_methods_have_entries(site, method):
     assert f'id="evenhand.{method}"' in reference
 
 
+def test_a_parameter_with_choices_shows_its_real_default(searchable):
+    entry = re.sub(r"<[^>]+>", "", searchable["evenhand.audit"])
+    assert re.search(r"favorable\s*\(.*?default:\s*([^\s)]+)", entry, re.S)[1] == "None"
+
+
 def test_no_page_or_style_loads_from_the_network(site):
     remote = re.compile(r"""(?:<(?:script|link|img|iframe)\b[^>]*(?:src|href)=|url\(|@import )["']?(?:https?:)?//""")
     files = [*site.glob("**/*.html"), *site.glob("**/*.css")]

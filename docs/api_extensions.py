@@ -1,4 +1,6 @@
-"""A Griffe extension that keeps stored constructor arguments out of the API reference."""
+"""Griffe extensions that correct what the API reference would say."""
+
+import re
 
 import griffe
 
@@ -13,3 +15,11 @@ class WithoutStoredArguments(griffe.Extension):
             member = cls.members.get(parameter.name)
             if member is not None and member.is_attribute and not member.has_docstring:
                 cls.del_member(parameter.name)
+
+
+class DefaultsFromSignatures(griffe.Extension):
+    """Griffe takes the first of `{"a", "b"}` for the default, whatever the signature says."""
+
+    def on_instance(self, *, obj, **_):
+        if obj.docstring:
+            obj.docstring.value = re.sub(r"^(\w[\w, ]* : )\{(.*)\}", r"\1one of \2", obj.docstring.value, flags=re.M)
