@@ -82,8 +82,6 @@ class Estimate(Encodable):
         """Build one from floats, where a value that is not finite stands for `reason`."""
         if not math.isfinite(value):
             return cls(None, reason=reason)
-        if math.isfinite(low + high):
-            return cls(float(value), float(low), float(high))
         return cls(float(value), finite(low), finite(high))
 
     @property

@@ -24,7 +24,10 @@ def estimate(bounds: Bounds, reason: str = "It cannot be computed.") -> Estimate
 def estimates_in(bounds: Bounds, reason: str = "It cannot be computed.") -> list[Estimate]:
     """Each value of a `Bounds` with one axis as an `Estimate`."""
     numbers = zip(bounds.value.tolist(), bounds.low.tolist(), bounds.high.tolist(), strict=True)
-    return [Estimate.of(value, low, high, reason) for value, low, high in numbers]
+    return [
+        Estimate(value, low, high) if math.isfinite(value + low + high) else Estimate.of(value, low, high, reason)
+        for value, low, high in numbers
+    ]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from evenhand.metrics.gaps import Measured, estimate
 from evenhand.metrics.results import Gap, ReferenceGap
 from evenhand.metrics.table import Grouping, group_name
 from evenhand.parts import Estimate
-from evenhand.stats.bounds import Bounds, Floats, Ints
+from evenhand.stats.bounds import Bounds, Floats, Ints, difference_floor, ratio_floor
 from evenhand.stats.gaps import reference_gaps, reference_tail
 
 _CONTENDERS = 16
@@ -126,23 +126,26 @@ def surest_shortfall(measured: Measured, row: int, reference: Mapping[str, str])
         compared = np.flatnonzero(measured.grouping.known & ~np.isnan(each.value))
         lows = compared[np.argsort(joint.high[compared])[:_CONTENDERS]]
         highs = compared[np.argsort(-joint.low[compared])[:_CONTENDERS]]
-    low, high = (axis.ravel() for axis in np.meshgrid(lows, highs))
-    is_pair = (low != high) & (each.value[high] > 0)
+    is_pair = (lows != highs[:, None]) & (each.value[highs, None] > 0)
     if not against:
-        is_pair &= each.value[low] <= each.value[high]
-    low, high = low[is_pair], high[is_pair]
-    if not len(low):
+        is_pair &= each.value[lows] <= each.value[highs, None]
+    of_highs, of_lows = np.nonzero(is_pair)
+    if not len(of_lows):
         return None
-    ceilings = (joint[low] / joint[high]).high
-    best = int(ceilings.argmin())
-    group, other = int(low[best]), int(high[best])
-    ratio = each[group] / each[other]
-    difference = each[group] - each[other]
+    low, high = lows[of_lows], highs[of_highs]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ceilings = 1 / ratio_floor(joint[high], joint[low])
+        best = int(ceilings.argmin())
+        group, other = int(low[best]), int(high[best])
+        lower, higher = each[group], each[other]
+        ratio = Bounds(lower.value / higher.value, ratio_floor(lower, higher), ceilings[best])
+    widest = -difference_floor(joint[other], joint[group])
+    difference = Bounds(lower.value - higher.value, difference_floor(lower, higher), widest)
     return ReferenceGap(
         by=measured.by,
         group=measured.grouping.group(group),
         reference=measured.grouping.group(other),
         metric=measured.names[row],
-        difference=estimate(difference.with_ends(difference.low, (joint[group] - joint[other]).high)),
-        ratio=estimate(ratio.with_ends(ratio.low, ceilings[best])),
+        difference=estimate(difference),
+        ratio=estimate(ratio),
     )

@@ -120,7 +120,7 @@ class Grouping:
         for name, key in self.keys.items():
             for group, code in zip(found, key.codes[chosen].tolist(), strict=True):
                 group[name] = key.levels[code]
-        return list(found) or [{}]
+        return list(found) if self.size else [{}]
 
     def position(self, group: Group) -> int | None:
         """Where a group is, given the value of each attribute as it is spelt here. None if nobody is in it."""

@@ -16,6 +16,9 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 
+LARGE_TABLE = 100_000
+"""Past this many cells a table is worked through a row at a time, which keeps temporary arrays small and in cache."""
+
 
 class Bounds(msgspec.Struct, frozen=True, gc=False):
     """Arrays of values with their lower and upper bounds. NaN marks an undefined value.

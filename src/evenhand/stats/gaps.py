@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.stats.bounds import Bounds, Floats, Ints, difference_floor, ratio_floor
+from evenhand.stats.bounds import LARGE_TABLE, Bounds, Floats, Ints, difference_floor, ratio_floor
 
+_SIGNS = np.array([1.0, -1.0, 1.0, -1.0])[:, None, None]
 _PRUNE_ABOVE = 16
 _PRUNE_CORRELATED_ABOVE = 100
 """Up to this many groups that covary, every pair is bounded with its own correlation."""
@@ -48,6 +49,10 @@ def largest_gaps(each: Bounds, joint: Bounds) -> Gaps:
     The ratio is NaN if a value is negative or all are zero.
     """
     rows = np.arange(len(each.value))
+    if each.value.shape[1] == 1:
+        undefined = Bounds(*np.full((3, len(rows)), np.nan))
+        only = np.zeros_like(rows)
+        return Gaps(undefined, undefined, only, only, only, only)
     missing = np.isnan(each.value)
     lowest = np.where(missing, np.inf, each.value).argmin(1)
     # The last of equal maxima, so that level groups are still two groups.
@@ -57,9 +62,10 @@ def largest_gaps(each: Bounds, joint: Bounds) -> Gaps:
     most = each.value[rows, highest] * enough
 
     is_pruned = missing.shape[1] > (_PRUNE_CORRELATED_ABOVE if each.influence else _PRUNE_ABOVE)
-    contenders = np.broadcast_to(np.arange(missing.shape[1]), (4, *missing.shape))
     if is_pruned:
         contenders = _contenders(each.value, joint.low, joint.high, each.high, each.low)
+    else:
+        contenders = np.zeros((4, *missing.shape), dtype=np.intp) + np.arange(missing.shape[1])
     sure_tops, sure_bottoms, loose_tops, loose_bottoms = contenders
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         top, bottom, apart = _pairs(joint, sure_tops, sure_bottoms)
@@ -99,16 +105,20 @@ def _contenders(value: Floats, *edges: Floats) -> Ints:
     A pair's bound rises with the top group's value and with its edge, so only groups that are beaten on
     both by at most one other (their partner) matter. That keeps 10,000 groups from needing all pairs.
     """
-    signs = np.array([1.0, -1.0, 1.0, -1.0])[:, None, None]
-    falling = np.argsort(np.stack([-value, value]), axis=2)  # NaN sorts last
+    if len(value) > 1 and value.size > LARGE_TABLE:
+        rows = [_contenders(value[[row]], *(edge[[row]] for edge in edges)) for row in range(len(value))]
+        most = max(row.shape[2] for row in rows)
+        return np.concatenate([np.pad(row, ((0, 0), (0, 0), (0, most - row.shape[2])), "edge") for row in rows], 1)
+    falling = np.argsort(np.array([-value, value]), axis=2)  # NaN sorts last
     order = np.concatenate([falling, falling])
-    edge = np.fmax(np.take_along_axis(np.stack(edges) * signs, order, 2), -np.inf)
+    starts = np.arange(0, order.size, value.shape[1]).reshape(4, -1, 1)  # of each row, once the arrays are flat
+    edge = np.fmax((np.array(edges) * _SIGNS).take(starts + order), -np.inf)
     best = np.maximum.accumulate(edge, axis=2)
     second = np.maximum.accumulate(np.minimum(edge[..., 1:], best[..., :-1]), axis=2)
     keep = np.ones(edge.shape, dtype=bool)
     keep[..., 2:] = edge[..., 2:] > second[..., :-1]
     first = np.argsort(~keep, axis=2, kind="stable")[..., : keep.sum(2).max()]
-    return np.take_along_axis(order, first, 2)
+    return np.asarray(order.take(starts + first))
 
 
 @dataclass(frozen=True, slots=True)

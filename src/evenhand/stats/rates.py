@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from evenhand.stats.bounds import Bools, Bounds, Floats, z_score
+from evenhand.stats.bounds import LARGE_TABLE, Bools, Bounds, Floats, z_score
 
 EXACT_UP_TO = 10
 """Wilson's bound lies too close to a count this small, on the side of zero."""
@@ -25,12 +25,23 @@ def rate_bounds(
     >>> rate_bounds(np.array([0.0]), np.array([10.0]), 0.025).high.round(3)
     array([0.278])
     """
+    if np.ndim(hits) == 2 and len(hits) > 1 and hits.size > LARGE_TABLE:
+        return _row_by_row(hits, misses, tail, squares)
     sides = np.array([hits, misses])
     with np.errstate(divide="ignore", invalid="ignore"):
         value = hits / (hits + misses)
         ceilings = _ceiling(sides, tail) if squares is None else _weighted(sides, np.stack(squares), tail)
     # These also carry an undefined value into its bounds.
     return Bounds(value, np.minimum(1 - ceilings[1], value), np.maximum(ceilings[0], value))
+
+
+def _row_by_row(hits: Floats, misses: Floats, tail: float | Floats, squares: tuple[Floats, Floats] | None) -> Bounds:
+    found = Bounds(*np.empty((3, *hits.shape)))
+    tails = np.broadcast_to(tail, (len(hits), np.shape(tail)[-1] if np.ndim(tail) else 1))
+    for row in range(len(hits)):
+        own = rate_bounds(hits[row], misses[row], tails[row], squares and (squares[0][row], squares[1][row]))
+        found.value[row], found.low[row], found.high[row] = own.value, own.low, own.high
+    return found
 
 
 def _ceiling(sides: Floats, tail: float | Floats) -> Floats:

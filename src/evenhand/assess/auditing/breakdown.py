@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from msgspec import UNSET, UnsetType
@@ -16,7 +17,7 @@ from evenhand.metrics.gaps import Gap, Measured, worst_of
 from evenhand.metrics.reference import FromReference, reference_position, surest_shortfall
 from evenhand.metrics.results import ConfusionCounts, CriterionGap, Definition, GroupResult
 from evenhand.metrics.table import Confusion, Grouping, phrases
-from evenhand.parts import Estimate, Group, changed
+from evenhand.parts import Estimate, Group
 from evenhand.stats.bounds import Bounds, Floats
 
 _ALL_SUBSETS_UP_TO = 4
@@ -147,20 +148,18 @@ class Breakdown:
     def _criterion_gap(self, criterion: Criterion, favorable: str | None, reference: Mapping[str, str]) -> CriterionGap:
         gap = self.criterion(criterion, favorable, reference)
         base = reference_position(self.measured.grouping, reference)
-        found = CriterionGap(
+        of_rule: dict[str, Any] = {}
+        if criterion.name == "four_fifths":
+            of_rule["below"] = self._below_four_fifths(gap.metric, base)
+            of_rule["verdict"] = verdict(gap.ratio.low, gap.ratio.high, at_least=FOUR_FIFTHS)
+            of_rule["surest"] = surest_shortfall(self.measured, self.rows[gap.metric, 1], reference)
+        return CriterionGap(
             criterion=criterion.name,
             family=criterion.family,
             favorable=favorable,
             reference=None if base is None else self.measured.grouping.group(base),
             **asdict(gap),
-        )
-        if criterion.name != "four_fifths":
-            return found
-        return changed(
-            found,
-            below=self._below_four_fifths(gap.metric, base),
-            verdict=verdict(gap.ratio.low, gap.ratio.high, at_least=FOUR_FIFTHS),
-            surest=surest_shortfall(self.measured, self.rows[gap.metric, 1], reference),
+            **of_rule,
         )
 
     def _below_four_fifths(self, metric: str, base: int | None) -> tuple[Group, ...]:
@@ -174,7 +173,7 @@ class Breakdown:
             return ()
         top = None if base is None else judged.tolist().index(base)
         is_below = below_four_fifths(self.confusion.w[judged] @ rate.of.mask, totals[judged], top)
-        return tuple(grouping.group(i) for i in judged[is_below].tolist())
+        return tuple(grouping.groups(judged[is_below]))
 
     def label_notes(self, words: Mapping[str, str]) -> list[str]:
         """What missing labels do to the error rates."""

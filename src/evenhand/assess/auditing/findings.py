@@ -299,15 +299,16 @@ def _stand_out(part: Breakdown, alpha: float) -> Iterator[Finding]:
     tables = _with_neighbours(part.confusion, grouping, sides)
     rates = tables.bounds([part.metrics[metric] for metric, _ in worse], tail)
     rates = rates.map(lambda values: values.reshape(len(worse), 1 + len(sides), grouping.size))
+    above_rest = rates[:, :1] - rates[:, 1:]
     for row, (metric, direction) in enumerate(worse):
-        own = rates[row, 0]
-        rest = rates[row, 1:]
-        excess = own - rest if direction == "higher" else rest - own
+        excess = above_rest[row] if direction == "higher" else -above_rest[row]
         # It must stand out from every side, so the weakest comparison decides and needs no correction.
-        supported = np.nan_to_num(excess.low, nan=-1).min(0)
+        supported = np.fmax(excess.low, -1).min(0)
         for i in np.argsort(-supported)[:_MOST_PER_INTERSECTION].tolist():
             if supported[i] <= 0:
                 continue
+            own = rates[row, 0]
+            rest = rates[row, 1:]
             group = grouping.group(i)
             text = (
                 f"{group_name(group)} stands out from each of its attributes: its {title_of(metric)} was "

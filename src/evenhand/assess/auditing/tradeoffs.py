@@ -4,13 +4,13 @@ Each line holds one family of criteria exactly, at the model's present overall r
 the two base rates then force on another family. Only the base rates are treated as uncertain.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from evenhand.assess.auditing.breakdown import Breakdown
 from evenhand.assess.auditing.context import Conflict, GroupBaseRate, Tradeoff
-from evenhand.metrics.gaps import estimate
+from evenhand.metrics.gaps import estimates_in
 from evenhand.parts import Estimate
 from evenhand.stats.bounds import Bounds, Floats, propagate
 
@@ -55,6 +55,8 @@ def tradeoff_of(part: Breakdown, everyone: Breakdown) -> Tradeoff | None:
     low, high = (measured.joint[row, i] for i in pair)
     base, tpr, fpr, ppv, npv = overall.values()
     selected = base * tpr + (1 - base) * fpr
+    rates = forced_rates(selected, tpr, fpr, ppv, npv)
+    gaps = _forced_gaps(list(rates.values()), low, high)
     return Tradeoff(
         by=measured.by,
         groups=tuple(
@@ -63,19 +65,23 @@ def tradeoff_of(part: Breakdown, everyone: Breakdown) -> Tradeoff | None:
         base_rates_differ=bool(measured.gaps.difference.low[row] > 0),
         at={name: float(overall[name]) for name in names},
         conflicts=tuple(
-            Conflict(meeting=met, forces=forced, metric=metric, difference=_forced_gap(rate, low, high))
-            for (met, forced, metric), rate in forced_rates(selected, tpr, fpr, ppv, npv).items()
+            Conflict(meeting=met, forces=forced, metric=metric, difference=gap)
+            for (met, forced, metric), gap in zip(rates, gaps, strict=True)
         ),
     )
 
 
-def _forced_gap(rate: Forced, low: Bounds, high: Bounds) -> Estimate:
-    """The size of the gap in a forced rate, between groups with these two base rates."""
-    reason = "No rule can meet it at these overall rates: a group would need a rate below 0 or above 1."
+def _forced_gaps(rates: Sequence[Forced], low: Bounds, high: Bounds) -> list[Estimate]:
+    """The size of the gap in each forced rate, between groups with these two base rates."""
+
+    def forced(base_rate: Floats) -> Floats:
+        return np.array([rate(base_rate) for rate in rates])
+
     with np.errstate(divide="ignore", invalid="ignore"):
-        if not all(-1e-9 <= rate(base_rate.value) <= 1 + 1e-9 for base_rate in (low, high)):
-            return Estimate(None, reason=reason)
-    signed = propagate(lambda first, second: rate(second) - rate(first), low, high)
-    if signed.value < 0:
-        signed = -signed
-    return estimate(Bounds(signed.value, signed.low.clip(0), np.maximum(signed.high, -signed.low).clip(max=1)), reason)
+        needed = np.array([forced(low.value), forced(high.value)])
+        is_possible = ((needed >= -1e-9) & (needed <= 1 + 1e-9)).all(0)
+        signed = propagate(lambda first, second: forced(second) - forced(first), low, high)
+    floor = np.where(signed.value < 0, -signed.high, signed.low)
+    size = Bounds(np.abs(signed.value), np.maximum(floor, 0), np.minimum(np.maximum(signed.high, -signed.low), 1))
+    reason = "No rule can meet it at these overall rates: a group would need a rate below 0 or above 1."
+    return estimates_in(size.where(is_possible), reason)
