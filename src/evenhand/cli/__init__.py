@@ -1,6 +1,8 @@
 """The command line: one small module for each command, which parses, calls and prints."""
 
+import atexit
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -107,10 +109,23 @@ def _terminated(number: int, _frame: object) -> None:
     sys.exit(128 + number)
 
 
+def _collect_less_often() -> None:
+    """Searching the libraries' many objects for cycles, while importing and on exit, is a sixth of a short command."""
+
+    def collect_once() -> None:
+        gc.collect()
+        gc.freeze()
+
+    gc.set_threshold(10_000)
+    atexit.register(collect_once)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit with its status."""
     from evenhand.report.to_text import printable
 
+    if arguments is None:  # The process is the command's own.
+        _collect_less_often()
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     sys.path.append("")  # module:attribute may name a file here, but nothing here hides an installed module.
     if isinstance(sys.stdout, io.TextIOWrapper):
