@@ -1,9 +1,12 @@
 """What the alarms remember between batches, and how that is saved."""
 
+import base64
 import dataclasses
 import hashlib
 import json
+import zlib
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,8 +19,9 @@ from evenhand.monitor.watch import WatchState
 from evenhand.parts import Group
 from evenhand.version import __version__
 
-LAYOUT = 12
+LAYOUT = 13
 """Raise it when a field of the state changes. State in any other layout is worked out again from the batches."""
+_FLOAT = np.dtype("<f8")
 
 
 @dataclass
@@ -62,11 +66,18 @@ def _seal(text: str, policy_sha256: str, batches: int) -> str:
 
 def _plain(value: object) -> object:
     if isinstance(value, np.ndarray):
-        return value.tolist()
+        # Many groups make millions of numbers, which take seconds to write and read as decimals.
+        packed = zlib.compress(value.astype(_FLOAT, copy=False).tobytes(), level=1)
+        return {"shape": value.shape, "packed": base64.b64encode(packed).decode()}
     if dataclasses.is_dataclass(value):
         return {one.name: getattr(value, one.name) for one in dataclasses.fields(value)}
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.asdict(value)
     raise TypeError(f"A {type(value).__name__} cannot be saved.")
 
 
-def _array(_kind: type, numbers: object) -> object:
-    return np.array(numbers, dtype=float)
+def _array(_kind: type, saved: dict[str, Any] | float) -> object:
+    if not isinstance(saved, dict):  # Arithmetic can leave a plain number where an array was.
+        return np.array(saved, dtype=float)
+    numbers = np.frombuffer(zlib.decompress(base64.b64decode(saved["packed"])), _FLOAT)
+    return numbers.astype(float).reshape(saved["shape"])
