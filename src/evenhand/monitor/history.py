@@ -7,7 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 import numpy as np
@@ -27,13 +27,13 @@ from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy import Limit, Policy
 from evenhand.govern.withholding.recording import sizes_behind
 from evenhand.govern.withholding.sizes import fewest_of
-from evenhand.metrics.catalogue import title_of
-from evenhand.metrics.table import Grouping, phrases
+from evenhand.metrics.catalogue import FN, FP, TN, TP, title_of
+from evenhand.metrics.table import Confusion, Grouping, phrases
 from evenhand.monitor.checks import checks_of
 from evenhand.monitor.status import LabelledCohort, LimitReading, ModelVersion, Quarter, RecentReading, SeriesPoint
 from evenhand.monitor.store import Batch, BatchTally
 from evenhand.monitor.variation import FEWEST_BATCHES, as_judged, with_variation
-from evenhand.monitor.worst_pair import disagreement, estimator_readings, worst_pair
+from evenhand.monitor.worst_pair import disagreement, estimator_readings, widest_pair, worst_pair
 from evenhand.parts import Estimate, changed
 from evenhand.ranking.tallies import LogTally
 from evenhand.result import DataReading
@@ -103,6 +103,17 @@ def reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch]) -> L
     return _as_reading(policy, limit, by, _read(policy, limit, by, pooled), pooled)
 
 
+def readings_with_pairs(policy: Policy, batches: Sequence[Batch]) -> tuple[LimitReading, ...]:
+    """`readings`, each with the two groups that it quotes."""
+    found = []
+    for limit, by in followed_limits(policy):
+        pooled = pooled_for(limit, batches)
+        measured = _read(policy, limit, by, pooled)
+        pair = worst_pair(Question(policy, limit, by), measured, pooled)
+        found.append(changed(_as_reading(policy, limit, by, measured, pooled), pair=pair))
+    return tuple(found)
+
+
 def _as_reading(policy: Policy, limit: Limit, by: By, measured: Measurement, tally: BatchTally) -> LimitReading:
     text = judging.sentence(limit, measured, policy.gate.confidence, policy.data.favorable)
     return LimitReading.of(
@@ -117,6 +128,7 @@ def _as_reading(policy: Policy, limit: Limit, by: By, measured: Measurement, tal
         in_points=limit.bound.kind == "max_difference" and limit.measure.share,
         reference=measured.contrasts.reference_group if measured.contrasts else policy.reference_for(by),
         lowest=measured.lowest,
+        widest=widest_pair(measured),
         sizes=sizes_behind(measured, tally, policy.reference_for(by)),
         estimators=estimator_readings(limit, measured),
     )
@@ -162,11 +174,30 @@ def pooled_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch
         **msgspec.structs.asdict(changed(together, text=text, estimators=estimators)),
         verdict=verdict,
         labelled=limit.measure.needs_label,
+        only_outcome=_only_outcome(batches),
+        is_partly_measured=bool(measured.doubts),
         first=batches[0].name,
         last=batches[-1].name,
         batches=len(batches),
         n=sum(_rows_read(limit, batch.tally_for(limit.measure.side)) for batch in batches),
     )
+
+
+def _only_outcome(batches: Sequence[Batch]) -> Literal["positive", "negative"] | None:
+    """The outcome of everyone with a label, if they all had the same."""
+    has_positive = has_negative = False
+    for batch in batches:
+        tally = batch.tally
+        if not isinstance(tally, Tally) or not tally.columns.label or not has_binary_decisions(tally.columns):
+            return None
+        people = Confusion.of(tally, Grouping.of(tally.cells, [])).n.sum(0)
+        has_positive |= bool(people @ (TP | FN).mask)
+        has_negative |= bool(people @ (TN | FP).mask)
+        if has_positive and has_negative:
+            return None
+    if has_positive:
+        return "positive"
+    return "negative" if has_negative else None
 
 
 def _rows_read(limit: Limit, tally: BatchTally) -> int:

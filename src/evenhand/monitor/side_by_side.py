@@ -50,6 +50,16 @@ class Shares(Part, frozen=True, kw_only=True):
     due: float
 
 
+class Rates(Part, frozen=True, kw_only=True):
+    """What a ratio or a difference is made of, on one side."""
+
+    value: Estimate
+    against_value: Estimate
+    among: int | None
+    """The rows that the group's value is taken over, if it is a plain rate."""
+    against_among: int | None
+
+
 class GroupChange(Part, frozen=True, kw_only=True):
     """One group's figure under one limit, on each side."""
 
@@ -68,6 +78,8 @@ class GroupChange(Part, frozen=True, kw_only=True):
     """Whether the difference is beyond chance, allowing for all the figures that were compared."""
     shares: tuple[Shares, Shares] | None = None
     """For creators, on the first side and the second."""
+    rates: tuple[Rates, Rates] | None = None
+    """For a ratio or a difference, on the first side and the second."""
     sizes: tuple[GroupSize, ...] = ()
     """Those of the groups that it names, by which a page knows what to withhold."""
 
@@ -83,6 +95,8 @@ class SideBySide(GuardedRecord, frozen=True, kw_only=True, tag="side_by_side"):
     changes: tuple[GroupChange, ...]
     settings: ColumnSettings | None = None
     """The policy's columns. None in a result that was saved without them."""
+    favorable: str | None = None
+    """Which decision is good for the person, if the policy says."""
 
     @property
     def exit_status(self) -> int:
@@ -124,6 +138,7 @@ def side_by_side(
         second=_compared(policy, *second),
         changes=tuple(changes),
         settings=ColumnSettings.of(policy.columns),
+        favorable=policy.data.favorable,
     )
 
 
@@ -132,7 +147,7 @@ def _compared(policy: Policy, name: str, batches: Sequence[Batch]) -> Compared:
         name=name,
         batches=tuple(dict.fromkeys(batch.name for batch in batches)),
         n=sum(batch.tally.n for batch in batches),
-        limits=history.readings(policy, batches),
+        limits=history.readings_with_pairs(policy, batches),
     )
 
 
@@ -142,6 +157,7 @@ class _Figure:
     against: Group | None
     first: Bounds
     second: Bounds
+    rates: tuple[Rates, Rates] | None
 
     @property
     def difference(self) -> Bounds:
@@ -156,6 +172,8 @@ class _Values:
     groups: dict[tuple[str, ...], Group]
     bounds: dict[tuple[str, ...], Bounds]
     people: dict[tuple[str, ...], float]
+    among: dict[tuple[str, ...], int]
+    """The rows that each value is taken over. It is empty if the values are no plain rates."""
 
     @classmethod
     def of(cls, check: FollowedMetric, tally: BatchTally, alpha: float) -> "_Values":
@@ -168,19 +186,34 @@ class _Values:
         people = grouping.totals(tally.cells.sums["n"])
         known = np.flatnonzero(grouping.known).tolist()
         places = {tuple(map(fold, grouping.group(place).values())): place for place in known}
+        among = {}
+        if isinstance(found, CountedRate):
+            rows = found.hits.people + found.misses.people
+            among = {name: round(rows[place]) for name, place in places.items()}
         return cls(
+            among=among,
             groups={name: grouping.group(place) for name, place in places.items()},
             bounds={name: bounds[place] for name, place in places.items()},
             people={name: float(people[place]) for name, place in places.items()},
         )
 
     def figure(self, name: tuple[str, ...], base: tuple[str, ...] | None, kind: Kind) -> Bounds:
-        nothing = Bounds(*np.full(3, np.nan))
-        own = self.bounds.get(name, nothing)
+        own = self._value(name)
         if base is None:
             return own
-        of_base = self.bounds.get(base, nothing)
+        of_base = self._value(base)
         return own / of_base if kind == "ratio" else own - of_base
+
+    def rates(self, name: tuple[str, ...], base: tuple[str, ...]) -> Rates:
+        return Rates(
+            value=estimate(self._value(name), _UNDEFINED),
+            against_value=estimate(self._value(base), _UNDEFINED),
+            among=self.among.get(name),
+            against_among=self.among.get(base),
+        )
+
+    def _value(self, name: tuple[str, ...]) -> Bounds:
+        return self.bounds.get(name, Bounds(*np.full(3, np.nan)))
 
 
 @dataclass(frozen=True)
@@ -212,7 +245,9 @@ class _Pair:
         against = None if base is None else groups.get(base, self.check.reference)
         for name, group in groups.items():
             if name != base:
-                yield _Figure(group, against, first.figure(name, base, self.kind), second.figure(name, base, self.kind))
+                before, after = (side.figure(name, base, self.kind) for side in (first, second))
+                rates = None if base is None else (first.rates(name, base), second.rates(name, base))
+                yield _Figure(group, against, before, after, rates)
 
     def changes(self, alpha: float, shared_alpha: float) -> Iterator[GroupChange]:
         """The figures as results. `shared_alpha` is each one's share of the error rate."""
@@ -231,6 +266,7 @@ class _Pair:
                 second=estimate(figure.second, _UNDEFINED),
                 difference=estimate(figure.difference, _UNDEFINED),
                 differs=bool(strict.difference.low > 0 or strict.difference.high < 0),
+                rates=figure.rates,
                 shares=self._shares(figure.group),
                 sizes=tuple(size for side in sizes for size in side if size.group in (figure.group, figure.against)),
             )

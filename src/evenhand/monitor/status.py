@@ -60,6 +60,13 @@ class WorstPair(Part, frozen=True, kw_only=True):
     """The rows that the group's value is taken over, if it is a plain rate of a known group."""
 
 
+class GroupPair(Part, frozen=True, kw_only=True):
+    """A group, and the one that it is held against."""
+
+    group: Group
+    against: Group
+
+
 class EstimatorReading(Part, frozen=True, kw_only=True):
     """A limit by one of the two estimators, where groups are known only as probabilities."""
 
@@ -88,7 +95,9 @@ class LimitReading(Bounded, frozen=True, kw_only=True):
     sizes: tuple[GroupSize, ...] = ()
     """Those of the groups that it names, by which a page knows what to withhold."""
     pair: WorstPair | None = None
-    """The pair that `text` quotes, in a recent reading or a quarter's."""
+    """The pair that `text` quotes, in a recent reading, a quarter's, or one side of a comparison."""
+    widest: GroupPair | None = None
+    """The two groups whose gap the estimate is. They may be small, and need not be those of `pair`."""
     lowest: Group | None = None
     """The group whose value the estimate is, if it is one group's."""
     estimators: tuple[EstimatorReading, ...] = ()
@@ -119,6 +128,10 @@ class RecentReading(LimitReading, frozen=True, kw_only=True):
     """Whether the limit needs labels."""
     warning: bool = False
     """Whether it is surely outside the limit, with no breach alert to say so."""
+    only_outcome: Literal["positive", "negative"] | None = None
+    """The outcome, if everyone with a label in these batches had the same. Some error rates are then undefined."""
+    is_partly_measured: bool = False
+    """Whether some group or rate could not be judged, which rules out a pass."""
 
     @property
     def is_outside(self) -> bool:

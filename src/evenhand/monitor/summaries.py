@@ -34,6 +34,10 @@ class ModelSummary(Part, frozen=True, kw_only=True):
     """The recent figures that are surely outside their limits, although no alert says so."""
     fewest: tuple[int | None, ...] = ()
     """For each warning, the size of the smallest group that it is of."""
+    is_disputed: bool = False
+    """Whether a warning rests on only one of the two estimators."""
+    probabilities: tuple[str, ...] = ()
+    """The columns that stand for its groups, if those are known only as probabilities."""
     withhold_under: int | None = None
     """That of its policy."""
     undelivered: int = 0
@@ -57,6 +61,8 @@ class ModelSummary(Part, frozen=True, kw_only=True):
             acknowledged=tuple(alert.kind for alert in status.acknowledged_alerts),
             warnings=tuple(reading.text for reading in status.warnings),
             fewest=tuple(fewest_of(reading.sizes) for reading in status.warnings),
+            is_disputed=any(reading.verdict != "fail" for reading in status.warnings),
+            probabilities=tuple(status.settings.probabilities or ()),
             withhold_under=status.withhold_under,
             batches=status.batches,
             latest=status.latest,

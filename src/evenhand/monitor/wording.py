@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from evenhand.govern import judging
-from evenhand.govern.contrasts import Harm
+from evenhand.govern.contrasts import Contrasts, Harm, Pairs
 from evenhand.govern.measures import Question
 from evenhand.govern.measures.gaps import harm_in
 from evenhand.govern.policy import Policy
@@ -86,10 +89,25 @@ def pooled_figure(policy: Policy, condition: LimitCondition, batches: Sequence[B
     confidence, favorable = policy.gate.confidence, policy.data.favorable
     sentence = judging.sentence(limit, measured, confidence, favorable)
     if measured.contrasts is not None and not measured.estimators:
-        for check in measured.contrasts.by_group(None):
+        for check in _in_metric(measured.contrasts, condition.check.metric).by_group(None):
             if check.pair is not None and spelling_of(check.group) == spelling_of(condition.group):
                 sentence = judging.pair_sentence(limit, check.pair, confidence, favorable)
     return f"In {history.name_of(usable)}: {sentence}"
+
+
+def _in_metric(contrasts: Contrasts, metric: str) -> Contrasts:
+    """The pairs of one of a limit's rates, so that an alert on one rate does not quote the other."""
+    pairs = contrasts.pairs
+    kept = np.flatnonzero(np.array(contrasts.metrics)[pairs.row] == metric)
+    if not len(kept):
+        return contrasts
+    return replace(
+        contrasts,
+        pairs=Pairs(pairs.row[kept], pairs.lower[kept], pairs.higher[kept]),
+        own=contrasts.own[kept],
+        at_most=contrasts.at_most[kept],
+        at_least=contrasts.at_least[kept],
+    )
 
 
 def is_past_limit(policy: Policy, condition: LimitCondition, batches: Sequence[Batch]) -> bool:

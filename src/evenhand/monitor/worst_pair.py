@@ -1,5 +1,6 @@
 """The two groups behind a limit's reading, with the value of each, so that a report can name them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from evenhand.govern import judging
 from evenhand.govern.contrasts import Contrasts
 from evenhand.govern.measures import CountedRate, Measurement, Question
 from evenhand.govern.policy import Limit
-from evenhand.monitor.status import EstimatorReading, WorstPair
+from evenhand.monitor.status import EstimatorReading, GroupPair, WorstPair
 from evenhand.monitor.variation import spelling_of
 from evenhand.parts import changed
 
@@ -23,6 +24,17 @@ def worst_pair(question: Question, measured: Measurement, tally: Counts) -> Wors
         return None
     pair = _surest(measured.contrasts)
     return changed(pair, among=_denominator(question, tally, pair))
+
+
+def widest_pair(measured: Measurement) -> GroupPair | None:
+    """The two groups whose gap is a reading's figure. None if it is no one pair's."""
+    contrasts, value = measured.contrasts, measured.estimate.value
+    if contrasts is None or measured.estimators or value is None:
+        return None
+    pair = contrasts.widest
+    if pair.estimate.value is None or not math.isclose(abs(pair.estimate.value), value):
+        return None
+    return GroupPair(group=pair.group, against=pair.against)
 
 
 def estimator_readings(limit: Limit, measured: Measurement) -> tuple[EstimatorReading, ...]:
@@ -75,4 +87,4 @@ def _denominator(question: Question, tally: Counts, pair: WorstPair) -> int | No
     if not isinstance(counted, CountedRate):
         return None
     place = [spelling_of(group) for group in counted.grouping.groups()].index(spelling_of(pair.group))
-    return round(counted.hits.people[place] + counted.misses.people[place])
+    return round(float(counted.hits.people[place] + counted.misses.people[place]))

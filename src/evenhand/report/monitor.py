@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from evenhand.errors import listing, plural
+from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import by_name
 from evenhand.monitor.alerts import Alert
 from evenhand.monitor.status import BatchOutcome, LimitReading, SeriesPoint, Status
@@ -13,6 +14,7 @@ from evenhand.report.explain import CHANGE_TERMS, detail_blocks, summary
 from evenhand.report.monitor_limits import (
     LIMIT_TERMS,
     Followed,
+    Standing,
     allowed,
     bound_line,
     figure,
@@ -21,6 +23,8 @@ from evenhand.report.monitor_limits import (
     period_of,
     quoted_pair,
     unit_of,
+    whose_figure,
+    why_unsettled,
 )
 from evenhand.report.monitor_opening import opening, still
 from evenhand.report.monitor_promise import false_alarm_promise
@@ -75,8 +79,20 @@ def layout(result: Status) -> Document:
         blocks,
         opening=[*added, *opening(result, limits, words)],
         reading_line="Only the policy's limits are followed, so a gap in anything else would not show here.",
-        terms=(*MONITOR_TERMS, *LIMIT_TERMS, *CHANGE_TERMS),
+        terms=(*MONITOR_TERMS, *LIMIT_TERMS, *CHANGE_TERMS, *_rate_terms(result, words)),
     )
+
+
+def _rate_terms(status: Status, words: Vocabulary) -> list[Term]:
+    """The statistical names of the rates that its alerts quote."""
+    metrics = dict.fromkeys(alert.metric for alert in status.alerts + status.acknowledged_alerts if alert.metric)
+    if words.favorable:
+        metrics["favorable_rate"] = None
+    return [
+        Term(capital(title_of(metric)), f"Of {words.among(metric)}, the share who were {event}.")
+        for metric in metrics
+        if (event := words.event(metric))
+    ]
 
 
 def _added(outcomes: Mapping[str, BatchOutcome]) -> Text:
@@ -95,14 +111,14 @@ def _every_limit(status: Status, limits: Sequence[Followed], words: Vocabulary) 
     rows = []
     for limit in limits:
         recent = limit.recent
-        row = [limit.title, limit.standing.value, allowed(limit.latest), _whose(limit.telling, words)]
-        row += [period_of(recent.first, recent.last), _cell(recent)] if recent else ["", ""]
+        row = [limit.title, _standing(limit), allowed(limit.latest), _whose(limit.telling, words)]
+        row += [period_of(recent.first, recent.last), _cell(recent, words)] if recent else ["", ""]
         if limit.quarter:
-            row.append(_cell(limit.quarter))
-        rows.append([*row, _cell(limit.latest)])
+            row.append(_cell(limit.quarter, words))
+        rows.append([*row, _cell(limit.latest, words)])
     caption = (
-        "Each figure is the worst over all groups, so its interval can be wider than that of one pair. Gaps between "
-        "percentages are in points. One batch can be off by chance."
+        "A figure is the worst over all groups unless that is withheld, so its interval can be wider than that of one "
+        "pair. Gaps between percentages are in points. One batch can be off by chance."
     )
     if quarter := status.quarter:
         span = period_of(quarter.batches[0], quarter.batches[-1])
@@ -117,8 +133,15 @@ def _every_limit(status: Status, limits: Sequence[Followed], words: Vocabulary) 
     return Section("Every limit", [Only("page", page), Only("terminal", [lines])])
 
 
-def _cell(reading: LimitReading) -> str:
-    return f"{figure(reading)} in {reading.batch}" if reading.batch else figure(reading)
+def _standing(limit: Followed) -> str:
+    if limit.standing is Standing.UNSETTLED and limit.recent:
+        return f"{limit.standing.value}. {why_unsettled(limit.recent)}"
+    return limit.standing.value
+
+
+def _cell(reading: LimitReading, words: Vocabulary) -> str:
+    cell = whose_figure(reading, words)
+    return f"{cell} in {reading.batch}" if reading.batch else cell
 
 
 def _whose(reading: LimitReading, words: Vocabulary) -> str:

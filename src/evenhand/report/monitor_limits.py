@@ -1,13 +1,14 @@
 """One followed limit in a reader's words: its name, its figure, how it stands, and its card."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from evenhand.govern.measures import MEASURES
 from evenhand.metrics.catalogue import title_of
 from evenhand.monitor.alerts import Alert
-from evenhand.monitor.status import LimitReading, RecentReading, Status, WorstPair
+from evenhand.monitor.status import GroupPair, LimitReading, RecentReading, Status, WorstPair
+from evenhand.monitor.variation import FEWEST_BATCHES
 from evenhand.monitor.worst_pair import METHODS, disagreement
 from evenhand.parts import Estimate
 from evenhand.report.blocks import Finding, Term
@@ -84,6 +85,27 @@ def figure(reading: LimitReading) -> str:
     if not reading.estimators or reading.estimate.value is None:
         return with_interval(reading.estimate, style)
     return "; ".join(f"{with_interval(one.estimate, style)} by {METHODS[one.estimator]}" for one in reading.estimators)
+
+
+def whose_figure(reading: LimitReading, words: Vocabulary) -> str:
+    """`figure`, with the groups that it is of. If those are too small to show, the clearest gap takes its place."""
+    if reading.estimate.reason == WITHHELD and reading.pair is not None:
+        return f"{pair_figure(reading, reading.pair, words)}; the worst of all groups is withheld"
+    if reading.estimate.value is None:
+        return figure(reading)
+    if reading.widest is not None:
+        return f"{figure(reading)} for {_both(reading.widest, words)}"
+    return f"{figure(reading)} for {words.group(reading.lowest)}" if reading.lowest else figure(reading)
+
+
+def pair_figure(reading: LimitReading, pair: WorstPair, words: Vocabulary) -> str:
+    """One pair's ratio or gap, with its own interval and both groups."""
+    size = with_interval(_size(reading, pair), STYLES[unit_of(reading)])
+    return f"{size} for {_both(pair, words)}"
+
+
+def _both(pair: GroupPair | WorstPair, words: Vocabulary) -> str:
+    return f"{words.group(pair.group)} against {words.group(pair.against)}"
 
 
 def period_of(first: str, last: str) -> str:
@@ -168,11 +190,12 @@ def limit_card(limit: Followed, status: Status, words: Vocabulary) -> Finding:
     tone = {Standing.BREACH: "fail", Standing.OUTSIDE: "fail", Standing.MET: "pass"}.get(standing, "inconclusive")
     pair = quoted_pair(reading)
     if pair is None:
-        return _card_without_pair(reading, period, title, tone, words)
+        card = _card_without_pair(reading, period, title, tone, words)
+        return replace(card, certainty=_evidence(limit))
 
     rates = _rates(pair, words)
     sentence = f"{_contrast(pair, words)}: {_gap(reading, pair)}"
-    certainty = f"{_interval(reading, pair, status)} {_sureness(limit)}"
+    certainty = f"For {period}, t{_interval(reading, pair, status)[1:]} {_sureness(limit)}"
     if reading.estimators:
         each = [
             (f"by {METHODS[one.estimator]}", one.pair)
@@ -190,7 +213,7 @@ def limit_card(limit: Followed, status: Status, words: Vocabulary) -> Finding:
         f"In {period}, {sentence}. The limit is {allowed(reading)}.",
         rates,
         affected=_affected(pair, status, words),
-        certainty=certainty.strip(),
+        certainty=f"{_evidence(limit)} {certainty}".strip(),
         title=title,
         measure=words.heading(pair.metric),
         unit="percent" if words.is_share(pair.metric) else "number",
@@ -271,12 +294,32 @@ def _sureness(limit: Followed) -> str:
     if limit.standing is Standing.BREACH:
         if recent.verdict == "pass":
             return "These batches are inside the limit, but not yet by enough to end the breach."
-        return "These batches alone do not settle it. The alert rests on the evidence up to the day it was raised."
+        return "These batches neither confirm the breach nor end it, so it stands."
     if limit.standing is Standing.TOO_FEW_BATCHES:
         return "That is outside the limit, but a verdict needs three batches, to see how they vary."
     if recent.verdict == "pass":
         return f"The one-sided bound that decides a pass is inside the limit. {_room(recent)}"
-    return f"The limit is not shown to be met. {_room(recent)}"
+    return f"The limit is not shown to be met. {why_unsettled(recent)} {_room(recent)}"
+
+
+def why_unsettled(recent: RecentReading) -> str:
+    """Why a reading that is not surely outside its limit is no pass."""
+    if recent.batches < FEWEST_BATCHES:
+        return f"A verdict needs {FEWEST_BATCHES} batches, to see how they vary."
+    if recent.is_partly_measured:
+        return "Part of it could not be measured, for lack of people in a group or with one of the outcomes."
+    return "The true figure could be on either side of the limit."
+
+
+def _evidence(limit: Followed) -> str:
+    """What a breach was raised on, which is seldom the recent batches alone."""
+    breaches = [alert for alert in limit.alerts if alert.kind == "breach"]
+    if not breaches:
+        return ""
+    pair = quoted_pair(limit.telling)
+    on_pair = [alert for alert in breaches if pair and (alert.metric, alert.group) == (pair.metric, pair.group)]
+    alert = (on_pair or breaches)[0]
+    return f"Alert {alert.id} found the breach at {alert.batch}. {alert.figure or alert.text}"
 
 
 def _room(reading: LimitReading) -> str:

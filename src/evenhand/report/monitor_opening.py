@@ -6,7 +6,16 @@ from evenhand.errors import listing, plural
 from evenhand.monitor.alerts import Alert
 from evenhand.monitor.status import Freshness, LimitReading, Status
 from evenhand.report.blocks import Banner, Block, Section, Text
-from evenhand.report.monitor_limits import Followed, Standing, allowed, figure, limit_card, quoted_pair
+from evenhand.report.monitor_limits import (
+    Followed,
+    Standing,
+    allowed,
+    limit_card,
+    period_of,
+    quoted_pair,
+    whose_figure,
+    why_unsettled,
+)
 from evenhand.report.next_steps import advice_blocks
 from evenhand.report.vocabulary import Vocabulary
 
@@ -37,7 +46,7 @@ def opening(status: Status, limits: Sequence[Followed], words: Vocabulary) -> li
     """The banner, a card for each of the worst limits, and the next steps. `limits` come worst first."""
     troubled = [limit for limit in limits if limit.standing.is_trouble]
     shown = _distinct(troubled)[:_MOST_CARDS] or limits[:1]
-    blocks: list[Block] = [_banner(status, limits), *(limit_card(limit, status, words) for limit in shown)]
+    blocks: list[Block] = [_banner(status, limits, words), *(limit_card(limit, status, words) for limit in shown)]
     if len(limits) > len(shown):
         which = "" if troubled else " No other stands worse than this one."
         blocks.append(Text(f'All {len(limits):,} limits are under "Every limit".{which}', "quiet"))
@@ -63,13 +72,13 @@ def _repeats(limit: Followed, earlier: Followed) -> bool:
     return pair.group.items() >= other.group.items() or pair.group.items() <= other.group.items()
 
 
-def _banner(status: Status, limits: Sequence[Followed]) -> Banner:
+def _banner(status: Status, limits: Sequence[Followed], words: Vocabulary) -> Banner:
     """The worst news, and then all else that is amiss. It is green only where the recent figures bear that out."""
     of_data = [alert for alert in status.alerts + status.acknowledged_alerts if alert.limit is None]
     news = [_trouble(standing, limits) for standing in _TROUBLES]
     news += [f"Warning: {alert.text}" for alert in of_data if alert.acknowledged is None]
     news = [sentence for sentence in news if sentence]
-    conditions = _conditions(status, limits)
+    conditions = _conditions(status, limits, words)
     if news:
         is_broken = any(limit.standing in (Standing.BREACH, Standing.OUTSIDE) for limit in limits)
         return Banner("fail" if is_broken else "inconclusive", news[0], [*news[1:], *conditions])
@@ -98,7 +107,7 @@ def _named(limits: Sequence[Followed]) -> str:
     return "; ".join(named) + (f"; and {rest:,} more" if rest else "")
 
 
-def _conditions(status: Status, limits: Sequence[Followed]) -> list[str]:
+def _conditions(status: Status, limits: Sequence[Followed], words: Vocabulary) -> list[str]:
     conditions = []
     if status.alerts:
         conditions.append(f"{plural(len(status.alerts), 'alert is', 'alerts are')} open.")
@@ -108,21 +117,50 @@ def _conditions(status: Status, limits: Sequence[Followed]) -> list[str]:
     if any(limit.standing in (Standing.OUTSIDE, Standing.OUTSIDE_IN_QUARTER) for limit in limits):
         conditions.append("A figure can be outside its limit with no breach alert, since an alert needs more evidence.")
     conditions += [
-        f"Over the last quarter, {limit.title} was outside its limit, though not surely: {figure(limit.quarter)}."
+        f"Over the last quarter, {limit.title} was outside its limit, though not surely: "
+        f"{whose_figure(limit.quarter, words)}."
         for limit in limits
         if limit.quarter and limit.standing in _NOT_OUTSIDE and _looks_outside(limit.quarter)
     ][:_MOST_NAMED]
     excused = [limit.title for limit in limits if _is_excused(limit)]
     if excused:
         conditions.append(f"Waived or not binding: {listing(excused)}.")
-    for standing in (Standing.UNSETTLED, Standing.UNMEASURED):
-        if titles := [limit.title for limit in limits if limit.standing is standing]:
-            conditions.append(f"{standing.value}: {listing(titles, _MOST_NAMED)}.")
+    conditions += _one_outcome(status, words)
+    conditions += _left_open(limits)
     if status.freshness and status.freshness.old:
         conditions.append(_age(status.freshness))
     if status.undelivered:
         conditions.append(f"{plural(status.undelivered, 'notice has', 'notices have')} not been delivered.")
     return conditions
+
+
+def _one_outcome(status: Status, words: Vocabulary) -> list[str]:
+    """That the recent batches hold only one outcome, as when the other takes longer to be known."""
+    recent = next((one for one in status.recent if one.only_outcome and quoted_pair(one)), None)
+    if recent is None:
+        return []
+    had, lacked = words.outcome, words.no_outcome
+    if recent.only_outcome == "negative":
+        had, lacked = lacked, had
+    return [
+        f"In {period_of(recent.first, recent.last)}, all {words.people} whose outcome is known were {had}. So figures "
+        f"on those {had} can be of the same {words.people} as figures on all, and nothing can be measured for those "
+        f"{lacked}. Check whether some records are missing."
+    ]
+
+
+def _left_open(limits: Sequence[Followed]) -> list[str]:
+    """The limits that are neither met nor broken, with the reason."""
+    titles: dict[tuple[Standing, str], list[str]] = {}
+    for limit in limits:
+        if limit.standing is Standing.UNSETTLED:
+            why = why_unsettled(limit.recent) if limit.recent else ""
+            titles.setdefault((limit.standing, why), []).append(limit.title)
+        elif limit.standing is Standing.UNMEASURED:
+            titles.setdefault((limit.standing, ""), []).append(limit.title)
+    return [
+        f"{standing.value}: {listing(names, _MOST_NAMED)}. {why}".strip() for (standing, why), names in titles.items()
+    ]
 
 
 def _looks_outside(reading: LimitReading) -> bool:

@@ -8,6 +8,7 @@ from evenhand.monitor.status import Freshness
 from evenhand.monitor.summaries import ModelSummary
 from evenhand.report.blocks import Banner, Block, Document, Items, Only, Section, Table, Text
 from evenhand.report.monitor import MONITOR_TERMS
+from evenhand.report.monitor_limits import LIMIT_TERMS
 
 _HEADER = ("Model", "Verdict", "Open alerts", "Freshness", "Latest batch")
 _MOST_FIRST = 5
@@ -18,6 +19,10 @@ _STATES = {
     "inconclusive": "not shown to meet every limit today",
     "pass": "inside every limit that is followed",
 }
+_DISPUTED = (
+    "It may be breaking a limit, and has not passed. People's groups are not recorded but estimated, and of two ways "
+    "to work out the gap from such estimates, one puts it surely outside the limit. The data cannot say which is right."
+)
 _KEY = (
     "Breach: a binding limit is in breach. Warning: another alert lasts, a recent figure is outside its limit, or the "
     "feed has stopped. Inconclusive: some limit is not shown to be met, or the data is old. Pass: every recent figure "
@@ -43,7 +48,7 @@ def layout(result: Overview) -> Document:
     blocks.append(Only("page", [Text("Each model's own dashboard gives its figures and the next steps.", "quiet")]))
     blocks.append(Only("terminal", [Text("`evenhand monitor status` with a model's policy gives its figures.")]))
     subtitle = f"{plural(len(result.models), 'model')} on {result.settings.today}."
-    return Document("Monitoring overview", subtitle, blocks, opening=opening, terms=MONITOR_TERMS)
+    return Document("Monitoring overview", subtitle, blocks, opening=opening, terms=(*MONITOR_TERMS, *LIMIT_TERMS))
 
 
 def _banner(result: Overview) -> Banner:
@@ -82,12 +87,25 @@ def _age(freshness: Freshness) -> str:
     return f"old, {days}" if freshness.old else f"current, {days}"
 
 
+def _with_columns(reason: str, probabilities: Sequence[str]) -> str:
+    """A reason, with the meaning of the columns that it has in place of groups."""
+    named = [column for column in probabilities if f"for {column}" in reason]
+    if not named:
+        return reason
+    return f"{reason} Groups are named by the columns that give each person's chance of being in them: {quoted(named)}."
+
+
 def _reasons(model: ModelSummary) -> list[str]:
     """Why a model needs attention, the gravest first."""
     if model.freshness is None:
         return ["No summary is saved. The monitor must run once with its policy."]
     alerts = sorted(model.alerts, key=lambda alert: alert.kind != "breach")
-    reasons = [f"Alert {alert.id}. {alert.text}" for alert in alerts] + list(model.warnings)
+    reasons = [f"Alert {alert.id}. {alert.text}" for alert in alerts]
+    if model.is_disputed:
+        reasons.append(_DISPUTED)
+    reasons += model.warnings
+    if model.probabilities:
+        reasons = [_with_columns(reason, model.probabilities) for reason in reasons]
     if "breach" in model.acknowledged:
         reasons.append("A breach is acknowledged, and has not recovered.")
     has_alert = "feed_stopped" in [*model.acknowledged, *(alert.kind for alert in alerts)]

@@ -1,16 +1,25 @@
 """The layout of two versions of a model, or two periods of a recommender, side by side."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from evenhand.errors import listing
+from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
-from evenhand.monitor.side_by_side import Compared, GroupChange, SideBySide
-from evenhand.parts import Estimate
+from evenhand.monitor.side_by_side import Compared, GroupChange, Rates, SideBySide
+from evenhand.monitor.status import LimitReading
+from evenhand.parts import Estimate, changed
 from evenhand.report.blocks import Banner, Block, Document, Finding, Section, Table, Term, Text
 from evenhand.report.charts import Line, Unit
-from evenhand.report.monitor_limits import LIMIT_TERMS, allowed, figure, limit_title, period_of
+from evenhand.report.monitor_limits import (
+    LIMIT_TERMS,
+    allowed,
+    limit_title,
+    pair_figure,
+    period_of,
+    whose_figure,
+)
 from evenhand.report.next_steps import advice_blocks
-from evenhand.report.phrasing import Style, capital, number, percent, points, span, with_interval
+from evenhand.report.phrasing import Style, capital, number, percent, points, ratio, span, with_interval
 from evenhand.report.ranking_terms import RANKING_TERMS
 from evenhand.report.vocabulary import Vocabulary
 
@@ -30,7 +39,7 @@ def layout(result: SideBySide) -> Document:
         f"{result.model}: {_name(result, second)} against {_name(result, first)}",
         subtitle,
         [_limits(result, words), _figures(result, words), Section("Notes", advice_blocks(result.notes))],
-        opening=_opening(result, words),
+        opening=[*_opening(result, words), *_decision(result, words)],
         terms=(_PARITY, *LIMIT_TERMS, *RANKING_TERMS),
     )
 
@@ -59,8 +68,7 @@ def _opening(result: SideBySide, words: Vocabulary) -> list[Block]:
     if not defined:
         return [Banner("inconclusive", "No figure is defined on both sides, so nothing can be compared yet.")]
     outside = [
-        f"In {_name(result, side)}, {limit_title(limit, words)} is outside its limit of {allowed(limit)}: "
-        f"{figure(limit)}."
+        _outside(result, side, limit, words)
         for side in (result.second, result.first)
         for limit in side.limits
         if limit.lies_outside
@@ -89,6 +97,26 @@ def _opening(result: SideBySide, words: Vocabulary) -> list[Block]:
     if len(shown) < len(differing):
         blocks.append(Text(f'All {len(differing):,} are under "Each group".', "quiet"))
     return blocks
+
+
+def _outside(result: SideBySide, side: Compared, limit: LimitReading, words: Vocabulary) -> str:
+    """A broken limit, with the pair that shows it. The worst figure may be that of a small group, which shows less."""
+    start = f"In {_name(result, side)}, {limit_title(limit, words)} is outside its limit of {allowed(limit)}"
+    if limit.pair is not None:
+        return f"{start}: {pair_figure(limit, limit.pair, words)}."
+    is_named = limit.lowest is not None or limit.estimate.value is None
+    return f"{start}: {whose_figure(limit, words)}{'' if is_named else ' at worst, over all groups'}."
+
+
+def _decision(result: SideBySide, words: Vocabulary) -> list[Block]:
+    """What the decision is, where the policy gave it no words, and which way is good."""
+    if result.settings is None or result.favorable is None:
+        return []
+    good = words.decision if result.favorable == "positive" else words.no_decision
+    text = f"The policy counts being {good} as the good result for a person."
+    if result.settings.decision and words.decision.endswith('"'):
+        text = f'"{words.column(result.settings.decision)}" is the column that holds the decision. {text}'
+    return [Text(text, "quiet")]
 
 
 def _whom(result: SideBySide, change: GroupChange, words: Vocabulary) -> str:
@@ -143,7 +171,7 @@ def _card(result: SideBySide, change: GroupChange, words: Vocabulary) -> Finding
     if not change.differs:
         certainty = f"The difference could still be {ends}. No other figure leaves more room."
     unit: Unit = "points" if change.is_share else "number"
-    return Finding(
+    card = Finding(
         sentence,
         [(capital(_name(result, result.second)), change.second), (capital(_name(result, result.first)), change.first)],
         certainty=certainty,
@@ -152,30 +180,100 @@ def _card(result: SideBySide, change: GroupChange, words: Vocabulary) -> Finding
         unit=unit,
         lines=[Line(_parity(change), "Parity")],
     )
+    return _with_rates(card, result, change, words)
+
+
+def _turned(change: GroupChange) -> GroupChange:
+    """A ratio the other way up, but for its `difference`, which is then unknown."""
+    assert change.against is not None
+    rates = None
+    if change.rates:
+        first, second = (
+            Rates(value=one.against_value, against_value=one.value, among=one.against_among, against_among=one.among)
+            for one in change.rates
+        )
+        rates = (first, second)
+    return changed(
+        change,
+        group=change.against,
+        against=change.group,
+        first=_inverse(change.first),
+        second=_inverse(change.second),
+        difference=Estimate(None),
+        rates=rates,
+    )
 
 
 def _ratio_card(result: SideBySide, change: GroupChange, words: Vocabulary) -> Finding | None:
     """A finding on two versions' ratios, said as a limit is: of the group that is lower in the canary."""
     if result.of != "versions" or change.figure != "ratio" or change.against is None or not change.differs:
         return None
-    group, against = words.group(change.group), words.group(change.against)
+    if (change.second.value or 0) > 1:
+        change = _turned(change)
     first, second = change.first, change.second
-    if (second.value or 0) > 1:
-        group, against = against, group
-        first, second = _inverse(first), _inverse(second)
     if first.value is None or second.value is None:
         return None
+    group, against = words.group(change.group), words.group(change.against)
     champion, canary = _name(result, result.first), _name(result, result.second)
     rate = f"{words.name(change.metric)} for {group}"
-    return Finding(
+    card = Finding(
         f"In {canary}, the {rate} is {second.value:.2f} times that for {against}. In {champion} it is "
         f"{first.value:.2f} times.",
         [(capital(canary), second), (capital(champion), first)],
-        certainty="The difference stands after allowing for every figure compared.",
+        certainty=(
+            f"The ratio is {span(second, ratio)} in {canary}, and {span(first, ratio)} in {champion}. The difference "
+            "stands after allowing for every figure compared."
+        ),
         title=group,
         measure=capital(f"{rate} over that for {against}"),
-        unit="number",
+        unit="ratio",
         lines=[Line(1, "Parity")],
+    )
+    return _with_rates(card, result, change, words)
+
+
+def _with_rates(card: Finding, result: SideBySide, change: GroupChange, words: Vocabulary) -> Finding:
+    """A card with both groups' rates on each side, and the people, where its figure is made of plain rates."""
+    if change.rates is None or words.event(change.metric) is None:
+        return card
+    group, against = words.group(change.group), words.group(change.against)
+    picture, figures = [], []
+    for side, rates in ((result.second, change.rates[1]), (result.first, change.rates[0])):
+        if rates.value.value is None or rates.against_value.value is None:
+            return card
+        name = _name(result, side)
+        picture += [(f"{group}, {name}", rates.value), (f"{against}, {name}", rates.against_value)]
+        figures.append(f"{percent(rates.value.value)} against {percent(rates.against_value.value)} in {name}")
+    return replace(
+        card,
+        sentence=f"{card.sentence} The shares are {', and '.join(figures)}.",
+        rates=picture,
+        affected=_affected(result, change, change.rates[1], words),
+        measure=words.heading(change.metric),
+        unit="percent",
+        lines=[],
+    )
+
+
+def _affected(result: SideBySide, change: GroupChange, rates: Rates, words: Vocabulary) -> str:
+    """The change as a number of the second side's people. With an id they are decisions."""
+    if rates.among is None or result.settings is None:
+        return ""
+    counted = plural(rates.among, "decision") if result.settings.id else words.count(rates.among)
+    text = f"In {_name(result, result.second)}, the share rests on {counted} in the group {words.group(change.group)}."
+    if result.settings.weight:
+        return f"{text} It is weighted, so it is not turned into a count."
+    if not change.differs:
+        return text
+    moved = (change.second.value or 0) - (change.first.value or 0)
+    if change.figure == "ratio":
+        moved *= rates.against_value.value or 0
+    excess, event = moved * rates.among, words.event(change.metric)
+    if event == words.no_decision:  # "Fewer were not approved" is hard to read.
+        event, excess = words.decision, -excess
+    return (
+        f"{text} About {abs(excess):,.0f} {'more' if excess > 0 else 'fewer'} were {event} than at the "
+        f"{change.figure} of {_name(result, result.first)}."
     )
 
 
@@ -206,8 +304,11 @@ def _figures(result: SideBySide, words: Vocabulary) -> Section:
 
 def _limits(result: SideBySide, words: Vocabulary) -> Section:
     rows = [
-        [limit_title(first, words), allowed(first), figure(first), figure(second)]
+        [limit_title(first, words), allowed(first), whose_figure(first, words), whose_figure(second, words)]
         for first, second in zip(result.first.limits, result.second.limits, strict=True)
     ]
-    caption = "Each figure is the worst over all groups. Gaps between percentages are in points."
+    caption = (
+        "A figure is the worst over all groups unless that is withheld. A small group can be the worst by chance. "
+        "Gaps between percentages are in points."
+    )
     return Section("The limits", [Table(["Limit", "Allowed", *_sides(result)], rows, caption, labels=2)])

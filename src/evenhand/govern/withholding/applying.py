@@ -43,6 +43,7 @@ _PROSE = ("notes", "warnings", "doubts", "cautions", "next_steps")
 _CLEARED = {
     "lowest": None,
     "highest": None,
+    "widest": None,
     "undefined_for": 0,
     "thresholds": (),
     "same_outcomes_p_value": None,
