@@ -126,10 +126,10 @@ def _chart(report: AdjustedReport) -> list[Block]:
     names, gaps = [], []
     for effect in effects:
         name = report.words.group(effect.group)
-        names += [f"{name}: raw", f"{name}: adjusted"]
-        gaps += [effect.raw, effect.adjusted]
+        names += [f"{name}: adjusted", f"{name}: raw"]
+        gaps += [effect.adjusted, effect.raw]
     panel = DotPanel(f"Gap in {report.subject}", gaps, report.unit, [Line(0, "No gap")])
-    return [Dots(names, [panel], "Gaps before and after the factors.", marked=names[1::2])]
+    return [Dots(names, [panel], "Gaps after and before the factors.", marked=names[::2])]
 
 
 def _missing(report: AdjustedReport) -> list[Block]:

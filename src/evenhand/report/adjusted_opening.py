@@ -87,7 +87,7 @@ def _card(report: AdjustedReport, effect: AdjustedEffect) -> Finding:
         )
     if effect.adjusted.value is None:
         return Finding(f"{before} No adjusted gap can be given. {effect.adjusted.reason}", title=title)
-    picture = [("Raw gap", effect.raw), ("Adjusted gap", effect.adjusted)]
+    picture = [("Adjusted gap", effect.adjusted), ("Raw gap", effect.raw)]  # The first stands out, as in the chart.
     if effect.raw_compared is not None and effect.raw_compared.value is not None:
         before += f" Among those with every factor on file, it was {report.distance(effect.raw_compared.value)}."
         picture.insert(1, ("Raw gap, every factor on file", effect.raw_compared))

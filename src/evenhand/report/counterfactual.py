@@ -11,7 +11,7 @@ from evenhand.report.blocks import Banner, Block, Document, Finding, Items, Only
 from evenhand.report.charts import DotPanel, Dots, Line
 from evenhand.report.data_notes import READING_LINE, plain_notes
 from evenhand.report.phrasing import capital, number, provenance, with_interval
-from evenhand.report.rate_gaps import MOST_CARDS
+from evenhand.report.rate_gaps import MOST_CARDS, some_groups
 from evenhand.report.vocabulary import Vocabulary
 
 _SCORE = "Change in score"
@@ -21,7 +21,11 @@ _ASSUMED = (
     "cannot confirm this, and the intervals do not cover it."
 )
 _EVERY_CHANGE = "Every change"
-_GRAPH = Term("Graph", "A statement of what causes what. It is assumed, and the results are only as good as it is.")
+_GRAPH = Term(
+    "Graph",
+    "A statement of what causes what. It is assumed, and the results are only as good as it is. Its name was chosen "
+    "by whoever wrote it, and is no finding.",
+)
 
 
 def layout(result: Counterfactual) -> Document:
@@ -71,7 +75,11 @@ def _banner(result: Counterfactual, words: Vocabulary) -> Banner:
         return Banner("", f"The evidence shows no dependence of the model on {attribute}.", [possible, assumed])
     if len(flagged) == len(result.graphs):
         under = "each graph" if len(flagged) > 1 else "the graph"
-        return Banner("fail", f"The model depends on {attribute}, under {under} that was assumed.", [assumed])
+        return Banner(
+            "fail",
+            f"The model depends on {attribute}, under {under} that was assumed.",
+            [*_disputed(result, words), assumed],
+        )
     clear = [graph for graph in result.graphs if graph not in flagged]
     sentence = (
         f"The model depends on {attribute} under the graph {quoted(map(words.column, flagged))}. Under "
@@ -80,20 +88,76 @@ def _banner(result: Counterfactual, words: Vocabulary) -> Banner:
     return Banner("inconclusive", sentence, [assumed])
 
 
+def _disputed(result: Counterfactual, words: Vocabulary) -> list[str]:
+    """The groups for which the graphs give different answers."""
+    names = [
+        words.group(effect.group)
+        for effect in _leading(result)
+        if not all(rival.flagged for rival in _rivals(result, effect))
+    ]
+    if not names:
+        return []
+    return [f"For {some_groups(names)}, the graphs disagree: not every one of them shows a dependence."]
+
+
+def _rivals(result: Counterfactual, effect: CounterfactualEffect) -> list[CounterfactualEffect]:
+    """The same change under the other graphs."""
+    same = [one for one in result.effects if (one.group, one.to) == (effect.group, effect.to)]
+    return [one for one in same if one.graph != effect.graph]
+
+
+def _under(words: Vocabulary, effect: CounterfactualEffect) -> str:
+    return f'under the graph "{words.column(effect.graph)}"'
+
+
 def _to(words: Vocabulary, effect: CounterfactualEffect) -> str:
     return words.group(dict.fromkeys(effect.group, effect.to))
 
 
 def _name(result: Counterfactual, words: Vocabulary, effect: CounterfactualEffect) -> str:
     name = f"{words.group(effect.group)} as {_to(words, effect)}"
-    return f"{name} ({words.column(effect.graph)})" if len(result.graphs) > 1 else name
+    return f"{name}, {_under(words, effect)}" if len(result.graphs) > 1 else name
 
 
 def _card(result: Counterfactual, words: Vocabulary, effect: CounterfactualEffect) -> Finding:
+    """One group's surest effect, beside what each other graph makes of the same change."""
+    card, rivals = _under_one_graph(result, words, effect), _rivals(result, effect)
+    if not rivals:
+        return card
+    others = [
+        f"{capital(_under(words, rival))}, "
+        + (f"their scores would {_score_move(rival)}." if rival.flagged else "the evidence shows no change.")
+        for rival in rivals
+    ]
+    effects = [effect, *rivals]
+    card = replace(
+        card,
+        title=f"{words.group(effect.group)} as {_to(words, effect)}",
+        sentence=" ".join([f"{capital(_under(words, effect))}: {card.sentence}", *others]),
+        certainty=f"Chance does not explain the change {_under(words, effect)}. The data cannot say which is right.",
+    )
+    shares = [(one, one.changed) for one in effects if one.changed is not None and one.changed.value is not None]
+    if len(shares) < len(effects):
+        scores = [(capital(_under(words, one)), one.score_change) for one in effects]
+        return replace(card, rates=scores, measure=_SCORE, unit="number", lines=[Line(0, "No change")])
+    counts = [f"about {(share.value or 0) * one.n:,.0f} {_under(words, one)}" for one, share in shares]
+    size = _size(result, words, effect)
+    return replace(
+        card,
+        rates=[(capital(_under(words, one)), share) for one, share in shares],
+        affected=f"Of the {size} in this group, the decision would change for {', and '.join(counts)}.",
+    )
+
+
+def _size(result: Counterfactual, words: Vocabulary, effect: CounterfactualEffect) -> str:
+    return plural(effect.n, "row") if result.settings.id else words.count(effect.n)
+
+
+def _under_one_graph(result: Counterfactual, words: Vocabulary, effect: CounterfactualEffect) -> Finding:
     """Which way one group's scores and decisions would go. A direction is named only if the intervals show it."""
     group = words.group(effect.group)
     sentence = f"Had those in the group {group} been {_to(words, effect)}, their scores would {_score_move(effect)}."
-    size = plural(effect.n, "row") if result.settings.id else words.count(effect.n)
+    size = _size(result, words, effect)
     finding = Finding(
         sentence,
         [(_SCORE, effect.score_change)],

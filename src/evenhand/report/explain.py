@@ -50,7 +50,7 @@ def layout(result: Explanation) -> Document:
     before, after = (f"{period.name} ({_size(period, result, words)})" for period in result.periods)
     subtitle = f"From {before} to {after}."
     return Document(
-        "Why the ratio moved",
+        "What changed between two periods",
         subtitle,
         blocks,
         opening=opening(result, words),

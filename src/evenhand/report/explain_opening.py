@@ -19,6 +19,7 @@ _CAUSES = {
     Cause.SCORES_MOVED: "The scores moved, and the evidence does not say why.",
     Cause.ERROR_RATES_MOVED: "The error rates moved, and the evidence does not say why.",
 }
+_NO_CAUSE = (Cause.UNKNOWN, Cause.SCORES_MOVED, Cause.ERROR_RATES_MOVED)
 
 
 def signed(value: float) -> str:
@@ -72,6 +73,8 @@ def _banner(defined: Sequence[Change], moved: Sequence[Change], words: Vocabular
         f"The ratio of {pair_of(first, words)} {'rose' if after > before else 'fell'} from {ratio(before)} to "
         f"{ratio(after)}, which is more than noise."
     )
+    if first.cause in _NO_CAUSE:
+        sentence += " No cause was found."
     conditions = cause_of(first, words)
     if conditions:
         conditions.append("That is a reading of associations, and no proof.")

@@ -23,6 +23,7 @@ from evenhand.report.chart_values import (
 )
 from evenhand.report.charts import Chart, CurvePanel, Curves, DotPanel, Dots, Line, Point, Scatter, Series, Unit
 from evenhand.report.html_tables import table_html
+from evenhand.report.label_places import Place, label_places
 from evenhand.report.markup import Html, joined, tag
 
 _COLOURS = 6
@@ -229,13 +230,19 @@ def _scatter(chart: Scatter) -> Html:
     keys = _line_keys(chart.x_lines, chart.x_unit)
     names = []
     numbers = itertools.count(1)
+    numbered = [one for one in chart.points if not one.muted and None not in (one.x.value, one.y.value)]
+    spots = [(level.place(one.x.value or 0.0), upright.place(one.y.value or 0.0)) for one in numbered]
+    labels = label_places(spots, first=[i for i, one in enumerate(numbered) if one.marked])
+    if labels != spots:
+        keys.append(("dot", "A point whose number was moved aside, along a dashed line"))
     for point in sorted(chart.points, key=lambda point: not point.muted):
         name = f"{point.name} ({point.marked})" if point.marked else point.name
         if point.x.value is None or point.y.value is None:
             names.append(tag("li", f"Not drawn, as a value is undefined: {name}"))
             continue
         number = "" if point.muted else str(next(numbers))
-        shapes.append(_scatter_point(chart, point, name, number, level, upright))
+        label = labels[int(number) - 1] if number else None
+        shapes.append(_scatter_point(chart, point, name, number, label, level, upright))
         if number:
             names.append(tag("li", tag("b", number), " ", name, css="marked" if point.marked else ""))
     titles = with_unit(chart.x_title, chart.x_unit), with_unit(chart.y_title, chart.y_unit)
@@ -243,12 +250,14 @@ def _scatter(chart: Scatter) -> Html:
     return tag("div", frame, tag("ul", *names, css="key"), _key(keys), css="scatter")
 
 
-def _scatter_point(chart: Scatter, point: Point, name: str, number: str, level: Axis, upright: Axis) -> Html:
+def _scatter_point(
+    chart: Scatter, point: Point, name: str, number: str, label: Place | None, level: Axis, upright: Axis
+) -> Html:
     x, y = level.place(point.x.value or 0.0), upright.place(point.y.value or 0.0)
     tip = (
         f"{name}. {chart.x_title}: {written(point.x, chart.x_unit)}. {chart.y_title}: {written(point.y, chart.y_unit)}"
     )
-    if point.muted:
+    if label is None:
         return tag("i", css="dot value muted", style=_at(left=x, bottom=y), title=tip)
     left, right = map(level.place, level.span(point.x))
     bottom, top = map(upright.place, upright.span(point.y))
@@ -256,5 +265,15 @@ def _scatter_point(chart: Scatter, point: Point, name: str, number: str, level: 
     return joined(
         tag("i", css="whisker" + marked, style=_at(left=left, width=right - left, bottom=y)),
         tag("i", css="whisker" + marked, style=_at(left=x, bottom=bottom, height=top - bottom)),
-        tag("b", number, css="point value" + marked, style=_at(left=x, bottom=y), title=tip),
+        _leader((x, y), label),
+        tag("b", number, css="point value" + marked, style=_at(left=label[0], bottom=label[1]), title=tip),
     )
+
+
+def _leader(point: Place, label: Place) -> Html:
+    """A dot on a point whose number was moved, and a line between the two."""
+    if point == label:
+        return Html()
+    line = tag("polyline", css="diagonal", points=" ".join(f"{x:.2f},{100 - y:.2f}" for x, y in (point, label)))
+    drawing = tag("svg", line, viewBox="0 0 100 100", preserveAspectRatio="none", aria_hidden="true")
+    return joined(drawing, tag("i", css="dot", style=_at(left=point[0], bottom=point[1])))

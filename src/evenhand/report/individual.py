@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from evenhand.assess.causes.results import DistanceUsed, Individual, LipschitzCheck, SimilarPair
 from evenhand.errors import listing, plural
 from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Term, Text
+from evenhand.report.charts import Line
 from evenhand.report.data_notes import READING_LINE, plain_notes
 from evenhand.report.phrasing import capital, number, provenance, with_interval
 from evenhand.report.vocabulary import Vocabulary
@@ -59,8 +60,25 @@ def _banner(result: Individual, words: Vocabulary) -> Banner:
         "",
         f"Are {words.people} who are alike treated alike? Consistency is {with_interval(result.consistency, number)}, "
         "where 1 means always.",
-        [f"Alike means close in {features}. Whatever else sets people apart was not looked at. There is no pass mark."],
+        [
+            *_against_chance(result),
+            f"Alike means close in {features}. Whatever else sets people apart was not looked at. There is no pass "
+            "mark.",
+        ],
     )
+
+
+def _against_chance(result: Individual) -> list[str]:
+    """How large the figure is. Its floor is far above 0, and higher where most people get the same result."""
+    chance, consistency = result.by_chance, result.consistency
+    if chance is None or consistency.value is None:
+        return []
+    if chance == 1:
+        return ["Practically everyone got the same result, so the figure says nothing about who is treated alike."]
+    baseline = f"The same results dealt out at random would score about {chance:.2f}"
+    if (consistency.low or 0) <= chance:
+        return [f"{baseline}, and this is not shown to be better."]
+    return [f"{baseline}, so this is {(consistency.value - chance) / (1 - chance):.0%} of the way from chance to 1."]
 
 
 def _consistency_card(result: Individual, words: Vocabulary) -> Finding:
@@ -74,7 +92,9 @@ def _consistency_card(result: Individual, words: Vocabulary) -> Finding:
         sentence += f" Consistency is lowest for {lowest}, and highest for {highest}."
         if (picture[0][1].high or 1) >= (picture[1][1].low or 0):
             sentence += " Their intervals overlap, so the order may be chance."
-    return Finding(sentence, [*picture, ("Everyone", result.consistency)], measure="Consistency", unit="number")
+    picture.append(("Everyone", result.consistency))
+    lines = [] if result.by_chance is None else [Line(round(result.by_chance, 2), "At random")]
+    return Finding(sentence, picture, measure="Consistency", unit="number", lines=lines)
 
 
 def _lipschitz_card(check: LipschitzCheck, unit: str) -> Finding:

@@ -29,7 +29,7 @@ def layout(result: MatchedFiles) -> Document:
     """How many files have a match, the searches to hold that against, and what counted as alike."""
     words = Vocabulary.of(result)
     leading = sorted(result.groups, key=lambda entry: -entry.review.matched)
-    cards = [_card(words, entry) for entry in leading[:MOST_CARDS]]
+    cards = [_card(result, words, entry) for entry in leading[:MOST_CARDS]]
     opening: list[Block] = [_banner(result, words, leading), *cards]
     if len(leading) > len(cards):
         rest = plural(len(leading) - len(cards), "more group is", "more groups are")
@@ -81,9 +81,7 @@ def sheets(result: MatchedFiles) -> list[Sheet]:
 
 def _banner(result: MatchedFiles, words: Vocabulary, leading: Sequence[GroupMatches]) -> Banner:
     """The group with the most matches. Groups of several attributes overlap, so their counts are not added."""
-    conditions = [_NO_PROOF]
-    if result.pairs_written is not None:
-        conditions.append(f"The separate file for review has {plural(result.pairs_written, 'pair')}.")
+    conditions = [_where_the_files_are(result), _NO_PROOF]
     if not any(entry.review.share.value is not None for entry in leading):
         return Banner("inconclusive", "No search was possible for any group shown.")
     first, *others = leading
@@ -100,7 +98,23 @@ def _banner(result: MatchedFiles, words: Vocabulary, leading: Sequence[GroupMatc
     return Banner("", sentence, conditions)
 
 
-def _card(words: Vocabulary, entry: GroupMatches) -> Finding:
+def _where_the_files_are(result: MatchedFiles) -> str:
+    private = "This page does not name the files, as they are people's own records."
+    if result.pairs_written is None:
+        return f"{private} No list was saved: ask whoever ran this report to run it again and save one."
+    pairs = plural(result.pairs_written, "pair")
+    return f"{private} Ask whoever ran this report for the separate file for review, which has {pairs}."
+
+
+def _strength_rests_on(result: MatchedFiles, words: Vocabulary) -> str:
+    """The factors behind "at least as strong"."""
+    ranked = [rule.name for rule in result.rules if rule.better]
+    if len(ranked) == len(result.rules):
+        return f"on {words.by(ranked)}"
+    return f"on {words.by(ranked)} alone ({len(ranked):,} of the {len(result.rules):,} factors)"
+
+
+def _card(result: MatchedFiles, words: Vocabulary, entry: GroupMatches) -> Finding:
     review, name, reference = entry.review, words.group(entry.group), words.group(entry.reference)
     title = f"{capital(name)} against {reference}"
     if review.share.value is None:
@@ -116,7 +130,8 @@ def _card(words: Vocabulary, entry: GroupMatches) -> Finding:
         )
     affected = f"{plural(review.matched, 'file')} to read."
     if review.as_strong is not None:
-        affected += f" In {review.as_strong:,}, the turned-down file was at least as strong as a match."
+        factors = _strength_rests_on(result, words)
+        affected += f" In {review.as_strong:,}, the turned-down file was at least as strong as a match, {factors}."
     if unsearched := review.turned_down - review.searched:
         affected += f" Another {unsearched:,} lacked a value, and could not be matched."
     certainty = "The shares are no test of treatment, either way."

@@ -35,6 +35,7 @@ _TERMS = (
     Term("Log-odds", "A model's own scale. A gap of 0.7 on it about doubles the odds."),
 )
 _ON_CARD = 3
+_HALFWAY = 0.5
 
 
 def layout(result: Proxies) -> Document:
@@ -84,6 +85,7 @@ def _card(result: Proxies, words: Vocabulary, together: Proxy) -> Finding:
     attribute, found = words.column(together.group), _proxies_of(result, together.group)
     sure = [proxy for proxy in found if proxy.established]
     sentence = f"All features together recover {attribute} with strength {_strength(together)}."
+    sentence += _in_odds(result, words, together)
     certainty = "No single feature or pair does better than chance."
     if sure:
         sentence += f" The strongest proxy is {words.by(sure[0].features)}, at {_strength(sure[0])}."
@@ -93,6 +95,24 @@ def _card(result: Proxies, words: Vocabulary, together: Proxy) -> Finding:
     picture += [(words.by(proxy.features), proxy.strength) for proxy in found[:_ON_CARD]]
     title = f"Proxies for {attribute}"
     return Finding(sentence, picture, "", certainty, title, "Strength", "ratio", [Line(0, "Chance")])
+
+
+def _in_odds(result: Proxies, words: Vocabulary, together: Proxy) -> str:
+    """How large a strength is, as the AUC that it was made from."""
+    strength = together.strength
+    if strength.value is None:
+        return ""
+    reference = result.settings.reference.get(together.group)
+    other = "one outside it" if reference is None else f"one in the group {words.group({together.group: reference})}"
+    text = (
+        f" Given one person in a group and {other}, they pick the right one about {50 * (1 + strength.value):.0f} "
+        "times in 100, on average over the groups. A coin gets 50."
+    )
+    if strength.high is not None and strength.high < _HALFWAY:
+        return f"{text} That is nearer to a coin than to certainty."
+    if strength.low is not None and strength.low > _HALFWAY:
+        return f"{text} That is nearer to certainty than to a coin."
+    return text
 
 
 def _attribute(result: Proxies, words: Vocabulary, together: Proxy) -> Section:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evenhand.assess.auditing import findings
 from evenhand.errors import plural
 from evenhand.ranking.audited import LowestExposure, RankingAudit
-from evenhand.report.blocks import Banner, Block, Finding, Text
+from evenhand.report.blocks import Banner, Block, Finding, Items, Section, Text
 from evenhand.report.charts import Line, Unit
 from evenhand.report.phrasing import number, points, ratio, span
 from evenhand.report.vocabulary import Vocabulary
@@ -33,7 +33,23 @@ def opening(result: RankingAudit, words: Vocabulary) -> list[Block]:
     blocks += [_user_card(result, one, words) for one in gaps[:_MOST_CARDS]]
     if len(lowest) > _MOST_CARDS or len(result.findings) > len(gaps[:_MOST_CARDS]):
         blocks.append(Text("Other measures and groups differ too. All are in the tables below.", "quiet"))
-    return blocks
+    return [*blocks, Section("What to do", [Items(_steps(lowest, gaps, words))])]
+
+
+def _steps(lowest: Sequence[LowestExposure], gaps: Sequence[findings.Finding], words: Vocabulary) -> list[str]:
+    steps = []
+    if lowest and _is_short(lowest[0]):
+        steps.append(
+            f"Decide whether creators in the group {words.group(lowest[0].group)} are due an even share: this figure "
+            "does not allow for what users want. If they are, ask the recommender's owner what a minimum share for "
+            "them would cost users."
+        )
+    if gaps and gaps[0].established:
+        steps.append(
+            f"Ask the recommender's owner why users in the group {words.group(gaps[0].groups[0])} are served worse, "
+            "and whether it has less data on them or fewer items that suit them."
+        )
+    return [*steps, "Repeat the audit on a later period, and after any change to the recommender."]
 
 
 def _is_short(lowest: LowestExposure) -> bool:

@@ -110,13 +110,14 @@ def individual(
         ids=None if id is None else rows.source.fetch([id])[0][id],
     )
     if DECISION in rows.cells.keys:
-        decisions = rows.outcome(DECISION)
-        scores = rows.cells.sums.get("score", decisions)
-        consistency = search.consistency(decisions, k)
-        opposite_pairs = search.opposite_pairs(decisions)
+        outcomes = rows.outcome(DECISION)
+        scores = rows.cells.sums.get("score", outcomes)
+        consistency = search.consistency(outcomes, k)
+        opposite_pairs = search.opposite_pairs(outcomes)
     else:
         scores = rows.cells.sums["score"]
-        consistency = search.consistency(_from_zero_to_one(scores), k)
+        outcomes = _from_zero_to_one(scores)
+        consistency = search.consistency(outcomes, k)
         opposite_pairs = ()
     violations = None if lipschitz is None else search.lipschitz(scores, lipschitz)
 
@@ -147,7 +148,17 @@ def individual(
         groups=consistency.groups,
         opposite_pairs=opposite_pairs,
         lipschitz=violations,
+        by_chance=_consistency_by_chance(outcomes, k),
     )
+
+
+def _consistency_by_chance(outcomes: Floats, k: int, draws: int = 50_000) -> float:
+    """Consistency where a person's `k - 1` neighbours are anyone, by simulation. Its standard error is about 0.001."""
+    random = np.random.default_rng(0)
+    ordered = np.sort(outcomes)  # So that the order of the rows does not matter.
+    own = random.choice(ordered, draws)
+    total = own + sum(random.choice(ordered, draws) for _ in range(k - 1))
+    return float(1 - np.abs(own - total / k).mean())
 
 
 def _features_in_distance(rows: Rows, ignore: Names) -> dict[str, Feature]:

@@ -153,6 +153,8 @@ class Individual(Record, frozen=True, kw_only=True, tag="individual"):
     opposite_pairs: tuple[SimilarPair, ...]
     """The closest pairs with opposite decisions, across groups if there are any."""
     lipschitz: LipschitzCheck | None
+    by_chance: float | None = None
+    """The consistency of the same outcomes, dealt out at random. None in a result that was saved without it."""
 
 
 class CounterfactualEffect(Part, frozen=True, kw_only=True):
