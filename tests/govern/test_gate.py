@@ -317,8 +317,9 @@ def test_the_packet_opens_with_what_the_board_must_know(project):
     said = " ".join(str(evenhand.review({k: v * 500 for k, v in data.items()}, "p.toml")).split())
     for part in (
         'weighted by "w". The board is asked to decide',
-        "Inconclusive: the board",
-        "Every binding limit is met. - Broken, but only watched: Equal opportunity by g.",
+        "Inconclusive only because nobody on the board has decided yet.",
+        "Every binding limit is met.",
+        "- Broken, but only watched: Equal opportunity by g.",
         "rule.json uses each person's g to set the threshold",
         'If people with the same outcome were treated alike in each group, the share marked "d" would differ by',
     ):
