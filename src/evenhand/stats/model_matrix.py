@@ -13,6 +13,7 @@ from evenhand.stats.bounds import Bools, Floats, Ints
 _REDUNDANT = 1e-9
 """A column is redundant if the earlier ones leave less than this share of its sum of squares."""
 _BLOCK = 32_768
+_CACHED_CELLS = 65_536
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Lookup:
 
     def totals(self, amounts: Floats) -> Floats:
         """(levels,): the sum of `amounts` over the rows of each code."""
-        return np.bincount(self.codes, amounts, len(self.table)).astype(float, copy=False)
+        return _sums(self.codes, amounts, len(self.table))
 
 
 @dataclass(frozen=True)
@@ -66,11 +67,13 @@ class ModelMatrix:
         """X' diag(w) X. Two lookups meet in a cross-table of their codes, whatever their number of columns."""
         gram = np.zeros((self.width, self.width))
         last = self.places[-1]
+        widest = max((len(lookup.table) for lookup in self.lookups), default=0)
+        codes = [lookup.codes.astype(np.min_scalar_type(widest**2)) for lookup in self.lookups]  # Narrow is quick.
         for i, first in enumerate(self.lookups):
             gram[self.places[i], self.places[i]] = (first.table.T * first.totals(weights)) @ first.table
             for j, second in enumerate(self.lookups[i + 1 :], i + 1):
                 shape = len(first.table), len(second.table)
-                crossed = np.bincount(first.codes * shape[1] + second.codes, weights, shape[0] * shape[1])
+                crossed = _sums(codes[i] * shape[1] + codes[j], weights, shape[0] * shape[1])
                 gram[self.places[i], self.places[j]] = first.table.T @ crossed.reshape(shape) @ second.table
         by_level = [np.zeros((len(lookup.table), len(self.plain))) for lookup in self.lookups]
         for start in range(0, self.rows, _BLOCK):
@@ -83,9 +86,27 @@ class ModelMatrix:
             gram[place, last] = lookup.table.T @ sums
         return np.triu(gram) + np.triu(gram, 1).T
 
-    def dense(self) -> Floats:
+    def dense(self, rows: slice = slice(None)) -> Floats:
         """(rows, columns): the matrix written out."""
-        return np.hstack([*(lookup.table[lookup.codes] for lookup in self.lookups), self.plain.T])
+        coded = [lookup.table.take(lookup.codes[rows], axis=0) for lookup in self.lookups]
+        return np.hstack([*coded, self.plain[:, rows].T])
+
+    def quadratic(self, middle: Floats) -> Floats:
+        """The diagonal of X M X', in blocks that fit the processor's cache."""
+        found = np.empty(self.rows)
+        step = max(_CACHED_CELLS // self.width, 256)
+        for start in range(0, self.rows, step):
+            block = slice(start, start + step)
+            rows = self.dense(block)
+            found[block] = ((rows @ middle) * rows).sum(axis=1)
+        return found
+
+
+def _sums(codes: Ints, amounts: Floats, size: int) -> Floats:
+    """As `bincount`, without its pass to find the range of the codes."""
+    sums = np.zeros(size)
+    np.add.at(sums, codes, amounts.astype(float, copy=False))
+    return sums
 
 
 def indicators(codes: Ints, levels: int) -> sparse.csc_array:

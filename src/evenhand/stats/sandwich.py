@@ -220,11 +220,10 @@ def _leverages(sample: Sample, matrix: ModelMatrix, fit: Fit) -> Floats:
         others = max(int(np.count_nonzero(fit.inverse.diagonal())) - sample.groups, 0)
         others_share = others * sample.own_total(information) / information.sum()
         return np.asarray(sample.share_of_group(information) + others_share)
-    rows = matrix.dense()
-    own: Floats = ((rows @ fit.inverse) * rows).sum(axis=1) * information
+    own = matrix.quadratic(fit.inverse) * information
     if sample.clusters is None:
         return own / sample.count
     summing = indicators(sample.clusters, int(sample.clusters.max()) + 1)
-    totals = summing @ (rows * information[:, None])
+    totals = summing @ (matrix.dense() * information[:, None])
     shared = ((totals @ fit.inverse) * totals).sum(axis=1) / np.maximum(summing @ information, 1e-300)
     return np.asarray(np.maximum(np.maximum(own, shared[sample.clusters]), sample.share_of_group(information)))

@@ -17,6 +17,7 @@ _EVENTS_PER_COLUMN = 10
 _SAMPLED_ROWS = 100_000
 _QUANTILES = np.union1d(np.linspace(0, 1, 161), ndtr(np.linspace(-4, 4, 65)))
 """Where a number is cut into the narrow bins on which its curve is tabulated. The tails get more."""
+_BLOCK = 16_384
 _HEAP = 0.05
 """A single value that this share of the rows have, such as no debt, is free to leave the curve."""
 _SURE_CUT = 16.0
@@ -73,7 +74,9 @@ def terms_of(features: dict[str, Feature], straight: Sequence[str], sample: Samp
     for name, feature in features.items():
         if isinstance(feature, Factor):
             terms.append(Term(name, feature, _categories(feature.codes, len(feature.levels))))
-        elif name in straight:
+            continue
+        feature = np.ascontiguousarray(feature)  # A column of a frame may be strided, and it is read many times.
+        if name in straight:
             blank = np.isnan(feature)
             flag = _categories(blank.astype(np.intp), 2) if blank.any() else None
             terms.append(Term(name, feature, flag, _standardised(feature)))
@@ -144,8 +147,20 @@ class _Bins:
             quantiles = distinct[np.searchsorted(np.cumsum(people), _QUANTILES * (people.sum() - 1), side="right")]
             edges = np.unique(np.concatenate([quantiles, common, np.nextafter(common, np.inf)]))
         starts = np.append(edges[1:], np.nan)  # NaN sorts last, so missing values get the last code.
-        codes = np.searchsorted(starts, values, side="right")
-        return cls(codes, len(starts), np.searchsorted(starts, common, side="right"))
+        return cls(_places(starts, values), len(starts), _places(starts, common))
+
+
+def _places(starts: Floats, values: Floats) -> Ints:
+    """`searchsorted` to the right, in `starts` that end with NaN. Bisecting a block at once has no branch to guess."""
+    levels = len(starts).bit_length()
+    padded = np.pad(starts, (0, 2**levels - len(starts)), constant_values=np.nan)
+    places = np.zeros(len(values), dtype=np.intp)
+    for start in range(0, len(values), _BLOCK):
+        block, place = values[start : start + _BLOCK], places[start : start + _BLOCK]
+        for level in reversed(range(levels)):
+            place += (padded[2**level - 1 :].take(place) <= block) * 2**level
+    places[np.isnan(values)] = len(starts)
+    return places
 
 
 def _curve(bins: _Bins, count: Floats, pieces: int, events: float) -> Lookup | None:
