@@ -1,6 +1,6 @@
 """Each function and command beside a peer or a floor: `python benchmarks/all_speed.py [job ...]`.
 
-The table has 200 columns, skewed groups and labels of 60 characters.
+The table has 200 columns, skewed groups and labels of 60 characters. The jobs in `review_speed.py` have their own.
 """
 
 import contextlib
@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import review_speed
 from scipy.spatial import KDTree
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from timing import EVENHAND, best, header, process, row, scratch
+from timing import EVENHAND, counted, headed, process, quickly, row, scratch
 
 import evenhand
 from evenhand import metrics, mitigate, ranking
@@ -44,12 +45,6 @@ roles = ["legal"]
 EDGES = ["sex -> x0 -> x1"]
 
 
-def quickly(job):
-    """The best of a few runs. A short job always gets more than one, so that its imports do not count."""
-    first = best(job, most=1)
-    return first if first > 2 else min(first, best(job, 0.25))
-
-
 def table(rows):
     rng, columns = np.random.default_rng(1), {}
     for name, levels in TEXT.items():
@@ -69,10 +64,6 @@ def table(rows):
 def rule(people):
     """The model of the counterfactual audit."""
     return people.x0 + people.x1
-
-
-def counted(*names):
-    return "pandas group-by", lambda data: data.groupby(list(names)).size()
 
 
 def table_jobs():
@@ -185,7 +176,6 @@ def array_jobs():
     def mean_gap(truth, predicted):
         return np.mean(truth - predicted)
 
-    mitigate.AdversarialClassifier(epochs=1).fit([[0], [1]], [0, 1], ["a", "b"])  # PyTorch loads its parts late.
     learner, plain = LogisticRegression(), {"confidence": None}
     one_fit = ("one fit of the model", lambda t: learner.fit(t[NUMBERS], t.y))
     loss = functools.partial(reductions.BoundedGroupLoss, reductions.SquareLoss(0, 1), upper_bound=0.0052)
@@ -257,51 +247,57 @@ def array_jobs():
     }
 
 
+@functools.cache
+def frames(rows):
+    """The table with its text as objects, and as categories. It is also written as Parquet."""
+    data = table(rows)
+    data.to_parquet(f"{rows}.parquet")
+    return data.astype(dict.fromkeys(TEXT, object)), data
+
+
 def command(line, rows):
+    frames(rows)
     words = line.format(f"{rows}.parquet", rows=rows).split()
     return process([EVENHAND, *words], 1, (0, 1, 3))[0]
 
 
 def main(wanted):
-    frames = {}
-    for rows in (SMALL, 10**4, 10**5, MEDIUM, LARGE):
-        data = table(rows)
-        frames[rows] = data.astype(dict.fromkeys(TEXT, object)), data
-        data.to_parquet(f"{rows}.parquet")
+    def chosen(jobs):
+        return [(name, job) for name, job in jobs.items() if not wanted or name in wanted]
+
+    reviews = review_speed.table_jobs() | review_speed.other_jobs()
+    if not wanted or set(wanted) - set(reviews):  # The peers take seconds to import.
+        wide_tables(chosen)
+    review_speed.main(chosen)
+
+
+def wide_tables(chosen):
     pd.DataFrame({"item": range(500), "maker": ["new", *["established"] * 4] * 100}).to_csv("items.csv", index=False)
     Path("p.toml").write_text(POLICY)
     Path("g.toml").write_text(f"edges = {EDGES}")
     Path("m.py").write_text("def rule(people):\n    return people.x0 + people.x1\n")
 
-    def chosen(jobs):
-        return [(name, job) for name, job in jobs.items() if not wanted or name in wanted]
-
-    header("Job", "Rows", "Frame, object", "Frame, categorical", "Parquet", "Command", "Floor", "Its time")
-    for name, (largest, call, line, (what, floor)) in chosen(table_jobs()):
+    heads = "Job", "Rows", "Frame, object", "Frame, categorical", "Parquet", "Command", "Floor", "Its time"
+    for name, (largest, call, line, (what, floor)) in headed(chosen(table_jobs()), *heads):
         for rows in dict.fromkeys((SMALL, MEDIUM, largest)):
-            times = [quickly(lambda t=t, call=call: call(t)) for t in (*frames[rows], f"{rows}.parquet")]
+            times = [quickly(lambda t=t, call=call: call(t)) for t in (*frames(rows), f"{rows}.parquet")]
             row(
-                name, f"{rows:,}", *times, command(line, rows), what, quickly(functools.partial(floor, frames[rows][0]))
+                name, f"{rows:,}", *times, command(line, rows), what, quickly(functools.partial(floor, frames(rows)[0]))
             )
-    print()
-    header("Job", "Rows", "Frame, object", "Frame, categorical", "Peer or floor", "Its time", "Its time over ours")
-    for name, (largest, call, (what, peer)) in chosen(array_jobs()):
+    heads = "Job", "Rows", "Frame, object", "Frame, categorical", "Peer or floor", "Its time", "Its time over ours"
+    for name, (largest, call, (what, peer)) in headed(chosen(array_jobs()), *heads):
         for rows in (SMALL, largest):
-            times = [quickly(functools.partial(call, t)) for t in frames[rows]]
-            other = quickly(functools.partial(peer, frames[rows][0]))
+            times = [quickly(functools.partial(call, t)) for t in frames(rows)]
+            other = quickly(functools.partial(peer, frames(rows)[0]))
             row(name, f"{rows:,}", *times, what, other, f"{other / times[0]:.2f}x")
-    print()
-    header("Command", "1,000 rows", "1,000,000 rows")
-    for name, line in chosen(file_commands()):
-        row(name, command(line, SMALL), command(line, MEDIUM))
-    evenhand.audit(frames[SMALL][0], "race", decision="d").to_json("a.json")
+    evenhand.audit(frames(SMALL)[0], "race", decision="d").to_json("a.json")
     rowless = {
         "sample-size": "sample-size 0.5 0.4",
         "report": "report a.json --html a.html",
         "monitor report": "monitor report --policy p.toml --store one.db --html a.html",
     }
-    for name, line in chosen(rowless):
-        row(name, command(line, SMALL), "")
+    for name, line in headed(chosen(file_commands() | rowless), "Command", "1,000 rows", "1,000,000 rows"):
+        row(name, command(line, SMALL), "" if name in rowless else command(line, MEDIUM))
 
 
 if __name__ == "__main__":

@@ -23,6 +23,16 @@ def best(job, seconds=2.0, most=25):
     return min(times)
 
 
+def quickly(job):
+    """The best of a few runs. A short job always gets more than one, so that its imports do not count."""
+    first = best(job, most=1)
+    return first if first > 2 else min(first, best(job, 0.25))
+
+
+def counted(*names):
+    return "pandas group-by", lambda data: data.groupby(list(names)).size()
+
+
 def in_peer(name, script, *arguments):
     """Run a script in a peer's environment, and return the JSON on its last line."""
     command = [PEERS / name / "bin" / "python", script, *map(str, arguments)]
@@ -58,6 +68,14 @@ def shown(seconds):
 def header(*cells):
     row(*cells)
     row(*["---"] * len(cells))
+
+
+def headed(jobs, *cells):
+    """The jobs, after the head of their table if there are any."""
+    if jobs:
+        print()
+        header(*cells)
+    return jobs
 
 
 def row(*cells):
