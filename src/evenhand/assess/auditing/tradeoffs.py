@@ -79,7 +79,7 @@ def _forced_gaps(rates: Sequence[Forced], low: Bounds, high: Bounds) -> list[Est
 
     with np.errstate(divide="ignore", invalid="ignore"):
         needed = np.array([forced(low.value), forced(high.value)])
-        is_possible = ((needed >= -1e-9) & (needed <= 1 + 1e-9)).all(0)
+        is_possible = (needed.min(0) >= -1e-9) & (needed.max(0) <= 1 + 1e-9)
         signed = propagate(lambda first, second: forced(second) - forced(first), low, high)
     floor = np.where(signed.value < 0, -signed.high, signed.low)
     size = Bounds(np.abs(signed.value), np.maximum(floor, 0), np.minimum(np.maximum(signed.high, -signed.low), 1))
