@@ -59,6 +59,7 @@ def fairlearn(data):
 
 def peers():
     """60 intersections from a pandas frame."""
+    ours(frame(1000)).to_dict()  # Its imports are not timed.
     header("Rows", "Text as", "Evenhand", "With findings and JSON", "Aequitas", "Lead", "Fairlearn", "Bare group-by")
     for rows in (10_000, 1_000_000, 10_000_000):
         peer = in_peer("aequitas", __file__, "aequitas", rows)
@@ -74,6 +75,7 @@ def peers():
 def small():
     """The same on 10,000 rows, by how much of the result is read."""
     data = frame(10_000)
+    ours(data).to_json()  # Its imports are not timed.
     peer = in_peer("aequitas", __file__, "aequitas", len(data))
     jobs = {
         "With findings": lambda: ours(data).findings,
@@ -89,6 +91,7 @@ def small():
 def own_metric(name):
     """An audit of five groups with one function of `sklearn.metrics`."""
     data = frame(10_000)
+    ours(data, ["race"], metrics=name)  # Its imports are not timed.
     return best(lambda: ours(data, ["race"], metrics=name))
 
 
