@@ -1,7 +1,7 @@
 PYTHON ?= python3
 # The PyTorch build to test with. On Linux, add PyTorch's CPU index to avoid a download of several GB.
 TORCH ?= torch==2.13.0
-EXTRAS = spark torch lightgbm xgboost postgres sqlite duckdb prometheus
+EXTRAS = pandas spark torch lightgbm xgboost postgres sqlite duckdb prometheus
 
 .PHONY: demo test docs installs install-wheel install-git lowest released peers speed
 

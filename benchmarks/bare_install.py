@@ -45,6 +45,7 @@ OTHER_INPUT = [
     "counterfactual people.csv --group sex --graph graph.toml --model my_model:rule --feature income --feature tenure",
 ]
 NEEDING_EXTRAS = {
+    f"compare {' '.join(EXAMPLES['compare'])}": "pandas",
     f"monitor status {WATCHED} --prometheus gauges.prom": "prometheus",
     "monitor overview --store credit.db --prometheus gauges.prom": "prometheus",
     # With no host, and a socket folder that is this run's own.
@@ -63,7 +64,7 @@ IN_THESE_FILES = {
 }
 
 POLICY = """format = 1
-model = { name = "credit" }
+model = { name = "credit", files = ["my_model.py"] }
 data = { groups = ["sex"], decision = "approved", favorable = "positive" }
 limit = [{ criterion = "demographic_parity", min_ratio = 0.9 }]
 review = { roles = ["legal"] }
@@ -144,7 +145,8 @@ def examples():
         arguments = " ".join(lines)
         for name, name_here in IN_THESE_FILES.get(command, {}).items():
             arguments = arguments.replace(name, name_here)
-        yield f"{command} {arguments}"
+        if f"{command} {arguments}" not in NEEDING_EXTRAS:
+            yield f"{command} {arguments}"
 
 
 def behaves(command, extra=None):

@@ -1,6 +1,5 @@
 """Searching for an alternative from a table, and saving the chosen model for its own library to load."""
 
-import importlib.util
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,7 +17,7 @@ from evenhand.data.memory import factorize
 from evenhand.data.rows import Feature, Rows, load_rows, take
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold
-from evenhand.errors import EvenhandError, InputError, MissingExtraError, flags, quoted
+from evenhand.errors import EvenhandError, InputError, flags, quoted, require
 from evenhand.mitigate.comparing import compare
 from evenhand.mitigate.comparison import Comparison
 from evenhand.mitigate.constrained import ConstrainedModel
@@ -166,8 +165,7 @@ def _present_share(rows: Rows, weight: np.ndarray | None) -> float:
 
 def _frame(rows: Rows) -> Any:
     """The features as a pandas frame, with categories as categoricals."""
-    if importlib.util.find_spec("pandas") is None:
-        raise MissingExtraError("The model is given a pandas frame, and pandas is not installed: pip install pandas")
+    require("pandas", "pandas")
     frame = table_of(rows.features, rows.source)
     for name, feature in rows.features.items():
         if isinstance(feature, Factor):
