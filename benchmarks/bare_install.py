@@ -30,9 +30,11 @@ FIRST = [
     "demo --applicants applicants.xlsx",
     f"audit decisions.csv {DECIDED} --json audit.json --xlsx audit.xlsx",
     "gate holdout.csv --policy policy.toml --json gate.json --junit gate.xml",
+    "monitor add history.csv --batch first --policy former.toml --store renamed.db",
+    "monitor add history.csv --time day --period week --version-column region --policy policy.toml --store two.db",
 ]
 OTHER_INPUT = [
-    'audit applicants.xlsx --group Gender --score "Assessment score" --threshold 60',
+    'audit applicants.xlsx --group Gender --score "Assessment score" --threshold 60 --totals skip',
     f"audit zoned.parquet {DECIDED} --where day=2026-03-01..2026-03-20 --time-zone America/New_York",
     f"audit zoned.jsonl {DECIDED} --id id --metric matthews_corrcoef --label repaid",
     f"audit decisions.csv {DECIDED} --encoding cp1252",
@@ -60,6 +62,7 @@ IN_THESE_FILES = {
     "law144": {"applicants.xlsx": "decisions.csv", "Gender": "sex", "Advanced": "approved"},
     "monitor overview": {"team.db": "credit.db"},
     "monitor remove": {"2026-W10": "2026-W11"},
+    "monitor versions": {"credit.db": "two.db"},
     "monitor adopt": {"credit.db": "renamed.db"},
 }
 
@@ -140,7 +143,6 @@ def write_inputs():
 
 
 def examples():
-    yield "monitor add history.csv --batch first --policy former.toml --store renamed.db"
     for command, lines in EXAMPLES.items():
         arguments = " ".join(lines)
         for name, name_here in IN_THESE_FILES.get(command, {}).items():
