@@ -26,6 +26,8 @@ _REACH = 1 + 1e-5
 """The trees look a little further, and what they find is then checked."""
 _GLANCE = 1e6
 """As a tree's `eps`, this keeps a search to the leaves that hold the centre of the box."""
+_TIED = 1e-6
+"""As `eps`, this skips members that tie with those found. It is too small to pull `_REACH` in to `_EDGE`."""
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 _TIE_DIGITS = 9
 _WIDENING = 4
@@ -115,7 +117,7 @@ class Pool:
         search = functools.partial(self._box_tree.query, k=width, p=np.inf, distance_upper_bound=_REACH, workers=-1)
         members = self._rows_at(search(centres, eps=_GLANCE)[1], width)
         is_short = members[:, -1] == NOBODY
-        members[is_short] = self._rows_at(search(centres[is_short])[1], width)
+        members[is_short] = self._rows_at(search(centres[is_short], eps=_TIED)[1], width)
         return members
 
     def _best(self, files: Ints, candidates: Ints) -> Ints:
