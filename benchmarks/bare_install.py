@@ -34,7 +34,7 @@ FIRST = [
     "monitor add history.csv --time day --period week --version-column region --policy policy.toml --store two.db",
 ]
 OTHER_INPUT = [
-    'audit applicants.xlsx --group Gender --score "Assessment score" --threshold 60 --totals skip',
+    'audit applicants.xlsx --group Gender --score "Assessment score" --threshold 60 --totals skip --drop-missing',
     f"audit zoned.parquet {DECIDED} --where day=2026-03-01..2026-03-20 --time-zone America/New_York",
     f"audit zoned.jsonl {DECIDED} --id id --metric matthews_corrcoef --label repaid",
     f"audit decisions.csv {DECIDED} --encoding cp1252",
