@@ -28,7 +28,8 @@ def _mix(bits: Bits) -> Bits:
     """SplitMix64's finaliser. Saved rules depend on it, so it may never change."""
     bits = ((bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9) & _ALL_BITS
     bits = ((bits ^ (bits >> 27)) * 0x94D049BB133111EB) & _ALL_BITS
-    return bits ^ (bits >> 31)
+    mixed: Bits = bits ^ (bits >> 31)
+    return mixed
 
 
 def _text_bits(text: str | None) -> int:
@@ -65,7 +66,8 @@ def _placed(bits: np.ndarray, columns: Any) -> np.ndarray:
 
 def _with_position(bits: Bits, position_bits: Bits) -> Bits:
     odd_factor = 2 * position_bits + 1
-    return _mix(((bits * odd_factor) & _ALL_BITS) ^ _mix(bits))
+    combined: Bits = ((bits * odd_factor) & _ALL_BITS) ^ _mix(bits)
+    return _mix(combined)
 
 
 def row_keys(X: Any) -> np.ndarray:
@@ -104,7 +106,8 @@ def decide(chances: Floats, X: Any, ids: Any, seed: int) -> Bools:
 
 def _draws(keys: Bits, seed_bits: int) -> Bits:
     """Whole numbers that are uniform below 2**53."""
-    return _mix((keys + seed_bits) & _ALL_BITS) >> 11
+    draws: Bits = _mix((keys + seed_bits) & _ALL_BITS) >> 11
+    return draws
 
 
 class SingleDraws:
