@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from alarm_states import assert_same_state
 from simulations.gate_errors import POLICY, counted
 
 from evenhand import Monitor
@@ -67,7 +68,7 @@ def whole_history(model, store, tmp_path):
     for name in names:
         peaceful.add(counted([1200, 150], [2000, 500]), name)
     with open_store(peaceful.store) as opened:
-        assert state == opened.state()
+        assert_same_state(state.text, opened.state().text)
     return names
 
 

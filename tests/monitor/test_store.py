@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import json
 import pickle
 import shutil
 import sqlite3
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from alarm_states import assert_same_state
 from simulations.gate_errors import POLICY, counted
 
 from evenhand import InputError, Monitor, load_result
@@ -203,14 +203,9 @@ def test_a_saved_state_goes_on_as_if_it_had_never_been_saved(tmp_path, weight):
     def saved(name):
         with contextlib.closing(sqlite3.connect(tmp_path / name)) as connection:
             ((text,),) = connection.execute("SELECT value FROM meta WHERE key = 'state'").fetchall()
-        # Sums over many batches at once are rounded in another order.
-        return json.loads(
-            text,
-            parse_float=lambda number: pytest.approx(float(number)) if name == "once.db" else float(number),
-            parse_constant=str,
-        )
+        return text
 
-    assert saved("yearly.db") == saved("once.db")
+    assert_same_state(saved("yearly.db"), saved("once.db"))
 
 
 def test_results_load_and_pickle_and_are_never_written_over_the_store(store, tmp_path):

@@ -74,7 +74,7 @@ def layout(result: Comparison) -> Document:
         _summary(result, words),
         [*blocks, *plain_notes(result), Only("page", [provenance(result)])],
         reading=_reading(result),
-        opening=opening(result),
+        opening=[*opening(result), Only("terminal", _features(result))],
         terms=terms(result),
     )
 
@@ -283,3 +283,9 @@ def _effects_table(fitted: Sequence[Candidate], result: Comparison, words: Vocab
             rows.append([candidate.name, words.group(effect.group), *counts, *changes])
     header = ["Candidate", "Group", "Gain", "Lose", words.heading(good_rate(result)), "Accuracy"]
     return Table(header, rows, "Changes from the baseline, in people and in points.", labels=2)
+
+
+def _features(result: Comparison) -> list[Block]:
+    """Whoever ran the search must see at once which columns it trained on."""
+    lines = result.reading.text if result.reading else ()
+    return [Text(line) for line in lines if line.startswith("The features are")]
