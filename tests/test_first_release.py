@@ -100,3 +100,13 @@ def test_a_result_keeps_every_key(kind):
     then = stored("audit.json") if kind == "audit" else THEN[kind]
     Path("result.json").write_text(json.dumps(then))
     assert_kept(then, evenhand.load_result("result.json").to_dict())
+
+
+def test_a_breach_that_was_raised_on_few_batches_lasts_until_the_limit_is_met():
+    """The store has three batches at a ratio of 0.55, which are too few for today's alarms."""
+    data = {"groups": "sex", "decision": "ok", "count": "n", "favorable": "positive"}
+    policy = {"format": 1, "model": {"name": "m"}, "limit": [{"criterion": "four_fifths"}], "data": data}
+    monitor = evenhand.Monitor(policy, "early_breach.db")
+    assert [(alert.id, alert.kind) for alert in monitor.status().alerts] == [(1, "breach")]
+    even = {"sex": list("ffmm"), "ok": [1, 0, 1, 0], "n": [120, 80, 120, 80]}
+    assert "breach" not in [alert.kind for alert in monitor.add(even, "b4").alerts]

@@ -52,6 +52,8 @@ class AlertBook:
         for key, alert_id in list(lasting.items()):
             if key not in now and self.store.alert(alert_id).kind == sparing:
                 continue
+            if key not in now and self._outlasts_its_evidence(self.store.alert(alert_id), now.values()):
+                continue
             if key not in now or self._names_another_pair(alert_id, now[key]):
                 del lasting[key]
                 self.store.recover_alert(alert_id, latest)
@@ -64,6 +66,25 @@ class AlertBook:
                 self.store.add_alert(key, alert)
         if self.has_webhook:
             self._announce()
+
+    def _outlasts_its_evidence(self, alert: Alert, conditions: Iterable[Condition]) -> bool:
+        """Whether a breach from an earlier release stays open, although today's alarms would not have raised it yet.
+
+        Such an alert has no figure. It has not recovered while the latest batch is outside its limit.
+        """
+        if alert.kind != "breach" or alert.figure is not None:
+            return False
+        for condition in conditions:
+            if not isinstance(condition, LimitCondition) or condition.kind != "breach":
+                continue
+            if (condition.check.limit.key, condition.check.by) == (alert.limit, alert.by):
+                return False
+        count = self.store.batch_count()
+        for reading in history.readings(self.policy, self._batches(count - 1, count)):
+            value, bound = reading.estimate.value, reading.bound
+            if (reading.name, reading.by, bound) == (alert.limit, alert.by, alert.bound) and value is not None:
+                return value < bound.value if bound.is_floor else value > bound.value
+        return False
 
     def _is_ripe(self, condition: Condition) -> bool:
         """Whether a condition does not rest on a batch that is still filling."""
