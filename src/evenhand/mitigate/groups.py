@@ -16,6 +16,8 @@ from evenhand.stats.bounds import Ints
 MAX_GROUPS = 1000
 _MOST_CODED_FRACTIONS = 10
 """Up to this many numbers from 0 to 1 may be codes for groups, as after scaling."""
+_FEWEST_TO_REFUSE = 100
+"""scikit-learn's checks of an estimator put random fractions in every column of tables that are smaller than this."""
 _FEWEST_TO_MATCH = 100
 """In fewer rows, a feature may agree with an attribute by chance."""
 
@@ -34,6 +36,8 @@ def groups_of(columns: Mapping[str, Any], missing: Missing = None) -> tuple[Ints
 
 def _refuse_probabilities(name: str, values: Factor) -> None:
     """Each distinct probability would become a group, and the limit would hold between those."""
+    if len(values.codes) < _FEWEST_TO_REFUSE:
+        return
     numbers = [level for level in values.levels if isinstance(level, float | np.floating) and not np.isnan(level)]
     if len(numbers) > _MOST_CODED_FRACTIONS and all(0 <= number <= 1 for number in numbers):
         raise InputError(

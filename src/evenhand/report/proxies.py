@@ -71,7 +71,7 @@ def _banner(result: Proxies, words: Vocabulary, leading: Sequence[Proxy]) -> Ban
     ]
     if revealed:
         sentence = f"From the features, {words.by(revealed)} can be guessed better than by chance."
-        meaning = "So dropping the attribute does not wholly hide it. That does not show that a model uses it."
+        meaning = "So leaving the attribute out does not wholly hide it. That does not show that a model uses it."
         return Banner("", sentence, [meaning])
     attributes = words.by([together.group for together in leading])
     highs = [together.strength.high for together in leading if together.strength.high is not None]
