@@ -21,7 +21,7 @@ def fill(store):
     """Every tenth model is in breach."""
     days = [str(datetime.date.today() - datetime.timedelta(days=back)) for back in range(1, DAYS + 1)]
     for number in range(MODELS):
-        approved = 700 if number % 10 == 0 else 1000
+        approved = 500 if number % 10 == 0 else 1000
         history = {
             "day": [day for day in days for _ in range(4)],
             "sex": list("ffmm") * DAYS,
