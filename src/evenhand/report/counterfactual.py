@@ -97,7 +97,7 @@ def _disputed(result: Counterfactual, words: Vocabulary) -> list[str]:
     ]
     if not names:
         return []
-    return [f"For {some_groups(names)}, the graphs disagree: not every one of them shows a dependence."]
+    return [f"That holds for some groups only. For {some_groups(names)}, the graphs disagree on whether it does."]
 
 
 def _rivals(result: Counterfactual, effect: CounterfactualEffect) -> list[CounterfactualEffect]:

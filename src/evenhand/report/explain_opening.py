@@ -78,6 +78,7 @@ def _banner(defined: Sequence[Change], moved: Sequence[Change], words: Vocabular
     conditions = cause_of(first, words)
     if conditions:
         conditions.append("That is a reading of associations, and no proof.")
+    conditions.append("That ratio is one group's rate over the other's. At 1.00 their rates are equal.")
     if len(defined) > 1:
         conditions.append(f"Of the {len(defined):,} ratios that are shown, {len(moved):,} moved by more than noise.")
     return Banner("inconclusive" if abs(after - 1) > abs(before - 1) else "", sentence, conditions)
