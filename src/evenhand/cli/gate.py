@@ -6,7 +6,7 @@ import typer
 
 import evenhand
 from evenhand.cli import STATUS
-from evenhand.cli.options import OUTPUT, READING, Files, PolicyFile, shared
+from evenhand.cli.options import OUTPUT, READING, Files, Incumbent, IncumbentThreshold, PolicyFile, shared
 from evenhand.cli.printing import deliver
 
 
@@ -14,16 +14,8 @@ from evenhand.cli.printing import deliver
 def command(
     files: Files,
     policy: PolicyFile,
-    incumbent: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="The decisions of the model in use, on the same rows. For a recommender, its ranks or its log.",
-        ),
-    ] = None,
-    incumbent_threshold: Annotated[
-        float | None, typer.Option(help="Its threshold, if that column holds scores.")
-    ] = None,
+    incumbent: Incumbent = None,
+    incumbent_threshold: IncumbentThreshold = None,
     junit: Annotated[str | None, typer.Option(metavar="PATH", help="Write JUnit XML.")] = None,
     markdown: Annotated[str | None, typer.Option(metavar="PATH", help="Write a summary for a pull request.")] = None,
     **settings: Any,

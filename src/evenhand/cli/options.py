@@ -23,6 +23,14 @@ Files = Annotated[
     ),
 ]
 PolicyFile = Annotated[str, typer.Option("--policy", metavar="FILE", help="The policy, a TOML file.")]
+Incumbent = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN",
+        help="The decisions of the model in use, on the same rows. For a recommender, its ranks or its log.",
+    ),
+]
+IncumbentThreshold = Annotated[float | None, typer.Option(help="Its threshold, if that column holds scores.")]
 
 
 def _option(panel: str, flag: str, kind: Any, metavar: str | None, help: str, default: Any = None) -> tuple[Any, Any]:

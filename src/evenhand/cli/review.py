@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import evenhand
-from evenhand.cli.options import OUTPUT, READING, Files, PolicyFile, shared
+from evenhand.cli.options import OUTPUT, READING, Files, Incumbent, IncumbentThreshold, PolicyFile, shared
 from evenhand.cli.printing import deliver, say
 
 command = typer.Typer(help="Build the board's packet, and record its decisions.")
@@ -16,16 +16,8 @@ command = typer.Typer(help="Build the board's packet, and record its decisions."
 def packet(
     files: Files,
     policy: PolicyFile,
-    incumbent: Annotated[
-        str | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="The decisions of the model in use, on the same rows. For a recommender, its ranks or its log.",
-        ),
-    ] = None,
-    incumbent_threshold: Annotated[
-        float | None, typer.Option(help="Its threshold, if that column holds scores.")
-    ] = None,
+    incumbent: Incumbent = None,
+    incumbent_threshold: IncumbentThreshold = None,
     card: Annotated[str | None, typer.Option(metavar="PATH", help="Write a model card in Markdown.")] = None,
     include: Annotated[
         list[str] | None,
