@@ -470,16 +470,17 @@ def edges_by_column(given: Any, columns: Sequence[str]) -> dict[str, tuple[float
 
 
 def _texts(chosen: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
-    return {column: tuple(text_of(value) or "" for value in _several(given)) for column, given in chosen.items()}
+    return {column: tuple(text_of(value) or "" for value in several(given)) for column, given in chosen.items()}
 
 
-def _several(value: Any) -> Iterable[Any]:
+def several(value: Any) -> Iterable[Any]:
+    """The values of an option that takes one or several."""
     return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def _edges(name: str, given: Any) -> tuple[float, ...]:
     try:
-        edges = tuple(float(edge) for edge in _several(given))
+        edges = tuple(float(edge) for edge in several(given))
     except (TypeError, ValueError):
         edges = ()
     if not edges or not all(map(math.isfinite, edges)) or any(a >= b for a, b in itertools.pairwise(edges)):

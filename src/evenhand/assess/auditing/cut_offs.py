@@ -5,7 +5,7 @@ One more query counts people between the stated cut-offs, so the figures are exa
 
 import functools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -21,7 +21,7 @@ from evenhand.assess.auditing.cut_off_results import (
     QuantileTable,
 )
 from evenhand.assess.auditing.scores import MAX_GROUPS, SWEPT_WITH_LABELS, confusion_at
-from evenhand.data.columns import Columns, bin_names, share_from
+from evenhand.data.columns import Columns, bin_names, several, share_from
 from evenhand.data.counting import tally_of
 from evenhand.data.cutoffs import thresholds_at
 from evenhand.data.source import Source
@@ -80,9 +80,7 @@ class Request:
 
 
 def _several(given: Any) -> list[Any]:
-    if given is None:
-        return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [] if given is None else list(several(given))
 
 
 def _threshold_from(given: Any) -> float:

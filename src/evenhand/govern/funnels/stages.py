@@ -1,10 +1,11 @@
 """The stages of a funnel, and which stage each value of the status column stands for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from evenhand.data.cells import Factor
+from evenhand.data.columns import several
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, closest, flags, plural
 from evenhand.stats.bounds import Floats
@@ -88,8 +89,7 @@ def _by_stage(given: Mapping[Any, Any]) -> list[tuple[str, list[str]]]:
 def _texts(given: Any) -> list[str]:
     if given is None:
         return []
-    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return [text_of(value) or "" for value in several]
+    return [text_of(value) or "" for value in several(given)]
 
 
 def _assign(places: dict[str, Place], statuses: Sequence[str], place: Place) -> None:
