@@ -220,7 +220,9 @@ def _moves(tally: Tally, by: Sequence[str], rate: Rate, counted: CountedRate) ->
     cells = tally.cells
     grouping = Grouping.of(cells, by)
     kind = kinds(cells)
-    residuals = cells.sums["w"] * (rate.of.mask[kind] - counted.value[grouping.index] * rate.among.mask[kind])
+    is_hit = rate.of.mask[kind]
+    expected_hit = counted.value[grouping.index] * rate.among.mask[kind]
+    residuals = cells.sums["w"] * (is_hit - expected_hit)
     bucket = cells.keys[BUCKET].numbers().astype(np.intp)
     with np.errstate(divide="ignore", invalid="ignore"):
         return grouping.totals(residuals, bucket, BUCKETS) / (counted.hits.weights + counted.misses.weights)[:, None]

@@ -88,7 +88,8 @@ class Attribute:
         sums = self.rows.cells.sums
         is_binary = DECISION in self.rows.cells.keys
         outcome = self.rows.outcome(DECISION) if is_binary else sums["score"]
-        weight = sums["w"] * (sums["n"].sum() / sums["w"].sum())
+        people_per_weight = sums["n"].sum() / sums["w"].sum()
+        weight = sums["w"] * people_per_weight
         grouping = self.grouping
         whole = Sample(outcome, is_binary, grouping.index, grouping.size, sums["n"], weight, self.rows.clusters)
         return whole.where(self._known)
