@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import xgboost
 
-from evenhand.mitigate.base import People
+from evenhand.mitigate.people import People
 
 MODELS = """
 from lightgbm import LGBMClassifier

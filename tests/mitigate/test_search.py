@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 import evenhand
 from evenhand.errors import InputError
 from evenhand.mitigate import compare
-from evenhand.mitigate.base import People
+from evenhand.mitigate.people import People
 
 
 def applicants(size, seed=0):

@@ -9,9 +9,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 from evenhand.mitigate import compare
-from evenhand.mitigate.base import People
 from evenhand.mitigate.choosing import ChoiceRule
 from evenhand.mitigate.comparison import Candidate, Standing
+from evenhand.mitigate.people import People
 from evenhand.parts import Estimate
 
 RNG = np.random.default_rng(0)

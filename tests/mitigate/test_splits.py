@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from evenhand.mitigate import GroupCalibration, compare
-from evenhand.mitigate.base import People
+from evenhand.mitigate.people import People
 
 GROUPS = [{"sex": "f"}, {"sex": "m"}]
 

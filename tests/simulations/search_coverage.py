@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from evenhand.mitigate.base import People
 from evenhand.mitigate.choosing import ChoiceRule
 from evenhand.mitigate.comparison import Candidate, ComparisonSettings
 from evenhand.mitigate.measuring import Decided, Yardstick
+from evenhand.mitigate.people import People
 from evenhand.mitigate.program import Goal, constrained_rates
 
 GROUPS = [{"group": name} for name in "abc"]

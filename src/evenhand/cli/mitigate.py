@@ -1,8 +1,5 @@
 """`evenhand mitigate`."""
 
-import gc
-import importlib
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
@@ -50,10 +47,9 @@ def command(
     **settings: Any,
 ) -> None:
     """Fit a threshold for each group from a file of scores that the model was not trained on."""
-    _load_scikit_learn()
     from evenhand.data.columns import Columns
-    from evenhand.mitigate import GroupThresholds
     from evenhand.mitigate.files import fit_rule
+    from evenhand.mitigate.threshold_fit import ScoreThresholds
 
     refuse_probabilities(probability)
     check_outputs([*files, policy, settings["join"]], [out], policy)
@@ -86,35 +82,23 @@ def command(
     if not certify:
         given["confidence"] = None
     if rules is not None:
-        mitigator = rules.mitigator(limit=limit, pos_label=None, **given)
+        mitigator = rules.mitigator(method=ScoreThresholds, limit=limit, pos_label=None, **given)
         if "reference" not in given:
-            mitigator.set_params(reference=_reference_of(rules, limit, columns.groups, mitigator))
+            mitigator.reference = _reference_of(rules, limit, columns.groups, mitigator)
     elif limit is not None:
         raise InputError("--limit chooses among the limits of a policy. Give --policy too, or leave it out.")
     else:
-        mitigator = GroupThresholds(**{"confidence": settings["confidence"]} | given)
+        mitigator = ScoreThresholds(**{"confidence": settings["confidence"]} | given)
     max_missing_share = 0.0 if rules is None else rules.gate.max_missing_share
     with progress("Fitting"):
         # The present threshold guides the mitigator. It decides nothing in these rows.
         fitted = fit_rule(files, replace(columns, threshold=None), mitigator, max_missing_share=max_missing_share)
         fitted.rule.save(out)
     say("\n".join(fitted.reading) + "\n")
-    say(f"{fitted.rule}\n{mitigator.certificate_}")
+    say(f"{fitted.rule}\n{fitted.rule.about.certificate}")
     for line in fitted.beside_present:
         say(line)
     say(f"The rule is in {out}. It uses the attribute at decision time, which some laws forbid.")
-
-
-def _load_scikit_learn() -> None:
-    """Import it with the garbage collector kept away. Searching its objects takes a quarter of a small fit's time."""
-    if "sklearn" in sys.modules or not gc.isenabled():
-        return
-    gc.disable()
-    try:
-        importlib.import_module("evenhand.mitigate.thresholds")
-        gc.freeze()
-    finally:
-        gc.enable()
 
 
 def _reference_of(policy: "Policy", limit: str | None, attributes: Sequence[str], mitigator: Any) -> "Group | None":

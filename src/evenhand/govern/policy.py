@@ -365,11 +365,11 @@ class Policy(PolicyTables):
         **settings
             Anything else for the method. A stricter `min_ratio` or `tolerance` leaves the gate room to pass.
         """
-        from evenhand.mitigate import GroupThresholds
+        from evenhand import mitigate
         from evenhand.mitigate.program import CONSTRAINTS
 
         refuse_tags(self.columns_with_tags.tags, "a mitigator")
-        method = method or GroupThresholds
+        method = method or mitigate.GroupThresholds
         if self.data.probabilities and "probabilities" not in inspect.signature(method).parameters:
             raise InputError(
                 f"This policy's groups are known only as probabilities, which {method.__name__} cannot take. Use "

@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_array
 
 from evenhand.data.arrays import Missing
 from evenhand.errors import InputError, require
-from evenhand.mitigate.base import BinaryMitigator, People
+from evenhand.mitigate.base import BinaryMitigator
 from evenhand.mitigate.networks import Adam, Network, OneHiddenLayer, Singles
+from evenhand.mitigate.people import People
 from evenhand.stats.bounds import Floats, Ints
 
 _SHARPNESS = 4.0

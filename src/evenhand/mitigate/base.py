@@ -1,9 +1,6 @@
 """What every mitigator does with its arguments: groups, classes, weights and the wrapped estimator."""
 
-import functools
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +20,6 @@ from evenhand.data.arrays import (
     id_array,
     named_columns,
     names_every_column,
-    person_codes,
     shaped,
     without_columns,
 )
@@ -32,121 +28,12 @@ from evenhand.data.memory import factorize
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError
 from evenhand.metrics.predicting import class_scores, positive_index
-from evenhand.metrics.table import Group
 from evenhand.mitigate.containers import check_rows as check_rows
 from evenhand.mitigate.containers import row_count as row_count
 from evenhand.mitigate.containers import rows_of as rows_of
 from evenhand.mitigate.groups import groups_of, known_groups
-from evenhand.stats.bounds import Bools, Floats, Ints
-from evenhand.stats.design import Totals
-
-
-@dataclass(frozen=True)
-class People:
-    """The rows of a fit. For a classifier, `y` is 1 for the positive class."""
-
-    X: Any
-    y: np.ndarray
-    group: Ints
-    groups: Sequence[Group]
-    weight: Floats | None = None
-    ids: np.ndarray | None = None
-
-    def __len__(self) -> int:
-        return len(self.y)
-
-    @property
-    def fully_known(self) -> Bools:
-        """For each group, whether none of its attributes is missing."""
-        return np.array([None not in group.values() for group in self.groups])
-
-    @functools.cached_property
-    def clusters(self) -> Ints | None:
-        """Each row's person, numbered from 0 in order of appearance. None without ids."""
-        return None if self.ids is None else person_codes(self.ids)
-
-    @property
-    def distinct_ids(self) -> int | None:
-        """How many different people the rows are of. None without ids."""
-        return None if self.clusters is None else int(self.clusters.max(initial=-1)) + 1
-
-    def take(self, rows: Ints) -> "People":
-        """Some of them."""
-        return replace(
-            self,
-            X=rows_of(self.X, rows),
-            y=self.y[rows],
-            group=self.group[rows],
-            weight=None if self.weight is None else self.weight[rows],
-            ids=None if self.ids is None else self.ids[rows],
-        )
-
-    def without_features(self) -> "People":
-        """The same people with an X of no columns, which costs nothing to take rows from."""
-        return replace(self, X=np.empty((len(self), 0)))
-
-    def split(self, shares: Sequence[float], seed: int) -> list["People"]:
-        """Random parts with these shares of each group's people. A person's rows stay together."""
-        return [self.take(rows) for rows in self.parts(shares, seed)]
-
-    def parts(self, shares: Sequence[float], seed: int) -> list[Ints]:
-        """The rows of `split`. Someone with rows in several groups is dealt with the group of their first."""
-        if self.clusters is None:
-            part = _deal(self.group, shares, seed)
-        else:
-            _, first_rows = np.unique(self.clusters, return_index=True)
-            part = _deal(self.group[first_rows], shares, seed)[self.clusters]
-        return [np.flatnonzero(part == i) for i in range(len(shares))]
-
-    def folds(self, count: int, seed: int) -> list[Ints]:
-        """The held-out rows of each fold, balanced by label. A person's rows stay together."""
-        if self.distinct_ids in (None, len(self)):
-            from sklearn.model_selection import StratifiedKFold  # It loads every metric, which thresholds do not need.
-
-            splitter = StratifiedKFold(count, shuffle=True, random_state=seed)
-            return [held_out for _, held_out in splitter.split(self.y, self.y)]
-        by_label = replace(self, group=self.y)
-        return [rows for rows in by_label.parts([1 / count] * count, seed) if len(rows)]
-
-    def totals(self, decisions: np.ndarray | None = None) -> Floats:
-        """(groups, labels) sums of weights, or of the weights of positive decisions, which may be chances."""
-        if decisions is None:
-            return self._everyone
-        return self._summed(decisions if self.weight is None else self.weight * decisions)
-
-    def tabulate(self, *decisions: Bools) -> Totals:
-        """The (groups, labels, ...) table that intervals need, with one more axis for each set of decisions."""
-        cell = self._cell
-        shape = [len(self.groups), 2]
-        for positive in decisions:
-            cell = 2 * cell + positive
-            shape.append(2)
-        return Totals.of_people(cell, math.prod(shape), self.weight, cluster=self.clusters).reshape(*shape)
-
-    @functools.cached_property
-    def _cell(self) -> Ints:
-        """Each person's place in a flattened (groups, labels) table."""
-        return np.asarray(2 * self.group + self.y)
-
-    @functools.cached_property
-    def _everyone(self) -> Floats:
-        return self._summed(self.weight)
-
-    def _summed(self, amounts: np.ndarray | None) -> Floats:
-        return np.bincount(self._cell, amounts, 2 * len(self.groups)).reshape(-1, 2).astype(float)
-
-
-def _deal(group: Ints, shares: Sequence[float], seed: int) -> Ints:
-    """A random part for each person, so that every part holds its share of every group."""
-    shuffled = np.random.default_rng(seed).permutation(len(group))
-    order = shuffled[np.argsort(group[shuffled].astype(np.int16), kind="stable")]
-    sizes = np.bincount(group)
-    starts = np.cumsum(sizes) - sizes
-    rank_in_group = np.arange(len(group)) - np.repeat(starts, sizes)
-    quantile = (rank_in_group + 0.5) / np.repeat(sizes, sizes)
-    part = np.empty(len(group), dtype=np.intp)
-    part[order] = np.searchsorted(np.cumsum(shares)[:-1], quantile, side="right")
-    return part
+from evenhand.mitigate.people import People, check_class_weights, checked_scores, checked_weights
+from evenhand.stats.bounds import Floats, Ints
 
 
 def fit_weighted(estimator: Any, X: Any, y: Any, weight: Floats | None, seed: int) -> Any:
@@ -248,7 +135,7 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
         check_rows(X, attributes | {"y": y, "sample_weight": sample_weight, "ids": flat(ids)})
         if not row_count(X):
             raise InputError("X has no rows.")
-        weight = None if sample_weight is None else _checked_weights(sample_weight)
+        weight = None if sample_weight is None else checked_weights(sample_weight)
         group, self.groups_ = groups_of(attributes, self.missing)
         self.seed_ = _seed_of(self.random_state)
         return People(
@@ -290,13 +177,6 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
         return self._without_groups(self._checked(X, reset=False))
 
 
-def _checked_weights(sample_weight: Any) -> Floats:
-    weight = np.asarray(sample_weight, dtype=float)
-    if not (np.isfinite(weight).all() and weight.min() >= 0 and weight.max() > 0):
-        raise InputError("Every sample_weight must be finite and zero or more, and they cannot all be zero.")
-    return weight
-
-
 def _seed_of(random_state: Any) -> int:
     if isinstance(random_state, int | np.integer):
         return int(random_state)
@@ -328,9 +208,7 @@ class BinaryMitigator(ClassifierMixin, Mitigator):  # type: ignore[misc]
 
     def _people(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any = None, ids: Any = None) -> People:
         people = super()._people(X, y, sensitive_features, sample_weight, ids)
-        if people.weight is not None and not (by_label := people.totals().sum(0)).all():
-            weightless = self._labels(by_label.argmin())
-            raise InputError(f'sample_weight is zero for the whole class "{weightless}". Both classes need weight.')
+        check_class_weights(people, self._labels(np.array([False, True])))
         return people
 
     def _target(self, y: Any) -> np.ndarray:
@@ -372,9 +250,7 @@ class BinaryMitigator(ClassifierMixin, Mitigator):  # type: ignore[misc]
             scores = np.asarray(X, dtype=float).reshape(-1)
         else:
             raise InputError("Without an estimator, X must be one column of scores.")
-        if unusable := np.count_nonzero(~np.isfinite(scores)):
-            raise InputError(f"{unusable:,} scores are missing or infinite. Every person needs one.")
-        return scores
+        return checked_scores(scores)
 
     def _model_score(self, model: Any, X: Any) -> Floats:
         place = positive_index(list(getattr(model, "classes_", self.classes_)), self._positive_label)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evenhand.mitigate.base import People
-from evenhand.mitigate.certified import Solution
+from evenhand.mitigate.certifying import Solution
 from evenhand.mitigate.curves import Curve
+from evenhand.mitigate.people import People
 from evenhand.mitigate.rule import Steps, ThresholdRule
 
 _FEWEST_FOR_OWN_RULE = 200

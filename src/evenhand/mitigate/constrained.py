@@ -21,8 +21,9 @@ from evenhand.data.arrays import (
 )
 from evenhand.errors import InputError, NotCertifiedError, listing, quoted
 from evenhand.metrics.table import group_name
-from evenhand.mitigate.base import People, row_count
-from evenhand.mitigate.certified import CertifiedMitigator, can_be_measured
+from evenhand.mitigate.base import row_count
+from evenhand.mitigate.certified import CertifiedMitigator
+from evenhand.mitigate.certifying import can_be_measured
 from evenhand.mitigate.evidence import RuleEvidence
 from evenhand.mitigate.gauges import Gauge, KnownGauge
 from evenhand.mitigate.groups import copies_of_attributes
@@ -30,6 +31,7 @@ from evenhand.mitigate.holdout import share_to_hold_out
 from evenhand.mitigate.inferred import InferredEvidence, InferredGauge, InferredPeople
 from evenhand.mitigate.learners import Learner, learner_for
 from evenhand.mitigate.offsetting import offsets_of
+from evenhand.mitigate.people import People
 from evenhand.mitigate.probability_columns import with_probabilities
 from evenhand.mitigate.program import Costs, Goal, implied_costs
 from evenhand.mitigate.steering import CutOff, Prices, SteeredLoss

@@ -3,13 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from evenhand.data.arrays import shaped
 from evenhand.data.memory import check_aligned
 
 
 def rows_of(table: Any, rows: Any) -> Any:
     """Some rows of whatever X is."""
-    from sklearn.utils import _safe_indexing  # A saved rule is applied without waiting for scikit-learn.
+    if isinstance(table, np.ndarray):
+        return table[rows]
+    from sklearn.utils import _safe_indexing  # A rule on scores is fitted and applied without waiting for it.
 
     return _safe_indexing(table.tocsr() if hasattr(table, "tocsr") else table, rows)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from evenhand.mitigate.base import People
+from evenhand.mitigate.people import People
 from evenhand.mitigate.rule import Steps
 from evenhand.stats.bounds import Bools, Floats, Ints
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from evenhand.mitigate.base import People
 from evenhand.mitigate.borrowing import Borrowing
-from evenhand.mitigate.certified import Solution
+from evenhand.mitigate.certifying import Solution
 from evenhand.mitigate.curves import Curve
+from evenhand.mitigate.people import People
 from evenhand.mitigate.program import ROUNDING, Goal
 from evenhand.mitigate.rule import ThresholdRule
 from evenhand.stats.bounds import Floats, Ints

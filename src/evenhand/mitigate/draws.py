@@ -16,7 +16,7 @@ from evenhand.mitigate.containers import row_count, rows_of
 from evenhand.stats.bounds import Bools, Floats, Ints
 
 if TYPE_CHECKING:
-    from evenhand.mitigate.base import People
+    from evenhand.mitigate.people import People
 
 Bits = TypeVar("Bits", int, np.ndarray)
 """One person's 64 bits, or an array of many people's."""

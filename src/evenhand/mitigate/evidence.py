@@ -9,8 +9,8 @@ import numpy as np
 
 from evenhand.errors import NotCertifiedError
 from evenhand.metrics.table import Confusion, group_name
-from evenhand.mitigate.base import People
 from evenhand.mitigate.certificate import Certificate, GroupRates
+from evenhand.mitigate.people import People
 from evenhand.mitigate.program import Goal
 from evenhand.parts import Group, finite
 from evenhand.stats.bounds import Bools, Bounds, Floats, Ints

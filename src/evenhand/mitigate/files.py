@@ -16,11 +16,12 @@ from evenhand.data.tally import LABEL
 from evenhand.data.values import at_precision, fold
 from evenhand.errors import InputError, option, plural
 from evenhand.metrics.catalogue import title_of
-from evenhand.mitigate.base import People
 from evenhand.mitigate.evidence import RuleEvidence
-from evenhand.mitigate.groups import groups_of, known_groups
+from evenhand.mitigate.groups import groups_of
+from evenhand.mitigate.people import People
 from evenhand.mitigate.program import cuts_probabilities, implied_costs
 from evenhand.mitigate.rule import ThresholdRule
+from evenhand.mitigate.threshold_fit import ScoreThresholds
 from evenhand.parts import changed
 from evenhand.stats.bounds import Bools
 
@@ -35,8 +36,8 @@ class Fitted:
     """Lines that compare it with the present threshold, if one was given."""
 
 
-def fit_rule(data: Any, columns: Columns, mitigator: Any, *, max_missing_share: float = 0.0) -> Fitted:
-    """Fit a `GroupThresholds` that has no estimator. The rule remembers its columns, and what is missing in them.
+def fit_rule(data: Any, columns: Columns, mitigator: ScoreThresholds, *, max_missing_share: float = 0.0) -> Fitted:
+    """Fit thresholds on a table's scores. The rule remembers its columns, and what is missing in them.
 
     People who lack some attributes share the unconstrained thresholds of those who lack all, as long as no attribute
     is missing for more than `max_missing_share` of the rows.
@@ -45,6 +46,8 @@ def fit_rule(data: Any, columns: Columns, mitigator: Any, *, max_missing_share: 
         raise InputError("Fitting a rule needs --group, --score and --label.")
     id = columns.id
     rows = labelled_rows(load_rows(open_table(data, columns), columns))
+    if not len(rows.cells):
+        raise InputError(f'No row has a value of "{columns.label}", so there is nothing to fit a rule on.')
     ids = None
     if id is not None:
         factors, _ = rows.source.fetch([id])
@@ -54,17 +57,15 @@ def fit_rule(data: Any, columns: Columns, mitigator: Any, *, max_missing_share: 
     if direction == "opposite":
         scores = -scores
     threshold = mitigator.threshold
-    mitigator.set_params(missing=[])  # The groups have been read already.
-    mitigator.set_params(**_present_threshold(mitigator, rows))
+    mitigator = replace(mitigator, **_present_threshold(mitigator, rows))
     attributes = {name: rows.cells.keys[name] for name in columns.groups}
     pooled = _partly_known(attributes, max_missing_share)
     groups = {name: _blanked(key, pooled) for name, key in attributes.items()} if pooled.any() else attributes
     weight = rows.cells.sums["w"] if columns.weight else None
-    rule: ThresholdRule = mitigator.fit(scores, rows.outcome(LABEL), groups, weight, ids).rule_
+    people = mitigator.fit(scores, rows.outcome(LABEL), groups, weight, ids)
+    rule = mitigator.rule_
     beside_present = []
     if threshold is not None:
-        labels = rows.outcome(LABEL).astype(np.intp)
-        people = People(scores, labels, known_groups(groups, rule.groups, []), rule.groups, weight, ids)
         decisions = rule.draw(rule.chances(scores, people.group), scores, ids=ids)
         beside_present = _beside_present(mitigator, people, _selected_at(threshold, rows), decisions)
 
@@ -118,7 +119,7 @@ def _selected_at(threshold: float, rows: Rows) -> Bools:
     return scores < edge if rows.columns.score_direction == "opposite" else scores >= edge
 
 
-def _beside_present(mitigator: Any, people: People, present: Bools, decisions: Bools) -> list[str]:
+def _beside_present(mitigator: ScoreThresholds, people: People, present: Bools, decisions: Bools) -> list[str]:
     """The gap and the share selected, under the present threshold and under the rule, on the same rows."""
     goal = mitigator._goal(people)
     measure = f"{title_of(mitigator.constraint)} {mitigator.certificate_.measure}"
@@ -153,7 +154,7 @@ def labelled_rows(rows: Rows) -> Rows:
     return replace(rows, cells=rows.cells.where(~unknown), account=rows.account.with_left_out(lost))
 
 
-def _present_threshold(mitigator: Any, rows: Rows) -> dict[str, float]:
+def _present_threshold(mitigator: ScoreThresholds, rows: Rows) -> dict[str, Any]:
     """The mitigator's settings for the threshold now in use, on scores that rise with the positive decision."""
     if rows.columns.score_direction != "opposite":
         return {}

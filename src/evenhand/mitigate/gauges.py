@@ -4,8 +4,8 @@ from typing import Protocol
 
 import numpy as np
 
-from evenhand.mitigate.base import People
 from evenhand.mitigate.holdout import effective_sizes
+from evenhand.mitigate.people import People
 from evenhand.mitigate.program import Goal
 from evenhand.stats.bounds import Bools, Floats, Ints
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.mitigate.base import People
 from evenhand.mitigate.draws import decide, row_keys
 from evenhand.mitigate.evidence import RuleEvidence
+from evenhand.mitigate.people import People
 from evenhand.mitigate.program import Goal
 from evenhand.stats.bounds import Bools, Floats
 

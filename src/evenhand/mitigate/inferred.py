@@ -8,10 +8,10 @@ import numpy as np
 
 from evenhand.errors import NotCertifiedError
 from evenhand.metrics.table import group_name
-from evenhand.mitigate.base import People
 from evenhand.mitigate.certificate import Certificate, EstimatorEvidence, Offset
 from evenhand.mitigate.evidence import SPENT, RuleEvidence, Slack, group_rates, largest_gap, pair_gaps, repeated_people
 from evenhand.mitigate.gauges import factor_of, label_effects, pairs_of
+from evenhand.mitigate.people import People
 from evenhand.mitigate.program import Goal, counted_labels
 from evenhand.parts import Group, changed, finite
 from evenhand.stats.bounds import Bools, Bounds, Floats, Ints, stack, z_score

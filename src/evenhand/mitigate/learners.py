@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_array
 
 from evenhand.errors import InputError
-from evenhand.mitigate.base import People
+from evenhand.mitigate.people import People
 from evenhand.mitigate.steering import SteeredLoss
 from evenhand.stats.bounds import Floats
 

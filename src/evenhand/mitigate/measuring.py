@@ -12,9 +12,9 @@ from evenhand.metrics.gaps import Measured, estimate, worst_of
 from evenhand.metrics.paired import paired_tables
 from evenhand.metrics.reference import FromReference
 from evenhand.metrics.table import Confusion, Grouping
-from evenhand.mitigate.base import People
 from evenhand.mitigate.comparison import Candidate, ComparisonSettings, GroupEffect, Standing
 from evenhand.mitigate.evidence import RuleEvidence, repeated_people
+from evenhand.mitigate.people import People
 from evenhand.mitigate.program import Goal
 from evenhand.parts import Estimate, Group, changed
 from evenhand.stats.bounds import Bools, Bounds, Floats, Ints

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.mitigate.base import People
-from evenhand.mitigate.certified import Solution
+from evenhand.mitigate.certifying import Solution
+from evenhand.mitigate.people import People
 from evenhand.mitigate.program import Goal
 from evenhand.stats.bounds import Bools, Floats, Ints
 from evenhand.stats.programs import Program, best_mix, generate

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evenhand.mitigate.certified import Solution
+from evenhand.mitigate.certifying import Solution
 from evenhand.mitigate.curves import Curve
 from evenhand.mitigate.program import Goal, counted_labels
 from evenhand.mitigate.rule import Steps, ThresholdRule

@@ -10,8 +10,9 @@ from evenhand.data.columns import PROBABILITIES, Columns
 from evenhand.data.probabilities import InferredGroups, check_probabilities, probability_keys, probability_sums
 from evenhand.data.table import open_table
 from evenhand.errors import InputError, quoted
-from evenhand.mitigate.base import People, check_rows, rows_of
+from evenhand.mitigate.base import check_rows, rows_of
 from evenhand.mitigate.inferred import InferredPeople
+from evenhand.mitigate.people import People
 from evenhand.parts import Group
 from evenhand.stats.bounds import Floats
 

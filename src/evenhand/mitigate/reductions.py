@@ -8,11 +8,12 @@ from sklearn.frozen import FrozenEstimator
 
 from evenhand.data.arrays import Missing
 from evenhand.errors import InputError
-from evenhand.mitigate.base import People, fit_weighted, row_count
+from evenhand.mitigate.base import fit_weighted, row_count
 from evenhand.mitigate.certified import CertifiedMitigator, Family, Solution
 from evenhand.mitigate.draws import heavily_tied
 from evenhand.mitigate.mixtures import Inputs, Member, Pool
 from evenhand.mitigate.mixtures import Mixture as Mixture  # Pickled models may look for it here.
+from evenhand.mitigate.people import People
 from evenhand.mitigate.program import Goal, counted_labels
 from evenhand.stats.bounds import Bools, Floats, Ints
 

@@ -10,9 +10,10 @@ from sklearn.base import RegressorMixin
 
 from evenhand.data.arrays import Missing
 from evenhand.errors import InputError, NotCertifiedError
-from evenhand.mitigate.base import Mitigator, People, fit_weighted
+from evenhand.mitigate.base import Mitigator, fit_weighted
 from evenhand.mitigate.certificate import Certificate, GroupRates
 from evenhand.mitigate.evidence import repeated_people
+from evenhand.mitigate.people import People
 from evenhand.parts import finite
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Bools, Bounds, Floats

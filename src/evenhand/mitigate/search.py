@@ -12,11 +12,11 @@ from evenhand.mitigate.alternatives import (
     UNUSED,
     Alternative,
 )
-from evenhand.mitigate.base import People
 from evenhand.mitigate.certificate import Certificate
 from evenhand.mitigate.choosing import ChoiceRule
 from evenhand.mitigate.comparison import Candidate, Choice, ComparisonSettings
 from evenhand.mitigate.measuring import Decided, Yardstick, share_selected
+from evenhand.mitigate.people import People
 from evenhand.mitigate.program import Goal
 from evenhand.mitigate.training import Trainer, Tried
 from evenhand.parts import changed

@@ -10,9 +10,10 @@ from evenhand.metrics.table import group_name
 from evenhand.mitigate.alternatives import (
     AT_DECISION,
 )
-from evenhand.mitigate.base import BinaryMitigator, People
+from evenhand.mitigate.base import BinaryMitigator
 from evenhand.mitigate.comparison import Candidate
 from evenhand.mitigate.measuring import head_count, share_selected
+from evenhand.mitigate.people import People
 from evenhand.result import DataReading
 from evenhand.stats.bounds import Bools
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logit
 
-from evenhand.mitigate.base import People
 from evenhand.mitigate.gauges import Gauge, factor_of
+from evenhand.mitigate.people import People
 from evenhand.mitigate.program import Goal
 from evenhand.stats.bounds import Bools, Floats
 from evenhand.stats.shares import levels_selected

@@ -20,10 +20,11 @@ from threadpoolctl import threadpool_limits
 from evenhand.data.arrays import categories_of
 from evenhand.errors import EvenhandError, InputError
 from evenhand.mitigate.alternatives import Alternative
-from evenhand.mitigate.base import BinaryMitigator, Mitigator, People
+from evenhand.mitigate.base import BinaryMitigator, Mitigator
 from evenhand.mitigate.constrained import ConstrainedModel
 from evenhand.mitigate.fitted import Dropping, FittedModel
 from evenhand.mitigate.measuring import Decided, as_missing, attributes_of
+from evenhand.mitigate.people import People
 from evenhand.stats.bounds import Bools
 from evenhand.stats.shares import cut_at_share
 

@@ -14,8 +14,9 @@ from evenhand.data.memory import check_aligned
 from evenhand.errors import InputError
 from evenhand.metrics.predicting import positive_index
 from evenhand.metrics.table import group_name
-from evenhand.mitigate.base import BinaryMitigator, People, rows_of
+from evenhand.mitigate.base import BinaryMitigator, rows_of
 from evenhand.mitigate.groups import groups_of
+from evenhand.mitigate.people import People
 from evenhand.stats.bounds import Floats, Ints
 
 _FOLDS = 3
