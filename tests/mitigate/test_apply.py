@@ -128,13 +128,23 @@ def test_a_float32_score_meets_its_threshold(apply, files):
     assert written()[1:] == [["f", "0.7", "1", "1.0"]] * len(files)
 
 
-def test_each_row_of_several_large_files_gets_its_own_decision(apply):
+@pytest.mark.parametrize(
+    ("out", "options"),
+    [
+        ("out.csv", []),
+        ("out.csv", ["--missing", "sex=9"]),
+        ("out.parquet", ["--missing", "sex=9"]),
+        ("out.parquet", ["--missing", "sex=9", "--join", "towns.parquet", "--on", "id"]),
+    ],
+)
+def test_each_row_of_several_large_files_keeps_its_place_and_its_own_decision(apply, out, options):
     table = pd.DataFrame({"id": range(300_000), "sex": "m", "score": np.random.default_rng(0).random(300_000)})
     table[:140_000].to_parquet("a.parquet", row_group_size=10_000)
     table[140_000:290_000].to_csv("b.csv", index=False)
     table[290_000:].to_parquet("c.parquet")
-    apply("a.parquet", "b.csv", "c.parquet")
-    found = pd.read_csv("out.csv")
+    table[["id"]][::-1].assign(town="Lyon").to_parquet("towns.parquet")
+    apply("a.parquet", "b.csv", "c.parquet", *options, out=out)
+    found = pd.read_csv(out) if out.endswith("csv") else pd.read_parquet(out).astype({"id": int})
     assert found.id.equals(table.id)
     assert found.decision.tolist() == (table.score >= 0.5).tolist()
 

@@ -1,4 +1,9 @@
-"""Copying files whole, with columns added. DuckDB writes the copy, so their cells never pass through Python."""
+"""Copying files whole, with columns added. DuckDB writes the copy, so their cells never pass through Python.
+
+A row and its added cells come from one query, so they cannot part. The rows keep their order because that query has
+only clauses for which DuckDB promises it, or else ends in a sort:
+https://duckdb.org/docs/2.0/sql/dialect/order_preservation.html
+"""
 
 import errno
 import tempfile
@@ -29,6 +34,10 @@ from evenhand.output import FORMULA, HARMLESS, PathLike, csv_cell, replacing, ta
 T = TypeVar("T")
 _MOST_DIGITS = 38
 _MEGABYTES_A_THREAD = 125
+_UNSAFE_OPTIMIZERS = (
+    "in_clause",  # It runs `x IN (a, b, ...)` as a join, which loses the order of rows.
+    "statistics_propagation",  # It makes a column without gaps NOT NULL, so two batches could get different schemas.
+)
 _WIDENING = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
 """Types of which each holds every value of those before it."""
 
@@ -47,7 +56,7 @@ class Added:
     """The columns that a copy gains."""
 
     rows: Callable[[], str]
-    """Gives a query on `Copy.select` that keeps its rows, their order and the columns c0, c1, ..."""
+    """Gives a query on `Copy.select` that keeps its rows and columns. A join or a grouping would lose the order."""
     cells: Mapping[str, str]
     """Each new column's SQL, on those rows. It is run once for each."""
     counted: str
@@ -210,15 +219,16 @@ class Copy:
         return self.source.run(query)
 
     def select(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
-        """What `LazySource.select` gives, beside every column of the copy as c0, c1, ..."""
+        """What `LazySource.select` gives, beside every column of the copy as c0, c1, ...
+
+        A join's rows come in any order, each with its `place` in the main files.
+        """
         read = aliased("r", raw), aliased("n", numbers)
         rows = self._rows_of(self._main, self._own, 0, *read)
         if self._other:
             others = self._rows_of(self._other, self._joined, len(self._own), *read)
-            rows = (
-                f"SELECT * EXCLUDE (place, key) FROM (SELECT *, row_number() OVER () AS place FROM ({rows})) "
-                f"LEFT JOIN ({others}) USING (key) ORDER BY place"
-            )
+            numbered = f"SELECT *, row_number() OVER () AS place FROM ({rows})"
+            rows = f"SELECT * EXCLUDE (key) FROM ({numbered}) LEFT JOIN ({others}) USING (key)"
         return nw.from_native(self.connection.sql(rows))
 
     def _rows_of(
@@ -272,8 +282,6 @@ class Copy:
         names = _distinct_names(self.names, list(added.cells))
         cells = [f"c{i} AS {_identifier(name)}" for i, name in enumerate(names)]
         cells += [f"{cell} AS {_identifier(name)}" for name, cell in added.cells.items()]
-        # DuckDB would declare a column without gaps as NOT NULL, so two batches could get different schemas.
-        self.connection.execute("SET disabled_optimizers = 'statistics_propagation'")
         self._copy(cells, added, out, "FORMAT parquet")
         renamed = [new for old, new in zip(self.names, names, strict=True) if old != new]
         return [f"Parquet needs a distinct name for each column, so it has {quoted(renamed)}."] if renamed else []
@@ -309,6 +317,8 @@ class Copy:
         def copy_to(scratch: Path) -> None:
             added.restart()
             query = f"SELECT {', '.join(cells)} FROM ({added.rows()})"
+            if self._other:
+                query += " ORDER BY place"
             try:
                 self._execute_aside(f"COPY ({query}) TO {sql_text(scratch)} ({settings}, USE_TMP_FILE false)")
             except duckdb.IOException as error:
@@ -317,6 +327,7 @@ class Copy:
                 cause = str(error).rpartition(": ")[2].partition('"')[0]
                 raise OSError(errno.EIO, cause) from error
 
+        self.connection.execute(f"SET disabled_optimizers = '{','.join(_UNSAFE_OPTIMIZERS)}'")
         with replacing(out) as scratch:
             # A join has to sort the rows, and a pipe cannot be written a second time.
             if self._other or scratch.exists():

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import os
+import re
 import shutil
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -377,6 +378,8 @@ def _parsed(column: str, marks: str = "", count: bool = False) -> str:
     text = f"translate({column}, '{marks}', '.x')" if marks else column
     text = rf"regexp_replace({text}, '\.\d{{3}}\s*$', 'x')" if count else text
     clean = f"trim({text}, {SPACE})"
-    missing = f"coalesce(lower({clean}), '') IN ({', '.join(map(sql_text, NOT_GIVEN))})"
+    # DuckDB may run `IN` as a join, which would lose the order of rows.
+    words = "|".join(map(re.escape, NOT_GIVEN))
+    missing = f"regexp_full_match(coalesce(lower({clean}), ''), {sql_text(words)})"
     slow = f"CASE WHEN {missing} THEN NULL ELSE coalesce(TRY_CAST({clean} AS DOUBLE), 'inf'::DOUBLE) END"
     return f"nullif(coalesce(TRY_CAST({text} AS DOUBLE), {slow}), 'nan'::DOUBLE)"

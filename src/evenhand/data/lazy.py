@@ -149,7 +149,7 @@ class LazySource(Source):
     def fetch(
         self, factors: Sequence[str] = (), numbers: Sequence[str] = ()
     ) -> tuple[dict[str, Factor], dict[str, Floats]]:
-        found = self.run(lambda: collect(self.select(factors, numbers)))
+        found = self.run(lambda: collect(self._select_to_fetch(factors, numbers)))
         columns = {name: f"n{i}" for i, name in enumerate(numbers)}
         self._check(found, columns)
         coded, amounts = found.fetch([f"r{i}" for i in range(len(factors))], list(columns.values()))
@@ -157,6 +157,10 @@ class LazySource(Source):
             dict(zip(factors, coded.values(), strict=True)),
             {name: amounts[column] for name, column in columns.items()},
         )
+
+    def _select_to_fetch(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+        """`select` for rows that must line up with those of another fetch."""
+        return self.select(raw, numbers)
 
     def _check(self, found: MemorySource, columns: Mapping[str, str]) -> None:
         for name, column in columns.items():

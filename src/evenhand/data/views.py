@@ -53,7 +53,20 @@ class View(LazySource):
     def select_unordered(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
         return self._narrowed(self.below.select_unordered, raw, numbers)
 
-    def _narrowed(self, select: Select, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+    def _select_to_fetch(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+        """DuckDB runs a long `is_in` as a join, which loses the order of rows. So they are numbered, and sorted."""
+        frame = self.select(raw, numbers)
+        if not frame.implementation.is_duckdb():
+            return frame
+
+        def numbered(raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+            rows = self.below.select(raw, numbers).to_native()
+            placed: Frame = nw.from_native(rows.project("*, row_number() OVER () AS place"))
+            return placed
+
+        return self._narrowed(numbered, raw, numbers, "place").sort("place").drop("place")
+
+    def _narrowed(self, select: Select, raw: Sequence[str], numbers: Sequence[str], *others: str) -> Frame:
         tests = self._selection.tests if self._selection else []
         wanted = [f"r{i}" for i in range(len(raw))] + [f"n{i}" for i in range(len(numbers))]
         raw, numbers = list(raw), list(numbers)
@@ -63,7 +76,7 @@ class View(LazySource):
         for i in range(asked_for, len(raw)):
             if isinstance(raw[i], Day):
                 frame = with_days(frame, f"r{i}", f"day{i}", self)
-        return (frame.filter(*kept) if kept else frame).select(wanted)
+        return (frame.filter(*kept) if kept else frame).select(*wanted, *others)
 
     def _kept(self, test: Test, raw: list[str], numbers: list[str]) -> nw.Expr:
         """The rows that pass a test. The columns that it reads are added to `raw` and `numbers`."""
