@@ -97,7 +97,90 @@ def test_an_unreachable_floor_shows_in_the_status():
         reranker.rank([3, 2, 1], ["a", "a", "b"])
     assert reranker.status()["unreachable"]
     with pytest.raises(InputError, match="finite"):
-        reranker.rank([3, np.nan, 1], ["a", "a", "b"])
+        reranker.rank([3, np.inf, 1], ["a", "a", "b"])
+
+
+def served(requests, between=lambda reranker: reranker):
+    reranker = Reranker([0, 1, 2], 4, floors=FLOORS)
+    lists = []
+    for scores, groups in requests:
+        lists.append(reranker.rank(scores, groups).tolist())
+        reranker = between(reranker)
+    return lists
+
+
+def test_saving_and_asking_for_the_status_change_no_list(tmp_path):
+    scores, groups, _ = candidates(150, 15)
+    requests = list(zip(scores, groups, strict=True))
+
+    def restarted(reranker):
+        reranker.status()
+        reranker.save(tmp_path / "state.json")
+        return Reranker.load(tmp_path / "state.json")
+
+    assert served(requests, restarted) == served(requests)
+
+
+def test_after_catching_up_it_stays_near_the_floor():
+    generator = np.random.default_rng(0)
+    reranker = Reranker([0, 1], 5, floors={1: 0.3}, discount=False)
+    shares = []
+    for request in range(4000):
+        groups = (generator.random(30) < (0 if request < 700 else 0.3)).astype(int)
+        shares.append(groups[reranker.rank(generator.random(30) - 0.3 * groups, groups)].mean())
+    assert np.mean(shares) >= 0.3
+    assert np.reshape(shares[1000:], (-1, 500)).mean(1).min() > 0.28
+
+
+@pytest.mark.parametrize("mask", [-np.inf, -1e9, -9999, np.finfo(np.float32).min])
+def test_a_mask_is_no_candidate(mask):
+    scores, groups, _ = candidates(60, 15)
+    is_seen = np.random.default_rng(0).random(scores.shape) < 0.3
+    blank, masked = np.where(is_seen, np.nan, scores), np.where(is_seen, scores + mask, scores)
+    expected, result = (rerank(table, groups, 4, floors=FLOORS) for table in (blank, masked))
+    assert result.relevance_kept == expected.relevance_kept < 0.999
+    assert (result.top == expected.top).all()
+    assert f"{is_seen.sum()} scores" in result.notes[0]
+
+    lists = served(zip(masked, groups, strict=True))
+    assert lists == served(zip(blank, groups, strict=True))
+    assert not np.take_along_axis(is_seen, np.array(lists), 1).any()
+
+
+def test_large_negative_scores_are_no_masks():
+    distances = -np.array([[300, 1200, 5000.0]])
+    assert rerank(distances, ["a", "a", "b"], 1, floors={"b": 1}).top.tolist() == [[2]]
+
+
+def test_a_request_with_no_candidates_gets_an_empty_list():
+    reranker = Reranker(["a", "b"], floors={"b": 0.3})
+    assert reranker.rank([], []).tolist() == reranker.rank([np.nan], ["a"]).tolist() == []
+    assert reranker.status().requests == 0
+
+
+@pytest.mark.parametrize(("shift", "zero"), [(0, 0), (100, 0), (-0.5, -0.4)])
+def test_the_cost_in_scores_does_not_depend_on_their_zero(shift, zero):
+    result = rerank(np.array([[0.9, 0.7], [0.9, 0.1]]) + shift, ["star", "new"], 1, floors={"new": 0.5})
+    cost = result.scores
+    assert (cost.before - shift, cost.after - shift, cost.zero, cost.replaced) == pytest.approx((0.9, 0.8, zero, 0.5))
+    assert "mean score falls by 0.1" in str(result)
+
+
+def test_the_trade_off_follows_the_group_that_needs_help():
+    scores, groups, _ = candidates(200, 15)
+    met = [point.floor_met for point in rerank(scores, groups, 4, floors={0: 0.01, 1: 0.3, 2: 0.25}).tradeoff]
+    assert met[-2] == pytest.approx(1, abs=1e-3)
+    assert met[-1] > 1.01
+
+
+def test_the_command_ranks_each_request_apart(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("c.csv").write_text("user,visit,item,score\n1,mon,a,.9\n1,mon,b,.8\n1,tue,a,.9\n1,tue,b,.1\n")
+    Path("i.csv").write_text("item,kind\na,star\nb,new\n")
+    command = ["ranking", "rerank", "c.csv", "--items", "i.csv", "--item-group", "kind", "--k", "1", "--floor", "new=0.5", "--out", "o.csv"]
+    assert "--request" in cli(*command).err
+    cli(*command, "--request", "visit")
+    assert pd.read_csv("o.csv").to_numpy().tolist() == [[1, "mon", "b", 1, 0.8], [1, "tue", "a", 1, 0.9]]
 
 
 def test_format_1_keeps_opening():

@@ -10,6 +10,7 @@ from evenhand.cli.printing import check_outputs, deliver
 
 command = typer.Typer(help="Audit a recommender from its log, and re-rank its candidates.")
 _TABLES = ("user", "item", "rank", "k", "items", "item_groups", "creator", "creators", "users", "user_groups", "bins")
+_RERANKED = (*(name for name in _TABLES if name != "rank"), "request")
 _OPTIONS = tuple(name for name in JOBS["ranking"] if name not in _TABLES)
 FirstRank = Annotated[int, typer.Option(metavar="0|1", help="The rank of the top place.", rich_help_panel="Columns")]
 
@@ -29,11 +30,12 @@ def audit(files: Files, first_rank: FirstRank = 1, **settings: Any) -> None:
 
 
 @command.command()
-@shared(*_TABLES, "seed", *_OPTIONS, *OUTPUT)
+@shared(*_RERANKED, "seed", *_OPTIONS, *OUTPUT)
 def rerank(
     files: Files,
     out: Annotated[str, typer.Option(metavar="FILE.csv", help="Where to write the lists.")],
     score: Annotated[str, typer.Option(metavar="COLUMN", help="The model's score for each candidate.")] = "score",
+    rank: Annotated[str, typer.Option(metavar="NAME", help="What to call the output's column of places.")] = "rank",
     min_exposure_ratio: Annotated[
         float | None, typer.Option(help="A floor for every group, as a multiple of its share of the catalogue.")
     ] = None,
@@ -58,7 +60,7 @@ def rerank(
     check_outputs(_inputs(files, settings), [out])
     own: dict[str, Any] = {
         "data": files,
-        "tables": tables_of(first_rank=first_rank, **taken(settings, *_TABLES)),
+        "tables": tables_of(first_rank=first_rank, rank=rank, **taken(settings, *_RERANKED)),
         "score": score,
         "out": out,
         "options": Columns.for_job("ranking", **taken(settings, *_OPTIONS)),

@@ -1,13 +1,13 @@
 """Re-ranking a table with one row for each user and candidate."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from evenhand.data.cells import Factor, combine
+from evenhand.data.cells import Factor, distinct
 from evenhand.data.columns import Columns
 from evenhand.data.ids import id_of
 from evenhand.data.rows import load_rows
@@ -43,20 +43,23 @@ def rerank_table(
     catalogue = Catalogue.of(tables, options)
     if tables.users is not None:
         options = options.with_reading(join=tables.users, on=tables.user)
-    source = open_log(data, [tables.user, tables.item, score, *tables.user_groups], tables, options)
+    list_columns = [tables.user, *filter(None, [tables.request])]
+    source = open_log(data, [*list_columns, tables.item, score, *tables.user_groups], tables, options)
     rows = load_rows(source, replace(tables.grouping(tables.user_groups, options), score=score))
-    written, _ = source.fetch([tables.user, tables.item])
-    users = _ids(written[tables.user])
+    written, _ = source.fetch([*list_columns, tables.item])
+    list_keys = [_ids(written[column]) for column in list_columns]
     items = _ids(written[tables.item])
     place = {one: i for i, one in enumerate(catalogue.ids)}
     unknown = [one for one in items.levels if one not in place]
     if unknown:
         raise InputError(f"Some candidates are not in the catalogue: {quoted(sorted(unknown, key=str), 5)}.")
-    pairs, _ = combine([users, items], len(rows))
-    if None in users.levels or len(np.unique(pairs)) < len(rows):
-        raise InputError("Every row needs a user, and no user may have the same candidate twice.")
+    for column, ids in zip(list_columns, list_keys, strict=True):
+        if None in ids.levels:
+            raise InputError(f'Column "{column}" is blank in some rows. Fill it in, or leave those rows out.')
+    _refuse_repeats(list_keys, items, tables)
 
-    grid = _rows_by_user(users, k)
+    lists, one_row_each = distinct(list_keys, len(rows))
+    grid = _rows_by_list(lists, k)
     key = catalogue.keys[tables.item_groups[0]]
     place_of_row = np.array([place[one] for one in items.levels])[items.codes]
     item_groups = key.codes[place_of_row]
@@ -66,8 +69,7 @@ def rerank_table(
     user_groups = None
     if tables.user_groups:
         of_rows = rows.cells.keys[tables.user_groups[0]]
-        first_rows = grid[:, 0]
-        user_groups = _used(Factor(of_rows.codes[first_rows], of_rows.levels))
+        user_groups = _used(Factor(of_rows.codes[one_row_each], of_rows.levels))
     scores = rows.cells.sums["score"]
     candidates = np.where(grid >= 0, scores[grid], np.nan)
     result = rerank(
@@ -83,14 +85,15 @@ def rerank_table(
     )
 
     chosen = np.where(result.top >= 0, np.take_along_axis(grid, result.top, 1), -1)
+    list_ids = zip(*(Factor(ids.codes[one_row_each], ids.levels).tolist() for ids in list_keys), strict=True)
     lines = (
-        (user, items.levels[items.codes[row]], rank, scores[row])
-        for user, own_rows in zip(users.levels, chosen.tolist(), strict=True)
+        (*ids, items.levels[items.codes[row]], rank, scores[row])
+        for ids, own_rows in zip(list_ids, chosen.tolist(), strict=True)
         for rank, row in enumerate(own_rows, tables.first_rank)
         if row >= 0
     )
-    write_csv(out, [tables.user, tables.item, tables.rank, score], lines)
-    notes = [*catalogue.notes, *rows.notes]
+    write_csv(out, [*list_columns, tables.item, tables.rank, score], lines)
+    notes = [*catalogue.notes, *rows.notes, *result.notes]
     if rows.account.left_out is not None:
         notes.append(f"where and exclude left out {plural(rows.account.left_out.sums['rows'].sum(), 'candidate')}.")
     return result.with_notes(notes)
@@ -106,15 +109,28 @@ def _used(key: Factor) -> Factor:
     return Factor(codes, [key.levels[code] for code in used.tolist()])
 
 
-def _rows_by_user(users: Factor, k: int) -> Ints:
-    """A (users, candidates) array of the rows of the table, at least `k` wide, with -1 where a user has no more."""
-    order = np.argsort(users.codes, kind="stable")
-    sizes = np.bincount(users.codes)
+def _refuse_repeats(list_keys: Sequence[Factor], items: Factor, tables: Tables) -> None:
+    pairs, example_rows = distinct([*list_keys, items], len(items.codes))
+    counts = np.bincount(pairs)
+    if counts.max() == 1:
+        return
+    row = example_rows[counts.argmax()]
+    user, item = (key.levels[key.codes[row]] for key in (list_keys[0], items))
+    advice = "Keep one row for each."
+    if tables.request is None:
+        advice = "If users have several requests, name the column that tells them apart with --request."
+    raise InputError(f'User "{user}" has the candidate "{item}" {counts.max():,} times in one list. {advice}')
+
+
+def _rows_by_list(lists: Ints, k: int) -> Ints:
+    """A (lists, candidates) array of the rows of the table, at least `k` wide, with -1 where a list has no more."""
+    order = np.argsort(lists, kind="stable")
+    sizes = np.bincount(lists)
     if sizes.max() * len(sizes) > MAX_CELLS:
         raise InputError(
-            f"Users times their most candidates is over the limit of {MAX_CELLS:,}. Keep each user's best few hundred."
+            f"Lists times their most candidates is over the limit of {MAX_CELLS:,}. Keep the best few hundred of each."
         )
     grid = np.full((len(sizes), max(sizes.max(), k)), -1)
     starts = np.repeat(np.cumsum(sizes) - sizes, sizes)
-    grid[users.codes[order], np.arange(len(order)) - starts] = order
+    grid[lists[order], np.arange(len(order)) - starts] = order
     return grid

@@ -12,14 +12,17 @@ from evenhand.errors import InputError, quoted
 from evenhand.output import PathLike, json_text, stored, write_text
 from evenhand.parts import Json, Part
 from evenhand.ranking.demands import Demands, Shares, place_weights
+from evenhand.ranking.masks import HIGHEST_MASK, masks_among
 from evenhand.stats.bounds import Floats, Ints
 
-FORMAT = 1
+FORMAT = 2
 _EVERY = 20
 """Prices move after this many requests."""
 _STEP = 0.5
 _REPAY = 0.1
 """The share of a demand's debt that each move of its price tries to make up."""
+_DEBT_COUNTED = (-0.1, 5)
+"""In rounds of requests. A surplus counts for little, so that it is spent at most a point under a floor."""
 _DEAREST = 12.0
 _SLACK = 0.005
 """How far a demand may be behind and still count as met."""
@@ -120,8 +123,9 @@ class _Places:
 class Reranker:
     """Keeps a price for each demand, and raises it while that demand is behind.
 
-    The demands are met over time, not in every list. The state is a few numbers for each group, and is not safe
-    to share between threads. The other parameters are those of `rerank`.
+    The demands are met over all requests together, not in every list, so a shortfall is made up as fast as the
+    candidates allow. The state is a few numbers for each group, and is not safe to share between threads. The other
+    parameters are those of `rerank`.
 
     Parameters
     ----------
@@ -175,12 +179,14 @@ class Reranker:
         self._items = _Places(self.item_groups)
         self._known_users: dict[Any, int] = {}
         self._pending: list[_Request] = []
+        self._left_in_round = _EVERY
         self._set_charges()
 
     def rank(self, scores: Any, groups: Any, user_group: Any = None) -> Ints:
-        """The places in `scores` to show, in order.
+        """The places in `scores` to show, in order. There are under `k` if there are fewer candidates.
 
         `groups` gives each candidate's group by name or, which is quickest, as an array of places in `item_groups`.
+        A score of NaN, or a mask such as -inf or -1e9, is no candidate.
         """
         scores = np.array(scores, dtype=float)
         groups = np.asarray(groups)
@@ -189,17 +195,28 @@ class Reranker:
         user = self._known_users.get(user_group)
         if user is None:
             user = self._meet(user_group)
+        if scores.shape != groups.shape or scores.ndim != 1:
+            raise InputError("Give a list of scores and a list of groups, each with one entry for each candidate.")
+        if not scores.size:
+            return np.empty(0, dtype=np.intp)
         try:
-            order = (self._charges[user][groups] - scores).argsort()
-            # NaN sorts last, so the two ends show every score that is not finite.
-            if scores.shape != groups.shape or not scores[order[-1]] > -np.inf or scores[order[0]] == np.inf:
-                raise ValueError("a score is missing or infinite")
-        except (ValueError, IndexError) as error:
-            raise InputError(f"Give one finite score and one known group for each candidate: {error}.") from error
-        top: Ints = order[: self._k]
-        self._pending.append((user, scores, scores[top], groups[top]))
-        if len(self._pending) >= _EVERY:
-            self._settle()
+            order: Ints = (self._charges[user][groups] - scores).argsort()
+        except IndexError:
+            raise InputError(f"As numbers, groups are places among {quoted(self.item_groups)}, from 0.") from None
+        # NaN sorts last, so the two ends show whether any score needs a closer look.
+        if scores[order[0]] == np.inf:
+            raise InputError("A score is infinite. Give finite scores, with NaN for no candidate.")
+        candidates = scores
+        if not scores[order[-1]] > HIGHEST_MASK:
+            is_absent = np.isnan(scores) | masks_among(scores, np.fmin.reduce(scores, initial=0))
+            order = order[~is_absent[order]]
+            candidates = scores[order]
+        top = order[: self._k]
+        if top.size:
+            self._pending.append((user, candidates, scores[top], groups[top]))
+            self._left_in_round -= 1
+            if not self._left_in_round:
+                self._end_round()
         return top
 
     def _meet(self, user_group: Any) -> int:
@@ -218,12 +235,17 @@ class Reranker:
         unknown = [name for name, place in found.items() if place is None]
         if unknown:
             raise InputError(f"The re-ranker has no group {quoted(unknown)}. It has {quoted(self.item_groups)}.")
-        return np.array([found[name] for name in listed])
+        return np.array([found[name] for name in listed], dtype=np.intp)
+
+    def _end_round(self) -> None:
+        """Prices move only here, so that saving or asking for the status changes no list."""
+        self._settle()
+        self._move_prices()
+        self._set_charges()
+        self._left_in_round = _EVERY
 
     def _settle(self) -> None:
-        """Count the requests since the last time, and move the prices."""
-        if not self._pending:
-            return
+        """Count the requests since the last time."""
         by_length: dict[int, list[_Request]] = {}
         for request in self._pending:
             _, scores, _, _ = request
@@ -231,8 +253,6 @@ class Reranker:
         for requests in by_length.values():
             self._count(requests)
         self._pending.clear()
-        self._move_prices()
-        self._set_charges()
 
     def _count(self, requests: Sequence[_Request]) -> None:
         """Add to the ledger some requests that have equally many candidates."""
@@ -257,7 +277,7 @@ class Reranker:
         """Raise each price by how far its demand fell behind in this round, plus a share of its whole debt."""
         ledger = self._ledger
         excess = self._behind() * ledger.requests.sum() / _EVERY
-        change = excess - ledger.excess + _REPAY * excess.clip(-1, 5)
+        change = excess - ledger.excess + _REPAY * excess.clip(*_DEBT_COUNTED)
         ledger.prices = (ledger.prices + _STEP * change).clip(0, _DEAREST)
         ledger.excess = excess
 
@@ -295,6 +315,7 @@ class Reranker:
         """Write the settings and the state as versioned JSON. It holds nothing of any one request."""
         self._settle()
         state = {name: values.tolist() for name, values in self._ledger.arrays().items()}
+        state["charges"] = np.array(self._charges).tolist()
         write_text(path, json_text({"format": FORMAT, "kind": "reranker", "settings": self._settings, "state": state}))
 
     @classmethod
@@ -304,7 +325,11 @@ class Reranker:
             reranker = cls(**saved["settings"])
             for name, values in reranker._ledger.arrays().items():
                 values[:] = saved["state"][name]
-        reranker._set_charges()
+            reranker._set_charges()
+            if saved["format"] > 1:
+                for charges, kept in zip(reranker._charges, saved["state"]["charges"], strict=True):
+                    charges[:] = kept
+            reranker._left_in_round -= int(reranker._ledger.requests.sum()) % _EVERY
         return reranker
 
 

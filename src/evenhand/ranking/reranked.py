@@ -30,7 +30,7 @@ class ExposureShare(Part, frozen=True, kw_only=True):
 
 
 class RelevanceLoss(Part, frozen=True, kw_only=True):
-    """The share of their relevance that a group of `n` users gave up."""
+    """The share of their relevance that a group of users gave up, in its `n` lists."""
 
     name: str | None
     n: int
@@ -41,9 +41,21 @@ class FloorCost(Part, frozen=True, kw_only=True):
     """What weaker or stronger floors would cost."""
 
     floor_met: float
-    """The worst-served creators' exposure, as a multiple of the floor that was asked for."""
+    """Among the groups that started under their floors, the lowest exposure as a multiple of its floor."""
     relevance_kept: float
     user_gap: float
+
+
+class ScoreCost(Part, frozen=True, kw_only=True):
+    """The cost in the model's own units. Unlike `relevance_kept`, its fall does not depend on where zero lies."""
+
+    before: float
+    """The mean score of a place in the model's own lists, weighted as exposure is."""
+    after: float
+    zero: float
+    """The score from which relevance is counted: 0, or the lowest score if that is negative."""
+    replaced: float
+    """The share of places that hold an item which was not in the model's own list."""
 
 
 class RerankingRecord(Record, frozen=True, kw_only=True, tag="reranking"):
@@ -57,6 +69,7 @@ class RerankingRecord(Record, frozen=True, kw_only=True, tag="reranking"):
     creators: tuple[ExposureShare, ...]
     users: tuple[RelevanceLoss, ...]
     tradeoff: tuple[FloorCost, ...]
+    scores: ScoreCost | None = None
 
 
 class Reranking(Result):
@@ -130,7 +143,7 @@ class Reranking(Result):
 
     @property
     def rows(self) -> int:
-        """The number of users."""
+        """The number of lists."""
         return self._record.rows
 
     @property
@@ -142,6 +155,11 @@ class Reranking(Result):
     def relevance_kept(self) -> float:
         """The lists' relevance, as a share of that of the model's own top k."""
         return self._record.relevance_kept
+
+    @property
+    def scores(self) -> ScoreCost | None:
+        """The mean score before and after, and the share of places that changed hands."""
+        return self._record.scores
 
     @property
     def user_gap(self) -> float:

@@ -11,13 +11,21 @@ from evenhand.data.cells import Factor
 from evenhand.data.memory import factorize
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.values import fold
-from evenhand.errors import InputError, listing
+from evenhand.errors import InputError, listing, plural
 from evenhand.ranking.demands import MAX_GROUPS, Demands, Shares, place_weights
-from evenhand.ranking.reranked import ExposureShare, FloorCost, RelevanceLoss, RerankingRecord, RerankingSettings
+from evenhand.ranking.masks import HIGHEST_MASK, masks_among
+from evenhand.ranking.reranked import (
+    ExposureShare,
+    FloorCost,
+    RelevanceLoss,
+    RerankingRecord,
+    RerankingSettings,
+    ScoreCost,
+)
 from evenhand.ranking.reranked import Reranking as Reranking
 from evenhand.ranking.solver import SAMPLE, Market, Problem, solve
 from evenhand.result import Input, heading
-from evenhand.stats.bounds import Floats
+from evenhand.stats.bounds import Floats, Ints
 
 _STRENGTHS = (0, 0.2, 0.4, 0.6, 0.8, 1, 1.2)
 """The points of the trade-off: how far each floor stands from the model's own share towards the one asked for."""
@@ -44,7 +52,7 @@ def rerank(
     Parameters
     ----------
     scores : array of (users, candidates)
-        Any model's scores. NaN is no candidate.
+        Any model's scores. NaN is no candidate, nor is a mask such as -inf or -1e9.
     item_groups : array of (candidates,) or (users, candidates)
     floors, targets : dict
         A group's least share of all exposure, or its share to within `tolerance`.
@@ -58,6 +66,11 @@ def rerank(
         Whether exposure and relevance weigh each place by `1 / log2(1 + rank)`.
     strict : bool
         Whether demands that the candidates cannot meet are an error. Otherwise see `met`.
+
+    Returns
+    -------
+    Reranking
+        Its `top` holds the columns to show, with -1 where a user has too few candidates.
 
     Examples
     --------
@@ -74,6 +87,7 @@ def rerank(
     else:
         users = _coded("user_groups", user_groups, stated.get("user_groups"))
     _check_shapes(table, groups, users, k)
+    table, notes = _without_masks(table)
     demands = Demands.of(groups.levels, floors, targets, tolerance, max_user_gap)
     left, right = demands.inequalities(len(users.levels))
     problem = Problem(
@@ -89,6 +103,7 @@ def rerank(
         top = np.where(np.isnan(np.take_along_axis(table, top, 1)), -1, top)
 
     shares, losses = problem.split(outcome)
+    loss = float(outcome @ problem.costs)
     record = RerankingRecord(
         **heading(Input()),
         settings=RerankingSettings(
@@ -99,7 +114,8 @@ def rerank(
         ),
         rows=len(top),
         met=bool((left @ outcome <= right + _ROUNDING).all()),
-        relevance_kept=float(1 - outcome @ problem.costs),
+        relevance_kept=1 - loss,
+        scores=_score_cost(problem, top, loss),
         user_gap=float(np.ptp(losses)),
         creators=_exposure_shares(groups.levels, problem.plain_shares, shares, demands),
         users=tuple(
@@ -110,7 +126,7 @@ def rerank(
     )
     if strict and not record.met:
         raise _unmet(record)
-    return Reranking(record, top, functools.partial(_tradeoff, problem, demands))
+    return Reranking(record, top, functools.partial(_tradeoff, problem, demands)).with_notes(notes)
 
 
 def _coded(name: str, values: Any, missing: Sequence[str] | None) -> Factor:
@@ -138,9 +154,34 @@ def _check_shapes(scores: Floats, groups: Factor, users: Factor, k: int) -> None
             "scores must be (users, candidates), item_groups the same or (candidates,), and user_groups (users,)."
         )
     candidates = scores.shape[1]
-    extremes = [np.fmin.reduce(scores, None), np.fmax.reduce(scores, None)]
-    if k > candidates or not np.isfinite(extremes).all():
+    if k > candidates or not np.isfinite(np.fmax.reduce(scores, None)):
         raise InputError(f"k must be at most the {candidates} candidates, and scores finite. Use NaN for no candidate.")
+
+
+def _without_masks(scores: Floats) -> tuple[Floats, tuple[str, ...]]:
+    """The scores with NaN for each mask, against which any loss would look like nothing, and a note if there is any."""
+    lowest = float(np.fmin.reduce(scores, None))
+    if lowest > HIGHEST_MASK or not (masks := masks_among(scores, lowest)).any():
+        return scores, ()
+    note = (
+        f"Taken as no candidate: {plural(masks.sum(), 'score')} of {scores[masks].max():g} or less, far below the rest."
+    )
+    return np.where(masks, np.nan, scores), (note,)
+
+
+def _score_cost(problem: Problem, top: Ints, loss: float) -> ScoreCost:
+    weight = problem.exposure.sum()
+    before = problem.best.sum() / weight
+    was_shown = np.zeros(problem.scores.shape, dtype=bool)
+    np.put_along_axis(was_shown, problem.plain, True, 1)
+    is_filled = top >= 0
+    is_new = is_filled & ~np.take_along_axis(was_shown, top, 1)
+    return ScoreCost(
+        before=float(before),
+        after=float(before - loss * (before - problem.zero)),
+        zero=problem.zero,
+        replaced=float(is_new.sum() / is_filled.sum()),
+    )
 
 
 def _exposure_shares(
@@ -183,6 +224,8 @@ def _tradeoff(problem: Problem, demands: Demands) -> tuple[FloorCost, ...]:
     other_demands = right[floored.sum() :]
     already_met = np.minimum(problem.plain_shares, demands.least)
     shortfall = (demands.least - problem.plain_shares).clip(0)
+    # A group that needs no help stays at its floor however strong the others', and would hide their progress.
+    raised = shortfall > 0 if shortfall.any() else floored
     market = Market(problem, sample, left)
     points = []
     for strength in _STRENGTHS:
@@ -192,7 +235,7 @@ def _tradeoff(problem: Problem, demands: Demands) -> tuple[FloorCost, ...]:
         shares, losses = problem.split(outcome)
         points.append(
             FloorCost(
-                floor_met=float((shares[floored] / demands.least[floored]).min()),
+                floor_met=float((shares / demands.least.clip(_ROUNDING))[raised].min()),
                 relevance_kept=float(1 - outcome @ problem.costs),
                 user_gap=float(np.ptp(losses)),
             )

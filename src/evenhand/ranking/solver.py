@@ -55,6 +55,8 @@ class Problem:
         The model's own lists, and their relevance.
     exposure : array of (creator groups,)
         The exposure in those lists.
+    zero : float
+        The score that counts as no relevance: 0, or the lowest score if that is negative.
     possible : array of (user groups,)
         The relevance against which a group's loss is measured.
     """
@@ -84,7 +86,8 @@ class Problem:
         exposure = np.concatenate(exposures)
         self.exposure = exposure.sum(0)
         # Loss is relative, so where scores can be negative it is measured from the lowest.
-        worst = min(float(least_score), 0) * exposure.sum(1)
+        self.zero = min(float(least_score), 0.0)
+        worst = self.zero * exposure.sum(1)
         self.possible = np.bincount(users, self.best - worst, user_groups).clip(1e-300)
 
     @property

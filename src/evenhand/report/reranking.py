@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from evenhand.errors import plural
 from evenhand.parts import Estimate
-from evenhand.ranking.reranked import ExposureShare, FloorCost, Reranking
+from evenhand.ranking.reranked import ExposureShare, FloorCost, Reranking, ScoreCost
 from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Term
 from evenhand.report.charts import CurvePanel, Curves, Line, Mark, Series
-from evenhand.report.phrasing import percent, provenance
+from evenhand.report.phrasing import number, percent, provenance
 from evenhand.report.vocabulary import MISSING
 
 _MOST_NAMED = 3
@@ -29,14 +29,14 @@ def layout(result: Reranking) -> Document:
     users = [[_named(group.name), f"{group.n:,}", f"{group.loss:.2%}"] for group in result.users]
     blocks: list[Block] = [
         Section("Creators' shares of exposure", [Table(["Group", "Before", "After", "At least", "At most"], creators)]),
-        Section("The cost to users", [Table(["Group", "Users", "Relevance lost"], users)]),
+        Section("The cost to users", [Table(["Group", "Lists", "Relevance lost"], users)]),
     ]
     if result.tradeoff:
         blocks.append(Only("page", [Section("The trade-off", [_tradeoff_plot(result.tradeoff)])]))
     blocks.append(Only("page", [provenance(result)]))
     return Document(
         "Re-ranking",
-        f"The top {result.settings.k} for {plural(result.rows, 'user')}.",
+        f"The top {result.settings.k} in {plural(result.rows, 'list')}.",
         blocks,
         opening=[_banner(result), *_creator_cards(result), *_user_cards(result)],
         reading_line="These figures describe this batch alone, so they have no interval.",
@@ -62,7 +62,7 @@ def _asked(share: ExposureShare) -> str:
 def _banner(result: Reranking) -> Banner:
     kept = f"The lists keep {result.relevance_kept:.2%} of the relevance, by the model's own scores."
     if result.met:
-        return Banner("pass", f"Every demand is met. {kept}")
+        return Banner("pass", f"Every demand is met. {kept}", _in_scores(result.scores))
     missed = [share for share in result.creators if _miss(share, share.after) > _UNSEEN]
     missed.sort(key=lambda share: -_miss(share, share.after))
     unmet = [
@@ -75,7 +75,20 @@ def _banner(result: Reranking) -> Banner:
     if most is not None and result.user_gap > most:
         gap = f"{100 * result.user_gap:.2f} points"
         unmet.append(f"Groups of users differ by {gap} in relevance lost, and at most {100 * most:g} was asked.")
-    return Banner("fail", "The candidates cannot meet every demand. These lists come closest.", [*unmet, kept])
+    details = [*unmet, kept, *_in_scores(result.scores)]
+    return Banner("fail", "The candidates cannot meet every demand. These lists come closest.", details)
+
+
+def _in_scores(cost: ScoreCost | None) -> list[str]:
+    """The cost in terms that hold wherever the scores' zero lies."""
+    if cost is None:
+        return []
+    zero = "a score of 0" if cost.zero == 0 else f"the lowest score, {number(cost.zero)}"
+    return [
+        f"{percent(cost.replaced)} of places hold a new item, and the mean score falls by "
+        f"{number(cost.before - cost.after)}, from {number(cost.before)}. Relevance is counted from {zero}: if a "
+        "useless item scores more than that, the true share lost is larger."
+    ]
 
 
 def _creator_cards(result: Reranking) -> list[Finding]:
@@ -95,16 +108,17 @@ def _creator_cards(result: Reranking) -> list[Finding]:
 
 
 def _user_cards(result: Reranking) -> list[Finding]:
-    if len(result.users) < 2:
+    known = [group for group in result.users if group.name is not None]
+    if len(known) < 2:
         return []
-    least, *_, most = sorted(result.users, key=lambda group: group.loss)
+    least, *_, most = sorted(known, key=lambda group: group.loss)
     sentence = (
         f"Users in the group {_named(most.name)} lose the most relevance, {most.loss:.2%}, against {least.loss:.2%} in "
         f"the group {_named(least.name)}."
     )
-    rates = [(_named(group.name), Estimate(group.loss)) for group in (most, least)]
-    affected = f"The group {_named(most.name)} has {plural(most.n, 'user')}."
-    return [Finding(sentence, rates, affected, title="Users", measure="Relevance lost")]
+    rates = [(_named(group.name), Estimate(100 * group.loss)) for group in (most, least)]
+    affected = f"The group {_named(most.name)} has {plural(most.n, 'list')}."
+    return [Finding(sentence, rates, affected, title="Users", measure="Relevance lost, in per cent", unit="number")]
 
 
 def _tradeoff_plot(points: Sequence[FloorCost]) -> Curves:
@@ -117,8 +131,8 @@ def _tradeoff_plot(points: Sequence[FloorCost]) -> Curves:
             CurvePanel("Relevance kept", [kept], marks=asked),
             CurvePanel("Gap in loss between user groups", [gaps], marks=asked),
         ],
-        "Weaker and stronger floors, on up to 1,000 of the users.",
-        "The worst-served creators' exposure, against their floor",
+        "Weaker and stronger floors, on up to 1,000 of the lists.",
+        "The exposure of the creators who need help, against their floor",
         x_unit="percent",
         same_scale=False,
     )
