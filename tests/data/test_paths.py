@@ -142,3 +142,24 @@ def test_termination_removes_the_copy_of_standard_input(tmp_path):
         process.send_signal(signal.SIGTERM)
         process.wait(30)
     assert list(tmp_path.iterdir()) == []
+
+
+STOPPED_IN_A_QUERY = """
+import os, sys, threading, duckdb, evenhand.cli
+
+def endless(*arguments, **options):
+    connection = duckdb.connect()
+    threading.Timer(0.2, os.kill, (os.getpid(), int(sys.argv[1]))).start()
+    while True:
+        connection.sql("SELECT sum(hash(range)) FROM range(100000000)").fetchall()
+
+evenhand.cli.application = lambda arguments: endless
+evenhand.cli.main([])
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_a_query_is_no_internal_error(number):
+    command = [sys.executable, "-c", STOPPED_IN_A_QUERY, str(int(number))]
+    stopped = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert (stopped.returncode, stopped.stderr) == (128 + number, "")

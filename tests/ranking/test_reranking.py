@@ -177,7 +177,8 @@ def test_the_command_ranks_each_request_apart(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("c.csv").write_text("user,visit,item,score\n1,mon,a,.9\n1,mon,b,.8\n1,tue,a,.9\n1,tue,b,.1\n")
     Path("i.csv").write_text("item,kind\na,star\nb,new\n")
-    command = ["ranking", "rerank", "c.csv", "--items", "i.csv", "--item-group", "kind", "--k", "1", "--floor", "new=0.5", "--out", "o.csv"]
+    command = ["ranking", "rerank", "c.csv", "--items=i.csv", "--item-group=kind", "--k=1", "--floor=new=0.5"]
+    command += ["--out=o.csv"]
     assert "--request" in cli(*command).err
     cli(*command, "--request", "visit")
     assert pd.read_csv("o.csv").to_numpy().tolist() == [[1, "mon", "b", 1, 0.8], [1, "tue", "a", 1, 0.9]]

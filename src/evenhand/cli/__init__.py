@@ -27,6 +27,7 @@ COMMANDS = {name: job for job, names in COMMANDS_BY_JOB.items() for name in name
 
 STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 BAD_INPUT, INTERNAL_ERROR = 2, 4
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def _version(asked: bool) -> None:
@@ -104,9 +105,25 @@ def application(arguments: Sequence[str] = ()) -> typer.Typer:
     return app
 
 
-def _terminated(number: int, _frame: object) -> None:
-    """Unwind as on any exit, so that scratch copies of people's rows are removed."""
-    sys.exit(128 + number)
+@contextlib.contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """Unwind as on any exit, so that scratch copies of people's rows are removed, and exit as a shell reports it."""
+    statuses: list[int] = []
+
+    def stop(number: int, _frame: object) -> None:
+        statuses.append(128 + number)
+        sys.exit(statuses[0])
+
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    heeded = [one for one in _SIGNALS if is_main_thread and signal.getsignal(one) not in (signal.SIG_IGN, None)]
+    earlier = {number: signal.signal(number, stop) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+        if statuses:  # DuckDB raises an error of its own in place of the exit.
+            sys.exit(statuses[0])
 
 
 def _collect_less_often() -> None:
@@ -130,10 +147,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     sys.path.append("")  # module:attribute may name a file here, but nothing here hides an installed module.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, _terminated)
     try:
-        application(arguments)(arguments, prog_name="evenhand")
+        with _exiting_on_signals():
+            application(arguments)(arguments, prog_name="evenhand")
     except EvenhandError as error:
         print(*map(printable, without_passwords(f"Error: {error}", arguments).split("\n")), sep="\n", file=sys.stderr)
         sys.exit(STATUS["inconclusive"] if isinstance(error, NotCertifiedError) else BAD_INPUT)
