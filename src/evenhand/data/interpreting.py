@@ -28,6 +28,7 @@ from evenhand.data.tag_option import flag_columns
 from evenhand.data.tag_reading import as_tag_sets, check_tags, like_tags_notes, tag_keys, tags_among, with_flags_merged
 from evenhand.data.tally import BIN, BUCKET, DECISION, LABEL, missing_last
 from evenhand.data.values import NOT_GIVEN, at_precision, fold, name_of, number_of
+from evenhand.data.zeros import WITHOUT_AN_AMOUNT, checked_zeros
 from evenhand.errors import InputError, option, plural
 
 _USABLE, _UNUSABLE, _ABSENT, _UNUSUAL, _OVER_THE_COUNT = 0, 1, 2, 3, 4
@@ -174,7 +175,10 @@ class _Reader:
             self._replace(_state_of(column), key.recode([None if state == _ABSENT else 0 for state in states]))
         if self.columns.task == "regression":
             for column in filter(None, (self.columns.score, self.columns.label)):
-                refuse_sentinels(self.source, self.columns, column, top_codes=True)
+                least, greatest = self.source.span(column)
+                refuse_sentinels(self.source, self.columns, column, (least, greatest), top_codes=True)
+                if least == 0:
+                    self.notes += checked_zeros(self.source, self.columns, column)
 
     def refuse_margins(self) -> None:
         """In a table of counts, refuse totals: among the groups, or in any other column of a small table."""
@@ -354,10 +358,10 @@ def without_missing(source: Source, columns: Columns, cells: Cells, key: str, co
         blanks = {*NOT_GIVEN, *map(fold, columns.missing.get(column, ()))}
         # With conditions, the first blank in the file may be in a row that they leave out.
         place = "" if columns.exclude or columns.where else source.locate(column, lambda cell: fold(cell) in blanks)
-        raise InputError(
-            f'Column "{column}" is missing in {rows}{place and ", first" + place}. Fill it in, or leave '
-            f"such rows out with {option('drop_missing', True)}."
-        )
+        fix = f"Fill it in, or leave such rows out with {option('drop_missing', True)}."
+        if columns.task == "regression" and column == columns.score:
+            fix += f" {WITHOUT_AN_AMOUNT}"
+        raise InputError(f'Column "{column}" is missing in {rows}{place and ", first" + place}. {fix}')
     if missing.any():
         notes.append(f'Left out {rows} with no "{column}".')
     return cells.where(~missing)

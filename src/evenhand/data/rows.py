@@ -16,7 +16,7 @@ from evenhand.data.features import category_of, factor_of, feature_of, plainly_n
 from evenhand.data.hashing import BUCKETS, bucket_of, mixed
 from evenhand.data.id_codes import blank_rows, from_factor, placeholder_note
 from evenhand.data.interpreting import excluded, interpret, role_keys
-from evenhand.data.memory import factorize
+from evenhand.data.memory import MemorySource, factorize
 from evenhand.data.sentinels import refuse_sentinels_among, sentinels_among
 from evenhand.data.source import HAS_ID, Source, Terms
 from evenhand.data.summary import describe_reading
@@ -25,6 +25,7 @@ from evenhand.data.tag_option import refuse_tags
 from evenhand.data.tally import BUCKET
 from evenhand.data.two_counts import split_rows
 from evenhand.data.values import fold
+from evenhand.data.zeros import zeros_in
 from evenhand.errors import plural
 from evenhand.result import Heading, Input, heading
 from evenhand.stats.bounds import Floats, Ints
@@ -72,10 +73,8 @@ class Rows:
 
     def refuse_codes(self, names: Iterable[str], *, top_codes: bool = False) -> None:
         """Refuse codes such as 999 in features whose sizes go into a sum or a distance."""
-        for name in names:
-            feature = self.features[name]
-            if not isinstance(feature, Factor):
-                refuse_sentinels_among(feature, self.columns, name, top_codes=top_codes)
+        numeric = _numeric({name: self.features[name] for name in names})
+        refuse_sentinels_among(numeric, self.columns, top_codes=top_codes)
 
     def census(self) -> Census | None:
         """The counts of different ids, if there is an id."""
@@ -148,13 +147,25 @@ def load_rows(
     rows = Rows(source, columns, cells, typed, found.notes, found.account)
     if as_factors:
         rows.refuse_codes(typed)
+        rows.notes.extend(_notes_on_zeros(typed, columns))
     else:
         rows.notes.extend(_notes_on_codes(typed, columns))
     return rows
 
 
+def _numeric(features: Mapping[str, Feature]) -> dict[str, Floats]:
+    return {name: feature for name, feature in features.items() if not isinstance(feature, Factor)}
+
+
+def _notes_on_zeros(factors: Mapping[str, Feature], columns: Columns) -> list[str]:
+    """A credit score of 0 may mean that there is none. The decision-maker saw that too, so it is not refused."""
+    from_zero = {name: values for name, values in _numeric(factors).items() if np.fmin.reduce(values) == 0}
+    found = [zeros_in(MemorySource.of(from_zero), columns, name) for name in from_zero]
+    return [zeros.note(columns) for zeros in found if zeros and zeros.stand_apart]
+
+
 def _notes_on_codes(features: Mapping[str, Feature], columns: Columns) -> list[str]:
-    numeric = {name: feature for name, feature in features.items() if not isinstance(feature, Factor)}
+    numeric = _numeric(features)
     codes = [code for name in numeric for code in sentinels_among(numeric[name], columns, name, top_codes=True)]
     return [f"{code} It was taken as a number. {code.advice(columns)}" for code in codes]
 

@@ -4,6 +4,7 @@ import functools
 import math
 import operator
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,10 +22,14 @@ USUAL_RANGE = (0, 999)
 
 _CODE = re.compile(r"-1|-9+[78]?|9{2,}[789]|99|-?9{3,}\.9+|1111|7777|8888")
 """The last three are those of HMDA, where 1111 is "exempt"."""
+_RARER_CODE = re.compile(r"-?(9{3,}\.\d+|10{3,}|([1-8])\2{2,})")
+"""Such as 999999.375, 1000000 and 666. Real amounts are often written so, and so these must lie further out."""
+_RARER_REACH = 0.1
+"""The share of the way to such a code that the other numbers may go."""
 _SHORT_CODES = (97, 98, 99, 997, 998, 999, 1111, 7777, 8888, 9999)
 _USUAL_CODES = (-9999, -999, -99, -9, -1, 99, 999, 1111, 7777, 8888, 9999, 99_999, 999_999, 9_999_999)
 """These are sought even behind a few wild values."""
-_WILD = 0.1
+WILD = 0.1
 """Rows near or beyond a code, as a share of its own, that are taken for slips and not for the rest of a scale."""
 _FAR = 4
 """Standard deviations of the other numbers."""
@@ -47,20 +52,28 @@ class Sentinel:
 
     def advice(self, columns: Columns) -> str:
         """How to say that it is a code, and how to say that it is not."""
-        named = _named_missing(columns, self.column)
-        code = float(self.code) if "." in self.code else int(self.code)
-        as_code = option("missing", {self.column: [*named, code]})
-        if self.column == columns.score and not columns.drop_missing:
-            as_code += f", with {flags('drop_missing', True)} to leave those rows out"
-        as_real = option("missing", {self.column: []})
-        if named:
-            as_real += f", and leave out the rows that it named before with {option('exclude', {self.column: named})}"
-        return f"If that means not known, say so: {as_code}. If it is a real value, give {as_real}."
+        return code_advice(columns, self.column, float(self.code) if "." in self.code else int(self.code))
+
+
+def code_advice(columns: Columns, column: str, code: float) -> str:
+    """How to say that a number is a code, and how to say that it is not."""
+    named = _named_missing(columns, column)
+    as_code = option("missing", {column: [*named, code]})
+    if column == columns.score and not columns.drop_missing:
+        as_code += f", with {flags('drop_missing', True)} to leave those rows out"
+    as_real = option("missing", {column: []})
+    if named:
+        as_real += f", and leave out the rows that it named before with {option('exclude', {column: named})}"
+    return f"If that means not known, say so: {as_code}. If it is a real value, give {as_real}."
 
 
 def is_written_like_a_code(number: float) -> bool:
     """Whether a number could be a code, wherever the column's others lie."""
     return bool(_CODE.fullmatch(name_of(number) or ""))
+
+
+def _may_be_a_code(number: float) -> bool:
+    return is_written_like_a_code(number) or bool(_RARER_CODE.fullmatch(name_of(number) or ""))
 
 
 def refuse_sentinels(
@@ -82,17 +95,21 @@ def sentinels_among(numbers: Floats, columns: Columns, column: str, *, top_codes
     least, greatest = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
     suspects = [greatest, least, *(code for code in _USUAL_CODES if least < code < greatest)]
     found = []
-    for code in filter(is_written_like_a_code, dict.fromkeys(suspects)):
+    for code in filter(_may_be_a_code, dict.fromkeys(suspects)):
         is_beyond = numbers > code if code > 0 else numbers < code
-        if np.count_nonzero(is_beyond) <= _WILD * np.count_nonzero(numbers == code):
+        if np.count_nonzero(is_beyond) <= WILD * np.count_nonzero(numbers == code):
             found.append(_sentinel_at(MemorySource.of({column: numbers[~is_beyond]}), column, code))
     return [one for one in found if one and not (top_codes and one.may_be_top_code)]
 
 
-def refuse_sentinels_among(numbers: Floats, columns: Columns, column: str, *, top_codes: bool = False) -> None:
-    """`refuse_sentinels`, for a column that is already in memory."""
-    for found in sentinels_among(numbers, columns, column, top_codes=top_codes):
-        raise InputError(f"{found} {found.advice(columns)}")
+def refuse_sentinels_among(numbers: Mapping[str, Floats], columns: Columns, *, top_codes: bool = False) -> None:
+    """`refuse_sentinels`, for columns that are already in memory. The error has a line for each that holds a code."""
+    lines = []
+    for column, values in numbers.items():
+        if found := sentinels_among(values, columns, column, top_codes=top_codes):
+            lines.append(f"{found[0]} {found[0].advice(columns)}")
+    if lines:
+        raise InputError("\n".join(lines))
 
 
 def _named_missing(columns: Columns, column: str) -> list[str]:
@@ -101,7 +118,7 @@ def _named_missing(columns: Columns, column: str) -> list[str]:
 
 def _sentinel_at(source: Source, column: str, end: float) -> Sentinel | None:
     """The code at one end of a column, unless it is no code or the other numbers reach towards it."""
-    if not is_written_like_a_code(end):
+    if not _may_be_a_code(end):
         return None
     # Codes come in runs, such as 997 to 999, and in sets, such as 7777, 8888 and 9999.
     neighbours = 0 if end == -1 else 2
@@ -135,7 +152,11 @@ def _sentinel_at(source: Source, column: str, end: float) -> Sentinel | None:
     if is_a_short_scale or abs(end - mean) <= _FAR * spread:
         return None
     coded = int(cells.sums["rows"][codes].sum())
-    if others_from((end + mean) / 2) > _WILD * coded:
+    if others_from((end + mean) / 2) > WILD * coded:
         return None
+    if not is_written_like_a_code(end):
+        is_one_of_two_amounts = spread == 0  # as in a bonus of 0 or 1000
+        if is_one_of_two_amounts or others_from(mean + _RARER_REACH * (end - mean)) > WILD * coded:
+            return None
     has_long_tail = end > 0 and spread > abs(mean) / 2 and others_from(_TAIL_REACH * end) > 0
     return Sentinel(column, str(name_of(end)), coded, has_long_tail)

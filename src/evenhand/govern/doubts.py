@@ -120,7 +120,13 @@ def dropped_unevenly(rules: GateTable, tally: Counts, by: Sequence[str]) -> list
     if pair is None:
         return []
     high, low = (f"{shares.value[i]:.1%} of {group_name(grouping.group(compared[i]))}" for i in pair)
-    return [_uneven_loss(rules, high, low)]
+    doubt = _uneven_loss(rules, high, low)
+    if tally.columns.task == "regression" and tally.columns.drop_missing:
+        doubt += (
+            " If those rows can have no amount, as a denied application has no rate, name the rows that can under "
+            '[data], as in where = { COLUMN = ["VALUE"] }.'
+        )
+    return [doubt]
 
 
 def _uneven_loss(rules: GateTable, high: str, low: str) -> str:

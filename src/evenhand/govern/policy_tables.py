@@ -106,8 +106,10 @@ class DataTable(_OptionTable):
             return table
         if table.keys() & {"decision", "score", "selected"} or table.get("task", "regression") != "regression":
             raise ValueError(
-                "outcome is an amount such as a rate or pay, and takes the place of decision, score and task. For what "
-                'really happened to each person, write label = "COLUMN"'
+                "outcome is an amount such as a rate or pay, and takes the place of decision, score and task. A policy "
+                "has one set of rows and one favorable direction, so limits on approvals and limits on a price need a "
+                "policy each: move outcome and its limits to a second file, with where to keep the booked loans. "
+                'For what really happened to each person, write label = "COLUMN"'
             )
         rest = {key: value for key, value in table.items() if key != "outcome"}
         return rest | {"score": table["outcome"], "task": "regression"}

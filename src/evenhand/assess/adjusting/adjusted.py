@@ -1,6 +1,7 @@
 """`evenhand.adjusted`: the gap that remains after legitimate factors."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -139,7 +140,9 @@ def _columns(groups: Names, outcome: str | None, favorable: str | None, options:
     given = Columns.for_job("adjusted", groups=groups, **options)
     if given.decided or given.score:
         raise InputError("An outcome is an amount, and takes no decision or score. Give one or the other.")
-    return Columns.of(**{**options, "groups": groups, "score": outcome, "task": "regression"}).grouped()
+    as_regression = Columns.of(**{**options, "groups": groups, "score": outcome, "task": "regression"})
+    columns = replace(as_regression, job=given.job)
+    return columns.grouped()
 
 
 def load_factors(
@@ -148,14 +151,17 @@ def load_factors(
     """Read the rows, and refuse factors that cannot be factors."""
     names = [columns.spelled(name) for name in names_of(factors)]
     if not 0 < len(names) <= MOST_FACTORS:
-        raise InputError(f"Name from 1 to {MOST_FACTORS} legitimate factors with --factor (in Python, factors=).")
+        raise InputError(
+            f"Name from 1 to {MOST_FACTORS} legitimate factors with --factor (in Python, factors=). The result gives "
+            "the raw gap too, which no factor changes."
+        )
     _refuse_other_parts(names, columns)
     coded = _among("categorical", categorical, names)
     straight = _among("linear", (names if linear else None) if isinstance(linear, bool) else linear, names)
     kept = _among("keep_missing", keep_missing, names)
     rows = load_rows(data, columns, names, coded, as_factors=True)
     if columns.task == "regression" and columns.score is not None:
-        refuse_sentinels_among(rows.cells.sums["score"], columns, columns.score)
+        refuse_sentinels_among({columns.score: rows.cells.sums["score"]}, columns)
     for name, feature in rows.features.items():
         if isinstance(feature, Factor):
             _refuse_identifier(name, feature, rows)
