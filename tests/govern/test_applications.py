@@ -63,6 +63,57 @@ def test_rows_that_disagree_are_not_merged(history):
         evenhand.impact(history, "Sex", application=BY, where={"Stage": "Assessed"}, **CUT)
 
 
+@pytest.fixture
+def statuses(applications):
+    """A history, newest row first, in which those with 70 or more were hired and those under 35 withdrew."""
+    ending = np.select([applications.Score >= 70, applications.Score < 35], ["Hired", "Withdrawn"], "Rejected")
+    rows = pd.concat([applications.assign(Stage=ending), applications.assign(Stage="Applied")], ignore_index=True)
+    return rows.assign(Hired=np.where(rows.Stage == "Hired", "Y", "N"))
+
+
+@pytest.mark.parametrize(
+    "decision",
+    [
+        {"decision": "Hired"},
+        {"decision": "Stage", "positive": {"Stage": "Hired"}, "negative": {"Stage": ["Applied", "Rejected"]}},
+    ],
+)
+def test_a_decision_that_changes_is_positive_if_any_row_is(statuses, applications, decision):
+    options = {"application": BY, "exclude": {"Stage": "Withdrawn"}, "favorable": "positive", **decision}
+    with pytest.raises(InputError, match="--rows reached"):
+        evenhand.impact(statuses, "Sex", **options)
+    decided = applications[applications.Score >= 35]
+    expected = evenhand.impact(decided, "Sex", score="Score", threshold=70, favorable="positive")
+    assert evenhand.impact(statuses, "Sex", rows="reached", **options).tables == expected.tables
+
+
+def test_a_history_of_several_jobs_is_not_merged_by_person(statuses):
+    both = pd.concat([statuses.assign(Req="R1"), statuses.assign(Req="R2")])
+    options = {"application": "Candidate ID", "rows": "reached", "decision": "Hired", "favorable": "positive"}
+    with pytest.raises(InputError, match='more than one "Req"'):
+        evenhand.impact(both, "Sex", **options)
+    assert evenhand.impact(both, "Sex", id="Candidate ID", **options).rows == 400
+
+
+def test_a_birthday_or_a_declined_answer_does_not_stop_a_merge(applications):
+    rows = pd.concat([applications.assign(Age=30), applications.assign(Age=31, Sex="Decline to state")])
+    found = evenhand.impact(rows, ["Sex", "Age"], bins={"Age": [40]}, application=BY, **CUT)
+    assert found.tables[0] == evenhand.impact(applications, "Sex", **CUT).tables[0]
+
+
+@pytest.mark.parametrize("names", [["Email"], ["E-mail Address"], ["Candidate Name"], ["First Name", "Last Name"]])
+def test_a_history_by_name_or_address_is_refused(statuses, names):
+    keyed = statuses.assign(**dict.fromkeys(names, statuses["Candidate ID"])).drop(columns="Candidate ID")
+    with pytest.raises(InputError, match=f'"{names[-1]}" has 400 different values'):
+        evenhand.impact(keyed, "Sex", decision="Hired", favorable="positive")
+
+
+def test_namesakes_and_the_names_of_an_experiment_are_not_repeats(applications):
+    namesakes = np.where(np.arange(400) < 40, applications.Sex, applications["Candidate ID"])
+    for name in (namesakes, applications.Sex + applications.Race):
+        assert evenhand.impact(applications.assign(Name=name), "Sex", **CUT).rows == 400
+
+
 @pytest.mark.parametrize("stated", [{"rows": "applications"}, {"id": "Candidate ID"}])
 def test_people_may_be_said_to_apply_again(applications, stated):
     assert evenhand.impact(pd.concat([applications] * 2), "Sex", **stated, **CUT).rows == 800

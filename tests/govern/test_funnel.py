@@ -59,14 +59,66 @@ def test_a_status_with_no_stage_is_refused(table):
 
 @pytest.mark.parametrize("options", [{}, {"id": "id"}])
 def test_a_history_is_not_read_as_applications(history, options):
-    with pytest.raises(InputError, match="--id id --rows reached"):
+    with pytest.raises(InputError, match="give --application id "):
         funnel(history, **options)
 
 
 def test_a_history_with_repeats_and_skipped_stages_gives_the_same_steps(table, history):
     skipping = history[(history.status != "Screened") | (history.stage < 3)]
     untidy = pd.concat([skipping, skipping.head(500).assign(group=None)]).sample(frac=1, random_state=0)
-    assert funnel(untidy, id="id", rows="reached").groups == funnel(table).groups
+    assert funnel(untidy, application="id").groups == funnel(table).groups
+
+
+@pytest.fixture(scope="module")
+def two_jobs(history):
+    """Each person has applied twice, to different requisitions."""
+    order = history.id.groupby(history.group).rank(method="dense").astype(int)
+    return history.assign(id=history.group + (order // 2).astype(str), Req=order % 2)
+
+
+@pytest.mark.parametrize("options", [{"id": "id", "rows": "reached"}, {"application": "id"}])
+def test_applications_to_different_jobs_are_not_merged(two_jobs, options):
+    with pytest.raises(InputError, match="apart with --application id --application Req"):
+        funnel(two_jobs, **options)
+
+
+def test_an_id_that_starts_twice_is_refused_whatever_the_job_is_called(two_jobs):
+    with pytest.raises(InputError, match='"Applied" is there more than once'):
+        funnel(two_jobs.rename(columns={"Req": "Stelle"}), id="id", rows="reached")
+
+
+def test_applications_are_told_apart_by_the_job(table, two_jobs):
+    assert funnel(two_jobs, application=["id", "Req"]).groups == funnel(table).groups
+    assert funnel(two_jobs, id="id", control="Req", rows="reached").groups == funnel(table).groups
+    assert funnel(two_jobs, id="id", application="id").applications == two_jobs.id.nunique()
+
+
+def test_a_job_that_is_on_only_some_rows_does_not_split_an_application(table, history):
+    sparse = history.assign(job=np.where(history.status == "Applied", history.id % 3, np.nan))
+    assert funnel(sparse, id="id", control="job", rows="reached").groups == funnel(table).groups
+
+
+def test_a_history_is_kept_or_left_out_by_whole_applications(table, history):
+    dated = history.assign(month=history.id % 2 + history.status.map(STAGES.index))
+    kept = funnel(dated, application="id", where={"month": "0"})
+    assert kept.groups == funnel(table[table.person % 2 == 0]).groups
+
+
+def test_a_bare_rejection_gets_its_form_and_is_not_listed_at_the_first_stage(table, history):
+    rejected = pd.concat([history, history[history.stage < 3].drop_duplicates("id").assign(status="Rejected")])
+    with pytest.raises(InputError, match=r"(?s)In a history.*--stage Applied=Rejected"):
+        funnel(rejected, application="id")
+    found = funnel(rejected, application="id", stages=dict.fromkeys(STAGES, ()) | {"Applied": "Rejected"})
+    assert found.groups == funnel(table).groups
+    assert f"Stage 1, Applied: 4,000 reached it, and {(table.stage == 0).sum():,} ended there." in found.reading.text
+
+
+def test_rows_of_a_history_with_no_status_or_id_are_refused_or_left_out(table, history):
+    for blank in ("status", "id"):
+        gaps = pd.concat([history, history.head(3).assign(**{blank: None})])
+        with pytest.raises(InputError, match=f'"{blank}" is missing'):
+            funnel(gaps, id="id", rows="reached")
+        assert funnel(gaps, id="id", rows="reached", drop_missing=True).groups == funnel(table).groups
 
 
 def test_a_withdrawal_in_a_history_is_at_the_furthest_stage():

@@ -54,5 +54,9 @@ Application = Annotated[
 ]
 Rows = Annotated[
     str | None,
-    typer.Option(metavar="applications", help="Each row is one, though an id repeats.", rich_help_panel="Columns"),
+    typer.Option(
+        metavar="applications|reached",
+        help="Each row is an application, though an id repeats; or a history, positive if any of its rows is.",
+        rich_help_panel="Columns",
+    ),
 ]

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import evenhand
+from evenhand.cli.categories import Application
 from evenhand.cli.options import JOBS, OUTPUT, Files, shared
 from evenhand.cli.printing import deliver
 from evenhand.data.values import fold
@@ -23,13 +24,15 @@ def command(
     stage: Annotated[list[str], typer.Option(metavar="STAGE[=STATUS]", help=_STAGE)],
     undecided: Annotated[list[str] | None, typer.Option(metavar="[STAGE=]STATUS", help=_UNDECIDED)] = None,
     rows: Annotated[str | None, typer.Option(metavar="furthest|reached", help=_ROWS)] = None,
+    application: Application = None,
     **settings: Any,
 ) -> None:
     """Find the step of a hiring process at which groups part: rates and ratios for each step, and overall."""
     stages = _by_stage(stage)
     first = next(iter(stages))
     waiting = _by_stage([words if "=" in words else f"{first}={words}" for words in undecided or ()])
-    own = {"data": files, "status": status, "stages": stages, "undecided": waiting, "rows": rows}
+    own: dict[str, Any] = {"data": files, "status": status, "stages": stages, "undecided": waiting, "rows": rows}
+    own["application"] = application
     deliver(evenhand.funnel, files, own | settings, "Counting")
 
 

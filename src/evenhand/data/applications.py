@@ -1,40 +1,29 @@
-"""Tables with several rows for one application, such as a history of statuses: noticing them, and merging them."""
+"""Tables with several rows for one application, such as a history of statuses, as one row for each."""
 
 import functools
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from evenhand.data.cells import Factor, distinct
 from evenhand.data.columns import Columns, Names, names_of
-from evenhand.data.id_codes import blank_rows, from_factor, plain_integers
+from evenhand.data.conditions import conditions_of
+from evenhand.data.groups import as_groups
 from evenhand.data.memory import MemorySource
+from evenhand.data.outcomes import as_outcome
+from evenhand.data.repeats import PLAINLY, comparable, first_filled, id_key, repeats_in, requisitions_among
+from evenhand.data.same import renamed
+from evenhand.data.selection import Selection
 from evenhand.data.source import Source
 from evenhand.data.table import open_table
 from evenhand.data.tag_option import Listed
-from evenhand.data.values import fold, name_of
-from evenhand.errors import InputError, flags, listing, option, plural
-from evenhand.stats.bounds import Floats, Ints
+from evenhand.data.values import at_precision, fold
+from evenhand.errors import InputError, flags, listing, option, plural, quoted
+from evenhand.stats.bounds import Bools, Floats, Ints
 
-_PERSON = r"(candidate|cand|applicant|application|app|person|employee|emp|worker)"
-_PERSON_ID = re.compile(
-    rf"({_PERSON}[ _.-]?)?(id|no\.?|num|number|#)|{_PERSON}[ _.-]?(key|ref|uuid|guid)|candidate|applicant"
-)
-_REQUISITION = re.compile(
-    r"(job[ _-]?)?(req|requisition|job|posting|vacancy|position|opening)([ _-]?(id|no\.?|number|#))?"
-)
-_PLAINLY = 0.02
-"""The share of rows that must repeat an id. Fewer could hardly move a rate, and get a note."""
-_ENDING, _ENOUGH_IDS = "37", 1000
-_SURELY_PEOPLE = 0.8
-"""The share of repeated ids that must keep to one group. The number of a job or a site does not."""
-
-
-def named_like_ids(source: Source) -> list[str]:
-    """The columns whose names say that they tell people or applications apart."""
-    return [name for name in source.columns if _PERSON_ID.fullmatch(fold(name))]
+Merger = Callable[[Factor, Ints], Factor]
+"""From a column's rows, and the application of each, to one value for each application."""
 
 
 def as_applications(
@@ -45,164 +34,212 @@ def as_applications(
     A job that `publishes` its counts has no `id`, and states how many were left out, so their rows are checked too.
     """
     by = names_of(application)
-    if rows not in (None, "applications"):
-        raise InputError(f'rows is "{rows}". Give "applications", or merge rows with {option("application", "ID")}.')
-    if by and (rows or columns.count):
-        raise InputError(f"application merges rows, so it cannot go with {'rows' if rows else 'count'}. Leave one out.")
-    everyone = source.selection.everyone if source.selection else source
+    if rows not in (None, "applications", "reached"):
+        raise InputError(f'rows is "{rows}". Give "applications", or "reached" for a history of statuses.')
+    if by and (rows == "applications" or columns.count):
+        raise InputError(f"application merges rows, so it cannot go with {'count' if columns.count else 'rows'}.")
+    if rows == "reached" and not by:
+        raise InputError(f"Say which rows of the history belong together: {option('application', 'Candidate ID')}")
     if by:
-        merged = _Merged(everyone, columns, by)
-        line = (
-            f"Rows with the same {listing(by)} were merged: {plural(merged.rows_read, 'row')} became "
-            f"{merged.rows:,}, one for each application."
-        )
-        return open_table(merged, columns), [line]
+        merged = Applications(source, columns, by, is_history=rows == "reached")
+        lines = [merged.line]
+        if rows == "reached":
+            merged.refuse_several_jobs(by)
+        if rows == "reached" and columns.decision is not None:
+            lines.append(f'An application\'s "{columns.decision}" is positive if that of any of its rows is.')
+        return open_table(merged, columns), lines
     if rows or columns.id or columns.count:
         return source, []
-    return source, _check_repeats(everyone if publishes else source, columns, offer_id=not publishes)
+    return source, _check_repeats(_everyone(source) if publishes else source, columns)
 
 
-def _check_repeats(source: Source, columns: Columns, *, offer_id: bool) -> list[str]:
+def merging_option(source: Source, by: Sequence[str]) -> str:
+    """The option that merges rows by some columns, and by the requisition if the table seems to have one."""
+    names = list(names_of([*by, *requisitions_among(source.columns)[:1]]))
+    return f"{' '.join(flags('application', name) for name in names)} (in Python, application={names!r})"
+
+
+def _everyone(source: Source) -> Source:
+    return source.selection.everyone if source.selection else source
+
+
+def _check_repeats(source: Source, columns: Columns) -> list[str]:
     """Refuse a table in which people plainly have several rows, and say so if only a few have."""
     lines = []
-    for name in named_like_ids(source):
-        if columns.spelled(name) in columns.named or _look_different(source, name):
+    for repeats in repeats_in(source, columns):
+        name, values = repeats.by[0], plural(repeats.people, "different value")
+        found = (
+            f"{' with '.join(quoted([one]) for one in repeats.by)} has {values} in {plural(len(repeats.person), 'row')}"
+        )
+        if not repeats.are_plain:
+            lines.append(
+                f"{found}, so a few people count more than once. {flags('application', name)} merges their rows."
+            )
             continue
-        factors = source.fetch([name, *columns.plain_groups])[0]
-        ids = from_factor(factors.pop(name), placeholders=True)
-        blank = blank_rows(ids)
-        known = np.arange(len(ids.codes)) if blank is None else np.flatnonzero(~blank)
-        person = ids.codes[known]
-        people = int(np.count_nonzero(np.bincount(person)))
-        groups = [Factor(key.codes[known], key.levels) for key in factors.values()]
-        if people == len(person) or not _keep_to_one_group(person, groups):
-            continue
-        found = f'"{name}" has {plural(people, "different value")} in {plural(len(person), "row")}'
-        if len(person) - people >= _PLAINLY * len(ids.codes):
-            raise InputError(f"{found}, so people would be counted more than once. {_ways(source, name, offer_id)}")
-        lines.append(f"{found}, so a few people count more than once. {flags('application', name)} merges their rows.")
+        ways = option("rows", "applications")
+        if columns.honours("id") and len(repeats.by) == 1:
+            ways += f", or {flags('id', name)} for intervals that allow for people who apply again"
+        raise InputError(
+            f"{found}, so people would be counted more than once. If an application has several rows, as in a history "
+            f"of statuses, merge them with {merging_option(source, repeats.by)}. If each row is a different "
+            f"application, give {ways}."
+        )
     return lines
 
 
-def _ways(source: Source, id: str, offer_id: bool) -> str:
-    by = [id, *[name for name in source.columns if _REQUISITION.fullmatch(fold(name))][:1]]
-    merging = " ".join(flags("application", name) for name in by)
-    text = (
-        f"If an application has several rows, as in a history of statuses, merge them with {merging} (in Python, "
-        f"application={by!r}). If each row is a different application, give {option('rows', 'applications')}"
-    )
-    return (
-        f"{text}, or {flags('id', id)} for intervals that allow for people who apply again." if offer_id else f"{text}."
-    )
+class Applications(MemorySource):
+    """One row for each application, before `where` and `exclude`.
 
+    A column is merged when it is asked for, so only those in use must agree.
 
-def _look_different(source: Source, column: str) -> bool:
-    """The quick test that a large clean table passes: no repeats among the ids with one ending.
-
-    Such a sample holds all of a person's rows or none, however the table is sorted.
+    Parameters
+    ----------
+    is_history
+        Whether statuses change from row to row. An application then has a positive decision, or matches a `where` or
+        an `exclude`, if any of its rows does.
+    mergers
+        For some columns, a rule of the caller's own.
     """
-    if isinstance(source, MemorySource):
-        if source.rows < _ENOUGH_IDS:
-            return False
-        sample = _ids_with_one_ending(source.column(column))
-    else:
-        sample = _ids_with_one_ending_in_engine(source, column)
-    return len(sample) >= _ENOUGH_IDS and len(set(sample)) == len(sample)
 
+    def __init__(
+        self,
+        source: Source,
+        columns: Columns,
+        by: Sequence[str],
+        *,
+        is_history: bool,
+        mergers: Mapping[str, Merger] | None = None,
+    ) -> None:
+        self._below, self._options, self._by, self._is_history = _everyone(source), columns, by, is_history
+        self._mergers = {fold(name): merger for name, merger in (mergers or {}).items()}
+        self.application = self._number_the_applications()
+        """For each row that was read, a code from 0."""
+        size = int(self.application.max(initial=-1)) + 1
+        super().__init__(source.columns, functools.cache(self._merged_column), size)
+        self.name, self.notes = source.name, source.notes
+        self.date_format, self.time_zone = source.date_format, source.time_zone
 
-def _ids_with_one_ending(column: Any) -> list[Any]:
-    numbers = plain_integers(column)
-    if numbers is not None:
-        return list(numbers[numbers % 100 == int(_ENDING)].tolist())
-    import narwhals as nw
+    @property
+    def line(self) -> str:
+        """What was done, for the lines on how the data was read."""
+        return (
+            f"Rows with the same {listing(self._by)} were merged: {plural(len(self.application), 'row')} became "
+            f"{self.rows:,}, one for each application."
+        )
 
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    if not isinstance(series, nw.Series) or series.dtype != nw.String:
-        return []
-    series = series.drop_nulls().cast(nw.String)
-    return series.filter(series.str.ends_with(_ENDING)).to_list()
+    def as_written(self, column: str) -> Factor:
+        """A column's value in each row that was read."""
+        return self._below.fetch([column])[0][column]
 
-
-def _ids_with_one_ending_in_engine(source: Source, column: str) -> list[Any]:
-    import narwhals as nw
-
-    from evenhand.data.lazy import LazySource, collect
-
-    assert isinstance(source, LazySource)
-
-    def query() -> MemorySource:
-        ids = source.select_unordered([column], []).select(nw.col("r0").cast(nw.String))
-        return collect(ids.filter(nw.col("r0").str.ends_with(_ENDING)), large=True)
-
-    return source.run(query).fetch(["r0"])[0]["r0"].tolist()
-
-
-def _keep_to_one_group(person: Ints, groups: Sequence[Factor]) -> bool:
-    repeated = np.count_nonzero(np.bincount(person) > 1)
-    for key in groups:
-        clashing = _first_filled(_comparable(key), person, int(person.max()) + 1)[1]
-        if clashing > (1 - _SURELY_PEOPLE) * repeated:
-            return False
-    return True
-
-
-def _comparable(key: Factor) -> Floats:
-    """A number for each row that is equal for equal values, and NaN for a blank."""
-    folded = key.recode([fold(level) for level in key.levels])
-    return np.where(key.flags(lambda level: name_of(level) is None), np.nan, folded.codes)
-
-
-def _first_filled(values: Floats, owner: Ints, owners: int) -> tuple[Ints, int]:
-    """A row for each owner, with a value if any has one, and the number of owners whose rows disagree."""
-    filled = np.flatnonzero(~np.isnan(values))
-    chosen = np.zeros(owners, dtype=np.intp)
-    chosen[owner] = np.arange(len(owner))
-    chosen[owner[filled]] = filled
-    differs = values[filled] != values[chosen[owner[filled]]]
-    return chosen, len(np.unique(owner[filled][differs]))
-
-
-class _Merged(MemorySource):
-    """One row for each application. A column is merged when it is asked for, so only those in use must agree."""
-
-    def __init__(self, below: Source, columns: Columns, by: Sequence[str]) -> None:
-        self._below, self._by = below, by
-        numeric = [*filter(None, [columns.score]), *columns.bins, *columns.probabilities]
-        self._numeric = set(map(fold, numeric))
-        self._listed = set(map(fold, columns.tags))
-        keys = [self._ids(name, key) for name, key in below.fetch(by)[0].items()]
-        self.rows_read = len(keys[0].codes)
-        self._application, examples = distinct(keys, self.rows_read)
-        super().__init__(below.columns, functools.cache(self._merged_column), len(examples))
-        self.name, self.notes, self.date_format = below.name, below.notes, below.date_format
-
-    @staticmethod
-    def _ids(name: str, key: Factor) -> Factor:
-        ids = from_factor(key, placeholders=True)
-        blank = blank_rows(ids)
-        if blank is not None and blank.any():
-            raise InputError(
-                f'Column "{name}" is missing in {plural(int(blank.sum()), "row")}, so they belong to no application. '
-                "Fill it in."
+    def refuse_several_jobs(self, stated: Sequence[str]) -> None:
+        """Refuse to take a person's applications to different jobs for one, unless the user `stated` the id alone."""
+        columns, by = self._options, self._by
+        tells_them_apart = requisitions_among(by) or any(fold(name).startswith("application") for name in by)
+        if tells_them_apart or list(map(columns.spelled, stated)) == [columns.id]:
+            return
+        for name in requisitions_among(self.columns):
+            mixed = first_filled(comparable(self.as_written(name)), self.application, self.rows)[1]
+            if mixed <= PLAINLY * self.rows:
+                continue
+            message = (
+                f'Rows with the same {listing(by)} have more than one "{name}" for {mixed:,} of '
+                f"{plural(self.rows, 'person', 'people')}, so different applications would become one. Tell them "
+                f"apart with {merging_option(self, [*by, name])}."
             )
-        return Factor(ids.codes, range(len(ids.hashes)))
+            if columns.honours("id") and len(by) == 1:
+                once = f"{flags('application', by[0])} {flags('id', by[0])}"
+                message += f" To count each person once, however many times they applied, give {once}."
+            raise InputError(message)
+
+    def _number_the_applications(self) -> Ints:
+        columns, written = self._options, self._below.fetch(self._by)[0]
+        jobs = [name for name in self._by[1:] if name in columns.control or requisitions_among([name])]
+        keys: list[Factor] = []
+        for name in sorted(self._by, key=jobs.__contains__):
+            key, blank = id_key(written[name], placeholders=columns.has_placeholders(name) and name not in jobs)
+            if blank.any() and name in jobs:
+                key, blank = _filled_in(key, blank, distinct(keys, len(blank))[0])
+            if blank.any() and not (name == columns.id and columns.drop_missing):
+                raise InputError(
+                    f'Column "{name}" is missing in {plural(int(blank.sum()), "row")}, so they belong to no '
+                    "application. Fill it in."
+                )
+            keys.append(key)
+            if blank.any():  # Each stays a row of its own, until those without an id are left out and counted.
+                keys.append(Factor(np.where(blank, np.cumsum(blank), 0), range(int(blank.sum()) + 1)))
+        return distinct(keys, len(keys[0].codes))[0]
 
     def _merged_column(self, position: int) -> Any:
-        name = self.columns[position]
-        if fold(name) in self._numeric:
-            numbers = self._below.fetch([], [name])[1][name]
-            merged = numbers[self._agreed_rows(name, numbers)]
-            return merged.astype(np.float32) if self._below.dtype(name) == "float32" else merged
-        key = self._below.fetch([Listed(name) if fold(name) in self._listed else name])[0][name]
-        return Factor(key.codes[self._agreed_rows(name, _comparable(key))], key.levels)
+        columns = self._options
+        name = columns.spelled(self.columns[position])
+        if name in (columns.score, *columns.bins, *columns.probabilities):
+            return self._merged_numbers(name)
+        key = self.as_written(Listed(name) if name in columns.tags else name)
+        if fold(name) in self._mergers:
+            return self._mergers[fold(name)](key, self.application)
+        if self._is_history and name not in (*columns.keys, columns.id) and name not in self._by:
+            rows = self._telling_rows(name, key)
+        elif name in columns.plain_groups:
+            named = as_groups(name, renamed(key, columns.same_in(name)), placeholders=columns.has_placeholders(name))
+            rows = self._agreed_rows(name, comparable(named[0]))
+        else:
+            rows = self._agreed_rows(name, comparable(key))
+        return Factor(key.codes[rows], key.levels)
+
+    def _merged_numbers(self, name: str) -> Any:
+        """A score must agree exactly. An age need only stay in its range."""
+        numbers, dtype = self._below.fetch([], [name])[1][name], self._below.dtype(name)
+        compared = numbers
+        if name in self._options.bins and name != self._options.score:
+            edges = [at_precision(edge, dtype) for edge in self._options.bins[name]]
+            compared = np.where(np.isnan(numbers), np.nan, np.searchsorted(edges, numbers, side="right"))
+        merged = numbers[self._agreed_rows(name, compared)]
+        return merged.astype(np.float32) if dtype == "float32" else merged
+
+    def _telling_rows(self, name: str, key: Factor) -> Ints:
+        """For a status that changes, a row of each application: one that settles a condition, or is positive."""
+        is_excluded = is_wanted = np.zeros(len(key.codes), dtype=bool)
+        for condition in conditions_of(self._options):
+            if fold(condition.column) == fold(name):
+                is_kept = np.isin(np.arange(len(key.codes)), Selection(self._below, [condition]).positions)
+                if condition.setting == "exclude":
+                    is_excluded = ~is_kept
+                else:
+                    is_wanted = is_kept
+        decision = np.zeros(len(key.codes))
+        if name == self._options.decision:
+            if is_wanted.any():
+                raise InputError(
+                    f'In a history, "{name}" cannot be both the decision and a column of where. For the rate among '
+                    "those who reached a stage, use evenhand funnel."
+                )
+            counted = ~np.isin(self.application, self.application[is_excluded])
+            outcome = as_outcome(self._below, self._options, name, key, counted.astype(float))
+            decision = np.nan_to_num(outcome.numbers(), nan=-1)
+        in_order = np.lexsort([decision, is_wanted, is_excluded, self.application])
+        return in_order[np.cumsum(np.bincount(self.application)) - 1]
 
     def _agreed_rows(self, name: str, values: Floats) -> Ints:
-        chosen, clashing = _first_filled(values, self._application, self.rows)
-        if clashing:
-            raise InputError(
-                f'Rows with the same {listing(self._by)} disagree on "{name}" for {plural(clashing, "application")}, '
-                "so they cannot be merged. If they are different applications, add the column that tells them apart, "
-                "such as the requisition, with another --application. If it is a status that changes, keep only each "
-                "application's last row in the file, or use evenhand funnel."
+        chosen, clashing = first_filled(values, self.application, self.rows)
+        if not clashing:
+            return chosen
+        columns = self._options
+        fix = "Otherwise correct those rows."
+        if not self._is_history and name not in (*columns.keys, columns.score, *columns.probabilities):
+            fix = (
+                f"If it is a status that changes, add {option('rows', 'reached')}: an application then has each status "
+                "that any of its rows has, so one row with a positive decision makes it positive."
             )
-        return chosen
+        raise InputError(
+            f'Rows with the same {listing(self._by)} disagree on "{name}" for {plural(clashing, "application")}, '
+            "so they cannot be merged. If they are different applications, add the column that tells them apart, "
+            f"such as the requisition, with another --application. {fix}"
+        )
+
+
+def _filled_in(jobs: Factor, blank: Bools, person: Ints) -> tuple[Factor, Bools]:
+    """The jobs, with a blank taken for the person's only one; and the blanks of people who have several."""
+    chosen = first_filled(np.where(blank, np.nan, jobs.codes), person, int(person.max()) + 1)[0]
+    one_of_theirs = jobs.codes[chosen][person]
+    has_several = np.isin(person, person[~blank & (jobs.codes != one_of_theirs)])
+    return Factor(np.where(blank, one_of_theirs, jobs.codes), jobs.levels), blank & has_several

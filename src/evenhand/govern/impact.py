@@ -135,8 +135,9 @@ def impact(
     application : str or list of str
         Rows that share these columns, such as a candidate and a requisition, are merged into one application. They
         must agree, where they are filled in, on every column that is used.
-    rows : {"applications"}
-        Says that each row is an application, though a column named like a person's id repeats.
+    rows : {"applications", "reached"}
+        "applications" says that each row is one, though a column named like a person's id repeats. "reached", with
+        `application`, is for a history: the decision is positive, and `where` or `exclude` matches, if any row's does.
     probabilities : list of str
         Columns with each person's chance of being in a group, such as BISG's. They are compared with the
         largest, or with `reference={"probabilities": "p_white"}`.

@@ -4,6 +4,7 @@ import datetime
 import importlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 from evenhand.data.applications import as_applications
@@ -141,7 +142,7 @@ def law144(
     if not sex or not names_of(race):
         raise InputError("The summary needs the columns of sex and race: --sex and --race.")
     stated = about_of(about)
-    columns = Columns.of(groups=[sex, *names_of(race), *names_of(ethnicity)], **options)
+    columns = replace(Columns.of(groups=[sex, *names_of(race), *names_of(ethnicity)], **options), job="law144")
     _refuse_unused_reasons(stated, columns, min_share)
     source = open_table(data, columns, names_of(application))
     files = tuple(source.files())

@@ -10,7 +10,7 @@ import numpy as np
 from evenhand.assess.auditing.audit import reference_groups
 from evenhand.assess.auditing.strata import within_strata
 from evenhand.data.cells import Factor
-from evenhand.data.columns import Columns, Names, refuse_others
+from evenhand.data.columns import Columns, Names, names_of, refuse_others
 from evenhand.data.options import JOBS, Options
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
@@ -37,6 +37,7 @@ def funnel(
     stages: Statuses,
     undecided: Statuses | None = None,
     rows: str | None = None,
+    application: Names = None,
     reference: Mapping[str, Any] | None = None,
     confidence: float = 0.95,
     **options: Unpack[Options],
@@ -56,6 +57,9 @@ def funnel(
     rows : {"furthest", "reached"}
         "reached" if an application has a row for each stage that it reached, or if counts include those who went
         further. The default is "furthest", unless the table looks otherwise, when it must be stated.
+    application : str or list of str
+        For a history, the columns that an application's rows share, such as the candidate and the requisition. A
+        status that does not tell the stage, such as a bare "Rejected", belongs to the first.
     **options
         `id`, `count`, `bins`, `control`, and those that choose rows and lay out files, as in `evenhand.tally`.
         With a `control` such as the requisition, findings compare people within its strata.
@@ -72,12 +76,16 @@ def funnel(
     alpha = check_confidence(confidence)
     if rows not in (None, *LAYOUTS):
         raise InputError(f'rows is "{rows}". Give "furthest" or "reached".')
+    merged_by = names_of(application)
+    if merged_by and rows == "furthest":
+        raise InputError('application merges the rows of a history, so rows cannot be "furthest". Leave one out.')
+    rows = "reached" if merged_by else rows
     order = Stages.of(stages, undecided)
     refuse_others("funnel", JOBS["funnel"], options)
     columns = Columns.of(groups=groups, decision=status, task="multiclass", **options).grouped()
     columns = replace(columns, job="funnel")
-    source = open_table(data, columns)
-    progress = progress_of(source, columns, order, rows)
+    source = open_table(data, columns, merged_by)
+    progress = progress_of(source, columns, order, rows, merged_by)
     applications = progress.applications
     chosen = reference_groups(applications, reference)
 
@@ -100,9 +108,15 @@ def funnel(
     return Funnel(
         **heading(Input(files=tuple(source.files())), notes, _reading(plain, progress, order, status, rows)),
         settings=FunnelSettings.of(
-            plain, status=status, stages=order.names, rows=rows or "furthest", reference=chosen, confidence=confidence
+            plain,
+            status=status,
+            stages=order.names,
+            rows=rows or "furthest",
+            reference=chosen,
+            confidence=confidence,
+            application=merged_by,
         ),
-        rows=progress.as_read.rows,
+        rows=progress.as_read.rows if progress.history is None else len(progress.history.application),
         applications=applications.n,
         findings=tuple(findings),
         groups=tuple(group for name in columns.groups for group in _groups(applications, name, last + 1)),
@@ -152,24 +166,15 @@ def _empty_stage_notes(applications: Tally, stages: Stages) -> list[str]:
 
 
 def _reading(columns: Columns, progress: Progress, stages: Stages, status: str, layout: str | None) -> DataReading:
-    """The usual lines, after one for each stage with the statuses that were found there."""
+    """The usual lines, after one for each stage."""
     as_read = progress.as_read
-    if layout != "reached":
-        lines = [f'"{status}" gives the furthest stage that each application reached.']
-    elif columns.id is None:
-        lines = [f'Those at a stage of "{status}" include those who went further.']
+    if progress.history is not None:
+        merging = f"{progress.history.line} Each got as far as the furthest stage among its rows."
+        lines = [merging, *_reach_lines(progress.applications, stages)]
+    elif layout == "reached":
+        lines = [f'Those at a stage of "{status}" include those who went further.', *_status_lines(as_read, stages)]
     else:
-        each = " and ".join([columns.id, *columns.control])
-        lines = [f"Rows with the same {each} were taken as one application, at the furthest of their stages."]
-    statuses = as_read.cells.keys[DECISION]
-    counts = dict(zip(statuses.levels, statuses.totals(as_read.cells.sums["n"]).tolist(), strict=True))
-    for stage, name in enumerate(stages.names):
-        found = [
-            f'"{text}" ({n:,.0f}{", undecided" if stages.places[fold(text)].undecided else ""})'
-            for text, n in counts.items()
-            if stages.places[fold(text)].stage == stage
-        ]
-        lines.append(f"Stage {stage + 1}, {name}: {', '.join(found) or 'nobody ends here'}.")
+        lines = [f'"{status}" gives the furthest stage that each application reached.', *_status_lines(as_read, stages)]
     cells = progress.applications.cells
     undecided = float(cells.sums["n"][is_undecided(cells)].sum())
     if undecided:
@@ -179,3 +184,28 @@ def _reading(columns: Columns, progress: Progress, stages: Stages, status: str, 
         )
     usual = describe_reading(columns, as_read.cells, as_read.account)
     return changed(usual, text=(*lines, *usual.text))
+
+
+def _status_lines(as_read: Tally, stages: Stages) -> list[str]:
+    """The statuses that were found at each stage."""
+    statuses = as_read.cells.keys[DECISION]
+    counts = dict(zip(statuses.levels, statuses.totals(as_read.cells.sums["n"]).tolist(), strict=True))
+    lines = []
+    for stage, name in enumerate(stages.names):
+        found = [
+            f'"{text}" ({n:,.0f}{", undecided" if stages.places[fold(text)].undecided else ""})'
+            for text, n in counts.items()
+            if stages.places[fold(text)].stage == stage
+        ]
+        lines.append(f"Stage {stage + 1}, {name}: {', '.join(found) or 'nobody ends here'}.")
+    return lines
+
+
+def _reach_lines(applications: Tally, stages: Stages) -> list[str]:
+    """How many applications reached each stage. A history's rows at a stage would not tell."""
+    cells = applications.cells
+    stopped = np.bincount(stage_of(cells), cells.sums["n"], len(stages.names))
+    return [
+        f"Stage {stage + 1}, {name}: {stopped[stage:].sum():,.0f} reached it, and {stopped[stage]:,.0f} ended there."
+        for stage, name in enumerate(stages.names)
+    ]

@@ -1,18 +1,20 @@
 """A table of statuses as a tally of how far each application got, whichever way the table is laid out."""
 
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evenhand.data.applications import named_like_ids
+from evenhand.data.applications import Applications, merging_option
 from evenhand.data.cells import Cells, Factor, distinct
-from evenhand.data.columns import Columns
+from evenhand.data.columns import Columns, names_of
 from evenhand.data.counting import tally_of
-from evenhand.data.rows import Rows, load_rows
+from evenhand.data.repeats import PLAINLY, Repeats, id_key, repeats_in
 from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, Tally
-from evenhand.data.values import fold
-from evenhand.errors import InputError, flags, option, quoted
+from evenhand.data.values import fold, name_of
+from evenhand.errors import InputError, flags, listing, option, quoted
 from evenhand.govern.funnels.stages import Place, Stages
 from evenhand.metrics.table import Grouping, group_name
 from evenhand.stats.bounds import Bools, Ints
@@ -30,24 +32,32 @@ class Progress:
 
     applications: Tally
     as_read: Tally
+    history: Applications | None = None
+    """The rows of a history, merged. `as_read` is then of these."""
 
 
-def progress_of(source: Source, columns: Columns, stages: Stages, layout: str | None) -> Progress:
+def progress_of(
+    source: Source, columns: Columns, stages: Stages, layout: str | None, application: Sequence[str]
+) -> Progress:
     """Count the statuses. `columns` reads the status as a decision among several classes."""
-    assert columns.decision is not None
+    if application or (layout == "reached" and columns.id is not None):
+        return _from_history(source, columns, stages, application)
     as_read = tally_of(source, columns)
-    cells = as_read.cells
-    places = stages.placed(columns.decision, cells.keys[DECISION], cells.sums["rows"])
-    placed = replace(as_read, cells=cells.with_key(DECISION, places))
+    placed = _placed(as_read, stages)
     if layout is None:
         _refuse_running_counts(placed, stages)
         _refuse_histories(source, placed, stages)
     if layout != "reached":
         return Progress(placed, as_read)
-    if columns.id is not None:
-        return Progress(_from_history(source, columns, stages), as_read)
     _refuse_several_statuses(as_read, stages)
     return Progress(_from_running_counts(placed, stages), as_read)
+
+
+def _placed(counted: Tally, stages: Stages) -> Tally:
+    assert counted.columns.decision is not None
+    cells = counted.cells
+    places = stages.placed(counted.columns.decision, cells.keys[DECISION], cells.sums["rows"])
+    return replace(counted, cells=cells.with_key(DECISION, places))
 
 
 def stage_of(cells: Cells) -> Ints:
@@ -82,78 +92,101 @@ def _refuse_histories(source: Source, placed: Tally, stages: Stages) -> None:
     columns = placed.columns
     if columns.count is not None or (columns.id is not None and not placed.clustered):
         return
-    for name in [columns.id] if columns.id else named_like_ids(source):
-        if name is not columns.id and columns.spelled(name) in columns.named:
-            continue
-        rows = load_rows(source, replace(columns, id=name))
-        application, stage, _ = _applications(rows, stages)
-        furthest = np.zeros(application.max() + 1, dtype=np.intp)
-        np.maximum.at(furthest, application, stage)
-        has_earlier_row = np.bincount(application, stage < furthest[application]) > 0
-        if has_earlier_row.sum() > _SURELY_A_HISTORY * np.count_nonzero(furthest):
+    assert columns.decision is not None
+    for repeats in [_rows_of_ids(source, columns)] if columns.id else repeats_in(source, columns):
+        written = source.fetch([columns.decision, *columns.control])[0]
+        keys = [Factor(key.codes[repeats.known], key.levels) for key in written.values()]
+        people = Factor(repeats.person, range(repeats.people))
+        application = distinct([people, *keys[1:]], len(people.codes))[0]
+        stage = _stages_of_rows(keys[0], stages)
+        furthest = _greatest(stage, application)
+        has_earlier_row = np.bincount(application, (stage >= 0) & (stage < furthest[application])) > 0
+        if has_earlier_row.sum() > _SURELY_A_HISTORY * np.count_nonzero(furthest > 0):
             raise InputError(
-                f'Most people who passed "{stages.names[0]}" have rows at several stages, going by "{name}". If there '
-                f"is a row for each stage reached, give {flags('id', name)} {option('rows', 'reached')}. If each row "
-                f"is a different application, give {option('rows', 'furthest')}."
+                f'Most people who passed "{stages.names[0]}" have rows at several stages, going by '
+                f"{quoted(repeats.by)}. If there is a row for each stage reached, give "
+                f"{merging_option(source, [*repeats.by, *columns.control])}. If each row is a different application, "
+                f"give {option('rows', 'furthest')}."
             )
 
 
-def _applications(rows: Rows, stages: Stages) -> tuple[Ints, Ints, Bools]:
-    """Each row's application, which is one id in one stratum; its stage; and whether it is undecided."""
-    cells = rows.cells
-    cells = cells.with_key(DECISION, stages.placed("", cells.keys[DECISION], cells.sums["rows"]))
-    person = cells.sums["person"].astype(np.intp)
-    keys = [Factor(person, range(person.max() + 1)), *(cells.keys[name] for name in rows.columns.control)]
-    return distinct(keys, len(cells))[0], stage_of(cells), is_undecided(cells)
+def _rows_of_ids(source: Source, columns: Columns) -> Repeats:
+    assert columns.id is not None
+    written = source.fetch([columns.id])[0][columns.id]
+    ids, blank = id_key(written, placeholders=columns.has_placeholders(columns.id))
+    return Repeats((columns.id,), ~blank, ids.codes[~blank])
 
 
-def _from_history(source: Source, columns: Columns, stages: Stages) -> Tally:
+def _stages_of_rows(statuses: Factor, stages: Stages) -> Ints:
+    """Each row's stage, or -1 for a status that has none."""
+    places = [stages.places.get(fold(status), Place(-1, False)) for status in statuses.levels]
+    return np.array([place.stage for place in places], dtype=np.intp)[statuses.codes]
+
+
+def _greatest(values: Ints, application: Ints) -> Ints:
+    """Each application's greatest value, or -1."""
+    greatest = np.full(application.max(initial=-1) + 1, -1, dtype=np.intp)
+    np.maximum.at(greatest, application, values)
+    return greatest
+
+
+def _from_history(source: Source, columns: Columns, stages: Stages, application: Sequence[str]) -> Progress:
     """Keep each application once, at its furthest stage. Stages that it skipped count as passed."""
-    assert columns.id is not None and columns.decision is not None
+    status = columns.decision
+    assert status is not None
     if columns.count is not None:
-        raise InputError("With an id, each row of a history is one person's. Leave out count, or the id.")
-    if columns.decision in columns.exclude:
+        raise InputError("In a history, each row is one person's. Leave out count, or the id and application.")
+    if status in columns.exclude or status in columns.where:
+        example = columns.exclude.get(status, ["Withdrawn"])[0]
         raise InputError(
-            f"In a history, exclude would drop one row of an application and keep the others. Name such statuses as "
-            f"undecided, as in {flags('undecided', columns.exclude[columns.decision][0])}."
+            f'In a history, an application has several values of "{status}", so it cannot be left out by one. Name '
+            f"such statuses as undecided, as in {flags('undecided', example)}."
         )
-    rows = load_rows(source, columns)
-    application, stage, undecided = _applications(rows, stages)
-    size = int(application.max()) + 1
-    furthest = np.zeros(size, dtype=np.intp)
-    np.maximum.at(furthest, application, stage)
-    left = (np.bincount(application, undecided) > 0) & (furthest < len(stages.names) - 1)
-    person = np.zeros(size, dtype=np.intp)
-    person[application] = rows.cells.sums["person"]
-    table: dict[str, object] = {columns.id: person, columns.decision: 2 * furthest + left}
-    for name in columns.keys:
-        table[name] = _one_value_each(name, rows.cells.keys[name], application, size)
-    plain = Columns.of(
-        groups=columns.groups,
-        control=columns.control,
-        decision=columns.decision,
-        id=columns.id,
-        task="multiclass",
-        missing={name: [] for name in (*columns.groups, columns.id)},
-    )
-    counted = tally_of(table, plain)
-    codes = counted.cells.keys[DECISION]
-    places = codes.recode([Place(int(code) // 2, int(code) % 2 == 1) for code in codes.levels])
-    return replace(counted, cells=counted.cells.with_key(DECISION, places))
+    by = names_of([*filter(None, [columns.id]), *map(columns.spelled, application or columns.control)])
+    furthest_status = functools.partial(_furthest_status, stages, skips_blanks=columns.drop_missing)
+    history = Applications(source, columns, by, is_history=True, mergers={status: furthest_status})
+    history.refuse_several_jobs(application)
+    if not application:
+        _refuse_starting_twice(history, history.as_written(status), stages, by)
+    counted = tally_of(history, columns)
+    with_merged_statuses = replace(stages, places={**stages.places, **_merged_statuses(stages)})
+    return Progress(_placed(counted, with_merged_statuses), counted, history)
 
 
-def _one_value_each(column: str, key: Factor, application: Ints, size: int) -> list[str | None]:
-    """Each application's value of a column, which a history may fill in on only some of its rows."""
-    known = key.flags(lambda level: level is not None)
-    codes = np.full(size, len(key.levels))
-    codes[application[known]] = key.codes[known]
-    clashing = np.unique(application[known & (codes[application] != key.codes)])
-    if len(clashing):
+def _merged_statuses(stages: Stages) -> dict[str, Place]:
+    """A status for each place that a history can end at, with each stage's undecided after its decided."""
+    places = [Place(stage, undecided) for stage in range(len(stages.names)) for undecided in (False, True)]
+    return {f"@place {number}": place for number, place in enumerate(places)}
+
+
+def _furthest_status(stages: Stages, statuses: Factor, application: Ints, *, skips_blanks: bool) -> Factor:
+    """Each application's `_merged_statuses`. It keeps a blank or unknown status instead, for the usual error."""
+    stage = _stages_of_rows(statuses, stages)
+    furthest = _greatest(stage, application)
+    withdrew = statuses.flags(lambda status: stages.places.get(fold(status), Place(0, False)).undecided)
+    undecided = (np.bincount(application, withdrew) > 0) & (furthest < len(stages.names) - 1)
+    is_skipped = statuses.flags(lambda status: skips_blanks and name_of(status) is None) & (furthest[application] >= 0)
+    stranger = _greatest(np.where((stage < 0) & ~is_skipped, statuses.codes, -1), application)
+    merged = len(statuses.levels) + 2 * furthest + undecided
+    return Factor(np.where(stranger >= 0, stranger, merged), [*statuses.levels, *_merged_statuses(stages)])
+
+
+def _refuse_starting_twice(history: Applications, statuses: Factor, stages: Stages, by: Sequence[str]) -> None:
+    """An id that has one status of the first stage twice has probably applied twice."""
+    statuses = statuses.recode([fold(status) for status in statuses.levels])
+    at_the_start = _stages_of_rows(statuses, stages) == 0
+    application = history.application[at_the_start]
+    keys = [Factor(application, range(history.rows)), Factor(statuses.codes[at_the_start], statuses.levels)]
+    pair = distinct(keys, len(application))[0]
+    twice = len(np.unique(application[np.bincount(pair)[pair] > 1]))
+    if twice > PLAINLY * history.rows:
+        merging = " ".join(flags("application", name) for name in by)
         raise InputError(
-            f'{len(clashing):,} of the ids have more than one value of "{column}". Correct those rows, or name the '
-            "column that tells people apart as the id."
+            f'For {twice:,} of {history.rows:,} values of {listing(by)}, a status of "{stages.names[0]}" is there more '
+            f"than once, so different applications would become one. Give {merging} and another --application with "
+            f"the column that tells them apart, such as the requisition. If the rows are only repeated, give {merging} "
+            "alone."
         )
-    return Factor(codes, [*key.levels, None]).tolist()
 
 
 def _refuse_several_statuses(as_read: Tally, stages: Stages) -> None:

@@ -17,6 +17,7 @@ class FunnelSettings(ColumnSettings, frozen=True, kw_only=True):
     rows: str
     reference: Mapping[str, str]
     confidence: float
+    application: tuple[str, ...] = ()
 
 
 class FunnelGroup(Part, frozen=True, kw_only=True):

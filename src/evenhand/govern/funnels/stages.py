@@ -77,6 +77,8 @@ class Stages:
             f"  {flags('stage', {stage: example})} if they were turned down there, or are simply at that stage",
             f"  {flags('undecided', {stage: example})} if they withdrew there, or are still waiting",
             f"  {flags('exclude', {column: example})} if they are not applicants, such as duplicates and tests",
+            "In a history, with a row for each stage reached, give the first stage to a status that does not tell its "
+            f"own, as in {flags('stage', {stage: 'Rejected'})} --undecided Withdrawn. The other rows tell the rest.",
             f"In Python, stages and undecided map a stage to its statuses, as in { {stage: [example]} }.",
         ]
         return InputError("\n".join(lines))
