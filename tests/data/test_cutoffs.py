@@ -154,3 +154,28 @@ def test_a_scan_takes_a_share_or_a_number_of_subgroups():
 def test_what_cannot_be_cut_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         evenhand.tally(TIED | {"same": [1] * 8}, "g", **options)
+
+
+@pytest.mark.parametrize("cut", [{"top": 0.25}, {"threshold": 11}, {}])
+@pytest.mark.parametrize("name", ["Rank", "final_rank", "ListRanking"])
+def test_a_column_of_ranks_needs_its_direction(name, cut):
+    ranks = {"g": ["a"] * 20 + ["b"] * 20, name: np.arange(1, 41)}
+    with pytest.raises(InputError, match=r"looks like a rank.*--score-direction opposite"):
+        evenhand.impact(ranks, "g", score=name, favorable="positive", **cut)
+    found = evenhand.impact(ranks, "g", score=name, score_direction="opposite", favorable="positive", **cut)
+    assert [row.selected for row in found.tables[0].groups] == [10 if cut else 20, 0]
+
+
+def test_a_percentile_rank_is_a_score():
+    ranks = {"g": ["a", "b"] * 20, "Percentile rank": np.arange(1, 41)}
+    assert evenhand.impact(ranks, "g", score="Percentile rank", top=0.25, favorable="positive").cut_off == 31
+
+
+def test_several_cut_offs_within_strata_are_refused_with_a_way_that_works():
+    data = {"g": ["a", "b"] * 20, "job": ["x"] * 20 + ["y"] * 20, "s": np.arange(40)}
+    with pytest.raises(InputError, match="--where job=VALUE"):
+        evenhand.audit(data, "g", score="s", thresholds=[5, 9], control="job", favorable="positive")
+
+
+def test_a_command_with_one_cut_off_points_to_the_audit(cli):
+    assert "give it to evenhand audit" in cli("impact", "a.csv", "--thresholds", "60").err

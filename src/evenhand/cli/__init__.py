@@ -51,6 +51,9 @@ class _Command(TyperCommand):
     """A command that refuses a single option given twice, where Click would keep the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for flag in {"--thresholds", "--tops"}.intersection(args):
+            if not any(flag in parameter.opts for parameter in self.params):
+                raise InputError(f"{ctx.command_path} has no {flag}. To compare cut-offs, give it to evenhand audit.")
         _, _, given = self.make_parser(ctx).parse_args(args=list(args))
         for parameter, times in Counter(given).items():
             if times > 1 and not parameter.multiple:

@@ -1,9 +1,12 @@
 """Whether the decision, the label and the score point the same way."""
 
+import re
+
 import numpy as np
 
 from evenhand.data.cells import Cells, combine
 from evenhand.data.columns import Columns
+from evenhand.data.source import Source
 from evenhand.data.tally import BIN, BUCKET, DECISION, LABEL
 from evenhand.errors import InputError, flags, option
 from evenhand.stats.bounds import Floats, Ints
@@ -13,6 +16,28 @@ _SURE = 4.0
 _MOST_ROWS, _FEWEST_FOR_LEVEL = 50_000, 100
 _FEWEST_BUCKETS = 83
 """The buckets that `_FEWEST_FOR_LEVEL` different ids are expected to fill."""
+_RANK = re.compile(r"(?<![a-z])(rank(ing|ed)?|place|(list|merit)[ _-]?(position|order))(?![a-z])")
+_HIGH_IS_FIRST = re.compile(r"percent|pct|%|ile\b|score")
+
+
+def refuse_unstated_ranks(source: Source, columns: Columns) -> None:
+    """Ask which way a column of ranks points, where no label or recorded decision could show it."""
+    score = columns.score
+    if score is None or columns.job is None or columns.task or columns.score_direction is not None:
+        return
+    if any(name is not None for name in (columns.label, columns.decision, columns.selected)):
+        return
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", score).casefold()
+    if not _RANK.search(words) or _HIGH_IS_FIRST.search(words):
+        return
+    first, last = (source.selection.everyone if source.selection else source).span(score)
+    if first >= 0 and last > 1:
+        raise InputError(
+            f'"{score}" looks like a rank, from {first:g} to {last:g}, but high scores get the positive decision. If '
+            f"the first places get it, give {option('score_direction', 'opposite')}; a threshold is then the first "
+            f"rank that does not, so the first ten need {flags('threshold', 11)}. If high numbers do, give "
+            f"{flags('score_direction', 'same')}."
+        )
 
 
 def check_directions(columns: Columns, cells: Cells) -> None:

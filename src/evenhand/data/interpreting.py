@@ -16,10 +16,11 @@ from evenhand.data import two_counts
 from evenhand.data.account import Account, with_reason
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, bin_names
-from evenhand.data.directions import check_directions
+from evenhand.data.directions import check_directions, refuse_unstated_ranks
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
 from evenhand.data.margins import margin_error, margin_in, refuse_separate_totals, rows_where
 from evenhand.data.outcomes import read_outcome
+from evenhand.data.pivots import SMALL_TABLE_COLUMNS, SMALL_TABLE_ROWS, check_unused_counts, refuse_labels_left_blank
 from evenhand.data.probabilities import probability_keys, probability_sum_names, probability_sums, with_terms
 from evenhand.data.same import renamed, synonyms_in
 from evenhand.data.sentinels import USUAL_RANGE, refuse_sentinels
@@ -32,8 +33,6 @@ from evenhand.data.zeros import WITHOUT_AN_AMOUNT, checked_zeros
 from evenhand.errors import InputError, option, plural
 
 _USABLE, _UNUSABLE, _ABSENT, _UNUSUAL, _OVER_THE_COUNT = 0, 1, 2, 3, 4
-_COUNT_NAMES = ("n", "count", "counts", "freq", "frequency", "people", "applicants", "headcount")
-_SMALL_TABLE_ROWS, _SMALL_TABLE_COLUMNS = 5000, 20
 
 
 @dataclass(frozen=True)
@@ -138,10 +137,12 @@ def interpret(source: Source, columns: Columns, cells: Cells) -> Interpreted:
         raise InputError(f"There are no rows in {source.name}. Give a table with at least one.")
     reader = _Reader(source, columns, with_flags_merged(columns, cells))
     reader.check_amounts()
+    reader.refuse_pivots()
     reader.refuse_margins()
     reader.name_groups()
     reader.read_outcomes()
     reader.drop_missing()
+    refuse_unstated_ranks(source, columns)
     if not reader.cells.sums["w"].sum():
         raise InputError("Every count or weight is zero, so there is nobody to compare.")
     if columns.id is None or BUCKET in cells.keys:  # Otherwise it waits for the buckets.
@@ -180,11 +181,17 @@ class _Reader:
                 if least == 0:
                     self.notes += checked_zeros(self.source, self.columns, column)
 
+    def refuse_pivots(self) -> None:
+        """Refuse a pivot table whose counts or labels would be misread."""
+        refuse_labels_left_blank(self.source, self.columns, self.cells, self.account.left_out)
+        if self.columns.count is None and (self.columns.decided or self.columns.score is not None):
+            notes = check_unused_counts(self.source, self.columns, self.cells.sums["rows"].sum())
+            if self.columns.decided and "position" not in self.cells.sums:
+                self.notes += notes
+
     def refuse_margins(self) -> None:
         """In a table of counts, refuse totals: among the groups, or in any other column of a small table."""
         source, columns, cells = self.source, self.columns, self.cells
-        if columns.count is None:
-            self.notes += _unused_count_notes(source, columns, cells)
         if columns.count is None or columns.reading.totals == "keep":
             return
         outcomes = [role for role in (DECISION, LABEL) if role in cells.keys]
@@ -192,7 +199,7 @@ class _Reader:
         for name in columns.keys:
             if name not in columns.bins and not isinstance(name, Day):
                 self._settle_margin(name, outcomes)
-        if cells.sums["rows"].sum() > _SMALL_TABLE_ROWS or len(source.columns) > _SMALL_TABLE_COLUMNS:
+        if cells.sums["rows"].sum() > SMALL_TABLE_ROWS or len(source.columns) > SMALL_TABLE_COLUMNS:
             return
         keys, count = role_keys(source, columns), columns.count
         keys = {name: keys[name] for name in (*columns.keys, *outcomes) if name in keys}
@@ -307,18 +314,6 @@ def refuse_synonyms(columns: Columns, name: str, key: Factor) -> None:
     names = tags_among(key) if name in columns.tags else key.levels
     if problem := synonyms_in(name, names, columns.same_in(name)):
         raise InputError(problem)
-
-
-def _unused_count_notes(source: Source, columns: Columns, cells: Cells) -> list[str]:
-    if columns.job is not None and not columns.honours("count"):
-        return []
-    if cells.sums["rows"].sum() > _SMALL_TABLE_ROWS or not columns.decided or "position" in cells.sums:
-        return []
-    return [
-        f'Each row was counted as one person. If "{name}" says how many a row stands for, give {option("count", name)}.'
-        for name in source.columns
-        if name.casefold() in _COUNT_NAMES and columns.spelled(name) not in columns.named
-    ]
 
 
 def _named(columns: Columns, name: str, cells: Cells) -> tuple[Factor, list[str]]:

@@ -90,7 +90,10 @@ class Options(RowOptions, total=False):
 
     decision: Annotated[str | None, _column("What the model decided.")]
     score: Annotated[str | None, _column("The model's score.")]
-    threshold: Annotated[float | None, Option(Form.NUMBER, "NUMBER", "The decision is score >= threshold.")]
+    threshold: Annotated[
+        float | None,
+        Option(Form.NUMBER, "NUMBER", "Positive is score >= it, or score < it if the direction is opposite."),
+    ]
     top: Annotated[
         float | None,
         Option(Form.NUMBER, "SHARE", "In place of a threshold: this share, with the best scores, is positive."),

@@ -180,6 +180,9 @@ def _missing_lines(columns: Columns, cells: Cells, account: Account) -> list[str
             written = [*account.values.get(column, {}).get("missing", ()), *columns.missing.get(column, ())]
             read_as = f" (any blank, and {quoted(dict.fromkeys(written))})" if written else ""
             parts.append(f"{column} for {_count(columns, unknown)}{read_as}")
+    for name in columns.control:
+        if name in cells.keys and not isinstance(name, Day) and (unknown := _people_by_level(cells, name)[None]):
+            parts.append(f"{name} for {_count(columns, unknown)}, who are compared with each other as one more {name}")
     parts += [
         f"{column} where it is {_either(values)}"
         for column, values in columns.missing.items()

@@ -89,6 +89,12 @@ def audit(
             asked = "metrics" if metrics else "thresholds, tops and quantiles"
             raise InputError(f"{asked} need the rows, which a tally does not hold. Audit the data itself.")
         data = open_table(data, columns)
+    if cuts_score and columns.control and not columns.decided:
+        raise InputError(
+            "A table of thresholds, tops or quantiles is of everyone together. For one stratum's, leave control out "
+            f"and give {option('where', {columns.control[0]: ['VALUE']})}. To compare within strata at one cut-off, "
+            "give --threshold or --top."
+        )
     counted = tally_of(data, columns)
     if counted.columns.control and not (task_of(counted.columns).yes_or_no and counted.columns.decided):
         raise InputError(
