@@ -199,7 +199,8 @@ def test_rows_know_their_clusters_and_a_blank_id_is_a_person_of_its_own():
 
 def test_the_reading_tells_rows_from_people():
     data = households()
-    assert f"900 rows of {data.home.nunique()} people" in reading(count(data))
+    assert f"900 rows of {data.home.nunique()} people" in reading(count(data.assign(race="b", sex=data.home % 2)))
+    assert f"900 rows of {data.home.nunique()} values of home" in reading(count(data))
     assert "Each row was taken as a different person." in reading(count(data, id=None))
 
 

@@ -131,7 +131,7 @@ def test_an_intersection_that_stands_out_is_set_against_its_neighbours(favorable
 
 def test_the_four_fifths_rule_covers_the_intersections():
     result = crossed({("B", "f"): 0.4, ("B", "m"): 0.6, ("W", "f"): 0.6, ("W", "m"): 0.4})
-    assert "is met by race and sex. It is clearly not met for some intersections." in banner(result).conditions[0]
+    assert "is met by race and sex. It is clearly not met for some intersections." in banner(result).conditions[1]
     assert banner(result).verdict == "fail"
     assert "Among the intersections, 2 groups are below 0.80" in result.to_markdown()
 

@@ -18,6 +18,11 @@ PROFILE = "@profile"
 """The key that numbers the sets of intersections in which an id was seen. Most sets have one member."""
 
 
+def are_paired_tests(pairs: int, ids: int) -> bool:
+    """Whether ids are so often seen in two groups that they are likely to be job ads or texts, and no people."""
+    return 2 * pairs > ids
+
+
 @dataclass(frozen=True)
 class Census:
     """Counts of ids, and of pairs across groups. It holds no id."""
@@ -66,7 +71,7 @@ class Census:
         groups = {name: Factor(key.codes[examples], key.levels) for name, key in keys.items()}
         profiles = _profiles(groups, np.concatenate(owners), intersection, np.concatenate(ids))
         known = [part.pairs for part in parts if part.pairs is not None]
-        pairs = Cells.concat(known).rollup() if known else None
+        pairs = Cells.concat(_with_shared_sums(known)).rollup() if known else None
         return cls(sum(part.rows for part in parts), profiles, pairs, pooled=True)
 
     def spelled_as(self, attribute: str, groups: Sequence[str | None]) -> "Census":
@@ -101,6 +106,11 @@ class Census:
         """The ids in all."""
         return self.ids()[()]
 
+    @property
+    def is_of_paired_tests(self) -> bool:
+        """See `are_paired_tests`."""
+        return self.pairs is not None and are_paired_tests(int(self.pairs.sums["rows"].sum()), self.total)
+
     def to_dict(self) -> Json:
         """The stored form."""
         pairs = None if self.pairs is None else _stored(self.pairs)
@@ -114,6 +124,12 @@ class Census:
         if not 0 < census.total <= census.rows:
             raise ValueError("it has more ids than rows, or none")
         return census
+
+
+def _with_shared_sums(pairs: Sequence[Cells]) -> list[Cells]:
+    """Pairs that were saved earlier may lack a sum, which is then unknown for the whole."""
+    shared = set.intersection(*(set(cells.sums) for cells in pairs))
+    return [Cells(cells.keys, {name: cells.sums[name] for name in cells.sums if name in shared}) for cells in pairs]
 
 
 def _profiles(groups: Mapping[str, Factor], owner: Ints, intersection: Ints, ids: Floats) -> Cells:

@@ -26,7 +26,11 @@ OUTCOMES = ("neither", "gained", "lost", "both")
 and the two flips also without weights, under their own names.
 The second group's score less the first's is summed as "change POWER", for each of `POWERS`."""
 
+WHOLE = {"gained": "gained ids", "lost": "lost ids"}
+"""For each flip, the sum of the ids whose rate moved that way, each counted whole. Older tallies lack them."""
+
 MOST_GROUPS_OF_AN_ID = 50
+_ROUNDING = 1e-9
 _ODD_POWERS = ("x", "x3", "wx")
 
 
@@ -75,7 +79,7 @@ def with_decision_turned(pairs: Cells) -> Cells:
 
 def _exchanged(sums: Mapping[str, Floats], one: str, other: str) -> dict[str, Floats]:
     exchanged = dict(sums)
-    for ending in ("", " w", " w2"):
+    for ending in ("", " w", " w2", " ids"):
         if one + ending in sums:
             exchanged[one + ending] = sums[other + ending]
             exchanged[other + ending] = sums[one + ending]
@@ -125,6 +129,8 @@ def _sums_of_pairs(sides: Mapping[str, Floats], first: Ints, second: Ints) -> di
         for name, chance in zip(OUTCOMES, chances, strict=True):
             sums |= {f"{name} w": chance * weight, f"{name} w2": chance * weight**2}
         sums |= {"gained": chances[1], "lost": chances[2]}
+        sums[WHOLE["gained"]] = (after > before + _ROUNDING).astype(float)
+        sums[WHOLE["lost"]] = (before > after + _ROUNDING).astype(float)
     if "score" in sides:
         change = sides["score"][second] - sides["score"][first]
         sums |= {f"change {name}": weight * power(change, weight) for name, power in POWERS.items()}

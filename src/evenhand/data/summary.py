@@ -60,6 +60,9 @@ def _people_line(columns: Columns, cells: Cells, account: Account) -> str:
     shared = f"Rows with the same {columns.id} were taken as one person, and the intervals allow for that."
     if census is None or census.rows != rows:
         return f"People: {plural(rows, 'row')}, of a number of people that these counts do not tell. {shared}"
+    if census.is_of_paired_tests and not census.pooled:
+        ids = f"{plural(rows, 'row')} of {plural(census.total, 'value')} of {columns.id}"
+        return f"Ids: {ids}, many of them seen in several groups. The intervals allow for rows that share one."
     people = plural(census.total, "person", "people")
     if census.pooled:
         return f"People: {plural(rows, 'row')} of at most {people}, as some may be in several tallies. {shared}"

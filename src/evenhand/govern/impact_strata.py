@@ -132,7 +132,7 @@ def pooled_gap(tables: Totals, names: tuple[Group, Group], level: float, alpha: 
     return PooledGap(
         group=names[0],
         against=names[1],
-        ratio=estimate(common_ratio(tables, alpha / 2), "Nobody of one group was selected in the strata with both."),
+        ratio=estimate(common_ratio(tables, alpha / 2), "Nobody of either group was selected in the strata with both."),
         difference=estimate(within.difference),
         p_value=finite(within.p_value),
         established=bool(established),

@@ -7,7 +7,8 @@ from evenhand.parts import Estimate
 from evenhand.report.blocks import Banner, Block, Finding
 from evenhand.report.charts import Line, Unit
 from evenhand.report.phrasing import Style, capital, number, percent, points
-from evenhand.report.rate_gaps import MOST_CARDS, pointer_to_the_rest, some_groups
+from evenhand.report.rate_gaps import MOST_CARDS, pointer_to_the_rest
+from evenhand.report.short_groups import every_group, some_groups
 from evenhand.report.vocabulary import Vocabulary
 
 EVERY_GROUP = "Every group's gap"
@@ -56,9 +57,9 @@ def _banner(report: AdjustedReport, effects: Sequence[AdjustedEffect]) -> Banner
     if lacking := [words.group(effect.group) for effect in effects if effect.adjusted.value is None]:
         conditions.append(f"No adjusted gap can be given for {some_groups(lacking)}.")
     if remaining := [words.group(effect.group) for effect in effects if effect.established]:
-        sentence = f"For {some_groups(remaining)}, a gap in {report.subject} remains after allowing for the factors."
+        sentence = f"For {every_group(remaining)}, a gap in {report.subject} remains after allowing for the factors."
         proof = "That calls for a review of the files. It does not prove discrimination: a factor may be missing here."
-        return Banner("fail", sentence, [proof, *conditions])
+        return Banner("fail", sentence, [*_not_cleared(report, effects), proof, *conditions])
     ends = [
         (end, words.group(effect.group))
         for effect in effects
@@ -70,7 +71,27 @@ def _banner(report: AdjustedReport, effects: Sequence[AdjustedEffect]) -> Banner
     widest, name = max(ends, key=lambda entry: abs(entry[0]))
     sentence = f"After allowing for the factors, no gap in {report.subject} stands out from chance."
     possible = f"That does not show that there is none: it could be as much as {report.distance(widest)} for {name}."
-    return Banner("", sentence, [possible, *conditions])
+    stand_alone = [effect for effect in effects if _excludes_zero(effect.adjusted)]
+    return Banner("", sentence, [possible, *_not_cleared(report, stand_alone), *conditions])
+
+
+def _excludes_zero(gap: Estimate) -> bool:
+    return (gap.low or 0) > 0 or (gap.high or 0) < 0
+
+
+def _not_cleared(report: AdjustedReport, effects: Sequence[AdjustedEffect]) -> list[str]:
+    """The gaps that are measured and not established, which silence would pass off as none."""
+    open_gaps = [
+        f"{report.words.group(effect.group)} ({report.distance(effect.adjusted.value)})"
+        for effect in effects
+        if not effect.established and effect.adjusted.value is not None
+    ]
+    if not open_gaps:
+        return []
+    return [
+        f"For {every_group(open_gaps)}, chance could explain what remains, allowing for every comparison. That does "
+        "not show that there is no gap."
+    ]
 
 
 def _card(report: AdjustedReport, effect: AdjustedEffect) -> Finding:
@@ -135,6 +156,6 @@ def _conclusion(report: AdjustedReport, effect: AdjustedEffect, gap: float) -> s
             is_better_off = (gap > 0) == (favorable == "positive")
             whose = f", to the {'advantage' if is_better_off else 'disadvantage'} of {report.words.group(effect.group)}"
         return f"A gap remains that these factors do not explain{whose}.{caution}"
-    if (effect.adjusted.low or 0) > 0 or (effect.adjusted.high or 0) < 0:
+    if _excludes_zero(effect.adjusted):
         return f"Among so many comparisons, chance could account for this one.{caution}"
     return f"The data cannot tell whether a gap remains: it may be zero, or anywhere else in that interval.{caution}"

@@ -15,7 +15,7 @@ from evenhand.report.audit_tables import further_figures, rates_table, reference
 from evenhand.report.blocks import Block, Document, Items, Later, Only, Section, Term, Text
 from evenhand.report.context import strata_section
 from evenhand.report.contrasts import contrasts_of
-from evenhand.report.cut_offs import cut_off_blocks, cut_off_findings
+from evenhand.report.cut_offs import cut_off_blocks
 from evenhand.report.data_notes import plain_notes
 from evenhand.report.four_fifths import four_fifths_section
 from evenhand.report.groups import PLOT_ROWS, TERMINAL_ROWS, group_plot, notable
@@ -53,7 +53,7 @@ def layout(result: Audit) -> Document:
         blocks += inferred_sections(result, words)
     else:
         contrasts = contrasts_of(result)
-        first_screen = [*opening(result, words, contrasts), *cut_off_findings(result, words)]
+        first_screen = opening(result, words, contrasts)
         listed = Section(ALL_FINDINGS, [findings_table(words, contrasts)], folded=len(contrasts) > _FINDINGS_IN_VIEW)
         blocks.append(Only("page", [listed]))
     blocks += [*four_fifths_section(result, words), *pair_blocks(result.pairs, words), *plain_notes(result)]

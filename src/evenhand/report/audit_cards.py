@@ -8,6 +8,7 @@ from evenhand.metrics.catalogue import EVERYONE, FN, FP, METRICS, TN, TP, Rate
 from evenhand.report.blocks import Finding, Table, Term
 from evenhand.report.charts import Line
 from evenhand.report.contrasts import Contrast, without_repeats
+from evenhand.report.pairs import whole_pairs
 from evenhand.report.phrasing import capital, more_or_fewer, number, points, span, with_interval
 from evenhand.report.vocabulary import Vocabulary
 
@@ -72,8 +73,9 @@ def in_figures(words: Vocabulary, contrast: Contrast) -> str:
 def _within_pairs(words: Vocabulary, contrast: Contrast) -> str:
     assert contrast.pairs is not None and contrast.other is not None
     return (
-        f"In the {contrast.pairs.n:,} pairs that were seen in both groups, the {words.name(contrast.metric)} was "
-        f"{words.gap(contrast.metric, contrast.gap)} {'higher' if contrast.is_above else 'lower'} as "
+        f"Counting once each of the {contrast.pairs.n:,} pairs that were seen in both groups, the "
+        f"{words.name(contrast.metric)} was {words.gap(contrast.metric, contrast.gap)} "
+        f"{'higher' if contrast.is_above else 'lower'} as "
         f"{words.group(contrast.subject.group)} than as {words.group(contrast.other.group)}."
     )
 
@@ -88,6 +90,8 @@ def _additions(result: Audit, words: Vocabulary, lead: Contrast, contrasts: Sequ
             continue
         if one.pairs and not lead.pairs:
             sentences.append(_within_pairs(words, one))
+            if one.metric == "selection_rate" and (whole := whole_pairs(one.pairs, words)):
+                sentences.append(whole)
         elif one.metric != lead.metric and one.metric in (deserving, "mean_error"):
             own, theirs = (side.metrics[one.metric].value or 0.0 for side in (lead.subject, lead.other))
             sentences.append(f"{words.sentence(one.metric, own)}, against {words.figure(one.metric, theirs)}.")
@@ -106,6 +110,8 @@ def _affected(result: Audit, words: Vocabulary, contrast: Contrast) -> str:
     """A head count only where the rate is a plain share of counted people. Otherwise the group's size."""
     if contrast.pairs and contrast.pairs.gained and contrast.pairs.lost and contrast.metric == "selection_rate":
         pairs = contrast.pairs
+        if whole := whole_pairs(pairs, words):
+            return whole
         as_group, as_against = (words.group({pairs.attribute: name}) for name in (pairs.group, pairs.against))
         return (
             f"Of {pairs.n:,} pairs, {_flipped(pairs.gained)} were {words.decision} only as {as_group}, and "
@@ -168,7 +174,9 @@ def _certainty(result: Audit, words: Vocabulary, contrast: Contrast) -> str:
     """The gap with its interval, and whether chance could explain it."""
     style = points if words.is_share(contrast.metric) else number
     interval = f"{100 * result.confidence:g}% interval {span(contrast.finding.difference, style)}"
-    gap = "The gap within pairs" if contrast.pairs else "The gap"
+    gap = "The gap over all rows" if result.pairs else "The gap"
+    if contrast.pairs:
+        gap = "The gap within pairs"
     chance = "Chance does not explain it." if contrast.finding.established else COULD_BE_CHANCE
     return f"{gap} is {words.gap(contrast.metric, contrast.gap)} ({interval}). {chance}"
 

@@ -11,8 +11,10 @@ from evenhand.report.audit_cards import card, in_brief
 from evenhand.report.bad_decision import missed_by_the_rule
 from evenhand.report.blocks import Banner, Block, Text
 from evenhand.report.contrasts import Contrast, distinct, without_repeats
-from evenhand.report.four_fifths import four_fifths_line, rules_of
+from evenhand.report.cut_offs import cut_off_findings
+from evenhand.report.four_fifths import four_fifths_lines, rules_of
 from evenhand.report.phrasing import percent
+from evenhand.report.short_groups import every_group
 from evenhand.report.tags import open_gaps
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.words import WITHHELD
@@ -40,7 +42,7 @@ def opening(result: Audit, words: Vocabulary, contrasts: Sequence[Contrast]) -> 
     remarks = []
     if len({one.finding.by for one in shown}) > 1 or (result.tags and len(shown) > 1):
         remarks.append("One person can be in several of these groups, so do not add up the numbers.")
-    if further := leads[MOST_CARDS:]:
+    if further := [one for one in leads[MOST_CARDS:] if not one.finding.established]:
         remarks.append(f"Other groups with a gap: {listing((words.group(one.subject.group) for one in further), 6)}.")
     if (listed := len(without_repeats(contrasts))) > len(shown):
         remarks.append(f'The report lists all {listed:,} gaps under "{ALL_FINDINGS}".')
@@ -77,13 +79,17 @@ def _banner(result: Audit, words: Vocabulary, contrasts: Sequence[Contrast], lea
     cautions = [warning for strata in result.strata for warning in strata.warnings[:_MOST_WARNINGS]]
     if missed := missed_by_the_rule(result, contrasts):
         cautions.append(missed.sentence(words))
-    cautions += [*four_fifths_line(result, words), *_much_is_missing(result, words)]
+    by_the_rule, if_nobody_is_under = four_fifths_lines(result, words)
+    by_the_rule += cut_off_findings(result, words)
+    cautions += [*if_nobody_is_under, *_much_is_missing(result, words)]
     breaks_rule = bool(result.favorable) and any(one.verdict == "fail" for one in rules_of(result))
     tone = "fail" if breaks_rule or (missed and missed.is_grave) else ""
     established = [finding for finding in result.findings if finding.established]
     if not established:
         sentence, open_sizes = _no_finding(result, words)
-        return Banner(tone or "inconclusive", sentence, [*open_sizes, *cautions, _not_looked_at(result, words)])
+        return Banner(
+            tone or "inconclusive", sentence, [*by_the_rule, *open_sizes, *cautions, _not_looked_at(result, words)]
+        )
 
     alone = dict.fromkeys(finding.by[0] for finding in established if len(finding.by) == 1)
     where = f"by {words.by(list(alone))}" if alone else "between intersections"
@@ -91,7 +97,9 @@ def _banner(result: Audit, words: Vocabulary, contrasts: Sequence[Contrast], lea
     sentence = f"There {'is a clear gap' if is_single else 'are clear gaps'} {where}."
     if leads and leads[0].finding.established:
         sentence += f" Above all, {in_brief(words, leads[0])}."
-    return Banner(tone, sentence, [*cautions, TO_DECIDE])
+        if others := every_group(words.group(one.subject.group) for one in leads[1:]):
+            sentence += f" There is also a clear gap for {others}."
+    return Banner(tone, sentence, [*by_the_rule, *cautions, TO_DECIDE])
 
 
 def _no_finding(result: Audit, words: Vocabulary) -> tuple[str, list[str]]:

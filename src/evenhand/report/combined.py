@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from evenhand.assess.combined import Combined
 from evenhand.data.columns import ColumnSettings
+from evenhand.data.values import fold
 from evenhand.errors import plural
 from evenhand.govern.gate import Gate
 from evenhand.govern.review import Packet
@@ -77,21 +78,23 @@ def _references(result: Result) -> dict[str, Group | None]:
 
 def _other_references(results: Sequence[Result], titles: Sequence[str]) -> list[Text]:
     """For each attribute on which the results differ, whom each compares the groups with."""
-    choices: dict[str, dict[str, str | None]] = {}
+    vocabularies = dict(zip(titles, map(Vocabulary.of, results), strict=True))
+    choices: dict[str, dict[str, Group | None]] = {}
     for result, title in zip(results, titles, strict=True):
-        words = Vocabulary.of(result)
         for name, reference in _references(result).items():
-            choices.setdefault(name, {})[title] = words.group(reference) if reference else None
+            choices.setdefault(name, {})[title] = reference
     notices = []
     for name, by_title in choices.items():
-        if len(set(by_title.values())) > 1:
+        # Each result may have its own words for one group.
+        values = {fold(reference[name]) if reference else None for reference in by_title.values()}
+        if len(values) > 1:
             each = [
-                f'"{title}" compares each group with {reference}.'
+                f'"{title}" compares each group with {vocabularies[title].group(reference)}.'
                 if reference
                 else f'"{title}" was given no group to compare with, so it finds the pair itself.'
                 for title, reference in by_title.items()
             ]
-            by = Vocabulary.of(results[titles.index(next(iter(by_title)))]).column(name)
+            by = vocabularies[next(iter(by_title))].column(name)
             notices.append(Text(f"By {by}, the results compare different groups. {' '.join(each)}"))
     return notices
 

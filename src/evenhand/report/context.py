@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from evenhand.assess.auditing.context import IndexPart, Indices, Strata, Tradeoff
+from evenhand.assess.auditing.context import IndexPart, Indices, Strata, StratifiedPair, Tradeoff
 from evenhand.report.blocks import Block, Items, Only, Section, Table, Text
 from evenhand.report.phrasing import capital, number, p_value, percent, points, ratio, with_interval
 from evenhand.report.vocabulary import Vocabulary
@@ -10,18 +10,22 @@ from evenhand.report.vocabulary import Vocabulary
 _MOST_INDEXED_GROUPS = 200
 
 
+def stratified_cells(pair: StratifiedPair) -> list[str]:
+    """A pair's gap ignoring the strata and within them, its odds ratio, and the tests that it is zero and is common."""
+    return [
+        with_interval(pair.crude_difference, points),
+        with_interval(pair.mantel_haenszel_difference, points),
+        with_interval(pair.mantel_haenszel_odds_ratio, ratio),
+        p_value(pair.p_value),
+        p_value(pair.breslow_day_p_value),
+    ]
+
+
 def strata_section(strata: Strata, words: Vocabulary | None = None) -> Section:
     """Pooled against within-strata differences, and each stratum."""
     words = words or Vocabulary()
     pairs = [
-        [
-            f"{words.row(pair.group)} against {words.row(pair.reference)}",
-            with_interval(pair.crude_difference, points),
-            with_interval(pair.mantel_haenszel_difference, points),
-            with_interval(pair.mantel_haenszel_odds_ratio, ratio),
-            p_value(pair.p_value),
-            p_value(pair.breslow_day_p_value),
-        ]
+        [f"{words.row(pair.group)} against {words.row(pair.reference)}", *stratified_cells(pair)]
         for pair in strata.pairs
     ]
     caption = (

@@ -11,7 +11,8 @@ from evenhand.report.blocks import Banner, Block, Document, Finding, Items, Only
 from evenhand.report.charts import DotPanel, Dots, Line
 from evenhand.report.data_notes import READING_LINE, plain_notes
 from evenhand.report.phrasing import capital, number, provenance, with_interval
-from evenhand.report.rate_gaps import MOST_CARDS, some_groups
+from evenhand.report.rate_gaps import MOST_CARDS
+from evenhand.report.short_groups import some_groups
 from evenhand.report.vocabulary import Vocabulary
 
 _SCORE = "Change in score"

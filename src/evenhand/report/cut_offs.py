@@ -5,13 +5,14 @@ from evenhand.assess.auditing.result import Audit
 from evenhand.data.cutoffs import is_far
 from evenhand.data.values import text_of
 from evenhand.errors import listing, plural
-from evenhand.metrics.criteria import FOUR_FIFTHS
-from evenhand.report.blocks import Block, Items, Section, Table, Text
+from evenhand.report.blocks import Block, Section, Table, Text
 from evenhand.report.phrasing import percent, ratio, with_interval
 from evenhand.report.scores import at_any_threshold
+from evenhand.report.short_groups import every_group, is_under
 from evenhand.report.vocabulary import Vocabulary
 
 _RATES_OF_DECISIONS = ("favorable_rate", "selection_rate")
+_MOST_SENTENCES = 5
 
 
 def cut_off_blocks(result: Audit, words: Vocabulary) -> list[Block]:
@@ -20,21 +21,58 @@ def cut_off_blocks(result: Audit, words: Vocabulary) -> list[Block]:
     return sections + [_quantile_section(result, table, words) for table in result.quantiles]
 
 
-def cut_off_findings(result: Audit, words: Vocabulary) -> list[Block]:
-    """A sentence for each group whose ratio is surely under four-fifths at some cut-off."""
-    sentences = []
+def cut_off_findings(result: Audit, words: Vocabulary) -> list[str]:
+    """For each group that is under four-fifths at some cut-off: at which, and at how many of them surely."""
+    found = []
     for table in result.cut_offs:
+        is_named = table.reference.items() <= result.reference.items()
         for place, first in enumerate(table.rows[0].groups):
-            ratios = [(row, found) for row in table.rows if (found := row.groups[place].ratio) is not None]
-            under = [(row, found) for row, found in ratios if found.high is not None and found.high < FOUR_FIFTHS]
-            if under:
-                figures = listing(f"{with_interval(found, ratio)} at {_threshold(row)}" for row, found in under)
-                sentences.append(
-                    f"At {len(under)} of {plural(len(table.rows), 'cut-off')}, the favourable rate for "
-                    f"{words.group(first.group)} would be under four-fifths of that for "
-                    f"{words.group(table.reference)}. The ratio is {figures}."
-                )
-    return [Items(sentences)] if sentences else []
+            if None in first.group.values():
+                continue
+            name = words.group(first.group)
+            sentences = _under_the_reference(table, place, name, words)
+            if not is_named:
+                sentences += _under_the_highest(table, place, name)
+            if sentences:
+                found.append((name, " ".join(sentences)))
+    lines = [text for _, text in found[:_MOST_SENTENCES]]
+    if rest := every_group(name for name, _ in found[_MOST_SENTENCES:]):
+        lines.append(f"Also under four-fifths at some cut-off: {rest}.")
+    return lines
+
+
+def _under_the_reference(table: CutOffTable, place: int, name: str, words: Vocabulary) -> list[str]:
+    """Of the group at one `place` in each row."""
+    under = [(row, found) for row in table.rows if (found := row.groups[place].ratio) and is_under(found.value)]
+    if not under:
+        return []
+    figures = listing(f"{ratio(found.value or 0)} at {_threshold(row)}" for row, found in under)
+    surely = [_threshold(row) for row, found in under if is_under(found.high)]
+    sure = f"{len(surely)} of them: {listing(surely)}" if surely else "none of them"
+    return [
+        f"At {len(under)} of {plural(len(table.rows), 'cut-off')}, the favourable rate for {name} would be under "
+        f"four-fifths of that for {words.group(table.reference)}: {figures}.",
+        f"Allowing for chance, that is sure at {sure}.",
+    ]
+
+
+def _under_the_highest(table: CutOffTable, place: int, name: str) -> list[str]:
+    """The table's ratios are to the largest group. The rule's are to the highest rate, which may put more under."""
+    figures = []
+    for row in table.rows:
+        own = row.groups[place]
+        rate = own.metrics["favorable_rate"].value
+        known = [one for one in row.groups if None not in one.group.values()]
+        highest = max(one.metrics["favorable_rate"].value or 0 for one in known)
+        is_told = own.ratio is not None and is_under(own.ratio.value)
+        if rate is not None and highest and is_under(rate / highest) and not is_told:
+            figures.append(f"{ratio(rate / highest)} at {_threshold(row)}")
+    if not figures:
+        return []
+    return [
+        f"Against the highest rate at each cut-off, {name} would be under four-fifths where the table's ratios do "
+        f"not show it: {listing(figures)}."
+    ]
 
 
 def _cut_off_section(result: Audit, table: CutOffTable, words: Vocabulary) -> Section:

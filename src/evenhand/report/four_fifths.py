@@ -4,11 +4,13 @@ import math
 from collections.abc import Sequence
 
 from evenhand.assess.auditing.result import Audit
-from evenhand.errors import listing, plural
+from evenhand.errors import plural
 from evenhand.metrics.criteria import FOUR_FIFTHS, verdict
 from evenhand.metrics.results import CriterionGap
+from evenhand.parts import Estimate, Group
 from evenhand.report.blocks import Block, Items, Only, Section, Table, Text
 from evenhand.report.phrasing import capital, ratio, span, with_interval
+from evenhand.report.short_groups import every_group, is_under, with_ratio
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.words import WITHHELD
 
@@ -24,7 +26,6 @@ _EVIDENCE_OF_ALL_GROUPS = {
 }
 _IN_BRIEF = {"fail": "clearly not met", "inconclusive": "inconclusive", "pass": "met"}
 _LIST_WITHHELD = "Which groups are below 0.80 by the arithmetic is withheld."
-_MOST_NAMED = 10
 _UNSAID = "The audit was not told which decision is good for the person"
 
 
@@ -35,17 +36,73 @@ def rules_of(result: Audit) -> list[CriterionGap]:
 
 
 def _is_withheld(rule: CriterionGap) -> bool:
-    """Its verdict stands. Its list of groups lacks the small ones, and could tell how the best of those fared."""
+    """Its verdict stands. Its list of groups lacks the small ones, and is against a rate that is shown."""
     return rule.ratio.reason == WITHHELD
 
 
-def four_fifths_line(result: Audit, words: Vocabulary) -> list[str]:
-    """What the evidence shows for each attribute and for the intersections, if the rule applies."""
+def four_fifths_lines(result: Audit, words: Vocabulary) -> tuple[list[str], list[str]]:
+    """Lines to lead with: who is under four-fifths, and how surely. And for where nobody is, what the rule shows."""
     rules = rules_of(result)
+    if not result.favorable:
+        return [], [f"{_UNSAID}, so the four-fifths rule is read both ways below."] if rules else []
+    if under := _who_is_under(result, words, rules):
+        return [*under, *_how_sure(words, rules), *_tags_under(result, words)], []
+    return _tags_under(result, words), _how_sure(words, rules)
+
+
+def _who_is_under(result: Audit, words: Vocabulary, rules: Sequence[CriterionGap]) -> list[str]:
+    """Whole groups by name. Intersections are the same people again, and are counted apart."""
+    clauses = [_under_by_one(result, words, rule) for rule in rules if len(rule.by) == 1 and rule.below]
+    crossed = [rule for rule in rules if len(rule.by) > 1]
+    intersections = _number_below(crossed, "intersection")
+    if not clauses and not intersections:
+        return []
+    opening = f"Under four-fifths in the share {words.favoured}"
+    if not clauses:
+        return [f"{opening}: no whole group{' shown' if any(map(_is_withheld, rules)) else ''}, but {intersections}."]
+    also = f" So {'is' if intersections.endswith('intersection') else 'are'} {intersections}." if intersections else ""
+    return [f"{opening}: {'; '.join(clauses)}.{also}"]
+
+
+def _under_by_one(result: Audit, words: Vocabulary, rule: CriterionGap) -> str:
+    """The ratios come from the rates in view, so on a page none rests on a group that is withheld."""
+    known = [entry for entry in result.groups if tuple(entry.group) == rule.by and None not in entry.group.values()]
+    rates = [(entry.group, entry.metrics[rule.metric].value or 0.0) for entry in known]
+    rivals = [(group, rate) for group, rate in rates if rule.reference in (None, group)]
+    against, base = max(rivals, key=_rate_of)
+    under = sorted(((group, rate) for group, rate in rates if group in (rule.below or ())), key=_rate_of)
+    names = every_group(with_ratio(words.group(group), rate / base) for group, rate in under)
+    return f"{names} against {words.group(against)}"
+
+
+def _rate_of(entry: tuple[Group, float]) -> float:
+    return entry[1]
+
+
+def _tags_under(result: Audit, words: Vocabulary) -> list[str]:
+    """The rule is no criterion of tags, but each tag has its ratio."""
+    lines = []
+    for summary in result.tags:
+        under: dict[str, Estimate] = {}
+        for entry in summary.tags:
+            comparison = entry.comparisons.get("favorable_rate")
+            if comparison is not None and is_under(comparison.ratio.value):
+                under[words.group({summary.attribute: entry.tag})] = comparison.ratio
+        if not under:
+            continue
+        names = every_group(with_ratio(name, found.value) for name, found in under.items())
+        against = words.level(summary.attribute, summary.reference) if summary.reference else "the rest"
+        sure = every_group(name for name, found in under.items() if is_under(found.high))
+        lines.append(
+            f"Under four-fifths in the share {words.favoured}, by {words.column(summary.attribute)}: {names} against "
+            f"{against}. Allowing for chance, that is sure for {sure or 'none of them'}."
+        )
+    return lines
+
+
+def _how_sure(words: Vocabulary, rules: Sequence[CriterionGap]) -> list[str]:
     if not rules:
         return []
-    if not result.favorable:
-        return [f"{_UNSAID}, so the four-fifths rule is read both ways below."]
     clauses = []
     for outcome, phrase in _IN_BRIEF.items():
         if attributes := [rule.by[0] for rule in rules if rule.verdict == outcome and len(rule.by) == 1]:
@@ -55,18 +112,15 @@ def four_fifths_line(result: Audit, words: Vocabulary) -> list[str]:
         if outcome in crossed:
             clauses.append(f"{phrase} for {'the' if outcome == 'pass' else 'some'} intersections")
             break
-    line = f"The four-fifths rule, on the share {words.favoured}, is {'. It is '.join(clauses)}."
-    unsure = [rule for rule in rules if rule.verdict == "inconclusive"]
-    if below := _number_below(unsure):
-        line += f" Where it is inconclusive, {below} below 0.80 by plain arithmetic."
-    return [line]
+    rule = f"Allowing for chance, the four-fifths rule on the share {words.favoured}"
+    return [f"{rule} is {'. It is '.join(clauses)}."]
 
 
-def _number_below(rules: Sequence[CriterionGap]) -> str:
-    """As in "at least 3 groups are". It is empty for none."""
-    below = sum(len(rule.below or ()) for rule in rules if not _is_withheld(rule))
+def _number_below(rules: Sequence[CriterionGap], one: str, many: str = "") -> str:
+    """As in "at least 3 intersections". It is empty for none."""
+    below = sum(len(rule.below or ()) for rule in rules)
     at_least = "at least " if any(map(_is_withheld, rules)) else ""
-    return at_least + plural(below, "group is", "groups are") if below else ""
+    return at_least + plural(below, one, many) if below else ""
 
 
 def four_fifths_section(result: Audit, words: Vocabulary) -> list[Block]:
@@ -101,8 +155,10 @@ def _sentences(result: Audit, words: Vocabulary, rule: CriterionGap) -> str:
     arithmetic = f"By {by} alone, no group is below 0.80 by the rule's arithmetic."
     if _is_withheld(rule):
         arithmetic = _LIST_WITHHELD
+        if rule.below:
+            arithmetic = f"Of the groups shown, below 0.80 by the arithmetic: {_names_below(words, rule)}."
     elif rule.below:
-        arithmetic = f"Below 0.80 by the rule's arithmetic: {listing(rule.below, 4, words.group)}."
+        arithmetic = f"Below 0.80 by the rule's arithmetic: {_names_below(words, rule)}."
     return f"By {by}, {_reading(result, words, rule)}{_pair(result, words, rule)} {arithmetic} {_evidence(rule)}"
 
 
@@ -133,7 +189,7 @@ def _evidence(rule: CriterionGap) -> str:
 
 def _intersections(result: Audit, words: Vocabulary, rules: Sequence[CriterionGap]) -> str:
     opening = f"Among the intersections, {_reading(result, words, rules[0])}"
-    below = _number_below(rules)
+    below = _number_below(rules, "group is", "groups are")
     arithmetic = f"{below or 'no group is'} below 0.80 by the arithmetic."
     if not below and any(map(_is_withheld, rules)):
         arithmetic = "which groups are below 0.80 by the arithmetic is withheld."
@@ -152,7 +208,7 @@ def _upper_bound(rule: CriterionGap) -> float:
 
 
 def _names_below(words: Vocabulary, rule: CriterionGap) -> str:
-    return listing(map(words.group, rule.below), _MOST_NAMED) if rule.below else "None"
+    return every_group(map(words.group, rule.below)) if rule.below else "None"
 
 
 def _table(result: Audit, words: Vocabulary, rules: Sequence[CriterionGap]) -> Table:

@@ -21,8 +21,8 @@ from evenhand.report.rate_gaps import (
     card,
     gaps_section,
     pointer_to_the_rest,
-    some_groups,
 )
+from evenhand.report.short_groups import every_group, with_ratio
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.workbook import Sheet
 
@@ -152,18 +152,38 @@ def _card(funnel: Funnel, words: Vocabulary, found: FunnelFinding) -> Finding:
 def _banner(funnel: Funnel, words: Vocabulary, leading: Sequence[FunnelFinding]) -> Banner:
     control = words.by(funnel.settings.control)
     where = f" within the same {control}" if control else ""
+    by_the_rule, at_each_step = _under_four_fifths(funnel, words)
     conditions = [*_unsettled(funnel, control), *_not_looked_at(funnel, words)]
     if not leading:
         sentence = f"No step shows a gap{where} that chance could not explain. That does not show that there is none."
-        return Banner("", sentence, [*_largest_possible(funnel, words), *conditions])
-    whom = some_groups([words.group(found.group) for found in leading])
+        return Banner("", by_the_rule + sentence, [*at_each_step, *_largest_possible(funnel, words), *conditions])
+    whom = every_group([words.group(found.group) for found in leading])
     steps = dict.fromkeys(_step_name(funnel, found) for found in leading if not _is_overall(funnel, found))
     at = f"at {plural(len(steps), 'step')}: {'; '.join(steps)}" if steps else "over the whole process"
     if steps and any(_is_overall(funnel, found) for found in leading):
         at = f"over the whole process or {at}"
     sentence = f"For {whom}, applications advanced less often than others{where}, {at}."
     proof = "Chance does not explain it, even allowing for every step and pair of groups. It does not show the cause."
-    return Banner("fail", sentence, [proof, *conditions, _TO_DECIDE])
+    return Banner("fail", by_the_rule + sentence, [proof, *at_each_step, *conditions, _TO_DECIDE])
+
+
+def _rows_under(step: FunnelStep) -> list[ImpactRow]:
+    return [row for table in step.tables for row in table.groups if row.below]
+
+
+def _under_four_fifths(funnel: Funnel, words: Vocabulary) -> tuple[str, list[str]]:
+    """The rule's own answer: a sentence to put before the findings, and each step's groups with their ratios."""
+    under = {_step_name(funnel, step): rows for step in _all_steps(funnel) if (rows := _rows_under(step))}
+    if not under:
+        return "", []
+    whom = every_group(words.group(row.group) for rows in under.values() for row in rows)
+    where = " at some step or overall" if len(funnel.steps) > 1 else ""
+    ignoring = f", ignoring {words.by(funnel.settings.control)}" if funnel.settings.control else ""
+    each_step = []
+    for step, rows in under.items():
+        names = every_group(with_ratio(words.group(row.group), row.ratio.value) for row in rows)
+        each_step.append(f"{step}: under four-fifths for {names}.")
+    return f"The impact ratio is under four-fifths for {whom}{where}{ignoring}. ", each_step
 
 
 def _largest_possible(funnel: Funnel, words: Vocabulary) -> list[str]:
@@ -183,17 +203,15 @@ def _largest_possible(funnel: Funnel, words: Vocabulary) -> list[str]:
 
 def _unsettled(funnel: Funnel, control: str) -> list[str]:
     explained = [(found.start, found.end, found.group) for found in funnel.findings]
-    unsettled = sum(
-        bool(row.below) and (step.start, step.end, row.group) not in explained
-        for step in _all_steps(funnel)
-        for table in step.tables
-        for row in table.groups
-    )
+    under = [(step.start, step.end, row.group) for step in _all_steps(funnel) for row in _rows_under(step)]
+    unsettled = sum(one not in explained for one in under)
     if not unsettled:
         return []
-    cause = f"chance, or how the groups are spread over {control}," if control else "chance"
-    others = plural(unsettled, "other ratio" if funnel.findings else "ratio")
-    return [f"The tables mark {others} under four-fifths, which {cause} could explain."]
+    cause = f"Chance, or how the groups are spread over {control}," if control else "Chance"
+    which = f"{unsettled:,} of these {len(under):,} ratios"
+    if unsettled == len(under):
+        which = "that ratio" if unsettled == 1 else "each of these ratios"
+    return [f"{cause} could explain {which}."]
 
 
 def _not_looked_at(funnel: Funnel, words: Vocabulary) -> list[str]:

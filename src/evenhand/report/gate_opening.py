@@ -3,10 +3,12 @@
 from evenhand.errors import listing, plural
 from evenhand.govern.approvals import Board
 from evenhand.govern.checks import OUT_OF_REACH, LimitCheck, is_within_reach
+from evenhand.govern.contrasts import GroupCheck
 from evenhand.govern.gate import Gate
 from evenhand.report.blocks import Banner, Block, Finding, Text
 from evenhand.report.limit_words import WORST_FIRST, allowed, amount, limit_name, measured, quantity, standing_name
 from evenhand.report.phrasing import capital, more_or_fewer, points
+from evenhand.report.short_groups import every_group
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.words import WITHHELD
 
@@ -61,13 +63,31 @@ def _against_limit(check: LimitCheck, words: Vocabulary) -> str:
     return f"{capital(measured(check, words))}, and the limit is {allowed(check)}."
 
 
+def _for_every_group(check: LimitCheck, words: Vocabulary) -> str:
+    """The figure of one pair against the limit, and then each other group that is not shown to be inside it."""
+    quoted = [check.pair.group, check.pair.against] if check.pair else []
+    others = [one for one in check.groups if one.group not in quoted]
+    sentences = [_against_limit(check, words)]
+    for verdict, state in (("fail", "Also outside it"), ("inconclusive", "Not shown to be inside it")):
+        if names := every_group(_with_figure(check, one, words) for one in others if one.verdict == verdict):
+            sentences.append(f"{state}: {names}.")
+    return " ".join(sentences)
+
+
+def _with_figure(check: LimitCheck, one: GroupCheck, words: Vocabulary) -> str:
+    name, pair = words.group(one.group), one.pair
+    if pair is None or pair.group != one.group or pair.estimate.value is None or check.estimators:
+        return name
+    return f"{name} ({amount(check, abs(pair.estimate.value))} against {words.group(pair.against)})"
+
+
 def _unmet(gate: Gate, words: Vocabulary) -> list[str]:
     """The binding limits that are broken or in doubt."""
     unmet = [check for check in _by_importance(gate) if check.counts and check.verdict != "pass"]
     lines = []
     for check in unmet[:_MOST_IN_BANNER]:
         state = "Broken" if check.verdict == "fail" else "Not shown to be met"
-        lines.append(f"{state}: {limit_name(check, words)}. {_against_limit(check, words)}{_rise(check, gate)}")
+        lines.append(f"{state}: {limit_name(check, words)}. {_for_every_group(check, words)}{_rise(check, gate)}")
     if len(unmet) > _MOST_IN_BANNER:
         lines.append(f"Broken or not shown to be met: {len(unmet) - _MOST_IN_BANNER:,} more, in the table of limits.")
     return lines
@@ -96,10 +116,10 @@ def _excused(gate: Gate, words: Vocabulary) -> list[str]:
     for name in dict.fromkeys(check.name for check in checks if check.waived):
         worst = next(check for check in checks if check.name == name and check.waived)
         state = "Broken, but waived" if worst.verdict == "fail" else "Waived"
-        lines.append(f"{state}: {limit_name(worst, words)}. {_against_limit(worst, words)} {_waiver(worst)}")
+        lines.append(f"{state}: {limit_name(worst, words)}. {_for_every_group(worst, words)} {_waiver(worst)}")
     watched = [check for check in checks if check.verdict == "fail" and not check.binding and not check.waived]
     for check in watched[:_MOST_IN_BANNER]:
-        against = _against_limit(check, words) + _rise(check, gate)
+        against = _for_every_group(check, words) + _rise(check, gate)
         lines.append(f"Broken, but only watched: {limit_name(check, words)}. {against}")
     if len(watched) > _MOST_IN_BANNER:
         lines.append(f"Broken, but only watched: {len(watched) - _MOST_IN_BANNER:,} more, in the table of limits.")

@@ -13,7 +13,7 @@ from evenhand.report.blocks import Block, Document, Only, Section, Table, Term
 from evenhand.report.categories import categories_section
 from evenhand.report.charts import DotPanel, Dots
 from evenhand.report.data_notes import READING_LINE, plain_notes
-from evenhand.report.impact_gaps import ImpactReport
+from evenhand.report.impact_gaps import ImpactReport, p_value_of
 from evenhand.report.impact_opening import findings
 from evenhand.report.impact_sheets import impact_sheets
 from evenhand.report.impact_strata import strata_blocks
@@ -152,6 +152,11 @@ def _rates(report: ImpactReport, tables: Sequence[ImpactTable]) -> Table:
     sentences = [f"Favoured is the number {counted.event}."]
     if first.reference and not first.stratum:
         sentences.append(f"Ratios are to {report.words.group(first.reference)}.")
+    if is_judged and any(map(report.allows_for_every_pair, tables)):
+        sentences.append(
+            "The highest rate was picked from the data, so the ratios' intervals allow for every pair of groups. They "
+            "are wider than for a reference that is named beforehand, and can include 1 beside a small p-value."
+        )
     if unknown := sum(table.unknown for table in tables):
         sentences.append(f"{counted.number(unknown)} of unknown category left out.")
     if not is_judged:
@@ -176,7 +181,7 @@ def _tests(report: ImpactReport, tables: Sequence[ImpactTable]) -> Table:
     for table, row, short in compared:
         cells = _labels(report, table, row)
         cells += [f"{count:,.1f}" for count in (short.to_parity, short.to_four_fifths, short.same_total)]
-        cells += [UNDEFINED if row.z in (None, UNSET) else f"{row.z:.2f}", p_value(_p_value(row))]
+        cells += [UNDEFINED if row.z in (None, UNSET) else f"{row.z:.2f}", p_value(p_value_of(row))]
         cells.append("yes" if row.one_person_reverses else "no")
         if has_unknown:
             cells.append(_range_with_unknown(row))
@@ -199,12 +204,6 @@ def _tests(report: ImpactReport, tables: Sequence[ImpactTable]) -> Table:
             f"same {report.control}, on which the findings rest."
         )
     return Table(header, rows, caption, labels=len(labels))
-
-
-def _p_value(row: ImpactRow) -> float | None:
-    """Fisher's p-value, or where rows share ids that of the z test, which allows for them."""
-    found = row.p_value if row.fisher_p_value is None else row.fisher_p_value
-    return None if found is UNSET else found
 
 
 def _range_with_unknown(row: ImpactRow) -> str:

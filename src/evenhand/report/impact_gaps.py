@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from msgspec import UNSET
+
 from evenhand.data.tag_sides import others_name
 from evenhand.govern.impact import Impact
 from evenhand.govern.impact_strata import PooledGap, StratumGap
@@ -11,6 +13,7 @@ from evenhand.metrics.criteria import FOUR_FIFTHS
 from evenhand.parts import Estimate, Group
 from evenhand.report.phrasing import ratio
 from evenhand.report.rate_gaps import Counted, Evidence, RateGap, Side, gravest_first
+from evenhand.report.short_groups import is_under
 from evenhand.report.vocabulary import Vocabulary
 
 _NOT_SHOWN = Estimate(None, reason="It is not shown.")
@@ -39,6 +42,14 @@ class ImpactReport:
         """The four-fifths tables of everyone together."""
         return [table for table in self.impact.tables if table.rule == "four_fifths" and not table.stratum]
 
+    def is_significant(self, p_value: float | None) -> bool:
+        """Whether a test passes at the level of the report's intervals."""
+        return p_value is not None and p_value < 1 - self.impact.settings.confidence
+
+    def allows_for_every_pair(self, table: ImpactTable) -> bool:
+        """Whether a table's ratios have wider intervals than each pair alone would have."""
+        return len(table.groups) > 2 and not _is_reference(self, table.reference)
+
     def stratum(self, stratum: Group | None) -> str:
         """As in "job: clerk"."""
         named = (stratum or {}).items()
@@ -51,6 +62,12 @@ class ImpactReport:
         """Those whom a tag's holders are compared with."""
         reference = attribute.reference and self.words.level(attribute.attribute, attribute.reference)
         return others_name(self.words.level(attribute.attribute, tag), reference)
+
+
+def p_value_of(row: ImpactRow) -> float | None:
+    """Fisher's p-value, or where rows share ids that of the z test, which allows for them."""
+    found = row.p_value if row.fisher_p_value is None else row.fisher_p_value
+    return None if found is UNSET else found
 
 
 def overall_gaps(report: ImpactReport) -> list[RateGap]:
@@ -74,6 +91,12 @@ def pooled_gaps(report: ImpactReport) -> list[RateGap]:
     """The gaps that the strata establish together."""
     pooled = [gap for across in report.impact.across_strata for gap in across.pooled if gap.established]
     return gravest_first([_pooled_gap(report, gap) for gap in pooled])
+
+
+def unsure_pooled_gaps(report: ImpactReport) -> list[RateGap]:
+    """The ratios that are under four-fifths within the strata, though chance could explain them."""
+    pooled = [gap for across in report.impact.across_strata for gap in across.pooled if not gap.established]
+    return gravest_first([_pooled_gap(report, gap) for gap in pooled if is_under(gap.ratio.value)])
 
 
 def single_gaps(report: ImpactReport) -> list[RateGap]:
@@ -102,6 +125,10 @@ def _row_gap(report: ImpactReport, table: ImpactTable, row: ImpactRow) -> RateGa
         shortfall=row.shortfall.to_parity if row.shortfall else 0,
         caution=reverses if row.one_person_reverses else "",
         is_to_reference=_is_reference(report, table.reference),
+        attribute=report.words.by(table.by),
+        p_value=p_value_of(row),
+        is_significant=report.is_significant(p_value_of(row)),
+        allows_for_others=report.allows_for_every_pair(table),
     )
     surer = next((surer for surer in table.gaps if surer.group == row.group), None)
     if surer is None:
@@ -111,6 +138,8 @@ def _row_gap(report: ImpactReport, table: ImpactTable, row: ImpactRow) -> RateGa
         return gap
     return replace(
         gap,
+        by_the_rule=gap,
+        p_value=None,
         other=other,
         ratio=surer.ratio,
         evidence=Evidence.SURELY_UNDER if surer.verdict == "fail" else Evidence.REAL,
@@ -132,7 +161,14 @@ def _tag_gap(report: ImpactReport, attribute: TagImpact, row: TagImpactRow) -> R
     if holders.below:
         shortfall = holders.shortfall.to_parity if holders.shortfall else 0
         gap = RateGap(title, with_tag, without, estimate, Evidence.of(estimate), holders.n, shortfall)
-        return replace(gap, is_to_reference=attribute.reference is not None)
+        return replace(
+            gap,
+            is_to_reference=attribute.reference is not None,
+            attribute=attribute.attribute,
+            p_value=p_value_of(holders),
+            is_significant=report.is_significant(p_value_of(holders)),
+            allows_for_others=sum(tag.others is not None for tag in attribute.tags) > 1,
+        )
     if attribute.reference is None and estimate.value > 1 / FOUR_FIFTHS and estimate.low and estimate.low > 1:
         inverse = Estimate(1 / estimate.value, 1 / estimate.high if estimate.high else 0, 1 / estimate.low)
         shortfall = others.n * holders.selected / holders.n - others.selected
@@ -147,7 +183,11 @@ def _pooled_gap(report: ImpactReport, gap: PooledGap) -> RateGap:
         own=_side(report, table, gap.group),
         other=_side(report, table, gap.against),
         ratio=gap.ratio,
-        evidence=Evidence.of_real_gap(gap.ratio),
+        evidence=Evidence.of_real_gap(gap.ratio) if gap.established else Evidence.CHANCE,
+        attribute=report.words.by(tuple(gap.group)),
+        p_value=gap.p_value,
+        is_significant=report.is_significant(gap.p_value),
+        allows_for_others=True,
         n=gap.compared,
         n_in_all=next((row.n for row in (table.groups if table else ()) if row.group == gap.group), None),
         shortfall=gap.shortfall,
@@ -166,6 +206,7 @@ def _single_gap(report: ImpactReport, gap: StratumGap) -> RateGap:
         evidence=Evidence.of_real_gap(gap.ratio),
         n=gap.n,
         shortfall=gap.n * gap.against_selected / gap.against_n - gap.selected,
-        is_in_one_stratum=True,
+        stratum=report.stratum(gap.stratum),
+        attribute=report.words.by(tuple(gap.group)),
         is_to_reference=_is_reference(report, gap.against),
     )

@@ -8,7 +8,16 @@ from evenhand.govern.membership import InferredGroup
 from evenhand.metrics.criteria import FOUR_FIFTHS
 from evenhand.parts import Estimate
 from evenhand.report.blocks import Banner, Block
-from evenhand.report.impact_gaps import ImpactReport, overall_gaps, pooled_gaps, single_gaps, tag_gaps
+from evenhand.report.impact_gaps import (
+    ImpactReport,
+    overall_gaps,
+    pooled_gaps,
+    single_gaps,
+    tag_gaps,
+    unsure_pooled_gaps,
+)
+from evenhand.report.impact_verdict import ignoring_strata, on_gaps, only_in_some_stratum
+from evenhand.report.inferred import under_by_either
 from evenhand.report.phrasing import ratio, with_interval
 from evenhand.report.rate_gaps import (
     MOST_CARDS,
@@ -18,8 +27,8 @@ from evenhand.report.rate_gaps import (
     gaps_section,
     gravest_first,
     pointer_to_the_rest,
-    some_groups,
 )
+from evenhand.report.short_groups import every_group, is_under, some_groups, with_ratio
 
 _EVERY_GAP = "Every gap found"
 _GRAVITY = ("fail", "inconclusive", "pass", "")
@@ -29,16 +38,18 @@ def findings(report: ImpactReport) -> tuple[list[Block], list[Block]]:
     """The opening, and a section with every gap if the cards do not hold them all."""
     impact = report.impact
     if impact.across_strata:
-        leading = gravest_first([*pooled_gaps(report), *tag_gaps(report)])
+        found = gravest_first([*pooled_gaps(report), *tag_gaps(report)])
+        lesser = [*single_gaps(report), *unsure_pooled_gaps(report)]
+        gaps = [*found, *lesser]
         # A group's gap in one stratum is a slice of its pooled gap.
-        pooled = {gap.own.name for gap in leading}
-        gaps = [*leading, *single_gaps(report)]
-        distinct = gravest_first([*leading, *(gap for gap in gaps[len(leading) :] if gap.own.name not in pooled)])
+        pooled = {gap.own.name for gap in found}
+        distinct = gravest_first([*found, *(gap for gap in lesser if gap.own.name not in pooled)])
     else:
         gaps = distinct = gravest_first([*overall_gaps(report), *tag_gaps(report)])
-    real = [gap for gap in distinct if gap.evidence is not Evidence.CHANCE]
-    cards = [card(gap, report.counted, impact.settings.confidence) for gap in (real or distinct)[:MOST_CARDS]]
-    opening = [_banner(report, distinct), *cards, *pointer_to_the_rest(len(cards), len(gaps), _EVERY_GAP)]
+    notable = [gap for gap in distinct if gap.evidence is not Evidence.CHANCE or gap.stands_alone]
+    leading = distinct if all(gap.evidence is Evidence.CHANCE for gap in distinct) else notable
+    cards = [card(gap, report.counted, impact.settings.confidence) for gap in leading[:MOST_CARDS]]
+    opening = [_banner(report, gaps), *cards, *pointer_to_the_rest(len(cards), len(gaps), _EVERY_GAP)]
     if len(gaps) == len(cards):
         return opening, []
     caption = f"The shortfall is in {report.counted.many}, at the other group's rate."
@@ -52,7 +63,7 @@ def _banner(report: ImpactReport, gaps: Sequence[RateGap]) -> Banner:
     impact = report.impact
     answers = []
     if gaps:
-        answers.append(_on_gaps(report, gaps))
+        answers.append(on_gaps(report, gaps))
     elif impact.across_strata:
         answers.append(_no_gap_in_strata(report))
     elif report.overall or impact.tags:
@@ -68,31 +79,8 @@ def _banner(report: ImpactReport, gaps: Sequence[RateGap]) -> Banner:
     if impact.across_strata:
         if gaps and not any(gap.control for gap in gaps):
             conditions.append(f"Taking every {report.control} together, no gap within them stands out from chance.")
-        conditions += _ignoring_strata(report, gaps)
+        conditions += [*ignoring_strata(report), *only_in_some_stratum(report, gaps)]
     return Banner(first.verdict, first.sentence, [*conditions, *_not_looked_at(report)])
-
-
-def _on_gaps(report: ImpactReport, gaps: Sequence[RateGap]) -> Banner:
-    gravest = min(gap.evidence for gap in gaps)
-    leading = [gap for gap in gaps if gap.evidence is gravest]
-    share, whom = f"share {report.counted.event}", some_groups([gap.own.name for gap in leading])
-    others = {gap.other.name for gap in leading}
-    other = f"that for {others.pop()}" if len(others) == 1 else "that of the group each is compared with"
-    where = ""
-    if all(gap.control for gap in leading):
-        where = f", within the same {report.control}"
-    elif any(gap.is_in_one_stratum for gap in leading):
-        where = f", in at least one {report.control}"
-    sentence = {
-        Evidence.SURELY_UNDER: f"Adverse impact: for {whom}, the {share} is under four-fifths of {other}{where}.",
-        Evidence.REAL: f"For {whom}, the {share} is lower than {other}{where}, and may be under four-fifths of it.",
-        Evidence.REAL_BUT_OVER: f"For {whom}, the {share} is lower than {other}{where}, but over four-fifths of it.",
-        Evidence.CHANCE: f"For {whom}, the {share} is under four-fifths of {other}, but chance could explain that.",
-    }[gravest]
-    conditions = []
-    if gravest is Evidence.SURELY_UNDER:
-        conditions.append("That calls for a look at its cause and its justification. It does not prove discrimination.")
-    return Banner(gravest.tone, sentence, conditions)
 
 
 def _compared(report: ImpactReport) -> list[tuple[str, ImpactRow]]:
@@ -118,7 +106,7 @@ def _nobody_under(report: ImpactReport) -> Banner:
     sentence = f"No group shown is under four-fifths in the share {report.counted.event}"
     conditions = [f"The true impact ratio could be as low as {ratio(least.ratio.low or 0)}, for {name}."]
     if lower := [name for name, row in rows if Evidence.of(row.ratio) is not Evidence.CHANCE]:
-        conditions.append(f"For {some_groups(lower)} there is a smaller gap, which chance does not explain.")
+        conditions.append(f"For {every_group(lower)} there is a smaller gap, which chance does not explain.")
     if higher := [name for name, row in rows if (row.ratio.value or 0) > 1 / FOUR_FIFTHS]:
         is_sure = False
         conditions.append(f"The group compared with is itself under four-fifths of the rate for {some_groups(higher)}.")
@@ -133,7 +121,8 @@ def _no_gap_in_strata(report: ImpactReport) -> Banner:
     for across in report.impact.across_strata:
         if not across.pooled:
             lows.append(0.0)
-            conditions.append(f"By {words.by(across.by)}, no {control} holds two groups to compare.")
+            shown = " that can be shown" if across.comparable else " to compare"
+            conditions.append(f"By {words.by(across.by)}, no {control} holds two groups{shown}.")
             continue
         least = min(across.pooled, key=lambda gap: gap.ratio.low or 0)
         lows.append(least.ratio.low or 0)
@@ -149,29 +138,21 @@ def _no_gap_in_strata(report: ImpactReport) -> Banner:
     return Banner("inconclusive", f"{sentence}, but the data does not rule adverse impact out.", conditions)
 
 
-def _ignoring_strata(report: ImpactReport, gaps: Sequence[RateGap]) -> list[str]:
-    """Groups that are under four-fifths of everyone together, though the strata show no gap for them."""
-    found = {gap.own.name for gap in gaps if gap.control}
-    others = [gap for gap in overall_gaps(report) if gap.evidence is not Evidence.CHANCE and gap.own.name not in found]
-    if not others:
-        return []
-    whom = some_groups([f"{gap.own.name} ({ratio(gap.ratio.value or 0)})" for gap in others])
-    return [
-        f"Ignoring {report.control}, the impact ratio is under four-fifths for {whom}. That also reflects how the "
-        f"groups are spread over {report.control}."
-    ]
-
-
 def _on_inferred(report: ImpactReport, groups: Sequence[InferredGroup]) -> Banner:
     share = f"the share {report.counted.event}"
-    caveat = ["Each person's group is a probability, so two estimates are made, and both can be wrong."]
-    for side, phrase in (("fail", "both estimates put"), ("inconclusive", "the estimates do not rule out")):
+    sentences = under_by_either(groups, report.words, share, has_reference=bool(report.impact.settings.reference))
+    verdicts = []
+    for side, phrase in (("fail", "both estimates surely put"), ("inconclusive", "the estimates do not rule out")):
         if names := [report.words.column(group.name) for group in groups if group.four_fifths == side]:
             verb = "under" if side == "fail" else "being under"
-            return Banner(side, f"For the inferred {some_groups(names)}, {phrase} {share} {verb} four-fifths.", caveat)
+            sentences.append(f"For the inferred {every_group(names)}, {phrase} {share} {verb} four-fifths.")
+            verdicts.append(side)
+    caveat = "Each person's group is a probability, so two estimates are made, and both can be wrong."
+    if verdicts:
+        return Banner(verdicts[0], sentences[0], [*sentences[1:], caveat])
     if any(group.four_fifths for group in groups):
-        return Banner("pass", f"Both estimates put {share} over four-fifths for every inferred group.", caveat)
-    return Banner("", "The inferred groups were not tested by the four-fifths rule.", caveat)
+        return Banner("pass", f"Both estimates put {share} over four-fifths for every inferred group.", [caveat])
+    return Banner("", "The inferred groups were not tested by the four-fifths rule.", [caveat])
 
 
 def _on_local_law(report: ImpactReport) -> Banner:
@@ -186,9 +167,11 @@ def _on_local_law(report: ImpactReport) -> Banner:
     if not ratios:
         return Banner("", sentence)
     _, name, lowest, n = min(ratios, key=lambda entry: entry[0])
-    under = plural(sum(entry[0] < FOUR_FIFTHS - 1e-12 for entry in ratios), "impact ratio is", "impact ratios are")
+    low = [with_ratio(group, value) for value, group, _, _ in ratios if is_under(value)]
+    under = plural(len(low), "impact ratio is", "impact ratios are")
+    whose = f": for {every_group(low)}" if len(low) > 1 else ""
     least = f"The lowest is {with_interval(lowest, ratio)}, for {name} ({report.counted.number(n)})."
-    return Banner("", sentence, [f"In them, {under} under 0.80. {least}"])
+    return Banner("", sentence, [f"In them, {under} under 0.80{whose}. {least}"])
 
 
 def _not_looked_at(report: ImpactReport) -> list[str]:

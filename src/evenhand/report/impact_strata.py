@@ -6,6 +6,7 @@ from evenhand.assess.auditing.context import Strata
 from evenhand.errors import plural
 from evenhand.govern.impact_strata import AcrossStrata
 from evenhand.report.blocks import Block, Items, Section, Table, Text
+from evenhand.report.context import stratified_cells
 from evenhand.report.impact_gaps import ImpactReport
 from evenhand.report.phrasing import capital, p_value, points, ratio, with_interval
 
@@ -77,15 +78,7 @@ def _each_alone(report: ImpactReport, across: AcrossStrata) -> str:
 
 def _further_tests(report: ImpactReport, strata: Strata) -> Table:
     rows = [
-        [
-            report.words.row(pair.group),
-            report.words.row(pair.reference),
-            with_interval(pair.crude_difference, points),
-            with_interval(pair.mantel_haenszel_difference, points),
-            with_interval(pair.mantel_haenszel_odds_ratio, ratio),
-            p_value(pair.p_value),
-            p_value(pair.breslow_day_p_value),
-        ]
+        [report.words.row(pair.group), report.words.row(pair.reference), *stratified_cells(pair)]
         for pair in strata.pairs
     ]
     control = report.control

@@ -14,11 +14,13 @@ from evenhand.parts import Estimate
 from evenhand.report.audit_cards import COULD_BE_CHANCE
 from evenhand.report.blocks import Banner, Block, Finding, Section, Table, Term, Text
 from evenhand.report.charts import DotPanel, Dots
-from evenhand.report.phrasing import capital, percent, points, ratio, with_interval
+from evenhand.report.phrasing import UNDEFINED, capital, percent, points, ratio, with_interval
+from evenhand.report.short_groups import every_group, is_under
 from evenhand.report.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from evenhand.assess.auditing.result import Audit
+    from evenhand.govern.membership import InferredGroup
 
 ESTIMATORS = (
     Term("Estimator", "A way to work out a group's rate when only each person's probability of being in it is known."),
@@ -40,11 +42,37 @@ def figure_cells(rate: Estimate, gap: Estimate | None, relative: Estimate | None
     return [with_interval(rate), with_interval(gap, points), with_interval(relative, ratio)]
 
 
+def under_by_either(
+    groups: "Sequence[InferredRate | InferredGroup]", words: Vocabulary, share: str, *, has_reference: bool
+) -> list[str]:
+    """The rule's own answer: the groups that either estimator puts under four-fifths, with both their ratios."""
+
+    def ratios(rates: Sequence[Estimate]) -> list[float | None]:
+        rivals = [
+            rate for rate, one in zip(rates, groups, strict=True) if not has_reference or one.name == one.reference
+        ]
+        base = max((rate.value or 0 for rate in rivals), default=0)
+        return [None if rate.value is None or base <= 0 else rate.value / base for rate in rates]
+
+    weighted = ratios([group.weighted_rate for group in groups])
+    regression = ratios([group.regression_rate for group in groups])
+    under = []
+    for group, *both in zip(groups, weighted, regression, strict=True):
+        if any(map(is_under, both)):
+            first, second = (UNDEFINED if value is None else ratio(value) for value in both)
+            under.append(f"{words.column(group.name)} ({first} by weighting, {second} by regression)")
+    if not under:
+        return []
+    against = f"that for {words.column(groups[0].reference)}" if has_reference else "the highest rate"
+    return [f"For the inferred {every_group(under)}, {share} is under four-fifths of {against} by one or both."]
+
+
 def inferred_opening(result: "Audit", words: Vocabulary) -> list[Block]:
     """The gaps that both estimators show, the four-fifths rule, and what neither can promise."""
     reference = words.column(result.inferred[0].reference)
     against = reference if result.reference else "the highest rate"
-    conditions = []
+    favoured = [rate for rate in result.inferred if rate.metric == "favorable_rate"]
+    conditions = under_by_either(favoured, words, f"the share {words.favoured}", has_reference=bool(result.reference))
     for outcome, evidence in _FOUR_FIFTHS.items():
         if names := [words.column(rate.name) for rate in result.inferred if rate.four_fifths == outcome]:
             conditions.append(f"Four-fifths rule against {against}: {evidence} for {listing(names, 13)}.")

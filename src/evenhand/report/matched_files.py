@@ -8,8 +8,9 @@ from evenhand.metrics.table import group_name
 from evenhand.report.blocks import Banner, Block, Document, Finding, Items, Only, Section, Table, Term, Text
 from evenhand.report.data_notes import READING_LINE, plain_notes
 from evenhand.report.phrasing import capital, percent, provenance, with_interval
-from evenhand.report.rate_gaps import MOST_CARDS, some_groups
+from evenhand.report.rate_gaps import MOST_CARDS
 from evenhand.report.sheets import Row, estimate_cells, left_out_sheets, sheet_of_rows
+from evenhand.report.short_groups import some_groups
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.workbook import PERCENT, Sheet
 

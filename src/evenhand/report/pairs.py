@@ -23,7 +23,7 @@ def pair_blocks(pairs: Sequence[Pairs], words: Vocabulary) -> list[Block]:
     if rest:
         caveats.append(f"The {_MOST_LISTED} comparisons with most pairs come first, of {len(pairs):,}.")
     if any(flips.n % 1 for entry in pairs for flips in (entry.gained, entry.lost) if flips):
-        caveats.append("An id with several rows in a group counts by the share of its pairings of rows that differ.")
+        caveats.append("Fractions come from ids with several rows in a group, whose pairings of rows are averaged.")
     if any(entry.pooled for entry in pairs):
         caveats.append(
             "Several sets of counts were added, so only pairs within one are known, and an id may count in several."
@@ -32,12 +32,28 @@ def pair_blocks(pairs: Sequence[Pairs], words: Vocabulary) -> list[Block]:
     return [Section("Pairs across groups", blocks)]
 
 
+def whole_pairs(pairs: Pairs, words: Vocabulary) -> str:
+    """How many ids went each way, where several rows on a side make that differ from the flips. Otherwise empty."""
+    gained, lost = pairs.gained, pairs.lost
+    if not gained or not lost or gained.ids is None or lost.ids is None or (gained.ids, lost.ids) == (gained.n, lost.n):
+        return ""
+    group, against = (words.group({pairs.attribute: name}) for name in (pairs.group, pairs.against))
+    return (
+        f"The share {words.decision} was higher as {against} in {plural(lost.ids, 'pair')}, higher as {group} in "
+        f"{gained.ids:,}, and the same in {pairs.n - gained.ids - lost.ids:,}."
+    )
+
+
 def _sentences(pairs: Pairs, words: Vocabulary) -> str:
     group, against = (words.level(pairs.attribute, name) for name in (pairs.group, pairs.against))
     text = f"By {words.column(pairs.attribute)}, {group} against {against}: {plural(pairs.n, 'pair')}."
     if pairs.gained and pairs.lost and pairs.rate_change:
+        start = "They"
+        if whole := whole_pairs(pairs, words):
+            text += f" {whole}"
+            start = "Taking one row from each side, on average they"
         text += (
-            f" They were {words.decision} only as {group} in {_flips(pairs.gained)}, and only as {against} in "
+            f" {start} were {words.decision} only as {group} in {_flips(pairs.gained)}, and only as {against} in "
             f"{_flips(pairs.lost)}. The rate as {group} less that as {against} was "
             f"{with_interval(pairs.rate_change, points)} points."
         )

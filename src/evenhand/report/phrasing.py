@@ -43,6 +43,12 @@ def p_value(value: float | None) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
+def p_equals(value: float) -> str:
+    """A p-value in a sentence, as in "p = 0.024"."""
+    text = p_value(value)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
+
+
 def span(estimate: Estimate, style: Style = percent) -> str:
     """An estimate's interval."""
     low, high = ("unbounded" if end is None else style(end) for end in (estimate.low, estimate.high))

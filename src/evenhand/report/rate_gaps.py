@@ -9,7 +9,7 @@ from evenhand.metrics.criteria import FOUR_FIFTHS, verdict
 from evenhand.parts import Estimate
 from evenhand.report.blocks import Block, Finding, Section, Table, Term, Text
 from evenhand.report.charts import Line
-from evenhand.report.phrasing import capital, percent, points, ratio, span, times, with_interval
+from evenhand.report.phrasing import capital, p_equals, percent, points, ratio, span, times, with_interval
 
 MOST_CARDS = 3
 FOUR_FIFTHS_LINE = Line(FOUR_FIFTHS, "Four-fifths", "below")
@@ -94,9 +94,25 @@ class RateGap:
     caution: str = ""
     is_to_reference: bool = False
     """Whether the user named the other group."""
-    is_in_one_stratum: bool = False
+    stratum: str = ""
+    """The one stratum that the gap is in, if it is."""
+    attribute: str = ""
+    """What the groups are of. Two attributes may each have a group of one name."""
     n_in_all: int | None = None
     """The whole group's size, where `n` counts only those who could be compared within a stratum."""
+    p_value: float | None = None
+    """Of these two groups alone, where a table gives it beside the ratio."""
+    is_significant: bool = False
+    """Whether that passes at the report's level."""
+    allows_for_others: bool = False
+    """Whether `evidence` allows for other comparisons, which the p-value does not."""
+    by_the_rule: "RateGap | None" = None
+    """The gap to the highest rate, where this one is to another group because that is surer."""
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether the pair's own test finds a gap that the evidence as a whole does not establish."""
+        return self.evidence is Evidence.CHANCE and self.is_significant
 
 
 @dataclass(frozen=True)
@@ -141,7 +157,7 @@ def card(gap: RateGap, counted: Counted, confidence: float) -> Finding:
             gap.evidence.tone,
         )
 
-    certainty = f"{gap.evidence.sentence} {gap.caution}".strip()
+    certainty = f"{_how_sure(gap)} {gap.caution}".strip()
     multiple = ""
     if gap.ratio.value is not None:
         multiple = ratio(gap.ratio.value)
@@ -167,6 +183,22 @@ def card(gap: RateGap, counted: Counted, confidence: float) -> Finding:
         capital(counted.event),
         tone=gap.evidence.tone,
     )
+
+
+def _how_sure(gap: RateGap) -> str:
+    """What the evidence shows, and why where the p-value in the tables seems to say otherwise."""
+    is_chance = gap.evidence is Evidence.CHANCE
+    if gap.p_value is None or is_chance != gap.is_significant:
+        return "Chance could explain the gap." if is_chance and gap.control else gap.evidence.sentence
+    test = p_equals(gap.p_value)
+    if not is_chance:
+        return f"{gap.evidence.sentence} The test is stricter and gives {test}, so the evidence is borderline."
+    alone = f"Tested alone, this gap is significant ({test})."
+    if not gap.allows_for_others:
+        return f"{alone} The interval is worked out another way and includes 1, so the evidence is borderline."
+    if gap.control:
+        return f"{alone} Allowing for every comparison, chance could explain it."
+    return f"{alone} The interval also allows for the other comparisons, and among them all chance could explain it."
 
 
 def _rate(side: Side) -> str:
@@ -216,13 +248,6 @@ def gaps_section(title: str, gaps: Sequence[RateGap], counted: Counted, caption:
         for cells, gap in zip(rows, gaps, strict=True):
             cells.append("" if gap.difference is None else with_interval(gap.difference, points))
     for cells, gap in zip(rows, gaps, strict=True):
-        cells += [f"{gap.shortfall:,.1f}", "real" if gap.difference is not None else gap.evidence.label]
+        evidence = "significant only alone" if gap.stands_alone else gap.evidence.label
+        cells += [f"{gap.shortfall:,.1f}", "real" if gap.difference is not None else evidence]
     return Section(title, [Table([*header, "Shortfall", "Evidence"], rows, caption, labels=3)])
-
-
-def some_groups(names: Sequence[str], most: int = 3) -> str:
-    """Some groups in a sentence, each once, as in "A, B and 4 other groups"."""
-    names = list(dict.fromkeys(names))
-    if len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most:,} other groups"]
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from evenhand.data.census import are_paired_tests
 from evenhand.data.columns import ColumnSettings
 from evenhand.data.values import YES_NO, fold, text_of
 from evenhand.metrics.catalogue import (
@@ -71,12 +72,15 @@ class Vocabulary:
     def of(cls, result: Result) -> "Vocabulary":
         """The vocabulary of any kind of result."""
         settings = getattr(result, "settings", None)
-        return cls.for_columns(
+        vocabulary = cls.for_columns(
             settings if isinstance(settings, ColumnSettings) else ColumnSettings(),
             result.words,
             getattr(settings, "favorable", None),
             getattr(result, "definitions", {}),
         )
+        if vocabulary.people == cls.people and _is_of_paired_tests(result):
+            return replace(vocabulary, people="ids")
+        return vocabulary
 
     @classmethod
     def for_columns(
@@ -290,6 +294,13 @@ class Vocabulary:
     def _valued(self, column: str, values: Sequence[str]) -> str | None:
         names = [f'"{self.level(column, value)}"' for value in values]
         return f"marked {_joined(names, 'or')} for {self.column(column)}" if names else None
+
+
+def _is_of_paired_tests(result: Result) -> bool:
+    ids = getattr(result, "people", None)
+    if result.kind != "audit" or not ids:
+        return False
+    return are_paired_tests(sum(pairs.n for pairs in getattr(result, "pairs", ())), ids)
 
 
 def _both(yes: str | None, no: str | None) -> tuple[str, str] | None:

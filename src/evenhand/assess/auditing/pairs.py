@@ -7,7 +7,7 @@ import numpy as np
 from evenhand.data.cells import Cells, Factor, distinct
 from evenhand.data.census import ATTRIBUTE
 from evenhand.data.hashing import BUCKETS
-from evenhand.data.pairing import FIRST, OUTCOMES, SECOND, swapped
+from evenhand.data.pairing import FIRST, OUTCOMES, SECOND, WHOLE, swapped
 from evenhand.data.tally import BUCKET, Tally
 from evenhand.data.values import fold
 from evenhand.metrics.gaps import estimate
@@ -25,6 +25,8 @@ class Flips(Part, frozen=True, kw_only=True):
     n: float
     """An id with several rows in a group counts by the share of its pairings of rows that flip."""
     share: Estimate
+    ids: int | None = None
+    """The ids whose rate moved that way, each counted whole. None if a saved tally does not tell."""
 
 
 class Pairs(Part, frozen=True, kw_only=True):
@@ -106,7 +108,10 @@ def _measured(tally: Tally, attribute: str, by_bucket: Cells, tail: float, *, po
         score = mean_bounds(totals(sums["w"], sums["w2"]), powers, tail)
 
     def flips(name: str, i: int) -> Flips | None:
-        return Flips(n=round(float(cells.sums[name][i]), 9), share=estimate(shares[name][i])) if shares else None
+        if not shares:
+            return None
+        ids = int(cells.sums[WHOLE[name]][i]) if WHOLE[name] in cells.sums else None
+        return Flips(n=round(float(cells.sums[name][i]), 9), share=estimate(shares[name][i]), ids=ids)
 
     names = zip(cells.keys[FIRST].tolist(), cells.keys[SECOND].tolist(), strict=True)
     return [

@@ -37,7 +37,16 @@ _WAIVER = re.compile(r"Waived until |Its waiver expired on ")
 _LIMITS = ("LimitCheck", "LimitReading", "RecentReading")
 _OVER_ALL_GROUPS = ("Gap", "CriterionGap", "ConditionalParity", "StratumResult", "ScoreBand", "ScoreSummary")
 _ONLY_OVER_ALL_GROUPS = ("Indices", "Tradeoff", "LowestExposure")
-_OF_SOME_PEOPLE = ("Subgroup", "Pairs", "RelevanceLoss", "TagResult", "TagImpactRow", "LeftOut", "LabelledCohort")
+_OF_SOME_PEOPLE = (
+    "Subgroup",
+    "Pairs",
+    "RelevanceLoss",
+    "TagResult",
+    "TagImpactRow",
+    "LeftOut",
+    "LabelledCohort",
+    "PooledGap",
+)
 _ONLY_SIZES = ("settings", "too_small", "sizes", "categories")
 _PROSE = ("notes", "warnings", "doubts", "cautions", "next_steps")
 _CLEARED = {
@@ -156,6 +165,7 @@ class _Withholder:
             return False
         if kind in _OF_SOME_PEOPLE and self.small.is_few(size_of(item)):
             self.withheld.has_others = True
+            self.withheld.has_findings |= kind == "PooledGap" and _is_finding(item, place)
             return True
         if not self.small.by_place or kind in _OVER_ALL_GROUPS:
             return False

@@ -18,7 +18,7 @@ CELLS = ("BandGroup", "GroupInQuantile")
 """The people of one group in one range of scores. The group itself may be large."""
 
 _NAMING = ("group", "reference", "against", "among", "lowest", "highest")
-_COUNTS_A_PART = (*CELLS, "LeftOut", "MissingFactor", "LabelledCohort")
+_COUNTS_A_PART = (*CELLS, "LeftOut", "MissingFactor", "LabelledCohort", "PooledGap")
 
 
 class GroupSize(Part, frozen=True, kw_only=True):
@@ -52,6 +52,8 @@ def size_of(part: Any) -> float | None:
     match kind_of(part):
         case "FunnelGroup":
             size = part.reached[0]
+        case "PooledGap":
+            size = part.compared
         case "GroupMatches":
             size = part.review.turned_down + part.mirror.accepted
         case "TagResult" | "TagImpactRow":
