@@ -94,11 +94,11 @@ def test_a_policy_gives_the_columns_the_limit_and_the_present_share(cli, loans, 
     assert done.status == 0, done.err
     found = done.json()
     names = [one["name"] for one in found["candidates"]]
-    assert found["rows"] == 5400
-    assert found["share"] == pytest.approx((loans.decision[600:] == "granted").mean())
+    assert found["rows"] == 5500
+    assert found["share"] == pytest.approx((loans.decision[500:] == "granted").mean())
     assert {"constrained at ratio 0.8", "constrained at ratio 0.9", "with num_leaves=2", "without area"} <= set(names)
     assert "without decision" not in names
-    assert sum(one["n"] for one in found["reading"]["left_out"]) == 600
+    assert sum(one["n"] for one in found["reading"]["left_out"]) == 500
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What every mitigator does with its arguments: groups, classes, weights and the wrapped estimator."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ from evenhand.mitigate.containers import check_rows as check_rows
 from evenhand.mitigate.containers import row_count as row_count
 from evenhand.mitigate.containers import rows_of as rows_of
 from evenhand.mitigate.groups import groups_of, known_groups
-from evenhand.mitigate.people import People, check_class_weights, checked_scores, checked_weights
+from evenhand.mitigate.people import People, check_class_weights, checked_scores, checked_weights, labelled_among
 from evenhand.stats.bounds import Floats, Ints
 
 
@@ -197,6 +198,8 @@ class BinaryMitigator(ClassifierMixin, Mitigator):  # type: ignore[misc]
     """A mitigator for two classes, one of which is positive."""
 
     pos_label: Any = None
+    _takes_unlabelled = False
+    """Whether `y` may be missing, as it is for people who were turned down."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -208,20 +211,27 @@ class BinaryMitigator(ClassifierMixin, Mitigator):  # type: ignore[misc]
 
     def _people(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any = None, ids: Any = None) -> People:
         people = super()._people(X, y, sensitive_features, sample_weight, ids)
+        people = replace(people, y=(people.y == 1).astype(np.intp), labelled=labelled_among(people.y))
         check_class_weights(people, self._labels(np.array([False, True])))
         return people
 
     def _target(self, y: Any) -> np.ndarray:
+        """1 for the positive class, 0 for the other and NaN for an unknown label."""
         key: Factor = factorize(y)
         used = [level for level, total in zip(key.levels, key.totals(), strict=True) if total]
+        dtype = np.asarray(y).dtype
+        known = [level for level in used if text_of(level) is not None]
+        if self._takes_unlabelled and 0 < len(known) < len(used):
+            used = known
+            dtype = np.array(known).dtype  # A gap among the labels may be all that made them objects.
         if any(text_of(level) in (None, "inf", "-inf") for level in used):
             raise InputError("y has missing (NaN) or infinite labels. Leave those rows out.")
         if len(used) > 2 and any(isinstance(level, float) and level % 1 for level in used):
             raise InputError("Unknown label type: y is continuous. For regression, use BoundedGroupLoss.")
-        self.classes_ = np.unique(np.array(used, dtype=np.asarray(y).dtype))
+        self.classes_ = np.unique(np.array(used, dtype=dtype))
         self.positive_ = self._positive(list(self.classes_))
         is_positive = key.flags(lambda level: text_of(level) is not None and level == self._positive_label)
-        return is_positive.astype(np.intp)
+        return np.where(key.flags(lambda level: text_of(level) is None), np.nan, is_positive)
 
     @property
     def _positive_label(self) -> Any:
@@ -238,9 +248,10 @@ class BinaryMitigator(ClassifierMixin, Mitigator):  # type: ignore[misc]
 
     def _fit_base(self, estimator: Any, people: People, weight: Floats | None = None) -> Any:
         """Fit on the user's own labels, so that settings such as `class_weight` keep their meaning."""
-        if weight is None:
-            weight = people.weight
-        return fit_weighted(estimator, people.X, self._labels(people.y), weight, self.seed_)
+        if weight is not None:
+            people = replace(people, weight=weight)
+        people = people.with_labels()
+        return fit_weighted(estimator, people.X, self._labels(people.y), people.weight, self.seed_)
 
     def _score(self, model: Any, X: Any) -> Floats:
         """The risk score, which rises with the positive class. Without a model, X is the scores."""

@@ -99,6 +99,19 @@ class Offset(Part, frozen=True):
         )
 
 
+class Unlabelled(Part, frozen=True):
+    """The `rows` whose outcome is unknown, and the share of them that is `selected`."""
+
+    rows: int
+    selected: float
+
+    def __str__(self) -> str:
+        return (
+            f"The limit covers the {self.rows:,} of these rows that have no label, and the accuracy does not. "
+            f"{self.selected:.1%} of them get the positive decision, on a risk that is extrapolated from the others."
+        )
+
+
 class Certificate(Part, frozen=True, omit_defaults=False):
     """What is known of a fitted rule's gap.
 
@@ -112,6 +125,7 @@ class Certificate(Part, frozen=True, omit_defaults=False):
     bound : float or None
         The worst value that the evidence allows.
     accuracy : float or None
+        Among the rows that have a label.
     groups : tuple
         Each `group` with its `rates`.
     certified : bool
@@ -127,6 +141,8 @@ class Certificate(Part, frozen=True, omit_defaults=False):
         Only with probabilities, and where features pull both ways. `bound` includes its `widening`.
     rows_without_probabilities : int
         Only with probabilities: how many of the `rows` lack them, and so count in no group.
+    unlabelled : Unlabelled
+        Only where some of the `rows` have no label: how many `rows`, and the share of them that is `selected`.
     """
 
     constraint: str
@@ -144,6 +160,7 @@ class Certificate(Part, frozen=True, omit_defaults=False):
     estimators: tuple[EstimatorEvidence, ...] | msgspec.UnsetType = msgspec.UNSET
     offset: Offset | msgspec.UnsetType = msgspec.UNSET
     rows_without_probabilities: int | msgspec.UnsetType = msgspec.UNSET
+    unlabelled: Unlabelled | msgspec.UnsetType = msgspec.UNSET
 
     def __post_init__(self) -> None:
         msgspec.structs.force_setattr(self, "certified", self.confidence is not None)
@@ -163,6 +180,8 @@ class Certificate(Part, frozen=True, omit_defaults=False):
             lines.append(f"Accuracy {self.accuracy:.1%}.")
         else:
             lines = [self._promise(), f"Accuracy {self.accuracy:.1%}. {_rates(self.groups)}."]
+        if self.unlabelled:
+            lines.append(str(self.unlabelled))
         if self.favorable_class is not msgspec.UNSET:
             lines.append(f'The favourable decision is to predict "{self.favorable_class}".')
         return "\n".join(lines)

@@ -12,6 +12,8 @@ from evenhand.errors import InputError
 from evenhand.mitigate.base import BinaryMitigator, check_rows
 from evenhand.mitigate.certifying import TRAINED, CertifiedFit, Family, Solution
 from evenhand.mitigate.draws import decide
+from evenhand.mitigate.people import People
+from evenhand.mitigate.unlabelled import chances_by_score
 from evenhand.stats.bounds import Floats
 
 __all__ = ["CertifiedMitigator", "Family", "Solution"]
@@ -19,6 +21,16 @@ __all__ = ["CertifiedMitigator", "Family", "Solution"]
 
 class CertifiedMitigator(BinaryMitigator, CertifiedFit):
     """Subclasses say how to train, and which rule meets a given goal."""
+
+    _takes_unlabelled = True
+
+    def _label_chances(self, known: People, X: Any) -> Floats:
+        model = None if self.estimator is None else self._fit_base(self.estimator, known)
+        if hasattr(model, "predict_proba"):
+            return self._score(model, X)
+        if model is None or hasattr(model, "decision_function"):
+            return chances_by_score(self._score(model, X), self._score(model, known.X), known)
+        return np.asarray(np.asarray(model.predict(X)) == self._positive_label, dtype=float)
 
     def _training_share(self) -> float:
         return 0 if self.estimator is None or isinstance(self.estimator, FrozenEstimator) else TRAINED
@@ -28,6 +40,9 @@ class CertifiedMitigator(BinaryMitigator, CertifiedFit):
 
         Parameters
         ----------
+        y : labels
+            For demographic parity, None or NaN where the outcome is unknown, as for denied applicants. Keep their
+            rows: they count in the limit.
         sensitive_features : one column or several, optional
             The groups, unless `groups` names columns of X. Several are taken as their intersections.
         sample_weight : optional

@@ -30,6 +30,7 @@ from evenhand.mitigate.program import (
     tilts_between,
 )
 from evenhand.mitigate.reference import reference_place
+from evenhand.mitigate.unlabelled import refuse_rates_that_need_labels, with_stand_ins
 from evenhand.parts import changed
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Floats, Ints
@@ -102,6 +103,10 @@ class CertifiedFit:
         """What rules need to know of some people."""
         raise NotImplementedError
 
+    def _label_chances(self, known: People, X: Any) -> Floats:
+        """Each row's chance of a positive label, as some people whose labels are known suggest."""
+        raise NotImplementedError
+
     def _weighed(self, goal: Goal, tune: People) -> Goal:
         """The goal with any costs that depend on the fitted scores. The rows that test a rule have no say in them."""
         return goal
@@ -162,6 +167,7 @@ class CertifiedFit:
         fewest_groups = 1 if self.confidence is None else 2
         if bound.sum() < fewest_groups:
             raise InputError("A gap needs two groups in which no attribute is missing, and there are fewer.")
+        refuse_rates_that_need_labels(people, goal, self.constraint)
         self._refuse_undefined_rates(people, goal)
         return goal
 
@@ -178,6 +184,8 @@ class CertifiedFit:
             )
 
     def _plain(self, people: People, goal: Goal) -> _Tested:
+        if people.labelled is not None:
+            people = with_stand_ins(people, self._label_chances(people.with_labels(), people.X))
         family = self._family(people, people, goal)
         goal = self._weighed(goal, people)
         solution = family(goal)
@@ -187,7 +195,10 @@ class CertifiedFit:
             )
         if not self._useful(solution, people, goal):
             warnings.warn("The best rule is little or no better than giving everyone the same decision.", stacklevel=4)
-        return _Tested(solution.rule, RuleEvidence.expected(goal, people, solution.selected))
+        if people.labelled is None:
+            return _Tested(solution.rule, RuleEvidence.expected(goal, people, solution.selected))
+        chances = solution.rule.chances(self._inputs(people.X), people.group)
+        return _Tested(solution.rule, RuleEvidence.of(goal, people, chances))
 
     def _useful(self, solution: Solution, people: People, goal: Goal) -> bool:
         return goal.is_useful(solution.selected.sum(0), people.totals().sum(0), self.budget)
@@ -197,6 +208,7 @@ class CertifiedFit:
         alpha = check_confidence(self.confidence)
         training_share = self._training_share()
         trained, spare, probe, tested_rows = people.parts(_shares(people, goal, training_share), self.seed_)
+        people = self._standing_in(people, tested_rows)
         train = people.take(trained)
         tune = people.take(np.concatenate([spare, probe]))
         test = people.take(tested_rows)
@@ -236,6 +248,16 @@ class CertifiedFit:
             )
         return passed
 
+    def _standing_in(self, people: People, tested_rows: Ints) -> People:
+        """The people with stand-ins for unknown labels, in which the rows that test a rule have no say."""
+        if people.labelled is None:
+            return people
+        is_tested = np.bincount(tested_rows, minlength=len(people))
+        known = people.take(np.flatnonzero(is_tested == 0)).with_labels()
+        if not known.has_both_labels:
+            return people  # Nothing can be fitted, and the check of the parts says so.
+        return with_stand_ins(people, self._label_chances(known, people.X), is_tested)
+
     def _climb(self, family: Family, goal: Goal, tune: People) -> Iterator[Solution]:
         """The useful rules from strictest to loosest."""
         for rung in goal.ladder():
@@ -271,6 +293,11 @@ class CertifiedFit:
             return None
         errors = np.abs(solution.rule.chances(self._inputs(tune.X), tune.group) - tune.y)
         on_seen, on_probe = np.split(errors, [len(seen)])
+        if tune.labelled is not None:
+            on_seen = on_seen[tune.labelled[: len(seen)]]
+            on_probe = on_probe[tune.labelled[len(seen) :]]
+            if not len(on_probe):
+                return None
         standard_error = on_probe.std() / np.sqrt(len(on_probe))
         if on_probe.mean() - on_seen.mean() < _OVERFIT + standard_error:
             return family, tune
@@ -292,5 +319,4 @@ def _with_tilts(family: Family, tilts: Floats) -> Family:
 
 def can_be_measured(people: People, goal: Goal) -> bool:
     """Whether some people have both labels, and someone in each constrained rate of each constrained group."""
-    totals = people.totals()
-    return bool(totals.sum(0).all() and goal.among(totals)[:, goal.bound].all())
+    return people.has_both_labels and bool(goal.among(people.totals())[:, goal.bound].all())

@@ -29,6 +29,7 @@ from evenhand.mitigate.reference import reference_place
 from evenhand.mitigate.search import Search
 from evenhand.mitigate.search_notes import backwards_notes, protected_notes, reading_of, too_small_to_judge
 from evenhand.mitigate.training import Trainer, Tried, checked_fit_params
+from evenhand.mitigate.unlabelled import refuse_rates_that_need_labels
 from evenhand.result import Input, check_confidence, heading
 
 _WORTH_PROCESSES = 8.0
@@ -78,6 +79,9 @@ def compare(
     ----------
     estimator : classifier
         The model in use, which is the baseline and the learner of each method.
+    y : labels
+        For demographic parity, None or NaN where the outcome is unknown, as for denied applicants. Their rows count in
+        shares and gaps, but not in AUC, accuracy, the bad rate or the cost.
     methods : list of str, optional
         Any of "constrained", "reweighing", "group_thresholds", "blind_thresholds", "exponentiated_gradient" and
         "reject_option". The default is the first four, with "constrained" only if the estimator allows it.
@@ -128,6 +132,7 @@ def compare(
     """
     alpha = check_confidence(confidence or 0.95)
     reader = BinaryMitigator()
+    reader._takes_unlabelled = True
     reader.groups = groups
     reader.missing = missing
     reader.pos_label = pos_label
@@ -171,6 +176,9 @@ def compare(
         raise InputError(f"{len(people)} rows are too few to train, choose and confirm on different people. Add rows.")
     too_small, notes = too_small_to_judge(choosing, confirming, base, settings.min_group_size)
     goal = Goal(rates, slack=0, ratio=False, bound=people.fully_known & ~too_small, reference=base)
+    refuse_rates_that_need_labels(people, goal, constraint)
+    if people.labelled is not None and not all(part.has_both_labels for part in (train, choosing, confirming)):
+        raise InputError("Too few rows have each label to train, choose and confirm on different people. Add rows.")
     trainer = Trainer(reader, train, choosing, confirming, checked_fit_params(fit_params), threshold, top, too_small)
     started = time.perf_counter()
     baseline = trainer.run(Alternative(BASELINE, estimator))
@@ -198,6 +206,7 @@ def compare(
         rows=len(people),
         choice_rows=len(choosing),
         test_rows=len(confirming),
+        unlabelled_test_rows=confirming.unlabelled_rows,
         people=people.distinct_ids,
         test_people=confirming.distinct_ids,
         share=search.trainer.share,

@@ -96,6 +96,8 @@ class Candidate(Part, frozen=True, kw_only=True):
     bad_rate_change: Estimate | None = None
     cost_change: Estimate | None = None
     standing: Standing | None = None
+    unlabelled_share: float | None = None
+    """Among those with the favourable (or else positive) decision, the share with no label. None if all have one."""
 
 
 class Choice(Part, frozen=True, kw_only=True):
@@ -135,6 +137,8 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
         The share that every candidate was asked to select.
     rows, choice_rows, test_rows : int
         All the rows, those that the choice was made on, and those that were held out to measure on.
+    unlabelled_test_rows : int
+        The held-out rows with no label. They count in shares and gaps, but in no figure that needs an outcome.
     people, test_people : int or None
         The different ids among them. None without `ids`.
     """
@@ -150,6 +154,7 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
     choice: Choice | None = None
     baselines: tuple[Candidate, ...] = ()
     small_groups: tuple[Group, ...] = ()
+    unlabelled_test_rows: int = 0
 
     @property
     def models(self) -> Mapping[str, "FittedModel"]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, ndtri
 from sklearn.isotonic import IsotonicRegression
 from sklearn.utils.validation import check_is_fitted
 
@@ -35,6 +35,7 @@ from evenhand.mitigate.people import People
 from evenhand.mitigate.probability_columns import with_probabilities
 from evenhand.mitigate.program import Costs, Goal, implied_costs
 from evenhand.mitigate.steering import CutOff, Prices, SteeredLoss
+from evenhand.mitigate.unlabelled import with_stand_ins
 from evenhand.result import check_confidence
 from evenhand.stats.bounds import Bools, Floats, Ints
 
@@ -163,7 +164,7 @@ class ConstrainedModel(CertifiedMitigator):
 
         Parameters
         ----------
-        sensitive_features, sample_weight, ids
+        y, sensitive_features, sample_weight, ids
             As for `GroupThresholds`.
         probabilities : one column or several, optional
             In place of `sensitive_features`, the probabilities of the groups, if they are not in X.
@@ -201,7 +202,9 @@ class ConstrainedModel(CertifiedMitigator):
         self.rule_ = _Cut(fit.threshold)
         self.certificate_ = self._certificate(fit.evidence, tests=_MOST_FITS)
         self.calibration_ = IsotonicRegression(out_of_bounds="clip")
-        self.calibration_.fit(fit.margins, fit.steering.y, sample_weight=fit.steering.weight)
+        known = fit.steering.with_labels()
+        margins = fit.margins if fit.steering.labelled is None else fit.margins[fit.steering.labelled]
+        self.calibration_.fit(margins, known.y, sample_weight=known.weight)
         return self
 
     @property
@@ -344,9 +347,15 @@ class ConstrainedModel(CertifiedMitigator):
         """A model for each caution, trained when it is asked for. Each starts from the prices that the last reached."""
         learner: Learner = self.learner_
         cut_off = self._cut_off()
-        steering = people.take(steering_rows)
         is_fitted = np.bincount(fitted, minlength=len(people))
         class_weights = learner.class_weights(people, self.classes_)
+        if people.labelled is not None:
+            # A first model, with no limit and on the labelled rows alone, says what to expect of the others.
+            no_limit = replace(goal, slack=1.0)
+            prices = Prices(no_limit, _gauge(no_limit, people, people.take(steering_rows)), 0.0)
+            loss = SteeredLoss(people, is_fitted * people.labelled, steering_rows, class_weights, prices, cut_off)
+            people = with_stand_ins(people, expit(learner.margins(learner.train(people, loss, fit_params), people.X)))
+        steering = people.take(steering_rows)
         prices = Prices(goal, _gauge(goal, people, steering), cautions[0])
         aim = goal
         for caution in cautions:

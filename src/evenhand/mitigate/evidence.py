@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from evenhand.errors import NotCertifiedError
 from evenhand.metrics.table import Confusion, group_name
-from evenhand.mitigate.certificate import Certificate, GroupRates
+from evenhand.mitigate.certificate import Certificate, GroupRates, Unlabelled
 from evenhand.mitigate.people import People
 from evenhand.mitigate.program import Goal
 from evenhand.parts import Group, finite
@@ -77,6 +78,25 @@ def group_rates(goal: Goal, groups: Sequence[Group], values: Floats) -> tuple[Gr
     )
 
 
+class PartlyLabelled(NamedTuple):
+    """What a certificate may say of the outcomes of people who do not all have one."""
+
+    accuracy: float | None
+    unlabelled: Unlabelled
+
+    @classmethod
+    def of(cls, people: People, chances: Floats) -> "PartlyLabelled | None":
+        """From each row's chance of a positive decision. None if everyone has a label."""
+        if people.labelled is None or people.labelled.all():
+            return None
+        weight = np.ones(len(people)) if people.weight is None else people.weight
+        known_weight = weight * people.labelled
+        is_right = np.where(people.y, chances, 1 - chances)
+        accuracy = float(np.average(is_right, weights=known_weight)) if known_weight.any() else None
+        selected = float((weight - known_weight) @ chances / max((weight - known_weight).sum(), 1e-300))
+        return cls(accuracy, Unlabelled(people.unlabelled_rows, selected))
+
+
 @dataclass(frozen=True)
 class RuleEvidence:
     """A rule's decisions on some people, measured against a goal."""
@@ -84,8 +104,9 @@ class RuleEvidence:
     goal: Goal
     groups: Sequence[Group]
     outcomes: Totals
-    """(groups, labels, decisions)."""
+    """(groups, labels, decisions), with stand-ins for any unknown labels."""
     rows: int
+    partly_labelled: PartlyLabelled | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, goal: Goal, people: People, decisions: Bools | Floats) -> "RuleEvidence":
@@ -102,7 +123,13 @@ class RuleEvidence:
             share=np.concatenate([1 - chances, chances]),
             cluster=None if clusters is None else np.tile(clusters, 2),
         )
-        return cls(goal, people.groups, outcomes.reshape(-1, 2, 2), len(people))
+        return cls(
+            goal,
+            people.groups,
+            outcomes.reshape(-1, 2, 2),
+            len(people),
+            partly_labelled=PartlyLabelled.of(people, chances),
+        )
 
     @classmethod
     def expected(cls, goal: Goal, people: People, selected: Floats) -> "RuleEvidence":
@@ -131,6 +158,7 @@ class RuleEvidence:
         goal = self.goal
         gap = self.gap((1 - (confidence or 0.95)) / tests)
         everyone = self.outcomes.sum(0).weights
+        partly = self.partly_labelled
         return Certificate(
             constraint=constraint,
             measure="ratio" if goal.ratio else "difference",
@@ -139,9 +167,10 @@ class RuleEvidence:
             value=finite(goal.as_measure(gap.value)),
             bound=None if confidence is None else goal.as_measure(gap.bound),
             rows=self.rows,
-            accuracy=float(np.trace(everyone) / everyone.sum()),
+            accuracy=partly.accuracy if partly else float(np.trace(everyone) / everyone.sum()),
             groups=group_rates(goal, self.groups, self.confusion.values(goal.rates)),
             reference=None if goal.reference is None else self.groups[goal.reference],
+            unlabelled=partly.unlabelled if partly else msgspec.UNSET,
         )
 
     def refusal(self, alpha: float, rows: int, *, hopeless: bool = False) -> NotCertifiedError:

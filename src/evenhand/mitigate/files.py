@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from evenhand.data.account import with_reason
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns
 from evenhand.data.rows import Rows, load_rows
@@ -14,10 +13,11 @@ from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.tally import LABEL
 from evenhand.data.values import at_precision, fold
-from evenhand.errors import InputError, option, plural
+from evenhand.errors import InputError, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.mitigate.evidence import RuleEvidence
 from evenhand.mitigate.groups import groups_of
+from evenhand.mitigate.missing_labels import rows_to_fit
 from evenhand.mitigate.people import People
 from evenhand.mitigate.program import cuts_probabilities, implied_costs
 from evenhand.mitigate.rule import ThresholdRule
@@ -45,9 +45,8 @@ def fit_rule(data: Any, columns: Columns, mitigator: ScoreThresholds, *, max_mis
     if not columns.groups or columns.score is None or columns.label is None:
         raise InputError("Fitting a rule needs --group, --score and --label.")
     id = columns.id
-    rows = labelled_rows(load_rows(open_table(data, columns), columns))
-    if not len(rows.cells):
-        raise InputError(f'No row has a value of "{columns.label}", so there is nothing to fit a rule on.')
+    rows = load_rows(open_table(data, columns), columns)
+    rows = rows_to_fit(rows, mitigator.constraint, mitigator.favorable, mitigator.min_accuracy)
     ids = None
     if id is not None:
         factors, _ = rows.source.fetch([id])
@@ -137,21 +136,6 @@ def _beside_present(mitigator: ScoreThresholds, people: People, present: Bools, 
             "so you may not need a new rule."
         )
     return lines
-
-
-def labelled_rows(rows: Rows) -> Rows:
-    """The rows that have a label, if the user allows the others to be left out."""
-    unknown = np.isnan(rows.outcome(LABEL))
-    if not unknown.any():
-        return rows
-    label = str(rows.columns.label)
-    if not rows.columns.drop_missing:
-        raise InputError(
-            f'"{label}" is missing in {plural(unknown.sum(), "row")}. To fit on the rest, use '
-            f"{option('drop_missing', True)}."
-        )
-    lost = with_reason(rows.cells.where(unknown).rollup(rows.columns.groups), "missing", label)
-    return replace(rows, cells=rows.cells.where(~unknown), account=rows.account.with_left_out(lost))
 
 
 def _present_threshold(mitigator: ScoreThresholds, rows: Rows) -> dict[str, Any]:

@@ -150,9 +150,12 @@ class InferredEvidence(RuleEvidence):
     @classmethod
     def measured(cls, goal: Goal, people: InferredPeople, selected: Bools) -> "InferredEvidence":
         """From each row's decision."""
-        outcomes = RuleEvidence.of(goal, people, selected).outcomes
+        plain = RuleEvidence.of(goal, people, selected)
         lacking = int(np.count_nonzero(~people.has_chances))
-        return cls(goal, people.groups, outcomes, len(people), people.memberships(selected), lacking)
+        table = people.memberships(selected)
+        return cls(
+            goal, people.groups, plain.outcomes, len(people), table, lacking, partly_labelled=plain.partly_labelled
+        )
 
     def gap(self, alpha: float) -> Slack:
         """The worse estimator's, with any offset in its bound. Only one is right, so `alpha` need not be shared."""

@@ -58,7 +58,7 @@ class Learner:
     def class_weights(self, people: People, classes: np.ndarray) -> Floats:
         """(labels,) the weights that the estimator's settings give to the negative and the positive class."""
         order = slice(None, None, -1 if self.flipped else 1)
-        totals = people.totals().sum(0)[order]
+        totals = people.totals(people.labelled).sum(0)[order]
         stated = self.settings.get("class_weight") or {}
         if stated == "balanced":
             weights = totals.sum() / (2 * totals)

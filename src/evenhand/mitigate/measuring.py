@@ -1,7 +1,8 @@
 """What a candidate's decisions do for some people, and how that differs from another's."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,12 @@ class Decided(NamedTuple):
     positive: Bools
     scores: Floats | None
     """None unless the decisions are one cut-off on one score."""
+
+    def among(self, rows: Bools | None) -> "Decided":
+        """Those on some of the people, or with None on all."""
+        if rows is None:
+            return self
+        return Decided(self.positive[rows], None if self.scores is None else self.scores[rows])
 
 
 def attributes_of(groups: Sequence[Group], places: Ints) -> dict[str, Factor]:
@@ -90,24 +97,48 @@ class Yardstick:
         """The favourable decision, or else the positive one."""
         return int(self.settings.favorable != "negative")
 
+    @functools.cached_property
+    def _labelled(self) -> "Yardstick":
+        """The yardstick of the rows that have a label, on which every figure that needs one is measured."""
+        if self.people.labelled is None:
+            return self
+        return replace(self, people=self.people.without_features().with_labels())
+
     def standing(self, decided: Decided) -> Standing:
         """The few figures that a choice rests on."""
         difference, ratio = self._worst_gap(self._confusion(decided))
-        area = self._auc(decided)
+        known = self._labelled.people
+        on_known = decided.among(self.people.labelled)
+        area = self._labelled._auc(on_known)
         return Standing(
             selected=share_selected(self.people, decided.positive),
             difference=difference.value,
             ratio=ratio.value,
             auc=None if area is None else area.value,
-            cost=float(np.average(self._costs(self.people.y, decided.positive), weights=self.people.weight)),
+            cost=float(np.average(self._costs(known.y, on_known.positive), weights=known.weight)),
         )
 
     def measure(self, candidate: Candidate, baseline: Decided, decided: Decided) -> Candidate:
         """The candidate with its figures, and their changes from the baseline's."""
-        tail = self._tail
-        accuracy = metric_named("accuracy").parts
         confusion = self._confusion(decided)
         difference, ratio = self._worst_gap(confusion)
+        pairs = self.people.tabulate(baseline.positive, decided.positive)
+        labelled = self.people.labelled
+        return changed(
+            self._labelled._with_outcomes(candidate, baseline.among(labelled), decided.among(labelled)),
+            selected=estimate(confusion.pooled().bounds((SELECTION_RATE,), self._tail)[0, 0]),
+            difference=difference,
+            difference_change=self._gap_change(pairs),
+            ratio=ratio,
+            ratio_change=self._ratio_change(pairs),
+            groups=self._effects(confusion, pairs, baseline, decided),
+            unlabelled_share=self._unlabelled_share(decided),
+        )
+
+    def _with_outcomes(self, candidate: Candidate, baseline: Decided, decided: Decided) -> Candidate:
+        """The candidate with the figures that need labels, which all of these people must have."""
+        tail = self._tail
+        accuracy = metric_named("accuracy").parts
         pairs = self.people.tabulate(baseline.positive, decided.positive)
         pooled = pairs.sum(0)
         correct = paired_tables(accuracy, pairs)[0]
@@ -117,21 +148,22 @@ class Yardstick:
         dearest = max(self.settings.false_positive_cost, self.settings.false_negative_cost)
         return changed(
             candidate,
-            selected=estimate(confusion.pooled().bounds((SELECTION_RATE,), tail)[0, 0]),
-            difference=difference,
-            difference_change=self._gap_change(pairs),
-            ratio=ratio,
-            ratio_change=self._ratio_change(pairs),
             auc=self._auc(decided),
             auc_change=self._auc_change(baseline, decided),
             bad_rate=estimate(share_of(got_good[[1 - self._good]], got_good[[self._good]], tail)[0]),
             bad_rate_change=_within(mean_loss_change(pooled, self._bad(_FIRST), self._bad(_SECOND), tail)),
             cost=_within(mean_loss(pooled, *costs_after, tail), dearest),
             cost_change=_within(mean_loss_change(pooled, costs_before, costs_after, tail), dearest),
-            accuracy=estimate(confusion.pooled().bounds(accuracy, tail)[0, 0]),
+            accuracy=estimate(self._confusion(decided).pooled().bounds(accuracy, tail)[0, 0]),
             accuracy_change=_within(rate_change(correct.sum(0, keepdims=True), tail)[0]),
-            groups=self._effects(confusion, pairs, baseline.positive == self._good, decided.positive == self._good),
         )
+
+    def _unlabelled_share(self, decided: Decided) -> float | None:
+        if self.people.labelled is None:
+            return None
+        has_good = decided.positive == self._good
+        favoured = share_selected(self.people, has_good)
+        return share_selected(self.people, has_good & ~self.people.labelled) / favoured if favoured else 0.0
 
     def _confusion(self, decided: Decided) -> Confusion:
         return RuleEvidence.of(self.goal, self.people, decided.positive).confusion
@@ -160,13 +192,21 @@ class Yardstick:
         change = auc_change(baseline.scores, decided.scores, people.y, people.weight, people.clusters, self._tail)
         return _within(change)
 
-    def _effects(self, confusion: Confusion, pairs: Totals, had: Bools, has: Bools) -> tuple[GroupEffect, ...]:
-        """Each group's fortunes. `had` and `has` mark the rows with the good decision, before and after."""
+    def _effects(
+        self, confusion: Confusion, pairs: Totals, baseline: Decided, decided: Decided
+    ) -> tuple[GroupEffect, ...]:
+        """Each group's fortunes."""
+        had = baseline.positive == self._good
+        has = decided.positive == self._good
+        labelled = self.people.labelled
+        known_pairs = self._labelled.people.tabulate(
+            baseline.among(labelled).positive, decided.among(labelled).positive
+        )
         favorable = self.settings.favorable
         good_rate = metric_named("favorable_rate", favorable).parts if favorable else (SELECTION_RATE,)
         rates = confusion.bounds(good_rate, self._tail)[0]
         rate_changes = rate_change(paired_tables(good_rate, pairs)[0], self._tail)
-        accuracy_changes = rate_change(paired_tables(metric_named("accuracy").parts, pairs)[0], self._tail)
+        accuracy_changes = rate_change(paired_tables(metric_named("accuracy").parts, known_pairs)[0], self._tail)
         everyone = head_count(self.people)
         gained = head_count(self.people, has & ~had)
         lost = head_count(self.people, had & ~has)

@@ -26,9 +26,28 @@ class People:
     groups: Sequence[Group]
     weight: Floats | None = None
     ids: np.ndarray | None = None
+    labelled: Bools | None = None
+    """Whose label is known, unless everyone's is. For the others, `y` is 0 or a stand-in, and no evidence."""
+    label_chances: Floats | None = None
+    """With stand-ins, `y` where it is known, and elsewhere the chance that it is 1."""
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def unlabelled_rows(self) -> int:
+        return 0 if self.labelled is None else int(np.count_nonzero(~self.labelled))
+
+    def with_labels(self) -> "People":
+        """Those whose label is known."""
+        if self.labelled is None:
+            return self
+        return replace(self.take(np.flatnonzero(self.labelled)), labelled=None, label_chances=None)
+
+    @property
+    def has_both_labels(self) -> bool:
+        """Whether each label is known to be that of someone with weight."""
+        return bool(self.totals(self.labelled).sum(0).all())
 
     @property
     def fully_known(self) -> Bools:
@@ -54,6 +73,8 @@ class People:
             group=self.group[rows],
             weight=None if self.weight is None else self.weight[rows],
             ids=None if self.ids is None else self.ids[rows],
+            labelled=None if self.labelled is None else self.labelled[rows],
+            label_chances=None if self.label_chances is None else self.label_chances[rows],
         )
 
     def without_features(self) -> "People":
@@ -124,6 +145,12 @@ def _deal(group: Ints, shares: Sequence[float], seed: int) -> Ints:
     return part
 
 
+def labelled_among(labels: np.ndarray) -> Bools | None:
+    """`People.labelled`, for labels that are NaN where they are unknown."""
+    is_known = ~np.isnan(labels)
+    return None if is_known.all() else is_known
+
+
 def checked_weights(sample_weight: Any) -> Floats:
     """The weights as floats, if they can be weights."""
     weight = np.asarray(sample_weight, dtype=float)
@@ -141,6 +168,6 @@ def checked_scores(scores: Floats) -> Floats:
 
 def check_class_weights(people: People, classes: np.ndarray) -> None:
     """Refuse weights that leave nothing of one of the `classes`: the negative one, then the positive."""
-    if people.weight is not None and not (by_label := people.totals().sum(0)).all():
+    if people.weight is not None and not (by_label := people.totals(people.labelled).sum(0)).all():
         weightless = classes[by_label.argmin()]
         raise InputError(f'sample_weight is zero for the whole class "{weightless}". Both classes need weight.')

@@ -39,7 +39,9 @@ def with_probabilities(people: People, columns: Mapping[str, Any]) -> InferredPe
     if not is_known.all():
         groups.append({PROBABILITIES: None})
     likeliest = np.where(is_known, chances.argmax(1), len(names))
-    inferred = InferredPeople(people.X, people.y, likeliest, groups, people.weight, people.ids, chances=chances)
+    inferred = InferredPeople(
+        people.X, people.y, likeliest, groups, people.weight, people.ids, people.labelled, chances=chances
+    )
     if not inferred.memberships().separable:
         raise InputError(
             "The probabilities do not vary enough between people to tell the groups apart. Leave out any column that "

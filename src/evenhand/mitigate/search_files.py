@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,15 @@ from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.groups import refuse_identifiers
 from evenhand.data.memory import factorize
-from evenhand.data.rows import Feature, Rows, load_rows, take
+from evenhand.data.rows import Feature, Rows, load_rows
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold
 from evenhand.errors import EvenhandError, InputError, flags, quoted, require
 from evenhand.mitigate.comparing import compare
 from evenhand.mitigate.comparison import Comparison
 from evenhand.mitigate.constrained import ConstrainedModel
-from evenhand.mitigate.files import labelled_rows
 from evenhand.mitigate.fitted import FittedModel
+from evenhand.mitigate.missing_labels import rows_to_fit
 from evenhand.mitigate.training import WithFitParams
 from evenhand.mitigate.wrappers import Reweighing
 from evenhand.output import PathLike, json_text, replacing
@@ -55,25 +54,29 @@ def compare_table(
         raise InputError(
             f"{quoted(taken)} cannot be both a feature and a group or the label. Use --feature for the rest."
         )
-    rows = _with_labels(load_rows(data, columns, names or None, categorical))
+    rows = load_rows(data, columns, names or None, categorical)
     if not rows.features:
         raise InputError("The table has no column left to be a feature.")
     if not names:
         _refuse_ids(rows, names_of(categorical))
         _refuse_other_attributes(list(rows.features))
+    rows = rows_to_fit(rows, settings.get("constraint", "demographic_parity"), settings.get("favorable"))
     weight = rows.cells.sums["w"] if columns.weight else None
-    if columns.decided and settings.get("top") is None and settings.get("same_share", True):
-        settings["top"] = _present_share(rows, weight)
+    if columns.decided:
+        share = _present_share(rows, weight)
+        if settings.get("top") is None and settings.get("same_share", True):
+            settings["top"] = share
 
     # The estimator gets the label as the table has it, so that class weights and monotone constraints keep their sense.
     is_opposite = columns.label_direction == "opposite"
-    calls_for_positive = rows.outcome(LABEL).astype(np.intp)
+    calls_for_positive = rows.outcome(LABEL)
+    labels = 1 - calls_for_positive if is_opposite else calls_for_positive
     X = _frame(rows)
     try:
         found = compare(
             estimator,
             X,
-            1 - calls_for_positive if is_opposite else calls_for_positive,
+            _whole_labels(labels),
             {name: rows.cells.keys[name] for name in columns.groups},
             pos_label=0 if is_opposite else 1,
             sample_weight=weight,
@@ -150,16 +153,20 @@ def _is_the_learners(error: Exception) -> bool:
     return isinstance(error, ValueError | TypeError | KeyError) or type(error).__name__ == "LightGBMError"
 
 
-def _with_labels(rows: Rows) -> Rows:
-    has_label = ~np.isnan(rows.outcome(LABEL))
-    features = {name: take(feature, has_label) for name, feature in rows.features.items()}
-    return replace(labelled_rows(rows), features=features)
+def _whole_labels(labels: np.ndarray) -> np.ndarray:
+    """0 and 1 as whole numbers, which a model then has as its classes, and None for NaN."""
+    is_known = ~np.isnan(labels)
+    whole = np.nan_to_num(labels).astype(np.intp)
+    return whole if is_known.all() else np.where(is_known, whole.astype(object), np.array(None))
 
 
 def _present_share(rows: Rows, weight: np.ndarray | None) -> float:
     share = float(np.average(rows.outcome(DECISION), weights=weight))
     if not 0 < share < 1:
-        raise InputError("Every row has the same decision, so the table does not show the share selected. Give --top.")
+        raise InputError(
+            "Every row has the same decision, and a gap among these people says nothing of all applicants. Add the "
+            "others, with an empty label where the outcome is unknown."
+        )
     return share
 
 

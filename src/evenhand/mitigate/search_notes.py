@@ -21,11 +21,13 @@ from evenhand.stats.bounds import Bools
 def reading_of(reader: BinaryMitigator, people: People, favorable: str | None) -> DataReading:
     """Which label was taken as which. With a forgotten `pos_label` every figure is consistent, and only this tells."""
     negative, positive = (f'"{label}"' for label in reader._labels(np.array([False, True])))
-    negatives, positives = np.bincount(people.y, minlength=2)
+    negatives, positives = np.bincount(people.without_features().with_labels().y, minlength=2)
     line = (
         f"Label: {positive} is positive ({plural(positives, 'row')}), so it calls for the positive decision, and "
         f"{negative} is negative ({negatives:,})."
     )
+    if people.labelled is not None:
+        line += f" It is missing in {plural(people.unlabelled_rows, 'row')}."
     if favorable is None:
         line += " Which is good for the person was not stated."
     else:
@@ -47,7 +49,8 @@ def protected_notes(protected: Sequence[str]) -> list[str]:
 def backwards_notes(baseline: Candidate, people: People, favorable: str | None) -> list[str]:
     """A note if those whom the baseline favours clearly do worse than people at large."""
     bad_rate = baseline.bad_rate
-    overall = share_selected(people, people.y == int(favorable == "negative"))
+    known = people.without_features().with_labels()
+    overall = share_selected(known, known.y == int(favorable == "negative"))
     if bad_rate is None or bad_rate.low is None or bad_rate.low <= overall:
         return []
     note = (

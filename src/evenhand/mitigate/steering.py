@@ -150,10 +150,13 @@ class SteeredLoss:
         self._cut_off = cut_off
         self._rows = steering_rows
         self._steering = people.without_features().take(steering_rows)
-        self._labels = people.y.astype(np.float32)
+        self._labels = (people.y if people.label_chances is None else people.label_chances).astype(np.float32)
         weight = fitted if people.weight is None else fitted * people.weight
         self._weight = weight.astype(np.float32)
-        self.weight: Singles = (weight * class_weights[people.y]).astype(np.float32)
+        of_class = class_weights[people.y]
+        if people.labelled is not None:  # The chance that stands in for a label has the class weights in it already.
+            of_class = np.where(people.labelled, of_class, class_weights.mean())
+        self.weight: Singles = (weight * of_class).astype(np.float32)
         """Each row's weight in the log loss."""
         self.base_rate = float(np.average(people.y, weights=self.weight))
         self._overshoots: list[float] = []

@@ -17,10 +17,11 @@ from evenhand.mitigate.cuts import Demands, HullProgram, best_single_cuts, singl
 from evenhand.mitigate.draws import heavily_tied
 from evenhand.mitigate.groups import groups_of
 from evenhand.mitigate.holdout import HeldOut
-from evenhand.mitigate.people import People, check_class_weights, checked_scores, checked_weights
+from evenhand.mitigate.people import People, check_class_weights, checked_scores, checked_weights, labelled_among
 from evenhand.mitigate.placing import placed
 from evenhand.mitigate.program import Goal, cuts_probabilities, implied_costs
 from evenhand.mitigate.rule import ThresholdRule
+from evenhand.mitigate.unlabelled import chances_by_score
 from evenhand.stats.bounds import Floats, Ints
 
 
@@ -75,6 +76,8 @@ class GroupThresholdFit(ThresholdFit):
             )
         if self.budget is not None and not 0 < self.budget < 1:
             raise InputError(f"budget is {self.budget}. Give the share of people to select, between 0 and 1.")
+        if self.min_accuracy is not None and tune.labelled is not None:
+            raise InputError("min_accuracy needs everyone's label, and some are missing. Leave it out.")
         curves = self._curves(train, tune)
         present = [curve.cut_at(self._present_threshold) for curve in curves] if self.never_lower else None
         borrowing = Borrowing(tune, curves, self._present_threshold if self.never_lower else None, self.favorable)
@@ -174,16 +177,20 @@ class ScoreThresholds(GroupThresholdFit):
     def fit(
         self, scores: Floats, labels: Floats, attributes: Mapping[str, Any], weight: Floats | None, ids: Any
     ) -> People:
-        """Set `rule_` and `certificate_`, and return the people. Labels are 1 for the positive class, and else 0."""
+        """Set `rule_` and `certificate_`, and return the people. Labels are 1 for the positive class, 0 or NaN."""
         self.missing = []  # No further value stands for a missing group.
         self.seed_ = self.random_state
         weight = None if weight is None else checked_weights(weight)
         group, groups = groups_of(attributes, self.missing)
-        positive_index(list(np.unique(labels)), None)  # It refuses a single class.
-        people = People(scores, labels.astype(np.intp), group, groups, weight, None if ids is None else id_array(ids))
+        positive_index(list(np.unique(labels[~np.isnan(labels)])), None)  # It refuses a single class.
+        ids = None if ids is None else id_array(ids)
+        people = People(scores, (labels == 1).astype(np.intp), group, groups, weight, ids, labelled_among(labels))
         check_class_weights(people, self._labels(np.array([False, True])))
         self._fit_people(people)
         return people
+
+    def _label_chances(self, known: People, X: Floats) -> Floats:
+        return chances_by_score(self._inputs(X), known.X, known)
 
     def _train(self, train: People) -> None:
         return None

@@ -98,13 +98,19 @@ class Trainer:
 
         # The groups have been read already, so no name among them is a placeholder.
         model.set_params(groups=None, missing=[])
-        own = {"ids": train.ids} if has_fit_parameter(model, "ids") else {}
+        own: dict[str, Any] = {}
         if isinstance(model, ConstrainedModel):
             own |= _fresh(fit_params)
             train = replace(train, groups=as_missing(train.groups, self.too_small))
         elif getattr(model, "estimator", None) is not None:
             model.set_params(estimator=_fed(model.estimator, fit_params))
-        given = (train.X, self.reader._labels(train.y), attributes_of(train.groups, train.group), train.weight)
+        if not getattr(model, "_takes_unlabelled", False):
+            train = train.with_labels()
+        own |= {"ids": train.ids} if has_fit_parameter(model, "ids") else {}
+        labels = self.reader._labels(train.y)
+        if train.labelled is not None:
+            labels = np.where(train.labelled, labels.astype(object), np.array(None))
+        given = (train.X, labels, attributes_of(train.groups, train.group), train.weight)
 
         if self.share is not None and isinstance(model, ConstrainedModel) and model.top is None:
             model.set_params(top=self.share, threshold=None)

@@ -67,6 +67,7 @@ class Reweighing(BinaryMitigator):
     """
 
     attribute_use = "in training only"
+    _takes_unlabelled = True
     estimator: Any
 
     def __init__(self, estimator: Any, *, groups: Any = None, missing: Missing = None, random_state: Any = 0) -> None:
@@ -79,10 +80,10 @@ class Reweighing(BinaryMitigator):
         return positive_index(classes, classes[-1])  # Neither class is special here.
 
     def fit(self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: Any = None) -> Self:
-        """Fit the estimator. The user's own weights are multiplied in."""
+        """Fit the estimator on the rows that have a label. The user's own weights are multiplied in."""
         if isinstance(self.estimator, FrozenEstimator):
             raise InputError("Reweighing retrains its estimator, so it cannot be frozen.")
-        people = self._people(X, y, sensitive_features, sample_weight)
+        people = self._people(X, y, sensitive_features, sample_weight).with_labels()
         self.estimator_ = self._fit_base(self.estimator, people, _weights(people.y, people.group, people.weight))
         return self
 

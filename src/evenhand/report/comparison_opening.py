@@ -48,6 +48,8 @@ def opening(result: Comparison) -> list[Block]:
         blocks += _unnamed_decision(result)
     if result.chosen:
         blocks += _findings(result, result.chosen, words)
+    elif unknown := _unknown_outcomes(result, result.candidates[0], words):
+        blocks.append(Text(unknown))
     if result.small_groups:
         blocks.append(Text(f"Too small to be judged: {listing(map(words.group, result.small_groups))}.", "quiet"))
     return blocks
@@ -79,6 +81,7 @@ def _banner(result: Comparison, words: Vocabulary) -> Banner:
         meaning_of(chosen.name),
         _narrowing(result, choice, chosen),
         _price(chosen),
+        _unknown_outcomes(result, chosen, words),
         f"It {use_of(chosen.attribute_use, attributes)}.",
     ]
     return Banner(
@@ -115,6 +118,23 @@ def _price(chosen: Candidate) -> str:
     if auc is not None and auc.value is not None:
         changes.append(f"AUC by {auc.value:+z.3f} ({span(auc, '{:z.3f}'.format)})")
     return f"It changes {listing(changes)}." if changes else ""
+
+
+def _unknown_outcomes(result: Comparison, candidate: Candidate, words: Vocabulary) -> str:
+    """What the figures on outcomes leave out, where some people have none."""
+    before, after = result.candidates[0].unlabelled_share, candidate.unlabelled_share
+    if not result.unlabelled_test_rows or before is None or after is None:
+        return ""
+    text = (
+        f"Of the held-out rows, {result.unlabelled_test_rows:,} have no outcome. They count in shares and gaps, but "
+        "not in accuracy, AUC, the bad rate or the cost."
+    )
+    if candidate is result.candidates[0]:
+        return text
+    return (
+        f"{text} They are {percent(after)} of those {words.event(good_rate(result))} under it, and {percent(before)} "
+        "under the baseline, so its true price may be higher."
+    )
 
 
 def _findings(result: Comparison, chosen: Candidate, words: Vocabulary) -> list[Finding]:
