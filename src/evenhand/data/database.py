@@ -18,7 +18,7 @@ from evenhand.errors import InputError, plural
 
 T = TypeVar("T")
 _SPACES = " \t\xa0"
-_HONOURED = ("table", "date_format", "time_zone", "join", "on")
+_HONOURED = ("table", "date_format", "time_zone", "join", "on", "one_of")
 
 
 class _Table(LazySource):

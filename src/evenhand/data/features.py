@@ -12,7 +12,7 @@ from evenhand.data.memory import MemorySource
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.quantities import quantities_in
 from evenhand.data.source import Source
-from evenhand.data.values import AMOUNT, is_dressed_negative, number_of, text_of, why_not_a_number
+from evenhand.data.values import AMOUNT, fold, is_dressed_negative, number_of, text_of, why_not_a_number
 from evenhand.errors import InputError, flags, quoted
 from evenhand.stats.bounds import Floats
 
@@ -28,7 +28,8 @@ _MANY_NUMBERS, _FEW_WORDS = 20, 5
 def plainly_numeric(source: Source, names: Sequence[str]) -> list[str]:
     """The columns that the engine can send as numbers: by their type, or as text in which every cell is one."""
     typed = [name for name in names if source.dtype(name) != "other"]
-    unsure = [name for name in names if name not in typed]
+    made_from_flags = set(map(fold, getattr(source, "made", ())))
+    unsure = [name for name in names if name not in typed and fold(name) not in made_from_flags]
     if not unsure or isinstance(source, MemorySource) or not hasattr(getattr(source, "below", source), "sql"):
         return typed
     import narwhals as nw

@@ -17,6 +17,7 @@ from evenhand.data.account import Account, with_reason
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, bin_names
 from evenhand.data.directions import check_directions, refuse_unstated_ranks
+from evenhand.data.exclusive import checked_flags
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
 from evenhand.data.margins import margin_error, margin_in, refuse_separate_totals, rows_where
 from evenhand.data.outcomes import read_outcome
@@ -259,6 +260,7 @@ class _Reader:
                 name, {"missing": _placeholders(written, key, name in self.columns.bins)}
             )
             self._replace(name, key)
+        self.notes += checked_flags(self.source.columns, self.columns, self.cells, people)
 
     def read_outcomes(self) -> None:
         """Turn the decision and the label into classes, or into 1, 0 and None in the decision's direction."""

@@ -75,6 +75,9 @@ class FileOptions(ReportOptions, total=False):
     ]
     join: Annotated[Any, Option(Form.TABLE, "FILE", "Add columns from a table with one row for each key.")]
     on: Annotated[str | None, Option(Form.TABLE, "COLUMN", "The key that both tables share.")]
+    one_of: Annotated[
+        ByColumn, Option(Form.TAGS, "NAME=FLAG,FLAG", "Read yes/no columns, one for each group, as one column.")
+    ]
 
 
 class RowOptions(FileOptions, total=False):
@@ -185,6 +188,17 @@ def flag_of(name: str) -> str:
     return repeated.get(name, "--" + name.replace("_", "-"))
 
 
+def _checked_one_of(given: Any) -> dict[str, tuple[str, ...]] | None:
+    if not given:
+        return None
+    if isinstance(given, Mapping):
+        listed = {name: words.split(",") if isinstance(words, str) else words for name, words in given.items()}
+        if all(isinstance(words, list | tuple) and len(set(map(str, words))) > 1 for words in listed.values()):
+            return {str(name): tuple(dict.fromkeys(str(word).strip() for word in listed[name])) for name in listed}
+    example = option("one_of", {"race": "black,hispanic"})
+    raise InputError(f"one_of takes a new column's name, and two or more yes/no columns: {example}")
+
+
 @dataclass(frozen=True, eq=False)
 class Reading:
     """The checked `FileOptions`."""
@@ -201,6 +215,7 @@ class Reading:
     join: Any = field(default=None, repr=False)  # An address may hold a password.
     on: str | None = None
     table: str | None = None
+    one_of: Mapping[str, tuple[str, ...]] | None = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Reading":
@@ -211,7 +226,8 @@ class Reading:
             header = header.split(",")
         if not isinstance(header, Sequence):
             raise InputError(f"header takes the names of the columns, as in {option('header', 'id,sex,hired')}")
-        reading = cls(**{**values, "header": tuple(map(str, header))})
+        one_of = _checked_one_of(values.get("one_of"))
+        reading = cls(**{**values, "header": tuple(map(str, header)), "one_of": one_of})
         if reading.decimal not in (None, ".", ","):
             raise InputError(f'decimal is "{reading.decimal}". Give "." or ",".')
         if reading.totals not in ("refuse", "skip", "keep"):

@@ -17,6 +17,7 @@ from evenhand.data.hashing import BUCKETS, bucket_of, mixed
 from evenhand.data.id_codes import blank_rows, from_factor, placeholder_note
 from evenhand.data.interpreting import excluded, interpret, role_keys
 from evenhand.data.memory import MemorySource, factorize
+from evenhand.data.one_of import with_flags_for
 from evenhand.data.sentinels import refuse_sentinels_among, sentinels_among
 from evenhand.data.source import HAS_ID, Source, Terms
 from evenhand.data.summary import describe_reading
@@ -188,7 +189,8 @@ def _with_people(cells: Cells, columns: Columns, id: str, written: Factor, notes
 
 
 def _spare_columns(source: Source, columns: Columns) -> list[str]:
-    taken = {fold(name) for name in [*columns.named, columns.reading.on]}
+    flags = with_flags_for(columns.reading.one_of or {}, columns.named)
+    taken = {fold(name) for name in [*columns.named, *flags, columns.reading.on]}
     return list(names_of([name for name in source.columns if fold(name) not in taken]))
 
 

@@ -198,6 +198,5 @@ def _taken(column: Any, rows: Ints) -> Any:
 
 
 def _like(source: Source, table: MemorySource) -> MemorySource:
-    table.name, table.notes, table.counts = source.name, source.notes, source.counts
-    table.date_format, table.time_zone = source.date_format, source.time_zone
+    table.read_like(source)
     return table

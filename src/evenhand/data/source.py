@@ -99,6 +99,11 @@ class Source(ABC):
         self.counts: set[str] = set()
         """Columns that count people, in whose text "1.000" may be a thousand and so is no number."""
 
+    def read_like(self, source: "Source") -> None:
+        """Take over the name, the notes and the ways of reading of the table that this one is made from."""
+        self.name, self.notes, self.counts = source.name, source.notes, source.counts
+        self.date_format, self.time_zone = source.date_format, source.time_zone
+
     @abstractmethod
     def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
         """Count rows and add up `sums` for each combination of `keys`."""

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from evenhand.data.columns import Columns
+from evenhand.data.one_of import asked_for, with_attributes, with_flags_for
 from evenhand.data.reading import source_of
 from evenhand.data.source import Source
 from evenhand.data.tag_option import stored_columns
+from evenhand.data.values import fold
 
 
 def open_table(data: Any, columns: Columns, also: Iterable[str | None] = ()) -> Source:
@@ -17,11 +19,16 @@ def open_table(data: Any, columns: Columns, also: Iterable[str | None] = ()) -> 
     also
         More columns that the job will ask for, which helps to find the header.
     """
+    named = [*columns.named, *columns.missing, *columns.exclude, *columns.where, *filter(None, also)]
+    one_of = asked_for(columns.reading.one_of or {}, named)
     if isinstance(data, Source):
         source = data
+        present = set(map(fold, source.columns))
+        one_of = {name: flags for name, flags in one_of.items() if fold(name) not in present}
     else:
-        named = [*columns.named, *columns.missing, *columns.exclude, *columns.where, *filter(None, also)]
-        source = source_of(data, stored_columns(named, columns.tags), columns.reading)
+        source = source_of(data, with_flags_for(one_of, stored_columns(named, columns.tags)), columns.reading)
+    if one_of:
+        source = with_attributes(source, one_of)
     source.counts.update(name for name in (columns.count, columns.selected) if name is not None)
     if source.selection is not None or not (columns.missing or columns.exclude or columns.where):
         return source

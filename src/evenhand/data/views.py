@@ -9,9 +9,10 @@ import narwhals as nw
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.lazy import Frame, LazySource, collect, lazy_terms
 from evenhand.data.lazy_days import with_days
+from evenhand.data.one_of import Flags
 from evenhand.data.selection import Selection, Test, without_values
 from evenhand.data.source import ById, Day, Formula, Key, Source
-from evenhand.data.values import at_precision, name_of, number_of, text_of
+from evenhand.data.values import at_precision, fold, name_of, number_of, text_of
 from evenhand.errors import InputError
 from evenhand.result import InputFile
 from evenhand.stats.bounds import Floats
@@ -29,6 +30,8 @@ class View(LazySource):
         For the positions of some columns, the values that are missing.
     as_text
         The positions of columns that are sent back as the engine's own text, which a `Test` then names.
+    made
+        More columns, each made from flags.
     """
 
     def __init__(
@@ -37,12 +40,18 @@ class View(LazySource):
         blanks: Mapping[int, Sequence[str]],
         as_text: Sequence[int] = (),
         selection: Selection | None = None,
+        made: Mapping[str, Flags] | None = None,
     ) -> None:
         assert isinstance(below, LazySource)
-        Source.__init__(self, below.columns)
-        self.below, self._blanks, self._as_text, self._selection = below, blanks, as_text, selection
-        self.name, self.notes, self.counts = below.name, below.notes, below.counts
-        self.date_format, self.time_zone = below.date_format, below.time_zone
+        if isinstance(below, View) and below.made and not below._blanks and below._selection is None:
+            made, below = below.made, below.below
+        self.made: Mapping[str, Flags] = made or {}
+        Source.__init__(self, [*below.columns, *self.made])
+        self.below: LazySource = below
+        self._blanks: Mapping[int, Sequence[str]] = blanks
+        self._as_text = as_text
+        self._selection: Selection | None = selection
+        self.read_like(below)
         self.can_exclude = below.can_exclude
         if hasattr(below, "skip_blank_rows"):
             below.skip_blank_rows()
@@ -99,7 +108,7 @@ class View(LazySource):
     def blanked(self, select: Select, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
         """What `select` gives of the table below, with null for each value in `missing`. Other columns stay."""
         worded = [name for name in numbers if self._words(name)]
-        frame = select([*raw, *worded], numbers)
+        frame = self._with_made(select, [*raw, *worded], numbers)
         changed = {}
         for i, name in enumerate(raw):
             column = nw.col(f"r{i}")
@@ -115,6 +124,22 @@ class View(LazySource):
                 text = _folded(nw.col(f"r{len(raw) + worded.index(name)}"))
                 changed[f"n{i}"] = _null_if(text.is_in(_spellings(self._words(name))), column)
         return frame.with_columns(**changed) if changed else frame
+
+    def _with_made(self, select: Select, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
+        """`select`, which may also name the columns that are made from flags."""
+        for name in filter(self._flags_of, numbers):
+            raise InputError(f'Column "{name}" is made from flags, so it holds no numbers. Name it only as a group.')
+        stored, made = list(raw), {}
+        for i, name in enumerate(raw):
+            if flags := self._flags_of(name):
+                stored[i] = flags.columns[0]  # It keeps the place of the column that is made.
+                made[f"r{i}"] = flags.expression([f"r{len(stored) + j}" for j in range(len(flags.columns))])
+                stored += flags.columns
+        frame = select(stored, numbers)
+        return frame.with_columns(**made) if made else frame
+
+    def _flags_of(self, column: str) -> Flags | None:
+        return next((flags for name, flags in self.made.items() if fold(name) == fold(column)), None)
 
     def _codes(self, column: str) -> list[float]:
         """The missing values of a column that are numbers."""
@@ -151,10 +176,10 @@ class View(LazySource):
         return without_values(key, values) if values else key
 
     def dtype(self, column: str) -> str:
-        return self.below.dtype(column)
+        return "other" if self._flags_of(column) else self.below.dtype(column)
 
     def position(self, column: str) -> int:
-        return self.below.position(column)
+        return super().position(column) if self._flags_of(column) else self.below.position(column)
 
     def run(self, query: Callable[[], T]) -> T:
         return self.below.run(query)
@@ -167,7 +192,7 @@ class View(LazySource):
         return self.not_a_number(column, text_of(cells[0]) or "") if cells else self.below.malformed(column)
 
     def locate(self, column: str, test: Callable[[str], bool]) -> str:
-        return self.below.locate(column, test)
+        return "" if self._flags_of(column) else self.below.locate(column, test)
 
     def files(self) -> tuple[InputFile, ...]:
         return self.below.files()

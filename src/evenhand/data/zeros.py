@@ -15,7 +15,7 @@ _STEPS = 30
 """The steps of a histogram from zero to the mean of the other amounts."""
 _EMPTY_STEPS = 10
 """Zeros stand apart if this many steps after them are empty."""
-_STRAY_SHARE = 0.01
+_STRAY_SHARE = 0.002
 _PILE = 0.02
 """The share of rows from which zeros get a note, though the other amounts reach down to them."""
 
