@@ -30,6 +30,13 @@ def test_numbers_of_every_size_and_awkward_text_are_spelt_as_python_spells_them(
     assert "".join(json_pieces(sample)) == json_text(sample.to_dict())
 
 
+@pytest.mark.parametrize("window", [1, 2, 3, 5, 8])
+def test_a_number_is_respelt_wherever_a_window_of_the_search_ends(window, monkeypatch):
+    monkeypatch.setattr("evenhand.json_pieces._WINDOW", window)
+    sample = Sample(items=tuple({text: [1e-5, 1e16, 2.5e-7]} for text in TEXTS if text.isprintable()), after=3e-5)
+    assert "".join(json_pieces(sample)) == json_text(sample.to_dict())
+
+
 @pytest.fixture(scope="module")
 def many_groups():
     rng = np.random.default_rng(0)

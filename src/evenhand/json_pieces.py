@@ -6,17 +6,19 @@ many times as fast, but spells a few numbers and characters differently, and tho
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
+import numpy as np
 
 from evenhand.parts import Part, changed, to_bytes, to_plain
 
 _BLOCK = 500
 """The items of a list that are written at once."""
-_SIGNS_OF_EXPONENT = (re.compile(r"e[-+0-9]"), re.compile(r"\.0000"))
-"""Python gives an exponent, with a sign and two digits, to numbers under 0.0001 and from 1e16."""
-_NUMBER_CHARACTERS = "0123456789.e+-"
+_WINDOW = 1 << 16
+"""The bytes that are searched at once. Larger arrays cost more to allocate than to search."""
+_NUMBER_CHARACTERS = b"0123456789.e+-"
+_ESCAPE = re.compile(rb"\\.")
 _BEYOND_ASCII = re.compile(r"[^\x00-~]+")
 
 
@@ -58,32 +60,58 @@ def _list_pieces(items: tuple[object, ...]) -> Iterator[str]:
 
 def _text(value: object) -> str:
     try:
-        text = msgspec.json.format(to_bytes(value), indent=0).decode()
+        encoded = to_bytes(value)
     except UnicodeEncodeError:  # A file's name may hold bytes that are no text.
         return json.dumps(to_plain(value), allow_nan=False)
-    text = "".join(_with_numbers_respelt(text))
+    # Each step frees the copy before it. With more alive at once, the allocator returns its pages after every result.
+    encoded = b"".join(_with_numbers_respelt(encoded))
+    encoded = msgspec.json.format(encoded, indent=0)
+    text = encoded.decode()
     if text.isascii() and "\x7f" not in text:
         return text
     return _BEYOND_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], text)
 
 
-def _with_numbers_respelt(text: str) -> Iterator[str]:
+def _with_numbers_respelt(text: bytes) -> Iterator[bytes | memoryview]:
     """Some JSON in pieces, with each very small or very large number as Python writes it."""
-    signs = sorted(found.start() for pattern in _SIGNS_OF_EXPONENT for found in pattern.finditer(text))
-    # In this copy, which is as long, every quotation mark opens or closes a string.
-    unescaped = text.replace("\\\\", "__").replace('\\"', "__") if signs and "\\" in text else text
-    copied = counted = quotes = 0
-    for sign in signs:
-        quotes += unescaped.count('"', counted, sign)
-        counted = sign
-        if quotes % 2 or sign < copied:
+    view = memoryview(text)
+    copied = 0
+    for sign in _outside_strings(text, _signs_of_exponent(text)):
+        if sign < copied:
             continue
         start = end = sign
         while start and text[start - 1] in _NUMBER_CHARACTERS:
             start -= 1
         while end < len(text) and text[end] in _NUMBER_CHARACTERS:
             end += 1
-        yield text[copied:start]
-        yield repr(float(text[start:end]))
+        yield view[copied:start]
+        yield repr(float(text[start:end])).encode()
         copied = end
-    yield text[copied:]
+    yield view[copied:]
+
+
+def _signs_of_exponent(text: bytes) -> Iterator[int]:
+    """Where a digit comes before "e", or ".0000" starts. Arrays find these several times as fast as a pattern does.
+
+    Python gives an exponent, with a sign and two digits, to numbers under 0.0001 and from 1e16.
+    """
+    for start in range(0, len(text), _WINDOW):
+        window = text[start : start + _WINDOW + 4].ljust(min(_WINDOW, len(text) - start) + 4)
+        characters = np.frombuffer(window, dtype=np.uint8)
+        first, second = characters[:-4], characters[1:-3]
+        has_exponent = (first >= ord("0")) & (first <= ord("9")) & (second == ord("e"))
+        is_zero = characters == ord("0")
+        is_tiny = (first == ord(".")) & is_zero[1:-3] & is_zero[2:-2] & is_zero[3:-1] & is_zero[4:]
+        yield from (start + np.flatnonzero(has_exponent | is_tiny)).tolist()
+
+
+def _outside_strings(text: bytes, positions: Iterable[int]) -> Iterator[int]:
+    """Those of some rising positions that have an even number of unescaped quotation marks before them."""
+    end_of_escapes = text.rfind(b"\\") + 2
+    counted = quotes = 0
+    for position in positions:
+        escapes = _ESCAPE.findall(text, counted, min(position, end_of_escapes))
+        quotes += text.count(b'"', counted, position) - escapes.count(b'\\"')
+        counted = position
+        if quotes % 2 == 0:
+            yield position

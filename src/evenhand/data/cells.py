@@ -64,7 +64,7 @@ def distinct(factors: Sequence[Factor], rows: int) -> tuple[Ints, Ints]:
     example = np.full(size, -1, dtype=np.intp)
     example[index] = np.arange(rows)
     present = example >= 0
-    return (np.cumsum(present) - 1)[index], example[present]
+    return (present.cumsum() - 1)[index], example[present]
 
 
 @dataclass(frozen=True)

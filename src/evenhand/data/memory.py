@@ -237,6 +237,7 @@ def factorize(column: Any) -> Factor:
         if not isinstance(column.dtype, np.dtype) and getattr(column.dtype, "storage", "") != "python":
             codes, levels = values.factorize()
             return _with_missing(codes, levels.tolist())
+        column = values  # NumPy takes several times as long to unwrap a Series.
     elif library == "pyarrow":
         if column.type.num_fields:
             raise _NestedError
@@ -282,7 +283,8 @@ def _objects(array: np.ndarray) -> Factor:
     if pandas and array.dtype == object:
         # Text columns mostly repeat a few objects, whose addresses hash far faster than their characters.
         addresses = np.frombuffer(array.tobytes(), dtype=np.intp)
-        if len(pandas.unique(addresses[:2000])) < 1000:
+        sample = np.sort(addresses[:2000])
+        if 1 + np.count_nonzero(sample[1:] != sample[:-1]) < 1000:
             codes, found = pandas.factorize(addresses, size_hint=256)
             return Factor(codes, _flat(array[_examples(codes, len(found))].tolist()))
     items = array.tolist()

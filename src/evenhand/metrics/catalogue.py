@@ -1,5 +1,6 @@
 """Every rate, declared once. The audit, the gate, the mitigators and the monitor all read this."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntFlag
@@ -59,6 +60,9 @@ class Rate:
     title: str = ""
     wording: str = ""
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # Lists of metrics key the plans for their tables, and every field would be slow.
+
     @property
     def parts(self) -> tuple["Rate", ...]:
         """The rates that it is made from."""
@@ -69,7 +73,7 @@ class Rate:
         """The denominator in words."""
         return _WHO.get(self.among, "the people that it concerns")
 
-    @property
+    @functools.cached_property
     def meaning(self) -> str:
         """A definition in plain words, with placeholders for the columns."""
         if self.wording:
@@ -95,6 +99,9 @@ class Blend:
     combine: Callable[..., Bounds]
     title: str
     meaning: str
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
 
 Metric = Rate | Blend

@@ -51,15 +51,17 @@ CRITERIA = {
     )
 }
 FOUR_FIFTHS = 0.8
+_EXACT_IN_FLOATS = 100_000
+"""Up to this many people in a group, the allowance for rounding is far less than one in a product of two counts."""
 
 
 def below_four_fifths(selected: Floats, totals: Floats, top: int | None = None) -> Bools:
     """Which groups' rates are below four-fifths of the highest, or of the group `top`.
 
-    Whole counts are compared as integers: division wrongly flags many ratios of exactly 0.8.
+    Whole counts are compared exactly: division wrongly flags many ratios of exactly 0.8.
     """
-    top = int(np.argmax(selected / totals)) if top is None else top
-    if (selected % 1).any() or (totals % 1).any():
+    top = int((selected / totals).argmax()) if top is None else top
+    if totals.max() <= _EXACT_IN_FLOATS or (selected % 1).any() or (totals % 1).any():
         return np.asarray(5 * selected * totals[top] < 4 * selected[top] * totals * (1 - 1e-12))
     # Python's integers cannot overflow.
     hits = selected.astype(np.int64).astype(object)

@@ -29,7 +29,8 @@ class EstimateTable:
         self._reason = reason
         is_bounded = np.isfinite(bounds.value) & np.isfinite(bounds.low) & np.isfinite(bounds.high)
         self._unbounded: dict[int, list[str]] = {}
-        for row, group in np.argwhere(~is_bounded).tolist():
+        rows, groups = (~is_bounded).nonzero()
+        for row, group in zip(rows.tolist(), groups.tolist(), strict=True):
             self._unbounded.setdefault(group, []).append(names[row])
 
     def estimate(self, name: str, group: int) -> Estimate:

@@ -61,7 +61,8 @@ class Measured:
     ) -> "Measured":
         """Measure with `bounds(tail)`. A metric that is one of `shared` checks gets that part of `alpha`."""
         each = bounds(alpha / 2)
-        joint = bounds(pair_tail(alpha / shared, int(grouping.known.sum())))
+        # Everyone together is compared with nobody.
+        joint = bounds(pair_tail(alpha / shared, grouping.compared)) if grouping.keys else each
         gaps = largest_gaps(grouping.only_known(each), grouping.only_known(joint))
         return cls(grouping, names, each, joint, reason, gaps, bounds, alpha)
 
@@ -71,7 +72,7 @@ class Measured:
 
     def joint_among(self, shared: float) -> Bounds:
         """The `joint` bounds of `stricter`, without the cost of its gaps."""
-        return self.bounds(pair_tail(self.alpha / shared, int(self.grouping.known.sum())))
+        return self.bounds(pair_tail(self.alpha / shared, self.grouping.compared))
 
     @property
     def by(self) -> tuple[str, ...]:

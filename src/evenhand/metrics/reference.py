@@ -18,7 +18,7 @@ _CONTENDERS = 16
 
 def reference_position(grouping: Grouping, reference: Mapping[str, str]) -> int | None:
     """Where the reference group is. None unless every attribute has a reference and somebody has them all."""
-    if not grouping.keys or not all(name in reference for name in grouping.keys):
+    if not (reference and grouping.keys and all(name in reference for name in grouping.keys)):
         return None
     return grouping.position(reference)
 
@@ -39,7 +39,7 @@ class FromReference:
         base = reference_position(measured.grouping, reference)
         if base is None:
             return None
-        tail = reference_tail(measured.alpha / shared, int(measured.grouping.known.sum()))
+        tail = reference_tail(measured.alpha / shared, measured.grouping.compared)
         return cls(measured, base, measured.bounds(tail))
 
     def others(self, row: int) -> Ints:
@@ -124,12 +124,12 @@ def surest_shortfall(measured: Measured, row: int, reference: Mapping[str, str])
     else:
         joint = measured.joint[row]
         compared = np.flatnonzero(measured.grouping.known & ~np.isnan(each.value))
-        lows = compared[np.argsort(joint.high[compared])[:_CONTENDERS]]
-        highs = compared[np.argsort(-joint.low[compared])[:_CONTENDERS]]
+        lows = compared[joint.high[compared].argsort()[:_CONTENDERS]]
+        highs = compared[(-joint.low[compared]).argsort()[:_CONTENDERS]]
     is_pair = (lows != highs[:, None]) & (each.value[highs, None] > 0)
     if not against:
         is_pair &= each.value[lows] <= each.value[highs, None]
-    of_highs, of_lows = np.nonzero(is_pair)
+    of_highs, of_lows = is_pair.nonzero()
     if not len(of_lows):
         return None
     low, high = lows[of_lows], highs[of_highs]

@@ -109,18 +109,28 @@ class Grouping:
                 known &= key.flags(lambda level: level is not None)
         return known
 
+    @functools.cached_property
+    def compared(self) -> int:
+        """How many groups take part in gaps."""
+        return int(np.count_nonzero(self.known))
+
     def group(self, i: int) -> Group:
         """One group's attributes."""
         return {name: key.levels[key.codes[i]] for name, key in self.keys.items()}
 
     def groups(self, positions: Ints | None = None) -> list[Group]:
         """The attributes of every group, or of those at some positions."""
-        chosen = np.arange(self.size) if positions is None else positions
-        found: list[dict[str, str | None]] = [{} for _ in range(len(chosen))]
+        if positions is None:
+            return list(self._every_group)
+        return [self._every_group[i] for i in positions.tolist()]
+
+    @functools.cached_property
+    def _every_group(self) -> Sequence[Group]:
+        found: list[dict[str, str | None]] = [{} for _ in range(self.size or 1)]
         for name, key in self.keys.items():
-            for group, code in zip(found, key.codes[chosen].tolist(), strict=True):
+            for group, code in zip(found, key.codes.tolist(), strict=False):
                 group[name] = key.levels[code]
-        return list(found) if self.size else [{}]
+        return found
 
     def position(self, group: Group) -> int | None:
         """Where a group is, given the value of each attribute as it is spelt here. None if nobody is in it."""
@@ -155,7 +165,9 @@ class Grouping:
 
     def only_known(self, bounds: Bounds) -> Bounds:
         """Blank the groups that take no part in gaps."""
-        return bounds if self.known.all() else bounds.map(lambda values: np.where(self.known, values, np.nan))
+        if self.compared == self.size:
+            return bounds
+        return bounds.map(lambda values: np.where(self.known, values, np.nan))
 
 
 def kinds(cells: Cells) -> Ints:

@@ -41,9 +41,10 @@ class Bounds(msgspec.Struct, frozen=True, gc=False):
 
     def __add__(self, other: "Bounds") -> "Bounds":
         """The sum: distances to the bounds add as standard errors do."""
-        low = difference_floor(self, -other)
-        high = -difference_floor(-self, other)
-        return Bounds(self.value + other.value, low, high, _combined([self, other], [1, 1]))
+        value = self.value + other.value
+        below = _reach(self.value - self.low, other.value - other.low, self, other, 1)
+        above = _reach(self.high - self.value, other.high - other.value, self, other, 1)
+        return Bounds(value, value - below, value + above, _combined([self, other], [1, 1]))
 
     def __sub__(self, other: "Bounds") -> "Bounds":
         low = difference_floor(self, other)
@@ -107,13 +108,18 @@ def _combined(estimates: Sequence[Bounds], slopes: Sequence[Any]) -> Influence |
 
 def difference_floor(top: Bounds, bottom: Bounds) -> Floats:
     """The lower bound of `top - bottom`, without the cost of its influence."""
-    down = top.value - top.low
-    up = bottom.high - bottom.value
-    square = down**2 + up**2
-    if top.influence and bottom.influence:
-        square = np.maximum(square - 2 * _covariance(top.influence.correlation(bottom.influence), down, up), 0)
-    floor: Floats = top.value - bottom.value - np.sqrt(square)
+    floor: Floats = top.value - bottom.value - _reach(top.value - top.low, bottom.high - bottom.value, top, bottom, -1)
     return floor
+
+
+def _reach(first: Floats, second: Floats, of_first: Bounds, of_second: Bounds, sign: int) -> Floats:
+    """The distance to a bound of a sum (`sign` is 1) or a difference (-1), from that of each of its two terms."""
+    square = first**2 + second**2
+    if of_first.influence and of_second.influence:
+        correlation = of_first.influence.correlation(of_second.influence)
+        square = np.maximum(square + 2 * sign * _covariance(correlation, first, second), 0)
+    reach: Floats = np.sqrt(square)
+    return reach
 
 
 def ratio_floor(top: Bounds, bottom: Bounds) -> Floats:
@@ -133,7 +139,8 @@ def ratio_floor(top: Bounds, bottom: Bounds) -> Floats:
 def z_score(tail: float | Floats) -> Floats:
     """The normal quantile that leaves `tail` above it, without the cost of importing SciPy."""
     tails = np.asarray(tail, dtype=float)
-    return np.array(list(map(_z_score, tails.ravel().tolist()))).reshape(tails.shape)
+    scores: Floats = np.array(list(map(_z_score, tails.ravel().tolist()))).reshape(tails.shape)
+    return scores[()]  # A single one becomes a scalar, whose arithmetic is far quicker.
 
 
 @functools.lru_cache(maxsize=1024)

@@ -135,7 +135,7 @@ class Totals(msgspec.Struct, frozen=True, gc=False):
     def sum(self, axis: int | tuple[int, ...] | None = None, *, keepdims: bool = False) -> "Totals":
         """Add cells up along some axes."""
         clusters = self.clusters and self.clusters.summed(axis, keepdims=keepdims)
-        return self._mapped(lambda cells: np.sum(cells, axis, keepdims=keepdims), clusters)
+        return self._mapped(lambda cells: cells.sum(axis, keepdims=keepdims), clusters)
 
     def reshape(self, *shape: int) -> "Totals":
         """The same cells in another shape."""

@@ -6,10 +6,11 @@ allows, which needs none (intersection-union).
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from evenhand.stats.bounds import LARGE_TABLE, Bounds, Floats, Ints, difference_floor, ratio_floor
+from evenhand.stats.bounds import LARGE_TABLE, Bools, Bounds, Floats, Ints, difference_floor, ratio_floor
 
 _SIGNS = np.array([1.0, -1.0, 1.0, -1.0])[:, None, None]
 _PRUNE_ABOVE = 16
@@ -36,7 +37,7 @@ def pair_tail(alpha: float | Floats, groups: int | Ints) -> Floats:
     Two groups get a third of it, not half. More groups have slack in the correction; two have none, and
     Newcombe's interval dips below its level at some sizes.
     """
-    return np.asarray(alpha / np.maximum(np.multiply(groups, np.subtract(groups, 1)), 3), dtype=float)
+    return np.asarray(alpha / np.maximum(groups * (groups - 1), 3), dtype=float)
 
 
 def largest_gaps(each: Bounds, joint: Bounds) -> Gaps:
@@ -48,55 +49,121 @@ def largest_gaps(each: Bounds, joint: Bounds) -> Gaps:
 
     The ratio is NaN if a value is negative or all are zero.
     """
-    rows = np.arange(len(each.value))
     if each.value.shape[1] == 1:
-        undefined = Bounds(*np.full((3, len(rows)), np.nan))
-        only = np.zeros_like(rows)
+        undefined = Bounds(*np.full((3, len(each.value)), np.nan))
+        only = np.zeros(len(each.value), dtype=np.intp)
         return Gaps(undefined, undefined, only, only, only, only)
-    missing = np.isnan(each.value)
-    lowest = np.where(missing, np.inf, each.value).argmin(1)
-    # The last of equal maxima, so that level groups are still two groups.
-    highest = missing.shape[1] - 1 - np.where(missing, -np.inf, each.value)[:, ::-1].argmax(1)
-    enough = np.where((~missing).sum(1) >= 2, 1.0, np.nan)
-    least = each.value[rows, lowest] * enough
-    most = each.value[rows, highest] * enough
-
-    is_pruned = missing.shape[1] > (_PRUNE_CORRELATED_ABOVE if each.influence else _PRUNE_ABOVE)
-    if is_pruned:
-        contenders = _contenders(each.value, joint.low, joint.high, each.high, each.low)
-    else:
-        contenders = np.zeros((4, *missing.shape), dtype=np.intp) + np.arange(missing.shape[1])
-    sure_tops, sure_bottoms, loose_tops, loose_bottoms = contenders
+    extremes = _Extremes.of(each.value)
+    sure, loose = _pairs_to_bound(each, joint)
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        top, bottom, apart = _pairs(joint, sure_tops, sure_bottoms)
-        floors = np.where(apart, difference_floor(top, bottom), -np.inf).reshape(len(rows), -1)
-        ratio_high = 1 / np.where(apart, ratio_floor(top, bottom), 0).max((1, 2))
-        top, bottom, apart = _pairs(each, loose_tops, loose_bottoms)
-        ceilings = -difference_floor(bottom, top)
-        ratio_lows = ratio_floor(bottom, top)
-        if is_pruned and each.influence:
-            # A pair that was pruned may covary more than these do. Bounds set end to end hold at any correlation.
-            ceilings = top.high - bottom.low
-            ratio_lows = np.where(bottom.low > 0, bottom.low / top.high, 0)
-        ceiling = np.where(apart, ceilings, -np.inf).max((1, 2))
-        ratio_low = np.where(apart, ratio_lows, np.inf).min((1, 2))
-        ratio = np.where((most > 0) & (least >= 0), least / most, np.nan)
-    surest_top, surest_bottom = np.divmod(floors.argmax(1), sure_bottoms.shape[1])
-    return Gaps(
-        difference=Bounds(most - least, np.maximum(floors.max(1), 0) * enough, ceiling * enough),
-        ratio=Bounds(ratio, np.minimum(ratio_low, ratio), np.maximum(np.minimum(ratio_high, 1), ratio)),
-        lowest=lowest,
-        highest=highest,
-        surest_low=sure_bottoms[rows, surest_bottom],
-        surest_high=sure_tops[rows, surest_top],
+        floors = sure.each_row(difference_floor(sure.top, sure.bottom), -np.inf)
+        ceilings = loose.each_row(loose.difference_ceilings(), -np.inf)
+        ratio = _ratio(extremes, sure, loose)
+    floor = np.maximum(floors.max(1), 0) * extremes.enough
+    difference = Bounds(extremes.most - extremes.least, floor, ceilings.max(1) * extremes.enough)
+    surest_high, surest_low = sure.groups_of(floors.argmax(1))
+    return Gaps(difference, ratio, extremes.lowest, extremes.highest, surest_low, surest_high)
+
+
+def smallest_ratios(each: Bounds, joint: Bounds) -> Bounds:
+    """The `ratio` of `largest_gaps` alone, for two groups or more."""
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        return _ratio(_Extremes.of(each.value), *_pairs_to_bound(each, joint))
+
+
+class _Extremes(NamedTuple):
+    """The lowest and the highest group in each row, and their values."""
+
+    lowest: Ints
+    highest: Ints
+    least: Floats
+    most: Floats
+    enough: Floats
+    """1 where two groups or more have a value. Elsewhere it is NaN, as are `least` and `most`."""
+
+    @classmethod
+    def of(cls, value: Floats) -> "_Extremes":
+        rows = np.arange(len(value))
+        groups = value.shape[1]
+        missing = np.isnan(value)
+        lowest = np.where(missing, np.inf, value).argmin(1)
+        # The last of equal maxima, so that level groups are still two groups.
+        highest = groups - 1 - np.where(missing, -np.inf, value)[:, ::-1].argmax(1)
+        enough = np.where(missing.sum(1) <= groups - 2, 1.0, np.nan)
+        return cls(lowest, highest, value[rows, lowest] * enough, value[rows, highest] * enough, enough)
+
+
+class _Pairs(NamedTuple):
+    """Some groups against some others, in arrays that broadcast to (measures, tops, bottoms)."""
+
+    top: Bounds
+    bottom: Bounds
+    is_pair: Bools
+    """Whether they are two different groups, which both have a value."""
+    chosen: tuple[Ints, Ints] | None = None
+    """The (measures, tops) and the (measures, bottoms) groups, unless both are all of them."""
+
+    @classmethod
+    def of_all(cls, bounds: Bounds) -> "_Pairs":
+        has_value = ~np.isnan(bounds.value)
+        groups = np.arange(has_value.shape[1])
+        is_pair = has_value[:, :, None] & has_value[:, None, :] & (groups[:, None] != groups)
+        return cls(bounds[:, :, None], bounds[:, None, :], is_pair)
+
+    @classmethod
+    def of_chosen(cls, bounds: Bounds, tops: Ints, bottoms: Ints) -> "_Pairs":
+        rows = np.arange(len(tops))[:, None, None]
+        i, j = tops[:, :, None], bottoms[:, None, :]
+        top, bottom = bounds[rows, i], bounds[rows, j]
+        return cls(top, bottom, (i != j) & ~np.isnan(top.value) & ~np.isnan(bottom.value), (tops, bottoms))
+
+    def each_row(self, values: Floats, blank: float) -> Floats:
+        """A value for each pair as a (measures, pairs) array, with `blank` where there is no pair."""
+        return np.where(self.is_pair, values, blank).reshape(len(values), -1)
+
+    def groups_of(self, pair: Ints) -> tuple[Ints, Ints]:
+        """The top and the bottom group at one place in each row of `each_row`."""
+        top, bottom = np.divmod(pair, self.is_pair.shape[2])
+        if self.chosen is None:
+            return top, bottom
+        rows = np.arange(len(pair))
+        tops, bottoms = self.chosen
+        return tops[rows, top], bottoms[rows, bottom]
+
+    @property
+    def _hides_correlations(self) -> bool:
+        """Whether a pair that was pruned may covary more than these do. Bounds set end to end then still hold."""
+        return self.chosen is not None and self.top.influence is not None
+
+    def difference_ceilings(self) -> Floats:
+        """The upper bound of top minus bottom."""
+        if self._hides_correlations:
+            return self.top.high - self.bottom.low
+        return -difference_floor(self.bottom, self.top)
+
+    def ratio_floors(self) -> Floats:
+        """The lower bound of bottom over top."""
+        if self._hides_correlations:
+            return np.where(self.bottom.low > 0, self.bottom.low / self.top.high, 0)
+        return ratio_floor(self.bottom, self.top)
+
+
+def _pairs_to_bound(each: Bounds, joint: Bounds) -> tuple[_Pairs, _Pairs]:
+    """The pairs that could show the surest gap, with `joint` bounds, and the loosest, with those of `each`."""
+    if each.value.shape[1] <= (_PRUNE_CORRELATED_ABOVE if each.influence else _PRUNE_ABOVE):
+        return _Pairs.of_all(joint), _Pairs.of_all(each)
+    sure_tops, sure_bottoms, loose_tops, loose_bottoms = _contenders(
+        each.value, joint.low, joint.high, each.high, each.low
     )
+    return _Pairs.of_chosen(joint, sure_tops, sure_bottoms), _Pairs.of_chosen(each, loose_tops, loose_bottoms)
 
 
-def _pairs(bounds: Bounds, tops: Ints, bottoms: Ints) -> tuple[Bounds, Bounds, np.ndarray]:
-    rows = np.arange(len(tops))[:, None, None]
-    i, j = tops[:, :, None], bottoms[:, None, :]
-    top, bottom = bounds[rows, i], bounds[rows, j]
-    return top, bottom, (i != j) & ~np.isnan(top.value) & ~np.isnan(bottom.value)
+def _ratio(extremes: _Extremes, sure: _Pairs, loose: _Pairs) -> Bounds:
+    least, most = extremes.least, extremes.most
+    ratio = np.where((most > 0) & (least >= 0), least / most, np.nan)
+    low = loose.each_row(loose.ratio_floors(), np.inf).min(1)
+    high = 1 / sure.each_row(ratio_floor(sure.top, sure.bottom), 0).max(1)
+    return Bounds(ratio, np.minimum(low, ratio), np.maximum(np.minimum(high, 1), ratio))
 
 
 def _contenders(value: Floats, *edges: Floats) -> Ints:

@@ -53,7 +53,7 @@ def _ceiling(sides: Floats, tail: float | Floats) -> Floats:
     reach = z * np.sqrt(sides[0] * sides[1] / total + z_squared / 4)
     bound: Floats = (sides + z_squared / 2 + reach) / (total + z_squared)
     few = others <= EXACT_UP_TO
-    if not few.any():
+    if not np.count_nonzero(few):
         return bound
     few &= (others > 0) & (sides > 0)
     if few.any():

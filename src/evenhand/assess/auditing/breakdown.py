@@ -18,7 +18,7 @@ from evenhand.metrics.reference import FromReference, reference_position, surest
 from evenhand.metrics.results import ConfusionCounts, CriterionGap, Definition, GroupResult
 from evenhand.metrics.table import Confusion, Grouping, phrases
 from evenhand.parts import Estimate, Group
-from evenhand.stats.bounds import Bounds, Floats
+from evenhand.stats.bounds import Bounds, Floats, Ints
 
 _ALL_SUBSETS_UP_TO = 4
 
@@ -36,6 +36,14 @@ def headline_metrics(metrics: Sequence[str]) -> list[str]:
     return [first.get(rate, rate) for rate in dict.fromkeys(rates)]
 
 
+@functools.cache
+def _rows_for(metrics: tuple[str, ...]) -> Mapping[tuple[str, int], int]:
+    """A row for each metric alone, and one more where a criterion shares its error rate among several."""
+    wanted = [(name, 1) for name in metrics]
+    wanted += [(name, len(one.rates)) for one in CRITERIA.values() for name in one.rates if name in metrics]
+    return {key: row for row, key in enumerate(dict.fromkeys(wanted))}
+
+
 @dataclass(frozen=True)
 class Breakdown:
     """Every rate of every group that some attributes form."""
@@ -43,7 +51,7 @@ class Breakdown:
     confusion: Confusion
     metrics: dict[str, Metric]
     measured: Measured
-    rows: dict[tuple[str, int], int]
+    rows: Mapping[tuple[str, int], int]
     """The row of `measured` for a metric and the number of checks that share its error rate."""
     favorable: str | None
 
@@ -52,26 +60,29 @@ class Breakdown:
         """Measure the groups of a grouping of `tally`."""
         confusion = Confusion.of(tally, grouping)
         metrics = metrics_for(labelled=tally.columns.label is not None, favorable=favorable)
-        wanted = [(name, 1) for name in metrics]
-        wanted += [(name, len(c.rates)) for c in CRITERIA.values() for name in c.rates if name in metrics]
-        wanted = list(dict.fromkeys(wanted))
-        listed = [metrics[name] for name, _ in wanted]
+        rows = _rows_for(tuple(metrics))
+        names = [name for name, _ in rows]
+        listed = tuple(metrics[name] for name in names)
         words = phrases(tally.columns)
-        # Criteria and findings ask for the same few error rates again and again.
-        at_one_rate = functools.cache(functools.partial(confusion.bounds, listed))
+        at_one_rate: dict[float, Bounds] = {}  # Criteria and findings ask for the same few error rates again and again.
 
         def bounds(tails: float | Floats) -> Bounds:
-            return confusion.bounds(listed, tails) if np.ndim(tails) else at_one_rate(float(tails))
+            if isinstance(tails, np.ndarray) and tails.ndim:
+                return confusion.bounds(listed, tails)
+            tail = float(tails)
+            if tail not in at_one_rate:
+                at_one_rate[tail] = confusion.bounds(listed, tail)
+            return at_one_rate[tail]
 
         measured = Measured.of(
             grouping,
-            [name for name, _ in wanted],
+            names,
             bounds,
             alpha,
             lambda row, group: confusion.reason(listed[row], group, words),
-            np.array([shared for _, shared in wanted], dtype=float),
+            np.array([shared for _, shared in rows], dtype=float),
         )
-        return cls(confusion, metrics, measured, {key: row for row, key in enumerate(wanted)}, favorable)
+        return cls(confusion, metrics, measured, rows, favorable)
 
     def gap(self, metric: str, shared: int = 1) -> Gap:
         """The gap in one metric."""
@@ -133,8 +144,9 @@ class Breakdown:
 
     def criteria(self, reference: Mapping[str, str]) -> list[CriterionGap]:
         """Each criterion, in both readings where it matters which decision is favourable."""
+        base = reference_position(self.measured.grouping, reference)
         return [
-            self._criterion_gap(criterion, favorable, reference)
+            self._criterion_gap(criterion, favorable, reference, base)
             for criterion in CRITERIA.values()
             if criterion.rates[0] in self.metrics
             for favorable in self._readings(criterion)
@@ -145,9 +157,10 @@ class Breakdown:
             return "positive", "negative"
         return (self.favorable,)
 
-    def _criterion_gap(self, criterion: Criterion, favorable: str | None, reference: Mapping[str, str]) -> CriterionGap:
+    def _criterion_gap(
+        self, criterion: Criterion, favorable: str | None, reference: Mapping[str, str], base: int | None
+    ) -> CriterionGap:
         gap = self.criterion(criterion, favorable, reference)
-        base = reference_position(self.measured.grouping, reference)
         of_rule: dict[str, Any] = {}
         if criterion.name == "four_fifths":
             of_rule["below"] = self._below_four_fifths(gap.metric, base)
@@ -166,14 +179,19 @@ class Breakdown:
         """The groups that fall short of the group `base`, or else of the highest, by the prescribed arithmetic."""
         rate = self.metrics[metric]
         assert isinstance(rate, Rate)
-        grouping = self.measured.grouping
-        totals = self.confusion.w.sum(1)
-        judged = np.flatnonzero(grouping.known & (totals > 0))
+        judged, weights, totals = self._with_weight
         if not len(judged) or (base is not None and base not in judged):
             return ()
         top = None if base is None else judged.tolist().index(base)
-        is_below = below_four_fifths(self.confusion.w[judged] @ rate.of.mask, totals[judged], top)
-        return tuple(grouping.groups(judged[is_below]))
+        is_below = below_four_fifths(weights @ rate.of.mask, totals, top)
+        return tuple(self.measured.grouping.groups(judged[is_below]))
+
+    @functools.cached_property
+    def _with_weight(self) -> tuple[Ints, Floats, Floats]:
+        """The known groups that have any weight, the weights of their kinds of people, and their totals."""
+        totals = self.confusion.w.sum(1)
+        judged = np.flatnonzero(self.measured.grouping.known & (totals > 0))
+        return judged, self.confusion.w[judged], totals[judged]
 
     def label_notes(self, words: Mapping[str, str]) -> list[str]:
         """What missing labels do to the error rates."""

@@ -16,7 +16,7 @@ from evenhand.metrics.gaps import Measured, estimate
 from evenhand.metrics.reference import FromReference, reference_position
 from evenhand.metrics.table import Confusion, Group, Grouping, by_name, group_name
 from evenhand.parts import Estimate, Part
-from evenhand.stats.bounds import Bounds, Floats
+from evenhand.stats.bounds import Bounds, Floats, difference_floor
 
 _COULD_BE_CHANCE = " Among so many comparisons, this one could be chance."
 _MOST_PER_INTERSECTION = 2
@@ -132,7 +132,7 @@ def _surest_pairs(measured: Measured, rows: Sequence[int], checks: int) -> Itera
     strict = measured.joint_among(checks)
     for row in clear:
         low, high = measured.surest_pair(row)
-        survives = (strict[row, high] - strict[row, low]).low > 0
+        survives = difference_floor(strict[row, high], strict[row, low]) > 0
         yield ClearPair(row, low, high, float(supported[row]), bool(survives))
 
 

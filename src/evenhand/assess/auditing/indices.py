@@ -1,7 +1,7 @@
 """Summaries that other toolkits report: average odds, entropy indices, differential fairness."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from evenhand.metrics.table import Confusion
 from evenhand.parts import Estimate, changed
 from evenhand.stats.bounds import Bounds, Floats, propagate
 from evenhand.stats.design import Totals
-from evenhand.stats.gaps import largest_gaps, pair_tail
-from evenhand.stats.inequality import between_group_indices, entropy_index
+from evenhand.stats.gaps import pair_tail, smallest_ratios
+from evenhand.stats.inequality import between_group_indices, entropy_indices
 
 _MOST_LISTED = 200
 _TREATMENT = Blend(
@@ -33,7 +33,12 @@ _BENEFITS = np.array([0.0, 1.0, 2.0])
 """Speicher et al.'s benefit: 0 for an error against a person, 1 for none, 2 for one in their favour."""
 _HARMED = {"positive": FN, "negative": FP}
 """The error that goes against a person, when each decision is the good one."""
-_UNDEFINED = Bounds(*np.full(3, np.nan))
+_WRONG = FN | FP
+_HAS_LABEL = LABELLED.mask > 0
+_BENEFIT_OF_KIND = {
+    favorable: (1 - harmed.mask + (_WRONG & ~harmed).mask)[_HAS_LABEL] for favorable, harmed in _HARMED.items()
+}
+"""The benefit of each kind of labelled person."""
 _NEEDS_GROUPS = "It needs two groups whose rates are known."
 
 
@@ -42,19 +47,22 @@ def indices_of(
 ) -> tuple[Indices, ...]:
     """The indices of some comparisons of the same people."""
     found = []
-    among_people: dict[str, dict[float, Bounds]] = {}
-    orders = dict.fromkeys((entropy_alpha, 1, 2))
+    among_people: dict[str, Bounds] = {}
+    orders = (entropy_alpha, 1, 2)
     for part in parts:
         indices = _differential_fairness(part, alpha)
         if part.labelled:
             readings = [part.favorable] if part.favorable else ["positive", "negative"]
             # The groups bear on an index among people only through the weights that make up for missing labels.
             if not (among_people and part.confusion.is_fully_labelled):
-                among_people = {one: _among_people(part.confusion, one, orders, alpha) for one in readings}
-            indices = changed(indices, inequality=_inequalities(part, among_people, alpha, entropy_alpha))
+                among_people = _among_people(part.confusion, readings, orders, alpha)
+            indices = changed(indices, inequality=_inequalities(part, among_people, orders, alpha))
         if part.labelled and part.measured.grouping.size <= _MOST_LISTED:
-            treatment = _treatment(part, alpha)
-            indices = changed(indices, treatment_equality=treatment, pairs=_averages(part, reference, alpha))
+            # |a| + |b| is the larger of |a + b| and |a - b|, which share the error rate. So odds are bounded twice.
+            tails = np.array([alpha / 2, alpha / 2, alpha / 2, alpha / 2, alpha / 4, alpha / 4, alpha / 2])
+            rates = part.confusion.bounds((*_ODDS, *_PREDICTIVE_VALUES, *_ODDS, _TREATMENT), tails)
+            treatment = _treatment(part, rates[-1])
+            indices = changed(indices, treatment_equality=treatment, pairs=_averages(part, reference, rates[:-1]))
         found.append(indices)
     return tuple(found)
 
@@ -77,21 +85,21 @@ def _differential_fairness(part: Breakdown, alpha: float) -> Indices:
     )
 
 
-def _treatment(part: Breakdown, alpha: float) -> tuple[TreatmentEquality, ...]:
-    ratios = estimates_in(part.confusion.bounds([_TREATMENT], alpha / 2)[0], "The group has no false positives.")
+def _treatment(part: Breakdown, errors: Bounds) -> tuple[TreatmentEquality, ...]:
+    ratios = estimates_in(errors, "The group has no false positives.")
     return tuple(
         TreatmentEquality(group=group, false_negatives_per_false_positive=ratio)
         for group, ratio in zip(part.measured.grouping.groups(), ratios, strict=True)
     )
 
 
-def _averages(part: Breakdown, reference: Mapping[str, str], alpha: float) -> tuple[AverageDifferences, ...]:
-    """The mean of two rates' differences from the reference, for each other group."""
+def _averages(part: Breakdown, reference: Mapping[str, str], rates: Bounds) -> tuple[AverageDifferences, ...]:
+    """The mean of two rates' differences from the reference, for each other group.
+
+    `rates` has three pairs of rows: the odds, the predictive values, and the odds at half the error rate.
+    """
     grouping = part.measured.grouping
     base = grouping.reference(reference, part.confusion.n.sum(1))
-    # |a| + |b| is the larger of |a + b| and |a - b|, which share the error rate. So the odds are bounded twice.
-    tails = np.repeat([alpha / 2, alpha / 2, alpha / 4], 2)
-    rates = part.confusion.bounds(_ODDS + _PREDICTIVE_VALUES + _ODDS, tails)
     apart = rates - rates[:, base : base + 1]
     firsts, seconds = apart[0::2], apart[1::2]
     sums = firsts + seconds
@@ -151,13 +159,12 @@ def _epsilons(part: Breakdown, outcomes: Sequence[Metric], alphas: Floats) -> Bo
     grouping = part.measured.grouping
     confusion = part.confusion
     shape = (len(alphas), 2)
-    compared = int(grouping.known.sum())
-    if compared < 2:
-        return Bounds(*np.full((3, len(alphas)), np.nan))
-    of_outcome = np.repeat(alphas, 2)
-    each = confusion.bounds(outcomes, of_outcome / 2)
-    joint = confusion.bounds(outcomes, pair_tail(of_outcome / 2, compared))
-    ratio = largest_gaps(grouping.only_known(each), grouping.only_known(joint)).ratio
+    if grouping.compared < 2:
+        return _undefined(len(alphas))
+    tails = alphas.repeat(2) / 2
+    both = confusion.bounds([*outcomes, *outcomes], np.concatenate([tails, pair_tail(tails, grouping.compared)]))
+    each, joint = grouping.only_known(both[: len(tails)]), grouping.only_known(both[len(tails) :])
+    ratio = smallest_ratios(each, joint)
     ratio = ratio.map(lambda values: values.reshape(shape))
     counts = confusion.n.sum() / confusion.w.sum() * _standing_for_all(confusion).weights[grouping.known]
     rates = [rate for outcome in outcomes for rate in outcome.parts]
@@ -172,66 +179,70 @@ def _epsilons(part: Breakdown, outcomes: Sequence[Metric], alphas: Floats) -> Bo
     return Bounds(value, np.minimum(low, value), np.maximum(high, value))
 
 
-def _index_of_errors(order: float, wrong: float, against: float) -> Floats:
-    """The index when a share of decisions is `wrong`, and a share of those goes `against` the person."""
+def _indices_of_errors(orders: Sequence[float], wrong: float, against: float) -> Floats:
+    """The index of each order when a share of decisions is `wrong`, and a share of those goes `against` the person."""
     shares = np.array([wrong * against, 1 - wrong, wrong * (1 - against)])
-    return entropy_index(_BENEFITS, shares, order)
+    return entropy_indices(_BENEFITS, shares, orders)
 
 
-def _among_people(confusion: Confusion, favorable: str, orders: Iterable[float], alpha: float) -> dict[float, Bounds]:
-    """The entropy index of each order, among individuals."""
+def _among_people(
+    confusion: Confusion, readings: Sequence[str], orders: Sequence[float], alpha: float
+) -> dict[str, Bounds]:
+    """In each reading of which decision is good, the (orders,) entropy indices among individuals."""
     # Two independent rates fix the three shares.
     everyone = _standing_for_all(confusion).sum(0, keepdims=True)
-    wrong = share_among(everyone, FN | FP, LABELLED, alpha / 2)[0]
+    wrong = share_among(everyone, _WRONG, LABELLED, alpha / 2)[0]
     if np.isnan(wrong.value) or confusion.blind.any():
-        return dict.fromkeys(orders, _UNDEFINED)
-    against = share_among(everyone, _HARMED[favorable], FN | FP, alpha / 2)[0]
-    if np.isnan(against.value):  # Without errors, they could fall either way.
-        against = Bounds(*np.array([0.5, 0.0, 1.0]))
+        return dict.fromkeys(readings, _undefined(len(orders)))
     found = {}
-    for order in orders:
-        index = propagate(functools.partial(_index_of_errors, order), wrong, against)
-        if confusion.selective.any():
+    for favorable in readings:
+        against = share_among(everyone, _HARMED[favorable], _WRONG, alpha / 2)[0]
+        if np.isnan(against.value):  # Without errors, they could fall either way.
+            against = Bounds(*np.array([0.5, 0.0, 1.0]))
+        index = propagate(functools.partial(_indices_of_errors, orders), wrong, against)
+        if not confusion.is_fully_labelled and confusion.selective.any():
             # A few heavy labels move both rates together. Two errors add to at most root 2 times their joint length.
             low, high = (index.value + np.sqrt(2) * (end - index.value) for end in (index.low, index.high))
             index = index.with_ends(low, high)
-        found[order] = index.map(lambda x: np.maximum(x, 0))
+        found[favorable] = index.map(lambda x: np.maximum(x, 0))
     return found
 
 
 def _inequalities(
-    part: Breakdown, among_people: Mapping[str, Mapping[float, Bounds]], alpha: float, entropy_alpha: float
+    part: Breakdown, among_people: Mapping[str, Bounds], orders: Sequence[float], alpha: float
 ) -> tuple[Inequality, ...]:
-    """The indices in each reading of which decision is good, given those among people for each order."""
+    """The indices in each reading of which decision is good. The `orders` are the user's own, 1 and 2."""
     confusion = part.confusion
     is_blind = not confusion.is_fully_labelled and confusion.blind.any()
     reason = "It is not defined for these benefits or groups."
     if is_blind:
         reason = "It needs labels for people with each decision."
-    has_label = LABELLED.mask > 0
-    table = _standing_for_all(confusion)[:, has_label]
+    table = _standing_for_all(confusion)[:, _HAS_LABEL]
     table = table[part.measured.grouping.known & ~confusion.unseen.any(1) & (table.weights.sum(1) > 0)]
 
-    def variation(second_order: Bounds) -> Bounds:
-        return second_order.map(lambda index: np.sqrt(2 * index))
+    def variation(indices: Bounds) -> Estimate:
+        return estimate(indices[2].map(lambda index: np.sqrt(2 * index)), reason)
 
     found = []
     for favorable, people in among_people.items():
-        harmed = _HARMED[favorable]
-        helped = (FN | FP) & ~harmed
-        benefits = (1 - harmed.mask + helped.mask)[has_label]
-        groups = dict.fromkeys(people, _UNDEFINED)
+        groups = _undefined(len(orders))
         if table.shape[0] >= 2 and not is_blind:
-            groups = between_group_indices(table, benefits, people.keys(), alpha / 2)
+            groups = between_group_indices(table, _BENEFIT_OF_KIND[favorable], orders, alpha / 2)
+        entropy, theil, _ = estimates_in(people, reason)
+        entropy_between, theil_between, _ = estimates_in(groups, reason)
         inequality = Inequality(
             favorable=favorable,
-            alpha=entropy_alpha,
-            generalized_entropy_index=estimate(people[entropy_alpha], reason),
-            between_group_generalized_entropy_index=estimate(groups[entropy_alpha], reason),
-            theil_index=estimate(people[1], reason),
-            between_group_theil_index=estimate(groups[1], reason),
-            coefficient_of_variation=estimate(variation(people[2]), reason),
-            between_group_coefficient_of_variation=estimate(variation(groups[2]), reason),
+            alpha=orders[0],
+            generalized_entropy_index=entropy,
+            between_group_generalized_entropy_index=entropy_between,
+            theil_index=theil,
+            between_group_theil_index=theil_between,
+            coefficient_of_variation=variation(people),
+            between_group_coefficient_of_variation=variation(groups),
         )
         found.append(inequality)
     return tuple(found)
+
+
+def _undefined(size: int) -> Bounds:
+    return Bounds(*np.full((3, size), np.nan))

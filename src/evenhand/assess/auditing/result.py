@@ -410,7 +410,8 @@ class Audit(Result):
 
     def encoded(self) -> AuditContent:
         """Every part, computed now if it has not been."""
-        return AuditContent(**{name: getattr(self, name) for name in AuditContent.__struct_fields__})
+        with _collector_paused():
+            return AuditContent(**{name: getattr(self, name) for name in AuditContent.__struct_fields__})
 
     def to_dict(self) -> Json:
         content = self.encoded()
