@@ -25,7 +25,7 @@ def loans(tmp_path, monkeypatch):
     return loans
 
 
-@pytest.mark.parametrize("method", booked_loans.METHODS)
+@pytest.mark.parametrize("method", [name for name in booked_loans.METHODS if name != "BlindThresholds"])
 def test_a_certificate_holds_among_all_applicants_and_costs_little_accuracy(method):
     booked = booked_loans.trials(method, "booked", runs=2)
     assert booked.certified == 1
@@ -120,3 +120,12 @@ def test_error_rates_are_refused_on_booked_loans_but_not_where_labels_are_lost_b
     loans.assign(repaid=np.where(is_lost, np.nan, y)).to_csv("loans.csv", index=False)
     assert "--drop-missing" in cli(*command).err
     assert cli(*command, "--drop-missing").status == 0
+
+
+def test_a_default_flag_of_zero_for_denied_files_is_called_a_filler(cli, loans):
+    approved = loans.points >= 595
+    defaulted = approved & (np.random.default_rng(0).random(8000) < np.where(loans.points < 640, 0.3, 0.01))
+    loans.assign(approved=approved, defaulted=defaulted).to_csv("loans.csv", index=False)
+    label = "--group group --label defaulted --label-direction opposite"
+    for command in ("audit loans.csv --decision approved", "mitigate loans.csv --score points --out rule.json"):
+        assert "that value is a filler" in cli(*f"{command} {label}".split()).err

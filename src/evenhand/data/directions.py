@@ -16,6 +16,9 @@ _SURE = 4.0
 _MOST_ROWS, _FEWEST_FOR_LEVEL = 50_000, 100
 _FEWEST_BUCKETS = 83
 """The buckets that `_FEWEST_FOR_LEVEL` different ids are expected to fill."""
+_LEAST_FILLED = 0.05
+_FEWEST_EXPECTED = 15
+"""A score that predicts nothing puts none of this many expected bad outcomes at its bottom once in 3 million tables."""
 _RANK = re.compile(r"(?<![a-z])(rank(ing|ed)?|place|(list|merit)[ _-]?(position|order))(?![a-z])")
 _HIGH_IS_FIRST = re.compile(r"percent|pct|%|ile\b|score")
 
@@ -59,7 +62,7 @@ def check_directions(columns: Columns, cells: Cells) -> None:
 
     label_is_open, score_is_open = columns.label_direction != "same", columns.score_direction != "same"
     if label_is_open and agreement(decision, label) < -_SURE and (score_is_open or columns.threshold is None):
-        raise _refusal(columns, "label", "the decision")
+        raise _refusal(columns, "label", "the decision", _filled_in(columns, cells, decision))
     score_with_decision = 0.0 if columns.threshold is not None else agreement(decision, score)
     if score_is_open and score_with_decision < -_SURE:
         raise _refusal(columns, "score", "the decision")
@@ -67,9 +70,36 @@ def check_directions(columns: Columns, cells: Cells) -> None:
         return
     score_with_label = agreement(score, label)
     if score_with_label < -_SURE or (score_with_label < _SURE and _predicts_the_other_label(columns, cells, label)):
+        filled_in = _filled_in(columns, cells, score)
         if columns.decided:
-            raise _refusal(columns, "label", f'the score "{columns.score}"')
-        raise _refusal(columns, "score", f'the label "{columns.label}"')
+            raise _refusal(columns, "label", f'the score "{columns.score}"', filled_in)
+        raise _refusal(columns, "score", f'the label "{columns.label}"', filled_in)
+    if filled_in := _filled_in(columns, cells, score):
+        raise InputError(f'{filled_in} Otherwise, check that the score "{columns.score}" has no code for "not known".')
+
+
+def _filled_in(columns: Columns, cells: Cells, merit: Floats | None) -> str:
+    """A warning if the people of least `merit`, a decision or a score, all have the best outcome, and not by chance.
+
+    That is the mark of a flag such as default, set to 0 for those who never had the chance to.
+    """
+    assert merit is not None
+    label = cells.keys[LABEL].numbers()
+    people = np.where(np.isnan(label) | np.isnan(merit), 0, cells.sums["n"])
+    is_bad = (label == 0) & (people > 0)
+    if not is_bad.any():
+        return ""
+    share_below_all_bad = people[merit < merit[is_bad].min()].sum() / people.sum()
+    bad_people = people[is_bad].sum()
+    if BUCKET in cells.keys:  # Rows may repeat a person.
+        bad_people = len(np.unique(cells.keys[BUCKET].codes[is_bad]))
+    if share_below_all_bad < _LEAST_FILLED or share_below_all_bad * bad_people < _FEWEST_EXPECTED:
+        return ""
+    return (
+        f'Everyone who was turned down, or scored worst, has the same "{columns.label}". If their outcomes were never '
+        "seen, as for denied loans, that value is a filler: leave those cells empty, and keep the directions as they "
+        "are."
+    )
 
 
 def _score_ranks(columns: Columns, cells: Cells) -> Floats | None:
@@ -124,7 +154,8 @@ def _z_within(x: Floats, y: Floats, people: Floats, strata: Ints, buckets: Ints 
     return float((people * x * y).sum() / np.sqrt(variance)) if variance > 1e-9 else 0.0
 
 
-def _refusal(columns: Columns, role: str, other: str) -> InputError:
+def _refusal(columns: Columns, role: str, other: str, filled_in: str = "") -> InputError:
+    likelier_cause = filled_in and f"{filled_in} Otherwise: "
     setting = f"{role}_direction"
     column, stated = (
         (columns.label, columns.label_direction) if role == "label" else (columns.score, columns.score_direction)
@@ -134,7 +165,7 @@ def _refusal(columns: Columns, role: str, other: str) -> InputError:
     if stated == "opposite":
         return InputError(
             f'{setting} is "opposite", but as they are written, "{column}" and {other} surely point the same way. '
-            f"Leave {setting} out."
+            f"{likelier_cause}Leave {setting} out."
         )
     if role == "label":
         example = "a positive label argues against the positive decision, as a default does against approval"
@@ -142,7 +173,7 @@ def _refusal(columns: Columns, role: str, other: str) -> InputError:
         example = "a high score argues against the positive decision, as a chance of default does against approval"
     message = (
         f'The {role} "{column}" and {other} surely point opposite ways, so errors would be counted as right '
-        f"answers. If {example}, say so: {option(setting, 'opposite')}."
+        f"answers. {likelier_cause}If {example}, say so: {option(setting, 'opposite')}."
     )
     if role == "label" and columns.threshold is not None:
         side = "below" if columns.score_direction != "opposite" else "at or above"

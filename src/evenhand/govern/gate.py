@@ -28,6 +28,7 @@ from evenhand.govern.junit import Case, junit_xml
 from evenhand.govern.measures import Measurement, Question
 from evenhand.govern.pair_rates import pair_rates
 from evenhand.govern.policy import PolicyLike
+from evenhand.govern.rules_in_model import RuleInModel, threshold_rules
 from evenhand.govern.tag_checks import check_tags
 from evenhand.govern.withholding.recording import sizes_behind
 from evenhand.metrics.criteria import verdict
@@ -68,6 +69,8 @@ class Gate(GuardedRecord, frozen=True, kw_only=True, tag="gate"):
     """Unset in a result that was saved without it."""
     people: int | None = None
     """The distinct ids, if the policy has an `id`. Then `n` counts a person once for each row."""
+    rules: tuple[RuleInModel, ...] = ()
+    """The threshold rules among the model's files."""
 
     def __bool__(self) -> bool:
         return self.verdict == "pass"
@@ -190,6 +193,7 @@ def judge(
         limits=checks,
         review=board,
         dissents=standing_dissents(policy, today),
+        rules=threshold_rules(policy, evidence.source),
     )
     return policy.worded(gated).guarding(policy.named_files())
 

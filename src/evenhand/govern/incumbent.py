@@ -7,13 +7,13 @@ import numpy as np
 
 from evenhand.data.account import with_reason
 from evenhand.data.cells import Factor
-from evenhand.data.columns import bin_names
+from evenhand.data.columns import Columns, bin_names
 from evenhand.data.counting import tally_of
 from evenhand.data.interpreting import turned_round, without_missing
-from evenhand.data.outcomes import as_outcome
+from evenhand.data.outcomes import UnnamedValuesError, answer_of, as_outcome
 from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, Tally
-from evenhand.errors import InputError
+from evenhand.errors import InputError, quoted
 from evenhand.govern.checks import Incumbent
 from evenhand.govern.coverage import without_unshared_ids
 from evenhand.govern.doubts import uneven_labels
@@ -27,7 +27,7 @@ from evenhand.metrics.gaps import estimate
 from evenhand.metrics.paired import paired_tables
 from evenhand.metrics.table import Grouping, kinds
 from evenhand.parts import Estimate
-from evenhand.stats.bounds import Bounds, stack
+from evenhand.stats.bounds import Bounds, Floats, stack
 from evenhand.stats.design import Totals
 from evenhand.stats.paired import gap_change
 
@@ -49,12 +49,7 @@ def paired_tally(policy: Policy, source: Source | None, column: str, threshold: 
     tally = without_unshared_ids(tally_of(source, columns, binned=False))
     key = tally.cells.keys[column]
     if threshold is None:
-        # Its values mean what the candidate's do.
-        decision = columns.decision or ""
-        positive = {column: columns.positive.get(decision, ())}
-        negative = {column: columns.negative.get(decision, ())}
-        as_decision = replace(columns, decision=column, positive=positive, negative=negative)
-        key = as_outcome(source, as_decision, column, key, tally.cells.sums["rows"])
+        key = _old_decisions(policy, source, columns, key, tally.cells.sums["rows"])
     else:
         sides = {name: side for side, name in enumerate(bin_names([threshold]))}
         key = Factor(key.codes, [sides.get(level) for level in key.levels])
@@ -64,6 +59,27 @@ def paired_tally(policy: Policy, source: Source | None, column: str, threshold: 
     lost = cells.where(key.flags(lambda level: level is None)).rollup(columns.groups)
     account = tally.account.with_left_out(with_reason(lost, "missing", column))
     return replace(tally, cells=without_missing(source, columns, cells, column, column, []), account=account)
+
+
+def _old_decisions(policy: Policy, source: Source, columns: Columns, key: Factor, rows: Floats) -> Factor:
+    """The last control as 1, 0 or None. Its values mean what the candidate's do, unless the policy names its own."""
+    column = columns.control[-1]
+    positive = tuple(policy.gate.incumbent_positive)
+    negative = tuple(policy.gate.incumbent_negative)
+    if not positive and not negative:
+        positive = tuple(columns.positive.get(columns.decision or "", ()))
+        negative = tuple(columns.negative.get(columns.decision or "", ()))
+    elif both := set(map(answer_of, positive)) & set(map(answer_of, negative)):
+        raise InputError(f"{quoted(sorted(both))} is in both incumbent_positive and incumbent_negative. Name it once.")
+    as_decision = replace(columns, decision=column, positive={column: positive}, negative={column: negative})
+    try:
+        return as_outcome(source, as_decision, column, key, rows)
+    except UnnamedValuesError as error:
+        raise InputError(
+            f"{error.holds} Say what the model in use means by them, in the policy under [gate]: "
+            'incumbent_positive = ["VALUE"] and incumbent_negative = ["VALUE", ...]. At most one value may go unnamed. '
+            "If they are scores, give --incumbent-threshold (in Python, incumbent_threshold=)."
+        ) from error
 
 
 def against_incumbent(question: Question, paired: Tally) -> Incumbent | None:

@@ -237,6 +237,8 @@ class GateTable(_Table):
     max_increase: Share | None = None
     max_dropped_gap: Share = 0.05
     random_labels: bool = False
+    incumbent_positive: Words = []
+    incumbent_negative: Words = []
 
 
 class ReviewTable(_Table):

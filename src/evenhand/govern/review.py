@@ -17,10 +17,11 @@ from evenhand.govern.evidence import Evidence
 from evenhand.govern.files import GuardedRecord
 from evenhand.govern.gate import Gate, GateSettings, evidence_beside, judge
 from evenhand.govern.incumbent import paired_tally
-from evenhand.govern.policy import Policy, PolicyLike
+from evenhand.govern.policy import PolicyLike
 from evenhand.govern.policy_tables import PolicyTables
+from evenhand.govern.rules_in_model import RuleInModel
 from evenhand.output import PathLike, write_text
-from evenhand.parts import Part, changed
+from evenhand.parts import changed
 from evenhand.result import Result, heading, takes_words
 from evenhand.words import Words, WordsLike
 
@@ -31,18 +32,6 @@ if TYPE_CHECKING:
     AnyAudit = Audit | RankingAudit
 else:
     AnyAudit = Result  # It is loaded by its `kind`, so a packet on decisions need not import the ranking package.
-
-
-class RuleInModel(Part, frozen=True, kw_only=True):
-    """A threshold rule among the model's files."""
-
-    file: str
-    by: tuple[str, ...]
-    differs: bool
-    """Whether the threshold depends on the group."""
-    randomised: bool
-    thresholds: tuple[str, ...]
-    """The rule as lines of text."""
 
 
 class Packet(GuardedRecord, frozen=True, kw_only=True, tag="review"):
@@ -135,7 +124,7 @@ def review(
         board=gated.review or board_status(policy, evidence.hashes, today),
         audit=_audit(evidence),
         attached=tuple(attached),
-        rules=_threshold_rules(policy),
+        rules=gated.rules,
         changeover=change,
     )
     _check_candidate(packet)
@@ -164,39 +153,6 @@ def _audit(evidence: Evidence) -> AnyAudit:
     if evidence.log is not None:
         return evidence.log.audit(confidence)
     return audit(evidence.tally, favorable=data.favorable, reference=data.reference, confidence=confidence)
-
-
-def _json_files(policy: Policy) -> list[Path]:
-    """The JSON files that are part of the model."""
-    files = []
-    for path in map(policy.path, policy.model.files):
-        if path.is_dir():
-            files += sorted(path.rglob("*.json"))
-        elif path.suffix.lower() == ".json":
-            files.append(path)
-    return files
-
-
-def _threshold_rules(policy: Policy) -> tuple[RuleInModel, ...]:
-    """The threshold rules among the model's files. A board must know if a decision depends on the group."""
-    found = []
-    for file in _json_files(policy):
-        from evenhand.mitigate.rule import ThresholdRule
-
-        try:
-            rule = ThresholdRule.load(file)
-        except InputError:  # Some other part of the model.
-            continue
-        found.append(
-            RuleInModel(
-                file=file.name,
-                by=tuple(rule.groups[0]),
-                differs=len(set(rule.steps)) > 1,
-                randomised=rule.randomised,
-                thresholds=tuple(str(rule).splitlines()),
-            )
-        )
-    return tuple(found)
 
 
 def record_review(

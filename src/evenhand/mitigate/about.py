@@ -6,6 +6,7 @@ from typing import Any, Self
 from msgspec import UNSET, UnsetType
 
 from evenhand.mitigate.certificate import Certificate
+from evenhand.mitigate.fitted_scores import FittedScores
 from evenhand.parts import Json, Part, changed, from_plain, to_plain
 
 
@@ -24,6 +25,8 @@ class About(Part, frozen=True, kw_only=True):
     """The columns that `--where` chose the rows by."""
     same: Mapping[str, Mapping[str, str]] | None = None
     """The values that were counted as part of another group, by column."""
+    fitted_scores: FittedScores | None = None
+    """Only in a rule from the command line."""
     others: Mapping[str, Any] | None = None
     """Keys that someone added to the JSON, where they stand beside the rest."""
 

@@ -16,6 +16,7 @@ from evenhand.data.values import at_precision, fold
 from evenhand.errors import InputError, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.mitigate.evidence import RuleEvidence
+from evenhand.mitigate.fitted_scores import FittedScores
 from evenhand.mitigate.groups import groups_of
 from evenhand.mitigate.missing_labels import rows_to_fit
 from evenhand.mitigate.people import People
@@ -77,6 +78,7 @@ def fit_rule(data: Any, columns: Columns, mitigator: ScoreThresholds, *, max_mis
         missing={name: tuple(values) for name, values in columns.missing.items() if fold(name) in read_again},
         same=columns.same or None,
         fitted_where=tuple(columns.where),
+        fitted_scores=FittedScores.of(rows.cells.sums["score"]),
     )
     account = replace(rows.account, census=rows.census())
     reading = [*describe_reading(columns, rows.cells, account, mitigator.favorable).text, *rows.notes]

@@ -21,9 +21,24 @@ def banner(gate: Gate, board: Board | None) -> Banner:
     """The verdict and its cause, then each broken limit, waiver, condition and dissent."""
     words = Vocabulary.of(gate)
     conditions = [*_unmet(gate, words), *_excused(gate, words), *_of_the_board(gate, board)]
+    conditions += _of_the_rules(gate, words)
     if gate.settings.judge == "point":
         conditions.append("The policy judges by the measured value alone, so chance can pass or fail a model.")
     return Banner(gate.verdict, _cause(gate, board), conditions)
+
+
+def _of_the_rules(gate: Gate, words: Vocabulary) -> list[str]:
+    """What the model's files show that no limit does."""
+    lines = []
+    for rule in gate.rules:
+        if rule.differs:
+            lines.append(f"The cut-off in {rule.file} depends on {words.by(rule.by)}, which some laws forbid.")
+        if rule.fitted_on_evidence:
+            lines.append(
+                f"The evidence is the very rows that {rule.file} was fitted on, which flatters it. Gate it on other "
+                f"{words.people} too."
+            )
+    return lines
 
 
 def _cause(gate: Gate, board: Board | None) -> str:
