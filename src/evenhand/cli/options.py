@@ -43,6 +43,7 @@ _column = functools.partial(_option, "Columns")
 _Text, _Texts = str | None, list[str] | None
 _TYPES = {
     Form.TEXT: _Text,
+    Form.TEXTS: _Texts,
     Form.NUMBER: float | None,
     Form.FLAG: bool,
     Form.NAMES: _Texts,

@@ -22,7 +22,7 @@ from evenhand.data.lazy import Frame, LazySource, plain_digits
 from evenhand.data.options import Reading
 from evenhand.data.parquet import Parquet, by_schema, read_parquet
 from evenhand.data.paths import File, copies, gather, matching, no_room, scratch_folder
-from evenhand.data.sheets import Sheet
+from evenhand.data.sheets import sheets_of
 from evenhand.data.source import HAS_ID, ById, Formula, Key, Source
 from evenhand.data.values import NOT_GIVEN, fold, text_of
 from evenhand.errors import InputError
@@ -103,7 +103,7 @@ class FileSource(SqlSource):
             if kind == "parquet":
                 yield from self._open_parquet(list(files), wanted)
             elif kind == "sheet":
-                yield from (Sheet(file, wanted, reading) for file in files)
+                yield from (sheet for file in files for sheet in sheets_of(file, wanted, reading))
             elif kind == "json":
                 yield from (self.json_reader(file, wanted, reading.encoding, self._recoded(file)) for file in files)
             else:

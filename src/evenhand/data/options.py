@@ -17,6 +17,8 @@ class Form(Enum):
     """The shape of an option's value, from which each interface knows how to take it."""
 
     TEXT = auto()
+    TEXTS = auto()
+    """One text or several. The command line repeats the flag."""
     NUMBER = auto()
     FLAG = auto()
     NAMES = auto()
@@ -60,7 +62,7 @@ class FileOptions(ReportOptions, total=False):
     """How the data is laid out. Every function that takes data takes these."""
 
     table: Annotated[str | None, Option(Form.TABLE, "NAME", "The table of a database: NAME or SCHEMA.NAME.")]
-    sheet: Annotated[str | None, Option(Form.TEXT, "NAME", "The sheet of a workbook.")]
+    sheet: Annotated[Names, Option(Form.TEXTS, "NAME", "A workbook's sheet. Repeat it, and a column Sheet says which.")]
     encoding: Annotated[str | None, Option(Form.TEXT, "NAME", "The encoding of text files, if not UTF-8.")]
     decimal: Annotated[str | None, Option(Form.TEXT, ",", "Read 0,5 as a half.")]
     separator: Annotated[str | None, Option(Form.TEXT, "TEXT", "What is between fields, such as :: or space.")]
@@ -203,7 +205,7 @@ def _checked_one_of(given: Any) -> dict[str, tuple[str, ...]] | None:
 class Reading:
     """The checked `FileOptions`."""
 
-    sheet: str | None = None
+    sheet: str | tuple[str, ...] | None = None
     encoding: str | None = None
     decimal: str | None = None
     separator: str | None = None
@@ -226,6 +228,8 @@ class Reading:
             header = header.split(",")
         if not isinstance(header, Sequence):
             raise InputError(f"header takes the names of the columns, as in {option('header', 'id,sex,hired')}")
+        if isinstance(sheets := values.get("sheet"), list | tuple):
+            values["sheet"] = tuple(map(str, sheets)) if len(sheets) > 1 else next(iter(sheets), None)
         one_of = _checked_one_of(values.get("one_of"))
         reading = cls(**{**values, "header": tuple(map(str, header)), "one_of": one_of})
         if reading.decimal not in (None, ".", ","):

@@ -4,17 +4,29 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
+from evenhand.data.columns import names_of, several
 from evenhand.data.layouts import HEAD_LINES, TAIL_ROWS, Layout, find_header, is_blank
 from evenhand.data.options import Reading
 from evenhand.data.paths import File
 from evenhand.data.totals import Row
 from evenhand.data.values import fold, text_of
-from evenhand.errors import InputError, closest, option, quoted
+from evenhand.errors import InputError, closest, flags, option, quoted
 
 MAX_SHEET_BYTES = 200_000_000
 MAX_SHEET_CELLS = 50_000_000
 
+SHEET_COLUMN = "Sheet"
+"""The column that holds each row's sheet, if several are read or a job names it. A stored column always wins."""
+
 Grid = list[list[Any]]
+
+
+def sheets_of(file: File, wanted: Sequence[str], reading: Reading) -> list["Sheet"]:
+    """The sheets that are named, or else the one that has the wanted columns."""
+    if reading.sheet is None:
+        return [Sheet(file, wanted, reading, None)]
+    titles = names_of(list(several(reading.sheet)))
+    return [Sheet(file, wanted, reading, title, among_others=len(titles) > 1) for title in titles]
 
 
 class Sheet(Layout):
@@ -23,19 +35,33 @@ class Sheet(Layout):
     Turning cells into text costs more than loading them, so the tidy copy holds only the columns that are asked for.
     """
 
-    def __init__(self, file: File, wanted: Sequence[str], reading: Reading) -> None:
+    def __init__(
+        self, file: File, wanted: Sequence[str], reading: Reading, title: str | None, *, among_others: bool = False
+    ) -> None:
         super().__init__(file, wanted)
         if file.path.stat().st_size > MAX_SHEET_BYTES:
             raise InputError(
                 f"{self.name} is over the limit of {MAX_SHEET_BYTES // 10**6} MB for a workbook. Save it as CSV."
             )
-        self._grid = self._choose(self._load(reading.sheet))
+        grids = self._load(title)
+        title = self._choose(grids)
+        self._grid = grids[title]
+        if among_others:
+            self.name = f'sheet "{title}" of {self.name}'
         self._take_header(list(_rows(self._grid[:HEAD_LINES])), reading.header)
         self._settle_totals([cells for _, cells in _rows(self._grid[-TAIL_ROWS:])], reading.totals)
         self._has_own_header = not reading.header
         names = set(map(fold, wanted))
+        if (among_others or fold(SHEET_COLUMN) in names) and fold(SHEET_COLUMN) not in map(fold, self.columns):
+            self._add_column(SHEET_COLUMN, title)
         self._asked = {position for position, name in enumerate(self.columns) if fold(name) in names}
         self._written: dict[int, list[str]] = {}
+
+    def _add_column(self, name: str, value: str) -> None:
+        """Give every row one more cell. A blank row stays blank."""
+        for row in self._grid:
+            row.insert(len(self.columns), value if _is_filled(row) else "")
+        self.columns.append(name)
 
     def _load(self, sheet: str | None) -> dict[str, Grid]:
         """The sheet that is named, or else all of them."""
@@ -72,17 +98,21 @@ class Sheet(Layout):
                     row[left : left + 1] = grid[top][left : left + 1]
         return grid
 
-    def _choose(self, grids: dict[str, Grid]) -> Grid:
-        """The one sheet that has most of the wanted columns."""
+    def _choose(self, grids: dict[str, Grid]) -> str:
+        """The title of the one sheet that has most of the wanted columns."""
         headers = {title: find_header(list(_rows(grid[:HEAD_LINES])), self.wanted) for title, grid in grids.items()}
         most = max(header.wanted for header in headers.values())
         fitting = [title for title, header in headers.items() if header.wanted == most and header.filled]
         if len(fitting) > 1:
-            raise InputError(f"{self.name} has the sheets {quoted(fitting)}. Choose one: {option('sheet', fitting[0])}")
+            raise InputError(
+                f"{self.name} has the sheets {quoted(fitting)}. Choose one: {option('sheet', fitting[0])}. If each has "
+                f"different people, read them together, with their names in a column {SHEET_COLUMN}: "
+                + " ".join(flags("sheet", title) for title in fitting)
+            )
         title = fitting[0] if fitting else next(iter(grids))
         if len(grids) > 1:
             self.notes.append(f'Sheet "{title}" of {self.name} was read, since it has the columns that were named.')
-        return grids[title]
+        return title
 
     def rows(self) -> Iterator[Row]:
         return _rows(self._grid)

@@ -51,6 +51,7 @@ class ModelTable(_Table):
 
 _FIELDS: dict[Form, Any] = {
     Form.TEXT: (str | None, None),
+    Form.TEXTS: (str | list[str] | None, None),
     Form.NUMBER: (float | None, None),
     Form.FLAG: (bool, False),
     Form.NAMES: (Words, []),
