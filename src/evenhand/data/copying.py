@@ -59,20 +59,29 @@ class Added:
     """Gives a query on `Copy.select` that keeps its rows and columns. A join or a grouping would lose the order."""
     cells: Mapping[str, str]
     """Each new column's SQL, on those rows. It is run once for each."""
-    counted: str
-    """A condition on those rows, to count."""
-    restart: Callable[[], None]
-    """Called before each attempt to write."""
     confirm: Callable[[], None]
     """Called once all are written. If it raises, the output is not kept."""
 
 
-@dataclass(frozen=True)
-class Written:
-    """How many rows met `Added.counted`, and notes on what the copy changed."""
+class CellCount:
+    """Counts cells as they are written, which saves reading the files once more. It is a sequence in DuckDB."""
 
-    counted: int
-    notes: list[str]
+    def __init__(self, connection: duckdb.DuckDBPyConnection, name: str) -> None:
+        self._connection = connection
+        self._name = name
+
+    def counted(self, value: str) -> str:
+        """The SQL that gives a value and adds one to the count. In a branch of a CASE, it counts that branch's rows."""
+        return f"CASE WHEN nextval('{self._name}') > 0 THEN {value} END"
+
+    def restart(self) -> None:
+        """Count from nothing."""
+        self._connection.execute(f"CREATE OR REPLACE TEMP SEQUENCE {self._name}")
+
+    def total(self) -> int:
+        """The count, once all is written. Asking ends it."""
+        ((following,),) = self._connection.execute(f"SELECT nextval('{self._name}')").fetchall()
+        return int(following) - 1
 
 
 class _WholeJson(JsonLines):
@@ -213,6 +222,12 @@ class Copy:
         self._joined = [column for column in self._joinable if column.name and fold(column.name) not in own_names]
         self._columns = self._own + self._joined
         self.names = [column.name for column in self._columns]
+        self._counts: list[CellCount] = []
+
+    def new_count(self) -> CellCount:
+        """A count that starts again with each attempt to write."""
+        self._counts.append(CellCount(self.connection, f"count{len(self._counts)}"))
+        return self._counts[-1]
 
     def run(self, query: Callable[[], T]) -> T:
         """Run a query on `select`. If a file has to be tidied first, it is called again."""
@@ -257,8 +272,8 @@ class Copy:
     def _versions_now(self) -> list[tuple[int, int] | None]:
         return self._main.versions() + (self._other.versions() if self._other else [])
 
-    def write(self, out: PathLike, added: Added) -> Written:
-        """Write every row with its added columns."""
+    def write(self, out: PathLike, added: Added) -> list[str]:
+        """Write every row with its added columns, and return notes on what the copy changed."""
         is_parquet = table_format(out) == "parquet"
         notes = [
             f'"{column.name}" has different types in the files, so it was written as text.'
@@ -267,16 +282,7 @@ class Copy:
         ]
         if rounded := self._main.rounded_columns():
             notes.append(f"Decimals of over {_MOST_DIGITS} digits were rounded to floats, in {quoted(rounded)}.")
-        texts = [] if is_parquet else [i for i, column in enumerate(self._columns) if _holds_text(column.type)]
-        counted, *formulas = self._count(added, [added.counted, *(_could_run(f"c{i}::VARCHAR") for i in texts)])
-        if is_parquet:
-            return Written(counted, notes + self._write_parquet(out, added))
-        return Written(counted, notes + self._write_csv(out, added, dict(zip(texts, formulas, strict=True))))
-
-    def _count(self, added: Added, conditions: Sequence[str]) -> Sequence[int]:
-        """How many rows meet each condition, in one pass."""
-        counts = ", ".join(f"count(CASE WHEN {condition} THEN 1 END)" for condition in conditions)
-        return self.run(lambda: self.connection.sql(f"SELECT {counts} FROM ({added.rows()})").fetchall()[0])
+        return notes + (self._write_parquet(out, added) if is_parquet else self._write_csv(out, added))
 
     def _write_parquet(self, out: PathLike, added: Added) -> list[str]:
         names = _distinct_names(self.names, list(added.cells))
@@ -286,13 +292,13 @@ class Copy:
         renamed = [new for old, new in zip(self.names, names, strict=True) if old != new]
         return [f"Parquet needs a distinct name for each column, so it has {quoted(renamed)}."] if renamed else []
 
-    def _write_csv(self, out: PathLike, added: Added, formulas: Mapping[int, int]) -> list[str]:
-        """`formulas` says how many cells could run, in each column that holds text."""
+    def _write_csv(self, out: PathLike, added: Added) -> list[str]:
+        formulas = {i: self.new_count() for i, column in enumerate(self._columns) if _holds_text(column.type)}
         cells = []
         for i, column in enumerate(self._columns):
-            if formulas.get(i):
-                text = f"c{i}::VARCHAR"
-                cells.append(f"CASE WHEN {_could_run(text)} THEN '''' || {text} ELSE {text} END AS c{i}")
+            if i in formulas:
+                guarded = _guarded(f"c{i}::VARCHAR", formulas[i])
+                cells.append(f"{guarded} AS c{i}")
             elif column.type in ("FLOAT", "DOUBLE"):
                 cells.append(f"nullif(c{i}, 'nan') AS c{i}")
             else:
@@ -305,17 +311,19 @@ class Copy:
         if texts:  # Quotes keep a spreadsheet that expects semicolons from splitting a cell.
             settings += f", FORCE_QUOTE ({', '.join(texts)})"
         self._copy(cells, added, out, settings)
-        guarded = [self.names[i] for i, count in formulas.items() if count]
-        if not guarded:
+        totals = {i: count.total() for i, count in formulas.items()}
+        changed = [self.names[i] for i, total in totals.items() if total]
+        if not changed:
             return []
         return [
-            f"{plural(sum(formulas.values()), 'cell')} of {quoted(guarded)} could run as a formula in a spreadsheet, "
+            f"{plural(sum(totals.values()), 'cell')} of {quoted(changed)} could run as a formula in a spreadsheet, "
             "and got an apostrophe in front. To keep every cell as it is, end the output's name in .parquet."
         ]
 
     def _copy(self, cells: Sequence[str], added: Added, out: PathLike, settings: str) -> None:
         def copy_to(scratch: Path) -> None:
-            added.restart()
+            for count in self._counts:
+                count.restart()
             query = f"SELECT {', '.join(cells)} FROM ({added.rows()})"
             if self._other:
                 query += " ORDER BY place"
@@ -367,11 +375,12 @@ def _holds_text(kind: str) -> bool:
     return not plain and not (kind.startswith("DECIMAL") and kind.endswith(")"))
 
 
-def _could_run(text: str) -> str:
-    """The SQL that tests for a formula. Most cells start with a digit or a letter, which spares them the patterns."""
-    is_plain = f"({text} >= '0' AND {text} < '=') OR ({text} >= 'A' AND {text} < '~')"
-    matches = f"regexp_matches({text}, {sql_text(FORMULA)}) AND NOT regexp_full_match({text}, {sql_text(HARMLESS)})"
-    return f"CASE WHEN {is_plain} THEN false ELSE {matches} END"
+def _guarded(text: str, formulas: CellCount) -> str:
+    """The SQL for a text, with an apostrophe before a formula. A digit or a letter in front spares it the patterns."""
+    is_plain = f"({text} >= 'A' AND {text} < '~') OR ({text} >= '0' AND {text} < '=')"
+    could_run = f"regexp_matches({text}, {sql_text(FORMULA)}) AND NOT regexp_full_match({text}, {sql_text(HARMLESS)})"
+    disarmed = formulas.counted(f"'''' || {text}")
+    return f"CASE WHEN {is_plain} THEN {text} WHEN {could_run} THEN {disarmed} ELSE {text} END"
 
 
 def _distinct_names(names: Sequence[str], added: Sequence[str]) -> list[str]:

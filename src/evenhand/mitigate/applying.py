@@ -4,7 +4,6 @@ One grouped query finds the spellings of the groups, which are checked and match
 of the query that copies the rows, so none is held in memory.
 """
 
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +15,7 @@ from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, by_column
 from evenhand.data.copying import Added, Copy
 from evenhand.data.interpreting import interpret, role_keys
-from evenhand.data.lazy import LazySource, collect, for_numpy, lazy_terms
+from evenhand.data.lazy import Frame, LazySource, collect, for_numpy, lazy_terms
 from evenhand.data.same import renamed
 from evenhand.data.selection import without_values
 from evenhand.data.table import open_table
@@ -70,20 +69,20 @@ def apply_rule(
 
     chance = _chance_sql(rule.for_dtype(people.table.dtype(str(columns.score))), places)
     lottery = _Lottery(rule, people)
+    positives = copy.new_count()
+    decision = f"CASE WHEN {lottery.is_positive_sql()} THEN {positives.counted('1')} WHEN chance IS NOT NULL THEN 0 END"
     added = Added(
         rows=lambda: f"SELECT *, {chance} AS chance FROM ({people.coded()})",
-        cells={name: lottery.decision_sql(), probability: "chance"},
-        counted="chance >= 1",
-        restart=lottery.restart,
+        cells={name: decision, probability: "chance"},
         confirm=lottery.confirm,
     )
-    written = copy.write(out, added)
+    copy_notes = copy.write(out, added)
     notes = [*people.table.notes, *_notes_on(rule, places, scored)]
     if unscored:
         notes.append(
             f'{plural(unscored, "row")} with no "{columns.score}" stayed in the table, with an empty decision.'
         )
-    return Applied(int(scored.sum()), written.counted + lottery.winners, notes + written.notes)
+    return Applied(int(scored.sum()), positives.total(), notes + copy_notes)
 
 
 def _columns_for(rule: ThresholdRule, given: Columns, id: str | None) -> Columns:
@@ -129,7 +128,7 @@ class _People:
         keys |= {self._keys[name]: formula(terms) for name, formula in self._formulas.items() if callable(formula)}
         frame.with_columns(**keys).to_native().create_view("people")
         spelling = " || chr(31) || ".join(f"coalesce({key}::VARCHAR, '')" for key in keys)
-        id = "NULL" if self.id is None else for_numpy(f"r{len(raw) - 1}", frame.collect_schema()[f"r{len(raw) - 1}"])
+        id = "NULL" if self.id is None else _id_sql(f"r{len(raw) - 1}", frame)
         return f"SELECT *, {spelling} AS spelling, {id} AS id FROM people"
 
     def coded(self) -> str:
@@ -167,6 +166,12 @@ class _People:
             ranges = Cells({name: keys[name] for name in self._formulas}, {"rows": rows, "n": rows, "w": rows})
             groups |= interpret(self.table, self._binned, ranges).cells.keys
         return {name: renamed(groups[name], self.columns.same_in(name)) for name in self.columns.groups}
+
+
+def _id_sql(column: str, frame: Frame) -> str:
+    """The SQL for an id as Python takes it. Whole numbers go as text, which DuckDB makes faster than Python does."""
+    dtype = frame.collect_schema()[column]
+    return f"{column}::VARCHAR" if dtype.is_integer() else for_numpy(column, dtype)
 
 
 def _check_scores(scored: int, unscored: int, columns: Columns) -> None:
@@ -213,39 +218,29 @@ class _Lottery:
     """Draws for the people between two thresholds. DuckDB calls it for them alone, from several threads."""
 
     def __init__(self, rule: ThresholdRule, people: _People) -> None:
-        self.winners = 0
         self._rule = rule
         self._people = people
         self._draws = SingleDraws(rule.seed)
         self._missing_ids = {fold(value) for value in people.columns.missing.get(people.id or "", ())}
         self._met_missing_id = False
-        self._counting = threading.Lock()
 
-    def decision_sql(self) -> str:
-        """The SQL for a row's decision as 1 or 0, or null if it has no chance."""
+    def is_positive_sql(self) -> str:
+        """The SQL for whether a row's decision is positive."""
         if not self._rule.randomised:
-            return "(chance >= 1)::INTEGER"
+            return "chance >= 1"
         key = _rising_sql(self._rule) if self._people.id is None else "id"
         connection = self._people.copy.connection
         (key_type,) = connection.sql(f"SELECT {key} FROM ({self._people.coded()})").types
         settings: dict[str, Any] = {"null_handling": "special", "side_effects": True}
         connection.create_function("wins", self._wins, [key_type, "DOUBLE"], "BOOLEAN", **settings)
-        return f"(CASE WHEN chance > 0 AND chance < 1 THEN wins({key}, chance) ELSE chance >= 1 END)::INTEGER"
+        return f"CASE WHEN chance > 0 AND chance < 1 THEN wins({key}, chance) ELSE chance >= 1 END"
 
     def _wins(self, key: Any, chance: float) -> bool:
         draw = self._draws.by_score(key) if self._people.id is None else self._draws.by_id(key)
         if draw is None or (self._missing_ids and fold(key) in self._missing_ids):
             self._met_missing_id = True
             return False
-        if draw >= chance:
-            return False
-        with self._counting:
-            self.winners += 1
-        return True
-
-    def restart(self) -> None:
-        """Forget the winners of an attempt that failed."""
-        self.winners = 0
+        return draw < chance
 
     def confirm(self) -> None:
         """Refuse the decisions if someone's draw could not be made."""
