@@ -63,6 +63,16 @@ def test_formulas_are_guarded_with_a_note(apply):
     assert '6 cells of "note" could run as a formula' in result.out
 
 
+def test_every_formula_is_counted_though_parquet_stores_a_repeated_one_once(apply):
+    table = pd.DataFrame({"sex": "f", "score": [0.8, 0.1] * 3000, "note": ["=1", "a", "b"] * 2000, "desk": "@x"})
+    table.to_parquet("parts", partition_cols=["desk"])
+    result = apply("parts", "--pattern", "*.parquet")
+    assert column("note") == ["'=1", "a", "b"] * 2000
+    assert column("desk") == ["'@x"] * 6000
+    assert "8,000 cells" in result.out
+    assert "3,000 of 6,000 decisions are positive" in result.out
+
+
 def test_text_is_quoted_so_that_a_semicolon_cannot_split_it(apply):
     apply(notes_file(["a;=1+1"]))
     assert Path("out.csv").read_bytes().endswith(b'"a;=1+1",1,1.0\r\n')

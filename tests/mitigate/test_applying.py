@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,6 +65,31 @@ def test_rows_that_need_more_memory_get_it(people, monkeypatch):
     decisions = pd.read_parquet("out.parquet")["decision"]
     assert len(decisions) == len(people)
     assert applied.positive == decisions.sum()
+
+
+def test_an_attempt_that_fails_late_adds_nothing_to_the_counts(people, monkeypatch):
+    execute = copying.Copy._execute_aside
+
+    def run_out_of_memory_once(copy, statement):
+        execute(copy, statement)
+        monkeypatch.setattr(copying.Copy, "_execute_aside", execute)
+        raise duckdb.OutOfMemoryException
+
+    monkeypatch.setattr(copying.Copy, "_execute_aside", run_out_of_memory_once)
+    people.assign(note="=1").to_csv("t.csv", index=False)
+    applied = apply_rule(["t.csv"], BY_ID, "out.csv")
+    assert applied.positive == pd.read_csv("out.csv")["decision"].sum()
+    assert applied.notes[-1].startswith("5,000 cells")
+
+
+@pytest.mark.parametrize("kind", ["int8", "int64", "uint64"])
+def test_whole_ids_of_any_type_get_the_draws_that_python_gives(people, kind):
+    limits = np.iinfo(kind)
+    people["id"] = np.random.default_rng(1).integers(limits.min, limits.max, len(people), dtype=kind)
+    people.to_parquet("t.parquet")
+    apply_rule(["t.parquet"], BY_ID, "out.parquet")
+    expected = BY_ID.decide(people["score"], people[["sex"]], ids=people["id"])
+    assert pd.read_parquet("out.parquet")["decision"].tolist() == expected.tolist()
 
 
 def test_applying_does_not_load_scikit_learn():

@@ -6,6 +6,7 @@ https://duckdb.org/docs/2.0/sql/dialect/order_preservation.html
 """
 
 import errno
+import itertools
 import tempfile
 import weakref
 from collections import Counter
@@ -33,7 +34,8 @@ from evenhand.output import FORMULA, HARMLESS, PathLike, csv_cell, replacing, ta
 
 T = TypeVar("T")
 _MOST_DIGITS = 38
-_MEGABYTES_A_THREAD = 125
+_MEGABYTES_A_THREAD = 250
+"""DuckDB's limit, of which COPY buffers a quarter. It starts a further thread only if that leaves 4 MB a column."""
 _UNSAFE_OPTIMIZERS = (
     "in_clause",  # It runs `x IN (a, b, ...)` as a join, which loses the order of rows.
     "statistics_propagation",  # It makes a column without gaps NOT NULL, so two batches could get different schemas.
@@ -64,24 +66,28 @@ class Added:
 
 
 class CellCount:
-    """Counts cells as they are written, which saves reading the files once more. It is a sequence in DuckDB."""
+    """Counts cells as they are written, which saves reading the files once more.
+
+    It is a Python function, since a sequence of DuckDB's would keep the whole query on one thread.
+    """
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, name: str) -> None:
-        self._connection = connection
         self._name = name
+        self._numbers = itertools.count()  # Unlike `+= 1`, taking its next number is safe from several threads.
+        connection.create_function(name, self._add_one, [], "BOOLEAN", side_effects=True)
+
+    def _add_one(self) -> bool:
+        next(self._numbers)
+        return True
 
     def counted(self, value: str) -> str:
         """The SQL that gives a value and adds one to the count. In a branch of a CASE, it counts that branch's rows."""
-        return f"CASE WHEN nextval('{self._name}') > 0 THEN {value} END"
+        return f"CASE WHEN {self._name}() THEN {value} END"
 
-    def restart(self) -> None:
-        """Count from nothing."""
-        self._connection.execute(f"CREATE OR REPLACE TEMP SEQUENCE {self._name}")
-
-    def total(self) -> int:
-        """The count, once all is written. Asking ends it."""
-        ((following,),) = self._connection.execute(f"SELECT nextval('{self._name}')").fetchall()
-        return int(following) - 1
+    def take(self) -> int:
+        """The count so far. It then starts again."""
+        total, self._numbers = next(self._numbers), itertools.count()
+        return total
 
 
 class _WholeJson(JsonLines):
@@ -226,7 +232,7 @@ class Copy:
 
     def new_count(self) -> CellCount:
         """A count that starts again with each attempt to write."""
-        self._counts.append(CellCount(self.connection, f"count{len(self._counts)}"))
+        self._counts.append(CellCount(self.connection, f"count_cell{len(self._counts)}"))
         return self._counts[-1]
 
     def run(self, query: Callable[[], T]) -> T:
@@ -311,7 +317,7 @@ class Copy:
         if texts:  # Quotes keep a spreadsheet that expects semicolons from splitting a cell.
             settings += f", FORCE_QUOTE ({', '.join(texts)})"
         self._copy(cells, added, out, settings)
-        totals = {i: count.total() for i, count in formulas.items()}
+        totals = {i: count.take() for i, count in formulas.items()}
         changed = [self.names[i] for i, total in totals.items() if total]
         if not changed:
             return []
@@ -323,7 +329,7 @@ class Copy:
     def _copy(self, cells: Sequence[str], added: Added, out: PathLike, settings: str) -> None:
         def copy_to(scratch: Path) -> None:
             for count in self._counts:
-                count.restart()
+                count.take()
             query = f"SELECT {', '.join(cells)} FROM ({added.rows()})"
             if self._other:
                 query += " ORDER BY place"

@@ -82,7 +82,7 @@ def apply_rule(
         notes.append(
             f'{plural(unscored, "row")} with no "{columns.score}" stayed in the table, with an empty decision.'
         )
-    return Applied(int(scored.sum()), positives.total(), notes + copy_notes)
+    return Applied(int(scored.sum()), positives.take(), notes + copy_notes)
 
 
 def _columns_for(rule: ThresholdRule, given: Columns, id: str | None) -> Columns:

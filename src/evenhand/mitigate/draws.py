@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 Bits = TypeVar("Bits", int, np.ndarray)
 """One person's 64 bits, or an array of many people's."""
 _ALL_BITS = 2**64 - 1
+_BLAKE2B = hashlib.blake2b(digest_size=8)
+"""Copied for each text, which is quicker than setting up another."""
 NO_ID = "Some ids are missing. Every person needs one, since it fixes their draw."
 
 
@@ -33,8 +35,9 @@ def _mix(bits: Bits) -> Bits:
 
 
 def _text_bits(text: str | None) -> int:
-    digest = hashlib.blake2b(str(text).encode(errors="replace"), digest_size=8).digest()
-    return int.from_bytes(digest, "little")
+    hasher = _BLAKE2B.copy()
+    hasher.update(str(text).encode("utf-8", "replace"))
+    return int.from_bytes(hasher.digest(), "little")
 
 
 def _id_bits(value: Any) -> int:
