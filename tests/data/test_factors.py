@@ -130,10 +130,3 @@ def test_ranges_have_a_better_direction():
     found = evenhand.matched_files(data, "g", factors="dti", tolerance={"dti": 15}, better={"dti": "lower"}, **DECIDED)
     assert (found.groups[0].review.matched, found.groups[0].review.as_strong) == (2, 1)
     assert '"30%-<36%" as 33' in found.notes[0]
-
-
-def test_an_outcome_in_dollars_gets_one_fix(loans):
-    loans["pay"] = [f"${1000 + i:,}" for i in range(len(loans))]
-    with pytest.raises(InputError, match="no currency sign") as refusal:
-        evenhand.adjusted(loans, "g", outcome="pay", factors="ltv")
-    assert "--" not in str(refusal.value)

@@ -65,7 +65,7 @@ JOBS = {
 def test_flags_that_exclude_each_other_are_refused_and_then_read_as_their_column(loans, name, tmp_path):
     job, key = JOBS[name]
     loans.to_csv(path := tmp_path / "loans.csv", index=False)
-    with pytest.raises(InputError, match="--one-of race_group=black,hispan .* --same black= --same hispan= "):
+    with pytest.raises(InputError, match=r"--one-of race_group=black,hispan .* --same black= --same hispan= "):
         job(path, ["black", "hispan"])
     assert job(path, "race", **ONE_OF)[key] == job(loans.rename(columns={"truth": "race"}), "race")[key]
 

@@ -11,6 +11,7 @@ from evenhand.data.groups import as_groups
 from evenhand.data.memory import MemorySource
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.quantities import quantities_in
+from evenhand.data.signs import notation_in, signed_number
 from evenhand.data.source import Source
 from evenhand.data.values import AMOUNT, fold, is_dressed_negative, number_of, text_of, why_not_a_number
 from evenhand.errors import InputError, flags, quoted
@@ -69,8 +70,25 @@ def feature_of(source: Source, name: str, key: Factor, notes: list[str]) -> Feat
     return category_of(name, key)
 
 
+def signed_feature_of(source: Source, name: str, key: Factor, notes: list[str]) -> Feature:
+    """`feature_of`, for a column that no model is given. Money and percentages are then numbers too."""
+    key = key.recode([text_of(level) for level in key.levels])
+    texts = [text for text, size in zip(key.levels, key.totals(), strict=True) if text and size]
+    signed = sum(math.isfinite(signed_number(text, source.signs.decimal)) for text in texts)
+    words = sum(math.isinf(number_of(text)) for text in texts) - signed
+    notation = notation_in(name, texts, source.signs.decimal) if signed > words else None
+    if notation is None:
+        return feature_of(source, name, key, notes)
+    plain = [number if math.isfinite(number := notation.number(text)) else text for text in key.levels]
+    feature = feature_of(source, name, key.recode(plain), notes)
+    if isinstance(feature, Factor):  # A few amounts beside words or ranges keep their own names.
+        return category_of(name, key)
+    notes.append(notation.note(name))
+    return feature
+
+
 def factor_of(source: Source, name: str, key: Factor, notes: list[str], decimal: str | None) -> Feature:
-    """`feature_of`, for a column that no model is given. Money, percentages and ranges are then numbers too."""
+    """`signed_feature_of`, for a legitimate factor. Ranges are then numbers too, and no stray word is let pass."""
     key = key.recode([text_of(level) for level in key.levels])
     texts = [text for text, size in zip(key.levels, key.totals(), strict=True) if text and size]
     if any(re.match(_CODE, text) for text in texts):

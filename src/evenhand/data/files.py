@@ -23,6 +23,7 @@ from evenhand.data.options import Reading
 from evenhand.data.parquet import Parquet, by_schema, read_parquet
 from evenhand.data.paths import File, copies, gather, matching, no_room, scratch_folder
 from evenhand.data.sheets import sheets_of
+from evenhand.data.signs import DIGITS, DROPPED, Notation
 from evenhand.data.source import HAS_ID, ById, Formula, Key, Source
 from evenhand.data.values import NOT_GIVEN, fold, text_of
 from evenhand.errors import InputError
@@ -215,6 +216,8 @@ class FileSource(SqlSource):
     def _number(self, part: Part, column: str, kinds: set[str]) -> str:
         cell = cell_sql(part, column)
         kind = _kind(part, column)
+        if kind == "VARCHAR" and (notation := self.signs.of(column)):
+            return _parsed(_without_signs(cell, notation))
         if kind == "VARCHAR":
             return _parsed(cell, self._decimal_marks(part), isinstance(part, Layout) and column in self.counts)
         if kind == "FLOAT" and len(kinds) > 1:
@@ -370,6 +373,13 @@ def _raw(part: Part, column: str, kinds: set[str]) -> str:
     if len(kinds) == 1 or all(kind.startswith(("DATE", "TIMESTAMP")) for kind in kinds):
         return cell
     return plain_digits(cell) if _has_fractions(_kind(part, column)) else f"{cell}::VARCHAR"
+
+
+def _without_signs(column: str, notation: Notation) -> str:
+    """`Notation.number` in SQL, as text that `_parsed` reads."""
+    digits = f"regexp_replace({column}, {sql_text(DROPPED)}, '', 'g')"
+    plain = f"replace(replace({digits}, '{notation.separator}', ''), '{notation.mark}', '.')"
+    return f"CASE WHEN regexp_full_match({digits}, {sql_text(DIGITS[notation.mark])}) THEN {plain} ELSE {column} END"
 
 
 def _parsed(column: str, marks: str = "", count: bool = False) -> str:

@@ -21,6 +21,7 @@ from evenhand.data.exclusive import checked_flags
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
 from evenhand.data.margins import margin_error, margin_in, refuse_separate_totals, rows_where
 from evenhand.data.outcomes import read_outcome
+from evenhand.data.percentages import refuse_mixed_scales
 from evenhand.data.pivots import SMALL_TABLE_COLUMNS, SMALL_TABLE_ROWS, check_unused_counts, refuse_labels_left_blank
 from evenhand.data.probabilities import probability_keys, probability_sum_names, probability_sums, with_terms
 from evenhand.data.same import renamed, synonyms_in
@@ -158,11 +159,12 @@ class _Reader:
         self.source, self.columns, self.cells = source, columns, cells
         cut_offs = () if columns.top is None or columns.threshold is None else (columns.threshold,)
         self.account = Account(cut_offs=cut_offs).with_left_out(excluded(source, columns))
-        self.notes = [*source.notes, *(source.selection.notes if source.selection else ())]
+        self.notes = [*source.notes, *source.signs.notes, *(source.selection.notes if source.selection else ())]
         self.required = _required(columns, BIN in cells.keys)
 
     def check_amounts(self) -> None:
         """Refuse a count or a weight that cannot be one, and codes for "not known" among scores, amounts and ages."""
+        refuse_mixed_scales(self.source, self.columns)
         for column in dict.fromkeys([*self.required, *self.columns.bins]):
             key = self.cells.keys[_state_of(column)]
             states = whole_levels(key)

@@ -109,6 +109,7 @@ class _JoinedFiles(SqlSource):
         self.can_exclude = main.can_exclude
         self.name = f"{main.name} or {other.name}"
         main.counts = other.counts = self.counts
+        main.signs = other.signs = self.signs
         main.skip_blank_rows()
         if repeated := self._answer(self._first_repeated_key):
             raise duplicate_key(other, on, *repeated[0])
@@ -197,6 +198,7 @@ class _JoinedInMemory(MemorySource):
         self._one_query = threading.Lock()  # Blocks are counted in threads, which cannot share a connection.
         super().__init__([*main.columns, *added], self._joined_column, len(self._other_rows))
         main.counts = other.counts = self.counts
+        main.signs = other.signs = self.signs
         self.notes += _unmatched(main, other, on, self.rows, int((self._other_rows >= 0).sum()))
 
     def _side(self, column: str) -> Source:

@@ -134,24 +134,21 @@ class LazySource(Source):
             frame = frame.group_by(by).agg(*totals, rows=nw.len())
             return collect(frame, large=True) if limit is None else collect(frame.head(limit))
 
-        found = self.run(query)
-        self._check(found, {name: f"a{column}" for name, column in numbers.items()})
-        return found
+        return self._checked(query, [(name, f"a{column}") for name, column in numbers.items()])
 
     def span(self, column: str) -> tuple[float, float]:
         ends = {"low": nw.col("n0").min(), "high": nw.col("n0").max()}
-        found = self.run(lambda: collect(self.select_unordered([], [column]).select(**ends)))
-        for end in ends:
-            self._check(found, {column: end})
+        found = self._checked(
+            lambda: collect(self.select_unordered([], [column]).select(**ends)), [(column, end) for end in ends]
+        )
         low, high = found.fetch([], list(ends))[1].values()
         return float(low[0]), float(high[0])
 
     def fetch(
         self, factors: Sequence[str] = (), numbers: Sequence[str] = ()
     ) -> tuple[dict[str, Factor], dict[str, Floats]]:
-        found = self.run(lambda: collect(self._select_to_fetch(factors, numbers)))
         columns = {name: f"n{i}" for i, name in enumerate(numbers)}
-        self._check(found, columns)
+        found = self._checked(lambda: collect(self._select_to_fetch(factors, numbers)), list(columns.items()))
         coded, amounts = found.fetch([f"r{i}" for i in range(len(factors))], list(columns.values()))
         return (
             dict(zip(factors, coded.values(), strict=True)),
@@ -162,12 +159,25 @@ class LazySource(Source):
         """`select` for rows that must line up with those of another fetch."""
         return self.select(raw, numbers)
 
-    def _check(self, found: MemorySource, columns: Mapping[str, str]) -> None:
-        for name, column in columns.items():
-            try:
-                found.span(column)
-            except InputError:
-                raise self.malformed(name) from None
+    def _checked(self, query: Callable[[], MemorySource], numbers: Sequence[tuple[str, str]]) -> MemorySource:
+        """Run a query, and again if a column turns out to have signs. `numbers` pairs columns with their answers."""
+        found = self.run(query)
+        malformed = dict.fromkeys(name for name, answer in numbers if not _is_finite(found, answer))
+        for name in malformed:
+            if self.signs.of(name) or not self.signs.find(name, functools.partial(self._distinct, name)):
+                raise self.malformed(name)
+        return self._checked(query, numbers) if malformed else found
+
+    def _distinct(self, column: str) -> Sequence[Any]:
+        return self.aggregate({"value": column}, {}).keys["value"].levels
+
+
+def _is_finite(found: MemorySource, column: str) -> bool:
+    try:
+        found.span(column)
+    except InputError:
+        return False
+    return True
 
 
 def lazy_terms(number: Callable[[str], nw.Expr]) -> Terms:

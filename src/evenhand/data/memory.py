@@ -179,9 +179,14 @@ class MemorySource(Source):
             return plain.astype(float, copy=False)
         factor = factorize(column)
         numbers = np.array([number_of(level) for level in factor.levels], dtype=float)[factor.codes]
+        if np.isinf(numbers).any() and (notation := self.signs.find(name, lambda: self._distinct(name))):
+            numbers = np.array([notation.number(level) for level in factor.levels], dtype=float)[factor.codes]
         if np.isinf(numbers).any():
             raise self.not_a_number(name, str(factor.levels[factor.codes[np.isinf(numbers).argmax()]]))
         return numbers
+
+    def _distinct(self, name: str) -> Sequence[Any]:
+        return _used(factorize(self.column(name))).levels
 
 
 def _occupied(factors: Mapping[str, Factor], index: Ints, totals: Mapping[str, Floats]) -> Cells:

@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from evenhand.data.sentinels import is_written_like_a_code
-from evenhand.errors import InputError, listing, option, quoted
+from evenhand.data.signs import AMOUNT, notation_fitting, notation_in, signs_in
+from evenhand.errors import listing, option
 
-_SIGNS = "$€£¥₹"
-_AMOUNT = rf"(?:-?[{_SIGNS}] ?-?|-)?\d(?:[\d.,]*\d)?(?: ?[%{_SIGNS}])?"
 _SHAPES = [
-    re.compile(shape.replace("LOW", f"(?P<low>{_AMOUNT})").replace("HIGH", f"(?P<high>{_AMOUNT})"), re.IGNORECASE)
+    re.compile(shape.replace("LOW", f"(?P<low>{AMOUNT})").replace("HIGH", f"(?P<high>{AMOUNT})"), re.IGNORECASE)
     for shape in (
-        f"(?P<exact>{_AMOUNT})",
+        f"(?P<exact>{AMOUNT})",
         r"(?:>=? ?)?LOW ?(?:[-–—]|to) ?(?:<=? ?|under )?HIGH",
         r"[\[(]LOW, HIGH[\])]",
         r"(?:<=?|≤|under|below|less than|up to) ?HIGH",
@@ -25,11 +24,6 @@ _SHAPES = [
         r"LOW(?: ?\+| (?:or|and) (?:more|over|above|up))",
     )
 ]
-_DIGITS = {
-    ".": re.compile(r"-?([1-9]\d{0,2}(,\d{3})+|[1-9]\d*|0)(\.\d+)?"),
-    ",": re.compile(r"-?([1-9]\d{0,2}(\.\d{3})+|[1-9]\d*|0)(,\d+)?"),
-}
-"""What a number looks like with each decimal mark."""
 _MOST_SHOWN = 12
 
 
@@ -52,22 +46,16 @@ def quantities_in(column: str, texts: Sequence[str], decimal: str | None) -> Qua
     """Read a column's distinct texts. None if they are on no one scale, as with ranges that overlap."""
     written = {text: ends for text in texts if (ends := _ends_of(text))}
     amounts = [amount for ends in written.values() for amount in ends.values()]
-    units = sorted({sign for amount in amounts for sign in amount if sign in f"{_SIGNS}%"})
-    has_ranges = any("exact" not in ends for ends in written.values())
-    if len(units) > 1:
-        raise InputError(f'Column "{column}" mixes {quoted(units)}. Convert it to one unit, and save plain numbers.')
-    if not units and not has_ranges:
+    if all("exact" in ends for ends in written.values()):
+        notation = notation_in(column, amounts, decimal)
+        if notation is None:
+            return None
+        return Quantities({text: notation.number(text) for text in written}, notation.note(column))
+    notation = notation_fitting(column, amounts, signs_in(column, amounts), decimal)
+    if notation is None:
         return None
-    if units == ["%"] and not has_ranges and not all("%" in amount for amount in amounts):
-        return None  # Beside 35%, 0.4 may be 40% or 0.4%.
-    values = _values(column, amounts, units, decimal)
-    if values is None:
-        return None
-    spans = {text: _span(ends, values) for text, ends in written.items()}
-    if has_ranges:
-        return _of_ranges(column, spans)
-    note = f'In "{column}", the sign "{units[0]}" was dropped: "{amounts[0]}" was read as {values[amounts[0]]:.15g}.'
-    return Quantities({text: span.low for text, span in spans.items()}, note)
+    values = {amount: notation.number(amount) for amount in amounts}
+    return _of_ranges(column, {text: _span(ends, values) for text, ends in written.items()})
 
 
 def _ends_of(text: str) -> dict[str, str] | None:
@@ -79,28 +67,6 @@ def _span(ends: Mapping[str, str], values: Mapping[str, float]) -> Span:
         return Span(values[ends["exact"]], values[ends["exact"]])
     return Span(
         values[ends["low"]] if "low" in ends else -math.inf, values[ends["high"]] if "high" in ends else math.inf
-    )
-
-
-def _values(column: str, amounts: Sequence[str], units: Sequence[str], decimal: str | None) -> dict[str, float] | None:
-    """Each amount's value, by the one decimal mark that suits them all."""
-    digits = {amount: re.sub(rf"[{_SIGNS}% ]", "", amount) for amount in amounts}
-    readings = {}
-    for mark, separator in ((".", ","), (",", ".")):
-        if decimal in (None, mark) and all(map(_DIGITS[mark].fullmatch, digits.values())):
-            plain = {amount: text.replace(separator, "").replace(mark, ".") for amount, text in digits.items()}
-            readings[mark] = {amount: float(text) for amount, text in plain.items()}
-    if len(readings) < 2:
-        return next(iter(readings.values()), None)
-    unclear = [amount for amount in amounts if readings["."][amount] != readings[","][amount]]
-    # "$195,000" and "4.125%" are everyday English. "195.000 €" and "$195.000" may be thousands.
-    usual_mark = {"$": ",", "£": ",", "%": "."}.get(units[0]) if units else None
-    if not unclear or (usual_mark and usual_mark in unclear[0]):
-        return readings["."]
-    example = unclear[0]
-    raise InputError(
-        f'In column "{column}", "{example}" may be {readings["."][example]:.15g} or {readings[","][example]:.15g}. '
-        f"For the first give {option('decimal', '.')}, and for the second {option('decimal', ',')}."
     )
 
 

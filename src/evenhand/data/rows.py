@@ -12,7 +12,7 @@ from evenhand.data.census import Census
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.cutoffs import with_cut_off
 from evenhand.data.features import Feature as Feature
-from evenhand.data.features import category_of, factor_of, feature_of, plainly_numeric
+from evenhand.data.features import category_of, factor_of, feature_of, plainly_numeric, signed_feature_of
 from evenhand.data.hashing import BUCKETS, bucket_of, mixed
 from evenhand.data.id_codes import blank_rows, from_factor, placeholder_note
 from evenhand.data.interpreting import excluded, interpret, role_keys
@@ -95,12 +95,18 @@ class Rows:
 
 
 def load_rows(
-    data: Any, columns: Columns, features: Names = (), categorical: Names = None, *, as_factors: bool = False
+    data: Any,
+    columns: Columns,
+    features: Names = (),
+    categorical: Names = None,
+    *,
+    for_model: bool = True,
+    as_factors: bool = False,
 ) -> Rows:
     """Read the named columns. If `features` is None, it is every column that has no other part.
 
-    A model must get its features as it knew them. With `as_factors` they are for no model, so that money and ranges
-    are read as numbers, and codes such as 999 are refused.
+    A model must get its features as it knew them. Unless they are `for_model`, money and percentages are read as
+    numbers. With `as_factors` so are ranges, and codes such as 999 are refused.
     """
     refuse_tags(columns.tags, "a measure that reads rows")
     source = open_table(data, columns, names_of(features))
@@ -143,9 +149,12 @@ def load_rows(
             typed[name] = take(category_of(name, factors[name]), kept)
         elif as_factors:
             typed[name] = take(factor_of(source, name, factors[name], found.notes, columns.reading.decimal), kept)
-        else:
+        elif for_model:
             typed[name] = take(feature_of(source, name, factors[name], found.notes), kept)
-    rows = Rows(source, columns, cells, typed, found.notes, found.account)
+        else:
+            typed[name] = take(signed_feature_of(source, name, factors[name], found.notes), kept)
+    notes = list(dict.fromkeys(found.notes))  # A column may be both a feature and in a condition.
+    rows = Rows(source, columns, cells, typed, notes, found.account)
     if as_factors:
         rows.refuse_codes(typed)
         rows.notes.extend(_notes_on_zeros(typed, columns))

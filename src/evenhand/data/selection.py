@@ -5,6 +5,7 @@ that it holds itself, so every engine keeps the same rows.
 """
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from evenhand.data.columns import Columns
 from evenhand.data.conditions import Condition, conditions_of
 from evenhand.data.dates import days_of
 from evenhand.data.memory import MemorySource, factorize
+from evenhand.data.signs import signed_number
 from evenhand.data.source import Day, Formula, Key, Source, Terms
 from evenhand.data.values import at_precision, fold, number_of, text_of
 from evenhand.errors import InputError, closest, quoted
@@ -93,7 +95,8 @@ class Selection:
             drops = np.array(self._drops(condition, key, found.levels), dtype=bool)
             tests.append(Test(key, frozenset(level for level, drop in zip(found.levels, drops, strict=True) if drop)))
             blamed[(blamed < 0) & drops[found.codes]] = i
-            notes += _absent_values(condition, found.levels)
+            signed = [signed_number(level, self.everyone.signs.decimal) for level in found.levels]
+            notes += _absent_values(condition, [*found.levels, *filter(math.isfinite, signed)])
         if len(cells) and (blamed >= 0).all():
             raise InputError(" ".join(["No rows are left after where and exclude. Check their values.", *notes]))
         self._tests, self.notes = tests, notes
@@ -107,7 +110,12 @@ class Selection:
         if not isinstance(key, str):
             return [condition.drops(level == 1) for level in levels]
         values = days_of(self.everyone, condition.column, levels) if condition.days else levels
-        return [condition.drops(condition.matches(value)) for value in values]
+        return [condition.drops(self._matches(condition, value)) for value in values]
+
+    def _matches(self, condition: Condition, value: Any) -> bool:
+        """Money and percentages match by their numbers too."""
+        number = signed_number(value, self.everyone.signs.decimal)
+        return condition.matches(value) or (math.isfinite(number) and condition.matches(number))
 
     @functools.cached_property
     def positions(self) -> Ints:
@@ -116,7 +124,7 @@ class Selection:
         if not isinstance(everyone, MemorySource):
             names = [Day(one.column) if one.days else one.column for one in self.conditions]
             everyone = MemorySource.of(everyone.fetch(names)[0])
-            everyone.date_format, everyone.time_zone = self.everyone.date_format, self.everyone.time_zone
+            everyone.read_like(self.everyone)
             return Selection(everyone, self.conditions).positions
         keep = np.ones(everyone.rows, dtype=bool)
         for condition, key in zip(self.conditions, self._keys.values(), strict=True):
@@ -156,24 +164,29 @@ def _blanked(source: MemorySource, blanks: Mapping[int, Sequence[str]]) -> Memor
     @functools.cache
     def column_at(position: int) -> Any:
         column = source.column(source.columns[position])
-        return _without(column, blanks[position]) if position in blanks else column
+        return _without(column, blanks[position], source.signs.decimal) if position in blanks else column
 
     return _like(source, MemorySource(source.columns, column_at, source.rows))
 
 
-def _without(column: Any, values: Sequence[str]) -> Any:
+def _without(column: Any, values: Sequence[str], decimal: str | None) -> Any:
     """A column in which some values are missing."""
     if not isinstance(column, Factor | list | tuple) and (array := np.asanyarray(column)).dtype.kind in "iuf":
         numbers = np.array([number_of(value) for value in values])
         numbers = numbers[np.isfinite(numbers)].astype(array.dtype if array.dtype.kind == "f" else float)
         return np.ma.masked_where(np.isin(array, numbers), array)
-    return without_values(factorize(column), values)
+    return without_values(factorize(column), values, decimal)
 
 
-def without_values(key: Factor, values: Sequence[str]) -> Factor:
+def without_values(key: Factor, values: Sequence[str], decimal: str | None) -> Factor:
     """A factor in which some values are None."""
     folded = set(map(fold, values))
-    return key.recode([None if fold(level) in folded else level for level in key.levels])
+    numbers = set(filter(math.isfinite, map(number_of, values)))
+
+    def is_named(level: Any) -> bool:
+        return fold(level) in folded or (bool(numbers) and signed_number(level, decimal) in numbers)
+
+    return key.recode([None if is_named(level) else level for level in key.levels])
 
 
 def _kept_rows(everyone: MemorySource, selection: Selection) -> MemorySource:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.hashing import Hashes
+from evenhand.data.signs import Signs
 from evenhand.data.values import fold, why_not_a_number
 from evenhand.errors import InputError, closest, option
 from evenhand.result import InputFile
@@ -98,11 +99,13 @@ class Source(ABC):
         self.notes: list[str] = []
         self.counts: set[str] = set()
         """Columns that count people, in whose text "1.000" may be a thousand and so is no number."""
+        self.signs = Signs()
 
     def read_like(self, source: "Source") -> None:
         """Take over the name, the notes and the ways of reading of the table that this one is made from."""
         self.name, self.notes, self.counts = source.name, source.notes, source.counts
         self.date_format, self.time_zone = source.date_format, source.time_zone
+        self.signs = source.signs
 
     @abstractmethod
     def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:

@@ -30,8 +30,18 @@ def open_table(data: Any, columns: Columns, also: Iterable[str | None] = ()) -> 
     if one_of:
         source = with_attributes(source, one_of)
     source.counts.update(name for name in (columns.count, columns.selected) if name is not None)
+    source.signs.decimal = columns.reading.decimal or source.signs.decimal
+    source.signs.allow(_may_have_signs(columns))
     if source.selection is not None or not (columns.missing or columns.exclude or columns.where):
         return source
     from evenhand.data.selection import selected
 
     return selected(source, columns)
+
+
+def _may_have_signs(columns: Columns) -> list[str]:
+    """The columns that may hold money or percentages. A saved rule does not record units, so it takes neither."""
+    if columns.job in (None, "mitigate"):
+        return []
+    label = columns.label if columns.task == "regression" else None
+    return [*filter(None, [columns.score, label, columns.weight]), *columns.bins, *columns.exclude, *columns.where]

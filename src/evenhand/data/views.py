@@ -173,7 +173,7 @@ class View(LazySource):
     def _without_blanks(self, column: str, key: Factor) -> Factor:
         """The engine blanks the usual spellings. This finds the rest, such as those with odd spaces or accents."""
         values = self._blanks.get(self.position(column))
-        return without_values(key, values) if values else key
+        return without_values(key, values, self.signs.decimal) if values else key
 
     def dtype(self, column: str) -> str:
         return "other" if self._flags_of(column) else self.below.dtype(column)

@@ -99,7 +99,7 @@ def scan(
         raise InputError(f"{metric} needs {needed}. Without labels, use {option('metric', 'selection_rate')}")
     if not 1 <= depth <= 4 or min_size < 1 or most < 1:
         raise InputError("depth must be from 1 to 4, and min_size and subgroups at least 1.")
-    rows = load_rows(data, columns, features, categorical)
+    rows = load_rows(data, columns, features, categorical, for_model=False)
     if not rows.features:
         raise InputError("There are no columns to search. Name some with --feature (in Python, features=).")
 

@@ -215,7 +215,8 @@ def rows_and_model(
     """
     named = names_of(features)
     if model is None:
-        return load_rows(data, Columns.for_job(job, groups=groups, **options), named or None, categorical), None
+        columns = Columns.for_job(job, groups=groups, **options)
+        return load_rows(data, columns, named or None, categorical, for_model=False), None
     # The threshold is for the model's scores, and there is no column of those for it to go with.
     without_threshold = options.copy()
     stated_threshold = without_threshold.pop("threshold", None)

@@ -145,7 +145,7 @@ def _not_compared(tables: PeriodTables, ratios: Sequence[RatioChange]) -> list[s
 
 def _deciles(source: Any, name: str) -> list[float]:
     """The edges of a feature's deciles, to four figures. There are none for categories, or for a few numbers."""
-    values = load_rows(source, Columns(), [name]).features[name]
+    values = load_rows(source, Columns(), [name], for_model=False).features[name]
     if isinstance(values, Factor):
         return []
     known = values[~np.isnan(values)]
