@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from simulations import booked_loans
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
@@ -147,3 +148,13 @@ def test_a_share_that_is_missed_on_the_held_out_rows_is_noted(found):
     poorer = X.assign(merit=X.merit - 0.3 * X.index.isin(held_out))
     result = compare(LogisticRegression(), poorer, Y, RACE, **SETTINGS)
     assert any(f"selects {result.chosen.selected.value:.1%} of the held-out rows" in note for note in result.notes)
+
+
+def test_the_default_path_follows_a_steadier_gap_than_that_of_the_choosing_rows():
+    X, y, group = booked_loans.sample(3000, 0, "all")
+    settings = {"methods": ["constrained"], "top": 0.6, "confidence": None, "n_jobs": 1}
+    searches = [compare(LogisticRegression(), X, y, group, random_state=seed, **settings) for seed in range(8)]
+    steady = [found.path_gap for found in searches]
+    assert np.std(steady) < 0.6 * np.std([found.candidates[0].standing.difference for found in searches])
+    assert searches[0].candidates[1].name == f"constrained at {0.75 * steady[0]:.2g}"
+    assert f"rests on {searches[0].fewest_choosing} people" in " ".join(str(searches[0]).split())

@@ -13,7 +13,7 @@ from evenhand.data.arrays import column_names, column_positions
 from evenhand.data.columns import Names
 from evenhand.errors import InputError, closest, quoted
 from evenhand.mitigate.base import BinaryMitigator
-from evenhand.mitigate.comparison import ComparisonSettings, Standing
+from evenhand.mitigate.comparison import ComparisonSettings
 from evenhand.mitigate.constrained import ConstrainedModel
 from evenhand.mitigate.learners import learner_for
 from evenhand.mitigate.program import implied_costs
@@ -102,7 +102,8 @@ class Path:
     pos_label: Any
     tolerances: Sequence[float] | None
     min_ratios: Sequence[float] | None
-    baseline: Standing
+    gap: float | None
+    """The baseline's, where `ConstrainedModel` aims at shares of it."""
     cut: float | None
     """The probability at which the baseline's positive decision starts, if that is not the usual one."""
 
@@ -135,9 +136,8 @@ class Path:
     def _tolerances(self, method: str) -> Sequence[float]:
         if self.tolerances is not None or self.min_ratios is not None:
             return _listed(self.tolerances)
-        gap = self.baseline.difference
-        if method == "constrained" and gap:
-            return [float(f"{part * gap:.2g}") for part in _PATH]
+        if method == "constrained" and self.gap:
+            return [float(f"{part * self.gap:.2g}") for part in _PATH]
         return _USUAL_TOLERANCES
 
 

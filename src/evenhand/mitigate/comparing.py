@@ -24,6 +24,7 @@ from evenhand.mitigate.alternatives import (
 from evenhand.mitigate.base import BinaryMitigator
 from evenhand.mitigate.comparison import Comparison, ComparisonSettings
 from evenhand.mitigate.groups import attributes_among_features
+from evenhand.mitigate.measuring import head_count
 from evenhand.mitigate.program import Costs, Goal, constrained_rates, implied_costs
 from evenhand.mitigate.reference import reference_place
 from evenhand.mitigate.search import Search
@@ -171,7 +172,8 @@ def compare(
         refuse_other_use(alternative.name, alternative.attribute_use, settings.attribute_use)
 
     seen, confirming = people.split([1 - test_size, test_size], reader.seed_)
-    train, choosing = seen.split([1 - choice_size, choice_size], reader.seed_)
+    training_rows, choosing_rows = seen.parts([1 - choice_size, choice_size], reader.seed_)
+    train, choosing = seen.take(training_rows), seen.take(choosing_rows)
     if not (len(train) and len(choosing) and len(confirming)):
         raise InputError(f"{len(people)} rows are too few to train, choose and confirm on different people. Add rows.")
     too_small, notes = too_small_to_judge(choosing, confirming, base, settings.min_group_size)
@@ -186,7 +188,11 @@ def compare(
 
     protected = attributes_among_features(people.X, reader._attributes(X, sensitive_features))
     search = Search.of(trainer, baseline, goal, settings, alpha, protected)
-    path = Path(settings, pos_label, tolerances, min_ratios, search.rule.baseline, _cut(baseline))
+    path_gap = None
+    if tolerances is None and min_ratios is None and "constrained" in method_names:
+        assert baseline.choosing is not None
+        path_gap = search.steady_gap(estimator, seen, training_rows, baseline.choosing.positive)
+    path = Path(settings, pos_label, tolerances, min_ratios, path_gap, _cut(baseline))
     mitigated = [alternative for method in method_names for alternative in path.along(method, estimator)]
     alternatives = with_distinct_names([*mitigated, *plain, *own])
     if n_jobs is None:
@@ -207,6 +213,8 @@ def compare(
         choice_rows=len(choosing),
         test_rows=len(confirming),
         unlabelled_test_rows=confirming.unlabelled_rows,
+        path_gap=path_gap,
+        fewest_choosing=min(compress(head_count(choosing), goal.bound), default=None),
         people=people.distinct_ids,
         test_people=confirming.distinct_ids,
         share=search.trainer.share,

@@ -139,6 +139,10 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
         All the rows, those that the choice was made on, and those that were held out to measure on.
     unlabelled_test_rows : int
         The held-out rows with no label. They count in shares and gaps, but in no figure that needs an outcome.
+    path_gap : float or None
+        The baseline's gap on the rows that were not held out, if the limits that were tried are shares of it.
+    fewest_choosing : int or None
+        The people of the smallest judged group among the choosing rows.
     people, test_people : int or None
         The different ids among them. None without `ids`.
     """
@@ -155,6 +159,8 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
     baselines: tuple[Candidate, ...] = ()
     small_groups: tuple[Group, ...] = ()
     unlabelled_test_rows: int = 0
+    path_gap: float | None = None
+    fewest_choosing: int | None = None
 
     @property
     def models(self) -> Mapping[str, "FittedModel"]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from evenhand.mitigate.alternatives import (
@@ -20,6 +21,7 @@ from evenhand.mitigate.people import People
 from evenhand.mitigate.program import Goal
 from evenhand.mitigate.training import Trainer, Tried
 from evenhand.parts import changed
+from evenhand.stats.bounds import Bools, Ints
 from evenhand.stats.shares import cut_at_share
 
 _CERTIFIED_TRAINING = 0.56
@@ -63,6 +65,23 @@ class Search:
         return cls(
             replace(trainer, share=share), baseline.confirming, choosing, confirming, rule, tuple(map(str, protected))
         )
+
+    def steady_gap(self, estimator: Any, seen: People, training_rows: Ints, on_choosing: Bools) -> float | None:
+        """The baseline's gap on the training and the choosing rows together, which is about half as noisy.
+
+        Each half of the training rows is decided by a model that was trained on the other.
+        """
+        positive = np.zeros(len(seen), dtype=bool)
+        positive[np.setdiff1d(np.arange(len(seen)), training_rows)] = on_choosing
+        halves = [training_rows[half] for half in self.trainer.train.parts([0.5, 0.5], self.trainer.reader.seed_)]
+        for fitted, decided in (halves, halves[::-1]):
+            others = seen.take(decided)
+            trainer = replace(self.trainer, train=seen.take(fitted), choosing=others, confirming=others)
+            tried = trainer.attempt(Alternative(BASELINE, estimator))
+            if tried.choosing is None:
+                return self.rule.baseline.difference
+            positive[decided] = tried.choosing.positive
+        return replace(self.choosing, people=seen).standing(Decided(positive, None)).difference
 
     def candidate(self, alternative: Alternative, tried: Tried) -> Candidate:
         """An alternative's entry in the record."""

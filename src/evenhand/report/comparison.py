@@ -189,6 +189,12 @@ def _people_table(chosen: Candidate, result: Comparison, words: Vocabulary) -> T
 def _tried(result: Comparison, fitted: Sequence[Candidate]) -> list[Block]:
     failures = [f"{one.name}: {one.error}" for one in result.candidates if one.error is not None]
     blocks: list[Block] = [_trade_off_plot([result.candidates[0], *fitted], result), candidates_table(result)]
+    if result.path_gap:
+        text = (
+            f'The limits of "constrained" are shares of {points(result.path_gap)} points, the baseline\'s gap on '
+            "the rows that were not held out."
+        )
+        blocks.append(Text(text, "quiet"))
     return [*blocks, Text("Tried, but not fitted:"), Items(failures)] if failures else blocks
 
 

@@ -9,6 +9,9 @@ from evenhand.report.change_words import how_sure, meaning_of, use_of
 from evenhand.report.phrasing import percent, points, ratio, span, with_interval
 from evenhand.report.vocabulary import Vocabulary
 
+_FEW_TO_CHOOSE = 300
+"""With fewer people, a group's rate is uncertain by over five points."""
+
 
 def good_rate(result: Comparison) -> str:
     """The metric that gains and losses are counted in."""
@@ -50,9 +53,19 @@ def opening(result: Comparison) -> list[Block]:
         blocks += _findings(result, result.chosen, words)
     elif unknown := _unknown_outcomes(result, result.candidates[0], words):
         blocks.append(Text(unknown))
+    if result.fewest_choosing is not None and result.fewest_choosing < _FEW_TO_CHOOSE:
+        blocks.append(Text(_luck_of_the_split(result.fewest_choosing, words), "inconclusive"))
     if result.small_groups:
         blocks.append(Text(f"Too small to be judged: {listing(map(words.group, result.small_groups))}.", "quiet"))
     return blocks
+
+
+def _luck_of_the_split(people: int, words: Vocabulary) -> str:
+    return (
+        f"The choice rests on {words.count(people)} of the smallest group, and about as few steer each method. Another "
+        "split of the rows may rank the alternatives differently, so a poor result here does not show that a method "
+        "is costly. To see how much varies, repeat with other seeds and keep every record."
+    )
 
 
 def _unnamed_decision(result: Comparison) -> list[Block]:
