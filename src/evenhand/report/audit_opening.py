@@ -98,7 +98,7 @@ def _banner(result: Audit, words: Vocabulary, contrasts: Sequence[Contrast], lea
     if leads and leads[0].finding.established:
         sentence += f" Above all, {in_brief(words, leads[0])}."
         if others := every_group(words.group(one.subject.group) for one in leads[1:]):
-            sentence += f" There is also a clear gap for {others}."
+            sentence += f" Other groups with a clear gap include {others}."
     return Banner(tone, sentence, [*by_the_rule, *cautions, TO_DECIDE])
 
 

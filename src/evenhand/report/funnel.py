@@ -163,7 +163,10 @@ def _banner(funnel: Funnel, words: Vocabulary, leading: Sequence[FunnelFinding])
     if steps and any(_is_overall(funnel, found) for found in leading):
         at = f"over the whole process or {at}"
     sentence = f"For {whom}, applications advanced less often than others{where}, {at}."
-    proof = "Chance does not explain it, even allowing for every step and pair of groups. It does not show the cause."
+    proof = (
+        f"For {whom}, chance does not explain it, even allowing for every step and pair of groups. It does not show "
+        "the cause."
+    )
     return Banner("fail", by_the_rule + sentence, [proof, *at_each_step, *conditions, _TO_DECIDE])
 
 
