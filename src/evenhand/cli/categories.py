@@ -1,4 +1,4 @@
-"""The options by which `impact` and `law144` find the EEO-1 categories."""
+"""The options by which `impact` and `law144` find the EEO-1 categories, the applications and the lists."""
 
 from typing import Annotated, Any
 
@@ -60,3 +60,25 @@ Rows = Annotated[
         rich_help_panel="Columns",
     ),
 ]
+TopCount = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[JOB=]NUMBER",
+        help="In place of a threshold: this many people, with the best scores, are positive.",
+        rich_help_panel="Columns",
+    ),
+]
+TopWithin = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Each job in it has its own --top-count or --top.", rich_help_panel="Columns"),
+]
+
+
+def lists(top_count: list[str] | None, top_within: list[str] | None) -> dict[str, Any]:
+    """The options of a top list as Python takes them."""
+    given = top_count or []
+    if len(given) > 1 and not all("=" in words for words in given):
+        raise InputError("Give --top-count once, or once for each job, as in --top-count Clerk=10 --top-count Driver=5")
+    names_jobs = any("=" in words for words in given)
+    places = single_pairs("top-count", given) if names_jobs else next(iter(given), None)
+    return {"top_count": places, "top_within": top_within}

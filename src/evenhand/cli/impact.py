@@ -21,6 +21,8 @@ def command(
     race_value: categories.RaceValues = None,
     ethnicity_value: categories.EthnicityValues = None,
     min_share: categories.MinShare = 0,
+    top_count: categories.TopCount = None,
+    top_within: categories.TopWithin = None,
     application: categories.Application = None,
     rows: categories.Rows = None,
     probability: Annotated[
@@ -40,4 +42,5 @@ def command(
         "probabilities": probability,
     }
     own |= {"ethnicity": ethnicity, "eeo1": eeo1, **categories.meanings(sex_value, race_value, ethnicity_value)}
+    own |= categories.lists(top_count, top_within)
     deliver(evenhand.impact, files, own | settings, "Counting", to_csv=csv)

@@ -24,6 +24,8 @@ def command(
     race_value: categories.RaceValues = None,
     ethnicity_value: categories.EthnicityValues = None,
     min_share: categories.MinShare = 0,
+    top_count: categories.TopCount = None,
+    top_within: categories.TopWithin = None,
     application: categories.Application = None,
     rows: categories.Rows = None,
     about: Annotated[str | None, _stated("FILE", "A TOML file that holds any of the entries below.")] = None,
@@ -64,6 +66,7 @@ def command(
         "application": application,
         "rows": rows,
         "about": entries_of(about, stated),
+        **categories.lists(top_count, top_within),
         **categories.meanings(sex_value, race_value, ethnicity_value),
     }
     deliver(evenhand.law144, [*files, about], own | settings, "Counting", to_markdown=markdown)

@@ -235,6 +235,21 @@ class ColumnSettings(Part, frozen=True, kw_only=True):
         return cls(**(stated | own))  # type: ignore[arg-type]
 
 
+class ShortlistSettings(ColumnSettings, frozen=True, kw_only=True):
+    """The settings of a job that takes `top_count` and `top_within`."""
+
+    top_count: int | Mapping[str, int] | None = None
+    top_within: tuple[str, ...] = ()
+
+    @property
+    def places(self) -> str:
+        """The length of a list, as in "10", "15%", or "9 to 12" where jobs differ."""
+        if self.top is not None:
+            return f"{100 * self.top:g}%"
+        counts = list(self.top_count.values()) if isinstance(self.top_count, Mapping) else [self.top_count or 0]
+        return f"{min(counts):,}" if min(counts) == max(counts) else f"{min(counts):,} to {max(counts):,}"
+
+
 def refuse_others(job: str, honoured: Iterable[str], given: Mapping[str, Any]) -> None:
     """Refuse an option that does not exist, or one with a value that a job would have to ignore."""
     for name, value in given.items():
@@ -328,7 +343,10 @@ def share_from(name: str, given: Any) -> float:
         share = math.nan
     if not 0 < share < 1:
         example = share / 100 if 1 < share < 100 else 0.25
-        raise InputError(f"{name} is {given}. Give a share between 0 and 1, as in {option(name, example)}.")
+        message = f"{name} is {given}. Give a share between 0 and 1, as in {option(name, example)}."
+        if share >= 1 and share % 1 == 0:
+            message += f" For that many people, impact and law144 take {option('top_count', int(share))}."
+        raise InputError(message)
     return share
 
 

@@ -15,7 +15,7 @@ from evenhand.data.source import Day
 from evenhand.data.tag_reading import set_in_words
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold, text_of
-from evenhand.errors import listing, plural, quoted
+from evenhand.errors import flags, listing, plural, quoted
 from evenhand.result import DataReading, DistinctPeople, LeftOut
 
 _NEARLY_NOBODY = 0.001
@@ -126,6 +126,8 @@ def _top_line(columns: Columns, top: float, cells: Cells, account: Account) -> s
     line += f", weighted by {columns.weight}. " if columns.weight else ". "
     if strata := [name for name in columns.control if not isinstance(name, Day)]:
         line += f"It is one score for every {' and '.join(strata)}, so the share differs from one to the next. "
+        if columns.job == "impact":
+            line += f"For the top of each, give {flags('top_within', strata[0])}. "
     if len(account.cut_offs) > 1:
         lowest, highest = min(account.cut_offs), max(account.cut_offs)
         line += f"Each batch or period was cut at its own score, from {lowest:g} to {highest:g}. "

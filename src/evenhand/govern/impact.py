@@ -10,11 +10,12 @@ from evenhand.assess.auditing.audit import reference_groups
 from evenhand.assess.auditing.context import Strata
 from evenhand.assess.auditing.strata import within_strata
 from evenhand.data.applications import as_applications
-from evenhand.data.columns import Columns, ColumnSettings, Names, check_beside_probabilities, names_of
+from evenhand.data.columns import Columns, Names, ShortlistSettings, check_beside_probabilities, names_of
 from evenhand.data.counting import tally_of
 from evenhand.data.options import Options
 from evenhand.data.probabilities import probability_lines
 from evenhand.data.rows import load_rows
+from evenhand.data.shortlists import ListRule, Shortlist, TopCount, shortlisted
 from evenhand.data.source import Source
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
@@ -37,7 +38,7 @@ _SMALL_REFERENCE = 30
 _LEADING_COLUMNS = ("table", "stratum", "compared_with", "by")
 
 
-class ImpactSettings(ColumnSettings, frozen=True, kw_only=True):
+class ImpactSettings(ShortlistSettings, frozen=True, kw_only=True):
     """The columns, and the options of `evenhand.impact`."""
 
     threshold: float | None
@@ -74,6 +75,8 @@ class Impact(Record, frozen=True, kw_only=True, tag="impact"):
     """Everyone who was selected, of known group or not."""
     total: int | None = None
     """Everyone who was counted. Unlike `rows`, it allows for a `count`."""
+    lists: tuple[Shortlist, ...] = ()
+    """With `top_count` or `top_within`, what each list came to."""
 
     def to_csv(self, path: PathLike) -> None:
         """Every table's rows in one file, in which no cell can become a formula."""
@@ -110,6 +113,8 @@ def impact(
     race_values: Mapping[Any, str] | None = None,
     ethnicity_values: Mapping[Any, str] | None = None,
     min_share: float = 0,
+    top_count: TopCount = None,
+    top_within: Names = None,
     application: Names = None,
     rows: str | None = None,
     confidence: float = 0.95,
@@ -132,6 +137,11 @@ def impact(
         The category, or "Unknown", of each value that is not a usual spelling, as in `{"1": "White"}`.
     min_share : float
         In those tables, a category under this share of the data keeps its rate but has no ratio. Up to 0.02.
+    top_count : int or dict
+        In place of a threshold: this many people, with the best scores, get the positive decision. With `top_within`,
+        it may be a number for each job, as in `{"Captain": 9, "Lieutenant": 10}`.
+    top_within : str or list of str
+        Each value of these columns, such as each job, has its own `top_count` or `top` share.
     application : str or list of str
         Rows that share these columns, such as a candidate and a requisition, are merged into one application. They
         must agree, where they are filled in, on every column that is used.
@@ -166,6 +176,7 @@ def impact(
     law = [columns.spelled(name) for name in law]
     compared = [name for name in map(columns.spelled, names_of(groups)) if name not in columns.tags]
     _refuse_unusable(columns, law, chances, min_share)
+    list_rule = ListRule.of(columns, top_count, top_within)
     scheme = None
     if eeo1 or ethnicity or len(races) > 1 or sex_values or race_values or ethnicity_values:
         values = {"sex": sex_values, "race": race_values, "ethnicity": ethnicity_values}
@@ -179,12 +190,18 @@ def impact(
         min_share=min_share,
         probabilities=chances,
         application=names_of(application),
+        **(list_rule.settings if list_rule else {}),
     )
     if scheme:
         columns = scheme.counting(columns)
-    source = open_table(data, columns, [*chances, *names_of(application)])
+    source = open_table(data, columns, [*chances, *names_of(application), *names_of(top_within)])
     files = tuple(source.files())
     source, on_rows = as_applications(source, replace(columns, probabilities=chances), application, rows)
+    lists: tuple[Shortlist, ...] = ()
+    if list_rule:
+        listed = shortlisted(source, columns, list_rule)
+        source, columns, lists = listed.source, listed.columns, listed.lists
+        on_rows += listed.lines
     columns, median = _with_median_cut_off(source, columns, settings.favorable)
 
     inferred: tuple[InferredGroup, ...] = ()
@@ -207,6 +224,7 @@ def impact(
         cut_off=None if columns.top is None else tally.columns.threshold,
         selected=_selected(tally, settings.favorable),
         total=int(tally.cells.sums["n"].sum()),
+        lists=lists,
         tables=tuple(found.tables),
         strata=tuple(found.strata),
         probabilities=inferred,

@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 from evenhand.data.applications import as_applications
-from evenhand.data.columns import Columns, ColumnSettings, Names, names_of, refuse_others
+from evenhand.data.columns import Columns, Names, ShortlistSettings, names_of, refuse_others
 from evenhand.data.eeo1_words import RACES, SEXES
 from evenhand.data.options import JOBS, Options
+from evenhand.data.shortlists import ListRule, TopCount
 from evenhand.data.table import open_table
 from evenhand.data.values import fold
 from evenhand.errors import InputError, flags, listing, option, plural, quoted
@@ -22,7 +23,7 @@ from evenhand.output import PathLike
 from evenhand.parts import Estimate, Part
 from evenhand.result import Input, Record, heading, takes_words
 
-_SELECTION_OPTIONS = ("decision", "selected", "threshold", "top", "positive", "negative")
+_SELECTION_OPTIONS = ("decision", "selected", "threshold", "top", "top_count", "top_within", "positive", "negative")
 
 
 class Category(Part, frozen=True, kw_only=True):
@@ -69,9 +70,11 @@ class Rates(Part, frozen=True, kw_only=True):
     """The score that `top` came to."""
     selected: int | None = None
     """Everyone who was selected, of known category or not."""
+    lists: int = 0
+    """The number of lists that `top_count` or `top_within` made."""
 
 
-class Law144Settings(ColumnSettings, frozen=True, kw_only=True):
+class Law144Settings(ShortlistSettings, frozen=True, kw_only=True):
     """The columns, and the options of `evenhand.law144`."""
 
     favorable: str
@@ -107,6 +110,8 @@ def law144(
     favorable: str | None = None,
     about: PathLike | Mapping[str, Any] | None = None,
     min_share: float = 0,
+    top_count: TopCount = None,
+    top_within: Names = None,
     sex_values: Mapping[Any, str] | None = None,
     race_values: Mapping[Any, str] | None = None,
     ethnicity_values: Mapping[Any, str] | None = None,
@@ -120,6 +125,8 @@ def law144(
     ----------
     sex, race, ethnicity, sex_values, race_values, ethnicity_values, favorable, min_share, application, rows
         As in `evenhand.impact`. The categories are always those of the EEO-1 report.
+    top_count, top_within
+        As in `evenhand.impact`. The summary states the rule.
     about : path or dict
         A TOML file, or its entries: `tool`, `auditor`, `audit_date`, `in_use_since`, `data_source` and
         `data_explanation`; `small_category_reason` if `min_share` takes a ratio away; `reasons`, with one for each
@@ -144,7 +151,9 @@ def law144(
     stated = about_of(about)
     columns = replace(Columns.of(groups=[sex, *names_of(race), *names_of(ethnicity)], **options), job="law144")
     _refuse_unused_reasons(stated, columns, min_share)
-    source = open_table(data, columns, names_of(application))
+    list_rule = ListRule.of(columns, top_count, top_within)
+    list_options = list_rule.settings if list_rule else {}
+    source = open_table(data, columns, [*names_of(application), *names_of(top_within)])
     files = tuple(source.files())
     source, on_rows = as_applications(source, columns, application, rows, publishes=True)
     found = [
@@ -162,7 +171,7 @@ def law144(
             rows="applications",
             **own,
         )
-        for own in _options_by_measure(options, columns)
+        for own in _options_by_measure({**options, **list_options}, columns)
     ]
     _refuse_unexplained(found, stated)
     rates = tuple(_rates(one, stated) for one in found)
@@ -173,7 +182,7 @@ def law144(
     return Law144(
         **heading(Input(files=files), dict.fromkeys(notes)),
         settings=Law144Settings.of(
-            columns, favorable=favorable, min_share=min_share, application=names_of(application)
+            columns, favorable=favorable, min_share=min_share, application=names_of(application), **list_options
         ),
         about=stated,
         rates=rates,
@@ -182,13 +191,13 @@ def law144(
     )
 
 
-def _options_by_measure(options: Options, columns: Columns) -> list[Any]:
+def _options_by_measure(options: Mapping[str, Any], columns: Columns) -> list[Any]:
     """The options of the selection rates, then those of the scoring rates, as far as each was asked for."""
 
     def without(*names: str) -> dict[str, Any]:
         return {name: value for name, value in options.items() if name not in names}
 
-    if columns.score is None or not columns.decided:
+    if columns.score is None or not (columns.decided or options.get("top_count")):
         return [options]
     is_cut_off = columns.decision is None and columns.selected is None
     selection = options if is_cut_off else without("score", "score_direction")
@@ -226,6 +235,7 @@ def _rates(found: Impact, about: About) -> Rates:
         by_race_alone=sum(reading.n for reading in found.categories if reading.by_race_alone),
         cut_off=found.cut_off,
         selected=found.selected,
+        lists=len(found.lists),
     )
 
 

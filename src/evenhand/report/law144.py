@@ -190,6 +190,8 @@ def _definition(summary: Law144, rates: Rates) -> str:
 def _what_selected_means(summary: Law144, rates: Rates) -> list[str]:
     """The rule, where it is a cut-off on a score. A recorded decision is explained in the auditor's own words."""
     settings = summary.settings
+    if rates.lists:
+        return _what_listed_means(summary, rates)
     cut_off = settings.threshold if rates.cut_off is None else rates.cut_off
     if cut_off is None:
         return []
@@ -199,7 +201,21 @@ def _what_selected_means(summary: Law144, rates: Rates) -> list[str]:
         asked = settings.top if settings.favorable == "positive" else 1 - settings.top
         sentences += [
             f"That one cut-off was set for everyone together, to come nearest to the best-scoring {100 * asked:g}%.",
-            f"Equal scores are treated alike, and it selects {_rounded(100 * rates.selected / rates.people, 1)}% "
-            f"({rates.selected:,} of {rates.people:,}).",
+            _share_selected(rates.selected, rates.people),
         ]
     return sentences
+
+
+def _what_listed_means(summary: Law144, rates: Rates) -> list[str]:
+    settings = summary.settings
+    being = "being" if settings.favorable == "positive" else "not being"
+    end = "lowest" if settings.score_direction == "opposite" else "highest"
+    sentence = f"Here that means {being} among the {settings.places} with the {end} scores"
+    if rates.lists > 1:
+        sentence += f" on one of {rates.lists:,} separate lists"
+    return [f"{sentence}.", _share_selected(rates.selected or 0, rates.people)]
+
+
+def _share_selected(selected: int, people: int) -> str:
+    share = _rounded(100 * selected / people, 1)
+    return f"Equal scores are treated alike, and it selects {share}% ({selected:,} of {people:,})."

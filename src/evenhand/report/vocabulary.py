@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from evenhand.data.census import are_paired_tests
-from evenhand.data.columns import ColumnSettings
+from evenhand.data.columns import ColumnSettings, ShortlistSettings
 from evenhand.data.values import YES_NO, fold, text_of
 from evenhand.metrics.catalogue import (
     EVERYONE,
@@ -260,6 +260,9 @@ class Vocabulary:
         if settings.selected is not None:
             counted = f'counted as "{self.column(settings.selected)}"'
             return counted, f"not {counted}"
+        if isinstance(settings, ShortlistSettings) and (settings.top_count or settings.top_within):
+            listed = self._listed(settings)
+            return listed, f"not {listed}"
         if settings.score is None or (settings.threshold is None and settings.top is None):
             return Vocabulary.decision, Vocabulary.no_decision
         score = self.column(settings.score)
@@ -270,6 +273,13 @@ class Vocabulary:
         edge = text_of(settings.threshold)
         above, below = f"at {edge} or more on {score}", f"under {edge} on {score}"
         return (below, above) if settings.score_direction == "opposite" else (above, below)
+
+    def _listed(self, settings: ShortlistSettings) -> str:
+        score, jobs = self.column(settings.score or ""), " and ".join(map(self.column, settings.top_within))
+        if isinstance(settings.top_count, Mapping):
+            return f"listed by {score} for their {jobs}"
+        end = "lowest" if settings.score_direction == "opposite" else "highest"
+        return f"in the {end} {settings.places} by {score}" + (f" for their {jobs}" if jobs else "")
 
     def _outcomes(self, settings: ColumnSettings) -> tuple[str, str]:
         if settings.label is None:
