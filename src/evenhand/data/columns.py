@@ -1,7 +1,9 @@
 """The options of a job, checked on entry: which column plays which part, and what its values mean."""
 
+import datetime
 import itertools
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self, cast
@@ -26,6 +28,8 @@ _NO_MEANING_IN = {
 
 Values = Mapping[str, tuple[str, ...]]
 """Some values of each of some columns, as text."""
+Edges = tuple[float | str, ...]
+"""Rising numbers, or rising dates as text."""
 
 
 def names_of(names: Names) -> tuple[str, ...]:
@@ -58,6 +62,8 @@ class Columns:
     id: str | None = None
     control: tuple[str, ...] = ()
     bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    date_bins: Values = field(default_factory=dict)
+    """The part of the option `bins` whose edges are dates, written year first."""
     task: str | None = None
     """"regression" or "multiclass". None is a yes-or-no decision."""
     drop_missing: bool = False
@@ -82,7 +88,10 @@ class Columns:
     def for_job(cls, job: str, /, **given: Any) -> "Columns":
         """Check the options of a job in `JOBS`, and refuse those that it cannot honour."""
         refuse_others(job, JOBS[job], given)
-        return replace(cls.of(**given), job=job)
+        columns = replace(cls.of(**given), job=job)
+        if job == "mitigate" and columns.date_bins:
+            raise InputError("A saved rule outlives a fixed date, so its bins cannot be dates. Give a column of ages.")
+        return columns
 
     @classmethod
     def of(cls, **given: Any) -> "Columns":
@@ -98,6 +107,8 @@ class Columns:
         decision, score = options.get("decision"), options.get("score")
         if task == "regression" and score is None:
             decision, score = None, decision
+        bins = by_column("bins", options.get("bins"), groups + control)
+        date_bins = {name: dates for name, edges in bins.items() if (dates := _dates(name, edges))}
         roles = cls(
             groups=groups,
             decision=decision,
@@ -110,7 +121,8 @@ class Columns:
             weight=options.get("weight"),
             id=options.get("id"),
             control=control,
-            bins=edges_by_column(options.get("bins"), groups + control),
+            bins={name: _edges(name, edges) for name, edges in bins.items() if name not in date_bins},
+            date_bins=date_bins,
             same=_same(options.get("same"), groups + control, tags),
             task=task,
             tags=tags,
@@ -149,6 +161,15 @@ class Columns:
     def has_placeholders(self, column: str) -> bool:
         """Whether words such as "Unknown" are missing in a column. An empty list in `missing` turns that off."""
         return not any(fold(name) == fold(column) and not values for name, values in self.missing.items())
+
+    def is_binned(self, column: str) -> bool:
+        """Whether a column's groups are ranges, of numbers or of dates."""
+        return column in self.bins or column in self.date_bins
+
+    @property
+    def all_bins(self) -> Mapping[str, Edges]:
+        """The option `bins` as a whole."""
+        return {**self.bins, **self.date_bins}
 
     def honours(self, name: str) -> bool:
         """Whether the user can give an option to the job that these are for."""
@@ -192,7 +213,9 @@ class Columns:
         """The settings that differ from their defaults, as JSON that `of` accepts."""
         found = {}
         for item in fields(self):
-            value = getattr(self, item.name)
+            if item.name == "date_bins":
+                continue
+            value = self.all_bins if item.name == "bins" else getattr(self, item.name)
             if item.name == "same" and self.keys:  # A part of a job may count only some of its attributes.
                 value = {name: renames for name, renames in value.items() if name in self.keys}
             if item.compare and _is_given(value):
@@ -216,7 +239,7 @@ class ColumnSettings(Part, frozen=True, kw_only=True):
     weight: str | None = None
     id: str | None = None
     control: tuple[str, ...] = ()
-    bins: Mapping[str, tuple[float, ...]] | None = None
+    bins: Mapping[str, Edges] | None = None
     task: str | None = None
     drop_missing: bool = False
     missing: Values | None = None
@@ -231,7 +254,7 @@ class ColumnSettings(Part, frozen=True, kw_only=True):
     @classmethod
     def of(cls, columns: Columns, **own: object) -> Self:
         """The settings of a job on `columns`, with the fields that the subclass adds."""
-        stated = {name: getattr(columns, name) for name in columns.to_dict()}
+        stated = {name: getattr(columns, "all_bins" if name == "bins" else name) for name in columns.to_dict()}
         return cls(**(stated | own))  # type: ignore[arg-type]
 
 
@@ -403,7 +426,7 @@ def _check_tags(columns: Columns, options: Options) -> None:
     where = options.get("where")
     filtered = set(map(fold, where)) if isinstance(where, Mapping) else set()
     for name in columns.tags:
-        if name in columns.bins or fold(name) in filtered:
+        if columns.is_binned(name) or fold(name) in filtered:
             raise InputError(f'"{name}" holds tags, so bins and where cannot apply to it. Use a yes/no column instead.')
         if columns.control:
             raise InputError(
@@ -504,6 +527,21 @@ def _edges(name: str, given: Any) -> tuple[float, ...]:
     if not edges or not all(map(math.isfinite, edges)) or any(a >= b for a, b in itertools.pairwise(edges)):
         raise InputError(f'The bins of "{name}" must be rising numbers, as in {option("bins", {name: [25, 40, 62]})}')
     return edges
+
+
+def _dates(name: str, given: Any) -> tuple[str, ...]:
+    """The edges of one column if they are meant as dates, and otherwise none."""
+    texts = [text_of(edge) or "" for edge in several(given)]
+    if not any(re.fullmatch(r"\d+[-/.]\d+[-/.]\d+", text) for text in texts):
+        return ()
+    try:
+        days = [datetime.date.fromisoformat(text) for text in texts]
+    except ValueError:
+        days = []
+    if not days or days != sorted(set(days)):
+        example = option("bins", {name: ["1986-01-01"]})
+        raise InputError(f'The dates in the bins of "{name}" must rise, and be written year first, as in {example}')
+    return tuple(map(str, days))
 
 
 def bin_names(edges: Sequence[float]) -> list[str]:

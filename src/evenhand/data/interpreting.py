@@ -124,6 +124,7 @@ def excluded(source: Source, columns: Columns) -> Cells | None:
         strict=False,
     )
     for name in _account_keys(columns):
+        cells = _with_date_ranges(source, columns, cells, name, strict=False)
         cells = cells.with_key(name, _named(columns, name, cells)[0])
     return with_terms(columns, cells)
 
@@ -198,9 +199,9 @@ class _Reader:
         if columns.count is None or columns.reading.totals == "keep":
             return
         outcomes = [role for role in (DECISION, LABEL) if role in cells.keys]
-        refuse_separate_totals(cells, [name for name in columns.plain_groups if name not in columns.bins])
+        refuse_separate_totals(cells, [name for name in columns.plain_groups if not columns.is_binned(name)])
         for name in columns.keys:
-            if name not in columns.bins and not isinstance(name, Day):
+            if not columns.is_binned(name) and not isinstance(name, Day):
                 self._settle_margin(name, outcomes)
         if cells.sums["rows"].sum() > SMALL_TABLE_ROWS or len(source.columns) > SMALL_TABLE_COLUMNS:
             return
@@ -242,6 +243,7 @@ class _Reader:
         """Turn the values of groups and controls into checked names."""
         people = np.nan_to_num(self.cells.sums["n"]) if self.columns.count else self.cells.sums["n"]
         for name in self.columns.keys:
+            self.cells = _with_date_ranges(self.source, self.columns, self.cells, name, strict=True)
             if name in self.columns.tags:
                 key, notes = _named(self.columns, name, self.cells)
                 self.notes += [*notes, *check_tags(self.columns, name, key, people)]
@@ -318,6 +320,16 @@ def refuse_synonyms(columns: Columns, name: str, key: Factor) -> None:
     names = tags_among(key) if name in columns.tags else key.levels
     if problem := synonyms_in(name, names, columns.same_in(name)):
         raise InputError(problem)
+
+
+def _with_date_ranges(source: Source, columns: Columns, cells: Cells, name: str, *, strict: bool) -> Cells:
+    if name not in columns.date_bins:
+        return cells
+    from evenhand.data.date_bins import in_date_ranges
+
+    edges, has_placeholders = columns.date_bins[name], columns.has_placeholders(name)
+    key = in_date_ranges(source, name, cells.keys[name], edges, strict=strict, has_placeholders=has_placeholders)
+    return cells.with_key(name, key.recode(key.levels))
 
 
 def _named(columns: Columns, name: str, cells: Cells) -> tuple[Factor, list[str]]:

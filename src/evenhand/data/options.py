@@ -1,5 +1,6 @@
 """Every option that says how to read data, declared once for Python, the command line and the policy."""
 
+import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -30,7 +31,7 @@ class Form(Enum):
     RENAMES = auto()
     """For each of some columns, the group of some of its values."""
     EDGES = auto()
-    """For each of some columns, rising numbers."""
+    """For each of some columns, rising numbers or dates."""
     TAGS = auto()
     """For each of some attributes, its flag columns, its separator or nothing."""
     TABLE = auto()
@@ -116,8 +117,8 @@ class Options(RowOptions, total=False):
     id: Annotated[str | None, _column("Rows that share it are one person, one household, or one CV under two names.")]
     control: Annotated[Names, Option(Form.NAMES, "COLUMN", "Compare within its strata too.")]
     bins: Annotated[
-        Mapping[str, Sequence[float]] | None,
-        Option(Form.EDGES, "COLUMN=25,40,62", "Put a numeric attribute into ranges."),
+        Mapping[str, Sequence[float | str | datetime.date]] | None,
+        Option(Form.EDGES, "COLUMN=25,40,62", "Put an attribute into ranges: of numbers, or of dates like 1986-01-01."),
     ]
     same: Annotated[
         Mapping[str, Mapping[Any, Any]] | None,

@@ -139,11 +139,11 @@ def _with_missing(tally: T, name: str, columns: Columns) -> T:
     had = tally.columns.missing
     asked = next((values for column, values in columns.missing.items() if fold(column) == fold(name)), None)
     merged_already = bool(tally.account.values.get(name, {}).get("missing"))
-    if asked is not None and name not in tally.columns.bins and (asked or not merged_already):
+    if asked is not None and not tally.columns.is_binned(name) and (asked or not merged_already):
         values = tuple(dict.fromkeys([*had.get(name, ()), *asked]))
         tally = replace(tally, columns=replace(tally.columns, missing={**had, name: values}))
     own = tally.columns
-    declared = set() if name in own.bins else set(map(fold, own.missing.get(name, ())))
+    declared = set() if own.is_binned(name) else set(map(fold, own.missing.get(name, ())))
     placeholders = name in own.groups and own.has_placeholders(name)
     key = tally.cells.keys[name]
     words = tuple(level for level in key.levels if placeholders and level is not None and is_placeholder(level))

@@ -127,6 +127,9 @@ def why_not_a_number(column: str, text: str, *, can_exclude: bool = True) -> str
             "Save the column as plain numbers, with no currency sign or thousands separator, as in 195000. In a "
             "spreadsheet, give it the format General first."
         )
+    if re.match(r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d\d", text):
+        example = option("bins", {column: ["1986-01-01"]})
+        return f"That is a date. For groups by date, give dates as the edges of the bins, as in {example}."
     if re.fullmatch(r"[-+]?[\d.]*,\d+", text):
         return (
             f"If that is a decimal comma, use {option('decimal', ',')}. "

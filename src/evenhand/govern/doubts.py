@@ -204,7 +204,7 @@ def _excluded_whole(tally: Counts, grouping: Grouping, kept: Floats) -> Bools:
     for condition in conditions_of(tally.columns):
         if condition.column not in grouping.keys:
             continue
-        if condition.column in tally.columns.bins:
+        if tally.columns.is_binned(condition.column):
             found |= kept == 0
         else:
             levels = grouping.keys[condition.column].tolist()

@@ -59,7 +59,7 @@ _FIELDS: dict[Form, Any] = {
     Form.VALUES: (dict[str, Any], {}),
     Form.TAGS: (str | list[str] | dict[str, str | list[str]] | None, None),
     Form.RENAMES: (dict[str, dict[str, Any]], {}),
-    Form.EDGES: (dict[str, list[float]], {}),
+    Form.EDGES: (dict[str, list[float] | list[Date]], {}),
 }
 """The type and default of each form of option that a policy can hold."""
 

@@ -156,7 +156,7 @@ def _deciles(source: Any, name: str) -> list[float]:
 
 def _with_control(columns: Columns, name: str, edges: Mapping[str, Sequence[float]]) -> Columns:
     """The options that count people by one more column, in its ranges if it has any."""
-    bins: dict[str, Sequence[float]] = dict(columns.bins)
+    bins: dict[str, Sequence[float | str]] = dict(columns.all_bins)
     if name in edges:
         bins[name] = edges[name]
     checked = Columns.of(**columns.to_dict() | {"control": name, "bins": bins})

@@ -1,0 +1,78 @@
+"""Bins whose edges are dates, which give age bands from a date of birth."""
+
+import bisect
+import datetime
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from evenhand.data.cells import Factor
+from evenhand.data.dates import day_of, days_of, iso_period
+from evenhand.data.memory import MemorySource
+from evenhand.data.placeholders import is_placeholder
+from evenhand.data.source import Day, Source
+from evenhand.data.values import NOT_GIVEN, fold, text_of
+from evenhand.errors import InputError, option
+
+_NO_DATE = datetime.date(1900, 1, 1)
+"""What databases and spreadsheets write where a date is required and not known."""
+_DAY = datetime.timedelta(1)
+
+
+def date_range_names(edges: Sequence[datetime.date]) -> list[str]:
+    """What each range is called. An edge is the first day of the range after it."""
+    between = [f"{first} to {following - _DAY}" for first, following in itertools.pairwise(edges)]
+    return [f"{edges[0] - _DAY} or earlier", *between, f"{edges[-1]} or later"]
+
+
+def in_date_ranges(
+    source: Source, column: str, key: Factor, edges: Sequence[str], *, strict: bool, has_placeholders: bool
+) -> Factor:
+    """A column's values as the names of their ranges. Unless `strict`, what is no date is missing."""
+    firsts = [datetime.date.fromisoformat(edge) for edge in edges]
+    used = zip(key.levels, key.totals(), strict=True)
+    written = [level if rows and not _is_blank(level) else None for level, rows in used]
+    table = MemorySource.of({column: written})
+    table.read_like(source)
+    cut = table.coded(Day(column)).tolist()
+    if strict:
+        days = days_of(source, column, cut)
+        _refuse_unclear(column, written, days, firsts, has_placeholders)
+    else:
+        days = [day_of(level, source.date_format, source.time_zone) for level in cut]
+    if "%y" in (source.date_format or ""):
+        days = [day and _in_the_past(day) for day in days]
+    names = date_range_names(firsts)
+    return Factor(key.codes, [None if day is None else names[bisect.bisect_right(firsts, day)] for day in days])
+
+
+def _is_blank(value: Any) -> bool:
+    return fold(value) in NOT_GIVEN or (not fold(value)[0].isdigit() and is_placeholder(value))
+
+
+def _in_the_past(day: datetime.date) -> datetime.date:
+    """`strptime` reads the year 65 as 2065, in which nobody has been born yet."""
+    return day.replace(year=day.year - 100) if day > datetime.date.today() else day
+
+
+def _refuse_unclear(
+    column: str,
+    written: Sequence[Any],
+    days: Sequence[datetime.date | None],
+    edges: Sequence[datetime.date],
+    has_placeholders: bool,
+) -> None:
+    for value, day in zip(written, days, strict=True):
+        text = text_of(value) or ""
+        if day == _NO_DATE and has_placeholders:
+            raise InputError(
+                f'Column "{column}" has "{text}", which often stands for no date. If it does, say so: '
+                f"{option('missing', {column: [text]})}. If it is a real date, give {option('missing', {column: []})}."
+            )
+        if period := iso_period(text):
+            kind, first, following = period
+            if any(first < edge < following for edge in edges):
+                raise InputError(
+                    f'Column "{column}" gives only the {kind} in "{text}", and an edge of its bins falls within that. '
+                    f"Put each edge on the first day of a {kind}, such as {following}."
+                )
