@@ -178,7 +178,7 @@ def _without(column: Any, values: Sequence[str], decimal: str | None) -> Any:
     return without_values(factorize(column), values, decimal)
 
 
-def without_values(key: Factor, values: Sequence[str], decimal: str | None) -> Factor:
+def without_values(key: Factor, values: Sequence[str], decimal: str | None = None) -> Factor:
     """A factor in which some values are None."""
     folded = set(map(fold, values))
     numbers = set(filter(math.isfinite, map(number_of, values)))
