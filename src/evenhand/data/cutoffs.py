@@ -61,12 +61,13 @@ def thresholds_at(source: Source, columns: Columns, shares: Sequence[float]) -> 
             f'Column "{columns.score}" has fewer than two different scores, so no share of the people can be cut '
             f"off. Check that it is the right column, or give --threshold in its own units."
         )
+    is_float32 = source.dtype(columns.score) == "float32"
     thresholds = []
     for share in shares:
         selected = levels_selected(ladder.weights if opposite else ladder.weights[::-1], share)
         selected = min(max(selected, 1), steps - 1)
         threshold = float(ladder.scores[selected if opposite else steps - selected])
-        if source.dtype(columns.score) == "float32":
+        if is_float32:
             threshold = float(str(np.float32(threshold)))  # As it was written: 0.7, not 0.699999988.
         thresholds.append(threshold)
     return thresholds

@@ -68,7 +68,8 @@ def _attribute_keys(source: Source, columns: Columns, names: Sequence[str]) -> d
 def _attribute_key(source: Source, columns: Columns, name: str) -> Key:
     if name not in columns.bins:
         return name
-    edges = [at_precision(edge, source.dtype(name)) for edge in columns.bins[name]]
+    dtype = source.dtype(name)
+    edges = [at_precision(edge, dtype) for edge in columns.bins[name]]
 
     def range_number(t: Terms) -> Any:
         value = t.number(name)

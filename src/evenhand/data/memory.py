@@ -1,6 +1,8 @@
 """Counting columns that are already in memory: pandas, PyArrow, Polars and plain arrays."""
 
+import collections
 import contextlib
+import itertools
 import math
 import os
 import sys
@@ -48,6 +50,8 @@ class MemorySource(Source):
         super().__init__([str(name) for name in columns])
         self._column_at = column_at
         self.rows = rows
+        self._coded_text: dict[tuple[str, bool, range], Factor] = {}
+        """Blocks of text that a query has coded, for the next one. Their codes are as narrow as they can be."""
 
     @classmethod
     def of(cls, arrays: Mapping[Any, Any]) -> "MemorySource":
@@ -128,13 +132,13 @@ class MemorySource(Source):
                 read[name] = self._numbers(name, block)
             return read[name]
 
-        return Terms(number, np.floor, np.where)
+        return Terms(number, np.floor, when)
 
     def _factors(self, block: slice, keys: Mapping[str, Key], terms: Terms) -> dict[str, Factor]:
         def coded(key: Key) -> Factor:
             if isinstance(key, str):
                 return self.coded(key, block)
-            return factorize(key(terms)) if isinstance(key, Fractions) else _whole(key(terms))
+            return _few_numbers(key(terms)) if isinstance(key, Fractions) else _whole(key(terms))
 
         return {name: coded(key) for name, key in keys.items()}
 
@@ -164,7 +168,20 @@ class MemorySource(Source):
         return days_in(_sliced(self.column(column), block), self.date_format, self.time_zone, factorize)
 
     def _plain(self, name: str, block: slice) -> Factor:
+        everyone = range(self.rows)
+        is_listed = isinstance(name, Listed)
+        for rows, wanted in ((everyone[block], slice(None)), (everyone, block)):
+            if known := self._coded_text.get((name, is_listed, rows)):
+                return Factor(known.codes[wanted].astype(np.intp), known.levels)
         column = _sliced(self.column(name), block)
+        factor = self._factorized(name, column)
+        if _is_uncoded_text(column):
+            narrow = factor.codes.astype(np.min_scalar_type(len(factor.levels)))
+            self._coded_text[name, is_listed, everyone[block]] = Factor(narrow, factor.levels)
+        return factor
+
+    @staticmethod
+    def _factorized(name: str, column: Any) -> Factor:
         with contextlib.suppress(_NestedError):
             return factorize(column)
         if isinstance(name, Listed):
@@ -187,6 +204,13 @@ class MemorySource(Source):
 
     def _distinct(self, name: str) -> Sequence[Any]:
         return _used(factorize(self.column(name))).levels
+
+
+def when(condition: Any, then: Any, otherwise: Any) -> Any:
+    """`np.where`. Between two whole numbers it uses arithmetic, which an unpredictable condition does not slow."""
+    if type(then) is int and type(otherwise) is int:
+        return otherwise + (then - otherwise) * np.asarray(condition, dtype=bool)
+    return np.where(condition, then, otherwise)
 
 
 def _occupied(factors: Mapping[str, Factor], index: Ints, totals: Mapping[str, Floats]) -> Cells:
@@ -292,13 +316,24 @@ def _objects(array: np.ndarray) -> Factor:
         if 1 + np.count_nonzero(sample[1:] != sample[:-1]) < 1000:
             codes, found = pandas.factorize(addresses, size_hint=256)
             return Factor(codes, _flat(array[_examples(codes, len(found))].tolist()))
-    items = array.tolist()
+    position: dict[Any, int] = collections.defaultdict(itertools.count().__next__)  # A new value gets the next code.
     try:
-        position = {value: i for i, value in enumerate(dict.fromkeys(items))}
+        codes = np.fromiter(map(position.__getitem__, array.tolist()), np.intp, len(array))
     except TypeError as error:
         raise _NestedError from error
-    levels = _flat(list(position)) if array.dtype == object else list(position)
-    return Factor(np.fromiter(map(position.__getitem__, items), np.intp, len(items)), levels)
+    return Factor(codes, _flat(list(position)) if array.dtype == object else list(position))
+
+
+def _is_uncoded_text(column: Any) -> bool:
+    """Whether NumPy or pandas holds it as objects or strings, which are slow to code."""
+    dtype = getattr(column, "dtype", None)
+    return getattr(dtype, "kind", None) == "O" and not hasattr(dtype, "categories")
+
+
+def _few_numbers(values: Floats) -> Factor:
+    """Code numbers that mostly repeat. Sorting the values alone is several times as fast as sorting their places."""
+    levels = np.unique(values) + 0.0  # -0.0 becomes 0.0
+    return Factor(np.searchsorted(levels, values), levels.tolist())
 
 
 def _flat(levels: list[Any]) -> list[Any]:

@@ -29,6 +29,7 @@ from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, option
 from evenhand.metrics.catalogue import metric_named
+from evenhand.metrics.estimates import EstimateTable
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Confusion, Grouping, phrases
 from evenhand.stats.design import Totals, share_of
@@ -190,16 +191,14 @@ class _Ranges:
         rates = confusion.bounds(metrics, self.alpha / 2)
         ratios = rates[0] / rates[0][[base]]
         words = phrases(replace(self.tally.columns, threshold=threshold, top=None))
+        table = EstimateTable(names, rates, lambda row, group: confusion.reason(metrics[row], group, words))
 
         def of_group(group: int) -> GroupAtCutOff:
             is_compared = group != base and self.grouping.known[group]
             return GroupAtCutOff(
                 group=self.grouping.group(group),
                 n=int(confusion.n[group].sum()),
-                metrics={
-                    name: estimate(rates[row, group], confusion.reason(metrics[row], group, words))
-                    for row, name in enumerate(names)
-                },
+                metrics={name: table.estimate(name, group) for name in names},
                 ratio=estimate(ratios[group], "A ratio needs a reference rate above zero.") if is_compared else None,
             )
 
