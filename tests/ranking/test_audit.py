@@ -128,12 +128,10 @@ def test_creators_coverage_and_gini():
 
 
 def test_a_repeated_item_counts_once_and_idle_users_are_noted():
-    log = {"user": [1, 1, 2], "item": ["a", "a", "b"], "rank": [1, 2, 1], "g": ["x"] * 3, "good": [True, True, False]}
-    found = ranking.audit(log, user_groups="g", relevant="good")
-    assert (values(found["users"][0]), "1 user has nothing relevant" in found["notes"][0]) == (
-        {"hit_rate": 1, "ndcg": 1, "recall": 1},
-        True,
-    )
+    log = {"user": [1, 1, 2], "item": ["a", "a", "b"], "rank": [1, 2, 1], "g": ["x"] * 3}
+    found = ranking.audit(log, user_groups="g", relevant={"user": [1], "item": ["a"]})
+    assert values(found["users"][0]) == {"hit_rate": 1, "ndcg": 1, "recall": 1}
+    assert "1 user has nothing relevant" in found["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -141,7 +139,7 @@ def test_a_repeated_item_counts_once_and_idle_users_are_noted():
     [
         (LOG.assign(rank=LOG["rank"] - 1), {}, "count from 1"),
         (LOG.assign(rank=LOG["rank"].where(LOG.index > 0)), {}, "missing.* in 1 row"),
-        (LOG.assign(rank=LOG["rank"].replace(2, 1)), {}, "tied ranks"),
+        (LOG.assign(rank=(LOG["rank"] + 1) // 2), {}, 'tied ranks.*user "0"'),
         (LOG.assign(user=LOG.user.where(LOG.index > 0)), {}, '"user" is missing'),
         (LOG, {"items": ITEMS[1:]}, 'not in the catalogue: "0"'),
         (LOG, {"items": pd.concat([ITEMS, ITEMS[:1]], ignore_index=True)}, "repeats"),

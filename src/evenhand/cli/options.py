@@ -99,8 +99,10 @@ _OPTIONS = {
     "merit": _column("--merit", _Text, "COLUMN", "The catalogue's column of what each item deserves."),
     "users": _column("--users", _Text, "FILE", "A table of users, if their groups are not in the log."),
     "user_groups": _column("--user-group", _Texts, "COLUMN", "A column that groups the users."),
-    "relevant": _column("--relevant", _Text, "FILE|COLUMN", "The relevant (user, item) pairs, or a column of the log."),
-    "gain": _column("--gain", _Text, "COLUMN", "The gain of each relevant pair."),
+    "relevant": _column(
+        "--relevant", _Text, "FILE|COLUMN", "The relevant (user, item) pairs, or a log's column of clicks."
+    ),
+    "gain": _column("--gain", _Text, "COLUMN", "The relevant pairs' column of gains, or of yes and no."),
     "completed": _column("--completed", _Text, "COLUMN", "Yes or no for an item that was started."),
     "policy": _option("Options", "--policy", str, "FILE", "The policy, a TOML file.", inspect.Parameter.empty),
     "store": _option(

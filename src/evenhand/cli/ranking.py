@@ -20,7 +20,7 @@ def _inputs(files: list[str], settings: Mapping[str, Any]) -> list[str | None]:
 
 
 @command.command()
-@shared(*_TABLES, "tags", "merit", "relevant", "gain", "completed", "request", "confidence", *_OPTIONS, *OUTPUT)
+@shared(*_TABLES, "merit", "relevant", "gain", "completed", "request", "confidence", *JOBS["ranking audit"], *OUTPUT)
 def audit(files: Files, first_rank: FirstRank = 1, **settings: Any) -> None:
     """Measure creators' exposure and users' quality by group, from a log of impressions."""
     from evenhand import ranking

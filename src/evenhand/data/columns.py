@@ -439,7 +439,7 @@ def _with_values(columns: Columns, options: Options) -> Columns:
     """Add the options that name values."""
     outcomes = [name for name in (columns.decision, columns.label) if name is not None]
     outcomes += columns.tags
-    named = {side: _texts(by_column(side, options.get(side), outcomes)) for side in ("positive", "negative")}
+    named = {side: texts_by_column(by_column(side, options.get(side), outcomes)) for side in ("positive", "negative")}
     spellings = columns.named
     for setting in ("missing", "exclude", "where"):
         given = options.get(setting)
@@ -448,7 +448,7 @@ def _with_values(columns: Columns, options: Options) -> Columns:
         spellings += list(chosen)
         if setting != "missing":
             _refuse_unclear_conditions(setting, chosen)
-        named[setting] = _texts(chosen)
+        named[setting] = texts_by_column(chosen)
     # A blank is always missing, so on the command line "sex=" can stand for the empty list.
     named["missing"] = {column: tuple(filter(None, texts)) for column, texts in named["missing"].items()}
     where = named.pop("where")
@@ -510,7 +510,8 @@ def edges_by_column(given: Any, columns: Sequence[str]) -> dict[str, tuple[float
     return {name: _edges(name, edges) for name, edges in by_column("bins", given, columns).items()}
 
 
-def _texts(chosen: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+def texts_by_column(chosen: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+    """The values that a setting names for each column, as text."""
     return {column: tuple(text_of(value) or "" for value in several(given)) for column, given in chosen.items()}
 
 

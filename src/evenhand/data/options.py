@@ -154,6 +154,7 @@ READING = tuple(_declared(FileOptions))
 TABLE = tuple(_declared(RowOptions))
 _DECISIONS = ("decision", "score", "threshold", "top", "positive", "negative", "score_direction", "drop_missing")
 _OUTCOMES = (*_DECISIONS, "label", "label_direction")
+_LOGS = ("bins", *(name for name in TABLE if name not in ("join", "on")))
 
 JOBS: dict[str, tuple[str, ...]] = {
     "tally": tuple(OPTIONS),
@@ -180,7 +181,8 @@ JOBS: dict[str, tuple[str, ...]] = {
     ),
     "compare": ("groups", *(name for name in _OUTCOMES if name != "top"), "id", "weight", "bins", "same", *TABLE),
     "apply": ("score", "id", "missing", "drop_missing", *READING),
-    "ranking": ("bins", *(name for name in TABLE if name not in ("join", "on"))),
+    "ranking": _LOGS,
+    "ranking audit": (*_LOGS, "tags", "same", "positive", "negative", "score"),
 }
 """The options that each job can honour. Its command has just these, and its function refuses the rest."""
 

@@ -136,7 +136,7 @@ def _model_hash(policy: Policy) -> str:
 def _counts_hash(tally: Counts) -> str:
     """Scores are left out, since the packet bins them and the gate need not."""
     # The policy's own hash covers its id, and approvals from before ids were counted must go on matching.
-    return tally.without_scores().without_ids().sha256() if isinstance(tally, Tally) else tally.sha256()
+    return (tally.without_scores().without_ids() if isinstance(tally, Tally) else tally.as_approved()).sha256()
 
 
 def hashes_of(policy: Policy, files: Iterable[InputFile], tallies: Iterable[Counts]) -> Hashes:

@@ -29,7 +29,9 @@ def incumbent_tallies(
             "the same rows, and only the cut makes their lists differ."
         )
     else:
-        policy = policy.model_copy(update={"ranking": ranking.model_copy(update={"rank": incumbent})})
+        policy = policy.model_copy(
+            update={"ranking": ranking.model_copy(update={"score" if ranking.score else "rank": incumbent})}
+        )
     with policy.advising():
         tallies = policy.counted_log(data, reading).tallies
     if any(tally.columns.tags for tally in tallies.values()):

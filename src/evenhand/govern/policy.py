@@ -281,11 +281,16 @@ class Policy(PolicyTables):
         from evenhand.ranking.auditing import Counted, tables_of
 
         assert self.ranking is not None
-        options = {name: value for name, value in self.ranking.options().items() if name != "bins"}
+        options = self.ranking.options()
         tables = {name: value for name, value in self.ranking if name not in options}
         refuse_others("A job that has a policy", READING, reading)
         options |= {name: value for name, value in reading.items() if value is not None}
         return Counted.of(data, tables_of(**tables | self._ranking_files()), options)
+
+    @property
+    def relevance_is_logged(self) -> bool:
+        """Whether `[ranking]` takes relevance from a column of the log, and not from a table."""
+        return bool(self.ranking and self.ranking.relevant) and "relevant" not in self._ranking_files()
 
     def _ranking_files(self) -> dict[str, Path]:
         """The tables that `[ranking]` names, by key."""
@@ -450,7 +455,8 @@ def _data_of_ranking(ranking: Json) -> Json:
     for key in ("user_groups", "item_groups"):
         named = ranking.get(key, [])
         groups += named if isinstance(named, list) else [named]
-    return {"groups": groups, "favorable": "positive", "missing": ranking.get("missing", {})}
+    shared = {key: ranking.get(key, {}) for key in ("missing", "same")}
+    return {"groups": groups, "favorable": "positive", **shared}
 
 
 def role_folder(role: str) -> str:

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from evenhand.data.columns import PROBABILITIES, names_of
-from evenhand.data.options import JOBS, OPTIONS, Form
+from evenhand.data.options import JOBS, OPTIONS, TABLE, Form
 from evenhand.data.tag_option import declared_tags
 from evenhand.errors import closest
 from evenhand.govern.measures import MEASURES, Bound, BoundKind, Measure
@@ -145,6 +145,14 @@ class RankingTable(_OptionTable):
     completed: str | None = None
     bins: dict[str, list[float]] = {}
     first_rank: Literal[0, 1] = 1
+    score: str | None = None
+    positive: dict[str, Any] = {}
+    negative: dict[str, Any] = {}
+    same: dict[str, dict[str, Any]] = {}
+
+    def options(self) -> dict[str, Any]:
+        """Its keys that say how to read any table."""
+        return {name: value for name, value in self if name in TABLE}
 
 
 if not TYPE_CHECKING:

@@ -161,7 +161,7 @@ class AlertBook:
         return records[-1].next_review < self.today
 
     def _batches(self, start: int, stop: int) -> list[Batch]:
-        return list(read_batches(self.store, self.policy.columns, start, stop))
+        return list(read_batches(self.store, self.policy, start, stop))
 
     def _plain_alert(self, condition: PlainCondition, latest: str) -> Alert:
         batch = latest

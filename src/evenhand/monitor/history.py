@@ -35,7 +35,7 @@ from evenhand.monitor.store import Batch, BatchTally
 from evenhand.monitor.variation import FEWEST_BATCHES, as_judged, with_variation
 from evenhand.monitor.worst_pair import disagreement, estimator_readings, widest_pair, worst_pair
 from evenhand.parts import Estimate, changed
-from evenhand.ranking.tallies import LogTally
+from evenhand.ranking.tallies import LogTally, UserTally
 from evenhand.result import DataReading
 from evenhand.stats.membership import Estimator
 
@@ -174,6 +174,7 @@ def pooled_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch
         **msgspec.structs.asdict(changed(together, text=text, estimators=estimators)),
         verdict=verdict,
         labelled=limit.measure.needs_label,
+        side=limit.measure.side.value if policy.ranking else None,
         only_outcome=_only_outcome(batches),
         is_partly_measured=bool(measured.doubts),
         first=batches[0].name,
@@ -203,6 +204,8 @@ def _only_outcome(batches: Sequence[Batch]) -> Literal["positive", "negative"] |
 def _rows_read(limit: Limit, tally: BatchTally) -> int:
     if limit.measure.needs_label and isinstance(tally, Tally):
         return int(tally.cells.sums["n"] @ tally.has_label())
+    if isinstance(tally, UserTally):
+        return int(tally.measured(limit.measure.metrics[0]).sum())
     return tally.n
 
 

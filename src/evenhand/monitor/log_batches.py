@@ -28,8 +28,8 @@ def counted_by_period(
     """Each period's name and its piece, in order."""
     ranking = policy.ranking
     assert ranking is not None
-    options = Columns.of(**ranking.options() | {"bins": None, "missing": None}).with_reading(**reading)
-    source = open_table(data, options, [ranking.user, ranking.item, ranking.rank, time])
+    options = Columns.of(**ranking.options() | {"missing": None}).with_reading(**reading)
+    source = open_table(data, options, [ranking.user, ranking.item, ranking.score or ranking.rank, time])
     levels = source.aggregate({time: Day(time)}, {}).keys[time].levels
     splitter = Splitter(source, "", time, period, None)
     days: dict[str, set[str]] = {}

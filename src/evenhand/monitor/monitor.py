@@ -21,6 +21,7 @@ from evenhand.monitor.canaries import version_conditions
 from evenhand.monitor.checks import checks_of
 from evenhand.monitor.conditions import feed_conditions
 from evenhand.monitor.freshness import freshness_of, last_arrival, record_arrival
+from evenhand.monitor.log_meaning import counted_otherwise_note, notes_of_added, with_policys_relevance
 from evenhand.monitor.recent import RecentBatches
 from evenhand.monitor.rereading import read_batches
 from evenhand.monitor.samples import unfollowed_notes
@@ -140,7 +141,7 @@ class Monitor:
                 version_column=version_column,
             )
         with open_store(self.store, create=True) as store:
-            notes = [*first_batch_notes(store, self.policy.model.name), *batches[0].tally.notes]
+            notes = [*first_batch_notes(store, self.policy.model.name), *notes_of_added(batches)]
             alarms = self._saved_alarms(store)
             future.refuse_strays(store, batches, self.today)
             written = write_batches(store, self.policy, batches, replace)
@@ -165,7 +166,7 @@ class Monitor:
         with open_store(self.store) as store:
             status = self._status(store, self._saved_alarms(store))
             past_alerts = self._alerts(store).closed()
-            batches = list(read_batches(store, self.policy.columns))
+            batches = list(read_batches(store, self.policy))
         report = changed(
             status,
             past_alerts=past_alerts,
@@ -215,8 +216,8 @@ class Monitor:
         with open_store(self.store) as store:
             self._check_meaning(store)
             names = store.batch_names()
-            earlier = list(read_batches(store, self.policy.columns, *_places_of(before, names)))
-            later = list(read_batches(store, self.policy.columns, *_places_of(after, names)))
+            earlier = list(read_batches(store, self.policy, *_places_of(before, names)))
+            later = list(read_batches(store, self.policy, *_places_of(after, names)))
         shared = {batch.name for batch in earlier} & {batch.name for batch in later}
         if shared:
             raise InputError(f"Both periods hold {listing(sorted(shared), 3)}. Choose periods that do not overlap.")
@@ -236,7 +237,7 @@ class Monitor:
         with open_store(self.store) as store:
             self._check_meaning(store)
             places = () if period is None else _places_of(period, store.batch_names())
-            batches = list(store.batches(*places))
+            batches = [with_policys_relevance(batch, self.policy) for batch in store.batches(*places)]
         return self._worded(versions_side_by_side(self.policy, batches, champion, canary)).guarding(self._kept_safe())
 
     def _worded(self, result: R) -> R:
@@ -276,7 +277,7 @@ class Monitor:
 
     def _replayed(self, store: Store) -> Alarms:
         alarms = Alarms(self.policy)
-        alarms.extend(read_batches(store, self.policy.columns))
+        alarms.extend(read_batches(store, self.policy))
         return alarms
 
     def _status(self, store: Store, alarms: Alarms | None, added: Sequence[Batch] = ()) -> Status:
@@ -285,7 +286,7 @@ class Monitor:
         if not batches:
             raise damaged(self.store, "it has no batches")
         alarms = alarms or self._replayed(store)
-        (latest,) = read_batches(store, self.policy.columns, start=batches - 1)
+        (latest,) = read_batches(store, self.policy, start=batches - 1)
         alerts = self._alerts(store)
         last = LatestBatch(name=latest.name, day=latest.day, version=latest.version, n=latest.tally.n)
         on_time, early = future.last_on_time(store, self.today)
@@ -372,6 +373,8 @@ def _meaning_of(policy: Policy) -> str:
     ranking = policy.ranking
     if ranking and (ranking.missing or ranking.exclude or ranking.where):
         settings.append({"missing": ranking.missing, "exclude": ranking.exclude, "where": ranking.where})
+    if ranking and (ranking.positive or ranking.negative):
+        settings.append({"positive": ranking.positive, "negative": ranking.negative})
     if columns.probabilities:
         settings.append({"probabilities": columns.probabilities})
     return json.dumps(settings, default=str)
@@ -390,7 +393,9 @@ def _notes_on(alarms: Alarms) -> list[str]:
             "An alert needs both estimators, so a gap that only one of them shows raises none. It gets a warning "
             f"once that one is surely outside the limit. {NEITHER_NEED_BE_RIGHT}"
         )
-    if alarms.state.read_otherwise:
+    if alarms.state.read_otherwise and alarms.policy.ranking:
+        notes.append(counted_otherwise_note(alarms.state.read_otherwise))
+    elif alarms.state.read_otherwise:
         notes.append(
             "These batches were counted before the policy named some of its missing or excluded values, and may hold "
             f"such rows: {listing(alarms.state.read_otherwise, 4)}. If they do, add them again with --replace."

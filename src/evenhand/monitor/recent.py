@@ -97,7 +97,7 @@ class RecentBatches:
                 if not self._unread:
                     return
                 start = max(self._unread - MOST_BATCHES, 0)
-                older = list(read_batches(self._store, self._policy.columns, start, self._unread))
+                older = list(read_batches(self._store, self._policy, start, self._unread))
                 self._newest_first += reversed(older)
                 self._unread = start
             yield self._newest_first[place]

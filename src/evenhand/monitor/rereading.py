@@ -1,6 +1,6 @@
 """Stored batches under today's policy, as far as counts allow."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 
 from evenhand.data.columns import Columns, Values
@@ -10,14 +10,21 @@ from evenhand.data.saved import reread
 from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, flags, quoted
+from evenhand.govern.policy import Policy
+from evenhand.monitor.log_meaning import with_policys_relevance
 from evenhand.monitor.store import Batch, BatchTally, Store
 
 
-def read_batches(store: Store, columns: Columns, start: int = 0, stop: int | None = None) -> Iterator[Batch]:
+def read_batches(store: Store, policy: Policy, start: int = 0, stop: int | None = None) -> Iterator[Batch]:
     """The stored batches from the place `start` to before `stop`, as they are read today."""
+    batches = _batches_with(policy.columns, store.batches(start, stop))
+    return (with_policys_relevance(batch, policy) for batch in batches) if policy.ranking else batches
+
+
+def _batches_with(columns: Columns, batches: Iterable[Batch]) -> Iterator[Batch]:
     # Most batches are alike in all that their reading depends on, and need no change. One of them speaks for the rest.
     unchanged: dict[Hashable, tuple[Batch, bool]] = {}
-    for batch in store.batches(start, stop):
+    for batch in batches:
         likeness = tuple(map(_likeness, (batch.tally, *batch.extras.values())))
         if likeness in unchanged:
             _, read_otherwise = unchanged[likeness]

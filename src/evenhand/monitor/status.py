@@ -126,6 +126,8 @@ class RecentReading(LimitReading, frozen=True, kw_only=True):
     """The rows behind it. For a limit that needs labels, those that have one."""
     labelled: bool = False
     """Whether the limit needs labels."""
+    side: str | None = None
+    """For a recommender: "users", where `n` counts each measured user once a batch, or "creators", for impressions."""
     warning: bool = False
     """Whether it is surely outside the limit, with no breach alert to say so."""
     only_outcome: Literal["positive", "negative"] | None = None

@@ -6,6 +6,7 @@ from msgspec import UNSET, UnsetType
 
 from evenhand.assess.auditing.findings import Finding
 from evenhand.data.columns import Values
+from evenhand.data.same import Renames
 from evenhand.metrics.results import Definition, Gap, GroupResult
 from evenhand.parts import Estimate, Group, Part
 from evenhand.result import Record
@@ -39,6 +40,17 @@ class RankingSettings(Part, frozen=True, kw_only=True):
     where: Values | None = None
     confidence: float
     tags: Values | None = None
+    score: str | None = None
+    positive: Values | None = None
+    negative: Values | None = None
+    same: Mapping[str, Renames] | None = None
+
+
+class UserGroup(GroupResult, frozen=True, kw_only=True):
+    """A group of users, whose `n` is those who have a list."""
+
+    measured: Mapping[str, int] | None = None
+    """For each metric, the users whom it is the mean over. None in a result that was saved without it."""
 
 
 class CreatorGroup(GroupResult, frozen=True, kw_only=True):
@@ -57,6 +69,8 @@ class LowestExposure(Part, frozen=True, kw_only=True):
     metric: str
     estimate: Estimate
     group: Group
+    surest: Group | None = None
+    """The group whose own upper bound is the estimate's, and so the one that is most surely short."""
 
 
 class CatalogueSpread(Part, frozen=True, kw_only=True):
@@ -84,6 +98,6 @@ class RankingAudit(Record, frozen=True, kw_only=True, tag="ranking"):
     creators: tuple[CreatorGroup, ...]
     lowest: tuple[LowestExposure, ...]
     catalogue: CatalogueSpread | None
-    users: tuple[GroupResult, ...]
+    users: tuple[UserGroup, ...]
     gaps: tuple[Gap, ...]
     """Between groups of users. Creators share one pool of impressions, so they have `lowest` instead."""

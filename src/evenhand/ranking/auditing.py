@@ -12,7 +12,14 @@ from evenhand.data.options import ByColumn, RowOptions
 from evenhand.errors import InputError
 from evenhand.metrics.results import Definition, Gap, GroupResult
 from evenhand.parts import changed
-from evenhand.ranking.audited import CatalogueSpread, CreatorGroup, LowestExposure, RankingSettings, TableName
+from evenhand.ranking.audited import (
+    CatalogueSpread,
+    CreatorGroup,
+    LowestExposure,
+    RankingSettings,
+    TableName,
+    UserGroup,
+)
 from evenhand.ranking.audited import RankingAudit as RankingAudit
 from evenhand.ranking.catalogue import Catalogue
 from evenhand.ranking.exposure import count_creators, impressions_by_item
@@ -21,7 +28,7 @@ from evenhand.ranking.spread import spread_of
 from evenhand.ranking.summary import describe_log
 from evenhand.ranking.tables import Tables
 from evenhand.ranking.tables import tables_of as tables_of
-from evenhand.ranking.tallies import LogTally, Side, lowest
+from evenhand.ranking.tallies import LogTally, Side, UserTally, lowest
 from evenhand.ranking.users import count_users
 from evenhand.result import DataReading, Input, check_confidence, heading, takes_words
 
@@ -42,7 +49,7 @@ class Counted:
         """Count a log. `options` are the `RowOptions`."""
         if options.get("join") is not None:
             raise InputError("A log takes its other tables as items, creators, users and relevant, not as a join.")
-        columns = Columns.for_job("ranking", **options)
+        columns = Columns.for_job("ranking audit", **options)
         if not tables.item_groups and not tables.user_groups:
             raise InputError("Name the groups of creators (--item-group), of users (--user-group), or both.")
         if tables.user_groups and tables.relevant is None and tables.completed is None:
@@ -81,7 +88,7 @@ class Counted:
             creators=tuple(group for view in creators for group in view.creator_groups()),
             lowest=tuple(least for view in creators for least in view.lowest()),
             catalogue=self.catalogue,
-            users=tuple(group for view in users for group in view.groups()),
+            users=tuple(group for view in users for group in view.user_groups()),
             gaps=tuple(gap for view in users for gap in view.gaps()),
         )
 
@@ -129,6 +136,10 @@ class Counted:
             where=self.options.where or None,
             confidence=float(confidence),
             tags=tables.tags or None,
+            score=tables.score,
+            positive=tables.positive or None,
+            negative=tables.negative or None,
+            same=tables.same or None,
         )
 
 
@@ -158,6 +169,19 @@ class _View:
             for group, n, estimates in each
         ]
 
+    def user_groups(self) -> list[UserGroup]:
+        assert isinstance(self.tally, UserTally)
+        measured = {name: self._totals(self.tally.qualities[name].among) for name in self.metrics}
+        return [
+            UserGroup(
+                group=found.group,
+                n=found.n,
+                metrics=found.metrics,
+                measured={name: int(users[place]) for name, users in measured.items()},
+            )
+            for place, found in enumerate(self.groups())
+        ]
+
     def creator_groups(self) -> list[CreatorGroup]:
         each = zip(self.groups(), self._totals("items"), self._totals("discounted"), strict=True)
         return [
@@ -178,9 +202,15 @@ class _View:
         grouping = self.panel.measured.grouping
         found = []
         for name in self.metrics:
-            estimate, group = lowest(self.panel, name)
+            least = lowest(self.panel, name)
             found.append(
-                LowestExposure(by=tuple(grouping.keys), metric=name, estimate=estimate, group=grouping.group(group))
+                LowestExposure(
+                    by=tuple(grouping.keys),
+                    metric=name,
+                    estimate=least.estimate,
+                    group=grouping.group(least.group),
+                    surest=grouping.group(least.surest),
+                )
             )
         return found
 
@@ -206,6 +236,10 @@ def audit(
     gain: str | None = None,
     request: str | None = None,
     first_rank: int = 1,
+    score: str | None = None,
+    positive: ByColumn = None,
+    negative: ByColumn = None,
+    same: Mapping[str, Mapping[Any, Any]] | None = None,
     bins: Mapping[str, Sequence[float]] | None = None,
     confidence: float = 0.95,
     **options: Unpack[RowOptions],
@@ -219,7 +253,7 @@ def audit(
     user, item, rank : str
         Its columns. The other tables use the same names.
     k : int, optional
-        Only this many places count. The default is the length of the longest list.
+        Only this many places count. The default is every place, down to the highest rank in the log.
     items, item_groups
         The whole catalogue, and its columns that group the creators.
     tags : str, list of str or dict, optional
@@ -231,14 +265,20 @@ def audit(
     users, user_groups
         A table of users, and its columns that group them. Without the table, they are columns of the log.
     relevant, gain
-        A table of the (user, item) pairs that are relevant, with an optional column of gains. Or a column of the
-        log with yes and no, or gains.
+        A table of the (user, item) pairs that are relevant, with an optional column of gains or of yes and no. Or
+        such a column of the log, in which case a list with nothing relevant is a miss.
     completed : str, optional
         A column of the log: yes or no for an item that was started, and otherwise missing.
     request : str, optional
         The column that tells a user's lists apart, if there are several.
     first_rank : {1, 0}
         The rank of the top place.
+    score : str, optional
+        In place of `rank`, a column of scores. Each list is its `k` highest.
+    positive, negative : dict, optional
+        The values of `relevant`, `gain` or `completed` that mean yes and no, as in ``{"action": "clicked"}``.
+    same : dict, optional
+        Values of an attribute of users or items that are one group, as for `evenhand.tally`.
     **options
         As for `evenhand.tally`. `exclude` and `where` choose rows of the log, and `missing` is for any table.
 
@@ -268,5 +308,9 @@ def audit(
         gain=gain,
         request=request,
         bins=bins,
+        score=score,
+        positive=positive,
+        negative=negative,
+        same=same,
     )
     return Counted.of(shown, tables, options).audit(confidence)

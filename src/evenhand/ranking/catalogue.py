@@ -50,7 +50,8 @@ class Catalogue:
         if None in ids.tolist() or rows_of_id.max() > 1:
             commonest = ids.levels[int(rows_of_id.argmax())]
             raise InputError(
-                f'The catalogue needs one row for each item, but "{commonest}" repeats, or an id is missing.'
+                f'The catalogue needs one row for each item, but "{commonest}" repeats, or an id is missing. If items '
+                'are in several groups, write them in one cell, as in "Comedy|Drama", and audit it with --tags.'
             )
         merit = rows.cells.sums.get("score", np.zeros(len(rows)))
         if (merit < 0).any():

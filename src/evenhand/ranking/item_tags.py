@@ -8,6 +8,7 @@ import numpy as np
 
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns
+from evenhand.data.interpreting import refuse_synonyms
 from evenhand.data.source import Source
 from evenhand.data.tag_reading import as_tag_sets, check_tags, tag_keys, with_flags_merged
 from evenhand.data.values import natural_order
@@ -24,6 +25,8 @@ def read_item_tags(source: Source, tables: Tables, options: Columns) -> tuple[di
         tags=tables.tags,
         missing=missing_in(options, list(tables.tags)),
         negative=dict.fromkeys(tables.tags, ("",)),
+        same=tables.same_in(list(tables.tags)),
+        job=options.job,
     )
     asked = {key: column for name in tables.tags for key, column in tag_keys(columns, name).items()}
     fetched, _ = source.fetch(list(asked.values()))
@@ -33,6 +36,7 @@ def read_item_tags(source: Source, tables: Tables, options: Columns) -> tuple[di
     sets, notes = {}, []
     for name in tables.tags:
         sets[name], on_reading = as_tag_sets(columns, name, cells.keys[name], ones)
+        refuse_synonyms(columns, name, sets[name])
         untagged = sets[name].flags(lambda level: level == "[]")
         if sets[name].flags(lambda level: level in (None, "[]")).all():
             raise InputError(f'No item has a tag in "{name}". Check that it is the right column.')

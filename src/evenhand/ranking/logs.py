@@ -4,6 +4,7 @@
 its rows into Python.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,11 +14,14 @@ import numpy as np
 from evenhand.data.columns import Columns
 from evenhand.data.lazy import Frame
 from evenhand.data.source import Source
-from evenhand.data.values import number_of
+from evenhand.data.values import fold, number_of
 from evenhand.errors import InputError, option, plural
 from evenhand.ranking.engine import Engine
 from evenhand.ranking.tables import Tables, missing_in, open_beside, open_log
 from evenhand.stats.bounds import Floats
+
+_LEAST_STEP = 10
+"""Ranks that are all multiples of this or more are keys to sort by, and not places."""
 
 
 class Log:
@@ -31,6 +35,8 @@ class Log:
         The table of users, if their groups are there and not in the log.
     k : int
         How many places of each list count.
+    last_place : int
+        The lowest place of any list.
     rows, impressions : int
         All its rows, and those in the top `k`.
     meanings : list of str
@@ -40,7 +46,7 @@ class Log:
     def __init__(self, shown: Any, tables: Tables, options: Columns) -> None:
         self.tables = tables
         self.options = options
-        self.source = open_log(shown, [tables.user, tables.item, tables.rank], tables, options)
+        self.source = open_log(shown, [tables.user, tables.item, tables.order], tables, options)
         self.user_table: Source | None = None
         if tables.users is not None and tables.user_groups:
             self.user_table = open_beside(tables.users, [tables.user, *tables.user_groups], options)
@@ -48,14 +54,25 @@ class Log:
         self.files = tuple(self.source.files())
         self.meanings: list[str] = []
 
-        places, rows_at_place = _count_places(self.source, tables)
+        places, rows_at_place = self._count_scored() if tables.score else _count_places(self.source, tables)
         self.k = tables.k or int(places.max())
+        self.last_place = int(places.max())
         self.rows = int(rows_at_place.sum())
         self.impressions = int(rows_at_place[places <= self.k].sum())
 
         self.notes = list(self.source.notes)
         if self.source.selection:
             self.notes += self.source.selection.notes
+        self.notes += _empty_place_notes(tables, places, self.k)
+
+    def _count_scored(self) -> tuple[Floats, Floats]:
+        """The places that the scores give, and the rows that have each."""
+        score = self.tables.order
+        if np.isnan(self.source.span(score)).any():
+            raise InputError(f'"{score}" has no scores.')
+        counted = self.engine.run(lambda: self.frame({}).group_by("rank").agg(n=nw.len()))
+        _, found = counted.fetch(numbers=["rank", "n"])
+        return found["rank"], found["n"]
 
     @property
     def is_cut(self) -> bool:
@@ -69,6 +86,10 @@ class Log:
         """
         tables = self.tables
         raw = {"user": tables.user, "item": tables.item, **raw}
+        if tables.score:
+            request = {"request": tables.request} if tables.request else {}
+            scored = self.engine.frame(self.source, raw | request, {"score": tables.score, **(numbers or {})})
+            return _ranked_by_score(scored, ["user", *request])
         numbers = {"rank": tables.rank, **(numbers or {})}
         frame = self.engine.frame(self.source, raw, numbers)
         if tables.first_rank == 0:
@@ -82,7 +103,9 @@ class Log:
     def tally_columns(self, groups: Sequence[str]) -> Columns:
         """The settings that a tally by some attributes records."""
         tags = {name: how for name, how in self.tables.tags.items() if name in groups}
-        return Columns(groups=tuple(groups), missing=missing_in(self.options, groups), tags=tags)
+        return Columns(
+            groups=tuple(groups), missing=missing_in(self.options, groups), tags=tags, same=self.tables.same_in(groups)
+        )
 
     def refuse_anonymous(self, rows: float) -> None:
         """Refuse the log if a query found rows without a user."""
@@ -93,9 +116,17 @@ class Log:
             )
 
 
+def _ranked_by_score(rows: Frame, list_keys: Sequence[str]) -> Frame:
+    """Rows with a "rank" in place of their "score". One with no score is no candidate."""
+    rows = rows.drop_nulls("score").with_columns(score=0 - nw.col("score"), name=nw.col("item").cast(nw.String))
+    place = nw.col("score").cum_count().over(*list_keys, order_by=["score", "name"])
+    return rows.with_columns(rank=place).with_columns(nw.col("rank").cast(nw.Float64)).drop("score", "name")
+
+
 def _count_places(source: Source, tables: Tables) -> tuple[Floats, Floats]:
     """The distinct ranks, checked and counted from 1, and the rows that have each."""
     first = tables.first_rank
+    _check_rank_column(source, tables)
     cells = source.aggregate({"rank": tables.rank}, {})
     as_written = cells.keys["rank"]
     rows = cells.sums["rows"]
@@ -112,6 +143,8 @@ def _count_places(source: Source, tables: Tables) -> tuple[Floats, Floats]:
         advice = f"Ranks count from {first} at the top."
         if first == 1 and (ranks == 0).any():
             advice += f" If these count from 0, use {option('first_rank', 0)}."
+        if (ranks % 1 > 0).any():
+            advice += f" If these are scores, give {option('score', tables.rank)} in place of rank."
         raise InputError(
             f'"{tables.rank}" is missing, or not a whole number from {first}, in {plural(wrong_rows, "row")}{where}. '
             f"{advice}"
@@ -119,4 +152,47 @@ def _count_places(source: Source, tables: Tables) -> tuple[Floats, Floats]:
     places = ranks - first + 1
     if not (places <= (tables.k or np.inf)).any():
         raise InputError(f"There are no rows in {source.name} with a rank of k or less.")
+    if places.min() > 1:
+        _refuse_other_numbering(source, tables)
     return places, rows
+
+
+def _check_rank_column(source: Source, tables: Tables) -> None:
+    """Refuse a log with no such column, and offer its scores if it seems to have some."""
+    try:
+        source.position(tables.rank)
+    except InputError as error:
+        score = next((name for name in source.columns if "score" in fold(name)), "COLUMN")
+        raise InputError(f"{error}\nTo rank each list by its scores, give {option('score', score)}.") from None
+
+
+def _refuse_other_numbering(source: Source, tables: Tables) -> None:
+    """Refuse ranks that lack the top one because they count from 1 and not 0, or in tens."""
+    levels = list(source.aggregate({"rank": tables.rank}, {}).keys["rank"].levels)
+    if source.selection and source.selection.conditions:  # The rows that are left out show how ranks count too.
+        levels += source.selection.left_out({"rank": tables.rank}, {}).keys["rank"].levels
+    ranks = sorted({int(number) for number in map(number_of, levels) if number >= 0 and number.is_integer()})
+    if tables.first_rank == 0 and ranks[0] == 1:
+        raise InputError(
+            f'first_rank is 0, but no row has 0 in "{tables.rank}", so every item would be put a place too low. '
+            "Leave first_rank out."
+        )
+    step = math.gcd(*ranks)
+    if len(ranks) > 2 and step >= _LEAST_STEP:
+        raise InputError(
+            f'"{tables.rank}" goes up in steps of {step:,}, from {ranks[0]:,}, but a rank is read as a place in the '
+            f"list. Divide it by {step:,}."
+        )
+
+
+def _empty_place_notes(tables: Tables, places: Floats, k: int) -> list[str]:
+    """A note if some of the places that count are empty in every list."""
+    filled = np.unique(places[places <= k])
+    empty = int(filled[-1]) - len(filled)
+    if not empty:
+        return []
+    first = int(np.setdiff1d(np.arange(1, len(filled) + 1), filled)[0]) + tables.first_rank - 1
+    return [
+        f"{plural(empty, 'place is', 'places are')} empty in every list, the first at rank {first:,}. Unless a tie "
+        "fills it, a gap counts as a place that held something else, so the items below it are worth less."
+    ]

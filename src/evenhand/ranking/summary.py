@@ -9,6 +9,7 @@ from evenhand.data.account import COLUMN, WHY
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.ids import id_of
 from evenhand.data.rows import load_rows
+from evenhand.data.same import same_line
 from evenhand.data.source import Key
 from evenhand.errors import listing, plural, quoted
 from evenhand.ranking.logs import Log
@@ -24,7 +25,10 @@ def describe_log(log: Log, tallies: Iterable[LogTally]) -> DataReading:
     """Sentences on how it was read, and the impressions that each group of users lost for each reason."""
     tables = log.tables
     text = [f'Rank {tables.first_rank} in "{tables.rank}" is the top of a list, and the first {log.k:,} places count.']
+    if tables.score:
+        text = [f'Each list is the {log.k:,} highest in "{tables.score}". Equal scores go by item id.']
     text += log.meanings
+    text += [same_line(name, renames) for name, renames in tables.same.items() if renames]
     for tally in tallies:
         text += _missing_lines(tally)
     selection = log.source.selection

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from evenhand.data.columns import Columns, edges_by_column, names_of
+from evenhand.data.columns import Columns, Values, by_column, edges_by_column, names_of, texts_by_column
 from evenhand.data.options import Reading
+from evenhand.data.same import Renames, checked_renames
 from evenhand.data.source import Source
 from evenhand.data.table import open_table
 from evenhand.data.tag_option import Declared, declared_tags
 from evenhand.data.values import fold
-from evenhand.errors import InputError
+from evenhand.errors import InputError, option
 from evenhand.passwords import is_address
 
 
@@ -37,12 +38,28 @@ class Tables:
     bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     tags: Declared = field(default_factory=dict)
     """The `item_groups` that overlap."""
+    same: Mapping[str, Renames] = field(default_factory=dict)
+    positive: Values = field(default_factory=dict)
+    negative: Values = field(default_factory=dict)
+    score: str | None = None
+    """The column that an audit makes the ranks from, in place of `rank`."""
 
     def __post_init__(self) -> None:
         if self.k is not None and self.k < 1:
             raise InputError(f"k is {self.k}. Give the number of places that count, from 1.")
         if self.first_rank not in (0, 1):
             raise InputError(f"first_rank is {self.first_rank}. Give the rank of the top place: 0 or 1.")
+        if self.score is not None and self.k is None:
+            raise InputError(f"Scores rank every candidate, so say how many are shown, as in {option('k', 10)}.")
+        if self.score is not None and (self.rank, self.first_rank) != ("rank", 1):
+            raise InputError("Ranks are made from the score, so leave out rank and first_rank, or else the score.")
+        if self.gain is not None and self.relevant is None:
+            raise InputError("gain is a column of the table of relevant pairs. Give that table as relevant.")
+
+    @property
+    def order(self) -> str:
+        """The column of the log that puts a list in order."""
+        return self.score or self.rank
 
     @property
     def catalogue_columns(self) -> list[str]:
@@ -50,12 +67,18 @@ class Tables:
         return [*self.item_groups, *filter(None, [self.creator, self.merit])]
 
     def grouping(self, groups: Sequence[str], options: Columns) -> Columns:
-        """Some attributes, with their bins and their missing values."""
+        """Some attributes, with their bins, their missing values and those that are one group."""
         return Columns(
             groups=tuple(groups),
             bins={name: self.bins[name] for name in groups if name in self.bins},
             missing=missing_in(options, groups),
+            same=self.same_in(groups),
+            job=options.job,
         )
+
+    def same_in(self, groups: Sequence[str]) -> dict[str, Renames]:
+        """The part of `same` that is about some attributes."""
+        return {name: self.same[name] for name in groups if name in self.same}
 
 
 def tables_of(**given: Any) -> Tables:
@@ -66,6 +89,11 @@ def tables_of(**given: Any) -> Tables:
     values["user_groups"] = names_of(values.get("user_groups"))
     plain = [name for name in values["item_groups"] if name not in values["tags"]]
     values["bins"] = edges_by_column(values.get("bins"), [*plain, *values["user_groups"]])
+    same = by_column("same", values.get("same"), [*values["item_groups"], *values["user_groups"]])
+    values["same"] = {name: checked_renames(name, renames) for name, renames in same.items()}
+    feedback = [values[name] for name in ("relevant", "gain", "completed") if isinstance(values.get(name), str)]
+    for side in ("positive", "negative"):
+        values[side] = texts_by_column(by_column(side, values.get(side), feedback))
     return Tables(**values)
 
 

@@ -4,9 +4,9 @@ One user's impressions are not independent. So each user is hashed to a bucket, 
 and intervals come from how the buckets differ (`evenhand.stats.clusters`).
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns
 from evenhand.data.counts import Counts
 from evenhand.data.tally import DECISION, LABEL, Tally
-from evenhand.errors import InputError, quoted
+from evenhand.errors import InputError, listing, plural, quoted
 from evenhand.metrics.gaps import Measured
 from evenhand.metrics.table import Grouping
 from evenhand.parts import Estimate, Json
@@ -40,6 +40,8 @@ class Quality:
     """The sum that counts the users for whom it is defined."""
     meaning: str
     share: bool = True
+    total: str | None = None
+    """The sum of their values, unless it has the metric's name."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,18 @@ QUALITIES = {
     "recall": Quality("judged", "the share of a user's relevant items that are in the top k"),
     "completion_rate": Quality("started", "the share of started items that a user completes"),
 }
+LOGGED_QUALITIES = QUALITIES | {
+    "hit_rate": replace(QUALITIES["hit_rate"], among="answered", total="logged_hit_rate"),
+    "ndcg": replace(QUALITIES["ndcg"], among="answered", total="logged_ndcg"),
+    "recall": Quality(
+        "deep",
+        "the share of a list's relevant items that are in the top k, for lists that go on past k",
+        total="logged_recall",
+    ),
+}
+"""The same where relevance is a column of the log, so that a list with nothing relevant is a miss."""
+LOGGED_SUMS = ("logged_hit_rate", "logged_ndcg", "logged_recall", "answered", "deep", "logged")
+"""The sums that only such a log has. "logged" counts the users who were counted in that way."""
 EXPOSURES = {
     "exposure_ratio": Exposure("n", "items", "the group's share of impressions over its share of the catalogue"),
     "discounted_exposure_ratio": Exposure(
@@ -68,9 +82,19 @@ EXPOSURES = {
         "discounted", "merit", "the group's share of discounted exposure over its share of merit"
     ),
 }
+ALWAYS_A_HIT = (
+    "Every list has a relevant item, so the hit rate cannot tell groups apart. Check that the log has the lists that "
+    "got no response too, and that only a good response counts as relevant."
+)
+_MOST_GROUPS_NAMED = 8
 _WHY_UNDEFINED = {
     "judged": "Nobody in the group has a relevant item.",
     "started": "Nobody in the group has started an item.",
+    "answered": "It is not known whether any list of the group had a relevant item.",
+    "deep": (
+        "No list that has a relevant item goes on past k, so the log cannot show what was missed. Recall "
+        "needs a table of relevant pairs."
+    ),
 }
 
 
@@ -81,6 +105,8 @@ class LogTally(Counts):
     side: ClassVar[Side]
     own_sums: ClassVar[tuple[str, ...]]
     """Its sums besides `rows` and `n`, which are equal."""
+    optional_sums: ClassVar[tuple[str, ...]] = ()
+    """More sums, of which a tally has all or none."""
 
     @classmethod
     def of(
@@ -95,7 +121,7 @@ class LogTally(Counts):
     ) -> Self:
         """Tally the rows that a query gave. `sums` has `n` and `own_sums`, in which NaN is a sum of nothing."""
         bucket = Factor(buckets.astype(np.intp), range(int(buckets.max()) + 1))
-        kept = {name: np.nan_to_num(sums[name]) for name in ("n", *cls.own_sums)}
+        kept = {name: np.nan_to_num(sums[name]) for name in ("n", *cls._sums_among(sums))}
         cells = Cells({**groups, BUCKET: bucket}, {"rows": kept["n"], **kept})
         if len(cells.rollup(columns.plain_groups)) > MAX_GROUPS:
             raise InputError(
@@ -103,6 +129,12 @@ class LogTally(Counts):
                 "coarser ones, or --bins."
             )
         return cls.pool([cls(columns, cells, tuple(notes), tuple(files), account)])
+
+    @classmethod
+    def _sums_among(cls, names: Collection[str]) -> list[str]:
+        """Its own sums, and the optional ones if they are among some names."""
+        has_optional = any(name in names for name in cls.optional_sums)
+        return [*cls.own_sums, *(cls.optional_sums if has_optional else ())]
 
     @property
     def members(self) -> Floats:
@@ -143,14 +175,15 @@ class LogTally(Counts):
         stored_keys = {name: keys[name] for name in keys if name != BUCKET}
         stored_keys |= {DECISION: Factor(constant, [0]), LABEL: Factor(constant, [None]), BUCKET: keys[BUCKET]}
         stored_sums = dict.fromkeys(("rows", "n", "w", "w2"), sums["n"])
-        stored_sums |= {name: sums[name] for name in self.own_sums}
+        stored_sums |= {name: sums[name] for name in self._sums_among(sums)}
         return Cells(stored_keys, stored_sums)
 
     @classmethod
     def from_dict(cls, saved: Json) -> Self:
         """Rebuild a tally of this side from what `to_dict` gave."""
         columns = Columns.of(**saved["columns"] | {"task": None})
-        return cls.pool([cls._restored(saved, columns, [*columns.keys, BUCKET], ["rows", "n", *cls.own_sums])])
+        sums = ["rows", "n", *cls._sums_among(saved["sums"])]
+        return cls.pool([cls._restored(saved, columns, [*columns.keys, BUCKET], sums)])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,20 +191,88 @@ class UserTally(LogTally):
     """`n` counts users, `judged` those with a relevant item, and `started` those who started one.
 
     Each of the `QUALITIES` is the sum of its users' own values, so every user counts once.
+
+    A sum never changes its meaning. So where relevance is a column of the log, the measures are in `LOGGED_SUMS`, and
+    those among the `judged` are kept only because stored approvals hold their hash.
     """
 
     side = "users"
     own_sums = (*QUALITIES, "judged", "started")
+    optional_sums = LOGGED_SUMS
 
     @property
     def members(self) -> Floats:
         return self.cells.sums["n"]
 
+    @property
+    def is_logged(self) -> bool:
+        """Whether relevance was a column of the log."""
+        return "logged" in self.cells.sums
+
+    @property
+    def qualities(self) -> Mapping[str, Quality]:
+        """How each metric is read from its sums."""
+        return LOGGED_QUALITIES if self.is_logged else QUALITIES
+
+    def measured(self, metric: str) -> Floats:
+        """The users in each cell whom a metric is the mean over."""
+        return self.cells.sums[self.qualities[metric].among]
+
+    def total(self, metric: str) -> Floats:
+        """The sum of those users' values in each cell."""
+        return self.cells.sums[self.qualities[metric].total or metric]
+
+    def as_approved(self) -> Self:
+        return self._with_sums({name: sums for name, sums in self.cells.sums.items() if name not in LOGGED_SUMS})
+
+    def counted_otherwise(self, *, logged: bool) -> bool:
+        """Whether it has users who were not counted with that kind of relevance."""
+        if not self.is_logged:
+            return logged
+        return not logged or bool((self.cells.sums["logged"] < self.cells.sums["n"]).any())
+
+    def only(self, *, logged: bool) -> Self:
+        """The same, in which users who were counted with the other kind of relevance are not measured."""
+        if logged == self.is_logged:
+            return self
+        nobody = np.zeros(len(self.cells))
+        if logged:
+            return self._with_sums({**self.cells.sums, **dict.fromkeys(LOGGED_SUMS, nobody)})
+        unmeasured = dict.fromkeys(("hit_rate", "ndcg", "recall", "judged"), nobody)
+        return self._with_sums({**self.as_approved().cells.sums, **unmeasured})
+
+    def _with_sums(self, sums: Mapping[str, Floats]) -> Self:
+        return replace(self, cells=Cells(self.cells.keys, dict(sums)))
+
+    def _aligned(self, tallies: Sequence[Self]) -> Sequence[Self]:
+        logged = any(tally.is_logged for tally in tallies)
+        return [tally.only(logged=logged) for tally in tallies]
+
+    def left_out_notes(self) -> list[str]:
+        """A note on the users who are left out of the hit rate, with those of each group."""
+        everyone, measured = self.members, self.measured("hit_rate")
+        left_out = everyone - measured
+        if not left_out.any() or not measured.any():
+            return []
+        if self.is_logged:
+            why = "only lists whose relevance is not known, and {} left out of hit rate and NDCG"
+        else:
+            why = "nothing relevant, and {} left out of hit rate, NDCG and recall"
+        verb = "is" if left_out.sum() == 1 else "are"
+        note = f"{plural(left_out.sum(), 'user has', 'users have')} {why.format(verb)}."
+        for name in self.columns.groups:
+            key = self.cells.keys[name]
+            each = zip(key.levels, key.totals(left_out), key.totals(everyone), strict=True)
+            most_first = sorted((one for one in each if one[1]), key=lambda one: -one[1] / one[2])
+            phrases = [f"{group or '(missing)'} {lost:,.0f} ({lost / size:.1%})" for group, lost, size in most_first]
+            note += f" By {name}: {listing(phrases, _MOST_GROUPS_NAMED)}."
+        return [note]
+
     def _entries(self, grouping: Grouping) -> dict[str, Entry]:
-        return {name: self._mean(grouping, name, quality) for name, quality in QUALITIES.items()}
+        return {name: self._mean(grouping, name, quality) for name, quality in self.qualities.items()}
 
     def _mean(self, grouping: Grouping, name: str, quality: Quality) -> Entry:
-        total = self._by_bucket(grouping, name)
+        total = self._by_bucket(grouping, quality.total or name)
         users = self._by_bucket(grouping, quality.among)
 
         def bounds(tail: float | Floats) -> Bounds:
@@ -214,8 +315,18 @@ class CreatorTally(LogTally):
         return Entry(bounds, exposure.meaning, f"The group has no {exposure.due}.")
 
 
-def lowest(panel: Panel, metric: str, checks: int = 1, among: Bools | None = None) -> tuple[Estimate, int]:
-    """The least value of any known group, or of those in `among`, and that group's position.
+class Lowest(NamedTuple):
+    """The least value of any group, with the positions of the groups that give it."""
+
+    estimate: Estimate
+    group: int
+    """The one that has the least value."""
+    surest: int
+    """The one that has the least upper bound, which is the estimate's."""
+
+
+def lowest(panel: Panel, metric: str, checks: int = 1, among: Bools | None = None) -> Lowest:
+    """The least value of any known group, or of those in `among`.
 
     The least value is under the least lower bound only if its own group's bound errs. It is over the least upper
     bound if any group's does, so that side is corrected for the groups and for `checks` looks (Bonferroni).
@@ -225,11 +336,12 @@ def lowest(panel: Panel, metric: str, checks: int = 1, among: Bools | None = Non
     counted = measured.grouping.known if among is None else among
     each = measured.each[row].map(lambda values: np.where(counted, values, np.nan))
     if np.isnan(each.value).all():
-        return Estimate(None, reason=panel.entries[metric].reason), 0
+        return Lowest(Estimate(None, reason=panel.entries[metric].reason), 0, 0)
     corrected = measured.bounds(measured.alpha / 2 / checks / len(each.value))[row]
-    high = np.nanmin(np.where(counted, corrected.high, np.nan))
+    highs = np.where(counted, corrected.high, np.nan)
     group = int(np.nanargmin(each.value))
-    return Estimate.of(each.value[group], np.nanmin(each.low), high), group
+    surest = group if np.isnan(highs).all() else int(np.nanargmin(highs))
+    return Lowest(Estimate.of(each.value[group], np.nanmin(each.low), highs[surest]), group, surest)
 
 
 def tally_from_dict(saved: Json) -> Tally | LogTally:

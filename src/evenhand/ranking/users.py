@@ -4,8 +4,8 @@ One query (`ranking.quality`) measures the lists and also counts what would make
 gathers the tables for it, refuses those faults, and names the groups.
 """
 
-import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import narwhals as nw
 import numpy as np
@@ -14,19 +14,23 @@ from evenhand.data.account import Account
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, bin_names
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
-from evenhand.data.interpreting import role_keys
+from evenhand.data.interpreting import refuse_synonyms, role_keys
 from evenhand.data.lazy import Frame
+from evenhand.data.same import renamed
 from evenhand.data.selection import without_values
 from evenhand.data.source import Source, Terms
-from evenhand.data.values import at_precision, fold, name_of, number_of, text_of
-from evenhand.errors import InputError, plural, quoted
-from evenhand.passwords import is_address
+from evenhand.data.values import at_precision, name_of, number_of, text_of
+from evenhand.errors import InputError, quoted
+from evenhand.ranking.crowding import settle_ties
 from evenhand.ranking.engine import matched, spellings_of
 from evenhand.ranking.feedback import Feedback
 from evenhand.ranking.logs import Log
-from evenhand.ranking.quality import FAULTS, Lists, ideal_dcg_by_count, quality_query
-from evenhand.ranking.tables import missing_in, open_beside
-from evenhand.ranking.tallies import UserTally
+from evenhand.ranking.matching import PAIRS, check_relevant_items, refuse_near_users
+from evenhand.ranking.quality import FAULTS, STRANGERS, Lists, ideal_dcg_by_count, quality_query
+from evenhand.ranking.relevance import Relevance
+from evenhand.ranking.tables import missing_in
+from evenhand.ranking.tallies import ALWAYS_A_HIT, LOGGED_SUMS, UserTally
+from evenhand.ranking.ties import Ties
 from evenhand.stats.bounds import Floats
 
 Sums = Mapping[str, Floats]
@@ -42,6 +46,10 @@ def count_users(log: Log) -> UserTally:
         notes += query.merge_spellings()
         written, sums = query.run()
     _refuse_faults(query, sums)
+    if np.nansum(sums["tied"]):
+        notes += query.spread_ties()
+        written, sums = query.run()
+    notes += _check_other_tables(query, sums)
 
     groups = {}
     account = Account()
@@ -49,18 +57,18 @@ def count_users(log: Log) -> UserTally:
         if name not in log.tables.bins:
             refuse_identifiers(name, values, sums["n"])
         groups[name], on_spellings = name_groups(log, name, values, sums["n"])
+        refuse_synonyms(log.tables.grouping([name], log.options), name, groups[name])
         notes += on_spellings
         notes += check_groups(log.user_table or log.source, name, groups[name], sums["n"])
         account = account.with_values(name, {"missing": _read_as_missing(values, groups[name])})
-    if log.tables.relevant is not None:
-        notes += _check_relevance(sums)
 
     files = list(log.files)
     for table in (query.relevant_pairs, log.user_table):
         if table is not None:
             files += table.files()
     columns = log.tally_columns(log.tables.user_groups)
-    return UserTally.of(columns, groups, sums["bucket"], sums, notes, files, account)
+    tally = UserTally.of(columns, groups, sums["bucket"], sums, notes, files, account)
+    return replace(tally, notes=(*tally.notes, *tally.left_out_notes()))
 
 
 class _UsersQuery:
@@ -72,26 +80,44 @@ class _UsersQuery:
         self.attributes = {f"g{i}": name for i, name in enumerate(tables.user_groups)}
         """The users' attributes, by names that are safe in any engine."""
         self.feedback: dict[str, Feedback] = {}
-        self.relevant_pairs: Source | None = None
+        """The columns of the log that hold it."""
+        self.relevance = None if tables.relevant is None else Relevance.of(log)
+        self.relevant_pairs = self.relevance.pairs if self.relevance else None
+        self.strangers: dict[str, list[object]] = {}
+        """After a run, some of the log's users who are not in each of the other tables."""
         self._commonest_spellings: dict[str, Frame] = {}
+        self._k = log.k
+        self._ties: Ties | None = None
 
-        if _relevance_is_a_column(log):
-            self.feedback["gain"] = Feedback.of_relevance(log.source, tables.relevant)
-        elif tables.relevant is not None:
-            self.relevant_pairs = _open_relevant_pairs(log)
+        if self.relevance is not None:
+            log.meanings += self.relevance.meanings()
+            if self.relevance.pairs is None and self.relevance.gain is not None:
+                self.feedback["gain"] = self.relevance.gain
         if tables.completed:
-            self.feedback["completed"] = Feedback.of_completion(log.source, tables.completed)
-        log.meanings += [feedback.meaning for feedback in self.feedback.values()]
-
-        has_numeric_gains = "gain" in self.feedback and not self.feedback["gain"].words
-        is_graded = bool(tables.gain) or has_numeric_gains
-        self._ideal_dcg = None if is_graded else log.engine.upload(ideal_dcg_by_count(log.k))
+            self.feedback["completed"] = Feedback.of_completion(log.source, tables.completed, tables)
+            log.meanings.append(self.feedback["completed"].meaning)
+        self._is_graded = self.relevance is not None and self.relevance.is_graded
+        self._ideal_dcg = None if self._is_graded else log.engine.upload(ideal_dcg_by_count(log.k))
 
     def run(self) -> tuple[dict[str, Factor], Sums]:
         """For each cell: its attributes as they are written, and its bucket, sums and faults."""
         found = self.log.engine.run(lambda: quality_query(self._lists()))
-        keys, sums = found.fetch(list(self.attributes), [*UserTally.own_sums, *FAULTS, "n", "size", "bucket"])
+        numbers = [*UserTally.own_sums, *FAULTS, "n", "size", "bucket"]
+        if "gain" in self.feedback:
+            numbers += [*(name for name in LOGGED_SUMS if name != "logged"), "lists", "unknown"]
+        strangers = {table: name for table, name in STRANGERS.items() if name in found.columns}
+        keys, sums = found.fetch([*self.attributes, *strangers.values()], numbers)
+        self.strangers = {table: list(keys[name].levels) for table, name in strangers.items()}
+        if "gain" in self.feedback:
+            sums["logged"] = sums["n"]
         return {name: keys[key] for key, name in self.attributes.items()}, sums
+
+    def spread_ties(self) -> list[str]:
+        """From now on, spread tied items over the places that they share. Returns a note on that."""
+        self._ties, self._k, note = settle_ties(self.log, self._lists)
+        if not self._is_graded:
+            self._ideal_dcg = self._ties.worth_of_places
+        return [note]
 
     def merge_spellings(self) -> list[str]:
         """From now on, read each group in the log by its commonest spelling. Returns notes on what was merged."""
@@ -101,12 +127,15 @@ class _UsersQuery:
             cells = log.source.aggregate({key: name}, {})
             written = cells.keys[key]
             placeholders = log.options.has_placeholders(name)
-            merged, on_spellings = as_groups(name, written, cells.sums["rows"], placeholders=placeholders)
+            named = renamed(written, log.tables.same.get(name))
+            merged, on_spellings = as_groups(name, named, cells.sums["rows"], placeholders=placeholders)
+            refuse_synonyms(log.tables.grouping([name], log.options), name, merged)
             commonest: dict[str, str] = {}
             for value, group in zip(written.tolist(), merged.tolist(), strict=True):
-                if group and isinstance(value, str):
-                    commonest |= dict.fromkeys(spellings_of(value), group)
-            if commonest or on_spellings:
+                if group:
+                    commonest |= dict.fromkeys((*spellings_of(value), str(value)), group)
+            has_text = any(isinstance(value, str) for value in written.levels)
+            if (commonest and has_text) or on_spellings or log.tables.same.get(name):
                 self._commonest_spellings[key] = log.engine.lookup(key, "merged", commonest, object)
                 notes += on_spellings
         return notes
@@ -134,52 +163,34 @@ class _UsersQuery:
     def _lists(self) -> Lists:
         log = self.log
         tables = log.tables
-        rows = self.log_frame()
-        relevant = None
-        if self.relevant_pairs is not None:
-            gain = {"gain": tables.gain} if tables.gain else {}
-            relevant = log.engine.frame(self.relevant_pairs, {"user": tables.user, "item": tables.item}, gain)
         people = None
         if log.user_table is not None:
             people = log.engine.frame(log.user_table, {"user": tables.user, **self.attributes}, {})
-        return Lists(rows, log.k, log.top, tuple(self.attributes), relevant, people, self._ideal_dcg)
+        return Lists(
+            log=self.log_frame(),
+            k=self._k,
+            is_cut=log.is_cut,
+            groups=tuple(self.attributes),
+            relevant=self._pairs_frame(),
+            people=people,
+            ideal_dcg=self._ideal_dcg,
+            blank_is_unknown=self.relevance is not None and self.relevance.blank_is_unknown,
+            ties=self._ties,
+        )
 
-
-def _relevance_is_a_column(log: Log) -> bool:
-    """Whether `relevant` names a column of the log, and not a table."""
-    relevant = log.tables.relevant
-    if not isinstance(relevant, str) or is_address(relevant):
-        return False
-    if fold(relevant) in map(fold, log.source.columns):
-        return True
-    _, suffix = os.path.splitext(relevant)  # noqa: PTH122
-    if not suffix:
-        log.source.position(relevant)  # It is no file's name either, so this refuses it as a misspelt column.
-    return False
-
-
-def _open_relevant_pairs(log: Log) -> Source:
-    tables = log.tables
-    wanted = [tables.user, tables.item]
-    if tables.gain:
-        wanted.append(tables.gain)
-    pairs = open_beside(tables.relevant, wanted, log.options)
-    if tables.gain:
-        least_gain, _ = pairs.span(tables.gain)
-        if least_gain < 0:
-            raise InputError(f'"{tables.gain}" has negative values. Gains must be zero or more.')
-    return pairs
+    def _pairs_frame(self) -> Frame | None:
+        if self.relevance is None or self.relevance.pairs is None:
+            return None
+        engine, pairs, gain = self.log.engine, self.relevance.pairs, self.relevance.gain
+        ids = {"user": self.log.tables.user, "item": self.log.tables.item}
+        if gain is not None and gain.words:
+            return engine.frame(pairs, {**ids, "gain": gain.column}, {}).with_columns(gain.as_bits("gain"))
+        return engine.frame(pairs, ids, {"gain": gain.column} if gain else {})
 
 
 def _refuse_faults(query: _UsersQuery, sums: Sums) -> None:
     log = query.log
     log.refuse_anonymous(np.nansum(sums["anonymous"]))
-    tied = np.nansum(sums["tied"])
-    if tied:
-        raise InputError(
-            f"{plural(tied, 'user has', 'users have')} tied ranks in a list. If users have several lists, name "
-            "the column that tells them apart with --request."
-        )
     if np.nansum(sums["repeated"]):
         such_as = _a_repeated_user(log, lambda: query.log_frame().select("user", *query.attributes).unique())
         raise InputError(
@@ -206,19 +217,25 @@ def _a_repeated_user(log: Log, table: Callable[[], Frame]) -> str:
     return f', such as "{text_of(users[0])}",' if users else ""
 
 
-def _check_relevance(sums: Sums) -> list[str]:
-    """A note on the users who have no relevant item. If that is all of them, a refusal."""
-    users = sums["n"].sum()
-    unjudged = users - np.nansum(sums["judged"])
-    if not unjudged:
+def _check_other_tables(query: _UsersQuery, sums: Sums) -> list[str]:
+    """Refuse ids that fail to match, and relevance that cannot tell good lists from bad. Returns notes."""
+    log, relevance = query.log, query.relevance
+    if log.user_table is not None:
+        refuse_near_users(log, log.user_table, "the table of users", query.strangers["people"])
+    if relevance is None:
         return []
-    if unjudged == users:
+    judged, with_hits = np.nansum(sums["judged"]), np.nansum(sums["hit_rate"])
+    if relevance.pairs is None:
+        if not judged:
+            raise InputError(f'No row of the log is relevant by "{log.tables.relevant}". Check what its values mean.')
+        relevance.check_unknown_lists(np.nansum(sums["unknown"]), np.nansum(sums["lists"]))
+        return [ALWAYS_A_HIT] if np.nansum(sums["logged_hit_rate"]) == np.nansum(sums["answered"]) else []
+    refuse_near_users(log, relevance.pairs, PAIRS, query.strangers["relevant"])
+    if not judged:
         raise InputError("No user in the log has a relevant item. Check that both tables write their ids alike.")
-    verb = "is" if unjudged == 1 else "are"
-    return [
-        f"{plural(unjudged, 'user has', 'users have')} nothing relevant, and {verb} left out of hit rate, NDCG and "
-        "recall."
-    ]
+    if with_hits == judged:
+        relevance.refuse_unused_answers(by_name=False)
+    return check_relevant_items(log, relevance.pairs, has_hits=bool(with_hits))
 
 
 def name_groups(log: Log, name: str, written: Factor, sizes: Floats) -> tuple[Factor, list[str]]:
@@ -226,6 +243,7 @@ def name_groups(log: Log, name: str, written: Factor, sizes: Floats) -> tuple[Fa
     values = without_values(written, missing_in(log.options, [name]).get(name, ()))
     if name in log.tables.bins:
         values = _ranges(log.user_table or log.source, name, values, log.tables.bins[name])
+    values = renamed(values, log.tables.same.get(name))
     return as_groups(name, values, sizes, placeholders=log.options.has_placeholders(name))
 
 

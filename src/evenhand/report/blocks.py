@@ -78,6 +78,8 @@ class Finding:
     lines: Sequence[Line] = ()
     tone: str = ""
     """A verdict, if the finding has one."""
+    counted: str = "people"
+    """What `affected` counts."""
 
     @property
     def quoted(self) -> str:
@@ -87,7 +89,7 @@ class Finding:
     @property
     def facts(self) -> list[tuple[str, str]]:
         """The answers below the sentence, each with its question."""
-        answers = [("How many people", self.affected), ("How sure", self.certainty)]
+        answers = [(f"How many {self.counted}", self.affected), ("How sure", self.certainty)]
         return [(question, answer) for question, answer in answers if answer]
 
 

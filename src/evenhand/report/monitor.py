@@ -6,7 +6,7 @@ from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import by_name
 from evenhand.monitor.alerts import Alert
-from evenhand.monitor.status import BatchOutcome, LimitReading, SeriesPoint, Status
+from evenhand.monitor.status import BatchOutcome, LimitReading, RecentReading, SeriesPoint, Status
 from evenhand.monitor.worst_pair import METHODS
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Term, Text
 from evenhand.report.charts import CurvePanel, Curves, Mark, Series
@@ -150,12 +150,21 @@ def _whose(reading: LimitReading, words: Vocabulary) -> str:
     return words.group(reading.lowest) if reading.lowest else ""
 
 
+def _size(recent: RecentReading) -> str:
+    """What a recent figure rests on. A recommender's user counts once in each batch."""
+    if recent.side == "users":
+        return f"{plural(recent.n, 'user')}, each counted once a batch,"
+    if recent.side == "creators":
+        return plural(recent.n, "impression")
+    return plural(recent.n, "labelled row" if recent.labelled else "row")
+
+
 def _in_full(limit: Followed, status: Status) -> str:
     line = f"{limit.title}: {limit.standing.value.lower()}."
     if recent := limit.recent:
         line += f" {recent.text}"
         if recent.n:
-            size = plural(recent.n, "labelled row" if recent.labelled else "row")
+            size = _size(recent)
             batches = plural(recent.batches, "batch", "batches")
             line += f" From {size} in {batches}, {period_of(recent.first, recent.last)}."
     if limit.quarter and limit.quarter.estimate.value is not None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from evenhand.errors import plural
+from evenhand.errors import listing, plural
 from evenhand.metrics.results import Gap, GroupResult
-from evenhand.ranking.audited import CatalogueSpread, RankingAudit
+from evenhand.ranking.audited import CatalogueSpread, RankingAudit, UserGroup
 from evenhand.report.blocks import Block, Document, Only, Section, Table, Text
 from evenhand.report.chart_values import STYLES
 from evenhand.report.charts import DotPanel, Dots
@@ -45,7 +45,7 @@ def layout(result: RankingAudit) -> Document:
     )
 
 
-def _comparisons(result: RankingAudit, family: str, words: Vocabulary) -> list[Section]:
+def _comparisons(result: RankingAudit, family: str, words: Vocabulary) -> list[Block]:
     """A section for each attribute of the "creators" or of the "users"."""
     metrics = [name for name, definition in result.definitions.items() if definition.family == family]
     of_creators = family == "creators"
@@ -53,16 +53,28 @@ def _comparisons(result: RankingAudit, family: str, words: Vocabulary) -> list[S
     for entry in result.creators if of_creators else result.users:
         by_attributes.setdefault(tuple(entry.group), []).append(entry)
     size = "Impressions" if of_creators else "Users"
+    metrics, undefined = _defined(metrics, result.creators if of_creators else result.users, words)
     sections = []
     for by, groups in by_attributes.items():
-        gaps = [] if of_creators else [gap for gap in result.gaps if gap.by == by]
+        gaps = [] if of_creators else [gap for gap in result.gaps if gap.by == by and gap.metric in metrics]
         page: list[Block] = [_chart(groups, metrics, words, of_creators), _table(groups, metrics, size, words)]
         if gaps:
             page.append(_gaps(gaps, words))
         few, caption = notable(groups, metrics[0], TERMINAL_ROWS)
         terminal = _table(few, metrics, size, words, caption)
         sections.append(Section(f"By {words.by(by)}", [Only("page", page), Only("terminal", [terminal])]))
-    return sections
+    return [*sections, *undefined]
+
+
+def _defined(metrics: list[str], groups: Sequence[GroupResult], words: Vocabulary) -> tuple[list[str], list[Text]]:
+    """The metrics that some group has, and why each other is left out. If there are none, all stay."""
+    defined = [name for name in metrics if any(entry.metrics[name].value is not None for entry in groups)]
+    if not defined:
+        return metrics, []
+    reasons = {name: groups[0].metrics[name].reason for name in metrics if name not in defined}
+    return defined, [
+        Text(f"{capital(words.name(name))} is not known for any group. {why}") for name, why in reasons.items()
+    ]
 
 
 def _chart(groups: Sequence[GroupResult], metrics: Sequence[str], words: Vocabulary, of_creators: bool) -> Dots:
@@ -81,15 +93,30 @@ def _chart(groups: Sequence[GroupResult], metrics: Sequence[str], words: Vocabul
 def _table(
     groups: Sequence[GroupResult], metrics: Sequence[str], size: str, words: Vocabulary, caption: str = ""
 ) -> Table:
+    sizes = {size: [entry.n for entry in groups], **_measured(groups, metrics, words)}
     rows = [
         [
             words.row(entry.group),
-            f"{entry.n:,}",
+            *(f"{counts[place]:,}" for counts in sizes.values()),
             *(with_interval(entry.metrics[name], STYLES[unit_of(name, words)]) for name in metrics),
         ]
-        for entry in groups
+        for place, entry in enumerate(groups)
     ]
-    return Table(["Group", size, *map(words.heading, metrics)], rows, caption)
+    return Table(["Group", *sizes, *map(words.heading, metrics)], rows, caption)
+
+
+def _measured(groups: Sequence[GroupResult], metrics: Sequence[str], words: Vocabulary) -> dict[str, list[int]]:
+    """Columns of the users whom the metrics are of, where that is not everyone."""
+    measured = [entry.measured for entry in groups if isinstance(entry, UserGroup) and entry.measured]
+    metrics_of: dict[tuple[int, ...], list[str]] = {}
+    for name in metrics if measured else ():
+        metrics_of.setdefault(tuple(own[name] for own in measured), []).append(words.name(name))
+    is_one_count = len(metrics_of) == 1
+    metrics_of.pop(tuple(entry.n for entry in groups), None)
+    return {
+        "Measured" if is_one_count else f"Measured for {listing(names)}": list(counts)
+        for counts, names in metrics_of.items()
+    }
 
 
 def _gaps(gaps: Sequence[Gap], words: Vocabulary) -> Table:

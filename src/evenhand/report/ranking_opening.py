@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from evenhand.assess.auditing import findings
 from evenhand.errors import plural
+from evenhand.parts import Group
 from evenhand.ranking.audited import LowestExposure, RankingAudit
 from evenhand.report.blocks import Banner, Block, Finding, Items, Section, Text
 from evenhand.report.charts import Line, Unit
@@ -26,7 +27,7 @@ def opening(result: RankingAudit, words: Vocabulary) -> list[Block]:
     """A banner for both sides of the recommender, and the cards of each."""
     lowest = [one for one in result.lowest if one.metric == "exposure_ratio" and one.estimate.value is not None]
     lowest = [one for one in lowest if not any(set(other.by) < set(one.by) and _is_short(other) for other in lowest)]
-    lowest.sort(key=lambda one: (not _is_short(one), one.estimate.value or 0))
+    lowest.sort(key=lambda one: (not _is_short(one), one.estimate.high if _is_short(one) else one.estimate.value))
     gaps = _distinct(result.findings)
     blocks: list[Block] = [_banner(result, lowest, gaps, words)]
     blocks += [_creator_card(result, one, words) for one in lowest[:_MOST_CARDS]]
@@ -40,7 +41,7 @@ def _steps(lowest: Sequence[LowestExposure], gaps: Sequence[findings.Finding], w
     steps = []
     if lowest and _is_short(lowest[0]):
         steps.append(
-            f"Decide whether creators in the group {words.group(lowest[0].group)} are due an even share: this figure "
+            f"Decide whether creators in the group {words.group(_named(lowest[0]))} are due an even share: this figure "
             "does not allow for what users want. If they are, ask the recommender's owner what a minimum share for "
             "them would cost users."
         )
@@ -54,6 +55,11 @@ def _steps(lowest: Sequence[LowestExposure], gaps: Sequence[findings.Finding], w
 
 def _is_short(lowest: LowestExposure) -> bool:
     return lowest.estimate.high is not None and lowest.estimate.high < 1
+
+
+def _named(lowest: LowestExposure) -> Group:
+    """The group to speak of: the one that is shown to fall short, if any is. The least value may be chance."""
+    return lowest.surest if lowest.surest and _is_short(lowest) else lowest.group
 
 
 def _distinct(found: Sequence[findings.Finding]) -> list[findings.Finding]:
@@ -71,7 +77,8 @@ def _banner(
 ) -> Banner:
     found, rest = [], []
     if lowest and _is_short(lowest[0]):
-        found.append(f"Creators in the group {words.group(lowest[0].group)} get less than an even share of exposure.")
+        short = [words.group(_named(one)) for one in lowest[:_MOST_CARDS] if _is_short(one)]
+        found += [f"Creators in the group {group} get less than an even share of exposure." for group in short]
     elif lowest:
         rest.append("No group of creators is shown to get less than an even share of exposure.")
     elif not result.settings.item_groups:
@@ -110,11 +117,15 @@ def _room_for_gaps(result: RankingAudit, words: Vocabulary) -> list[str]:
 
 
 def _creator_card(result: RankingAudit, lowest: LowestExposure, words: Vocabulary) -> Finding:
-    group, value = words.group(lowest.group), lowest.estimate.value or 0
     peers = [entry for entry in result.creators if tuple(entry.group) == lowest.by]
-    own = next((entry for entry in peers if entry.group == lowest.group), None)
+    own = next((entry for entry in peers if entry.group == _named(lowest)), None)
+    group = words.group(_named(lowest))
+    estimate = own.metrics[lowest.metric] if own else lowest.estimate
+    value = estimate.value or 0
     defined = [entry for entry in peers if entry is not own and entry.metrics[lowest.metric].value is not None]
-    rates = [(group, own.metrics[lowest.metric] if own else lowest.estimate)]
+    lower = [entry for entry in defined if (entry.metrics[lowest.metric].value or 0) < value]
+    defined = [entry for entry in defined if None not in entry.group.values()]
+    rates = [(group, estimate)]
     if best := max(defined, key=lambda entry: entry.metrics[lowest.metric].value or 0, default=None):
         rates.append((words.group(best.group), best.metrics[lowest.metric]))
     affected = ""
@@ -123,11 +134,18 @@ def _creator_card(result: RankingAudit, lowest: LowestExposure, words: Vocabular
         if value > 0:
             affected += f" An even share would be about {own.n / value:,.0f}."
     sureness = "Chance does not explain the shortfall." if _is_short(lowest) else "It could be an even share."
+    standing = "has the least exposure"
+    if _named(lowest) != lowest.group:
+        standing = "is most surely short of exposure"
+        sureness += f" The figure for {words.group(lowest.group)} is lower, but less sure."
+    elif lower:
+        standing += " of the groups that are recorded"
     return Finding(
-        f"By {words.by(lowest.by)}, {group} has the least exposure: {ratio(value)} times its share of the catalogue.",
+        f"By {words.by(lowest.by)}, {group} {standing}: {ratio(value)} times its share of the catalogue.",
         rates,
         affected=affected,
-        certainty=f"The interval for the lowest group is {span(lowest.estimate, ratio)}. {sureness}",
+        counted="items",
+        certainty=f"Its interval is {span(estimate, ratio)}. {sureness}",
         title="Creators",
         measure=words.heading(lowest.metric),
         unit="ratio",
@@ -139,13 +157,17 @@ def _user_card(result: RankingAudit, finding: findings.Finding, words: Vocabular
     metric = finding.metric
     worse, better = (next(entry for entry in result.users if entry.group == group) for group in finding.groups)
     low, high = worse.metrics[metric], better.metrics[metric]
-    ends = f"{span(finding.difference, points)} points" if words.is_share(metric) else span(finding.difference, number)
+    gap = words.gap(metric, (high.value or 0) - (low.value or 0))
+    ends = span(finding.difference, points if words.is_share(metric) else number)
+    affected = f"The group {words.group(worse.group)} has {plural(worse.n, 'user')}."
+    if worse.measured and worse.measured[metric] < worse.n:
+        affected += f" The figure is of {worse.measured[metric]:,} of them."
     sureness = "Chance does not explain it." if finding.established else "Among so many, this one could be chance."
     return Finding(
         f"{words.contrast(metric, worse.group, low.value or 0, better.group, high.value or 0)}.",
         [(words.group(worse.group), low), (words.group(better.group), high)],
-        affected=f"The group {words.group(worse.group)} has {plural(worse.n, 'user')}.",
-        certainty=f"The gap is {ends}. {sureness}",
+        affected=affected,
+        certainty=f"The gap is {gap} ({ends}). {sureness}",
         title="Users",
         measure=words.heading(metric),
         unit=unit_of(metric, words),

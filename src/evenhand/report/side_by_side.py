@@ -8,6 +8,7 @@ from evenhand.metrics.catalogue import title_of
 from evenhand.monitor.side_by_side import Compared, GroupChange, Rates, SideBySide
 from evenhand.monitor.status import LimitReading
 from evenhand.parts import Estimate, changed
+from evenhand.ranking.tallies import EXPOSURES, QUALITIES
 from evenhand.report.blocks import Banner, Block, Document, Finding, Section, Table, Term, Text
 from evenhand.report.charts import Line, Unit
 from evenhand.report.monitor_limits import (
@@ -110,13 +111,18 @@ def _outside(result: SideBySide, side: Compared, limit: LimitReading, words: Voc
 
 def _decision(result: SideBySide, words: Vocabulary) -> list[Block]:
     """What the decision is, where the policy gave it no words, and which way is good."""
-    if result.settings is None or result.favorable is None:
+    if result.settings is None or result.favorable is None or _is_of_lists(result):
         return []
     good = words.decision if result.favorable == "positive" else words.no_decision
     text = f"The policy counts being {good} as the good result for a person."
     if result.settings.decision and words.decision.endswith('"'):
         text = f'"{words.column(result.settings.decision)}" is the column that holds the decision. {text}'
     return [Text(text, "quiet")]
+
+
+def _is_of_lists(result: SideBySide) -> bool:
+    """Whether it is of a recommender, which makes no decisions."""
+    return result.of == "periods" or any(change.metric in (*QUALITIES, *EXPOSURES) for change in result.changes)
 
 
 def _whom(result: SideBySide, change: GroupChange, words: Vocabulary) -> str:

@@ -10,6 +10,7 @@ from evenhand.govern.coverage import Coverage, coverage_of
 from evenhand.govern.measures.base import ONE_GROUP, BoundedValues, BoundKind, By, Measure, Measurement, Question, Side
 from evenhand.govern.measures.panels import PanelGap, values_of
 from evenhand.metrics.gaps import Measured
+from evenhand.metrics.table import group_name
 from evenhand.stats.design import Totals
 
 if TYPE_CHECKING:
@@ -24,6 +25,32 @@ class UserGap(PanelGap["UserTally"]):
 
     def find(self, tally: "UserTally", by: By, metric: str, alpha: float) -> tuple[Measured, int]:
         return tally.find(metric, by, alpha)
+
+    def estimate(self, question: Question, tally: "UserTally") -> Measurement:
+        """A metric that is the same for everyone by the way that the data was made shows no gap, and is no pass."""
+        from evenhand.ranking.tallies import ALWAYS_A_HIT
+
+        reading = super().estimate(question, tally)
+        metric = self.metrics[0]
+        total, users = tally.total(metric).sum(), tally.measured(metric).sum()
+        if users and metric == "hit_rate" and tally.is_logged and total == users:
+            return replace(reading, doubts=(*reading.doubts, ALWAYS_A_HIT))
+        if users and not total:
+            return replace(reading, doubts=(*reading.doubts, "It is 0 for every user, so it cannot show a gap."))
+        return reading
+
+    def coverage(self, question: Question, tally: "UserTally") -> Coverage:
+        """A group is as large as its users who are measured. One with none of them is still there, and undefined."""
+        everyone = super().coverage(question, tally)
+        measured = tally.measured(self.metrics[0])
+        if not question.policy.gate.min_group_size or not measured.any():
+            return everyone
+        of_measured = coverage_of(question.policy, tally, question.by, Totals.counted(measured))
+        return replace(everyone, judged=of_measured.judged, too_small=of_measured.too_small)
+
+    def by_group(self, tally: "UserTally", by: By, metric: str, alpha: float = 0.05) -> BoundedValues:
+        values = super().by_group(tally, by, metric, alpha)
+        return replace(values, people=values.grouping.totals(tally.measured(metric)))
 
 
 @dataclass(frozen=True)
@@ -49,9 +76,14 @@ class ExposureFloor(Measure["CreatorTally"]):
         panel = tally.panel(question.by, question.alpha)
         grouping = panel.measured.grouping
         judged = grouping.totals(coverage.judged.astype(float)) > 0
-        estimate, group = lowest(panel, self.metrics[0], question.looks, judged)
+        least = lowest(panel, self.metrics[0], question.looks, judged)
         doubts = [ONE_GROUP] if judged.sum() < 2 else []
-        return Measurement(estimate, doubts=doubts, lowest=grouping.group(group)).within(coverage)
+        basis = []
+        if least.surest != least.group and (least.estimate.high or 0) < question.limit.bound.value:
+            value = panel.measured.each.value[list(panel.entries).index(self.metrics[0]), least.surest]
+            basis.append(f"The group most surely short is {group_name(grouping.group(least.surest))}, at {value:.3f}.")
+        reading = Measurement(least.estimate, doubts=doubts, lowest=grouping.group(least.group), basis=basis)
+        return reading.within(coverage)
 
     def by_group(self, tally: "CreatorTally", by: By, metric: str, alpha: float = 0.05) -> BoundedValues:
         """Each share rests on all the impressions, so a group that is never shown is measured all the same."""
