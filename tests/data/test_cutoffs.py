@@ -50,9 +50,10 @@ def selected(data, **options):
 @pytest.mark.parametrize("few_rows", [500_000, 3])
 def test_the_share_is_the_nearest_that_ties_allow(score, few_rows, monkeypatch):
     monkeypatch.setattr(cutoffs, "_FEW_ROWS", few_rows)
+    options = {"score": score, "count": "n", "weight": "w", "missing": {score: []}}  # The outlier is a real score.
     for top in (0.0001, 0.25, 0.5, 0.9999):
         for direction in ("same", "opposite"):
-            found = selected(PEOPLE, score=score, top=top, score_direction=direction, count="n", weight="w")
+            found = selected(PEOPLE, top=top, score_direction=direction, **options)
             expected = by_brute_force(SCORES[score], (PEOPLE.n * PEOPLE.w).to_numpy(), top, direction == "opposite")
             assert found == pytest.approx(expected, abs=1e-12)
 
