@@ -44,6 +44,11 @@ def test_other_formats_need_their_option_and_short_years_lie_in_the_past(people,
     assert sizes(people, **BINS, date_format=pattern) == people.band.value_counts().to_dict()
 
 
+def test_a_spreadsheets_serial_numbers_may_lie_before_1970(people):
+    people["born"] = (people.born - pd.Timestamp("1899-12-30")).dt.days
+    assert sizes(people, **BINS, date_format="excel") == people.band.value_counts().to_dict()
+
+
 def test_several_edges_blanks_and_rows_left_out():
     data = {"born": ["1950-05-05", "1970-01-01", "1999-09-09", "", "Prefer not to say", "x"], "ok": [1, 0, 1, 0, 1, 2]}
     found = sizes(data, bins={"born": [datetime.date(1961, 1, 1), "1986-01-01"]}, exclude={"ok": 2})

@@ -135,3 +135,11 @@ def test_what_is_clear_is_read_and_the_rest_is_refused(form, cells, options, exp
 def test_a_share_beside_percentages_is_refused(signed, options, advice):
     with pytest.raises(InputError, match=advice):
         evenhand.audit(signed, "g", **options)
+
+
+def test_a_history_that_is_merged_keeps_the_note_and_the_refusal(signed):
+    history = pd.concat([signed, signed], ignore_index=True)
+    options = {"score": "dti", "favorable": "negative", "application": "key"}
+    assert any('the sign "%"' in note for note in evenhand.impact(history, "g", threshold=43, **options).notes)
+    with pytest.raises(InputError, match="For 43%, give 43"):
+        evenhand.impact(history, "g", threshold=0.43, **options)

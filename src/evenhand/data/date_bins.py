@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evenhand.data.cells import Factor
-from evenhand.data.dates import day_of, days_of, iso_period
+from evenhand.data.dates import FIRST_YEAR, day_of, days_of, iso_period
 from evenhand.data.memory import MemorySource
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.source import Day, Source
@@ -35,11 +35,12 @@ def in_date_ranges(
     table = MemorySource.of({column: written})
     table.read_like(source)
     cut = table.coded(Day(column)).tolist()
+    first_year = _NO_DATE.year if source.date_format == "excel" else FIRST_YEAR
     if strict:
-        days = days_of(source, column, cut)
+        days = days_of(source, column, cut, first_year)
         _refuse_unclear(column, written, days, firsts, has_placeholders)
     else:
-        days = [day_of(level, source.date_format, source.time_zone) for level in cut]
+        days = [day_of(level, source.date_format, source.time_zone, first_year) for level in cut]
     if "%y" in (source.date_format or ""):
         days = [day and _in_the_past(day) for day in days]
     names = date_range_names(firsts)

@@ -14,6 +14,8 @@ _ISO = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?|-Q([1-4])|-W(\d\d))?(?
 _MARKED = re.compile(rf"(.+){re.escape(MARK)}(-?\d+)")
 _CLOCK_FORMAT = re.compile(r"[ T,]*%[HITXR].*$")
 _UNIX_EPOCH, _EXCEL_EPOCH = datetime.date(1970, 1, 1), datetime.date(1899, 12, 30)
+FIRST_YEAR = 1971
+"""Of dates that are counted from some day. Seconds that are read as milliseconds all fall in January 1970."""
 _USUAL_FORMATS = (
     *(
         mark.join(parts)
@@ -72,7 +74,9 @@ def _months_later(start: datetime.date, months: int) -> datetime.date:
     return datetime.date(start.year + years, month + 1, 1)
 
 
-def day_of(level: Any, date_format: str | None, zone: str | None = None) -> datetime.date | None:
+def day_of(
+    level: Any, date_format: str | None, zone: str | None = None, first_year: int = FIRST_YEAR
+) -> datetime.date | None:
     """One value of a `Day` key as a date, or None if it is not one. For epoch times it counts quarters of an hour."""
     text = text_of(level)
     if text is None:
@@ -88,20 +92,21 @@ def day_of(level: Any, date_format: str | None, zone: str | None = None) -> date
                 day = _EXCEL_EPOCH + datetime.timedelta(int(float(text)))
             else:
                 day = local_day(_UNIX_EPOCH, int(float(text)), zone)
-            # Seconds that are read as milliseconds all fall in January 1970.
-            return day if 1971 <= day.year <= 2200 else None
+            return day if first_year <= day.year <= 2200 else None
         return datetime.datetime.strptime(text, _CLOCK_FORMAT.sub("", date_format)).date()
     except (ValueError, OverflowError):
         # Cells that are stored as dates come back in ISO form, whatever the text beside them looks like.
         return iso_day(text) if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else None
 
 
-def days_of(source: Source, column: str, levels: Sequence[Any]) -> list[datetime.date | None]:
+def days_of(
+    source: Source, column: str, levels: Sequence[Any], first_year: int = FIRST_YEAR
+) -> list[datetime.date | None]:
     """The levels of a `Day` key as dates, with None for a blank. Anything else is refused."""
-    days = [day_of(level, source.date_format, source.time_zone) for level in levels]
+    days = [day_of(level, source.date_format, source.time_zone, first_year) for level in levels]
     unread = [text for level, day in zip(levels, days, strict=True) if day is None and (text := text_of(level))]
     if unread:
-        raise _unread(source, column, [text.partition(MARK)[0] for text in unread])
+        raise _unread(source, column, [text.partition(MARK)[0] for text in unread], first_year)
     return days
 
 
@@ -112,11 +117,11 @@ def zone_used(source: Source, levels: Sequence[Any]) -> str | None:
     return None
 
 
-def _unread(source: Source, column: str, texts: Sequence[str]) -> InputError:
+def _unread(source: Source, column: str, texts: Sequence[str], first_year: int) -> InputError:
     if source.date_format in EPOCH_TICKS:
         other = "epoch_ms" if source.date_format == "epoch" else "epoch"
         return InputError(
-            f'Read as {source.date_format}, column "{column}" has times before 1971 or after 2200. '
+            f'Read as {source.date_format}, column "{column}" has times before {first_year} or after 2200. '
             f"Try {option('date_format', other)}"
         )
     place = source.locate(column, lambda cell: (text_of(cell) or "").startswith(texts[0]))
@@ -138,7 +143,7 @@ def _fitting_formats(texts: Sequence[str]) -> list[str]:
     """The usual formats that read the most of some dates. Without a format, each was cut to ten characters."""
     if all(re.fullmatch(r"\d{9,10}\.?", text) for text in texts):
         return ["epoch", "epoch_ms"]
-    if all(re.fullmatch(r"[2-6]\d{4}(\.\d*)?", text) for text in texts):
+    if all(re.fullmatch(r"[1-6]\d{4}(\.\d*)?", text) for text in texts):
         return ["excel"]
     dates = [re.sub(TIME_OF_DAY + r"|(?<=[-/.]\d\d) \d*$|(?<=[-/.]\d{4}) \d*$", "", text) for text in texts[:2000]]
     dates = [re.sub(r"(?<=[a-z,] )20\d?$", "2000", text) for text in dates]  # The cut may have shortened a year.

@@ -21,7 +21,6 @@ from evenhand.data.exclusive import checked_flags
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
 from evenhand.data.margins import margin_error, margin_in, refuse_separate_totals, rows_where
 from evenhand.data.outcomes import read_outcome
-from evenhand.data.percentages import refuse_mixed_scales
 from evenhand.data.pivots import SMALL_TABLE_COLUMNS, SMALL_TABLE_ROWS, check_unused_counts, refuse_labels_left_blank
 from evenhand.data.probabilities import probability_keys, probability_sum_names, probability_sums, with_terms
 from evenhand.data.same import renamed, synonyms_in
@@ -161,12 +160,11 @@ class _Reader:
         self.source, self.columns, self.cells = source, columns, cells
         cut_offs = () if columns.top is None or columns.threshold is None else (columns.threshold,)
         self.account = Account(cut_offs=cut_offs).with_left_out(excluded(source, columns))
-        self.notes = [*source.notes, *source.signs.notes, *(source.selection.notes if source.selection else ())]
+        self.notes = [*source.notes, *(source.selection.notes if source.selection else ())]
         self.required = _required(columns, BIN in cells.keys)
 
     def check_amounts(self) -> None:
         """Refuse a count or a weight that cannot be one, and codes for "not known" among scores, amounts and ages."""
-        refuse_mixed_scales(self.source, self.columns)
         for column in dict.fromkeys([*self.required, *self.columns.bins]):
             key = self.cells.keys[_state_of(column)]
             states = whole_levels(key)
@@ -180,6 +178,7 @@ class _Reader:
                 refuse_sentinels(self.source, self.columns, column)
             self._replace(_state_of(column), key.recode([None if state == _ABSENT else 0 for state in states]))
         if self.columns.task == "regression":
+            _refuse_mixed_scales(self.source, self.columns)
             for column in filter(None, (self.columns.score, self.columns.label)):
                 least, greatest = self.source.span(column)
                 refuse_sentinels(self.source, self.columns, column, (least, greatest), top_codes=True)
@@ -321,6 +320,15 @@ def refuse_synonyms(columns: Columns, name: str, key: Factor) -> None:
     names = tags_among(key) if name in columns.tags else key.levels
     if problem := synonyms_in(name, names, columns.same_in(name)):
         raise InputError(problem)
+
+
+def _refuse_mixed_scales(source: Source, columns: Columns) -> None:
+    score, label = columns.score, columns.label
+    if score and label and source.signs.is_percent(score) != source.signs.is_percent(label):
+        raise InputError(
+            f'Only one of "{score}" and "{label}" has percent signs, so they may be on different scales. '
+            "Write both alike."
+        )
 
 
 def _with_date_ranges(source: Source, columns: Columns, cells: Cells, name: str, *, strict: bool) -> Cells:

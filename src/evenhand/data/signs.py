@@ -3,7 +3,7 @@
 import math
 import re
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from evenhand.data.values import fold, number_of, text_of
@@ -114,15 +114,21 @@ class Signs:
     A column is looked at only once it has failed as plain numbers, so other tables pay nothing for this.
     """
 
+    notes: list[str]
+    """The table's own, to which one is added for each such column."""
     decimal: str | None = None
-    notes: list[str] = field(default_factory=list)
     _allowed: set[str] = field(default_factory=set)
     _found: dict[str, Notation] = field(default_factory=dict)
+    _cuts: dict[str, float] = field(default_factory=dict)
+    _greatest_percentages: dict[str, float] = field(default_factory=dict)
     _looking: threading.Lock = field(default_factory=threading.Lock)
 
-    def allow(self, columns: Iterable[str]) -> None:
-        """Let some columns have a sign."""
+    def allow(self, columns: Iterable[str], cuts: Mapping[str, float]) -> None:
+        """Let some columns have a sign. `cuts` holds the threshold, or the highest edge, of those that are cut."""
         self._allowed.update(map(fold, columns))
+        self._cuts = {fold(name): edge for name, edge in cuts.items()}
+        for name in cuts:
+            self._refuse_cut_at_a_share(name)
 
     def of(self, column: str) -> Notation | None:
         """A column's notation, if it has been found to have one."""
@@ -130,14 +136,30 @@ class Signs:
 
     def is_percent(self, column: str) -> bool:
         """Whether a column has been found to hold percentages."""
-        notation = self.of(column)
-        return notation is not None and notation.sign == "%"
+        return fold(column) in self._greatest_percentages
 
-    def find(self, column: str, distinct_values: Callable[[], Iterable[object]]) -> Notation | None:
+    def find(self, column: str, distinct_values: Callable[[], Sequence[object]]) -> Notation | None:
         """A column's notation, which is settled once for all its rows."""
         with self._looking:  # Blocks of rows are counted in threads.
-            is_open = fold(column) in self._allowed and self.of(column) is None
-            if is_open and (notation := notation_in(column, distinct_values(), self.decimal)):
-                self._found[fold(column)] = notation
-                self.notes.append(notation.note(column))
+            if fold(column) in self._allowed and self.of(column) is None:
+                self._settle(column, distinct_values())
+        self._refuse_cut_at_a_share(column)
         return self.of(column)
+
+    def _settle(self, column: str, values: Sequence[object]) -> None:
+        notation = notation_in(column, values, self.decimal)
+        if notation is None:
+            return
+        if notation.sign == "%":
+            self._greatest_percentages[fold(column)] = max(filter(math.isfinite, map(notation.number, values)))
+        self._found[fold(column)] = notation
+        self.notes.append(notation.note(column))
+
+    def _refuse_cut_at_a_share(self, column: str) -> None:
+        """A percentage is read as it is written, so a cut at 0.43 was most likely meant for 43."""
+        edge = self._cuts.get(fold(column), 0)
+        if 0 < edge < 1 and 100 * edge <= self._greatest_percentages.get(fold(column), 0):
+            raise InputError(
+                f'Column "{column}" holds percentages, which are read as written, so it would be cut at {edge:g}%. '
+                f"For {100 * edge:g}%, give {100 * edge:g}. If {edge:g}% is meant, save the column as plain numbers."
+            )

@@ -99,7 +99,7 @@ class Source(ABC):
         self.notes: list[str] = []
         self.counts: set[str] = set()
         """Columns that count people, in whose text "1.000" may be a thousand and so is no number."""
-        self.signs = Signs()
+        self.signs = Signs(self.notes)
 
     def read_like(self, source: "Source") -> None:
         """Take over the name, the notes and the ways of reading of the table that this one is made from."""

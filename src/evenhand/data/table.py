@@ -31,12 +31,19 @@ def open_table(data: Any, columns: Columns, also: Iterable[str | None] = ()) -> 
         source = with_attributes(source, one_of)
     source.counts.update(name for name in (columns.count, columns.selected) if name is not None)
     source.signs.decimal = columns.reading.decimal or source.signs.decimal
-    source.signs.allow(_may_have_signs(columns))
+    source.signs.allow(_may_have_signs(columns), _cuts(columns))
     if source.selection is not None or not (columns.missing or columns.exclude or columns.where):
         return source
     from evenhand.data.selection import selected
 
     return selected(source, columns)
+
+
+def _cuts(columns: Columns) -> dict[str, float]:
+    cuts = {name: max(edges) for name, edges in columns.bins.items()}
+    if columns.score is not None and columns.threshold is not None and columns.top is None:
+        cuts[columns.score] = columns.threshold
+    return cuts
 
 
 def _may_have_signs(columns: Columns) -> list[str]:
