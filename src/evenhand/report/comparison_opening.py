@@ -145,8 +145,8 @@ def _unknown_outcomes(result: Comparison, candidate: Candidate, words: Vocabular
     if candidate is result.candidates[0]:
         return text
     return (
-        f"{text} They are {percent(after)} of those {words.event(good_rate(result))} under it, and {percent(before)} "
-        "under the baseline, so its true price may be higher."
+        f"{text} They are {percent(after)} of those {words.event(good_rate(result))} under the chosen model, "
+        f"and {percent(before)} under the baseline. What they would cost is not known."
     )
 
 
