@@ -5,11 +5,20 @@ import timeit
 
 import duckdb
 import numpy as np
-from simulations.ranking_checks import candidates, coverage
+from simulations.ranking_checks import candidates, coverage, paired_coverage, paired_exposure_coverage
 from timing import EVENHAND, best, header, process, row, scratch
 
 from evenhand import ranking
 
+PAIRED = (
+    {},
+    {"sizes": (30, 600)},
+    {"sizes": (2000, 6000)},
+    {"sizes": (100, 200, 300, 400, 500)},
+    {"redrawn": 0.02, "shift": 0.01},
+    {"redrawn": 1},
+    {"redrawn": 1, "same_users": False},
+)
 BY_HAND = """
 SELECT kind, item, count(*), sum(1 / log2(1 + rank))
 FROM '{0}/log.parquet' JOIN '{0}/items.parquet' USING (item) GROUP BY ALL;
@@ -74,3 +83,6 @@ if __name__ == "__main__":
     speed()
     for heavy in () if "speed" in sys.argv else (0, 4):
         print(f"{heavy} heavy users: coverage of exposure ratio, hit rate and gap: {coverage(500, heavy=heavy)}")
+        print(f"  and of the change in the lowest exposure ratio: {paired_exposure_coverage(2000, heavy=heavy)}")
+    for design in () if "speed" in sys.argv else PAIRED:
+        print(f"Two rankers, {design}: a group's change, the gap's, and its width: {paired_coverage(2000, **design)}")

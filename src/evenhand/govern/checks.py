@@ -40,12 +40,35 @@ class Bounded(Part, frozen=True, kw_only=True):
         return Bound(kind, getattr(self, kind))
 
 
+class GroupUnderBoth(Part, frozen=True, kw_only=True):
+    """One group's figure under a candidate recommender and under the one in use."""
+
+    group: Group
+    n: int
+    """Its users or its impressions, in the log that has fewer."""
+    incumbent: Estimate
+    candidate: Estimate
+    change: Estimate
+
+
 class Incumbent(Part, frozen=True, kw_only=True):
     """The model in use, under the same limit and on the same rows."""
 
     estimate: Estimate
     difference_change: Estimate
     """The candidate's widest difference between groups, less the incumbent's."""
+    in_points: bool = True
+    """Whether that is a difference of shares. A recommender's NDCG and exposure ratios are plain numbers."""
+    groups: tuple[GroupUnderBoth, ...] = ()
+    """For a recommender, each group that is judged."""
+
+    def sized(self, change: float) -> str:
+        """The size of a change in its one unit."""
+        return f"{abs(100 * change):.1f} points" if self.in_points else f"{abs(change):.3f}"
+
+    def allowing(self, most: float) -> str:
+        """A policy's `max_increase` in that unit."""
+        return f"{100 * most:g} points" if self.in_points else f"{most:g}"
 
 
 class GroupRate(Part, frozen=True, kw_only=True):

@@ -287,7 +287,7 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
     if incumbent is not None:
         sentences.append(change_sentence(limit, incumbent))
         if rules.max_increase is not None:
-            sentences.append(f"The gap may rise by at most {100 * rules.max_increase:g} points.")
+            sentences.append(f"The gap may rise by at most {incumbent.allowing(rules.max_increase)}.")
 
     waiver = policy.last_waiver(limit)
     waived = waiver is not None and today <= waiver.expires

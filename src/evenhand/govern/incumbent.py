@@ -172,14 +172,15 @@ def change_sentence(limit: Limit, incumbent: Incumbent) -> str:
     elif limit.bound.kind == "min_value":
         was = f"The incumbent's lowest is {before:.3f}. "
     else:
-        was = f"The incumbent's gap is {100 * before:.1f} points. "
-    now = _sized(change.value, " points") if change.value else "unchanged"
+        was = f"The incumbent's gap is {incumbent.sized(before)}. "
+    now = f"{incumbent.sized(change.value)} {_way(change.value)}" if change.value else "unchanged"
     chance = ", which may be chance" if change.value and change.low < 0 < change.high else ""
-    gap = (
-        "the least shown group's shortfall" if limit.bound.kind == "min_value" else "the gap between the groups' rates"
-    )
-    return f"{was}Against the incumbent, {gap} is {now} (from {_sized(change.low)} to {_sized(change.high)}){chance}."
+    gap = "the gap between the groups' rates" if incumbent.in_points else "the gap between the groups"
+    if limit.bound.kind == "min_value":
+        gap = "the least shown group's shortfall"
+    low, high = (f"{incumbent.sized(end).removesuffix(' points')} {_way(end)}" for end in (change.low, change.high))
+    return f"{was}Against the incumbent, {gap} is {now} (from {low} to {high}){chance}."
 
 
-def _sized(change: float, unit: str = "") -> str:
-    return f"{abs(100 * change):.1f}{unit} {'narrower' if change < 0 else 'wider'}"
+def _way(change: float) -> str:
+    return "narrower" if change < 0 else "wider"

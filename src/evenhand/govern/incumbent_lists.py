@@ -1,16 +1,26 @@
 """A candidate recommender beside the one in use, whose lists are another column of ranks or a log of their own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 from evenhand.data.counts import Counts
 from evenhand.data.options import FileOptions
+from evenhand.data.values import fold
 from evenhand.errors import InputError
-from evenhand.govern.checks import Incumbent
+from evenhand.govern.checks import GroupUnderBoth, Incumbent
 from evenhand.govern.judging import measure_limit
 from evenhand.govern.measures import Question, Side
 from evenhand.govern.policy import Policy
-from evenhand.parts import Estimate
+from evenhand.metrics.gaps import Measured, estimate
+from evenhand.parts import Estimate, Group
+from evenhand.stats.bounds import Floats, Ints
+from evenhand.stats.paired_clusters import ClusteredShares, largest_change, share_change
+
+Name = tuple[str, ...]
+"""A group, whatever its spelling."""
 
 
 def incumbent_tallies(
@@ -42,16 +52,97 @@ def incumbent_tallies(
 def against_incumbent_lists(question: Question, candidate: Counts, incumbent: Counts) -> Incumbent:
     """The incumbent's own measure, and the change in the widest gap, or in the least shown group's shortfall.
 
-    The bounds are the farthest ends of two intervals, which holds whether or not the same users are in both logs.
+    A user is in the same bucket in both logs, so the bounds gain from users whom they share, and hold if they share
+    none.
     """
     policy, limit = question.policy, question.limit
     own = measure_limit(policy, limit, question.by, incumbent).estimate
+    old, new = _JudgedGroups.of(question, incumbent), _JudgedGroups.of(question, candidate)
+    shared = [name for name in new.places if name in old.places]
+    groups = _under_both(old, new, shared, question.alpha / 2)
+    if len(shared) == len(old.places) == len(new.places) and (contrasts := _contrasts(question, shared)):
+        before, after = (side.shares_of(shared).with_zero() for side in (old, new))
+        change = estimate(largest_change(before, after, *contrasts, question.alpha / 2))
+    else:
+        change = _unpaired_change(question, candidate, incumbent)
+    return Incumbent(estimate=own, difference_change=change, in_points=limit.measure.share, groups=groups)
+
+
+@dataclass(frozen=True)
+class _JudgedGroups:
+    """The groups of one log that a limit is judged on, and that have a value."""
+
+    places: dict[Name, int]
+    table: Measured
+    row: int
+    shares: ClusteredShares
+    sizes: Floats
+
+    @classmethod
+    def of(cls, question: Question, tally: Counts) -> "_JudgedGroups":
+        from evenhand.ranking.tallies import LogTally
+
+        assert isinstance(tally, LogTally)
+        measure = question.limit.measure
+        table, row = tally.find(measure.metrics[0], question.by, question.alpha)
+        grouping = table.grouping
+        is_judged = grouping.totals(measure.coverage(question, tally).judged.astype(float)) > 0
+        judged = np.flatnonzero(is_judged & ~np.isnan(table.each.value[row])).tolist()
+        places = {_name(grouping.group(place)): place for place in judged}
+        return cls(
+            places, table, row, tally.shares(measure.metrics[0], grouping), grouping.totals(tally.cells.sums["n"])
+        )
+
+    def shares_of(self, names: Sequence[Name]) -> ClusteredShares:
+        return self.shares[np.array([self.places[name] for name in names], dtype=np.intp)]
+
+    def estimate(self, name: Name) -> Estimate:
+        return estimate(self.table.each[self.row, self.places[name]])
+
+
+def _name(group: Group) -> Name:
+    return tuple(map(fold, group.values()))
+
+
+def _under_both(
+    old: _JudgedGroups, new: _JudgedGroups, names: Sequence[Name], tail: float
+) -> tuple[GroupUnderBoth, ...]:
+    changes = share_change(old.shares_of(names), new.shares_of(names), tail)
+    return tuple(
+        GroupUnderBoth(
+            group=new.table.grouping.group(new.places[name]),
+            n=int(min(side.sizes[side.places[name]] for side in (old, new))),
+            incumbent=old.estimate(name),
+            candidate=new.estimate(name),
+            change=estimate(changes[place]),
+        )
+        for place, name in enumerate(names)
+    )
+
+
+def _contrasts(question: Question, names: Sequence[Name]) -> tuple[Ints, Ints] | None:
+    """The differences that the limit bounds, as the places of their two groups. The place after the last is 0."""
+    size = len(names)
+    if size < 2:
+        return None
+    if question.limit.bound.kind == "min_value":
+        return np.full(size, size), np.arange(size)
+    compared = ~np.eye(size, dtype=bool)
+    if question.reference is not None:
+        is_reference = np.array([name == _name(question.reference) for name in names])
+        compared &= is_reference | is_reference[:, None]
+    high, low = np.nonzero(compared)
+    return (high, low) if len(high) else None
+
+
+def _unpaired_change(question: Question, candidate: Counts, incumbent: Counts) -> Estimate:
+    """The change where the logs have different groups: the farthest ends of their two intervals."""
+    policy, limit = question.policy, question.limit
     is_floor = limit.bound.kind == "min_value"
     if not is_floor:
         limit = limit.model_copy(update={"min_ratio": None, "max_difference": 0})
     new, old = (measure_limit(policy, limit, question.by, one, checks=2).estimate for one in (candidate, incumbent))
-    change = _less(old, new) if is_floor else _less(new, old)
-    return Incumbent(estimate=own, difference_change=change)
+    return _less(old, new) if is_floor else _less(new, old)
 
 
 def _less(one: Estimate, other: Estimate) -> Estimate:

@@ -16,9 +16,8 @@ from evenhand.data.source import Source
 from evenhand.data.values import text_of
 from evenhand.data.views import View
 from evenhand.errors import InputError
+from evenhand.stats.clusters import BUCKETS
 
-BUCKETS = 512
-"""Users are hashed into this many independent clusters, so that intervals need no row for each user."""
 _TYPES = {"O": "STRING", "f": "DOUBLE", "i": "BIGINT"}
 _MOST_ROWS_STORED = 1_000_000
 

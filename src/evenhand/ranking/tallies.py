@@ -23,7 +23,8 @@ from evenhand.parts import Estimate, Json
 from evenhand.ranking.item_tags import TagGrouping
 from evenhand.result import InputFile
 from evenhand.stats.bounds import Bools, Bounds, Floats
-from evenhand.stats.clusters import share_bounds
+from evenhand.stats.clusters import BUCKETS, share_bounds
+from evenhand.stats.paired_clusters import ClusteredShares
 
 BUCKET = "@bucket"
 """The key that holds a hash of the user."""
@@ -152,8 +153,16 @@ class LogTally(Counts):
         panel = self.panel(by, alpha)
         return panel.measured, list(panel.entries).index(metric)
 
+    def shares(self, metric: str, grouping: Grouping) -> ClusteredShares:
+        """Each group's value of a metric by bucket, so that it can be paired with another log's."""
+        raise NotImplementedError
+
     def _entries(self, grouping: Grouping) -> dict[str, Entry]:
         raise NotImplementedError
+
+    def _in_every_bucket(self, grouping: Grouping, name: str) -> Floats:
+        """`_by_bucket`, with a column for the empty buckets too."""
+        return grouping.totals(self.cells.sums[name], self.cells.keys[BUCKET].numbers().astype(np.intp), BUCKETS)
 
     def _by_bucket(self, grouping: Grouping, name: str) -> Floats:
         """One of the sums, as a (groups, buckets) array."""
@@ -268,6 +277,12 @@ class UserTally(LogTally):
             note += f" By {name}: {listing(phrases, _MOST_GROUPS_NAMED)}."
         return [note]
 
+    def shares(self, metric: str, grouping: Grouping) -> ClusteredShares:
+        quality = self.qualities[metric]
+        users = self._in_every_bucket(grouping, quality.among)
+        total = self._in_every_bucket(grouping, quality.total or metric)
+        return ClusteredShares.of(total, users, unseen=1 / users.sum(-1).clip(1))
+
     def _entries(self, grouping: Grouping) -> dict[str, Entry]:
         return {name: self._mean(grouping, name, quality) for name, quality in self.qualities.items()}
 
@@ -296,6 +311,23 @@ class CreatorTally(LogTally):
     def members(self) -> Floats:
         return self.cells.sums["items"]
 
+    def shares(self, metric: str, grouping: Grouping) -> ClusteredShares:
+        exposure = EXPOSURES[metric]
+        shown = self._in_every_bucket(grouping, exposure.shown)
+        of_all = self._in_every_bucket(Grouping.of(self.cells, []), exposure.shown)
+        over_due_share = self._over_due_share(grouping, exposure)
+        # Users are not counted here, so one unit is the group's part of a bucket, and at least one impression.
+        unit = np.maximum(shown.sum(-1) / np.count_nonzero(of_all), 1) / of_all.sum()
+        return ClusteredShares.of(shown, np.broadcast_to(of_all, shown.shape), unit * over_due_share, over_due_share)
+
+    def _over_due_share(self, grouping: Grouping, exposure: Exposure) -> Floats:
+        """One over each group's share of what is due, or NaN if it has none."""
+        due = grouping.totals(self.cells.sums[exposure.due])
+        inverse: Floats = np.divide(
+            self.cells.sums[exposure.due].sum(), due, out=np.full(len(due), np.nan), where=due > 0
+        )
+        return inverse
+
     def _entries(self, grouping: Grouping) -> dict[str, Entry]:
         return {name: self._ratio(grouping, exposure) for name, exposure in EXPOSURES.items()}
 
@@ -303,10 +335,7 @@ class CreatorTally(LogTally):
         shown = self._by_bucket(grouping, exposure.shown)
         # Tags overlap, so the whole is not the sum of the groups.
         shown_of_all = np.broadcast_to(self._by_bucket(Grouping.of(self.cells, []), exposure.shown), shown.shape)
-        due = grouping.totals(self.cells.sums[exposure.due])
-        over_due_share = np.divide(
-            self.cells.sums[exposure.due].sum(), due, out=np.full(len(due), np.nan), where=due > 0
-        )
+        over_due_share = self._over_due_share(grouping, exposure)
 
         def bounds(tail: float | Floats) -> Bounds:
             shares = share_bounds(shown, shown_of_all, np.ones(1), tail)

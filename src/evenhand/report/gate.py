@@ -15,6 +15,7 @@ from evenhand.report.gate_plot import limits_plot
 from evenhand.report.gate_sheets import gate_sheets
 from evenhand.report.limit_words import WORST_FIRST, allowed, limit_name, limit_terms, measured, standing_name
 from evenhand.report.phrasing import UNDEFINED, Style, capital, points, provenance, with_interval
+from evenhand.report.two_rankers import ranker_sections
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.workbook import Sheet
 
@@ -79,6 +80,8 @@ def limit_blocks(gate: Gate) -> list[Block]:
         replace(section, folded=True) for section in (Section("How each verdict was reached", [in_full]), *by_group)
     ]
     blocks += [Only("page", folded), Only("terminal", [with_sizes, *by_group])]
+    for check in gate.limits:
+        blocks += ranker_sections(check, limit_name(check, words), words)
     if gate.settings.probabilities:
         blocks.append(Text(NEITHER_NEED_BE_RIGHT))
     return blocks

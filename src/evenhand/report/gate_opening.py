@@ -7,7 +7,7 @@ from evenhand.govern.contrasts import GroupCheck
 from evenhand.govern.gate import Gate
 from evenhand.report.blocks import Banner, Block, Finding, Text
 from evenhand.report.limit_words import WORST_FIRST, allowed, amount, limit_name, measured, quantity, standing_name
-from evenhand.report.phrasing import capital, more_or_fewer, points
+from evenhand.report.phrasing import capital, more_or_fewer
 from evenhand.report.short_groups import every_group
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.words import WITHHELD
@@ -114,14 +114,14 @@ def _rise(check: LimitCheck, gate: Gate) -> str:
     if most is None or check.incumbent is None:
         return ""
     change = check.incumbent.difference_change
-    rule = f"The gap may be at most {100 * most:g} points wider than under the model in use"
+    rule = f"The gap may be at most {check.incumbent.allowing(most)} wider than under the model in use"
     if change.value is None or change.high is None:
         return f" {rule}, and the two cannot be compared."
     if change.high <= most:
         return ""
     if change.value > most:
-        return f" {rule}, and is {points(change.value)} points wider."
-    return f" {rule}, and could be {points(change.high)} points wider."
+        return f" {rule}, and is {check.incumbent.sized(change.value)} wider."
+    return f" {rule}, and could be {check.incumbent.sized(change.high)} wider."
 
 
 def _excused(gate: Gate, words: Vocabulary) -> list[str]:

@@ -5,6 +5,9 @@ import numpy as np
 from evenhand.stats.bounds import Bounds, Floats
 from evenhand.stats.means import skewed_bounds
 
+BUCKETS = 512
+"""A recommender's users are hashed into this many clusters, so that intervals need no row for each user."""
+
 
 def share_bounds(part: Floats, whole: Floats, people: Floats, tail: float | Floats) -> Bounds:
     """Bound `part / whole`, a share, from (..., clusters) sums and the people in each cluster.
