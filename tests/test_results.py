@@ -140,7 +140,7 @@ def test_the_schema_command(cli):
 
 def test_every_option_is_checked_and_recorded():
     meaningful = set(OPTIONS) - set(READING)
-    assert {field.name for field in fields(Columns)} == meaningful | {"reading", "job"}
+    assert {field.name for field in fields(Columns)} == meaningful | {"reading", "job", "date_bins"}
     assert set(ColumnSettings.__struct_fields__) == meaningful
 
 

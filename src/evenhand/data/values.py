@@ -121,7 +121,7 @@ def why_not_a_number(column: str, text: str, *, can_exclude: bool = True) -> str
     if text != (narrow := text.translate(_FULL_WIDTH)) and math.isfinite(number_of(narrow)):
         return f"Those are full-width characters. Type the number with plain ones, as in {narrow}."
     if "%" in text:
-        return "Here 35% may mean 35 or 0.35, so save the whole column as plain numbers, on the scale that is meant."
+        return "Percent signs leave the scale open here: 35% may be 35 or 0.35. Save the whole column as plain numbers."
     if re.search("[$€£¥₹]", text) and re.search(r"\d", text):
         return (
             "Save the column as plain numbers, with no currency sign or thousands separator, as in 195000. In a "
