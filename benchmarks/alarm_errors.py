@@ -2,7 +2,7 @@
 
 import sys
 
-from simulations import recent_steps
+from simulations import long_histories, recent_steps
 from simulations.alarm_errors import BROKEN, HARDER, STEADY, WITHIN, delays, false_alarms
 
 if __name__ == "__main__":
@@ -19,3 +19,6 @@ if __name__ == "__main__":
     print("\n| The recent figure | Covers the present ratio | `fail` | `pass` |\n|---|---|---|---|")
     for name, design in recent_steps.DESIGNS.items():
         print("| {} | {:.1%} | {:.1%} | {:.1%} |".format(name, *recent_steps.outcomes(design, 200)), flush=True)
+    print("\n| After a year | The whole year fails | The last 28 days fail | The status warns |\n|---|---|---|---|")
+    for name, design in long_histories.DESIGNS.items():
+        print("| {} | {:.1%} | {:.1%} | {:.1%} |".format(name, *long_histories.outcomes(design, 200)), flush=True)

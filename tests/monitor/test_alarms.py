@@ -23,6 +23,7 @@ FOUR_FIFTHS = {"criterion": "four_fifths"}
         "The same, 250,000 people a day",
         "The noise lasts: correlation 0.5 from day to day",
         "Rate and mix change at weekends",
+        "About 32 and 4 a day",
     ],
 )
 def test_false_alarms_keep_to_the_stated_rate(design):
@@ -40,6 +41,10 @@ def test_a_weekly_cycle_raises_at_most_one_drift():
 )
 def test_a_true_breach_is_raised_in_time(design, most):
     assert delays(replace(BROKEN[design], batches=60), 500)[0] <= most
+
+
+def test_a_few_people_a_day_are_not_taken_for_noise_between_batches():
+    assert delays(BROKEN["0.70 from the start, about 32 and 4 a day"], 30)[0] <= 300
 
 
 def test_a_drift_must_be_large_enough_to_matter():

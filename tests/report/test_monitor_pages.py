@@ -57,12 +57,28 @@ def test_the_dashboard_opens_with_the_broken_limit_though_it_is_the_last(monitor
     assert table_of(charts[0]).rows[0][-1].startswith("0.50 (")
 
 
-def test_a_quarter_wholly_outside_the_limit_leads_the_banner_without_an_alert(monitored):
+def test_a_quarter_wholly_outside_the_limit_is_a_warning_without_an_alert(monitored):
     report = monitored([batch(a=(60, 100), b=(46, 100))] * 91).report()
     assert not report.alerts
-    assert not report.warnings
+    assert report.exit_status == 3
     assert report.quarter.limits[0].estimate.high < 0.8
-    assert found(report, Banner)[0].sentence.startswith("Warning, outside the limit over the last quarter")
+    assert found(report, Banner)[0].sentence.startswith("Warning, outside the limit")
+
+
+def test_the_card_names_a_small_group_that_is_outside_beside_the_clearest_gap(monitored):
+    status = monitored([batch(a=(900, 1000), b=(770, 1000), c=(3, 5))] * 4, reference={"g": "a"}).status()
+    (card,) = found(status, Finding)
+    assert "a ratio of 0.86" in card.sentence
+    assert "for g: c against g: a is worse, and outside the limit, though less sure: 0.67" in card.sentence
+
+
+@pytest.mark.parametrize(("selected", "is_unsure"), [(590, False), (480, True)])
+def test_the_banner_gives_the_true_reasons_why_a_limit_is_not_met(monitored, selected, is_unsure):
+    day = batch(a=(600, 1000), b=(selected, 1000), unknown=(70, 120))
+    conditions = " ".join(found(monitored([day] * 4).status(), Banner)[0].conditions)
+    assert "The group is unknown for 5.7% of people, over the 5% allowed." in conditions
+    assert ("either side of the limit" in conditions) == is_unsure
+    assert "lack of people" not in conditions
 
 
 def test_a_bad_quarter_stays_in_the_banner_after_its_breach_recovers(monitored):
@@ -164,8 +180,8 @@ def test_batches_of_one_outcome_say_so_and_why_a_limit_inside_its_bound_is_not_m
     conditions = " ".join(found(status, Banner)[0].conditions)
     assert status.recent[0].estimate.high < 0.1
     assert f'all people whose outcome is known were {had} "y"' in conditions
-    assert "Part of it could not be measured" in conditions
-    assert "Part of it could not be measured" in every_limit(status).rows[0][1]
+    assert "The group has no people with y =" in conditions
+    assert "The group has no people with y =" in every_limit(status).rows[0][1]
 
 
 def test_batches_of_both_outcomes_say_nothing_of_one(monitored):

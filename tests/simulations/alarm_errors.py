@@ -43,6 +43,8 @@ class Days:
     batches: int = 365
     days: int = 1
     """The days in a batch."""
+    sizes_vary: bool = False
+    """Whether `sizes` are only the means, so that a small group is absent from some batches."""
     as_means: bool = False
     """Whether the values come with a variance, as those of recommenders and inferred groups do."""
 
@@ -55,7 +57,9 @@ class Days:
         rates = to_come * np.array(self.earlier_rates or self.rates) + (1 - to_come) * rates
         rates = rates + self.noise * lasting_noise(rng, rates.shape, self.persistence)
         sizes = np.where(is_weekend, self.weekend_sizes or self.sizes, self.sizes)
-        values = rng.binomial(sizes, rates.clip(0, 1)) / sizes
+        if self.sizes_vary:
+            sizes = rng.poisson(sizes)
+        values = rng.binomial(sizes, rates.clip(0, 1)) / sizes.clip(1)
         variance = values * (1 - values) / sizes if self.as_means else None
         return Samples(values, sizes.astype(float), variance, days=np.full(self.batches, float(self.days)))
 
@@ -88,10 +92,16 @@ _FIRST_SEED = 100_000
 """The alarms' constants were chosen on other seeds."""
 
 LARGE = (200_000, 50_000)
+_FEW = {"sizes": (32, 4), "sizes_vary": True}
 STEADY = {
     "2,000 at 0.6 and 500 at 0.48": Days(),
     "Five groups of each": Days((0.6, 0.48) * 5, (2000, 500) * 5),
     "40 at 0.05 and 10 at 0.04": Days((0.05, 0.04), (40, 10)),
+    "About 32 and 4 a day": Days(**_FEW),
+    "About 32 and 4 a day, at 0.92 and 0.736": Days((0.92, 0.736), **_FEW),
+    "About 32 and 4 a day, 2 points with correlation 0.5": Days(**_FEW, noise=0.02, persistence=0.5),
+    "About 32 a day, and six groups of 1 to 6": Days((0.6, *[0.48] * 6), (32, 1, 2, 3, 4, 5, 6), sizes_vary=True),
+    "About 3 and 3 a day": Days(sizes=(3, 3), sizes_vary=True),
     "Daily rates vary by 2 points": Days(noise=0.02),
     "The same, 250,000 people a day": Days(sizes=LARGE, noise=0.02),
     "The noise lasts: correlation 0.5 from day to day": Days(noise=0.02, persistence=0.5),
@@ -151,6 +161,9 @@ BROKEN = {
     "0.95 to 0.75 at batch 26, 1.5 points": Days(**_STEP | {"rates": (0.48, 0.36)}, noise=0.015),
     "A slide from 0.95 to 0.68 over 90 batches, which crosses the limit after 50": Days(**_STEP, slide=90),
     "The same slide, with rates that vary by 1.5 points": Days(**_STEP, slide=90, noise=0.015),
+    "0.70 from the start, about 32 and 4 a day": Days((0.6, 0.42), **_FEW),
+    "0.60 from the start, about 32 and 1 a day": Days((0.6, 0.36), (32, 1), sizes_vary=True),
+    "0.756 from the start, about 32 at 0.92 and 4 a day": Days((0.92, 0.696), **_FEW),
     "0.50 from the start": Days((0.6, 0.3)),
     "0.70 from the start, 25,000 a month": Days((0.6, 0.42), (20_000, 5000), days=30),
     "0.83 to 0.74 in month 13, 25,000 a month": Days(

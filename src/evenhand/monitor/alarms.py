@@ -15,7 +15,6 @@ import numpy as np
 
 from evenhand.data.columns import PROBABILITIES
 from evenhand.data.counts import Counts
-from evenhand.data.dates import iso_period
 from evenhand.data.values import fold
 from evenhand.govern.measures.gaps import harm_in
 from evenhand.govern.policy import Policy
@@ -34,12 +33,12 @@ from evenhand.monitor.conditions import (
 from evenhand.monitor.samples import SurveyPool, samples_of
 from evenhand.monitor.state import AlarmState
 from evenhand.monitor.store import Batch
+from evenhand.monitor.variation import days_in
 from evenhand.monitor.watch import Change, Watch, WatchState
 from evenhand.stats.bounds import Floats
 
 _AT_A_TIME = 1024
 """The batches that are held in memory together."""
-_DAYS_IN = {"week": 7, "month": 30, "quarter": 91, "year": 365}
 
 
 class Alarms:
@@ -114,7 +113,7 @@ class Alarms:
 
     def _weigh_all(self, batches: Sequence[Batch]) -> dict[int, list[tuple[str, Change]]]:
         """Add batches to the evidence of every watch. Returns each watch's changes, by the place of their batch."""
-        days = np.array([_days_in(batch) for batch in batches], dtype=float)
+        days = np.array([days_in(batch.name) for batch in batches], dtype=float)
         changes = defaultdict(list)
         for check in self.checks:
             for series in check.series:
@@ -167,12 +166,6 @@ class Alarms:
                 expected.update(map(fold, values))
         census = self.state.censuses.setdefault(attribute, Census())
         census.add(tally, attribute, self.state.batches, expected, rules.max_missing_share)
-
-
-def _days_in(batch: Batch) -> int:
-    """The length of the period that a batch's name gives. Any other batch may be a day."""
-    period = iso_period(batch.name)
-    return _DAYS_IN.get(period[0], 1) if period else 1
 
 
 def _in_runs(batches: Iterable[Batch]) -> Iterator[list[Batch]]:

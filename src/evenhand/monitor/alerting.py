@@ -81,9 +81,8 @@ class AlertBook:
                 return False
         count = self.store.batch_count()
         for reading in history.readings(self.policy, self._batches(count - 1, count)):
-            value, bound = reading.estimate.value, reading.bound
-            if (reading.name, reading.by, bound) == (alert.limit, alert.by, alert.bound) and value is not None:
-                return value < bound.value if bound.is_floor else value > bound.value
+            if (reading.name, reading.by, reading.bound) == (alert.limit, alert.by, alert.bound):
+                return reading.looks_outside
         return False
 
     def _is_ripe(self, condition: Condition) -> bool:

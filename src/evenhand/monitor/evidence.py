@@ -18,6 +18,8 @@ _MEMORY_OF_SIZES = 0.99
 """The same for the usual size of a batch, which must not follow the days of the week."""
 _FEWEST_FOR_BASELINE = 20
 """The hits, and the misses, that a group needs in the earlier batches before its drift is tested."""
+_BORROWED_PEOPLE = 10
+"""How many people the usual rate counts as, in the sampling variance of a batch's rate."""
 _ASSUMED_IN_LOG_ODDS = 0.05
 """The standard deviation between batches that a rate is assumed to have at first. At one half, it is 1.25 points."""
 _ASSUMED_OF_MEAN = 0.025
@@ -47,13 +49,17 @@ class Samples(_ByBatch):
     days: Floats | None = None
     """(batches,): how many days each covers. Without it, each is taken to be one."""
 
-    @property
-    def sampling_variance(self) -> Floats:
-        """For a rate, half a hit and half a miss keep it above zero."""
+    def sampling_variance(self, usual: Floats) -> Floats:
+        """The variance of each value. `usual` is each group's value in other batches, and for a rate is not 0 or 1.
+
+        A few people's own `p (1 - p)` is too small on average, and what it misses would pass for variation between
+        batches. So `k` people at the usual rate are added, which leaves `1 - n / (n + k)**2` of the true variance.
+        """
         if self.variance is not None:
             return self.variance
-        rate = (self.n * self.value + 0.5) / (self.n + 1)
-        return over(rate * (1 - rate), self.n)
+        people = self.n + _BORROWED_PEOPLE
+        rate = (self.n * self.value + _BORROWED_PEOPLE * usual) / people
+        return over(rate * (1 - rate), self.n * (1 - self.n / people**2))
 
     @property
     def pair_sizes(self) -> Floats:
@@ -77,6 +83,8 @@ class Round(_ByBatch):
     """Some batches, each with what was known before it."""
 
     samples: Samples
+    sampling_variance: Floats
+    """(batches, groups)."""
     past_value: Floats
     """(batches, groups): the recent value. It aims the bets on a rate, so it bears only on their power."""
     past_people: Floats
@@ -145,11 +153,10 @@ class Recent:
         contrast = steady_contrast(level, by_ratio)
         repeats = samples.moves is not None
         days = np.ones(len(weights)) if samples.days is None else samples.days
-        allowance = self.variation.add(
-            samples.value, samples.sampling_variance, weights, contrast, assumed, repeats, days
-        )
+        sampling = samples.sampling_variance(level)
+        allowance = self.variation.add(samples.value, sampling, weights, contrast, assumed, repeats, days)
         shared = None if samples.moves is None else self.overlap.add(samples.moves, weights)
-        return Round(samples, value[:-1], people[:-1] + 1, relative_size, *allowance, shared)
+        return Round(samples, sampling, value[:-1], people[:-1] + 1, relative_size, *allowance, shared)
 
 
 def _assumed_deviation(samples: Samples, level: Floats, by_ratio: bool, allowed: float) -> Floats:
@@ -202,7 +209,7 @@ class Baseline:
         weight = running(self.weight, sizes)
         squared_weight = running(self.squared_weight, sizes**2)
         total = running(self.total, sizes * as_high(samples.value))
-        total_variance = running(self.total_variance, sizes**2 * as_high(samples.sampling_variance))
+        total_variance = running(self.total_variance, sizes**2 * as_high(batches.sampling_variance))
         hits = running(self.hits, samples.n * samples.value)
         people = running(self.people, samples.n)
         after = Baseline(weight[-1], squared_weight[-1], total[-1], total_variance[-1], hits[-1], people[-1])

@@ -93,5 +93,5 @@ def _evidence_of_crossing(step: Step) -> Floats:
 def _cautious_variances(batches: Round) -> Floats:
     """(batches, groups). A rate that is near 0 or 1 by chance would look precise, so its recent value counts too."""
     samples = batches.samples
-    as_before = Samples(batches.past_value, samples.n, samples.variance)
-    return np.where(samples.n > 0, np.maximum(samples.sampling_variance, as_before.sampling_variance), np.nan)
+    before = Samples(batches.past_value, samples.n, samples.variance).sampling_variance(batches.past_value)
+    return np.where(samples.n > 0, np.maximum(batches.sampling_variance, before), np.nan)

@@ -32,7 +32,7 @@ from evenhand.metrics.table import Confusion, Grouping, phrases
 from evenhand.monitor.checks import checks_of
 from evenhand.monitor.status import LabelledCohort, LimitReading, ModelVersion, Quarter, RecentReading, SeriesPoint
 from evenhand.monitor.store import Batch, BatchTally
-from evenhand.monitor.variation import FEWEST_BATCHES, as_judged, with_variation
+from evenhand.monitor.variation import FEWEST_BATCHES, as_judged, days_in, with_variation
 from evenhand.monitor.worst_pair import disagreement, estimator_readings, widest_pair, worst_pair
 from evenhand.parts import Estimate, changed
 from evenhand.ranking.tallies import LogTally, UserTally
@@ -142,20 +142,27 @@ def _with_pair(policy: Policy, limit: Limit, by: By, measured: Measurement, batc
     return changed(_as_reading(policy, limit, by, measured, pooled), pair=pair)
 
 
-def pooled_measurement(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch]) -> Measurement:
-    """A limit on some batches together, with bounds that allow for the variation between them."""
+def pooled_measurement(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch], spans: int = 1) -> Measurement:
+    """A limit on some batches together, with bounds that allow for their variation, and for a look at some `spans`."""
     if policy.gate.judge == "point":  # Only bounds can say that a figure is surely outside.
         policy = policy.model_copy(update={"gate": policy.gate.model_copy(update={"judge": "interval"})})
-    looks = len(followed_limits(policy))
+    looks = spans * len(followed_limits(policy))
     pooled = pooled_for(limit, batches)
     measured = _read(policy, limit, by, pooled, looks)
     tallies = [batch.tally_for(limit.measure.side) for batch in batches]
-    return with_variation(Question(policy, limit, by, looks), measured, pooled, tallies)
+    days = sum(days_in(batch.name) for batch in batches)
+    return with_variation(Question(policy, limit, by, looks), measured, pooled, tallies, days)
 
 
 def pooled_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch]) -> RecentReading:
     """`pooled_measurement`, with its verdict."""
-    measured = pooled_measurement(policy, limit, by, batches)
+    return judged_together(policy, limit, by, pooled_measurement(policy, limit, by, batches), batches)
+
+
+def judged_together(
+    policy: Policy, limit: Limit, by: By, measured: Measurement, batches: Sequence[Batch]
+) -> RecentReading:
+    """The verdict on the `pooled_measurement` of some batches."""
     verdict = judging.judged_reading(limit, measured)
     together = _with_pair(policy, limit, by, measured, batches)
     text, estimators = together.text, together.estimators
@@ -177,6 +184,8 @@ def pooled_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch
         side=limit.measure.side.value if policy.ranking else None,
         only_outcome=_only_outcome(batches),
         is_partly_measured=bool(measured.doubts),
+        doubts=tuple(measured.doubts),
+        is_inside=judging.judged_reading(limit, measured) == "pass",
         first=batches[0].name,
         last=batches[-1].name,
         batches=len(batches),

@@ -52,7 +52,8 @@ def _of_pairs(runs: Sequence[Samples], by_ratio: bool) -> tuple[Floats, Floats]:
 
     values = joined([run.value for run in runs])
     sizes = joined([run.n for run in runs])
-    variances = joined([run.sampling_variance for run in runs])
+    usual = ((sizes * values).sum(0) + 0.5) / (sizes.sum(0) + 1)  # Half a hit and half a miss keep it off 0 and 1.
+    variances = joined([run.sampling_variance(usual[: run.n.shape[1]]) for run in runs])
     contrast = steady_contrast(over((sizes * values).sum(0), sizes.sum(0)), by_ratio)
     has_both = as_high(sizes) * as_low(sizes) > 0
     high, low = np.triu_indices(groups, 1)

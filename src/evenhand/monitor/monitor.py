@@ -298,7 +298,7 @@ class Monitor:
         store.set_state(save_state(alarms.state, self.policy.sha256))
 
         lasting = alerts.lasting()
-        recent = with_warnings(window.pooled(), lasting, alerts.waived())
+        recent = with_warnings(window.pooled(lasting), lasting, alerts.waived())
         on_stale_labels = lapses.stale_label_notes(store, recent, on_time)
         notes = [
             *on_stale_labels,

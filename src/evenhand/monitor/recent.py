@@ -7,11 +7,14 @@ from collections.abc import Iterator, Sequence
 from evenhand.govern.measures import By
 from evenhand.govern.policy import Limit, Policy
 from evenhand.monitor import history
+from evenhand.monitor.alerts import Alert
 from evenhand.monitor.latest_level import steps_in
+from evenhand.monitor.looking_back import looked_back
 from evenhand.monitor.rereading import read_batches
 from evenhand.monitor.status import LimitReading, RecentReading
 from evenhand.monitor.store import Batch, Store
 from evenhand.monitor.variation import FEWEST_BATCHES
+from evenhand.monitor.verdict import has_breach
 from evenhand.parts import changed
 
 MOST_BATCHES = 28
@@ -34,18 +37,12 @@ def recent_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch
         is_too_soon = since.batches < FEWEST_BATCHES
         if since.estimate.value is None:
             continue
-        if is_too_soon and (whole.is_outside or not _is_over_the_limit(since)):
+        if is_too_soon and (whole.is_outside or not since.looks_outside):
             continue  # A batch or two take the place of the others only to show a limit that is newly crossed.
-        if whole.is_outside and not since.is_outside and _is_over_the_limit(since):
+        if whole.is_outside and not since.is_outside and since.looks_outside:
             continue  # The step has mended nothing, and fewer batches would only lose the warning.
         return changed(since, text=f"{since.text} There was a step at {since.first}, so earlier batches are left out.")
     return whole
-
-
-def _is_over_the_limit(reading: RecentReading) -> bool:
-    """Whether the figure itself is outside the limit, surely or not."""
-    value, bound = reading.estimate.value, reading.bound
-    return value is not None and (value < bound.value if bound.is_floor else value > bound.value)
 
 
 class RecentBatches:
@@ -57,12 +54,21 @@ class RecentBatches:
         self._unread = store.batch_count()
         self._newest_first: list[Batch] = []
 
-    def pooled(self) -> tuple[RecentReading, ...]:
-        """Each followed limit on its recent batches, with a verdict."""
-        return tuple(
-            recent_reading(self._policy, limit, by, self._window(limit))
-            for limit, by in history.followed_limits(self._policy)
-        )
+    def pooled(self, lasting: Sequence[Alert]) -> tuple[RecentReading, ...]:
+        """Each followed limit on its recent batches, with a verdict. `lasting` has the alerts that have not recovered.
+
+        Where neither they nor a breach alert settle a limit, a longer history may.
+        """
+        found = []
+        for limit, by in history.followed_limits(self._policy):
+            window = self._window(limit)
+            reading = recent_reading(self._policy, limit, by, window)
+            is_settled = reading.verdict == "pass" or reading.is_outside or has_breach(reading, lasting)
+            starts_at_a_step = reading.batches < len(window)
+            if not is_settled and not starts_at_a_step and history.can_measure(limit, window[-1]):
+                reading = looked_back(self._policy, limit, by, reading, self._usable(limit))
+            found.append(reading)
+        return tuple(found)
 
     def latest(self) -> tuple[LimitReading, ...]:
         """Each followed limit on the latest batch, or on the latest with labels if it needs them."""

@@ -104,6 +104,12 @@ class LimitReading(Bounded, frozen=True, kw_only=True):
     """With `probabilities`, each one alone. `estimate` is the worse of the two, and spans both."""
 
     @property
+    def looks_outside(self) -> bool:
+        """Whether the figure itself is on the wrong side of its bound, surely or not."""
+        value, bound = self.estimate.value, self.bound
+        return value is not None and (value < bound.value if bound.is_floor else value > bound.value)
+
+    @property
     def lies_outside(self) -> bool:
         """Whether its whole interval, or one estimator's, is on the wrong side of its bound."""
         if self.in_points is not None:
@@ -133,7 +139,13 @@ class RecentReading(LimitReading, frozen=True, kw_only=True):
     only_outcome: Literal["positive", "negative"] | None = None
     """The outcome, if everyone with a label in these batches had the same. Some error rates are then undefined."""
     is_partly_measured: bool = False
-    """Whether some group or rate could not be judged, which rules out a pass."""
+    """Whether some people, group or rate could not be judged, which rules out a pass."""
+    doubts: tuple[str, ...] = ()
+    """What could not be judged, in sentences."""
+    is_inside: bool = False
+    """Whether what could be judged is surely inside the limit."""
+    reaches_back: bool = False
+    """Whether it pools a longer history, which is surely outside the limit while the latest batches cannot tell."""
 
     @property
     def is_outside(self) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from evenhand.data.counts import Counts
+from evenhand.data.dates import iso_period
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.govern.contrasts import Contrasts
@@ -23,14 +24,28 @@ from evenhand.stats.membership import Estimator
 
 FEWEST_BATCHES = 3
 """Fewer say next to nothing about how batches vary."""
-_WAVES = 4
+_FEWEST_WAVES = 4
+_DAYS_IN = {"week": 7, "month": 30, "quarter": 91, "year": 365}
 
 
-def with_variation(question: Question, reading: Measurement, pooled: Counts, tallies: Sequence[Counts]) -> Measurement:
-    """A reading of `pooled`, widened for the variation between the `tallies` that it is the sum of."""
+def days_in(batch: str) -> int:
+    """The length of the period that a batch's name gives. Any other batch may be a day."""
+    period = iso_period(batch)
+    return _DAYS_IN.get(period[0], 1) if period else 1
+
+
+def _waves(batches: int, days: int) -> int:
+    """More days have more waves that are slow enough: 4 in four weeks, 8 in a quarter and 20 in a year."""
+    return min(max(int(0.4 * days ** (2 / 3)), _FEWEST_WAVES), batches - 1)
+
+
+def with_variation(
+    question: Question, reading: Measurement, pooled: Counts, tallies: Sequence[Counts], days: int
+) -> Measurement:
+    """A reading of `pooled`, widened for the variation between the `tallies` that it is the sum of, over some days."""
     if reading.estimate.value is None or len(tallies) < FEWEST_BATCHES:
         return reading
-    spread = _Spread(question, tallies, adds=shares_ids(pooled))
+    spread = _Spread(question, tallies, days, adds=shares_ids(pooled))
     if reading.contrasts is None:
         return spread.of_lowest(reading)
     if not reading.estimators:
@@ -64,11 +79,11 @@ class _Spread:
     two sources of error then add. Otherwise the batches' variation includes the ordinary error, and the larger counts.
     """
 
-    def __init__(self, question: Question, tallies: Sequence[Counts], *, adds: bool) -> None:
+    def __init__(self, question: Question, tallies: Sequence[Counts], days: int, *, adds: bool) -> None:
         self.question = question
         self.tallies = tallies
         self.combine = np.hypot if adds else np.maximum
-        self.waves = min(_WAVES, len(tallies) - 1)
+        self.waves = _waves(len(tallies), days)
 
     def of_pairs(self, reading: Measurement, estimators: Sequence[Estimator | None]) -> Measurement:
         """Widen every pair of a gap, by the estimator that varies most."""

@@ -10,14 +10,19 @@ _MAY_BE_INTENDED = ("drift", "new_group", "vanished_group", "low_volume", "rate_
 """These can last for ever with nothing wrong, so acknowledging one settles it."""
 
 
+def has_breach(reading: RecentReading, lasting: Sequence[Alert]) -> bool:
+    """Whether one of some alerts is a breach of a reading's limit."""
+    in_breach = {(alert.limit, alert.bound, alert.by) for alert in lasting if alert.kind == "breach"}
+    return (reading.name, reading.bound, reading.by) in in_breach
+
+
 def with_warnings(
     recent: Sequence[RecentReading], lasting: Sequence[Alert], waived: set[str]
 ) -> tuple[RecentReading, ...]:
     """The readings, with a warning on each that fails although its limit is not waived and has no breach alert."""
-    in_breach = {(alert.limit, alert.bound, alert.by) for alert in lasting if alert.kind == "breach"}
 
     def is_unannounced(reading: RecentReading) -> bool:
-        return reading.name not in waived and (reading.name, reading.bound, reading.by) not in in_breach
+        return reading.name not in waived and not has_breach(reading, lasting)
 
     return tuple(changed(one, warning=one.is_outside and is_unannounced(one)) for one in recent)
 

@@ -210,7 +210,7 @@ def limit_card(limit: Followed, status: Status, words: Vocabulary) -> Finding:
         intervals = " ".join(f"{capital(by)}, t{_interval(reading, own, status)[1:]}" for by, own in each)
         certainty = f"{intervals} {_sureness(limit)}"
     return Finding(
-        f"In {period}, {sentence}. The limit is {allowed(reading)}.",
+        f"In {period}, {sentence}. The limit is {allowed(reading)}.{_worse_pair(reading, pair, words)}",
         rates,
         affected=_affected(pair, status, words),
         certainty=f"{_evidence(limit)} {certainty}".strip(),
@@ -219,6 +219,18 @@ def limit_card(limit: Followed, status: Status, words: Vocabulary) -> Finding:
         unit="percent" if words.is_share(pair.metric) else "number",
         tone=tone,
     )
+
+
+def _worse_pair(reading: LimitReading, pair: WorstPair, words: Vocabulary) -> str:
+    """The widest gap, if it is outside the limit and is not the clearest, as a small group's often is not."""
+    widest = reading.widest
+    if widest is None or not reading.looks_outside:
+        return ""
+    if (widest.group, widest.against) in ((pair.group, pair.against), (pair.against, pair.group)):
+        return ""
+    size = STYLES[unit_of(reading)](reading.estimate.value or 0)
+    points = " points" if unit_of(reading) == "points" else ""
+    return f" The figure for {_both(widest, words)} is worse, and outside the limit, though less sure: {size}{points}."
 
 
 def _period(reading: LimitReading, limit: Followed, status: Status) -> str:
@@ -287,6 +299,10 @@ def _sureness(limit: Followed) -> str:
         return ""
     if limit.standing is Standing.OUTSIDE_IN_QUARTER:
         return f"That is wholly outside the limit. In {period_of(recent.first, recent.last)} it was {figure(recent)}."
+    if recent.verdict == "fail" and recent.reaches_back:
+        return (
+            "Chance does not explain its being outside the limit over this time. The latest batches alone cannot tell."
+        )
     if recent.verdict == "fail":
         return "Chance does not explain its being outside the limit."
     if recent.is_outside:
@@ -306,9 +322,10 @@ def why_unsettled(recent: RecentReading) -> str:
     """Why a reading that is not surely outside its limit is no pass."""
     if recent.batches < FEWEST_BATCHES:
         return f"A verdict needs {FEWEST_BATCHES} batches, to see how they vary."
+    reasons = [] if recent.is_inside else ["The true figure could be on either side of the limit."]
     if recent.is_partly_measured:
-        return "Part of it could not be measured, for lack of people in a group or with one of the outcomes."
-    return "The true figure could be on either side of the limit."
+        reasons += recent.doubts or ["Part of it could not be judged."]
+    return " ".join(reasons)
 
 
 def _evidence(limit: Followed) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evenhand.errors import listing, plural
 from evenhand.monitor.alerts import Alert
-from evenhand.monitor.status import Freshness, LimitReading, Status
+from evenhand.monitor.status import Freshness, Status
 from evenhand.report.blocks import Banner, Block, Section, Text
 from evenhand.report.monitor_limits import (
     Followed,
@@ -120,7 +120,7 @@ def _conditions(status: Status, limits: Sequence[Followed], words: Vocabulary) -
         f"Over the last quarter, {limit.title} was outside its limit, though not surely: "
         f"{whose_figure(limit.quarter, words)}."
         for limit in limits
-        if limit.quarter and limit.standing in _NOT_OUTSIDE and _looks_outside(limit.quarter)
+        if limit.quarter and limit.standing in _NOT_OUTSIDE and limit.quarter.looks_outside
     ][:_MOST_NAMED]
     excused = [limit.title for limit in limits if _is_excused(limit)]
     if excused:
@@ -161,11 +161,6 @@ def _left_open(limits: Sequence[Followed]) -> list[str]:
     return [
         f"{standing.value}: {listing(names, _MOST_NAMED)}. {why}".strip() for (standing, why), names in titles.items()
     ]
-
-
-def _looks_outside(reading: LimitReading) -> bool:
-    value, bound = reading.estimate.value, reading.bound
-    return value is not None and (value < bound.value if bound.is_floor else value > bound.value)
 
 
 def _is_excused(limit: Followed) -> bool:
