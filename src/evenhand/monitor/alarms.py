@@ -81,9 +81,9 @@ class Alarms:
     def _note(self, batch: Batch) -> None:
         """Take all of a batch but its evidence on the limits."""
         for attribute in batch.attributes_of_people:
-            self._count(attribute, batch.tally)
+            self._count(attribute, batch.tally, batch.name)
         if batch.tally.columns.probabilities:
-            self._count(PROBABILITIES, ExpectedCounts.of(batch.tally))
+            self._count(PROBABILITIES, ExpectedCounts.of(batch.tally), batch.name)
         self.state.vitals.add(batch, self.state.batches)
         if batch.read_otherwise:
             self.state.read_otherwise.append(batch.name)
@@ -157,7 +157,7 @@ class Alarms:
             anchored=check.anchored,
         )
 
-    def _count(self, attribute: str, tally: Counts) -> None:
+    def _count(self, attribute: str, tally: Counts, name: str) -> None:
         """Add a batch to the census of one attribute."""
         rules = self.policy.gate
         expected: set[str] = set()
@@ -165,7 +165,7 @@ class Alarms:
             if fold(column) == fold(attribute):
                 expected.update(map(fold, values))
         census = self.state.censuses.setdefault(attribute, Census())
-        census.add(tally, attribute, self.state.batches, expected, rules.max_missing_share)
+        census.add(tally, attribute, self.state.batches, name, expected, rules.max_missing_share)
 
 
 def _in_runs(batches: Iterable[Batch]) -> Iterator[list[Batch]]:

@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,7 +20,7 @@ from evenhand.govern.withholding.sizes import GroupSize
 from evenhand.metrics.catalogue import METRICS, Rate
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.monitor import history, wording
-from evenhand.monitor.alerts import Alert, AlertEvent, AlertKind
+from evenhand.monitor.alerts import Alert, AlertEvent
 from evenhand.monitor.conditions import Condition, LimitCondition, PlainCondition, review_condition
 from evenhand.monitor.freshness import last_arrival
 from evenhand.monitor.rereading import read_batches
@@ -42,15 +42,15 @@ class AlertBook:
     today: datetime.date
     has_webhook: bool
 
-    def update(self, conditions: Iterable[Condition], latest: str, *, sparing: AlertKind | None = None) -> None:
+    def update(self, conditions: Iterable[Condition], latest: str, *, sparing: Collection[str] = ()) -> None:
         """Mark as recovered the alerts whose condition has gone, and open one for each new condition.
 
-        `sparing` is a kind that the conditions say nothing of, so its alerts stay as they are.
+        `sparing` has the kinds and the keys that the conditions say nothing of, so those alerts stay as they are.
         """
         now = {condition.key: condition for condition in [*conditions, *self._reviews_due()]}
         lasting = self.store.lasting_alert_ids()
         for key, alert_id in list(lasting.items()):
-            if key not in now and self.store.alert(alert_id).kind == sparing:
+            if key not in now and (key in sparing or self.store.alert(alert_id).kind in sparing):
                 continue
             if key not in now and self._outlasts_its_evidence(self.store.alert(alert_id), now.values()):
                 continue

@@ -23,12 +23,22 @@ AlertKind = Literal[
     "version_outside",
 ]
 
+URGENT: tuple[AlertKind, ...] = ("breach", "version_outside", "one_decision", "rate_collapse")
+"""The kinds that say that people are being harmed now, gravest first."""
+_GRAVEST_FIRST = (*URGENT, "feed_stopped", "missing_decisions", "low_volume", "drift", "missing_groups")
+
+
+def gravity(kind: str) -> int:
+    """A key that sorts alerts with the gravest first."""
+    return _GRAVEST_FIRST.index(kind) if kind in _GRAVEST_FIRST else len(_GRAVEST_FIRST)
+
+
 _ADVICE: dict[AlertKind, str] = {
     "breach": "Tell the model's owner, check what was released at that time, and run the gate on recent rows.",
     "drift": "Check what changed at that time. A drift is no breach, so acknowledge it if the change was intended.",
     "new_group": "If the value is right, acknowledge the alert. If not, mend the feed and replace the batch.",
     "vanished_group": "Compare the feed with its source. If the group is rightly gone, acknowledge the alert.",
-    "missing_groups": "Check the column or the join that supplies the attribute, then replace those batches.",
+    "missing_groups": "Check the column or the join that supplies the attribute, then replace the batches since.",
     "review_due": "Ask for the review to be recorded.",
     "feed_stopped": "Check the job that adds the batches. Until it runs, nothing here says how the model stands.",
     "low_volume": "Check for a partial export or a new filter. If the fall is real, acknowledge the alert.",
@@ -79,7 +89,14 @@ class Alert(Part, frozen=True, kw_only=True):
     recovered: str | None
     """The latest batch when it was found to be over."""
     counts: bool
-    """Whether its limit is binding today, and not waived."""
+    """Whether its limit is binding today, and not waived. It is false for an alert that has no `limit`."""
+
+    @property
+    def exit_status(self) -> int:
+        """What it alone makes a command exit with: 1 for a breach that counts, else 3, and 0 once it is closed."""
+        if self.acknowledged or self.recovered:
+            return 0
+        return 1 if self.kind == "breach" and self.counts else 3
 
     @property
     def advice(self) -> str:

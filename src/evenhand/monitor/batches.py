@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from evenhand.assess.change.scores import tally_with_any_scores
 from evenhand.data.account import Account
+from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns, edges_by_column, names_of
 from evenhand.data.counting import tally_of
 from evenhand.data.counts import Counts
@@ -74,6 +75,7 @@ def batches_of(
     if version is None:
         version_column = version_column or policy.monitor.version_column
     delivery = Delivery(name, time, period, part, version, version_column)
+    unplaced: Mapping[str, Cells] = {}
     if policy.ranking:
         counted = _from_log(data, policy, delivery, reading)
     else:
@@ -82,12 +84,12 @@ def batches_of(
             refuse_file_options(data, Columns.of(**reading))
             counted = _from_tallies(saved, policy, delivery, columns)
         else:
-            counted = _from_rows(data, policy, delivery, columns)
+            counted, unplaced = _from_rows(data, policy, delivery, columns)
     part = text_of(delivery.part)
     batches = []
     for name, whole, pieces in counted:
         if whole.tally.n:
-            batch = Batch(name, _day(name, today), None, whole.tally, whole.extras)
+            batch = Batch(name, _day(name, today), None, whole.tally, whole.extras, unplaced=unplaced)
             named = [replace(piece, part=part, version=piece.version or delivery.version) for piece in pieces]
             batches.append(with_pieces(batch, named))
     return batches
@@ -127,7 +129,10 @@ def _from_tallies(saved: list[Tally], policy: Policy, delivery: Delivery, column
     return [(text_of(delivery.name) or "", piece, [piece])]
 
 
-def _from_rows(data: object, policy: Policy, delivery: Delivery, columns: Columns) -> list[_Counted]:
+def _from_rows(
+    data: object, policy: Policy, delivery: Delivery, columns: Columns
+) -> tuple[list[_Counted], Mapping[str, Cells]]:
+    """The batches, and the rows of each period that has nobody left."""
     time, version_column = delivery.time, delivery.version_column
     if (time or version_column) and columns.top is not None:
         raise InputError(
@@ -171,10 +176,11 @@ def _from_rows(data: object, policy: Policy, delivery: Delivery, columns: Column
         days = (place.day,) if place.day else ()
         piece = Piece(tally, extras, place.version, days=days, zone=zone, files=files, fingerprint=fingerprint)
         pieces[place.batch].append(piece)
-    return [
+    batches: list[_Counted] = [
         (name, Piece(tally, {column: tallies[name] for column, tallies in extras_by_batch.items()}), pieces[name])
         for name, tally in by_batch.items()
     ]
+    return batches, splitter.unplaced(whole, by_batch)
 
 
 def _day(name: str, today: datetime.date) -> str:

@@ -42,6 +42,10 @@ class Jump:
     """The place of the batch that showed it."""
     share: float
     """The share in that batch."""
+    batch: str
+    allowed: float | None
+    """The policy's limit, if the share was surely over it. Otherwise it was far over the usual share."""
+    usual: float | None
 
 
 @dataclass
@@ -60,9 +64,9 @@ class Census:
     """The jump that lasts now, if any."""
 
     def add(
-        self, tally: Counts, attribute: str, batch: int, expected: Container[str], max_missing_share: float
+        self, tally: Counts, attribute: str, batch: int, name: str, expected: Container[str], max_missing_share: float
     ) -> None:
-        """Take the next batch. `expected` holds the folded values whose arrival is no news."""
+        """Take the next batch, with its place and name. `expected` holds the folded values whose arrival is no news."""
         key = tally.cells.keys[attribute]
         totals = key.totals(tally.cells.sums["n"]).tolist()
         sizes: dict[str, float] = {}
@@ -82,7 +86,7 @@ class Census:
         people = tally.n
         for folded, group in self.groups.items():
             self._follow_group(group, sizes.get(folded, 0), people, batch)
-        self._follow_unknown(unknown, people, batch, max_missing_share)
+        self._follow_unknown(unknown, people, batch, name, max_missing_share)
         self.people += people
 
     def _would_have_been_seen(self, size: float, people: int) -> bool:
@@ -102,7 +106,7 @@ class Census:
         if group.vanished_at is None and group.expected_while_absent >= _SURELY_SEEN:
             group.vanished_at = batch
 
-    def _follow_unknown(self, unknown: float, people: int, batch: int, max_missing_share: float) -> None:
+    def _follow_unknown(self, unknown: float, people: int, batch: int, name: str, max_missing_share: float) -> None:
         if self.jump is None and unknown <= people * min(max_missing_share, 0.01):  # No bound is needed.
             self.usual_unknown += unknown
             self.usual_people += people
@@ -115,7 +119,9 @@ class Census:
         far_over_usual = float(np.nan_to_num(2 * usual.high + 0.01, nan=1))
 
         if now.low > min(max_missing_share, far_over_usual):
-            self.jump = self.jump or Jump(batch, float(now.value))
+            allowed = max_missing_share if now.low > max_missing_share else None
+            usual_share = float(usual.value) if self.usual_people else None
+            self.jump = self.jump or Jump(batch, float(now.value), name, allowed, usual_share)
         elif self.jump is None or now.value < self.jump.share / 2:
             self.jump = None
             self.usual_unknown += unknown

@@ -11,7 +11,7 @@ from evenhand.data.values import fold
 from evenhand.errors import listing, plural
 from evenhand.metrics.table import group_name
 from evenhand.monitor.alerts import AlertKind
-from evenhand.monitor.census import Census
+from evenhand.monitor.census import Census, Jump
 from evenhand.monitor.checks import FollowedMetric
 from evenhand.monitor.overall_rate import Fall
 from evenhand.monitor.status import Freshness
@@ -107,13 +107,22 @@ def census_conditions(attribute: str, census: Census) -> Iterator[PlainCondition
         yield PlainCondition(
             key=json.dumps(["missing_groups", attribute]),
             kind="missing_groups",
-            text=(
-                f"{attribute} is unknown for {census.jump.share:.1%} of people, which is over the policy's limit or "
-                "far more than before. Gaps leave them out."
-            ),
+            text=_unknown_groups(attribute, census.jump),
             at=census.jump.at,
             by=(attribute,),
         )
+
+
+def _unknown_groups(attribute: str, jump: Jump) -> str:
+    """It is dated, as an alert keeps its text for as long as it lasts."""
+    if jump.allowed is None:
+        against = f"against {jump.usual or 0:.1%} before"
+    else:
+        against = f"over the {100 * jump.allowed:g}% that the policy allows"
+    return (
+        f"From {jump.batch}, {attribute} is unknown for too many people: {jump.share:.1%} in that batch, {against}. "
+        "Gaps leave them out."
+    )
 
 
 def _one_for_each_batch(

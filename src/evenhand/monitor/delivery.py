@@ -23,7 +23,8 @@ class _NoRedirect(urllib.request.HTTPRedirectHandler):
 
 def _post(address: str, event_id: int, event: AlertEvent) -> str | None:
     """Why a delivery failed, or None."""
-    body = json.dumps({"id": event_id, "text": chat_text(event), **event.to_dict()}).encode()
+    message = {"id": event_id, "text": chat_text(event), "exit_status": event.alert.exit_status, **event.to_dict()}
+    body = json.dumps(message).encode()
     failure: str | None = "timed out"
 
     def send() -> None:

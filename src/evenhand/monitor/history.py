@@ -16,6 +16,7 @@ from evenhand.assess.auditing.breakdown import Breakdown
 from evenhand.assess.change.explain import ComparedPair, explain_periods
 from evenhand.assess.change.explanation import Explanation
 from evenhand.assess.change.periods import Period, counted_alike
+from evenhand.data.cells import Cells
 from evenhand.data.counts import Counts
 from evenhand.data.summary import describe_reading
 from evenhand.data.tally import LABEL, Tally
@@ -244,9 +245,14 @@ def data_reading(policy: Policy, batches: Sequence[Batch]) -> DataReading | None
     if not unscored:
         return None
     tally = unscored[0] if len(unscored) == 1 else _pooled_decisions(unscored)
-    reading = describe_reading(tally.columns, tally.cells, tally.account, policy.data.favorable)
-    which = "batch" if len(batches) == 1 else "the batches"
-    return changed(reading, text=(*reading.text, f"These counts are of {which} {name_of(batches)}."))
+    account = tally.account
+    which = f"{'batch' if len(batches) == 1 else 'the batches'} {name_of(batches)}"
+    if unplaced := list(batches[0].unplaced.values()):
+        placed = [] if account.left_out is None else [account.left_out]
+        account = replace(account, left_out=Cells.concat([*placed, *unplaced]).rollup())
+        which += ", and of the rows that were left out with no date or with all their period"
+    reading = describe_reading(tally.columns, tally.cells, account, policy.data.favorable)
+    return changed(reading, text=(*reading.text, f"These counts are of {which}."))
 
 
 def name_of(batches: Sequence[Batch]) -> str:

@@ -54,7 +54,7 @@ class Merge:
         added: list[Piece] = []
         for meeting in self.meetings:
             is_at_an_end = not {first_day, last_day}.isdisjoint(meeting.new[0].days)
-            outcome = self._outcome(meeting, is_re_export, is_at_an_end)
+            outcome = self._outcome(meeting, is_re_export, is_at_an_end, first_day != last_day)
             outcomes.add(outcome)
             if outcome != "unchanged":
                 dropped += meeting.stored
@@ -113,7 +113,9 @@ class Merge:
     def _in_all(self, stored: Sequence[Piece], new: Sequence[Piece]) -> Repeat:
         return repeat_of(assembled(self._old, stored, self._columns), assembled(self._old, new, self._columns))
 
-    def _outcome(self, meeting: _Meeting, is_re_export: bool, is_at_an_end: bool) -> BatchOutcome:
+    def _outcome(
+        self, meeting: _Meeting, is_re_export: bool, is_at_an_end: bool, has_several_days: bool
+    ) -> BatchOutcome:
         if not meeting.stored:
             self._refuse_copy_of_another_part(meeting.new)
             return "added"
@@ -133,7 +135,7 @@ class Merge:
                 return "added"
             if meeting.repeat is Repeat.FEWER_ROWS and is_at_an_end:
                 return "unchanged"
-        raise self._clash(meeting, meeting.repeat)
+        raise self._clash(meeting, meeting.repeat, is_at_an_end and has_several_days)
 
     def _outcome_of_merged_part(self, meeting: _Meeting) -> BatchOutcome:
         if meeting.repeat in (Repeat.SAME, Repeat.FEWER_ROWS):
@@ -204,7 +206,7 @@ class Merge:
         days = {day for piece in new for day in piece.days} - {self._old.name}
         return f'Under the name "{self._old.name}"' + (f", on {min(days)}" if len(days) == 1 else "")
 
-    def _clash(self, meeting: _Meeting, repeat: Repeat) -> InputError:
+    def _clash(self, meeting: _Meeting, repeat: Repeat, may_be_cut: bool) -> InputError:
         place = self._place(meeting.new) if meeting.is_dated else self._place([])
         if self._part is not None:
             place += f', in the part "{self._part}"'
@@ -215,8 +217,15 @@ class Merge:
         parts = sorted({piece.part for piece in meeting.stored if piece.part} - {self._part})
         held = f", with the parts {quoted(parts, 3)}" if parts else ""
         some_twice = " If only some are new, export whole days." if meeting.is_dated else ""
+        counts = f"{opening} other data: it counts {before:,}{held}, and this counts {after:,}."
+        zone = meeting.new[0].zone
+        if may_be_cut and zone and meeting.is_dated and self._part is None:
+            counts += (
+                f" This data begins or ends on that day, which runs from midnight in {zone}, so the files may be "
+                "cut at another zone's midnight. Each then holds other people of the day, whom replacing would lose."
+            )
         return InputError(
-            f"{opening} other data: it counts {before:,}{held}, and this counts {after:,}. If these are other people, "
+            f"{counts} If these are other people, "
             f"add them under a new part's name: {option('part', 'NAME')}.{some_twice} Only if this is everyone, and "
             f"the stored counts can go, use {option('replace', True)}."
         )

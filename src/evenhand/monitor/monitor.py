@@ -12,7 +12,7 @@ from evenhand.errors import InputError, closest, listing, plural
 from evenhand.govern.files import refuse_overwriting
 from evenhand.govern.policy import Policy, PolicyLike
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
-from evenhand.monitor import future, history, lapses
+from evenhand.monitor import future, history, lapses, undecided
 from evenhand.monitor.alarms import Alarms
 from evenhand.monitor.alerting import AlertBook
 from evenhand.monitor.alerts import Acknowledgement
@@ -145,13 +145,14 @@ class Monitor:
             alarms = self._saved_alarms(store)
             future.refuse_strays(store, batches, self.today)
             written = write_batches(store, self.policy, batches, replace)
+            undecided.record(store, self.policy, batches[0].unplaced)
             future.record_early(store, batches, written.outcomes, self.today)
             record_arrival(store, future.last_on_time(store, self.today)[0], self.today)
             if written.appended is None:
                 alarms = None  # The past has changed, so it must be replayed.
             elif alarms:
                 for one, conditions in alarms.follow(written.appended):
-                    self._alerts(store).update(conditions, one.name, sparing="version_outside")
+                    self._alerts(store).update(conditions, one.name, sparing=("version_outside", undecided.KEY))
             status = self._status(store, alarms, batches)
         return self._delivered(changed(status, added=written.outcomes, notes=(*status.notes, *notes)))
 
@@ -294,7 +295,9 @@ class Monitor:
         window = RecentBatches(self.policy, store)
         watched = any(alert.kind == "version_outside" for alert in store.lasting_alerts())
         of_versions = version_conditions(self.policy, window.batches(), alerts.waived(), watched)
-        alerts.update([*alarms.conditions(), *of_versions, *feed_conditions(freshness)], latest.name)
+        lost = undecided.periods_of(store)
+        of_feed = [*feed_conditions(freshness), *undecided.conditions(lost, window.batches()[0])]
+        alerts.update([*alarms.conditions(), *of_versions, *of_feed], latest.name)
         store.set_state(save_state(alarms.state, self.policy.sha256))
 
         lasting = alerts.lasting()
@@ -302,6 +305,7 @@ class Monitor:
         on_stale_labels = lapses.stale_label_notes(store, recent, on_time)
         notes = [
             *on_stale_labels,
+            *undecided.notes(lost),
             *lapses.gap_notes(alarms.state.vitals, on_time),
             *lapses.surge_notes(alarms.state.vitals, batches),
             *_notes_on(alarms),
@@ -309,7 +313,7 @@ class Monitor:
             *unfollowed_notes(alarms.checks, latest),
             *future.future_notes(early, on_time, self.today),
         ]
-        reading = history.data_reading(self.policy, added or [latest])
+        reading = undecided.owning_up(history.data_reading(self.policy, added or [latest]), lost)
         status = Status(
             **heading(Input(policy_sha256=self.policy.sha256), notes, reading),
             settings=MonitorSettings.of(

@@ -5,7 +5,7 @@ an interval on each side, and the two are combined into one for their difference
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -13,8 +13,10 @@ import numpy as np
 from evenhand.data.columns import ColumnSettings
 from evenhand.data.values import fold
 from evenhand.errors import InputError
+from evenhand.govern.contrasts import Harm
 from evenhand.govern.files import GuardedRecord
 from evenhand.govern.measures.base import BoundedValues, CountedRate
+from evenhand.govern.measures.gaps import harm_in
 from evenhand.govern.policy import Policy
 from evenhand.govern.withholding.recording import sizes_of
 from evenhand.govern.withholding.sizes import GroupSize
@@ -67,7 +69,10 @@ class GroupChange(Part, frozen=True, kw_only=True):
     metric: str
     group: Group
     against: Group | None
-    """The policy's reference, or else the largest group. None if the figure is the group's own value."""
+    """The policy's reference, or else the largest group. None if the figure is the group's own value.
+
+    Between versions, a ratio runs as its limit does, so that group may be `group` instead.
+    """
     figure: Kind
     is_share: bool
     first: Estimate
@@ -126,6 +131,8 @@ def side_by_side(
         )
     alpha = 1 - policy.gate.confidence
     pairs = [_Pair.of(check, first[1], second[1]) for check in checks_of(policy)]
+    if of == "versions":
+        pairs = [replace(pair, harm=_harm(policy, pair.check)) for pair in pairs]
     readable = [pair for pair in pairs if all(map(pair.check.limit.measure.can_read, pair.tallies))]
     figures = sum(len(list(pair.figures(alpha))) for pair in readable)
     changes = [change for pair in readable for change in pair.changes(alpha, alpha / max(figures, 1))]
@@ -140,6 +147,11 @@ def side_by_side(
         settings=ColumnSettings.of(policy.columns),
         favorable=policy.data.favorable,
     )
+
+
+def _harm(policy: Policy, check: FollowedMetric) -> Harm:
+    """The side of the base group on which a ratio limit bounds the others."""
+    return Harm.EITHER if check.reference is None else harm_in(check.metric, policy.data.favorable)
 
 
 def _compared(policy: Policy, name: str, batches: Sequence[Batch]) -> Compared:
@@ -222,6 +234,8 @@ class _Pair:
 
     check: FollowedMetric
     tallies: tuple[BatchTally, BatchTally]
+    harm: Harm = Harm.BELOW
+    """Where a group that is above the base is the limit's concern, its ratio is the base's value over its own."""
 
     @classmethod
     def of(cls, check: FollowedMetric, first: Sequence[Batch], second: Sequence[Batch]) -> "_Pair":
@@ -233,8 +247,8 @@ class _Pair:
             return "value"
         return "ratio" if self.check.limit.bound.kind == "min_ratio" else "difference"
 
-    def figures(self, alpha: float) -> Iterator[_Figure]:
-        """Each group's figure on both sides, with bounds at an error rate."""
+    def figures(self, alpha: float, *, as_limited: bool = False) -> Iterator[_Figure]:
+        """Each group's figure on both sides, with bounds at an error rate. A ratio may be turned as its limit is."""
         first, second = (_Values.of(self.check, tally, alpha) for tally in self.tallies)
         groups = first.groups | second.groups
         base = None
@@ -244,16 +258,36 @@ class _Pair:
             base = max(groups, key=lambda name: first.people.get(name, 0) + second.people.get(name, 0))
         against = None if base is None else groups.get(base, self.check.reference)
         for name, group in groups.items():
-            if name != base:
-                before, after = (side.figure(name, base, self.kind) for side in (first, second))
-                rates = None if base is None else (first.rates(name, base), second.rates(name, base))
-                yield _Figure(group, against, before, after, rates)
+            if name == base:
+                continue
+            if as_limited and base is not None and against is not None and self._is_turned(second, name, base):
+                yield self._figure(against, group, (first, second), base, name)
+            else:
+                yield self._figure(group, against, (first, second), name, base)
+
+    def _is_turned(self, values: _Values, name: tuple[str, ...], base: tuple[str, ...]) -> bool:
+        if self.kind != "ratio" or self.harm is Harm.BELOW:
+            return False
+        return self.harm is Harm.ABOVE or bool(values.figure(name, base, "difference").value > 0)
+
+    def _figure(
+        self,
+        group: Group,
+        against: Group | None,
+        sides: tuple[_Values, _Values],
+        name: tuple[str, ...],
+        base: tuple[str, ...] | None,
+    ) -> _Figure:
+        first, second = sides
+        rates = None if base is None else (first.rates(name, base), second.rates(name, base))
+        return _Figure(group, against, first.figure(name, base, self.kind), second.figure(name, base, self.kind), rates)
 
     def changes(self, alpha: float, shared_alpha: float) -> Iterator[GroupChange]:
         """The figures as results. `shared_alpha` is each one's share of the error rate."""
-        figures = list(self.figures(alpha))
+        figures = list(self.figures(alpha, as_limited=True))
         groups = [(group, None) for figure in figures for group in (figure.group, figure.against)]
         sizes = [sizes_of(tally, groups) for tally in self.tallies]
+        # The test keeps the base in its place, as the data must not choose which way it is made.
         for figure, strict in zip(figures, self.figures(shared_alpha), strict=True):
             yield GroupChange(
                 limit=self.check.limit.key,

@@ -1,6 +1,6 @@
 """One tally of a whole delivery, cut by period, day and version."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -59,6 +59,16 @@ class Splitter:
             for name, cells in batches.items():
                 by_batch[name] = part_of(cells, [one for place in lost if place.batch == name for one in lost[place]])
         return by_batch, by_place
+
+    def unplaced(self, tally: Tally, batches: Container[str]) -> dict[str, Cells]:
+        """Those who were left out and are in none of some batches, by their period. Without a date, that is ""."""
+        left_out = tally.account.left_out
+        if left_out is None or self.time is None:
+            return {}
+        places = self._places(left_out)
+        periods = places.recode([place.batch for place in places.levels])
+        by_period = _cut(left_out, periods, [key for key in left_out.keys if key != self.time])
+        return {name: cells for name, cells in by_period.items() if name not in batches}
 
     def dated(self, levels: Sequence[object]) -> list[Place]:
         """The batch and the day of each level of the time column. Without a date, the batch is ""."""

@@ -272,7 +272,7 @@ class Status(GuardedRecord, frozen=True, kw_only=True, tag="monitor"):
     @property
     def exit_status(self) -> int:
         """For cron: 1 for an open breach of a binding limit, 3 for any other alert, warning or unsent event, else 0."""
-        if any(alert.kind == "breach" and alert.counts for alert in self.alerts):
+        if any(alert.exit_status == 1 for alert in self.alerts):
             return 1
         if self.alerts or self.warnings or self.undelivered:
             return 3

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from evenhand.data.cells import Cells
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError
 from evenhand.govern.measures import Side
@@ -33,6 +34,8 @@ class Batch:
     """Its parts, days and versions, whose sum it is. A batch that an earlier release stored has none."""
     days: tuple[str, ...] = ()
     """The days that it has people of so far, if a time column says so."""
+    unplaced: Mapping[str, Cells] = field(default_factory=dict)
+    """The rows of its delivery that were left out with all their period, by period. It is not stored."""
 
     def tally_for(self, side: Side) -> BatchTally:
         """The tally that a measure of this side reads. A recommender has one for its users and one for its creators."""

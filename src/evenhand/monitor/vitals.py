@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from evenhand.data.account import COLUMN, WHY
 from evenhand.data.cells import Cells
+from evenhand.data.columns import Columns
 from evenhand.data.dates import iso_period
 from evenhand.data.tally import DECISION, Tally
 from evenhand.data.values import fold
@@ -278,7 +279,7 @@ class Vitals:
             self.decisions.add(batch.name, int(positives), n, place)
             is_announced = self.decisions.alarming is not None
             self.overall_rate.add(batch.name, int(positives), n, place, is_announced=is_announced)
-        undecided = _without_decision(tally)
+        undecided = without_decision(tally.account.left_out, tally.columns)
         if undecided is None and not self.missing:
             return
         for attribute in tally.columns.groups:
@@ -286,12 +287,10 @@ class Vitals:
             record.add(_sizes(tally.cells, attribute), _sizes(undecided, attribute), place)
 
 
-def _without_decision(tally: Tally) -> Cells | None:
+def without_decision(left_out: Cells | None, columns: Columns) -> Cells | None:
     """The people who were left out because their decision, or the score that gives it, is missing."""
-    left_out = tally.account.left_out
     if left_out is None:
         return None
-    columns = tally.columns
     deciding = {fold(name) for name in (columns.decision, columns.selected, columns.score) if name}
     is_missing = left_out.keys[WHY].flags(lambda why: why == "missing")
     lost = is_missing & left_out.keys[COLUMN].flags(lambda column: fold(column) in deciding)

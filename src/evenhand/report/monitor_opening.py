@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evenhand.errors import listing, plural
-from evenhand.monitor.alerts import Alert
+from evenhand.monitor.alerts import URGENT, Alert, gravity
 from evenhand.monitor.status import Freshness, Status
 from evenhand.report.blocks import Banner, Block, Section, Text
 from evenhand.report.monitor_limits import (
@@ -74,9 +74,11 @@ def _repeats(limit: Followed, earlier: Followed) -> bool:
 
 def _banner(status: Status, limits: Sequence[Followed], words: Vocabulary) -> Banner:
     """The worst news, and then all else that is amiss. It is green only where the recent figures bear that out."""
-    of_data = [alert for alert in status.alerts + status.acknowledged_alerts if alert.limit is None]
-    news = [_trouble(standing, limits) for standing in _TROUBLES]
-    news += [f"Warning: {alert.text}" for alert in of_data if alert.acknowledged is None]
+    of_data = [alert for alert in _gravest_first(status) if alert.limit is None]
+    news = [_trouble(Standing.BREACH, limits)]
+    news += [f"Warning: {alert.text}" for alert in of_data if alert.kind in URGENT]
+    news += [_trouble(standing, limits) for standing in _TROUBLES if standing is not Standing.BREACH]
+    news += [f"Warning: {alert.text}" for alert in of_data if alert.kind not in URGENT]
     news = [sentence for sentence in news if sentence]
     conditions = _conditions(status, limits, words)
     if news:
@@ -91,6 +93,10 @@ def _banner(status: Status, limits: Sequence[Followed], words: Vocabulary) -> Ba
     if not limits:
         return Banner("inconclusive", "No limit of this policy can be followed batch by batch.", conditions)
     return Banner("pass", "No alert is open, and the recent batches meet every limit that is followed.", conditions)
+
+
+def _gravest_first(status: Status) -> list[Alert]:
+    return sorted(status.alerts, key=lambda alert: gravity(alert.kind))
 
 
 def _trouble(standing: Standing, limits: Sequence[Followed]) -> str:
@@ -185,10 +191,9 @@ def _age(freshness: Freshness) -> str:
 
 
 def _steps(status: Status, troubled: Sequence[Followed]) -> list[str]:
-    """Each different piece of advice once, that on a breach first."""
-    alerts = sorted(status.alerts, key=lambda alert: alert.kind != "breach")
+    """Each different piece of advice once, that on the gravest alert first."""
     advised: dict[str, list[str]] = {}
-    for alert in alerts:
+    for alert in _gravest_first(status):
         advised.setdefault(alert.advice, []).append(str(alert.id))
     steps = [f"{'Alert' if len(ids) == 1 else 'Alerts'} {listing(ids)}: {advice}" for advice, ids in advised.items()]
     steps += dict.fromkeys(_STEPS[limit.standing] for limit in troubled if limit.standing in _STEPS)

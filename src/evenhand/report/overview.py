@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from evenhand.errors import listing, plural, quoted
+from evenhand.monitor.alerts import URGENT, gravity
 from evenhand.monitor.overview import Overview
 from evenhand.monitor.status import Freshness
 from evenhand.monitor.summaries import ModelSummary
@@ -44,7 +45,9 @@ def layout(result: Overview) -> Document:
     blocks: list[Block] = [Section("Every model", [table])]
     if len(reasons) > _MOST_FIRST or any(len(found) > 1 for found in reasons.values()):
         rows = [[model, reason] for model, found in reasons.items() for reason in found]
-        blocks.append(Only("page", [Section("Every alert and warning", [Table(["Model", "What"], rows, labels=2)])]))
+        page = Only("page", [Table(["Model", "What"], rows, labels=2)])
+        lines = Only("terminal", [Items([f"{model}: {reason}" for model, reason in rows])])
+        blocks.append(Section("Every alert and warning", [page, lines]))
     blocks.append(Only("page", [Text("Each model's own dashboard gives its figures and the next steps.", "quiet")]))
     blocks.append(Only("terminal", [Text("`evenhand monitor status` with a model's policy gives its figures.")]))
     subtitle = f"{plural(len(result.models), 'model')} on {result.settings.today}."
@@ -99,11 +102,12 @@ def _reasons(model: ModelSummary) -> list[str]:
     """Why a model needs attention, the gravest first."""
     if model.freshness is None:
         return ["No summary is saved. The monitor must run once with its policy."]
-    alerts = sorted(model.alerts, key=lambda alert: alert.kind != "breach")
-    reasons = [f"Alert {alert.id}. {alert.text}" for alert in alerts]
+    alerts = sorted(model.alerts, key=lambda alert: gravity(alert.kind))
+    reasons = [f"Alert {alert.id}. {alert.text}" for alert in alerts if alert.kind in URGENT]
     if model.is_disputed:
         reasons.append(_DISPUTED)
     reasons += model.warnings
+    reasons += [f"Alert {alert.id}. {alert.text}" for alert in alerts if alert.kind not in URGENT]
     if model.probabilities:
         reasons = [_with_columns(reason, model.probabilities) for reason in reasons]
     if "breach" in model.acknowledged:

@@ -7,7 +7,6 @@ from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.monitor.side_by_side import Compared, GroupChange, Rates, SideBySide
 from evenhand.monitor.status import LimitReading
-from evenhand.parts import Estimate, changed
 from evenhand.ranking.tallies import EXPOSURES, QUALITIES
 from evenhand.report.blocks import Banner, Block, Document, Finding, Section, Table, Term, Text
 from evenhand.report.charts import Line, Unit
@@ -87,7 +86,7 @@ def _opening(result: SideBySide, words: Vocabulary) -> list[Block]:
     nearer = [change for change in differing if _widening(change) <= 0]
     sentence, *rest = (
         f"{capital(_name(result, result.second))} is {way} parity than {_name(result, result.first)} for "
-        f"{listing(dict.fromkeys(_whom(result, change, words) for change in changes), _MOST_CARDS)}."
+        f"{listing(dict.fromkeys(words.group(change.group) for change in changes), _MOST_CARDS)}."
         for way, changes in (("further from", wider), ("nearer to", nearer))
         if changes
     )
@@ -123,12 +122,6 @@ def _decision(result: SideBySide, words: Vocabulary) -> list[Block]:
 def _is_of_lists(result: SideBySide) -> bool:
     """Whether it is of a recommender, which makes no decisions."""
     return result.of == "periods" or any(change.metric in (*QUALITIES, *EXPOSURES) for change in result.changes)
-
-
-def _whom(result: SideBySide, change: GroupChange, words: Vocabulary) -> str:
-    """The group that a change is said of. Of a ratio between versions, it is the one that is lower in the canary."""
-    is_inverted = result.of == "versions" and change.figure == "ratio" and (change.second.value or 0) > 1
-    return words.group(change.against if is_inverted and change.against else change.group)
 
 
 def _parity(change: GroupChange) -> float:
@@ -189,33 +182,10 @@ def _card(result: SideBySide, change: GroupChange, words: Vocabulary) -> Finding
     return _with_rates(card, result, change, words)
 
 
-def _turned(change: GroupChange) -> GroupChange:
-    """A ratio the other way up, but for its `difference`, which is then unknown."""
-    assert change.against is not None
-    rates = None
-    if change.rates:
-        first, second = (
-            Rates(value=one.against_value, against_value=one.value, among=one.against_among, against_among=one.among)
-            for one in change.rates
-        )
-        rates = (first, second)
-    return changed(
-        change,
-        group=change.against,
-        against=change.group,
-        first=_inverse(change.first),
-        second=_inverse(change.second),
-        difference=Estimate(None),
-        rates=rates,
-    )
-
-
 def _ratio_card(result: SideBySide, change: GroupChange, words: Vocabulary) -> Finding | None:
-    """A finding on two versions' ratios, said as a limit is: of the group that is lower in the canary."""
+    """A finding on two versions' ratios."""
     if result.of != "versions" or change.figure != "ratio" or change.against is None or not change.differs:
         return None
-    if (change.second.value or 0) > 1:
-        change = _turned(change)
     first, second = change.first, change.second
     if first.value is None or second.value is None:
         return None
@@ -283,13 +253,6 @@ def _affected(result: SideBySide, change: GroupChange, rates: Rates, words: Voca
     )
 
 
-def _inverse(ratio: Estimate) -> Estimate:
-    if not ratio.value:
-        return Estimate(None)
-    low = 1 / ratio.high if ratio.high else 0.0
-    return Estimate(1 / ratio.value, low=low, high=1 / ratio.low if ratio.low else None)
-
-
 def _sides(result: SideBySide) -> list[str]:
     return [capital(_name(result, side)) for side in (result.first, result.second)]
 
@@ -300,7 +263,10 @@ def _figures(result: SideBySide, words: Vocabulary) -> Section:
     for change in result.changes:
         figures = [with_interval(one, _style(change)) for one in (change.first, change.second, change.difference)]
         rows = tables.setdefault(f"For {title_of(change.limit)}, the {_what(change, 'each group', words)}:", [])
-        rows.append([words.group(change.group), *figures, "yes" if change.differs else "no"])
+        verdict = "yes" if change.differs else "no"
+        rows.append(
+            [words.group(change.group), *figures, "not measured" if change.difference.value is None else verdict]
+        )
     header = ["Group", *_sides(result), "Difference", "More than chance"]
     blocks: list[Block] = []
     for heading, rows in tables.items():
@@ -308,9 +274,17 @@ def _figures(result: SideBySide, words: Vocabulary) -> Section:
     return Section("Each group", blocks)
 
 
+def _worst(reading: LimitReading, words: Vocabulary) -> str:
+    """A limit's figure. That of the pair which the opening quotes has the same interval here."""
+    pair, widest = reading.pair, reading.widest
+    if pair and widest and (pair.group, pair.against) == (widest.group, widest.against):
+        return pair_figure(reading, pair, words)
+    return whose_figure(reading, words)
+
+
 def _limits(result: SideBySide, words: Vocabulary) -> Section:
     rows = [
-        [limit_title(first, words), allowed(first), whose_figure(first, words), whose_figure(second, words)]
+        [limit_title(first, words), allowed(first), _worst(first, words), _worst(second, words)]
         for first, second in zip(result.first.limits, result.second.limits, strict=True)
     ]
     caption = (

@@ -1,0 +1,70 @@
+"""Periods in which no row has a decision. They make no batch, so the store lists them apart."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from evenhand.data.cells import Cells
+from evenhand.data.dates import iso_day
+from evenhand.data.summary import NOBODY_LEFT_OUT
+from evenhand.errors import plural
+from evenhand.govern.policy import Policy
+from evenhand.monitor.conditions import PlainCondition
+from evenhand.monitor.store import Batch, Store
+from evenhand.monitor.vitals import without_decision
+from evenhand.parts import changed
+from evenhand.result import DataReading
+
+KEY = "undecided_periods"
+"""That of its condition."""
+_SETTING = "undecided"
+_FEWEST_ROWS = 20
+"""Fewer, as on a quiet day, get only a note."""
+
+
+def record(store: Store, policy: Policy, unplaced: Mapping[str, Cells]) -> None:
+    """Save the periods of a delivery whose rows were all left out, some of them for lack of a decision."""
+    periods = {
+        name: round(float(lost.sums["rows"].sum()))
+        for name, left_out in unplaced.items()
+        if name and (lost := without_decision(left_out, policy.columns)) is not None
+    }
+    if periods:
+        store.set_setting(_SETTING, msgspec.json.encode(periods_of(store) | periods).decode())
+
+
+def periods_of(store: Store) -> dict[str, int]:
+    """The rows of each such period that still has no batch, in order."""
+    try:
+        saved = msgspec.json.decode(store.setting(_SETTING) or "{}", type=dict[str, int])
+    except msgspec.DecodeError:
+        return {}
+    mended = set(store.batch_names()) if saved else set()
+    return {name: saved[name] for name in sorted(saved) if name not in mended}
+
+
+def conditions(periods: Mapping[str, int], first_recent: Batch) -> list[PlainCondition]:
+    """That decisions are lost among the recent batches, or after them."""
+    recent = {name: rows for name, rows in periods.items() if (day := iso_day(name)) and str(day) > first_recent.day}
+    if sum(recent.values()) < _FEWEST_ROWS:
+        return []
+    return [PlainCondition(key=KEY, kind="missing_decisions", text=_sentence(recent))]
+
+
+def notes(periods: Mapping[str, int]) -> list[str]:
+    """All such periods, however old."""
+    return [f"{_sentence(periods)} Add them again once they have their decisions."] if periods else []
+
+
+def owning_up(reading: DataReading | None, periods: Mapping[str, int]) -> DataReading | None:
+    """An account of some batches that does not say that nobody was left out, if whole periods were."""
+    if reading is None or not periods:
+        return reading
+    own = f"None of these rows were left out, but {sum(periods.values()):,} of other periods were."
+    return changed(reading, text=tuple(own if line == NOBODY_LEFT_OUT else line for line in reading.text))
+
+
+def _sentence(periods: Mapping[str, int]) -> str:
+    names = list(periods)
+    when = names[0] if len(names) == 1 else f"{len(names):,} periods from {names[0]} to {names[-1]}"
+    return f"No decision is recorded in {when}, so no figure covers the {plural(sum(periods.values()), 'row')} there."
