@@ -169,6 +169,9 @@ class LazySource(Source):
         return self._checked(query, numbers) if malformed else found
 
     def _distinct(self, column: str) -> Sequence[Any]:
+        """The values of a column of text. One that is typed as numbers has no signs, whatever SQLite let into it."""
+        if self.dtype(column) != "other":
+            return []
         return self.aggregate({"value": column}, {}).keys["value"].levels
 
 
