@@ -16,6 +16,10 @@ class InputError(EvenhandError, ValueError):
     """The data or the settings cannot be used. The message names the cause and the fix."""
 
 
+class NoRowsError(InputError):
+    """A table is well formed, and has no rows."""
+
+
 class UnknownOptionError(InputError, TypeError):
     """A function was given an option that it does not have, or cannot honour."""
 

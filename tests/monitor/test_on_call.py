@@ -1,6 +1,9 @@
 """What whoever is on call is told: of lost days, old alerts, canaries and files that are cut elsewhere."""
 
 import datetime
+import io
+import json
+import urllib.request
 
 import pandas as pd
 import pytest
@@ -90,3 +93,38 @@ def test_files_cut_at_another_zones_midnight_are_told_so(tmp_path):
     with pytest.raises(InputError, match=r"midnight in America/Chicago.*another zone's midnight"):
         add(monitor, utc_day(6, 2))
     assert add(monitor, utc_day(6, 2), part="06").added == {"2027-01-05": "added", "2027-01-06": "added"}
+
+
+@pytest.mark.parametrize(("name", "text"), [("quiet.csv", "day,g,ok,n\n"), ("quiet.jsonl", "")])
+def test_a_quiet_day_adds_nothing_and_does_not_keep_the_feed_alive(tmp_path, name, text):
+    monitor = Monitor(policy(FOUR_FIFTHS), tmp_path / "s.db", today=datetime.date(2027, 1, 9))
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match="Only a store that has batches"):
+        monitor.add(tmp_path / name, time="day", period="day")
+    add(monitor, days(range(1, 9)))
+    status = monitor.add(tmp_path / name, time="day", period="day")
+    assert (status.added, status.batches, status.exit_status) == ({}, 8, 0)
+    assert "nothing was added" in words(status)
+    later = monitor_of(tmp_path).add(tmp_path / name, time="day", period="day")
+    assert [alert.kind for alert in later.alerts] == ["feed_stopped"]
+
+
+def test_a_file_with_no_rows_and_other_columns_is_refused(tmp_path):
+    monitor = monitor_of(tmp_path)
+    add(monitor, days([1]))
+    (tmp_path / "other.csv").write_text("x,y\n")
+    with pytest.raises(InputError, match="column"):
+        monitor.add(tmp_path / "other.csv", time="day", period="day")
+
+
+def test_a_webhook_is_told_the_exit_status_that_an_alert_gives(tmp_path, monkeypatch):
+    bodies = []
+
+    def receive(_opener, request, timeout):
+        bodies.append(json.loads(request.data))
+        return io.BytesIO()
+
+    monkeypatch.setattr(urllib.request.OpenerDirector, "open", receive)
+    monitor = Monitor(policy(FOUR_FIFTHS), tmp_path / "s.db", webhook="http://mock.invalid")
+    add(monitor, days([1], n=(600, 400, 200, 800)), days([1], ok=[1], n=[900], g=["unknown"]))
+    assert {body["alert"]["kind"]: body["exit_status"] for body in bodies} == {"breach": 1, "missing_groups": 3}

@@ -31,7 +31,7 @@ from evenhand.data.tag_reading import as_tag_sets, check_tags, like_tags_notes, 
 from evenhand.data.tally import BIN, BUCKET, DECISION, LABEL, missing_last
 from evenhand.data.values import NOT_GIVEN, at_precision, fold, name_of, number_of
 from evenhand.data.zeros import WITHOUT_AN_AMOUNT, checked_zeros
-from evenhand.errors import InputError, option, plural
+from evenhand.errors import InputError, NoRowsError, option, plural
 
 _USABLE, _UNUSABLE, _ABSENT, _UNUSUAL, _OVER_THE_COUNT = 0, 1, 2, 3, 4
 
@@ -137,7 +137,7 @@ def _account_keys(columns: Columns) -> list[str]:
 def interpret(source: Source, columns: Columns, cells: Cells) -> Interpreted:
     """Give meaning to cells that have `role_keys`, and the sums `rows`, `n` and `w`."""
     if not len(cells):
-        raise InputError(f"There are no rows in {source.name}. Give a table with at least one.")
+        raise NoRowsError(f"There are no rows in {source.name}. Give a table with at least one.")
     reader = _Reader(source, columns, with_flags_merged(columns, cells))
     reader.check_amounts()
     reader.refuse_pivots()

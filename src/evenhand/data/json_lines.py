@@ -12,7 +12,7 @@ from evenhand.data.tag_option import Listed
 from evenhand.data.text import TextFile
 from evenhand.data.totals import Row
 from evenhand.data.values import fold, text_of
-from evenhand.errors import InputError
+from evenhand.errors import InputError, NoRowsError
 
 Keys = tuple[str, ...]
 """The way to a value, from the outermost key inwards."""
@@ -27,7 +27,7 @@ class JsonLines(TextFile):
         self._plain = {fold(name) for name in wanted if not isinstance(name, Listed)}
         found = self._find_keys()
         if not found:
-            raise InputError(f"{self.name} is empty. It needs at least one record.")
+            raise NoRowsError(f"{self.name} is empty. It needs at least one record.")
         one_spelling = {fold(".".join(keys)): keys for keys in found}
         self._keys = list(one_spelling.values())
         self.columns = [".".join(keys) for keys in self._keys]

@@ -274,7 +274,8 @@ def _role_status(policy: Policy, role: str, hashes: Hashes, today: datetime.date
     )
 
 
-def _role_with_changes(role: RoleStatus) -> str:
+def role_with_changes(role: RoleStatus) -> str:
+    """A role's name, with what has changed since its record."""
     if role.changed:
         return f"{role.role} (the {listing(role.changed)} changed)"
     return role.role
@@ -296,7 +297,7 @@ def _board_verdict(policy: Policy, roles: Sequence[RoleStatus]) -> Verdict:
 def _board_text(roles: Sequence[RoleStatus]) -> str:
     sentences = []
     for status, words in _STATUS_WORDS.items():
-        named = [_role_with_changes(role) for role in roles if role.status == status]
+        named = [role_with_changes(role) for role in roles if role.status == status]
         if named:
             sentences.append(f"{words}: {listing(named, 20)}.")
     if not sentences:

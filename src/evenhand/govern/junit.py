@@ -40,6 +40,17 @@ def junit_xml(suite_name: str, cases: Sequence[Case]) -> str:
     return ElementTree.tostring(suites, encoding="unicode") + "\n"
 
 
+def error_xml(suite_name: str, title: str, text: str) -> str:
+    """One suite, whose only case could not run."""
+    suites = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(
+        suites, "testsuite", name=suite_name, tests="1", failures="0", errors="1", skipped="0"
+    )
+    case = ElementTree.SubElement(suite, "testcase", classname=suite_name, name=title)
+    ElementTree.SubElement(case, "error", message=text)
+    return ElementTree.tostring(suites, encoding="unicode") + "\n"
+
+
 def _xml_safe(text: str) -> str:
     """Text with its control characters, which XML forbids, written as escapes."""
     return "".join(letter if letter.isprintable() else ascii(letter).strip("'") for letter in text)

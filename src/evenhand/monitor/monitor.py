@@ -8,7 +8,7 @@ from typing import Unpack
 
 from evenhand.assess.change.explanation import Explanation
 from evenhand.data.options import FileOptions
-from evenhand.errors import InputError, closest, listing, plural
+from evenhand.errors import InputError, NoRowsError, closest, listing, plural
 from evenhand.govern.files import refuse_overwriting
 from evenhand.govern.policy import Policy, PolicyLike
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
@@ -110,7 +110,8 @@ class Monitor:
     ) -> Status:
         """Count a batch into the store, and return the alerts that are then open.
 
-        Adding it again changes nothing. Adding it again with more labels updates its error rates.
+        Adding it again changes nothing. Adding it again with more labels updates its error rates. With `time`, data
+        that has no rows is a quiet day, and adds nothing.
 
         Parameters
         ----------
@@ -127,19 +128,24 @@ class Monitor:
         replace : bool
             Discard what is stored for this batch, or only for these days or this part.
         """
-        with self.policy.advising():
-            batches = batches_of(
-                data,
-                self.policy,
-                batch,
-                time,
-                period,
-                version,
-                self.today,
-                reading,
-                part=part,
-                version_column=version_column,
-            )
+        try:
+            with self.policy.advising():
+                batches = batches_of(
+                    data,
+                    self.policy,
+                    batch,
+                    time,
+                    period,
+                    version,
+                    self.today,
+                    reading,
+                    part=part,
+                    version_column=version_column,
+                )
+        except NoRowsError as error:
+            if time is None or replace:
+                raise
+            return self._after_quiet_day(error)
         with open_store(self.store, create=True) as store:
             notes = [*first_batch_notes(store, self.policy.model.name), *notes_of_added(batches)]
             alarms = self._saved_alarms(store)
@@ -155,6 +161,14 @@ class Monitor:
                     self._alerts(store).update(conditions, one.name, sparing=("version_outside", undecided.KEY))
             status = self._status(store, alarms, batches)
         return self._delivered(changed(status, added=written.outcomes, notes=(*status.notes, *notes)))
+
+    def _after_quiet_day(self, error: NoRowsError) -> Status:
+        """The status, with nothing added. That is no arrival, so empty files for too long raise `feed_stopped`."""
+        try:
+            status = self.status()
+        except InputError as other:
+            raise InputError(f"{error} Only a store that has batches accepts a quiet day: {other}") from None
+        return changed(status, added={}).guarding(self._kept_safe())
 
     def status(self) -> Status:
         """The open alerts, and each limit on the recent batches and on the latest."""

@@ -1,7 +1,7 @@
 """The first screen of a gate: the verdict with all that it rests on, and the checks that matter most."""
 
 from evenhand.errors import listing, plural
-from evenhand.govern.approvals import Board
+from evenhand.govern.approvals import Board, RoleStatus, role_with_changes
 from evenhand.govern.checks import OUT_OF_REACH, LimitCheck, is_within_reach
 from evenhand.govern.contrasts import GroupCheck
 from evenhand.govern.gate import Gate
@@ -161,8 +161,18 @@ def _of_the_board(gate: Gate, board: Board | None) -> list[str]:
     if has_other_dissent:
         lines.append("A dissent is on record. It does not count towards this verdict.")
     if gate.review and (waiting := awaited(gate.review)):
-        lines.append(f"No current decision from: {listing(waiting, 20)}.")
+        named = [_with_reason(role) for role in roles if role.role in waiting]
+        lines.append(f"No current decision from: {listing(named, 20)}.")
     return lines
+
+
+def _with_reason(role: RoleStatus) -> str:
+    """A role, with why its record does not count, if it has one."""
+    if role.status == "expired":
+        return f"{role.role} (it expired after {role.next_review})"
+    if role.status == "postdated":
+        return f"{role.role} (it is dated after today)"
+    return role_with_changes(role)
 
 
 def awaited(board: Board) -> list[str]:

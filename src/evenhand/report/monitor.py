@@ -54,7 +54,7 @@ def layout(result: Status) -> Document:
     """What is broken, then each limit and each alert. A report adds the history."""
     words = Vocabulary.of(result)
     limits = followed_in(result, words)
-    added: list[Block] = [Only("terminal", [_added(result.added)])] if result.added else []
+    added: list[Block] = [Only("terminal", [_added(result.added)])] if result.added is not None else []
     blocks: list[Block] = []
     if result.series:
         charts = [_chart(result, result.series, limit, words) for limit in limits]
@@ -96,6 +96,8 @@ def _rate_terms(status: Status, words: Vocabulary) -> list[Term]:
 
 
 def _added(outcomes: Mapping[str, BatchOutcome]) -> Text:
+    if not outcomes:
+        return Text("The data has no rows, so nothing was added.")
     names: dict[str, list[str]] = {}
     for name, outcome in outcomes.items():
         names.setdefault(outcome, []).append(name)
