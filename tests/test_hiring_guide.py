@@ -9,7 +9,7 @@ BLOCKS = BLOCK.findall((ROOT / "docs" / "hiring.md").read_text())
 
 
 def test_the_guide_shows_no_python():
-    assert {language for language, _, _ in BLOCKS} == {"sh", "text", "toml"}
+    assert {language for language, _, _ in BLOCKS} == {"sh", "text", "toml", "csv"}
 
 
 def test_it_quotes_what_the_commands_print(cli, tmp_path, monkeypatch):

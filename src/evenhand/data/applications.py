@@ -116,8 +116,7 @@ class Applications(MemorySource):
         """For each row that was read, a code from 0."""
         size = int(self.application.max(initial=-1)) + 1
         super().__init__(source.columns, functools.cache(self._merged_column), size)
-        self.name, self.notes = source.name, source.notes
-        self.date_format, self.time_zone = source.date_format, source.time_zone
+        self.read_like(source)
 
     @property
     def line(self) -> str:

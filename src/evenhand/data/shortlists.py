@@ -205,7 +205,8 @@ class _WithDecision(MemorySource):
             decision += " by score"
         rows = len(below.fetch([], [columns.score])[1][columns.score])
         super().__init__([*below.columns, decision], functools.cache(self._fetched), rows)
-        self.name, self.notes, self.counts, self.selection = below.name, below.notes, below.counts, below.selection
+        self.read_like(below)
+        self.selection = below.selection
 
     def _fetched(self, position: int) -> Any:
         if position == len(self._below.columns):

@@ -17,7 +17,10 @@ REQUISITIONS = 240
 PLANTED_PENALTY = 6
 """The points that the assessment takes from every woman's score."""
 
-_HEADER = ("Applicant ID", "Requisition", "Applied on", "Gender", "Ethnicity", "Race", "Assessment score", "Status")
+_HEADER = (
+    *("Applicant ID", "Requisition", "Applied on", "Gender", "Ethnicity", "Race", "Assessment score", "Status"),
+    *("Age", "Starting pay"),
+)
 _WITHDRAWING = 0.04
 _PASSING_THE_SCREEN = 0.6
 _PASS_MARK = 60
@@ -56,7 +59,9 @@ def write_applicants(path: PathLike, seed: int = 0) -> int:
     import xlsxwriter
 
     check_workbook_name(path)
-    rows = list(_applicants(np.random.default_rng(seed)))
+    rng = np.random.default_rng(seed)
+    rows = list(_applicants(rng))
+    rows = [(*row, *_age_and_pay(rng, is_hired=row[-1] == "Hired")) for row in rows]
     with replacing(path) as scratch, scratch.open("wb") as file, tempfile.TemporaryDirectory() as folder:
         book = xlsxwriter.Workbook(file, {"tmpdir": folder, "default_date_format": "mm/dd/yyyy"})
         bold = book.add_format({"bold": True})
@@ -103,6 +108,13 @@ def _outcome(rng: np.random.Generator, usual_score: float) -> tuple[int | None, 
     if score < _PASS_MARK:
         return score, "Failed assessment"
     return score, "Hired" if rng.random() < _HIRED_AFTER_INTERVIEW else "Not hired"
+
+
+def _age_and_pay(rng: np.random.Generator, *, is_hired: bool) -> tuple[int, int | None]:
+    """Age has no bearing on any stage, and pay depends on nothing else."""
+    age = int(rng.integers(21, 63))
+    pay = round(int(rng.normal(42_000 + 450 * age, 5000)), -2)
+    return age, pay if is_hired else None
 
 
 def _pick(rng: np.random.Generator, chances: Mapping[str, float]) -> str:
