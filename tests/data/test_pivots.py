@@ -58,3 +58,10 @@ def test_a_control_that_is_often_blank_is_counted_and_mentioned():
     people = {"Dept": np.where(rows % 2, "", rows % 3), "Sex": rows % 5 == 0, "Hired": rows % 7 == 0}
     text = evenhand.impact(people, "Sex", control="Dept", **HIRED).reading.text
     assert "Missing: Dept for 100 people, who are compared with each other as one more Dept." in text
+
+
+def test_a_sparse_id_to_the_left_of_a_group_with_blanks_is_no_pivot_table():
+    rows = np.arange(200)
+    sex = np.where(rows % 2, "", np.where(rows % 4, "f", "m"))
+    people = {"Offer": np.where(rows % 10, "", rows), "Sex": sex, "Hired": rows % 10 == 0}
+    assert evenhand.impact(people, "Sex", **HIRED).rows == 200

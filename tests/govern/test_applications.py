@@ -110,7 +110,8 @@ def test_a_history_by_name_or_address_is_refused(statuses, names):
 
 def test_namesakes_and_the_names_of_an_experiment_are_not_repeats(applications):
     namesakes = np.where(np.arange(400) < 40, applications.Sex, applications["Candidate ID"])
-    for name in (namesakes, applications.Sex + applications.Race):
+    first_names = applications.Sex + np.resize(list("abcdefghijklmnopqrstuvwxyz"), 400)
+    for name in (namesakes, applications.Sex + " " + applications.Race, first_names):
         assert evenhand.impact(applications.assign(Name=name), "Sex", **CUT).rows == 400
 
 

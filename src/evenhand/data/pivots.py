@@ -12,6 +12,7 @@ from evenhand.data.columns import Columns
 from evenhand.data.source import Day, Source
 from evenhand.data.values import fold, name_of, number_of
 from evenhand.errors import InputError, option, plural
+from evenhand.stats.bounds import Bools
 
 SMALL_TABLE_ROWS, SMALL_TABLE_COLUMNS = 5000, 20
 """A larger table is not looked at row by row."""
@@ -87,7 +88,7 @@ def refuse_labels_left_blank(source: Source, columns: Columns, cells: Cells, lef
             continue
         is_blank = _is_blank(keys[name])
         for outer in keys.values():
-            if _heads_blocks(outer) and _names_each_once(outer) and not (is_blank & ~_is_blank(outer)).any():
+            if _heads_blocks(outer) and _names_each_once(outer) and _lies_within(keys[name], outer):
                 raise InputError(
                     f'Column "{name}" is blank in {plural(int(is_blank.sum()), "row")}, and seems to name each value '
                     "only on the first of its rows, as a pivot table does. Fill each value down (in Excel: PivotTable "
@@ -116,7 +117,15 @@ def _names_each_once(key: Factor) -> bool:
     return bool(np.bincount(key.codes[~_is_blank(key)]).max() == 1)
 
 
-def _is_blank(key: Factor) -> np.ndarray:
+def _lies_within(inner: Factor, outer: Factor) -> bool:
+    """Whether each of the outer blocks starts with an inner label, and has none of them twice."""
+    starts, labelled = ~_is_blank(outer), ~_is_blank(inner)
+    block = np.cumsum(starts)
+    pairs = block[labelled] * len(inner.levels) + inner.codes[labelled]
+    return bool(labelled[starts].all()) and len(np.unique(pairs)) == len(pairs)
+
+
+def _is_blank(key: Factor) -> Bools:
     return key.flags(lambda level: name_of(level) is None)
 
 

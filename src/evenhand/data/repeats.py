@@ -37,7 +37,9 @@ _SURELY_PEOPLE = 0.8
 _MORE_THAN_NAMESAKES = 0.5
 """The share of rows whose name must be on another row too."""
 _LONGEST_HISTORY = 20
-"""Values that usually have more rows than this are labels: the names on an experiment's CVs, or yes and no."""
+"""Values that usually have more rows than this are labels: the names on an experiment's CVs."""
+_MOST_ANSWERS = 3
+"""A column "email" with so few values only says whether there is one."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def repeats_in(source: Source, columns: Columns) -> Iterator[Repeats]:
         names.append(in_two_parts)
     for by in names:
         found = _repeats(source, columns, by)
-        if found and not _are_labels(found) and _are_more_than_namesakes(found):
+        if found and not _are_labels(found) and _are_more_than_namesakes(found) and not _are_first_names(source, by):
             yield found
 
 
@@ -111,7 +113,15 @@ def _repeats(source: Source, columns: Columns, by: tuple[str, ...]) -> Repeats |
 
 
 def _are_labels(found: Repeats) -> bool:
-    return bool(np.median(np.bincount(found.person)) > _LONGEST_HISTORY)
+    return found.people <= _MOST_ANSWERS or bool(np.median(np.bincount(found.person)) > _LONGEST_HISTORY)
+
+
+def _are_first_names(source: Source, by: tuple[str, ...]) -> bool:
+    """Whether a column that is only called "name" holds single words, which many people share."""
+    if fold(by[0]) != "name":
+        return False
+    names = source.fetch(by)[0][by[0]]
+    return bool(names.flags(lambda name: fold(name).isalpha()).mean() > 0.5)
 
 
 def _are_more_than_namesakes(found: Repeats) -> bool:
