@@ -122,7 +122,7 @@ def test_rows_left_out_are_split_by_period(store):
     withdrawn = pd.DataFrame({"g": "1", "d": "Withdrawn", "day": ["2027-01-05"] * 7 + ["2027-02-05"] * 3 + [None]})
     history = pd.concat([rows(day="2027-01-05"), rows(day="2027-02-05"), withdrawn])
     monitor = Monitor(policy(exclude={"d": "Withdrawn"}), store)
-    assert [row.n for row in monitor.add(history, time="day").reading.left_out] == [10]
+    assert [row.n for row in monitor.add(history, time="day").reading.left_out] == [11]  # One has no date.
     assert [row.n for row in monitor.status().reading.left_out] == [3]
 
 

@@ -22,7 +22,7 @@ from evenhand.report.vocabulary import Vocabulary
 _MOST_CARDS = 3
 _MOST_NAMED = 3
 _NOT_OUTSIDE = (Standing.DRIFTED, Standing.UNSETTLED, Standing.MET)
-_ASK_THE_OWNER = "Run the gate on recent rows, and tell the model's owner."
+_ASK_THE_OWNER = "Run the gate on the rows of those batches, and tell the model's owner."
 _STEPS = {
     Standing.OUTSIDE: _ASK_THE_OWNER,
     Standing.DISPUTED: (
