@@ -158,7 +158,7 @@ def test_the_result_holds_no_rows(cli, files, tmp_path):
 
 
 def test_one_wild_value_does_not_make_everyone_alike():
-    incomes = [*np.linspace(20, 120, 299), 1.2e9]
+    incomes = [*np.linspace(20, 120, 299), 1e9]
     data = {"g": list("arr") * 100, "ok": [0, 1, 0] * 100, "income": incomes}
     rule = evenhand.matched_files(data, "g", factors="income", **SETTINGS).rules[0]
     assert rule.tolerance == pytest.approx(0.5 * np.std(incomes[:-1]), rel=0.02)

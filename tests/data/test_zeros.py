@@ -84,7 +84,7 @@ def test_one_refusal_names_the_codes_of_every_factor(loans):
         evenhand.adjusted(loans, "g", decision="booked", factors=["ltv", "rate"])
 
 
-@pytest.mark.parametrize("amounts", [[*np.linspace(3e4, 3e5, 1999), 1e6], [0] * 1900 + [1000] * 100])
+@pytest.mark.parametrize("amounts", [[*np.linspace(3e4, 3e5, 1998), 1e6, 1e6], [0] * 1900 + [1000] * 100])
 def test_a_round_amount_at_the_top_is_no_code(loans, amounts):
     loans["ltv"] = amounts
     assert not evenhand.adjusted(loans, "g", decision="booked", factors="ltv", reference={"g": "r"}).notes

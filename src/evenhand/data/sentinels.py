@@ -156,7 +156,10 @@ def _sentinel_at(source: Source, column: str, end: float) -> Sentinel | None:
         return None
     if not is_written_like_a_code(end):
         is_one_of_two_amounts = spread == 0  # as in a bonus of 0 or 1000
-        if is_one_of_two_amounts or others_from(mean + _RARER_REACH * (end - mean)) > WILD * coded:
+        is_a_lone_outlier = coded == 1 and end == int(end)
+        if is_one_of_two_amounts or is_a_lone_outlier:
+            return None
+        if others_from(mean + _RARER_REACH * (end - mean)) > WILD * coded:
             return None
     has_long_tail = end > 0 and spread > abs(mean) / 2 and others_from(_TAIL_REACH * end) > 0
     return Sentinel(column, str(name_of(end)), coded, has_long_tail)
