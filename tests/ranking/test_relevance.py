@@ -78,7 +78,7 @@ def test_a_log_of_clicked_lists_alone_does_not_pass():
     clicked = LOG[LOG.groupby("request").click.transform("max") == 1]
     gated = gate(clicked, "hit_rate")
     assert gated.verdict == "inconclusive"
-    assert "Every list has a relevant item" in gated.limits[0].text
+    assert "cannot tell groups apart" in gated.limits[0].text
 
 
 def test_a_blank_is_a_no_if_nothing_else_is():
@@ -117,9 +117,23 @@ def test_a_table_that_says_no_to_some_pairs_needs_that_column_named(name):
     assert values(audit(relevant=table, gain=name)) == pytest.approx(values(audit(relevant=HELD)))
 
 
+def test_the_logs_own_clicks_as_a_table_do_not_pass(tmp_path):
+    log = LOG[LOG.request % 2 == 0]
+    with pytest.raises(InputError, match=r"100% whatever was shown.*--relevant click"):
+        audit(log, relevant=log[["user", "item", "click"]], gain="click")
+    log[log.click == 1][["user", "item"]].to_csv(tmp_path / "clicks.csv", index=False)
+    for metric in ("hit_rate", "recall"):
+        assert gate(log, metric, relevant=str(tmp_path / "clicks.csv")).verdict == "inconclusive"
+
+
+def test_a_code_for_yes_is_found_among_floats(tmp_path):
+    LOG.assign(click=LOG.click * 2.0 - 1).to_parquet(tmp_path / "log.parquet")
+    assert values(audit(tmp_path / "log.parquet", positive={"click": 1})) == pytest.approx(values(audit()))
+
+
 def test_other_columns_of_the_table_are_said_to_be_unused():
-    result = audit(relevant=HELD.assign(on_phone=HELD.item % 2))
-    assert 'Not used: "on_phone".' in " ".join(result.reading.text)
+    result = audit(relevant=HELD.assign(on_phone=HELD.item % 2, labels=[["a"]] * len(HELD)))
+    assert 'Not used: "on_phone" and "labels".' in " ".join(result.reading.text)
 
 
 def test_users_who_are_left_out_are_counted_by_group():
@@ -196,6 +210,7 @@ def test_lists_that_run_together_are_refused_with_a_user():
         (LOG.assign(rank=LOG["rank"] * 10), {}, "steps of 10"),
         (LOG.rename(columns={"rank": "score"}), {}, "--score score"),
         (LOG, {"score": "rank"}, "--k 10"),
+        (LOG, {"score": "rank", "k": 3, "request": None}, "more than one score.*--request"),
     ],
 )
 def test_ranks_that_are_no_places_are_refused(log, settings, message):

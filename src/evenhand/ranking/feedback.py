@@ -17,6 +17,7 @@ from evenhand.ranking.engine import spellings_of
 from evenhand.ranking.tables import Tables
 
 _LIKE_A_NUMBER = re.compile(r"[-+]?[.,]?\d")
+_ZERO_DECIMALS = r"\.0+$"
 _MOST_ANSWERS = 12
 """A column with more different values holds amounts, not answers."""
 
@@ -68,13 +69,15 @@ class Feedback:
         if _names_values(stated) or any(map(_is_word, key.levels)):
             for value, bit in zip(key.tolist(), bits.tolist(), strict=True):
                 if bit is not None:
-                    words |= {text.strip().lower(): bit for text in (*spellings_of(value), str(value))}
+                    words |= {re.sub(_ZERO_DECIMALS, "", text.strip().lower()): bit for text in spellings_of(value)}
         yes = quoted(stated.positive.get(column) or meanings["positive"]) if _names_values(stated) else "yes, true or 1"
         return cls(column, f'In "{column}", {yes} means {yes_means}.', words, bool(meanings["negative"]))
 
     def as_bits(self, name: str) -> nw.Expr:
         """Turn the words into 1, 0 or null, in a frame that calls the column `name`."""
         word = nw.col(name).cast(nw.String).str.strip_chars().str.to_lowercase()
+        if any(map(_LIKE_A_NUMBER.match, self.words)):
+            word = word.str.replace_all(_ZERO_DECIMALS, "")
         yes = [spelling for spelling, bit in self.words.items() if bit]
         is_yes = word.is_in(yes or [""])  # Not every engine takes an empty list.
         return nw.when(word.is_in(list(self.words))).then(is_yes.cast(nw.Float64)).alias(name)

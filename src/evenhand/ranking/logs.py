@@ -14,7 +14,7 @@ import numpy as np
 from evenhand.data.columns import Columns
 from evenhand.data.lazy import Frame
 from evenhand.data.source import Source
-from evenhand.data.values import fold, number_of
+from evenhand.data.values import fold, number_of, text_of
 from evenhand.errors import InputError, option, plural
 from evenhand.ranking.engine import Engine
 from evenhand.ranking.tables import Tables, missing_in, open_beside, open_log
@@ -70,9 +70,27 @@ class Log:
         score = self.tables.order
         if np.isnan(self.source.span(score)).any():
             raise InputError(f'"{score}" has no scores.')
+        self._refuse_repeated_candidates()
         counted = self.engine.run(lambda: self.frame({}).group_by("rank").agg(n=nw.len()))
         _, found = counted.fetch(numbers=["rank", "n"])
         return found["rank"], found["n"]
+
+    def _refuse_repeated_candidates(self) -> None:
+        """With no ranks to tie, an item that is there twice is the only sign of lists that run together."""
+        tables = self.tables
+        keys = {"user": tables.user, "item": tables.item} | ({"request": tables.request} if tables.request else {})
+
+        def repeats() -> Frame:
+            counted = self.engine.frame(self.source, keys, {}).drop_nulls("user").group_by(*keys).agg(n=nw.len())
+            return counted.filter(nw.col("n") > 1).sort("user", "item").head(1)
+
+        found, _ = self.engine.run(repeats).fetch(["user", "item"])
+        for user, item in zip(found["user"].tolist(), found["item"].tolist(), strict=True):
+            advice = "" if tables.request else " If users have several lists, name their column with --request."
+            raise InputError(
+                f'The user "{text_of(user)}" has more than one score for the item "{text_of(item)}" in a list. '
+                f"Keep one.{advice}"
+            )
 
     @property
     def is_cut(self) -> bool:

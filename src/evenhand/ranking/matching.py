@@ -9,7 +9,7 @@ from evenhand.data.ids import id_of
 from evenhand.data.lazy import Frame
 from evenhand.data.source import Source
 from evenhand.errors import InputError, plural, quoted
-from evenhand.ranking.engine import with_text_ids
+from evenhand.ranking.engine import matched, with_text_ids
 from evenhand.ranking.logs import Log
 from evenhand.ranking.tables import open_beside
 
@@ -56,6 +56,8 @@ def check_relevant_items(log: Log, pairs: Source, *, has_hits: bool) -> list[str
     known_in = open_beside(tables.items, [tables.item], log.options) if has_catalogue else log.source
     if has_hits and not has_catalogue and known_in.dtype(tables.item) == pairs.dtype(tables.item) == "number":
         return []
+    if has_catalogue and not _has_item_outside(log, pairs, known_in):
+        return []
     known = _rows_by_id(known_in, tables.item)
     wanted = _rows_by_id(pairs, tables.item)
     outside = {item: rows for item, rows in wanted.items() if item not in known}
@@ -83,6 +85,18 @@ def check_relevant_items(log: Log, pairs: Source, *, has_hits: bool) -> list[str
         f"The catalogue lacks the item of {plural(sum(outside.values()), 'relevant pair')} ({share:.1%}): {examples}. "
         "They count as relevant items that were not shown."
     ]
+
+
+def _has_item_outside(log: Log, pairs: Source, catalogue: Source) -> bool:
+    """Ask the engine, which spares bringing every id into Python when all is well."""
+
+    def outside() -> Frame:
+        frames = [log.engine.frame(table, {"item": log.tables.item}, {}) for table in (pairs, catalogue)]
+        wanted, known = matched(frames, "item")
+        return wanted.join(known, on="item", how="anti").select(n=nw.len())
+
+    _, counted = log.engine.run(outside).fetch(numbers=["n"])
+    return bool(counted["n"][0])
 
 
 def _rows_by_id(source: Source, column: str) -> dict[str, float]:

@@ -11,6 +11,7 @@ from evenhand.passwords import is_address
 from evenhand.ranking.feedback import Feedback, holds_yes_and_no
 from evenhand.ranking.logs import Log
 from evenhand.ranking.tables import open_beside
+from evenhand.ranking.tallies import MANY_HITS
 
 _MOST_UNKNOWN = 0.05
 """The share of lists that may be left out for having only blanks, before the user is asked what a blank means."""
@@ -77,11 +78,21 @@ class Relevance:
         for column in self._unused_columns():
             if by_name and not _LIKE_A_LABEL.search(fold(column)):
                 continue
-            if holds_yes_and_no(self.pairs, column) or (by_name and _holds_grades(self.pairs, column)):
+            if _says_no(self.pairs, column, in_grades_too=by_name):
                 raise InputError(
                     f'Every row of the table of relevant pairs would count, even where "{column}" is no or 0. If that '
-                    f"column says which are relevant, give {option('gain', column)}. If they all are, take it out."
+                    f"is the response to the lists, give it as a column of the log: {option('relevant', column)}. "
+                    f"If it is a separate judgement, give {option('gain', column)}. If all rows count, take it out."
                 )
+
+    def refuse_own_feedback(self, with_hits: float, users: float) -> None:
+        """For a table that gives every measured user a hit: refuse it if it says no to the others, who are misses."""
+        if self.gain is not None and self.gain.has_no and MANY_HITS <= with_hits < users:
+            raise InputError(
+                f'Every user with a yes in "{self.gain.column}" has a hit and the others would be left out, so the hit '
+                "rate would be 100% whatever was shown. The table seems to be the response to these lists. Give it as "
+                f"a column of the log: {option('relevant', self.gain.column)}."
+            )
 
     def check_unknown_lists(self, unknown: float, lists: float) -> None:
         """Ask what a blank means if many lists have nothing else, since leaving out misses would flatter the rest."""
@@ -114,10 +125,12 @@ def _names_a_column(log: Log) -> bool:
     return False
 
 
-def _holds_grades(source: Source, column: str) -> bool:
-    """Whether a column is numbers that start at 0 and go higher."""
+def _says_no(source: Source, column: str, *, in_grades_too: bool) -> bool:
+    """Whether a column has both yes and no, or else grades that start at 0 and go higher."""
     try:
+        if holds_yes_and_no(source, column):
+            return True
         least, most = source.span(column)
-    except InputError:
+    except InputError:  # It holds lists, or other words.
         return False
-    return least == 0 < most
+    return in_grades_too and least == 0 < most

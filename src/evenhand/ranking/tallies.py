@@ -83,9 +83,12 @@ EXPOSURES = {
         "discounted", "merit", "the group's share of discounted exposure over its share of merit"
     ),
 }
+MANY_HITS = 30
+"""This many users with no miss among them are more than luck."""
 ALWAYS_A_HIT = (
-    "Every list has a relevant item, so the hit rate cannot tell groups apart. Check that the log has the lists that "
-    "got no response too, and that only a good response counts as relevant."
+    "Every list that is measured has a relevant item, so the hit rate cannot tell groups apart. If relevance is the "
+    "response to these very lists, give it as a column of the log, keep the lists that got none, and count only a "
+    "good response."
 )
 _MOST_GROUPS_NAMED = 8
 _WHY_UNDEFINED = {

@@ -29,7 +29,7 @@ from evenhand.ranking.matching import PAIRS, check_relevant_items, refuse_near_u
 from evenhand.ranking.quality import FAULTS, STRANGERS, Lists, ideal_dcg_by_count, quality_query
 from evenhand.ranking.relevance import Relevance
 from evenhand.ranking.tables import missing_in
-from evenhand.ranking.tallies import ALWAYS_A_HIT, LOGGED_SUMS, UserTally
+from evenhand.ranking.tallies import ALWAYS_A_HIT, LOGGED_SUMS, MANY_HITS, UserTally
 from evenhand.ranking.ties import Ties
 from evenhand.stats.bounds import Floats
 
@@ -133,7 +133,7 @@ class _UsersQuery:
             commonest: dict[str, str] = {}
             for value, group in zip(written.tolist(), merged.tolist(), strict=True):
                 if group:
-                    commonest |= dict.fromkeys((*spellings_of(value), str(value)), group)
+                    commonest |= dict.fromkeys((*spellings_of(value), f"{text_of(value)}.0"), group)
             has_text = any(isinstance(value, str) for value in written.levels)
             if (commonest and has_text) or on_spellings or log.tables.same.get(name):
                 self._commonest_spellings[key] = log.engine.lookup(key, "merged", commonest, object)
@@ -229,13 +229,16 @@ def _check_other_tables(query: _UsersQuery, sums: Sums) -> list[str]:
         if not judged:
             raise InputError(f'No row of the log is relevant by "{log.tables.relevant}". Check what its values mean.')
         relevance.check_unknown_lists(np.nansum(sums["unknown"]), np.nansum(sums["lists"]))
-        return [ALWAYS_A_HIT] if np.nansum(sums["logged_hit_rate"]) == np.nansum(sums["answered"]) else []
+        return [ALWAYS_A_HIT] if np.nansum(sums["logged_hit_rate"]) == np.nansum(sums["answered"]) >= MANY_HITS else []
     refuse_near_users(log, relevance.pairs, PAIRS, query.strangers["relevant"])
     if not judged:
         raise InputError("No user in the log has a relevant item. Check that both tables write their ids alike.")
+    notes = check_relevant_items(log, relevance.pairs, has_hits=bool(with_hits))
     if with_hits == judged:
         relevance.refuse_unused_answers(by_name=False)
-    return check_relevant_items(log, relevance.pairs, has_hits=bool(with_hits))
+        relevance.refuse_own_feedback(judged, sums["n"].sum())
+        notes += [ALWAYS_A_HIT] if judged >= MANY_HITS else []
+    return notes
 
 
 def name_groups(log: Log, name: str, written: Factor, sizes: Floats) -> tuple[Factor, list[str]]:

@@ -33,7 +33,8 @@ class UserGap(PanelGap["UserTally"]):
         reading = super().estimate(question, tally)
         metric = self.metrics[0]
         total, users = tally.total(metric).sum(), tally.measured(metric).sum()
-        if users and metric == "hit_rate" and tally.is_logged and total == users:
+        is_always_a_hit = tally.total("hit_rate").sum() == tally.measured("hit_rate").sum() > 0
+        if metric in ("hit_rate", "recall") and is_always_a_hit and total == users:
             return replace(reading, doubts=(*reading.doubts, ALWAYS_A_HIT))
         if users and not total:
             return replace(reading, doubts=(*reading.doubts, "It is 0 for every user, so it cannot show a gap."))
