@@ -180,6 +180,7 @@ def test_the_command_ranks_each_request_apart(cli, tmp_path, monkeypatch):
     command = ["ranking", "rerank", "c.csv", "--items=i.csv", "--item-group=kind", "--k=1", "--floor=new=0.5"]
     command += ["--out=o.csv"]
     assert "--request" in cli(*command).err
+    assert cli(*command, "--request", "visit", "--seed=-1").status == 2
     cli(*command, "--request", "visit")
     assert pd.read_csv("o.csv").to_numpy().tolist() == [[1, "mon", "b", 1, 0.8], [1, "tue", "a", 1, 0.9]]
 

@@ -127,8 +127,8 @@ def test_a_rerankings_cards_give_the_shares_and_the_losses():
     result = ranking.rerank(scores, ["major", "major", "small"], k=1, floors={"small": 1.0}, user_groups=ages)
     creators, users = on_top(result, Finding)
     assert "small had 0.0% of exposure, and now has 100.0%" in creators.sentence
-    assert {name: rate.value for name, rate in users.rates} == pytest.approx({"older": 0.5, "young": 0.1})
-    assert users.affected == "The group older has 20 users."
+    assert {name: rate.value for name, rate in users.rates} == pytest.approx({"older": 50, "young": 10})
+    assert users.affected == "The group older has 20 lists."
 
 
 def test_close_points_do_not_cover_each_others_numbers():

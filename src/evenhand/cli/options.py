@@ -33,9 +33,11 @@ Incumbent = Annotated[
 IncumbentThreshold = Annotated[float | None, typer.Option(help="Its threshold, if that column holds scores.")]
 
 
-def _option(panel: str, flag: str, kind: Any, metavar: str | None, help: str, default: Any = None) -> tuple[Any, Any]:
+def _option(
+    panel: str, flag: str, kind: Any, metavar: str | None, help: str, default: Any = None, **limits: Any
+) -> tuple[Any, Any]:
     return Annotated[
-        kind, typer.Option(flag, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+        kind, typer.Option(flag, metavar=metavar, help=help, rich_help_panel=panel, show_default=False, **limits)
     ], default
 
 
@@ -75,7 +77,7 @@ _OPTIONS = {
     "pos_label": _option(
         "Options", "--pos-label", _Text, "VALUE", "The model's positive class, unless it is 1, true or yes."
     ),
-    "seed": _option("Options", "--seed", int, "NUMBER", "Fixes every random choice (0).", 0),
+    "seed": _option("Options", "--seed", int, "NUMBER", "Fixes every random choice (0).", 0, min=0),
     "metrics": _option(
         "Options", "--metric", _Texts, "NAME", "One more metric: from sklearn.metrics, or module:function."
     ),
