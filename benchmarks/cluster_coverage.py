@@ -1,6 +1,6 @@
 """Error rates when rows share ids, and with heavy tails: `python benchmarks/cluster_coverage.py [runs]`.
 
-Rates get `runs` samples of each design, and whole audits a fifteenth as many.
+Rates get `runs` samples of each design, whole audits two thirds as many, and the slowest checks a fifteenth.
 """
 
 import itertools
@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 from simulations import cluster_coverage as simulated
-from simulations.heavy_tails import error_coverage, income_errors
+from simulations.heavy_tails import error_coverage, income_errors, normal_errors_bounded
 
 
 def rates(runs):
@@ -30,10 +30,10 @@ def rates(runs):
 def other_measures(runs):
     print(f"A 3-point penalty in 200 paired CVs is found in {simulated.penalty_found(2 * runs):.1%}")
     for across in (False, True):
-        found = simulated.measure_coverage(100, runs, 0.7, across=across)
+        found = simulated.measure_coverage(100, 10 * runs, 0.7, across=across)
         lowest = ", ".join(f"`{name}` {found[name]:.1%}" for name in sorted(found, key=found.get)[:3])
         print(f"across={across}: {len(found)} estimates, median {np.median(list(found.values())):.1%}, lowest {lowest}")
-        print(f"  false alarms: {simulated.false_alarms(200, runs, 0.7, across=across)}", flush=True)
+        print(f"  false alarms: {simulated.false_alarms(200, 10 * runs, 0.7, across=across)}", flush=True)
     print(f"metrics= covers {simulated.own_metric_coverage(100, runs, 0.7):.1%}")
     print(f"Changes in a rate and a gap cover {simulated.change_coverage(10 * runs, 0.5)}")
     print(
@@ -57,5 +57,6 @@ if __name__ == "__main__":
     runs = int(sys.argv[1]) if len(sys.argv) > 1 else 600
     rates(runs)
     other_measures(runs // 15)
+    print(f"Normal errors, 2 groups of 100: squared error has an upper bound in {normal_errors_bounded(runs):.1%}")
     if folder := os.environ.get("EVENHAND_DATA"):
         incomes(folder, runs)

@@ -2,7 +2,9 @@
 
 import sys
 
-from simulations.gate_errors import AT_THE_LIMIT, US_RATE, even_handed
+from simulations.gate_errors import AT_THE_LIMIT, US_RATE, even_handed, even_handed_by_interval
+
+EVEN_HANDED_RUNS = 4000
 
 if __name__ == "__main__":
     runs = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
@@ -10,6 +12,7 @@ if __name__ == "__main__":
     for name, design in AT_THE_LIMIT.items():
         shares = design(runs)
         print(f"| {name} | {shares['pass']:.1%} | {shares['fail']:.1%} |", flush=True)
-    print("\n| Rate of an even-handed model | Passes four-fifths on 10,000 rows |\n|---|---|")
+    print("\n| Rate of an even-handed model | Passes four-fifths on 10,000 rows | By two-sided bounds |\n|---|---|---|")
     for rate in (US_RATE, 0.5):
-        print(f"| {rate} | {even_handed(runs, rate):.1%} |", flush=True)
+        passes, two_sided = even_handed(EVEN_HANDED_RUNS, rate), even_handed_by_interval(EVEN_HANDED_RUNS, rate)
+        print(f"| {rate} | {passes:.1%} | {two_sided:.1%} |", flush=True)

@@ -1,4 +1,4 @@
-"""Recommenders: coverage with heavy users, and speed: `python benchmarks/ranking_checks.py`."""
+"""Recommenders: coverage with heavy users, and speed: `python benchmarks/ranking_checks.py [speed|coverage]`."""
 
 import sys
 import timeit
@@ -79,10 +79,14 @@ def speed():
     row("One request; `np.argsort` of its scores", ours, floor, f"{ours / floor:.1f}x")
 
 
-if __name__ == "__main__":
-    speed()
-    for heavy in () if "speed" in sys.argv else (0, 4):
+def intervals():
+    for heavy in (0, 4):
         print(f"{heavy} heavy users: coverage of exposure ratio, hit rate and gap: {coverage(500, heavy=heavy)}")
         print(f"  and of the change in the lowest exposure ratio: {paired_exposure_coverage(2000, heavy=heavy)}")
-    for design in () if "speed" in sys.argv else PAIRED:
+    for design in PAIRED:
         print(f"Two rankers, {design}: a group's change, the gap's, and its width: {paired_coverage(2000, **design)}")
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["speed", "coverage"]:
+        {"speed": speed, "coverage": intervals}[part]()

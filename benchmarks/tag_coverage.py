@@ -32,3 +32,5 @@ if __name__ == "__main__":
         print(f"| {name} | " + " | ".join(f"{share:.1%}" for share in simulate(design, runs)) + " |", flush=True)
     for ratio, every_tag in ((0.8, False), (0.8, True), (1.0, False), (0.65, False)):
         print(f"Ratio {ratio}, {'every' if every_tag else 'one'} tag:", gate_verdicts(ratio, runs, every_tag=every_tag))
+    # This design's rate of passes is near 5%, and the first runs cannot tell on which side.
+    print("Ratio 0.8, one tag, ten times the runs:", gate_verdicts(0.8, 10 * runs, every_tag=False))

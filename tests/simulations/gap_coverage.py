@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+import evenhand
 from evenhand.stats.gaps import largest_gaps, pair_tail
 from evenhand.stats.rates import rate_bounds
 
@@ -78,3 +79,15 @@ def width_against_newcombe(n, p, q, runs=300):
 def power():
     """How often one group at 0.3, among nine at 0.4 and all of 1,000, gives an interval that excludes 0."""
     return np.mean(simulate(np.full(10, 1000), RATES["one 0.3, rest 0.4"](10)).difference.low > 0)
+
+
+def findings_against_a_reference(shortfall, groups=12, size=500, runs=2000):
+    """How often an audit establishes a finding, when one group is `shortfall` below the others' rate of 0.5."""
+    rates = np.r_[np.full(groups - 1, 0.5), 0.5 - shortfall]
+    keys = {"g": np.tile(np.arange(groups), 2), "d": np.repeat([1, 0], groups)}
+    options = {"decision": "d", "count": "n", "favorable": "positive", "reference": {"g": "0"}, "totals": "keep"}
+    found = []
+    for selected in np.random.default_rng(0).binomial(size, rates, (runs, groups)):
+        result = evenhand.audit(keys | {"n": np.r_[selected, size - selected]}, "g", **options)
+        found.append(any(finding.established for finding in result.findings))
+    return np.mean(found)

@@ -102,11 +102,21 @@ def on_scores(difference, size, runs):
     return _shares(policy, ({"g": group, "s": rng.normal(-difference * group)} for _ in range(runs)))
 
 
-def even_handed(runs, rate=US_RATE, rows=10_000):
-    """The whole gate on four-fifths, where five groups of about US shares have one rate."""
+def _even_handed_tables(runs, rate, rows=10_000):
+    """Five groups of about US shares that have one rate."""
     rng = np.random.default_rng(5)
-    sizes = rng.multinomial(rows, US_SHARES, runs)
-    return np.mean([bool(evenhand.gate(counted(rng.binomial(size, rate), size), POLICY)) for size in sizes])
+    return [counted(rng.binomial(size, rate), size) for size in rng.multinomial(rows, US_SHARES, runs)]
+
+
+def even_handed(runs, rate=US_RATE):
+    """How often the whole gate passes an even-handed model on four-fifths."""
+    return np.mean([bool(evenhand.gate(table, POLICY)) for table in _even_handed_tables(runs, rate)])
+
+
+def even_handed_by_interval(runs, rate=US_RATE):
+    """How often the audit's two-sided interval is inside four-fifths, on the same samples."""
+    audits = (evenhand.audit(table, "g", decision="d", count="n") for table in _even_handed_tables(runs, rate))
+    return np.mean([audit.gap("selection_rate").ratio.low >= 0.8 for audit in audits])
 
 
 RATIO = {"criterion": "demographic_parity", "min_ratio": 0.8}

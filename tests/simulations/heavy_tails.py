@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+import evenhand
 from evenhand.stats.design import Totals
 from evenhand.stats.means import POWERS, mean_bounds, mean_square_bounds
 
@@ -29,6 +30,18 @@ def error_coverage(groups, size, others, runs):
             held.append((bounds.low <= truth) & (truth <= bounds.high))
         found[name] = np.mean(held, axis=0)
     return found
+
+
+def normal_errors_bounded(runs, size=100):
+    """How often both of two groups keep the upper bound of their squared error, when errors have no heavy tail."""
+    rng = np.random.default_rng(0)
+    people = {"g": np.repeat([0, 1], size), "t": np.arange(2.0 * size)}
+    bounded = []
+    for _ in range(runs):
+        predicted = people["t"] + rng.normal(size=2 * size)
+        audit = evenhand.audit(people | {"x": predicted}, "g", score="x", label="t", task="regression")
+        bounded.append(all(audit.rate("mean_squared_error", g=group).high is not None for group in (0, 1)))
+    return np.mean(bounded)
 
 
 def income_errors(path):

@@ -1,7 +1,9 @@
 """Whether a search's paired intervals cover the truth, and how often it confirms a gap that is no narrower."""
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
+from evenhand.mitigate import compare
 from evenhand.mitigate.choosing import ChoiceRule
 from evenhand.mitigate.comparison import Candidate, ComparisonSettings
 from evenhand.mitigate.measuring import Decided, Yardstick
@@ -57,3 +59,17 @@ def rates(design, lift, runs, size=2000, population=1_000_000):
         for name in CHANGES:
             hits[name] += getattr(found, name).low <= getattr(truth, name).value <= getattr(found, name).high
     return {name: count / runs for name, count in hits.items()}
+
+
+def held_out_shares(runs, size=14_000, top=0.7):
+    """The share of held-out people whom each run's baseline selects, with lognormal weights and a cut-off for `top`."""
+    rng = np.random.default_rng(0)
+    shares = []
+    for _ in range(runs):
+        group = (rng.random(size) < 0.3).astype(int)
+        X = rng.normal(size=(size, 2)) - np.outer(group, [0, 1.5])
+        y = (X @ [1.5, 0.4] + rng.logistic(size=size) > -1).astype(int)
+        settings = {"favorable": "positive", "top": top, "methods": ["reweighing"], "confidence": None, "n_jobs": 1}
+        found = compare(LogisticRegression(), X, y, group, sample_weight=rng.lognormal(0, 0.7, size), **settings)
+        shares.append(found.candidates[0].selected.value)
+    return np.array(shares)
