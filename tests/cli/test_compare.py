@@ -76,6 +76,32 @@ def test_the_saved_model_gives_the_decisions_that_were_measured(cli, loans, mode
     assert held_out.default[approved].mean() == pytest.approx(chosen["bad_rate"]["value"])
     assert chosen["bad_rate"]["value"] < loans.default.mean()
 
+    done = cli("apply", "loans.csv", "--rule", "chosen.json.cutoff.json", "--out", "decided.csv")
+    assert done.status == 0, done.err
+    assert pd.read_csv("decided.csv").decision.tolist() == served("chosen.json", loans).tolist()
+
+
+def test_a_saved_model_decides_each_row_of_untidy_and_joined_files(cli, loans, tmp_path):
+    search = "--model lender:lightgbm --top 0.7 --method reweighing --drop area --categorical branch --save chosen.txt"
+    assert cli(*f"{COMMAND} {search} {QUICK}".split()).status == 0
+    loans.loc[:9, "branch"] = 99
+    loans.loc[10:19, "merit"] = np.nan
+    expected = served("chosen.txt", loans.assign(branch=loans.branch.replace(99, None))).tolist()
+    text = loans.drop(columns=["race", "default", "merit"]).to_csv(index_label="id")
+    (tmp_path / "new.csv").write_text(text.replace("\n100,", "\n\n,,\n100,"))
+    loans.merit.fillna(-9).sample(frac=1, random_state=0).to_csv("merit.csv", index_label="id")
+    command = "apply new.csv --rule chosen.txt --out decided.parquet"
+
+    assert 'no column "merit"' in cli(*command.split()).err
+    done = cli(*f"{command} --join merit.csv --on id --missing merit=-9".split())
+    assert done.status == 0, done.err
+    assert pd.read_parquet("decided.parquet").decision.tolist() == expected
+    assert 'never saw "99"' in done.out
+
+    loans[:0].to_csv("new.csv")
+    assert cli(*command.split(), "--allow-empty").status == 0
+    assert len(pd.read_parquet("decided.parquet")) == 0
+
 
 def test_a_policy_gives_the_columns_the_limit_and_the_present_share(cli, loans, tmp_path):
     loans["decision"] = np.where(loans.merit > -0.5, "granted", "declined")

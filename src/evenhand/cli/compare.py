@@ -65,7 +65,8 @@ def command(
     """Search for a model with a smaller gap that selects the same share of people."""
     from evenhand.assess.causes.models import imported
     from evenhand.data.columns import Columns
-    from evenhand.mitigate.search_files import compare_table, cut_off_path
+    from evenhand.mitigate.cut_off_file import cut_off_path
+    from evenhand.mitigate.search_files import compare_table
 
     refuse_probabilities(probability)
     estimator = imported(model)
@@ -195,7 +196,8 @@ def _asked_by(policy: "Policy", limit: str | None, estimator: Any, *, has_limits
 
 
 def _save_chosen(found: "Comparison", path: str) -> None:
-    from evenhand.mitigate.search_files import cut_off_path, save_model
+    from evenhand.mitigate.cut_off_file import cut_off_path
+    from evenhand.mitigate.search_files import save_model
 
     if found.choice is None or found.choice.name is None or not found.choice.confirmed:
         raise NotCertifiedError("No alternative was both chosen and confirmed, so no model was saved.")

@@ -4,7 +4,7 @@ One grouped query finds the spellings of the groups, which are checked and match
 of the query that copies the rows, so none is held in memory.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,9 +21,11 @@ from evenhand.data.selection import without_values
 from evenhand.data.table import open_table
 from evenhand.data.values import fold
 from evenhand.data.views import View
-from evenhand.errors import InputError, option, plural, quoted
+from evenhand.errors import InputError, listing, option, plural, quoted
+from evenhand.metrics.table import group_name
 from evenhand.mitigate.draws import NO_ID, SingleDraws
-from evenhand.mitigate.groups import known_groups
+from evenhand.mitigate.fitted_scores import NewScores
+from evenhand.mitigate.groups import places_among
 from evenhand.mitigate.rule import ThresholdRule
 from evenhand.output import PathLike, table_format
 from evenhand.stats.bounds import Floats, Ints
@@ -46,25 +48,28 @@ def apply_rule(
     *,
     id: str | None = None,
     name: str = "decision",
+    allow_empty: bool = False,
     **options: Any,
 ) -> Applied:
     """Copy files to one CSV or Parquet file, with each row's decision and its probability."""
     table_format(out)
-    if not fold(name):
-        raise InputError("The new column needs a name. Give one with --as, or leave that out.")
     id = id or rule.about.id or None
     columns = _columns_for(rule, Columns.for_job("apply", **options), id)
     copy = Copy.of(files, [*columns.named, *filter(None, [id])], columns.reading)
     probability = f"{name}_probability"
-    if taken := [column for column in copy.names if fold(column) in (fold(name), fold(probability))]:
-        raise InputError(f'The table already has a column "{taken[0]}". Give the new one another name with --as.')
+    check_new_names(copy, [name, probability])
 
+    fitted = rule.about.fitted_scores
     people = _People(copy, columns, id)
-    spellings = people.count_spellings()
+    spellings = people.count_spellings((-np.inf, np.inf) if fitted is None else fitted.usual_range)
+    if spellings is None:
+        return copy_of_nobody(copy, out, {name: "INTEGER", probability: "DOUBLE"}, allow_empty=allow_empty)
     scored = spellings.sums["scored"].astype(np.intp)
     unscored = int(spellings.sums["rows"].sum() - scored.sum())
     _check_scores(int(scored.sum()), unscored, columns)
-    places = _places(spellings, rule, columns)
+    scale_notes = [] if fitted is None else fitted.check(str(columns.score), _new_scores(spellings))
+    places, group_notes = _places(spellings, rule, columns)
+    scored = scored * (places >= 0)
     rule.check_key(has_ids=id is not None, has_rows=False)
 
     chance = _chance_sql(rule.for_dtype(people.table.dtype(str(columns.score))), places)
@@ -77,12 +82,33 @@ def apply_rule(
         confirm=lottery.confirm,
     )
     copy_notes = copy.write(out, added)
-    notes = [*people.table.notes, *_notes_on(rule, places, scored)]
+    notes = [*people.table.notes, *scale_notes, *group_notes, *_notes_on(rule, places, scored)]
     if unscored:
         notes.append(
             f'{plural(unscored, "row")} with no "{columns.score}" stayed in the table, with an empty decision.'
         )
     return Applied(int(scored.sum()), positives.take(), notes + copy_notes)
+
+
+def check_new_names(copy: Copy, names: Sequence[str]) -> None:
+    """Refuse names for the added columns that are blank, or that the table has."""
+    if not all(map(fold, names)):
+        raise InputError("The new column needs a name. Give one with --as, or leave that out.")
+    if taken := [column for column in copy.names if fold(column) in map(fold, names)]:
+        raise InputError(f'The table already has a column "{taken[0]}". Give the new one another name with --as.')
+
+
+def copy_of_nobody(copy: Copy, out: PathLike, types: Mapping[str, str], *, allow_empty: bool) -> Applied:
+    """Write a table that has no rows, with the added columns of these SQL types, if the user expects such days."""
+    if not allow_empty:
+        raise InputError(f"There are no rows in {copy.source.name}. If that is to be expected, give --allow-empty.")
+
+    def rows() -> str:
+        copy.select([], []).to_native().create_view("people")
+        return "FROM people"
+
+    cells = {name: f"NULL::{kind}" for name, kind in types.items()}
+    return Applied(0, 0, copy.write(out, Added(rows, cells, confirm=lambda: None)))
 
 
 def _columns_for(rule: ThresholdRule, given: Columns, id: str | None) -> Columns:
@@ -135,15 +161,17 @@ class _People:
         """The query for them, with `code` for a row's place in the answer of `count_spellings`, from 1."""
         return f"SELECT *, enum_code(TRY_CAST(spelling AS known_spelling))::BIGINT + 1 AS code FROM ({self._view()})"
 
-    def count_spellings(self) -> Cells:
-        """The `rows` and the `scored` rows of each way in which groups are written.
+    def count_spellings(self, usual: tuple[float, float]) -> Cells | None:
+        """The `rows` and the `scored` rows of each way in which groups are written. None if there are no rows.
 
-        Groups stay as they are written, since the rule's own names come first.
+        It has the `lowest` and `highest` score too, and counts the `unusual` ones, outside a range. Groups
+        stay as they are written, since the rule's own names come first.
         """
         connection = self.copy.connection
         totals = [f"any_value({key}) AS {key}" for key in self._keys.values()]
         totals += [f"coalesce(bool_or(isinf(n{i})), false)::INTEGER AS bad{i}" for i in range(len(self._numbers))]
-        totals += ["count(*) AS rows", "count(n0) AS scored"]
+        totals += ["count(*) AS rows", "count(n0) AS scored", "min(n0) AS lowest", "max(n0) AS highest"]
+        totals.append(f"count(*) FILTER (n0 NOT BETWEEN '{usual[0]}'::DOUBLE AND '{usual[1]}'::DOUBLE) AS unusual")
 
         def count() -> None:
             query = f"SELECT spelling, {', '.join(totals)} FROM ({self._view()}) GROUP BY spelling"
@@ -152,12 +180,12 @@ class _People:
         self.copy.run(count)
         found = collect(nw.from_native(connection.sql("FROM spellings ORDER BY spelling")))
         if not found.rows:
-            raise InputError(f"There are no rows in {self.table.name}. Give a table with at least one.")
+            return None
         for i, name in enumerate(self._numbers):
             if found.span(f"bad{i}")[1]:
                 raise self.table.malformed(name)
         connection.execute("CREATE TYPE known_spelling AS ENUM (SELECT spelling FROM spellings ORDER BY spelling)")
-        factors, sums = found.fetch(list(self._keys.values()), ["rows", "scored"])
+        factors, sums = found.fetch(list(self._keys.values()), ["rows", "scored", "unusual", "lowest", "highest"])
         return Cells(self._groups({name: factors[key] for name, key in self._keys.items()}, sums["rows"]), sums)
 
     def _groups(self, keys: dict[str, Factor], rows: Floats) -> dict[str, Factor]:
@@ -186,14 +214,33 @@ def _check_scores(scored: int, unscored: int, columns: Columns) -> None:
         )
 
 
-def _places(spellings: Cells, rule: ThresholdRule, columns: Columns) -> Ints:
-    """Each spelling's place among the rule's groups. One that has no scores needs no group, and gets the first."""
+def _new_scores(spellings: Cells) -> NewScores:
+    sums = spellings.sums
+    lowest, highest = float(np.nanmin(sums["lowest"])), float(np.nanmax(sums["highest"]))
+    return NewScores(int(sums["scored"].sum()), int(sums["unusual"].sum()), lowest, highest)
+
+
+def _places(spellings: Cells, rule: ThresholdRule, columns: Columns) -> tuple[Ints, list[str]]:
+    """Each spelling's place among the rule's groups, or -1 with a note if the user lets it go undecided.
+
+    One that has no scores needs no group, and gets the first.
+    """
     has_scores = spellings.sums["scored"] > 0
     groups = {name: Factor(key.codes[has_scores], key.levels) for name, key in spellings.keys.items()}
     missing = {name: columns.missing[name] for name in groups if name in columns.missing}
     places = np.zeros(len(spellings), dtype=np.intp)
-    places[has_scores] = known_groups(groups, rule.groups, missing)
-    return places
+    places[has_scores], unseen = places_among(groups, rule.groups, missing)
+    if not unseen:
+        return places, []
+    rows = plural(int(spellings.sums["scored"][places < 0].sum()), "row")
+    fact = f"There is no rule for {quoted(map(group_name, unseen))}, which fit did not see ({rows})."
+    can_decide_some = (places[has_scores] >= 0).any()
+    if columns.drop_missing and can_decide_some:
+        return places, [f"{fact} Such rows stayed in the table, with an empty decision."]
+    remedy = f", or keep these rows with an empty decision: {option('drop_missing', True)}" if can_decide_some else ""
+    raise InputError(
+        f"{fact} It saw {listing(map(group_name, rule.groups))}. Fit on data that has every group{remedy}."
+    )
 
 
 def _rising_sql(rule: ThresholdRule) -> str:
@@ -201,11 +248,13 @@ def _rising_sql(rule: ThresholdRule) -> str:
 
 
 def _chance_sql(rule: ThresholdRule, places: Ints) -> str:
-    """`ThresholdRule.chances` in SQL. It is null without a score."""
+    """`ThresholdRule.chances` in SQL. It is null without a score, or a place."""
     steps = [
         f"WHEN {_rising_sql(rule)} >= {_by_code(starts[places])} THEN {_by_code(chances[places])}"
         for starts, chances in rule.layers()[::-1]
     ]
+    if (places < 0).any():
+        steps.insert(0, f"WHEN {_by_code(places.astype(float))} < 0 THEN NULL")
     return f"CASE WHEN n0 IS NULL THEN NULL {' '.join(steps)} ELSE 0::DOUBLE END"
 
 

@@ -78,6 +78,17 @@ def _is_copy(column: Any, attribute: Factor) -> bool:
 
 def known_groups(columns: Mapping[str, Any], seen: Sequence[Group], missing: Missing = None) -> Ints:
     """Each row's place among the groups that fit saw. Nobody is decided by another group's rule."""
+    places, unseen = places_among(columns, seen, missing)
+    if unseen:
+        raise InputError(
+            f"There is no rule for {quoted(map(group_name, unseen))}, which fit did not see. It saw "
+            f"{listing(map(group_name, seen))}. Fit on data that has every group."
+        )
+    return places
+
+
+def places_among(columns: Mapping[str, Any], seen: Sequence[Group], missing: Missing) -> tuple[Ints, list[Group]]:
+    """Each row's place among the groups that fit saw, or else -1, and the groups that it did not see."""
     attributes = list(seen[0])
     if len(columns) != len(attributes):
         raise InputError(
@@ -91,12 +102,8 @@ def known_groups(columns: Mapping[str, Any], seen: Sequence[Group], missing: Mis
         keys[name] = _as_seen(name, factorize(column), names, stated.get(name))
     index, groups = _intersections(keys, size)
     place = {tuple(text_of(group[name]) for name in attributes): i for i, group in enumerate(seen)}
-    if unseen := [group for group in groups if tuple(group.values()) not in place]:
-        raise InputError(
-            f"There is no rule for {quoted(map(group_name, unseen))}, which fit did not see. It saw "
-            f"{listing(map(group_name, seen))}. Fit on data that has every group."
-        )
-    return np.array([place[tuple(group.values())] for group in groups], dtype=np.intp)[index]
+    unseen = [group for group in groups if tuple(group.values()) not in place]
+    return np.array([place.get(tuple(group.values()), -1) for group in groups], dtype=np.intp)[index], unseen
 
 
 def _as_seen(attribute: str, key: Factor, seen: Sequence[str | None], missing: Sequence[str] | None) -> Factor:

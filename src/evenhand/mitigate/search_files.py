@@ -1,7 +1,7 @@
 """Searching for an alternative from a table, and saving the chosen model for its own library to load."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +20,13 @@ from evenhand.errors import EvenhandError, InputError, flags, quoted, require
 from evenhand.mitigate.comparing import compare
 from evenhand.mitigate.comparison import Comparison
 from evenhand.mitigate.constrained import ConstrainedModel
+from evenhand.mitigate.cut_off_file import SavedCutOff, cut_off_path
 from evenhand.mitigate.fitted import FittedModel
 from evenhand.mitigate.missing_labels import rows_to_fit
 from evenhand.mitigate.training import WithFitParams
 from evenhand.mitigate.wrappers import Reweighing
 from evenhand.output import PathLike, json_text, replacing
-from evenhand.parts import Part, changed
+from evenhand.parts import changed
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|identifier)$)|[a-z](Id|ID)$")
@@ -189,30 +190,6 @@ def _as_pandas_reads(levels: Sequence[Any]) -> list[Any]:
     if set(texts) <= {"true", "false"}:
         return [text == "true" for text in texts]
     return list(levels)
-
-
-class SavedCutOff(Part, frozen=True, kw_only=True):
-    """How to decide with a saved model."""
-
-    kind: str
-    format: int
-    candidate: str
-    library: str
-    """What loads the model: "lightgbm", "xgboost" or "joblib"."""
-    score: str
-    """"margin", or the "probability" of the model's class 1."""
-    positive_if: str
-    """The positive decision is a score that is ">=" or "<=" the threshold."""
-    threshold: float
-    features: tuple[str, ...]
-    categories: Mapping[str, tuple[Any, ...]]
-    constants: Mapping[str, Any]
-    """Dropped features, each of which must be set to this value."""
-
-
-def cut_off_path(model_path: PathLike) -> Path:
-    """Where the cut-off of a saved model goes."""
-    return Path(f"{model_path}.cutoff.json")
 
 
 def save_model(name: str, fitted: FittedModel, path: PathLike) -> SavedCutOff:

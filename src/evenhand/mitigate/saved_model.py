@@ -1,0 +1,143 @@
+"""Deciding for files with the model and the cut-off that a search saved."""
+
+import importlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from evenhand.data.cells import Factor
+from evenhand.data.columns import Columns
+from evenhand.data.copying import Added, Copy
+from evenhand.data.rows import Feature, load_rows
+from evenhand.data.values import fold
+from evenhand.errors import InputError, flags, plural, quoted, require
+from evenhand.mitigate.applying import Applied, check_new_names, copy_of_nobody
+from evenhand.mitigate.cut_off_file import SavedCutOff, cut_off_path
+from evenhand.output import PathLike, table_format
+from evenhand.stats.bounds import Bools, Floats
+
+
+def apply_model(
+    files: Sequence[PathLike],
+    model_path: Path,
+    out: PathLike,
+    *,
+    name: str = "decision",
+    allow_empty: bool = False,
+    **options: Any,
+) -> Applied:
+    """Copy files to one CSV or Parquet file, with each row's decision. The features are held in memory."""
+    table_format(out)
+    for setting in ("score", "id", "drop_missing"):
+        if options.get(setting):
+            raise InputError(
+                f"A saved model decides every row from its features. Leave out --{setting.replace('_', '-')}."
+            )
+    cut_off = SavedCutOff.load(cut_off_path(model_path))
+    model = _loaded(cut_off.library, model_path)
+    columns = Columns.for_job("apply", **options)
+    names = [feature for feature in cut_off.features if feature not in cut_off.constants]
+    copy = Copy.of(files, names, columns.reading)
+    check_new_names(copy, [name])
+    for feature in names:
+        copy.source.position(feature)
+    if not copy.run(lambda: copy.select(names, []).to_native().limit(1).fetchall()):
+        return copy_of_nobody(copy, out, {name: "INTEGER"}, allow_empty=allow_empty)
+
+    categorical = [feature for feature in names if feature in cut_off.categories]
+    rows = load_rows(copy.source, Columns.of(missing=columns.missing), names, categorical)
+    notes = list(rows.notes)
+    X = _frame(cut_off, dict(zip(names, rows.features.values(), strict=True)), len(rows), notes)
+    try:
+        scores = _scores(cut_off, model, X)
+    except Exception as error:  # Each library has errors of its own.
+        raise InputError(f'The model in "{model_path}" could not score these rows: {error}') from error
+    positive = scores >= cut_off.threshold if cut_off.positive_if == ">=" else scores <= cut_off.threshold
+    notes += copy.write(out, _by_position(copy, name, positive))
+    return Applied(len(rows), int(positive.sum()), notes)
+
+
+def _loaded(library: str, path: Path) -> Any:
+    if not path.is_file():
+        raise InputError(f'The model "{path}" must lie beside its cut-off, under the name that it was saved with.')
+    if library != "joblib":
+        require(library, library)
+    module = importlib.import_module(library)
+    try:
+        if library == "xgboost":  # From a path, it would guess the format by the name.
+            return module.Booster(model_file=bytearray(path.read_bytes()))
+        return module.Booster(model_file=str(path)) if library == "lightgbm" else module.load(path)
+    except Exception as error:  # Each library has errors of its own.
+        raise InputError(f'{library} cannot load "{path}" ({error!r}). Restore it, or save it again.') from error
+
+
+def _frame(cut_off: SavedCutOff, features: Mapping[str, Feature], size: int, notes: list[str]) -> Any:
+    """The features as the search gave them to the model."""
+    require("pandas", "pandas")
+    import pandas as pd
+
+    table = {}
+    for name in cut_off.features:
+        levels = cut_off.categories.get(name)
+        if name in cut_off.constants:
+            values = [cut_off.constants[name]] * size
+            table[name] = values if levels is None else pd.Categorical(values, levels)
+        elif levels is None:
+            table[name] = _numbers(name, features[name])
+        else:
+            table[name] = pd.Categorical.from_codes(_codes(name, features[name], levels, notes), levels)
+    return pd.DataFrame(table)
+
+
+def _numbers(name: str, feature: Feature) -> Floats:
+    if not isinstance(feature, Factor):
+        return feature
+    if words := [level for level in feature.levels if level is not None]:
+        raise InputError(
+            f'The model was trained on numbers in "{name}", but it now has {quoted(words)}. Correct that, or name a '
+            f"value that means not known, as in {flags('missing', {name: 'VALUE'})}."
+        )
+    return np.full(len(feature.codes), np.nan)
+
+
+def _codes(name: str, feature: Feature, levels: Sequence[Any], notes: list[str]) -> np.ndarray:
+    """Each row's place among the categories of training, or -1 for a blank or a new one."""
+    assert isinstance(feature, Factor)
+    place = {fold(level): code for code, level in enumerate(levels)}
+    new = [level for level in feature.levels if level is not None and fold(level) not in place]
+    codes = np.array([-1 if level is None else place.get(fold(level), -1) for level in feature.levels])[feature.codes]
+    rows = int(feature.flags(lambda level: level in new).sum())
+    if rows > 1 and rows > len(codes) / 2:
+        raise InputError(
+            f'Most rows of "{name}" have values that the model was not trained on: {quoted(new)}. Code it as it was '
+            f"then: {quoted(map(str, levels))}."
+        )
+    if rows:
+        notes.append(f'The model never saw {quoted(new)} in "{name}", and took it as missing ({plural(rows, "row")}).')
+    return np.asarray(codes)
+
+
+def _scores(cut_off: SavedCutOff, model: Any, X: Any) -> Floats:
+    is_margin = cut_off.score == "margin"
+    if cut_off.library == "lightgbm":
+        scores = model.predict(X, raw_score=is_margin)
+    elif cut_off.library == "xgboost":
+        scores = model.inplace_predict(X, predict_type="margin" if is_margin else "value")
+    else:
+        scores = model.decision_function(X) if is_margin else model.predict_proba(X)[:, 1]
+    return np.asarray(scores, dtype=float)
+
+
+def _by_position(copy: Copy, name: str, positive: Bools) -> Added:
+    """A column of decisions that are in the order of the rows. They go as bits, since a join would lose that order."""
+    bits = (positive.astype(np.uint8) + ord("0")).tobytes().decode()
+    copy.connection.execute(f"SET VARIABLE decisions = '{bits}'::BIT")
+
+    def numbered() -> str:
+        frame = copy.select([], [])
+        frame.to_native().create_view("people")
+        return "FROM people" if "place" in frame.columns else "SELECT *, row_number() OVER () AS place FROM people"
+
+    return Added(numbered, {name: "get_bit(getvariable('decisions'), (place - 1)::INTEGER)"}, confirm=lambda: None)
