@@ -49,7 +49,7 @@ def _freedom(old: ClusteredShares, new: ClusteredShares) -> Floats:
     """The degrees of freedom of each group's change, which fall when a few clusters hold much of its variance."""
     with np.errstate(divide="ignore", invalid="ignore"):
         of_variance = _variance_of_change(old, new) ** 2 / ((new.moves - old.moves) ** 4).sum(-1)
-    return np.fmin(np.minimum(old.freedom, new.freedom), of_variance)
+    return np.asarray(np.fmin(np.minimum(old.freedom, new.freedom), of_variance))
 
 
 def _student(freedom: Floats, tail: float) -> Floats:
