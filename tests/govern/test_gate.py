@@ -276,11 +276,12 @@ def test_init_names_conflicts_and_keeps_files(cli, project):
 
 def test_init_asks_on_a_terminal(project):
     ours, theirs = pty.openpty()
-    os.write(ours, b"g\nd\ny\n5\n\n")
+    os.write(ours, b"g\nd\ny\n5\n\nn\n")
     subprocess.run(
         [sys.executable, "-m", "evenhand", "init", "t.csv"], stdin=theirs, capture_output=True, check=True, timeout=60
     )
     assert Policy.load("evenhand.toml").limit[0].criterion == "four_fifths"
+    assert 'count = "n"' in Path("evenhand.toml").read_text()
 
 
 def test_max_increase_also_binds_rates_that_cannot_be_paired():

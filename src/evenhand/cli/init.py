@@ -45,8 +45,9 @@ def command(
             answer = typer.prompt("Which is the main harm?")
             harm = [by_number.get(answer.strip(), answer)]
         if not settings["id"]:
-            question = "If one person can have several rows, which column identifies them? (Enter if not)"
-            settings["id"] = typer.prompt(question, default="", show_default=False).strip() or None
+            settings["id"] = _column_if_any("If one person can have several rows, which column identifies them?")
+        if not settings["count"]:
+            settings["count"] = _column_if_any("If one row can stand for several people, which column counts them?")
     columns = Columns.for_job("init", **taken(settings, *JOBS["init"]))
     text, conflicts = draft_policy(
         files,
@@ -59,6 +60,11 @@ def command(
     for conflict in conflicts:
         say(f"Conflict: {conflict}")
     say(f"Wrote {out}. Read it, set the limits, then run: evenhand gate FILE --policy {out}")
+
+
+def _column_if_any(question: str) -> str | None:
+    answer: str = typer.prompt(f"{question} (Enter if not)", default="", show_default=False)
+    return answer.strip() or None
 
 
 def _name_of(data: str, table: str | None) -> str:
