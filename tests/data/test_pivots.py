@@ -65,3 +65,44 @@ def test_a_sparse_id_to_the_left_of_a_group_with_blanks_is_no_pivot_table():
     sex = np.where(rows % 2, "", np.where(rows % 4, "f", "m"))
     people = {"Offer": np.where(rows % 10, "", rows), "Sex": sex, "Hired": rows % 10 == 0}
     assert evenhand.impact(people, "Sex", **HIRED).rows == 200
+
+
+SELECTED = {"count": "All", "selected": "Hired", "favorable": "positive"}
+
+
+def compact(fields):
+    """A pivot table in Excel's compact layout, and the counts that it was made from."""
+    cross = pd.MultiIndex.from_product(list(fields.values()), names=list(fields))
+    flat = pd.DataFrame({"Hired": np.arange(len(cross)) * 3 + 5, "All": np.arange(len(cross)) * 7 + 20}, index=cross)
+    flat = flat.reset_index().drop(index=1)  # One subtotal has a single row under it.
+
+    def rows(part, names):
+        for label, block in part.groupby(names[0]) if names else ():
+            yield label, block.Hired.sum(), block.All.sum()
+            yield from rows(block, names[1:])
+
+    lines = [*rows(flat, list(fields)), ("Grand Total", flat.Hired.sum(), flat.All.sum())]
+    return pd.DataFrame(lines, columns=["Row Labels", "Hired", "All"]), flat
+
+
+@pytest.mark.parametrize("totals", ["skip", None])
+@pytest.mark.parametrize("outer", [{}, {"Site": ["North", "South"]}])
+@pytest.mark.parametrize("job", [evenhand.impact, evenhand.audit])
+def test_fields_that_share_a_column_are_refused(job, outer, totals, tmp_path):
+    table, _ = compact(outer | {"Dept": list("DEF"), "Sex": ["Female", "Male"]})
+    table.to_csv(tmp_path / "pivot.csv", index=False)
+    with pytest.raises(InputError, match=r'compact layout.*such as "Female" and "Male".*Tabular Form'):
+        job(tmp_path / "pivot.csv", "Row Labels", totals=totals, **SELECTED)
+
+
+def test_a_compact_table_is_read_only_for_one_of_its_fields():
+    table, flat = compact({"Dept": list("ABC"), "Race": ["Asian", "Black", "White"]})
+    with pytest.raises(InputError, match="compact layout"):
+        evenhand.impact(table, "Row Labels", exclude={"Row Labels": "Grand Total"}, **SELECTED)
+    races = {"Row Labels": ["Asian", "Black", "White"]}
+    assert evenhand.impact(table, "Row Labels", where=races, **SELECTED).total == flat.All.sum()
+
+
+def test_sizes_that_happen_to_add_up_are_not_subtotals():
+    table = {"Group": list("abcdef"), "All": [100, 50, 50, 100, 50, 50], "Hired": [40, 22, 17, 45, 20, 21]}
+    assert evenhand.impact(table, "Group", **SELECTED).total == 400

@@ -21,7 +21,13 @@ from evenhand.data.exclusive import checked_flags
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
 from evenhand.data.margins import margin_error, margin_in, refuse_separate_totals, rows_where
 from evenhand.data.outcomes import read_outcome
-from evenhand.data.pivots import SMALL_TABLE_COLUMNS, SMALL_TABLE_ROWS, check_unused_counts, refuse_labels_left_blank
+from evenhand.data.pivots import (
+    SMALL_TABLE_COLUMNS,
+    SMALL_TABLE_ROWS,
+    check_unused_counts,
+    refuse_compact_layout,
+    refuse_labels_left_blank,
+)
 from evenhand.data.probabilities import probability_keys, probability_sum_names, probability_sums, with_terms
 from evenhand.data.same import renamed, synonyms_in
 from evenhand.data.sentinels import USUAL_RANGE, refuse_sentinels
@@ -188,6 +194,7 @@ class _Reader:
     def refuse_pivots(self) -> None:
         """Refuse a pivot table whose counts or labels would be misread."""
         refuse_labels_left_blank(self.source, self.columns, self.cells, self.account.left_out)
+        refuse_compact_layout(self.source, self.columns, self.cells, self.account.left_out)
         if self.columns.count is None and (self.columns.decided or self.columns.score is not None):
             notes = check_unused_counts(self.source, self.columns, self.cells.sums["rows"].sum())
             if self.columns.decided and "position" not in self.cells.sums:

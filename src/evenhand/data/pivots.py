@@ -1,6 +1,7 @@
-"""Pivot tables that would be misread: counts taken for people, and labels that are only on a block's first row."""
+"""Pivot tables that would be misread: counts taken for people, labels left blank, and fields that share a column."""
 
 import contextlib
+import itertools
 import math
 import re
 from collections.abc import Sequence
@@ -10,9 +11,9 @@ import numpy as np
 from evenhand.data.cells import Cells, Factor, distinct
 from evenhand.data.columns import Columns
 from evenhand.data.source import Day, Source
-from evenhand.data.values import fold, name_of, number_of
-from evenhand.errors import InputError, option, plural
-from evenhand.stats.bounds import Bools
+from evenhand.data.values import TOTAL_PHRASE, fold, name_of, number_of
+from evenhand.errors import InputError, flags, option, plural, quoted
+from evenhand.stats.bounds import Bools, Floats
 
 SMALL_TABLE_ROWS, SMALL_TABLE_COLUMNS = 5000, 20
 """A larger table is not looked at row by row."""
@@ -23,6 +24,8 @@ _COUNT_NAME = re.compile(
 )
 _MOSTLY_BLANK = 0.3
 """Blocks of two rows leave half of a column blank, and some blocks have only one."""
+_MOST_FIELDS = 5
+"""In the rows of a compact pivot table."""
 
 
 def check_unused_counts(source: Source, columns: Columns, rows: float) -> list[str]:
@@ -75,8 +78,7 @@ def _people_in_a_cross_table(source: Source, columns: Columns, count: str) -> fl
 def refuse_labels_left_blank(source: Source, columns: Columns, cells: Cells, left_out: Cells | None) -> None:
     """Refuse a group, a control or a condition whose blanks stand for the label above them."""
     used = [name for name in columns.keys if name not in columns.tags and not isinstance(name, Day)]
-    rows = cells.sums["rows"].sum() + (0 if left_out is None else left_out.sums["rows"].sum())
-    is_small = rows <= SMALL_TABLE_ROWS
+    is_small = _rows_in_all(cells, left_out) <= SMALL_TABLE_ROWS
     suspects = [name for name in used if _may_be_left_blank(cells.keys[name], cells, is_small)]
     if columns.count is not None and is_small:
         suspects += [*columns.where, *columns.exclude]
@@ -94,6 +96,75 @@ def refuse_labels_left_blank(source: Source, columns: Columns, cells: Cells, lef
                     "only on the first of its rows, as a pivot table does. Fill each value down (in Excel: PivotTable "
                     'Design, Report Layout, Repeat All Item Labels). If the blanks are not known, write "Unknown".'
                 )
+
+
+def refuse_compact_layout(source: Source, columns: Columns, cells: Cells, left_out: Cells | None) -> None:
+    """Refuse a group or a control that holds several fields, with each subtotal above the rows that it sums."""
+    if columns.count is None or columns.reading.totals == "keep" or _rows_in_all(cells, left_out) > SMALL_TABLE_ROWS:
+        return
+    everyone = source.selection.everyone if source.selection else source
+    counts = [name for name in (columns.count, columns.selected) if name is not None]
+    for name in columns.keys:
+        if name in columns.tags or columns.is_binned(name) or isinstance(name, Day) or len(cells.keys[name].levels) < 3:
+            continue
+        keys, numbers = everyone.fetch([name], counts)
+        labels = [name_of(level) or "" for level in keys[name].tolist()]
+        amounts = np.nan_to_num(np.column_stack([numbers[count] for count in counts]))
+        rows = [row for row, label in enumerate(labels) if amounts[row, 0] and not TOTAL_PHRASE.search(fold(label))]
+        depths = _depths(amounts[rows])
+        if depths is None:
+            continue
+        fields: list[dict[str, None]] = [{} for _ in range(max(depths) + 1)]
+        for row, depth in zip(rows, depths, strict=True):
+            fields[depth][labels[row]] = None
+        inner = fields[-1]
+        headings = [label for label in fields[0] if label not in inner]
+        kept = {name_of(level) for level in cells.keys[name].levels}
+        if len(headings) >= 2 and sum(not kept.isdisjoint(field) for field in fields) > 1:
+            raise InputError(
+                f'Column "{name}" holds several fields, as in a pivot table\'s compact layout: the rows of '
+                f"{quoted(headings, 3)} hold the sums of those under them, such as {quoted(inner, 3)}, so everyone "
+                "would be counted more than once. Give each field a column of its own (in Excel: PivotTable Design, "
+                "Report Layout, Show in Tabular Form, then Repeat All Item Labels), and add "
+                f"{option('totals', 'skip')}. If every row has different people, give {flags('totals', 'keep')}."
+            )
+
+
+def _rows_in_all(cells: Cells, left_out: Cells | None) -> float:
+    return float(cells.sums["rows"].sum() + (0 if left_out is None else left_out.sums["rows"].sum()))
+
+
+def _depths(amounts: Floats) -> list[int] | None:
+    """Each row's depth from 0, if the whole table is subtotals that stand above their parts.
+
+    `amounts` has a row for each of the table's, with its people, who are more than 0, and then any other counts.
+    """
+    for fields in range(2, _MOST_FIELDS + 1):
+        depths = _depths_with(amounts, fields)
+        if depths is None:
+            continue
+        # A subtotal of a single row is only two equal counts, which is no evidence.
+        further_parts = sum(depth > 0 and depth <= above for above, depth in itertools.pairwise(depths))
+        if further_parts >= 2:
+            return depths
+    return None
+
+
+def _depths_with(amounts: Floats, fields: int) -> list[int] | None:
+    """`_depths`, for a known number of fields."""
+    depths = []
+    unaccounted: list[Floats] = []  # For each subtotal that is still open, what its parts have yet to add up to.
+    for row in amounts:
+        depths.append(len(unaccounted))
+        if unaccounted:
+            unaccounted[-1] = unaccounted[-1] - row
+            if (unaccounted[-1] < 0).any():
+                return None
+        if len(unaccounted) < fields - 1:
+            unaccounted.append(row)
+        while unaccounted and not unaccounted[-1].any():
+            unaccounted.pop()
+    return None if unaccounted else depths
 
 
 def _may_be_left_blank(key: Factor, cells: Cells, is_small: bool) -> bool:
