@@ -8,6 +8,7 @@ from evenhand.data.columns import names_of, several
 from evenhand.data.layouts import HEAD_LINES, TAIL_ROWS, Layout, find_header, is_blank
 from evenhand.data.options import Reading
 from evenhand.data.paths import File
+from evenhand.data.repeated_sheets import refuse_repeated_sheets
 from evenhand.data.totals import Row
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, closest, flags, option, quoted
@@ -26,7 +27,10 @@ def sheets_of(file: File, wanted: Sequence[str], reading: Reading) -> list["Shee
     if reading.sheet is None:
         return [Sheet(file, wanted, reading, None)]
     titles = names_of(list(several(reading.sheet)))
-    return [Sheet(file, wanted, reading, title, among_others=len(titles) > 1) for title in titles]
+    sheets = [Sheet(file, wanted, reading, title, among_others=len(titles) > 1) for title in titles]
+    if len(sheets) > 1 and reading.totals != "keep":
+        refuse_repeated_sheets(file.name, {sheet.title: sheet.stored_columns() for sheet in sheets}, wanted)
+    return sheets
 
 
 class Sheet(Layout):
@@ -44,13 +48,14 @@ class Sheet(Layout):
                 f"{self.name} is over the limit of {MAX_SHEET_BYTES // 10**6} MB for a workbook. Save it as CSV."
             )
         grids = self._load(title)
-        title = self._choose(grids)
+        title = self.title = self._choose(grids)
         self._grid = grids[title]
         if among_others:
             self.name = f'sheet "{title}" of {self.name}'
         self._take_header(list(_rows(self._grid[:HEAD_LINES])), reading.header)
         self._settle_totals([cells for _, cells in _rows(self._grid[-TAIL_ROWS:])], reading.totals)
         self._has_own_header = not reading.header
+        self._stored = list(self.columns)
         names = set(map(fold, wanted))
         if (among_others or fold(SHEET_COLUMN) in names) and fold(SHEET_COLUMN) not in map(fold, self.columns):
             self._add_column(SHEET_COLUMN, title)
@@ -113,6 +118,11 @@ class Sheet(Layout):
         if len(grids) > 1:
             self.notes.append(f'Sheet "{title}" of {self.name} was read, since it has the columns that were named.')
         return title
+
+    def stored_columns(self) -> dict[str, Sequence[Any]]:
+        """The cells of the rows that stand for people, as they were loaded, by their column's folded name."""
+        cells = zip(*self._people, strict=True)
+        return {fold(name): column for name, column in zip(self._stored, cells, strict=False) if name}
 
     def rows(self) -> Iterator[Row]:
         return _rows(self._grid)
