@@ -230,3 +230,45 @@ def test_the_sample_never_replaces_a_file(cli, tmp_path):
     (tmp_path / "applicants.xlsx").write_text("real people")
     assert cli("demo", "--applicants", tmp_path / "applicants.xlsx").status == 2
     assert (tmp_path / "applicants.xlsx").read_text() == "real people"
+
+
+def test_a_race_s_column_that_was_not_given_is_refused():
+    races = {"White": list("yynn"), "Asian": list("nnyn"), "race_black": list("nnny")}
+    data = {"sex": list("MFMF"), "chosen": [1, 0, 1, 1], "Chinese": list("nnyn")}
+    data |= {name: ["Yes" if tick == "y" else "No" for tick in ticks] for name, ticks in races.items()}
+    with pytest.raises(InputError, match=r"Add --race race_black$"):
+        summary(data, race=["White", "Asian"])
+    by_race = summary(data, race=list(races)).rates[0].tables[1]
+    assert {row.race: row.n for row in by_race.categories if row.n} == {WHITE: 2, ASIAN: 1, BLACK: 1}
+
+
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_an_unknown_status_in_a_history_is_not_taken_for_a_rejection(in_a_file, tmp_path):
+    statuses = ["Applied", "Hired", "Applied", "Withdrawn", "Applied", None, "Withdrawn", "Hired"]
+    data = pd.DataFrame({"who": list("11223344"), "sex": list("MMMMFFFF"), "race": "White", "chosen": statuses})
+    if in_a_file:
+        data.to_csv(tmp_path / "history.csv", index=False)
+        data = tmp_path / "history.csv"
+    history = {"application": "who", "rows": "reached", "positive": {"chosen": "Hired"}}
+    with pytest.raises(InputError, match=r"for 1 application.*--exclude chosen=Withdrawn.*--negative chosen=Withdrawn"):
+        summary(data, missing={"chosen": "Withdrawn"}, **history)
+    assert summary(data, negative={"chosen": ["Applied", "Withdrawn"]}, **history).rates[0].people == 4
+    left = summary(data, {"reasons": {"chosen": "They withdrew."}}, exclude={"chosen": "Withdrawn"}, **history)
+    assert left.rates[0].people == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "side", "other"),
+    [
+        ({}, "above", "below"),
+        ({"favorable": "negative"}, "below", "above"),
+        ({"score_direction": "opposite"}, "below", "above"),
+    ],
+)
+def test_the_auditor_is_shown_the_median_and_no_cut_off_of_ours(options, side, other):
+    data = {"sex": list("MFMFMF"), "race": ["White"] * 6, "points": [1, 2, 3, 3, 3, 9]}
+    checks = summary(data, decision=None, score="points", threshold=2, **options).checks
+    good = 1 if side == "above" else 2
+    assert sum(line.startswith("Decision") for line in checks) == 1
+    assert checks[-1].startswith(f"Scoring rate: points {side} the median of 3 is the good result ({good} pe")
+    assert checks[-1].endswith(f"at or {other} it is not ({6 - good}).")

@@ -14,11 +14,11 @@ from evenhand.data.memory import MemorySource
 from evenhand.data.outcomes import as_outcome
 from evenhand.data.repeats import PLAINLY, comparable, first_filled, id_key, repeats_in, requisitions_among
 from evenhand.data.same import renamed
-from evenhand.data.selection import Selection
+from evenhand.data.selection import Selection, without_values
 from evenhand.data.source import Source
 from evenhand.data.table import open_table
 from evenhand.data.tag_option import Listed
-from evenhand.data.values import at_precision, fold
+from evenhand.data.values import at_precision, fold, name_of
 from evenhand.errors import InputError, flags, listing, option, plural, quoted
 from evenhand.stats.bounds import Bools, Floats, Ints
 
@@ -111,6 +111,7 @@ class Applications(MemorySource):
         mergers: Mapping[str, Merger] | None = None,
     ) -> None:
         self._below, self._options, self._by, self._is_history = _everyone(source), columns, by, is_history
+        self._before_missing = source.selection.before_missing if source.selection else source
         self._mergers = {fold(name): merger for name, merger in (mergers or {}).items()}
         self.application = self._number_the_applications()
         """For each row that was read, a code from 0."""
@@ -215,8 +216,31 @@ class Applications(MemorySource):
             counted = ~np.isin(self.application, self.application[is_excluded])
             outcome = as_outcome(self._below, self._options, name, key, counted.astype(float))
             decision = np.nan_to_num(outcome.numbers(), nan=-1)
+            self._refuse_unknown_as_negative(name, np.where(counted, decision, -1))
         in_order = np.lexsort([decision, is_wanted, is_excluded, self.application])
         return in_order[np.cumsum(np.bincount(self.application)) - 1]
+
+    def _refuse_unknown_as_negative(self, name: str, decision: Floats) -> None:
+        """Refuse a status that is "not known" where earlier ones, such as "Applied", would make it a rejection.
+
+        `decision` is 1, 0 or -1 for each row that was read, and -1 says nothing.
+        """
+        values = self._options.missing.get(name)
+        if not values:
+            return
+        written = self._before_missing.fetch([name])[0][name]
+        is_blank = written.flags(lambda level: name_of(level) is None)
+        is_unknown = without_values(written, values).flags(lambda level: level is None) & ~is_blank
+        negative = np.setdiff1d(self.application[decision == 0], self.application[decision == 1])
+        in_doubt = np.intersect1d(negative, self.application[is_unknown])
+        if len(in_doubt):
+            stated = {name: list(values)}
+            raise InputError(
+                f"In a history, {flags('missing', stated)} passes over only those rows, so the other rows would "
+                f'make "{name}" negative for {plural(len(in_doubt), "application")}. In its place, give '
+                f"{option('exclude', stated)} to leave such applications out, as for people who withdrew, or "
+                f"{flags('negative', stated)} to count them as negative."
+            )
 
     def _agreed_rows(self, name: str, values: Floats) -> Ints:
         chosen, clashing = first_filled(values, self.application, self.rows)

@@ -43,6 +43,7 @@ def selected(source: Source, columns: Columns) -> Source:
         as_text = [source.position(condition.column) for condition in conditions]
         selection = Selection(View(source, blanks, as_text=as_text), conditions)
         table = View(source, blanks, selection=selection)
+    selection.before_missing = source
     table.selection = selection
     return table
 
@@ -60,6 +61,8 @@ class Selection:
 
     def __init__(self, everyone: Source, conditions: Sequence[Condition]) -> None:
         self.everyone, self.conditions = everyone, conditions
+        self.before_missing = everyone
+        """The same rows, in which the values that `missing` names are not yet blank."""
         self.notes: list[str] = []
         self._keys = {f"@condition {i}": self._key(condition) for i, condition in enumerate(conditions)}
         self._tests: list[Test] | None = None

@@ -24,11 +24,17 @@ _MOST_GROUPS_NAMED, _MOST_GROUPS_LISTED = 8, 200
 NOBODY_LEFT_OUT = "No rows were left out."
 
 
-def describe_reading(columns: Columns, cells: Cells, account: Account, favorable: str | None = None) -> DataReading:
-    """The sentences, and each group's loss for each reason."""
+def describe_reading(
+    columns: Columns, cells: Cells, account: Account, favorable: str | None = None, *, median: float | None = None
+) -> DataReading:
+    """The sentences, and each group's loss for each reason. `median` is given if the threshold only stands for it."""
     left_out = _left_out(columns, cells, account.left_out)
+    if median is None:
+        on_outcomes = _outcome_lines(columns, cells, account, favorable)
+    else:
+        on_outcomes = [_median_line(columns, cells, favorable, median)]
     text = (
-        *_outcome_lines(columns, cells, account, favorable),
+        *on_outcomes,
         _people_line(columns, cells, account),
         *probability_lines(columns, cells),
         *(same_line(name, renames) for name, renames in columns.same.items() if renames),
@@ -112,6 +118,17 @@ def _decision_line(columns: Columns, cells: Cells, account: Account, favorable: 
     if columns.threshold is not None and min(people[0], people[1]) < _NEARLY_NOBODY * people.total():
         line += " Nearly everyone is on one side, so groups can hardly differ. Check the threshold against the scores."
     return line
+
+
+def _median_line(columns: Columns, cells: Cells, favorable: str | None, median: float) -> str:
+    people = _people_by_level(cells, DECISION)
+    favoured = int(favorable == "positive")
+    high_is_good = bool(favoured) != (columns.score_direction == "opposite")
+    good, bad = ("above", "below") if high_is_good else ("below", "above")
+    return (
+        f"Scoring rate: {columns.score} {good} the median of {median:.10g} is the good result "
+        f"({_count(columns, people[favoured])}), and at or {bad} it is not ({people[1 - favoured]:,.0f})."
+    )
 
 
 def _cut_off(account: Account) -> str:

@@ -86,6 +86,7 @@ class Scheme:
         roles |= dict.fromkeys(self.race, "race")
         answers = self._answers(tally, roles)
         self._refuse_unused_ethnicity(answers, headers)
+        self._refuse_unused_races(headers)
 
         sexes, sex_readings = self._categories(tally, "sex", {self.sex: answers.pop(self.sex)})
         races, race_readings = self._categories(tally, "race", answers)
@@ -154,6 +155,22 @@ class Scheme:
                     f'Nobody is Hispanic or Latino in {quoted(self.race)}, and the data has a column "{header}". '
                     f"Give it too: {flags('ethnicity', header)}"
                 )
+
+    def _refuse_unused_races(self, headers: Sequence[str]) -> None:
+        """Where each race has a yes-or-no column, one that is not given would show that race as having nobody."""
+
+        def races_asked_by(column: str) -> Answers:
+            asked = self.meanings["race"].get(fold(column), words.asked_by(column))
+            return (asked or _NOTHING) - {HISPANIC, NOT_HISPANIC}
+
+        given = _NOTHING.union(*map(races_asked_by, self.race))
+        unused = [header for header in headers if races_asked_by(header) - given]
+        if given and unused:
+            raise InputError(
+                f"Race is read from a column for each race, and the data also has {quoted(unused)}, whose people "
+                "would be counted as unknown or under another race. Add "
+                + " ".join(flags("race", header) for header in unused)
+            )
 
     def _categories(
         self, tally: Tally, of: Literal["sex", "race"], answers: Mapping[str, Mapping[str | None, Answers]]

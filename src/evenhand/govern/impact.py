@@ -215,7 +215,7 @@ def impact(
         tally = tally_of(source, columns, binned=False)
         found = _comparisons(source, tally, settings, compared, law, scheme, reference)
         found.notes += on_probabilities
-    reading = describe_reading(tally.columns, tally.cells, tally.account, favorable)
+    reading = describe_reading(tally.columns, tally.cells, tally.account, favorable, median=median)
     return Impact(
         **heading(Input(files=files), found.notes, changed(reading, text=(*on_rows, *reading.text))),
         settings=changed(settings, reference=found.reference),
