@@ -176,8 +176,11 @@ def test_a_funnel_names_each_group_at_each_step():
     table["n"] = [1000, 1000, 800, 200, 13, 7]
     result = evenhand.funnel(table, "race", status="status", stages=["Applied", "Hired"], count="n", rows="furthest")
     (banner,) = on_top(result)
-    assert banner.sentence.startswith("The impact ratio is under four-fifths for Asian and Black. For Black, ")
-    assert "Applied to Hired: under four-fifths for Asian (0.70) and Black (0.40)." in banner.conditions
+    assert banner.sentence.startswith(
+        "The impact ratio is under four-fifths for Asian and Black. At Applied to Hired, "
+    )
+    under = "under four-fifths for Asian (0.70) and Black (0.40), against the highest rate, that of White."
+    assert f"Applied to Hired: {under}" in banner.conditions
 
 
 def test_a_gate_names_each_group_that_is_not_inside_its_limit():
@@ -240,3 +243,21 @@ def test_a_tally_saved_without_whole_ids_still_adds(resumes):
     old = type(new).from_dict(json.loads(json.dumps(new.to_dict()).replace(' ids"', ' unknown"')))
     for both in (new + old, old + new):
         assert evenhand.audit(both).pairs[0].gained.ids is None
+
+
+def test_a_funnel_says_whom_each_step_s_groups_are_compared_with():
+    stages = ["Applied", "Interview", "Hired"]
+    furthest = {"White": [100, 400, 500], "Asian": [60, 15, 25], "Black": [100, 300, 100]}
+    table = {"race": [race for race in furthest for _ in stages], "status": stages * 3}
+    table["n"] = [n for counts in furthest.values() for n in counts]
+    (banner,) = on_top(evenhand.funnel(table, "race", status="status", stages=stages, count="n", rows="furthest"))
+    assert "At Interview to Hired, applications advanced less often for Black than for White." in banner.sentence
+    under = "Interview to Hired: under four-fifths for Black (0.40), against the highest rate, that of Asian."
+    assert under in banner.conditions
+
+
+def test_an_interval_below_one_beside_chance_is_explained():
+    table = {"job": list("aabb"), "race": list("WBWB"), "n": [25, 8, 43, 19], "hired": [3, 0, 8, 0]}
+    result = evenhand.impact(table, "race", control="job", count="n", selected="hired", favorable="positive")
+    text = " ".join(str(result).split())
+    assert "It lies below 1, but the finding rests on the test, which is stricter and gives p = 0.0" in text

@@ -158,16 +158,24 @@ def _banner(funnel: Funnel, words: Vocabulary, leading: Sequence[FunnelFinding])
         sentence = f"No step shows a gap{where} that chance could not explain. That does not show that there is none."
         return Banner("", by_the_rule + sentence, [*at_each_step, *_largest_possible(funnel, words), *conditions])
     whom = every_group([words.group(found.group) for found in leading])
-    steps = dict.fromkeys(_step_name(funnel, found) for found in leading if not _is_overall(funnel, found))
-    at = f"at {plural(len(steps), 'step')}: {'; '.join(steps)}" if steps else "over the whole process"
-    if steps and any(_is_overall(funnel, found) for found in leading):
-        at = f"over the whole process or {at}"
-    sentence = f"For {whom}, applications advanced less often than others{where}, {at}."
+    sentence = _who_advanced_less(funnel, words, leading, where)
     proof = (
         f"For {whom}, chance does not explain it, even allowing for every step and pair of groups. It does not show "
         "the cause."
     )
     return Banner("fail", by_the_rule + sentence, [proof, *at_each_step, *conditions, _TO_DECIDE])
+
+
+def _who_advanced_less(funnel: Funnel, words: Vocabulary, leading: Sequence[FunnelFinding], where: str) -> str:
+    """A sentence for each step with findings, and for each group that they are against."""
+    behind: dict[tuple[str, str], list[str]] = {}
+    for found in leading:
+        at = "Over the whole process" if _is_overall(funnel, found) else f"At {_step_name(funnel, found)}"
+        behind.setdefault((at, words.group(found.against)), []).append(words.group(found.group))
+    return " ".join(
+        f"{at}, applications advanced less often for {every_group(groups)} than for {against}{where}."
+        for (at, against), groups in behind.items()
+    )
 
 
 def _rows_under(step: FunnelStep) -> list[ImpactRow]:
@@ -176,17 +184,30 @@ def _rows_under(step: FunnelStep) -> list[ImpactRow]:
 
 def _under_four_fifths(funnel: Funnel, words: Vocabulary) -> tuple[str, list[str]]:
     """The rule's own answer: a sentence to put before the findings, and each step's groups with their ratios."""
-    under = {_step_name(funnel, step): rows for step in _all_steps(funnel) if (rows := _rows_under(step))}
+    under = [row for step in _all_steps(funnel) for row in _rows_under(step)]
     if not under:
         return "", []
-    whom = every_group(words.group(row.group) for rows in under.values() for row in rows)
+    whom = every_group(words.group(row.group) for row in under)
     where = " at some step or overall" if len(funnel.steps) > 1 else ""
     ignoring = f", ignoring {words.by(funnel.settings.control)}" if funnel.settings.control else ""
-    each_step = []
-    for step, rows in under.items():
-        names = every_group(with_ratio(words.group(row.group), row.ratio.value) for row in rows)
-        each_step.append(f"{step}: under four-fifths for {names}.")
+    each_step = [
+        f"{_step_name(funnel, step)}: {_under_in(funnel, words, table)}."
+        for step in _all_steps(funnel)
+        for table in step.tables
+        if any(row.below for row in table.groups)
+    ]
     return f"The impact ratio is under four-fifths for {whom}{where}{ignoring}. ", each_step
+
+
+def _under_in(funnel: Funnel, words: Vocabulary, table: ImpactTable) -> str:
+    """A table's ratios under four-fifths, and whom they are to, which may not be the group in a finding."""
+    names = every_group(with_ratio(words.group(row.group), row.ratio.value) for row in table.groups if row.below)
+    if table.reference is None:
+        return f"under four-fifths for {names}"
+    against = words.group(table.reference)
+    if not table.reference.items() <= funnel.settings.reference.items():
+        against = f"the highest rate, that of {against}"
+    return f"under four-fifths for {names}, against {against}"
 
 
 def _largest_possible(funnel: Funnel, words: Vocabulary) -> list[str]:

@@ -188,6 +188,14 @@ def card(gap: RateGap, counted: Counted, confidence: float) -> Finding:
 def _how_sure(gap: RateGap) -> str:
     """What the evidence shows, and why where the p-value in the tables seems to say otherwise."""
     is_chance = gap.evidence is Evidence.CHANCE
+    excludes_one = gap.ratio.high is not None and gap.ratio.high < 1
+    if is_chance and excludes_one and not gap.is_significant:
+        if gap.p_value is None:
+            return "That is for this pair alone. Allowing for every comparison, chance could explain the gap."
+        return (
+            "It lies below 1, but the finding rests on the test, which is stricter and gives "
+            f"{p_equals(gap.p_value)}. So chance could explain the gap."
+        )
     if gap.p_value is None or is_chance != gap.is_significant:
         return "Chance could explain the gap." if is_chance and gap.control else gap.evidence.sentence
     test = p_equals(gap.p_value)
