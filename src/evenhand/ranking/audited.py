@@ -92,6 +92,9 @@ class RankingAudit(Record, frozen=True, kw_only=True, tag="ranking"):
 
     settings: RankingSettings
     rows: int
+    """The rows of the log that have a place in a list. With `score`, they are candidates."""
+    impressions: int | None = None
+    """Those in the top k. None in a result that was saved without it."""
     definitions: Mapping[str, Definition]
     findings: tuple[Finding, ...]
     """The gaps between groups of users that the evidence supports, strongest first."""

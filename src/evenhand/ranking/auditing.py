@@ -39,6 +39,7 @@ class Counted:
 
     tables: Tables
     rows: int
+    impressions: int
     tallies: Mapping[Side, LogTally]
     catalogue: CatalogueSpread | None
     options: Columns
@@ -66,7 +67,7 @@ class Counted:
             impressions = impressions_by_item(log)
             tallies["creators"] = count_creators(log, catalogue, impressions)
             spread = spread_of(catalogue, impressions)
-        return cls(tables, log.rows, tallies, spread, columns, describe_log(log, tallies.values()))
+        return cls(tables, log.rows, log.impressions, tallies, spread, columns, describe_log(log, tallies.values()))
 
     def audit(self, confidence: float) -> RankingAudit:
         """Measure the tallies."""
@@ -83,6 +84,7 @@ class Counted:
             **heading(Input(files=tuple(files.values())), notes, self.reading),
             settings=self._settings(confidence),
             rows=self.rows,
+            impressions=self.impressions,
             definitions=definitions,
             findings=findings_of([], [view.panel for view in users], alpha) if users else (),
             creators=tuple(group for view in creators for group in view.creator_groups()),

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,14 @@ from evenhand.data.cells import Factor, distinct
 from evenhand.data.columns import Columns
 from evenhand.data.ids import id_of
 from evenhand.data.rows import load_rows
+from evenhand.data.sentinels import refuse_sentinels_among
+from evenhand.data.source import Source
 from evenhand.errors import InputError, plural, quoted
 from evenhand.output import PathLike, table_format, write_csv
 from evenhand.ranking.catalogue import Catalogue
-from evenhand.ranking.reranking import Reranking, rerank
+from evenhand.ranking.reranking import Reranking, rerank, without_masks
 from evenhand.ranking.tables import Tables, open_log
-from evenhand.stats.bounds import Ints
+from evenhand.stats.bounds import Floats, Ints
 
 MAX_CELLS = 200_000_000
 
@@ -44,11 +45,12 @@ def rerank_table(
     if tables.users is not None:
         options = options.with_reading(join=tables.users, on=tables.user)
     list_columns = [tables.user, *filter(None, [tables.request])]
-    source = open_log(data, [*list_columns, tables.item, score, *tables.user_groups], tables, options)
-    rows = load_rows(source, replace(tables.grouping(tables.user_groups, options), score=score))
+    source = open_log(data, [*list_columns, tables.item, score, *tables.user_groups], tables, options, score)
+    scores, kept, score_notes = _candidate_scores(source, score, options)
+    rows = load_rows(source, tables.grouping(tables.user_groups, options))
     written, _ = source.fetch([*list_columns, tables.item])
-    list_keys = [_ids(written[column]) for column in list_columns]
-    items = _ids(written[tables.item])
+    list_keys = [_ids(written[column], kept) for column in list_columns]
+    items = _ids(written[tables.item], kept)
     place = {one: i for i, one in enumerate(catalogue.ids)}
     unknown = [one for one in items.levels if one not in place]
     if unknown:
@@ -58,7 +60,7 @@ def rerank_table(
             raise InputError(f'Column "{column}" is blank in some rows. Fill it in, or leave those rows out.')
     _refuse_repeats(list_keys, items, tables)
 
-    lists, one_row_each = distinct(list_keys, len(rows))
+    lists, one_row_each = distinct(list_keys, len(kept))
     grid = _rows_by_list(lists, k)
     key = catalogue.keys[tables.item_groups[0]]
     place_of_row = np.array([place[one] for one in items.levels])[items.codes]
@@ -69,8 +71,7 @@ def rerank_table(
     user_groups = None
     if tables.user_groups:
         of_rows = rows.cells.keys[tables.user_groups[0]]
-        user_groups = _used(Factor(of_rows.codes[one_row_each], of_rows.levels))
-    scores = rows.cells.sums["score"]
+        user_groups = _used(Factor(of_rows.codes[kept[one_row_each]], of_rows.levels))
     candidates = np.where(grid >= 0, scores[grid], np.nan)
     result = rerank(
         candidates,
@@ -93,14 +94,30 @@ def rerank_table(
         if row >= 0
     )
     write_csv(out, [*list_columns, tables.item, tables.rank, score], lines)
-    notes = [*catalogue.notes, *rows.notes, *result.notes]
+    notes = [*catalogue.notes, *rows.notes, *score_notes, *result.notes]
     if rows.account.left_out is not None:
         notes.append(f"where and exclude left out {plural(rows.account.left_out.sums['rows'].sum(), 'candidate')}.")
     return result.with_notes(notes)
 
 
-def _ids(key: Factor) -> Factor:
-    return _used(key.recode([id_of(level) for level in key.levels]))
+def _candidate_scores(source: Source, score: str, options: Columns) -> tuple[Floats, Ints, list[str]]:
+    """The scores that are neither blank nor masks, the rows that have them, and notes on the others."""
+    _, numbers = source.fetch([], [score])
+    blank = np.isnan(numbers[score])
+    if blank.all():
+        raise InputError(f'"{score}" has no scores.')
+    scores, on_masks = without_masks(numbers[score])
+    notes = list(on_masks)
+    if blank.any():
+        notes.append(f"Taken as no candidate: {plural(blank.sum(), 'row')} whose score is missing or -inf.")
+    kept = np.flatnonzero(~np.isnan(scores))
+    refuse_sentinels_among({score: scores[kept]}, options)
+    return scores[kept], kept, notes
+
+
+def _ids(key: Factor, rows: Ints) -> Factor:
+    ids = key.recode([id_of(level) for level in key.levels])
+    return _used(Factor(ids.codes[rows], ids.levels))
 
 
 def _used(key: Factor) -> Factor:

@@ -13,10 +13,12 @@ import numpy as np
 
 from evenhand.data.columns import Columns
 from evenhand.data.lazy import Frame
+from evenhand.data.sentinels import refuse_sentinels
 from evenhand.data.source import Source
 from evenhand.data.values import fold, number_of, text_of
 from evenhand.errors import InputError, option, plural
 from evenhand.ranking.engine import Engine
+from evenhand.ranking.masks import mask_edge
 from evenhand.ranking.tables import Tables, missing_in, open_beside, open_log
 from evenhand.stats.bounds import Floats
 
@@ -38,7 +40,11 @@ class Log:
     last_place : int
         The lowest place of any list.
     rows, impressions : int
-        All its rows, and those in the top `k`.
+        All its rows that have a place, and those in the top `k`.
+    mask_edge : float
+        Scores at or below it are masks.
+    no_candidates : int
+        The rows that have no place, because their score is blank or a mask.
     meanings : list of str
         Sentences on how its columns of outcomes were read. Counting the users adds them.
     """
@@ -46,30 +52,58 @@ class Log:
     def __init__(self, shown: Any, tables: Tables, options: Columns) -> None:
         self.tables = tables
         self.options = options
-        self.source = open_log(shown, [tables.user, tables.item, tables.order], tables, options)
+        self.source = open_log(shown, [tables.user, tables.item, tables.order], tables, options, tables.score)
         self.user_table: Source | None = None
         if tables.users is not None and tables.user_groups:
             self.user_table = open_beside(tables.users, [tables.user, *tables.user_groups], options)
         self.engine = Engine(self.source, tables.user)
         self.files = tuple(self.source.files())
         self.meanings: list[str] = []
+        self.mask_edge = self._find_masks() if tables.score else -math.inf
 
         places, rows_at_place = self._count_scored() if tables.score else _count_places(self.source, tables)
         self.k = tables.k or int(places.max())
         self.last_place = int(places.max())
         self.rows = int(rows_at_place.sum())
         self.impressions = int(rows_at_place[places <= self.k].sum())
+        self.no_candidates = self._count_rows() - self.rows if tables.score else 0
 
         self.notes = list(self.source.notes)
         if self.source.selection:
             self.notes += self.source.selection.notes
         self.notes += _empty_place_notes(tables, places, self.k)
 
+    def _find_masks(self) -> float:
+        """The `mask_edge`. A code such as -99, which may be a mask or a score, is refused."""
+        score = self.tables.order
+        lowest, highest = self.source.span(score)
+        if math.isnan(lowest):
+            raise InputError(f'"{score}" has no scores.')
+        edge = mask_edge(lowest, highest, self._lowest_score_above)
+        if lowest > edge and lowest < 0:
+            refuse_sentinels(self.source, self.options, score, (lowest, lowest))
+        return edge
+
+    def _lowest_score_above(self, edge: float) -> float:
+        def lowest() -> Frame:
+            scores = self.engine.frame(self.source, {}, {"score": self.tables.order})
+            return scores.filter(nw.col("score") > edge).select(nw.col("score").min())
+
+        return self.engine.run(lowest).span("score")[0]
+
+    def _count_rows(self) -> int:
+        def rows() -> Frame:
+            return self.engine.frame(self.source, {}, {"score": self.tables.order}).select(n=nw.len())
+
+        return int(self.engine.run(rows).span("n")[0])
+
+    def _candidates(self, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
+        """The rows whose "score" is neither blank nor a mask."""
+        rows = self.engine.frame(self.source, raw, {"score": self.tables.order, **numbers}).drop_nulls("score")
+        return rows.filter(nw.col("score") > self.mask_edge) if math.isfinite(self.mask_edge) else rows
+
     def _count_scored(self) -> tuple[Floats, Floats]:
         """The places that the scores give, and the rows that have each."""
-        score = self.tables.order
-        if np.isnan(self.source.span(score)).any():
-            raise InputError(f'"{score}" has no scores.')
         self._refuse_repeated_candidates()
         counted = self.engine.run(lambda: self.frame({}).group_by("rank").agg(n=nw.len()))
         _, found = counted.fetch(numbers=["rank", "n"])
@@ -81,7 +115,7 @@ class Log:
         keys = {"user": tables.user, "item": tables.item} | ({"request": tables.request} if tables.request else {})
 
         def repeats() -> Frame:
-            counted = self.engine.frame(self.source, keys, {}).drop_nulls("user").group_by(*keys).agg(n=nw.len())
+            counted = self._candidates(keys, {}).drop_nulls("user").group_by(*keys).agg(n=nw.len())
             return counted.filter(nw.col("n") > 1).sort("user", "item").head(1)
 
         found, _ = self.engine.run(repeats).fetch(["user", "item"])
@@ -106,8 +140,7 @@ class Log:
         raw = {"user": tables.user, "item": tables.item, **raw}
         if tables.score:
             request = {"request": tables.request} if tables.request else {}
-            scored = self.engine.frame(self.source, raw | request, {"score": tables.score, **(numbers or {})})
-            return _ranked_by_score(scored, ["user", *request])
+            return _ranked_by_score(self._candidates(raw | request, numbers or {}), ["user", *request])
         numbers = {"rank": tables.rank, **(numbers or {})}
         frame = self.engine.frame(self.source, raw, numbers)
         if tables.first_rank == 0:
@@ -135,8 +168,8 @@ class Log:
 
 
 def _ranked_by_score(rows: Frame, list_keys: Sequence[str]) -> Frame:
-    """Rows with a "rank" in place of their "score". One with no score is no candidate."""
-    rows = rows.drop_nulls("score").with_columns(score=0 - nw.col("score"), name=nw.col("item").cast(nw.String))
+    """Rows with a "rank" in place of their "score". Equal scores go by id as text, which every kind of id has."""
+    rows = rows.with_columns(score=0 - nw.col("score"), name=nw.col("item").cast(nw.String))
     place = nw.col("score").cum_count().over(*list_keys, order_by=["score", "name"])
     return rows.with_columns(rank=place).with_columns(nw.col("rank").cast(nw.Float64)).drop("score", "name")
 

@@ -87,7 +87,7 @@ def rerank(
     else:
         users = _coded("user_groups", user_groups, stated.get("user_groups"))
     _check_shapes(table, groups, users, k)
-    table, notes = _without_masks(table)
+    table, notes = without_masks(table)
     demands = Demands.of(groups.levels, floors, targets, tolerance, max_user_gap)
     left, right = demands.inequalities(len(users.levels))
     problem = Problem(
@@ -158,7 +158,7 @@ def _check_shapes(scores: Floats, groups: Factor, users: Factor, k: int) -> None
         raise InputError(f"k must be at most the {candidates} candidates, and scores finite. Use NaN for no candidate.")
 
 
-def _without_masks(scores: Floats) -> tuple[Floats, tuple[str, ...]]:
+def without_masks(scores: Floats) -> tuple[Floats, tuple[str, ...]]:
     """The scores with NaN for each mask, against which any loss would look like nothing, and a note if there is any."""
     lowest = float(np.fmin.reduce(scores, None))
     if lowest > HIGHEST_MASK or not (masks := masks_among(scores, lowest)).any():

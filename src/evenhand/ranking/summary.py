@@ -18,7 +18,6 @@ from evenhand.ranking.users import name_groups
 from evenhand.result import DataReading, LeftOut
 
 _MOST_GROUPS_NAMED = 8
-_NONE_LEFT_OUT = "No rows were left out."
 
 
 def describe_log(log: Log, tallies: Iterable[LogTally]) -> DataReading:
@@ -26,25 +25,38 @@ def describe_log(log: Log, tallies: Iterable[LogTally]) -> DataReading:
     tables = log.tables
     text = [f'Rank {tables.first_rank} in "{tables.rank}" is the top of a list, and the first {log.k:,} places count.']
     if tables.score:
-        text = [f'Each list is the {log.k:,} highest in "{tables.score}". Equal scores go by item id.']
+        text = _score_lines(log)
+    none_left_out = "No other rows were left out." if log.no_candidates else "No rows were left out."
     text += log.meanings
     text += [same_line(name, renames) for name, renames in tables.same.items() if renames]
     for tally in tallies:
         text += _missing_lines(tally)
     selection = log.source.selection
     if selection is None or not selection.conditions:
-        return DataReading(text=(*text, _NONE_LEFT_OUT), left_out=())
+        return DataReading(text=(*text, none_left_out), left_out=())
 
     keys = _group_keys(log)
     dropped = selection.left_out(keys, {})
     if not len(dropped):
-        return DataReading(text=(*text, _NONE_LEFT_OUT), left_out=())
+        return DataReading(text=(*text, none_left_out), left_out=())
     left_out = _left_out(log, dropped, log.source.aggregate(keys, {})) if keys else []
     by_reason = dropped.rollup([WHY, COLUMN])
     for (why, column), rows in zip(_reasons(by_reason), by_reason.sums["rows"], strict=True):
         losses = [loss for loss in left_out if loss.why == why and loss.column == column]
         text.append(_left_out_line(log, why, column, rows, losses))
     return DataReading(text=tuple(text), left_out=tuple(left_out))
+
+
+def _score_lines(log: Log) -> list[str]:
+    lines = [
+        f'Each list is the {log.k:,} highest in "{log.tables.score}". Equal scores go by item id as text, so 10 comes '
+        "before 9."
+    ]
+    if log.no_candidates:
+        masks = " or a mask far below the rest" if np.isfinite(log.mask_edge) else ""
+        rows = plural(log.no_candidates, "row")
+        lines.append(f"Taken as no candidate, and so never shown: {rows} whose score is missing or -inf{masks}.")
+    return lines
 
 
 def _missing_lines(tally: LogTally) -> list[str]:
@@ -66,7 +78,8 @@ def _left_out_line(log: Log, why: str, column: str, rows: float, losses: Sequenc
         reason = f"with {column} {quoted(log.options.exclude[column])}"
     else:
         reason = f"whose {column} is not {quoted(log.options.where[column])}"
-    line = f"Left out: {plural(rows, 'impression')} {reason}."
+    unit = "candidate" if log.tables.score else "impression"
+    line = f"Left out: {plural(rows, unit)} {reason}."
     for name in log.tables.user_groups:
         own = [loss for loss in losses if name in loss.group]
         phrases = [f"{loss.group[name] or '(missing)'} {loss.n:,} ({loss.share:.1%})" for loss in own]

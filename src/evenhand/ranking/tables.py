@@ -13,6 +13,7 @@ from evenhand.data.tag_option import Declared, declared_tags
 from evenhand.data.values import fold
 from evenhand.errors import InputError, option
 from evenhand.passwords import is_address
+from evenhand.ranking.masks import MINUS_INFINITY
 
 
 @dataclass(frozen=True)
@@ -103,14 +104,18 @@ def missing_in(options: Columns, columns: Sequence[str]) -> dict[str, tuple[str,
     return {name: stated[fold(name)] for name in columns if fold(name) in stated}
 
 
-def open_log(data: Any, wanted: Sequence[str], tables: Tables, options: Columns) -> Source:
-    """Open a log, or a table of candidates. `exclude` and `where` apply to it alone."""
+def open_log(data: Any, wanted: Sequence[str], tables: Tables, options: Columns, score: str | None) -> Source:
+    """Open a log, or a table of candidates. `exclude` and `where` apply to it alone. A `score` of -inf is blank."""
     elsewhere = [*tables.catalogue_columns, *filter(None, [tables.gain])]
     if tables.users is not None and options.reading.join is None:
         elsewhere += tables.user_groups
     others = set(map(fold, elsewhere)) - set(map(fold, wanted))
     missing = {name: values for name, values in options.missing.items() if fold(name) not in others}
-    return open_table(data, replace(options, missing=missing), wanted)
+    if score is not None:
+        named = missing_in(options, [score]).get(score, ())
+        missing = {name: values for name, values in missing.items() if fold(name) != fold(score)}
+        missing[score] = (*named, *MINUS_INFINITY)
+    return open_table(data, replace(options, missing=missing, score=score), wanted)
 
 
 def open_beside(

@@ -59,7 +59,9 @@ def sheets(gate: Gate) -> list[Sheet]:
 
 
 def sample_of(gate: Gate) -> str:
-    """How many people were judged, and in how many rows if they have an id."""
+    """How many people were judged, and in how many rows if they have an id. The creators' side counts impressions."""
+    if gate.settings.task == "creators":
+        return plural(gate.n, "impression")
     words = Vocabulary.of(gate)
     if gate.settings.id is None:
         return words.count(gate.n)

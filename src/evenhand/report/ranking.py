@@ -30,9 +30,8 @@ def layout(result: RankingAudit) -> Document:
     blocks += plain_notes(result)
     blocks.append(Only("page", [provenance(result)]))
     settings = result.settings
-    top = "" if settings.k is None else f", of which the top {settings.k} of each list count"
     subtitle = (
-        f"{plural(result.rows, 'impression')}{top}. Ranges in brackets are {100 * settings.confidence:g}% "
+        f"{_sample(result)}. Ranges in brackets are {100 * settings.confidence:g}% "
         "intervals, with the user as the unit."
     )
     return Document(
@@ -43,6 +42,18 @@ def layout(result: RankingAudit) -> Document:
         reading_line=READING_LINE,
         terms=RANKING_TERMS,
     )
+
+
+def _sample(result: RankingAudit) -> str:
+    """What was counted, and out of what."""
+    k = result.settings.k
+    rows = plural(result.rows, "candidate" if result.settings.score else "row")
+    if k is None:
+        return plural(result.rows, "impression")
+    if result.impressions is None:
+        return f"{rows}, of which the top {k} of each list count"
+    shown = f"{plural(result.impressions, 'impression')} in the top {k} of each list"
+    return shown if result.impressions == result.rows else f"{shown}, out of {rows}"
 
 
 def _comparisons(result: RankingAudit, family: str, words: Vocabulary) -> list[Block]:
