@@ -11,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from evenhand import InputError, gate, ranking
+from evenhand import InputError, gate, ranking, review
 from evenhand.ranking.masks import masks_among
 
 RANDOM = np.random.default_rng(0)
@@ -88,6 +88,7 @@ def test_the_gate_counts_the_impressions_that_were_not_masked():
     }
     shown = UNSEEN.groupby("user").size().clip(upper=3).sum()
     assert f"Judged on {shown} impressions" in gate(masked(-1e9), policy).to_markdown()
+    assert re.search(r"smallest group shown has \d+ impressions", review(masked(-1e9), policy).to_markdown())
 
 
 @pytest.mark.parametrize("mask", MASKS)
@@ -96,7 +97,9 @@ def test_a_table_with_masks_is_reranked_as_its_other_rows_are(cli, mask):
     assert cli(*RERANK).status == 0
     expected = pd.read_csv("lists.csv")
     masked(MASKS[mask]).to_csv("scores.csv", index=False)
-    assert cli(*RERANK).status == 0
+    result = cli(*RERANK)
+    assert result.status == 0
+    assert "Taken as no candidate" in result.out
     pd.testing.assert_frame_equal(pd.read_csv("lists.csv"), expected)
 
 

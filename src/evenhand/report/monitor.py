@@ -7,7 +7,9 @@ from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import by_name
 from evenhand.monitor.alerts import Alert
 from evenhand.monitor.status import BatchOutcome, LimitReading, RecentReading, SeriesPoint, Status
+from evenhand.monitor.variation import FEWEST_BATCHES
 from evenhand.monitor.worst_pair import METHODS
+from evenhand.parts import Estimate
 from evenhand.report.blocks import Block, Document, Items, Only, Section, Table, Term, Text
 from evenhand.report.charts import CurvePanel, Curves, Mark, Series
 from evenhand.report.explain import CHANGE_TERMS, detail_blocks, summary
@@ -161,6 +163,12 @@ def _size(recent: RecentReading) -> str:
     return plural(recent.n, "labelled row" if recent.labelled else "row")
 
 
+def _is_wider(one: Estimate, other: Estimate) -> bool:
+    if one.low is None or one.high is None or other.low is None or other.high is None:
+        return False
+    return one.high - one.low > other.high - other.low
+
+
 def _in_full(limit: Followed, status: Status) -> str:
     line = f"{limit.title}: {limit.standing.value.lower()}."
     if recent := limit.recent:
@@ -169,6 +177,8 @@ def _in_full(limit: Followed, status: Status) -> str:
             size = _size(recent)
             batches = plural(recent.batches, "batch", "batches")
             line += f" From {size} in {batches}, {period_of(recent.first, recent.last)}."
+        if recent.batches >= FEWEST_BATCHES and _is_wider(recent.estimate, limit.latest.estimate):
+            line += " Its interval allows for how much the batches differ from each other, which one batch's does not."
     if limit.quarter and limit.quarter.estimate.value is not None:
         line += f" Over the last quarter: {figure(limit.quarter)}."
     if limit.latest.batch:

@@ -7,6 +7,7 @@ from evenhand.parts import Estimate
 from evenhand.ranking.reranked import ExposureShare, FloorCost, Reranking, ScoreCost
 from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Term
 from evenhand.report.charts import CurvePanel, Curves, Line, Mark, Series
+from evenhand.report.data_notes import plain_notes
 from evenhand.report.phrasing import number, percent, provenance
 from evenhand.report.vocabulary import MISSING
 
@@ -33,6 +34,7 @@ def layout(result: Reranking) -> Document:
     ]
     if result.tradeoff:
         blocks.append(Only("page", [Section("The trade-off", [_tradeoff_plot(result.tradeoff)])]))
+    blocks += plain_notes(result)
     blocks.append(Only("page", [provenance(result)]))
     return Document(
         "Re-ranking",

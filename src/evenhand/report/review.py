@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from evenhand.assess.auditing.audit import Audit
 from evenhand.assess.auditing.context import Tradeoff
-from evenhand.errors import listing
+from evenhand.errors import listing, plural
 from evenhand.govern.measures import MEASURES
 from evenhand.govern.review import Packet
 from evenhand.metrics.criteria import CRITERIA, FAMILIES
@@ -206,9 +206,11 @@ def evidence_limits(packet: Packet) -> Section:
     if isinstance(audit, Audit) and audit.inferred:
         examined = [f"membership inferred from {listing(audit.settings.probabilities, 12)}"]
         sizes = [round(rate.n) for rate in audit.inferred]
+    smallest = min(sizes, default=0)
+    size = plural(smallest, "impression") if packet.gate.settings.task == "creators" else words.count(smallest)
     items = [
         f"Only {listing(examined)} {'was' if len(examined) == 1 else 'were'} examined. "
-        f"The smallest group shown has {words.count(min(sizes, default=0))}.",
+        f"The smallest group shown has {size}.",
         "The intervals cover chance in this sample. They do not cover people who differ from it, or outcomes that "
         "were recorded unevenly.",
         "A gap does not show its cause, and meeting a limit does not make a model fair or lawful.",
