@@ -163,6 +163,8 @@ def test_a_model_that_refuses_the_features_is_bad_input(cli, loans, model):
     ("name", "values"),
     [
         ("account", np.arange(6000) + 10_000),
+        ("customer", np.random.default_rng(0).integers(1, 90_000, 6000)),
+        ("file", np.arange(6000) % 2 * 10**6 + 2023 * 10**6 + np.arange(6000).clip(0, 5500)),
         ("email", [f"p{row}@example.com" for row in range(6000)]),
         ("cust id", np.arange(6000) // 6),
         ("CustomerID", np.arange(6000) // 6),
@@ -173,7 +175,8 @@ def test_a_leftover_id_does_not_become_a_feature(cli, loans, name, values):
     command = f"{COMMAND} --model lender:linear --method reweighing --drop area"
     done = cli(*command.split())
     assert done.status == 2
-    assert all(word in done.err for word in (name, "--id", "--feature"))
+    assert all(word in done.err for word in (name, "--feature"))
+    assert "--id" not in done.err
     assert cli(*f"{command} --feature merit --feature area".split()).status == 0
 
 
@@ -191,3 +194,69 @@ def test_another_protected_attribute_does_not_become_a_feature_unasked(cli, loan
     assert done.status == 2
     assert all(word in done.err for word in ("applicant_sex", "--feature"))
     assert cli(*f"{command} --feature area --feature applicant_sex".split()).status == 0
+
+
+@pytest.fixture
+def booked(loans):
+    """The loans, with an outcome only for those that were approved."""
+    approved = loans.merit + np.random.default_rng(1).normal(size=6000) > -0.7
+    return loans.assign(approved=approved.astype(int), default=loans.default.where(approved))
+
+
+def searched(cli, table, options=""):
+    table.to_csv("loans.csv", index_label="id")
+    return cli(*f"{COMMAND} --model lender:lightgbm --method reweighing --drop area {options}".split())
+
+
+@pytest.mark.parametrize(
+    "options", ["--decision approved", "--decision approved --feature area --feature rate", "--top 0.7"]
+)
+def test_a_price_that_only_booked_loans_have_is_no_feature(cli, booked, options):
+    priced = booked.assign(rate=(7 - booked.merit).where(booked.approved == 1))
+    done = searched(cli, priced if "--decision" in options else priced.drop(columns="approved"), options)
+    assert done.status == 2
+    assert '"rate" is blank in 100%' in done.err
+
+
+@pytest.mark.parametrize("column", ["zero_price", "reason"])
+def test_a_column_that_repeats_the_decision_is_a_feature_only_on_request(cli, booked, column):
+    values = {
+        "zero_price": (7 - booked.merit) * booked.approved,
+        "reason": booked.branch.map("code {}".format).where(booked.approved == 0),
+    }
+    table = booked.assign(late=values[column])
+    assert "after the decision" in searched(cli, table, "--decision approved").err
+    assert searched(cli, table, "--decision approved --feature area --feature late").status == 0
+
+
+def test_a_thin_file_that_is_always_denied_is_a_feature(cli, booked):
+    is_thin = (booked.approved == 0) & (booked.index % 3 > 0)
+    assert searched(cli, booked.assign(bureau=booked.merit.mask(is_thin)), "--decision approved").status == 0
+
+
+def test_a_leftover_column_that_cannot_be_read_may_be_left_out(cli, loans):
+    assert "--feature" in searched(cli, loans.assign(rate=loans.merit.abs().map("{:.2f}%".format))).err
+    assert "--feature" not in searched(cli, loans, "--weight nowhere").err
+
+
+def test_an_amount_is_a_feature_once_the_id_is_named(cli, loans):
+    amounts = np.random.default_rng(0).lognormal(11, 0.8, 6000).round()
+    done = searched(cli, loans.assign(amount=amounts))
+    assert done.status == 0, done.err
+    assert "No id is repeated" in done.out
+    assert "taken as a different person" not in done.out
+
+
+def test_a_feature_that_has_gone_blank_stops_a_saved_model(cli, loans, tmp_path):
+    loans["rare"] = loans.merit.where(loans.index % 100 == 0)
+    assert searched(cli, loans, f"--top 0.7 --save chosen.txt {QUICK}").status == 0
+
+    def applied(table):
+        table.to_csv("new.csv", index=False)
+        return cli("apply", "new.csv", "--rule", "chosen.txt", "--out", "decided.csv")
+
+    assert '"merit" is blank in all 6,000 rows' in applied(loans.assign(merit=None)).err
+    assert not (tmp_path / "decided.csv").exists()
+    assert 'No row has a value of "merit"' in applied(loans[:1].assign(merit=None)).out
+    assert 'No row has a value of "rare"' in applied(loans[1:100]).out
+    assert "Note" not in applied(loans).out

@@ -120,6 +120,24 @@ def test_a_rule_is_fitted_and_applied_on_flags(cli, loans, tmp_path, monkeypatch
     assert rates.min() / rates.max() > 0.78
 
 
+def test_a_rule_remembers_its_flags(cli, loans, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    loans.to_csv("loans.csv", index=False)
+    flags = "--one-of race=black,hispan"
+    fit = f"mitigate loans.csv --group race {flags} --score score --label ok --no-certify --out r.json"
+    assert cli(*fit.split()).status == 0
+
+    def decisions(table, options=""):
+        table.to_csv("new.csv", index=False)
+        done = cli(*f"apply new.csv --rule r.json --out decided.csv {options}".split())
+        assert done.status == 0, done.err
+        return pd.read_csv("decided.csv").decision.tolist()
+
+    expected = decisions(loans, flags)
+    assert decisions(loans) == expected
+    assert decisions(loans.rename(columns={"truth": "race"}).drop(columns=["black", "hispan"])) == expected
+
+
 def test_a_recommenders_users_may_have_flags(loans):
     users = loans.assign(user=loans.index)
     log = {"user": users.user, "item": users.user % 5, "rank": users.user * 0 + 1}

@@ -279,3 +279,10 @@ def test_a_tiny_group_is_named_as_the_cause_of_a_refusal():
     groups = np.array(["a", "b", "tiny"])[np.where(np.arange(len(GROUP)) < 12, 2, GROUP)]
     with pytest.raises(NotCertifiedError, match="tiny"):
         ConstrainedModel(estimator("lightgbm"), min_ratio=0.9, favorable="positive").fit(X, Y, groups)
+
+
+def test_a_limit_that_noise_alone_would_break_is_blamed_on_the_rows_even_if_the_aim_was_missed(monkeypatch):
+    monkeypatch.setattr("evenhand.mitigate.constrained._NEAR_ENOUGH", -np.inf)
+    model = ConstrainedModel(estimator("lightgbm"), tolerance=0.02)
+    with pytest.raises(NotCertifiedError, match=r"rows cannot certify.*--no-certify"):
+        model.fit(X[:2000], Y[:2000], GROUP[:2000])

@@ -25,6 +25,8 @@ class About(Part, frozen=True, kw_only=True):
     """The columns that `--where` chose the rows by."""
     same: Mapping[str, Mapping[str, str]] | None = None
     """The values that were counted as part of another group, by column."""
+    one_of: Mapping[str, tuple[str, ...]] | None = None
+    """The flag columns that each attribute was made from."""
     fitted_scores: FittedScores | None = None
     """Only in a rule from the command line."""
     others: Mapping[str, Any] | None = None

@@ -123,7 +123,12 @@ def _columns_for(rule: ThresholdRule, given: Columns, id: str | None) -> Columns
     columns = Columns.of(
         groups=list(rule.groups[0]), score=score, bins=rule.about.bins, same=rule.about.same, missing=missing
     )
-    return replace(columns, reading=given.reading, drop_missing=given.drop_missing)
+    stated = given.reading.one_of or {}
+    remembered = {
+        name: flags for name, flags in (rule.about.one_of or {}).items() if fold(name) not in map(fold, stated)
+    }
+    reading = replace(given.reading, one_of={**remembered, **stated} or None)
+    return replace(columns, reading=reading, drop_missing=given.drop_missing)
 
 
 class _People:

@@ -33,6 +33,7 @@ from evenhand.mitigate.containers import check_rows as check_rows
 from evenhand.mitigate.containers import row_count as row_count
 from evenhand.mitigate.containers import rows_of as rows_of
 from evenhand.mitigate.groups import groups_of, known_groups
+from evenhand.mitigate.hindsight import Sides, refuse_blank_until_approved
 from evenhand.mitigate.people import People, check_class_weights, checked_scores, checked_weights, labelled_among
 from evenhand.stats.bounds import Floats, Ints
 
@@ -213,6 +214,8 @@ class BinaryMitigator(ClassifierMixin, Mitigator):  # type: ignore[misc]
         people = super()._people(X, y, sensitive_features, sample_weight, ids)
         people = replace(people, y=(people.y == 1).astype(np.intp), labelled=labelled_among(people.y))
         check_class_weights(people, self._labels(np.array([False, True])))
+        if people.labelled is not None:
+            refuse_blank_until_approved(people.X, Sides(people.labelled))
         return people
 
     def _target(self, y: Any) -> np.ndarray:

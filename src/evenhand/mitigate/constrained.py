@@ -321,13 +321,7 @@ class ConstrainedModel(CertifiedMitigator):
         else:
             if isinstance(fit.evidence, InferredEvidence) and (refusal := fit.evidence.offset_refusal(alpha)):
                 raise refusal
-            if fit.overshoot <= _NEAR_ENOUGH:
-                raise fit.evidence.refusal(alpha, len(people))
-            gap = goal.as_measure(fit.evidence.gap(alpha).value)
-            raise NotCertifiedError(
-                f"The model could not be steered far enough inside the limit: on held-out rows it reached {gap:.3f}. "
-                f"{_remedy(people)}"
-            )
+            raise _refusal(fit, goal, people, alpha)
         if not fit.evidence.beats_constant(self.top):
             raise NotCertifiedError(
                 "Within the limit, the model does not do clearly better than giving everyone the same decision. Loosen "
@@ -420,8 +414,27 @@ def _refuse_attribute_as_feature(X: Any, attributes: Mapping[str, Any]) -> None:
         )
 
 
+def _refusal(fit: _Fit, goal: Goal, people: People, alpha: float) -> NotCertifiedError:
+    """Why the last fit failed its test. The rows are to blame if it met its aim, or its bound is mostly noise."""
+    gap = fit.evidence.gap(alpha)
+    is_mostly_noise = gap.bound >= 2 * gap.value
+    if fit.overshoot <= _NEAR_ENOUGH or (is_mostly_noise and _tiny_groups(people) is None):
+        return fit.evidence.refusal(alpha, len(people))
+    reached, bound, limit = map(goal.as_measure, (gap.value, gap.bound, goal.slack))
+    return NotCertifiedError(
+        f"The model could not be steered far enough inside the limit of {limit:g}: on held-out rows it reached "
+        f"{reached:.3f}, which allowing for chance may be {bound:.3f}. {_remedy(people)} "
+        "confidence=None (--no-certify) fits without a promise."
+    )
+
+
 def _remedy(people: People) -> str:
     """What to change when a limit is missed. No number of rounds makes up for a tiny group."""
+    return _tiny_groups(people) or "Give it more rounds, smaller trees or more features, add rows, or loosen the limit."
+
+
+def _tiny_groups(people: People) -> str | None:
+    """A sentence on the groups that are too small to steer by, if there are any."""
     if isinstance(people, InferredPeople):
         sizes = people.worth()
         cause = "The probabilities are worth too few known rows in {}: add such a column to another."
@@ -430,7 +443,7 @@ def _remedy(people: People) -> str:
         cause = "There are too few rows to steer by in {}. Merge such a group with another, or name it in missing=."
     tiny = np.flatnonzero(people.fully_known & (sizes < _FEWEST_TO_STEER)).tolist()
     if not tiny:
-        return "Give it more rounds, smaller trees or more features, add rows, or loosen the limit."
+        return None
     named = listing([f"{group_name(people.groups[place])} ({sizes[place]:.0f} rows)" for place in tiny])
     return cause.format(named)
 

@@ -27,6 +27,8 @@ class SavedCutOff(Part, frozen=True, kw_only=True):
     categories: Mapping[str, tuple[Any, ...]]
     constants: Mapping[str, Any]
     """Dropped features, each of which must be set to this value."""
+    blank_shares: Mapping[str, float] | None = None
+    """How often each feature was blank in the search."""
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

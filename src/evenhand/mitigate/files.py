@@ -8,6 +8,7 @@ import numpy as np
 
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns
+from evenhand.data.one_of import asked_for
 from evenhand.data.rows import Rows, load_rows
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
@@ -77,6 +78,7 @@ def fit_rule(data: Any, columns: Columns, mitigator: ScoreThresholds, *, max_mis
         bins={name: tuple(edges) for name, edges in columns.bins.items()},
         missing={name: tuple(values) for name, values in columns.missing.items() if fold(name) in read_again},
         same=columns.same or None,
+        one_of=asked_for(columns.reading.one_of or {}, columns.groups) or None,
         fitted_where=tuple(columns.where),
         fitted_scores=FittedScores.of(rows.cells.sums["score"]),
     )

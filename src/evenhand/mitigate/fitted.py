@@ -65,6 +65,8 @@ class FittedModel:
     """It has read the labels and the groups."""
     categories: Mapping[str, tuple[Any, ...]]
     """The levels of each pandas categorical in X, in the order of their codes."""
+    blank_shares: Mapping[str, float] = field(default_factory=dict)
+    """How often each feature was blank, in a search from a file."""
 
     def predict(self, X: Any, sensitive_features: Any = None, ids: Any = None) -> np.ndarray:
         """Decisions in the labels' own words, for an X like that of the search."""

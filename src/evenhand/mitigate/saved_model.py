@@ -18,6 +18,10 @@ from evenhand.mitigate.cut_off_file import SavedCutOff, cut_off_path
 from evenhand.output import PathLike, table_format
 from evenhand.stats.bounds import Bools, Floats
 
+_FEWEST_TO_REFUSE = 30
+"""A few applicants may all lack a value that everyone in the search had."""
+_BY_CHANCE = 1e-6
+
 
 def apply_model(
     files: Sequence[PathLike],
@@ -50,6 +54,7 @@ def apply_model(
     rows = load_rows(copy.source, Columns.of(missing=columns.missing), names, categorical)
     notes = list(rows.notes)
     X = _frame(cut_off, dict(zip(names, rows.features.values(), strict=True)), len(rows), notes)
+    notes += _check_blank_features(cut_off, X[names])
     try:
         scores = _scores(cut_off, model, X)
     except Exception as error:  # Each library has errors of its own.
@@ -89,6 +94,22 @@ def _frame(cut_off: SavedCutOff, features: Mapping[str, Feature], size: int, not
         else:
             table[name] = pd.Categorical.from_codes(_codes(name, features[name], levels, notes), levels)
     return pd.DataFrame(table)
+
+
+def _check_blank_features(cut_off: SavedCutOff, X: Any) -> list[str]:
+    """Refuse a feature that is blank in every row, unless chance could explain that. Then it gets a note."""
+    blank = [name for name in X.columns if X[name].isna().all()]
+    for name in blank:
+        usual = (cut_off.blank_shares or {}).get(name)
+        if usual is not None and len(X) >= _FEWEST_TO_REFUSE and usual ** len(X) < _BY_CHANCE:
+            raise InputError(
+                f'The feature "{name}" is blank in all {len(X):,} rows, and was in {usual:.0%} of those of the search. '
+                "The model would not decide as it was measured to. Fill it in, or search again and name the other "
+                "inputs with --feature."
+            )
+    if not blank:
+        return []
+    return [f"No row has a value of {quoted(blank)}, which the model reads. It decided with that as missing."]
 
 
 def _numbers(name: str, feature: Feature) -> Floats:

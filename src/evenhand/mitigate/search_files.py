@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.groups import refuse_identifiers
 from evenhand.data.memory import factorize
 from evenhand.data.rows import Feature, Rows, load_rows
+from evenhand.data.table import open_table
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold
 from evenhand.errors import EvenhandError, InputError, flags, quoted, require
@@ -22,6 +24,7 @@ from evenhand.mitigate.comparison import Comparison
 from evenhand.mitigate.constrained import ConstrainedModel
 from evenhand.mitigate.cut_off_file import SavedCutOff, cut_off_path
 from evenhand.mitigate.fitted import FittedModel
+from evenhand.mitigate.hindsight import Sides, refuse_blank_until_approved, refuse_copies_of_the_decision
 from evenhand.mitigate.missing_labels import rows_to_fit
 from evenhand.mitigate.training import WithFitParams
 from evenhand.mitigate.wrappers import Reweighing
@@ -31,6 +34,8 @@ from evenhand.parts import changed
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|identifier)$)|[a-z](Id|ID)$")
 _PROTECTED_NAME = re.compile(r"(?i)(^|[\W_])(sex|gender|race|ethnicity|religion|disability|nationality)($|[\W_])")
+_LEAST_UNEVENNESS = 0.15
+"""Kolmogorov's distance from an even spread, above which whole numbers may be amounts."""
 
 
 def compare_table(
@@ -55,7 +60,10 @@ def compare_table(
         raise InputError(
             f"{quoted(taken)} cannot be both a feature and a group or the label. Use --feature for the rest."
         )
-    rows = load_rows(data, columns, names or None, categorical)
+    if names:
+        rows = load_rows(data, columns, names, categorical)
+    else:
+        rows = _rows_with_every_feature(data, columns, categorical)
     if not rows.features:
         raise InputError("The table has no column left to be a feature.")
     if not names:
@@ -73,6 +81,7 @@ def compare_table(
     calls_for_positive = rows.outcome(LABEL)
     labels = 1 - calls_for_positive if is_opposite else calls_for_positive
     X = _frame(rows)
+    _refuse_hindsight(X, rows, settings.get("favorable"), were_named=bool(names))
     try:
         found = compare(
             estimator,
@@ -98,7 +107,9 @@ def compare_table(
     assert reading is not None
     reading = changed(reading, text=(*reading.text, _features_line(list(X.columns), were_named=bool(names))))
     notes = (*opening["notes"], *found.notes)
-    return changed(found, input=opening["input"], reading=reading, notes=notes).with_models(found.models)
+    blank_shares = X.isna().mean().to_dict()
+    models = {name: replace(model, blank_shares=blank_shares) for name, model in found.models.items()}
+    return changed(found, input=opening["input"], reading=reading, notes=notes).with_models(models)
 
 
 def _features_line(names: Sequence[str], *, were_named: bool) -> str:
@@ -108,20 +119,65 @@ def _features_line(names: Sequence[str], *, were_named: bool) -> str:
     return f"{line} That is every column with no other part. If one is a weight or an old score, give --feature."
 
 
+def _rows_with_every_feature(data: Any, columns: Columns, categorical: Names) -> Rows:
+    """The rows, with each column that has no other part. One that cannot be read may be no input at all."""
+    table = open_table(data, columns)
+    try:
+        return load_rows(table, columns, None, categorical)
+    except InputError as error:
+        load_rows(table, columns)  # If this fails too, the fault is not in a feature.
+        raise InputError(
+            f"{error}\nEvery column with no other part is read as a feature. To leave one out, such as a price that is "
+            "set after approval, name the model's inputs with --feature."
+        ) from error
+
+
+def _refuse_hindsight(X: Any, rows: Rows, favorable: str | None, *, were_named: bool) -> None:
+    """Those who went ahead are told by their decision, and by having an outcome."""
+    splits = [Sides(~np.isnan(rows.outcome(LABEL)))]
+    if rows.columns.decided:
+        good, bad = ("negative", "positive") if favorable == "negative" else ("positive", "negative")
+        is_favoured = rows.outcome(DECISION) == int(good == "positive")
+        splits.insert(0, Sides(is_favoured, f"with the {good} decision", f"with the {bad} decision"))
+    for sides in splits:
+        refuse_blank_until_approved(X, sides)
+        if not were_named:
+            refuse_copies_of_the_decision(X, sides)
+
+
 def _refuse_ids(rows: Rows, categorical: Sequence[str]) -> None:
     """A column that nobody asked for does not become a feature if it seems to say who a row is."""
     codes = set(map(fold, categorical))
+    has_id = rows.columns.id is not None
     for name, feature in rows.features.items():
         if _ID_NAME.search(name) and fold(name) not in codes:
             sign = "is named as an id"
-        elif _tells_rows_apart(name, feature):
+        elif _tells_rows_apart(name, feature) and not (has_id and _is_spread_like_amounts(feature)):
             sign = "has a different value in nearly every row, as an id does"
         else:
             continue
-        raise InputError(
-            f'Column "{name}" {sign}, and would become a feature. If it says who each row is, give '
-            f"{flags('id', name)}. Otherwise name the model's inputs with --feature."
-        )
+        fix = "Name the model's inputs with --feature, and this column among them only if it is one."
+        if not has_id:
+            fix = (
+                f"If it says who each row is, give {flags('id', name)}. Otherwise name the model's inputs with "
+                "--feature."
+            )
+        raise InputError(f'Column "{name}" {sign}, and would become a feature. {fix}')
+
+
+def _is_spread_like_amounts(feature: Feature) -> bool:
+    """Whether whole numbers repeat, differ in length and bunch together. Serial and random numbers lie evenly."""
+    if isinstance(feature, Factor):
+        return False
+    numbers = np.sort(feature[np.isfinite(feature)])
+    # The ends are passed over, as they may be codes for "none".
+    numbers = numbers[len(numbers) // 20 : -len(numbers) // 20]
+    distinct = np.unique(numbers)
+    lowest, highest = distinct[0], distinct[-1]
+    if len(distinct) == len(numbers) or len(f"{lowest:.0f}") == len(f"{highest:.0f}"):
+        return False
+    unevenness = np.abs((distinct - lowest) / (highest - lowest) - np.linspace(0, 1, len(distinct))).max()
+    return bool(unevenness > _LEAST_UNEVENNESS)
 
 
 def _refuse_other_attributes(names: Sequence[str]) -> None:
@@ -223,6 +279,7 @@ def save_model(name: str, fitted: FittedModel, path: PathLike) -> SavedCutOff:
             features=tuple(name for name in fitted.reader.feature_names_in_ if name not in fitted.dropping.removed),
             categories=fitted.categories,
             constants={name: value.tolist()[0] for name, value in fitted.dropping.constants.items()},
+            blank_shares=fitted.blank_shares,
         )
         cut_off_file.write_text(json_text(cut_off.to_dict(), indent=2), encoding="utf-8")
     return cut_off

@@ -91,7 +91,7 @@ def _summary(result: Comparison, words: Vocabulary) -> str:
 def _reading(result: Comparison) -> list[str]:
     """A search that read a file has already said whether rows are people."""
     lines = list(result.reading.text) if result.reading else []
-    if result.test_people is None and _ROWS_ARE_PEOPLE not in lines:
+    if result.test_people is None and result.input.files is None:
         lines.append(_ROWS_ARE_PEOPLE)
     return lines
 
