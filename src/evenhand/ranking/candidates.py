@@ -47,7 +47,6 @@ def rerank_table(
     list_columns = [tables.user, *filter(None, [tables.request])]
     source = open_log(data, [*list_columns, tables.item, score, *tables.user_groups], tables, options, score)
     scores, kept, score_notes = _candidate_scores(source, score, options)
-    rows = load_rows(source, tables.grouping(tables.user_groups, options))
     written, _ = source.fetch([*list_columns, tables.item])
     list_keys = [_ids(written[column], kept) for column in list_columns]
     items = _ids(written[tables.item], kept)
@@ -69,7 +68,10 @@ def rerank_table(
         sizes = Counter(filter(None, key.tolist()))
         floors = {name: min_exposure_ratio * size / len(place) for name, size in sizes.items()} | dict(floors)
     user_groups = None
+    notes = [*catalogue.notes, *_reading_notes(source), *score_notes]
     if tables.user_groups:
+        rows = load_rows(source, tables.grouping(tables.user_groups, options))
+        notes += rows.notes
         of_rows = rows.cells.keys[tables.user_groups[0]]
         user_groups = _used(Factor(of_rows.codes[kept[one_row_each]], of_rows.levels))
     candidates = np.where(grid >= 0, scores[grid], np.nan)
@@ -94,10 +96,16 @@ def rerank_table(
         if row >= 0
     )
     write_csv(out, [*list_columns, tables.item, tables.rank, score], lines)
-    notes = [*catalogue.notes, *rows.notes, *score_notes, *result.notes]
-    if rows.account.left_out is not None:
-        notes.append(f"where and exclude left out {plural(rows.account.left_out.sums['rows'].sum(), 'candidate')}.")
-    return result.with_notes(notes)
+    return result.with_notes(dict.fromkeys([*notes, *result.notes]))
+
+
+def _reading_notes(source: Source) -> list[str]:
+    """Notes on how the table was read, and on the rows that `where` and `exclude` left out."""
+    selection = source.selection
+    if selection is None or not selection.conditions:
+        return list(source.notes)
+    left_out = selection.left_out({}, {}).sums["rows"].sum()
+    return [*source.notes, *selection.notes, f"where and exclude left out {plural(left_out, 'candidate')}."]
 
 
 def _candidate_scores(source: Source, score: str, options: Columns) -> tuple[Floats, Ints, list[str]]:
