@@ -104,6 +104,12 @@ def plural(count: float, one: str, many: str = "") -> str:
     return f"{count:,.0f} {one if count == 1 else many or one + 's'}"
 
 
+def percentage_points(share: float) -> str:
+    """A limit on a difference of shares: "1 point", "2.5 points"."""
+    number = f"{100 * share:g}"
+    return f"{number} {'point' if number == '1' else 'points'}"
+
+
 def closest(wrong: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest names, or all of them when none is near."""
     names = {name.casefold(): name for name in known}

@@ -129,7 +129,7 @@ def test_with_a_model_in_use_the_packet_has_the_verdict_of_the_gate():
     packet = evenhand.review(data, rules, incumbent="old")
     assert packet.gate.verdict == evenhand.gate(data, rules, incumbent="old").verdict == "fail"
     (broken,) = first(Banner, packet.gate).conditions
-    assert "at most 1 points wider than under the model in use, and is 4.0 points wider" in broken
+    assert "at most 1 point wider than under the model in use, and is 4.0 points wider" in broken
 
 
 def test_a_threshold_without_its_column_is_refused():

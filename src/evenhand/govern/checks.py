@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Self, get_args
 
+from evenhand.errors import percentage_points
 from evenhand.govern.contrasts import GroupCheck, PairCheck
 from evenhand.govern.coverage import SmallGroup
 from evenhand.govern.judging import Verdict
@@ -68,7 +69,7 @@ class Incumbent(Part, frozen=True, kw_only=True):
 
     def allowing(self, most: float) -> str:
         """A policy's `max_increase` in that unit."""
-        return f"{100 * most:g} points" if self.in_points else f"{most:g}"
+        return percentage_points(most) if self.in_points else f"{most:g}"
 
 
 class GroupRate(Part, frozen=True, kw_only=True):

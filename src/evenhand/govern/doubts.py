@@ -14,6 +14,7 @@ from evenhand.data.groups import as_groups
 from evenhand.data.probabilities import InferredGroups
 from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, LABEL, Tally
+from evenhand.errors import percentage_points
 from evenhand.govern.coverage import ROUNDING, distinct_people
 from evenhand.govern.measures import Need, Question
 from evenhand.govern.measures.base import has_binary_decisions
@@ -132,7 +133,7 @@ def dropped_unevenly(rules: GateTable, tally: Counts, by: Sequence[str]) -> list
 def _uneven_loss(rules: GateTable, high: str, low: str) -> str:
     return (
         f"Rows were left out unevenly: {high}, and {low}. The rest may not show the true gap, and max_dropped_gap "
-        f"allows {100 * rules.max_dropped_gap:g} points."
+        f"allows {percentage_points(rules.max_dropped_gap)}."
     )
 
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from evenhand.data.cells import Cells
 from evenhand.data.counts import Counts
+from evenhand.errors import percentage_points
 from evenhand.govern.contrasts import PairCheck
 from evenhand.govern.coverage import ROUNDING, people_in, shares_ids
 from evenhand.govern.measures import Bound, By, Measurement, Question
@@ -217,7 +218,7 @@ def _figure(value: float | None, in_points: bool) -> str:
 def _rule(limit: Limit) -> str:
     bound = limit.bound
     direction = "at least" if bound.is_floor else "at most"
-    amount = f"{100 * bound.value:g} points" if _in_points(limit) else f"{bound.value:g}"
+    amount = percentage_points(bound.value) if _in_points(limit) else f"{bound.value:g}"
     return f"The limit is {direction} {amount}."
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from evenhand.errors import percentage_points
 from evenhand.govern import judging
 from evenhand.govern.contrasts import Contrasts, Harm, Pairs
 from evenhand.govern.measures import Question
@@ -129,7 +130,7 @@ def figure_past_limit(policy: Policy, condition: LimitCondition, batches: Sequen
     """For a drift, the pooled figure, and that it is outside the limit."""
     bound = condition.check.limit.bound
     in_points = bound.kind == "max_difference" and condition.check.limit.measure.share
-    amount = f"{100 * bound.value:g} points" if in_points else f"{bound.value:g}"
+    amount = percentage_points(bound.value) if in_points else f"{bound.value:g}"
     figure = pooled_figure(policy, condition, batches) or ""
     return f"{figure} The figure is also past the limit of {amount}.".lstrip()
 

@@ -2,6 +2,7 @@
 
 import re
 
+from evenhand.errors import percentage_points
 from evenhand.parts import Estimate
 from evenhand.report.phrasing import span
 
@@ -27,7 +28,7 @@ def meaning_of(candidate: str) -> str:
     if found is None or found[1] not in _METHODS:
         return ""
     method, is_ratio, limit = found.groups()
-    aim = f"a ratio of at least {limit}" if is_ratio else f"a gap of at most {100 * float(limit):g} points"
+    aim = f"a ratio of at least {limit}" if is_ratio else f"a gap of at most {percentage_points(float(limit))}"
     return f'"{candidate}" means that the model was {_METHODS[method]}. Its aim was {aim}.'
 
 

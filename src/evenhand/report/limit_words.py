@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from evenhand.errors import percentage_points
 from evenhand.govern.checks import LimitCheck
 from evenhand.metrics.catalogue import METRICS, title_of
 from evenhand.metrics.criteria import CRITERIA, FAMILIES
@@ -53,7 +54,7 @@ def amount(check: LimitCheck, value: float) -> str:
 def allowed(check: LimitCheck) -> str:
     """As "at most 10 points"."""
     bound = check.bound
-    size = f"{100 * bound.value:g} points" if check.in_points else f"{bound.value:g}"
+    size = percentage_points(bound.value) if check.in_points else f"{bound.value:g}"
     return f"{'at least' if bound.is_floor else 'at most'} {size}"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
+from evenhand.errors import percentage_points
 from evenhand.govern.measures import MEASURES
 from evenhand.metrics.catalogue import title_of
 from evenhand.monitor.alerts import Alert
@@ -69,7 +70,7 @@ def allowed(reading: LimitReading) -> str:
     """The bound, as in "at least 0.80"."""
     bound, unit = reading.bound, unit_of(reading)
     if unit == "points":
-        amount = f"{100 * bound.value:g} points"
+        amount = percentage_points(bound.value)
     elif unit == "ratio" and round(bound.value, 2) == bound.value:
         amount = f"{bound.value:.2f}"
     else:

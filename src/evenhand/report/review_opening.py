@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from evenhand.errors import listing, plural
+from evenhand.errors import listing, percentage_points, plural
 from evenhand.govern.changeover import Changeover, GroupChangeover, RateChange
 from evenhand.govern.checks import LimitCheck
 from evenhand.govern.review import Packet
@@ -51,8 +51,8 @@ def _on_the_limits(packet: Packet) -> Banner:
     if most is None or packet.gate.settings.incumbent is not None:
         return banner
     unchecked = (
-        f"Not checked: a gap may be at most {100 * most:g} points wider than under the model in use. The release gate "
-        "does check that, and may reach another verdict."
+        f"Not checked: a gap may be at most {percentage_points(most)} wider than under the model in use. The "
+        "release gate does check that, and may reach another verdict."
     )
     sentence = f"{banner.sentence} That leaves out one limit, which was not checked."
     return Banner("fail" if banner.verdict == "fail" else "inconclusive", sentence, [unchecked, *banner.conditions])
