@@ -86,3 +86,31 @@ def test_jobs_on_rows_saved_tallies_and_policies_take_them(people, tmp_path):
 def test_what_is_unclear_is_refused(born, edges, advice):
     with pytest.raises(InputError, match=advice):
         sizes({"born": [born, "1990-01-01"], "ok": [0, 1]}, bins={"born": edges})
+
+
+@pytest.mark.parametrize(
+    ("code", "pattern"),
+    [
+        *((code, None) for code in ("9999-12-31", "0000-00-00", "0001-01-01", "1899-12-30", "9999-12-31 23:59:59")),
+        ("9999-12-31", "%Y-%m-%d"),
+        ("12/31/9999", "%m/%d/%Y"),
+        ("01/01/1753", "%m/%d/%Y"),
+        ("unsure", None),
+    ],
+)
+def test_a_code_for_no_date_is_refused_with_advice_that_works(people, code, pattern):
+    people["born"] = people.born.dt.strftime(pattern or "%Y-%m-%d")
+    people.loc[:9, "born"] = code
+    with pytest.raises(InputError, match="--missing") as refusal:
+        sizes(people, **BINS, date_format=pattern)
+    assert f"missing={ {'born': [code]} }" in str(refusal.value)
+    assert "--date-format" not in str(refusal.value)
+    expected = people.band[10:].value_counts().to_dict() | {None: 10}
+    assert sizes(people, **BINS, date_format=pattern, missing={"born": code}) == expected
+
+
+def test_real_births_before_1900_are_read_with_the_format_that_is_advised():
+    data = {"born": ["1880-04-02", "1990-01-01"], "ok": [0, 1]}
+    with pytest.raises(InputError, match="date_format='%Y-%m-%d'"):
+        sizes(data, **BINS)
+    assert sizes(data, **BINS, date_format="%Y-%m-%d") == {OLDER: 1, YOUNGER: 1}

@@ -143,3 +143,25 @@ def test_a_history_that_is_merged_keeps_the_note_and_the_refusal(signed):
     assert any('the sign "%"' in note for note in evenhand.impact(history, "g", threshold=43, **options).notes)
     with pytest.raises(InputError, match="For 43%, give 43"):
         evenhand.impact(history, "g", threshold=0.43, **options)
+
+
+@pytest.mark.parametrize("form", HELD)
+@pytest.mark.parametrize("zero", ["$ -", " $-   "])
+def test_accountings_dash_is_zero(plain, signed, form, zero, tmp_path):
+    plain.loc[:49, "pay"] = 0
+    signed.loc[:49, "pay"] = zero
+    data = HELD[form](signed, tmp_path)
+    cut = {"score": "pay", "threshold": 1000, **REFERENCE}
+    result = evenhand.audit(data, "g", **cut)
+    assert first_rate(result) == first_rate(evenhand.audit(plain, "g", **cut))
+    assert f'"{zero.strip()}" is 0' in " ".join(result.notes)
+    assert JOBS["outcome"](signed.assign(pay=signed.dti, dti=signed.pay)) == pytest.approx(
+        JOBS["outcome"](plain.assign(pay=plain.dti, dti=plain.pay))
+    )
+    assert evenhand.audit(data, "g", **cut, missing={"pay": zero}, drop_missing=True).n == 350
+
+
+def test_a_bare_dash_is_refused_as_a_zero_or_a_gap(signed):
+    signed.loc[0, "pay"] = "-"
+    with pytest.raises(InputError, match=r"that is zero.*not known"):
+        evenhand.audit(signed, "g", score="pay", threshold=1000)

@@ -7,15 +7,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from evenhand.data.cells import Factor
-from evenhand.data.dates import FIRST_YEAR, day_of, days_of, iso_period
+from evenhand.data.dates import FIRST_YEAR, day_of, is_code, iso_period, refuse_unread
 from evenhand.data.memory import MemorySource
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.source import Day, Source
 from evenhand.data.values import NOT_GIVEN, fold, text_of
-from evenhand.errors import InputError, option
+from evenhand.errors import InputError, option, quoted
 
-_NO_DATE = datetime.date(1900, 1, 1)
-"""What databases and spreadsheets write where a date is required and not known."""
+_NO_DATES = {"1753-01-01", "1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "2099-12-31"}
+"""What databases and spreadsheets write where a date is required and not known. So is any outside `_YEARS`."""
+_YEARS = range(1200, 2201)
+_FIRST_OF_EXCEL = 1900
+_MOST_CODES = 8
 _DAY = datetime.timedelta(1)
 
 
@@ -35,12 +38,13 @@ def in_date_ranges(
     table = MemorySource.of({column: written})
     table.read_like(source)
     cut = table.coded(Day(column)).tolist()
-    first_year = _NO_DATE.year if source.date_format == "excel" else FIRST_YEAR
+    first_year = _FIRST_OF_EXCEL if source.date_format == "excel" else FIRST_YEAR
+    days = [day_of(level, source.date_format, source.time_zone, first_year) for level in cut]
     if strict:
-        days = days_of(source, column, cut, first_year)
-        _refuse_unclear(column, written, days, firsts, has_placeholders)
-    else:
-        days = [day_of(level, source.date_format, source.time_zone, first_year) for level in cut]
+        if has_placeholders:
+            _refuse_codes(column, written, days)
+        refuse_unread(source, column, cut, days, first_year)
+        _refuse_periods_across_edges(column, written, firsts)
     if "%y" in (source.date_format or ""):
         days = [day and _in_the_past(day) for day in days]
     names = date_range_names(firsts)
@@ -56,20 +60,28 @@ def _in_the_past(day: datetime.date) -> datetime.date:
     return day.replace(year=day.year - 100) if day > datetime.date.today() else day
 
 
-def _refuse_unclear(
-    column: str,
-    written: Sequence[Any],
-    days: Sequence[datetime.date | None],
-    edges: Sequence[datetime.date],
-    has_placeholders: bool,
-) -> None:
+def _refuse_codes(column: str, written: Sequence[Any], days: Sequence[datetime.date | None]) -> None:
+    """Refuse what stands for no date, which would put its people in the first range or the last."""
+    codes = {}
     for value, day in zip(written, days, strict=True):
         text = text_of(value) or ""
-        if day == _NO_DATE and has_placeholders:
-            raise InputError(
-                f'Column "{column}" has "{text}", which often stands for no date. If it does, say so: '
-                f"{option('missing', {column: [text]})}. If it is a real date, give {option('missing', {column: []})}."
-            )
+        if is_code(text) if day is None else (day.year not in _YEARS or day.isoformat() in _NO_DATES):
+            codes[text] = day
+    if not codes:
+        return
+    named = sorted(codes)[:_MOST_CODES]
+    message = (
+        f'Column "{column}" has {quoted(named)}, which often {"stands" if len(named) == 1 else "stand"} for no date. '
+        f"If so, give {option('missing', {column: named})}."
+    )
+    if all(codes.values()):
+        message += f" If it is a real date, give {option('missing', {column: []})}."
+    raise InputError(message)
+
+
+def _refuse_periods_across_edges(column: str, written: Sequence[Any], edges: Sequence[datetime.date]) -> None:
+    for value in written:
+        text = text_of(value) or ""
         if period := iso_period(text):
             kind, first, following = period
             if any(first < edge < following for edge in edges):

@@ -12,6 +12,11 @@ from evenhand.errors import InputError, option
 
 _ISO = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?|-Q([1-4])|-W(\d\d))?(?![\d/.-])")
 _MARKED = re.compile(rf"(.+){re.escape(MARK)}(-?\d+)")
+_CODE = re.compile(
+    r"((0000|0001|9999|1753|1800)[-/.]\d\d[-/.]\d\d|\d\d?[-/.]\d\d?[-/.](0000|0001|9999)|1899-12-3[01]|2958465|0+|9{4}|9{8})"
+    r"([ T].*)?"
+)
+"""2958465 is a spreadsheet's number for 9999-12-31."""
 _CLOCK_FORMAT = re.compile(r"[ T,]*%[HITXR].*$")
 _UNIX_EPOCH, _EXCEL_EPOCH = datetime.date(1970, 1, 1), datetime.date(1899, 12, 30)
 FIRST_YEAR = 1971
@@ -104,10 +109,23 @@ def days_of(
 ) -> list[datetime.date | None]:
     """The levels of a `Day` key as dates, with None for a blank. Anything else is refused."""
     days = [day_of(level, source.date_format, source.time_zone, first_year) for level in levels]
+    refuse_unread(source, column, levels, days, first_year)
+    return days
+
+
+def is_code(text: str) -> bool:
+    """Whether a text that was not read as a date is a usual way to write that there is none, such as 0000-00-00."""
+    return bool(_CODE.fullmatch(text))
+
+
+def refuse_unread(
+    source: Source, column: str, levels: Sequence[Any], days: Sequence[datetime.date | None], first_year: int
+) -> None:
+    """Refuse the levels that are not blank, and that `day_of` made no day of."""
     unread = [text for level, day in zip(levels, days, strict=True) if day is None and (text := text_of(level))]
     if unread:
-        raise _unread(source, column, [text.partition(MARK)[0] for text in unread], first_year)
-    return days
+        texts = [text.partition(MARK)[0] for text in unread]
+        raise _unread(source, column, texts, first_year, some_were_read=any(days))
 
 
 def zone_used(source: Source, levels: Sequence[Any]) -> str | None:
@@ -117,7 +135,7 @@ def zone_used(source: Source, levels: Sequence[Any]) -> str | None:
     return None
 
 
-def _unread(source: Source, column: str, texts: Sequence[str], first_year: int) -> InputError:
+def _unread(source: Source, column: str, texts: Sequence[str], first_year: int, *, some_were_read: bool) -> InputError:
     if source.date_format in EPOCH_TICKS:
         other = "epoch_ms" if source.date_format == "epoch" else "epoch"
         return InputError(
@@ -132,6 +150,11 @@ def _unread(source: Source, column: str, texts: Sequence[str], first_year: int) 
             f"means that the date is not known, say so: {option('missing', {column: [texts[0]]})}"
         )
     fitting = [option("date_format", pattern) for pattern in _fitting_formats(texts)]
+    if some_were_read and not fitting:
+        fix = f"Correct it, or if it means that the date is not known, say so: {option('missing', {column: texts[:1]})}"
+        if not is_code(texts[0]) and day_of(texts[0], "%Y-%m-%d"):
+            fix += f". If it is a real date, give {option('date_format', '%Y-%m-%d')}"
+        return InputError(f"{found}, which is no date from 1900 to 2200 with the year first, as others are. {fix}")
     if not fitting:
         fitting = [option("date_format", "%m/%d/%Y")]
     return InputError(

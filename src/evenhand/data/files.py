@@ -23,7 +23,7 @@ from evenhand.data.options import Reading
 from evenhand.data.parquet import Parquet, by_schema, read_parquet
 from evenhand.data.paths import File, copies, gather, matching, no_room, scratch_folder
 from evenhand.data.sheets import sheets_of
-from evenhand.data.signs import DIGITS, DROPPED, Notation
+from evenhand.data.signs import DIGITS, DROPPED, SPACES, ZERO, Notation
 from evenhand.data.source import HAS_ID, ById, Formula, Key, Source
 from evenhand.data.values import NOT_GIVEN, fold, text_of
 from evenhand.errors import InputError
@@ -378,6 +378,9 @@ def _raw(part: Part, column: str, kinds: set[str]) -> str:
 def _without_signs(column: str, notation: Notation) -> str:
     """`Notation.number` in SQL, as text that `_parsed` reads."""
     digits = f"regexp_replace({column}, {sql_text(DROPPED)}, '', 'g')"
+    if notation.zero:
+        is_zero = f"regexp_full_match(trim({column}, {sql_text(SPACES)}), {sql_text(ZERO)})"
+        digits = f"CASE WHEN {is_zero} THEN '0' ELSE {digits} END"
     plain = f"replace(replace({digits}, '{notation.separator}', ''), '{notation.mark}', '.')"
     return f"CASE WHEN regexp_full_match({digits}, {sql_text(DIGITS[notation.mark])}) THEN {plain} ELSE {column} END"
 

@@ -10,17 +10,21 @@ from evenhand.data.values import fold, number_of, text_of
 from evenhand.errors import InputError, option, quoted
 
 CURRENCIES = "$€£¥₹"
-AMOUNT = rf"(?:-?[{CURRENCIES}] ?-?|-)?\d(?:[\d.,]*\d)?(?: ?[%{CURRENCIES}])?"
+SPACES = " \t\xa0\u202f"
+ZERO = f"[{CURRENCIES}][{SPACES}]*[-–—]|[-–—][{SPACES}]*[{CURRENCIES}]"
+"""How a spreadsheet's accounting format writes zero. A dash with no currency may as well mean "not known"."""
+AMOUNT = rf"(?:(?:-?[{CURRENCIES}] ?-?|-)?\d(?:[\d.,]*\d)?(?: ?[%{CURRENCIES}])?|{ZERO})"
 """A number, with or without its sign."""
 DIGITS = {
     ".": r"-?([1-9]\d{0,2}(,\d{3})+|[1-9]\d*|0)(\.\d+)?",
     ",": r"-?([1-9]\d{0,2}(\.\d{3})+|[1-9]\d*|0)(,\d+)?",
 }
 """What a number looks like with each decimal mark."""
-DROPPED = f"[{CURRENCIES}% \t\xa0\u202f]"
+DROPPED = f"[{CURRENCIES}%{SPACES}]"
 """What is no part of the digits. Python and DuckDB read these patterns alike."""
 
 _IS_AMOUNT = re.compile(AMOUNT)
+_IS_ZERO = re.compile(ZERO)
 _SIGN = re.compile(f"[{CURRENCIES}%]")
 _DROPPED = re.compile(DROPPED)
 _DIGITS = {mark: re.compile(pattern) for mark, pattern in DIGITS.items()}
@@ -34,6 +38,8 @@ class Notation:
     """A currency's, "%", or nothing."""
     mark: str
     """The decimal mark."""
+    zero: str | None = None
+    """Its accounting zero, if it has any."""
 
     @property
     def separator(self) -> str:
@@ -42,21 +48,27 @@ class Notation:
 
     def number(self, value: object) -> float:
         """A cell as `number_of` gives it, but for this way of writing."""
-        digits = _DROPPED.sub("", text_of(value) or "")
+        digits = _digits_of(text_of(value) or "")
         if not _DIGITS[self.mark].fullmatch(digits):
             return number_of(value)
         return float(digits.replace(self.separator, "").replace(self.mark, "."))
 
     def fits(self, amount: str) -> bool:
         """Whether an amount's digits can be read with this mark."""
-        return bool(_DIGITS[self.mark].fullmatch(_DROPPED.sub("", amount)))
+        return bool(_DIGITS[self.mark].fullmatch(_digits_of(amount)))
 
     def note(self, column: str) -> str:
         """What was done, by an example that is nobody's own amount."""
         example = f'"{self.sign}1{self.separator}250" is 1250'
         if self.sign == "%":
             example = f'"12{self.mark}5%" is 12.5'
+        if self.zero:
+            example += f' and "{self.zero}" is 0'
         return f'In "{column}", the sign "{self.sign}" was dropped, so that {example}.'
+
+
+def _digits_of(amount: str) -> str:
+    return "0" if _IS_ZERO.fullmatch(amount) else _DROPPED.sub("", amount)
 
 
 def signs_in(column: str, amounts: Iterable[str]) -> str:
@@ -69,7 +81,8 @@ def signs_in(column: str, amounts: Iterable[str]) -> str:
 
 def notation_fitting(column: str, amounts: Sequence[str], sign: str, decimal: str | None) -> Notation | None:
     """The notation with the one decimal mark that suits all amounts. It is refused if they leave that open."""
-    candidates = [Notation(sign, mark) for mark in DIGITS if decimal in (None, mark)]
+    zero = min(filter(_IS_ZERO.fullmatch, amounts), default=None)
+    candidates = [Notation(sign, mark, zero) for mark in DIGITS if decimal in (None, mark)]
     fitting = [notation for notation in candidates if all(map(notation.fits, amounts))]
     if len(fitting) < 2:
         return next(iter(fitting), None)

@@ -120,6 +120,11 @@ def why_not_a_number(column: str, text: str, *, can_exclude: bool = True) -> str
         return "If that is a negative number, save the column with a plain minus sign in front, as in -2."
     if text != (narrow := text.translate(_FULL_WIDTH)) and math.isfinite(number_of(narrow)):
         return f"Those are full-width characters. Type the number with plain ones, as in {narrow}."
+    if re.fullmatch("[$€£¥₹]? ?[-–—] ?[$€£¥₹]?", text):
+        return (
+            "In a spreadsheet's accounting format that is zero: save the column as plain numbers, with the format "
+            f"General. If it means that the number is not known, use {option('missing', {column: [text]})}."
+        )
     if "%" in text:
         return "Percent signs leave the scale open here: 35% may be 35 or 0.35. Save the whole column as plain numbers."
     if re.search("[$€£¥₹]", text) and re.search(r"\d", text):
