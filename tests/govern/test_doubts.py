@@ -137,7 +137,7 @@ def test_limits_on_rows_see_only_the_rows_that_count(people):
 
 
 def test_advice_says_where_a_policy_takes_the_option(people):
-    with pytest.raises(InputError, match=r"under \[data\], as in drop_missing = true"):
+    with pytest.raises(InputError, match=r"(?s)with drop_missing = true.*under \[data\]"):
         gate(changed(people, "status", None, "F", 0.1), policy())
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from evenhand.data.counts import Counts
 from evenhand.data.placeholders import is_placeholder
+from evenhand.data.same import by_folded_value
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import listing
@@ -86,7 +87,7 @@ def coverage_of(policy: "Policy", tally: Counts, by: Sequence[str], totals: Tota
     for name in by:
         absent = [value for value in expected_groups(policy, name) if fold(value) not in seen[name]]
         if absent:
-            doubts.append(f"Nobody has {name} {listing(absent)}, which the policy expects.")
+            doubts.append(f"Nobody has {name} {listing(absent)}, which the policy expects in expected_groups.")
 
     intersections = math.prod(len(values) for values in seen.values())
     empty = intersections - int((grouping.known & (sizes.people > 0)).sum())
@@ -115,11 +116,16 @@ def unknown_doubts(policy: "Policy", tally: Counts, grouping: Grouping, sizes: T
 
 
 def expected_groups(policy: "Policy", name: str) -> list[str]:
-    """The values of an attribute that somebody must have. One that is read as missing is not a group."""
+    """The values of an attribute that somebody must have, after `same`. One that is read as missing is no group."""
     listed = []
     for attribute, values in policy.gate.expected_groups.items():
         if fold(attribute) == fold(name):
             listed += values
-    if not listed or not policy.columns_with_tags.has_placeholders(name):
+    if not listed:
+        return []
+    columns = policy.columns_with_tags
+    merged_into = by_folded_value(columns.same_in(name))
+    listed = list(dict.fromkeys(merged_into.get(fold(value), value) for value in listed))
+    if not columns.has_placeholders(name):
         return listed
     return [value for value in listed if not is_placeholder(value)]

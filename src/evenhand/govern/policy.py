@@ -15,15 +15,16 @@ from pydantic import (
 )
 
 from evenhand.data.columns import PROBABILITIES, Columns, refuse_others
-from evenhand.data.options import OPTIONS, READING, FileOptions, Form, flag_of
+from evenhand.data.options import READING, FileOptions
 from evenhand.data.probabilities import LEFT_OVER
 from evenhand.data.tag_option import refuse_tags
 from evenhand.data.toml import read_toml
 from evenhand.data.values import fold
-from evenhand.errors import InputError, closest, listing, quoted
+from evenhand.errors import InputError, closest, quoted
 from evenhand.govern.files import files_under
 from evenhand.govern.measures import MEASURES, By, Need, Side
 from evenhand.govern.measures.base import has_binary_decisions
+from evenhand.govern.policy_advice import advised_in, for_a_policy
 from evenhand.govern.policy_report import report_options, without_report_tables
 from evenhand.govern.policy_tables import Limit as Limit
 from evenhand.govern.policy_tables import PolicyTables, Waiver, explained, tables_with
@@ -48,15 +49,6 @@ _ALWAYS_HASHED = {
 }
 """Stored approvals rest on these keys in this order. The other keys of these tables are hashed only if they are set."""
 _ALWAYS_HASHED_OF_LIMIT = "criterion name min_ratio max_difference min_value max_value by binding rationale graph"
-
-_EXAMPLES = {
-    Form.TEXT: '{} = "..."',
-    Form.FLAG: "{} = true",
-    Form.VALUES: '{} = {{ COLUMN = ["VALUE"] }}',
-    Form.TAGS: '{} = {{ COLUMN = ";" }}',
-    Form.RENAMES: '{} = {{ COLUMN = {{ VALUE = "GROUP" }} }}',
-    Form.EDGES: "{} = {{ COLUMN = [25, 40] }}",
-}
 
 
 class Policy(PolicyTables):
@@ -265,16 +257,14 @@ class Policy(PolicyTables):
         try:
             yield
         except InputError as error:
-            words = set(re.findall(r"--[a-z-]+", str(error)))
-            advised = [name for name in OPTIONS if flag_of(name) in words and name not in READING]
+            advised = advised_in(str(error))
             if not advised:
                 raise
-            table = "[ranking]" if self.ranking else "[data]"
-            keys = listing(_EXAMPLES.get(OPTIONS[name].form, "{} = ...").format(name) for name in advised)
-            advice = f"With a policy, write such options under {table}, as in {keys}."
+            message = for_a_policy(str(error), "[ranking]" if self.ranking else "[data]")
             if "bins" in advised and (self.monitor.segments or self.monitor.features):
-                advice += " The bins of a segment or a feature go under [monitor]."
-            raise InputError(f"{error}\n{advice}") from error
+                message += " The bins of a segment or a feature go under [monitor]."
+            error.args = (message,)
+            raise
 
     def counted_log(self, data: Any, reading: FileOptions) -> "Counted":
         """A recommender's log, counted by the tables in `[ranking]`."""

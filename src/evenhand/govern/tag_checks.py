@@ -103,7 +103,7 @@ def _doubts(policy: Policy, sides: TagSides) -> list[str]:
     doubts = unknown_doubts(policy, tally, grouping, grouping.tabulate(tally.totals.unclustered()))
     absent = [tag for tag in expected_groups(policy, attribute) if sides.spelled(tag) is None]
     if absent:
-        doubts.append(f"Nobody has {attribute} {listing(absent)}, which the policy expects.")
+        doubts.append(f"Nobody has {attribute} {listing(absent)}, which the policy expects in expected_groups.")
     for tag in sides.lost_tags:
         doubts += dropped_unevenly(policy.gate, sides.split(tag), [attribute])
     return doubts

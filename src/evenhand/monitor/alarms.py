@@ -6,6 +6,7 @@ which a watch weighs for a breach or a drift (`watch.py`). For each attribute, i
 conditions (`conditions.py`), which the monitor turns into alerts.
 """
 
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ import numpy as np
 from evenhand.data.columns import PROBABILITIES
 from evenhand.data.counts import Counts
 from evenhand.data.values import fold
+from evenhand.govern.coverage import expected_groups
 from evenhand.govern.measures.gaps import harm_in
 from evenhand.govern.policy import Policy
 from evenhand.metrics.inferred import ExpectedCounts
@@ -48,6 +50,7 @@ class Alarms:
         self.policy = policy
         self.checks = checks_of(policy)
         self.state = state or AlarmState()
+        self._expected = functools.cache(functools.partial(expected_groups, policy))
 
     def add(self, batch: Batch) -> None:
         """Take the next batch."""
@@ -160,10 +163,7 @@ class Alarms:
     def _count(self, attribute: str, tally: Counts, name: str) -> None:
         """Add a batch to the census of one attribute."""
         rules = self.policy.gate
-        expected: set[str] = set()
-        for column, values in rules.expected_groups.items():
-            if fold(column) == fold(attribute):
-                expected.update(map(fold, values))
+        expected = set(map(fold, self._expected(attribute)))
         census = self.state.censuses.setdefault(attribute, Census())
         census.add(tally, attribute, self.state.batches, name, expected, rules.max_missing_share)
 

@@ -102,10 +102,20 @@ def _unmet(gate: Gate, words: Vocabulary) -> list[str]:
     lines = []
     for check in unmet[:_MOST_IN_BANNER]:
         state = "Broken" if check.verdict == "fail" else "Not shown to be met"
-        lines.append(f"{state}: {limit_name(check, words)}. {_for_every_group(check, words)}{_rise(check, gate)}")
+        figures = f"{_for_every_group(check, words)}{_rise(check, gate)}"
+        lines.append(" ".join([f"{state}: {limit_name(check, words)}.", figures, *_deciding_doubts(check)]))
     if len(unmet) > _MOST_IN_BANNER:
         lines.append(f"Broken or not shown to be met: {len(unmet) - _MOST_IN_BANNER:,} more, in the table of limits.")
     return lines
+
+
+def _deciding_doubts(check: LimitCheck) -> tuple[str, ...]:
+    """The first doubt of a check whose bound is inside the limit, since its figure cannot explain the verdict."""
+    passing, bound = check.passing_bound, check.bound
+    if check.verdict != "inconclusive" or passing is None:
+        return ()
+    is_inside = passing >= bound.value if bound.is_floor else passing <= bound.value
+    return check.doubts[:1] if is_inside else ()
 
 
 def _rise(check: LimitCheck, gate: Gate) -> str:
