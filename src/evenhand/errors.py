@@ -20,6 +20,14 @@ class NoRowsError(InputError):
     """A table is well formed, and has no rows."""
 
 
+class NobodyLeftError(InputError):
+    """A table has rows, and the options leave out every one: for lack of `column`, or else by a condition."""
+
+    def __init__(self, message: str, column: str | None = None) -> None:
+        super().__init__(message)
+        self.column = column
+
+
 class UnknownOptionError(InputError, TypeError):
     """A function was given an option that it does not have, or cannot honour."""
 

@@ -37,7 +37,7 @@ from evenhand.data.tag_reading import as_tag_sets, check_tags, like_tags_notes, 
 from evenhand.data.tally import BIN, BUCKET, DECISION, LABEL, missing_last
 from evenhand.data.values import NOT_GIVEN, at_precision, fold, name_of, number_of
 from evenhand.data.zeros import WITHOUT_AN_AMOUNT, checked_zeros
-from evenhand.errors import InputError, NoRowsError, option, plural
+from evenhand.errors import InputError, NobodyLeftError, NoRowsError, option, plural
 
 _USABLE, _UNUSABLE, _ABSENT, _UNUSUAL, _OVER_THE_COUNT = 0, 1, 2, 3, 4
 
@@ -379,7 +379,8 @@ def without_missing(source: Source, columns: Columns, cells: Cells, key: str, co
         return cells
     missing = cells.keys[key].flags(lambda level: level is None)
     if missing.all():
-        raise InputError(f'Column "{column}" is missing in every row. Check that it is the right column.')
+        message = f'Column "{column}" is missing in every row. Check that it is the right column.'
+        raise NobodyLeftError(message, column) if columns.drop_missing else InputError(message)
     rows = plural(cells.sums["rows"][missing].sum(), "row")
     if missing.any() and not columns.drop_missing:
         blanks = {*NOT_GIVEN, *map(fold, columns.missing.get(column, ()))}

@@ -21,7 +21,7 @@ from evenhand.data.memory import MemorySource, factorize
 from evenhand.data.signs import signed_number
 from evenhand.data.source import Day, Formula, Key, Source, Terms
 from evenhand.data.values import at_precision, fold, number_of, text_of
-from evenhand.errors import InputError, closest, quoted
+from evenhand.errors import NobodyLeftError, closest, quoted
 from evenhand.stats.bounds import Bools, Ints
 
 
@@ -101,7 +101,7 @@ class Selection:
             signed = [signed_number(level, self.everyone.signs.decimal) for level in found.levels]
             notes += _absent_values(condition, [*found.levels, *filter(math.isfinite, signed)])
         if len(cells) and (blamed >= 0).all():
-            raise InputError(" ".join(["No rows are left after where and exclude. Check their values.", *notes]))
+            raise NobodyLeftError(" ".join(["No rows are left after where and exclude. Check their values.", *notes]))
         self._tests, self.notes = tests, notes
         reasons = Factor(blamed[blamed >= 0], range(len(self.conditions)))
         dropped = cells.where(blamed >= 0)

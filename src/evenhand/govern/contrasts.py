@@ -141,6 +141,8 @@ class Contrasts:
     """The corrected bound that decides a failure."""
     values: Bounds | None = None
     """(rows, groups): each group's own value, where the pairs were made from such values."""
+    clarity: Floats | None = None
+    """`at_least` before it was widened for variation between batches, if it was."""
 
     def in_limit_terms(self, shortfall: float) -> float | None:
         """A shortfall as the ratio, or the size of a difference, that a limit bounds."""
@@ -166,13 +168,35 @@ class Contrasts:
     @property
     def surest(self) -> PairCheck:
         """The pair with the best evidence of a gap."""
-        return self._pair(int(self.at_least.argmax()))
+        return self._pair(self._surest_place)
+
+    @property
+    def _surest_place(self) -> int:
+        """Widened bounds favour the steadiest pair, however small its gap, so they choose only a pair that fails.
+
+        Otherwise it is the clearest gap in the rows. If they show none, it is among the pairs that hold back a pass.
+        """
+        if self.clarity is None or self.at_least.max() > self._allowed:
+            return int(self.at_least.argmax())
+        unsettled = np.flatnonzero(self.at_most > self._allowed)
+        if self.clarity.max() > self._no_gap or not len(unsettled):
+            return int(self.clarity.argmax())
+        return int(unsettled[self.clarity[unsettled].argmax()])
+
+    @property
+    def _no_gap(self) -> float:
+        return -1.0 if self.as_ratio else 0.0
+
+    @property
+    def _allowed(self) -> float:
+        """The greatest shortfall that is inside the limit."""
+        return (-self.limit if self.as_ratio else self.limit) + ROUNDING
 
     @property
     def surest_values(self) -> tuple[Estimate, Estimate]:
         """The values of the `surest` pair's group, and of the group that it is against."""
         assert self.values is not None
-        i = int(self.at_least.argmax())
+        i = self._surest_place
         lower, higher = (self.values[self.pairs.row[i], side[i]] for side in (self.pairs.lower, self.pairs.higher))
         if self._pair(i).side == "above":
             lower, higher = higher, lower
@@ -182,6 +206,11 @@ class Contrasts:
     def loosest(self) -> PairCheck:
         """The pair whose gap could be the widest. A pass rests on it."""
         return self._pair(int(self.at_most.argmax()))
+
+    @property
+    def farthest_reaching(self) -> PairCheck:
+        """The pair whose own interval reaches the widest gap."""
+        return self._pair(int(np.nanargmax(self.own.high)))
 
     def _pair(self, i: int) -> PairCheck:
         row = int(self.pairs.row[i])
@@ -214,8 +243,7 @@ class Contrasts:
         lower, higher = self.pairs.lower, self.pairs.higher
         if self.reference is not None:
             return np.where(lower == self.reference, higher, lower)
-        no_gap = -1.0 if self.as_ratio else 0.0
-        established = np.fmax(self.own.low, self.at_least) > no_gap
+        established = np.fmax(self.own.low, self.at_least) > self._no_gap
         rank = np.argsort(np.argsort(-self.sizes, kind="stable"))
         higher_is_smaller = rank[higher] > np.maximum(rank[lower], 1)
         return np.where(higher_is_smaller & ~established, higher, lower)
@@ -243,11 +271,10 @@ class Contrasts:
     def _judged(self, group: int, pairs: Ints | None) -> tuple[IntervalVerdict, PairCheck | None]:
         if pairs is None:
             return "inconclusive", None
-        allowed = (-self.limit if self.as_ratio else self.limit) + ROUNDING
         surest = int(pairs[self.at_least[pairs].argmax()])
-        if self.at_least[surest] > allowed:
+        if self.at_least[surest] > self._allowed:
             return "fail", self._pair(surest)
         loosest = int(pairs[self.at_most[pairs].argmax()])
         lacks_value = self.undefined[group] or (self.reference is not None and self.undefined[self.reference])
-        is_inside = self.at_most[loosest] <= allowed and not lacks_value
+        is_inside = self.at_most[loosest] <= self._allowed and not lacks_value
         return "pass" if is_inside else "inconclusive", self._pair(loosest)

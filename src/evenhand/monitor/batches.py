@@ -2,6 +2,7 @@
 
 import datetime
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,7 @@ from evenhand.data.columns import Columns, edges_by_column, names_of
 from evenhand.data.counting import tally_of
 from evenhand.data.counts import Counts
 from evenhand.data.cutoffs import with_cut_off
-from evenhand.data.dates import iso_day, zone_used
+from evenhand.data.dates import days_of, iso_day, zone_used
 from evenhand.data.options import FileOptions
 from evenhand.data.saved import refuse_file_options, saved_tallies
 from evenhand.data.source import Day, Source
@@ -93,6 +94,23 @@ def batches_of(
             named = [replace(piece, part=part, version=piece.version or delivery.version) for piece in pieces]
             batches.append(with_pieces(batch, named))
     return batches
+
+
+def rows_by_day(
+    data: object, policy: Policy, name: str | None, time: str | None, reading: FileOptions
+) -> dict[str, int]:
+    """The rows that pass the policy's conditions, on each day of a `time` column or else under one name."""
+    source, _ = _opened(data, _without_controls(policy.columns.with_reading(**reading)), [time])
+    if time is None:
+        counted = source.aggregate({"all": policy.columns.named[0]}, {})
+        return {text_of(name) or "": round(float(counted.sums["rows"].sum()))}
+    cells = source.aggregate({time: Day(time)}, {})
+    key = cells.keys[time]
+    rows: Counter[str] = Counter()
+    for day, size in zip(days_of(source, time, key.levels), key.totals(cells.sums["rows"]).tolist(), strict=True):
+        if day is not None and size:
+            rows[day.isoformat()] += round(size)
+    return dict(rows)
 
 
 _Counted = tuple[str, Piece, Sequence[Piece]]

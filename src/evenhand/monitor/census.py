@@ -7,6 +7,7 @@ import numpy as np
 
 from evenhand.data.counts import Counts
 from evenhand.data.values import fold
+from evenhand.stats.bounds import Bounds
 from evenhand.stats.rates import rate_bounds
 
 _SURELY_SEEN = 18
@@ -46,6 +47,13 @@ class Jump:
     allowed: float | None
     """The policy's limit, if the share was surely over it. Otherwise it was far over the usual share."""
     usual: float | None
+
+    def has_ended(self, share: Bounds, max_missing_share: float) -> bool:
+        """Whether a later batch's share ends it: by halving to within the limit, or by being surely back within it."""
+        if share.value > max_missing_share:
+            return False
+        is_surely_back = self.allowed is not None and share.high <= max_missing_share
+        return bool(is_surely_back or share.value < self.share / 2)
 
 
 @dataclass
@@ -122,7 +130,7 @@ class Census:
             allowed = max_missing_share if now.low > max_missing_share else None
             usual_share = float(usual.value) if self.usual_people else None
             self.jump = self.jump or Jump(batch, float(now.value), name, allowed, usual_share)
-        elif self.jump is None or now.value < self.jump.share / 2:
+        elif self.jump is None or self.jump.has_ended(now, max_missing_share):
             self.jump = None
             self.usual_unknown += unknown
             self.usual_people += people

@@ -26,7 +26,7 @@ from evenhand.govern import judging
 from evenhand.govern.measures import By, Measurement, Question, Side
 from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy import Limit, Policy
-from evenhand.govern.withholding.recording import sizes_behind
+from evenhand.govern.withholding.recording import sizes_behind, sizes_of
 from evenhand.govern.withholding.sizes import fewest_of
 from evenhand.metrics.catalogue import FN, FP, TN, TP, title_of
 from evenhand.metrics.table import Confusion, Grouping, phrases
@@ -34,7 +34,7 @@ from evenhand.monitor.checks import checks_of
 from evenhand.monitor.status import LabelledCohort, LimitReading, ModelVersion, Quarter, RecentReading, SeriesPoint
 from evenhand.monitor.store import Batch, BatchTally
 from evenhand.monitor.variation import FEWEST_BATCHES, as_judged, days_in, with_variation
-from evenhand.monitor.worst_pair import disagreement, estimator_readings, widest_pair, worst_pair
+from evenhand.monitor.worst_pair import disagreement, estimator_readings, loosest_pair, widest_pair, worst_pair
 from evenhand.parts import Estimate, changed
 from evenhand.ranking.tallies import LogTally, UserTally
 from evenhand.result import DataReading
@@ -140,7 +140,13 @@ def _with_pair(policy: Policy, limit: Limit, by: By, measured: Measurement, batc
     measured = as_judged(measured)
     pooled = pooled_for(limit, batches)
     pair = worst_pair(Question(policy, limit, by), measured, pooled)
-    return changed(_as_reading(policy, limit, by, measured, pooled), pair=pair)
+    together = changed(_as_reading(policy, limit, by, measured, pooled), pair=pair)
+    loosest = loosest_pair(measured)
+    if loosest is None:
+        return together
+    sized = [size.group for size in together.sizes]
+    unsized = [(group, None) for group in (loosest.group, loosest.against) if group not in sized]
+    return changed(together, loosest=loosest, sizes=(*together.sizes, *sizes_of(pooled, unsized)))
 
 
 def pooled_measurement(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch], spans: int = 1) -> Measurement:

@@ -2,13 +2,14 @@
 
 import datetime
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Unpack
 
 from evenhand.assess.change.explanation import Explanation
 from evenhand.data.options import FileOptions
-from evenhand.errors import InputError, NoRowsError, closest, listing, plural
+from evenhand.data.values import fold
+from evenhand.errors import InputError, NobodyLeftError, NoRowsError, closest, listing, plural
 from evenhand.govern.files import refuse_overwriting
 from evenhand.govern.policy import Policy, PolicyLike
 from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
@@ -16,12 +17,13 @@ from evenhand.monitor import future, history, lapses, undecided
 from evenhand.monitor.alarms import Alarms
 from evenhand.monitor.alerting import AlertBook
 from evenhand.monitor.alerts import Acknowledgement
-from evenhand.monitor.batches import batches_of
+from evenhand.monitor.batches import batches_of, rows_by_day
 from evenhand.monitor.canaries import version_conditions
 from evenhand.monitor.checks import checks_of
 from evenhand.monitor.conditions import feed_conditions
 from evenhand.monitor.freshness import freshness_of, last_arrival, record_arrival
 from evenhand.monitor.log_meaning import counted_otherwise_note, notes_of_added, with_policys_relevance
+from evenhand.monitor.log_settings import record_settings, refuse_other_settings
 from evenhand.monitor.recent import RecentBatches
 from evenhand.monitor.rereading import read_batches
 from evenhand.monitor.samples import unfollowed_notes
@@ -35,6 +37,7 @@ from evenhand.monitor.store_opening import first_batch_notes, open_adopting, ope
 from evenhand.monitor.summaries import SUMMARY_KEY, ModelSummary
 from evenhand.monitor.verdict import verdict_of, with_warnings
 from evenhand.monitor.versions import periods_side_by_side, versions_side_by_side
+from evenhand.monitor.vitals import deciding_columns
 from evenhand.monitor.writing import remove_part, write_batches
 from evenhand.output import PathLike
 from evenhand.parts import changed
@@ -146,12 +149,21 @@ class Monitor:
             if time is None or replace:
                 raise
             return self._after_quiet_day(error)
+        except NobodyLeftError as error:
+            if replace or part is not None:
+                raise
+            if error.column is None and time is not None:
+                return self._after_empty_delivery(error, {})
+            if fold(error.column) not in deciding_columns(self.policy.columns):
+                raise
+            return self._after_empty_delivery(error, rows_by_day(data, self.policy, batch, time, reading))
         with open_store(self.store, create=True) as store:
             notes = [*first_batch_notes(store, self.policy.model.name), *notes_of_added(batches)]
             alarms = self._saved_alarms(store)
             future.refuse_strays(store, batches, self.today)
             written = write_batches(store, self.policy, batches, replace)
-            undecided.record(store, self.policy, batches[0].unplaced)
+            record_settings(store, self.policy)
+            undecided.record(store, undecided.rows_by_period(self.policy, batches[0].unplaced))
             future.record_early(store, batches, written.outcomes, self.today)
             record_arrival(store, future.last_on_time(store, self.today)[0], self.today)
             if written.appended is None:
@@ -169,6 +181,22 @@ class Monitor:
         except InputError as other:
             raise InputError(f"{error} Only a store that has batches accepts a quiet day: {other}") from None
         return changed(status, added={}).guarding(self._kept_safe())
+
+    def _after_empty_delivery(self, error: NobodyLeftError, without_decisions: Mapping[str, int]) -> Status:
+        """The status after rows that were all left out, as they would be in a longer history.
+
+        It is refused if no batch shows that the policy fits the feed, or if a stored one would hide the loss.
+        """
+        try:
+            with open_store(self.store) as store:
+                alarms = self._saved_alarms(store)
+                if counted := undecided.counted_among(store, without_decisions):
+                    raise InputError(f"The store has decisions for {listing(sorted(counted), 3)}, and keeps them.")
+                undecided.record(store, without_decisions)
+                status = self._status(store, alarms)
+        except InputError as other:
+            raise InputError(f"{error} {other}") from None
+        return self._delivered(changed(status, added={}, notes=(*status.notes, f"Nothing was added. {error}")))
 
     def status(self) -> Status:
         """The open alerts, and each limit on the recent batches and on the latest."""
@@ -280,6 +308,7 @@ class Monitor:
                 f'"{self.store}" was counted with other groups, bins, task, weights, favorable or positive values, or '
                 f"other rows of a log: {stored}. Start a new store for this policy, or give its model a new name."
             )
+        refuse_other_settings(store, self.policy, self.store)
 
     def _saved_alarms(self, store: Store) -> Alarms | None:
         """The alarms after the last batch, or None if they must be worked out again."""

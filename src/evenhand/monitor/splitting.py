@@ -1,5 +1,6 @@
 """One tally of a whole delivery, cut by period, day and version."""
 
+import datetime
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -16,6 +17,18 @@ from evenhand.errors import InputError, plural
 
 PERIODS = ("day", "week", "month", "quarter", "year")
 UNKNOWN_VERSION = "unknown"
+
+
+def period_names(day: datetime.date) -> dict[str, str]:
+    """The name of each of the `PERIODS` that holds a day."""
+    year, week, _ = day.isocalendar()
+    return {
+        "day": day.isoformat(),
+        "week": f"{year}-W{week:02}",
+        "month": f"{day.year}-{day.month:02}",
+        "quarter": f"{day.year}-Q{(day.month + 2) // 3}",
+        "year": f"{day.year}",
+    }
 
 
 class Place(NamedTuple):
@@ -80,15 +93,7 @@ class Splitter:
             elif self.period is None and self._is_a_period(str(level)):
                 places.append(Place(str(level), day.isoformat()))
             else:
-                year, week, _ = day.isocalendar()
-                names = {
-                    "day": day.isoformat(),
-                    "week": f"{year}-W{week:02}",
-                    "month": f"{day.year}-{day.month:02}",
-                    "quarter": f"{day.year}-Q{(day.month + 2) // 3}",
-                    "year": f"{day.year}",
-                }
-                places.append(Place(names[self.period or "month"], day.isoformat()))
+                places.append(Place(period_names(day)[self.period or "month"], day.isoformat()))
         return places
 
     def undated(self) -> InputError:

@@ -19,7 +19,7 @@ from evenhand.monitor.watch import WatchState
 from evenhand.parts import Group
 from evenhand.version import __version__
 
-LAYOUT = 15
+LAYOUT = 16
 """Raise it when a field of the state changes. State in any other layout is worked out again from the batches."""
 _FLOAT = np.dtype("<f8")
 

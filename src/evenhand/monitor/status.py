@@ -98,6 +98,8 @@ class LimitReading(Bounded, frozen=True, kw_only=True):
     """The pair that `text` quotes, in a recent reading, a quarter's, or one side of a comparison."""
     widest: GroupPair | None = None
     """The two groups whose gap the estimate is. They may be small, and need not be those of `pair`."""
+    loosest: GroupPair | None = None
+    """In a recent reading, the two groups whose gap could be the widest: the worse end of the estimate's interval."""
     lowest: Group | None = None
     """The group whose value the estimate is, if it is one group's."""
     estimators: tuple[EstimatorReading, ...] = ()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evenhand.errors import InputError, closest, quoted
+from evenhand.monitor.log_settings import differing, stored_settings
 from evenhand.monitor.placing import refuse_overlap
 from evenhand.monitor.store_database import Database
 from evenhand.monitor.store_location import StoreLocation
@@ -95,7 +96,7 @@ def _refuse_clashes(database: Database, location: StoreLocation, former_name: st
     current = SqlStore(database, location)
     former = SqlStore(database, location.for_model(former_name))
     both = quoted([former_name, location.model])
-    if current.meaning() != former.meaning():
+    if current.meaning() != former.meaning() or differing(stored_settings(former), stored_settings(current)):
         raise InputError(f"{both} were counted with other groups or settings, so their histories cannot be joined.")
     clashes: set[str] = set()
     for table, name, shared in [

@@ -1,15 +1,16 @@
 """Periods in which no row has a decision. They make no batch, so the store lists them apart."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import msgspec
 
 from evenhand.data.cells import Cells
-from evenhand.data.dates import iso_day
+from evenhand.data.dates import iso_day, iso_period
 from evenhand.data.summary import NOBODY_LEFT_OUT
 from evenhand.errors import plural
 from evenhand.govern.policy import Policy
 from evenhand.monitor.conditions import PlainCondition
+from evenhand.monitor.splitting import period_names
 from evenhand.monitor.store import Batch, Store
 from evenhand.monitor.vitals import without_decision
 from evenhand.parts import changed
@@ -22,15 +23,19 @@ _FEWEST_ROWS = 20
 """Fewer, as on a quiet day, get only a note."""
 
 
-def record(store: Store, policy: Policy, unplaced: Mapping[str, Cells]) -> None:
-    """Save the periods of a delivery whose rows were all left out, some of them for lack of a decision."""
-    periods = {
+def rows_by_period(policy: Policy, unplaced: Mapping[str, Cells]) -> dict[str, int]:
+    """The periods of a delivery whose rows were all left out, with those that were for lack of a decision."""
+    return {
         name: round(float(lost.sums["rows"].sum()))
         for name, left_out in unplaced.items()
         if name and (lost := without_decision(left_out, policy.columns)) is not None
     }
+
+
+def record(store: Store, periods: Mapping[str, int]) -> None:
+    """Save the rows of some such periods."""
     if periods:
-        store.set_setting(_SETTING, msgspec.json.encode(periods_of(store) | periods).decode())
+        store.set_setting(_SETTING, msgspec.json.encode({**periods_of(store), **periods}).decode())
 
 
 def periods_of(store: Store) -> dict[str, int]:
@@ -39,8 +44,21 @@ def periods_of(store: Store) -> dict[str, int]:
         saved = msgspec.json.decode(store.setting(_SETTING) or "{}", type=dict[str, int])
     except msgspec.DecodeError:
         return {}
-    mended = set(store.batch_names()) if saved else set()
+    mended = counted_among(store, saved)
     return {name: saved[name] for name in sorted(saved) if name not in mended}
+
+
+def counted_among(store: Store, periods: Collection[str]) -> set[str]:
+    """Those of some periods that are a batch, or a day that a longer batch has people of."""
+    names = set(store.batch_names()) if periods else set()
+    counted = names.intersection(periods)
+    for name in set(periods) - counted:
+        period = iso_period(name)
+        if period is not None and period[0] == "day":
+            longer = map(store.batch, names.intersection(period_names(period[1]).values()))
+            if any(batch and name in batch.days for batch in longer):
+                counted.add(name)
+    return counted
 
 
 def conditions(periods: Mapping[str, int], first_recent: Batch) -> list[PlainCondition]:

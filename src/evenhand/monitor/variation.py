@@ -101,6 +101,7 @@ class _Spread:
         new = replace(
             old,
             own=own,
+            clarity=old.at_least,
             at_most=self._moved(value, old.at_most, 1, errors, alpha),
             at_least=self._moved(value, old.at_least, -1, errors, failing_tail),
         )

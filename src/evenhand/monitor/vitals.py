@@ -287,11 +287,16 @@ class Vitals:
             record.add(_sizes(tally.cells, attribute), _sizes(undecided, attribute), place)
 
 
+def deciding_columns(columns: Columns) -> set[str]:
+    """The folded names of the decision, and of the score that may give it."""
+    return {fold(name) for name in (columns.decision, columns.selected, columns.score) if name}
+
+
 def without_decision(left_out: Cells | None, columns: Columns) -> Cells | None:
     """The people who were left out because their decision, or the score that gives it, is missing."""
     if left_out is None:
         return None
-    deciding = {fold(name) for name in (columns.decision, columns.selected, columns.score) if name}
+    deciding = deciding_columns(columns)
     is_missing = left_out.keys[WHY].flags(lambda why: why == "missing")
     lost = is_missing & left_out.keys[COLUMN].flags(lambda column: fold(column) in deciding)
     return left_out.where(lost) if lost.any() else None

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from evenhand.data.counts import Counts
 from evenhand.data.tally import Tally
 from evenhand.govern import judging
@@ -37,18 +39,30 @@ def widest_pair(measured: Measurement) -> GroupPair | None:
     return GroupPair(group=pair.group, against=pair.against)
 
 
+def loosest_pair(measured: Measurement) -> GroupPair | None:
+    """The two groups whose gap is the worse end of a pooled reading's interval. None if it is no one pair's."""
+    contrasts, estimate = measured.contrasts, measured.estimate
+    if contrasts is None or measured.estimators or estimate.value is None or np.isnan(contrasts.own.high).all():
+        return None
+    end = estimate.low if contrasts.as_ratio else estimate.high
+    if end is None or end != contrasts.in_limit_terms(np.nanmax(contrasts.own.high)):
+        return None
+    pair = contrasts.farthest_reaching
+    return GroupPair(group=pair.group, against=pair.against)
+
+
 def estimator_readings(limit: Limit, measured: Measurement) -> tuple[EstimatorReading, ...]:
     """What each estimator shows alone. Both quote one pair: that for which either has the best evidence of a gap."""
     contrasts = [own.contrasts for own in measured.alone.values() if own.contrasts is not None]
     if not contrasts:
         return ()
-    evidence = max((one.at_least for one in contrasts), key=lambda at_least: at_least.max())
+    best = max(contrasts, key=lambda one: one.at_least.max())
     return tuple(
         EstimatorReading(
             estimator=estimator.value,
             estimate=own.estimate,
             verdict=judging.judged_reading(limit, own),
-            pair=_surest(replace(own_contrasts, at_least=evidence)),
+            pair=_surest(replace(own_contrasts, at_least=best.at_least, at_most=best.at_most, clarity=best.clarity)),
         )
         for (estimator, own), own_contrasts in zip(measured.alone.items(), contrasts, strict=True)
     )

@@ -99,7 +99,7 @@ def _rate_terms(status: Status, words: Vocabulary) -> list[Term]:
 
 def _added(outcomes: Mapping[str, BatchOutcome]) -> Text:
     if not outcomes:
-        return Text("The data has no rows, so nothing was added.")
+        return Text("The data has no rows to count, so nothing was added.")
     names: dict[str, list[str]] = {}
     for name, outcome in outcomes.items():
         names.setdefault(outcome, []).append(name)

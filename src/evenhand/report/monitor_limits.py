@@ -196,7 +196,7 @@ def limit_card(limit: Followed, status: Status, words: Vocabulary) -> Finding:
 
     rates = _rates(pair, words)
     sentence = f"{_contrast(pair, words)}: {_gap(reading, pair)}"
-    certainty = f"For {period}, t{_interval(reading, pair, status)[1:]} {_sureness(limit)}"
+    certainty = f"For {period}, t{_interval(reading, pair, status)[1:]} {_sureness(limit, words)}"
     if reading.estimators:
         each = [
             (f"by {METHODS[one.estimator]}", one.pair)
@@ -209,7 +209,7 @@ def limit_card(limit: Followed, status: Status, words: Vocabulary) -> Finding:
             f"{words.group(pair.against)}, shows {gaps}"
         )
         intervals = " ".join(f"{capital(by)}, t{_interval(reading, own, status)[1:]}" for by, own in each)
-        certainty = f"{intervals} {_sureness(limit)}"
+        certainty = f"{intervals} {_sureness(limit, words)}"
     return Finding(
         f"In {period}, {sentence}. The limit is {allowed(reading)}.{_worse_pair(reading, pair, words)}",
         rates,
@@ -294,7 +294,7 @@ def _interval(reading: LimitReading, pair: WorstPair, status: Status) -> str:
     return f"The {100 * status.settings.confidence:g}% interval is {ends}{' points' if unit == 'points' else ''}."
 
 
-def _sureness(limit: Followed) -> str:
+def _sureness(limit: Followed, words: Vocabulary) -> str:
     recent = limit.recent
     if recent is None:
         return ""
@@ -315,8 +315,8 @@ def _sureness(limit: Followed) -> str:
     if limit.standing is Standing.TOO_FEW_BATCHES:
         return "That is outside the limit, but a verdict needs three batches, to see how they vary."
     if recent.verdict == "pass":
-        return f"The one-sided bound that decides a pass is inside the limit. {_room(recent)}"
-    return f"The limit is not shown to be met. {why_unsettled(recent)} {_room(recent)}"
+        return f"The one-sided bound that decides a pass is inside the limit. {_room(recent, words)}"
+    return f"The limit is not shown to be met. {why_unsettled(recent)} {_room(recent, words)}"
 
 
 def why_unsettled(recent: RecentReading) -> str:
@@ -340,13 +340,14 @@ def _evidence(limit: Followed) -> str:
     return f"Alert {alert.id} found the breach at {alert.batch}. {alert.figure or alert.text}"
 
 
-def _room(reading: LimitReading) -> str:
+def _room(reading: LimitReading, words: Vocabulary) -> str:
     """How bad the worst pair could still be."""
     end = reading.estimate.low if reading.bound.is_floor else reading.estimate.high
     if end is None:
         return ""
     unit = unit_of(reading)
-    return f"For the worst-off group it could still be {STYLES[unit](end)}{' points' if unit == 'points' else ''}."
+    whose = _both(reading.loosest, words) if reading.loosest else "the worst-off group"
+    return f"For {whose} it could still be {STYLES[unit](end)}{' points' if unit == 'points' else ''}."
 
 
 def _affected(pair: WorstPair, status: Status, words: Vocabulary) -> str:

@@ -53,6 +53,7 @@ _CLEARED = {
     "lowest": None,
     "highest": None,
     "widest": None,
+    "loosest": None,
     "undefined_for": 0,
     "thresholds": (),
     "same_outcomes_p_value": None,
