@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from evenhand.data.summary import without_losses
+from evenhand.errors import percentage_points
 from evenhand.govern.withholding.sizes import (
     CELLS,
     EVERYWHERE,
@@ -297,7 +298,7 @@ def _the_limit(reading: Any) -> str:
     bound = reading.bound
     measure = MEASURES.get(getattr(reading, "criterion", reading.name))
     in_points = bound.kind == "max_difference" and measure is not None and measure.share
-    amount = f"{100 * bound.value:g} points" if in_points else f"{bound.value:g}"
+    amount = percentage_points(bound.value) if in_points else f"{bound.value:g}"
     return f"The limit is {'at least' if bound.is_floor else 'at most'} {amount}."
 
 
