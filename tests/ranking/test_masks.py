@@ -117,6 +117,12 @@ def test_a_code_that_may_be_a_score_is_refused_with_advice_that_works(cli):
     assert "-99" not in Path("lists.csv").read_text(encoding="utf-8")
 
 
+def test_an_infinite_score_in_memory_is_refused_with_advice_that_works():
+    with pytest.raises(InputError, match="--missing score=inf"):
+        audit(masked(np.inf))
+    assert audit(masked(np.inf), missing={"score": ["inf"]}).rows == len(UNSEEN)
+
+
 def test_equal_scores_go_by_id_as_text_and_the_report_says_so():
     items = {"item": [9, 10], "label": ["nine", "ten"]}
     log = {"user": [1, 1], "item": [9, 10], "score": [0.5, 0.5]}

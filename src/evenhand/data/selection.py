@@ -176,8 +176,11 @@ def _without(column: Any, values: Sequence[str], decimal: str | None) -> Any:
     """A column in which some values are missing."""
     if not isinstance(column, Factor | list | tuple) and (array := np.asanyarray(column)).dtype.kind in "iuf":
         numbers = np.array([number_of(value) for value in values])
-        is_number = numbers < np.inf  # Words read as infinity, but "-inf" names a value that floats can hold.
-        numbers = numbers[is_number].astype(array.dtype if array.dtype.kind == "f" else float)
+        # Every word reads as infinity, but only these name it.
+        names_infinity = [fold(value).lstrip("+-") in ("inf", "infinity") for value in values]
+        numbers = numbers[np.isfinite(numbers) | names_infinity].astype(
+            array.dtype if array.dtype.kind == "f" else float
+        )
         return np.ma.masked_where(np.isin(array, numbers), array)
     return without_values(factorize(column), values, decimal)
 
