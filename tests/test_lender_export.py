@@ -69,6 +69,14 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def as_toml(option):
+    """How a job that has a policy advises an option."""
+    flag, given = shlex.split(option)
+    key = flag.removeprefix("--").replace("-", "_")
+    column, equals, value = given.partition("=")
+    return f'{key} = {{ "{column}" = ["{value}"' if equals else f'{key} = "{given}"'
+
+
 def following_advice(run):
     """Call `run` with more options after each refusal, all taken from that refusal, and return its JSON."""
     options = []
@@ -76,7 +84,7 @@ def following_advice(run):
         answers = [option for phrase in ANSWERS if phrase in done.err.splitlines()[0] for option in ANSWERS[phrase]]
         assert answers, done.err
         for option in answers:
-            assert option in done.err
+            assert option in done.err or as_toml(option) in done.err
             assert option not in options
         options += answers
     assert options

@@ -60,6 +60,8 @@ def _with_toml(message: str, name: str) -> str:
     message = re.sub(rf"(?:{flag}(?: {_SHELL_WORD})? )+\(in Python, {name}=({_LITERAL})\)", from_python, message)
     if OPTIONS[name].form is Form.VALUES:
         message = re.sub(rf"{flag} {_SHELL_WORD}(?: {flag} {_SHELL_WORD})*", from_flags, message)
+    elif OPTIONS[name].form is Form.TEXT:  # Any other word after the flag may be part of the sentence.
+        message = re.sub(rf"{flag} (same|opposite)\b", rf'{name} = "\1"', message)
     return message
 
 
