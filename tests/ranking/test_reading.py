@@ -1,9 +1,12 @@
 """A recommender's tables are read as every other table is."""
 
+import contextlib
 import decimal
+import sqlite3
 from pathlib import Path
 
 import duckdb
+import ibis
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -158,3 +161,11 @@ def test_the_online_reranker_finds_the_group_of_a_placeholder(name):
     reranker = ranking.Reranker(["1", name], k=1, floors={"1": 0.1})
     reranker.rank([0.1, 0.9], ["1.0", "unknown"])
     assert reranker.status()["shares"][name] == 1
+
+
+def test_an_ibis_table_on_sqlite_is_audited_as_a_frame_is(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "log.db")) as connection:
+        LOG.to_sql("log", connection, index=False)
+    table = ibis.sqlite.connect(tmp_path / "log.db").table("log")
+    expected, found = (ranking.audit(log, **SETTINGS) for log in (LOG, table))
+    assert (found.users, found.lowest) == (expected.users, expected.lowest)

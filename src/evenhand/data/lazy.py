@@ -35,6 +35,8 @@ class LazySource(Source):
         super().__init__(frame.collect_schema().names())
         self._frame = _numbered(frame, self.columns)
         self._schema = self._frame.collect_schema()
+        if _is_sqlite(frame):
+            self.read_only = True
 
     def dtype(self, column: str) -> str:
         dtype = self._schema[f"c{self.position(column)}"]

@@ -90,7 +90,7 @@ class Source(ABC):
     can_exclude = True
     """Whether advice may offer to leave rows out, which a copy cannot."""
     read_only = False
-    """Whether its engine refuses even the temporary tables that a join with outside data needs."""
+    """Whether its engine lacks the temporary tables, or the hash, that a recommender's joins need."""
     selection: "Selection | None" = None
     """The conditions that its rows were kept by, once `missing`, `exclude` and `where` are applied."""
 
