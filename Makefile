@@ -63,7 +63,8 @@ peers:
 	.venv/bin/pip install -q $(TORCH) -e ".[dev,spark,torch,prometheus]"
 	touch $@
 
-# Test tools stay recent. The xgboost extra takes the place of their xgboost-cpu. On Linux, PyTorch's floor is a 5 GB CUDA build.
+# Test tools stay recent, but for transformers, whose version 5 needs a newer PyTorch.
+# The xgboost extra takes the place of their xgboost-cpu. On Linux, PyTorch's floor is a 5 GB CUDA build.
 .venv-lowest/ready: pyproject.toml
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-lowest/bin/pip install -q uv
@@ -71,5 +72,5 @@ peers:
 		--python .venv-lowest -o .venv-lowest/floors.txt
 	echo xgboost-cpu > .venv-lowest/excluded.txt
 	.venv-lowest/bin/uv pip install -q --python .venv-lowest -r .venv-lowest/floors.txt \
-		--excludes .venv-lowest/excluded.txt -e ".[dev]"
+		--excludes .venv-lowest/excluded.txt -e ".[dev]" "transformers<5"
 	touch $@

@@ -38,7 +38,7 @@ class Network:
         parts = self._torch.autograd.grad(
             self._logits, self._parameters, self._torch.from_numpy(slopes), retain_graph=True, materialize_grads=True
         )
-        return np.asarray(self._joined(parts).numpy())
+        return np.asarray(self._joined(parts).detach().numpy())
 
     def _joined(self, parts: Sequence[Any]) -> Any:
         return self._torch.cat([part.reshape(-1) for part in parts])
