@@ -102,9 +102,9 @@ def postgres_server():
         def run(program, *arguments):
             subprocess.run([programs / program, "-D", f"{folder}/data", *arguments], user=user, cwd=folder, check=True)
 
-        port = free_port()
         logins = ["--username=tester", "--auth-local=trust", "--auth-host=scram-sha-256"]
         run("initdb", *logins, "--encoding=UTF8", "--no-locale", "--no-sync")
+        port = free_port()  # At the last moment, as other tests take ports too.
         options = f"-c listen_addresses=127.0.0.1 -p {port} -c fsync=off -k {folder}"
         run("pg_ctl", "start", "--log=server.log", "-o", options)
         try:
