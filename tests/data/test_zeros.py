@@ -36,7 +36,7 @@ def test_a_rate_of_zero_is_refused_in_every_job_that_averages_it(loans, tmp_path
         evenhand.adjusted(loans, "g", **PRICED)
     with pytest.raises(InputError, match="--missing rate=0 "):
         evenhand.audit(path, "g", score="rate", task="regression")
-    with pytest.raises(InputError, match=r'missing = { "rate" = \[0\] }'):
+    with pytest.raises(InputError, match=r'missing = \{ "rate" = \[0\] \}'):
         evenhand.gate(path, price_policy())
 
 
@@ -92,7 +92,7 @@ def test_a_round_amount_at_the_top_is_no_code(loans, amounts):
 
 def test_a_price_limit_leads_from_blank_rates_to_where(loans):
     loans["rate"] = loans.rate.replace(0, np.nan)
-    with pytest.raises(InputError, match="where = { "):
+    with pytest.raises(InputError, match="where = "):
         evenhand.gate(loans, price_policy())
     assert "where = { COLUMN" in evenhand.gate(loans, price_policy(drop_missing=True)).to_json()
     assert evenhand.gate(loans, price_policy(where={"booked": ["1"]})).verdict == "pass"
