@@ -16,7 +16,8 @@ import jsonschema
 import pytest
 
 import evenhand
-from evenhand.data.columns import Columns, ColumnSettings
+from evenhand.data.column_settings import ColumnSettings
+from evenhand.data.columns import Columns
 from evenhand.data.options import OPTIONS, READING
 from evenhand.report.flat import flat_numbers
 from evenhand.result import KINDS, Result

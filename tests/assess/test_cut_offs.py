@@ -78,7 +78,7 @@ def test_the_command_line_writes_tables_that_load(cli, tmp_path):
         ({"score": "s", "tops": [0.5]}, "--favorable"),
         ({"decision": "y", "quantiles": 10}, "--score"),
         (USUAL | {"tops": [50]}, "--tops 0.5"),
-        (USUAL | {"thresholds": ["high"]}, "finite numbers"),
+        (USUAL | {"thresholds": ["high"]}, "thresholds holds high. Give a finite number"),
         (USUAL | {"quantiles": 0.1}, "whole number"),
     ],
 )

@@ -1,20 +1,18 @@
 """The options of a job, checked on entry: which column plays which part, and what its values mean."""
 
-import datetime
-import itertools
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self, cast
+from typing import Any, cast
 
+from evenhand.data.bins import Edges, date_edges, number_edges
 from evenhand.data.options import JOBS, OPTIONS, READING, Options, Reading
 from evenhand.data.options import Names as Names
 from evenhand.data.same import Renames, checked_renames
 from evenhand.data.tag_option import declared_tags, flag_columns
-from evenhand.data.values import fold, text_of
+from evenhand.data.values import fold, several, text_of
 from evenhand.errors import InputError, UnknownOptionError, closest, option
-from evenhand.parts import Json, Part
+from evenhand.parts import Json
 
 MAX_ATTRIBUTES = 10
 MAX_PROBABILITIES = 12
@@ -28,8 +26,6 @@ _NO_MEANING_IN = {
 
 Values = Mapping[str, tuple[str, ...]]
 """Some values of each of some columns, as text."""
-Edges = tuple[float | str, ...]
-"""Rising numbers, or rising dates as text."""
 
 
 def names_of(names: Names) -> tuple[str, ...]:
@@ -108,7 +104,7 @@ class Columns:
         if task == "regression" and score is None:
             decision, score = None, decision
         bins = by_column("bins", options.get("bins"), groups + control)
-        date_bins = {name: dates for name, edges in bins.items() if (dates := _dates(name, edges))}
+        date_bins = {name: dates for name, edges in bins.items() if (dates := date_edges(name, edges))}
         roles = cls(
             groups=groups,
             decision=decision,
@@ -121,7 +117,7 @@ class Columns:
             weight=options.get("weight"),
             id=options.get("id"),
             control=control,
-            bins={name: _edges(name, edges) for name, edges in bins.items() if name not in date_bins},
+            bins={name: number_edges(name, edges) for name, edges in bins.items() if name not in date_bins},
             date_bins=date_bins,
             same=_same(options.get("same"), groups + control, tags),
             task=task,
@@ -223,56 +219,6 @@ class Columns:
         return found
 
 
-class ColumnSettings(Part, frozen=True, kw_only=True):
-    """`Columns` as a result records them. Each kind of result adds its own settings in a subclass."""
-
-    groups: tuple[str, ...] = ()
-    decision: str | None = None
-    score: str | None = None
-    threshold: float | None = None
-    top: float | None = None
-    label: str | None = None
-    positive: Values | None = None
-    negative: Values | None = None
-    count: str | None = None
-    selected: str | None = None
-    weight: str | None = None
-    id: str | None = None
-    control: tuple[str, ...] = ()
-    bins: Mapping[str, Edges] | None = None
-    task: str | None = None
-    drop_missing: bool = False
-    missing: Values | None = None
-    exclude: Values | None = None
-    where: Values | None = None
-    label_direction: str | None = None
-    score_direction: str | None = None
-    tags: Values | None = None
-    probabilities: tuple[str, ...] = ()
-    same: Mapping[str, Renames] | None = None
-
-    @classmethod
-    def of(cls, columns: Columns, **own: object) -> Self:
-        """The settings of a job on `columns`, with the fields that the subclass adds."""
-        stated = {name: getattr(columns, "all_bins" if name == "bins" else name) for name in columns.to_dict()}
-        return cls(**(stated | own))  # type: ignore[arg-type]
-
-
-class ShortlistSettings(ColumnSettings, frozen=True, kw_only=True):
-    """The settings of a job that takes `top_count` and `top_within`."""
-
-    top_count: int | Mapping[str, int] | None = None
-    top_within: tuple[str, ...] = ()
-
-    @property
-    def places(self) -> str:
-        """The length of a list, as in "10", "15%", or "9 to 12" where jobs differ."""
-        if self.top is not None:
-            return f"{100 * self.top:g}%"
-        counts = list(self.top_count.values()) if isinstance(self.top_count, Mapping) else [self.top_count or 0]
-        return f"{min(counts):,}" if min(counts) == max(counts) else f"{min(counts):,} to {max(counts):,}"
-
-
 def refuse_others(job: str, honoured: Iterable[str], given: Mapping[str, Any]) -> None:
     """Refuse an option that does not exist, or one with a value that a job would have to ignore."""
     for name, value in given.items():
@@ -338,12 +284,17 @@ def _threshold(options: Options) -> float | None:
         return None
     if options.get("score") is None or options.get("decision") is not None:
         raise InputError("A threshold turns a score into the decision. Give it with --score, not --decision.")
+    return threshold_from("threshold", given)
+
+
+def threshold_from(name: str, given: Any) -> float:
+    """Check a cut-off on the score."""
     try:
         threshold = float(given)
     except (TypeError, ValueError):
         threshold = math.nan
     if not math.isfinite(threshold):
-        raise InputError(f"The threshold is {given}. Give a finite number.")
+        raise InputError(f"{name} holds {given}. Give a finite number.")
     return threshold
 
 
@@ -507,45 +458,9 @@ def by_column(setting: str, given: Any, columns: Sequence[str]) -> dict[str, Any
 
 def edges_by_column(given: Any, columns: Sequence[str]) -> dict[str, tuple[float, ...]]:
     """Check `bins` for some columns."""
-    return {name: _edges(name, edges) for name, edges in by_column("bins", given, columns).items()}
+    return {name: number_edges(name, edges) for name, edges in by_column("bins", given, columns).items()}
 
 
 def texts_by_column(chosen: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
     """The values that a setting names for each column, as text."""
     return {column: tuple(text_of(value) or "" for value in several(given)) for column, given in chosen.items()}
-
-
-def several(value: Any) -> Iterable[Any]:
-    """The values of an option that takes one or several."""
-    return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-
-
-def _edges(name: str, given: Any) -> tuple[float, ...]:
-    try:
-        edges = tuple(float(edge) for edge in several(given))
-    except (TypeError, ValueError):
-        edges = ()
-    if not edges or not all(map(math.isfinite, edges)) or any(a >= b for a, b in itertools.pairwise(edges)):
-        raise InputError(f'The bins of "{name}" must be rising numbers, as in {option("bins", {name: [25, 40, 62]})}')
-    return edges
-
-
-def _dates(name: str, given: Any) -> tuple[str, ...]:
-    """The edges of one column if they are meant as dates, and otherwise none."""
-    texts = [text_of(edge) or "" for edge in several(given)]
-    if not any(re.fullmatch(r"\d+[-/.]\d+[-/.]\d+", text) for text in texts):
-        return ()
-    try:
-        days = [datetime.date.fromisoformat(text) for text in texts]
-    except ValueError:
-        days = []
-    if not days or days != sorted(set(days)):
-        example = option("bins", {name: ["1986-01-01"]})
-        raise InputError(f'The dates in the bins of "{name}" must rise, and be written year first, as in {example}')
-    return tuple(map(str, days))
-
-
-def bin_names(edges: Sequence[float]) -> list[str]:
-    """What each range is called. An edge belongs to the range above it."""
-    text = [text_of(edge) for edge in edges]
-    return [f"under {text[0]}", *(f"{a} to under {b}" for a, b in itertools.pairwise(text)), f"{text[-1]} or over"]

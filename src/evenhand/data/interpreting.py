@@ -14,8 +14,9 @@ import numpy as np
 
 from evenhand.data import two_counts
 from evenhand.data.account import Account, with_reason
+from evenhand.data.bins import bin_names
 from evenhand.data.cells import Cells, Factor
-from evenhand.data.columns import Columns, bin_names
+from evenhand.data.columns import Columns
 from evenhand.data.directions import check_directions, refuse_unstated_ranks
 from evenhand.data.exclusive import checked_flags
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers

@@ -4,13 +4,13 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
-from evenhand.data.columns import names_of, several
+from evenhand.data.columns import names_of
 from evenhand.data.layouts import HEAD_LINES, TAIL_ROWS, Layout, find_header, is_blank
 from evenhand.data.options import Reading
 from evenhand.data.paths import File
 from evenhand.data.repeated_sheets import refuse_repeated_sheets
 from evenhand.data.totals import Row
-from evenhand.data.values import fold, text_of
+from evenhand.data.values import fold, several, text_of
 from evenhand.errors import InputError, closest, flags, option, quoted
 
 MAX_SHEET_BYTES = 200_000_000

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from evenhand.data.cells import Factor, distinct
-from evenhand.data.columns import Columns, Names, ShortlistSettings, names_of
+from evenhand.data.column_settings import ShortlistSettings
+from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.cutoffs import is_far
 from evenhand.data.groups import as_groups
 from evenhand.data.memory import MemorySource

@@ -6,6 +6,7 @@ import functools
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -147,3 +148,8 @@ def why_not_a_number(column: str, text: str, *, can_exclude: bool = True) -> str
         f"If it means that the number is not known, use {option('missing', {column: [text]})}. If the row holds "
         f"units, totals or notes, {fix}."
     )
+
+
+def several(value: Any) -> Iterable[Any]:
+    """The values of an option that takes one or several."""
+    return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]

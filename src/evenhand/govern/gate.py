@@ -8,7 +8,7 @@ from typing import Literal, Unpack
 
 from msgspec import UNSET, UnsetType
 
-from evenhand.data.columns import ColumnSettings
+from evenhand.data.column_settings import ColumnSettings
 from evenhand.data.counts import Counts
 from evenhand.data.options import FileOptions
 from evenhand.data.tally import Tally

@@ -10,7 +10,8 @@ from evenhand.assess.auditing.audit import reference_groups
 from evenhand.assess.auditing.context import Strata
 from evenhand.assess.auditing.strata import within_strata
 from evenhand.data.applications import as_applications
-from evenhand.data.columns import Columns, Names, ShortlistSettings, check_beside_probabilities, names_of
+from evenhand.data.column_settings import ShortlistSettings
+from evenhand.data.columns import Columns, Names, check_beside_probabilities, names_of
 from evenhand.data.counting import tally_of
 from evenhand.data.options import Options
 from evenhand.data.probabilities import probability_lines

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from evenhand.data.account import with_reason
+from evenhand.data.bins import bin_names
 from evenhand.data.cells import Factor
-from evenhand.data.columns import Columns, bin_names
+from evenhand.data.columns import Columns
 from evenhand.data.counting import tally_of
 from evenhand.data.interpreting import turned_round, without_missing
 from evenhand.data.outcomes import UnnamedValuesError, answer_of, as_outcome

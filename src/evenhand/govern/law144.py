@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 from evenhand.data.applications import as_applications
-from evenhand.data.columns import Columns, Names, ShortlistSettings, names_of, refuse_others
+from evenhand.data.column_settings import ShortlistSettings
+from evenhand.data.columns import Columns, Names, names_of, refuse_others
 from evenhand.data.eeo1_words import RACES, SEXES
 from evenhand.data.options import JOBS, Options
 from evenhand.data.shortlists import ListRule, TopCount

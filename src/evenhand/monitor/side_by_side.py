@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from evenhand.data.columns import ColumnSettings
+from evenhand.data.column_settings import ColumnSettings
 from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.govern.contrasts import Harm

@@ -7,7 +7,7 @@ from typing import Literal, Self
 import msgspec
 
 from evenhand.assess.change.explanation import Explanation
-from evenhand.data.columns import ColumnSettings
+from evenhand.data.column_settings import ColumnSettings
 from evenhand.govern.checks import Bounded
 from evenhand.govern.files import GuardedRecord
 from evenhand.govern.withholding.sizes import GroupSize

@@ -11,8 +11,9 @@ import narwhals as nw
 import numpy as np
 
 from evenhand.data.account import Account
+from evenhand.data.bins import bin_names
 from evenhand.data.cells import Factor
-from evenhand.data.columns import Columns, bin_names
+from evenhand.data.columns import Columns
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
 from evenhand.data.interpreting import refuse_synonyms, role_keys
 from evenhand.data.lazy import Frame

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from evenhand.assess.combined import Combined
-from evenhand.data.columns import ColumnSettings
+from evenhand.data.column_settings import ColumnSettings
 from evenhand.data.values import fold
 from evenhand.errors import plural
 from evenhand.govern.gate import Gate

@@ -2,7 +2,7 @@
 
 import re
 
-from evenhand.data.columns import ColumnSettings
+from evenhand.data.column_settings import ColumnSettings
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.result import DataReading
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from evenhand.data.census import are_paired_tests
-from evenhand.data.columns import ColumnSettings, ShortlistSettings
+from evenhand.data.column_settings import ColumnSettings, ShortlistSettings
 from evenhand.data.values import YES_NO, fold, text_of
 from evenhand.metrics.catalogue import (
     EVERYONE,

@@ -1,6 +1,6 @@
 """What an adjusted gap is a gap in, as its report and the gate say it."""
 
-from evenhand.data.columns import ColumnSettings
+from evenhand.data.column_settings import ColumnSettings
 
 
 def subject(settings: ColumnSettings, outcome: str | None) -> str:

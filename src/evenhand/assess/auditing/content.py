@@ -9,7 +9,7 @@ from evenhand.assess.auditing.inferred import InferredRate
 from evenhand.assess.auditing.pairs import Pairs
 from evenhand.assess.auditing.score_results import ScoreSummary
 from evenhand.assess.auditing.tag_results import TagSummary
-from evenhand.data.columns import ColumnSettings
+from evenhand.data.column_settings import ColumnSettings
 from evenhand.metrics.results import CriterionGap, Definition, Gap, GroupResult, ReferenceGap
 from evenhand.result import Record
 

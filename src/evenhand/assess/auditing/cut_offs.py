@@ -21,12 +21,13 @@ from evenhand.assess.auditing.cut_off_results import (
     QuantileTable,
 )
 from evenhand.assess.auditing.scores import MAX_GROUPS, SWEPT_WITH_LABELS, confusion_at
-from evenhand.data.columns import Columns, bin_names, several, share_from
+from evenhand.data.bins import bin_names
+from evenhand.data.columns import Columns, share_from, threshold_from
 from evenhand.data.counting import tally_of
 from evenhand.data.cutoffs import thresholds_at
 from evenhand.data.source import Source
 from evenhand.data.tally import LABEL, Tally
-from evenhand.data.values import fold
+from evenhand.data.values import fold, several
 from evenhand.errors import InputError, option
 from evenhand.metrics.catalogue import metric_named
 from evenhand.metrics.estimates import EstimateTable
@@ -67,7 +68,7 @@ class Request:
                 f"{option('quantiles', 10)}."
             )
         request = cls(
-            thresholds=tuple(dict.fromkeys(map(_threshold_from, _several(thresholds)))),
+            thresholds=tuple(dict.fromkeys(threshold_from("thresholds", cut) for cut in _several(thresholds))),
             tops=tuple(dict.fromkeys(share_from("tops", top) for top in _several(tops))),
             quantiles=None if quantiles is None else int(quantiles),
         )
@@ -82,16 +83,6 @@ class Request:
 
 def _several(given: Any) -> list[Any]:
     return [] if given is None else list(several(given))
-
-
-def _threshold_from(given: Any) -> float:
-    try:
-        threshold = float(given)
-    except (TypeError, ValueError):
-        threshold = math.nan
-    if not math.isfinite(threshold):
-        raise InputError(f"thresholds holds {given}. Give finite numbers.")
-    return threshold
 
 
 def tables_of(

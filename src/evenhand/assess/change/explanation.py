@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from evenhand.data.columns import ColumnSettings
+from evenhand.data.column_settings import ColumnSettings
 from evenhand.parts import Estimate, Group, Part
 from evenhand.result import Record
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from evenhand.data.columns import ColumnSettings
+from evenhand.data.column_settings import ColumnSettings
 from evenhand.parts import Estimate, Group, Part
 from evenhand.result import Record
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from evenhand.assess.auditing.context import StratifiedPair
-from evenhand.data.columns import ColumnSettings
+from evenhand.data.column_settings import ColumnSettings
 from evenhand.govern.impact_tables import ImpactTable
 from evenhand.parts import Estimate, Group, Part
 from evenhand.result import Record

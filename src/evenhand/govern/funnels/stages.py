@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from evenhand.data.cells import Factor
-from evenhand.data.columns import several
-from evenhand.data.values import fold, text_of
+from evenhand.data.values import fold, several, text_of
 from evenhand.errors import InputError, closest, flags, plural
 from evenhand.stats.bounds import Floats
 

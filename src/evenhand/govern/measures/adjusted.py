@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evenhand.data.columns import ColumnSettings
+from evenhand.data.column_settings import ColumnSettings
 from evenhand.data.source import Source
 from evenhand.data.tally import Tally
 from evenhand.errors import InputError, listing
