@@ -2,6 +2,7 @@
 
 import sys
 
+from simulations import incumbent_changes
 from simulations.gate_errors import AT_THE_LIMIT, US_RATE, even_handed, even_handed_by_interval
 
 EVEN_HANDED_RUNS = 4000
@@ -16,3 +17,7 @@ if __name__ == "__main__":
     for rate in (US_RATE, 0.5):
         passes, two_sided = even_handed(EVEN_HANDED_RUNS, rate), even_handed_by_interval(EVEN_HANDED_RUNS, rate)
         print(f"| {rate} | {passes:.1%} | {two_sided:.1%} |", flush=True)
+    print("\n| From an incumbent, with a reference | Interval holds the change | Finds a change |\n|---|---|---|")
+    for name, change in incumbent_changes.DESIGNS.items():
+        held, found = incumbent_changes.outcomes(change, runs)
+        print(f"| {name} | {held:.1%} | {found:.1%} |", flush=True)

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from scipy.stats import binom
+from simulations import incumbent_changes
 from simulations.gate_errors import RATIO, counted, even_handed, on_rates, on_repeats, policy_of
 
 import evenhand
@@ -124,6 +125,18 @@ def test_the_incumbent_is_held_against_the_reference():
     change = evenhand.gate(data, policy, incumbent="old").limits[0].incumbent.difference_change
     assert change.value == pytest.approx(0.06 - 0.1)
     assert change.low < change.value < change.high
+
+
+@pytest.mark.parametrize("name", ["One group gains 17 points", "One group loses 8 points"])
+def test_groups_that_stay_near_the_reference_do_not_hide_a_change(name):
+    held, found = incumbent_changes.outcomes(incumbent_changes.DESIGNS[name], 60)
+    assert held >= 0.95
+    assert found >= 0.95
+
+
+def test_tied_groups_do_not_make_a_change_from_the_incumbent():
+    held, _ = incumbent_changes.outcomes(incumbent_changes.DESIGNS["Three groups tie, and one gains"], 100)
+    assert held >= 0.95
 
 
 def test_a_limit_on_the_standardized_mean_difference():

@@ -28,7 +28,7 @@ from evenhand.metrics.gaps import estimate
 from evenhand.metrics.paired import paired_tables
 from evenhand.metrics.table import Grouping, kinds
 from evenhand.parts import Estimate
-from evenhand.stats.bounds import Bounds, Floats, stack
+from evenhand.stats.bounds import Bounds, Floats
 from evenhand.stats.design import Totals
 from evenhand.stats.paired import gap_change
 
@@ -128,23 +128,7 @@ def _paired_change(question: Question, rates: list[Rate], paired: Tally) -> Boun
     reference = reference_in(grouping, question.reference)
     if reference is None or grouping.size < 2:
         return Bounds(*np.full(3, np.nan))
-    return _change_from_reference(tables, reference, question.alpha / 2)
-
-
-def _change_from_reference(tables: Totals, reference: int, tail: float) -> Bounds:
-    """The change in the widest distance from the reference, from (rates, groups, 2, 2) tables.
-
-    It lies between the changes of the group that was farthest before and the one that is farthest now. Those are
-    two fixed groups, so the outermost of all groups' bounds need no correction.
-    """
-    others = [group for group in range(tables.shape[1]) if group != reference]
-    changes = stack([gap_change(tables[:, [group, reference]], tail) for group in others])
-    weights = tables.weights
-    with np.errstate(invalid="ignore"):
-        old_rates = weights[..., 1, :].sum(-1) / weights.sum((-2, -1))
-        new_rates = weights[..., :, 1].sum(-1) / weights.sum((-2, -1))
-    old, new = (np.abs(rates - rates[:, [reference]]).max() for rates in (old_rates, new_rates))
-    return Bounds(new - old, changes.low.min(), changes.high.max())
+    return gap_change(tables, question.alpha / 2, reference)
 
 
 def _unpaired_change(question: Question, candidate: Tally, incumbent: Tally) -> Bounds:

@@ -17,6 +17,7 @@ from evenhand.govern.policy import Policy
 from evenhand.metrics.gaps import Measured, estimate
 from evenhand.parts import Estimate, Group
 from evenhand.stats.bounds import Floats, Ints
+from evenhand.stats.paired import compared_pairs
 from evenhand.stats.paired_clusters import ClusteredShares, largest_change, share_change
 
 Name = tuple[str, ...]
@@ -127,12 +128,10 @@ def _contrasts(question: Question, names: Sequence[Name]) -> tuple[Ints, Ints] |
         return None
     if question.limit.bound.kind == "min_value":
         return np.full(size, size), np.arange(size)
-    compared = ~np.eye(size, dtype=bool)
-    if question.reference is not None:
-        is_reference = np.array([name == _name(question.reference) for name in names])
-        compared &= is_reference | is_reference[:, None]
-    high, low = np.nonzero(compared)
-    return (high, low) if len(high) else None
+    if question.reference is None:
+        return compared_pairs(size, None)
+    reference = _name(question.reference)
+    return compared_pairs(size, names.index(reference)) if reference in names else None
 
 
 def _unpaired_change(question: Question, candidate: Counts, incumbent: Counts) -> Estimate:

@@ -42,14 +42,14 @@ def rate_change(tables: Totals, tail: float) -> Bounds:
     return normal_bounds(means[..., 1] - means[..., 0], np.sqrt(variance), tail)
 
 
-def gap_change(tables: Totals, tail: float) -> Bounds:
+def gap_change(tables: Totals, tail: float, reference: int | None = None) -> Bounds:
     """The second outcome's largest gap minus the first's, from (rates, groups, 2, 2) tables.
 
     That is the max over the second's pairs of groups of the min over the first's, so each bound needs a
-    correction for one set of pairs only.
+    correction for one set of pairs only. Given the position of a `reference`, every pair includes that group.
     """
     rates, groups = tables.shape[:2]
-    high, low = _ordered_pairs(rates, groups)
+    high, low = _ordered_pairs(rates, groups, reference)
     pair_tail = tail / max(len(high), 1)
     means, covariance, moves = _moments(tables, pair_tail)
     if groups < 2 or np.isnan(means).any():
@@ -84,8 +84,18 @@ def gap_change(tables: Totals, tail: float) -> Bounds:
     )
 
 
-def _ordered_pairs(rates: int, groups: int) -> tuple[Ints, Ints]:
+def _ordered_pairs(rates: int, groups: int, reference: int | None) -> tuple[Ints, Ints]:
     """Each ordered pair of groups on each rate, as two positions in a flattened (rates, groups) array."""
     position = np.arange(rates * groups).reshape(rates, groups)
-    high, low = np.nonzero(~np.eye(groups, dtype=bool))
+    high, low = compared_pairs(groups, reference)
     return position[:, high].ravel(), position[:, low].ravel()
+
+
+def compared_pairs(groups: int, reference: int | None) -> tuple[Ints, Ints]:
+    """The positions of each ordered pair of groups: all pairs, or those that include a reference."""
+    compared = ~np.eye(groups, dtype=bool)
+    if reference is not None:
+        is_reference = np.arange(groups) == reference
+        compared &= is_reference | is_reference[:, None]
+    high, low = np.nonzero(compared)
+    return high, low
