@@ -145,3 +145,71 @@ def test_a_large_history_that_is_sorted_by_stage_is_refused(form, tmp_path):
     rows.to_csv(tmp_path / "large.csv", index=False)
     with pytest.raises(InputError, match="120,000 different values"):
         evenhand.impact(tmp_path / "large.csv" if form == "file" else rows, "Sex", **CUT)
+
+
+BY_STAGE = {"application": BY, "rows": "reached", "decision": "Stage", "favorable": "positive"}
+ENDINGS = ["Applied", "Rejected", "Withdrawn"]
+
+
+def with_step(statuses, step, count):
+    """The first `count` of those who were hired have one more row."""
+    return pd.concat([statuses, statuses[statuses.Stage == "Hired"][:count].assign(Stage=step)], ignore_index=True)
+
+
+def test_a_status_with_no_meaning_gets_advice_that_fits_a_history(statuses):
+    with pytest.raises(InputError, match="leaves out every application that has the status") as refusal:
+        evenhand.impact(
+            with_step(statuses, "Checks", 30),
+            "Sex",
+            positive={"Stage": "Hired"},
+            negative={"Stage": ENDINGS},
+            **BY_STAGE,
+        )
+    assert '"Checks": --negative Stage=Checks or' in str(refusal.value)
+    assert "--missing" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("positive", [{"Stage": "Hired"}, None])
+def test_excluding_a_step_on_the_way_to_a_hire_is_refused(statuses, positive):
+    options = {"positive": positive, "negative": {"Stage": ENDINGS}, "exclude": {"Stage": "Checks"}, **BY_STAGE}
+    with pytest.raises(InputError, match=r"30 whole applications, 30 of them with the positive.*--negative Stage=Che"):
+        evenhand.impact(with_step(statuses, "Checks", 30), "Sex", **options)
+
+
+@pytest.mark.parametrize(
+    ("step", "count", "missing"),
+    [("Checks", 30, {"Stage": []}), ("Checks", 1, None), ("Offer declined", 30, None)],
+)
+def test_hires_who_are_left_out_on_purpose_or_are_few_are_counted(statuses, step, count, missing):
+    options = {"positive": {"Stage": "Hired"}, "negative": {"Stage": ENDINGS}, "exclude": {"Stage": step}, **BY_STAGE}
+    found = evenhand.impact(with_step(statuses, step, count), "Sex", missing=missing, **options)
+    assert found.selected == (statuses.Stage == "Hired").sum() - count
+    assert any(f"{count} of them with the positive decision" in line for line in found.reading.text)
+
+
+@pytest.mark.parametrize("rows", [None, "applications"])
+def test_a_history_that_is_cut_down_counts_people_as_left_out_and_not_rows(history, applications, rows):
+    about = ABOUT | {"reasons": {"Stage": "Not interviewed.", "Req": "Another job."}}
+    options = {"where": {"Stage": "Interview"}, "exclude": {"Req": "R2"}, **CUT, "threshold": 70}
+    rates = evenhand.law144(history, rows=rows, **LAW | {"about": about}, **options).rates[0]
+    interviewed = applications[applications.Score >= 60]
+    assert rates.people == (interviewed.Req == "R1").sum()
+    assert {one.reason: one.n for one in rates.left_out} == {
+        "Not interviewed.": 400 - len(interviewed),
+        "Another job.": (interviewed.Req == "R2").sum(),
+    }
+    found = evenhand.impact(history, "Sex", **options)
+    assert sum(entry.n for entry in found.reading.left_out) == 400 - rates.people
+
+
+def test_a_history_that_still_repeats_once_cut_down_is_refused(history):
+    with pytest.raises(InputError, match="counted more than once"):
+        evenhand.impact(history, "Sex", exclude={"Stage": "Applied"}, **CUT)
+
+
+def test_rows_that_are_said_to_be_applications_are_left_out_one_by_one(applications):
+    again = applications[:50].assign(Year=2024)
+    rows = pd.concat([applications.assign(Year=2025), again, again])
+    about = ABOUT | {"reasons": {"Year": "Earlier."}}
+    summary = evenhand.law144(rows, rows="applications", where={"Year": 2025}, **LAW | {"about": about}, **CUT)
+    assert summary.rates[0].left_out[0].n == 100

@@ -8,10 +8,12 @@ import numpy as np
 
 from evenhand.data.cells import Factor, distinct
 from evenhand.data.columns import Columns, Names, names_of
-from evenhand.data.conditions import conditions_of
+from evenhand.data.conditions import Condition, conditions_of
+from evenhand.data.cut_down import CutDown
 from evenhand.data.groups import as_groups
+from evenhand.data.history_exclusions import checked_exclusions
 from evenhand.data.memory import MemorySource
-from evenhand.data.outcomes import as_outcome
+from evenhand.data.outcomes import answer_of, as_outcome, read_outcome
 from evenhand.data.repeats import PLAINLY, comparable, first_filled, id_key, repeats_in, requisitions_among
 from evenhand.data.same import renamed
 from evenhand.data.selection import Selection, without_values
@@ -31,7 +33,7 @@ def as_applications(
 ) -> tuple[Source, list[str]]:
     """The table with one row for each application, and lines on how it was read.
 
-    A job that `publishes` its counts has no `id`, and states how many were left out, so their rows are checked too.
+    A job that `publishes` how many were left out looks for a history even where each row is said to be an application.
     """
     by = names_of(application)
     if rows not in (None, "applications", "reached"):
@@ -47,10 +49,31 @@ def as_applications(
             merged.refuse_several_jobs(by)
         if rows == "reached" and columns.decision is not None:
             lines.append(f'An application\'s "{columns.decision}" is positive if that of any of its rows is.')
+            lines += merged.checked_exclusions() if columns.exclude else []
         return open_table(merged, columns), lines
-    if rows or columns.id or columns.count:
+    if columns.id or columns.count or (rows and not publishes):
         return source, []
-    return source, _check_repeats(_everyone(source) if publishes else source, columns)
+    if source.selection is None or not source.selection.conditions:
+        return source, [] if rows else _check_repeats(source, columns)
+    return _with_rows_left_out(source, source.selection, columns, are_applications=bool(rows))
+
+
+def _with_rows_left_out(
+    source: Source, selection: Selection, columns: Columns, *, are_applications: bool
+) -> tuple[Source, list[str]]:
+    """Check the rows that are kept, and count those who are left out once each."""
+    in_all_rows = list(repeats_in(selection.everyone, columns))
+    lines = []
+    if in_all_rows and not are_applications:
+        lines = _check_repeats(source, columns)
+    plain = next((repeats for repeats in in_all_rows if repeats.are_plain), None)
+    if plain is None:
+        return source, lines
+    history = CutDown(selection, plain)
+    if are_applications and not history.is_plainly_a_history:
+        return source, lines
+    table, on_history = history.counted_once(columns)
+    return table, [*on_history, *lines]
 
 
 def merging_option(source: Source, by: Sequence[str]) -> str:
@@ -151,6 +174,33 @@ class Applications(MemorySource):
                 message += f" To count each person once, however many times they applied, give {once}."
             raise InputError(message)
 
+    def checked_exclusions(self) -> list[str]:
+        """In a history, refuse or mention a status in `exclude` that takes applications with a positive decision."""
+        columns, decision = self._options, self._options.decision
+        assert decision is not None
+        merged = self.column(decision)  # A value with no meaning is refused first.
+        kept = np.zeros(self.rows)
+        kept[Selection(self, conditions_of(columns)).positions] = 1
+        positive = set(map(answer_of, read_outcome(self, columns, decision, merged, kept)[1]["positive"]))
+        positive |= set(map(answer_of, columns.positive.get(decision, ())))
+        is_positive_row = self.as_written(decision).flags(lambda value: answer_of(value) in positive)
+        is_positive = np.bincount(self.application, is_positive_row) > 0
+        lines = []
+        for condition in conditions_of(columns):
+            if condition.setting != "exclude" or not condition.values:
+                continue
+            name = columns.spelled(condition.column)
+            is_excluded = ~self._kept_by(condition)
+            changes = np.isin(self.application[~is_excluded], self.application[is_excluded]).any()
+            if changes:
+                statuses = self.as_written(name)
+                lines += checked_exclusions(columns, name, statuses, is_excluded, self.application, is_positive)
+        return lines
+
+    def _kept_by(self, condition: Condition) -> Bools:
+        """For each row that was read, whether one condition keeps it."""
+        return np.isin(np.arange(len(self.application)), Selection(self._below, [condition]).positions)
+
     def _number_the_applications(self) -> Ints:
         columns, written = self._options, self._below.fetch(self._by)[0]
         jobs = [name for name in self._by[1:] if name in columns.control or requisitions_among([name])]
@@ -201,7 +251,7 @@ class Applications(MemorySource):
         is_excluded = is_wanted = np.zeros(len(key.codes), dtype=bool)
         for condition in conditions_of(self._options):
             if fold(condition.column) == fold(name):
-                is_kept = np.isin(np.arange(len(key.codes)), Selection(self._below, [condition]).positions)
+                is_kept = self._kept_by(condition)
                 if condition.setting == "exclude":
                     is_excluded = ~is_kept
                 else:
@@ -214,7 +264,7 @@ class Applications(MemorySource):
                     "those who reached a stage, use evenhand funnel."
                 )
             counted = ~np.isin(self.application, self.application[is_excluded])
-            outcome = as_outcome(self._below, self._options, name, key, counted.astype(float))
+            outcome = as_outcome(self._below, self._options, name, key, counted.astype(float), in_history=True)
             decision = np.nan_to_num(outcome.numbers(), nan=-1)
             self._refuse_unknown_as_negative(name, np.where(counted, decision, -1))
         in_order = np.lexsort([decision, is_wanted, is_excluded, self.application])

@@ -19,6 +19,7 @@ from evenhand.stats.bounds import Floats
 
 _MOST_LISTED, _MOST_CODES = 30, 12
 _CHOICES = ("positive", "negative", "missing", "exclude")
+_CHOICES_IN_A_HISTORY = ("negative", "positive", "exclude")
 
 
 class UnnamedValuesError(InputError):
@@ -32,13 +33,15 @@ class UnnamedValuesError(InputError):
         return f"{self.holds} {self.advice}"
 
 
-def as_outcome(source: Source, columns: Columns, column: str, key: Factor, rows: Floats | None = None) -> Factor:
+def as_outcome(
+    source: Source, columns: Columns, column: str, key: Factor, rows: Floats | None = None, *, in_history: bool = False
+) -> Factor:
     """A decision or a label as 1, 0 or None. Nothing is read as a 0 that might be something else."""
-    return read_outcome(source, columns, column, key, rows)[0]
+    return read_outcome(source, columns, column, key, rows, in_history=in_history)[0]
 
 
 def read_outcome(
-    source: Source, columns: Columns, column: str, key: Factor, rows: Floats | None = None
+    source: Source, columns: Columns, column: str, key: Factor, rows: Floats | None = None, *, in_history: bool = False
 ) -> tuple[Factor, Meanings]:
     """`as_outcome`, and the values that were found with each meaning."""
     stated = {answer_of(value): 0 for value in columns.negative.get(column, ())}
@@ -65,7 +68,9 @@ def read_outcome(
         bits[unnamed[0]] = 1 - sides.pop()
     elif unnamed:
         is_decision = column == columns.decision
-        error = _unaccounted(source, column, found, shown, unnamed, is_decision=is_decision, stated=stated)
+        error = _unaccounted(
+            source, column, found, shown, unnamed, is_decision=is_decision, stated=stated, in_history=in_history
+        )
         if is_decision and _may_count_people(list(found)):
             advice = [error.advice, advice_on_counts(columns, column)]
             if len(found) == found.total() > 2:  # Codes would repeat.
@@ -109,6 +114,7 @@ def _unaccounted(
     *,
     is_decision: bool,
     stated: dict[str, int],
+    in_history: bool,
 ) -> UnnamedValuesError:
     """The refusal for values whose meaning is not known: each with its count, and the options to paste."""
     if len(found) > _MOST_LISTED:
@@ -132,15 +138,23 @@ def _unaccounted(
     if 1 in stated.values() and not any(stated.get(answer) == 1 for answer in found):
         lines[0] += " No row has the value that was named as positive."
     lines.append("Paste one option for each of these:")
+    settings = _CHOICES_IN_A_HISTORY if in_history else _CHOICES
     for answer in unnamed:
         place = _place_of(source, column, answer) if found[answer] == 1 or answer == answer_of(column) else ""
-        choices = " or ".join(flags(setting, {column: shown[answer]}) for setting in _CHOICES)
+        choices = " or ".join(flags(setting, {column: shown[answer]}) for setting in settings)
         lines.append(f'  "{shown[answer]}"{place}: {choices}')
     example = {column: [shown[unnamed[-1]]]}
-    lines.append(
-        "--missing means not known. --exclude leaves the rows out, as for withdrawn files, units or a repeated "
-        f"header. In Python the words are the same, as in missing={example!r} or exclude={example!r}."
-    )
+    if in_history:
+        lines.append(
+            "--negative is for a rejection and for any step on the way: an application is still positive if another "
+            "of its rows is. --exclude leaves out every application that has the status, with all its rows, as for "
+            f"people who withdrew. In Python the words are the same, as in negative={example!r}."
+        )
+    else:
+        lines.append(
+            "--missing means not known. --exclude leaves the rows out, as for withdrawn files, units or a repeated "
+            f"header. In Python the words are the same, as in missing={example!r} or exclude={example!r}."
+        )
     return UnnamedValuesError(column, holds, "\n".join(lines))
 
 

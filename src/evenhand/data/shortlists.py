@@ -14,13 +14,13 @@ import numpy as np
 from evenhand.data.cells import Factor, distinct
 from evenhand.data.column_settings import ShortlistSettings
 from evenhand.data.columns import Columns, Names, names_of
+from evenhand.data.cut_down import column_in_memory
 from evenhand.data.cutoffs import is_far
 from evenhand.data.groups import as_groups
 from evenhand.data.memory import MemorySource
 from evenhand.data.rows import load_rows
 from evenhand.data.same import renamed
 from evenhand.data.source import Source
-from evenhand.data.tag_option import Listed
 from evenhand.data.values import fold, number_of, text_of
 from evenhand.errors import InputError, closest, flags, listing, option, plural, quoted
 from evenhand.parts import Part
@@ -212,9 +212,4 @@ class _WithDecision(MemorySource):
     def _fetched(self, position: int) -> Any:
         if position == len(self._below.columns):
             return Factor(np.isin(np.arange(self.rows), self._listed_rows).astype(np.intp), ["no", "yes"])
-        columns = self._options
-        name = columns.spelled(self.columns[position])
-        if name not in (columns.score, columns.count, *columns.bins, *columns.probabilities):
-            return self._below.fetch([Listed(name) if name in columns.tags else name])[0][name]
-        numbers = self._below.fetch([], [name])[1][name]
-        return numbers.astype(np.float32) if self._below.dtype(name) == "float32" else numbers
+        return column_in_memory(self._below, self._options, self._options.spelled(self.columns[position]))
