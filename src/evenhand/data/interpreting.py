@@ -36,6 +36,7 @@ from evenhand.data.source import HAS_ID, Day, Formula, Key, Source, Terms
 from evenhand.data.tag_option import flag_columns
 from evenhand.data.tag_reading import as_tag_sets, check_tags, like_tags_notes, tag_keys, tags_among, with_flags_merged
 from evenhand.data.tally import BIN, BUCKET, DECISION, LABEL, missing_last
+from evenhand.data.units import refuse_mixed_units
 from evenhand.data.values import NOT_GIVEN, at_precision, fold, name_of, number_of
 from evenhand.data.zeros import WITHOUT_AN_AMOUNT, checked_zeros
 from evenhand.errors import InputError, NobodyLeftError, NoRowsError, option, plural
@@ -191,6 +192,8 @@ class _Reader:
                 refuse_sentinels(self.source, self.columns, column, (least, greatest), top_codes=True)
                 if least == 0:
                     self.notes += checked_zeros(self.source, self.columns, column)
+                if self.columns.label is None:  # Losses, and a model's forecasts of them, may well be small or large.
+                    refuse_mixed_units(self.source, self.columns, column, (least, greatest))
 
     def refuse_pivots(self) -> None:
         """Refuse a pivot table whose counts or labels would be misread."""

@@ -187,7 +187,12 @@ def _is_finite(found: MemorySource, column: str) -> bool:
 
 def lazy_terms(number: Callable[[str], nw.Expr]) -> Terms:
     """The words of a formula as Narwhals expressions, given those for columns of numbers."""
-    return Terms(number, lambda x: x.floor(), lambda test, then, other: nw.when(test).then(then).otherwise(other))
+    return Terms(
+        number=number,
+        floor=lambda x: x.floor(),
+        when=lambda test, then, other: nw.when(test).then(then).otherwise(other),
+        log=lambda x: x.log(),
+    )
 
 
 def _aliases(letter: str, named: Mapping[str, Any]) -> list[str]:

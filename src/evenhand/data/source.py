@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.hashing import Hashes
 from evenhand.data.signs import Signs
@@ -30,6 +32,7 @@ class Terms(NamedTuple):
     number: Callable[[str], Any]
     floor: Callable[[Any], Any]
     when: Callable[[Any, Any, Any], Any]
+    log: Callable[[Any], Any] = np.log
 
 
 Formula = Callable[[Terms], Any]
