@@ -200,7 +200,6 @@ def test_thin_overlap_gets_a_caution(loans):
     [
         (lambda frame: np.where(frame["denied"], "credit", "none"), {}),
         (lambda frame: frame["denied"] + np.linspace(0, 0.5, 6000), {}),
-        (lambda frame: frame["rate"].mask(frame["denied"]), {}),
         (lambda frame: frame["rate"] * 100, {"outcome": "rate"}),
     ],
 )
@@ -208,6 +207,11 @@ def test_the_outcome_in_disguise_gets_no_number(loans, disguise, outcome):
     effect = first(loans.assign(later=disguise(loans)), ["x", "later"], **outcome)
     assert effect.adjusted.value is None
     assert '"later"' in effect.adjusted.reason
+
+
+def test_a_factor_that_is_blank_for_one_decision_is_refused(loans):
+    with pytest.raises(InputError, match='"later" is blank for 100% of people with the positive decision'):
+        first(loans.assign(later=loans["rate"].mask(loans["denied"])), ["x", "later"])
 
 
 def test_a_near_copy_of_the_outcome_gets_a_caution(loans):

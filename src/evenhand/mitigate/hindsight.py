@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evenhand.data.arrays import column_at, column_names
+from evenhand.data.hindsight import FEWEST_ROWS, is_blank_until_decided
 from evenhand.data.values import text_of
 from evenhand.errors import InputError
 from evenhand.mitigate.containers import rows_of
 from evenhand.stats.bounds import Bools, Ints
 
-_FEWEST_ROWS = 20
 _MOST_ROWS = 1000
 """The rows that are read on each side. The shares that are looked for are too far apart to need more."""
 
@@ -32,7 +32,7 @@ def refuse_blank_until_approved(X: Any, sides: Sides) -> None:
     """Refuse a feature that nearly all who were turned down lack, while most of the others have it."""
     for name, ahead, stopped in _columns_by_side(X, sides.went_ahead):
         blank_ahead, blank_stopped = _blank_share(ahead), _blank_share(stopped)
-        if blank_stopped >= 0.95 and blank_stopped - blank_ahead >= 0.5:
+        if is_blank_until_decided(blank_stopped, blank_ahead):
             raise InputError(
                 f'The feature "{name}" is blank in {blank_stopped:.0%} of the rows {sides.stopped}, and in '
                 f"{blank_ahead:.0%} of those {sides.ahead}. So it seems to be known only after approval, and new "
@@ -67,7 +67,7 @@ def _columns_by_side(X: Any, went_ahead: Bools) -> Iterator[tuple[str, np.ndarra
     names = column_names(X)
     if not names and isinstance(X, np.ndarray) and X.ndim == 2:
         names = [f"column {place}" for place in range(X.shape[1])]
-    if not names or min(map(len, sides)) < _FEWEST_ROWS:
+    if not names or min(map(len, sides)) < FEWEST_ROWS:
         return
     ahead, stopped = (rows_of(X, _sample(rows)) for rows in sides)
     for place, name in enumerate(names):

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from evenhand.assess.adjusting.comparing import Attribute, Factors
+from evenhand.assess.adjusting.late_factors import refuse_late_factors
 from evenhand.assess.adjusting.results import Adjusted, AdjustedSettings
 from evenhand.assess.auditing.audit import reference_groups
 from evenhand.data.cells import Factor
@@ -175,6 +176,7 @@ def load_factors(
     for name, blank in found.blanks.items():
         if blank.all():
             raise InputError(f'Factor "{name}" is missing in every row. Check that it is the right column.')
+    refuse_late_factors(rows)
     return rows, found
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evenhand.assess.adjusting.late_factors import blanks_in
 from evenhand.assess.adjusting.model import Contrast, Layout, Model, raw_gap
 from evenhand.assess.adjusting.results import AdjustedEffect, FactorForm, Form, MissingFactor
 from evenhand.assess.adjusting.support import FEWEST_PEOPLE, LEAST_OVERLAP, THIN_OVERLAP, Support
 from evenhand.assess.adjusting.terms import Term, terms_of
-from evenhand.data.cells import Factor
 from evenhand.data.rows import Feature, Rows, take
 from evenhand.data.tally import DECISION
 from evenhand.errors import InputError, quoted
@@ -37,7 +37,7 @@ class Factors:
         """The rows that lack each factor, for the factors that some lack."""
         found = {}
         for name, feature in self.values.items():
-            blank = feature.flags(lambda level: level is None) if isinstance(feature, Factor) else np.isnan(feature)
+            blank = blanks_in(feature)
             if blank.any():
                 found[name] = blank
         return found

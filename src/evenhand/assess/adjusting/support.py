@@ -21,6 +21,8 @@ _SEPARATED = 100.0
 """The variance of a log odds ratio above which it rests on no doubtful decision at all."""
 _RESTATES_DECISION, _RESTATES_AMOUNT = 0.9, 0.98
 """The share of the outcome's variance from which one factor may be the outcome itself."""
+_ALL_OF_A_SIDE, _FEW_OF_THE_OTHER = 0.99, 0.15
+_LEAVE_IT_OUT = "If it records the outcome, or was filled in afterwards, it hides any gap: leave it out."
 _SCORE_BINS = 4096
 
 
@@ -128,7 +130,27 @@ class Support:
         """`restatement`, which is looked for only if the whole model explains much of the outcome."""
         sample = self.sample
         left = sample.weight @ (sample.outcome - model.fit.mean) ** 2
-        return self.restatement if left < 0.6 * (sample.weight @ self._centred**2) else None
+        if left >= 0.6 * (sample.weight @ self._centred**2):
+            return None
+        return self.restatement or self._marking_a_decision
+
+    @functools.cached_property
+    def _marking_a_decision(self) -> str | None:
+        """A sentence on a factor that has one value for all with one decision, as a rate of 0 on denied files does."""
+        sample = self.sample
+        if not sample.is_binary:
+            return None
+        sides = sample.count * sample.outcome, sample.count * (1 - sample.outcome)
+        for name, key in self._levels.items():
+            first, second = (key.totals(side) / side.sum() for side in sides)
+            for own, others in ((first, second), (second, first)):
+                usual = own.argmax()
+                if own[usual] >= _ALL_OF_A_SIDE and others[usual] <= _FEW_OF_THE_OTHER:
+                    return (
+                        f'"{name}" has one value for {own[usual]:.0%} of people with one decision, and for '
+                        f"{others[usual]:.0%} of the others. {_LEAVE_IT_OUT}"
+                    )
+        return None
 
     @functools.cached_property
     def _centred(self) -> Floats:
@@ -153,7 +175,4 @@ class Support:
         name = max(explained, key=lambda name: explained[name])
         if explained[name] < (_RESTATES_DECISION if sample.is_binary else _RESTATES_AMOUNT):
             return None
-        return (
-            f'"{name}" alone accounts for {explained[name]:.0%} of the variation in the outcome. If it records the '
-            "outcome, or was filled in afterwards, it hides any gap: leave it out."
-        )
+        return f'"{name}" alone accounts for {explained[name]:.0%} of the variation in the outcome. {_LEAVE_IT_OUT}'

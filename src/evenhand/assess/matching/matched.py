@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from evenhand.assess.adjusting.late_factors import refuse_late_factors
 from evenhand.assess.auditing.audit import reference_groups
 from evenhand.assess.causes.people import People
 from evenhand.assess.matching.files import file_numbers
@@ -124,6 +125,7 @@ def matched_files(
         original.position(name)
     rows = load_rows(original, columns, matched_on, coded, as_factors=True)
     rows = replace(rows, features=_as_meant(rows))
+    refuse_late_factors(rows)
     references = _references(rows, reference)
     if out is not None:
         refuse_overwriting(out, original)

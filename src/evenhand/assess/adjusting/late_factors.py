@@ -1,0 +1,37 @@
+"""Factors that were filled in after the decision, such as the price of a loan. Allowing for one hides any gap."""
+
+import numpy as np
+
+from evenhand.data.cells import Factor
+from evenhand.data.hindsight import FEWEST_ROWS, is_blank_until_decided
+from evenhand.data.rows import Feature, Rows
+from evenhand.data.tally import DECISION
+from evenhand.errors import InputError
+from evenhand.stats.bounds import Bools
+
+
+def blanks_in(factor: Feature) -> Bools:
+    """The rows that lack a factor."""
+    return factor.flags(lambda level: level is None) if isinstance(factor, Factor) else np.isnan(factor)
+
+
+def refuse_late_factors(rows: Rows) -> None:
+    """Refuse a factor that nearly all with one decision lack, while most of the others have it."""
+    if DECISION not in rows.cells.keys:
+        return
+    is_positive = rows.outcome(DECISION) == 1
+    people = {"positive": rows.cells.sums["n"] * is_positive, "negative": rows.cells.sums["n"] * ~is_positive}
+    if min(side.sum() for side in people.values()) < FEWEST_ROWS:
+        return
+    for name, factor in rows.features.items():
+        blank = blanks_in(factor)
+        if not blank.any():
+            continue
+        shares = {decision: float(side @ blank / side.sum()) for decision, side in people.items()}
+        having, lacking = sorted(shares, key=shares.__getitem__)
+        if is_blank_until_decided(shares[lacking], shares[having]):
+            raise InputError(
+                f'The factor "{name}" is blank for {shares[lacking]:.0%} of people with the {lacking} decision, and '
+                f"for {shares[having]:.0%} of the others. So it seems to have been filled in after the decision, and "
+                "allowing for it would hide any gap. Leave it out of the factors."
+            )
