@@ -28,6 +28,10 @@ class NobodyLeftError(InputError):
         self.column = column
 
 
+class OverwriteError(InputError):
+    """An output would replace a file that is needed."""
+
+
 class UnknownOptionError(InputError, TypeError):
     """A function was given an option that it does not have, or cannot honour."""
 

@@ -129,6 +129,14 @@ def _exiting_on_signals() -> Iterator[None]:
             sys.exit(statuses[0])
 
 
+def _leaving_no_stale_verdict(arguments: Sequence[str]) -> contextlib.AbstractContextManager[None]:
+    if "gate" not in arguments[:1]:
+        return contextlib.nullcontext()
+    from evenhand.cli.gate_errors import recording_errors
+
+    return recording_errors(arguments, list(STATUS.values()))
+
+
 def _collect_less_often() -> None:
     """Searching the libraries' many objects for cycles, while importing and on exit, is a sixth of a short command."""
 
@@ -151,7 +159,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with _exiting_on_signals():
+        with _leaving_no_stale_verdict(arguments), _exiting_on_signals():
             application(arguments)(arguments, prog_name="evenhand")
     except EvenhandError as error:
         print(*map(printable, without_passwords(f"Error: {error}", arguments).split("\n")), sep="\n", file=sys.stderr)

@@ -6,7 +6,6 @@ import typer
 
 import evenhand
 from evenhand.cli import STATUS
-from evenhand.cli.gate_errors import recording_errors
 from evenhand.cli.options import OUTPUT, READING, Files, Incumbent, IncumbentThreshold, PolicyFile, shared
 from evenhand.cli.printing import deliver
 
@@ -23,8 +22,7 @@ def command(
 ) -> None:
     """Hold data against a policy. Exits with 0 for pass, 1 for fail and 3 for inconclusive."""
     own = {"data": files, "policy": policy, "incumbent": incumbent, "incumbent_threshold": incumbent_threshold}
-    with recording_errors(junit, markdown):
-        result = deliver(
-            evenhand.gate, [*files, policy, incumbent], own | settings, "Counting", to_junit=junit, to_markdown=markdown
-        )
+    result = deliver(
+        evenhand.gate, [*files, policy, incumbent], own | settings, "Counting", to_junit=junit, to_markdown=markdown
+    )
     raise typer.Exit(STATUS[result.verdict])

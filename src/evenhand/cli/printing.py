@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from evenhand.cli.words import word_files, words_of
 from evenhand.data.addresses import local_file
-from evenhand.errors import InputError
+from evenhand.errors import InputError, OverwriteError
 from evenhand.result import Result
 from evenhand.words import check_withhold_under
 
@@ -60,7 +60,9 @@ def check_outputs(inputs: Sequence[Any], outputs: Sequence[str | None], policy: 
     for output in paths:
         path = Path(output).resolve()
         if path in taken or (path.is_file() and not taken.isdisjoint(path.parents)):
-            raise InputError(f'"{output}" is also an input or another output, and would be lost. Choose another path.')
+            raise OverwriteError(
+                f'"{output}" is also an input or another output, and would be lost. Choose another path.'
+            )
         if not path.parent.is_dir():
             raise InputError(f'Cannot write "{output}": its folder does not exist. Create it, or choose another path.')
         taken.add(path)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import msgspec
 
-from evenhand.errors import InputError
+from evenhand.errors import OverwriteError
 from evenhand.output import PathLike
 from evenhand.parts import changed
 from evenhand.result import Record
@@ -32,11 +32,11 @@ def refuse_overwriting(output: PathLike, named: Iterable[Path]) -> None:
     target = Path(output).resolve()
     for path in named:
         if _same(target, path):
-            raise InputError(
+            raise OverwriteError(
                 f'"{output}" is a file that the policy depends on, and would be lost. Choose another path.'
             )
         if any(_same(folder, path) for folder in target.parents):
-            raise InputError(f'"{output}" is inside "{path}", a folder that the policy names. Choose another path.')
+            raise OverwriteError(f'"{output}" is inside "{path}", a folder that the policy names. Choose another path.')
 
 
 def _same(one: Path, other: Path) -> bool:

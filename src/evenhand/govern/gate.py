@@ -182,7 +182,7 @@ def judge(
     board = board_status(policy, evidence.hashes, today) if policy.review.required else None
     tally = evidence.tally
     gated = Gate(
-        **heading(changed(tally.input(), policy_sha256=policy.sha256), tally.notes, evidence.reading),
+        **heading(changed(tally.input(), policy_sha256=policy.sha256), policy.reworded(tally.notes), evidence.reading),
         settings=_settings(evidence, incumbent),
         rows=tally.rows,
         verdict=_overall_verdict(checks, board),

@@ -5,7 +5,7 @@ import dataclasses
 import hashlib
 import inspect
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +24,7 @@ from evenhand.errors import InputError, closest, quoted
 from evenhand.govern.files import files_under
 from evenhand.govern.measures import MEASURES, By, Need, Side
 from evenhand.govern.measures.base import has_binary_decisions
-from evenhand.govern.policy_advice import advised_in, for_a_policy
+from evenhand.govern.policy_advice import advised_in, for_a_policy, note_for_a_policy
 from evenhand.govern.policy_report import report_options, without_report_tables
 from evenhand.govern.policy_tables import Limit as Limit
 from evenhand.govern.policy_tables import PolicyTables, Waiver, explained, tables_with
@@ -260,11 +260,19 @@ class Policy(PolicyTables):
             advised = advised_in(str(error))
             if not advised:
                 raise
-            message = for_a_policy(str(error), "[ranking]" if self.ranking else "[data]")
+            message = for_a_policy(str(error), self._table_of_options)
             if "bins" in advised and (self.monitor.segments or self.monitor.features):
                 message += " The bins of a segment or a feature go under [monitor]."
             error.args = (message,)
             raise
+
+    def reworded(self, notes: Iterable[str]) -> list[str]:
+        """Notes on the data, with their advice as `advising` gives it."""
+        return [note_for_a_policy(note, self._table_of_options) for note in notes]
+
+    @property
+    def _table_of_options(self) -> str:
+        return "[ranking]" if self.ranking else "[data]"
 
     def counted_log(self, data: Any, reading: FileOptions) -> "Counted":
         """A recommender's log, counted by the tables in `[ranking]`."""

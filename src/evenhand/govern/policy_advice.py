@@ -38,6 +38,11 @@ def for_a_policy(message: str, table: str) -> str:
     return f"{message}\nWrite it in the policy, under {table}. If that has the key already, add to its value."
 
 
+def note_for_a_policy(note: str, table: str) -> str:
+    """A note on the data, with any such option as a line of TOML."""
+    return for_a_policy(note, table).replace("\n", " ") if advised_in(note) else note
+
+
 def _with_toml(message: str, name: str) -> str:
     """Replace what `errors.option` and `errors.flags` wrote of one option."""
     flag = flag_of(name)
@@ -60,6 +65,8 @@ def _with_toml(message: str, name: str) -> str:
     message = re.sub(rf"(?:{flag}(?: {_SHELL_WORD})? )+\(in Python, {name}=({_LITERAL})\)", from_python, message)
     if OPTIONS[name].form is Form.VALUES:
         message = re.sub(rf"{flag} {_SHELL_WORD}(?: {flag} {_SHELL_WORD})*", from_flags, message)
+    elif OPTIONS[name].form is Form.FLAG:
+        message = re.sub(rf"{flag}(?![\w-])", f"{name} = true", message)
     elif OPTIONS[name].form is Form.TEXT:  # Any other word after the flag may be part of the sentence.
         message = re.sub(rf"{flag} (same|opposite)\b", rf'{name} = "\1"', message)
     return message
