@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from simulations.requisitions import EVEN, UNEVEN, Design, drawn, shares_of_runs
+from simulations.requisitions import EVEN, UNEVEN, Design, drawn, share_surely_under, shares_of_runs
 from statsmodels.stats.contingency_tables import StratifiedTable
 
 from evenhand import impact
@@ -57,6 +57,11 @@ def test_more_strata_than_get_tables_are_still_pooled():
 
 def test_false_findings_are_rare_where_the_crude_ratio_misleads():
     assert shares_of_runs(EVEN["steered"], 60)["any finding"] <= 0.12
+
+
+def test_a_ratio_of_just_four_fifths_is_seldom_called_surely_under_it():
+    assert share_surely_under(0.8, 60) <= 0.05
+    assert share_surely_under(0.7, 20) >= 0.6
 
 
 @pytest.mark.parametrize("name", ["0.8 everywhere, steered", "0.3 in one of 300 applicants"])

@@ -1,6 +1,7 @@
 """A banner names every group that falls short, before it says how sure each is."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -53,8 +54,51 @@ def test_impact_names_each_group_under_four_fifths(control, black):
 
 def test_a_sure_group_does_not_hide_an_unsure_one():
     (banner,) = on_top(impact(SURE_AND_UNSURE))
-    assert banner.sentence.startswith("Adverse impact: for Black (0.40) and Asian (0.70), ")
+    assert banner.sentence.startswith("Adverse impact: for Black (0.40), ")
+    assert banner.sentence.endswith("Less surely, for Asian (0.70) it is under four-fifths of that for White.")
     assert "For Asian, chance could explain the gap." in banner.conditions
+
+
+def test_ratios_to_different_groups_each_name_theirs():
+    table = counts(("a", "White", 2000, 1000), ("a", "Black", 2000, 200), ("a", "Asian", 40, 36))
+    (banner,) = on_top(
+        impact(pd.concat([table, counts(("b", "White", 500, 250), ("b", "Other", 500, 50))]), control="job")
+    )
+    assert "Black (0.11 against Asian)" in banner.sentence
+    assert "Other (0.20 against White)" in banner.sentence
+
+
+@pytest.mark.parametrize("control", [None, "job"])
+def test_a_comparator_from_the_data_is_allowed_for_alike_with_and_without_strata(control):
+    rows = [("White", 2000, 1000), ("Black", 1000, 420), ("Asian", 100, 60)]
+    table = counts(*((job, *row) for job in "ab" for row in rows))
+    assert "the gap is real, but it is unsure whether the true ratio is under" in said(impact(table, control=control))
+    assert said(impact(table, control=control)).startswith("For Black (0.70), ")
+    assert said(impact(table, control=control, reference={"race": "Asian"})).startswith("Adverse impact: for Black")
+
+
+def test_a_page_that_counts_fewer_ratios_than_the_terminal_says_why():
+    rows = [("White", 10, 5), ("Black", 10, 5), ("Asian", 3, 1)]
+    table = counts(*((job, *row) for job in "abc" for row in rows), ("d", "White", 10, 5), ("d", "Black", 10, 3))
+    result = impact(table, control="job")
+    assert "among the groups that are large enough to show" in said(result)
+    assert "large enough to show" not in said(result, laid_out)
+
+
+def test_a_combined_report_does_not_say_adverse_impact_twice():
+    both = combine(impact(SURE_AND_UNSURE), impact(FIREFIGHTERS))
+    assert ": Found. For Black (0.40), " in on_top(both)[0].sentence
+
+
+@pytest.mark.parametrize("rule", [{"top_count": 10}, {"top": 0.1}])
+@pytest.mark.parametrize("favorable", ["positive", "negative"])
+def test_the_opening_says_when_ties_change_a_top_list(rule, favorable):
+    def opening(scores):
+        data = {"sex": ["f", "m"] * 50, "band": scores}
+        return said(evenhand.impact(data, "sex", score="band", favorable=favorable, **rule))
+
+    assert "are 16 people, where 10 were asked for" in opening(np.repeat([1, 2], [84, 16]))
+    assert "asked for" not in opening(np.arange(100))
 
 
 def test_a_real_gap_over_four_fifths_is_not_called_under_it():
@@ -143,7 +187,7 @@ def test_an_audit_names_whole_groups_and_counts_intersections_apart():
 @pytest.mark.parametrize("hired", [0, 3])
 def test_a_page_names_the_groups_shown_whatever_a_small_one_got(job, hired):
     text = said(job(pd.concat([SURE_AND_UNSURE, counts(("a", "Sami", 3, hired))])))
-    assert "Black (0.40) and Asian (0.70)" in text
+    assert re.search(r"Black \(0.40\)( and|, [^.]+\. Less surely, for) Asian \(0.70\)", text)
     assert "Sami" not in text
 
 

@@ -96,3 +96,19 @@ def shares_of_runs(design, runs, seed=0):
     if len(design.shares) > 2 or design.only_one:  # The first pair was picked, or there is no common ratio.
         del shares["covered"]
     return shares
+
+
+def share_surely_under(ratio, runs, seed=0):
+    """How often some gap is surely under four-fifths, if three of six groups have `ratio` times the others' rate."""
+    rng = np.random.default_rng(seed)
+    job, group = np.indices((4, 6)).reshape(2, -1)
+    people = np.full(len(job), 300)
+    rates = (0.3 + 0.1 * job) * np.where(group < 3, ratio, 1)
+    hits = 0
+    for _ in range(runs):
+        data = {"job": job, "group": group, "n": people, "hired": rng.binomial(people, rates)}
+        counted = tally(data, "group", count="n", selected="hired", control="job")
+        result = across_strata(counted, "group", "positive", {}, 0.05, 1)
+        gaps = [*(gap for gap in result.pooled if gap.established), *result.single]
+        hits += any(gap.ratio.high < 0.8 for gap in gaps)
+    return hits / runs

@@ -30,8 +30,9 @@ class PooledGap(Part, frozen=True, kw_only=True):
     group: Group
     against: Group
     ratio: Estimate
+    """Without a reference, its interval allows for every pair, as in a four-fifths table."""
     difference: Estimate
-    """Both have the pair's own interval."""
+    """With the pair's own interval."""
     p_value: float | None
     established: bool
     """Whether the gap stands after allowing for every comparison."""
@@ -54,6 +55,7 @@ class StratumGap(Part, frozen=True, kw_only=True):
     against_n: int
     against_selected: int
     ratio: Estimate
+    """Its interval allows for the same."""
     p_value: float
 
 
@@ -67,6 +69,8 @@ class AcrossStrata(Part, frozen=True, kw_only=True):
     pooled: tuple[PooledGap, ...]
     """One for each group whose rate is below another's. Those that are established come first."""
     single: tuple[StratumGap, ...]
+    joint_intervals: bool = False
+    """Whether the ratios' intervals allow for what was picked from the data. In older results, each is its own."""
 
 
 def across_strata(
@@ -84,16 +88,20 @@ def across_strata(
         return AcrossStrata(by=(attribute,), strata=strata.size, comparable=0, pooled=(), single=())
 
     pooled_level = _POOLED_SHARE * alpha / looks / len(pairs)
-    single_level = (1 - _POOLED_SHARE) * alpha / looks / sum(shared[pair].sum() for pair in pairs)
+    single_tables = int(sum(shared[pair].sum() for pair in pairs))
+    single_level = (1 - _POOLED_SHARE) * alpha / looks / single_tables
+    # An interval says whether a ratio is surely under four-fifths, so it allows for all that its pair was picked from.
+    pooled_tail = alpha / 2 if attribute in reference else alpha / 2 / len(pairs)
+    single_tail = alpha / 2 / single_tables
     groups = grouping.groups()
     pooled = []
     single = []
     for pair in pairs:
         both = tables[:, list(pair)]
         names = groups[pair[0]], groups[pair[1]]
-        pooled.append(pooled_gap(both[shared[pair]], names, pooled_level, alpha))
+        pooled.append(pooled_gap(both[shared[pair]], names, pooled_level, alpha, pooled_tail))
         for stratum in np.flatnonzero(np.abs(_z_scores(both.people)) > _WORTH_TESTING).tolist():
-            if gap := _stratum_gap(both, stratum, strata.group(stratum), names, single_level, alpha):
+            if gap := _stratum_gap(both, stratum, strata.group(stratum), names, single_level, single_tail):
                 single.append(gap)
 
     surest_pooled: dict[str | None, PooledGap] = {}
@@ -108,6 +116,7 @@ def across_strata(
         comparable=int(np.any([shared[pair] for pair in pairs], axis=0).sum()),
         pooled=tuple(surest_pooled.values()),
         single=tuple(surest_single.values()),
+        joint_intervals=True,
     )
 
 
@@ -119,7 +128,7 @@ def compared_pairs(grouping: Grouping, people: Floats, reference: Mapping[str, s
     return sorted({(min(a, b), max(a, b)) for a in present for b in rivals if a != b})
 
 
-def pooled_gap(tables: Totals, names: tuple[Group, Group], level: float, alpha: float) -> PooledGap:
+def pooled_gap(tables: Totals, names: tuple[Group, Group], level: float, alpha: float, ratio_tail: float) -> PooledGap:
     """Two groups' (strata, 2, 2) tables, pooled, with the group of the lower rate first."""
     within = mantel_haenszel(tables, alpha / 2)
     if within.difference.value > 0:
@@ -132,7 +141,9 @@ def pooled_gap(tables: Totals, names: tuple[Group, Group], level: float, alpha: 
     return PooledGap(
         group=names[0],
         against=names[1],
-        ratio=estimate(common_ratio(tables, alpha / 2), "Nobody of either group was selected in the strata with both."),
+        ratio=estimate(
+            common_ratio(tables, ratio_tail), "Nobody of either group was selected in the strata with both."
+        ),
         difference=estimate(within.difference),
         p_value=finite(within.p_value),
         established=bool(established),
@@ -150,7 +161,7 @@ def _z_scores(cells: Floats) -> Floats:
 
 
 def _stratum_gap(
-    tables: Totals, stratum: int, name: Group, names: tuple[Group, Group], level: float, alpha: float
+    tables: Totals, stratum: int, name: Group, names: tuple[Group, Group], level: float, tail: float
 ) -> StratumGap | None:
     """One stratum's gap, if Fisher's test passes at `level`, and where rows share ids the z test does too."""
     selected = tables.people[stratum, :, 0]
@@ -165,7 +176,7 @@ def _stratum_gap(
             return None
         p_value = max(p_value, allowing_for_ids)
     low, high = np.argsort(selected / people).tolist()
-    rates = share_of(hits, misses, alpha / 2)
+    rates = share_of(hits, misses, tail)
     return StratumGap(
         stratum=name,
         group=names[low],

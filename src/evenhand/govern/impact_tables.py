@@ -76,7 +76,7 @@ class ImpactGap(Part, frozen=True, kw_only=True):
     against: Group
     """The group that it is most surely below."""
     ratio: Estimate
-    """With the pair's own interval."""
+    """Its interval allows for every pair."""
     verdict: IntervalVerdict
     """Whether the ratio is under four-fifths, allowing for every pair."""
 
@@ -167,9 +167,7 @@ class TableMaker:
             joint = rates
         else:
             top = int(np.argmax(np.where(has_ratio, selected / people, -1)))
-            # The highest group is picked from the data, so the ratios' intervals allow for every pair.
-            tail = min(float(pair_tail(self.alpha, len(groups))), self.alpha / 2)
-            joint = share_of(hits, misses, tail)
+            joint = share_of(hits, misses, tail_for_every_pair(self.alpha, len(groups)))
         ratios = joint / joint[[top]]
         below = below_four_fifths(selected, people, top)
 
@@ -194,8 +192,13 @@ class TableMaker:
                 row = _with_arithmetic(row, bool(below[i]), own, _Selection(selected[top], people[top]), unknown)
                 row = _with_tests(row, hits[[i, top]], misses[[i, top]])
             rows.append(row)
-        gaps = () if wanted in groups else _hidden_gaps(rows, top, rates, joint)
+        gaps = () if wanted in groups else _hidden_gaps(rows, top, joint)
         return changed(empty, reference=groups[top], groups=tuple(rows), gaps=gaps)
+
+
+def tail_for_every_pair(alpha: float, groups: int) -> float:
+    """The error rate for each end of a ratio's interval, where the group to compare with is picked from the data."""
+    return min(float(pair_tail(alpha, groups)), alpha / 2)
 
 
 def against_highest(table: ImpactTable, compared: int, alpha: float, design_effect: Floats | None) -> ImpactTable:
@@ -209,7 +212,7 @@ def against_highest(table: ImpactTable, compared: int, alpha: float, design_effe
     scale = 1 if design_effect is None else design_effect
     hits, misses = Totals.counted(selected / scale), Totals.counted((people - selected) / scale)
     top = int(np.argmax(selected / people))
-    joint = share_of(hits, misses, min(float(pair_tail(alpha, compared)), alpha / 2))
+    joint = share_of(hits, misses, tail_for_every_pair(alpha, compared))
     ratios = joint / joint[[top]]
     below = below_four_fifths(selected, people, top)
     rows = []
@@ -226,11 +229,11 @@ def against_highest(table: ImpactTable, compared: int, alpha: float, design_effe
             else:
                 row = changed(row, z=None, p_value=None, fisher_p_value=None)
         rows.append(row)
-    gaps = _hidden_gaps(rows, top, share_of(hits, misses, alpha / 2), joint)
+    gaps = _hidden_gaps(rows, top, joint)
     return changed(table, reference=table.groups[top].group, groups=tuple(rows), gaps=gaps)
 
 
-def _hidden_gaps(rows: Sequence[ImpactRow], top: int, rates: Bounds, joint: Bounds) -> tuple[ImpactGap, ...]:
+def _hidden_gaps(rows: Sequence[ImpactRow], top: int, joint: Bounds) -> tuple[ImpactGap, ...]:
     """Where the highest rate rests on few people, a group below four-fifths of it may be more surely below another."""
     rivals = np.argsort(-joint.low, kind="stable")[:_MOST_RIVALS]
     gaps = []
@@ -245,7 +248,7 @@ def _hidden_gaps(rows: Sequence[ImpactRow], top: int, rates: Bounds, joint: Boun
                 ImpactGap(
                     group=row.group,
                     against=rows[surest].group,
-                    ratio=estimate(rates[i] / rates[surest]),
+                    ratio=estimate(joint[i] / joint[surest]),
                     verdict=verdict(None, float(ceilings.min()), at_least=FOUR_FIFTHS),
                 )
             )

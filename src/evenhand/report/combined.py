@@ -25,6 +25,7 @@ from evenhand.report.blocks import (
     walk,
 )
 from evenhand.report.next_steps import advice_blocks
+from evenhand.report.phrasing import capital
 from evenhand.report.sheets import SETTINGS, Row, all_sheets, sheet_of_rows
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.result import Result
@@ -158,7 +159,10 @@ def _answer(result: Result, part: Document, title: str) -> Banner:
     if isinstance(result, Gate) and first.verdict != "pass" and conditions:
         found = []  # Its conditions give the same figures.
     verdict = next((banner.verdict for banner in banners if banner.verdict), "")
-    return Banner(verdict, f"{title}: {first.sentence}", [*conditions, *found])
+    sentence = first.sentence
+    if sentence.startswith(f"{part.title}: "):  # The verdict is also the report's name, which would stand twice.
+        sentence = f"Found. {capital(sentence.removeprefix(f'{part.title}: '))}"
+    return Banner(verdict, f"{title}: {sentence}", [*conditions, *found])
 
 
 def _lead(blocks: Sequence[Block]) -> Text:

@@ -50,6 +50,13 @@ class ImpactReport:
         """Whether a table's ratios have wider intervals than each pair alone would have."""
         return len(table.groups) > 2 and not _is_reference(self, table.reference)
 
+    def among_those_shown(self) -> str:
+        """Words for a count of ratios in the strata's tables, if a page withholds some of their rows."""
+        tables = [table for table in self.impact.tables if table.rule == "four_fifths" and table.stratum]
+        shown = sum(table.people for table in tables)
+        is_whole = self.impact.total is None or shown == self.impact.total * len(self.overall)
+        return "" if is_whole else ", among the groups that are large enough to show"
+
     def stratum(self, stratum: Group | None) -> str:
         """As in "job: clerk"."""
         named = (stratum or {}).items()
@@ -101,7 +108,11 @@ def unsure_pooled_gaps(report: ImpactReport) -> list[RateGap]:
 
 def single_gaps(report: ImpactReport) -> list[RateGap]:
     """The gaps that stand in one stratum alone."""
-    return gravest_first([_single_gap(report, gap) for across in report.impact.across_strata for gap in across.single])
+    gaps = []
+    for across in report.impact.across_strata:
+        caution = f"That allows for every pair of groups in every {report.control}." if across.joint_intervals else ""
+        gaps += [replace(_single_gap(report, gap), caution=caution) for gap in across.single]
+    return gravest_first(gaps)
 
 
 def _side(report: ImpactReport, table: ImpactTable | None, group: Group | None) -> Side:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evenhand.data.cutoffs import is_far
 from evenhand.errors import plural
 from evenhand.govern.impact_tables import ImpactRow
 from evenhand.govern.membership import InferredGroup
@@ -80,7 +81,27 @@ def _banner(report: ImpactReport, gaps: Sequence[RateGap]) -> Banner:
         if gaps and not any(gap.control for gap in gaps):
             conditions.append(f"Taking every {report.control} together, no gap within them stands out from chance.")
         conditions += [*ignoring_strata(report), *only_in_some_stratum(report, gaps)]
-    return Banner(first.verdict, first.sentence, [*conditions, *_not_looked_at(report)])
+    return Banner(first.verdict, first.sentence, [*_other_length(report), *conditions, *_not_looked_at(report)])
+
+
+def _other_length(report: ImpactReport) -> list[str]:
+    """That a top list is far from the length that its name gives it."""
+    impact, top = report.impact, report.impact.settings.top
+    if impact.total is None or impact.selected is None:
+        return []
+    if impact.lists:
+        asked = sum(min(one.asked, one.n) for one in impact.lists)
+    elif top is not None:
+        asked = top * impact.total
+    else:
+        return []
+    listed = impact.selected if impact.settings.favorable == "positive" else impact.total - impact.selected
+    if abs(listed - asked) < 1 or not is_far(listed / impact.total, asked / impact.total):
+        return []
+    return [
+        f"Equal scores get the same decision, so those {report.words.decision} are {report.counted.number(listed)}, "
+        f"where {asked:,.0f} were asked for. Every figure is for those {listed:,}."
+    ]
 
 
 def _compared(report: ImpactReport) -> list[tuple[str, ImpactRow]]:

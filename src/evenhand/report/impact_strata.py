@@ -51,6 +51,8 @@ def _pooled_table(report: ImpactReport, across: AcrossStrata) -> Table:
         f"and Haenszel's method. {across.comparable:,} of {across.strata:,} hold two groups to compare. Each group is "
         "set against the one that it is most surely below. The last column allows for every comparison."
     )
+    if across.joint_intervals and len(across.pooled) > 1 and across.by[0] not in report.impact.settings.reference:
+        caption += " The pairs were picked from the data, so the ratios' intervals allow for every pair."
     return Table([*header, "Shortfall", "Could be chance"], rows, caption, labels=2)
 
 
@@ -71,8 +73,8 @@ def _each_alone(report: ImpactReport, across: AcrossStrata) -> str:
         return text
     kind = "other ratio" if standing else "ratio"
     return (
-        f"{text} {plural(others, f'{kind} is', f'{kind}s are')} under four-fifths within some {control}, but among so "
-        "many comparisons each alone could be chance."
+        f"{text} {plural(others, f'{kind} is', f'{kind}s are')} under four-fifths within some {control}"
+        f"{report.among_those_shown()}, but among so many comparisons each alone could be chance."
     )
 
 

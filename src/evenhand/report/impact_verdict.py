@@ -32,8 +32,7 @@ def on_gaps(report: ImpactReport, gaps: Sequence[RateGap]) -> Banner:
 
     statements = []
     if under:
-        whom, other = _sides([gap.by_the_rule or gap for gap in under])
-        statements.append(f"for {whom}, {share} is under four-fifths of {other}.")
+        statements.append(_under_four_fifths(under, share))
     if over:
         whom, other = _sides(over)
         statements.append(f"for {whom}, {share} is lower than {other}, but not under four-fifths of it.")
@@ -42,6 +41,18 @@ def on_gaps(report: ImpactReport, gaps: Sequence[RateGap]) -> Banner:
     if gravest is Evidence.SURELY_UNDER:
         return Banner(gravest.tone, f"Adverse impact: {statements[0]}", [*conditions, _NO_PROOF])
     return Banner(gravest.tone, sentence, conditions)
+
+
+def _under_four_fifths(gaps: Sequence[RateGap], share: str) -> str:
+    """One statement names them all. Where some are surely under, the rest stand apart, so as not to seem so too."""
+    sure = [gap.by_the_rule or gap for gap in gaps if gap.evidence is Evidence.SURELY_UNDER]
+    unsure = [gap.by_the_rule or gap for gap in gaps if gap.evidence is not Evidence.SURELY_UNDER]
+    whom, other = _sides(sure or unsure)
+    statement = f"for {whom}, {share} is under four-fifths of {other}."
+    if sure and unsure:
+        whom, other = _sides(unsure)
+        statement += f" Less surely, for {whom} it is under four-fifths of {other}."
+    return statement
 
 
 def _is_under(gap: RateGap) -> bool:
@@ -60,14 +71,16 @@ def _sides(gaps: Sequence[RateGap]) -> tuple[str, str]:
     """The groups with their ratios, and whose rate those are to. A place that they all share is given once."""
     places = {_place(gap) for gap in gaps}
     shared = places.pop() if len(places) == 1 else ""
+    others = {gap.other.name for gap in gaps}
     names = []
     for gap in gaps:
-        remark = f", {_place(gap)}" if _place(gap) and not shared else ""
+        remark = f" against {gap.other.name}" if len(others) > 1 else ""
+        if _place(gap) and not shared:
+            remark += f", {_place(gap)}"
         if gap.ratio.value == 0 and gap.n:
             remark += f": none of {gap.n:,}"
         names.append(with_ratio(gap.own.name, gap.ratio.value, remark))
-    others = {gap.other.name for gap in gaps}
-    other = f"that for {others.pop()}" if len(others) == 1 else "that of the group each is compared with"
+    other = f"that for {others.pop()}" if len(others) == 1 else "that for the other group"
     return every_group(names), f"{other}, {shared}" if shared else other
 
 
@@ -137,6 +150,6 @@ def only_in_some_stratum(report: ImpactReport, gaps: Sequence[RateGap]) -> list[
     if len(under) > _MOST_STRATA_NAMED:
         which = plural(len(under), "", "ratios of other groups are" if named else "ratios are")
     return [
-        f"In the tables of each {report.control}, {which} under four-fifths. Allowing for every comparison, chance "
-        "could explain that."
+        f"In the tables of each {report.control}, {which} under four-fifths{report.among_those_shown()}. Allowing "
+        "for every comparison, chance could explain that."
     ]

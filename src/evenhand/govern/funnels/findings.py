@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from evenhand.assess.auditing.strata import tables_by_stratum
 from evenhand.data.tally import Tally
 from evenhand.govern.funnels.results import FunnelFinding
 from evenhand.govern.impact_strata import compared_pairs, pooled_gap
+from evenhand.govern.impact_tables import tail_for_every_pair
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Grouping
 from evenhand.parts import changed
@@ -30,6 +33,10 @@ def step_findings(
     pooled = tables.sum(0)
     strict = share_of(pooled[:, 0], pooled[:, 1], level / 2)
     rates = share_of(pooled[:, 0], pooled[:, 1], alpha / 2)
+    present = [groups[i] for i in np.flatnonzero(grouping.known & (sizes.sum(0) > 0)).tolist()]
+    has_reference = any(group.items() <= reference.items() for group in present)
+    # A finding's ratio has the interval that the step's table would give it.
+    joint = rates if has_reference else share_of(pooled[:, 0], pooled[:, 1], tail_for_every_pair(alpha, len(present)))
 
     def finding(own: int, other: int) -> FunnelFinding:
         return FunnelFinding(
@@ -39,7 +46,7 @@ def step_findings(
             against=groups[other],
             rate=estimate(rates[own]),
             against_rate=estimate(rates[other]),
-            ratio=estimate(rates[own] / rates[other]),
+            ratio=estimate(joint[own] / joint[other]),
             within_strata=None,
             shortfall=float((rates.value[other] - rates.value[own]) * sizes[:, own].sum()),
         )
@@ -53,7 +60,9 @@ def step_findings(
             if ceiling < 0:
                 by_ceiling.append((ceiling, finding(own, other)))
         elif shared.any():
-            gap = pooled_gap(tables[:, [first, second]][shared], (groups[first], groups[second]), level, alpha)
+            gap = pooled_gap(
+                tables[:, [first, second]][shared], (groups[first], groups[second]), level, alpha, alpha / 2
+            )
             if gap.established:
                 found = finding(groups.index(gap.group), groups.index(gap.against))
                 found = changed(found, within_strata=gap.difference, shortfall=gap.shortfall)
