@@ -213,3 +213,40 @@ def test_rows_that_are_said_to_be_applications_are_left_out_one_by_one(applicati
     about = ABOUT | {"reasons": {"Year": "Earlier."}}
     summary = evenhand.law144(rows, rows="applications", where={"Year": 2025}, **LAW | {"about": about}, **CUT)
     assert summary.rates[0].left_out[0].n == 100
+
+
+@pytest.fixture
+def retests(applications):
+    """Half took the test again, and the rows are in no order."""
+    rng = np.random.default_rng(1)
+    again = applications[:200].assign(Score=rng.integers(30, 90, 200), Day="2026-03-01")
+    no_score_yet = applications.assign(Score=np.nan, Day="2026-04-01")
+    return pd.concat([applications.assign(Day="2026-02-01"), again, no_score_yet]).sample(frac=1, random_state=0)
+
+
+@pytest.mark.parametrize("form", ["frame", "file"])
+@pytest.mark.parametrize(
+    ("rule", "date", "keep"),
+    [("highest", None, "last"), ("lowest", None, "first"), ("latest", "Day", "last"), ("earliest", "Day", "first")],
+)
+def test_a_rule_picks_one_of_several_scores(retests, rule, date, keep, form, tmp_path):
+    picked = retests.dropna().sort_values(date or "Score").drop_duplicates(BY, keep=keep)
+    retests.to_csv(tmp_path / "retests.csv", index=False)
+    data = retests if form == "frame" else tmp_path / "retests.csv"
+    summary = evenhand.law144(data, application=BY, retest=rule, retest_date=date, **LAW, **CUT)
+    assert summary.rates == evenhand.law144(picked, **LAW, **CUT).rates
+    assert f"several scores, the {rule} counts" in summary.to_markdown()
+
+
+@pytest.mark.parametrize(
+    ("day", "options", "message"),
+    [
+        ("2026-02-01", {}, "--retest highest"),
+        ("2026-02-01", {"retest": "latest"}, "--retest-date"),
+        ("2026-02-01", {"retest": "latest", "retest_date": "Day"}, "two scores on one day"),
+        ("", {"retest": "latest", "retest_date": "Day"}, "order is not known"),
+    ],
+)
+def test_retests_that_no_rule_settles_are_refused(retests, day, options, message):
+    with pytest.raises(InputError, match=message):
+        evenhand.impact(retests.assign(Day=day), "Sex", application=BY, **options, **CUT)

@@ -60,6 +60,18 @@ Rows = Annotated[
         rich_help_panel="Columns",
     ),
 ]
+Retest = Annotated[
+    str | None,
+    typer.Option(
+        metavar="RULE",
+        help="Which of an application's scores counts: highest, lowest, latest or earliest.",
+        rich_help_panel="Columns",
+    ),
+]
+RetestDate = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="The dates that latest and earliest go by.", rich_help_panel="Columns"),
+]
 TopCount = Annotated[
     list[str] | None,
     typer.Option(

@@ -25,6 +25,8 @@ def command(
     top_within: categories.TopWithin = None,
     application: categories.Application = None,
     rows: categories.Rows = None,
+    retest: categories.Retest = None,
+    retest_date: categories.RetestDate = None,
     probability: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Each person's chance of being in a group.")
     ] = None,
@@ -39,6 +41,8 @@ def command(
         "min_share": min_share,
         "application": application,
         "rows": rows,
+        "retest": retest,
+        "retest_date": retest_date,
         "probabilities": probability,
     }
     own |= {"ethnicity": ethnicity, "eeo1": eeo1, **categories.meanings(sex_value, race_value, ethnicity_value)}

@@ -15,6 +15,7 @@ from evenhand.data.history_exclusions import checked_exclusions
 from evenhand.data.memory import MemorySource
 from evenhand.data.outcomes import answer_of, as_outcome, read_outcome
 from evenhand.data.repeats import PLAINLY, comparable, first_filled, id_key, repeats_in, requisitions_among
+from evenhand.data.retests import Retest, retest_sentence
 from evenhand.data.same import renamed
 from evenhand.data.selection import Selection, without_values
 from evenhand.data.source import Source
@@ -29,7 +30,13 @@ Merger = Callable[[Factor, Ints], Factor]
 
 
 def as_applications(
-    source: Source, columns: Columns, application: Names, rows: str | None, *, publishes: bool = False
+    source: Source,
+    columns: Columns,
+    application: Names,
+    rows: str | None,
+    retest: Retest | None,
+    *,
+    publishes: bool = False,
 ) -> tuple[Source, list[str]]:
     """The table with one row for each application, and lines on how it was read.
 
@@ -43,9 +50,11 @@ def as_applications(
     if rows == "reached" and not by:
         raise InputError(f"Say which rows of the history belong together: {option('application', 'Candidate ID')}")
     if by:
-        merged = Applications(source, columns, by, is_history=rows == "reached")
+        merged = Applications(source, columns, by, is_history=rows == "reached", retest=retest)
         lines = [merged.line]
-        if rows == "reached":
+        if retest:
+            lines.append(retest_sentence(retest.rule))
+        if rows == "reached" or retest:
             merged.refuse_several_jobs(by)
         if rows == "reached" and columns.decision is not None:
             lines.append(f'An application\'s "{columns.decision}" is positive if that of any of its rows is.')
@@ -122,6 +131,8 @@ class Applications(MemorySource):
         an `exclude`, if any of its rows does.
     mergers
         For some columns, a rule of the caller's own.
+    retest
+        Which score counts, if they may differ.
     """
 
     def __init__(
@@ -132,7 +143,9 @@ class Applications(MemorySource):
         *,
         is_history: bool,
         mergers: Mapping[str, Merger] | None = None,
+        retest: Retest | None = None,
     ) -> None:
+        self._retest = retest
         self._below, self._options, self._by, self._is_history = _everyone(source), columns, by, is_history
         self._before_missing = source.selection.before_missing if source.selection else source
         self._mergers = {fold(name): merger for name, merger in (mergers or {}).items()}
@@ -237,12 +250,14 @@ class Applications(MemorySource):
         return Factor(key.codes[rows], key.levels)
 
     def _merged_numbers(self, name: str) -> Any:
-        """A score must agree exactly. An age need only stay in its range."""
+        """A score must agree exactly, unless a rule picks one. An age need only stay in its range."""
         numbers, dtype = self._below.fetch([], [name])[1][name], self._below.dtype(name)
         compared = numbers
         if name in self._options.bins and name != self._options.score:
             edges = [at_precision(edge, dtype) for edge in self._options.bins[name]]
             compared = np.where(np.isnan(numbers), np.nan, np.searchsorted(edges, numbers, side="right"))
+        if self._retest and name == self._options.score:
+            compared = np.where(self._retest.counts(self._below, numbers, self.application), numbers, np.nan)
         merged = numbers[self._agreed_rows(name, compared)]
         return merged.astype(np.float32) if dtype == "float32" else merged
 
@@ -302,6 +317,13 @@ class Applications(MemorySource):
             fix = (
                 f"If it is a status that changes, add {option('rows', 'reached')}: an application then has each status "
                 "that any of its rows has, so one row with a positive decision makes it positive."
+            )
+        if name == columns.score and self._retest:
+            fix = f"Otherwise they have two scores on one day. Correct them, or give {flags('retest', 'highest')}."
+        elif name == columns.score:
+            fix = (
+                f"If they are retests, say which score counts: {option('retest', 'highest')}, or "
+                f"{flags('retest', 'latest')} {flags('retest_date', 'COLUMN')}."
             )
         raise InputError(
             f'Rows with the same {listing(self._by)} disagree on "{name}" for {plural(clashing, "application")}, '

@@ -15,6 +15,7 @@ from evenhand.data.columns import Columns, Names, check_beside_probabilities, na
 from evenhand.data.counting import tally_of
 from evenhand.data.options import Options
 from evenhand.data.probabilities import probability_lines
+from evenhand.data.retests import Retest
 from evenhand.data.rows import load_rows
 from evenhand.data.shortlists import ListRule, Shortlist, TopCount, shortlisted
 from evenhand.data.source import Source
@@ -48,6 +49,8 @@ class ImpactSettings(ShortlistSettings, frozen=True, kw_only=True):
     confidence: float
     min_share: float
     application: tuple[str, ...] = ()
+    retest: str | None = None
+    retest_date: str | None = None
     reference: Mapping[str, str] = {}
     """The known groups that were named to compare with."""
 
@@ -118,6 +121,8 @@ def impact(
     top_within: Names = None,
     application: Names = None,
     rows: str | None = None,
+    retest: str | None = None,
+    retest_date: str | None = None,
     confidence: float = 0.95,
     **options: Unpack[Options],
 ) -> Impact:
@@ -149,6 +154,10 @@ def impact(
     rows : {"applications", "reached"}
         "applications" says that each row is one, though a column named like a person's id repeats. "reached", with
         `application`, is for a history: the decision is positive, and `where` or `exclude` matches, if any row's does.
+    retest : {"highest", "lowest", "latest", "earliest"}
+        With `application`, which score counts where there are several.
+    retest_date : str
+        The column of dates that "latest" and "earliest" go by.
     probabilities : list of str
         Columns with each person's chance of being in a group, such as BISG's. They are compared with the
         largest, or with `reference={"probabilities": "p_white"}`.
@@ -178,6 +187,7 @@ def impact(
     compared = [name for name in map(columns.spelled, names_of(groups)) if name not in columns.tags]
     _refuse_unusable(columns, law, chances, min_share)
     list_rule = ListRule.of(columns, top_count, top_within)
+    retest_rule = Retest.of(columns, application, retest, retest_date)
     scheme = None
     if eeo1 or ethnicity or len(races) > 1 or sex_values or race_values or ethnicity_values:
         values = {"sex": sex_values, "race": race_values, "ethnicity": ethnicity_values}
@@ -191,13 +201,15 @@ def impact(
         min_share=min_share,
         probabilities=chances,
         application=names_of(application),
+        retest=retest,
+        retest_date=retest_date,
         **(list_rule.settings if list_rule else {}),
     )
     if scheme:
         columns = scheme.counting(columns)
-    source = open_table(data, columns, [*chances, *names_of(application), *names_of(top_within)])
+    source = open_table(data, columns, [*chances, *names_of(application), *names_of(top_within), retest_date])
     files = tuple(source.files())
-    source, on_rows = as_applications(source, replace(columns, probabilities=chances), application, rows)
+    source, on_rows = as_applications(source, replace(columns, probabilities=chances), application, rows, retest_rule)
     lists: tuple[Shortlist, ...] = ()
     if list_rule:
         listed = shortlisted(source, columns, list_rule)

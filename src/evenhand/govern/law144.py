@@ -12,6 +12,7 @@ from evenhand.data.column_settings import ShortlistSettings
 from evenhand.data.columns import Columns, Names, names_of, refuse_others
 from evenhand.data.eeo1_words import RACES, SEXES
 from evenhand.data.options import JOBS, Options
+from evenhand.data.retests import Retest
 from evenhand.data.shortlists import ListRule, TopCount
 from evenhand.data.table import open_table
 from evenhand.data.values import fold
@@ -81,6 +82,8 @@ class Law144Settings(ShortlistSettings, frozen=True, kw_only=True):
     favorable: str
     min_share: float
     application: tuple[str, ...] = ()
+    retest: str | None = None
+    retest_date: str | None = None
 
 
 class Law144(Record, frozen=True, kw_only=True, tag="law144"):
@@ -118,6 +121,8 @@ def law144(
     ethnicity_values: Mapping[Any, str] | None = None,
     application: Names = None,
     rows: str | None = None,
+    retest: str | None = None,
+    retest_date: str | None = None,
     **options: Unpack[Options],
 ) -> Law144:
     """The summary of results that New York City's Local Law 144 has an employer publish.
@@ -126,7 +131,7 @@ def law144(
     ----------
     sex, race, ethnicity, sex_values, race_values, ethnicity_values, favorable, min_share, application, rows
         As in `evenhand.impact`. The categories are always those of the EEO-1 report.
-    top_count, top_within
+    top_count, top_within, retest, retest_date
         As in `evenhand.impact`. The summary states the rule.
     about : path or dict
         A TOML file, or its entries: `tool`, `auditor`, `audit_date`, `in_use_since`, `data_source` and
@@ -153,10 +158,11 @@ def law144(
     columns = replace(Columns.of(groups=[sex, *names_of(race), *names_of(ethnicity)], **options), job="law144")
     _refuse_unused_reasons(stated, columns, min_share)
     list_rule = ListRule.of(columns, top_count, top_within)
+    retest_rule = Retest.of(columns, application, retest, retest_date)
     list_options = list_rule.settings if list_rule else {}
-    source = open_table(data, columns, [*names_of(application), *names_of(top_within)])
+    source = open_table(data, columns, [*names_of(application), *names_of(top_within), retest_date])
     files = tuple(source.files())
-    source, on_rows = as_applications(source, columns, application, rows, publishes=True)
+    source, on_rows = as_applications(source, columns, application, rows, retest_rule, publishes=True)
     found = [
         impact(
             source,
@@ -183,7 +189,13 @@ def law144(
     return Law144(
         **heading(Input(files=files), dict.fromkeys(notes)),
         settings=Law144Settings.of(
-            columns, favorable=favorable, min_share=min_share, application=names_of(application), **list_options
+            columns,
+            favorable=favorable,
+            min_share=min_share,
+            application=names_of(application),
+            retest=retest,
+            retest_date=retest_date,
+            **list_options,
         ),
         about=stated,
         rates=rates,

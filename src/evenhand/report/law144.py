@@ -3,6 +3,7 @@
 import datetime
 from decimal import ROUND_HALF_UP, Decimal
 
+from evenhand.data.retests import retest_sentence
 from evenhand.errors import plural
 from evenhand.govern.law144 import Category, CategoryTable, Law144, Rates
 from evenhand.output import PathLike
@@ -173,6 +174,8 @@ def _definitions(summary: Law144) -> Section:
         "A category is unknown if the applicant gave no answer, or one that is none of these categories.",
         "In a category with few applicants, one person can change the rate and the ratio a great deal.",
     ]
+    if summary.settings.retest:
+        items.append(retest_sentence(summary.settings.retest))
     return Section("How to read the figures", [Items(items)])
 
 
