@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import evenhand
 from evenhand.data import memory
 from evenhand.data.memory import MemorySource
 
@@ -31,3 +32,10 @@ def test_later_queries_count_the_same_without_coding_again(levels, dtype, fetche
 def test_when_agrees_with_numpy(then, otherwise):
     condition = np.array([True, False, True])
     assert memory.when(condition, then, otherwise).tolist() == np.where(condition, then, otherwise).tolist()
+
+
+@pytest.mark.parametrize("blanks", [300, 3000])
+def test_blanks_that_are_separate_objects_are_one_missing_value(blanks):
+    sex = pd.Series(["f", "m"] * 50 + [float("nan") for _ in range(blanks)], dtype=object)
+    result = evenhand.audit(pd.DataFrame({"sex": sex, "hired": 1}), "sex", decision="hired")
+    assert {entry.group["sex"]: entry.n for entry in result.groups} == {"f": 50, "m": 50, None: blanks}

@@ -337,9 +337,15 @@ def _few_numbers(values: Floats) -> Factor:
 
 
 def _flat(levels: list[Any]) -> list[Any]:
-    """The levels, unless one is a collection, whose text would depend on the order of its items."""
-    if any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, levels))):
+    """The levels, unless one is a collection, whose text would depend on the order of its items.
+
+    A column that was unpickled has a new NaN for each blank. No two of those are equal, so they become one object.
+    """
+    kinds = set(map(type, levels))
+    if any(issubclass(kind, _COLLECTIONS) for kind in kinds):
         raise _NestedError
+    if any(issubclass(kind, float) for kind in kinds):
+        return [math.nan if isinstance(level, float) and math.isnan(level) else level for level in levels]
     return levels
 
 
