@@ -31,7 +31,7 @@ def test_a_difference_is_bounded_on_both_sides_of_the_reference(tmp_path):
     monitor = Monitor(policy(TEN_POINTS, reference={"g": "b"}), tmp_path / "store.db")
     status = monitor.add(batch(a=0.9, b=0.6, c=0.8, d=0.3, e=0.55), "2027-01")
     assert pairs(status) == [("a", "b"), ("c", "b"), ("d", "b")]
-    assert "for a is more than 0.1 above that for b" in status.to_html()
+    assert "for a is more than 10 points above that for b" in status.to_html()
 
 
 def test_a_drift_is_told_and_explained_against_the_reference(tmp_path):

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 command = typer.Typer(
     help="Follow a model in production. Exits with 0, with 1 for an open breach, or with 3 for any other open alert."
 )
-_SHARED = ("policy", "store", "webhook", "prometheus", *OUTPUT)
+_SHARED = ("policy", "store", "webhook", "webhook_warnings", "prometheus", *OUTPUT)
 
 
 def _run(job: "Callable[[Monitor], Status]", files: list[str], settings: Mapping[str, Any]) -> None:
@@ -26,8 +26,9 @@ def _run(job: "Callable[[Monitor], Status]", files: list[str], settings: Mapping
         require("prometheus_client", "prometheus")  # before anything is stored
     store = StoreLocation.of(settings["store"])
     inputs = [*files, settings["policy"], store.file, settings.get("join")]
+    own = taken(settings, "webhook", "webhook_warnings", "withhold_under")
     status = deliver(
-        lambda policy: job(evenhand.Monitor(policy, store, **taken(settings, "webhook", "withhold_under"))),
+        lambda policy: job(evenhand.Monitor(policy, store, **own)),
         inputs,
         taken(settings, "policy", *OUTPUT),
         "Counting",

@@ -115,6 +115,7 @@ _OPTIONS = {
         "A SQLite file, or postgresql://... The default is $EVENHAND_STORE.",
     ),
     "webhook": _option("Output", "--webhook", _Text, "URL", "Post each alert here as JSON."),
+    "webhook_warnings": _option("Output", "--webhook-warnings", bool, None, "Post each warning there too.", False),
     "prometheus": _option(
         "Output", "--prometheus", _Text, "PATH", "Write metrics for Prometheus's text-file collector."
     ),

@@ -4,7 +4,7 @@ import datetime
 import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -23,14 +23,33 @@ from evenhand.monitor import history, wording
 from evenhand.monitor.alerts import Alert, AlertEvent
 from evenhand.monitor.conditions import Condition, LimitCondition, PlainCondition, review_condition
 from evenhand.monitor.freshness import last_arrival
+from evenhand.monitor.onset import dating, onset_of
+from evenhand.monitor.renaming import follow_renames
 from evenhand.monitor.rereading import read_batches
+from evenhand.monitor.state import is_of_another_policy
 from evenhand.monitor.store import Batch, Store
 from evenhand.parts import changed
 
 _WINDOW = 60
 """The most batches, on each side of a change, that explain an alert."""
+_LONGEST_SEARCH = 366
+"""The most batches before an alert in which the start of its change is looked for."""
 _ANNOUNCED = "announced"
 """The store's setting that lists the alerts whose opening was queued, and whose recovery was not."""
+
+
+class _Split(NamedTuple):
+    """The batches on each side of a change, and why the gap moved between them."""
+
+    before: list[Batch]
+    after: list[Batch]
+    explanation: Explanation | None
+    remark: str
+
+    @property
+    def is_level(self) -> bool:
+        """Whether nothing surely changed. An alarm dates a start even then, and advice on a change would mislead."""
+        return not self.before or (self.explanation is not None and not _moved(self.explanation))
 
 
 @dataclass(frozen=True)
@@ -47,16 +66,8 @@ class AlertBook:
 
         `sparing` has the kinds and the keys that the conditions say nothing of, so those alerts stay as they are.
         """
-        now = {condition.key: condition for condition in [*conditions, *self._reviews_due()]}
+        now = self.close_ended(conditions, latest, sparing=sparing)
         lasting = self.store.lasting_alert_ids()
-        for key, alert_id in list(lasting.items()):
-            if key not in now and (key in sparing or self.store.alert(alert_id).kind in sparing):
-                continue
-            if key not in now and self._outlasts_its_evidence(self.store.alert(alert_id), now.values()):
-                continue
-            if key not in now or self._names_another_pair(alert_id, now[key]):
-                del lasting[key]
-                self.store.recover_alert(alert_id, latest)
         for key, condition in now.items():
             if key not in lasting and condition.opens and self._is_ripe(condition):
                 if isinstance(condition, LimitCondition):
@@ -66,6 +77,30 @@ class AlertBook:
                 self.store.add_alert(key, alert)
         if self.has_webhook:
             self._announce()
+
+    def close_ended(
+        self, conditions: Iterable[Condition], latest: str, *, sparing: Collection[str] = ()
+    ) -> dict[str, Condition]:
+        """The first half of `update`. Returns all that is amiss, by key."""
+        now = {condition.key: condition for condition in [*conditions, *self._reviews_due()]}
+        is_edited = self.policy_is_edited()
+        if is_edited:
+            follow_renames(self.store, self.policy, now)
+        for key, alert_id in self.store.lasting_alert_ids().items():
+            if key in now and not self._names_another_pair(alert_id, now[key]):
+                continue
+            alert = self.store.alert(alert_id)
+            is_spared = key in sparing or alert.kind in sparing
+            if key not in now and (is_spared or self._outlasts_its_evidence(alert, now.values())):
+                continue
+            if is_edited and not (alert.kind == "review_due" and self._is_reviewed()):
+                self.store.rewrite_alert(key, changed(alert, closed_by_policy=True))
+            self.store.recover_alert(alert_id, latest)
+        return now
+
+    def policy_is_edited(self) -> bool:
+        """Whether the alerts were last brought up to date under another policy."""
+        return is_of_another_policy(self.store.state(), self.policy.sha256)
 
     def _outlasts_its_evidence(self, alert: Alert, conditions: Iterable[Condition]) -> bool:
         """Whether a breach from an earlier release stays open, although today's alarms would not have raised it yet.
@@ -131,7 +166,7 @@ class AlertBook:
         told = self._told_of()
         lasting = set(self.store.lasting_alert_ids().values())
         for alert_id in sorted(told - lasting):
-            self._queue("recovered", alert_id)
+            self._queue("closed" if self.store.alert(alert_id).closed_by_policy else "recovered", alert_id)
         for alert_id in sorted(lasting - told):
             self._queue("opened", alert_id)
         self.store.set_setting(_ANNOUNCED, json.dumps(sorted(lasting)))
@@ -141,17 +176,21 @@ class AlertBook:
         try:
             told = msgspec.json.decode(self.store.setting(_ANNOUNCED) or "null", type=set[int])
         except msgspec.DecodeError:
-            events = self.store.waiting_events().values()
+            events = [event for event in self.store.waiting_events().values() if isinstance(event, AlertEvent)]
             return {event.alert.id for event in events} & set(self.store.lasting_alert_ids().values())
         return {alert_id for alert_id in told if 0 < alert_id < self.store.next_alert_id()}
 
-    def _queue(self, event: Literal["opened", "recovered"], alert_id: int) -> None:
+    def _queue(self, event: Literal["opened", "recovered", "closed"], alert_id: int) -> None:
         alert = self._judged(self.store.alert(alert_id))
         self.store.add_event(AlertEvent(event=event, model=self.policy.model.name, alert=alert))
 
     def _reviews_due(self) -> list[PlainCondition]:
         roles = [role for role in dict.fromkeys(self.policy.review.roles) if self._owes_review(role)]
         return [review_condition(roles)] if roles else []
+
+    def _is_reviewed(self) -> bool:
+        """Whether every role has a record, which an edit of the policy cannot give it."""
+        return all(records_in_force(self.policy, role, self.today) for role in self.policy.review.roles)
 
     def _owes_review(self, role: str) -> bool:
         records = records_in_force(self.policy, role, self.today)
@@ -181,23 +220,21 @@ class AlertBook:
     def _limit_alert(self, condition: LimitCondition) -> Alert:
         """The alert for a breach or a drift: what moved, since when, and if possible why."""
         check = condition.check
-        end = condition.at + 1
-        before = self._batches(max(condition.since - _WINDOW, 0), condition.since)
-        after = self._batches(max(condition.since, end - _WINDOW), end)
         metric = self._metric_name(condition)
+        split = self._split(condition, condition.since)
+        is_level = condition.kind == "breach" and split.is_level
+        if is_level:
+            since = self._batches(condition.since, condition.since + 1)[0].name
+            when = f", probably since {since}."
+        else:
+            first = max(max(condition.since, condition.at - _LONGEST_SEARCH) - _WINDOW, 0)
+            searched = self._batches(first, condition.at + 1)
+            onset = onset_of(self.policy, condition, searched, max(condition.since - first, 0))
+            since, when = searched[onset.likeliest].name, dating(onset, searched)
+            if first + onset.likeliest != condition.since:
+                split = self._split(condition, first + onset.likeliest)
+        before, after, explanation, remark = split
 
-        remark = ""
-        explanation = None
-        if check.estimators:
-            remark = f" Both estimators show it. {NEITHER_NEED_BE_RIGHT}"
-        elif _is_explicable(check.metric, before, after):
-            pair = ComparedPair(by=check.by, group=condition.group, reference=condition.reference, metric=metric)
-            try:
-                explanation = history.explained(self.policy, before, after, pair)
-            except InputError as error:  # The alert matters more than its explanation.
-                remark = f" It cannot be explained: {error}"
-
-        when = f", probably since {after[0].name}."
         figure = next_step = None
         periods = [before, after]
         if explanation and _moved(explanation):
@@ -211,8 +248,7 @@ class AlertBook:
         else:
             text = wording.breach_sentence(condition, metric)
             pooled = after
-            # The alarm dates a start even where nothing changed, and advice on a change would then mislead.
-            if not before or (explanation and not _moved(explanation)):
+            if is_level:
                 pooled = [*before, *after]
                 periods = [pooled]
                 next_step = wording.ADVICE_ON_A_LEVEL
@@ -231,7 +267,7 @@ class AlertBook:
             reference=condition.reference,
             sizes=_sizes(condition, periods),
             batch=after[-1].name,
-            since=after[0].name,
+            since=since,
             text=text + when + remark,
             figure=figure,
             next_step=next_step,
@@ -240,6 +276,23 @@ class AlertBook:
             recovered=None,
             counts=False,
         )
+
+    def _split(self, condition: LimitCondition, start: int) -> _Split:
+        """The batches before a place in the history, and those from it up to the alert."""
+        check = condition.check
+        end = condition.at + 1
+        before = self._batches(max(start - _WINDOW, 0), start)
+        after = self._batches(max(start, end - _WINDOW), end)
+        if check.estimators:
+            return _Split(before, after, None, f" Both estimators show it. {NEITHER_NEED_BE_RIGHT}")
+        if not _is_explicable(check.metric, before, after):
+            return _Split(before, after, None, "")
+        metric = self._metric_name(condition)
+        pair = ComparedPair(by=check.by, group=condition.group, reference=condition.reference, metric=metric)
+        try:
+            return _Split(before, after, history.explained(self.policy, before, after, pair), "")
+        except InputError as error:  # The alert matters more than its explanation.
+            return _Split(before, after, None, f" It cannot be explained: {error}")
 
     def _metric_name(self, condition: LimitCondition) -> str:
         """The rate of the good decision is called favourable, unless the limit names that rate itself."""

@@ -87,7 +87,9 @@ class Alert(Part, frozen=True, kw_only=True):
     """What to do, where the evidence says more than the kind does."""
     acknowledged: Acknowledgement | None
     recovered: str | None
-    """The latest batch when it was found to be over."""
+    """The latest batch when it was found to be over, or was closed by the policy."""
+    closed_by_policy: bool = False
+    """Whether an edit of the policy ended it, and not the data. Nothing need have got better."""
     counts: bool
     """Whether its limit is binding today, and not waived. It is false for an alert that has no `limit`."""
 
@@ -107,6 +109,12 @@ class Alert(Part, frozen=True, kw_only=True):
 class AlertEvent(Part, frozen=True, kw_only=True):
     """What a webhook is sent, with the event's `id` and its `text` for a chat tool."""
 
-    event: Literal["opened", "recovered"]
+    event: Literal["opened", "recovered", "closed"]
+    """An alert is "closed" by an edit of the policy."""
     model: str
     alert: Alert
+
+    @property
+    def exit_status(self) -> int:
+        """That of its alert."""
+        return self.alert.exit_status

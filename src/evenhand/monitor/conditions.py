@@ -101,8 +101,8 @@ def census_conditions(attribute: str, census: Census) -> Iterator[PlainCondition
     groups = census.groups.values()
     appeared = {group.name: group.new_at for group in groups if group.new_at is not None}
     vanished = {group.name: group.vanished_at for group in groups if group.vanished_at is not None}
-    yield from _one_for_each_batch("new_group", attribute, appeared, "has appeared for the first time")
-    yield from _one_for_each_batch("vanished_group", attribute, vanished, "has stopped appearing")
+    yield from _one_for_each_batch("new_group", attribute, appeared, "appeared for the first time")
+    yield from _one_for_each_batch("vanished_group", attribute, vanished, "stopped appearing")
     if census.jump:
         yield PlainCondition(
             key=json.dumps(["missing_groups", attribute]),
@@ -135,8 +135,8 @@ def _one_for_each_batch(
             key=json.dumps([kind, attribute, sorted(map(fold, names))]),
             kind=kind,
             text=(
-                f"In {attribute}, {listing(names)} {happened}. Check how the attribute is recorded, and who reaches "
-                "the model."
+                f"In {attribute}, {listing(names)} {'has' if len(names) == 1 else 'have'} {happened}. Check how the "
+                "attribute is recorded, and who reaches the model."
             ),
             at=batch,
             by=(attribute,),

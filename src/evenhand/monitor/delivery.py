@@ -8,8 +8,8 @@ import urllib.request
 
 from evenhand.errors import plural
 from evenhand.govern.withholding.applying import part_without_small_groups
-from evenhand.monitor.alerts import AlertEvent
 from evenhand.monitor.chat import chat_text
+from evenhand.monitor.store import Event
 from evenhand.monitor.store_opening import open_store
 from evenhand.output import PathLike
 
@@ -21,9 +21,9 @@ class _NoRedirect(urllib.request.HTTPRedirectHandler):
         """A redirected POST would arrive without its body, at an address that the user did not name."""
 
 
-def _post(address: str, event_id: int, event: AlertEvent) -> str | None:
+def _post(address: str, event_id: int, event: Event) -> str | None:
     """Why a delivery failed, or None."""
-    message = {"id": event_id, "text": chat_text(event), "exit_status": event.alert.exit_status, **event.to_dict()}
+    message = {"id": event_id, "text": chat_text(event), "exit_status": event.exit_status, **event.to_dict()}
     body = json.dumps(message).encode()
     failure: str | None = "timed out"
 

@@ -9,21 +9,23 @@ from typing import Unpack
 from evenhand.assess.change.explanation import Explanation
 from evenhand.data.options import FileOptions
 from evenhand.data.values import fold
-from evenhand.errors import InputError, NobodyLeftError, NoRowsError, closest, listing, plural
+from evenhand.errors import InputError, NobodyLeftError, NoRowsError, listing, option
 from evenhand.govern.files import refuse_overwriting
 from evenhand.govern.policy import Policy, PolicyLike
-from evenhand.metrics.inferred import NEITHER_NEED_BE_RIGHT
 from evenhand.monitor import future, history, lapses, undecided
 from evenhand.monitor.alarms import Alarms
 from evenhand.monitor.alerting import AlertBook
 from evenhand.monitor.alerts import Acknowledgement
 from evenhand.monitor.batches import batches_of, rows_by_day
 from evenhand.monitor.canaries import version_conditions
+from evenhand.monitor.caveats import caveats_of
 from evenhand.monitor.checks import checks_of
-from evenhand.monitor.conditions import feed_conditions
+from evenhand.monitor.conditions import Condition, feed_conditions
 from evenhand.monitor.freshness import freshness_of, last_arrival, record_arrival
-from evenhand.monitor.log_meaning import counted_otherwise_note, notes_of_added, with_policys_relevance
+from evenhand.monitor.log_meaning import notes_of_added, with_policys_relevance
 from evenhand.monitor.log_settings import record_settings, refuse_other_settings
+from evenhand.monitor.meaning import meaning_of
+from evenhand.monitor.ranges import places_of, refuse_unknown
 from evenhand.monitor.recent import RecentBatches
 from evenhand.monitor.rereading import read_batches
 from evenhand.monitor.samples import unfollowed_notes
@@ -38,6 +40,7 @@ from evenhand.monitor.summaries import SUMMARY_KEY, ModelSummary
 from evenhand.monitor.verdict import verdict_of, with_warnings
 from evenhand.monitor.versions import periods_side_by_side, versions_side_by_side
 from evenhand.monitor.vitals import deciding_columns
+from evenhand.monitor.warning_events import WARNED, warning_events
 from evenhand.monitor.writing import remove_part, write_batches
 from evenhand.output import PathLike
 from evenhand.parts import changed
@@ -56,6 +59,8 @@ class Monitor:
         makes it. It keeps each model apart, under the name in its policy. The default is `EVENHAND_STORE`.
     webhook : str, optional
         An http or https address that gets each alert as JSON. Failed deliveries are tried again on later calls.
+    webhook_warnings : bool
+        Also send it each warning, which often comes weeks before a breach. The false-alarm rate does not cover them.
     today : date, optional
         The day on which reviews, waivers and the feed's freshness are judged.
     words, withhold_under : optional
@@ -78,6 +83,7 @@ class Monitor:
         store: PathLike | None = None,
         *,
         webhook: str | None = None,
+        webhook_warnings: bool = False,
         today: datetime.date | None = None,
         words: WordsLike | None = None,
         withhold_under: int | None = None,
@@ -85,6 +91,9 @@ class Monitor:
         self.policy = Policy.load(policy)
         self.store = StoreLocation.of(store).for_model(self.policy.model.name, self.policy.sha256)
         self.webhook = _checked_address(webhook)
+        if webhook_warnings and webhook is None:
+            raise InputError(f"{option('webhook_warnings', True)} needs an address. Give --webhook URL too.")
+        self._webhook_warnings = webhook_warnings
         self._today = today
         self._words = None if words is None else Words.of(words)
         self._withhold_under = None if withhold_under is None else check_withhold_under(withhold_under)
@@ -161,6 +170,8 @@ class Monitor:
             notes = [*first_batch_notes(store, self.policy.model.name), *notes_of_added(batches)]
             alarms = self._saved_alarms(store)
             future.refuse_strays(store, batches, self.today)
+            if alarms is None and not replace and self._alerts(store).policy_is_edited():
+                alarms = self._under_edited_policy(store)
             written = write_batches(store, self.policy, batches, replace)
             record_settings(store, self.policy)
             undecided.record(store, undecided.rows_by_period(self.policy, batches[0].unplaced))
@@ -232,7 +243,7 @@ class Monitor:
         with open_store(self.store) as store:
             self._check_meaning(store)
             names = store.batch_names()
-            _refuse_unknown(batch, names)
+            refuse_unknown(batch, names)
             some_is_left = part is not None and remove_part(store, self.policy, batch, part)
             if not some_is_left and len(names) == 1:
                 raise InputError(f'"{batch}" is the only batch. Start a new store instead.')
@@ -252,15 +263,15 @@ class Monitor:
         return self._delivered(status)
 
     def explain(self, before: str, after: str) -> Explanation | SideBySide:
-        """Why the gaps moved between two periods. Each is a batch's name, or a range such as "2027-01..2027-03".
+        """Why the gaps moved between two periods. Each is a batch, a longer period or a range: "2027-01..2027-03".
 
         For a recommender, it is each group's figure in both periods, with what its exposure is made of.
         """
         with open_store(self.store) as store:
             self._check_meaning(store)
             names = store.batch_names()
-            earlier = list(read_batches(store, self.policy, *_places_of(before, names)))
-            later = list(read_batches(store, self.policy, *_places_of(after, names)))
+            earlier = list(read_batches(store, self.policy, *places_of(before, names)))
+            later = list(read_batches(store, self.policy, *places_of(after, names)))
         shared = {batch.name for batch in earlier} & {batch.name for batch in later}
         if shared:
             raise InputError(f"Both periods hold {listing(sorted(shared), 3)}. Choose periods that do not overlap.")
@@ -279,7 +290,7 @@ class Monitor:
         """
         with open_store(self.store) as store:
             self._check_meaning(store)
-            places = () if period is None else _places_of(period, store.batch_names())
+            places = () if period is None else places_of(period, store.batch_names())
             batches = [with_policys_relevance(batch, self.policy) for batch in store.batches(*places)]
         return self._worded(versions_side_by_side(self.policy, batches, champion, canary)).guarding(self._kept_safe())
 
@@ -297,7 +308,7 @@ class Monitor:
 
     def _check_meaning(self, store: Store) -> None:
         """Refuse a policy that does not fit the store. A new store takes this policy's meaning."""
-        meaning = _meaning_of(self.policy)
+        meaning = meaning_of(self.policy)
         stored = store.meaning()
         if stored is None:
             if store.batch_count():
@@ -324,6 +335,27 @@ class Monitor:
         alarms.extend(read_batches(store, self.policy))
         return alarms
 
+    def _under_edited_policy(self, store: Store) -> Alarms:
+        """Close the alerts that an edit alone has ended, so that any which the new data ends have truly recovered."""
+        alarms = self._replayed(store)
+        on_time, _ = future.last_on_time(store, self.today)
+        freshness = self._freshness(store, on_time, alarms)
+        conditions = self._conditions(store, alarms, RecentBatches(self.policy, store), freshness)
+        self._alerts(store).close_ended(conditions, store.batch_names()[-1])
+        store.set_state(save_state(alarms.state, self.policy.sha256))
+        return alarms
+
+    def _conditions(self, store: Store, alarms: Alarms, window: RecentBatches, freshness: Freshness) -> list[Condition]:
+        """All that is amiss in the limits, the running versions and the feed."""
+        recent = window.batches()
+        watched = any(alert.kind == "version_outside" for alert in store.lasting_alerts())
+        return [
+            *alarms.conditions(),
+            *version_conditions(self.policy, recent, self._alerts(store).waived(), watched),
+            *feed_conditions(freshness),
+            *undecided.conditions(undecided.periods_of(store), recent[0]),
+        ]
+
     def _status(self, store: Store, alarms: Alarms | None, added: Sequence[Batch] = ()) -> Status:
         """Bring the alerts and the saved state up to date, and say how things stand."""
         batches = store.batch_count()
@@ -336,11 +368,8 @@ class Monitor:
         on_time, early = future.last_on_time(store, self.today)
         freshness = self._freshness(store, on_time, alarms)
         window = RecentBatches(self.policy, store)
-        watched = any(alert.kind == "version_outside" for alert in store.lasting_alerts())
-        of_versions = version_conditions(self.policy, window.batches(), alerts.waived(), watched)
         lost = undecided.periods_of(store)
-        of_feed = [*feed_conditions(freshness), *undecided.conditions(lost, window.batches()[0])]
-        alerts.update([*alarms.conditions(), *of_versions, *of_feed], latest.name)
+        alerts.update(self._conditions(store, alarms, window, freshness), latest.name)
         store.set_state(save_state(alarms.state, self.policy.sha256))
 
         lasting = alerts.lasting()
@@ -351,7 +380,7 @@ class Monitor:
             *undecided.notes(lost),
             *lapses.gap_notes(alarms.state.vitals, on_time),
             *lapses.surge_notes(alarms.state.vitals, batches),
-            *_notes_on(alarms),
+            *caveats_of(alarms),
             *history.label_notes(latest),
             *unfollowed_notes(alarms.checks, latest),
             *future.future_notes(early, on_time, self.today),
@@ -378,6 +407,11 @@ class Monitor:
         )
         status = self._worded(status)
         store.set_setting(SUMMARY_KEY, json.dumps(ModelSummary.of(status, self.today).to_dict()))
+        if self._webhook_warnings:
+            events, warned = warning_events(status, store.setting(WARNED))
+            for event in events:
+                store.add_event(event)
+            store.set_setting(WARNED, warned)
         return status
 
     def _freshness(self, store: Store, on_time: Batch, alarms: Alarms) -> Freshness:
@@ -400,71 +434,11 @@ class Monitor:
 
 def _checked_address(address: str | None) -> str | None:
     """Refuse an address that is not http or https. Addresses may hold secrets, so none is ever shown or stored."""
+    if address is not None and not address.strip():
+        raise InputError(
+            "The webhook is empty, so no alert would reach anyone. Check the variable or the secret that holds it, or "
+            "leave out --webhook (in Python, give webhook=None)."
+        )
     if address and not address.lower().startswith(("http://", "https://")):
         raise InputError("The webhook must be an http:// or https:// address.")
-    return address or None
-
-
-def _meaning_of(policy: Policy) -> str:
-    """The settings that every batch of a store must share. Stores hold this text, so its form must never change."""
-    columns = policy.columns
-    settings: list[object] = [
-        columns.groups,
-        {name: edges for name, edges in columns.bins.items() if name in columns.groups},
-        columns.task,
-        columns.weight is not None,
-        policy.data.favorable,
-        sorted(columns.positive.values()),
-    ]
-    # A recommender's tallies do not record which rows of the log they count.
-    ranking = policy.ranking
-    if ranking and (ranking.missing or ranking.exclude or ranking.where):
-        settings.append({"missing": ranking.missing, "exclude": ranking.exclude, "where": ranking.where})
-    if ranking and (ranking.positive or ranking.negative):
-        settings.append({"positive": ranking.positive, "negative": ranking.negative})
-    if columns.probabilities:
-        settings.append({"probabilities": columns.probabilities})
-    return json.dumps(settings, default=str)
-
-
-def _notes_on(alarms: Alarms) -> list[str]:
-    """What the alarms cannot vouch for."""
-    followed = {check.limit.key for check in alarms.checks}
-    notes = [
-        f"{limit.key} cannot be followed batch by batch, so only the gate checks it."
-        for limit in alarms.policy.limit
-        if limit.key not in followed
-    ]
-    if alarms.policy.data.probabilities:
-        notes.append(
-            "An alert needs both estimators, so a gap that only one of them shows raises none. It gets a warning "
-            f"once that one is surely outside the limit. {NEITHER_NEED_BE_RIGHT}"
-        )
-    if alarms.state.read_otherwise and alarms.policy.ranking:
-        notes.append(counted_otherwise_note(alarms.state.read_otherwise))
-    elif alarms.state.read_otherwise:
-        notes.append(
-            "These batches were counted before the policy named some of its missing or excluded values, and may hold "
-            f"such rows: {listing(alarms.state.read_otherwise, 4)}. If they do, add them again with --replace."
-        )
-    if alarms.state.batches_without_ids:
-        notes.append(
-            f"The id was not counted in {plural(alarms.state.batches_without_ids, 'batch', 'batches')}. There, and in "
-            "any figure that pools such a batch, each row was taken as a different person. To allow for repeats, add "
-            "them again with the id column and --replace."
-        )
-    return notes
-
-
-def _places_of(period: str, names: Sequence[str]) -> tuple[int, int]:
-    """The place of a period's first batch, and the place after its last."""
-    ends = [period] if period in names else [name.strip() for name in period.split("..")[:2]]
-    for name in ends:
-        _refuse_unknown(name, names)
-    places = [names.index(name) for name in ends]
-    return min(places), max(places) + 1
-
-
-def _refuse_unknown(name: str, names: Sequence[str]) -> None:
-    if name not in names:
-        raise InputError(f'The store has no batch "{name}". {closest(name, names)}')
+    return address

@@ -59,6 +59,11 @@ def load_state(saved: SavedState, policy_sha256: str, batches: int) -> AlarmStat
     return msgspec.convert(json.loads(saved.text), AlarmState, dec_hook=_array)
 
 
+def is_of_another_policy(saved: SavedState, policy_sha256: str) -> bool:
+    """Whether the policy has been edited since the state was saved."""
+    return bool(saved.seal) and policy_sha256 not in saved.seal.split()
+
+
 def _seal(text: str, policy_sha256: str, batches: int) -> str:
     digest = hashlib.sha256(text.encode()).hexdigest()
     return f"{__version__} layout {LAYOUT} {policy_sha256} {batches} {digest}"

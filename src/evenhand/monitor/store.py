@@ -10,11 +10,13 @@ from evenhand.errors import InputError
 from evenhand.govern.measures import Side
 from evenhand.monitor.alerts import Acknowledgement, Alert, AlertEvent
 from evenhand.monitor.pieces import Piece
+from evenhand.monitor.warning_events import WarningEvent
 from evenhand.output import PathLike
 from evenhand.ranking.tallies import CreatorTally, LogTally
 from evenhand.result import InputFile
 
 BatchTally = Tally | LogTally
+Event = AlertEvent | WarningEvent
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,10 @@ class Store(ABC):
         """Keep a new alert, under the key of its condition."""
 
     @abstractmethod
+    def rewrite_alert(self, key: str, alert: Alert) -> None:
+        """Change the key and the content of the alert with this one's id. Its acknowledgement stays."""
+
+    @abstractmethod
     def acknowledge_alert(self, alert_id: int, acknowledgement: Acknowledgement) -> bool:
         """Acknowledge an alert, unless that was done before. Returns whether there is such an alert."""
 
@@ -169,11 +175,11 @@ class Store(ABC):
         """Mark an alert as over at the named batch."""
 
     @abstractmethod
-    def add_event(self, event: AlertEvent) -> None:
+    def add_event(self, event: Event) -> None:
         """Queue an event for the webhook, under an id that has never been used."""
 
     @abstractmethod
-    def waiting_events(self) -> dict[int, AlertEvent]:
+    def waiting_events(self) -> dict[int, Event]:
         """The queued events by id, oldest first."""
 
     @abstractmethod

@@ -9,7 +9,8 @@ import zlib
 
 from evenhand.monitor.alerts import Acknowledgement, Alert, AlertEvent
 from evenhand.monitor.packing import SIGNATURE, packed, unpacked
-from evenhand.monitor.store import Batch
+from evenhand.monitor.store import Batch, Event
+from evenhand.monitor.warning_events import WarningEvent
 from evenhand.parts import Estimate, Json, Part, from_plain
 from evenhand.ranking.tallies import tally_from_dict
 
@@ -62,14 +63,16 @@ def encode_acknowledgement(acknowledgement: Acknowledgement) -> str:
     return _text(acknowledgement)
 
 
-def encode_event(event: AlertEvent) -> str:
+def encode_event(event: Event) -> str:
     """An event as JSON."""
     return _text(event)
 
 
-def decode_event(content: str) -> AlertEvent:
+def decode_event(content: str) -> Event:
     """The event that `encode_event` gave."""
     event = json.loads(content)
+    if "alert" not in event:
+        return from_plain(event, WarningEvent)
     return from_plain(event | {"alert": _completed(event["alert"])}, AlertEvent)
 
 

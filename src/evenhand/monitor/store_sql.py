@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from evenhand.monitor import store_encoding as encoding
-from evenhand.monitor.alerts import Acknowledgement, Alert, AlertEvent
-from evenhand.monitor.store import Batch, SavedState, Store, damaged
+from evenhand.monitor.alerts import Acknowledgement, Alert
+from evenhand.monitor.store import Batch, Event, SavedState, Store, damaged
 from evenhand.monitor.store_database import Database
 from evenhand.monitor.store_location import StoreLocation
 from evenhand.result import InputFile
@@ -121,6 +121,10 @@ class SqlStore(Store):
         query = "INSERT INTO alerts (model, id, key, content) VALUES (?, ?, ?, ?)"
         self._database.execute(query, self._model, alert.id, key, encoding.encode_alert(alert))
 
+    def rewrite_alert(self, key: str, alert: Alert) -> None:
+        query = "UPDATE alerts SET key = ?, content = ? WHERE model = ? AND id = ?"
+        self._database.execute(query, key, encoding.encode_alert(alert), self._model, alert.id)
+
     def acknowledge_alert(self, alert_id: int, acknowledgement: Acknowledgement) -> bool:
         if abs(alert_id) > _LARGEST_INTEGER:
             return False
@@ -132,11 +136,11 @@ class SqlStore(Store):
         query = "UPDATE alerts SET recovered = ? WHERE model = ? AND id = ?"
         self._database.execute(query, batch, self._model, alert_id)
 
-    def add_event(self, event: AlertEvent) -> None:
+    def add_event(self, event: Event) -> None:
         query = "INSERT INTO outbox (model, content) VALUES (?, ?)"
         self._database.execute(query, self._model, encoding.encode_event(event))
 
-    def waiting_events(self) -> dict[int, AlertEvent]:
+    def waiting_events(self) -> dict[int, Event]:
         rows = self._database.rows("SELECT id, content FROM outbox WHERE model = ? ORDER BY id", self._model)
         with self._decoding("an event for the webhook"):
             return {event_id: encoding.decode_event(content) for event_id, content in rows}

@@ -36,7 +36,7 @@ def breach_sentence(condition: LimitCondition, metric: str) -> str:
     bound = condition.check.limit.bound
     if bound.kind == "max_difference":
         side = "above" if condition.above else "below"
-        return f"{subject} is more than {bound.value:g} {side} that for {reference}"
+        return f"{subject} is more than {_amount(condition)} {side} that for {reference}"
     if condition.above:
         return f"{subject} is over {1 / bound.value:.3g} times that for {reference}"
     return f"{subject} is under {bound.value:g} times that for {reference}"
@@ -128,11 +128,15 @@ def is_past_limit(policy: Policy, condition: LimitCondition, batches: Sequence[B
 
 def figure_past_limit(policy: Policy, condition: LimitCondition, batches: Sequence[Batch]) -> str:
     """For a drift, the pooled figure, and that it is outside the limit."""
+    figure = pooled_figure(policy, condition, batches) or ""
+    return f"{figure} The figure is also past the limit of {_amount(condition)}.".lstrip()
+
+
+def _amount(condition: LimitCondition) -> str:
+    """The limit's bound, in the unit that reports give it."""
     bound = condition.check.limit.bound
     in_points = bound.kind == "max_difference" and condition.check.limit.measure.share
-    amount = percentage_points(bound.value) if in_points else f"{bound.value:g}"
-    figure = pooled_figure(policy, condition, batches) or ""
-    return f"{figure} The figure is also past the limit of {amount}.".lstrip()
+    return percentage_points(bound.value) if in_points else f"{bound.value:g}"
 
 
 def first_step(policy: Policy, condition: LimitCondition, batches: Sequence[Batch]) -> str | None:

@@ -68,6 +68,10 @@ class Mark:
 
     x: float
     label: str
+    flag: str = ""
+    """What stands above the line, if the event has a number of its own."""
+    when: str = ""
+    """Its own date, if the point that it is drawn at pools several."""
 
 
 @dataclass(frozen=True)

@@ -159,11 +159,13 @@ def _curve_panel(chart: Curves, panel: CurvePanel) -> Html:
     keys = [(f"dot c{i % _COLOURS}", series.name) for i, series in enumerate(named) if len(named) > 1]
     keys += _line_keys(panel.lines, panel.unit)
     events = []
-    for number, (x, marks) in enumerate(itertools.groupby(sorted(panel.marks, key=lambda m: m.x), lambda m: m.x), 1):
-        text = f"{'; '.join(mark.label for mark in marks)} ({x_text(chart, x)})"
-        flag = tag("b", str(number), css="value", title=text)
+    for number, (x, at_x) in enumerate(itertools.groupby(sorted(panel.marks, key=lambda m: m.x), lambda m: m.x), 1):
+        marks = list(at_x)
+        text = "; ".join(f"{mark.label} ({mark.when or x_text(chart, x)})" for mark in marks)
+        sign = ", ".join(dict.fromkeys(mark.flag or str(number) for mark in marks))
+        flag = tag("b", sign, css="value", title=text)
         shapes.append(tag("span", flag, css="event", style=_at(left=level.place(x))))
-        events.append(tag("li", tag("b", str(number)), " ", text))
+        events.append(tag("li", tag("b", sign), " ", text))
 
     ticks = _named_ticks(chart.x_names) if chart.x_names else _ticks(level, "left")
     y_title = with_unit(chart.y_title, panel.unit) if chart.y_title else ""

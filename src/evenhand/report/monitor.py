@@ -239,7 +239,9 @@ def _state(alert: Alert) -> str:
     events = []
     if alert.acknowledged:
         events.append(f"acknowledged on {alert.acknowledged.date} {alert.acknowledged.note}".strip())
-    if alert.recovered:
+    if alert.closed_by_policy:
+        events.append(f"closed at {alert.recovered}, because the policy changed")
+    elif alert.recovered:
         events.append(f"recovered at {alert.recovered}")
     return "; ".join(events) or "open"
 
@@ -253,9 +255,12 @@ def _how_to_read(series: Sequence[SeriesPoint]) -> Text:
 def _chart(status: Status, series: Sequence[SeriesPoint], limit: Followed, words: Vocabulary) -> Curves:
     """One limit over time, by each estimator if there are two."""
     point_of = {name: x for x, point in enumerate(series) for name in point.batches}
-    marks = [Mark(point_of[version.from_], f"version {version.version}") for version in (status.versions or ())[1:]]
+    marks = [
+        Mark(point_of[version.from_], f"version {version.version}", "v", version.from_)
+        for version in (status.versions or ())[1:]
+    ]
     marks += [
-        Mark(point_of[alert.batch], f"{alert.kind} alert")
+        Mark(point_of[alert.batch], f"{alert.kind} alert", str(alert.id), alert.batch)
         for alert in _every_alert(status)
         if is_about(alert, limit.latest) and alert.batch in point_of
     ]
