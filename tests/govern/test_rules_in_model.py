@@ -44,6 +44,12 @@ def test_the_verdict_says_that_cut_offs_differ_and_that_these_rows_fitted_them(d
     assert "the very rows that rule.json was fitted on" in text
 
 
+def test_the_column_that_apply_adds_is_not_quoted_as_a_mark(decided):
+    text = " ".join(str(evenhand.gate(decided, policy())).split())
+    assert "given the positive decision" in text
+    assert 'marked "decision"' not in text
+
+
 def test_other_rows_are_not_taken_for_the_fitted_ones(decided):
     for other in (decided.assign(score=decided.score**2), decided[:2000], decided.drop(columns="score")):
         (rule,) = evenhand.gate(other, policy()).rules

@@ -256,7 +256,9 @@ class Vocabulary:
 
     def _decisions(self, settings: ColumnSettings) -> tuple[str, str]:
         if settings.decision is not None:
-            return self._marked(settings.decision, settings)
+            sides = self._marked(settings.decision, settings)
+            says_nothing = fold(sides[0]) == 'marked "decision"'  # It is the column that `apply` adds.
+            return (Vocabulary.decision, Vocabulary.no_decision) if says_nothing else sides
         if settings.selected is not None:
             counted = f'counted as "{self.column(settings.selected)}"'
             return counted, f"not {counted}"
