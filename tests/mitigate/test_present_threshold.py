@@ -44,3 +44,20 @@ def test_the_command_shows_the_present_threshold(cli, tmp_path, loans, shift, me
     rates = selected.groupby(loans.sex).mean()
     assert f"ratio {rates.min() / rates.max():.3f}, {selected.mean():.1%} selected" in run.out
     assert ("already meets the limit" in run.out) == meets
+
+
+@pytest.mark.parametrize("favorable", ["positive", "negative"])
+def test_a_group_that_loses_by_the_rule_is_named(cli, tmp_path, loans, favorable):
+    loans["points"] -= 30 * (loans.sex == "f")
+    loans.to_csv(path := tmp_path / "loans.csv", index_label="id")
+    options = f"--group sex --score points --label repaid --id id --favorable {favorable} --threshold 700 --no-certify"
+    command = ["mitigate", path, *options.split(), "--tolerance", "0.02", "--out", tmp_path / "rule.json"]
+    out = cli(*command, "--budget", "0.4").out
+    cli("apply", path, "--rule", tmp_path / "rule.json", "--out", tmp_path / "decided.csv")
+    before = (loans.points >= 700).groupby(loans.sex).mean()
+    after = pd.read_csv(tmp_path / "decided.csv").groupby("sex").decision.mean()
+    for sex in "fm":
+        assert f"{sex}: from {before[sex]:.1%} to {after[sex]:.1%} selected" in out
+    loser = "m" if favorable == "positive" else "f"
+    assert f"less often to {loser} ({100 * abs(before - after)[loser]:.1f} points)." in out
+    assert "less often" not in cli(*command, "--never-lower").out

@@ -14,8 +14,9 @@ from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.tally import LABEL
 from evenhand.data.values import at_precision, fold
-from evenhand.errors import InputError, plural
+from evenhand.errors import InputError, listing, plural
 from evenhand.metrics.catalogue import title_of
+from evenhand.metrics.table import group_name
 from evenhand.mitigate.evidence import RuleEvidence
 from evenhand.mitigate.fitted_scores import FittedScores
 from evenhand.mitigate.groups import groups_of
@@ -26,6 +27,9 @@ from evenhand.mitigate.rule import ThresholdRule
 from evenhand.mitigate.threshold_fit import ScoreThresholds
 from evenhand.parts import changed
 from evenhand.stats.bounds import Bools
+
+_LEAST_LOSS = 0.01
+"""A group whose favourable rate falls by this much is named."""
 
 
 @dataclass(frozen=True)
@@ -134,10 +138,32 @@ def _beside_present(mitigator: ScoreThresholds, people: People, present: Bools, 
         figure = "undefined" if np.isnan(gap) else f"{1 - gap if goal.ratio else gap:.3f}"
         share = np.average(selected, weights=people.weight)
         lines.append(f"  {name}: {measure} {figure}, {share:.1%} selected")
+    lines += _by_group(mitigator, people, present, decisions)
     if gaps[0] <= goal.slack + 1e-12:
         lines.append(
             f"The present threshold already meets the limit of {mitigator.certificate_.limit:g} on these rows, "
             "so you may not need a new rule."
+        )
+    return lines
+
+
+def _by_group(mitigator: ScoreThresholds, people: People, present: Bools, decisions: Bools) -> list[str]:
+    """Each group's share before and after, and who loses. The worst gap can improve while a group is worse off."""
+    sizes = people.totals().sum(1)
+    has_weight = np.flatnonzero(sizes).tolist()
+    before, after = (people.totals(one).sum(1) / np.where(sizes, sizes, 1) for one in (present, decisions))
+    names = [group_name(group) for group in people.groups]
+    lines = [f"  {names[place]}: from {before[place]:.1%} to {after[place]:.1%} selected" for place in has_weight]
+    if mitigator.favorable is None:
+        return lines
+    losses = before - after if mitigator.favorable == "positive" else after - before
+    losers = sorted((place for place in has_weight if losses[place] >= _LEAST_LOSS), key=lambda place: -losses[place])
+    if losers:
+        named = listing(f"{names[place]} ({100 * losses[place]:.1f} points)" for place in losers)
+        lines.append(
+            f"The new rule gives the favourable decision less often to {named}. Each group's cut-off follows its own "
+            "outcomes as well as the limit, so in a small group it may move by chance. To let no group lose, add "
+            "--never-lower."
         )
     return lines
 
