@@ -235,7 +235,8 @@ def test_a_thin_file_that_is_always_denied_is_a_feature(cli, booked):
 
 
 def test_a_leftover_column_that_cannot_be_read_may_be_left_out(cli, loans):
-    assert "--feature" in searched(cli, loans.assign(rate=loans.merit.abs().map("{:.2f}%".format))).err
+    rate = loans.merit.abs().map("{:.2f}%".format).mask(loans.index == 5, "0.4")
+    assert "--feature" in searched(cli, loans.assign(rate=rate)).err
     assert "--feature" not in searched(cli, loans, "--weight nowhere").err
 
 

@@ -6,6 +6,7 @@ import typer
 
 from evenhand.cli.options import JOBS, Files, shared
 from evenhand.cli.printing import check_outputs, progress, say
+from evenhand.errors import InputError
 
 # Here --drop-missing keeps the rows, so it has its own help.
 _SHARED = [name for name in JOBS["apply"] if name != "drop_missing"]
@@ -23,6 +24,9 @@ def command(
         bool, typer.Option("--drop-missing", help="Leave the decision empty where there is no score, or no rule.")
     ] = False,
     allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Accept a table with no rows.")] = False,
+    as_is: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Accept a model's feature although it is unlike before.")
+    ] = None,
     **settings: Any,
 ) -> None:
     """Decide by a saved threshold rule, or by a saved model and its cut-off."""
@@ -31,6 +35,8 @@ def command(
     from evenhand.mitigate.rule import ThresholdRule
 
     model = saved_model_of(rule)
+    if model is None and as_is:
+        raise InputError("--as-is names a feature of a saved model, and a threshold rule has none. Leave it out.")
     saved = [rule] if model is None else [str(model), str(cut_off_path(model))]
     check_outputs([*files, *saved, settings["join"]], [out])
     settings |= {"name": name, "drop_missing": drop_missing, "allow_empty": allow_empty}
@@ -40,7 +46,7 @@ def command(
         else:
             from evenhand.mitigate.saved_model import apply_model
 
-            applied = apply_model(files, model, out, **settings)
+            applied = apply_model(files, model, out, as_is=as_is or (), **settings)
     say(f"{applied.positive:,} of {applied.rows:,} decisions are positive. They are in {out}")
     for note in applied.notes:
         say(f"Note: {note}")

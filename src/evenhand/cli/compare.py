@@ -59,6 +59,9 @@ def command(
     save: Annotated[
         str | None, typer.Option(metavar="PATH", help="A new file for the chosen model. PATH.cutoff.json joins it.")
     ] = None,
+    held_out: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Copy the held-out rows to a .csv or .parquet, to gate on.")
+    ] = None,
     probability: RefusedProbabilities = None,
     **settings: Any,
 ) -> None:
@@ -66,6 +69,7 @@ def command(
     from evenhand.assess.causes.models import imported
     from evenhand.data.columns import Columns
     from evenhand.mitigate.cut_off_file import cut_off_path
+    from evenhand.mitigate.held_out_file import check_held_out, write_held_out
     from evenhand.mitigate.search_files import compare_table
 
     refuse_probabilities(probability)
@@ -75,9 +79,8 @@ def command(
         raise InputError(f"--fit-params must name a dict, and {fit_params} is a {type(for_fit).__name__}.")
     modules = [sys.modules[name.partition(":")[0]].__file__ for name in (model, fit_params) if name]
     saved = [] if save is None else [save, str(cut_off_path(save))]
-    check_outputs(
-        [*files, policy, settings["join"], *modules], [*saved, *taken(settings, *OUTPUT_FILES).values()], policy
-    )
+    outputs = [*saved, held_out, *taken(settings, *OUTPUT_FILES).values()]
+    check_outputs([*files, policy, settings["join"], *modules], outputs, policy)
     for path in saved:
         if path == "-" or Path(path).exists():  # The model's module may read any file, so none is replaced.
             raise InputError(f'--save writes only new files, and "{path}" is not one. Choose another path.')
@@ -109,6 +112,8 @@ def command(
         given["confidence"] = None
     threshold = None if options["score"] else _model_threshold(options)
     columns = Columns.for_job("compare", **options)
+    if held_out is not None:
+        check_held_out(files, columns, held_out)
 
     def search() -> "Comparison":
         found = compare_table(
@@ -136,8 +141,16 @@ def command(
         return found if rules is None else rules.worded(found)
 
     found = deliver(search, files, taken(settings, *OUTPUT), "Searching")
+    if held_out is not None:
+        searched = found.models[found.candidates[0].name].searched
+        assert searched is not None
+        for note in write_held_out(files, columns, searched, held_out):
+            print(f"Note: {note}", file=sys.stderr)
+        print(f"The {found.test_rows:,} held-out rows are in {held_out}", file=sys.stderr)
     if save is not None:
         _save_chosen(found, save)
+        evidence = "later applicants, or the rows that --held-out FILE writes" if held_out is None else held_out
+        print(f"To gate it, run evenhand apply on {evidence}. The other rows flatter it.", file=sys.stderr)
 
 
 def _model_threshold(options: dict[str, Any]) -> float | None:

@@ -71,18 +71,22 @@ def feature_of(source: Source, name: str, key: Factor, notes: list[str]) -> Feat
 
 
 def signed_feature_of(source: Source, name: str, key: Factor, notes: list[str]) -> Feature:
-    """`feature_of`, for a column that no model is given. Money and percentages are then numbers too."""
+    """`feature_of`, unless a model has its own unit for the column. Money and percentages are then numbers too."""
     key = key.recode([text_of(level) for level in key.levels])
     texts = [text for text, size in zip(key.levels, key.totals(), strict=True) if text and size]
     signed = sum(math.isfinite(signed_number(text, source.signs.decimal)) for text in texts)
     words = sum(math.isinf(number_of(text)) for text in texts) - signed
-    notation = notation_in(name, texts, source.signs.decimal) if signed > words else None
+    known_mark = source.signs.known_marks.get(name)
+    notation = notation_in(name, texts, source.signs.decimal or known_mark) if known_mark and signed else None
+    if notation is None and signed > words:
+        notation = notation_in(name, texts, source.signs.decimal)
     if notation is None:
         return feature_of(source, name, key, notes)
     plain = [number if math.isfinite(number := notation.number(text)) else text for text in key.levels]
     feature = feature_of(source, name, key.recode(plain), notes)
     if isinstance(feature, Factor):  # A few amounts beside words or ranges keep their own names.
         return category_of(name, key)
+    source.signs.in_features[name] = notation
     notes.append(notation.note(name))
     return feature
 

@@ -130,6 +130,10 @@ class Signs:
     notes: list[str]
     """The table's own, to which one is added for each such column."""
     decimal: str | None = None
+    in_features: dict[str, Notation] = field(default_factory=dict)
+    """How features were found to be written."""
+    known_marks: dict[str, str] = field(default_factory=dict)
+    """The decimal marks that features had in earlier data. They settle what these rows leave open."""
     _allowed: set[str] = field(default_factory=set)
     _found: dict[str, Notation] = field(default_factory=dict)
     _cuts: dict[str, float] = field(default_factory=dict)

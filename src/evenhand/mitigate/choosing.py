@@ -70,7 +70,8 @@ class ChoiceRule:
         loses_auc = 0.0 if standing.auc is None or baseline.auc is None else baseline.auc - standing.auc
         if settings.max_auc_loss is not None and loses_auc > settings.max_auc_loss:
             return "loses AUC"
-        if settings.max_added_cost is not None and standing.cost - baseline.cost > settings.max_added_cost:
+        added_cost = standing.cost - baseline.cost if standing.added_cost is None else standing.added_cost
+        if settings.max_added_cost is not None and added_cost > settings.max_added_cost:
             return "adds cost"
         return None
 

@@ -23,6 +23,7 @@ from evenhand.mitigate.alternatives import (
 )
 from evenhand.mitigate.base import BinaryMitigator
 from evenhand.mitigate.comparison import Comparison, ComparisonSettings
+from evenhand.mitigate.containers import check_rows
 from evenhand.mitigate.groups import attributes_among_features
 from evenhand.mitigate.measuring import head_count
 from evenhand.mitigate.program import Costs, Goal, constrained_rates, implied_costs
@@ -32,7 +33,9 @@ from evenhand.mitigate.search_notes import backwards_notes, protected_notes, rea
 from evenhand.mitigate.training import Trainer, Tried, checked_fit_params
 from evenhand.mitigate.unlabelled import refuse_rates_that_need_labels
 from evenhand.result import Input, check_confidence, heading
+from evenhand.stats.bounds import Bools
 
+_YES_OR_NO = ("True", "False", "1", "0", "1.0", "0.0")
 _WORTH_PROCESSES = 8.0
 """The seconds of fitting from which starting more processes pays."""
 
@@ -63,6 +66,7 @@ def compare(
     reference: Any = None,
     sample_weight: Any = None,
     ids: Any = None,
+    decisions: Any = None,
     missing: Missing = None,
     pos_label: Any = None,
     favorable: str | None = None,
@@ -114,6 +118,8 @@ def compare(
         As for `GroupThresholds`. With `confidence=None` no method certifies, and intervals are at 95%.
     ids : optional
         Each row's person. A person's rows stay on one side of every split, and the intervals allow for them.
+    decisions : optional
+        True or 1 for each row that really got the positive decision. Their gap is reported beside the baseline's.
     fit_params : dict, optional
         For each `fit` of the estimator, such as `eval_set`. An evaluation set is laid out like X, from other people.
     test_size, choice_size : float
@@ -139,6 +145,7 @@ def compare(
     reader.pos_label = pos_label
     reader.random_state = random_state
     people = reader._people(X, y, sensitive_features, sample_weight, ids)
+    recorded = _recorded(decisions, X)
     base = reference_place(reference, people.groups)
     rates = constrained_rates(constraint, favorable, ratio=min_ratios is not None)
     costs = _costs(false_positive_cost, false_negative_cost, threshold)
@@ -171,7 +178,8 @@ def compare(
     for alternative in own:
         refuse_other_use(alternative.name, alternative.attribute_use, settings.attribute_use)
 
-    seen, confirming = people.split([1 - test_size, test_size], reader.seed_)
+    seen_rows, held_out_rows = people.parts([1 - test_size, test_size], reader.seed_)
+    seen, confirming = people.take(seen_rows), people.take(held_out_rows)
     training_rows, choosing_rows = seen.parts([1 - choice_size, choice_size], reader.seed_)
     train, choosing = seen.take(training_rows), seen.take(choosing_rows)
     if not (len(train) and len(choosing) and len(confirming)):
@@ -222,8 +230,20 @@ def compare(
         choice=search.choice(found, tried),
         baselines=search.other_baselines(estimator, seen, found),
         small_groups=tuple(dict(group) for group in compress(people.groups, too_small)),
+        in_use=None if recorded is None else search.confirming.in_use(recorded[held_out_rows]),
     )
-    return result.with_models({name: fate.model for name, fate in tried.items() if fate.model is not None})
+    models = {name: fate.model for name, fate in tried.items() if fate.model is not None}
+    return result.with_models(models, held_out_rows)
+
+
+def _recorded(decisions: Any, X: Any) -> Bools | None:
+    if decisions is None:
+        return None
+    check_rows(X, {"decisions": decisions})
+    values = np.asarray(decisions)
+    if values.ndim != 1 or not all(str(value) in _YES_OR_NO for value in set(values.tolist())):
+        raise InputError("decisions must be True or 1 for the positive decision, and False or 0 for every other row.")
+    return np.asarray(values == 1)
 
 
 def _number(given: float | None) -> float | None:

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
 from msgspec import UNSET, UnsetType
 
 from evenhand.mitigate.certificate import Certificate
 from evenhand.parts import Estimate, Group, Part, changed
 from evenhand.result import Record
+from evenhand.stats.bounds import Ints
 
 if TYPE_CHECKING:
     from evenhand.mitigate.fitted import FittedModel
@@ -64,6 +66,8 @@ class Standing(Part, frozen=True, kw_only=True):
     cost: float
     passed_over: str | None = None
     """Why the rule could not choose it."""
+    added_cost: float | None = None
+    """Its `cost` less that of the baseline when cut to its share. None unless shares are meant to be the same."""
 
 
 class Candidate(Part, frozen=True, kw_only=True):
@@ -114,6 +118,8 @@ class Choice(Part, frozen=True, kw_only=True):
     """The chosen candidate again, with its changes taken from `best_dropped`."""
     reason: str | None = None
     """Why no candidate could have been chosen, if the baseline left nothing to gain."""
+    at_same_share: Candidate | None = None
+    """The chosen candidate again, with its changes taken from the baseline when cut to its held-out share."""
 
 
 class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison"):
@@ -129,6 +135,10 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
     chosen : Candidate or None
     models : mapping
         Each fitted candidate by name. They are in neither the JSON nor a pickle of the result.
+    held_out_rows : array
+        The positions in X of the held-out rows, on which a model may be gated. Like the models, they are not saved.
+    in_use : Candidate or None
+        The `selected`, `difference` and `ratio` of the `decisions` that were really made, on the held-out rows.
     baselines : tuple
         The baseline trained on more rows and on fewer, which shows what holding rows out costs.
     small_groups : tuple
@@ -161,11 +171,17 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
     unlabelled_test_rows: int = 0
     path_gap: float | None = None
     fewest_choosing: int | None = None
+    in_use: Candidate | None = None
 
     @property
     def models(self) -> Mapping[str, "FittedModel"]:
         models: Mapping[str, FittedModel] = vars(self).get("_models", {})
         return models
+
+    @property
+    def held_out_rows(self) -> Ints:
+        rows: Ints = vars(self).get("_held_out_rows", np.zeros(0, dtype=np.intp))
+        return rows
 
     @property
     def chosen(self) -> Candidate | None:
@@ -175,8 +191,9 @@ class Comparison(Record, frozen=True, kw_only=True, dict=True, tag="comparison")
         """The candidate of that name, if there is one."""
         return next((candidate for candidate in self.candidates if candidate.name == name), None)
 
-    def with_models(self, models: Mapping[str, "FittedModel"]) -> Self:
-        """A copy that carries fitted models."""
+    def with_models(self, models: Mapping[str, "FittedModel"], held_out_rows: Ints) -> Self:
+        """A copy that carries fitted models, and the rows that none of them saw."""
         copy = changed(self)
         vars(copy)["_models"] = dict(models)
+        vars(copy)["_held_out_rows"] = held_out_rows
         return copy

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+from evenhand.mitigate.fitted_features import FittedFeature
+from evenhand.mitigate.seen_rows import SeenRows
 from evenhand.output import PathLike, stored
 from evenhand.parts import Part, from_plain
 
@@ -29,6 +31,10 @@ class SavedCutOff(Part, frozen=True, kw_only=True):
     """Dropped features, each of which must be set to this value."""
     blank_shares: Mapping[str, float] | None = None
     """How often each feature was blank in the search."""
+    missing: Mapping[str, tuple[str, ...]] = {}
+    """The values of features that meant "not known"."""
+    scales: Mapping[str, FittedFeature] = {}
+    seen_rows: SeenRows | None = None
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

@@ -8,11 +8,14 @@ import narwhals as nw
 import numpy as np
 
 from evenhand.data.arrays import column_names, without_columns
+from evenhand.data.hashing import Hashes
 from evenhand.mitigate.alternatives import AT_DECISION
 from evenhand.mitigate.base import BinaryMitigator, Mitigator, row_count
 from evenhand.mitigate.certified import CertifiedMitigator
 from evenhand.mitigate.constrained import ConstrainedModel
+from evenhand.mitigate.fitted_features import FittedFeature
 from evenhand.mitigate.measuring import Decided, attributes_of
+from evenhand.mitigate.seen_rows import SeenRows
 from evenhand.stats.bounds import Floats
 
 
@@ -47,6 +50,20 @@ class Dropping:
 
 
 @dataclass(frozen=True)
+class SearchedTable:
+    """What a search from a file learnt of it. `SavedCutOff` describes the fields that are saved."""
+
+    blank_shares: Mapping[str, float]
+    missing: Mapping[str, tuple[str, ...]]
+    scales: Mapping[str, FittedFeature]
+    seen_rows: SeenRows
+    held_out: Floats
+    """The `position` of each held-out row."""
+    held_out_keys: Hashes
+    """Their hashes, to check that a copy has the same rows."""
+
+
+@dataclass(frozen=True)
 class FittedModel:
     """One of `Comparison.models`. Its `predict` gives the decisions that were measured.
 
@@ -65,8 +82,8 @@ class FittedModel:
     """It has read the labels and the groups."""
     categories: Mapping[str, tuple[Any, ...]]
     """The levels of each pandas categorical in X, in the order of their codes."""
-    blank_shares: Mapping[str, float] = field(default_factory=dict)
-    """How often each feature was blank, in a search from a file."""
+    searched: SearchedTable | None = None
+    """Only in a search from a file."""
 
     def predict(self, X: Any, sensitive_features: Any = None, ids: Any = None) -> np.ndarray:
         """Decisions in the labels' own words, for an X like that of the search."""

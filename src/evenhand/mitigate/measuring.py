@@ -29,6 +29,7 @@ from evenhand.stats.changes import (
 )
 from evenhand.stats.design import Totals, share_of
 from evenhand.stats.paired import gap_change, rate_change
+from evenhand.stats.shares import cut_at_share
 
 _LABEL, _FIRST, _SECOND = np.indices((2, 2, 2))
 """What each cell of a (label, first decision, second decision) table stands for."""
@@ -133,6 +134,40 @@ class Yardstick:
             ratio_change=self._ratio_change(pairs),
             groups=self._effects(confusion, pairs, baseline, decided),
             unlabelled_share=self._unlabelled_share(decided),
+        )
+
+    def measure_at_same_share(self, candidate: Candidate, baseline: Decided, decided: Decided) -> Candidate:
+        """`measure`, from a baseline that selects as many as the candidate: of everyone, and of the labelled.
+
+        Selecting more narrows a ratio, and where most outcomes are good it raises accuracy, with no better model.
+        """
+        of_everyone = self.measure(candidate, self._cut_like(baseline, decided), decided)
+        known = self._labelled
+        before, after = baseline.among(self.people.labelled), decided.among(self.people.labelled)
+        return known._with_outcomes(of_everyone, known._cut_like(before, after), after)
+
+    def added_cost(self, baseline: Decided, decided: Decided) -> float:
+        """The cost per person, less that of the baseline when it selects as many of the labelled."""
+        known = self._labelled.people
+        before, after = baseline.among(self.people.labelled), decided.among(self.people.labelled)
+        before = self._labelled._cut_like(before, after)
+        change = self._costs(known.y, after.positive) - self._costs(known.y, before.positive)
+        return float(np.average(change, weights=known.weight))
+
+    def _cut_like(self, baseline: Decided, decided: Decided) -> Decided:
+        """The baseline with its cut-off moved to another's share, if it has one."""
+        if baseline.scores is None:
+            return baseline
+        cut = cut_at_share(baseline.scores, self.people.weight, share_selected(self.people, decided.positive))
+        return Decided(baseline.scores >= cut, baseline.scores)
+
+    def in_use(self, positive: Bools) -> Candidate:
+        """The gap of the decisions that were really made. They chose who has an outcome, so no figure uses those."""
+        confusion = self._confusion(Decided(positive, None))
+        difference, ratio = self._worst_gap(confusion)
+        selected = estimate(confusion.pooled().bounds((SELECTION_RATE,), self._tail)[0, 0])
+        return Candidate(
+            name="in use", attribute_use="not known", selected=selected, difference=difference, ratio=ratio
         )
 
     def _with_outcomes(self, candidate: Candidate, baseline: Decided, decided: Decided) -> Candidate:

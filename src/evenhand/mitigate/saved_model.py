@@ -1,14 +1,14 @@
 """Deciding for files with the model and the cut-off that a search saved."""
 
 import importlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from evenhand.data.cells import Factor
-from evenhand.data.columns import Columns
+from evenhand.data.columns import Columns, by_column
 from evenhand.data.copying import Added, Copy
 from evenhand.data.rows import Feature, load_rows
 from evenhand.data.values import fold
@@ -30,9 +30,13 @@ def apply_model(
     *,
     name: str = "decision",
     allow_empty: bool = False,
+    as_is: Sequence[str] = (),
     **options: Any,
 ) -> Applied:
-    """Copy files to one CSV or Parquet file, with each row's decision. The features are held in memory."""
+    """Copy files to one CSV or Parquet file, with each row's decision. The features are held in memory.
+
+    The numbers of the features in `as_is` are not held against those of the search.
+    """
     table_format(out)
     for setting in ("score", "id", "drop_missing"):
         if options.get(setting):
@@ -51,17 +55,36 @@ def apply_model(
         return copy_of_nobody(copy, out, {name: "INTEGER"}, allow_empty=allow_empty)
 
     categorical = [feature for feature in names if feature in cut_off.categories]
-    rows = load_rows(copy.source, Columns.of(missing=columns.missing), names, categorical)
+    unchecked = by_column("--as-is", dict.fromkeys(as_is), cut_off.features)
+    scales = {feature: scale for feature, scale in cut_off.scales.items() if feature in names}
+    signs = copy.source.signs
+    signs.known_marks |= {feature: scale.mark for feature, scale in scales.items() if scale.sign}
+    reading = Columns.of(missing=_missing(cut_off, names, columns), decimal=columns.reading.decimal)
+    # Without the scales of the search, nothing says whether 35% is 35 or 0.35.
+    rows = load_rows(copy.source, reading, names, categorical, for_model=not scales)
     notes = list(rows.notes)
     X = _frame(cut_off, dict(zip(names, rows.features.values(), strict=True)), len(rows), notes)
     notes += _check_blank_features(cut_off, X[names])
+    for feature, scale in scales.items():
+        if feature not in unchecked:
+            notes += scale.check(feature, X[feature].to_numpy(), signs.in_features.get(feature))
     try:
         scores = _scores(cut_off, model, X)
     except Exception as error:  # Each library has errors of its own.
         raise InputError(f'The model in "{model_path}" could not score these rows: {error}') from error
     positive = scores >= cut_off.threshold if cut_off.positive_if == ">=" else scores <= cut_off.threshold
-    notes += copy.write(out, _by_position(copy, name, positive))
+    numbered, decision = flagged_rows(copy, positive)
+    notes += copy.write(out, Added(numbered, {name: decision}, confirm=lambda: None))
     return Applied(len(rows), int(positive.sum()), notes)
+
+
+def _missing(cut_off: SavedCutOff, features: Sequence[str], given: Columns) -> dict[str, list[str]]:
+    """The values that meant "not known" in the search, with those that the user gives now."""
+    missing = {name: list(values) for name, values in cut_off.missing.items() if name in features}
+    spelled = {fold(name): name for name in missing}
+    for name, values in given.missing.items():
+        missing.setdefault(spelled.get(fold(name), name), []).extend(values)
+    return missing
 
 
 def _loaded(library: str, path: Path) -> Any:
@@ -151,14 +174,17 @@ def _scores(cut_off: SavedCutOff, model: Any, X: Any) -> Floats:
     return np.asarray(scores, dtype=float)
 
 
-def _by_position(copy: Copy, name: str, positive: Bools) -> Added:
-    """A column of decisions that are in the order of the rows. They go as bits, since a join would lose that order."""
-    bits = (positive.astype(np.uint8) + ord("0")).tobytes().decode()
-    copy.connection.execute(f"SET VARIABLE decisions = '{bits}'::BIT")
+def flagged_rows(copy: Copy, row_flags: Bools) -> tuple[Callable[[], str], str]:
+    """The query for a copy's rows, each with its `place` from 1, and the SQL for a row's flag as 0 or 1.
+
+    The flags are in the order of the rows. They go as bits, since a join would lose that order.
+    """
+    bits = (row_flags.astype(np.uint8) + ord("0")).tobytes().decode()
+    copy.connection.execute(f"SET VARIABLE flags = '{bits}'::BIT")
 
     def numbered() -> str:
         frame = copy.select([], [])
         frame.to_native().create_view("people")
         return "FROM people" if "place" in frame.columns else "SELECT *, row_number() OVER () AS place FROM people"
 
-    return Added(numbered, {name: "get_bit(getvariable('decisions'), (place - 1)::INTEGER)"}, confirm=lambda: None)
+    return numbered, "get_bit(getvariable('flags'), (place - 1)::INTEGER)"

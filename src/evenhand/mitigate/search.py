@@ -35,6 +35,7 @@ class Search:
     trainer: Trainer
     baseline: Decided
     """On the confirming rows."""
+    baseline_on_choosing: Decided
     choosing: Yardstick
     confirming: Yardstick
     rule: ChoiceRule
@@ -62,8 +63,9 @@ class Search:
         size = min(size, trainer.choosing.distinct_ids or size)
         rule = ChoiceRule(settings, standing, share, size)
         confirming = Yardstick(trainer.confirming, goal, settings, alpha)
+        trainer = replace(trainer, share=share)
         return cls(
-            replace(trainer, share=share), baseline.confirming, choosing, confirming, rule, tuple(map(str, protected))
+            trainer, baseline.confirming, baseline.choosing, choosing, confirming, rule, tuple(map(str, protected))
         )
 
     def steady_gap(self, estimator: Any, seen: People, training_rows: Ints, on_choosing: Bools) -> float | None:
@@ -91,6 +93,8 @@ class Search:
         if tried.model is None or tried.choosing is None or tried.confirming is None:
             return changed(entry, error=tried.error)
         standing = self.choosing.standing(tried.choosing)
+        if self.trainer.share is not None:
+            standing = changed(standing, added_cost=self.choosing.added_cost(self.baseline_on_choosing, tried.choosing))
         standing = changed(standing, passed_over=self.rule.objection(entry.attribute_use, standing))
         certificate = getattr(tried.model.estimator, "certificate_", None)
         entry = changed(
@@ -108,13 +112,20 @@ class Search:
             assert first is not None
             assert second is not None
             against_dropped = self.confirming.measure(chosen, first, second)
+        at_same_share = None
+        if chosen is not None and self.trainer.share is not None and self.baseline.scores is not None:
+            decided = tried[chosen.name].confirming
+            assert decided is not None
+            at_same_share = self.confirming.measure_at_same_share(chosen, self.baseline, decided)
+        measured = [one for one in (chosen, at_same_share) if one is not None]
         return Choice(
             rule=str(self.rule),
             name=chosen.name if chosen else None,
-            confirmed=chosen is not None and self.rule.is_confirmed(chosen, candidates[0].ratio),
+            confirmed=chosen is not None and all(self.rule.is_confirmed(one, candidates[0].ratio) for one in measured),
             best_dropped=dropped.name if dropped else None,
             against_dropped=against_dropped,
             reason=self.rule.why_none,
+            at_same_share=at_same_share,
         )
 
     def other_baselines(self, estimator: Any, seen: People, found: Sequence[Candidate]) -> tuple[Candidate, ...]:

@@ -1,20 +1,21 @@
 """Searching for an alternative from a table, and saving the chosen model for its own library to load."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import joblib
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
 from evenhand.assess.causes.models import table_of
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.groups import refuse_identifiers
 from evenhand.data.memory import factorize
-from evenhand.data.rows import Feature, Rows, load_rows
+from evenhand.data.rows import Feature, Rows, load_rows, take
 from evenhand.data.table import open_table
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold
@@ -23,13 +24,16 @@ from evenhand.mitigate.comparing import compare
 from evenhand.mitigate.comparison import Comparison
 from evenhand.mitigate.constrained import ConstrainedModel
 from evenhand.mitigate.cut_off_file import SavedCutOff, cut_off_path
-from evenhand.mitigate.fitted import FittedModel
+from evenhand.mitigate.fitted import FittedModel, SearchedTable
+from evenhand.mitigate.fitted_features import FittedFeature
 from evenhand.mitigate.hindsight import Sides, refuse_blank_until_approved, refuse_copies_of_the_decision
 from evenhand.mitigate.missing_labels import rows_to_fit
-from evenhand.mitigate.training import WithFitParams
+from evenhand.mitigate.seen_rows import SeenRows, keys_of
+from evenhand.mitigate.training import WithFitParams, fit_params_with_data
 from evenhand.mitigate.wrappers import Reweighing
 from evenhand.output import PathLike, json_text, replacing
 from evenhand.parts import changed
+from evenhand.stats.bounds import Ints
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|identifier)$)|[a-z](Id|ID)$")
@@ -60,10 +64,11 @@ def compare_table(
         raise InputError(
             f"{quoted(taken)} cannot be both a feature and a group or the label. Use --feature for the rest."
         )
+    for_model = _has_own_units(estimator, settings.get("fit_params") or {})
     if names:
-        rows = load_rows(data, columns, names, categorical)
+        rows = load_rows(data, columns, names, categorical, for_model=for_model)
     else:
-        rows = _rows_with_every_feature(data, columns, categorical)
+        rows = _rows_with_every_feature(data, columns, categorical, for_model=for_model)
     if not rows.features:
         raise InputError("The table has no column left to be a feature.")
     if not names:
@@ -91,6 +96,7 @@ def compare_table(
             pos_label=0 if is_opposite else 1,
             sample_weight=weight,
             ids=rows.clusters,
+            decisions=rows.outcome(DECISION) if columns.decided else None,
             missing=[],  # The groups have been read already.
             **settings,
         )
@@ -107,9 +113,32 @@ def compare_table(
     assert reading is not None
     reading = changed(reading, text=(*reading.text, _features_line(list(X.columns), were_named=bool(names))))
     notes = (*opening["notes"], *found.notes)
-    blank_shares = X.isna().mean().to_dict()
-    models = {name: replace(model, blank_shares=blank_shares) for name, model in found.models.items()}
-    return changed(found, input=opening["input"], reading=reading, notes=notes).with_models(models)
+    searched = _searched(rows, X, found.held_out_rows)
+    models = {name: replace(model, searched=searched) for name, model in found.models.items()}
+    return changed(found, input=opening["input"], reading=reading, notes=notes).with_models(models, found.held_out_rows)
+
+
+def _has_own_units(estimator: Any, fit_params: Mapping[str, Any]) -> bool:
+    """Whether part of the model comes from other data, in which 35% may have been 35 or 0.35."""
+    parts = [estimator, *estimator.get_params().values()]
+    return any(isinstance(part, FrozenEstimator) for part in parts) or bool(fit_params_with_data(fit_params))
+
+
+def _searched(rows: Rows, X: Any, held_out: Ints) -> SearchedTable:
+    features = rows.features
+    notations = rows.source.signs.in_features
+    numeric = {name: feature for name, feature in features.items() if not isinstance(feature, Factor)}
+    scales = {name: FittedFeature.of(numbers, notations.get(name)) for name, numbers in numeric.items()}
+    missing = {fold(name): tuple(values) for name, values in rows.columns.missing.items()}
+    seen = np.setdiff1d(np.arange(len(rows)), held_out)
+    return SearchedTable(
+        blank_shares=X.isna().mean().to_dict(),
+        missing={name: missing[fold(name)] for name in features if fold(name) in missing},
+        scales={name: scale for name, scale in scales.items() if scale is not None},
+        seen_rows=SeenRows.of({name: take(feature, seen) for name, feature in features.items()}),
+        held_out=rows.cells.sums["position"][held_out],
+        held_out_keys=keys_of([take(feature, held_out) for feature in features.values()]),
+    )
 
 
 def _features_line(names: Sequence[str], *, were_named: bool) -> str:
@@ -119,11 +148,11 @@ def _features_line(names: Sequence[str], *, were_named: bool) -> str:
     return f"{line} That is every column with no other part. If one is a weight or an old score, give --feature."
 
 
-def _rows_with_every_feature(data: Any, columns: Columns, categorical: Names) -> Rows:
+def _rows_with_every_feature(data: Any, columns: Columns, categorical: Names, *, for_model: bool) -> Rows:
     """The rows, with each column that has no other part. One that cannot be read may be no input at all."""
     table = open_table(data, columns)
     try:
-        return load_rows(table, columns, None, categorical)
+        return load_rows(table, columns, None, categorical, for_model=for_model)
     except InputError as error:
         load_rows(table, columns)  # If this fails too, the fault is not in a feature.
         raise InputError(
@@ -279,8 +308,15 @@ def save_model(name: str, fitted: FittedModel, path: PathLike) -> SavedCutOff:
             features=tuple(name for name in fitted.reader.feature_names_in_ if name not in fitted.dropping.removed),
             categories=fitted.categories,
             constants={name: value.tolist()[0] for name, value in fitted.dropping.constants.items()},
-            blank_shares=fitted.blank_shares,
         )
+        if searched := fitted.searched:
+            cut_off = changed(
+                cut_off,
+                blank_shares=searched.blank_shares,
+                missing=searched.missing,
+                scales=searched.scales,
+                seen_rows=searched.seen_rows,
+            )
         cut_off_file.write_text(json_text(cut_off.to_dict(), indent=2), encoding="utf-8")
     return cut_off
 

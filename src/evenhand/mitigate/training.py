@@ -164,6 +164,12 @@ def checked_fit_params(fit_params: Mapping[str, Any] | None) -> dict[str, Any]:
     return dict(fit_params or {})
 
 
+def fit_params_with_data(fit_params: Mapping[str, Any]) -> list[str]:
+    """Those that bring features from elsewhere: an evaluation set, or a model to go on from."""
+    settings = ("eval_set", "eval_X", "X_val", "init_model", "xgb_model")
+    return [name for name in fit_params if name.rpartition("__")[2] in settings]
+
+
 def _with_tables(fit_params: Mapping[str, Any], laid_out: Callable[[Any], Any]) -> dict[str, Any]:
     """Fit parameters whose evaluation tables are laid out as the training rows are."""
     changed = dict(fit_params)

@@ -108,18 +108,20 @@ def _choice(result: Comparison, choice: Choice) -> list[Block]:
     blocks: list[Block] = [_side_by_side(shown, result)]
     if chosen:
         changes = {"Chosen, less the baseline": chosen}
+        if choice.at_same_share:
+            changes["At equal shares"] = choice.at_same_share
         if choice.against_dropped:
             changes["Chosen, less the best dropped feature"] = choice.against_dropped
         rows = [
             [one.title, *(_cell(one.change_of(c), one.change_style) for c in changes.values())] for one in _MEASURES
         ]
-        blocks.append(
-            Table(
-                ["Change", *changes],
-                rows,
-                "Paired on the same people. Changes in accuracy and the bad rate are in points.",
+        caption = "Paired on the same people. Changes in accuracy and the bad rate are in points."
+        if choice.at_same_share:
+            caption += (
+                " A cut-off misses its share by chance, which moves these figures too. At equal shares, the baseline's "
+                "is moved to select as many of the people in each figure as the chosen model does."
             )
-        )
+        blocks.append(Table(["Change", *changes], rows, caption))
     rule = f"The rule, applied to {plural(result.choice_rows, 'other row')}: {choice.rule}"
     return [*blocks, Text(f"{rule} The held-out rows played no part in the choice.", "quiet")]
 

@@ -47,6 +47,8 @@ def opening(result: Comparison) -> list[Block]:
     """The choice, and the groups that gain and lose most by it."""
     words = Vocabulary.of(result)
     blocks: list[Block] = [_banner(result, words)]
+    if result.in_use:
+        blocks.append(Text(_in_use(result, result.in_use)))
     if words.decision == Vocabulary.decision:
         blocks += _unnamed_decision(result)
     if result.chosen:
@@ -93,7 +95,7 @@ def _banner(result: Comparison, words: Vocabulary) -> Banner:
     conditions = [
         meaning_of(chosen.name),
         _narrowing(result, choice, chosen),
-        _price(chosen),
+        _price(result, choice, chosen),
         _unknown_outcomes(result, chosen, words),
         f"It {use_of(chosen.attribute_use, attributes)}.",
     ]
@@ -104,33 +106,61 @@ def _banner(result: Comparison, words: Vocabulary) -> Banner:
     )
 
 
+def _ranked_by(result: Comparison) -> str:
+    return "ratio" if result.settings.ranked_by == "ratio" else "gap"
+
+
+def _figure(result: Comparison, candidate: Candidate, *, with_span: bool = False) -> str:
+    """The ratio or the gap, whichever the search ranks by."""
+    by_ratio = _ranked_by(result) == "ratio"
+    style, unit = (ratio, "") if by_ratio else (points, " points")
+    estimate = (candidate.ratio if by_ratio else candidate.difference) or Estimate(None)
+    if estimate.value is None:
+        return with_interval(estimate)
+    text = f"{style(estimate.value)}{unit}"
+    return f"{text} ({span(estimate, style)})" if with_span else text
+
+
+def _in_use(result: Comparison, in_use: Candidate) -> str:
+    return (
+        f"The decisions that were really made have a {_ranked_by(result)} of {_figure(result, in_use, with_span=True)} "
+        f"on the held-out rows, and the baseline {_figure(result, result.candidates[0])}. The baseline is the model as "
+        "this search ran it, and every change here is from that, not from the real decisions."
+    )
+
+
 def _narrowing(result: Comparison, choice: Choice, chosen: Candidate) -> str:
-    by_ratio = result.settings.ranked_by == "ratio"
-
-    name, style, unit = ("ratio", ratio, "") if by_ratio else ("gap", points, " points")
-
-    def figure(candidate: Candidate) -> str:
-        estimate = (candidate.ratio if by_ratio else candidate.difference) or Estimate(None)
-        if estimate.value is None:
-            return with_interval(estimate)
-        text = f"{style(estimate.value)}{unit}"
-        return f"{text} ({span(estimate, style)})" if candidate is chosen else text
-
-    text = f"It moves the {name} from {figure(result.candidates[0])} to {figure(chosen)}."
+    before, after = _figure(result, result.candidates[0]), _figure(result, chosen, with_span=True)
+    text = f"It moves the {_ranked_by(result)} from {before} to {after}."
     dropped = result.named(choice.best_dropped)
     if dropped and dropped.name != chosen.name:
-        text += f' The best dropped feature, "{dropped.name}", gives {figure(dropped)}.'
+        text += f' The best dropped feature, "{dropped.name}", gives {_figure(result, dropped)}.'
     return text
 
 
-def _price(chosen: Candidate) -> str:
+def _price(result: Comparison, choice: Choice, chosen: Candidate) -> str:
+    """Where it can be, this is free of what comes only from selecting more people or fewer."""
     changes = []
-    accuracy, auc = chosen.accuracy_change, chosen.auc_change
+    measured = choice.at_same_share or chosen
+    accuracy, auc = measured.accuracy_change, measured.auc_change
+    if choice.at_same_share and (narrowing := _change_in_gap(result, measured)):
+        changes.append(narrowing)
     if accuracy is not None and accuracy.value is not None:
         changes.append(f"accuracy by {100 * accuracy.value:+z.1f} points (interval {span(accuracy, points)})")
     if auc is not None and auc.value is not None:
         changes.append(f"AUC by {auc.value:+z.3f} ({span(auc, '{:z.3f}'.format)})")
-    return f"It changes {listing(changes)}." if changes else ""
+    subject = "Against the baseline cut to select as many, it" if choice.at_same_share else "It"
+    return f"{subject} changes {listing(changes)}." if changes else ""
+
+
+def _change_in_gap(result: Comparison, candidate: Candidate) -> str:
+    by_ratio = _ranked_by(result) == "ratio"
+    change = candidate.ratio_change if by_ratio else candidate.difference_change
+    if change is None or change.value is None:
+        return ""
+    if by_ratio:
+        return f"the ratio by {change.value:+z.3f} ({span(change, '{:z.3f}'.format)})"
+    return f"the gap by {100 * change.value:+z.1f} points ({span(change, points)})"
 
 
 def _unknown_outcomes(result: Comparison, candidate: Candidate, words: Vocabulary) -> str:
