@@ -206,3 +206,55 @@ def test_the_command_line(cli, tmp_path, monkeypatch):
     assert (
         0.8 <= cli("ranking", "audit", "o.csv", *tables, "--json", "-").json()["lowest"][1]["estimate"]["value"] < 0.82
     )
+
+
+@pytest.mark.parametrize("asked", [{"floors": {1: 0.1}}, {"targets": {0: 0.55, 1: 0.1, 2: 0.35}}])
+def test_after_an_outage_it_repays_the_shortfall_and_little_more(asked):
+    generator = np.random.default_rng(0)
+    groups = np.repeat([0, 1, 2], [25, 10, 15])
+    reranker = Reranker([0, 1, 2], 5, discount=False, **asked)
+    shares = []
+    for request in range(4000):
+        worth = np.nan if 1500 <= request < 3000 else 0.6
+        shares.append(
+            np.mean(groups[reranker.rank(generator.random(50) * np.where(groups == 1, worth, 1), groups)] == 1)
+        )
+    so_far = np.cumsum(shares) / np.arange(1, 4001)
+    assert so_far[3000:].max() < 0.115
+    assert so_far[-1] > 0.094
+
+
+def test_a_restart_in_a_catch_up_changes_no_list(tmp_path):
+    scores, groups, _ = candidates(900, 15)
+    scores[:400][groups[:400] == 2] = np.nan
+    requests = list(zip(scores, groups, strict=True))
+
+    def restarted(reranker):
+        if reranker.status().requests % 30:
+            return reranker
+        reranker.save(tmp_path / "state.json")
+        return Reranker.load(tmp_path / "state.json")
+
+    assert served(requests, restarted) == served(requests)
+
+
+@pytest.mark.parametrize("names", [["2", "1", "0"], ["1", "2", "0"]])
+def test_numbers_that_may_be_names_or_places_are_refused_with_advice_that_works(names):
+    reranker = Reranker(names, 1, floors={"2": 0.3})
+    groups = np.array([0, 2])
+    with pytest.raises(InputError, match=r"astype\(str\)"):
+        reranker.rank([0.9, 0.8], groups)
+    shown = [reranker.rank([0.9, 0.8], groups.astype(str))[0] for _ in range(1000)]
+    assert reranker.status().shares["2"] == pytest.approx(np.mean(shown))
+
+
+@pytest.mark.parametrize("users", [[7, 2**62 + 1], ["007", "=b"]])
+def test_the_command_writes_parquet_with_the_ids_as_they_came(cli, tmp_path, monkeypatch, users):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame({"user": np.repeat(users, 2), "item": [1, 2, 1, 2], "score": [0.9, 0.8, 0.9, 0.1]})
+    table.to_parquet("c.parquet")
+    Path("items.csv").write_text("item,kind\n1,star\n2,new\n")
+    options = ("--items", "items.csv", "--item-group", "kind", "--k", 1, "--floor", "new=0.5")
+    assert cli("ranking", "rerank", "c.parquet", *options, "--out", "lists.parquet").status == 0
+    lists = pd.read_parquet("lists.parquet").sort_values("score").to_dict("list")
+    assert lists == {"user": users, "item": [2, 1], "rank": [1, 1], "score": [0.8, 0.9]}

@@ -13,10 +13,11 @@ from evenhand.data.rows import load_rows
 from evenhand.data.sentinels import refuse_sentinels_among
 from evenhand.data.source import Source
 from evenhand.errors import InputError, plural, quoted
-from evenhand.output import PathLike, table_format, write_csv
+from evenhand.output import PathLike, table_format
 from evenhand.ranking.catalogue import Catalogue
 from evenhand.ranking.reranking import Reranking, rerank, without_masks
 from evenhand.ranking.tables import Tables, open_log
+from evenhand.ranking.written import write_lists
 from evenhand.stats.bounds import Floats, Ints
 
 MAX_CELLS = 200_000_000
@@ -36,10 +37,12 @@ def rerank_table(
     discount: bool,
     seed: int = 0,
 ) -> Reranking:
-    """Write each user's list as CSV. A least exposure ratio becomes a floor for every group of the catalogue."""
+    """Write each user's list. A least exposure ratio becomes a floor for every group of the catalogue."""
     if len(tables.item_groups) != 1 or len(tables.user_groups) > 1:
         raise InputError("Re-ranking takes one --item-group, and at most one --user-group.")
-    table_format(out, parquet=False)
+    table_format(out)
+    if tables.rank in (tables.user, tables.request, tables.item, score):
+        raise InputError(f'The lists already have a column "{tables.rank}". Give their places another name: --rank.')
     k = tables.k or 10
     catalogue = Catalogue.of(tables, options)
     if tables.users is not None:
@@ -88,14 +91,11 @@ def rerank_table(
     )
 
     chosen = np.where(result.top >= 0, np.take_along_axis(grid, result.top, 1), -1)
-    list_ids = zip(*(Factor(ids.codes[one_row_each], ids.levels).tolist() for ids in list_keys), strict=True)
-    lines = (
-        (*ids, items.levels[items.codes[row]], rank, scores[row])
-        for ids, own_rows in zip(list_ids, chosen.tolist(), strict=True)
-        for rank, row in enumerate(own_rows, tables.first_rank)
-        if row >= 0
-    )
-    write_csv(out, [*list_columns, tables.item, tables.rank, score], lines)
+    shown = chosen[chosen >= 0]
+    _, places = np.nonzero(chosen >= 0)
+    keys = dict(zip(list_columns, list_keys, strict=True)) | {tables.item: items}
+    shown_ids = {column: Factor(ids.codes[shown], ids.levels) for column, ids in keys.items()}
+    write_lists(out, source, shown_ids, {tables.rank: places + tables.first_rank, score: scores[shown]})
     return result.with_notes(dict.fromkeys([*notes, *result.notes]))
 
 

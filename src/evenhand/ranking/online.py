@@ -12,6 +12,7 @@ from evenhand.errors import InputError, quoted
 from evenhand.output import PathLike, json_text, stored, write_text
 from evenhand.parts import Json, Part
 from evenhand.ranking.demands import Demands, Shares, place_weights
+from evenhand.ranking.demoted import lowest_ordinary
 from evenhand.ranking.masks import HIGHEST_MASK, masks_among
 from evenhand.stats.bounds import Floats, Ints
 
@@ -24,6 +25,12 @@ _REPAY = 0.1
 _DEBT_COUNTED = (-0.1, 5)
 """In rounds of requests. A surplus counts for little, so that it is spent at most a point under a floor."""
 _DEAREST = 12.0
+_DEEP_DEBT = 5
+"""In rounds' worth of what a demand asks. A price goes on rising while such a debt lasts, and may end far too high."""
+_LEAST_DEEP_DEBT = 0.25
+"""In rounds of requests. A smaller debt is often chance."""
+_DEEPEST_CUT = 0.1
+"""The least share of the prices that one round leaves, once such a debt is repaid."""
 _SLACK = 0.005
 """How far a demand may be behind and still count as met."""
 _TINY = 1e-300
@@ -73,6 +80,8 @@ class _Ledger:
     """(demands,) How far each was behind when the prices last moved, in rounds of requests."""
     spread: Floats
     """(1,) The sum over requests of a quarter of their range of scores, which puts prices on the scores' scale."""
+    catching_up: Floats
+    """(demands,) 1 from a deep debt until its price has come down again, and otherwise 0."""
 
     @classmethod
     def empty(cls, creator_groups: int, user_groups: int, demands: int) -> "_Ledger":
@@ -84,6 +93,7 @@ class _Ledger:
             prices=np.zeros(demands),
             excess=np.zeros(demands),
             spread=np.zeros(1),
+            catching_up=np.zeros(demands),
         )
 
     def arrays(self) -> dict[str, Floats]:
@@ -165,13 +175,14 @@ class Reranker:
             "targets": _by_text(targets),
         }
         if any(isinstance(name, int | np.integer) and name != i for i, name in enumerate(item_groups)):
-            raise InputError(
-                "Whole numbers stand for places in item_groups, so number the groups from 0 in order, or name them "
-                "with text."
-            )
+            raise _names_or_places(self.item_groups)
+        self._numbers_are_ambiguous = any(
+            name is not None and name.isdecimal() and int(name) != place for place, name in enumerate(self.item_groups)
+        )
         user_group_count = max(len(self.user_groups), 1)
         demands = Demands.of(self.item_groups, floors, targets, tolerance, max_user_gap)
         self._left, self._right = demands.inequalities(user_group_count)
+        self._deep_debts = (_DEEP_DEBT * np.abs(self._right)).clip(_LEAST_DEEP_DEBT)
         self._k = k
         self._weights = place_weights(k, discount=discount)
         self._ledger = _Ledger.empty(len(self.item_groups), user_group_count, len(self._right))
@@ -192,6 +203,8 @@ class Reranker:
         groups = np.asarray(groups)
         if groups.dtype.kind not in "iu":
             groups = self._places(groups)
+        elif self._numbers_are_ambiguous:
+            raise _names_or_places(self.item_groups)
         user = self._known_users.get(user_group)
         if user is None:
             user = self._meet(user_group)
@@ -263,13 +276,16 @@ class Reranker:
         highest = falling[:, 0]
         lowest = falling[:, -1]
         best = falling[:, : len(weights)] @ weights
-        # Loss is relative, so where scores can be negative it is measured from the lowest.
-        worst = lowest.clip(max=0) * weights.sum()
+        possible = best
+        if lowest.min() < 0:
+            # Loss is relative, so where scores can be negative it is measured from the lowest that is not demoted.
+            lowest = lowest_ordinary(falling, ceiling=falling[:, (len(weights) - 1) // 2])
+            possible = (falling[:, : len(weights)] - lowest.clip(max=0)[:, None]).clip(0) @ weights
 
         user_groups = len(ledger.requests)
         ledger.exposure += np.bincount(shown_groups.ravel(), np.tile(weights, len(users)), len(ledger.exposure))
         ledger.lost += np.bincount(users, best - shown_scores @ weights, user_groups)
-        ledger.possible += np.bincount(users, best - worst, user_groups)
+        ledger.possible += np.bincount(users, possible, user_groups)
         ledger.requests += np.bincount(users, minlength=user_groups)
         ledger.spread += (highest - lowest).sum() / 4
 
@@ -278,8 +294,28 @@ class Reranker:
         ledger = self._ledger
         excess = self._behind() * ledger.requests.sum() / _EVERY
         change = excess - ledger.excess + _REPAY * excess.clip(*_DEBT_COUNTED)
-        ledger.prices = (ledger.prices + _STEP * change).clip(0, _DEAREST)
+        prices = ledger.prices + _STEP * change
+        if ledger.catching_up.any():
+            prices = self._after_catching_up(prices, surplus=ledger.excess - excess)
+        ledger.catching_up[excess > self._deep_debts] = 1
+        ledger.prices = prices.clip(0, _DEAREST)
         ledger.excess = excess
+
+    def _after_catching_up(self, prices: Floats, surplus: Floats) -> Floats:
+        """The next prices, less a deep debt's rise, which ordinary steps would take many rounds to undo.
+
+        Once the debt is repaid, each round that still gives more than was asked cuts the prices in that proportion.
+        They rose against each other, so they fall together. The first round with no surplus ends the catch-up.
+        """
+        ledger = self._ledger
+        is_repaid = (ledger.catching_up > 0) & (ledger.excess <= 0)
+        overpays = is_repaid & (surplus > 0)
+        ledger.catching_up[is_repaid & ~overpays] = 0
+        if not overpays.any():
+            return prices
+        asked = np.abs(self._right[overpays])
+        kept = max((asked / (asked + surplus[overpays])).min(), _DEEPEST_CUT)
+        return np.asarray(np.minimum(prices, kept * ledger.prices))
 
     def _behind(self) -> Floats:
         """How far each demand is from being met, which is below zero if it has room to spare."""
@@ -323,14 +359,23 @@ class Reranker:
         """Carry on from what `save` wrote."""
         with stored(path, ["reranker"], FORMAT, "re-ranker") as saved:
             reranker = cls(**saved["settings"])
+            state = {"catching_up": 0, **saved["state"]}  # Earlier files lack it.
             for name, values in reranker._ledger.arrays().items():
-                values[:] = saved["state"][name]
+                values[:] = state[name]
             reranker._set_charges()
             if saved["format"] > 1:
                 for charges, kept in zip(reranker._charges, saved["state"]["charges"], strict=True):
                     charges[:] = kept
             reranker._left_in_round -= int(reranker._ledger.requests.sum()) % _EVERY
         return reranker
+
+
+def _names_or_places(names: Sequence[str | None]) -> InputError:
+    return InputError(
+        f"Whole numbers stand for places in item_groups, but its groups are named {quoted(names)}, so a number could "
+        "mean either. List groups that are numbered from 0 in that order, or use text both in item_groups and in "
+        "each request: rank(scores, np.asarray(groups).astype(str))."
+    )
 
 
 def _by_text(shares: Shares | None) -> dict[str | None, float]:

@@ -53,7 +53,7 @@ class ScoreCost(Part, frozen=True, kw_only=True):
     """The mean score of a place in the model's own lists, weighted as exposure is."""
     after: float
     zero: float
-    """The score from which relevance is counted: 0, or the lowest score if that is negative."""
+    """The score from which relevance is counted: 0, or the lowest score that is not demoted if that is negative."""
     replaced: float
     """The share of places that hold an item which was not in the model's own list."""
 

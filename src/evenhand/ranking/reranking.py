@@ -126,7 +126,9 @@ def rerank(
     )
     if strict and not record.met:
         raise _unmet(record)
-    return Reranking(record, top, functools.partial(_tradeoff, problem, demands)).with_notes(notes)
+    return Reranking(record, top, functools.partial(_tradeoff, problem, demands)).with_notes(
+        [*notes, *_demoted(problem)]
+    )
 
 
 def _coded(name: str, values: Any, missing: Sequence[str] | None) -> Factor:
@@ -169,6 +171,17 @@ def without_masks(scores: Floats) -> tuple[Floats, tuple[str, ...]]:
     return np.where(masks, np.nan, scores), (note,)
 
 
+def _demoted(problem: Problem) -> list[str]:
+    if not problem.demoted:
+        return []
+    note = (
+        f"Taken as demoted: {plural(problem.demoted, 'score')} far below the rest, down to "
+        f"{np.nanmin(problem.scores):g}. Relevance is counted from {problem.zero:g}. A demoted item can still be "
+        "shown, and then its whole fall in score counts as lost."
+    )
+    return [note]
+
+
 def _score_cost(problem: Problem, top: Ints, loss: float) -> ScoreCost:
     weight = problem.exposure.sum()
     before = problem.best.sum() / weight
@@ -178,7 +191,7 @@ def _score_cost(problem: Problem, top: Ints, loss: float) -> ScoreCost:
     is_new = is_filled & ~np.take_along_axis(was_shown, top, 1)
     return ScoreCost(
         before=float(before),
-        after=float(before - loss * (before - problem.zero)),
+        after=float(before - loss * problem.possible.sum() / weight),
         zero=problem.zero,
         replaced=float(is_new.sum() / is_filled.sum()),
     )

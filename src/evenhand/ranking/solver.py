@@ -17,6 +17,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
+from evenhand.ranking.demoted import lowest_ordinary_of_batch
 from evenhand.stats.bounds import Floats, Ints
 from evenhand.stats.programs import Mix, best_mix, generate
 
@@ -56,7 +57,9 @@ class Problem:
     exposure : array of (creator groups,)
         The exposure in those lists.
     zero : float
-        The score that counts as no relevance: 0, or the lowest score if that is negative.
+        The score that counts as no relevance: 0, or the lowest score that is not demoted if that is negative.
+    demoted : int
+        How many scores lie below `zero`.
     possible : array of (user groups,)
         The relevance against which a group's loss is measured.
     """
@@ -87,8 +90,24 @@ class Problem:
         self.exposure = exposure.sum(0)
         # Loss is relative, so where scores can be negative it is measured from the lowest.
         self.zero = min(float(least_score), 0.0)
+        self.demoted = 0
         worst = self.zero * exposure.sum(1)
         self.possible = np.bincount(users, self.best - worst, user_groups).clip(1e-300)
+        if self.zero < 0:
+            self._set_demoted_aside()
+
+    def _set_demoted_aside(self) -> None:
+        """Count relevance from the lowest of the other scores, if some lie far below them."""
+        listed = np.take_along_axis(self.scores, self.plain, 1)
+        lowest = lowest_ordinary_of_batch(self.scores, self.zero, float(np.nanmedian(listed)))
+        if lowest == self.zero:
+            return
+        self.zero = min(lowest, 0.0)
+        self.demoted = int((self.scores < self.zero).sum())
+        heights = np.fmax(listed - self.zero, 0) @ self.weights
+        possible = np.bincount(self.users, heights, self.user_groups)
+        # A group of users with nothing but demoted scores has no other height to measure a loss against.
+        self.possible = np.where(possible > 0, possible, self.possible)
 
     @property
     def plain_shares(self) -> Floats:

@@ -85,7 +85,7 @@ def _in_scores(cost: ScoreCost | None) -> list[str]:
     """The cost in terms that hold wherever the scores' zero lies."""
     if cost is None:
         return []
-    zero = "a score of 0" if cost.zero == 0 else f"the lowest score, {number(cost.zero)}"
+    zero = "a score of 0" if cost.zero == 0 else f"the lowest ordinary score, {number(cost.zero)}"
     return [
         f"{percent(cost.replaced)} of places hold a new item, and the mean score falls by "
         f"{number(cost.before - cost.after)}, from {number(cost.before)}. Relevance is counted from {zero}: if a "
