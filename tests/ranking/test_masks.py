@@ -146,3 +146,12 @@ def test_equal_scores_go_by_id_as_text_and_the_report_says_so():
 def test_masks_are_the_scores_beyond_a_leap(real, masks):
     scores = np.array([*real, *masks, np.nan])
     assert scores[masks_among(scores, np.nanmin(scores))].tolist() == masks
+
+
+def test_advice_names_no_option_that_a_log_lacks():
+    with pytest.raises(InputError) as coded:
+        audit(masked(-99))
+    items = ITEMS.assign(merit=[1, 2, 3, 4, 5, np.nan])
+    with pytest.raises(InputError, match=r"missing for 1 item\. Fill it in") as blank:
+        ranking.audit(SCORED, k=3, score="score", items=items, item_groups="label", merit="merit")
+    assert "drop" not in f"{coded.value} {blank.value}"

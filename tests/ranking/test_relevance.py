@@ -255,3 +255,15 @@ def test_two_names_for_a_group_of_creators_need_same():
 def test_items_in_several_groups_are_pointed_to_tags():
     result = audit(items=ITEMS.assign(kind=["a", "b", "a|b", "b"] * 5), item_groups="kind")
     assert "--tags" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize("role", ["relevant", "completed"])
+@pytest.mark.parametrize("form", ["csv", "parquet", "frame"])
+def test_a_column_of_times_gets_advice_on_making_it_yes_and_no(tmp_path, role, form):
+    times = pd.to_datetime(["2026-03-01 10:00", None] * 2)
+    log = pd.DataFrame({"user": range(4), "item": 1, "rank": 1, "sex": list("ffmm"), "at": times})
+    if form != "frame":
+        getattr(log, f"to_{form}")(tmp_path / f"log.{form}", index=False)
+        log = tmp_path / f"log.{form}"
+    with pytest.raises(InputError, match=r"holds times.*IS NOT NULL"):
+        ranking.audit(log, user_groups="sex", **{role: "at"})

@@ -171,6 +171,11 @@ class Columns:
         """Whether the user can give an option to the job that these are for."""
         return self.job is not None and name in JOBS[self.job]
 
+    @property
+    def refuses_drop_missing(self) -> bool:
+        """Whether these are for a job that does not take `drop_missing`, so that advice must not name it."""
+        return self.job is not None and not self.honours("drop_missing")
+
     def same_in(self, column: str) -> Renames | None:
         """What `same` says of a column, if anything."""
         return next((renames for name, renames in self.same.items() if fold(name) == fold(column)), None)

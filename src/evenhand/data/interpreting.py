@@ -391,6 +391,8 @@ def without_missing(source: Source, columns: Columns, cells: Cells, key: str, co
         # With conditions, the first blank in the file may be in a row that they leave out.
         place = "" if columns.exclude or columns.where else source.locate(column, lambda cell: fold(cell) in blanks)
         fix = f"Fill it in, or leave such rows out with {option('drop_missing', True)}."
+        if columns.refuses_drop_missing:
+            fix = "Fill it in."
         if columns.task == "regression" and column == columns.score:
             fix += f" {WITHOUT_AN_AMOUNT}"
         raise InputError(f'Column "{column}" is missing in {rows}{place and ", first" + place}. {fix}')

@@ -59,7 +59,7 @@ def code_advice(columns: Columns, column: str, code: float) -> str:
     """How to say that a number is a code, and how to say that it is not."""
     named = _named_missing(columns, column)
     as_code = option("missing", {column: [*named, code]})
-    if column == columns.score and not columns.drop_missing:
+    if column == columns.score and not columns.drop_missing and not columns.refuses_drop_missing:
         as_code += f", with {flags('drop_missing', True)} to leave those rows out"
     as_real = option("missing", {column: []})
     if named:

@@ -11,7 +11,8 @@ from evenhand.data.columns import Columns
 from evenhand.data.groups import as_groups
 from evenhand.data.ids import id_of
 from evenhand.data.rows import load_rows
-from evenhand.errors import InputError
+from evenhand.data.source import Source
+from evenhand.errors import InputError, plural
 from evenhand.ranking.item_tags import read_item_tags
 from evenhand.ranking.tables import Tables, open_beside
 from evenhand.result import InputFile
@@ -40,6 +41,8 @@ class Catalogue:
         on = None if tables.creators is None else tables.creator
         wanted = [tables.item, *tables.catalogue_columns]
         source = open_beside(tables.items, wanted, replace(options, tags=tables.tags), join=tables.creators, on=on)
+        if tables.merit:
+            _refuse_blank_merit(source, tables.merit)
         plain = [name for name in tables.item_groups if name not in tables.tags]
         # With neither plain groups nor merit, the rows still need one column to be counted by.
         features = [] if plain or tables.merit else [tables.item]
@@ -63,3 +66,14 @@ class Catalogue:
         tag_sets, on_tags = read_item_tags(source, tables, options) if tables.tags else ({}, [])
         keys = {name: (tag_sets if name in tag_sets else rows.cells.keys)[name] for name in tables.item_groups}
         return cls(ids.tolist(), keys, merit, creator, [*rows.notes, *on_tags], source.files(), rows.account)
+
+
+def _refuse_blank_merit(source: Source, merit: str) -> None:
+    """Such items cannot be left out, since their impressions count."""
+    _, numbers = source.fetch([], [merit])
+    if blank := np.isnan(numbers[merit]).sum():
+        raise InputError(
+            f'"{merit}" is missing for {plural(blank, "item")}. Fill it in: with a typical value if new items are due '
+            "as much as others, or with 0 if they are due nothing. Or leave merit out, and judge exposure against "
+            "each group's share of the catalogue."
+        )

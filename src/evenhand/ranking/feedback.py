@@ -11,12 +11,13 @@ from evenhand.data.cells import Cells
 from evenhand.data.columns import Columns
 from evenhand.data.outcomes import read_outcome
 from evenhand.data.source import Source
-from evenhand.data.values import NOT_GIVEN, YES_NO, fold, name_of, number_of, outcome_key
+from evenhand.data.values import NOT_GIVEN, YES_NO, fold, name_of, number_of, outcome_key, text_of
 from evenhand.errors import InputError, option, quoted
 from evenhand.ranking.engine import spellings_of
 from evenhand.ranking.tables import Tables
 
 _LIKE_A_NUMBER = re.compile(r"[-+]?[.,]?\d")
+_LIKE_A_TIME = re.compile(r"\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.]\d\d?[-/]\d|\d\d?:\d\d")
 _ZERO_DECIMALS = r"\.0+$"
 _MOST_ANSWERS = 12
 """A column with more different values holds amounts, not answers."""
@@ -40,6 +41,7 @@ class Feedback:
         stated = _stated(tables, column)
         if source.dtype(column) == "other" or _names_values(stated):
             counted = _counted(source, column)
+            _refuse_times(column, counted, stated)
             if _names_values(stated) or any(map(_is_word, counted.keys["value"].levels)):
                 return cls._of_answers(source, column, counted, stated, "relevant")
             gains = [number_of(value) for value in counted.keys["value"].levels]
@@ -57,7 +59,10 @@ class Feedback:
     @classmethod
     def of_completion(cls, source: Source, column: str, tables: Tables) -> "Feedback":
         """Check a column of yes and no."""
-        return cls._of_answers(source, column, _counted(source, column), _stated(tables, column), "completed")
+        counted = _counted(source, column)
+        stated = _stated(tables, column)
+        _refuse_times(column, counted, stated)
+        return cls._of_answers(source, column, counted, stated, "completed")
 
     @classmethod
     def _of_answers(cls, source: Source, column: str, counted: Cells, stated: Columns, yes_means: str) -> "Feedback":
@@ -101,6 +106,16 @@ def _names_values(stated: Columns) -> bool:
 
 def _counted(source: Source, column: str) -> Cells:
     return source.aggregate({"value": column}, {})
+
+
+def _refuse_times(column: str, counted: Cells, stated: Columns) -> None:
+    """Refuse a column that says when something happened, and not whether."""
+    first = next((text for text in map(text_of, counted.keys["value"].levels) if text), "")
+    if _LIKE_A_TIME.match(first) and not _names_values(stated):
+        raise InputError(
+            f'"{column}" must hold yes and no, but holds times, such as "{first}". If a time means yes, make a column '
+            f'that says so, as with "{column}" IS NOT NULL in SQL or log["{column}"].notna() in pandas.'
+        )
 
 
 def _is_word(value: object) -> bool:
