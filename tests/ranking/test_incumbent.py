@@ -6,6 +6,7 @@ import pytest
 from simulations.ranking_checks import paired_coverage, paired_exposure_coverage
 
 import evenhand
+from evenhand import InputError
 
 RANDOM = np.random.default_rng(0)
 USER = np.repeat(np.arange(900), 3)
@@ -67,3 +68,57 @@ def test_paired_intervals_hold_and_are_narrower():
 
 def test_the_change_in_the_lowest_exposure_is_held_with_heavy_users():
     assert paired_exposure_coverage(100) >= 0.9
+
+
+def users_policy(**tables):
+    ranking = {"user_groups": "sex", "relevant": "click", **tables}
+    limit = {"criterion": "ndcg", "max_difference": 0.9}
+    return {"format": 1, "model": {"name": "feed"}, "ranking": ranking, "limit": [limit]}
+
+
+@pytest.mark.parametrize("kept", [0, 1])
+def test_a_ranker_that_stops_serving_a_group_does_not_pass(tmp_path, kept):
+    old = OLD.assign(sex=np.array(list("fmx"))[USER % 3])
+    old.to_csv(tmp_path / "old.csv", index=False)
+    new = old[(old.sex != "x") | (kept > USER % 7)]
+    gated = evenhand.gate(new, users_policy(), incumbent=str(tmp_path / "old.csv"))
+    assert gated.verdict == "inconclusive"
+    assert "The group x is 33.3% of the users in the incumbent's log" in gated.limits[0].doubts[0]
+
+
+def test_a_smaller_log_that_lacks_a_tiny_group_by_chance_is_in_no_doubt(gate):
+    assert gate(OLD[USER > 700], min_group_size=0).limits[0].doubts == ()
+
+
+def test_a_group_in_the_table_of_users_with_no_list_is_noted():
+    users = OLD[["user", "sex"]].drop_duplicates()
+    log = OLD[OLD.sex == "m"].drop(columns="sex")
+    (note,) = evenhand.ranking.audit(log, users=users, user_groups="sex", relevant="click").notes[:1]
+    assert "f (299 users), of whom nobody has a list" in note
+
+
+@pytest.mark.parametrize(("rank", "incumbent"), [("rank", "other"), ("other", "rank")])
+@pytest.mark.parametrize("outside", [4, np.nan])
+def test_rows_that_hold_only_part_of_one_models_lists_are_refused(rank, incumbent, outside):
+    log = OLD.assign(other=OLD["rank"].where(OLD["item"] % 4 > 0, outside))
+    with pytest.raises(InputError, match="incumbent's own log" if outside == 4 or rank == "rank" else "missing"):
+        evenhand.gate(log, users_policy(k=3, rank=rank), incumbent=incumbent)
+
+
+def test_old_scores_of_only_the_candidates_items_are_refused():
+    log = OLD.assign(new=-OLD["rank"], old=OLD["rank"])
+    with pytest.raises(InputError, match="incumbent's own log"):
+        evenhand.gate(log, users_policy(k=3, score="new"), incumbent="old")
+    assert evenhand.gate(log, users_policy(k=2, score="new"), incumbent="old").limits[0].incumbent
+
+
+def test_a_fall_for_users_stands_beside_the_verdict(gate):
+    opening = " ".join(str(gate(NEW)).partition("Next step")[0].split())
+    assert "The NDCG is lower than under the model in use for sex: f (from" in opening
+    assert "is lower than" not in str(gate(OLD))
+
+
+def test_a_page_does_not_call_an_exposure_ratio_one_rate_over_another(gate):
+    page = gate(OLD).to_html()
+    assert "over its share of the catalogue" in page
+    assert "rate divided by" not in page

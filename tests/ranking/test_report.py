@@ -50,3 +50,13 @@ def test_a_gap_has_its_estimate_and_the_users_that_it_is_of():
     assert "The gap is 50.0 points (" in said
     assert "has 200 users. The figure is of 180 of them." in said
     assert "Users Measured" in said
+
+
+def test_a_shortfall_that_only_the_number_of_groups_puts_in_doubt_says_so():
+    items = {"item": range(8), "kind": list("abcdefgh")}
+    shown = [0] * 33 + [item for item in range(1, 8) for _ in range(52)]
+    found = ranking.audit({"user": range(397), "item": shown, "rank": [1] * 397}, items=items, item_groups="kind")
+    assert found.creators[0].metrics["exposure_ratio"].high < 1 < found.lowest[0].estimate.high
+    text = " ".join(str(found).split())
+    assert "among several groups that could be chance" in text
+    assert "the lowest of several groups is often low by chance" in text

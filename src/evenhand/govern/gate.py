@@ -22,7 +22,7 @@ from evenhand.govern.doubts import dropped_unevenly, labelled_unevenly, without_
 from evenhand.govern.evidence import Evidence
 from evenhand.govern.files import GuardedRecord
 from evenhand.govern.incumbent import against_incumbent, change_sentence, paired_tally
-from evenhand.govern.incumbent_lists import against_incumbent_lists, incumbent_tallies
+from evenhand.govern.incumbent_lists import against_incumbent_lists, incumbent_tallies, unserved_doubts
 from evenhand.govern.judging import Verdict, worst_verdict
 from evenhand.govern.junit import Case, junit_xml
 from evenhand.govern.measures import Measurement, Question
@@ -147,7 +147,7 @@ def evidence_beside(
     more_columns = [incumbent] if incumbent else []
     evidence = Evidence.of(data, policy, reading, *more_columns, binned=binned)
     if incumbent and evidence.log is not None:
-        lists = incumbent_tallies(evidence.policy, data, incumbent, incumbent_threshold, reading)
+        lists = incumbent_tallies(evidence.policy, data, evidence.log, incumbent, incumbent_threshold, reading)
         evidence = dataclasses.replace(evidence, incumbent_lists=lists)
     return evidence
 
@@ -264,6 +264,8 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
         *labelled_unevenly(question, tally, coverage.judged),
     )
     doubts = (*reading.doubts, *doubts_of_all)
+    if evidence.incumbent_lists is not None:
+        doubts = (*unserved_doubts(question, tally, evidence.incumbent_lists[limit.measure.side]), *doubts)
     if doubts:
         verdicts.append("inconclusive")
         sentences += [doubt for doubt in doubts if doubt != reading.estimate.reason]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,39 +16,101 @@ from evenhand.govern.judging import measure_limit
 from evenhand.govern.measures import Question, Side
 from evenhand.govern.policy import Policy
 from evenhand.metrics.gaps import Measured, estimate
+from evenhand.metrics.table import Grouping, group_name
 from evenhand.parts import Estimate, Group
 from evenhand.stats.bounds import Floats, Ints
 from evenhand.stats.paired import compared_pairs
 from evenhand.stats.paired_clusters import ClusteredShares, largest_change, share_change
+from evenhand.stats.rates import rate_bounds
+
+if TYPE_CHECKING:
+    from evenhand.ranking.auditing import Counted
 
 Name = tuple[str, ...]
 """A group, whatever its spelling."""
+_LEAST_FILLED = 0.99
+"""Two models that rank the same rows fill as many places, but for a few ties at the cut."""
+_OWN_LOG = (
+    "Unless the rows hold the top k of both models, give the incumbent's own log: --incumbent FILE (in Python, "
+    'incumbent="FILE").'
+)
 
 
 def incumbent_tallies(
-    policy: Policy, data: object, incumbent: str, threshold: float | None, reading: FileOptions
+    policy: Policy, data: object, candidate: "Counted", incumbent: str, threshold: float | None, reading: FileOptions
 ) -> Mapping[Side, Counts]:
     """The incumbent's lists, counted as the candidate's are. A file of that name wins over a column."""
-    ranking = policy.ranking
-    assert ranking is not None
     if threshold is not None:
         raise InputError("A recommender's incumbent is a column of ranks or a log, so it takes no threshold.")
     if Path(incumbent).exists():
-        data = incumbent
-    elif ranking.k is None:
-        raise InputError(
-            f'There is no file "{incumbent}". If it is a column of ranks, set k under [ranking]: both models then rank '
-            "the same rows, and only the cut makes their lists differ."
-        )
+        with policy.advising():
+            tallies = policy.counted_log(incumbent, reading).tallies
     else:
-        policy = policy.model_copy(
-            update={"ranking": ranking.model_copy(update={"score" if ranking.score else "rank": incumbent})}
-        )
-    with policy.advising():
-        tallies = policy.counted_log(data, reading).tallies
+        counted = _counted_by_column(policy, data, incumbent, reading)
+        _refuse_partial_lists(candidate, counted, incumbent)
+        tallies = counted.tallies
     if any(tally.columns.tags for tally in tallies.values()):
         raise InputError("An incumbent's lists cannot be compared on tags. Gate each log on its own.")
     return {Side(side): tally for side, tally in tallies.items()}
+
+
+def _counted_by_column(policy: Policy, data: object, column: str, reading: FileOptions) -> "Counted":
+    ranking = policy.ranking
+    assert ranking is not None
+    if ranking.k is None:
+        raise InputError(
+            f'There is no file "{column}". If it is a column of ranks, set k under [ranking]: both models then rank '
+            "the same rows, and only the cut makes their lists differ."
+        )
+    reordered = ranking.model_copy(update={"score" if ranking.score else "rank": column})
+    try:
+        with policy.advising():
+            return policy.model_copy(update={"ranking": reordered}).counted_log(data, reading)
+    except InputError as error:  # The same rows were read for the candidate, so the fault is in this column.
+        raise InputError(f"{error}\n{_OWN_LOG}") from error
+
+
+def _refuse_partial_lists(candidate: "Counted", incumbent: "Counted", column: str) -> None:
+    """Refuse rows that hold one model's lists, and of the other's only the items that the two share."""
+    fewer, more = sorted([candidate.impressions, incumbent.impressions])
+    if fewer < _LEAST_FILLED * more:
+        short, full = (column, candidate.tables.order)
+        if candidate.impressions == fewer:
+            short, full = full, short
+        raise InputError(
+            f'The lists by "{short}" fill {fewer:,} places, {fewer / more:.0%} of the {more:,} that those by "{full}" '
+            f"fill. Items that the rows lack would count against that model. {_OWN_LOG}"
+        )
+    if candidate.tables.score and candidate.rows == candidate.impressions:
+        raise InputError(
+            f'No list has more than k rows, so "{column}" could only put the candidate\'s own items in another order. '
+            f"{_OWN_LOG}"
+        )
+
+
+def unserved_doubts(question: Question, candidate: Counts, incumbent: Counts) -> list[str]:
+    """A doubt for each group whose share of users is surely under half of what it is in the incumbent's log.
+
+    A gap is measured among users who got a list, so a model that gives a group none would have no gap.
+    """
+    if question.limit.measure.side is not Side.USERS:
+        return []
+    grouping, of_candidate = (Grouping.of(tally.cells, question.by) for tally in (incumbent, candidate))
+    groups = grouping.groups()
+    before = grouping.totals(incumbent.cells.sums["n"])
+    served = dict(zip(map(_name, of_candidate.groups()), of_candidate.totals(candidate.cells.sums["n"]), strict=True))
+    after = np.array([served.get(_name(group), 0.0) for group in groups])
+
+    tail = question.alpha / 2 / len(groups)
+    old_shares = rate_bounds(before, incumbent.n - before, tail)
+    new_shares = rate_bounds(after, candidate.n - after, tail)
+    is_judged = grouping.known & (before >= question.policy.gate.min_group_size)
+    return [
+        f"The group {group_name(groups[place])} is {old_shares.value[place]:.1%} of the users in the incumbent's log, "
+        f"and {new_shares.value[place]:.1%} in the candidate's. Users with no list are in no figure: find out why "
+        "they have none, or give logs of the same users."
+        for place in np.flatnonzero(is_judged & (new_shares.high < old_shares.low / 2)).tolist()
+    ]
 
 
 def against_incumbent_lists(question: Question, candidate: Counts, incumbent: Counts) -> Incumbent:

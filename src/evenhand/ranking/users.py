@@ -20,8 +20,8 @@ from evenhand.data.lazy import Frame
 from evenhand.data.same import renamed
 from evenhand.data.selection import without_values
 from evenhand.data.source import Source, Terms
-from evenhand.data.values import at_precision, name_of, number_of, text_of
-from evenhand.errors import InputError, quoted
+from evenhand.data.values import at_precision, fold, name_of, number_of, text_of
+from evenhand.errors import InputError, listing, plural, quoted
 from evenhand.ranking.crowding import settle_ties
 from evenhand.ranking.engine import matched, spellings_of
 from evenhand.ranking.feedback import Feedback
@@ -35,6 +35,8 @@ from evenhand.ranking.ties import Ties
 from evenhand.stats.bounds import Floats
 
 Sums = Mapping[str, Floats]
+_SURELY_SERVED = 18
+"""A group with this many users expected in a log is not absent by chance."""
 
 
 def count_users(log: Log) -> UserTally:
@@ -62,6 +64,8 @@ def count_users(log: Log) -> UserTally:
         notes += on_spellings
         notes += check_groups(log.user_table or log.source, name, groups[name], sums["n"])
         account = account.with_values(name, {"missing": _read_as_missing(values, groups[name])})
+
+    notes += _groups_without_lists(log, groups, sums["n"])
 
     files = list(log.files)
     for table in (query.relevant_pairs, log.user_table):
@@ -239,6 +243,29 @@ def _check_other_tables(query: _UsersQuery, sums: Sums) -> list[str]:
         relevance.refuse_unused_answers(by_name=False)
         relevance.refuse_own_feedback(judged, sums["n"].sum())
         notes += [ALWAYS_A_HIT] if judged >= MANY_HITS else []
+    return notes
+
+
+def _groups_without_lists(log: Log, served: Mapping[str, Factor], users: Floats) -> list[str]:
+    """Notes on groups that are large in the table of users, and have nobody in the log."""
+    if log.user_table is None:
+        return []
+    cells = log.user_table.aggregate({name: name for name in served}, {})
+    rows = cells.sums["rows"]
+    notes = []
+    for name, key in served.items():
+        listed, _ = name_groups(log, name, cells.keys[name], rows)
+        seen = {fold(group) for group, size in zip(key.levels, key.totals(users), strict=True) if size} | {""}
+        absent = [
+            f"{group} ({plural(size, 'user')})"
+            for group, size in zip(listed.levels, listed.totals(rows), strict=True)
+            if fold(group) not in seen and size / rows.sum() * users.sum() >= _SURELY_SERVED
+        ]
+        if absent:
+            notes.append(
+                f"By {name}, the table of users has {listing(absent)}, of whom nobody has a list in the log. No figure "
+                "covers them."
+            )
     return notes
 
 

@@ -9,6 +9,7 @@ from evenhand.report.blocks import Banner, Block, Finding, Text
 from evenhand.report.limit_words import WORST_FIRST, allowed, amount, limit_name, measured, quantity, standing_name
 from evenhand.report.phrasing import capital, more_or_fewer
 from evenhand.report.short_groups import every_group
+from evenhand.report.two_rankers import worse_served
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.words import WITHHELD
 
@@ -22,6 +23,7 @@ def banner(gate: Gate, board: Board | None) -> Banner:
     words = Vocabulary.of(gate)
     conditions = [*_unmet(gate, words), *_excused(gate, words), *_of_the_board(gate, board)]
     conditions += _of_the_rules(gate, words)
+    conditions += worse_served(gate.limits, words)
     if gate.settings.judge == "point":
         conditions.append("The policy judges by the measured value alone, so chance can pass or fail a model.")
     return Banner(gate.verdict, _cause(gate, board), conditions)

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from evenhand.errors import percentage_points
 from evenhand.govern.checks import LimitCheck
+from evenhand.govern.measures import MEASURES, Side
 from evenhand.metrics.catalogue import METRICS, title_of
 from evenhand.metrics.criteria import CRITERIA, FAMILIES
 from evenhand.report.blocks import Term
 from evenhand.report.phrasing import capital, points
+from evenhand.report.ranking_terms import RANKING_LIMIT_TERMS
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.words import WITHHELD
 
@@ -93,4 +95,6 @@ def limit_terms(checks: Sequence[LimitCheck], words: Vocabulary) -> list[Term]:
             name = capital(title_of(metric))
             meaning = words.explanation(metric).partition(". Also called")[0]
             terms[name] = Term(name, f"{meaning}.")
+    if any(check.criterion in MEASURES and MEASURES[check.criterion].side is not Side.DECISIONS for check in checks):
+        terms |= {term.name: term for term in RANKING_LIMIT_TERMS}
     return list(terms.values())

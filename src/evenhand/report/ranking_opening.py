@@ -57,6 +57,12 @@ def _is_short(lowest: LowestExposure) -> bool:
     return lowest.estimate.high is not None and lowest.estimate.high < 1
 
 
+def _is_short_alone(result: RankingAudit, lowest: LowestExposure) -> bool:
+    """Whether the least shown group's own interval, which does not allow for the other groups, is under 1."""
+    highs = [entry.metrics[lowest.metric].high for entry in result.creators if entry.group == lowest.group]
+    return any(high is not None and high < 1 for high in highs)
+
+
 def _named(lowest: LowestExposure) -> Group:
     """The group to speak of: the one that is shown to fall short, if any is. The least value may be chance."""
     return lowest.surest if lowest.surest and _is_short(lowest) else lowest.group
@@ -79,6 +85,11 @@ def _banner(
     if lowest and _is_short(lowest[0]):
         short = [words.group(_named(one)) for one in lowest[:_MOST_CARDS] if _is_short(one)]
         found += [f"Creators in the group {group} get less than an even share of exposure." for group in short]
+    elif unsure := [one for one in lowest if _is_short_alone(result, one)]:
+        rest.append(
+            f"Creators in the group {words.group(unsure[0].group)} get less than an even share of exposure in this "
+            "log, but among several groups that could be chance."
+        )
     elif lowest:
         rest.append("No group of creators is shown to get less than an even share of exposure.")
     elif not result.settings.item_groups:
@@ -133,7 +144,14 @@ def _creator_card(result: RankingAudit, lowest: LowestExposure, words: Vocabular
         affected = f"The group has {plural(own.items, 'item')}, which got {plural(own.n, 'impression')}."
         if value > 0:
             affected += f" An even share would be about {own.n / value:,.0f}."
-    sureness = "Chance does not explain the shortfall." if _is_short(lowest) else "It could be an even share."
+    sureness = "It could be an even share."
+    if _is_short(lowest):
+        sureness = "Chance does not explain the shortfall."
+    elif _is_short_alone(result, lowest) and lowest.estimate.high is not None:
+        sureness = (
+            "But the lowest of several groups is often low by chance. Allowing for that, it could be as high as "
+            f"{ratio(lowest.estimate.high)}, and an even share is 1."
+        )
     standing = "has the least exposure"
     if _named(lowest) != lowest.group:
         standing = "is most surely short of exposure"

@@ -16,3 +16,9 @@ RANKING_TERMS = (
     Term("Completion rate", "The share of started items that a user completes."),
     Term("Gini coefficient", "How uneven a spread is: 0 is even, and 1 is all on one."),
 )
+
+RANKING_LIMIT_TERMS = (
+    *RANKING_TERMS,
+    Term("Ratio", "For users, one group's figure divided by another's. For creators, what they got over their due."),
+)
+"""For a gate or a monitor. They go last, to replace the terms of decisions that have the same names."""
