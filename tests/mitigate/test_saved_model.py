@@ -175,6 +175,19 @@ def test_the_held_out_rows_give_the_gate_the_figure_of_the_search(cli, search, a
     assert gated.limits[0].estimate.value == pytest.approx(chosen["ratio"]["value"])
 
 
+def test_no_limit_passes_on_the_rows_that_trained_the_model(search, apply):
+    old, new = applicants(4000, 0), applicants(4000, 1)
+    search(as_text(old))
+    for evidence in (as_text(old), old.sample(frac=0.6, random_state=0), pd.concat([old, new])):
+        apply(evidence)
+        for data in ("decided.csv", pd.read_csv("decided.csv")):
+            assert evenhand.gate(data, POLICY).verdict == "inconclusive"
+    assert "rows that m.txt was trained or chosen on" in " ".join(str(evenhand.review("decided.csv", POLICY)).split())
+    apply(new)
+    assert evenhand.gate("decided.csv", POLICY).verdict == "pass"
+    assert evenhand.gate(pd.read_csv("decided.csv")[["race", "decision"]], POLICY).verdict == "pass"
+
+
 @pytest.mark.parametrize("values", [3, 30, 100, 10_000])
 def test_new_people_who_share_features_by_chance_are_not_taken_for_seen_ones(values):
     rng = np.random.default_rng(0)

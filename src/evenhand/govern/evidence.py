@@ -1,5 +1,6 @@
 """The data that a policy is held against, opened and counted once."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ from evenhand.data.table import open_table
 from evenhand.govern.approvals import Hashes, hashes_of
 from evenhand.govern.measures import Side
 from evenhand.govern.policy import Policy, PolicyLike
+from evenhand.govern.rules_in_model import trained_on_evidence
 from evenhand.result import DataReading
 
 if TYPE_CHECKING:
@@ -64,6 +66,11 @@ class Evidence:
             return self.log.reading
         tally = self.tally
         return describe_reading(tally.columns, tally.cells, tally.account, self.policy.data.favorable)
+
+    @functools.cached_property
+    def doubts(self) -> tuple[str, ...]:
+        """Why no limit can pass on these rows."""
+        return trained_on_evidence(self.policy, self.source)
 
     @property
     def hashes(self) -> Hashes:

@@ -259,6 +259,7 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
     # Rows that lack the incumbent's decision are lost too, where the change from it is a limit.
     fewest = paired if paired is not None and rules.max_increase is not None else tally
     doubts_of_all = (
+        *evidence.doubts,
         *without_variation(limit, tally, coverage.judged, evidence.source),
         *dropped_unevenly(rules, fewest, question.by),
         *labelled_unevenly(question, tally, coverage.judged),

@@ -1,4 +1,4 @@
-"""The threshold rules among a model's files. Whoever reads a verdict must know if decisions depend on the group."""
+"""Evenhand's own rules among a model's files. A reader must know if they go by group, or have seen the evidence."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +10,9 @@ from evenhand.parts import Part
 
 if TYPE_CHECKING:
     from evenhand.mitigate.rule import ThresholdRule
+
+_CUT_OFF = ".cutoff.json"
+"""Known here too, so that a gate with no such file imports nothing more."""
 
 
 class RuleInModel(Part, frozen=True, kw_only=True):
@@ -40,6 +43,25 @@ def threshold_rules(policy: Policy, evidence: Source | None) -> tuple[RuleInMode
         )
         for file, rule in rules
         if rule is not None
+    )
+
+
+def trained_on_evidence(policy: Policy, evidence: Source | None) -> tuple[str, ...]:
+    """A doubt for each model from `compare --save` whose own rows are among the evidence."""
+    if evidence is None:
+        return ()
+    named = [*map(policy.path, policy.model.files), *_json_files(policy)]
+    beside = [Path(f"{path}{_CUT_OFF}") for path in named]
+    cut_offs = [file for file in dict.fromkeys([*named, *beside]) if file.name.endswith(_CUT_OFF) and file.is_file()]
+    if not cut_offs:
+        return ()
+    from evenhand.mitigate.trained_on import was_trained_on
+
+    return tuple(
+        f"The evidence has rows that {file.name.removesuffix(_CUT_OFF)} was trained or chosen on, which flatter it. "
+        "Gate it on later applicants, or repeat the search with --held-out held_out.csv and apply it to that file."
+        for file in cut_offs
+        if was_trained_on(file, evidence)
     )
 
 
