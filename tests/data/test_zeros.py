@@ -101,3 +101,43 @@ def test_a_price_limit_leads_from_blank_rates_to_where(loans):
 def test_a_policy_with_a_decision_and_a_price_is_told_to_become_two(loans):
     with pytest.raises(InputError, match="a policy each"):
         evenhand.gate(loans, price_policy(decision="booked"))
+
+
+def no_shows(share):
+    """Scores around 60 with no gap, but for a share of the women who have 0."""
+    rng = np.random.default_rng(0)
+    sex = np.resize(["f", "m"], 4000)
+    score = np.clip(rng.normal(60, 15, 4000).round(), 1, 100)
+    return {"sex": sex, "score": np.where((sex == "f") & (rng.random(4000) < share), 0, score)}
+
+
+@pytest.mark.parametrize(
+    ("job", "rule"),
+    [("impact", {"threshold": 60}), ("impact", {"top_count": 50}), ("impact", {}), ("audit", {"threshold": 60})],
+)
+def test_zero_scores_that_stand_apart_are_refused_until_their_meaning_is_stated(job, rule):
+    def run(data, **stated):
+        return getattr(evenhand, job)(data, "sex", score="score", favorable="positive", **rule, **stated)
+
+    with pytest.raises(InputError, match=r"is 0 in \d+ rows.*--missing score=0.*missed a test"):
+        run(no_shows(0.25))
+    assert not run(no_shows(0.25), missing={"score": []}).notes
+    assert run(no_shows(0.25), missing={"score": [0]}, drop_missing=True).rows == (no_shows(0.25)["score"] > 0).sum()
+
+
+@pytest.mark.parametrize("job", ["impact", "audit"])
+def test_a_few_zero_scores_get_a_note(job):
+    data = {
+        "sex": np.resize(["f", "m"], 1000),
+        "score": np.concatenate([np.zeros(5), np.resize(np.arange(40, 90), 995)]),
+    }
+    found = getattr(evenhand, job)(data, "sex", score="score", threshold=60, favorable="positive")
+    assert "is 0 in 5 rows" in found.notes[0]
+
+
+@pytest.mark.parametrize("job", ["impact", "audit"])
+def test_zero_at_the_end_of_a_scale_is_a_score(job):
+    rng = np.random.default_rng(0)
+    for score in (rng.poisson(2, 2000), rng.integers(0, 5, 2000) * 25, rng.beta(0.3, 1, 2000).round(2)):
+        data = {"sex": np.resize(["f", "m"], 2000), "score": score}
+        assert not getattr(evenhand, job)(data, "sex", score="score", top=0.3, favorable="positive").notes

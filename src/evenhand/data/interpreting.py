@@ -38,10 +38,10 @@ from evenhand.data.tag_reading import as_tag_sets, check_tags, like_tags_notes, 
 from evenhand.data.tally import BIN, BUCKET, DECISION, LABEL, missing_last
 from evenhand.data.units import refuse_mixed_units
 from evenhand.data.values import NOT_GIVEN, at_precision, fold, name_of, number_of
-from evenhand.data.zeros import WITHOUT_AN_AMOUNT, checked_zeros
+from evenhand.data.zeros import NEAR_ZERO, WITHOUT_AN_AMOUNT, checked_zero_scores, checked_zeros, rows_at_and_near_zero
 from evenhand.errors import InputError, NobodyLeftError, NoRowsError, option, plural
 
-_USABLE, _UNUSABLE, _ABSENT, _UNUSUAL, _OVER_THE_COUNT = 0, 1, 2, 3, 4
+_USABLE, _UNUSABLE, _ABSENT, _UNUSUAL, _OVER_THE_COUNT, _ZERO, _JUST_ABOVE_ZERO = range(7)
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,11 @@ def _state(columns: Columns, column: str, t: Terms) -> Any:
         usable = value >= 0
     else:
         usual = (value >= USUAL_RANGE[0]) & (value < USUAL_RANGE[1])
-        return t.when(usual, _USABLE, t.when(present, _UNUSUAL, _ABSENT))
+        state = t.when(usual, _USABLE, t.when(present, _UNUSUAL, _ABSENT))
+        if column != columns.score or columns.job != "impact":  # Elsewhere a score's bins show its zeros.
+            return state
+        is_low = usual & (value <= NEAR_ZERO * max(columns.threshold or 0, 0))
+        return t.when(is_low, t.when(value > 0, _JUST_ABOVE_ZERO, _ZERO), state)
     state = t.when(usable, _USABLE, t.when(present, _UNUSABLE, _ABSENT))
     if column == columns.selected and columns.count is not None:
         return t.when(value > t.number(columns.count), _OVER_THE_COUNT, state)
@@ -184,7 +188,14 @@ class _Reader:
                 raise two_counts.too_many_selected(self.columns, impossible)
             if _UNUSUAL in found and not self.columns.task:
                 refuse_sentinels(self.source, self.columns, column)
+            if _ZERO in found:
+                rows = [self.cells.sums["rows"][key.numbers() == state].sum() for state in (_ZERO, _JUST_ABOVE_ZERO)]
+                self.notes += checked_zero_scores(self.source, self.columns, *rows)
             self._replace(_state_of(column), key.recode([None if state == _ABSENT else 0 for state in states]))
+        if BIN in self.cells.keys:
+            sums = self.cells.sums
+            lowest = rows_at_and_near_zero(self.cells.keys[BIN].numbers(), sums["rows"], sums["s"])
+            self.notes += checked_zero_scores(self.source, self.columns, *lowest)
         if self.columns.task == "regression":
             _refuse_mixed_scales(self.source, self.columns)
             for column in filter(None, (self.columns.score, self.columns.label)):

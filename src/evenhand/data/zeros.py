@@ -9,7 +9,10 @@ from evenhand.data.columns import Columns
 from evenhand.data.sentinels import WILD, code_advice
 from evenhand.data.source import Source, Terms
 from evenhand.errors import InputError, plural
+from evenhand.stats.bounds import Floats
 
+NEAR_ZERO = 1 / 6
+"""Scores up to this share of the threshold, or of the mean, are near zero."""
 _FEWEST_AMOUNTS = 20
 _STEPS = 30
 """The steps of a histogram from zero to the mean of the other amounts."""
@@ -50,13 +53,42 @@ def checked_zeros(source: Source, columns: Columns, column: str) -> list[str]:
     return [zeros.note(columns)] if zeros.share >= _PILE else []
 
 
+def checked_zero_scores(source: Source, columns: Columns, zeros: float, just_above: float) -> list[str]:
+    """Refuse a pile of zeros that stands apart in a score that decides, as for people who missed a test.
+
+    The caller has counted the rows at `zeros` and some of those `just_above`, which spares most scores a query.
+    """
+    assert columns.score is not None
+    if not zeros or just_above > WILD * zeros:
+        return []
+    # A test's scores have a longer tail towards zero than pay has.
+    found = zeros_in(source, columns, columns.score, stray_share=_PILE)
+    if found is None or not found.stand_apart:
+        return []
+    # A model with labels, or in production, may well give 0 by a rule of its own.
+    decides_alone = columns.decision is None and columns.selected is None and columns.label is None
+    if decides_alone and found.share >= _PILE and columns.job in ("impact", "audit"):
+        raise InputError(f"{found} {code_advice(columns, columns.score, 0)} {_WITHOUT_A_SCORE}")
+    return [found.note(columns)]
+
+
+def rows_at_and_near_zero(bins: Floats, rows: Floats, totals: Floats) -> tuple[float, float]:
+    """The rows that score just 0, and those in the next few bins, from each cell's bin, rows and total score."""
+    starts_with_zeros = not (bins < 0).any() and not (totals[bins == 0] > 0).any()
+    if not starts_with_zeros or not rows[bins > 0].sum():
+        return 0, 0
+    mean = np.average(bins[bins > 0], weights=rows[bins > 0])
+    return float(rows[bins == 0].sum()), float(rows[(bins > 0) & (bins <= NEAR_ZERO * mean)].sum())
+
+
+_WITHOUT_A_SCORE = "People who missed a test have no score, and would otherwise count as failing it."
 WITHOUT_AN_AMOUNT = (
     "If such rows can have no amount, as a denied application has no rate, keep only the others with "
     "--where COLUMN=VALUE."
 )
 
 
-def zeros_in(source: Source, columns: Columns, column: str) -> Zeros | None:
+def zeros_in(source: Source, columns: Columns, column: str, stray_share: float = _STRAY_SHARE) -> Zeros | None:
     """The zeros of a column whose least number is zero, unless the user has said that its numbers are all real."""
     if not columns.has_placeholders(column):
         return None
@@ -71,7 +103,7 @@ def zeros_in(source: Source, columns: Columns, column: str) -> Zeros | None:
     if not zeros or others < _FEWEST_AMOUNTS:
         return None
     mean = float(cells.sums["total"][signs == 1].sum()) / others
-    strays = min(WILD * zeros, _STRAY_SHARE * others)
+    strays = min(WILD * zeros, stray_share * others)
     return Zeros(column, zeros, zeros / (zeros + others), _has_gap_after_zero(source, column, mean, strays))
 
 
