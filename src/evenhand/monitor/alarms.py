@@ -18,6 +18,7 @@ from evenhand.data.columns import PROBABILITIES
 from evenhand.data.counts import Counts
 from evenhand.data.values import fold
 from evenhand.govern.coverage import expected_groups
+from evenhand.govern.measures import Side
 from evenhand.govern.measures.gaps import harm_in
 from evenhand.govern.policy import Policy
 from evenhand.metrics.inferred import ExpectedCounts
@@ -29,14 +30,17 @@ from evenhand.monitor.conditions import (
     absent_reference_condition,
     agreed,
     census_conditions,
+    unshown_conditions,
     vital_conditions,
     watch_conditions,
 )
 from evenhand.monitor.samples import SurveyPool, samples_of
 from evenhand.monitor.state import AlarmState
 from evenhand.monitor.store import Batch
+from evenhand.monitor.unshown import Audiences
 from evenhand.monitor.variation import days_in
 from evenhand.monitor.watch import Change, Watch, WatchState
+from evenhand.ranking.tallies import CreatorTally
 from evenhand.stats.bounds import Floats
 
 _AT_A_TIME = 1024
@@ -85,6 +89,9 @@ class Alarms:
         """Take all of a batch but its evidence on the limits."""
         for attribute in batch.attributes_of_people:
             self._count(attribute, batch.tally, batch.name)
+        if isinstance(creators := batch.tally_for(Side.CREATORS), CreatorTally):
+            for attribute in creators.columns.groups:
+                self.state.audiences.setdefault(attribute, Audiences()).add(creators, attribute, self.state.batches)
         if batch.tally.columns.probabilities:
             self._count(PROBABILITIES, ExpectedCounts.of(batch.tally), batch.name)
         self.state.vitals.add(batch, self.state.batches)
@@ -112,6 +119,8 @@ class Alarms:
     def _feed_conditions(self) -> Iterator[Condition]:
         for attribute, census in self.state.censuses.items():
             yield from census_conditions(attribute, census)
+        for attribute, audiences in self.state.audiences.items():
+            yield from unshown_conditions(attribute, audiences)
         yield from vital_conditions(self.state.vitals, self.policy.data.favorable)
 
     def _weigh_all(self, batches: Sequence[Batch]) -> dict[int, list[tuple[str, Change]]]:

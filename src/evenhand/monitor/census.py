@@ -34,6 +34,23 @@ class Presence:
     vanished_at: int | None = None
     """The batch from which its absence has been too long for chance."""
 
+    @property
+    def cautious_count(self) -> float:
+        """Its people less two standard errors, so that a group seen once or twice is not missed."""
+        return float(max(self.people - 2 * self.people**0.5, 0))
+
+    def seen(self, people: float) -> None:
+        """Take a batch that has some of it."""
+        self.people += people
+        self.expected_while_absent = 0.0
+        self.vanished_at = None
+
+    def missed(self, expected: float, batch: int) -> None:
+        """Take a batch that has none of it."""
+        self.expected_while_absent += expected
+        if self.vanished_at is None and self.expected_while_absent >= _SURELY_SEEN:
+            self.vanished_at = batch
+
 
 @dataclass(frozen=True)
 class Jump:
@@ -93,7 +110,10 @@ class Census:
 
         people = tally.n
         for folded, group in self.groups.items():
-            self._follow_group(group, sizes.get(folded, 0), people, batch)
+            if folded in sizes:
+                group.seen(sizes[folded])
+            else:
+                group.missed(people * group.cautious_count / self.people, batch)
         self._follow_unknown(unknown, people, batch, name, max_missing_share)
         self.people += people
 
@@ -101,18 +121,6 @@ class Census:
         """Whether the earlier batches were large enough to show a group that has `size` of this batch's `people`."""
         chance_that_all_fall_here = (people / (people + self.people)) ** size
         return self.people >= _ENOUGH_TO_KNOW or bool(chance_that_all_fall_here < _BY_CHANCE)
-
-    def _follow_group(self, group: Presence, size: float, people: int, batch: int) -> None:
-        if size:
-            group.people += size
-            group.expected_while_absent = 0.0
-            group.vanished_at = None
-            return
-        # Its count is taken two standard errors low, so that a group seen once or twice is not missed.
-        cautious_count = max(group.people - 2 * group.people**0.5, 0)
-        group.expected_while_absent += people * cautious_count / self.people
-        if group.vanished_at is None and group.expected_while_absent >= _SURELY_SEEN:
-            group.vanished_at = batch
 
     def _follow_unknown(self, unknown: float, people: int, batch: int, name: str, max_missing_share: float) -> None:
         if self.jump is None and unknown <= people * min(max_missing_share, 0.01):  # No bound is needed.

@@ -15,6 +15,7 @@ from evenhand.monitor.census import Census, Jump
 from evenhand.monitor.checks import FollowedMetric
 from evenhand.monitor.overall_rate import Fall
 from evenhand.monitor.status import Freshness
+from evenhand.monitor.unshown import Audiences
 from evenhand.monitor.vitals import OneDecision, Vitals
 from evenhand.monitor.watch import Signal, WatchState
 from evenhand.parts import Group
@@ -110,6 +111,24 @@ def census_conditions(attribute: str, census: Census) -> Iterator[PlainCondition
             text=_unknown_groups(attribute, census.jump),
             at=census.jump.at,
             by=(attribute,),
+        )
+
+
+def unshown_conditions(attribute: str, audiences: Audiences) -> Iterator[PlainCondition]:
+    """An attribute's groups of creators that are no longer shown. Those that went in one batch share a condition."""
+    groups = audiences.groups.values()
+    for batch in sorted({group.vanished_at for group in groups if group.vanished_at is not None}):
+        names = tuple(group.name for group in groups if group.vanished_at == batch)
+        yield PlainCondition(
+            key=json.dumps(["unshown_group", attribute, sorted(map(fold, names))]),
+            kind="vanished_group",
+            text=(
+                f"In {attribute}, no item of {listing(names)} is shown any more. Check that they still reach the "
+                "recommender as candidates."
+            ),
+            at=batch,
+            by=(attribute,),
+            values=names,
         )
 
 

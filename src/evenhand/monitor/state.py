@@ -14,12 +14,13 @@ import numpy as np
 from evenhand.monitor.census import Census
 from evenhand.monitor.samples import SurveyPool
 from evenhand.monitor.store import SavedState
+from evenhand.monitor.unshown import Audiences
 from evenhand.monitor.vitals import Vitals
 from evenhand.monitor.watch import WatchState
 from evenhand.parts import Group
 from evenhand.version import __version__
 
-LAYOUT = 16
+LAYOUT = 17
 """Raise it when a field of the state changes. State in any other layout is worked out again from the batches."""
 _FLOAT = np.dtype("<f8")
 
@@ -38,6 +39,8 @@ class AlarmState:
     """For each check, the weighted people who wait until there are enough to judge."""
     censuses: dict[str, Census] = field(default_factory=dict)
     """For each attribute, who has been seen."""
+    audiences: dict[str, Audiences] = field(default_factory=dict)
+    """For each attribute of a recommender's items, which groups have been shown."""
     vitals: Vitals = field(default_factory=Vitals)
     """The feed's rhythm, volume and decisions."""
     read_otherwise: list[str] = field(default_factory=list)
