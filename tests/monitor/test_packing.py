@@ -10,7 +10,7 @@ import pytest
 import evenhand
 from evenhand.govern.policy import Policy
 from evenhand.monitor.batches import batches_of
-from evenhand.monitor.merging import Merge
+from evenhand.monitor.merging import Export, Merge
 from evenhand.monitor.store_encoding import UNREADABLE, decode_batch, encode_tallies
 
 RNG = np.random.default_rng(0)
@@ -68,7 +68,7 @@ def test_a_week_in_the_first_form_takes_another_day_as_a_part():
     stored = decode_batch("2027-W01", "2027-01-04", None, content)
 
     def merged(new):
-        return Merge(policy, stored, new, overwrite=False).result(False, [new])
+        return Merge(policy, stored, new, overwrite=False).result(Export.of([new], []))
 
     assert merged(counted(policy, monday))[0] == "unchanged"
     with pytest.raises(evenhand.InputError, match="--part"):

@@ -167,3 +167,95 @@ def test_a_column_of_versions_is_kept_through_labels(monitor):
         monitor.add(days(0, 2, labelled=True), **BY_WEEK)
     monitor.add(days(0, 2, labelled=True), version_column="model", **BY_WEEK)
     assert_holds(monitor, days(0, 2, labelled=True))
+
+
+BY_DAY = {"time": "at", "period": "day"}
+
+
+def thinned(start, stop, step):
+    """Small days, whose counts alone could be a coincidence."""
+    return days(start, stop).loc[lambda rows: rows.index % step == 0]
+
+
+@pytest.mark.parametrize("period", ["day", "month"])
+@pytest.mark.parametrize("first_part", [None, "east"])
+def test_a_small_day_of_a_backfill_is_not_counted_again_as_a_part(monitor, period, first_part):
+    monitor.add(thinned(0, 9, 25), time="at", period=period, part=first_part)
+    for again in (thinned(8, 9, 25), thinned(8, 10, 25)):
+        with pytest.raises(InputError, match="counted twice"):
+            monitor.add(again, time="at", period=period, part="x")
+    assert_holds(monitor, thinned(0, 9, 25))
+
+
+def test_a_day_without_hours_is_known_by_its_counts(monitor):
+    monitor.add(thinned(0, 9, 25).assign(at=lambda rows: rows["at"].dt.date), **BY_DAY)
+    with pytest.raises(InputError, match="very same counts"):
+        monitor.add(thinned(8, 9, 25), part="x", **BY_DAY)
+
+
+def test_a_day_with_its_late_rows_is_no_new_part(monitor):
+    monitor.add(days(0, 1)[:-3], **BY_DAY)
+    with pytest.raises(InputError, match=r"a few late rows\. If it is everyone, use --replace"):
+        monitor.add(days(0, 1), **BY_DAY)
+    with pytest.raises(InputError, match="but for a few rows"):
+        monitor.add(days(0, 1), part="late", **BY_DAY)
+    status = monitor.add(days(0, 1), replace=True, **BY_DAY)
+    before, after = days(0, 1)[:-3]["ok"].count(), days(0, 1)["ok"].count()
+    assert f"({before:,} rows before, {after:,} now)" in str(status)
+
+
+@pytest.mark.parametrize("period", ["day", "month"])
+def test_late_rows_neither_replace_their_day_nor_vanish(monitor, period):
+    late, stored = days(0, 1)[:2], days(0, 9)[2:]
+    monitor.add(stored, time="at", period=period)
+    with pytest.raises(InputError, match="repeats 2027-01-12 as stored, so it must not be added as a new part"):
+        monitor.add(pd.concat([late, days(8, 10)]), time="at", period=period)
+    with pytest.raises(InputError, match=r"would discard [\d,]+ stored rows for 2\."):
+        monitor.add(pd.concat([late, days(9, 10)]), time="at", period=period, replace=True)
+    monitor.add(late, time="at", period=period, part="late")
+    assert_holds(monitor, days(0, 9))
+
+
+def test_replacing_two_days_keeps_those_between(monitor):
+    monitor.add(days(0, 5), **BY_WEEK)
+    monitor.add(pd.concat([days(0, 0.8), days(4, 4.8)]), replace=True, **BY_WEEK)
+    assert_holds(monitor, days(0, 0.8), days(1, 4.8))
+
+
+def test_replacing_under_a_new_condition_drops_the_days_that_it_empties(monitor):
+    rows = days(0, 3).assign(site="x")
+    rows.loc[days(1, 2).index, "site"] = "y"
+    rows.loc[days(0.05, 1).index, "site"] = "y"
+    monitor.add(rows, **BY_WEEK)
+    narrowed = Monitor(POLICY | {"data": POLICY["data"] | {"where": {"site": ["x"]}}}, monitor.store)
+    assert narrowed.add(rows, replace=True, **BY_WEEK).latest.n == rows.query("site == 'x'")["ok"].count()
+
+
+@pytest.mark.parametrize("no_date", [None, "1970-01-01", "1969-12-31 18:00", "1900-01-01"])
+def test_rows_without_a_real_date_are_refused_or_left_out(monitor, tmp_path, no_date):
+    rows = days(0, 2).dropna(subset="ok").copy()
+    rows.loc[rows.index[:7], "at"] = pd.Timestamp(no_date)
+    strict = Monitor(POLICY | {"data": POLICY["data"] | {"drop_missing": False}}, tmp_path / "strict.db")
+    with pytest.raises(InputError, match=r"in 7 rows.*drop_missing"):
+        strict.add(rows, **BY_DAY)
+    status = monitor.add(rows, **BY_DAY)
+    assert list(status.added) == ["2027-01-04", "2027-01-05"]
+    assert sum(loss.n for loss in status.reading.left_out) == 7
+    assert_holds(monitor, rows[7:])
+    with pytest.raises(InputError, match="every row"):
+        monitor.add(rows[:7].assign(at=pd.Timestamp(no_date and "1970-01-01")), **BY_DAY)
+
+
+@pytest.mark.parametrize("dates", [["1970", "1980"], ["1970-01-01", "1980-01-01"], ["1970-01-01", "1970-02-01"]])
+def test_a_history_may_truly_begin_in_1970(monitor, dates):
+    rows = days(0, 1)
+    assert monitor.add(rows.assign(at=np.resize(dates, len(rows))), time="at").batches == 2
+
+
+def test_a_forgotten_period_does_not_turn_days_into_months(monitor):
+    monitor.add(days(0, 2), **BY_DAY)
+    february = days(2, 3).assign(at=pd.Timestamp("2027-02-01"))
+    with pytest.raises(InputError, match="--period day"):
+        monitor.add(february, time="at")
+    assert monitor.add(february, time="at", period="month").added == {"2027-02": "added"}
+    assert monitor.add(days(3, 4).assign(at=pd.Timestamp("2027-02-02")), time="at").added == {"2027-02": "added"}

@@ -25,7 +25,7 @@ from evenhand.govern.policy import Policy
 from evenhand.monitor.assembling import with_pieces
 from evenhand.monitor.log_batches import counted_by_period, counted_whole
 from evenhand.monitor.pieces import Piece
-from evenhand.monitor.repeats import NO_COINCIDENCE, fingerprint_of, log_chance_of_same_counts
+from evenhand.monitor.repeats import NO_COINCIDENCE, fingerprints_by_day, log_chance_of_same_counts
 from evenhand.monitor.splitting import PERIODS, Splitter
 from evenhand.monitor.store import Batch
 from evenhand.result import InputFile
@@ -172,26 +172,28 @@ def _from_rows(
         return replace(columns, id=counted.id, control=control, bins=own.bins, reading=own.reading)
 
     count = tally_of if policy.needs_bins else tally_with_any_scores  # Scores explain a change, if no limit reads them.
-    whole = count(source, replace(counted, control=tuple(dividers)))
+    whole = splitter.dated_rows(count(source, replace(counted, control=tuple(dividers))))
     by_batch, by_place = splitter.split(whole, as_stored(whole))
     extras_by_batch, extras_by_place = {}, {}
     for column in extra_columns:
         bins = {**columns.bins, **_bins_of(policy, column)}
         control = tuple(dict.fromkeys([column, *dividers]))
         tally = tally_of(source, replace(counted, control=control, bins=bins), binned=False)
-        tally = replace(tally, notes=(), files=(), account=Account())
+        tally = replace(splitter.dated_rows(tally), notes=(), files=(), account=Account())
         extras_by_batch[column], extras_by_place[column] = splitter.split(tally, as_stored(tally, column))
 
     files = _first_file(data, whole) if columns.reading.on is not None else whole.files
     zone = zone_used(source, whole.cells.keys[time].levels) if time else None
-    fingerprint = None
-    is_small = time and whole.rows <= _MOST_FINGERPRINTED
-    if is_small and any(log_chance_of_same_counts(tally) >= NO_COINCIDENCE for tally in by_place.values()):
-        fingerprint = fingerprint_of(source, [time, *columns.groups, columns.decision or columns.score])
+    fingerprints: Mapping[str, str | None] = {}
+    is_small = whole.rows <= _MOST_FINGERPRINTED
+    if time and is_small and any(log_chance_of_same_counts(tally) >= NO_COINCIDENCE for tally in by_place.values()):
+        hashed = [*columns.groups, columns.decision or columns.score, columns.count, columns.selected]
+        fingerprints = fingerprints_by_day(source, time, hashed)
     pieces: dict[str, list[Piece]] = {name: [] for name in by_batch}
     for place, tally in by_place.items():
         extras = {column: tallies[place] for column, tallies in extras_by_place.items()}
         days = (place.day,) if place.day else ()
+        fingerprint = fingerprints.get(place.day or "")
         piece = Piece(tally, extras, place.version, days=days, zone=zone, files=files, fingerprint=fingerprint)
         pieces[place.batch].append(piece)
     batches: list[_Counted] = [

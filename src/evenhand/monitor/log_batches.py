@@ -13,6 +13,7 @@ from evenhand.data.values import fold
 from evenhand.govern.policy import Policy
 from evenhand.monitor.pieces import Piece
 from evenhand.monitor.splitting import Splitter
+from evenhand.monitor.undated import days_or_none, undated_error
 from evenhand.ranking.tallies import LogTally
 
 
@@ -31,11 +32,13 @@ def counted_by_period(
     options = Columns.of(**ranking.options() | {"missing": None}).with_reading(**reading)
     source = open_table(data, options, [ranking.user, ranking.item, ranking.score or ranking.rank, time])
     levels = source.aggregate({time: Day(time)}, {}).keys[time].levels
+    dates, placeholders = days_or_none(source, time, levels)
+    if None in dates:
+        raise undated_error(source, time, placeholders, "some rows")
     splitter = Splitter(source, "", time, period, None)
     days: dict[str, set[str]] = {}
     for place in splitter.dated(levels):
-        if place.day is None:
-            raise splitter.undated()
+        assert place.day is not None
         days.setdefault(place.batch, set()).add(place.day)
 
     # These days have passed any condition that the policy has on the time column.

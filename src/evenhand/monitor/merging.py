@@ -4,19 +4,32 @@ The store keeps counts and not rows, so it knows people only by their part, thei
 part's name stands for that part alone. Data without one stands for everyone on its days, or without days, in its batch.
 """
 
+import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from evenhand.errors import InputError, flags, listing, option, quoted
 from evenhand.govern.policy import Policy
 from evenhand.monitor.assembling import assembled, pieces_of, with_pieces
+from evenhand.monitor.clashes import advice_on_clash, are_stragglers
 from evenhand.monitor.pieces import Piece, files_of, version_of
-from evenhand.monitor.repeats import CONFLICTS, NO_COINCIDENCE, Repeat, log_chance_of_same_counts, repeat_of
+from evenhand.monitor.repeats import (
+    CONFLICTS,
+    NO_COINCIDENCE,
+    UNLIKELY,
+    Repeat,
+    log_chance_of_near_counts,
+    log_chance_of_same_counts,
+    repeat_of,
+)
+from evenhand.monitor.rereading import is_counted_otherwise
 from evenhand.monitor.status import BatchOutcome
 from evenhand.monitor.store import Batch
 
 _SAME_PEOPLE = (Repeat.SAME, Repeat.MORE_LABELS)
 _OTHER_PEOPLE = (Repeat.OTHER_DATA, Repeat.MORE_ROWS, Repeat.FEWER_ROWS)
+_LONGEST_REST = 5
+"""The days from one working day to the next, over Easter."""
 _OUTCOMES: tuple[BatchOutcome, ...] = ("replaced", "added", "labels updated", "unchanged")
 """A batch's outcome is the first of these that any of its pieces had."""
 
@@ -35,6 +48,46 @@ class _Meeting:
         return all(piece.days for piece in (*self.new, *self.stored))
 
 
+@dataclass(frozen=True)
+class Export:
+    """All the batches that were given together."""
+
+    days: Sequence[str]
+    repeats_stored_people: bool
+    """Whether some of it has the stored counts, beyond coincidence."""
+    repeated_days: Sequence[str]
+    """The days that have the stored counts, unless they are too small to tell."""
+
+    @classmethod
+    def of(cls, batches: Sequence[Batch], merges: Iterable["Merge"]) -> "Export":
+        """`merges` are those of the batches whose names are taken."""
+        same = [meeting for merge in merges for meeting in merge.meetings if meeting.repeat in _SAME_PEOPLE]
+        log_chance = sum(_log_chance(meeting.new) for meeting in same)
+        days = [day for meeting in same for day in meeting.new[0].days] if log_chance < UNLIKELY else []
+        return cls([day for batch in batches for day in batch.days], log_chance < NO_COINCIDENCE, days)
+
+    @property
+    def first_day(self) -> str:
+        """Empty without a time column."""
+        return self.days[0] if self.days else ""
+
+    @property
+    def last_day(self) -> str:
+        """Empty without a time column."""
+        return self.days[-1] if self.days else ""
+
+    def may_cut(self, meeting: _Meeting) -> bool:
+        """Whether it begins or ends on a meeting's day, and so may hold only some of it."""
+        return not {self.first_day, self.last_day}.isdisjoint(meeting.new[0].days)
+
+    def stands_apart(self, meeting: _Meeting) -> bool:
+        """Whether a meeting's few rows lie days before all the rest, as late rows do and an export's cut does not."""
+        if not _are_late(meeting) or meeting.new[0].days != (self.first_day,) or len(self.days) < 2:
+            return False
+        first, second = map(datetime.date.fromisoformat, self.days[:2])
+        return (second - first).days > _LONGEST_REST
+
+
 class Merge:
     """A batch that is given under a name that is taken."""
 
@@ -46,23 +99,22 @@ class Merge:
         self._rivals = [piece for piece in self._stored if self._part in (None, piece.part, *piece.merged_parts)]
         self.meetings = [self._meeting(pieces) for pieces in self._by_day()]
 
-    def result(self, is_re_export: bool, delivery: Sequence[Batch]) -> tuple[BatchOutcome, Batch]:
-        """What becomes of the batch, and its new content. `delivery` is all the batches that came with it."""
-        first_day, last_day = (*delivery[0].days, "")[0], ("", *delivery[-1].days)[-1]
+    def result(self, export: Export) -> tuple[BatchOutcome, Batch]:
+        """What becomes of the batch, and its new content."""
         outcomes: set[BatchOutcome] = set()
         dropped: list[Piece] = []
         added: list[Piece] = []
         for meeting in self.meetings:
-            is_at_an_end = not {first_day, last_day}.isdisjoint(meeting.new[0].days)
-            outcome = self._outcome(meeting, is_re_export, is_at_an_end, first_day != last_day)
+            outcome = self._outcome(meeting, export)
             outcomes.add(outcome)
             if outcome != "unchanged":
                 dropped += meeting.stored
                 added += self._successors(meeting)
         if self._overwrite:
-            # A corrected export may lack a day that should never have been there.
+            # Under another condition or zone, a day of the same history may have nobody left.
             own = [piece for piece in self._rivals if piece.part == self._part and len(piece.days) == 1]
-            dropped += [piece for piece in own if first_day < piece.days[0] < last_day]
+            between = [piece for piece in own if export.first_day < piece.days[0] < export.last_day]
+            dropped += [piece for piece in between if self._is_outdated(piece)]
 
         kept = _without(self._stored, dropped)
         outcome = min(outcomes, key=_OUTCOMES.index)
@@ -71,6 +123,12 @@ class Merge:
         if not kept and len(added) == len(self._new.pieces):
             return outcome, with_pieces(self._new, added)
         return outcome, assembled(self._old, sorted([*kept, *added], key=lambda piece: piece.days), self._columns)
+
+    def _is_outdated(self, stored: Piece) -> bool:
+        """Whether a piece was cut or counted by other rules than the new ones."""
+        new = self._new.pieces[0]
+        has_other_zone = None not in (stored.zone, new.zone) and stored.zone != new.zone
+        return has_other_zone or is_counted_otherwise(stored.tally, self._columns)
 
     def _by_day(self) -> list[list[Piece]]:
         """The new pieces, day by day if the stored ones can be told apart by day too."""
@@ -113,9 +171,7 @@ class Merge:
     def _in_all(self, stored: Sequence[Piece], new: Sequence[Piece]) -> Repeat:
         return repeat_of(assembled(self._old, stored, self._columns), assembled(self._old, new, self._columns))
 
-    def _outcome(
-        self, meeting: _Meeting, is_re_export: bool, is_at_an_end: bool, has_several_days: bool
-    ) -> BatchOutcome:
+    def _outcome(self, meeting: _Meeting, export: Export) -> BatchOutcome:
         if not meeting.stored:
             self._refuse_copy_of_another_part(meeting.new)
             return "added"
@@ -123,19 +179,20 @@ class Merge:
             return self._outcome_of_merged_part(meeting)
         if meeting.repeat is None:
             self._refuse_losing_days(meeting)
+            self._refuse_replacing_by_stragglers(meeting)
             return "replaced"
         if meeting.repeat is Repeat.SAME:
             return "unchanged"
         if meeting.repeat is Repeat.MORE_LABELS:
             return "labels updated"
         # An export that repeats whole days comes from the same table, and may begin or end in the middle of a day.
-        if is_re_export and meeting.is_dated:
+        if export.repeats_stored_people and meeting.is_dated:
             if meeting.repeat is Repeat.MORE_ROWS:
                 self._refuse_losing_days(meeting)
                 return "added"
-            if meeting.repeat is Repeat.FEWER_ROWS and is_at_an_end:
+            if meeting.repeat is Repeat.FEWER_ROWS and export.may_cut(meeting) and not export.stands_apart(meeting):
                 return "unchanged"
-        raise self._clash(meeting, meeting.repeat, is_at_an_end and has_several_days)
+        raise self._clash(meeting, meeting.repeat, export)
 
     def _outcome_of_merged_part(self, meeting: _Meeting) -> BatchOutcome:
         if meeting.repeat in (Repeat.SAME, Repeat.FEWER_ROWS):
@@ -168,8 +225,6 @@ class Merge:
         others = _without(_sharing_days(self._stored, new), self._rivals)
         hashes = {file.sha256 for file in files_of(new)}
         fingerprints = {piece.fingerprint for piece in new} - {None}
-        people = sum(piece.tally.n for piece in new)
-        can_tell_by_counts = not self._overwrite and _log_chance(new) < NO_COINCIDENCE
         for part in dict.fromkeys(piece.part for piece in others):
             pieces = [piece for piece in others if piece.part == part]
             if any(file.sha256 in hashes for file in files_of(pieces)):
@@ -177,20 +232,41 @@ class Merge:
             elif not self._overwrite and any(piece.fingerprint in fingerprints for piece in pieces):
                 likeness = "has the very same times, groups and decisions"
                 if_wrong = f" If they really are other people, use {flags('replace', True)}."
-            elif (
-                can_tell_by_counts
-                and people == sum(piece.tally.n for piece in pieces)
-                and self._in_all(pieces, new) not in _OTHER_PEOPLE
-            ):
-                likeness = "has the very same counts"
+            elif not self._overwrite and self._has_telling_counts(pieces, new):
+                is_exact = _people(pieces) == _people(new)
+                likeness = "has the very same counts" if is_exact else "has the same counts but for a few rows"
                 if_wrong = f" If they really are other people, use {flags('replace', True)}."
             else:
                 continue
             stored, fix = (f'the part "{part}"', flags("part", part)) if part else ("what is stored", "no --part")
             raise InputError(
                 f"Nothing was changed. {self._place(new)}, {stored} {likeness}, so its people would be counted twice. "
-                f"Give the same people under the same name: {fix}.{if_wrong}"
+                f"Give the same people under the same name: {fix}. A new part must hold only rows that are not "
+                f"stored.{if_wrong}"
             )
+
+    def _has_telling_counts(self, stored: Sequence[Piece], new: Sequence[Piece]) -> bool:
+        """Whether one side has all of the other's counts, and so little more that they must be the same people."""
+        extra = abs(_people(new) - _people(stored))
+        if extra and not are_stragglers(_people(stored), extra):
+            return False
+        log_chance = log_chance_of_near_counts([piece.tally for piece in new], extra)
+        is_beyond_chance = log_chance < (UNLIKELY if stored[0].part is None else NO_COINCIDENCE)
+        return is_beyond_chance and self._in_all(stored, new) is not Repeat.OTHER_DATA
+
+    def _refuse_replacing_by_stragglers(self, meeting: _Meeting) -> None:
+        """A few late rows in another day's file would take the place of their whole day."""
+        if not _are_late(meeting) or any(map(self._is_outdated, meeting.stored)):
+            return
+        piece = meeting.stored[0]
+        which = piece.part if self._part else piece.days[0]
+        is_all = len(meeting.stored) == len(self._stored) or len(piece.days) > 1
+        raise InputError(
+            f"Nothing was changed. {self._place(meeting.new)}, replacing would discard {_people(meeting.stored):,} "
+            f"stored rows for {_people(meeting.new):,}. If these are late rows, add them alone with "
+            f"{option('part', 'NAME')}, and without --replace. If they are everyone, first run `evenhand monitor "
+            f"remove {self._old.name}{'' if is_all else ' ' + flags('part', which)}`."
+        )
 
     def _refuse_losing_days(self, meeting: _Meeting) -> None:
         """A recommender's piece cannot be taken apart, so what replaces it must have all its days."""
@@ -206,35 +282,35 @@ class Merge:
         days = {day for piece in new for day in piece.days} - {self._old.name}
         return f'Under the name "{self._old.name}"' + (f", on {min(days)}" if len(days) == 1 else "")
 
-    def _clash(self, meeting: _Meeting, repeat: Repeat, may_be_cut: bool) -> InputError:
+    def _clash(self, meeting: _Meeting, repeat: Repeat, export: Export) -> InputError:
         place = self._place(meeting.new) if meeting.is_dated else self._place([])
         if self._part is not None:
             place += f', in the part "{self._part}"'
         opening = f"Nothing was changed. {place}{',' if ',' in place else ''} the store has"
         if repeat not in _OTHER_PEOPLE:
             return InputError(f"{opening} {CONFLICTS[repeat]}.")
-        before, after = (sum(piece.tally.n for piece in pieces) for pieces in (meeting.stored, meeting.new))
+        before, after = _people(meeting.stored), _people(meeting.new)
         parts = sorted({piece.part for piece in meeting.stored if piece.part} - {self._part})
         held = f", with the parts {quoted(parts, 3)}" if parts else ""
-        some_twice = " If only some are new, export whole days." if meeting.is_dated else ""
         counts = f"{opening} other data: it counts {before:,}{held}, and this counts {after:,}."
         zone = meeting.new[0].zone
+        may_be_cut = export.may_cut(meeting) and export.first_day != export.last_day and not _are_late(meeting)
         if may_be_cut and zone and meeting.is_dated and self._part is None:
             counts += (
                 f" This data begins or ends on that day, which runs from midnight in {zone}, so the files may be "
                 "cut at another zone's midnight. Each then holds other people of the day, whom replacing would lose."
             )
-        return InputError(
-            f"{counts} If these are other people, "
-            f"add them under a new part's name: {option('part', 'NAME')}.{some_twice} Only if this is everyone, and "
-            f"the stored counts can go, use {option('replace', True)}."
-        )
+        advice = advice_on_clash(repeat, before, after, is_dated=meeting.is_dated, repeated=export.repeated_days)
+        return InputError(f"{counts} {advice}")
 
 
-def repeats_stored_people(merges: Iterable[Merge]) -> bool:
-    """Whether some of what was given has the stored counts, beyond coincidence."""
-    same = [meeting for merge in merges for meeting in merge.meetings if meeting.repeat in _SAME_PEOPLE]
-    return sum(_log_chance(meeting.new) for meeting in same) < NO_COINCIDENCE
+def _people(pieces: Sequence[Piece]) -> int:
+    return sum(piece.tally.n for piece in pieces)
+
+
+def _are_late(meeting: _Meeting) -> bool:
+    """Whether the new rows of a stored day are too few to be that day."""
+    return meeting.is_dated and are_stragglers(_people(meeting.stored), _people(meeting.new))
 
 
 def _log_chance(pieces: Sequence[Piece]) -> float:

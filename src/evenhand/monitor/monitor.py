@@ -25,6 +25,7 @@ from evenhand.monitor.freshness import freshness_of, last_arrival, record_arriva
 from evenhand.monitor.log_meaning import notes_of_added, with_policys_relevance
 from evenhand.monitor.log_settings import record_settings, refuse_other_settings
 from evenhand.monitor.meaning import meaning_of
+from evenhand.monitor.placing import refuse_forgotten_period
 from evenhand.monitor.ranges import places_of, refuse_unknown
 from evenhand.monitor.recent import RecentBatches
 from evenhand.monitor.rereading import read_batches
@@ -169,6 +170,8 @@ class Monitor:
         with open_store(self.store, create=True) as store:
             notes = [*first_batch_notes(store, self.policy.model.name), *notes_of_added(batches)]
             alarms = self._saved_alarms(store)
+            if time is not None and period is None:
+                refuse_forgotten_period(store, batches)
             future.refuse_strays(store, batches, self.today)
             if alarms is None and not replace and self._alerts(store).policy_is_edited():
                 alarms = self._under_edited_policy(store)
@@ -183,7 +186,8 @@ class Monitor:
                 for one, conditions in alarms.follow(written.appended):
                     self._alerts(store).update(conditions, one.name, sparing=("version_outside", undecided.KEY))
             status = self._status(store, alarms, batches)
-        return self._delivered(changed(status, added=written.outcomes, notes=(*status.notes, *notes)))
+        status = changed(status, added=written.outcomes, replaced=written.replaced, notes=(*status.notes, *notes))
+        return self._delivered(status)
 
     def _after_quiet_day(self, error: NoRowsError) -> Status:
         """The status, with nothing added. That is no arrival, so empty files for too long raise `feed_stopped`."""

@@ -26,7 +26,7 @@ class Piece:
     merged_parts: tuple[str, ...] = ()
     """The parts that it took the place of, which must not be added beside it again."""
     fingerprint: str | None = None
-    """A hash of a small part's times, groups and decisions, in any order, if other people would not share it."""
+    """A hash of a small day's times, groups and decisions, in any order, if other people would not share it."""
 
 
 def version_of(pieces: Sequence[Piece]) -> str | None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from evenhand.data.dates import iso_day, iso_period
-from evenhand.errors import InputError, option, quoted
+from evenhand.errors import InputError, flags, option, quoted
 from evenhand.monitor.store import Batch, Store
 
 _UNORDERED = re.compile(
@@ -50,6 +50,22 @@ def refuse_overlap(store: Store, names: Sequence[str]) -> None:
                     "as the stored ones are named, or start a new store."
                 )
         running.append(name)
+
+
+def refuse_forgotten_period(store: Store, batches: Sequence[Batch]) -> None:
+    """Refuse to let the default of months follow other periods. A feed would then be judged by the month."""
+    count = store.batch_count()
+    period = _period_of(batches[-1].name)
+    if not count or period is None or period[0] != "month":
+        return
+    (latest,) = store.batches(count - 1)
+    kept = _period_of(latest.name)
+    if kept and kept[0] != "month" and period[1] >= kept[2]:
+        raise InputError(
+            f'Nothing was changed. The last stored batch is the {kept[0]} "{latest.name}", and with no period this '
+            f'data would be the month "{batches[-1].name}". Give {option("period", kept[0])}, or to change to months, '
+            f"{flags('period', 'month')}."
+        )
 
 
 def refuse_other_zone(store: Store, batches: Sequence[Batch]) -> None:

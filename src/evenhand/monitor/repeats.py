@@ -3,17 +3,20 @@
 import hashlib
 import json
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 
 from evenhand.assess.change.periods import counted_alike
 from evenhand.data.cells import Cells
 from evenhand.data.counts import Counts
+from evenhand.data.dates import day_of
 from evenhand.data.probabilities import PROBABILITY_SUM
-from evenhand.data.source import Source
+from evenhand.data.source import Day, Source
 from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import option
@@ -23,8 +26,11 @@ from evenhand.stats.bounds import Floats
 _SUMS_BEFORE_LABELS = ("w", "s", "prediction x", "ndcg", "discounted")
 """The fractional sums that late labels leave as they were."""
 _ROUNDING = 1e-9
+_DAY = "@day"
 NO_COINCIDENCE = math.log(1e-6)
 """Equal counts are taken for the same people if other people would give them less often than this."""
+UNLIKELY = math.log(1e-3)
+"""The same, against counts that were given as everyone. A part meets those once, and other parts by the dozen."""
 
 
 class Repeat(Enum):
@@ -85,22 +91,49 @@ def repeat_of(old: Batch, new: Batch) -> Repeat:
 
 def log_chance_of_same_counts(tally: BatchTally) -> float:
     """The log of how often other people would give just these counts, with each cell a Poisson count at its mode."""
-    return _log_chance(tally.cells.rollup(name for name in tally.cells.keys if name != LABEL).sums["n"])
+    return _log_chance(_unlabelled_counts(tally))
+
+
+def _unlabelled_counts(tally: BatchTally) -> Floats:
+    return tally.cells.rollup(name for name in tally.cells.keys if name != LABEL).sums["n"]
 
 
 def _log_chance(counts: Floats) -> float:
     return float(-0.5 * np.log(2 * np.pi * counts[counts > 0]).sum())
 
 
-def fingerprint_of(source: Source, columns: Sequence[str | None]) -> str | None:
-    """One hash of some columns' rows, in whatever order. None if other people might give the same."""
+def log_chance_of_near_counts(tallies: Sequence[BatchTally], extra: int) -> float:
+    """The log of how often other people would give these counts with `extra` more people, or that many fewer.
+
+    There are (extra + cells - 1) choose `extra` ways to share them out, and none is likelier than the mode.
+    """
+    counts = np.concatenate([_unlabelled_counts(tally) for tally in tallies])
+    cells = max(int((counts > 0).sum()), 1)
+    log_ways = math.lgamma(extra + cells) - math.lgamma(extra + 1) - math.lgamma(cells)
+    return _log_chance(counts) + log_ways
+
+
+def fingerprints_by_day(source: Source, time: str, columns: Sequence[str | None]) -> dict[str, str | None]:
+    """For each day, a hash of its times and some columns, in any order. A day with too few rows gets that of all."""
     present = set(map(fold, source.columns))
-    cells = source.aggregate({name: name for name in columns if name and fold(name) in present}, {})
-    if _log_chance(cells.sums["rows"]) >= NO_COINCIDENCE:
+    keys = {name: name for name in (time, *columns) if name and fold(name) in present}
+    cells = source.aggregate({**keys, _DAY: Day(time)}, {})
+    key = cells.keys[_DAY]
+    days = [str(day_of(level, source.date_format, source.time_zone)) for level in key.levels]
+    values = [[fold(cells.keys[name].levels[code]) for code in cells.keys[name].codes.tolist()] for name in keys]
+    rows = list(zip(*values, cells.sums["rows"].tolist(), strict=True))
+    by_day = defaultdict(list)
+    for code, row in zip(key.codes.tolist(), rows, strict=True):
+        by_day[days[code]].append(row)
+    of_all = _fingerprint(rows)
+    return {day: _fingerprint(own) or of_all for day, own in by_day.items()}
+
+
+def _fingerprint(rows: Sequence[tuple[Any, ...]]) -> str | None:
+    """Each row ends with how often it occurs. None if other people might give the same rows."""
+    if _log_chance(np.array([row[-1] for row in rows])) >= NO_COINCIDENCE:
         return None
-    values = [[fold(key.levels[code]) for code in key.codes.tolist()] for key in cells.keys.values()]
-    rows = sorted(zip(*values, cells.sums["rows"].tolist(), strict=True))
-    return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(sorted(rows)).encode()).hexdigest()
 
 
 def _change_in_rows(pairs: Sequence[tuple[BatchTally, BatchTally]]) -> Repeat:

@@ -59,6 +59,15 @@ def as_read_today(batch: Batch, columns: Columns) -> Batch:
     return replace(batch, tally=tally, extras=extras, read_otherwise=_may_differ(tally, columns))
 
 
+def is_counted_otherwise(tally: BatchTally, columns: Columns) -> bool:
+    """Whether a stored tally no longer fits the policy, and can only be replaced."""
+    try:
+        today = _reread(tally, columns)
+    except InputError:
+        return True
+    return isinstance(today, Tally) and _conflict(today, columns) is not None
+
+
 def _folded(setting: Values) -> dict[str, set[str]]:
     return {fold(column): set(map(fold, values)) for column, values in setting.items() if values}
 

@@ -12,8 +12,8 @@ from evenhand.data.columns import Columns
 from evenhand.data.dates import days_of
 from evenhand.data.source import Source
 from evenhand.data.tally import Tally
-from evenhand.data.values import text_of
-from evenhand.errors import InputError, plural
+from evenhand.errors import plural
+from evenhand.monitor.undated import without_undated
 
 PERIODS = ("day", "week", "month", "quarter", "year")
 UNKNOWN_VERSION = "unknown"
@@ -49,12 +49,14 @@ class Splitter:
     period: str | None
     version_column: str | None
 
+    def dated_rows(self, tally: Tally) -> Tally:
+        """A tally that is fit to `split`, as each of its rows has a date if it needs one."""
+        return tally if self.time is None else without_undated(self.source, self.time, tally)
+
     def split(self, tally: Tally, columns: Columns) -> tuple[dict[str, Tally], dict[Place, Tally]]:
         """A tally for each batch and for each piece, by the keys of `columns`, with those who were left out in it."""
         kept = [key for key in tally.cells.keys if key in columns.keys or key.startswith("@")]
         places = self._places(tally.cells)
-        if any(not place.batch for place in places.levels):
-            raise self.undated()
         pieces = _cut(tally.cells, places, kept)
         lost, notes = self._left_out(tally, list(pieces))
         files = () if self.time else tally.files
@@ -96,12 +98,6 @@ class Splitter:
                 places.append(Place(period_names(day)[self.period or "month"], day.isoformat()))
         return places
 
-    def undated(self) -> InputError:
-        """The error for rows that count and have no date."""
-        assert self.time is not None
-        place = self.source.locate(self.time, lambda cell: text_of(cell) is None)
-        return InputError(f'The time column "{self.time}" is missing{place or " in some rows"}. Give every row a date.')
-
     def _is_a_period(self, text: str) -> bool:
         return self.source.date_format is None and len(text) <= 8 and text.count("-") + text.count("/") < 2
 
@@ -139,7 +135,7 @@ class Splitter:
                 unplaced += cells.sums["rows"].sum()
         if unplaced:
             rows = plural(unplaced, "row")
-            notes.append(f"No batch counts {rows} that were left out with no date, or with all their period.")
+            notes.append(f"No batch counts {rows} left out with no date, or with all their period.")
         return lost, tuple(notes)
 
 

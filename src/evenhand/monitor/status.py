@@ -45,6 +45,14 @@ class LatestBatch(Part, frozen=True, kw_only=True):
     n: int
 
 
+class Replacement(Part, frozen=True, kw_only=True):
+    """A batch's rows before and after some or all of it was replaced."""
+
+    batch: str
+    before: int
+    after: int
+
+
 class WorstPair(Part, frozen=True, kw_only=True):
     """The two groups with the best evidence of a gap under a limit."""
 
@@ -263,6 +271,7 @@ class Status(GuardedRecord, frozen=True, kw_only=True, tag="monitor"):
     labelled: tuple[LabelledCohort, ...] | None = None
     added: Mapping[str, BatchOutcome] | None = None
     """What became of each batch that was given, by name."""
+    replaced: tuple[Replacement, ...] = ()
     undelivered: int
     """The events that still wait for the webhook."""
 

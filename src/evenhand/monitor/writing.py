@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from evenhand.errors import InputError, closest
 from evenhand.govern.policy import Policy
 from evenhand.monitor.assembling import assembled, pieces_of, with_pieces
-from evenhand.monitor.merging import Merge, repeats_stored_people
+from evenhand.monitor.merging import Export, Merge
 from evenhand.monitor.placing import position_of, refuse_other_zone, refuse_overlap, refuse_same_bytes
-from evenhand.monitor.status import BatchOutcome
+from evenhand.monitor.status import BatchOutcome, Replacement
 from evenhand.monitor.store import Batch, Store
 
 
@@ -19,6 +19,7 @@ class Written:
     outcomes: Mapping[str, BatchOutcome]
     appended: Sequence[Batch] | None
     """The batches that now follow the earlier history, in order. None if that history itself has changed."""
+    replaced: tuple[Replacement, ...]
 
 
 def write_batches(store: Store, policy: Policy, batches: Sequence[Batch], overwrite: bool) -> Written:
@@ -29,19 +30,22 @@ def write_batches(store: Store, policy: Policy, batches: Sequence[Batch], overwr
     stored = {batch.name: store.batch(batch.name) for batch in batches}
     refuse_overlap(store, [name for name, old in stored.items() if old is None])
     merges = {new.name: Merge(policy, old, new, overwrite) for new in batches if (old := stored[new.name])}
-    is_re_export = repeats_stored_people(merges.values())
+    export = Export.of(batches, merges.values())
 
     outcomes: dict[str, BatchOutcome] = {}
     appended: list[Batch] = []
+    replaced: list[Replacement] = []
     past_has_changed = False
     last = store.last_position()
     for batch in batches:
         position = position_of(batch.name, last)
-        if batch.name in merges:
-            outcomes[batch.name], merged = merges[batch.name].result(is_re_export, batches)
+        if old := stored[batch.name]:
+            outcomes[batch.name], merged = merges[batch.name].result(export)
             if outcomes[batch.name] != "unchanged":
                 store.write_batch(merged, position)
                 past_has_changed = True
+            if outcomes[batch.name] == "replaced":
+                replaced.append(Replacement(batch=batch.name, before=old.tally.n, after=merged.tally.n))
             continue
         outcomes[batch.name] = "added"
         new = _with_version(batch, policy.model.version)
@@ -49,7 +53,7 @@ def write_batches(store: Store, policy: Policy, batches: Sequence[Batch], overwr
         appended.append(new)
         past_has_changed |= position < last
         last = max(last, position)
-    return Written(outcomes, None if past_has_changed else appended)
+    return Written(outcomes, None if past_has_changed else appended, tuple(replaced))
 
 
 def remove_part(store: Store, policy: Policy, name: str, part: str) -> bool:

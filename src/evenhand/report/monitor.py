@@ -6,7 +6,7 @@ from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.table import by_name
 from evenhand.monitor.alerts import Alert
-from evenhand.monitor.status import BatchOutcome, LimitReading, RecentReading, SeriesPoint, Status
+from evenhand.monitor.status import BatchOutcome, LimitReading, RecentReading, Replacement, SeriesPoint, Status
 from evenhand.monitor.variation import FEWEST_BATCHES
 from evenhand.monitor.worst_pair import METHODS
 from evenhand.parts import Estimate
@@ -56,7 +56,7 @@ def layout(result: Status) -> Document:
     """What is broken, then each limit and each alert. A report adds the history."""
     words = Vocabulary.of(result)
     limits = followed_in(result, words)
-    added: list[Block] = [Only("terminal", [_added(result.added)])] if result.added is not None else []
+    added: list[Block] = [Only("terminal", [_added(result.added, result.replaced)])] if result.added is not None else []
     blocks: list[Block] = []
     if result.series:
         charts = [_chart(result, result.series, limit, words) for limit in limits]
@@ -97,12 +97,13 @@ def _rate_terms(status: Status, words: Vocabulary) -> list[Term]:
     ]
 
 
-def _added(outcomes: Mapping[str, BatchOutcome]) -> Text:
+def _added(outcomes: Mapping[str, BatchOutcome], replaced: Sequence[Replacement]) -> Text:
     if not outcomes:
         return Text("The data has no rows to count, so nothing was added.")
+    sizes = {one.batch: f" ({plural(one.before, 'row')} before, {one.after:,} now)" for one in replaced}
     names: dict[str, list[str]] = {}
     for name, outcome in outcomes.items():
-        names.setdefault(outcome, []).append(name)
+        names.setdefault(outcome, []).append(name + sizes.get(name, ""))
     return Text(" ".join(f"{capital(outcome)}: {listing(batches)}." for outcome, batches in names.items()))
 
 
