@@ -19,8 +19,8 @@ def advice_on_clash(repeat: Repeat, stored: int, given: int, *, is_dated: bool, 
     """`repeated` has the other days of the same data that are stored already, which a part would count twice."""
     if repeated:
         return (
-            f"It also repeats {listing(repeated, 3)} as stored, so it must not be added as a new part. If these are late "
-            f"rows, add them alone with {_PART}, and the rest without. Or export whole days, and use {_REPLACE}."
+            f"It also repeats {listing(repeated, 3)} as stored, so it must not be added as a new part. If these are "
+            f"late rows, add them alone with {_PART}, and the rest without. Or export whole days, and use {_REPLACE}."
         )
     if repeat is Repeat.MORE_ROWS and are_stragglers(stored, given - stored):
         return (
