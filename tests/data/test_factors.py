@@ -92,6 +92,7 @@ def test_a_top_code_passes_as_a_feature_and_a_round_price_as_a_factor(loans):
         (["$195,000", "$1,200.50", "-$40", "300", ""], [195_000, 1200.5, -40, 300, np.nan]),
         (["1.200,50 €", "195.000 €"], [1200.5, 195_000]),
         (["4.125%", "5%"], [4.125, 5]),
+        (["(-inf, 10.0]", "(10.0, 30.0]", "[30, Inf)"], [5, 20, 40]),
     ],
 )
 def test_ranges_and_money_are_read_as_numbers(texts, numbers):

@@ -18,6 +18,8 @@ _SHAPES = [
         f"(?P<exact>{AMOUNT})",
         r"(?:>=? ?)?LOW ?(?:[-–—]|to) ?(?:<=? ?|under )?HIGH",
         r"[\[(]LOW, HIGH[\])]",
+        r"[\[(]LOW, ?inf[\])]",
+        r"[\[(]-inf, ?HIGH[\])]",
         r"(?:<=?|≤|under|below|less than|up to) ?HIGH",
         r"HIGH (?:or|and) (?:less|under|below|fewer)",
         r"(?:>=?|≥|over|above|more than) ?LOW",
