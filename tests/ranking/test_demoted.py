@@ -57,3 +57,15 @@ def test_ordinary_negative_scores_are_seldom_taken_for_demoted(width):
     for scores in (rng.normal(size=shape), -rng.random(shape), rng.integers(-2, 3, shape).astype(float)):
         falling = -np.sort(-scores)
         assert (lowest_ordinary(falling, falling[:, 1]) > falling[:, -1]).mean() < 0.02
+
+
+@pytest.mark.parametrize("link", [lambda logits: logits, lambda logits: -np.logaddexp(0, -logits)])
+def test_scores_that_one_strong_feature_splits_in_two_are_not_demoted(link):
+    rng = np.random.default_rng(0)
+    scores = link(rng.uniform(-1, 1, SCORES.shape) + np.where(rng.random(SCORES.shape) < 0.3, 5, -5))
+    assert rerank(scores, GROUPS, 5, floors=FLOORS).scores.zero == scores.min()
+
+
+def test_many_scores_at_one_low_value_are_demoted():
+    scores = np.where(demoted(0.4, 50) < 0, -2, SCORES)
+    assert rerank(scores, GROUPS, 5, floors=FLOORS).scores.zero == 0

@@ -9,6 +9,9 @@ import numpy as np
 from evenhand.stats.bounds import Floats
 
 _WIDER = 1.5
+_FEW = 0.1
+_WIDER_FOR_MANY = 20
+_MANY_VALUES = 20
 _BY_CHANCE = 1e-4
 _SAMPLE = 20_000
 """The scores among which a gap is looked for before all are sorted."""
@@ -20,6 +23,10 @@ def lowest_ordinary(falling: Floats, ceiling: Floats) -> Floats:
     Demoted scores lie under a gap of `_WIDER` times the distance from its top to the mean of the scores above it.
     Where few distinct scores are above, it must be wider still: among m + 1 uniform scores, the last gap is over t
     times the range of the others with chance (1 + t) ** (1 - m), as in Dixon's test.
+
+    One strong feature also splits a model's scores in two. So if more than `_FEW` of them lie below, the gap must
+    dwarf both that distance and the spread of the nearest quarter of those below, unless those are all one value
+    and the scores above have many.
 
     Parameters
     ----------
@@ -38,7 +45,13 @@ def lowest_ordinary(falling: Floats, ceiling: Floats) -> Floats:
     rows, places = np.nonzero(is_wide & (gaps > 0))
     steps_above = (gaps > 0).cumsum(1)[rows, places] - 1
     least_ratio = _BY_CHANCE ** (-1 / steps_above.clip(1)) - 1
-    is_sure = (steps_above > 0) & (gaps[rows, places] > least_ratio * 2 * heights[rows, places])
+    gap, height = gaps[rows, places], heights[rows, places]
+    is_sure = (steps_above > 0) & (gap > least_ratio * 2 * height)
+
+    below = gaps.shape[1] - places
+    depth = bottoms[rows, places] - bottoms[rows, places + below // 4]
+    is_one_code = (depth == 0) & (steps_above >= _MANY_VALUES)
+    is_sure &= (below <= _FEW * falling.shape[1]) | is_one_code | (gap > _WIDER_FOR_MANY * np.maximum(height, depth))
     np.maximum.at(lowest, rows[is_sure], tops[rows, places][is_sure])
     return lowest
 
@@ -50,6 +63,6 @@ def lowest_ordinary_of_batch(scores: Floats, lowest: float, ceiling: float) -> f
         falling = np.sort(some[~np.isnan(some)])[::-1]
         return float(lowest_ordinary(falling[None], np.array([ceiling]))[0])
 
-    # A gap in all the scores is a gap in any sample of them too.
+    # A gap in all the scores shows in a large sample of them too.
     sample = np.append(scores[:: max(scores.size // _SAMPLE, 1)], lowest)
     return lowest if among(sample) == lowest else among(scores)
