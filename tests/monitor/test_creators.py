@@ -43,3 +43,10 @@ def test_the_many_impressions_of_a_few_users_are_not_missed(monitor):
     for day in range(1, 10):
         log = day_of(day, 100, 0.03 if day < 8 else 0)
         assert not vanished(monitor.add(log, f"2027-01-{day:02}"))
+
+
+def test_the_dashboard_explains_an_exposure_ratio(monitor):
+    monitor.add(day_of(1, 300, 0.15), "2027-01-01")
+    page = monitor.report().to_html()
+    assert "over its share of the catalogue" in page
+    assert "rate divided by" not in page

@@ -33,7 +33,7 @@ def audit(files: Files, first_rank: FirstRank = 1, **settings: Any) -> None:
 @shared(*_RERANKED, "seed", *_OPTIONS, *OUTPUT)
 def rerank(
     files: Files,
-    out: Annotated[str, typer.Option(metavar="FILE.csv", help="Where to write the lists.")],
+    out: Annotated[str, typer.Option(metavar="FILE", help="Where to write the lists: .csv or .parquet.")],
     score: Annotated[str, typer.Option(metavar="COLUMN", help="The model's score for each candidate.")] = "score",
     rank: Annotated[str, typer.Option(metavar="NAME", help="What to call the output's column of places.")] = "rank",
     min_exposure_ratio: Annotated[

@@ -32,6 +32,7 @@ from evenhand.report.monitor_opening import opening, still
 from evenhand.report.monitor_promise import false_alarm_promise
 from evenhand.report.next_steps import advice_blocks
 from evenhand.report.phrasing import capital, percent, provenance
+from evenhand.report.ranking_terms import RANKING_LIMIT_TERMS
 from evenhand.report.sheets import sheets_of
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.workbook import Sheet
@@ -81,7 +82,7 @@ def layout(result: Status) -> Document:
         blocks,
         opening=[*added, *opening(result, limits, words)],
         reading_line="Only the policy's limits are followed, so a gap in anything else would not show here.",
-        terms=(*MONITOR_TERMS, *LIMIT_TERMS, *CHANGE_TERMS, *_rate_terms(result, words)),
+        terms=(*MONITOR_TERMS, *LIMIT_TERMS, *CHANGE_TERMS, *_rate_terms(result, words), *_ranking_terms(result)),
     )
 
 
@@ -95,6 +96,10 @@ def _rate_terms(status: Status, words: Vocabulary) -> list[Term]:
         for metric in metrics
         if (event := words.event(metric))
     ]
+
+
+def _ranking_terms(status: Status) -> Sequence[Term]:
+    return RANKING_LIMIT_TERMS if any(reading.side for reading in status.recent) else ()
 
 
 def _added(outcomes: Mapping[str, BatchOutcome], replaced: Sequence[Replacement]) -> Text:
@@ -178,6 +183,8 @@ def _in_full(limit: Followed, status: Status) -> str:
             size = _size(recent)
             batches = plural(recent.batches, "batch", "batches")
             line += f" From {size} in {batches}, {period_of(recent.first, recent.last)}."
+        if recent.side == "users" and recent.batches > 1:
+            line += " Frequent users so weigh more than at the gate, which counts each once and gets another figure."
         if recent.batches >= FEWEST_BATCHES and _is_wider(recent.estimate, limit.latest.estimate):
             line += " Its interval allows for how much the batches differ from each other, which one batch's does not."
     if limit.quarter and limit.quarter.estimate.value is not None:
