@@ -8,7 +8,7 @@ import numpy as np
 from evenhand.data.outcomes import pos_label_advice
 from evenhand.data.values import YES_NO, outcome_key
 from evenhand.errors import InputError, quoted
-from evenhand.stats.bounds import Floats
+from evenhand.stats.bounds import Bools, Floats
 
 
 def positive_index(classes: Sequence[Any], pos_label: Any) -> int:
@@ -24,6 +24,24 @@ def positive_index(classes: Sequence[Any], pos_label: Any) -> int:
         if YES_NO.get(key, key) == YES_NO.get(wanted, wanted):
             return i
     raise InputError(f'pos_label is "{pos_label}", but the classes are {quoted(classes)}.')
+
+
+def own_cut_off(scores: Floats, positive: Bools, usual: float) -> float | None:
+    """The score from which a model's own decisions are positive, if they are one cut-off and not the usual one."""
+    disagrees = (positive != (scores >= usual)) & ~np.isclose(scores, usual)
+    if not disagrees.any():
+        return None
+    if not positive.any():
+        return float(np.nextafter(scores.max(), np.inf))
+    lowest_positive = float(scores[positive].min())
+    if positive.all():
+        return lowest_positive
+    highest_negative = float(scores[~positive].max())
+    if highest_negative >= lowest_positive:
+        return None
+    # Any cut-off between the two decides alike, and the one that a person chose is likely the roundest.
+    rounded = (round((highest_negative + lowest_positive) / 2, digits) for digits in range(1, 16))
+    return next((cut for cut in rounded if highest_negative < cut <= lowest_positive), lowest_positive)
 
 
 def class_scores(model: Any, X: Any, place: int) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from evenhand.data.arrays import Missing
 from evenhand.data.columns import Names
 from evenhand.errors import InputError
+from evenhand.metrics.predicting import own_cut_off
 from evenhand.mitigate.alternatives import (
     BASELINE,
     Alternative,
@@ -32,6 +33,7 @@ from evenhand.mitigate.search import Search
 from evenhand.mitigate.search_notes import backwards_notes, protected_notes, reading_of, too_small_to_judge
 from evenhand.mitigate.training import Trainer, Tried, checked_fit_params
 from evenhand.mitigate.unlabelled import refuse_rates_that_need_labels
+from evenhand.parts import changed
 from evenhand.result import Input, check_confidence, heading
 from evenhand.stats.bounds import Bools
 
@@ -105,7 +107,7 @@ def compare(
     top : float, optional
         The share of people who now get the positive decision.
     threshold : float, optional
-        In place of `top`, the probability from which the model now decides positive, if it is not 0.5.
+        In place of `top`, the probability from which the model now decides positive, if its `predict` does not.
     same_share : bool
         Each candidate selects the baseline's share. With False, each is cut at `threshold`.
     max_auc_loss, max_added_cost : float or None
@@ -194,13 +196,20 @@ def compare(
     baseline = trainer.run(Alternative(BASELINE, estimator))
     seconds_a_fit = time.perf_counter() - started
 
+    cut = _cut(baseline)
+    if cut is not None and threshold is None and top is None:
+        notes.append(f"The baseline's own predict is positive from a probability of about {cut:.3g}, and not 0.5.")
+        costs = _costs(false_positive_cost, false_negative_cost, cut)
+        settings = changed(
+            settings, false_positive_cost=float(costs.false_positive), false_negative_cost=float(costs.false_negative)
+        )
     protected = attributes_among_features(people.X, reader._attributes(X, sensitive_features))
     search = Search.of(trainer, baseline, goal, settings, alpha, protected)
     path_gap = None
     if tolerances is None and min_ratios is None and "constrained" in method_names:
         assert baseline.choosing is not None
         path_gap = search.steady_gap(estimator, seen, training_rows, baseline.choosing.positive)
-    path = Path(settings, pos_label, tolerances, min_ratios, path_gap, _cut(baseline))
+    path = Path(settings, pos_label, tolerances, min_ratios, path_gap, cut)
     mitigated = [alternative for method in method_names for alternative in path.along(method, estimator)]
     alternatives = with_distinct_names([*mitigated, *plain, *own])
     if n_jobs is None:
@@ -288,8 +297,11 @@ def _check(settings: ComparisonSettings, estimator: Any, n_jobs: int | None) -> 
 
 
 def _cut(baseline: Tried) -> float | None:
-    """The baseline's cut-off, if it is a probability that was stated or follows from `top`."""
+    """The baseline's cut-off, if it is a probability that was stated, follows from `top` or is its own."""
     assert baseline.model is not None
     threshold = baseline.model.threshold
+    decided = baseline.choosing
+    if threshold is None and decided is not None and decided.scores is not None:
+        threshold = own_cut_off(decided.scores, decided.positive, usual=0.5)
     is_probability = hasattr(baseline.model.estimator, "predict_proba")
     return threshold if is_probability and threshold is not None and 0 < threshold < 1 else None

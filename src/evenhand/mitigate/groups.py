@@ -7,6 +7,7 @@ import numpy as np
 
 from evenhand.data.arrays import Missing, column_at, column_names, missing_by_attribute, read_attribute
 from evenhand.data.cells import Factor, distinct
+from evenhand.data.determined import determines
 from evenhand.data.memory import check_aligned, factorize
 from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, listing, quoted
@@ -55,7 +56,7 @@ def attributes_among_features(X: Any, attributes: Mapping[str, Any]) -> list[Any
 
 
 def copies_of_attributes(X: Any, attributes: Mapping[str, Any]) -> list[Any]:
-    """The columns of a frame that divide people just as some attribute does, under any name or coding."""
+    """The columns of a frame that follow from some attribute, under any name or coding, as its dummies do."""
     names = column_names(X)
     if not names or len(X) < _FEWEST_TO_MATCH:
         return []
@@ -65,15 +66,18 @@ def copies_of_attributes(X: Any, attributes: Mapping[str, Any]) -> list[Any]:
 
 
 def _is_copy(column: Any, attribute: Factor) -> bool:
-    """Whether the column has one value for each known group. Its first rows rule out most columns."""
+    """Whether the column has one value in each known group, and not the same in all. Its first rows rule out most."""
     is_known = attribute.flags(lambda level: level is not None)
     for rows in (_FEWEST_TO_MATCH, len(is_known)):
-        values = read_attribute("feature", factorize(np.asarray(column[:rows])), None).codes[is_known[:rows]]
-        groups = attribute.codes[:rows][is_known[:rows]]
-        pairs = values.astype(np.int64) * len(attribute.levels) + groups
-        if not len(np.unique(values)) == len(np.unique(groups)) == len(np.unique(pairs)):
+        known = is_known[:rows]
+        values = read_attribute("feature", factorize(np.asarray(column[:rows])), None)
+        values = Factor(values.codes[known], values.levels)
+        groups = Factor(attribute.codes[:rows][known], attribute.levels)
+        pairs = values.codes.astype(np.int64) * len(groups.levels) + groups.codes
+        if len(np.unique(groups.codes)) != len(np.unique(pairs)):
             return False
-    return True
+    is_one_to_one = np.count_nonzero(values.totals()) == np.count_nonzero(groups.totals())
+    return is_one_to_one or determines(groups, values, least=1)
 
 
 def known_groups(columns: Mapping[str, Any], seen: Sequence[Group], missing: Missing = None) -> Ints:

@@ -30,6 +30,8 @@ class ThresholdFit(CertifiedFit):
 
     missing: Missing
     rule_: ThresholdRule
+    _own_threshold: float | None = None
+    """Where the estimator's own `predict` turns positive, if that is not the usual place."""
 
     def _train(self, train: People) -> Any:
         """The model that gives the scores, or None where X is the scores."""
@@ -49,7 +51,13 @@ class ThresholdFit(CertifiedFit):
 
     def _curves(self, train: People, tune: People) -> list[Curve]:
         self.estimator_ = self._train(train)
-        return curves_of(self._inputs(tune.X), tune)
+        scores = self._inputs(tune.X)
+        self._own_threshold = self._cut_off_of_estimator(tune.X, scores)
+        return curves_of(scores, tune)
+
+    def _cut_off_of_estimator(self, X: Any, scores: Floats) -> float | None:
+        """`_own_threshold`, for a rule that is held near the present decisions."""
+        return None
 
     @property
     def _scores_are_margins(self) -> bool:
@@ -59,6 +67,10 @@ class ThresholdFit(CertifiedFit):
     def _present_threshold(self) -> float:
         if self.threshold is not None:
             return self.threshold
+        return self._usual_threshold if self._own_threshold is None else self._own_threshold
+
+    @property
+    def _usual_threshold(self) -> float:
         return 0.0 if self._scores_are_margins else 0.5
 
 

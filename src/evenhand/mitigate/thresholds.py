@@ -6,6 +6,7 @@ import numpy as np
 
 from evenhand.data.arrays import Missing
 from evenhand.errors import InputError, option
+from evenhand.metrics.predicting import own_cut_off, positive_index
 from evenhand.mitigate.borrowing import Borrowing
 from evenhand.mitigate.certified import CertifiedMitigator, Family, Solution
 from evenhand.mitigate.curves import Curve
@@ -33,6 +34,14 @@ class _Thresholds(CertifiedMitigator, ThresholdFit):
 
     def __str__(self) -> str:
         return f"{self.rule_}\n{self.certificate_}" if hasattr(self, "certificate_") else repr(self)
+
+    def _cut_off_of_estimator(self, X: Any, scores: Floats) -> float | None:
+        keeps_near = isinstance(self, RejectOption) or getattr(self, "never_lower", False)
+        if not keeps_near or self.threshold is not None or not hasattr(self.estimator_, "predict"):
+            return None
+        classes = list(getattr(self.estimator_, "classes_", self.classes_))
+        positive = np.asarray(self.estimator_.predict(X)) == classes[positive_index(classes, self._positive_label)]
+        return own_cut_off(scores, positive, self._usual_threshold)
 
 
 class GroupThresholds(_Thresholds, GroupThresholdFit):
@@ -73,7 +82,7 @@ class GroupThresholds(_Thresholds, GroupThresholdFit):
     never_lower : bool
         No group's favourable rate may fall below what it is at `threshold`.
     threshold : float, optional
-        The present threshold. The default is 0.5, or 0 for a decision function.
+        The present threshold. The default is that of the estimator's `predict`, and without one 0.5.
     randomize : bool
         False allows one threshold for each group, and no draws. Heavy ties without `ids` have the same effect.
 

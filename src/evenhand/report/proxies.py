@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from evenhand.assess.causes.results import GapChannels, Proxies, Proxy
-from evenhand.errors import plural
+from evenhand.errors import plural, quoted
 from evenhand.report.blocks import Banner, Block, Document, Finding, Only, Section, Table, Term, Text
 from evenhand.report.charts import DotPanel, Dots, Line
 from evenhand.report.data_notes import READING_LINE, plain_notes
@@ -69,16 +69,26 @@ def _banner(result: Proxies, words: Vocabulary, leading: Sequence[Proxy]) -> Ban
         for together in leading
         if together.established or any(proxy.established for proxy in _proxies_of(result, together.group))
     ]
+    given = [
+        f"The model is given {words.column(attribute)} itself, as {quoted(inputs)}."
+        for attribute, inputs in result.attribute_inputs.items()
+    ]
     if revealed:
         sentence = f"From the features, {words.by(revealed)} can be guessed better than by chance."
-        meaning = "So leaving the attribute out does not wholly hide it. That does not show that a model uses it."
-        return Banner("", sentence, [meaning])
+        return Banner("", sentence, given or [_meaning(result)])
     attributes = words.by([together.group for together in leading])
     highs = [together.strength.high for together in leading if together.strength.high is not None]
     if not highs:
-        return Banner("inconclusive", f"There is too little data to look for proxies of {attributes}.")
+        return Banner("inconclusive", f"There is too little data to look for proxies of {attributes}.", given)
     possible = f"Their strength together could still be {max(highs):.2f}, and a cleverer method may find more."
-    return Banner("", f"The features were not shown to give away {attributes}.", [possible])
+    return Banner("", f"The features were not shown to give away {attributes}.", [*given, possible])
+
+
+def _meaning(result: Proxies) -> str:
+    hidden = "So leaving the attribute out does not wholly hide it."
+    if result.settings.model is None:
+        return f"{hidden} That does not show that a model uses it."
+    return f"{hidden} How much of the model's gap passes through each feature is given below."
 
 
 def _card(result: Proxies, words: Vocabulary, together: Proxy) -> Finding:

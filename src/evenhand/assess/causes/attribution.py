@@ -55,9 +55,8 @@ class Attribution:
         self, name: str, key: Factor, pair: tuple[int, int], features: Iterable[str], gains: Mapping[str, Estimate]
     ) -> GapChannels:
         """The gap between two levels, with a part for each input and 0 for any other of the `features`."""
-        outcomes = self.applied.outcomes(self.applied.scores)
-        gap = outcome_gap = Gap.of(outcomes, key, pair, self.people, self.alpha)
-        decides = self.applied.threshold is not None
+        gap = outcome_gap = Gap.of(self.applied.outcomes, key, pair, self.people, self.alpha)
+        decides = self.applied.rule.decides
         additive = self._additive
         if additive is None:
             sample = self._sampled_shapley(key, pair)
@@ -145,16 +144,15 @@ class Attribution:
         draws = int(np.clip(_MOST_PREDICTIONS // len(names), _FEWEST_PAIRS, _MOST_PAIRS))
         firsts, seconds = (rng.permutation(np.resize(self._first_rows(key, level, draws), draws)) for level in pair)
         table = self.applied.table(np.concatenate([firsts, seconds]))
-        outcomes = self.applied.outcomes(self.applied.scores)
 
         each = np.arange(draws)
         turns = rng.permuted(np.tile(np.arange(len(names)), (draws, 1)), axis=1)
         origins = np.tile(draws + each[:, None], len(names))
         changes = np.zeros((draws, len(names)))
-        before = outcomes[seconds]
+        before = self.applied.outcomes[seconds]
         for changed in turns.T:
             origins[each, changed] = each
-            after = self.applied.outcomes(self.applied.model.scores_of(_mixed(table, origins), names))
+            after = self.applied.outcomes_of(_mixed(table, origins))
             changes[each, changed] = after - before
             before = after
         values = changes.mean(axis=0)

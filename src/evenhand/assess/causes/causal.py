@@ -83,6 +83,12 @@ class Graph:
                 reached[node] = None
         return [node for node in reached if node not in roots]
 
+    def with_children(self, parent: str, children: Iterable[str]) -> "Graph":
+        """The graph with an edge from a node to each of some others, none of which is its ancestor."""
+        parents = {**self.parents, **{child: (*self.parents.get(child, ()), parent) for child in children}}
+        order = graphlib.TopologicalSorter(parents).static_order()
+        return Graph({node: parents[node] for node in order}, self.legitimate)
+
     def edges(self) -> list[str]:
         """The edges as text."""
         return [f"{parent} -> {node}" for node, parents in self.parents.items() for parent in parents]

@@ -6,6 +6,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from evenhand.assess.causes.causal import Graph, graphs_of
+from evenhand.assess.causes.copies import Attribute
+from evenhand.assess.causes.deciding import opening_with
 from evenhand.assess.causes.intervention import Intervention
 from evenhand.assess.causes.models import Model
 from evenhand.assess.causes.people import People
@@ -15,7 +17,7 @@ from evenhand.data.options import RowOptions
 from evenhand.data.rows import Rows, load_rows, take
 from evenhand.data.table import open_table
 from evenhand.data.values import fold
-from evenhand.errors import InputError, closest, plural
+from evenhand.errors import InputError, closest, plural, quoted
 from evenhand.result import check_confidence, takes_words
 from evenhand.stats.bounds import Ints
 
@@ -48,7 +50,8 @@ def counterfactual(
     """Change each person's attribute, carry the change through a causal graph, and see what the model does.
 
     Numbers are taken to have additive noise, and categories Gumbel-max noise. The graph must include every
-    common cause of its nodes. The data cannot confirm any of that.
+    common cause of its nodes. The data cannot confirm any of that. A copy of the attribute, such as a dummy,
+    changes with it.
 
     Parameters
     ----------
@@ -62,7 +65,7 @@ def counterfactual(
         Nodes, edges or chains. An effect that passes through one is not counted.
     mechanism : "linear", "boosted", a scikit-learn model, or a dict of these by node
     threshold : float, optional
-        Turns scores into decisions. The default for probabilities is 0.5.
+        Turns scores into decisions. The default is a classifier's own `predict`, or 0.5 for scores from 0 to 1.
     reference : dict, optional
         The group that others are changed into. The default is the largest; it is changed into the next.
     id : str, optional
@@ -77,7 +80,7 @@ def counterfactual(
     True
     """
     alpha = check_confidence(confidence)
-    scorer = Model.of(model, pos_label)
+    scorer = Model.of(model, pos_label, threshold)
     columns = Columns.for_job("counterfactual", groups=groups, id=id, **options).grouped()
     named = names_of(features) or tuple(scorer.inputs_in(data, columns))
     source = open_table(data, columns, named)
@@ -98,36 +101,46 @@ def counterfactual(
     sample = People(rows.clusters).shuffled(np.arange(len(rows)), rng)[:_MOST_ROWS]
     if len(rows) > _MOST_ROWS:
         rows.notes.append(f"A random {_MOST_ROWS:,} rows were used, and the intervals are for that sample.")
-    scores = scorer.scores({name: take(rows.features[column], sample) for name, column in inputs.items()}, source)
-    threshold = scorer.decided_at(scores, threshold)
+    sampled_inputs = {name: take(rows.features[column], sample) for name, column in inputs.items()}
+    scores = scorer.scores(sampled_inputs, source)
+    rule = scorer.rule(scores, sampled_inputs, source)
+    reading = [scorer.rule_in_words(rule, scores)]
 
     references = by_column("reference", reference, columns.groups)
     effects: list[CounterfactualEffect] = []
     for attribute, root in roots.items():
         people, targets = _people_and_targets(rows, attribute, sample, references.get(attribute))
+        protected = Attribute(rows, attribute)
+        copies = protected.copies_among([*inputs.values(), *nodes])
+        finer = protected.finer_among(column for column in inputs.values() if column not in copies)
         for name, one in graphs.items():
             if root not in one.parents:
                 raise InputError(f'The attribute "{attribute}" is not in the graph "{name}". Add its edges.')
+            unreached = [copy for copy in copies if copy not in one.descendants(root)]
+            _refuse_held_fixed(name, one, root, unreached, finer)
+            if unreached:
+                reading.append(f'Changed with "{attribute}", as the same thing in another form: {quoted(unreached)}.')
             intervention = Intervention(
                 rows=rows,
                 attribute=attribute,
                 root=root,
                 graph_name=name,
-                graph=one,
+                graph=one.with_children(root, unreached) if unreached else one,
+                copies={copy: protected.implied(copy) for copy in unreached},
                 learner=mechanism,
                 model=scorer,
                 inputs=inputs,
-                threshold=threshold,
+                rule=rule,
                 targets=targets,
             )
             effects += intervention.effects(people, rng, alpha, checks=len(graphs) * len(roots))
     return Counterfactual(
-        **rows.opening(),
+        **opening_with(rows, list(dict.fromkeys(reading))),
         settings=CounterfactualSettings.of(
             rows.columns,
             model=scorer.name,
             mechanism=str(mechanism),
-            threshold=threshold,
+            threshold=rule.threshold,
             confidence=confidence,
             seed=seed,
         ),
@@ -135,6 +148,22 @@ def counterfactual(
         effects=tuple(effects),
         graphs={name: _as_text(one) for name, one in graphs.items()},
     )
+
+
+def _refuse_held_fixed(name: str, graph: Graph, root: str, copies: list[str], finer: list[str]) -> None:
+    """A model that reads the attribute from an input which stays as it is would seem not to depend on it."""
+    for copy in copies:
+        if root in graph.descendants(copy):
+            raise InputError(
+                f'"{copy}" is "{root}" in another form, but the graph "{name}" makes it a cause of "{root}", so it '
+                f'would not change. Write "{root} -> {copy}" in place of that.'
+            )
+    if unplaced := [column for column in finer if column not in graph.parents]:
+        edges = quoted((f"{root} -> {column}" for column in unplaced), len(unplaced))
+        raise InputError(
+            f'The model is given {quoted(unplaced)}, from which "{root}" can be read, but the graph "{name}" leaves '
+            f"that unchanged. Add {edges} to its edges, and also to legitimate if that effect should not count."
+        )
 
 
 def _as_text(graph: Graph) -> AssumedGraph:

@@ -5,8 +5,10 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from evenhand.assess.causes.copies import Attribute
+from evenhand.assess.causes.deciding import opening_with
 from evenhand.assess.causes.distance import Space
-from evenhand.assess.causes.models import Model, imported, rows_with_outcomes
+from evenhand.assess.causes.models import Model, imported, rows_and_model
 from evenhand.assess.causes.neighbours import NeighbourSearch
 from evenhand.assess.causes.people import People
 from evenhand.assess.causes.results import DistanceUsed, Individual, IndividualSettings
@@ -50,10 +52,11 @@ def individual(
     ----------
     features : list of str, optional
         What makes people alike. The default is every column with no other part; groups and the label never are.
+        Nor is a copy of a group column, such as a dummy, unless `weights` names it.
     groups : list of str, optional
         Adds consistency by group, and the closest pairs across groups with opposite decisions.
     model : estimator, function or "module:attribute", optional
-        Gives the scores if the data has none.
+        Gives the scores if the data has none. It decides at `threshold`, or else by `predict`, or else at 0.5.
     weights : dict, optional
         Multiplies each named feature's part in the distance.
     ignore : list of str, optional
@@ -83,15 +86,23 @@ def individual(
         raise InputError(
             f"Give the model's decisions, its scores or else the model itself, as in {option('decision', 'approved')}"
         )
-    scorer = Model.named(model, pos_label)
-    rows = rows_with_outcomes("individual", data, groups, features, categorical, scorer, options)
+    scorer = Model.named(model, pos_label, options.get("threshold"))
+    rows, applied = rows_and_model("individual", data, groups, features, categorical, scorer, options)
     id = rows.columns.id
     alike = _features_in_distance(rows, ignore)
-    rows.refuse_codes(alike, top_codes=True)
     weighted = {name: float(weight) for name, weight in by_column("weights", weights, list(alike)).items()}
+    reading = [] if applied is None else [applied.rule_in_words]
+    left_out = list(names_of(ignore))
+    for group in rows.columns.groups:
+        if copies := Attribute(rows, group).copies_among(name for name in alike if name not in weighted):
+            reading.append(f'Left out of the distance, as "{group}" in another form: {quoted(copies)}.')
+            left_out += copies
+            alike = {name: feature for name, feature in alike.items() if name not in copies}
+    rows.refuse_codes(alike, top_codes=True)
     if not alike or not all(0 <= weight < np.inf for weight in weighted.values()) or (lipschitz or 0) < 0:
         raise InputError(
-            "The distance needs at least one feature, and weights and a Lipschitz constant of zero or more."
+            "The distance needs at least one feature that is no group column nor a copy of one, and weights and a "
+            "Lipschitz constant of zero or more."
         )
     if not 2 <= k <= len(rows):
         unit = "people" if id is None else "rows"
@@ -127,7 +138,7 @@ def individual(
             f"far apart."
         )
     return Individual(
-        **rows.opening(),
+        **opening_with(rows, reading),
         settings=IndividualSettings.of(
             rows.columns,
             k=k,
@@ -141,7 +152,7 @@ def individual(
             metric=distance if isinstance(distance, str) else getattr(distance, "__name__", "function"),
             scaled=bool(scale),
             weights={name: weighted.get(name, 1.0) for name in alike},
-            ignored=names_of(ignore),
+            ignored=tuple(left_out),
         ),
         consistency=consistency.overall,
         checked=consistency.checked,

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from evenhand.assess.causes.causal import Graph, Mechanism, Path, is_categorical
 from evenhand.assess.causes.coding import numbers_of
+from evenhand.assess.causes.deciding import DecisionRule
 from evenhand.assess.causes.models import Model
 from evenhand.assess.causes.people import People
 from evenhand.assess.causes.results import CounterfactualEffect
@@ -36,12 +37,14 @@ class Intervention:
     """The attribute as the graph spells it."""
     graph_name: str
     graph: Graph
+    copies: Mapping[str, Feature]
+    """Children of the root that need no mechanism, with the value that each row's attribute calls for."""
     learner: Any
     """The user's choice of `mechanism`."""
     model: Model
     inputs: Mapping[str, str]
     """The column behind each of the model's inputs."""
-    threshold: float | None
+    rule: DecisionRule
     targets: Mapping[int, int]
     """The group that each group is changed into, by their codes."""
 
@@ -100,6 +103,9 @@ class Intervention:
         shifted = abs(means[_SIGNED]) > strict_reach[_SIGNED] + _ROUNDING
         # A size is above zero by noise alone, so it must clear its error twice over.
         scattered = means[_ABSOLUTE] > 2 * strict_reach[_ABSOLUTE] + _ROUNDING
+        # With a cut-off for each group, decisions change though no score moves.
+        scores_stay = means[_ABSOLUTE] <= _ROUNDING
+        decided_apart = scores_stay and means[_CHANGED] > 2 * strict_reach[_CHANGED] + _ROUNDING
 
         def share(effect: int) -> Estimate:
             """Refits may all agree on a rare event, so the interval is at least that of a plain count."""
@@ -115,11 +121,11 @@ class Intervention:
             group={self.attribute: levels[group]},
             to=levels[self.targets[group]],
             n=len(members),
-            flagged=bool(shifted or scattered),
+            flagged=bool(shifted or scattered or decided_apart),
             score_change=Estimate.of(means[_SIGNED], low[_SIGNED], high[_SIGNED]),
             absolute_score_change=Estimate.of(means[_ABSOLUTE], max(low[_ABSOLUTE], 0), high[_ABSOLUTE]),
         )
-        if self.threshold is None:
+        if not self.rule.decides:
             return on_scores
         return changed(
             on_scores,
@@ -144,6 +150,7 @@ class Intervention:
             root=self.root,
             factual=factual | {self.root: Factor(codes, levels)},
             new_root=Factor(codes[donors], levels),
+            new_copies={name: take(implied, people[donors]) for name, implied in self.copies.items()},
             learner=self.learner,
             categorical=categorical,
             in_first_half=self.owners.in_first_half(people),
@@ -157,19 +164,24 @@ class Intervention:
                 altered[name] = factual[self.root]
             else:
                 altered[name] = take(factual[self.root], donors)
-        before = self.model.scores({name: factual[column] for name, column in self.inputs.items()}, self.rows.source)
-        after = self.model.scores(altered, self.rows.source)
+        before, was_positive = self._outcomes({name: factual[column] for name, column in self.inputs.items()})
+        after, is_positive = self._outcomes(altered)
 
         effects = np.zeros((len(people), 5))
         effects[:, _SIGNED] = after - before
         effects[:, _ABSOLUTE] = np.abs(after - before)
-        if self.threshold is not None:
-            was_positive = before >= self.threshold
-            is_positive = after >= self.threshold
-            effects[:, _CHANGED] = is_positive != was_positive
-            effects[:, _TO_POSITIVE] = is_positive & ~was_positive
-            effects[:, _TO_NEGATIVE] = was_positive & ~is_positive
+        effects[:, _CHANGED] = is_positive != was_positive
+        effects[:, _TO_POSITIVE] = is_positive & ~was_positive
+        effects[:, _TO_NEGATIVE] = was_positive & ~is_positive
         return np.array([effects[codes == group].mean(0) for group in self.targets])
+
+    def _outcomes(self, inputs: Mapping[str, Feature]) -> tuple[Floats, Bools]:
+        """The model's scores, and its positive decisions, of which there are none if it makes no decisions."""
+        table = self.model.table(inputs, self.rows.source)
+        scores = self.model.scores_of(table, list(inputs))
+        if self.rule.by_predict:
+            return scores, self.model.predicted(table)
+        return scores, scores >= (np.inf if self.rule.threshold is None else self.rule.threshold)
 
 
 def _subsample_size(members: int, everyone: int) -> int:
@@ -196,6 +208,7 @@ class _Solver:
     root: str
     factual: Mapping[str, Feature]
     new_root: Feature
+    new_copies: Mapping[str, Feature]
     learner: Any
     categorical: Mapping[str, bool]
     """For each descendant of the root, whether it takes categories."""
@@ -214,6 +227,9 @@ class _Solver:
             return self.new_root
         if node not in self.categorical:  # The attribute does not affect it.
             return self.factual[node]
+        if node in self.new_copies:
+            is_changed = self.value((self.root, *path)) is self.new_root
+            return self.new_copies[node] if is_changed else self.factual[node]
         # No more of a path can matter than the longest legitimate one holds, so longer paths share their values.
         path = path[: max(map(len, self.graph.legitimate), default=1)]
         if path not in self.values:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from evenhand.assess.causes.boosters import Booster, booster_of
+from evenhand.assess.causes.deciding import HALF, DecisionRule, predicts_at_half
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.memory import MemorySource
@@ -19,9 +20,9 @@ from evenhand.data.source import Source
 from evenhand.data.table import open_table
 from evenhand.data.tally import DECISION
 from evenhand.data.values import fold
-from evenhand.errors import InputError, closest, quoted
-from evenhand.metrics.predicting import positive_index
-from evenhand.stats.bounds import Floats, Ints
+from evenhand.errors import InputError, closest, option, quoted
+from evenhand.metrics.predicting import class_scores, positive_index
+from evenhand.stats.bounds import Bools, Floats, Ints
 
 
 def imported(reference: str) -> Any:
@@ -50,9 +51,11 @@ class Model:
     model: Any
     name: str
     pos_label: Any = None
+    threshold: float | None = None
+    """The user's, for its scores."""
 
     @classmethod
-    def of(cls, model: Any, pos_label: Any = None) -> "Model":
+    def of(cls, model: Any, pos_label: Any = None, threshold: float | None = None) -> "Model":
         """Wrap a model, or import the one that `module:attribute` names."""
         found = imported(model) if isinstance(model, str) else model
         if not hasattr(found, "predict") and not callable(found):
@@ -62,14 +65,18 @@ class Model:
         if pos_label is not None and not hasattr(found, "classes_"):
             raise InputError("pos_label names a model's class, but this model has no classes. Leave it out.")
         name = model if isinstance(model, str) else getattr(found, "__name__", type(found).__name__)
-        return cls(found, name, pos_label)
+        _refuse_many_classes(found)
+        wrapped = cls(found, name, pos_label, threshold)
+        if threshold is not None and wrapped.has_cut_off:
+            raise InputError(f"{name} decides at its own cut-off. Leave out the threshold.")
+        return wrapped
 
     @classmethod
-    def named(cls, model: Any, pos_label: Any) -> "Model | None":
+    def named(cls, model: Any, pos_label: Any, threshold: float | None = None) -> "Model | None":
         """`of`, for a check in which the model is optional."""
         if model is None and pos_label is not None:
             raise InputError("pos_label names a model's class, but there is no model. For a column, use positive.")
-        return None if model is None else cls.of(model, pos_label)
+        return None if model is None else cls.of(model, pos_label, threshold)
 
     @property
     def has_cut_off(self) -> bool:
@@ -111,7 +118,7 @@ class Model:
         return table
 
     def scores(self, features: Mapping[str, Feature], source: Source) -> Floats:
-        """The chance of the positive class, or else the prediction."""
+        """The chance of the positive class, or else the margin that a threshold is for, or else the prediction."""
         return self.scores_of(self.table(features, source), list(features))
 
     def scores_of(self, table: Any, features: Sequence[str]) -> Floats:
@@ -148,24 +155,68 @@ class Model:
         return str(self.model.classes_[positive_index(self.model.classes_, self.pos_label)])
 
     def _predict(self, table: Any) -> Any:
-        predict = getattr(self.model, "predict", self.model)
         if self.has_cut_off:
             margin = self.stock.decision_function(table) if self.booster is None else self.booster.margin(table)
             return (margin >= self.model.threshold_) == self.scores_the_positive_class
         if not hasattr(self.model, "classes_"):
+            predict = getattr(self.model, "predict", self.model)
             return predict(table) if self.booster is None else self.booster.predict(table)
-        positive = positive_index(self.model.classes_, self.pos_label)
-        if hasattr(self.model, "predict_proba"):
-            return self.model.predict_proba(table)[:, positive]
-        return np.asarray(predict(table)) == self.model.classes_[positive]
+        cuts_margins = self.threshold is not None and hasattr(self.model, "decision_function")
+        if self._gives_chances or cuts_margins:
+            return class_scores(self.model, table, positive_index(self.model.classes_, self.pos_label))
+        return self.predicted(table)
 
-    def decided_at(self, scores: Floats, threshold: float | None) -> float | None:
-        """The threshold for its scores: the user's, or else 0.5 if they are probabilities or decisions."""
-        if threshold is not None and self.has_cut_off:
-            raise InputError(f"{self.name} decides at its own cut-off. Leave out the threshold.")
-        if threshold is None and scores.min() >= 0 and scores.max() <= 1:
-            return 0.5
-        return threshold
+    @property
+    def _gives_chances(self) -> bool:
+        return hasattr(self.model, "classes_") and hasattr(self.model, "predict_proba") and not self.has_cut_off
+
+    def predicted(self, table: Any) -> Bools:
+        """Whether a classifier's own `predict` gives each row the positive class."""
+        classes = self.model.classes_
+        predictions = np.asarray(getattr(self.model, "predict", self.model)(table)).ravel()
+        positive = positive_index(classes, self.pos_label)
+        is_positive = predictions == classes[positive]
+        if not (is_positive | (predictions == classes[1 - positive])).all():
+            raise InputError(
+                f"{self.name} predicts something other than its classes, {quoted(classes)}. Give the score from which "
+                f"it decides positive, as in {option('threshold', HALF)}."
+            )
+        return np.asarray(is_positive)
+
+    def rule(self, scores: Floats, features: Mapping[str, Feature], source: Source) -> DecisionRule:
+        """How it decides, given some rows: at the user's threshold, or else as it predicts, or else at one half."""
+        if self.threshold is not None:
+            if _are_decisions(scores) and not self._gives_chances and not 0 < self.threshold <= 1:
+                raise InputError(
+                    f"{self.name} gives only 0 and 1, so the threshold {self.threshold:g} puts everyone on one side. "
+                    "Leave it out, or give a model of the score that it is for."
+                )
+            return DecisionRule(self.threshold)
+        if not self._gives_chances:
+            return DecisionRule(HALF if scores.min() >= 0 and scores.max() <= 1 else None)
+
+        def predicted(rows: Ints) -> Bools:
+            return self.predicted(self.table({name: take(one, rows) for name, one in features.items()}, source))
+
+        return DecisionRule(HALF if predicts_at_half(scores, predicted) else None, by_predict=True)
+
+    def rule_in_words(self, rule: DecisionRule, scores: Floats) -> str:
+        """The line that says how its decisions were made."""
+        return rule.in_words(self.name, gives_decisions=_are_decisions(scores) and not self._gives_chances)
+
+
+def _are_decisions(scores: Floats) -> bool:
+    return bool(((scores == 0) | (scores == 1)).all())
+
+
+def _refuse_many_classes(model: Any) -> None:
+    classes = np.asarray(getattr(model, "classes_", ())).tolist()
+    if len(classes) > 2:
+        raise InputError(
+            f"Only binary classification is supported. There are {len(classes)} classes: {quoted(classes)}. Check one "
+            f"against the rest, with model=lambda table: model.predict(table) == {classes[0]!r}, and name its inputs "
+            "with features=."
+        )
 
 
 @dataclass(frozen=True)
@@ -176,28 +227,32 @@ class AppliedModel:
     inputs: Mapping[str, Feature]
     source: Source
     scores: Floats
-    threshold: float | None
+    rule: DecisionRule
 
     def table(self, rows: Ints) -> Any:
         """Some rows, in the form that the model takes."""
         return self.model.table({name: take(feature, rows) for name, feature in self.inputs.items()}, self.source)
 
-    def outcomes(self, scores: Floats) -> Floats:
-        """Decisions as 1 and 0, or the scores themselves if there is no threshold."""
-        return scores if self.threshold is None else (scores >= self.threshold).astype(float)
+    @functools.cached_property
+    def outcomes(self) -> Floats:
+        """Every row's decision as 1 or 0, or its score if there are no decisions."""
+        if self.rule.by_predict and self.rule.threshold is None:
+            return self.model.predicted(self.model.table(self.inputs, self.source)).astype(float)
+        return self._cut(self.scores)
 
+    def outcomes_of(self, table: Any) -> Floats:
+        """`outcomes`, for a table of other rows."""
+        if self.rule.by_predict:
+            return self.model.predicted(table).astype(float)
+        return self._cut(self.model.scores_of(table, list(self.inputs)))
 
-def rows_with_outcomes(
-    job: str,
-    data: Any,
-    groups: Names,
-    features: Names,
-    categorical: Names,
-    model: Model | None,
-    options: Options,
-) -> Rows:
-    """The rows of a check, with scores and decisions from its model if it has one."""
-    return rows_and_model(job, data, groups, features, categorical, model, options)[0]
+    def _cut(self, scores: Floats) -> Floats:
+        return scores if self.rule.threshold is None else (scores >= self.rule.threshold).astype(float)
+
+    @property
+    def rule_in_words(self) -> str:
+        """The line that says how its decisions were made."""
+        return self.model.rule_in_words(self.rule, self.scores)
 
 
 def rows_and_model(
@@ -209,7 +264,7 @@ def rows_and_model(
     model: Model | None,
     options: Options,
 ) -> tuple[Rows, AppliedModel | None]:
-    """`rows_with_outcomes`, and the model as it was applied to them.
+    """The rows of a check, with scores and decisions from its model if it has one, and that model as it was applied.
 
     The features are those that were named, or else the model's inputs, or else every column with no other part.
     """
@@ -219,7 +274,7 @@ def rows_and_model(
         return load_rows(data, columns, named or None, categorical, for_model=False), None
     # The threshold is for the model's scores, and there is no column of those for it to go with.
     without_threshold = options.copy()
-    stated_threshold = without_threshold.pop("threshold", None)
+    without_threshold.pop("threshold", None)
     columns = Columns.for_job(job, groups=groups, **without_threshold)
     if columns.decision or columns.score:
         raise InputError("Give either a model or its decisions, not both.")
@@ -230,11 +285,11 @@ def rows_and_model(
     inputs = {name: by_name[fold(name)] for name in names}
     scores = model.scores(inputs, rows.source)
     cells = Cells(rows.cells.keys, {**rows.cells.sums, "score": scores})
-    threshold = model.decided_at(scores, stated_threshold)
-    if threshold is not None:
-        cells = cells.with_key(DECISION, Factor((scores >= threshold).astype(np.intp), [0, 1]))
+    applied = AppliedModel(model, inputs, rows.source, scores, model.rule(scores, inputs, rows.source))
+    if applied.rule.decides:
+        cells = cells.with_key(DECISION, Factor(applied.outcomes.astype(np.intp), [0, 1]))
     chosen = {name: by_name[fold(name)] for name in named} or rows.features
-    return replace(rows, cells=cells, features=chosen), AppliedModel(model, inputs, rows.source, scores, threshold)
+    return replace(rows, cells=cells, features=chosen), applied
 
 
 def table_of(features: Mapping[str, Feature], source: Source) -> Any:

@@ -1,6 +1,7 @@
 """`evenhand.proxies`: how well the features give a protected attribute away."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -8,13 +9,16 @@ import numpy as np
 from evenhand.assess.auditing.audit import reference_groups
 from evenhand.assess.causes.attribution import Attribution
 from evenhand.assess.causes.channels import MOST_ROWS, channels_of, label_gains
+from evenhand.assess.causes.copies import Attribute
+from evenhand.assess.causes.deciding import opening_with
 from evenhand.assess.causes.gap_parts import pairs_to_compare
-from evenhand.assess.causes.models import Model, rows_and_model
+from evenhand.assess.causes.models import AppliedModel, Model, rows_and_model
 from evenhand.assess.causes.people import People
 from evenhand.assess.causes.recovery import ROWS_FOR_PAIRS, ROWS_FOR_TREES, Target
 from evenhand.assess.causes.results import GapChannels, Proxies, ProxiesSettings, Proxy
 from evenhand.data.columns import Names
 from evenhand.data.options import Options
+from evenhand.data.rows import Rows
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError
@@ -50,7 +54,7 @@ def proxies(
     features : list of str, optional
         The default is the model's inputs, or else every column with no other part.
     model : estimator, booster, function or "module:attribute", optional
-        Makes the decisions, at `threshold` or 0.5, if the data has none. A `ConstrainedModel` has its own cut-off.
+        Makes the decisions if the data has none: at `threshold`, or else by a classifier's `predict`, or else at 0.5.
     pos_label : optional
         The model's positive class, unless it is 1, true or yes.
     reference : dict, optional
@@ -68,7 +72,7 @@ def proxies(
     (('title',), 1.0)
     """
     alpha = check_confidence(confidence)
-    scorer = Model.named(model, pos_label)
+    scorer = Model.named(model, pos_label, options.get("threshold"))
     rows, applied = rows_and_model("proxies", data, groups, features, categorical, scorer, options)
     outcome = rows.outcome(DECISION) if DECISION in rows.cells.keys else rows.cells.sums.get("score")
     labels = rows.outcome(LABEL) if rows.columns.label else None
@@ -113,7 +117,7 @@ def proxies(
             f"What features add to predicting the label was measured on at most {MOST_ROWS:,} random rows."
         )
     return Proxies(
-        **rows.opening(),
+        **opening_with(rows, [] if applied is None else [applied.rule_in_words]),
         settings=ProxiesSettings.of(
             rows.columns,
             features=tuple(rows.features),
@@ -126,4 +130,15 @@ def proxies(
         proxies=found,
         together=tuple(together),
         channels=tuple(channels),
+        attribute_inputs={} if applied is None else _attribute_inputs(rows, applied),
     )
+
+
+def _attribute_inputs(rows: Rows, applied: AppliedModel) -> dict[str, tuple[str, ...]]:
+    as_given = replace(rows, features=applied.inputs)
+    found = {}
+    for group in rows.columns.groups:
+        itself = [name for name in applied.inputs if fold(name) == fold(group)]
+        if names := (*itself, *Attribute(as_given, group).copies_among(applied.inputs)):
+            found[group] = names
+    return found

@@ -83,6 +83,8 @@ class Proxies(Record, frozen=True, kw_only=True, tag="proxies"):
     """All features at once, for each attribute."""
     channels: tuple[GapChannels, ...]
     """One for each attribute, or for each group against its reference, given decisions, scores or a model."""
+    attribute_inputs: Mapping[str, tuple[str, ...]] = {}
+    """For each attribute that a model is given, the inputs that are it or copy it."""
 
 
 class DistanceUsed(Part, frozen=True, kw_only=True):
@@ -93,6 +95,7 @@ class DistanceUsed(Part, frozen=True, kw_only=True):
     weights: Mapping[str, float]
     """Every feature in the distance, with its weight."""
     ignored: tuple[str, ...]
+    """Those that the user left out, and then those that copy an attribute."""
 
 
 class ConsistencyMetrics(Part, frozen=True, kw_only=True):
@@ -165,7 +168,7 @@ class CounterfactualEffect(Part, frozen=True, kw_only=True):
     to: str
     n: int
     flagged: bool
-    """Whether the evidence shows that scores would move, allowing for every group and graph."""
+    """Whether the evidence shows that scores or decisions would move, allowing for every group and graph."""
     score_change: Estimate
     absolute_score_change: Estimate
     changed: Estimate | None = None

@@ -2,7 +2,6 @@
 
 from evenhand.data.source import Source
 from evenhand.data.tally import Tally
-from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.govern.coverage import Coverage
 from evenhand.govern.measures.base import Measure, Measurement, Need, Question
@@ -47,11 +46,12 @@ class Consistency(RowMeasure):
 
         data = question.policy.data
         columns = question.policy.columns
-        attributes = {fold(name) for name in data.groups}
         found = individual(
             source,
             data.features,
-            ignore=[name for name in data.features if fold(name) in attributes],
+            groups=columns.groups or None,  # They and their copies are left out of the distance.
+            bins=columns.bins,
+            same=columns.same,
             pairs=0,
             missing=columns.missing,
             id=columns.id,
