@@ -162,7 +162,8 @@ def _refuse_held_fixed(name: str, graph: Graph, root: str, copies: list[str], fi
         edges = quoted((f"{root} -> {column}" for column in unplaced), len(unplaced))
         raise InputError(
             f'The model is given {quoted(unplaced)}, from which "{root}" can be read, but the graph "{name}" leaves '
-            f"that unchanged. Add {edges} to its edges, and also to legitimate if that effect should not count."
+            f"that unchanged. Add {edges} to its edges, and also to legitimate if that effect should not count. "
+            "If the model does not read it, name the inputs that it does with --feature (in Python, features=)."
         )
 
 
