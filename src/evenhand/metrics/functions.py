@@ -4,8 +4,8 @@ They return a bare number, which is NaN if a rate is undefined. For intervals, u
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,8 +18,10 @@ from evenhand.errors import InputError, closest
 from evenhand.metrics.arrays import GroupRates
 from evenhand.metrics.catalogue import check_favorable, metric_named
 from evenhand.metrics.criteria import CRITERIA
+from evenhand.metrics.group_lookup import looked_up, warn_if_unrelated
 from evenhand.metrics.predicting import class_scores, positive_index
 from evenhand.metrics.table import Grouping
+from evenhand.stats.bounds import Floats
 from evenhand.stats.shares import cut_at_share
 
 
@@ -53,6 +55,15 @@ def false_negative_rate(y_true: Any, y_pred: Any, sample_weight: Any = None, pos
     return _overall("false_negative_rate", y_true, y_pred, sample_weight, pos_label)
 
 
+def refuse_scorer(metric: Any) -> None:
+    """Refuse a scorer in the place of a metric. It would need a model and its features."""
+    if isinstance(metric, Scorer):
+        raise InputError(f'A Scorer is for model selection. For its gap, use audit(...).gap("{metric.criterion}").')
+    if hasattr(metric, "_score_func"):
+        name = getattr(metric._score_func, "__name__", "f(y_true, y_pred)")
+        raise InputError(f"A scorer needs a model, and a metric only predictions. Pass the function itself: {name}")
+
+
 def by_group(
     metric: Callable[..., float], y_true: Any, y_pred: Any, *, sensitive_features: Any, sample_weight: Any = None
 ) -> dict[tuple[str | None, ...], float]:
@@ -64,6 +75,7 @@ def by_group(
     >>> by_group(recall_score, [1, 1, 1], [1, 0, 1], sensitive_features=["a", "a", "b"])
     {('a',): 0.5, ('b',): 1.0}
     """
+    refuse_scorer(metric)
     attributes = attribute_columns(sensitive_features)
     check_aligned({**attributes, "y_true": flat(y_true)})
     grouping = Grouping.of(load_rows(attributes, Columns.of(groups=list(attributes))).cells, list(attributes))
@@ -84,7 +96,8 @@ class Scorer:
         A criterion such as "equalized_odds", or a rate such as "false_positive_rate".
     groups
         The names or positions of columns of X. For a model that must not see them, a pandas Series or frame
-        for the whole data instead, from which each fold's rows are taken by X's index.
+        for the whole data instead, from which each fold's rows are taken by X's index. That index must not have been
+        reset since.
     ratio : bool
     pos_label, favorable
         As in `evenhand.audit`.
@@ -110,6 +123,7 @@ class Scorer:
     favorable: str = "positive"
     threshold: float | None = None
     top: float | None = None
+    _weight_request: bool | str | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         check_favorable(self.favorable)
@@ -120,21 +134,42 @@ class Scorer:
             except InputError as error:
                 raise InputError(f"{error} Or name a criterion. {closest(self.criterion, CRITERIA)}") from None
 
-    def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
-        if not hasattr(self.groups, "loc"):
-            groups = named_columns(X, self.groups)
-        elif hasattr(X, "loc") and self.groups.index.is_unique:
-            groups = self.groups.loc[X.index]
-        else:
-            raise InputError("To look groups up by row, X must be a pandas frame and their index must be unique.")
+    def __call__(self, estimator: Any, X: Any, y: Any = None, *, sample_weight: Any = None) -> float:
+        is_by_index = hasattr(self.groups, "loc")
+        groups = looked_up(self.groups, X) if is_by_index else named_columns(X, self.groups)
+        weights = None if sample_weight is None else np.asarray(sample_weight, dtype=float).reshape(-1)
         names = CRITERIA[self.criterion].metrics(self.favorable) if self.criterion in CRITERIA else [self.criterion]
-        decisions = self._decisions(estimator, X)
+        decisions = self._decisions(estimator, X, weights)
         if decisions is None:
             return np.nan
-        rates = GroupRates.of(names, y, decisions, groups, pos_label=self.pos_label)
+        rates = GroupRates.of(names, y, decisions, groups, weights, self.pos_label)
+        if is_by_index:
+            warn_if_unrelated(groups, X, y, decisions)
         return rates.ratio() if self.ratio else -rates.difference()
 
-    def _decisions(self, estimator: Any, X: Any) -> Any:
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Under scikit-learn's metadata routing, say whether it takes the weights, or by which name."""
+        from sklearn import get_config
+
+        if not get_config()["enable_metadata_routing"]:
+            raise InputError("A request needs metadata routing: sklearn.set_config(enable_metadata_routing=True)")
+        # In place, as scikit-learn's own scorers do it, since callers may ignore what is returned.
+        object.__setattr__(self, "_weight_request", sample_weight)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """Its request. Until one is set, scikit-learn refuses to route weights past it."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=self._weight_request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """Without routing, a search asks this of each of several scorers."""
+        return True
+
+    def _decisions(self, estimator: Any, X: Any, weights: Floats | None) -> Any:
         """Each row's class, or None if the scores are too tied to be cut at `top`."""
         if self.threshold is None and self.top is None:
             return estimator.predict(X)
@@ -149,8 +184,11 @@ class Scorer:
             assert self.threshold is not None
             selected = scores >= self.threshold
         else:
-            selected = scores >= cut_at_share(scores, None, self.top)
-            misses_by_ties = abs(selected.sum() - self.top * len(scores)) > 1
-            if misses_by_ties and is_far(float(selected.mean()), self.top):
+            check_aligned({"X": scores} if weights is None else {"X": scores, "sample_weight": weights})
+            selected = scores >= cut_at_share(scores, weights, self.top)
+            share = float(np.average(selected, weights=weights))
+            one_row = 1 / len(scores) if weights is None else weights.max() / weights.sum()
+            misses_by_ties = abs(share - self.top) > one_row
+            if misses_by_ties and is_far(share, self.top):
                 return None
         return classes[np.where(selected, positive, 1 - positive)]
