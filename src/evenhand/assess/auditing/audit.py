@@ -59,7 +59,7 @@ def audit(
         A group to compare each of the others with, as in `{"race": "White"}`, or with `probabilities` as in
         `{"probabilities": "p_white"}`.
     metrics : function, list or dict, optional
-        More metrics, each `f(y_true, y_pred)`. One whose second argument is called `y_score` or `y_prob` gets
+        More metrics, each `f(y_true, y_pred)`. One with "score" or "prob" in the name of its second argument gets
         the scores. These need the rows in memory.
     thresholds, tops : list of float, optional
         Cut-offs for the table `cut_offs`: scores, and shares with the positive decision. They need `favorable`.
@@ -104,12 +104,15 @@ def audit(
     check_group_count(counted, comparisons)
     measurements = {by: Measurements.of(counted, by, favorable, alpha) for by in comparisons}
     overall_panels: tuple[Panel, ...] = ()
+    notes: tuple[str, ...] = ()
     if metrics:
         from evenhand.assess.auditing.custom import custom_panel, named_metrics
+        from evenhand.assess.auditing.metric_inputs import input_notes
 
         functions = named_metrics(metrics)
         rows = load_rows(data, columns)
         overall_panels = (custom_panel(rows, (), functions, alpha),)
+        notes = input_notes(rows.columns, functions)
         for by, part in measurements.items():
             measurements[by] = part.with_panels([custom_panel(rows, by, functions, alpha)])
     basis = AuditBasis(
@@ -120,6 +123,7 @@ def audit(
         entropy_alpha=entropy_alpha,
         measurements=measurements,
         overall_panels=overall_panels,
+        notes=notes,
     )
     if cuts_score:
         from evenhand.assess.auditing.cut_offs import Request, tables_of

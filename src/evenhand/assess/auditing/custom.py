@@ -3,12 +3,13 @@
 import functools
 import inspect
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from evenhand.assess.auditing.metric_inputs import MetricFunction, takes_scores
 from evenhand.assess.auditing.panel import Entry, Panel
 from evenhand.assess.auditing.tasks import task_of
 from evenhand.assess.causes.models import imported
@@ -16,20 +17,19 @@ from evenhand.data.outcomes import answer_of
 from evenhand.data.rows import Rows
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.errors import InputError
+from evenhand.metrics.functions import refuse_scorer
 from evenhand.metrics.table import Confusion, Grouping, kinds
 from evenhand.stats.bounds import Bools, Bounds, Floats, Ints
 from evenhand.stats.design import Totals
 from evenhand.stats.means import skewed_bounds
 from evenhand.stats.surface import interpolated
 
-MetricFunction = Callable[..., Any]
 Metrics = MetricFunction | str | Sequence[MetricFunction | str] | Mapping[str, MetricFunction | str]
 
 _DRAWS = 200
 _MOST_PER_DRAW = 5000
 _FEWEST_PER_DRAW = 200
 """People in a draw, however many rows they have."""
-_SCORE_ARGUMENTS = ("y_score", "y_prob", "y_proba")
 _FAILURES = (ValueError, ArithmeticError, Warning)
 
 
@@ -92,6 +92,7 @@ def named_metrics(metrics: Metrics) -> dict[str, MetricFunction]:
 
 
 def _name_of(metric: MetricFunction | str) -> str:
+    refuse_scorer(metric)
     if isinstance(metric, str):
         return metric.rpartition(":")[2]
     unwrapped = getattr(metric, "func", metric)
@@ -99,9 +100,11 @@ def _name_of(metric: MetricFunction | str) -> str:
 
 
 def _function_of(metric: MetricFunction | str) -> MetricFunction:
-    if not isinstance(metric, str):
-        return metric
-    function: MetricFunction = imported(metric if ":" in metric else f"sklearn.metrics:{metric}")
+    if isinstance(metric, str):
+        function: MetricFunction = imported(metric if ":" in metric else f"sklearn.metrics:{metric}")
+    else:
+        function = metric
+    refuse_scorer(function)
     return function
 
 
@@ -109,20 +112,6 @@ def custom_panel(rows: Rows, by: Sequence[str], functions: Mapping[str, MetricFu
     """Each function for each group."""
     grouping = Grouping.of(rows.cells, by)
     return Panel.of("custom", grouping, {name: _entry(rows, grouping, name, f) for name, f in functions.items()}, alpha)
-
-
-def _takes_scores(rows: Rows, name: str, function: MetricFunction) -> bool:
-    """Whether a metric gets scores rather than decisions. It refuses one that the columns cannot serve."""
-    columns = rows.columns
-    if columns.label is None:
-        raise InputError("metrics compare predictions with labels, so they need --label (in Python, label=).")
-    arguments = list(inspect.signature(function).parameters)
-    scored = not columns.decided or any(argument in _SCORE_ARGUMENTS for argument in arguments[1:2])
-    if scored and columns.score is None:
-        raise InputError(f'The metric "{name}" takes scores. Give --score (in Python, score=).')
-    if columns.weight is not None and "sample_weight" not in arguments:
-        raise InputError(f'The metric "{name}" takes no sample_weight, so the survey weights cannot reach it.')
-    return scored
 
 
 def _sample_of(rows: Rows, *, scored: bool) -> tuple[_Sample, Ints]:
@@ -156,7 +145,7 @@ def _blind_groups(rows: Rows, grouping: Grouping) -> Bools:
 
 
 def _entry(rows: Rows, grouping: Grouping, name: str, function: MetricFunction) -> Entry:
-    scored = _takes_scores(rows, name, function)
+    scored = takes_scores(rows.columns, name, function)
     yes_or_no = task_of(rows.columns).yes_or_no
     if yes_or_no:
         function = _for_ones(name, function, rows)
@@ -194,7 +183,10 @@ def _entry(rows: Rows, grouping: Grouping, name: str, function: MetricFunction) 
         around = skewed_bounds(value, error, skew, np.minimum(size / 4, _DRAWS), size, tail)
         return Bounds(value, around.low + shift.clip(max=0), around.high + shift.clip(min=0))
 
-    return Entry(bounds, "a metric that was given with the audit", reason, headline=True)
+    given = "scores" if scored else "decisions"
+    return Entry(
+        bounds, f"a metric that was given with the audit, of the labels and the {given}", reason, headline=True
+    )
 
 
 def _for_ones(name: str, function: MetricFunction, rows: Rows) -> MetricFunction:

@@ -50,6 +50,8 @@ class AuditBasis:
     measurements: Mapping[By, Measurements]
     overall_panels: tuple[Panel, ...] = ()
     """The user's own metrics for everyone together, which needed the rows."""
+    notes: tuple[str, ...] = ()
+    """On those metrics."""
     cut_offs: tuple[CutOffTable, ...] = ()
     quantiles: tuple[QuantileTable, ...] = ()
 
@@ -151,7 +153,7 @@ class Audit(Result):
     def notes(self) -> tuple[str, ...]:
         """What a reader should know about the data."""
         basis = self._counted
-        notes = [*self.tally.notes, *unknown_group_notes(self.tally)]
+        notes = [*self.tally.notes, *unknown_group_notes(self.tally), *basis.notes]
         notes += task_of(self.tally.columns).notes(self.tally)
         if self.tally.columns.probabilities and self.tally.columns.score is not None:
             notes.append("Scores are not compared between groups that are known as probabilities. Decisions are.")
