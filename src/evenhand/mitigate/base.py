@@ -140,8 +140,10 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
         weight = None if sample_weight is None else checked_weights(sample_weight)
         group, self.groups_ = groups_of(attributes, self.missing)
         self.seed_ = _seed_of(self.random_state)
+        features = self._without_groups(X)
+        self.features_ = column_names(features)
         return People(
-            X=self._without_groups(X),
+            X=features,
             y=self._target(y),
             group=group,
             groups=self.groups_,
@@ -176,7 +178,17 @@ class Mitigator(BaseEstimator):  # type: ignore[misc]
     def _features(self, X: Any) -> Any:
         """X for a fitted mitigator."""
         check_is_fitted(self)
+        if self._comes_without_groups(X):
+            return X
         return self._without_groups(self._checked(X, reset=False))
+
+    def _comes_without_groups(self, X: Any) -> bool:
+        """Whether X has just the model's own columns, which will do unless decisions use the attribute."""
+        if self._group_columns is None or self.attribute_use == "at decision time":
+            return False
+        features = getattr(self, "features_", [])  # Older pickles lack it.
+        is_named = bool(features) and all(isinstance(name, str) for name in features)
+        return is_named and column_names(X) == features
 
 
 def _seed_of(random_state: Any) -> int:

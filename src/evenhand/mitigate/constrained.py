@@ -9,13 +9,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import expit, ndtri
 from sklearn.isotonic import IsotonicRegression
-from sklearn.utils.validation import check_is_fitted
 
 from evenhand.data.arrays import (
     Missing,
     attribute_columns,
     categories_of,
-    column_names,
     named_columns,
     names_every_column,
 )
@@ -187,7 +185,6 @@ class ConstrainedModel(CertifiedMitigator):
                 people = with_probabilities(self._people(X, y, one_group, sample_weight, ids), columns)
                 self.groups_ = list(people.groups)
             self.categorical_ = list(categories_of(people.X))
-            self.features_ = column_names(people.X)
             self.uses_ids_ = ids is not None
             self.learner_ = kind(self.estimator, flipped=self.positive_ == 0, seed=self.seed_)
             goal = self._goal(people)
@@ -210,13 +207,6 @@ class ConstrainedModel(CertifiedMitigator):
     @property
     def _group_columns(self) -> Any:
         return self.groups if self.probabilities is None else self.probabilities
-
-    def _features(self, X: Any) -> Any:
-        """New people need no probabilities, so a frame may come with or without those columns."""
-        check_is_fitted(self)
-        if self.probabilities is not None and self.features_ and column_names(X) == self.features_:
-            return X
-        return super()._features(X)
 
     def _probability_columns(self, X: Any, sensitive_features: Any, probabilities: Any) -> dict[str, Any]:
         if self.groups is not None or sensitive_features is not None:
