@@ -47,10 +47,30 @@ def card(result: Audit, words: Vocabulary, lead: Contrast, contrasts: Sequence[C
 
 def in_brief(words: Vocabulary, contrast: Contrast) -> str:
     """A finding without its figures, as in "the share hired was lower for Women than for Men"."""
+    if contrast.other is not None and (sign := _over_prediction_sign(contrast.metric)):
+        own = _bias(words, contrast.metric, sign * (contrast.rate.value or 0.0))
+        theirs = _bias(words, contrast.metric, sign * contrast.other_value)
+        _, among, side = contrast.metric.partition("_among_")
+        scope = f" among the {side}" if among else ""
+        return (
+            f"on average{scope} the model {own} for {words.group(contrast.subject.group)}, and {theirs} for "
+            f"{_other_name(words, contrast)}"
+        )
     return (
         f"the {words.name(contrast.metric)} was {'higher' if contrast.is_above else 'lower'} for "
         f"{words.group(contrast.subject.group)} than for {_other_name(words, contrast)}"
     )
+
+
+def _over_prediction_sign(metric: str) -> int | None:
+    """The sign of too high a prediction, for a signed error. To call one "lower" would read as "smaller"."""
+    return {"mean_error": 1, "calibration_bias": -1}.get(metric.partition("_among_")[0])
+
+
+def _bias(words: Vocabulary, metric: str, excess: float) -> str:
+    if excess == 0:
+        return "was right"
+    return f"{'over' if excess > 0 else 'under'}-predicted by {words.gap(metric, abs(excess))}"
 
 
 def _other_name(words: Vocabulary, contrast: Contrast) -> str:
@@ -122,6 +142,8 @@ def _affected(result: Audit, words: Vocabulary, contrast: Contrast) -> str:
     among = _denominator(result, contrast)
     if among is None or contrast.pairs:
         size = f"The group has {_size(result, words, subject.n, subject.people)} in the data."
+        if known := _with_label(result, contrast):
+            size += f" The outcome is known for {known:,} of them."
         event = words.event(metric)
         if event is None or contrast.pairs:
             return size
@@ -138,6 +160,15 @@ def _affected(result: Audit, words: Vocabulary, contrast: Contrast) -> str:
     event = words.event(metric) or f'given "{metric.removeprefix("selection_rate[").removesuffix("]")}"'
     were = more_or_fewer(event, is_more=contrast.is_above)
     return f"Of the group's {among:,} {whom}, about {contrast.gap * among:,.0f} {were} than at the rate of {other}."
+
+
+def _with_label(result: Audit, contrast: Contrast) -> int | None:
+    """The rows behind a measure of amounts or classes that needs labels, if some of the subject's lack one."""
+    share = contrast.subject.labelled_share
+    uses_everyone = contrast.metric.startswith(("mean_prediction", "mean_score", "selection_rate"))
+    if result.settings.task is None or uses_everyone or not share or share == 1:
+        return None
+    return round(share * contrast.subject.n)
 
 
 def _flipped(flips: Flips | None) -> str:

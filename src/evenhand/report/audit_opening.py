@@ -75,13 +75,29 @@ def _much_is_missing(result: Audit, words: Vocabulary) -> list[str]:
     ]
 
 
+def _many_lack_labels(result: Audit, words: Vocabulary) -> list[str]:
+    """For amounts and classes, whose errors are not reweighted to stand for those with no label."""
+    if result.settings.task is None:
+        return []
+    alone = [entry for entry in result.groups if len(entry.group) == 1 and None not in entry.group.values()]
+    shares = [entry.labelled_share for entry in (result.overall, *alone)]
+    missing = [1 - share for share in shares if isinstance(share, float)]
+    if not missing or max(missing) < _MUCH_MISSING:
+        return []
+    whom = "rows" if result.settings.id else words.people
+    return [
+        f"The outcome is not known for {percent(missing[0])} of the {whom}. Errors are measured on the rest, and "
+        "their gaps could be larger or smaller with everyone."
+    ]
+
+
 def _banner(result: Audit, words: Vocabulary, contrasts: Sequence[Contrast], leads: Sequence[Contrast]) -> Banner:
     cautions = [warning for strata in result.strata for warning in strata.warnings[:_MOST_WARNINGS]]
     if missed := missed_by_the_rule(result, contrasts):
         cautions.append(missed.sentence(words))
     by_the_rule, if_nobody_is_under = four_fifths_lines(result, words)
     by_the_rule += cut_off_findings(result, words)
-    cautions += [*if_nobody_is_under, *_much_is_missing(result, words)]
+    cautions += [*if_nobody_is_under, *_much_is_missing(result, words), *_many_lack_labels(result, words)]
     breaks_rule = bool(result.favorable) and any(one.verdict == "fail" for one in rules_of(result))
     tone = "fail" if breaks_rule or (missed and missed.is_grave) else ""
     established = [finding for finding in result.findings if finding.established]
@@ -126,12 +142,25 @@ def _no_finding(result: Audit, words: Vocabulary) -> tuple[str, list[str]]:
         limits.append(f"By {words.by(widest.by)}, the gap in the {measure} could be as large as {size}.")
     if unknown := dict.fromkeys(words.name(gap.metric) for gap in gaps if gap.undefined_for):
         limits.append(f"Some groups could not be compared on the {listing(unknown)}.")
+    limits += _squared_errors(result, words)
     if any(len(gap.by) > 1 for gap in result.gaps):
         limits.append("Intersections are smaller, so their gaps could be larger.")
     if any(gap.difference.reason == WITHHELD for gap in result.gaps):
         return _NONE_SHOWN, [*limits, *of_tags]
     between = "from the reference" if set(result.reference) == set(result.settings.groups) else "between groups"
     return f"The evidence establishes no gap {between}. That does not show that there is none.", [*limits, *of_tags]
+
+
+def _squared_errors(result: Audit, words: Vocabulary) -> list[str]:
+    """A few large errors move these and little else, so their gap may be the only one."""
+    gaps = [gap for gap in result.gaps if gap.metric == "root_mean_squared_error" and len(gap.by) == 1]
+    apart = [gap.by[0] for gap in gaps if (gap.difference.low or 0) > 0]
+    if not apart:
+        return []
+    return [
+        f"Squared errors give no findings, but by {words.by(apart)} the interval of their gap excludes zero. "
+        "See the root mean squared error."
+    ]
 
 
 def _could_be(gap: Gap, comparisons: Sequence[ReferenceGap]) -> float:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
+from msgspec import UNSET, UnsetType
+
 from evenhand.assess.auditing.breakdown import Breakdown
 from evenhand.assess.auditing.panel import Panel
 from evenhand.assess.auditing.tasks import task_of
@@ -14,6 +16,7 @@ from evenhand.metrics.estimates import GroupEstimates
 from evenhand.metrics.gaps import Measured
 from evenhand.metrics.results import Definition, Gap, GroupResult, ReferenceGap
 from evenhand.metrics.table import Grouping
+from evenhand.stats.bounds import Floats
 
 if TYPE_CHECKING:
     from evenhand.assess.auditing.scores import Scores
@@ -51,6 +54,8 @@ class Measurements:
     breakdown: Breakdown | None = None
     scores: "Scores | None" = None
     panels: tuple[Panel, ...] = ()
+    labelled: Floats | None = None
+    """(groups,) the people with a label, for amounts and classes. A breakdown counts its own."""
 
     @classmethod
     def of(cls, tally: Tally, by: By, favorable: str | None, alpha: float) -> "Measurements":
@@ -60,7 +65,8 @@ class Measurements:
         grouping = Grouping.of(tally.cells, by)
         task = task_of(columns)
         if task.panel is not None:
-            return cls.of_panels(task.panel(tally, grouping, alpha))
+            labelled = None if columns.label is None else grouping.totals(tally.cells.sums["n"] * tally.has_label())
+            return cls(grouping, panels=(task.panel(tally, grouping, alpha),), labelled=labelled)
         breakdown = Breakdown.of(tally, grouping, favorable, alpha) if columns.decided else None
         if tally.span and (len(by) <= 1 or by == columns.plain_groups or not columns.decided):
             from evenhand.assess.auditing.scores import MAX_GROUPS, Scores
@@ -112,9 +118,14 @@ class Measurements:
             return self.breakdown.groups(metrics)
         sizes = self.grouping.totals(tally.cells.sums["n"]).astype(int).tolist()
         return [
-            GroupResult(group=group, n=size, metrics=estimates)
-            for group, size, estimates in zip(self.grouping.groups(), sizes, metrics, strict=True)
+            GroupResult(group=group, n=sizes[i], labelled_share=self._labelled_share(i, sizes[i]), metrics=metrics[i])
+            for i, group in enumerate(self.grouping.groups())
         ]
+
+    def _labelled_share(self, group: int, size: int) -> float | UnsetType | None:
+        if self.labelled is None:
+            return UNSET
+        return float(self.labelled[group]) / size if size else None
 
     def gaps(self) -> list[Gap]:
         """The gap in each metric."""

@@ -42,6 +42,7 @@ _MOST_SUBGROUPS = 5
 _MOST_SKIPPED = 5
 """How many subgroups may be set aside for not being worse than everyone else."""
 _NO_LABEL = 2
+_OF_AMOUNTS = ("mean_prediction", "mean_error", "mean_absolute_error", "mean_squared_error", "root_mean_squared_error")
 
 
 @takes_words
@@ -85,6 +86,7 @@ def scan(
     {'city': 'a'}
     """
     alpha = check_confidence(confidence)
+    _refuse_other_tasks(options.get("task"), metric)
     rate = metric_named(metric, check_favorable(favorable))
     bins = options.pop("bins", None)
     top = options.get("top")
@@ -149,6 +151,20 @@ def scan(
         overall=estimate(overall),
         candidates=candidates,
         subgroups=list(islice(found, most)),
+    )
+
+
+def _refuse_other_tasks(task: str | None, metric: str) -> None:
+    if task == "regression" or metric in _OF_AMOUNTS:
+        predictions, mistake = "a regression", "each error that is too large"
+    elif task == "multiclass":
+        predictions, mistake = "several classes", "each wrong class"
+    else:
+        return
+    raise InputError(
+        f"A scan searches rates of yes-or-no decisions, so it cannot scan {predictions}. Add a column that marks "
+        f"{mistake}, give it as the decision with no task or label, and use {option('metric', 'selection_rate')} "
+        f"and {option('favorable', 'negative')}"
     )
 
 

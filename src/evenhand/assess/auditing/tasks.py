@@ -10,7 +10,7 @@ from evenhand.assess.auditing.panel import Entry, Panel
 from evenhand.data.columns import Columns
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import NOT_GIVEN, outcome_key
-from evenhand.errors import InputError, option, quoted
+from evenhand.errors import InputError, option, plural, quoted
 from evenhand.metrics.table import Grouping
 from evenhand.stats.bounds import Bools, Bounds, Ints
 from evenhand.stats.design import share_of
@@ -72,7 +72,26 @@ def regression_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
     return Panel.of("regression", grouping, entries, alpha)
 
 
+def label_notes(tally: Tally) -> list[str]:
+    """How many labels are missing, and what rests on the others alone."""
+    if tally.columns.label is None:
+        return []
+    missing = tally.cells.sums["n"][~tally.has_label()].sum()
+    if not missing:
+        return []
+    amount = plural(missing, "row") if tally.columns.id else plural(missing, "person", "people")
+    return [
+        f'"{tally.columns.label}" is missing for {amount} ({missing / tally.n:.1%}). Measures of the predictions '
+        "alone use everyone. Those that compare them with the label use the rest, who may not stand for their groups."
+    ]
+
+
 def regression_notes(tally: Tally) -> list[str]:
+    """What a reader should know about a regression's errors."""
+    return [*label_notes(tally), *_tail_notes(tally)]
+
+
+def _tail_notes(tally: Tally) -> list[str]:
     """Why squared errors have no upper bound, if they have none."""
     if tally.columns.label is None:
         return []
@@ -140,7 +159,7 @@ def classes_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
             right, truth == i, f"the share assigned to {name}, among people who truly are", headline=True
         )
         entries[f"precision[{name}]"] = rate(
-            right, known & (decided == i), f"the share who truly are {name}, among people assigned to it"
+            right, known & (decided == i), f"the share who truly are {name}, among people assigned to it", headline=True
         )
     return Panel.of("classes", grouping, entries, alpha)
 
@@ -148,5 +167,5 @@ def classes_panel(tally: Tally, grouping: Grouping, alpha: float) -> Panel:
 TASKS = {
     "binary": Task(yes_or_no=True),
     "regression": Task(regression_panel, notes=regression_notes),
-    "multiclass": Task(classes_panel),
+    "multiclass": Task(classes_panel, notes=label_notes),
 }
