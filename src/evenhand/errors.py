@@ -77,17 +77,18 @@ def flags(name: str, value: object) -> str:
     if value is True:
         return flag
     if not isinstance(value, Mapping):
-        return f"{flag} {_shell_word(str(value))}"
+        return f"{flag} {shell_word(str(value))}"
     pairs = []
     for column, given in value.items():
         values = given if isinstance(given, list) else [given]
         if name == "bins" or not values:
             values = [",".join(map(str, values))]
         pairs += [f"{column}={one}" for one in values]
-    return " ".join(f"{flag} {_shell_word(pair)}" for pair in pairs)
+    return " ".join(f"{flag} {shell_word(pair)}" for pair in pairs)
 
 
-def _shell_word(text: str) -> str:
+def shell_word(text: str) -> str:
+    """A word as it must be typed in a shell."""
     if text.translate(_HARMLESS).isalnum():
         return text
     # Double quotes suit every shell, Windows' too, unless the text holds something that they would expand.

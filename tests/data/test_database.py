@@ -60,7 +60,8 @@ def tables():
         "people": people,
         "as_text": people.assign(id=" " + people.id.astype(str) + ".0"),
         "padded": people.assign(id=people.id.astype(str).str.zfill(4)),
-        "twice": pd.concat([people, people.head(1)]),
+        "twice": pd.concat([people, people.head(1).assign(race="other")]),
+        "repeated": pd.concat([people, people.head(20)]),
         "shown": shown,
         "items": pd.DataFrame({"item": range(30), "label": ["major", "small", "small"] * 10}),
     }
@@ -193,7 +194,7 @@ def test_only_aggregates_come_back(database, monkeypatch, joins):
     assert 0 < max(sizes) <= 4 * 3 * 2 * 2
 
 
-@pytest.mark.parametrize("other", ["people", "as_text"])
+@pytest.mark.parametrize("other", ["people", "as_text", "repeated"])
 @pytest.mark.parametrize("main", ["table", "file"])
 def test_a_join_gives_the_numbers_of_the_files(database, cli, main, other):
     words = ["audit", "--group", "race", "--decision", "ok", "--on", "id", "--json", "-"]

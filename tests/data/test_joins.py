@@ -9,7 +9,10 @@ import pyarrow.parquet
 import pytest
 
 import evenhand
+from evenhand import InputError
 from evenhand.data.columns import Columns
+from evenhand.data.copying import Copy
+from evenhand.data.options import Reading
 from evenhand.data.table import open_table
 
 
@@ -81,3 +84,23 @@ def test_keys_that_nearly_match_are_refused(stored, main, other, ours, theirs, c
     people = stored(other, "people", {"id": [theirs, "10"], "g": ["m", "f"]})
     with pytest.raises(evenhand.InputError, match=f'In 2 rows .* but for {cause}, as with "{ours}" and "{theirs}"'):
         evenhand.audit(decisions, "g", decision="d", join=people, on="id")
+
+
+@pytest.mark.parametrize("main", FORMS)
+@pytest.mark.parametrize("other", FORMS)
+def test_rows_that_only_repeat_are_read_once_and_rows_that_differ_are_refused(stored, main, other):
+    decisions = stored(main, "decisions", {"id": [1, 2, 3], "d": [1, 0, 0]})
+    people = {"id": [1, 2, 1, 3, 1, None, None], "g": ["f", "m", "f", "f", "f", "f", "m"], "age": [None] * 7}
+    audit = evenhand.audit(decisions, "g", decision="d", join=stored(other, "people", people), on="id")
+    assert audit.rate("selection_rate", g="f").value == 0.5
+    assert any("Left out 2 rows" in note for note in audit.notes)
+    people["age"] = [None, None, 30, *[None] * 4]
+    with pytest.raises(InputError, match='"1" is there 3 times, in rows that differ'):
+        evenhand.audit(decisions, "g", decision="d", join=stored(other, "people", people), on="id")
+
+
+def test_a_copy_gains_no_rows_from_repeats_in_the_joined_file(stored):
+    decisions = stored("csv", "decisions", {"id": [2, 1], "d": [1, 0]})
+    people = stored("csv", "people", {"id": [1, 2, 1], "g": ["f", "m", "f"]})
+    copy = Copy.of([decisions], ["g"], Reading(join=people, on="id"))
+    assert copy.select(["g"], []).to_native().order("place").select("r0").fetchall() == [("m",), ("f",)]

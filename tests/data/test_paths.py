@@ -163,3 +163,26 @@ def test_a_signal_during_a_query_is_no_internal_error(number):
     command = [sys.executable, "-c", STOPPED_IN_A_QUERY, str(int(number))]
     stopped = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
     assert (stopped.returncode, stopped.stderr) == (128 + number, "")
+
+
+def test_no_file_of_a_folder_is_left_out_unawares(tmp_path):
+    save(tmp_path / "1.csv", g=["a"], d=[0])
+    save(tmp_path / "2.csv", g=["b"], d=[0]).rename(tmp_path / "2.CSV")
+    save(tmp_path / "3.parquet", g=["c"], d=[0])
+    with pytest.raises(InputError, match=r"leaves out its \.parquet files"):
+        people(tmp_path)
+    assert people(tmp_path, pattern="*.csv") == {"a": 1, "b": 1}
+
+
+@pytest.mark.parametrize("first", WRITERS)
+@pytest.mark.parametrize("second", WRITERS)
+def test_a_column_with_another_name_in_one_file_needs_an_alias(tmp_path, first, second):
+    save(tmp_path / f"1.{first}", sex=["b", "b"], d=[0, 1])
+    save(tmp_path / f"2.{second}", g=["a"], d=[0])
+    with pytest.raises(InputError, match=r'no column "g" in "1\..* --alias g=sex '):
+        people(tmp_path, pattern="*")
+    assert people(tmp_path, pattern="*", alias={"g": "sex"}) == {"a": 1, "b": 2}
+
+
+def test_a_column_under_its_own_name_wins_over_an_alias(tmp_path):
+    assert people(save(tmp_path / "1.csv", sex=["b"], g=["a"], d=[0]), alias={"g": "sex"}) == {"a": 1}

@@ -22,7 +22,7 @@ import narwhals as nw
 from evenhand.data.addresses import address_in
 from evenhand.data.files import FileSource, aliased, cell_sql, is_partition
 from evenhand.data.ids import id_sql
-from evenhand.data.joins import joined
+from evenhand.data.joins import joined, one_row_each
 from evenhand.data.json_lines import JsonLines, Keys
 from evenhand.data.layouts import Layout, sql_path, sql_text
 from evenhand.data.lazy import Frame, LazySource
@@ -123,7 +123,7 @@ class WholeFiles(FileSource):
             from_folders = [name for name in self.columns if is_partition(part, name)]
             cells += [cell_sql(part, name) for name in from_folders]
             picked = [f"{cell} AS c{i}" for i, cell in enumerate(cells)]
-            sql = f"SELECT {', '.join([*picked, *read[index]])} FROM {self._table(part, index)}"
+            sql = f"SELECT {', '.join([*picked, *read[index]])} FROM {self.table(part, index)}"
             types = [str(kind) for kind in self.connection.sql(sql).types[: len(cells)]]
             file_queries.append(FileQuery(sql, [*part.columns, *from_folders], types))
         return file_queries
@@ -184,7 +184,7 @@ class Copy:
             return cls(main, main)
         named = [*wanted, reading.on]
         main = WholeFiles(files, named, reading)
-        other = WholeFiles([reading.join], named, replace(reading, sheet=None, header=()))
+        other = WholeFiles([reading.join], named, replace(reading, sheet=None, header=()), is_joined=True)
         both = joined(main, other, reading.on, wanted)
         assert isinstance(both, LazySource)
         return cls(both, main, other, reading.on)
@@ -248,6 +248,8 @@ class Copy:
         rows = self._rows_of(self._main, self._own, 0, *read)
         if self._other:
             others = self._rows_of(self._other, self._joined, len(self._own), *read)
+            if self._other.repeats_keys:
+                others = one_row_each(others, "key")
             numbered = f"SELECT *, row_number() OVER () AS place FROM ({rows})"
             rows = f"SELECT * EXCLUDE (key) FROM ({numbered}) LEFT JOIN ({others}) USING (key)"
         return nw.from_native(self.connection.sql(rows))

@@ -11,7 +11,7 @@ import narwhals as nw
 from evenhand.data.addresses import Address, address_in
 from evenhand.data.connecting import Database
 from evenhand.data.ids import WHOLE
-from evenhand.data.joins import added_columns, duplicate_key, match_note
+from evenhand.data.joins import added_columns, duplicate_key, match_note, repeats_notes
 from evenhand.data.lazy import Frame, LazySource
 from evenhand.data.options import Reading
 from evenhand.errors import InputError, plural
@@ -94,13 +94,18 @@ class DatabaseSource(_Table):
         key = "@" * max(map(len, [*self.columns, *added])) + "key"  # Longer than any column's name.
         right = other.table.select(*added, **{key: theirs})
         right = right.filter(right[key].notnull())
+        repeats = self.run(lambda: int((right.count() - right[key].nunique()).execute()))
+        if repeats:
+            # JSON cannot be compared in every database, but its text can.
+            as_text = {name: "string" for name, kind in right.schema().items() if kind.is_json()}
+            right = right.cast(as_text).distinct()
         note = self.run(lambda: self._checked_match(other, on, self.table.select(key=ours), right.select(key=key)))
         if self.database.address.engine == "sqlite":
             # Its rows are distinct already. Saying so makes SQLite index the keys once, and not scan them for each row.
             right = right.distinct()
         both = self.table.left_join(right, ours == right[key]).select(*self.columns, *added)
         source = DatabaseSource(self.database, both, f"{self.name} or {other.name}")
-        source.notes.append(note)
+        source.notes += [note, *repeats_notes(other, repeats)]
         return source
 
     def _key(self, on: str) -> Any:

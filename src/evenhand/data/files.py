@@ -14,6 +14,7 @@ from typing import TypeVar
 import duckdb
 import narwhals as nw
 
+from evenhand.data.aliases import other_name, renamed, with_aliases
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.delimited import Delimited
 from evenhand.data.json_lines import JsonLines
@@ -26,7 +27,7 @@ from evenhand.data.sheets import sheets_of
 from evenhand.data.signs import DIGITS, DROPPED, SPACES, ZERO, Notation
 from evenhand.data.source import HAS_ID, ById, Formula, Key, Source
 from evenhand.data.values import NOT_GIVEN, fold, text_of
-from evenhand.errors import InputError
+from evenhand.errors import InputError, option
 from evenhand.output import PathLike
 from evenhand.result import InputFile
 from evenhand.stats.bounds import Floats
@@ -78,8 +79,13 @@ class FileSource(SqlSource):
     """One or more files with the same columns, in any order and any mix of formats."""
 
     json_reader = JsonLines
+    repeats_keys = False
+    """Whether a join has found rows in it that only repeat another, and must take one of each."""
 
-    def __init__(self, paths: Sequence[PathLike], wanted: Sequence[str], reading: Reading) -> None:
+    def __init__(
+        self, paths: Sequence[PathLike], wanted: Sequence[str], reading: Reading, *, is_joined: bool = False
+    ) -> None:
+        """A table that `is_joined` to another may repeat rows, since the join reads each once."""
         super().__init__()
         self._decimal_comma = reading.decimal == ","
         self._tidied = False
@@ -89,15 +95,22 @@ class FileSource(SqlSource):
         self.name = " and ".join(f'"{file.name}"' for file in self._files[:2])
         background = ThreadPoolExecutor(2)
         try:
-            self._parts = list(self._open(wanted, reading, background))
+            self._parts = list(self._open(with_aliases(wanted, reading.alias), reading, background))
             self._hashes = self._start_hashing(background)
         finally:
             background.shutdown(wait=False)
+        if reading.alias:
+            for part in self._parts:
+                part.columns = renamed(part.columns, reading.alias)
         self._layouts = [part for part in self._parts if isinstance(part, Layout)]
         self._parquet = [part for part in self._parts if isinstance(part, Parquet)]
         Source.__init__(self, self._column_names(wanted, reading))
         self.notes += [note for layout in self._layouts for note in layout.notes]
         self._refuse_copies()
+        if (len(self._files) > 1 or len(self._parts) > 1) and reading.totals != "keep" and not is_joined:
+            from evenhand.data.part_scans import refuse_overlaps
+
+            refuse_overlaps(self, self._parts, wanted)
 
     def _open(self, wanted: Sequence[str], reading: Reading, background: Executor) -> Iterator[Part]:
         for kind, files in itertools.groupby(self._files, File.format):
@@ -188,11 +201,13 @@ class FileSource(SqlSource):
         picked = self._picked(aliased("r", raw), aliased("n", numbers))
         queries = []
         for index, part in enumerate(self._parts):
-            queries.append(f"SELECT {', '.join(picked[index])} FROM {self._table(part, index)}")
+            queries.append(f"SELECT {', '.join(picked[index])} FROM {self.table(part, index)}")
         return " UNION ALL ".join(queries)
 
     def _picked(self, raw: Mapping[str, str], numbers: Mapping[str, str]) -> list[list[str]]:
         """For each part, the SQL for some columns as they stand and some as numbers. They are given by alias."""
+        if len(self._parts) > 1:
+            self._refuse_other_names([*raw.values(), *numbers.values()])
         kinds = {name: self._kinds(name) for name in (*raw.values(), *numbers.values())}
         picked = []
         for part in self._parts:
@@ -201,7 +216,21 @@ class FileSource(SqlSource):
             picked.append(cells)
         return picked
 
-    def _table(self, part: Part, index: int) -> str:
+    def _refuse_other_names(self, columns: Sequence[str]) -> None:
+        """Say how to read a column that one part seems to have under another name."""
+        for column in columns:
+            lacking = [part for part in self._parts if fold(column) not in map(fold, part.columns)]
+            having = next((part for part in self._parts if part not in lacking), None) if lacking else None
+            if having is None or is_partition(lacking[0], column):
+                continue
+            if name := other_name(column, having.columns, lacking[0].columns):
+                raise InputError(
+                    f'There is no column "{column}" in {lacking[0].name}, though {having.name} has one. If "{name}" is '
+                    f"the same column, give {option('alias', {column: name})}."
+                )
+
+    def table(self, part: Part, index: int) -> str:
+        """The SQL that reads one part. Ask for its cells first, since a sheet is copied with only those."""
         if isinstance(part, Parquet):
             return part.direct
         if part.direct is None:

@@ -15,7 +15,7 @@ from evenhand.data.lazy import Frame
 from evenhand.data.memory import MemorySource
 from evenhand.data.source import Source
 from evenhand.data.tag_option import Listed
-from evenhand.data.values import fold
+from evenhand.data.values import fold, text_of
 from evenhand.errors import InputError, plural
 from evenhand.result import InputFile
 from evenhand.stats.bounds import Floats
@@ -43,11 +43,21 @@ def added_columns(main: Source, other: Source, on: str, wanted: Sequence[str]) -
 
 
 def duplicate_key(other: Source, on: str, key: str, times: int) -> InputError:
-    """The error for a key that the joined table repeats."""
+    """The error for a key that the joined table repeats with different values."""
     return InputError(
-        f'The key "{on}" has duplicates in {other.name}: "{key}" is there {times:,} times, so that person '
-        "would be counted more than once. Keep one row for each key."
+        f'The key "{on}" has duplicates in {other.name}: "{key}" is there {times:,} times, in rows that differ, so it '
+        "is not clear which is that person's. Keep one row for each key."
     )
+
+
+def repeats_notes(other: Source, repeats: int) -> list[str]:
+    """Say how many rows of the joined table only repeat another."""
+    return [f"Left out {plural(repeats, 'row')} of {other.name} as exact repeats."] if repeats else []
+
+
+def one_row_each(query: str, key: str) -> str:
+    """SQL that keeps one row of a query for each key."""
+    return f"FROM ({query}) QUALIFY row_number() OVER (PARTITION BY {key}) = 1"
 
 
 def _loosely(key: str) -> str:
@@ -111,22 +121,34 @@ class _JoinedFiles(SqlSource):
         main.counts = other.counts = self.counts
         main.signs = other.signs = self.signs
         main.skip_blank_rows()
-        if repeated := self._answer(self._first_repeated_key):
-            raise duplicate_key(other, on, *repeated[0])
+        repeats = self._answer(self._repeats)[0][0]
+        if repeats and added and (clashing := self._answer(lambda: self._first_clash(added))):
+            raise duplicate_key(other, on, *clashing[0])
+        other.repeats_keys = repeats > 0
         rows, matched = self._answer(self._matches)[0]
-        self.notes += _unmatched(main, other, on, rows, matched)
+        self.notes += [*_unmatched(main, other, on, rows, matched), *repeats_notes(other, repeats)]
 
     def _answer(self, query: Callable[[], str]) -> list[Any]:
         return self.run(lambda: self.connection.sql(query()).fetchall())
 
-    def _first_repeated_key(self) -> str:
+    def _repeats(self) -> str:
+        ids = f"SELECT {id_sql('r0')} AS id FROM ({self._other.sql([self._on], [])})"
+        return f"SELECT count(id) - count(DISTINCT id) FROM ({ids})"
+
+    def _first_clash(self, added: Sequence[str]) -> str:
+        cells = ", ".join(f"coalesce(trim(r{i}::VARCHAR), '')" for i in range(1, len(added) + 1))
         return (
-            f"SELECT {id_sql('r0')} AS id, count(*) AS times FROM ({self._other.sql([self._on], [])}) "
-            "GROUP BY id HAVING times > 1 AND id IS NOT NULL ORDER BY id LIMIT 1"
+            f"SELECT {id_sql('r0')} AS id, count(*) FROM ({self._other.sql([self._on, *added], [])}) "
+            f"GROUP BY id HAVING count(DISTINCT [{cells}]) > 1 AND id IS NOT NULL ORDER BY id LIMIT 1"
         )
 
+    def _rows_of(self, side: FileSource, raw: Sequence[str], numbers: Sequence[str]) -> str:
+        """A side's query, whose first column is the key."""
+        query = side.sql(raw, numbers)
+        return one_row_each(query, id_sql("r0")) if side.repeats_keys else query
+
     def _matches(self) -> str:
-        tables = _left_join(self._main.sql([self._on], []), self._other.sql([self._on], []))
+        tables = _left_join(self._main.sql([self._on], []), self._rows_of(self._other, [self._on], []))
         return f"SELECT count(*), count(other.r0) FROM {tables}"
 
     def _side(self, column: str) -> FileSource:
@@ -139,7 +161,7 @@ class _JoinedFiles(SqlSource):
         for table, side in (("main", self._main), ("other", self._other)):
             its_raw = [self._on, *(name for name in raw if self._side(name) is side)]
             its_numbers = [name for name in numbers if self._side(name) is side]
-            queries[table] = side.sql(its_raw, its_numbers)
+            queries[table] = self._rows_of(side, its_raw, its_numbers)
             origin |= {("r", name): f"{table}.r{i}" for i, name in enumerate(its_raw) if i}
             origin |= {("n", name): f"{table}.n{i}" for i, name in enumerate(its_numbers)}
         picked = [f"{origin['r', name]} AS r{i}" for i, name in enumerate(raw)]
@@ -185,9 +207,7 @@ class _JoinedInMemory(MemorySource):
         self._listed = {fold(name): name for name in listed}
         ours = _ids(main, on)
         theirs = _ids(other, on)
-        for key, times in zip(theirs.levels, theirs.totals(), strict=True):
-            if key is not None and times > 1:
-                raise duplicate_key(other, on, key, int(times))
+        repeats = _exact_repeats(other, on, theirs, added)
         row_of = {key: row for row, key in enumerate(theirs.tolist()) if key is not None}
         # An unmatched row points to the end, where each column of the other table gets a missing value.
         self._other_rows = np.array([row_of.get(key, -1) for key in ours.levels], dtype=np.intp)[ours.codes]
@@ -200,6 +220,7 @@ class _JoinedInMemory(MemorySource):
         main.counts = other.counts = self.counts
         main.signs = other.signs = self.signs
         self.notes += _unmatched(main, other, on, self.rows, int((self._other_rows >= 0).sum()))
+        self.notes += repeats_notes(other, repeats)
 
     def _side(self, column: str) -> Source:
         return self._main if self.position(column) < len(self._main.columns) else self._other
@@ -232,6 +253,22 @@ class _JoinedInMemory(MemorySource):
                 numbers = side.fetch([], [name])[1][name]
                 self._parsed[name] = numbers if side is self._main else np.append(numbers, np.nan)[self._other_rows]
         return self._parsed[name][block]
+
+
+def _exact_repeats(other: Source, on: str, keys: Factor, added: Sequence[str]) -> int:
+    """The number of rows that only repeat another. A key whose rows differ is refused."""
+    times = np.bincount(keys.codes, minlength=len(keys.levels))
+    is_known = keys.flags(lambda key: key is not None)
+    rows = np.flatnonzero(is_known & (times[keys.codes] > 1))
+    if not len(rows):
+        return 0
+    repeated, first, owner = np.unique(keys.codes[rows], return_index=True, return_inverse=True)
+    for name in added:
+        column = other.fetch([name])[0][name]
+        values = column.recode([text_of(level) for level in column.levels]).codes[rows]
+        if len(clashing := keys.codes[rows[values != values[first][owner]]]):
+            raise duplicate_key(other, on, keys.levels[clashing[0]], int(times[clashing[0]]))
+    return len(rows) - len(repeated)
 
 
 def _ids(source: Source, on: str) -> Factor:

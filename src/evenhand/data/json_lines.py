@@ -91,7 +91,7 @@ class JsonLines(TextFile):
             yield line, record
 
     def rows(self) -> Iterator[Row]:
-        names = [fold(name) for name in self.columns]
+        names = [fold(".".join(keys)) for keys in self._keys]
         for line, record in self._records():
             values = {fold(".".join(keys)): value for keys, value in self._fields(record)}
             yield line, [self._text(column, values.get(name)) for column, name in zip(self.columns, names, strict=True)]

@@ -91,6 +91,14 @@ class Layout:
         """Every row with its line number, the header and what is above it included."""
         raise NotImplementedError
 
+    def rough_size(self) -> int:
+        """About how many rows there are, without reading them."""
+        raise NotImplementedError
+
+    def plain_columns(self) -> list[str]:
+        """The columns that the file stores."""
+        return self.columns
+
     def body(self) -> Iterator[Row]:
         """The rows that stand for people, each as wide as the header."""
         width = len(self.columns)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Annotated, Any, get_args, get_type_hints
 
+from evenhand.data.values import several
 from evenhand.data.zones import zone_named
 from evenhand.errors import InputError, option
 from evenhand.words import ReportOptions
@@ -68,6 +69,9 @@ class FileOptions(ReportOptions, total=False):
     decimal: Annotated[str | None, Option(Form.TEXT, ",", "Read 0,5 as a half.")]
     separator: Annotated[str | None, Option(Form.TEXT, "TEXT", "What is between fields, such as :: or space.")]
     header: Annotated[Names, Option(Form.LIST, "NAME,NAME", "The names of the columns, for a file with no header.")]
+    alias: Annotated[
+        ByColumn, Option(Form.VALUES, "COLUMN=NAME", "Another name that a column has in some files or sheets.")
+    ]
     pattern: Annotated[str | None, Option(Form.TEXT, "GLOB", "Which files of a folder to read, such as *.parquet.")]
     totals: Annotated[str | None, Option(Form.TEXT, "skip|keep", "What to do with rows that sum the others.")]
     date_format: Annotated[
@@ -204,6 +208,14 @@ def _checked_one_of(given: Any) -> dict[str, tuple[str, ...]] | None:
     raise InputError(f"one_of takes a new column's name, and two or more yes/no columns: {example}")
 
 
+def _checked_alias(given: Any) -> dict[str, tuple[str, ...]] | None:
+    if not given:
+        return None
+    if not isinstance(given, Mapping):
+        raise InputError(f"alias takes a column, and its name in other files: {option('alias', {'gender': 'sex'})}")
+    return {str(column): tuple(map(str, several(names))) for column, names in given.items()}
+
+
 @dataclass(frozen=True, eq=False)
 class Reading:
     """The checked `FileOptions`."""
@@ -213,6 +225,7 @@ class Reading:
     decimal: str | None = None
     separator: str | None = None
     header: tuple[str, ...] = ()
+    alias: Mapping[str, tuple[str, ...]] | None = None
     pattern: str | None = None
     totals: str = "refuse"
     date_format: str | None = None
@@ -234,7 +247,8 @@ class Reading:
         if isinstance(sheets := values.get("sheet"), list | tuple):
             values["sheet"] = tuple(map(str, sheets)) if len(sheets) > 1 else next(iter(sheets), None)
         one_of = _checked_one_of(values.get("one_of"))
-        reading = cls(**{**values, "header": tuple(map(str, header)), "one_of": one_of})
+        alias = _checked_alias(values.get("alias"))
+        reading = cls(**{**values, "header": tuple(map(str, header)), "one_of": one_of, "alias": alias})
         if reading.decimal not in (None, ".", ","):
             raise InputError(f'decimal is "{reading.decimal}". Give "." or ",".')
         if reading.totals not in ("refuse", "skip", "keep"):

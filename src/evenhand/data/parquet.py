@@ -52,6 +52,16 @@ class Parquet:
             raise nested_error(field.name, inner)
         return field.sql
 
+    def plain_columns(self) -> list[str]:
+        """The columns that hold neither lists nor records."""
+        return [name for name, field in zip(self.columns, self._fields, strict=True) if field.type.id not in _NESTED]
+
+    def sizes(self, connection: duckdb.DuckDBPyConnection) -> list[int]:
+        """The number of rows in each file."""
+        query = f"SELECT file_name, num_rows FROM parquet_file_metadata({_listed(self.files)})"
+        rows = dict(connection.sql(query).fetchall())
+        return [rows[str(file.path)] for file in self.files]
+
     def kind(self, column: str) -> str:
         """DuckDB's name for a column's type."""
         return str(self._fields[self.position(column)].type)

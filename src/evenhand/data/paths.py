@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 from urllib.parse import unquote
 
-from evenhand.errors import InputError, closest, option
+from evenhand.errors import InputError, closest, listing, option
 from evenhand.output import PathLike
 from evenhand.passwords import is_address, redacted
 
@@ -25,6 +25,7 @@ _SUFFIXES = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "sheet"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
 }
+_TABLES = (*_SUFFIXES, ".csv", ".tsv", ".gz")
 _SIGNATURES = {rb"PAR1[\0-\x1f]": "parquet", rb"PK\x03\x04": "sheet", rb'(\xef\xbb\xbf)?\s*\{\s*"': "json"}
 _DATABASES = {rb"SQLite format 3\0": "sqlite", rb".{8}DUCK.{4}\0": "duckdb"}
 _NULL_PARTITIONS = ("", "NULL", "__HIVE_DEFAULT_PARTITION__")
@@ -127,17 +128,30 @@ def _in_folder(folder: Path, pattern: str | None) -> list[Path]:
         raise InputError(f'The pattern "{pattern}" must be relative to the folder, as in {option("pattern", "*.csv")}')
     if pattern and (found := _data_files(folder, pattern)):
         return found
-    suffixes = Counter(file.suffix for file in _data_files(folder, "*"))
+    suffixes = Counter(file.suffix.lower() for file in _data_files(folder, "*"))
     if not suffixes:
         raise InputError(f'The folder "{folder}" holds no files.')
     problem = f'No file in "{folder}" matches "{pattern}".' if pattern else f'"{folder}" is a folder.'
     commonest = suffixes.most_common(1)[0][0]
-    raise InputError(f"{problem} Say which of its files to read: {option('pattern', '*' + commonest)}")
+    advice = f"Say which of its files to read: {option('pattern', '*' + commonest)}"
+    if others := [suffix for suffix in suffixes if suffix != commonest and suffix in _TABLES]:
+        advice += (
+            f". That leaves out its {listing(others)} files. To read those too, name each file, or use the pattern *"
+        )
+    raise InputError(f"{problem} {advice}")
 
 
 def _data_files(folder: Path, pattern: str) -> list[Path]:
-    files = (path for path in folder.rglob(pattern) if path.is_file())
+    files = (path for path in folder.rglob(_with_extension_in_any_case(pattern)) if path.is_file())
     return sorted(file for file in files if not any(map(_is_bookkeeping, file.relative_to(folder).parts)))
+
+
+def _with_extension_in_any_case(pattern: str) -> str:
+    """One site's EXPORT.CSV belongs with the others' export.csv."""
+    stem, dot, extension = pattern.rpartition(".")
+    if not dot or not extension.isalnum():
+        return pattern
+    return stem + dot + "".join(f"[{letter.lower()}{letter.upper()}]" for letter in extension)
 
 
 def _is_bookkeeping(name: str) -> bool:

@@ -34,21 +34,21 @@ def source_of(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
         if address_in(reading.join):
             other = source_of(reading.join, named, Reading())
         else:
-            other = _open(reading.join, named, replace(reading, sheet=None, header=()))
+            other = _open(reading.join, named, replace(reading, sheet=None, header=()), is_joined=True)
         source = joined(_open(data, named, reading), other, reading.on, wanted)
     source.date_format = reading.date_format or source.date_format
     source.time_zone = reading.time_zone or source.time_zone
     return source
 
 
-def _open(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
+def _open(data: Any, wanted: Sequence[str], reading: Reading, *, is_joined: bool = False) -> Source:
     if isinstance(data, Source):
         return data
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, list | tuple) and all(isinstance(path, str | os.PathLike) for path in paths):
         from evenhand.data.files import FileSource
 
-        return FileSource(paths, wanted, reading)
+        return FileSource(paths, wanted, reading, is_joined=is_joined)
     if isinstance(data, Mapping):
         return MemorySource.of(data)
     library = type(data).__module__.partition(".")[0]

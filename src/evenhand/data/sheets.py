@@ -8,8 +8,8 @@ from evenhand.data.columns import names_of
 from evenhand.data.layouts import HEAD_LINES, TAIL_ROWS, Layout, find_header, is_blank
 from evenhand.data.options import Reading
 from evenhand.data.paths import File
-from evenhand.data.repeated_sheets import refuse_repeated_sheets
 from evenhand.data.totals import Row
+from evenhand.data.unread_sheets import SheetTable, refuse_unread_parts
 from evenhand.data.values import fold, several, text_of
 from evenhand.errors import InputError, closest, flags, option, quoted
 
@@ -27,10 +27,7 @@ def sheets_of(file: File, wanted: Sequence[str], reading: Reading) -> list["Shee
     if reading.sheet is None:
         return [Sheet(file, wanted, reading, None)]
     titles = names_of(list(several(reading.sheet)))
-    sheets = [Sheet(file, wanted, reading, title, among_others=len(titles) > 1) for title in titles]
-    if len(sheets) > 1 and reading.totals != "keep":
-        refuse_repeated_sheets(file.name, {sheet.title: sheet.stored_columns() for sheet in sheets}, wanted)
-    return sheets
+    return [Sheet(file, wanted, reading, title, among_others=len(titles) > 1) for title in titles]
 
 
 class Sheet(Layout):
@@ -50,12 +47,13 @@ class Sheet(Layout):
         grids = self._load(title)
         title = self.title = self._choose(grids)
         self._grid = grids[title]
+        self.among_others = among_others
         if among_others:
             self.name = f'sheet "{title}" of {self.name}'
         self._take_header(list(_rows(self._grid[:HEAD_LINES])), reading.header)
         self._settle_totals([cells for _, cells in _rows(self._grid[-TAIL_ROWS:])], reading.totals)
         self._has_own_header = not reading.header
-        self._stored = list(self.columns)
+        self._stored = len(self.columns)
         names = set(map(fold, wanted))
         if (among_others or fold(SHEET_COLUMN) in names) and fold(SHEET_COLUMN) not in map(fold, self.columns):
             self._add_column(SHEET_COLUMN, title)
@@ -108,6 +106,8 @@ class Sheet(Layout):
         headers = {title: find_header(list(_rows(grid[:HEAD_LINES])), self.wanted) for title, grid in grids.items()}
         most = max(header.wanted for header in headers.values())
         fitting = [title for title, header in headers.items() if header.wanted == most and header.filled]
+        if 0 < len(fitting) < len(grids):
+            self._refuse_unread_parts(grids, fitting)
         if len(fitting) > 1:
             raise InputError(
                 f"{self.name} has the sheets {quoted(fitting)}. Choose one: {option('sheet', fitting[0])}. If each has "
@@ -116,13 +116,22 @@ class Sheet(Layout):
             )
         title = fitting[0] if fitting else next(iter(grids))
         if len(grids) > 1:
-            self.notes.append(f'Sheet "{title}" of {self.name} was read, since it has the columns that were named.')
+            note = f'Sheet "{title}" of {self.name} was read, since it has the columns that were named.'
+            unread = [other for other, header in headers.items() if other != title and header.filled]
+            self.notes.append(f"{note} Not read: {quoted(unread)}." if unread else note)
         return title
 
-    def stored_columns(self) -> dict[str, Sequence[Any]]:
-        """The cells of the rows that stand for people, as they were loaded, by their column's folded name."""
-        cells = zip(*self._people, strict=True)
-        return {fold(name): column for name, column in zip(self._stored, cells, strict=False) if name}
+    def _refuse_unread_parts(self, grids: dict[str, Grid], fitting: Sequence[str]) -> None:
+        read = _table(fitting[0], grids[fitting[0]], self.wanted)
+        columns = [name for name in read.header if name]
+        unread = [_table(title, grid, columns) for title, grid in grids.items() if title not in fitting]
+        refuse_unread_parts(self.name, fitting, read, unread, self.wanted)
+
+    def rough_size(self) -> int:
+        return len(self._grid)
+
+    def plain_columns(self) -> list[str]:
+        return self.columns[: self._stored]
 
     def rows(self) -> Iterator[Row]:
         return _rows(self._grid)
@@ -155,6 +164,12 @@ class Sheet(Layout):
         unasked = ['""'] * len(self._people)
         columns = [self._written.get(position, unasked) for position in range(len(self.columns))]
         out.writelines(f"{line}\r\n" for line in map(",".join, zip(*columns, strict=True)))
+
+
+def _table(title: str, grid: Grid, names: Sequence[str]) -> SheetTable:
+    """A sheet from the row that has most of some names."""
+    line, cells = find_header(list(_rows(grid[:HEAD_LINES])), names).row
+    return SheetTable(title, [text_of(cell) or "" for cell in cells], list(filter(_is_filled, grid[line:])))
 
 
 def _is_filled(row: Sequence[Any]) -> bool:

@@ -3,17 +3,19 @@
 import codecs
 import functools
 import gzip
+import itertools
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from evenhand.data.layouts import MAX_LINE, Layout
+from evenhand.data.layouts import HEAD_LINES, MAX_LINE, Layout
 from evenhand.data.paths import File, writing_scratch
 from evenhand.errors import InputError, option
 
 _CHUNK = 1 << 18
+_USUAL_COMPRESSION = 5
 
 
 class TextFile(Layout):
@@ -49,6 +51,13 @@ class TextFile(Layout):
                         "Check that the file is a table, with one row on each line."
                     )
                 yield line
+
+    def rough_size(self) -> int:
+        head = list(itertools.islice(self.lines(), HEAD_LINES))
+        if len(head) < HEAD_LINES:
+            return len(head)
+        characters = self.path.stat().st_size * (_USUAL_COMPRESSION if self.gzipped else 1)
+        return characters * len(head) // sum(map(len, head))
 
     @contextmanager
     def _open(self, mode: str, **settings: str) -> Iterator[IO[Any]]:
