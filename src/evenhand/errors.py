@@ -81,7 +81,7 @@ def flags(name: str, value: object) -> str:
     pairs = []
     for column, given in value.items():
         values = given if isinstance(given, list) else [given]
-        if name == "bins" or not values:
+        if name in ("bins", "one_of") or not values:
             values = [",".join(map(str, values))]
         pairs += [f"{column}={one}" for one in values]
     return " ".join(f"{flag} {shell_word(pair)}" for pair in pairs)

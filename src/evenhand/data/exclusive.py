@@ -81,5 +81,5 @@ def _as_one_attribute(names: Sequence[str]) -> str:
     attribute = "race_group" if any(_RACE.fullmatch(fold(name)) for name in names) else "attribute"
     return (
         f'To compare each with "{NONE}", give {flags("group", attribute)} in their place, with '
-        f"{option('one_of', {attribute: ','.join(names)})}."
+        f"{option('one_of', {attribute: list(names)})}."
     )

@@ -204,7 +204,7 @@ def _checked_one_of(given: Any) -> dict[str, tuple[str, ...]] | None:
         listed = {name: words.split(",") if isinstance(words, str) else words for name, words in given.items()}
         if all(isinstance(words, list | tuple) and len(set(map(str, words))) > 1 for words in listed.values()):
             return {str(name): tuple(dict.fromkeys(str(word).strip() for word in listed[name])) for name in listed}
-    example = option("one_of", {"race": "black,hispanic"})
+    example = option("one_of", {"race": ["black", "hispanic"]})
     raise InputError(f"one_of takes a new column's name, and two or more yes/no columns: {example}")
 
 
