@@ -11,6 +11,7 @@ from evenhand.metrics.table import Grouping
 from evenhand.parts import Estimate, Group, Part, finite
 from evenhand.stats.bounds import Floats
 from evenhand.stats.design import Totals, share_of
+from evenhand.stats.gaps import shortfall_tail
 from evenhand.stats.strata import mantel_haenszel
 from evenhand.stats.strata_ratio import common_ratio
 from evenhand.stats.tables import fisher_p_value
@@ -30,7 +31,7 @@ class PooledGap(Part, frozen=True, kw_only=True):
     group: Group
     against: Group
     ratio: Estimate
-    """Without a reference, its interval allows for every pair, as in a four-fifths table."""
+    """Its interval allows for every pair that was compared."""
     difference: Estimate
     """With the pair's own interval."""
     p_value: float | None
@@ -91,7 +92,7 @@ def across_strata(
     single_tables = int(sum(shared[pair].sum() for pair in pairs))
     single_level = (1 - _POOLED_SHARE) * alpha / looks / single_tables
     # An interval says whether a ratio is surely under four-fifths, so it allows for all that its pair was picked from.
-    pooled_tail = alpha / 2 if attribute in reference else alpha / 2 / len(pairs)
+    pooled_tail = shortfall_tail(alpha, len(pairs)) if attribute in reference else alpha / 2 / len(pairs)
     single_tail = alpha / 2 / single_tables
     groups = grouping.groups()
     pooled = []

@@ -17,7 +17,7 @@ from evenhand.metrics.table import Grouping
 from evenhand.parts import Estimate, Group, Part, changed, finite
 from evenhand.stats.bounds import Bools, Bounds, Floats
 from evenhand.stats.design import Totals, share_of
-from evenhand.stats.gaps import pair_tail
+from evenhand.stats.gaps import pair_tail, shortfall_tail
 from evenhand.stats.tables import fisher_p_value, pooled_z
 from evenhand.stats.two_rates import clustered_z
 
@@ -116,6 +116,8 @@ class TableMaker:
     alpha: float
     reference: Mapping[str, str]
     min_share: float = 0
+    looks: int = 1
+    """How many tables share the chance of wrongly putting a group surely under a named reference."""
 
     @functools.cached_property
     def _totals(self) -> Totals:
@@ -165,10 +167,11 @@ class TableMaker:
         if wanted in groups:
             top = groups.index(wanted)
             joint = rates
+            ratios = ratios_to_reference(hits, misses, top, self.alpha, (len(groups) - 1) * self.looks)
         else:
             top = int(np.argmax(np.where(has_ratio, selected / people, -1)))
             joint = share_of(hits, misses, tail_for_every_pair(self.alpha, len(groups)))
-        ratios = joint / joint[[top]]
+            ratios = joint / joint[[top]]
         below = below_four_fifths(selected, people, top)
 
         rows = []
@@ -194,6 +197,17 @@ class TableMaker:
             rows.append(row)
         gaps = () if wanted in groups else _hidden_gaps(rows, top, joint)
         return changed(empty, reference=groups[top], groups=tuple(rows), gaps=gaps)
+
+
+def ratios_to_reference(hits: Totals, misses: Totals, reference: int, alpha: float, compared: int) -> Bounds:
+    """(groups,): each rate over the reference's, with upper ends that allow for `compared` ratios.
+
+    One low ratio is enough for adverse impact. A pass needs every lower end, so those are each pair's own.
+    """
+    own = share_of(hits, misses, alpha / 2)
+    strict = share_of(hits, misses, shortfall_tail(alpha, compared))
+    ratios = own / own[[reference]]
+    return ratios.with_ends(ratios.low, (strict / strict[[reference]]).high)
 
 
 def tail_for_every_pair(alpha: float, groups: int) -> float:

@@ -47,13 +47,15 @@ def _under_the_reference(table: CutOffTable, place: int, name: str, words: Vocab
     if not under:
         return []
     figures = listing(f"{ratio(found.value or 0)} at {_threshold(row)}" for row, found in under)
-    surely = [_threshold(row) for row, found in under if is_under(found.high)]
+    surely = [_threshold(row) for row, _ in under if row.groups[place].surely_under]
     sure = f"{len(surely)} of them: {listing(surely)}" if surely else "none of them"
-    return [
+    sentences = [
         f"At {len(under)} of {plural(len(table.rows), 'cut-off')}, the favourable rate for {name} would be under "
-        f"four-fifths of that for {words.group(table.reference)}: {figures}.",
-        f"Allowing for chance, that is sure at {sure}.",
+        f"four-fifths of that for {words.group(table.reference)}: {figures}."
     ]
+    if all(row.groups[place].surely_under is not None for row, _ in under):
+        sentences.append(f"Allowing for chance in every group and cut-off, that is sure at {sure}.")
+    return sentences
 
 
 def _under_the_highest(table: CutOffTable, place: int, name: str) -> list[str]:

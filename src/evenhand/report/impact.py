@@ -157,6 +157,8 @@ def _rates(report: ImpactReport, tables: Sequence[ImpactTable]) -> Table:
             "The highest rate was picked from the data, so the ratios' intervals allow for every pair of groups. They "
             "are wider than for a reference that is named beforehand, and can include 1 beside a small p-value."
         )
+    if is_judged and any(map(report.allows_for_every_group, tables)):
+        sentences.append("The upper end of each ratio to the reference allows for the number of groups.")
     if unknown := sum(table.unknown for table in tables):
         sentences.append(f"{counted.number(unknown)} of unknown category left out.")
     if not is_judged:

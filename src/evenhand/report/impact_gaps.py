@@ -50,6 +50,10 @@ class ImpactReport:
         """Whether a table's ratios have wider intervals than each pair alone would have."""
         return len(table.groups) > 2 and not _is_reference(self, table.reference)
 
+    def allows_for_every_group(self, table: ImpactTable) -> bool:
+        """Whether a table's ratios to a named reference are so many that their upper ends are raised."""
+        return len(table.groups) > 3 and _is_reference(self, table.reference)
+
     def among_those_shown(self) -> str:
         """Words for a count of ratios in the strata's tables, if a page withholds some of their rows."""
         tables = [table for table in self.impact.tables if table.rule == "four_fifths" and table.stratum]
@@ -139,7 +143,7 @@ def _row_gap(report: ImpactReport, table: ImpactTable, row: ImpactRow) -> RateGa
         attribute=report.words.by(table.by),
         p_value=p_value_of(row),
         is_significant=report.is_significant(p_value_of(row)),
-        allows_for_others=report.allows_for_every_pair(table),
+        allows_for_others=report.allows_for_every_pair(table) or report.allows_for_every_group(table),
     )
     surer = next((surer for surer in table.gaps if surer.group == row.group), None)
     if surer is None:

@@ -210,6 +210,14 @@ def reference_tail(alpha: float | Floats, groups: int | Ints) -> Floats:
     return np.asarray(alpha / np.maximum(2 * np.subtract(groups, 1), 3), dtype=float)
 
 
+def shortfall_tail(alpha: float, ratios: int) -> float:
+    """The error rate for the upper ends of some ratios, any of which may be called surely under a limit.
+
+    That claim is one-sided, so it has all of `alpha` to share. No end is closer than in the ratio's own interval.
+    """
+    return alpha / max(ratios, 2)
+
+
 def reference_gaps(bounds: Bounds, reference: int) -> ReferenceGaps:
     """Hold each group of (measures, groups) bounds against the one at `reference`.
 

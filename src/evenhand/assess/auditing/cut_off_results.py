@@ -15,6 +15,8 @@ class GroupAtCutOff(Part, frozen=True, kw_only=True):
     metrics: Mapping[str, Estimate]
     ratio: Estimate | None
     """Its favourable rate over the reference's. None for the reference, and for people whose group is missing."""
+    surely_under: bool | None = None
+    """Whether that is under four-fifths after allowing for every group and cut-off. Older results have None."""
 
 
 class AtCutOff(Part, frozen=True, kw_only=True):

@@ -30,10 +30,12 @@ from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold, several
 from evenhand.errors import InputError, option
 from evenhand.metrics.catalogue import metric_named
+from evenhand.metrics.criteria import FOUR_FIFTHS
 from evenhand.metrics.estimates import EstimateTable
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Confusion, Grouping, phrases
 from evenhand.stats.design import Totals, share_of
+from evenhand.stats.gaps import shortfall_tail
 
 MOST_CUT_OFFS, MOST_QUANTILES = 30, 50
 _NO_LABEL = 2
@@ -165,7 +167,9 @@ class _Ranges:
     ) -> CutOffTable:
         """The table of some thresholds, each with the share that it comes from, if any."""
         base = self.grouping.reference(chosen, self.totals.people.sum((1, 2)))
-        rows = [self._at(threshold, top, favorable, base) for threshold, top in cuts]
+        ratios = (int(self.grouping.known.sum()) - 1) * len({threshold for threshold, _ in cuts})
+        strict_tail = shortfall_tail(self.alpha, ratios)
+        rows = [self._at(threshold, top, favorable, base, strict_tail) for threshold, top in cuts]
         return CutOffTable(
             by=tuple(self.grouping.keys),
             reference=self.grouping.group(base),
@@ -173,7 +177,9 @@ class _Ranges:
             errors_withheld=self._selective,
         )
 
-    def _at(self, threshold: float, top: float | None, favorable: str | None, base: int) -> AtCutOff:
+    def _at(
+        self, threshold: float, top: float | None, favorable: str | None, base: int, strict_tail: float
+    ) -> AtCutOff:
         names = ["favorable_rate", "selection_rate"]
         if self.tally.columns.label is not None and not self._selective:
             names += SWEPT_WITH_LABELS
@@ -181,6 +187,8 @@ class _Ranges:
         confusion = self._confusion(threshold)
         rates = confusion.bounds(metrics, self.alpha / 2)
         ratios = rates[0] / rates[0][[base]]
+        strict = confusion.bounds(metrics[:1], strict_tail)[0]
+        is_surely_under = (strict / strict[[base]]).high < FOUR_FIFTHS
         words = phrases(replace(self.tally.columns, threshold=threshold, top=None))
         table = EstimateTable(names, rates, lambda row, group: confusion.reason(metrics[row], group, words))
 
@@ -191,6 +199,7 @@ class _Ranges:
                 n=int(confusion.n[group].sum()),
                 metrics={name: table.estimate(name, group) for name in names},
                 ratio=estimate(ratios[group], "A ratio needs a reference rate above zero.") if is_compared else None,
+                surely_under=bool(is_surely_under[group]) if is_compared else None,
             )
 
         return AtCutOff(

@@ -8,10 +8,11 @@ from evenhand.assess.auditing.strata import tables_by_stratum
 from evenhand.data.tally import Tally
 from evenhand.govern.funnels.results import FunnelFinding
 from evenhand.govern.impact_strata import compared_pairs, pooled_gap
-from evenhand.govern.impact_tables import tail_for_every_pair
+from evenhand.govern.impact_tables import ratios_to_reference, tail_for_every_pair
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Grouping
 from evenhand.parts import changed
+from evenhand.stats.bounds import Bounds
 from evenhand.stats.design import share_of
 
 
@@ -35,8 +36,13 @@ def step_findings(
     rates = share_of(pooled[:, 0], pooled[:, 1], alpha / 2)
     present = [groups[i] for i in np.flatnonzero(grouping.known & (sizes.sum(0) > 0)).tolist()]
     has_reference = any(group.items() <= reference.items() for group in present)
-    # A finding's ratio has the interval that the step's table would give it.
-    joint = rates if has_reference else share_of(pooled[:, 0], pooled[:, 1], tail_for_every_pair(alpha, len(present)))
+    joint = share_of(pooled[:, 0], pooled[:, 1], tail_for_every_pair(alpha, len(present)))
+
+    def ratio(own: int, other: int) -> Bounds:
+        """With the interval that the step's table would give it."""
+        if has_reference:
+            return ratios_to_reference(pooled[:, 0], pooled[:, 1], other, alpha, len(pairs) * looks)[own]
+        return joint[own] / joint[other]
 
     def finding(own: int, other: int) -> FunnelFinding:
         return FunnelFinding(
@@ -46,7 +52,7 @@ def step_findings(
             against=groups[other],
             rate=estimate(rates[own]),
             against_rate=estimate(rates[other]),
-            ratio=estimate(joint[own] / joint[other]),
+            ratio=estimate(ratio(own, other)),
             within_strata=None,
             shortfall=float((rates.value[other] - rates.value[own]) * sizes[:, own].sum()),
         )

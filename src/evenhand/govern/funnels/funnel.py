@@ -97,7 +97,7 @@ def funnel(
     for start, end in spans:
         ends = order.names[start], order.names[end]
         step = _step_tally(applications, start, end)
-        steps[start, end] = _step(step, ends, chosen, alpha)
+        steps[start, end] = _step(step, ends, chosen, alpha, looks)
         for attribute in columns.groups if step.n else ():
             findings += step_findings(step, ends, attribute, chosen, alpha, looks)
     whole = order.names[0], order.names[last]
@@ -136,10 +136,10 @@ def _step_tally(applications: Tally, start: int, end: int) -> Tally:
     return step if applications.clustered else step.without_ids()
 
 
-def _step(step: Tally, ends: tuple[str, str], reference: Mapping[str, str], alpha: float) -> FunnelStep:
+def _step(step: Tally, ends: tuple[str, str], reference: Mapping[str, str], alpha: float, looks: int) -> FunnelStep:
     attributes = step.columns.groups if step.n else ()
     pooled = replace(step, columns=replace(step.columns, control=()))
-    maker = TableMaker(pooled, "four_fifths", True, alpha, reference)
+    maker = TableMaker(pooled, "four_fifths", True, alpha, reference, looks=looks)
     tables = [table for name in attributes for table in maker.stratified([name])]
     stratified = attributes if step.columns.control else ()
     pairs = [pair for name in stratified for pair in within_strata(step, [name], "positive", reference, alpha).pairs]
