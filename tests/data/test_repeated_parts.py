@@ -199,3 +199,12 @@ def test_sparse_tables_of_counts_are_not_refused(counted, names):
 def test_one_file_is_not_sampled(counted, monkeypatch):
     monkeypatch.setattr(overlap_samples.Sampler, "suspects", lambda _: pytest.fail("It was sampled."))
     assert counted({"all.csv": applicants()}) == 600
+
+
+@pytest.mark.usefixtures("either_size")
+@pytest.mark.parametrize("written", [lambda number: f"{number:.2E}", lambda number: str(number).replace(".", ",")])
+def test_a_part_is_known_however_it_writes_its_numbers(counted, written):
+    master = applicants().drop(columns="day").assign(years=lambda table: table.index % 40 * 1.0)
+    part = master[:250].assign(**{name: master[name].map(written, na_action="ignore") for name in ("score", "years")})
+    with pytest.raises(InputError, match="counted twice"):
+        counted({"master.csv": master, "part.csv": part})

@@ -152,8 +152,8 @@ def test_accountings_dash_is_zero(plain, signed, form, zero, tmp_path):
     signed.loc[:49, "pay"] = zero
     data = HELD[form](signed, tmp_path)
     cut = {"score": "pay", "threshold": 1000, **REFERENCE}
-    result = evenhand.audit(data, "g", **cut)
-    assert first_rate(result) == first_rate(evenhand.audit(plain, "g", **cut))
+    result = evenhand.audit(data, "g", **cut, missing={"pay": []})
+    assert first_rate(result) == first_rate(evenhand.audit(plain, "g", **cut, missing={"pay": []}))
     assert f'"{zero.strip()}" is 0' in " ".join(result.notes)
     assert JOBS["outcome"](signed.assign(pay=signed.dti, dti=signed.pay)) == pytest.approx(
         JOBS["outcome"](plain.assign(pay=plain.dti, dti=plain.pay))

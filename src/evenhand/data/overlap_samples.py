@@ -207,12 +207,15 @@ def _plain(cell: str) -> str:
     A whole number loses its leading zeros and ends in a point, so that 0 is "." and not blank.
     """
     text = f"lower(trim(coalesce({cell}, '')))"
-    digits = f"regexp_replace({text}, '[$€£,]', '', 'g')"
+    has_decimal_comma = rf"regexp_matches({text}, '^-?0,|,(\d\d?|\d{{4,}})$')"
+    pointed = f"CASE WHEN {has_decimal_comma} THEN translate({text}, ',.', '.') ELSE {text} END"
+    digits = f"regexp_replace({pointed}, '[$€£,]', '', 'g')"
+    number = rf"regexp_replace(TRY_CAST({digits} AS FLOAT)::VARCHAR, '^0\.0$|\.0$', '.')"
     moment = f"coalesce(TRY_CAST({cell} AS TIMESTAMP), try_strptime({text}, ['%m/%d/%Y', '%d/%m/%Y', '%d.%m.%Y']))"
     return (
         f"CASE WHEN regexp_full_match({text}, {sql_text('|'.join(NOT_GIVEN))}) THEN '' "
         f"WHEN {text} IN ('true', 'yes', 'y') THEN '1.' WHEN {text} IN ('false', 'no', 'n') THEN '.' "
         f"WHEN NOT regexp_matches({text}, '^[-$€£.0-9]') THEN {text} "
         rf"WHEN regexp_full_match({digits}, '-?\d+(\.0*)?') THEN regexp_replace({digits}, '^0+|\.0*$', '', 'g') || '.' "
-        f"ELSE coalesce(TRY_CAST({digits} AS FLOAT)::VARCHAR, {moment}::VARCHAR, {text}) END"
+        f"ELSE coalesce({number}, {moment}::VARCHAR, {text}) END"
     )
