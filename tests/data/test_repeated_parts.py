@@ -208,3 +208,12 @@ def test_a_part_is_known_however_it_writes_its_numbers(counted, written):
     part = master[:250].assign(**{name: master[name].map(written, na_action="ignore") for name in ("score", "years")})
     with pytest.raises(InputError, match="counted twice"):
         counted({"master.csv": master, "part.csv": part})
+
+
+@pytest.mark.parametrize("form", ["%d-%b-%Y", "%B %d, %Y", "serial"])
+def test_a_part_is_known_however_it_writes_its_dates(counted, form):
+    master = applicants()
+    serial = (master.day - pd.Timestamp("1899-12-30")).dt.days
+    part = master.assign(day=serial if form == "serial" else master.day.dt.strftime(form))[:250]
+    with pytest.raises(InputError, match="counted twice"):
+        counted({"master.parquet": master, "part.csv": part})

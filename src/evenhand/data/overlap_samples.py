@@ -22,6 +22,7 @@ FEW_ROWS = 200_000
 _MOST_SAMPLED = 300_000
 _HEAD_ROWS = 1000
 _HEADS_STUDIED, _MOST_SCREENED = 3, 32
+_DATE_FORMATS = ["%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]
 
 Scan = Callable[[Sequence[int], int | None], str]
 """The SQL for some parts' first rows, or all of them: the `part`'s number, and the shared columns as v0, v1, ..."""
@@ -209,13 +210,19 @@ def _plain(cell: str) -> str:
     text = f"lower(trim(coalesce({cell}, '')))"
     has_decimal_comma = rf"regexp_matches({text}, '^-?0,|,(\d\d?|\d{{4,}})$')"
     pointed = f"CASE WHEN {has_decimal_comma} THEN translate({text}, ',.', '.') ELSE {text} END"
-    digits = f"regexp_replace({pointed}, '[$€£,]', '', 'g')"
+    digits = rf"regexp_replace({pointed}, '[$€£,\pZ]', '', 'g')"
     number = rf"regexp_replace(TRY_CAST({digits} AS FLOAT)::VARCHAR, '^0\.0$|\.0$', '.')"
-    moment = f"coalesce(TRY_CAST({cell} AS TIMESTAMP), try_strptime({text}, ['%m/%d/%Y', '%d/%m/%Y', '%d.%m.%Y']))"
     return (
         f"CASE WHEN regexp_full_match({text}, {sql_text('|'.join(NOT_GIVEN))}) THEN '' "
         f"WHEN {text} IN ('true', 'yes', 'y') THEN '1.' WHEN {text} IN ('false', 'no', 'n') THEN '.' "
-        f"WHEN NOT regexp_matches({text}, '^[-$€£.0-9]') THEN {text} "
+        rf"WHEN NOT regexp_matches({text}, '^[-$€£.0-9]|, \d{{4}}$') THEN {text} "
         rf"WHEN regexp_full_match({digits}, '-?\d+(\.0*)?') THEN regexp_replace({digits}, '^0+|\.0*$', '', 'g') || '.' "
-        f"ELSE coalesce({number}, {moment}::VARCHAR, {text}) END"
+        f"ELSE coalesce({number}, {_plain_date(cell)}, {text}) END"
     )
+
+
+def _plain_date(cell: str) -> str:
+    """SQL for a moment in one spelling, or else null. A whole day is written as a spreadsheet's serial number."""
+    moment = f"coalesce(TRY_CAST({cell} AS TIMESTAMP), try_strptime(trim({cell}), {_DATE_FORMATS}))"
+    serial = f"({moment}::DATE - DATE '1899-12-30')::VARCHAR || '.'"
+    return f"CASE WHEN {moment} = {moment}::DATE THEN {serial} ELSE {moment}::VARCHAR END"
