@@ -68,7 +68,10 @@ class Delimited(TextFile):
                 return len(header.row[1]) == len(reading.header), header.filled
             return header.wanted, header.filled
 
-        return max(_USUAL_SEPARATORS, key=merit)
+        # Separators that the text lacks all read it alike, so only the first of those is tried.
+        text = "".join(self._head)
+        repeats = [separator for separator in _USUAL_SEPARATORS if separator not in text][1:]
+        return max((separator for separator in _USUAL_SEPARATORS if separator not in repeats), key=merit)
 
     def _suits_duckdb(self) -> bool:
         if self.separator == " " or len(self.separator.encode()) > 4:

@@ -62,10 +62,16 @@ class Header(NamedTuple):
 def find_header(head: Sequence[Row], wanted: Iterable[str]) -> Header:
     """The first row with most of the wanted names. A title loses a tie, since it fills few cells."""
     names = {fold(name) for name in wanted}
-    candidates = [
-        Header(len(names.intersection(map(fold, cells))), sum(bool(cell.strip()) for cell in cells), (line, cells))
-        for line, cells in head or [(1, [])]
-    ]
+
+    def as_header(row: Row) -> Header:
+        _, cells = row
+        return Header(len(names.intersection(map(fold, cells))), sum(bool(cell.strip()) for cell in cells), row)
+
+    rows = head or [(1, [])]
+    first = as_header(rows[0])
+    if first.wanted == len(names) and 2 * first.filled > max(len(cells) for _, cells in rows):
+        return first  # No later row can do better.
+    candidates = list(map(as_header, rows))
     half_width = max(candidate.filled for candidate in candidates) / 2
     return max(candidates, key=lambda candidate: (candidate.wanted, candidate.filled > half_width))
 
@@ -223,8 +229,13 @@ class Layout:
     def _below_last_header(self, rows: Sequence[list[str]]) -> list[list[str]]:
         body: list[list[str]] = []
         for cells in rows:
-            if [text_of(cell) or "" for cell in cells] == self.columns:
+            if self._is_the_header(cells):
                 body.clear()
             elif not is_blank(cells):
                 body.append(cells)
         return body
+
+    def _is_the_header(self, cells: Sequence[str]) -> bool:
+        if len(cells) != len(self.columns):
+            return False
+        return all((text_of(cell) or "") == name for cell, name in zip(cells, self.columns, strict=True))

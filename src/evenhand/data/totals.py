@@ -1,5 +1,6 @@
 """Telling a totals row from a person. A label such as "Total" raises the question, and only evidence answers it."""
 
+import functools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -28,17 +29,21 @@ class TotalsFinder:
 
     def __init__(self, tail: Sequence[list[str]]) -> None:
         self._tail = [cells for cells in tail if not _is_footnote(cells)]
+        self._width = max(map(len, self._tail), default=0)
+
+    @functools.cached_property
+    def _always(self) -> set[int]:
+        """The columns that every person fills."""
         people = [_filled(cells) for cells in self._tail[:-1] if not _is_worded(cells)]
-        self._always = set.intersection(*people) if people else set()
+        return set.intersection(*people) if people else set()
 
     def suspected(self) -> bool:
         """Whether the last rows give a reason to read the whole table."""
         if not self._tail:
             return False
-        labels = Counter(fold(_label(cells)) for cells in self._tail)
-        if any(_is_worded(cells) and labels[fold(_label(cells))] == 1 for cells in self._tail[-3:]):
+        if any(_is_worded(cells) and self._has_its_own_label(cells) for cells in self._tail[-3:]):
             return True
-        if any(_is_worded(cells) and self._lacks_a_cell(cells) for cells in self._tail):
+        if any(self._has_a_gap(cells) and _is_worded(cells) and self._lacks_a_cell(cells) for cells in self._tail):
             return True
         return self._may_be_unworded_total(self._tail[-1])
 
@@ -78,7 +83,14 @@ class TotalsFinder:
         return _AVERAGES if table.averaged_throughout(cells) else None
 
     def _lacks_a_cell(self, cells: list[str]) -> bool:
-        return bool(self._always - _filled(cells))
+        return self._has_a_gap(cells) and bool(self._always - _filled(cells))
+
+    def _has_a_gap(self, cells: list[str]) -> bool:
+        return len(cells) < self._width or not all(map(str.strip, cells))
+
+    def _has_its_own_label(self, cells: list[str]) -> bool:
+        label = fold(_label(cells))
+        return sum(fold(_label(other)) == label for other in self._tail) == 1
 
     def _may_be_unworded_total(self, cells: list[str]) -> bool:
         """A total in a language that we do not know has a gap, and starts with a label or a gap instead of an id."""
@@ -150,4 +162,4 @@ def _is_worded(cells: Sequence[str]) -> bool:
 
 
 def _is_footnote(cells: Sequence[str]) -> bool:
-    return len(_filled(cells)) == 1 and not TOTAL.match(_label(cells).casefold())
+    return sum(map(bool, map(str.strip, cells))) == 1 and not TOTAL.match(_label(cells).casefold())
