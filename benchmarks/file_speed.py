@@ -77,6 +77,18 @@ def audits(folder, sizes):
         row(f"{rows:,} rows of {kind}", ours, f"{memory:.0f} MB", floor, f"{ours / floor:.2f}x")
 
 
+def many_files(folder, files, rows):
+    """Each file's first and last rows are checked, and the files are searched for rows that they share."""
+    write(whole := f"{folder}/whole.parquet", files * rows)
+    Path(folder, parts := f"{files} parts").mkdir()
+    for part in range(files):
+        duckdb.execute(f"COPY (FROM '{whole}' WHERE id // {rows} = {part}) TO '{folder}/{parts}/{part}.csv'")
+    pattern = f"{folder}/{parts}/*.csv"
+    ours, memory = process([EVENHAND, "audit", pattern, *FLAGS, "--json", "-"], 2)
+    floor, _ = process(by_hand(pattern), 2)
+    row(f"{files} CSV files of {rows:,} rows", ours, f"{memory:.0f} MB", floor, f"{ours / floor:.2f}x")
+
+
 def many_groups(folder):
     write(path := f"{folder}/groups.parquet", 2 * 10**6, races=50, regions=100)
     outputs = ["--json", f"{folder}/a.json", "--html", f"{folder}/a.html"]
@@ -137,6 +149,8 @@ if __name__ == "__main__":
             streaming(folder)
         else:
             audits(folder, [("parquet", 10**7), ("csv", 2 * 10**6)])
+            many_files(folder, 12, 200_000)
+            many_files(folder, 365, 5000)
             many_groups(folder)
             print()
             other_jobs(folder)
