@@ -98,7 +98,8 @@ def test_a_history_of_several_jobs_is_not_merged_by_person(statuses):
 def test_a_birthday_or_a_declined_answer_does_not_stop_a_merge(applications):
     rows = pd.concat([applications.assign(Age=30), applications.assign(Age=31, Sex="Decline to state")])
     found = evenhand.impact(rows, ["Sex", "Age"], bins={"Age": [40]}, application=BY, **CUT)
-    assert found.tables[0] == evenhand.impact(applications, "Sex", **CUT).tables[0]
+    expected = evenhand.impact(applications.assign(Age=30), ["Sex", "Age"], bins={"Age": [40]}, **CUT)
+    assert found.tables[0] == expected.tables[0]
 
 
 @pytest.mark.parametrize("names", [["Email"], ["E-mail Address"], ["Candidate Name"], ["First Name", "Last Name"]])

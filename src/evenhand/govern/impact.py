@@ -217,16 +217,18 @@ def impact(
         on_rows += listed.lines
     columns, median = _with_median_cut_off(source, columns, settings.favorable)
 
+    # Local Law 144's tables call no gap real, so they take no share of the error rate.
+    attributes = len(compared) + len(columns.tags) + bool(chances)
     inferred: tuple[InferredGroup, ...] = ()
     on_probabilities: list[str] = []
     if chances:
         tally = _tally_of_chances(source, columns, chances)
-        inferred = by_probability(tally, settings.favorable, inferred_reference, alpha)
+        inferred = _inferred_groups(tally, settings.favorable, inferred_reference, alpha, attributes)
         on_probabilities = probability_lines(tally.columns, tally.cells)
         found = _Comparisons(notes=list(tally.notes))
     if columns.groups or not chances:
         tally = tally_of(source, columns, binned=False)
-        found = _comparisons(source, tally, settings, compared, law, scheme, reference)
+        found = _comparisons(source, tally, settings, compared, law, scheme, reference, attributes)
         found.notes += on_probabilities
     reading = describe_reading(tally.columns, tally.cells, tally.account, favorable, median=median)
     return Impact(
@@ -269,6 +271,7 @@ def _comparisons(
     law: Sequence[str],
     scheme: Scheme | None,
     reference: Mapping[str, Any] | None,
+    attributes: int,
 ) -> _Comparisons:
     """The four-fifths tables of `compared` and of tags, and those of Local Law 144 for the columns in `law`."""
     favorable, alpha = settings.favorable, check_confidence(settings.confidence)
@@ -279,13 +282,15 @@ def _comparisons(
         tally, found.categories = scheme.applied(tally, source.columns)
     chosen = found.reference = reference_groups(tally, reference)
     for name in tally.columns.tags:
-        found.tags.append(tag_impact(tally, name, chosen.get(name), positive=positive, alpha=alpha))
+        tags = tag_impact(tally, name, chosen.get(name), positive=positive, alpha=alpha, attributes=attributes)
+        found.tags.append(tags)
     tabled = _within_the_limit_on_tables(tally, found.notes)
     for name in compared:
-        found.tables += TableMaker(tabled, "four_fifths", positive, alpha, chosen).stratified([name])
+        maker = TableMaker(tabled, "four_fifths", positive, alpha, chosen, attributes=attributes)
+        found.tables += maker.stratified([name])
         if tally.columns.control:
             found.strata.append(within_strata(tally, [name], favorable, chosen, alpha))
-            found.across.append(across_strata(tally, name, favorable, chosen, alpha, len(compared)))
+            found.across.append(across_strata(tally, name, favorable, chosen, alpha, attributes))
     if law:
         sex, race = law[:2]
         for by in ([sex], [race], [sex, race]):
@@ -295,6 +300,20 @@ def _comparisons(
     found.notes += _small_reference_notes(found.tables, chosen)
     found.notes += _absent_reference_notes(found.tables, chosen)
     return found
+
+
+def _inferred_groups(
+    tally: Tally, favorable: str, reference: Mapping[str, Any] | None, alpha: float, attributes: int
+) -> tuple[InferredGroup, ...]:
+    """Their own intervals, but a group fails only if it does so after allowing for every attribute."""
+    groups = by_probability(tally, favorable, reference, alpha)
+    if attributes == 1:
+        return groups
+    strict = by_probability(tally, favorable, reference, alpha / attributes)
+    return tuple(
+        changed(own, four_fifths=joint.four_fifths) if own.four_fifths == "fail" else own
+        for own, joint in zip(groups, strict, strict=True)
+    )
 
 
 def _selected(tally: Tally, favorable: str) -> int:

@@ -8,7 +8,7 @@ from evenhand.assess.auditing.strata import tables_by_stratum
 from evenhand.data.tally import Tally
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Grouping
-from evenhand.parts import Estimate, Group, Part, finite
+from evenhand.parts import Estimate, Group, Part, changed, finite
 from evenhand.stats.bounds import Floats
 from evenhand.stats.design import Totals, share_of
 from evenhand.stats.gaps import shortfall_tail
@@ -43,10 +43,12 @@ class PooledGap(Part, frozen=True, kw_only=True):
     """The group's people in those."""
     shortfall: float
     """How many more of them would have been selected with no difference."""
+    joint_ratio: Estimate | None = None
+    """For an established gap, the ratio with an interval that also allows for the other attributes, if any."""
 
 
 class StratumGap(Part, frozen=True, kw_only=True):
-    """A gap in one stratum that stands after allowing for every pair of groups in every stratum."""
+    """A gap in one stratum that stands after allowing for every pair of groups in every stratum and attribute."""
 
     stratum: Group
     group: Group
@@ -93,14 +95,18 @@ def across_strata(
     single_level = (1 - _POOLED_SHARE) * alpha / looks / single_tables
     # An interval says whether a ratio is surely under four-fifths, so it allows for all that its pair was picked from.
     pooled_tail = shortfall_tail(alpha, len(pairs)) if attribute in reference else alpha / 2 / len(pairs)
-    single_tail = alpha / 2 / single_tables
+    single_tail = alpha / 2 / looks / single_tables
     groups = grouping.groups()
     pooled = []
     single = []
     for pair in pairs:
         both = tables[:, list(pair)]
         names = groups[pair[0]], groups[pair[1]]
-        pooled.append(pooled_gap(both[shared[pair]], names, pooled_level, alpha, pooled_tail))
+        found = pooled_gap(both[shared[pair]], names, pooled_level, alpha, pooled_tail)
+        if looks > 1 and found.established:
+            strict = pooled_gap(both[shared[pair]], names, pooled_level, alpha, pooled_tail / looks)
+            found = changed(found, joint_ratio=strict.ratio)
+        pooled.append(found)
         for stratum in np.flatnonzero(np.abs(_z_scores(both.people)) > _WORTH_TESTING).tolist():
             if gap := _stratum_gap(both, stratum, strata.group(stratum), names, single_level, single_tail):
                 single.append(gap)

@@ -67,6 +67,8 @@ class ImpactRow(Part, frozen=True, kw_only=True):
     ratio_with_unknown: RatioRange | None = None
     people: int | None = None
     """In a pooled table, the group's distinct ids. With an `id`, every other count is of rows."""
+    joint_ratio: Estimate | None = None
+    """In a pooled table, the ratio with an interval that also allows for the result's other attributes, if any."""
 
 
 class ImpactGap(Part, frozen=True, kw_only=True):
@@ -76,9 +78,9 @@ class ImpactGap(Part, frozen=True, kw_only=True):
     against: Group
     """The group that it is most surely below."""
     ratio: Estimate
-    """Its interval allows for every pair."""
+    """Its interval allows for every pair and attribute."""
     verdict: IntervalVerdict
-    """Whether the ratio is under four-fifths, allowing for every pair."""
+    """Whether the ratio is under four-fifths, allowing for the same."""
 
 
 class ImpactTable(Part, frozen=True, kw_only=True):
@@ -92,6 +94,8 @@ class ImpactTable(Part, frozen=True, kw_only=True):
     """The people whose group is not known."""
     groups: tuple[ImpactRow, ...]
     gaps: tuple[ImpactGap, ...] = ()
+    attributes: int = 1
+    """How many attributes share the error rate of `gaps` and of each `joint_ratio`."""
 
     @property
     def people(self) -> int:
@@ -118,6 +122,8 @@ class TableMaker:
     min_share: float = 0
     looks: int = 1
     """How many tables share the chance of wrongly putting a group surely under a named reference."""
+    attributes: int = 1
+    """How many attributes share the error rate of the findings. The table's own intervals do not depend on it."""
 
     @functools.cached_property
     def _totals(self) -> Totals:
@@ -164,14 +170,16 @@ class TableMaker:
         misses = decided[listed, 0]
         rates = share_of(hits, misses, self.alpha / 2)
         wanted = {name: self.reference.get(name) for name in by}
-        if wanted in groups:
-            top = groups.index(wanted)
-            joint = rates
-            ratios = ratios_to_reference(hits, misses, top, self.alpha, (len(groups) - 1) * self.looks)
-        else:
-            top = int(np.argmax(np.where(has_ratio, selected / people, -1)))
-            joint = share_of(hits, misses, tail_for_every_pair(self.alpha, len(groups)))
-            ratios = joint / joint[[top]]
+        is_named = wanted in groups
+        top = groups.index(wanted) if is_named else int(np.argmax(np.where(has_ratio, selected / people, -1)))
+        attributes = self.attributes if stratum is None else 1
+
+        def ratios_at(alpha: float) -> Bounds:
+            if is_named:
+                return ratios_to_reference(hits, misses, top, alpha, (len(groups) - 1) * self.looks)
+            return _ratios_to_highest(hits, misses, top, alpha, len(groups))
+
+        ratios = ratios_at(self.alpha)
         below = below_four_fifths(selected, people, top)
 
         rows = []
@@ -195,8 +203,10 @@ class TableMaker:
                 row = _with_arithmetic(row, bool(below[i]), own, _Selection(selected[top], people[top]), unknown)
                 row = _with_tests(row, hits[[i, top]], misses[[i, top]])
             rows.append(row)
-        gaps = () if wanted in groups else _hidden_gaps(rows, top, joint)
-        return changed(empty, reference=groups[top], groups=tuple(rows), gaps=gaps)
+        if attributes > 1:
+            rows = _with_joint_ratios(rows, top, ratios_at(self.alpha / attributes))
+        gaps = () if is_named else _hidden_gaps(rows, top, hits, misses, self.alpha / attributes, len(groups))
+        return changed(empty, reference=groups[top], groups=tuple(rows), gaps=gaps, attributes=attributes)
 
 
 def ratios_to_reference(hits: Totals, misses: Totals, reference: int, alpha: float, compared: int) -> Bounds:
@@ -208,6 +218,12 @@ def ratios_to_reference(hits: Totals, misses: Totals, reference: int, alpha: flo
     strict = share_of(hits, misses, shortfall_tail(alpha, compared))
     ratios = own / own[[reference]]
     return ratios.with_ends(ratios.low, (strict / strict[[reference]]).high)
+
+
+def _ratios_to_highest(hits: Totals, misses: Totals, top: int, alpha: float, groups: int) -> Bounds:
+    """(groups,): each rate over the one at `top`, with intervals that allow for every pair of `groups`."""
+    joint = share_of(hits, misses, tail_for_every_pair(alpha, groups))
+    return joint / joint[[top]]
 
 
 def tail_for_every_pair(alpha: float, groups: int) -> float:
@@ -226,8 +242,7 @@ def against_highest(table: ImpactTable, compared: int, alpha: float, design_effe
     scale = 1 if design_effect is None else design_effect
     hits, misses = Totals.counted(selected / scale), Totals.counted((people - selected) / scale)
     top = int(np.argmax(selected / people))
-    joint = share_of(hits, misses, tail_for_every_pair(alpha, compared))
-    ratios = joint / joint[[top]]
+    ratios = _ratios_to_highest(hits, misses, top, alpha, compared)
     below = below_four_fifths(selected, people, top)
     rows = []
     for i, old in enumerate(table.groups):
@@ -243,16 +258,32 @@ def against_highest(table: ImpactTable, compared: int, alpha: float, design_effe
             else:
                 row = changed(row, z=None, p_value=None, fisher_p_value=None)
         rows.append(row)
-    gaps = _hidden_gaps(rows, top, joint)
+    shared_alpha = alpha / table.attributes
+    if table.attributes > 1:
+        rows = _with_joint_ratios(rows, top, _ratios_to_highest(hits, misses, top, shared_alpha, compared))
+    gaps = _hidden_gaps(rows, top, hits, misses, shared_alpha, compared)
     return changed(table, reference=table.groups[top].group, groups=tuple(rows), gaps=gaps)
 
 
-def _hidden_gaps(rows: Sequence[ImpactRow], top: int, joint: Bounds) -> tuple[ImpactGap, ...]:
+def _with_joint_ratios(rows: Sequence[ImpactRow], top: int, ratios: Bounds) -> list[ImpactRow]:
+    return [
+        row if i == top or row.ratio.value is None else changed(row, joint_ratio=estimate(ratios[i]))
+        for i, row in enumerate(rows)
+    ]
+
+
+def _hidden_gaps(
+    rows: Sequence[ImpactRow], top: int, hits: Totals, misses: Totals, alpha: float, groups: int
+) -> tuple[ImpactGap, ...]:
     """Where the highest rate rests on few people, a group below four-fifths of it may be more surely below another."""
+    if not any(row.below for row in rows):
+        return ()
+    joint = share_of(hits, misses, tail_for_every_pair(alpha, groups))
     rivals = np.argsort(-joint.low, kind="stable")[:_MOST_RIVALS]
     gaps = []
     for i, row in enumerate(rows):
-        if not row.below or row.verdict == "fail":
+        ceiling = (row.joint_ratio or row.ratio).high
+        if not row.below or verdict(None, ceiling, at_least=FOUR_FIFTHS) == "fail":
             continue
         others = rivals[rivals != i]
         ceilings = (joint[[i]] / joint[others]).high

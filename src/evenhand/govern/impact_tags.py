@@ -43,7 +43,9 @@ class TagImpact(Part, frozen=True, kw_only=True):
         ]
 
 
-def tag_impact(tally: Tally, attribute: str, reference: str | None, *, positive: bool, alpha: float) -> TagImpact:
+def tag_impact(
+    tally: Tally, attribute: str, reference: str | None, *, positive: bool, alpha: float, attributes: int = 1
+) -> TagImpact:
     """The four-fifths arithmetic for each tag. `positive` says which decision is being selected."""
     sides = TagSides(tally, attribute)
     compared = len(sides.tags) - (reference is not None)
@@ -53,8 +55,11 @@ def tag_impact(tally: Tally, attribute: str, reference: str | None, *, positive:
         split = sides.split(tag, reference)
         against = {attribute: others_name(tag, reference)}
         own, joint = (
-            TableMaker(split, "four_fifths", positive, level, against).stratified([attribute])[0].groups
-            for level in (alpha, joint_alpha)
+            maker.stratified([attribute])[0].groups
+            for maker in (
+                TableMaker(split, "four_fifths", positive, alpha, against),
+                TableMaker(split, "four_fifths", positive, joint_alpha, against, attributes=attributes),
+            )
         )
         if len(own) == 1:
             reason = "It is the reference." if tag == reference else "There is nobody to compare it with."

@@ -104,6 +104,8 @@ def _inferred(report: ImpactReport, groups: Sequence[InferredGroup]) -> Table:
         "against the highest rate, unless a reference was named, and a pass or a fail needs both estimators. "
         f"{NEITHER_NEED_BE_RIGHT}"
     )
+    if report.has_joint_ratios:
+        caption += " A fail also allows for the other attributes."
     return Table(header, rows, caption, labels=2)
 
 
@@ -159,6 +161,8 @@ def _rates(report: ImpactReport, tables: Sequence[ImpactTable]) -> Table:
         )
     if is_judged and any(map(report.allows_for_every_group, tables)):
         sentences.append("The upper end of each ratio to the reference allows for the number of groups.")
+    if first.attributes > 1:
+        sentences.append(f"The intervals are for this attribute alone. The findings allow for all {first.attributes}.")
     if unknown := sum(table.unknown for table in tables):
         sentences.append(f"{counted.number(unknown)} of unknown category left out.")
     if not is_judged:

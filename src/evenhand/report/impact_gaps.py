@@ -42,6 +42,12 @@ class ImpactReport:
         """The four-fifths tables of everyone together."""
         return [table for table in self.impact.tables if table.rule == "four_fifths" and not table.stratum]
 
+    @property
+    def has_joint_ratios(self) -> bool:
+        """Whether its findings allow for several attributes, which the tables' intervals do not."""
+        holders = [row.holders for attribute in self.impact.tags for row in attribute.tags]
+        return any(table.attributes > 1 for table in self.overall) or any(row.joint_ratio for row in holders)
+
     def is_significant(self, p_value: float | None) -> bool:
         """Whether a test passes at the level of the report's intervals."""
         return p_value is not None and p_value < 1 - self.impact.settings.confidence
@@ -81,6 +87,11 @@ def p_value_of(row: ImpactRow) -> float | None:
     return None if found is UNSET else found
 
 
+def is_real(row: ImpactRow) -> bool:
+    """Whether a group's rate is surely the lower one, allowing for every attribute."""
+    return Evidence.of(row.joint_ratio or row.ratio) is not Evidence.CHANCE
+
+
 def overall_gaps(report: ImpactReport) -> list[RateGap]:
     """Each group that is under four-fifths, with everyone taken together."""
     gaps = [_row_gap(report, table, row) for table in report.overall for row in table.groups if row.below]
@@ -93,7 +104,7 @@ def tag_gaps(report: ImpactReport) -> list[RateGap]:
     for attribute in report.impact.tags:
         below = [row for row in attribute.tags if row.holders.below]
         # Where a tag has a real gap, the rest of another tag are largely the same people.
-        has_real_gap = any(Evidence.of(row.holders.ratio) is not Evidence.CHANCE for row in below)
+        has_real_gap = any(is_real(row.holders) for row in below)
         gaps += [_tag_gap(report, attribute, row) for row in (below if has_real_gap else attribute.tags)]
     return gravest_first([gap for gap in gaps if gap])
 
@@ -128,6 +139,18 @@ def _is_reference(report: ImpactReport, group: Group | None) -> bool:
     return bool(group) and (group or {}).items() <= report.impact.settings.reference.items()
 
 
+def _among_attributes(gap: RateGap, joint_ratio: Estimate | None) -> RateGap:
+    """A gap with the evidence that is left after allowing for the report's other attributes."""
+    if joint_ratio is None:
+        return gap
+    if gap.control:  # The test that establishes it has allowed for them.
+        is_sure = gap.evidence is Evidence.SURELY_UNDER
+        evidence = Evidence.of_real_gap(joint_ratio) if is_sure else gap.evidence
+    else:
+        evidence = Evidence.of(joint_ratio)
+    return replace(gap, evidence=evidence, joint_ratio=joint_ratio, is_weakened=evidence is not gap.evidence)
+
+
 def _row_gap(report: ImpactReport, table: ImpactTable, row: ImpactRow) -> RateGap:
     reverses = f"One different {report.counted.one} chosen would reverse the order of the two rates."
     gap = RateGap(
@@ -145,22 +168,25 @@ def _row_gap(report: ImpactReport, table: ImpactTable, row: ImpactRow) -> RateGa
         is_significant=report.is_significant(p_value_of(row)),
         allows_for_others=report.allows_for_every_pair(table) or report.allows_for_every_group(table),
     )
+    gap = _among_attributes(gap, row.joint_ratio)
     surer = next((surer for surer in table.gaps if surer.group == row.group), None)
     if surer is None:
         return gap
     other = _side(report, table, surer.against)
     if other.rate.value is None or row.ratio.value is None:
         return gap
+    allowed_for = "every pair of groups and every attribute" if table.attributes > 1 else "every pair of groups"
     return replace(
         gap,
         by_the_rule=gap,
+        is_weakened=False,
         p_value=None,
         other=other,
         ratio=surer.ratio,
         evidence=Evidence.SURELY_UNDER if surer.verdict == "fail" else Evidence.REAL,
         shortfall=other.rate.value * row.n - row.selected,
         caution=(
-            f"That allows for every pair of groups. The ratio to the highest rate, that of {gap.other.name}, is "
+            f"That allows for {allowed_for}. The ratio to the highest rate, that of {gap.other.name}, is "
             f"{ratio(row.ratio.value)}, but that rate rests on too few people to settle it."
         ),
     )
@@ -177,7 +203,7 @@ def _tag_gap(report: ImpactReport, attribute: TagImpact, row: TagImpactRow) -> R
         shortfall = holders.shortfall.to_parity if holders.shortfall else 0
         gap = RateGap(title, with_tag, without, estimate, Evidence.of(estimate), holders.n, shortfall)
         return replace(
-            gap,
+            _among_attributes(gap, holders.joint_ratio),
             is_to_reference=attribute.reference is not None,
             attribute=attribute.attribute,
             p_value=p_value_of(holders),
@@ -185,15 +211,21 @@ def _tag_gap(report: ImpactReport, attribute: TagImpact, row: TagImpactRow) -> R
             allows_for_others=sum(tag.others is not None for tag in attribute.tags) > 1,
         )
     if attribute.reference is None and estimate.value > 1 / FOUR_FIFTHS and estimate.low and estimate.low > 1:
-        inverse = Estimate(1 / estimate.value, 1 / estimate.high if estimate.high else 0, 1 / estimate.low)
+        inverse = _inverse(estimate)
         shortfall = others.n * holders.selected / holders.n - others.selected
-        return RateGap(title, without, with_tag, inverse, Evidence.of(inverse), others.n, shortfall)
+        gap = RateGap(title, without, with_tag, inverse, Evidence.of(inverse), others.n, shortfall)
+        return _among_attributes(gap, holders.joint_ratio and _inverse(holders.joint_ratio))
     return None
+
+
+def _inverse(estimate: Estimate) -> Estimate:
+    value, high = (1 / end if end else None for end in (estimate.value, estimate.low))
+    return Estimate(value, 1 / estimate.high if estimate.high else 0, high)
 
 
 def _pooled_gap(report: ImpactReport, gap: PooledGap) -> RateGap:
     table = next((table for table in report.overall if table.by == tuple(gap.group)), None)
-    return RateGap(
+    found = RateGap(
         title=f"By {report.words.by(tuple(gap.group))}",
         own=_side(report, table, gap.group),
         other=_side(report, table, gap.against),
@@ -210,6 +242,7 @@ def _pooled_gap(report: ImpactReport, gap: PooledGap) -> RateGap:
         difference=gap.difference if gap.ratio.value is None else None,
         is_to_reference=_is_reference(report, gap.against),
     )
+    return _among_attributes(found, gap.joint_ratio)
 
 
 def _single_gap(report: ImpactReport, gap: StratumGap) -> RateGap:

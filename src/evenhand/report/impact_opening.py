@@ -11,6 +11,7 @@ from evenhand.parts import Estimate
 from evenhand.report.blocks import Banner, Block
 from evenhand.report.impact_gaps import (
     ImpactReport,
+    is_real,
     overall_gaps,
     pooled_gaps,
     single_gaps,
@@ -54,6 +55,8 @@ def findings(report: ImpactReport) -> tuple[list[Block], list[Block]]:
     if len(gaps) == len(cards):
         return opening, []
     caption = f"The shortfall is in {report.counted.many}, at the other group's rate."
+    if report.has_joint_ratios:
+        caption += " The evidence allows for every attribute, so it can be weaker than a row's interval suggests."
     if any(gap.control for gap in gaps):
         caption += f' In rows "By" an attribute, the two rates ignore {report.control}; the other figures allow for it.'
     return opening, [gaps_section(_EVERY_GAP, gaps, report.counted, caption)]
@@ -126,7 +129,7 @@ def _nobody_under(report: ImpactReport) -> Banner:
     is_sure = shows_everyone and all(row.verdict == "pass" for _, row in rows)
     sentence = f"No group shown is under four-fifths in the share {report.counted.event}"
     conditions = [f"The true impact ratio could be as low as {ratio(least.ratio.low or 0)}, for {name}."]
-    if lower := [name for name, row in rows if Evidence.of(row.ratio) is not Evidence.CHANCE]:
+    if lower := [name for name, row in rows if is_real(row)]:
         conditions.append(f"For {every_group(lower)} there is a smaller gap, which chance does not explain.")
     if higher := [name for name, row in rows if (row.ratio.value or 0) > 1 / FOUR_FIFTHS]:
         is_sure = False

@@ -98,7 +98,7 @@ def _how_sure(gaps: Sequence[RateGap]) -> list[str]:
         if borderline := [gap for gap in alike if gap.stands_alone]:
             whom = every_group(f"{gap.own.name} ({p_equals(gap.p_value or 0)})" for gap in borderline)
             reason = "the interval includes 1"
-            if all(gap.allows_for_others for gap in borderline):
+            if all(gap.allows_for_others or gap.joint_ratio for gap in borderline):
                 reason = "not after allowing for every comparison"
             sentences.append(f"For {whom}, the gap is significant when tested alone, but {reason}.")
         if plain := [gap.own.name for gap in alike if not gap.stands_alone]:

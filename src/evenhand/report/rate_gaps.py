@@ -108,6 +108,10 @@ class RateGap:
     """Whether `evidence` allows for other comparisons, which the p-value does not."""
     by_the_rule: "RateGap | None" = None
     """The gap to the highest rate, where this one is to another group because that is surer."""
+    joint_ratio: Estimate | None = None
+    """The ratio with an interval that allows for the report's other attributes."""
+    is_weakened: bool = False
+    """Whether `evidence` is less than the interval of `ratio` shows, because of that one."""
 
     @property
     def stands_alone(self) -> bool:
@@ -188,6 +192,11 @@ def card(gap: RateGap, counted: Counted, confidence: float) -> Finding:
 def _how_sure(gap: RateGap) -> str:
     """What the evidence shows, and why where the p-value in the tables seems to say otherwise."""
     is_chance = gap.evidence is Evidence.CHANCE
+    if gap.is_weakened and gap.joint_ratio is not None:
+        wider = f"Allowing for every attribute in this report, it is {span(gap.joint_ratio, ratio)}."
+        if is_chance and gap.is_significant:
+            return f"{wider} So chance could explain the gap, which is significant only when tested alone."
+        return f"{wider} So chance could explain the gap." if is_chance else f"{wider} {gap.evidence.sentence}"
     excludes_one = gap.ratio.high is not None and gap.ratio.high < 1
     if is_chance and excludes_one and not gap.is_significant:
         if gap.p_value is None:
