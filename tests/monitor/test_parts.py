@@ -259,3 +259,60 @@ def test_a_forgotten_period_does_not_turn_days_into_months(monitor):
         monitor.add(february, time="at")
     assert monitor.add(february, time="at", period="month").added == {"2027-02": "added"}
     assert monitor.add(days(3, 4).assign(at=pd.Timestamp("2027-02-02")), time="at").added == {"2027-02": "added"}
+
+
+@pytest.mark.parametrize("period", ["day", "week"])
+@pytest.mark.parametrize("first_part", [None, "am"])
+@pytest.mark.parametrize("late_rows", [0, 2])
+def test_a_day_is_no_new_part_beside_its_halves(monitor, period, first_part, late_rows):
+    day = thinned(0, 1, 5)
+    morning, afternoon = day[:90], day[90 : len(day) - late_rows]
+    monitor.add(morning, time="at", period=period, part=first_part)
+    monitor.add(afternoon, time="at", period=period, part="pm")
+    with pytest.raises(InputError, match=r'the sum of .* and the part "pm", so its people would be counted twice'):
+        monitor.add(day, time="at", period=period, part="all")
+    assert_holds(monitor, morning, afternoon)
+
+
+def test_halves_that_follow_their_day_are_noticed_at_the_last(monitor):
+    monitor.add(days(0, 1), **BY_DAY)
+    monitor.add(days(0, 0.5), part="am", **BY_DAY)
+    with pytest.raises(InputError, match='this and the part "am" add up to the very same counts'):
+        monitor.add(days(0.5, 1), part="pm", **BY_DAY)
+    monitor.add(days(0, 1), replace=True, **BY_DAY)
+    assert_holds(monitor, days(0, 1))
+
+
+def test_other_people_who_are_as_many_as_the_stored_parts_are_added(monitor):
+    parts = {"a": days(0, 1)[:250], "b": days(0, 1)[250:500], "c": days(0, 1)[500:1000]}
+    for name, rows in parts.items():
+        monitor.add(rows, part=name, **BY_DAY)
+    assert_holds(monitor, *parts.values())
+
+
+def test_a_small_day_with_four_late_rows_is_no_new_part(monitor):
+    def stops(counts):
+        rows = pd.DataFrame({"sex": list("ffxmm"), "ok": [0, 1, 0, 0, 1], "channel": "web", "at": "2027-01-04"})
+        return rows.loc[rows.index.repeat(counts)]
+
+    monitor.add(stops([38, 3, 27, 43, 1]), **BY_DAY)
+    with pytest.raises(InputError, match="but for a few rows"):
+        monitor.add(stops([39, 4, 27, 45, 1]), part="late", **BY_DAY)
+
+
+def test_replacing_names_the_day_and_the_parts_that_go(monitor):
+    monitor.add(days(0, 1.5), **BY_WEEK)
+    monitor.add(days(1.5, 2), part="pm", **BY_WEEK)
+    assert monitor.add(days(1.5, 2), part="pm", replace=True, **BY_WEEK).replaced[0].discarded_parts is None
+    status = monitor.add(days(1, 1.5), replace=True, **BY_WEEK)
+    text = " ".join(str(status).split())
+    assert f"Replaced: {WEEK} on 2027-01-05 (" in text
+    assert f'the part "pm" of {WEEK} ({days(1.5, 2)["ok"].count()} rows)' in text
+
+
+def test_late_rows_are_not_blamed_on_another_zones_midnight(monitor):
+    rows = days(0, 2).assign(at=lambda rows: rows["at"].dt.tz_localize("UTC"))
+    monitor.add(rows[: len(days(0, 1)) - 4], **BY_DAY)
+    with pytest.raises(InputError, match="a few late rows") as refusal:
+        monitor.add(rows, **BY_DAY)
+    assert "midnight" not in str(refusal.value)

@@ -15,8 +15,14 @@ def are_stragglers(stored: int, given: int) -> bool:
     return given < _FEW * stored
 
 
-def advice_on_clash(repeat: Repeat, stored: int, given: int, *, is_dated: bool, repeated: Sequence[str]) -> str:
-    """`repeated` has the other days of the same data that are stored already, which a part would count twice."""
+def advice_on_clash(
+    repeat: Repeat, stored: int, given: int, *, is_dated: bool, repeated: Sequence[str], cut_in: str | None
+) -> str:
+    """The likeliest cause alone, since the fix for one cause does harm under another.
+
+    `repeated` has the other days of the same data that are stored already, which a part would count twice. `cut_in`
+    is the zone of the day, if the data may hold only some hours of it.
+    """
     if repeated:
         return (
             f"It also repeats {listing(repeated, 3)} as stored, so it must not be added as a new part. If these are "
@@ -27,8 +33,14 @@ def advice_on_clash(repeat: Repeat, stored: int, given: int, *, is_dated: bool, 
             f"It looks like the same people with a few late rows. If it is everyone, use {_REPLACE}. Only if none of "
             f"them is stored, add them under a new part's name: {_PART}."
         )
+    cause = ""
+    if cut_in:
+        cause = (
+            f"This data begins or ends on that day, which runs from midnight in {cut_in}, so the files may be cut at "
+            "another zone's midnight. Each would then hold other people of the day, whom replacing would lose. "
+        )
     some_twice = " If only some are new, export whole days." if is_dated else ""
     return (
-        f"If these are late rows or other people, add them under a new part's name: {_PART}.{some_twice} Only if this "
-        f"is everyone, and the stored counts can go, use {_REPLACE}."
+        f"{cause}If these are late rows or other people, add them under a new part's name: {_PART}.{some_twice} Only "
+        f"if this is everyone, and the stored counts can go, use {_REPLACE}."
     )

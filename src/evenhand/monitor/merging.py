@@ -23,7 +23,7 @@ from evenhand.monitor.repeats import (
     repeat_of,
 )
 from evenhand.monitor.rereading import is_counted_otherwise
-from evenhand.monitor.status import BatchOutcome
+from evenhand.monitor.status import BatchOutcome, Replacement
 from evenhand.monitor.store import Batch
 
 _SAME_PEOPLE = (Repeat.SAME, Repeat.MORE_LABELS)
@@ -123,6 +123,18 @@ class Merge:
         if not kept and len(added) == len(self._new.pieces):
             return outcome, with_pieces(self._new, added)
         return outcome, assembled(self._old, sorted([*kept, *added], key=lambda piece: piece.days), self._columns)
+
+    def replacement(self, merged: Batch) -> Replacement:
+        """What was discarded to make the batch `merged`."""
+        discarded = _without(self._stored, merged.pieces)
+        other_parts = {part: _people(own) for part, own in _by_part(discarded).items() if part and part != self._part}
+        return Replacement(
+            batch=self._old.name,
+            before=self._old.tally.n,
+            after=merged.tally.n,
+            days=tuple(sorted({day for piece in discarded for day in piece.days})),
+            discarded_parts=other_parts or None,
+        )
 
     def _is_outdated(self, stored: Piece) -> bool:
         """Whether a piece was cut or counted by other rules than the new ones."""
@@ -225,16 +237,15 @@ class Merge:
         others = _without(_sharing_days(self._stored, new), self._rivals)
         hashes = {file.sha256 for file in files_of(new)}
         fingerprints = {piece.fingerprint for piece in new} - {None}
-        for part in dict.fromkeys(piece.part for piece in others):
-            pieces = [piece for piece in others if piece.part == part]
+        by_part = _by_part(others)
+        for part, pieces in by_part.items():
             if any(file.sha256 in hashes for file in files_of(pieces)):
                 likeness, if_wrong = "came from a file with the same bytes", ""
             elif not self._overwrite and any(piece.fingerprint in fingerprints for piece in pieces):
                 likeness = "has the very same times, groups and decisions"
                 if_wrong = f" If they really are other people, use {flags('replace', True)}."
             elif not self._overwrite and self._has_telling_counts(pieces, new):
-                is_exact = _people(pieces) == _people(new)
-                likeness = "has the very same counts" if is_exact else "has the same counts but for a few rows"
+                likeness = f"has {_likeness(pieces, new)}"
                 if_wrong = f" If they really are other people, use {flags('replace', True)}."
             else:
                 continue
@@ -244,6 +255,30 @@ class Merge:
                 f"Give the same people under the same name: {fix}. A new part must hold only rows that are not "
                 f"stored.{if_wrong}"
             )
+        if len(by_part) > 1 and not self._overwrite:
+            self._refuse_sum_of_parts(others, new)
+            self._refuse_rest_of_a_whole(others, max(by_part.values(), key=_people), new)
+
+    def _refuse_sum_of_parts(self, stored: Sequence[Piece], new: Sequence[Piece]) -> None:
+        """Refuse a whole that comes after its parts, as if it were one more."""
+        if self._has_telling_counts(stored, new):
+            raise InputError(
+                f"Nothing was changed. {self._place(new)}, this has {_likeness(stored, new)} as the sum of "
+                f"{_names(stored)}, so its people would be counted twice. If it is everyone, give it with no --part. "
+                f"If they really are other people, keep the part's name and use {flags('replace', True)}."
+            )
+
+    def _refuse_rest_of_a_whole(self, stored: Sequence[Piece], whole: Sequence[Piece], new: Sequence[Piece]) -> None:
+        """Refuse the last of some parts that come after their whole. The earlier ones could not be told from others."""
+        earlier = _without(stored, whole)
+        parts = [*earlier, *new]
+        if self._has_telling_counts(whole, parts):
+            raise InputError(
+                f"Nothing was changed. {self._place(new)}, this and {_names(earlier)} add up to "
+                f"{_likeness(whole, parts)} as {_names(whole)}, so some people seem to be counted twice already. To "
+                f"count them once, give everyone together, with {flags('replace', True)} and no --part. If they "
+                f"really are other people, keep the part's name and use {flags('replace', True)}."
+            )
 
     def _has_telling_counts(self, stored: Sequence[Piece], new: Sequence[Piece]) -> bool:
         """Whether one side has all of the other's counts, and so little more that they must be the same people."""
@@ -251,7 +286,8 @@ class Merge:
         if extra and not are_stragglers(_people(stored), extra):
             return False
         log_chance = log_chance_of_near_counts([piece.tally for piece in new], extra)
-        is_beyond_chance = log_chance < (UNLIKELY if stored[0].part is None else NO_COINCIDENCE)
+        is_one_named_part = stored[0].part is not None and len(_by_part(stored)) == 1
+        is_beyond_chance = log_chance < (NO_COINCIDENCE if is_one_named_part else UNLIKELY)
         return is_beyond_chance and self._in_all(stored, new) is not Repeat.OTHER_DATA
 
     def _refuse_replacing_by_stragglers(self, meeting: _Meeting) -> None:
@@ -293,19 +329,32 @@ class Merge:
         parts = sorted({piece.part for piece in meeting.stored if piece.part} - {self._part})
         held = f", with the parts {quoted(parts, 3)}" if parts else ""
         counts = f"{opening} other data: it counts {before:,}{held}, and this counts {after:,}."
-        zone = meeting.new[0].zone
         may_be_cut = export.may_cut(meeting) and export.first_day != export.last_day and not _are_late(meeting)
-        if may_be_cut and zone and meeting.is_dated and self._part is None:
-            counts += (
-                f" This data begins or ends on that day, which runs from midnight in {zone}, so the files may be "
-                "cut at another zone's midnight. Each then holds other people of the day, whom replacing would lose."
-            )
-        advice = advice_on_clash(repeat, before, after, is_dated=meeting.is_dated, repeated=export.repeated_days)
+        cut_in = meeting.new[0].zone if may_be_cut and meeting.is_dated and self._part is None else None
+        advice = advice_on_clash(
+            repeat, before, after, is_dated=meeting.is_dated, repeated=export.repeated_days, cut_in=cut_in
+        )
         return InputError(f"{counts} {advice}")
 
 
 def _people(pieces: Sequence[Piece]) -> int:
     return sum(piece.tally.n for piece in pieces)
+
+
+def _by_part(pieces: Sequence[Piece]) -> dict[str | None, list[Piece]]:
+    by_part: dict[str | None, list[Piece]] = {}
+    for piece in pieces:
+        by_part.setdefault(piece.part, []).append(piece)
+    return by_part
+
+
+def _names(pieces: Sequence[Piece]) -> str:
+    """The parts that some pieces belong to, in words."""
+    return listing([f'the part "{part}"' if part else "what was added with no part" for part in _by_part(pieces)], 3)
+
+
+def _likeness(stored: Sequence[Piece], new: Sequence[Piece]) -> str:
+    return "the very same counts" if _people(stored) == _people(new) else "the same counts but for a few rows"
 
 
 def _are_late(meeting: _Meeting) -> bool:

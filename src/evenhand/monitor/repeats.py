@@ -30,7 +30,7 @@ _DAY = "@day"
 NO_COINCIDENCE = math.log(1e-6)
 """Equal counts are taken for the same people if other people would give them less often than this."""
 UNLIKELY = math.log(1e-3)
-"""The same, against counts that were given as everyone. A part meets those once, and other parts by the dozen."""
+"""The same, against everyone who is stored. A part meets those counts once, and other parts by the dozen."""
 
 
 class Repeat(Enum):
@@ -105,12 +105,14 @@ def _log_chance(counts: Floats) -> float:
 def log_chance_of_near_counts(tallies: Sequence[BatchTally], extra: int) -> float:
     """The log of how often other people would give these counts with `extra` more people, or that many fewer.
 
-    There are (extra + cells - 1) choose `extra` ways to share them out, and none is likelier than the mode.
+    There are (extra + cells - 1) choose `extra` ways to share them out, and none is likelier than the mode of
+    the difference of two Poisson counts, which has twice the variance of one. Near counts never tell more than the
+    same counts do.
     """
     counts = np.concatenate([_unlabelled_counts(tally) for tally in tallies])
     cells = max(int((counts > 0).sum()), 1)
     log_ways = math.lgamma(extra + cells) - math.lgamma(extra + 1) - math.lgamma(cells)
-    return _log_chance(counts) + log_ways
+    return max(_log_chance(2 * counts) + log_ways, _log_chance(counts))
 
 
 def fingerprints_by_day(source: Source, time: str, columns: Sequence[str | None]) -> dict[str, str | None]:

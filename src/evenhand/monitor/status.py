@@ -51,6 +51,10 @@ class Replacement(Part, frozen=True, kw_only=True):
     batch: str
     before: int
     after: int
+    days: tuple[str, ...] = ()
+    """The days whose stored counts were discarded."""
+    discarded_parts: dict[str, int] | None = None
+    """The rows that went from each named part, where data without a part took its place."""
 
 
 class WorstPair(Part, frozen=True, kw_only=True):

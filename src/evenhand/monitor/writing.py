@@ -39,13 +39,13 @@ def write_batches(store: Store, policy: Policy, batches: Sequence[Batch], overwr
     last = store.last_position()
     for batch in batches:
         position = position_of(batch.name, last)
-        if old := stored[batch.name]:
+        if batch.name in merges:
             outcomes[batch.name], merged = merges[batch.name].result(export)
             if outcomes[batch.name] != "unchanged":
                 store.write_batch(merged, position)
                 past_has_changed = True
             if outcomes[batch.name] == "replaced":
-                replaced.append(Replacement(batch=batch.name, before=old.tally.n, after=merged.tally.n))
+                replaced.append(merges[batch.name].replacement(merged))
             continue
         outcomes[batch.name] = "added"
         new = _with_version(batch, policy.model.version)

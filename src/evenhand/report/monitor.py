@@ -105,11 +105,33 @@ def _ranking_terms(status: Status) -> Sequence[Term]:
 def _added(outcomes: Mapping[str, BatchOutcome], replaced: Sequence[Replacement]) -> Text:
     if not outcomes:
         return Text("The data has no rows to count, so nothing was added.")
-    sizes = {one.batch: f" ({plural(one.before, 'row')} before, {one.after:,} now)" for one in replaced}
+    sizes = {one.batch: _sizes(one) for one in replaced}
     names: dict[str, list[str]] = {}
     for name, outcome in outcomes.items():
         names.setdefault(outcome, []).append(name + sizes.get(name, ""))
-    return Text(" ".join(f"{capital(outcome)}: {listing(batches)}." for outcome, batches in names.items()))
+    sentences = [f"{capital(outcome)}: {listing(batches)}." for outcome, batches in names.items()]
+    return Text(" ".join([*sentences, *_discarded_parts(replaced)]))
+
+
+def _sizes(replaced: Replacement) -> str:
+    days = [day for day in replaced.days if day != replaced.batch]
+    on_days = f" on {listing(days, 3)}" if days else ""
+    return f"{on_days} ({plural(replaced.before, 'row')} before, {replaced.after:,} now)"
+
+
+def _discarded_parts(replaced: Sequence[Replacement]) -> list[str]:
+    parts = [
+        f'"{part}" of {one.batch} ({plural(rows, "row")})'
+        for one in replaced
+        for part, rows in (one.discarded_parts or {}).items()
+    ]
+    if not parts:
+        return []
+    return [
+        f"Data without a part stands for everyone, so it also took the place of the "
+        f"{'part' if len(parts) == 1 else 'parts'} {listing(parts)}.",
+        "If it lacks those people, replace it with data that has everyone.",
+    ]
 
 
 def _every_limit(status: Status, limits: Sequence[Followed], words: Vocabulary) -> Section:
