@@ -258,3 +258,45 @@ def test_the_command_writes_parquet_with_the_ids_as_they_came(cli, tmp_path, mon
     assert cli("ranking", "rerank", "c.parquet", *options, "--out", "lists.parquet").status == 0
     lists = pd.read_parquet("lists.parquet").sort_values("score").to_dict("list")
     assert lists == {"user": users, "item": [2, 1], "rank": [1, 1], "score": [0.8, 0.9]}
+
+
+def two_kinds_of_candidate(users):
+    """A fifth of the catalogue is new, and each user likes either all of it or none. One item has no group."""
+    rng = np.random.default_rng(0)
+    kind = np.array(["new"] * 10 + ["old"] * 39 + [""])
+    taste = rng.normal(-1, 1, (users, 1)) * (kind == "new")
+    scores = 5 + taste + 0.1 * rng.random((users, 50))
+    user, item = np.indices(scores.shape).reshape(2, -1)
+    pd.DataFrame({"user": user, "item": item, "score": scores.ravel()}).to_csv("c.csv", index=False)
+    pd.DataFrame({"item": range(50), "kind": kind}).to_csv("i.csv", index=False)
+    return ["--items", "i.csv", "--item-group", "kind", "--k", 5]
+
+
+@pytest.mark.parametrize(
+    ("flag", "criterion"), [("--discount", "discounted_exposure_ratio"), ("--no-discount", "exposure_ratio")]
+)
+def test_it_gives_both_of_the_audits_ratios_and_names_the_one_that_it_meets(
+    cli, tmp_path, monkeypatch, flag, criterion
+):
+    monkeypatch.chdir(tmp_path)
+    tables = two_kinds_of_candidate(200)
+    command = ["ranking", "rerank", "c.csv", *tables, "--min-exposure-ratio", 0.9, flag, "--out", "o.csv"]
+    assert f"as a policy's {criterion} does" in " ".join(cli(*command).out.split())
+    reranked = cli(*command, "--json", "-").json()["lowest"]
+    audited = cli("ranking", "audit", "o.csv", *tables, "--json", "-").json()["lowest"]
+    assert reranked[0]["criterion"] == criterion
+    assert reranked[0]["value"] == pytest.approx(0.9, abs=0.005)
+    expected = {one["metric"]: one["estimate"]["value"] for one in audited}
+    assert {one["criterion"]: one["value"] for one in reranked} == pytest.approx(expected)
+
+
+def test_the_guides_margin_passes_the_gate_where_no_margin_does_not(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tables = two_kinds_of_candidate(2000)
+    (tmp_path / "p.toml").write_text(
+        'format = 1\nmodel = { name = "feed" }\nranking = { k = 5, items = "i.csv", item_groups = ["kind"] }\n'
+        'limit = [{ criterion = "discounted_exposure_ratio", min_value = 0.8 }]\n'
+    )
+    for margin, verdict in [(0, "inconclusive"), (2 / np.sqrt(2000 * 0.2), "pass")]:
+        cli("ranking", "rerank", "c.csv", *tables, "--min-exposure-ratio", 0.8 + margin, "--out", "o.csv")
+        assert cli("gate", "o.csv", "--policy", "p.toml", "--json", "-").json()["verdict"] == verdict

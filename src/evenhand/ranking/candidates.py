@@ -15,6 +15,8 @@ from evenhand.data.source import Source
 from evenhand.errors import InputError, plural, quoted
 from evenhand.output import PathLike, table_format
 from evenhand.ranking.catalogue import Catalogue
+from evenhand.ranking.demands import place_weights
+from evenhand.ranking.reranked import LowestRatio
 from evenhand.ranking.reranking import Reranking, rerank, without_masks
 from evenhand.ranking.tables import Tables, open_log
 from evenhand.ranking.written import write_lists
@@ -96,7 +98,24 @@ def rerank_table(
     keys = dict(zip(list_columns, list_keys, strict=True)) | {tables.item: items}
     shown_ids = {column: Factor(ids.codes[shown], ids.levels) for column, ids in keys.items()}
     write_lists(out, source, shown_ids, {tables.rank: places + tables.first_rank, score: scores[shown]})
-    return result.with_notes(dict.fromkeys([*notes, *result.notes]))
+    lowest = _lowest_ratios(key, item_groups[shown], places, k, discount=discount)
+    return result.with_lowest(lowest).with_notes(dict.fromkeys([*notes, *result.notes]))
+
+
+def _lowest_ratios(catalogue: Factor, groups: Ints, places: Ints, k: int, *, discount: bool) -> list[LowestRatio]:
+    """What a gate would measure in the lists, given each impression's group and place. The demands' criterion first."""
+    items = catalogue.totals()
+    known = [group for group, name in enumerate(catalogue.levels) if name and items[group]]
+    if not known:
+        return []
+    lowest = []
+    for is_discounted in (discount, not discount):
+        exposure = np.bincount(groups, place_weights(k, discount=is_discounted)[places], len(items))
+        ratios = (exposure[known] / exposure.sum()) / (items[known] / items.sum())
+        criterion = "discounted_exposure_ratio" if is_discounted else "exposure_ratio"
+        name = str(catalogue.levels[known[ratios.argmin()]])
+        lowest.append(LowestRatio(criterion=criterion, name=name, value=float(ratios.min())))
+    return lowest
 
 
 def _reading_notes(source: Source) -> list[str]:

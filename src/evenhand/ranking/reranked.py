@@ -29,6 +29,14 @@ class ExposureShare(Part, frozen=True, kw_only=True):
     most: float
 
 
+class LowestRatio(Part, frozen=True, kw_only=True):
+    """The least shown group of creators in the new lists, by one of a policy's criteria."""
+
+    criterion: str
+    name: str
+    value: float
+
+
 class RelevanceLoss(Part, frozen=True, kw_only=True):
     """The share of their relevance that a group of users gave up, in its `n` lists."""
 
@@ -70,6 +78,7 @@ class RerankingRecord(Record, frozen=True, kw_only=True, tag="reranking"):
     users: tuple[RelevanceLoss, ...]
     tradeoff: tuple[FloorCost, ...]
     scores: ScoreCost | None = None
+    lowest: tuple[LowestRatio, ...] = ()
 
 
 class Reranking(Result):
@@ -172,6 +181,11 @@ class Reranking(Result):
         return self._record.creators
 
     @property
+    def lowest(self) -> tuple[LowestRatio, ...]:
+        """The lowest exposure ratio as the demands weigh places, then the other way. Empty without a catalogue."""
+        return self._record.lowest
+
+    @property
     def users(self) -> tuple[RelevanceLoss, ...]:
         """Each group of users' loss."""
         return self._record.users
@@ -184,6 +198,10 @@ class Reranking(Result):
     def with_notes(self, notes: Iterable[str]) -> "Reranking":
         """The same result with other notes."""
         return self._with(notes=tuple(notes))
+
+    def with_lowest(self, lowest: Iterable[LowestRatio]) -> "Reranking":
+        """The same result, with the ratios that a catalogue gives."""
+        return self._with(lowest=tuple(lowest))
 
     def _with(self, **fields: object) -> Self:
         return type(self)(changed(self._record, **fields), self._top, self._find_tradeoff)

@@ -64,7 +64,7 @@ def _asked(share: ExposureShare) -> str:
 def _banner(result: Reranking) -> Banner:
     kept = f"The lists keep {result.relevance_kept:.2%} of the relevance, by the model's own scores."
     if result.met:
-        return Banner("pass", f"Every demand is met. {kept}", _in_scores(result.scores))
+        return Banner("pass", f"Every demand is met. {kept}", [*_in_scores(result.scores), *_at_a_gate(result)])
     missed = [share for share in result.creators if _miss(share, share.after) > _UNSEEN]
     missed.sort(key=lambda share: -_miss(share, share.after))
     unmet = [
@@ -77,7 +77,7 @@ def _banner(result: Reranking) -> Banner:
     if most is not None and result.user_gap > most:
         gap = f"{100 * result.user_gap:.2f} points"
         unmet.append(f"Groups of users differ by {gap} in relevance lost, and at most {100 * most:g} was asked.")
-    details = [*unmet, kept, *_in_scores(result.scores)]
+    details = [*unmet, kept, *_in_scores(result.scores), *_at_a_gate(result)]
     return Banner("fail", "The candidates cannot meet every demand. These lists come closest.", details)
 
 
@@ -90,6 +90,22 @@ def _in_scores(cost: ScoreCost | None) -> list[str]:
         f"{percent(cost.replaced)} of places hold a new item, and the mean score falls by "
         f"{number(cost.before - cost.after)}, from {number(cost.before)}. Relevance is counted from {zero}: if a "
         "useless item scores more than that, the true share lost is larger."
+    ]
+
+
+def _at_a_gate(result: Reranking) -> list[str]:
+    """Which of a policy's two criteria the demands are in, since meeting one does not meet the other."""
+    if not result.lowest:
+        return []
+    matching, other = result.lowest
+    weighings = ["weighs the top places more", "counts every place alike"]
+    own_weighing, other_weighing = weighings if result.settings.discount else reversed(weighings)
+    return [
+        f"Exposure here {own_weighing}, as a policy's {matching.criterion} does. Its lowest is "
+        f"{matching.value:.3f}, for {matching.name}. The lowest {other.criterion}, which {other_weighing}, is "
+        f"{other.value:.3f}, for {other.name}.",
+        "A gate also allows for chance, so it passes only a figure that is some way above its limit. Ask for more "
+        "than the limit.",
     ]
 
 
