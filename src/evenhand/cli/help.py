@@ -25,7 +25,7 @@ EXAMPLES = {
     "ranking audit": ["log.csv --k 10 --items items.csv", "--item-group label --user-group country --relevant liked"],
     "ranking rerank": [
         "candidates.csv --k 10 --items items.csv",
-        "--item-group label --min-exposure-ratio 0.8 --out lists.csv",
+        "--item-group label --min-exposure-ratio 0.9 --out lists.csv",
     ],
     "proxies": ["decisions.csv --group sex --decision approved", _FEATURES],
     "individual": ["decisions.csv --group sex --decision approved", _FEATURES],
