@@ -39,7 +39,23 @@ def test_a_grid_search_cuts_each_fold_at_its_own_top_share():
 
 
 def test_a_model_that_ties_everyone_does_not_win():
-    assert np.isnan(scorer(top=0.25)(DummyClassifier().fit(X, Y), X, Y))
+    with pytest.warns(UserWarning, match="tied scores make top=0.25 select 100.0%"):
+        assert np.isnan(scorer(top=0.25)(DummyClassifier().fit(X, Y), X, Y))
+
+
+@pytest.mark.parametrize("criterion", ["demographic_parity", "equalized_odds"])
+@pytest.mark.parametrize(
+    "model", [LogisticRegression(), DummyClassifier(), DummyClassifier(strategy="constant", constant="bad")]
+)
+def test_a_gap_that_is_the_same_for_either_class_needs_no_pos_label(criterion, model):
+    rng = np.random.default_rng(0)
+    features = np.column_stack([rng.integers(2, size=400), rng.normal(size=400)])
+    labels = np.where(features.sum(1) + rng.normal(size=400) > 0, "good", "bad")
+    model.fit(features, labels)
+    is_bad = model.predict(features) == "bad"
+    among = [labels == "good", labels == "bad"] if criterion == "equalized_odds" else [labels != ""]
+    gaps = [np.ptp([is_bad[rows & (features[:, 0] == group)].mean() for group in (0, 1)]) for rows in among]
+    assert Scorer(criterion, groups=0)(model, features, labels) == pytest.approx(-max(gaps))
 
 
 @pytest.mark.parametrize("cut_off", [{"top": 25}, {"top": 0.5, "threshold": 0.5}, {"threshold": np.nan}])

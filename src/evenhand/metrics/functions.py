@@ -3,6 +3,7 @@
 They return a bare number, which is NaN if a rate is undefined. For intervals, use `evenhand.audit`.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -23,6 +24,8 @@ from evenhand.metrics.predicting import class_scores, positive_index
 from evenhand.metrics.table import Grouping
 from evenhand.stats.bounds import Floats
 from evenhand.stats.shares import cut_at_share
+
+_SAME_FOR_EITHER_CLASS = ("demographic_parity", "selection_rate", "equalized_odds")
 
 
 def _overall(name: str, y_true: Any, y_pred: Any, sample_weight: Any, pos_label: Any) -> float:
@@ -105,8 +108,9 @@ class Scorer:
         In place of `predict`, the decision is positive from this probability of the positive class. For a model
         without `predict_proba`, it is on the `decision_function`.
     top : float, optional
-        In place of a threshold, this share of the scored rows gets the positive decision. The result is NaN if ties
-        keep the share far from it, since a model that selects nearly everyone would look even-handed.
+        In place of a threshold, this share of the scored rows gets the positive decision. The result is NaN, with a
+        warning, if ties keep the share far from it, since a model that selects nearly everyone would look
+        even-handed.
 
     Examples
     --------
@@ -142,7 +146,7 @@ class Scorer:
         decisions = self._decisions(estimator, X, weights)
         if decisions is None:
             return np.nan
-        rates = GroupRates.of(names, y, decisions, groups, weights, self.pos_label)
+        rates = GroupRates.of(names, y, decisions, groups, weights, self._positive_class(estimator))
         if is_by_index:
             warn_if_unrelated(groups, X, y, decisions)
         return rates.ratio() if self.ratio else -rates.difference()
@@ -169,6 +173,14 @@ class Scorer:
         """Without routing, a search asks this of each of several scorers."""
         return True
 
+    def _positive_class(self, estimator: Any) -> Any:
+        """`pos_label`, or either of two classes where the gap is the same for both."""
+        classes = getattr(estimator, "classes_", ())
+        is_symmetric = self.criterion in _SAME_FOR_EITHER_CLASS and not self.ratio
+        if self.pos_label is None and is_symmetric and len(classes) == 2:
+            return np.asarray(classes).tolist()[1]
+        return self.pos_label
+
     def _decisions(self, estimator: Any, X: Any, weights: Floats | None) -> Any:
         """Each row's class, or None if the scores are too tied to be cut at `top`."""
         if self.threshold is None and self.top is None:
@@ -190,5 +202,10 @@ class Scorer:
             one_row = 1 / len(scores) if weights is None else weights.max() / weights.sum()
             misses_by_ties = abs(share - self.top) > one_row
             if misses_by_ties and is_far(share, self.top):
+                warnings.warn(
+                    f"The score is NaN: tied scores make top={self.top:g} select {share:.1%} of the rows. Use a model "
+                    "with more distinct scores, or give threshold= in place of top.",
+                    stacklevel=3,
+                )
                 return None
         return classes[np.where(selected, positive, 1 - positive)]
