@@ -17,7 +17,7 @@ _MOST_RANGES = 200
 _ROWS_IN_RANGE = 10
 
 
-def _follows(feature: Feature, key: Factor) -> bool:
+def follows(feature: Feature, key: Factor) -> bool:
     """Whether a feature follows from a key, with its gaps taken as a value or else left out."""
     values = exact(feature)
     if determines(key, values):
@@ -25,6 +25,12 @@ def _follows(feature: Feature, key: Factor) -> bool:
     is_known = feature.flags(lambda level: level is not None) if isinstance(feature, Factor) else ~np.isnan(feature)
     has_some_gaps = len(is_known) / 2 < is_known.sum() < len(is_known)
     return bool(has_some_gaps) and determines(exact(take(key, is_known)), exact(take(values, is_known)))
+
+
+def is_finer(feature: Feature, key: Factor) -> bool:
+    """Whether a key can be read from a feature, as an age band can from an age."""
+    ranges = int(np.clip(len(key.codes) // _ROWS_IN_RANGE, 2, _MOST_RANGES))
+    return determines(feature if isinstance(feature, Factor) else coarse(feature, ranges), key)
 
 
 class Attribute:
@@ -59,18 +65,12 @@ class Attribute:
         """The other features that follow from the attribute, as its dummies and its codes do."""
         keys = [self._groups] if self._values is self._groups else [self._groups, self._values]
         keys = [exact(take(key, self._sample)) for key in keys]
-        return [name for name in self._others(names) if any(_follows(self._feature(name), key) for key in keys)]
+        return [name for name in self._others(names) if any(follows(self._feature(name), key) for key in keys)]
 
     def finer_among(self, names: Iterable[str]) -> list[str]:
         """The other features from which the attribute follows, as an age band does from an age."""
         groups = exact(take(self._groups, self._sample))
-        ranges = int(np.clip(len(self._sample) // _ROWS_IN_RANGE, 2, _MOST_RANGES))
-        found = []
-        for name in self._others(names):
-            feature = self._feature(name)
-            if determines(feature if isinstance(feature, Factor) else coarse(feature, ranges), groups):
-                found.append(name)
-        return found
+        return [name for name in self._others(names) if is_finer(self._feature(name), groups)]
 
     def implied(self, copy: str) -> Feature:
         """The value of a copy that each row's attribute calls for."""

@@ -11,6 +11,7 @@ from evenhand.assess.causes.deciding import opening_with
 from evenhand.assess.causes.intervention import Intervention
 from evenhand.assess.causes.models import Model
 from evenhand.assess.causes.people import People
+from evenhand.assess.causes.placing import Placement
 from evenhand.assess.causes.results import AssumedGraph, Counterfactual, CounterfactualEffect, CounterfactualSettings
 from evenhand.data.columns import Columns, Names, by_column, names_of
 from evenhand.data.options import RowOptions
@@ -50,8 +51,8 @@ def counterfactual(
     """Change each person's attribute, carry the change through a causal graph, and see what the model does.
 
     Numbers are taken to have additive noise, and categories Gumbel-max noise. The graph must include every
-    common cause of its nodes. The data cannot confirm any of that. A copy of the attribute, such as a dummy,
-    changes with it.
+    common cause of its nodes. The data cannot confirm any of that. A copy of the attribute or of a node, such as
+    a dummy, changes with it.
 
     Parameters
     ----------
@@ -113,6 +114,7 @@ def counterfactual(
         protected = Attribute(rows, attribute)
         copies = protected.copies_among([*inputs.values(), *nodes])
         finer = protected.finer_among(column for column in inputs.values() if column not in copies)
+        compared = {column: take(feature, people) for column, feature in rows.features.items()}
         for name, one in graphs.items():
             if root not in one.parents:
                 raise InputError(f'The attribute "{attribute}" is not in the graph "{name}". Add its edges.')
@@ -120,13 +122,17 @@ def counterfactual(
             _refuse_held_fixed(name, one, root, unreached, finer)
             if unreached:
                 reading.append(f'Changed with "{attribute}", as the same thing in another form: {quoted(unreached)}.')
+            with_copies = one.with_children(root, unreached) if unreached else one
+            placed = Placement.of(name, with_copies, root, copies, compared, list(inputs.values()))
+            reading += placed.in_words()
             intervention = Intervention(
                 rows=rows,
                 attribute=attribute,
                 root=root,
                 graph_name=name,
-                graph=one.with_children(root, unreached) if unreached else one,
+                graph=placed.graph,
                 copies={copy: protected.implied(copy) for copy in unreached},
+                recodings=placed.recodings,
                 learner=mechanism,
                 model=scorer,
                 inputs=inputs,

@@ -1,14 +1,16 @@
 """`evenhand.individual`: are similar people treated alike (Dwork et al.)?"""
 
 from collections.abc import Callable, Mapping
+from shlex import quote
 from typing import Any, Unpack
 
 import numpy as np
 
+from evenhand.assess.causes.causal import is_categorical
 from evenhand.assess.causes.copies import Attribute
 from evenhand.assess.causes.deciding import opening_with
 from evenhand.assess.causes.distance import Space
-from evenhand.assess.causes.models import Model, imported, rows_and_model
+from evenhand.assess.causes.models import AppliedModel, Model, imported, rows_and_model
 from evenhand.assess.causes.neighbours import NeighbourSearch
 from evenhand.assess.causes.people import People
 from evenhand.assess.causes.results import DistanceUsed, Individual, IndividualSettings
@@ -17,11 +19,13 @@ from evenhand.data.options import Options
 from evenhand.data.rows import Feature, Rows
 from evenhand.data.tally import DECISION
 from evenhand.data.values import fold
-from evenhand.errors import InputError, option, quoted
+from evenhand.errors import InputError, flags, option, quoted
 from evenhand.result import check_confidence, takes_words
 from evenhand.stats.bounds import Floats
 
 __all__ = ["Individual", "individual"]
+
+_PROTECTED = frozenset({"sex", "gender", "race", "ethnicity", "religion", "nationality", "language", "disability"})
 
 
 @takes_words
@@ -52,7 +56,8 @@ def individual(
     ----------
     features : list of str, optional
         What makes people alike. The default is every column with no other part; groups and the label never are.
-        Nor is a copy of a group column, such as a dummy, unless `weights` names it.
+        Nor is a copy of a group column, such as a dummy, unless `weights` names it. Features that look like groups,
+        or hold none of the model's inputs, are refused unless there are `weights`.
     groups : list of str, optional
         Adds consistency by group, and the closest pairs across groups with opposite decisions.
     model : estimator, function or "module:attribute", optional
@@ -98,11 +103,13 @@ def individual(
             reading.append(f'Left out of the distance, as "{group}" in another form: {quoted(copies)}.')
             left_out += copies
             alike = {name: feature for name, feature in alike.items() if name not in copies}
+    if features is not None and not weighted:
+        _refuse_groups_as_features(alike, rows, applied)
     rows.refuse_codes(alike, top_codes=True)
     if not alike or not all(0 <= weight < np.inf for weight in weighted.values()) or (lipschitz or 0) < 0:
         raise InputError(
             "The distance needs at least one feature that is no group column nor a copy of one, and weights and a "
-            "Lipschitz constant of zero or more."
+            "Lipschitz constant of zero or more. Name what makes people alike with --feature (in Python, features=)."
         )
     if not 2 <= k <= len(rows):
         unit = "people" if id is None else "rows"
@@ -161,6 +168,33 @@ def individual(
         lipschitz=violations,
         by_chance=_consistency_by_chance(outcomes, k),
     )
+
+
+def _refuse_groups_as_features(alike: Mapping[str, Feature], rows: Rows, applied: AppliedModel | None) -> None:
+    """The second argument is `groups` in the other checks. Alike in that alone, any model looks arbitrary."""
+    if not alike:
+        return
+    names = list(alike)
+    read = {fold(name) for name in applied.inputs} if applied else set()
+    if applied is not None and read.isdisjoint(map(fold, names)):
+        cause = "which the model does not read"
+    elif not rows.columns.groups and _look_like_groups(alike):
+        cause = "as if everyone in a group were the same"
+    else:
+        return
+    as_groups = " ".join(flags("group", name) for name in names)
+    raise InputError(
+        f"People would count as alike by {quoted(names)} alone, {cause}. To compare groups, give "
+        f"{as_groups} (in Python, groups={names!r}) in place of the features. If that likeness is "
+        f"meant, add --feature-weight {quote(f'{names[0]}=1')} (in Python, weights={ {names[0]: 1}!r})."
+    )
+
+
+def _look_like_groups(features: Mapping[str, Feature]) -> bool:
+    """Whether they are a lone category, or all categories with the names of protected attributes."""
+    if not all(map(is_categorical, features.values())):
+        return False
+    return len(features) == 1 or all(fold(name) in _PROTECTED for name in features)
 
 
 def _consistency_by_chance(outcomes: Floats, k: int, draws: int = 50_000) -> float:

@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import stdtrit
 
 from evenhand.assess.causes.causal import Graph, Mechanism, Path, is_categorical
-from evenhand.assess.causes.coding import numbers_of
+from evenhand.assess.causes.coding import numbers_of, size_of
 from evenhand.assess.causes.deciding import DecisionRule
 from evenhand.assess.causes.models import Model
 from evenhand.assess.causes.people import People
+from evenhand.assess.causes.recodings import Recoding
 from evenhand.assess.causes.results import CounterfactualEffect
 from evenhand.data.cells import Factor
 from evenhand.data.rows import Feature, Rows, take
@@ -39,6 +40,8 @@ class Intervention:
     graph: Graph
     copies: Mapping[str, Feature]
     """Children of the root that need no mechanism, with the value that each row's attribute calls for."""
+    recodings: Mapping[str, Recoding]
+    """Children of other nodes that need no mechanism."""
     learner: Any
     """The user's choice of `mechanism`."""
     model: Model
@@ -151,6 +154,7 @@ class Intervention:
             factual=factual | {self.root: Factor(codes, levels)},
             new_root=Factor(codes[donors], levels),
             new_copies={name: take(implied, people[donors]) for name, implied in self.copies.items()},
+            recodings=self.recodings,
             learner=self.learner,
             categorical=categorical,
             in_first_half=self.owners.in_first_half(people),
@@ -209,6 +213,7 @@ class _Solver:
     factual: Mapping[str, Feature]
     new_root: Feature
     new_copies: Mapping[str, Feature]
+    recodings: Mapping[str, Recoding]
     learner: Any
     categorical: Mapping[str, bool]
     """For each descendant of the root, whether it takes categories."""
@@ -217,6 +222,8 @@ class _Solver:
     rng: np.random.Generator
     values: dict[Path, Feature] = field(default_factory=dict)
     fitted: dict[str, list[_FittedRows]] = field(default_factory=dict)
+    draws: dict[str, Floats] = field(default_factory=dict)
+    """A uniform number for each row, shared by a node's recodings so that they agree."""
 
     def value(self, path: Path) -> Feature:
         """The first node's value as it reaches the model along `path`."""
@@ -230,6 +237,8 @@ class _Solver:
         if node in self.new_copies:
             is_changed = self.value((self.root, *path)) is self.new_root
             return self.new_copies[node] if is_changed else self.factual[node]
+        if node in self.recodings:
+            return self._recoded(path)
         # No more of a path can matter than the longest legitimate one holds, so longer paths share their values.
         path = path[: max(map(len, self.graph.legitimate), default=1)]
         if path not in self.values:
@@ -239,6 +248,18 @@ class _Solver:
             else:
                 self.values[path] = self._propagate(node, list(parents.values()))
         return self.values[path]
+
+    def _recoded(self, path: Path) -> Feature:
+        """`value`, where the first node is another in a different form."""
+        recoding = self.recodings[path[0]]
+        own = self.factual[path[0]]
+        old = self.factual[recoding.node]
+        new = self.value((recoding.node, *path))
+        if new is old:
+            return own
+        if recoding.node not in self.draws:
+            self.draws[recoding.node] = self.rng.random(size_of(old))
+        return recoding.after(own, old, new, self.draws[recoding.node])
 
     def _propagate(self, node: str, parents: Sequence[Feature]) -> Feature:
         """A node's value with new parents and the same noise."""

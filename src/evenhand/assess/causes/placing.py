@@ -1,0 +1,144 @@
+"""Placing a model's inputs in a causal graph, so that none stays as it is while the thing that it encodes changes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evenhand.assess.causes.causal import Graph
+from evenhand.assess.causes.copies import is_finer
+from evenhand.assess.causes.recodings import Node, Recoding
+from evenhand.data.cells import Factor
+from evenhand.data.rows import Feature
+from evenhand.data.values import YES_NO, outcome_key
+from evenhand.errors import InputError, quoted
+from evenhand.stats.bounds import Bools
+
+_EXPECTED_TOGETHER = 10
+"""Two flags exclude each other if no row has both, where chance would give this many."""
+_EXPECTED_WITH_ONE_STEM = 3
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A graph with an edge from each node that the attribute affects to that node's recodings."""
+
+    name: str
+    graph: Graph
+    root: str
+    recodings: Mapping[str, Recoding]
+    inputs: Sequence[str]
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        graph: Graph,
+        root: str,
+        copies: Sequence[str],
+        features: Mapping[str, Feature],
+        inputs: Sequence[str],
+    ) -> "Placement":
+        """Find the recodings, and refuse what cannot follow its node. `copies` are those of the attribute."""
+        others = {column: feature for column, feature in features.items() if column not in (root, *copies)}
+        recodings: dict[str, Recoding] = {}
+        nodes: dict[str, Node] = {}
+        # A recoding may have children of its own, which the attribute then affects too.
+        while fresh := [n for n in graph.descendants(root) if n in others and n not in nodes and n not in recodings]:
+            nodes |= {node: Node(node, others[node]) for node in fresh}
+            # A dummy of a region also follows from the town, but belongs to the region.
+            for node in sorted(fresh, key=lambda node: len(nodes[node].key.levels)):
+                for column in _may_follow(graph, root, node, [c for c in others if c not in recodings]):
+                    if recoding := nodes[node].recoding(others[column]):
+                        recodings[column] = recoding
+                        if node not in graph.parents.get(column, ()):
+                            graph = graph.with_children(node, [column])
+        placed = cls(name, graph, root, recodings, inputs)
+        drawn = [node for node in nodes.values() if node.name not in recodings and (node.name,) not in graph.legitimate]
+        placed._refuse_separate_dummies([node.name for node in drawn], others)
+        placed._refuse_finer(drawn, others)
+        return placed
+
+    def in_words(self) -> list[str]:
+        """Lines that say what changed with what."""
+        by_node: dict[str, list[str]] = {}
+        for column, recoding in self.recodings.items():
+            by_node.setdefault(recoding.node, []).append(column)
+        lines = [
+            f'Changed with "{node}", as the same thing in another form: {quoted(columns)}.'
+            for node, columns in by_node.items()
+        ]
+        if {self.root, *self.graph.descendants(self.root)}.isdisjoint(self.inputs):
+            lines.append(f'In the graph "{self.name}", "{self.root}" affects no input of the model, so none changed.')
+        return lines
+
+    def _refuse_finer(self, nodes: Sequence[Node], features: Mapping[str, Feature]) -> None:
+        unplaced = [column for column in self.inputs if column in features and column not in self.graph.parents]
+        for node in nodes:
+            if finer := [column for column in unplaced if is_finer(features[column], node.key)]:
+                raise InputError(
+                    f'The model is given {quoted(finer)}, from which "{node.name}" can be read, but the graph '
+                    f'"{self.name}" changes only "{node.name}". Write "{finer[0]}" in its place in the edges. If the '
+                    "model does not read it, name the inputs that it does with --feature (in Python, features=)."
+                )
+
+    def _refuse_separate_dummies(self, drawn: Sequence[str], features: Mapping[str, Feature]) -> None:
+        """Each node is drawn by itself, so dummies of one category would put people in none, or in several."""
+        candidates = [column for column in dict.fromkeys([*drawn, *self.inputs]) if column in features]
+        flags = {column: flag for column in candidates if (flag := _flag(features[column])) is not None}
+        for node in (node for node in drawn if node in flags):
+            rivals = [other for other in flags if self._are_rivals(node, other, flags, both_drawn=other in drawn)]
+            if not rivals:
+                continue
+            family = [node]
+            for other in [*rivals, *(column for column in flags if _stem(column) and _stem(column) == _stem(node))]:
+                if not any((flags[other] & flags[member]).any() for member in family):
+                    family.append(other)
+            whole = _stem(node) or "category"
+            raise InputError(
+                f'Nobody has more than one of {quoted(family)}, but the graph "{self.name}" changes them separately, '
+                "which makes impossible people. In the edges, write the one column that they encode in their place, "
+                "and they will change with it. If the data lacks it, add it: "
+                f'data["{whole}"] = pd.from_dummies(data[{family!r}], default_category="other")'
+            )
+
+    def _are_rivals(self, node: str, other: str, flags: Mapping[str, Bools], *, both_drawn: bool) -> bool:
+        """Whether two flags exclude each other, and nothing in the graph keeps them so."""
+        is_linked = node in self.graph.parents.get(other, ()) or other in self.graph.parents[node]
+        if is_linked or (flags[node] & flags[other]).any():
+            return False
+        expected = flags[node].mean() * flags[other].sum()
+        if _stem(node) and _stem(node) == _stem(other):
+            return bool(expected >= _EXPECTED_WITH_ONE_STEM)
+        return both_drawn and bool(expected >= _EXPECTED_TOGETHER)
+
+
+def _may_follow(graph: Graph, root: str, node: str, columns: Sequence[str]) -> list[str]:
+    """The columns to which the graph gives no other way of changing, and which do not cause the node."""
+    affected = graph.descendants(root)
+    found = []
+    for column in columns:
+        if column in affected:
+            if graph.parents[column] == (node,):
+                found.append(column)
+        elif node not in graph.descendants(column):
+            found.append(column)
+    return found
+
+
+def _flag(feature: Feature) -> Bools | None:
+    """The rows that say yes, if the column says only yes and no."""
+    if isinstance(feature, Factor):
+        meanings = [YES_NO.get(outcome_key(level)) for level in feature.levels if level is not None]
+        if len(meanings) != 2 or set(meanings) != {0, 1}:
+            return None
+        return feature.flags(lambda level: level is not None and YES_NO[outcome_key(level)] == 1)
+    is_flag = (feature == 1).any() and ((feature == 0) | (feature == 1) | np.isnan(feature)).all()
+    return feature == 1 if is_flag else None
+
+
+def _stem(name: str) -> str:
+    """What encoders put before a category's name: "region" in "region_south" or "region=south"."""
+    found = re.match(r"(.+)[_=.]", name)
+    return found[1] if found else ""
