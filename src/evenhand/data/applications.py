@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from evenhand.data import no_shows
 from evenhand.data.cells import Factor, distinct
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.conditions import Condition, conditions_of
@@ -59,6 +60,7 @@ def as_applications(
         if rows == "reached" and columns.decision is not None:
             lines.append(f'An application\'s "{columns.decision}" is positive if that of any of its rows is.')
             lines += merged.checked_exclusions() if columns.exclude else []
+        lines += merged.on_excluded_scores()
         return open_table(merged, columns), lines
     if columns.id or columns.count or (rows and not publishes):
         return source, []
@@ -210,9 +212,67 @@ class Applications(MemorySource):
                 lines += checked_exclusions(columns, name, statuses, is_excluded, self.application, is_positive)
         return lines
 
+    def on_excluded_scores(self) -> list[str]:
+        """Lines on applications that have both a row that `exclude` matches and a score in another."""
+        if not self._score_exclusions:
+            return []
+        came_back = len(np.unique(self.application[self._is_passed_over]))
+        lines = [no_shows.no_shows_sentence(came_back)] if came_back else []
+        for name, condition in self._score_exclusions.items():
+            is_named = self.as_written(name).flags(condition.matches) & ~self._is_passed_over
+            if name == self._options.score:
+                is_named &= ~self._has_score & self._is_excluded_word(name)
+            lost = np.intersect1d(self.application[is_named], self.application[self._has_score & ~is_named])
+            if len(lost):
+                statuses = self.as_written(name)
+                codes = np.unique(statuses.codes[is_named & np.isin(self.application, lost)]).tolist()
+                named = sorted({name_of(statuses.levels[code]) or "" for code in codes} - {""})
+                lines += [no_shows.lost_scores_sentence(name, named, len(lost))] if named else []
+        return lines
+
+    @functools.cached_property
+    def _score_exclusions(self) -> dict[str, Condition]:
+        """The exclusions by value, if the score is what decides."""
+        columns = self._options
+        return no_shows.exclusions_by_value(columns) if columns.score and not columns.decision else {}
+
+    @functools.cached_property
+    def _has_score(self) -> Bools:
+        assert self._options.score is not None
+        return ~np.isnan(self._numbers_as_written(self._options.score))
+
+    @functools.cached_property
+    def _stand_ins(self) -> Ints:
+        """For each row that was read, itself; or for an excluded no-show, a sitting that the person came to."""
+        rows = np.arange(len(self.application))
+        is_no_show = np.zeros(len(rows), dtype=bool)
+        for name, condition in self._score_exclusions.items():
+            is_no_show |= no_shows.no_show_rows(self.as_written(name), condition)
+        if not is_no_show.any():
+            return rows
+        sittings = np.flatnonzero(self._has_score & ~is_no_show)
+        sitting = np.full(self.rows, -1)
+        sitting[self.application[sittings]] = sittings
+        theirs = sitting[self.application]
+        return np.where(is_no_show & (theirs >= 0), theirs, rows)
+
+    @property
+    def _is_passed_over(self) -> Bools:
+        return np.asarray(self._stand_ins != np.arange(len(self.application)))
+
+    def _is_excluded_word(self, name: str) -> Bools:
+        words = no_shows.excluded_words(self._options, name)
+        return self.as_written(name).flags(lambda level: fold(level) in words)
+
+    def _numbers_as_written(self, name: str) -> Floats:
+        if words := no_shows.excluded_words(self._options, name):
+            return no_shows.numbers_without(self._before_missing, self._options, name, words)
+        return self._below.fetch([], [name])[1][name]
+
     def _kept_by(self, condition: Condition) -> Bools:
         """For each row that was read, whether one condition keeps it."""
-        return np.isin(np.arange(len(self.application)), Selection(self._below, [condition]).positions)
+        is_kept = np.isin(np.arange(len(self.application)), Selection(self._below, [condition]).positions)
+        return is_kept[self._stand_ins] if condition.setting == "exclude" else is_kept
 
     def _number_the_applications(self) -> Ints:
         columns, written = self._options, self._below.fetch(self._by)[0]
@@ -240,6 +300,8 @@ class Applications(MemorySource):
         key = self.as_written(Listed(name) if name in columns.tags else name)
         if fold(name) in self._mergers:
             return self._mergers[fold(name)](key, self.application)
+        if name in self._score_exclusions:
+            key = Factor(key.codes[self._stand_ins], key.levels)
         if self._is_history and name not in (*columns.keys, columns.id) and name not in self._by:
             rows = self._telling_rows(name, key)
         elif name in columns.plain_groups:
@@ -251,7 +313,9 @@ class Applications(MemorySource):
 
     def _merged_numbers(self, name: str) -> Any:
         """A score must agree exactly, unless a rule picks one. An age need only stay in its range."""
-        numbers, dtype = self._below.fetch([], [name])[1][name], self._below.dtype(name)
+        numbers, dtype = self._numbers_as_written(name), self._below.dtype(name)
+        if name == self._options.score and self._score_exclusions:
+            numbers = np.where(self._is_passed_over, np.nan, numbers)  # A no-show may be given 0.
         compared = numbers
         if name in self._options.bins and name != self._options.score:
             edges = [at_precision(edge, dtype) for edge in self._options.bins[name]]
@@ -259,7 +323,16 @@ class Applications(MemorySource):
         if self._retest and name == self._options.score:
             compared = np.where(self._retest.counts(self._below, numbers, self.application), numbers, np.nan)
         merged = numbers[self._agreed_rows(name, compared)]
+        if dtype == "other" and no_shows.excluded_words(self._options, name):
+            return self._with_excluded_words(name, merged)
         return merged.astype(np.float32) if dtype == "float32" else merged
+
+    def _with_excluded_words(self, name: str, merged: Floats) -> Factor:
+        """Each application's number, or the word in one of its rows by which `exclude` takes it."""
+        written = self.as_written(name)
+        is_word = self._is_excluded_word(name) & ~self._is_passed_over
+        rows = first_filled(np.where(is_word, 1.0, np.nan), self.application, self.rows)[0]
+        return no_shows.with_words(merged, Factor(written.codes[rows], written.levels), is_word[rows])
 
     def _telling_rows(self, name: str, key: Factor) -> Ints:
         """For a status that changes, a row of each application: one that settles a condition, or is positive."""
@@ -318,6 +391,8 @@ class Applications(MemorySource):
                 f"If it is a status that changes, add {option('rows', 'reached')}: an application then has each status "
                 "that any of its rows has, so one row with a positive decision makes it positive."
             )
+            if name in columns.exclude:
+                fix += " --exclude then takes the whole application if any of its rows matches."
         if name == columns.score and self._retest:
             fix = f"Otherwise they have two scores on one day. Correct them, or give {flags('retest', 'highest')}."
         elif name == columns.score:
