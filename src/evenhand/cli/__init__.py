@@ -5,7 +5,6 @@ import contextlib
 import gc
 import importlib
 import io
-import os
 import signal
 import sys
 import threading
@@ -18,6 +17,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from evenhand.cli.help import COMMANDS_BY_JOB, example_of, name_values
+from evenhand.cli.streams import to_stderr
 from evenhand.errors import EvenhandError, InputError, NotCertifiedError
 from evenhand.passwords import redacted, without_passwords
 from evenhand.version import __version__
@@ -162,11 +162,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         with _leaving_no_stale_verdict(arguments), _exiting_on_signals():
             application(arguments)(arguments, prog_name="evenhand")
     except EvenhandError as error:
-        print(*map(printable, without_passwords(f"Error: {error}", arguments).split("\n")), sep="\n", file=sys.stderr)
+        to_stderr(map(printable, without_passwords(f"Error: {error}", arguments).split("\n")))
         sys.exit(STATUS["inconclusive"] if isinstance(error, NotCertifiedError) else BAD_INPUT)
     except Exception as error:
         # Python's own status for this is 1, which a pipeline would read as a failed limit.
         trace = without_passwords(traceback.format_exc(), arguments)
-        print(*map(printable, trace.splitlines()), sep=os.linesep, file=sys.stderr)
-        print(f"Internal error in Evenhand {__version__} ({type(error).__name__}). Please report it.", file=sys.stderr)
+        to_stderr(map(printable, trace.splitlines()))
+        to_stderr([f"Internal error in Evenhand {__version__} ({type(error).__name__}). Please report it."])
         sys.exit(INTERNAL_ERROR)

@@ -11,7 +11,8 @@ import typer
 import evenhand
 from evenhand.cli.mitigate import RefusedProbabilities, refuse_probabilities, with_policy_columns
 from evenhand.cli.options import JOBS, OUTPUT, OUTPUT_FILES, Files, shared, single_pairs, taken
-from evenhand.cli.printing import check_outputs, deliver
+from evenhand.cli.printing import check_outputs, prepare
+from evenhand.cli.streams import to_stderr, to_stdout
 from evenhand.errors import InputError, NotCertifiedError
 
 if TYPE_CHECKING:
@@ -140,17 +141,21 @@ def command(
         )
         return found if rules is None else rules.worded(found)
 
-    found = deliver(search, files, taken(settings, *OUTPUT), "Searching")
-    if held_out is not None:
-        searched = found.models[found.candidates[0].name].searched
-        assert searched is not None
-        for note in write_held_out(files, columns, searched, held_out):
-            print(f"Note: {note}", file=sys.stderr)
-        print(f"The {found.test_rows:,} held-out rows are in {held_out}", file=sys.stderr)
-    if save is not None:
-        _save_chosen(found, save)
-        evidence = "later applicants, or the rows that --held-out FILE writes" if held_out is None else held_out
-        print(f"To gate it, run evenhand apply on {evidence}. The other rows flatter it.", file=sys.stderr)
+    found, shown = prepare(search, files, taken(settings, *OUTPUT), "Searching")
+    on_files = []
+    try:
+        if held_out is not None:
+            searched = found.models[found.candidates[0].name].searched
+            assert searched is not None
+            on_files += [f"Note: {note}" for note in write_held_out(files, columns, searched, held_out)]
+            on_files.append(f"The {found.test_rows:,} held-out rows are in {held_out}")
+        if save is not None:
+            on_files.append(_save_chosen(found, save))
+            evidence = "later applicants, or the rows that --held-out FILE writes" if held_out is None else held_out
+            on_files.append(f"To gate it, run evenhand apply on {evidence}. The other rows flatter it.")
+    finally:  # The search is worth reading even if no model could be saved.
+        to_stdout(shown)
+        to_stderr(on_files)
 
 
 def _model_threshold(options: dict[str, Any]) -> float | None:
@@ -208,7 +213,8 @@ def _asked_by(policy: "Policy", limit: str | None, estimator: Any, *, has_limits
     return asked
 
 
-def _save_chosen(found: "Comparison", path: str) -> None:
+def _save_chosen(found: "Comparison", path: str) -> str:
+    """Save the chosen model, and say where it is."""
     from evenhand.mitigate.cut_off_file import cut_off_path
     from evenhand.mitigate.search_files import save_model
 
@@ -216,4 +222,4 @@ def _save_chosen(found: "Comparison", path: str) -> None:
         raise NotCertifiedError("No alternative was both chosen and confirmed, so no model was saved.")
     cut_off = save_model(found.choice.name, found.models[found.choice.name], path)
     decision = f"its {cut_off.score} {cut_off.positive_if} {cut_off.threshold:g}"
-    print(f"The model is in {path}. The positive decision is {decision}: see {cut_off_path(path)}", file=sys.stderr)
+    return f"The model is in {path}. The positive decision is {decision}: see {cut_off_path(path)}"

@@ -9,6 +9,7 @@ import typer
 import evenhand
 from evenhand.cli.options import OUTPUT, READING, Files, shared, taken
 from evenhand.cli.printing import deliver
+from evenhand.cli.streams import to_stdout
 from evenhand.errors import require
 from evenhand.monitor.store_location import StoreLocation
 
@@ -141,7 +142,7 @@ def overview(
     outputs = taken(settings, *OUTPUT)
     if settings["prometheus"] == "-" and not any(outputs.values()):
         result = job()
-        print(result.to_prometheus(), end="")
+        to_stdout([result.to_prometheus()])
     else:
         result = deliver(job, [store.file], outputs, to_prometheus=settings["prometheus"])
     raise typer.Exit(result.exit_status)

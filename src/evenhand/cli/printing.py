@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from evenhand.cli.streams import to_stdout
 from evenhand.cli.words import word_files, words_of
 from evenhand.data.addresses import local_file
 from evenhand.errors import InputError, OverwriteError
@@ -76,6 +77,15 @@ def deliver(
     **writers: str | None,
 ) -> R:
     """Call `job` with all but the output settings, and print its result. `writers` map its methods to paths."""
+    result, shown = prepare(job, inputs, settings, doing, **writers)
+    to_stdout(shown)
+    return result
+
+
+def prepare(
+    job: Callable[..., R], inputs: Sequence[Any], settings: Mapping[str, Any], doing: str, **writers: str | None
+) -> tuple[R, list[str]]:
+    """`deliver`, for a command with more to write first: the result, and the text that is yet to be printed."""
     from evenhand import report
 
     settings = dict(settings)
@@ -107,12 +117,11 @@ def deliver(
                 shown.append(f"\nThe report is in {html}\n")
             if xlsx:
                 shown.append(f"\nThe workbook is in {xlsx}\n")
-    sys.stdout.writelines(shown)
-    return result
+    return result, shown
 
 
 def say(text: str) -> None:
     """Print lines that may hold users' text."""
     from evenhand.report.to_text import printable
 
-    print(*map(printable, text.split("\n")), sep="\n")
+    to_stdout(f"{printable(line)}\n" for line in text.split("\n"))

@@ -7,6 +7,7 @@ import typer
 import evenhand
 from evenhand.cli.options import JOBS, Files, shared
 from evenhand.cli.printing import check_outputs, progress, say
+from evenhand.cli.streams import to_stdout
 from evenhand.output import json_text
 
 
@@ -23,7 +24,7 @@ def command(
     with progress("Counting"):
         counted = evenhand.tally(files, **settings)
     if json == "-":
-        print(json_text(counted.to_dict()), end="")
+        to_stdout([json_text(counted.to_dict())])
     else:
         counted.save(json)
         say(f"Counted {counted.n:,} people into {json}")
