@@ -10,6 +10,8 @@ import pytest
 
 import evenhand
 from evenhand.data.cells import Factor
+from evenhand.errors import InputError
+from evenhand.mitigate.fitted_features import FittedFeature
 from evenhand.mitigate.seen_rows import SeenRows, keys_of
 
 SEARCH = (
@@ -205,3 +207,43 @@ def test_the_hash_of_a_row_stays_as_it_was_saved():
         1753625040172439890,
         14053603089245965403,
     ]
+
+
+@pytest.mark.parametrize("factor", [1 / 1000, 1 / 12, 12, 100])
+@pytest.mark.parametrize("share", [0.15, 0.4, 0.7])
+def test_part_of_a_file_in_another_unit_is_refused_and_drift_is_not(factor, share):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        old, new = rng.lognormal(11, 0.5, (2, 800))
+        fitted = FittedFeature.of(old, None)
+        assert "unit" not in " ".join(fitted.check("income", new * rng.uniform(0.7, 1.4), None))
+        with pytest.raises(InputError, match="--as-is income"):
+            fitted.check("income", np.where(rng.random(800) < share, new * factor, new), None)
+
+
+def test_a_widely_spread_feature_in_another_unit_is_refused_in_plain_figures():
+    old, new = np.random.default_rng(0).lognormal(12, 1.5, (2, 800))
+    with pytest.raises(InputError, match=r"typically \d,\d{3},\d{3} here"):
+        FittedFeature.of(old, None).check("balance", new * 12, None)
+
+
+def test_amounts_that_lost_their_sign_keep_the_separators_of_the_search(search, apply):
+    search(as_text(applicants(4000, 0)))
+    new = applicants(200, 1)
+    apply(new)
+    expected = decisions()
+    assert apply(new.assign(limit=new.limit.map("{:,.2f}".format))).status == 0
+    assert decisions() == expected
+    assert apply(new.assign(limit=new.limit.map("{:.0f},50".format))).status == 2
+
+
+def test_a_search_writes_its_files_before_it_prints(search, monkeypatch):
+    written = []
+
+    def show(pieces):
+        written.extend(Path().iterdir())
+        sys.stdout.writelines(pieces)
+
+    monkeypatch.setattr("evenhand.cli.compare.to_stdout", show)
+    search(applicants(4000, 0), "--held-out held.csv")
+    assert {"held.csv", "m.txt", "m.txt.cutoff.json"} <= {path.name for path in written}

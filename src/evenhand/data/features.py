@@ -11,7 +11,7 @@ from evenhand.data.groups import as_groups
 from evenhand.data.memory import MemorySource
 from evenhand.data.placeholders import is_placeholder
 from evenhand.data.quantities import quantities_in
-from evenhand.data.signs import notation_in, signed_number
+from evenhand.data.signs import notation_in, notation_without_sign, signed_number
 from evenhand.data.source import Source
 from evenhand.data.values import AMOUNT, fold, is_dressed_negative, number_of, text_of, why_not_a_number
 from evenhand.errors import InputError, flags, quoted
@@ -78,6 +78,8 @@ def signed_feature_of(source: Source, name: str, key: Factor, notes: list[str]) 
     words = sum(math.isinf(number_of(text)) for text in texts) - signed
     known_mark = source.signs.known_marks.get(name)
     notation = notation_in(name, texts, source.signs.decimal or known_mark) if known_mark and signed else None
+    if known_mark and words and not signed:
+        notation = notation_without_sign(texts, source.signs.decimal or known_mark)
     if notation is None and signed > words:
         notation = notation_in(name, texts, source.signs.decimal)
     if notation is None:

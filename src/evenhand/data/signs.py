@@ -59,6 +59,8 @@ class Notation:
 
     def note(self, column: str) -> str:
         """What was done, by an example that is nobody's own amount."""
+        if not self.sign:
+            return f'In "{column}", a number such as "1{self.separator}250{self.mark}50" was read as 1250.5.'
         example = f'"{self.sign}1{self.separator}250" is 1250'
         if self.sign == "%":
             example = f'"12{self.mark}5%" is 12.5'
@@ -110,6 +112,14 @@ def notation_in(column: str, values: Iterable[object], decimal: str | None) -> N
     if sign == "%" and any("%" not in amount and number_of(amount) != 0 for amount in amounts):
         return None  # Beside 35%, 0.4 may be 40% or 0.4%.
     return notation_fitting(column, amounts, sign, decimal)
+
+
+def notation_without_sign(values: Iterable[str], mark: str) -> Notation | None:
+    """For a column whose decimal mark is known, its notation if all amounts fit it and some are no plain numbers."""
+    notation = Notation("", mark)
+    amounts = [text for text in values if _IS_AMOUNT.fullmatch(text)]
+    is_needed = any(math.isinf(number_of(amount)) for amount in amounts)
+    return notation if is_needed and all(map(notation.fits, amounts)) else None
 
 
 def signed_number(value: object, decimal: str | None) -> float:
