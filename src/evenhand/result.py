@@ -83,6 +83,11 @@ class DistinctPeople(Part, frozen=True, kw_only=True):
     people: int
 
 
+NOBODY_LEFT_OUT = "No rows were left out."
+NOT_READ = "Not read: "
+"""How a note on sheets that were passed over starts."""
+
+
 class DataReading(Part, frozen=True, kw_only=True):
     """How the data was read."""
 
@@ -273,11 +278,21 @@ class Heading(TypedDict):
     made: str
 
 
+def with_unread(reading: DataReading, notes: Iterable[str]) -> DataReading:
+    """The lines on how data was read, with any notes on sheets that were not."""
+    unread = [note for note in notes if note.startswith(NOT_READ)]
+    if not unread:
+        return reading
+    rest = [line for line in reading.text if line != NOBODY_LEFT_OUT]
+    return changed(reading, text=tuple(dict.fromkeys([*rest, *unread])))
+
+
 def heading(given: Input, notes: Iterable[str] = (), reading: DataReading | None = None) -> Heading:
     """The first fields of a new result, as in `Scan(**heading(...), ...)`."""
-    return Heading(
-        format=FORMAT, version=__version__, input=given, reading=reading, notes=tuple(notes), made=date_made()
-    )
+    notes = tuple(notes)
+    if reading is not None:
+        reading = with_unread(reading, notes)
+    return Heading(format=FORMAT, version=__version__, input=given, reading=reading, notes=notes, made=date_made())
 
 
 P = ParamSpec("P")

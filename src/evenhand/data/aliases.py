@@ -1,6 +1,7 @@
 """A column that has another name in some files or sheets."""
 
 import difflib
+import re
 from collections.abc import Mapping, Sequence
 
 from evenhand.data.tag_option import Listed
@@ -8,6 +9,10 @@ from evenhand.data.values import fold
 
 Aliases = Mapping[str, Sequence[str]] | None
 """For each of some columns, its other names."""
+
+ALIKE = 0.7
+"""The `name_likeness` from which two names may be one."""
+_NEAR = 0.6
 
 
 def with_aliases(wanted: Sequence[str], aliases: Aliases) -> list[str]:
@@ -29,12 +34,41 @@ def renamed(header: Sequence[str], aliases: Aliases) -> list[str]:
     return [own.get(fold(name), name) for name in header]
 
 
+def with_more_aliases(given: Aliases, more: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """The whole option, since in Python a pasted one takes the place of the one that was given."""
+    given = given or {}
+    return {
+        column: list(dict.fromkeys([*given.get(column, ()), *more.get(column, ())])) for column in {**given, **more}
+    }
+
+
+def bare(name: str) -> str:
+    """A name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", fold(name))
+
+
+def name_likeness(one: str, other: str) -> float:
+    """From 0 to 1, which is for names that differ only in case, spaces and punctuation."""
+    shorter, longer = sorted([bare(one), bare(other)], key=len)
+    if not shorter:
+        return 0
+    spelling = difflib.SequenceMatcher(None, shorter, longer).ratio()
+    fewer, more = sorted((set(re.findall(r"[^\W_]+", fold(name))) for name in (one, other)), key=len)
+    return max(spelling, ALIKE) if fewer <= more else spelling
+
+
+def likest_name(column: str, names: Sequence[str]) -> str | None:
+    """The name that is most like a column's, if any is near."""
+    likest = max(names, key=lambda name: name_likeness(column, name), default="")
+    return likest if name_likeness(column, likest) >= _NEAR else None
+
+
 def other_name(column: str, header: Sequence[str], other_header: Sequence[str]) -> str | None:
     """The name that a column of `header` most likely has in a header that lacks it."""
     ours = [name for name in map(fold, header) if name and name not in map(fold, other_header)]
     theirs = {fold(name): name for name in other_header if name and fold(name) not in map(fold, header)}
-    if near := difflib.get_close_matches(fold(column), theirs, n=1):
-        return theirs[near[0]]
+    if near := likest_name(column, list(theirs.values())):
+        return near
     if len(ours) == len(theirs):
         return list(theirs.values())[ours.index(fold(column))]
     in_its_place = dict(zip(map(fold, header), map(fold, other_header), strict=False))

@@ -9,12 +9,12 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import duckdb
 import narwhals as nw
 
-from evenhand.data.aliases import other_name, renamed, with_aliases
+from evenhand.data.aliases import other_name, renamed, with_aliases, with_more_aliases
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.delimited import Delimited
 from evenhand.data.json_lines import JsonLines
@@ -23,11 +23,12 @@ from evenhand.data.lazy import Frame, LazySource, plain_digits
 from evenhand.data.options import Reading
 from evenhand.data.parquet import Parquet, by_schema, read_parquet
 from evenhand.data.paths import File, copies, gather, matching, no_room, scratch_folder
+from evenhand.data.repeats import identifiers_among
 from evenhand.data.sheets import sheets_of
 from evenhand.data.signs import DIGITS, DROPPED, SPACES, ZERO, Notation
 from evenhand.data.source import HAS_ID, ById, Formula, Key, Source
 from evenhand.data.values import NOT_GIVEN, fold, text_of
-from evenhand.errors import InputError, option
+from evenhand.errors import InputError, listing, option
 from evenhand.output import PathLike
 from evenhand.result import InputFile
 from evenhand.stats.bounds import Floats
@@ -47,6 +48,13 @@ _REJECTIONS = (
 )
 _FAULTS = (duckdb.Error, UnicodeDecodeError)
 """Damaged bytes fail in many ways, and may even be quoted in the error."""
+
+
+class _OtherName(NamedTuple):
+    column: str
+    name: str
+    having: Part
+    lacking: Part
 
 
 class SqlSource(LazySource):
@@ -88,6 +96,9 @@ class FileSource(SqlSource):
         """A table that `is_joined` to another may repeat rows, since the join reads each once."""
         super().__init__()
         self._decimal_comma = reading.decimal == ","
+        self._wanted = wanted
+        self.aliases = reading.alias
+        self._is_joined = is_joined
         self._tidied = False
         self._skip_blank = False
         self._files = gather(paths, reading.pattern, self.scratch)
@@ -117,7 +128,9 @@ class FileSource(SqlSource):
             if kind == "parquet":
                 yield from self._open_parquet(list(files), wanted)
             elif kind == "sheet":
-                yield from (sheet for file in files for sheet in sheets_of(file, wanted, reading))
+                yield from (
+                    sheet for file in files for sheet in sheets_of(file, wanted, reading, is_joined=self._is_joined)
+                )
             elif kind == "json":
                 yield from (self.json_reader(file, wanted, reading.encoding, self._recoded(file)) for file in files)
             else:
@@ -176,6 +189,13 @@ class FileSource(SqlSource):
         return not self.connection.sql(f"SELECT 1 FROM {read_parquet([file])} LIMIT 1").fetchall()
 
     def position(self, column: str) -> int:
+        try:
+            return self._position(column)
+        except InputError:
+            self._refuse_other_names([column])
+            raise
+
+    def _position(self, column: str) -> int:
         if self._parquet or is_partition(self._parts[0], column):
             try:
                 return super().position(column)
@@ -217,17 +237,29 @@ class FileSource(SqlSource):
         return picked
 
     def _refuse_other_names(self, columns: Sequence[str]) -> None:
-        """Say how to read a column that one part seems to have under another name."""
+        """Say how to read columns that some parts seem to have under other names, all in one go."""
+        first = next(self._other_names(columns), None)
+        if first is None:
+            return
+        aliases: dict[str, list[str]] = {}
+        used = [*columns, *self._wanted, *identifiers_among(self.columns)]
+        for found in self._other_names(list(dict.fromkeys(used))):
+            aliases.setdefault(found.column, []).append(found.name)
+        pairs = [f'"{name}" is "{column}"' for column, names in aliases.items() for name in dict.fromkeys(names)]
+        raise InputError(
+            f'There is no column "{first.column}" in {first.lacking.name}, though {first.having.name} has one. If '
+            f"{listing(pairs, len(pairs))}, give {option('alias', with_more_aliases(self.aliases, aliases))}."
+        ) from None
+
+    def _other_names(self, columns: Sequence[str]) -> Iterator[_OtherName]:
         for column in columns:
             lacking = [part for part in self._parts if fold(column) not in map(fold, part.columns)]
             having = next((part for part in self._parts if part not in lacking), None) if lacking else None
-            if having is None or is_partition(lacking[0], column):
+            if having is None:
                 continue
-            if name := other_name(column, having.columns, lacking[0].columns):
-                raise InputError(
-                    f'There is no column "{column}" in {lacking[0].name}, though {having.name} has one. If "{name}" is '
-                    f"the same column, give {option('alias', {column: name})}."
-                )
+            for part in lacking:
+                if not is_partition(part, column) and (name := other_name(column, having.columns, part.columns)):
+                    yield _OtherName(column, name, having, part)
 
     def table(self, part: Part, index: int) -> str:
         """The SQL that reads one part. Ask for its cells first, since a sheet is copied with only those."""

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import narwhals as nw
 import numpy as np
 
+from evenhand.data.aliases import likest_name, with_more_aliases
 from evenhand.data.cells import Factor
 from evenhand.data.files import FileSource, SqlSource
 from evenhand.data.ids import id_of, id_sql
@@ -16,7 +17,7 @@ from evenhand.data.memory import MemorySource
 from evenhand.data.source import Source
 from evenhand.data.tag_option import Listed
 from evenhand.data.values import fold, text_of
-from evenhand.errors import InputError, plural
+from evenhand.errors import InputError, option, plural
 from evenhand.result import InputFile
 from evenhand.stats.bounds import Floats
 
@@ -25,12 +26,33 @@ T = TypeVar("T")
 
 def joined(main: Source, other: Source, on: str, wanted: Sequence[str]) -> Source:
     """Every row of `main`, with the columns of `other` where the key matches and missing where not."""
+    _refuse_key_under_another_name(main, other, on)
+    _refuse_key_under_another_name(other, main, on)
     added = added_columns(main, other, on, wanted)
     if isinstance(main, FileSource) and isinstance(other, FileSource):
         return _JoinedFiles(main, other, on, added)
     if not isinstance(main, FileSource | MemorySource):
         raise InputError("join= would pull a lazy table out of its engine. Join the tables in that engine.")
     return _JoinedInMemory(main, other, on, added, [name for name in wanted if isinstance(name, Listed)])
+
+
+def _refuse_key_under_another_name(having: Source, lacking: Source, on: str) -> None:
+    """Offering only the closest name would send the user from one table's name to the other's, and back."""
+    ours = set(map(fold, having.columns))
+    if fold(on) not in ours or fold(on) in map(fold, lacking.columns):
+        return
+    name = likest_name(on, [name for name in lacking.columns if fold(name) not in ours])
+    try:
+        lacking.position(on)
+    except InputError as error:
+        if "--alias" in str(error):
+            raise
+        if not isinstance(lacking, FileSource):
+            fix = "rename it"
+        else:
+            fix = f"give {option('alias', with_more_aliases(lacking.aliases, {on: [name or 'NAME']}))}"
+        called = f'is called "{name}"' if name else "has another name"
+        raise InputError(f"{error} Both tables need the key. If it {called} there, {fix}.") from None
 
 
 def added_columns(main: Source, other: Source, on: str, wanted: Sequence[str]) -> list[str]:

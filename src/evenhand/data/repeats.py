@@ -83,6 +83,12 @@ def repeats_in(source: Source, columns: Columns) -> Iterator[Repeats]:
             yield found
 
 
+def identifiers_among(names: Sequence[str]) -> list[str]:
+    """The columns that `repeats_in` may read although no job names them."""
+    patterns = (_PERSON_ID, _CONTACT, _NAME, _FIRST_NAME, _LAST_NAME)
+    return [name for pattern in patterns for name in _named_like(pattern, names)]
+
+
 def requisitions_among(names: Sequence[str]) -> list[str]:
     """The columns whose names say that they tell one person's applications apart."""
     return _named_like(_REQUISITION, names)

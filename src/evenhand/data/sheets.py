@@ -4,30 +4,60 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TextIO
 
+from evenhand.data.aliases import bare, renamed
 from evenhand.data.columns import names_of
 from evenhand.data.layouts import HEAD_LINES, TAIL_ROWS, Layout, find_header, is_blank
+from evenhand.data.likeness import SheetTable
 from evenhand.data.options import Reading
 from evenhand.data.paths import File
 from evenhand.data.totals import Row
-from evenhand.data.unread_sheets import SheetTable, refuse_unread_parts
+from evenhand.data.unread_sheets import SHEET_COLUMN, refuse_other_parts
 from evenhand.data.values import fold, several, text_of
-from evenhand.errors import InputError, closest, flags, option, quoted
+from evenhand.errors import InputError, closest, quoted
+from evenhand.result import NOT_READ
 
 MAX_SHEET_BYTES = 200_000_000
 MAX_SHEET_CELLS = 50_000_000
-
-SHEET_COLUMN = "Sheet"
-"""The column that holds each row's sheet, if several are read or a job names it. A stored column always wins."""
+_SMALL_BYTES = 2_000_000
 
 Grid = list[list[Any]]
 
 
-def sheets_of(file: File, wanted: Sequence[str], reading: Reading) -> list["Sheet"]:
+def sheets_of(file: File, wanted: Sequence[str], reading: Reading, *, is_joined: bool = False) -> list["Sheet"]:
     """The sheets that are named, or else the one that has the wanted columns."""
     if reading.sheet is None:
-        return [Sheet(file, wanted, reading, None)]
+        return [Sheet(file, wanted, reading, None, is_joined=is_joined)]
     titles = names_of(list(several(reading.sheet)))
-    return [Sheet(file, wanted, reading, title, among_others=len(titles) > 1) for title in titles]
+    sheets = [Sheet(file, wanted, reading, title, among_others=len(titles) > 1) for title in titles]
+    if sheets:
+        read = [sheet.title for sheet in sheets]
+        unread = [title for title in sheets[0].all_titles if title not in read]
+        sheets[0].notes += _unread_notes(file, _maybe_filled(file, unread), read)
+    return sheets
+
+
+def _maybe_filled(file: File, titles: Sequence[str]) -> Sequence[str]:
+    """Some sheets, less the empty ones. A large workbook is not read again just to find those."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    if not titles or file.path.stat().st_size > _SMALL_BYTES:
+        return titles
+    try:
+        with file.path.open("rb") as stream:
+            book: Any = CalamineWorkbook.from_filelike(stream)
+        return [title for title in titles if book.get_sheet_by_name(title, load_merged_cells=False).height]
+    except CalamineError:  # A fault in a sheet that nobody asked for stops nothing.
+        return titles
+
+
+def _unread_notes(file: File, unread: Sequence[str], read: Sequence[str]) -> list[str]:
+    if not unread:
+        return []
+    return [f'{NOT_READ}{_sheets(unread)} of "{file.name}". Only the rows of {_sheets(read)} count.']
+
+
+def _sheets(titles: Sequence[str]) -> str:
+    return f"{'sheet' if len(titles) == 1 else 'sheets'} {quoted(titles, len(titles))}"
 
 
 class Sheet(Layout):
@@ -37,7 +67,14 @@ class Sheet(Layout):
     """
 
     def __init__(
-        self, file: File, wanted: Sequence[str], reading: Reading, title: str | None, *, among_others: bool = False
+        self,
+        file: File,
+        wanted: Sequence[str],
+        reading: Reading,
+        title: str | None,
+        *,
+        among_others: bool = False,
+        is_joined: bool = False,
     ) -> None:
         super().__init__(file, wanted)
         if file.path.stat().st_size > MAX_SHEET_BYTES:
@@ -45,7 +82,7 @@ class Sheet(Layout):
                 f"{self.name} is over the limit of {MAX_SHEET_BYTES // 10**6} MB for a workbook. Save it as CSV."
             )
         grids = self._load(title)
-        title = self.title = self._choose(grids)
+        title = self.title = self._choose(grids, reading, is_joined=is_joined)
         self._grid = grids[title]
         self.among_others = among_others
         if among_others:
@@ -73,6 +110,7 @@ class Sheet(Layout):
         try:
             with self.file.path.open("rb") as stream:
                 book = CalamineWorkbook.from_filelike(stream)
+            self.all_titles: list[str] = book.sheet_names
             titles = [title for title in book.sheet_names if sheet is None or fold(title) == fold(sheet)]
             grids = {title: self._cells(book, title) for title in titles}
         except CalamineError as error:
@@ -101,31 +139,26 @@ class Sheet(Layout):
                     row[left : left + 1] = grid[top][left : left + 1]
         return grid
 
-    def _choose(self, grids: dict[str, Grid]) -> str:
+    def _choose(self, grids: dict[str, Grid], reading: Reading, *, is_joined: bool) -> str:
         """The title of the one sheet that has most of the wanted columns."""
         headers = {title: find_header(list(_rows(grid[:HEAD_LINES])), self.wanted) for title, grid in grids.items()}
         most = max(header.wanted for header in headers.values())
-        fitting = [title for title, header in headers.items() if header.wanted == most and header.filled]
-        if 0 < len(fitting) < len(grids):
-            self._refuse_unread_parts(grids, fitting)
-        if len(fitting) > 1:
-            raise InputError(
-                f"{self.name} has the sheets {quoted(fitting)}. Choose one: {option('sheet', fitting[0])}. If each has "
-                f"different people, read them together, with their names in a column {SHEET_COLUMN}: "
-                + " ".join(flags("sheet", title) for title in fitting)
+        filled = [title for title, header in headers.items() if header.filled]
+        fitting = [title for title in filled if headers[title].wanted == most]
+        title = max(fitting, key=lambda title: len(grids[title]), default=next(iter(grids)))
+        if len(filled) > 1:
+            lines = {one: headers[one].row[0] for one in fitting}
+            columns = headers[title].row[1]
+            lines |= {one: _header_line(grids[one], columns) for one in filled if one not in fitting}
+            tables = {one: _table(one, grids[one], lines[one], reading) for one in filled}
+            sheets = list(tables.values())
+            refuse_other_parts(
+                self.name, tables[title], sheets, fitting, self.wanted, reading.alias, is_joined=is_joined
             )
-        title = fitting[0] if fitting else next(iter(grids))
         if len(grids) > 1:
-            note = f'Sheet "{title}" of {self.name} was read, since it has the columns that were named.'
-            unread = [other for other, header in headers.items() if other != title and header.filled]
-            self.notes.append(f"{note} Not read: {quoted(unread)}." if unread else note)
+            self.notes.append(f'Sheet "{title}" of {self.name} was read, since it has the columns that were named.')
+            self.notes += _unread_notes(self.file, [other for other in filled if other != title], [title])
         return title
-
-    def _refuse_unread_parts(self, grids: dict[str, Grid], fitting: Sequence[str]) -> None:
-        read = _table(fitting[0], grids[fitting[0]], self.wanted)
-        columns = [name for name in read.header if name]
-        unread = [_table(title, grid, columns) for title, grid in grids.items() if title not in fitting]
-        refuse_unread_parts(self.name, fitting, read, unread, self.wanted)
 
     def rough_size(self) -> int:
         return len(self._grid)
@@ -166,10 +199,15 @@ class Sheet(Layout):
         out.writelines(f"{line}\r\n" for line in map(",".join, zip(*columns, strict=True)))
 
 
-def _table(title: str, grid: Grid, names: Sequence[str]) -> SheetTable:
-    """A sheet from the row that has most of some names."""
-    line, cells = find_header(list(_rows(grid[:HEAD_LINES])), names).row
-    return SheetTable(title, [text_of(cell) or "" for cell in cells], list(filter(_is_filled, grid[line:])))
+def _header_line(grid: Grid, names: Sequence[str]) -> int:
+    """The line that has most of some names, whatever their spaces and punctuation."""
+    head = [(line, [bare(cell) or cell for cell in cells]) for line, cells in _rows(grid[:HEAD_LINES])]
+    return find_header(head, filter(None, map(bare, names))).row[0]
+
+
+def _table(title: str, grid: Grid, header_line: int, reading: Reading) -> SheetTable:
+    header = [text_of(cell) or "" for cell in _texts(grid[header_line - 1])]
+    return SheetTable(title, renamed(header, reading.alias), list(filter(_is_filled, grid[header_line:])))
 
 
 def _is_filled(row: Sequence[Any]) -> bool:

@@ -16,12 +16,10 @@ from evenhand.data.tag_reading import set_in_words
 from evenhand.data.tally import DECISION, LABEL
 from evenhand.data.values import fold, text_of
 from evenhand.errors import flags, listing, plural, quoted
-from evenhand.result import DataReading, DistinctPeople, LeftOut
+from evenhand.result import NOBODY_LEFT_OUT, DataReading, DistinctPeople, LeftOut
 
 _NEARLY_NOBODY = 0.001
 _MOST_GROUPS_NAMED, _MOST_GROUPS_LISTED = 8, 200
-
-NOBODY_LEFT_OUT = "No rows were left out."
 
 
 def describe_reading(

@@ -6,7 +6,6 @@ import msgspec
 
 from evenhand.data.cells import Cells
 from evenhand.data.dates import iso_day, iso_period
-from evenhand.data.summary import NOBODY_LEFT_OUT
 from evenhand.errors import plural
 from evenhand.govern.policy import Policy
 from evenhand.monitor.conditions import PlainCondition
@@ -14,7 +13,7 @@ from evenhand.monitor.splitting import period_names
 from evenhand.monitor.store import Batch, Store
 from evenhand.monitor.vitals import without_decision
 from evenhand.parts import changed
-from evenhand.result import DataReading
+from evenhand.result import NOBODY_LEFT_OUT, DataReading
 
 KEY = "undecided_periods"
 """That of its condition."""

@@ -13,7 +13,7 @@ from evenhand.errors import InputError, MissingExtraError, closest
 from evenhand.output import PathLike
 from evenhand.report.blocks import Document, walk
 from evenhand.report.charts import Chart
-from evenhand.result import DataReading, Result, flat_record
+from evenhand.result import DataReading, Result, flat_record, with_unread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,7 +27,8 @@ def laid_out(result: Result) -> Document:
         document = replace(document, title=result.words.title)
     reading: DataReading | None = getattr(result, "reading", None)
     if reading is not None and not document.reading:
-        document = replace(document, reading=reading.text)
+        notes = getattr(result, "notes", ())  # A monitor gets the notes on new data after its heading is made.
+        document = replace(document, reading=with_unread(reading, notes).text)
     return replace(document, date=document.date or result.made or "The result was saved without a date.")
 
 

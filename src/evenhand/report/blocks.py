@@ -10,6 +10,7 @@ from typing import Any
 
 from evenhand.parts import Estimate
 from evenhand.report.charts import Chart, Line, Unit
+from evenhand.result import NOT_READ
 
 
 @dataclass(frozen=True)
@@ -173,11 +174,15 @@ class Document:
     @property
     def first_screen(self) -> list[Block]:
         """What comes between the subtitle and the table of contents."""
+        if not self.opening:
+            return []
+        unread = [line for line in self.reading if line.startswith(NOT_READ)]
+        blocks = [*self.opening, *map(Text, unread)]
         line = self.reading_line or next(iter(self.reading), "")
-        if not self.opening or not line:
-            return list(self.opening)
+        if not line:
+            return blocks
         pointer = f' See "{READING_TITLE}" at the end.' if self.reading else ""
-        return [*self.opening, Text(line + pointer, "quiet")]
+        return [*blocks, Text(line + pointer, "quiet")]
 
     @property
     def detail(self) -> list[Block]:

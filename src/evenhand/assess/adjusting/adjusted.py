@@ -16,13 +16,12 @@ from evenhand.data.options import Options
 from evenhand.data.rows import Rows, load_rows
 from evenhand.data.sentinels import refuse_sentinels_among
 from evenhand.data.source import Source
-from evenhand.data.summary import NOBODY_LEFT_OUT
 from evenhand.data.table import open_table
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold, number_of
 from evenhand.errors import InputError, closest, option, plural, quoted
 from evenhand.parts import changed
-from evenhand.result import Heading, check_confidence, takes_words
+from evenhand.result import NOBODY_LEFT_OUT, Heading, check_confidence, takes_words
 from evenhand.stats.bounds import Floats
 
 __all__ = ["Adjusted", "adjusted"]

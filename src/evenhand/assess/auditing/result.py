@@ -33,7 +33,7 @@ from evenhand.metrics.reference import reference_position
 from evenhand.metrics.results import CriterionGap, Definition, Gap, GroupResult, ReferenceGap
 from evenhand.metrics.table import by_name, group_name, phrases
 from evenhand.parts import Estimate, Group, Json, changed, from_plain, to_plain
-from evenhand.result import FORMAT, DataReading, Input, Result
+from evenhand.result import FORMAT, DataReading, Input, Result, with_unread
 from evenhand.version import __version__
 from evenhand.words import Words, date_made
 
@@ -147,7 +147,8 @@ class Audit(Result):
     @cached_property
     def reading(self) -> DataReading | None:
         """How the data was read."""
-        return describe_reading(self.tally.columns, self.tally.cells, self.tally.account, self.favorable)
+        reading = describe_reading(self.tally.columns, self.tally.cells, self.tally.account, self.favorable)
+        return with_unread(reading, self.tally.notes)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
