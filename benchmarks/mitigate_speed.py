@@ -39,8 +39,8 @@ def aif360_reject_option(scores, y, group):
 
 
 def main():
-    from certificates import adult, booster, held_out
     from fairlearn import reductions
+    from simulations.certificates import adult, booster, held_out
 
     from evenhand import NotCertifiedError, mitigate
 
