@@ -29,7 +29,7 @@ from evenhand.data.values import fold
 from evenhand.data.zeros import zeros_in
 from evenhand.errors import plural
 from evenhand.result import Heading, Input, heading
-from evenhand.stats.bounds import Floats, Ints
+from evenhand.stats.bounds import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -219,6 +219,11 @@ def _amounts(columns: Columns) -> dict[str, str]:
 def take(feature: Feature, rows: Any) -> Feature:
     """Some rows of a feature."""
     return Factor(feature.codes[rows], feature.levels) if isinstance(feature, Factor) else feature[rows]
+
+
+def blanks_in(feature: Feature) -> Bools:
+    """The rows that lack a feature."""
+    return feature.flags(lambda level: level is None) if isinstance(feature, Factor) else np.isnan(feature)
 
 
 def _unique(names: Sequence[str]) -> list[str]:

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evenhand.assess.adjusting.late_factors import blanks_in
 from evenhand.assess.adjusting.model import Contrast, Layout, Model, raw_gap
 from evenhand.assess.adjusting.results import AdjustedEffect, FactorForm, Form, MissingFactor
 from evenhand.assess.adjusting.support import FEWEST_PEOPLE, LEAST_OVERLAP, THIN_OVERLAP, Support
 from evenhand.assess.adjusting.terms import Term, terms_of
-from evenhand.data.rows import Feature, Rows, take
+from evenhand.data.rows import Feature, Rows, blanks_in, take
 from evenhand.data.tally import DECISION
 from evenhand.errors import InputError, quoted
 from evenhand.metrics.table import Grouping, group_name

@@ -1,18 +1,9 @@
 """Factors that were filled in after the decision, such as the price of a loan. Allowing for one hides any gap."""
 
-import numpy as np
-
-from evenhand.data.cells import Factor
 from evenhand.data.hindsight import FEWEST_ROWS, is_blank_until_decided
-from evenhand.data.rows import Feature, Rows
+from evenhand.data.rows import Rows, blanks_in
 from evenhand.data.tally import DECISION
 from evenhand.errors import InputError
-from evenhand.stats.bounds import Bools
-
-
-def blanks_in(factor: Feature) -> Bools:
-    """The rows that lack a factor."""
-    return factor.flags(lambda level: level is None) if isinstance(factor, Factor) else np.isnan(factor)
 
 
 def refuse_late_factors(rows: Rows) -> None:

@@ -8,7 +8,7 @@ from evenhand.assess.causes.coding import coarse, exact
 from evenhand.assess.causes.people import People
 from evenhand.data.cells import Factor
 from evenhand.data.determined import determines, typical_rows
-from evenhand.data.rows import Feature, Rows, take
+from evenhand.data.rows import Feature, Rows, blanks_in, take
 from evenhand.data.values import fold
 from evenhand.stats.bounds import Ints
 
@@ -22,7 +22,7 @@ def follows(feature: Feature, key: Factor) -> bool:
     values = exact(feature)
     if determines(key, values):
         return True
-    is_known = feature.flags(lambda level: level is not None) if isinstance(feature, Factor) else ~np.isnan(feature)
+    is_known = ~blanks_in(feature)
     has_some_gaps = len(is_known) / 2 < is_known.sum() < len(is_known)
     return bool(has_some_gaps) and determines(exact(take(key, is_known)), exact(take(values, is_known)))
 

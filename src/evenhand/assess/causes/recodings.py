@@ -10,7 +10,7 @@ from evenhand.assess.causes.coding import exact, numbers_of
 from evenhand.assess.causes.copies import follows
 from evenhand.data.cells import Factor
 from evenhand.data.determined import typical_rows
-from evenhand.data.rows import Feature, take
+from evenhand.data.rows import Feature, blanks_in, take
 from evenhand.stats.bounds import Bools, Floats
 
 _MOST_TURNS = 2
@@ -81,7 +81,7 @@ class Node:
             return self._table(column, np.ones(len(self.key.codes), dtype=bool))
         if self.is_categorical:
             return None
-        known = _is_known(self.feature) & _is_known(column)
+        known = ~blanks_in(self.feature) & ~blanks_in(column)
         if known.sum() < max(_FEWEST_PEOPLE, len(known) / 2):
             return None
         table = self._table(column, known)
@@ -115,10 +115,6 @@ class Node:
         has_many_values = len(np.unique(values)) > max(2, len(points) / 2)
         is_curve = has_many_values and not self.is_categorical and not isinstance(column, Factor)
         return Recoding(self.name, points, values, is_curve)
-
-
-def _is_known(feature: Feature) -> Bools:
-    return feature.flags(lambda level: level is not None) if isinstance(feature, Factor) else ~np.isnan(feature)
 
 
 def _is_simple(values: np.ndarray, *, has_order: bool) -> bool:

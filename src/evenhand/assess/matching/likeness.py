@@ -12,6 +12,7 @@ from evenhand.data.cells import Factor, distinct
 from evenhand.data.columns import by_column
 from evenhand.data.features import Feature
 from evenhand.data.memory import factorize
+from evenhand.data.rows import blanks_in
 from evenhand.errors import InputError, option
 from evenhand.stats.bounds import Bools, Floats, Ints
 
@@ -53,12 +54,12 @@ class Likeness:
 
         `files` is one row of each file, so that a repeated one does not count twice in a spread.
         """
-        size = len(is_blank(next(iter(features.values()))))
+        size = len(blanks_in(next(iter(features.values()))))
         comparable, strength_known = np.ones(size, dtype=bool), np.ones(size, dtype=bool)
         keys: list[Factor] = []
         coordinates, signs, rules = [], [], []
         for name, feature in features.items():
-            blank = is_blank(feature)
+            blank = blanks_in(feature)
             _check_feature(name, feature, blank, is_ordered=name in tolerance or name in better)
             if name in keep_missing:
                 keys.append(Factor(blank.astype(np.intp), (False, True)))
@@ -96,11 +97,6 @@ class Likeness:
             strength_known=strength_known,
             rules=tuple(rules),
         )
-
-
-def is_blank(feature: Feature) -> Bools:
-    """Which files have no value."""
-    return feature.flags(lambda level: level is None) if isinstance(feature, Factor) else np.isnan(feature)
 
 
 def spread(numbers: Floats) -> float:

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evenhand.assess.causes.people import People
-from evenhand.assess.matching.likeness import Likeness, is_blank
+from evenhand.assess.matching.likeness import Likeness
 from evenhand.assess.matching.search import NOBODY, Pool, distances
 from evenhand.data.cells import Factor
-from evenhand.data.rows import Rows
+from evenhand.data.rows import Rows, blanks_in
 from evenhand.data.source import Source
 from evenhand.data.values import text_of
 from evenhand.errors import InputError
@@ -142,7 +142,7 @@ def _findings(found: Sequence[Pairs], rows: Rows, likeness: Likeness) -> list[tu
     finding = np.where(is_pair, "alike", "no match").astype(object)
     finding[as_strong] = "alike, and at least as strong"
     lacking = ~likeness.comparable[turned_down]
-    blanks = {name: is_blank(feature) for name, feature in rows.features.items()}
+    blanks = {name: blanks_in(feature) for name, feature in rows.features.items()}
     finding[lacking] = [
         "not searched: no " + ", ".join(name for name, blank in blanks.items() if blank[row])
         for row in turned_down[lacking]
