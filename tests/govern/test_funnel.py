@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from simulations.funnels import DESIGNS, STAGES, applicants, simulate
 
@@ -50,6 +51,66 @@ def test_the_undecided_passed_earlier_steps_and_leave_the_rest():
     result = funnel(data, stages=stages, undecided={"Interviewed": "withdrew"}, count="n", rows="furthest")
     assert [counts(step)["f"] for step in [*result.steps, result.overall]] == [(10, 20), (2, 7), (2, 17)]
     assert result.groups[0].undecided == (0, 3, 0)
+
+
+@pytest.fixture(scope="module")
+def ended(table):
+    """The last stage in one column, and how it ended in another. Women withdraw more often, at any stage."""
+    withdrew = np.random.default_rng(2).random(len(table)) < np.where(table.group == "f", 0.3, 0.05)
+    return table.assign(outcome=np.select([withdrew, table.stage == 3], ["Withdrawn", "Started"], "Rejected"))
+
+
+def assert_withdrawals_are_undecided(result, ended):
+    for start, step in enumerate(result.steps):
+        decided = ended[(ended.stage > start) | ((ended.stage == start) & (ended.outcome != "Withdrawn"))]
+        passed = (decided.stage > start).groupby(decided.group)
+        assert counts(step) == {group: (own.sum(), len(own)) for group, own in passed}
+
+
+@pytest.mark.parametrize("more", [{}, {"id": "person"}])
+@pytest.mark.parametrize(
+    "named", [{"undecided": {"outcome": "Withdrawn"}}, {"undecided": ["Withdrawn"], "disposition": "outcome"}]
+)
+def test_a_disposition_leaves_an_application_undecided_at_its_own_stage(ended, named, more):
+    result = funnel(ended, **named, **more)
+    assert_withdrawals_are_undecided(result, ended)
+    assert any('"Rejected" and "Started": no change' in line for line in result.reading.text)
+
+
+def test_a_disposition_in_a_history(ended, history):
+    rows = history.assign(outcome=ended.outcome.where(ended.person > 9, "Test"))
+    result = funnel(rows, application="id", undecided={"outcome": "Withdrawn"}, exclude={"outcome": "Test"})
+    assert_withdrawals_are_undecided(result, ended[ended.person > 9])
+
+
+def test_a_stage_that_only_the_disposition_names(ended):
+    stages = [*STAGES, "Started"]
+    with pytest.raises(InputError, match=r'"Started" is in no row of "status".*--disposition outcome'):
+        funnel(ended, stages=stages)
+    started = (ended.outcome == "Started").groupby(ended.group)
+    result = funnel(ended, stages=stages, disposition="outcome")
+    assert counts(result.overall) == {group: (own.sum(), len(own)) for group, own in started}
+
+
+@pytest.mark.parametrize("form", ["frame", "file", "lazy"])
+def test_a_status_that_only_another_column_holds_is_refused(ended, form, tmp_path):
+    ended.to_csv(tmp_path / "a.csv", index=False)
+    nested = ended.assign(skills=[["a"]] * len(ended))
+    lazy = pl.DataFrame(nested.to_dict("list")).lazy()
+    data = {"frame": nested, "file": tmp_path / "a.csv", "lazy": lazy}[form]
+    with pytest.raises(InputError, match=r'"withdrawn" is in no row of "status", but it is in "outcome"'):
+        funnel(data, undecided=["withdrawn"])
+    assert any('undecided names "On hold"' in note for note in funnel(data, undecided=["On hold"]).notes)
+
+
+def test_leaving_out_withdrawals_points_to_undecided(ended):
+    notes = funnel(ended, exclude={"outcome": "Withdrawn"}).notes
+    assert any("--undecided outcome=Withdrawn" in note for note in notes)
+
+
+def test_undecided_names_a_stage_or_a_column(ended):
+    with pytest.raises(InputError, match=r'not a stage or a column. The closest is "Screened"'):
+        funnel(ended, undecided={"Screend": "Withdrawn"})
 
 
 def test_a_status_with_no_stage_is_refused(table):

@@ -14,6 +14,7 @@ from evenhand.data.values import fold
 _STATUS = "The column that says how far each application got."
 _STAGE = "A stage, in order from first to last. STAGE=STATUS adds a status of those who got no further."
 _UNDECIDED = "A status of those who withdrew at a stage, or are still waiting there."
+_DISPOSITION = "A second column, which says how each application ended, such as Withdrawn or Hired."
 _ROWS = "reached if there is a row for each stage reached, or counts include those who went further."
 
 
@@ -23,6 +24,7 @@ def command(
     status: Annotated[str, typer.Option(metavar="COLUMN", help=_STATUS)],
     stage: Annotated[list[str], typer.Option(metavar="STAGE[=STATUS]", help=_STAGE)],
     undecided: Annotated[list[str] | None, typer.Option(metavar="[STAGE=]STATUS", help=_UNDECIDED)] = None,
+    disposition: Annotated[str | None, typer.Option(metavar="COLUMN", help=_DISPOSITION)] = None,
     rows: Annotated[str | None, typer.Option(metavar="furthest|reached", help=_ROWS)] = None,
     application: Application = None,
     **settings: Any,
@@ -32,7 +34,7 @@ def command(
     first = next(iter(stages))
     waiting = _by_stage([words if "=" in words else f"{first}={words}" for words in undecided or ()])
     own: dict[str, Any] = {"data": files, "status": status, "stages": stages, "undecided": waiting, "rows": rows}
-    own["application"] = application
+    own |= {"application": application, "disposition": disposition}
     deliver(evenhand.funnel, files, own | settings, "Counting")
 
 

@@ -16,16 +16,19 @@ from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.tally import DECISION, Tally
 from evenhand.data.values import fold
-from evenhand.errors import InputError, plural, quoted
+from evenhand.errors import InputError, closest, option, plural, quoted
 from evenhand.govern.funnels.findings import step_findings
 from evenhand.govern.funnels.progress import LAYOUTS, Progress, is_undecided, progress_of, stage_of
 from evenhand.govern.funnels.results import Funnel as Funnel
 from evenhand.govern.funnels.results import FunnelFinding, FunnelGroup, FunnelSettings, FunnelStep
-from evenhand.govern.funnels.stages import Stages, Statuses
+from evenhand.govern.funnels.stages import Place, Stages, Statuses
+from evenhand.govern.funnels.unmatched import checked_unmatched
 from evenhand.govern.impact_tables import TableMaker
 from evenhand.metrics.table import Grouping
 from evenhand.parts import changed
 from evenhand.result import DataReading, Input, check_confidence, heading, takes_words
+
+_MOST_LISTED = 30
 
 
 @takes_words
@@ -36,6 +39,7 @@ def funnel(
     status: str,
     stages: Statuses,
     undecided: Statuses | None = None,
+    disposition: str | None = None,
     rows: str | None = None,
     application: Names = None,
     reference: Mapping[str, Any] | None = None,
@@ -54,6 +58,10 @@ def funnel(
     undecided : list or dict
         For each stage, the statuses of those who withdrew there or are still waiting. They passed the steps before
         it, and count on neither side of the next. A list is for statuses that do not tell the stage.
+    disposition : str
+        A second column, which says how each application ended. A value that is in `undecided` makes it undecided at
+        the stage in `status`, and one that is in `stages` moves it on to that stage. Any other changes nothing.
+        `undecided={COLUMN: [...]}` names this column too.
     rows : {"furthest", "reached"}
         "reached" if an application has a row for each stage that it reached, or if counts include those who went
         further. The default is "furthest", unless the table looks otherwise, when it must be stated.
@@ -80,12 +88,18 @@ def funnel(
     if merged_by and rows == "furthest":
         raise InputError('application merges the rows of a history, so rows cannot be "furthest". Leave one out.')
     rows = "reached" if merged_by else rows
-    order = Stages.of(stages, undecided)
+    order = Stages.of(stages, undecided, status, disposition)
     refuse_others("funnel", JOBS["funnel"], options)
-    columns = Columns.of(groups=groups, decision=status, task="multiclass", **options).grouped()
+    columns = Columns.of(
+        groups=groups, decision=status, label=order.disposition, task="multiclass", **options
+    ).grouped()
     columns = replace(columns, job="funnel")
     source = open_table(data, columns, merged_by)
+    if order.disposition != disposition and fold(order.disposition) not in map(fold, source.columns):
+        near = closest(order.disposition or "", [*order.names, *filter(None, source.columns)])
+        raise InputError(f'undecided names "{order.disposition}", which is not a stage or a column. {near}')
     progress = progress_of(source, columns, order, rows, merged_by)
+    on_unmatched = checked_unmatched(source, progress, order, status)
     applications = progress.applications
     chosen = reference_groups(applications, reference)
 
@@ -103,8 +117,13 @@ def funnel(
     whole = order.names[0], order.names[last]
     findings.sort(key=lambda found: ((found.start, found.end) == whole, -found.shortfall))
 
-    plain = replace(columns, decision=None, task=None)
-    notes = [*progress.as_read.notes, *_empty_stage_notes(applications, order)]
+    plain = replace(columns, decision=None, label=None, task=None)
+    notes = [
+        *progress.as_read.notes,
+        *on_unmatched,
+        *_withdrawal_notes(columns, status),
+        *_empty_stage_notes(applications, order),
+    ]
     return Funnel(
         **heading(Input(files=tuple(source.files())), notes, _reading(plain, progress, order, status, rows)),
         settings=FunnelSettings.of(
@@ -115,6 +134,7 @@ def funnel(
             reference=chosen,
             confidence=confidence,
             application=merged_by,
+            disposition=order.disposition,
         ),
         rows=progress.as_read.rows if progress.history is None else len(progress.history.application),
         applications=applications.n,
@@ -158,6 +178,17 @@ def _groups(applications: Tally, attribute: str, stages: int) -> list[FunnelGrou
     ]
 
 
+def _withdrawal_notes(columns: Columns, status: str) -> list[str]:
+    """A second column can say who withdrew without taking them out of the steps that they passed."""
+    return [
+        f'Leaving out "{value}" also takes those people out of the steps that they passed. To keep them there, give '
+        f"{option('undecided', {name: [value]})} in place of that exclude."
+        for name, values in columns.exclude.items()
+        for value in values
+        if "withdr" in fold(value) and fold(name) != fold(status)
+    ]
+
+
 def _empty_stage_notes(applications: Tally, stages: Stages) -> list[str]:
     cells = applications.cells
     stopped = np.bincount(stage_of(cells), cells.sums["n"], len(stages.names))
@@ -171,10 +202,14 @@ def _reading(columns: Columns, progress: Progress, stages: Stages, status: str, 
     if progress.history is not None:
         merging = f"{progress.history.line} Each got as far as the furthest stage among its rows."
         lines = [merging, *_reach_lines(progress.applications, stages)]
+    elif stages.disposition is not None:
+        lines = [f'"{status}" gives the last stage of each application.', *_reach_lines(progress.applications, stages)]
     elif layout == "reached":
         lines = [f'Those at a stage of "{status}" include those who went further.', *_status_lines(as_read, stages)]
     else:
         lines = [f'"{status}" gives the furthest stage that each application reached.', *_status_lines(as_read, stages)]
+    if stages.disposition is not None:
+        lines.append(_disposition_line(progress, stages))
     cells = progress.applications.cells
     undecided = float(cells.sums["n"][is_undecided(cells)].sum())
     if undecided:
@@ -184,6 +219,22 @@ def _reading(columns: Columns, progress: Progress, stages: Stages, status: str, 
         )
     usual = describe_reading(columns, as_read.cells, as_read.account)
     return changed(usual, text=(*lines, *usual.text))
+
+
+def _disposition_line(progress: Progress, stages: Stages) -> str:
+    """What each disposition was taken for. One that was not named may be a withdrawal under another word."""
+    meanings: dict[str, list[str]] = {}
+    for text in progress.dispositions:
+        place = stages.places.get(fold(text))
+        if place is None or place == Place(0, False):
+            meaning = "no change, so turned down unless at the last stage"
+        elif place.undecided:
+            meaning = "undecided"
+        else:
+            meaning = f"reached {stages.names[place.stage]}"
+        meanings.setdefault(meaning, []).append(text)
+    read = [f"{quoted(texts, _MOST_LISTED)}: {meaning}." for meaning, texts in meanings.items()]
+    return " ".join([f'"{stages.disposition}" says how each ended.', *read])
 
 
 def _status_lines(as_read: Tally, stages: Stages) -> list[str]:

@@ -12,12 +12,12 @@ from evenhand.data.columns import Columns, names_of
 from evenhand.data.counting import tally_of
 from evenhand.data.repeats import PLAINLY, Repeats, id_key, repeats_in
 from evenhand.data.source import Source
-from evenhand.data.tally import DECISION, Tally
+from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import fold, name_of
 from evenhand.errors import InputError, flags, listing, option, quoted
 from evenhand.govern.funnels.stages import Place, Stages
 from evenhand.metrics.table import Grouping, group_name
-from evenhand.stats.bounds import Bools, Ints
+from evenhand.stats.bounds import Bools, Floats, Ints
 
 LAYOUTS = ("furthest", "reached")
 """What a row's status tells: the furthest stage of an application, or one of the stages that it reached."""
@@ -32,6 +32,9 @@ class Progress:
 
     applications: Tally
     as_read: Tally
+    statuses: Sequence[str]
+    dispositions: Sequence[str]
+    """The values that each of the two columns holds, the commonest first."""
     history: Applications | None = None
     """The rows of a history, merged. `as_read` is then of these."""
 
@@ -39,25 +42,43 @@ class Progress:
 def progress_of(
     source: Source, columns: Columns, stages: Stages, layout: str | None, application: Sequence[str]
 ) -> Progress:
-    """Count the statuses. `columns` reads the status as a decision among several classes."""
+    """Count the statuses. `columns` reads the status as a decision among classes, and a disposition as its label."""
     if application or (layout == "reached" and columns.id is not None):
         return _from_history(source, columns, stages, application)
     as_read = tally_of(source, columns)
     placed = _placed(as_read, stages)
+    statuses = _values_of(as_read.cells.keys[DECISION], as_read.cells.sums["rows"])
+    dispositions = _values_of(as_read.cells.keys[LABEL], as_read.cells.sums["rows"])
     if layout is None:
         _refuse_running_counts(placed, stages)
         _refuse_histories(source, placed, stages)
     if layout != "reached":
-        return Progress(placed, as_read)
+        return Progress(placed, as_read, statuses, dispositions)
+    if stages.disposition is not None:
+        raise InputError(
+            f'With a row for each stage reached, "{stages.disposition}" cannot be traced to an application. Say which '
+            f"rows belong together, as in {option('application', 'Application ID')}, or count only those who stopped "
+            f"at each stage and give {flags('rows', 'furthest')}."
+        )
     _refuse_several_statuses(as_read, stages)
-    return Progress(_from_running_counts(placed, stages), as_read)
+    return Progress(_from_running_counts(placed, stages), as_read, statuses, dispositions)
+
+
+def _values_of(key: Factor, rows: Floats | None = None) -> list[str]:
+    totals = key.totals(rows)
+    names = [name_of(key.levels[code]) for code in np.argsort(-totals, kind="stable") if totals[code]]
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def _placed(counted: Tally, stages: Stages) -> Tally:
     assert counted.columns.decision is not None
     cells = counted.cells
     places = stages.placed(counted.columns.decision, cells.keys[DECISION], cells.sums["rows"])
-    return replace(counted, cells=cells.with_key(DECISION, places))
+    if counted.columns.label is None:
+        return replace(counted, cells=cells.with_key(DECISION, places))
+    cells = cells.with_key(DECISION, stages.ended(places, cells.keys[LABEL]))
+    cells = cells.with_key(LABEL, Factor(np.zeros(len(cells), dtype=np.intp), [None]))
+    return replace(counted, columns=replace(counted.columns, label=None), cells=cells.rollup())
 
 
 def stage_of(cells: Cells) -> Ints:
@@ -143,14 +164,19 @@ def _from_history(source: Source, columns: Columns, stages: Stages, application:
             f"such statuses as undecided, as in {flags('undecided', example)}."
         )
     by = names_of([*filter(None, [columns.id]), *map(columns.spelled, application or columns.control)])
-    furthest_status = functools.partial(_furthest_status, stages, skips_blanks=columns.drop_missing)
+    everyone = source.selection.everyone if source.selection else source
+    dispositions = everyone.fetch([columns.label])[0][columns.label] if columns.label else None
+    columns = replace(columns, label=None)
+    furthest_status = functools.partial(_furthest_status, stages, dispositions, skips_blanks=columns.drop_missing)
     history = Applications(source, columns, by, is_history=True, mergers={status: furthest_status})
     history.refuse_several_jobs(application)
+    written = history.as_written(status)
     if not application:
-        _refuse_starting_twice(history, history.as_written(status), stages, by)
+        _refuse_starting_twice(history, written, stages, by)
     counted = tally_of(history, columns)
     with_merged_statuses = replace(stages, places={**stages.places, **_merged_statuses(stages)})
-    return Progress(_placed(counted, with_merged_statuses), counted, history)
+    endings = [] if dispositions is None else _values_of(dispositions)
+    return Progress(_placed(counted, with_merged_statuses), counted, _values_of(written), endings, history)
 
 
 def _merged_statuses(stages: Stages) -> dict[str, Place]:
@@ -159,11 +185,16 @@ def _merged_statuses(stages: Stages) -> dict[str, Place]:
     return {f"@place {number}": place for number, place in enumerate(places)}
 
 
-def _furthest_status(stages: Stages, statuses: Factor, application: Ints, *, skips_blanks: bool) -> Factor:
+def _furthest_status(
+    stages: Stages, dispositions: Factor | None, statuses: Factor, application: Ints, *, skips_blanks: bool
+) -> Factor:
     """Each application's `_merged_statuses`. It keeps a blank or unknown status instead, for the usual error."""
     stage = _stages_of_rows(statuses, stages)
     furthest = _greatest(stage, application)
-    withdrew = statuses.flags(lambda status: stages.places.get(fold(status), Place(0, False)).undecided)
+    withdrew = statuses.flags(stages.is_undecided)
+    if dispositions is not None:
+        furthest = np.maximum(furthest, _greatest(_stages_of_rows(dispositions, stages), application))
+        withdrew |= dispositions.flags(stages.is_undecided)
     undecided = (np.bincount(application, withdrew) > 0) & (furthest < len(stages.names) - 1)
     is_skipped = statuses.flags(lambda status: skips_blanks and name_of(status) is None) & (furthest[application] >= 0)
     stranger = _greatest(np.where((stage < 0) & ~is_skipped, statuses.codes, -1), application)

@@ -18,6 +18,7 @@ class FunnelSettings(ColumnSettings, frozen=True, kw_only=True):
     reference: Mapping[str, str]
     confidence: float
     application: tuple[str, ...] = ()
+    disposition: str | None = None
 
 
 class FunnelGroup(Part, frozen=True, kw_only=True):

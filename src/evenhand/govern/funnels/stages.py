@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from evenhand.data.cells import Factor
+from evenhand.data.cells import Factor, distinct
 from evenhand.data.values import fold, several, text_of
 from evenhand.errors import InputError, closest, flags, plural
 from evenhand.stats.bounds import Floats
@@ -31,10 +31,17 @@ class Stages:
     names: tuple[str, ...]
     places: Mapping[str, Place]
     """By the folded status."""
+    statuses: tuple[str, ...]
+    """Those that were named, besides the stages' own names."""
+    disposition: str | None
+    """A second column of statuses, in which only some values need a meaning."""
 
     @classmethod
-    def of(cls, stages: Statuses, undecided: Statuses | None) -> "Stages":
-        """Check the stages as users write them. A stage's name is a status too."""
+    def of(cls, stages: Statuses, undecided: Statuses | None, status: str, disposition: str | None) -> "Stages":
+        """Check the stages as users write them. A stage's name is a status too.
+
+        In place of a stage, `undecided` may name the column of its statuses, which is then the disposition.
+        """
         given = _by_stage(stages) if isinstance(stages, Mapping) else [(name, []) for name in _texts(stages)]
         names = tuple(name for name, _ in given)
         if not 2 <= len(names) <= MOST_STAGES:
@@ -48,13 +55,37 @@ class Stages:
         positions = {fold(name): stage for stage, name in enumerate(names)}
         waiting = _by_stage(undecided) if isinstance(undecided, Mapping) else [(names[0], _texts(undecided))]
         for name, statuses in waiting:
-            if fold(name) not in positions:
-                raise InputError(f'undecided names "{name}", which is not a stage. {closest(name, names)}')
-            stage = positions[fold(name)]
+            if fold(name) not in (*positions, fold(status)):
+                disposition = disposition or name
+                if fold(name) != fold(disposition):
+                    raise InputError(
+                        f'undecided names "{name}", which is not a stage, nor the disposition "{disposition}". '
+                        f"{closest(name, names)}"
+                    )
+            stage = positions.get(fold(name), 0)
             if stage == len(names) - 1:
                 raise InputError(f'Nothing is decided after "{name}", the last stage. Name the status in a --stage.')
             _assign(places, statuses, Place(stage, True))
-        return cls(names, places)
+        if disposition is not None and fold(disposition) == fold(status):
+            raise InputError(f'"{status}" is both the status and the disposition. Leave disposition out.')
+        named = [one for _, statuses in [*given, *waiting] for one in statuses if fold(one) not in positions]
+        return cls(names, places, tuple(named), disposition)
+
+    def is_undecided(self, status: Any) -> bool:
+        """Whether a status was named as undecided."""
+        return fold(status) in self.places and self.places[fold(status)].undecided
+
+    def ended(self, places: Factor, dispositions: Factor) -> Factor:
+        """Each cell's `Place` once its disposition is read, which can move it on or leave it undecided."""
+        pair, examples = distinct([places, dispositions], len(places.codes))
+        ends = []
+        for cell in examples:
+            reached = places.levels[places.codes[cell]]
+            told = self.places.get(fold(dispositions.levels[dispositions.codes[cell]]), Place(0, False))
+            stage = max(reached.stage, told.stage)
+            undecided = told.undecided or (reached.undecided and stage == reached.stage)
+            ends.append(Place(stage, undecided and stage < len(self.names) - 1))
+        return Factor(pair, ends).recode(ends)
 
     def placed(self, column: str, statuses: Factor, rows: Floats) -> Factor:
         """Each cell's `Place`. Every status must have been given one."""
