@@ -31,7 +31,7 @@ from evenhand.data.source import (
 )
 from evenhand.data.tag_lists import memory_text
 from evenhand.data.tag_option import Listed
-from evenhand.data.values import EPOCH_TICKS, number_of
+from evenhand.data.values import EPOCH_TICKS, fold, number_of
 from evenhand.data.zones import QUARTERS_A_DAY, merged_quarters
 from evenhand.errors import InputError
 from evenhand.stats.bounds import Floats, Ints
@@ -52,6 +52,7 @@ class MemorySource(Source):
         self.rows = rows
         self._coded_text: dict[tuple[str, bool, range], Factor] = {}
         """Blocks of text that a query has coded, for the next one. Their codes are as narrow as they can be."""
+        self._as_written: dict[tuple[str, tuple[Any, ...]], list[Any]] = {}
 
     @classmethod
     def of(cls, arrays: Mapping[Any, Any]) -> "MemorySource":
@@ -62,6 +63,14 @@ class MemorySource(Source):
     def column(self, name: str) -> Any:
         """A column as the user gave it."""
         return self._column_at(self.position(name))
+
+    def as_written(self, name: str, levels: Sequence[Any]) -> list[Any]:
+        """Some values of a column in the user's own spelling and type. A model is given them many times over."""
+        key = (name, tuple(levels))
+        if key not in self._as_written:
+            written = {fold(level): level for level in self._plain(name, slice(None)).levels}
+            self._as_written[key] = [None if level is None else written.get(fold(level), level) for level in levels]
+        return self._as_written[key]
 
     def dtype(self, column: str) -> str:
         values = self.column(column)

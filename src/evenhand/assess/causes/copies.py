@@ -29,8 +29,14 @@ def follows(feature: Feature, key: Factor) -> bool:
 
 def is_finer(feature: Feature, key: Factor) -> bool:
     """Whether a key can be read from a feature, as an age band can from an age."""
-    ranges = int(np.clip(len(key.codes) // _ROWS_IN_RANGE, 2, _MOST_RANGES))
-    return determines(feature if isinstance(feature, Factor) else coarse(feature, ranges), key)
+    return determines(in_ranges(feature), key)
+
+
+def in_ranges(feature: Feature) -> Factor:
+    """A category as it is, or a number in ranges that each hold several rows."""
+    if isinstance(feature, Factor):
+        return feature
+    return coarse(feature, int(np.clip(len(feature) // _ROWS_IN_RANGE, 2, _MOST_RANGES)))
 
 
 class Attribute:

@@ -304,14 +304,12 @@ def _as_given(name: str, feature: Feature, source: Source) -> Any:
     """A feature in the spelling and the type that its column has in the user's own data."""
     given: Any = source.column(name) if isinstance(source, MemorySource) else None
     if isinstance(feature, Factor):
-        own_levels = () if given is None else source.fetch([name])[0][name].levels
-        spelled = {fold(level): level for level in own_levels}
-        levels = [np.nan if level is None else spelled.get(fold(level), level) for level in feature.levels]
+        written = source.as_written(name, feature.levels) if isinstance(source, MemorySource) else feature.levels
+        levels = [np.nan if level is None else level for level in written]
         values = np.array(levels, dtype=object)[feature.codes]
     else:
         given_as_floats = getattr(getattr(given, "dtype", None), "kind", None) == "f"
-        has_fractions = (feature % 1).any()
-        values = feature if given_as_floats or has_fractions else feature.astype(np.int64)
+        values = feature if given_as_floats or (feature % 1).any() else feature.astype(np.int64)
     is_pandas_categorical = hasattr(given, "cat") and hasattr(given, "iloc")
     if is_pandas_categorical:
         return importlib.import_module("pandas").Categorical(values, dtype=given.dtype)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evenhand.assess.causes.causal import Graph
-from evenhand.assess.causes.copies import is_finer
+from evenhand.assess.causes.copies import in_ranges, is_finer
 from evenhand.assess.causes.recodings import Node, Recoding
 from evenhand.data.cells import Factor
 from evenhand.data.rows import Feature
@@ -75,8 +75,9 @@ class Placement:
 
     def _refuse_finer(self, nodes: Sequence[Node], features: Mapping[str, Feature]) -> None:
         unplaced = [column for column in self.inputs if column in features and column not in self.graph.parents]
+        ranges = {column: in_ranges(features[column]) for column in unplaced}
         for node in nodes:
-            if finer := [column for column in unplaced if is_finer(features[column], node.key)]:
+            if finer := [column for column in unplaced if is_finer(ranges[column], node.key)]:
                 raise InputError(
                     f'The model is given {quoted(finer)}, from which "{node.name}" can be read, but the graph '
                     f'"{self.name}" changes only "{node.name}". Write "{finer[0]}" in its place in the edges. If the '

@@ -11,7 +11,7 @@ from evenhand.assess.causes.copies import follows
 from evenhand.data.cells import Factor
 from evenhand.data.determined import typical_rows
 from evenhand.data.rows import Feature, blanks_in, take
-from evenhand.stats.bounds import Bools, Floats
+from evenhand.stats.bounds import Bools, Floats, Ints
 
 _MOST_TURNS = 2
 """Enough for a cubic. What merely shares a cluster with a number, as a school's size does with its fees, has more."""
@@ -20,6 +20,10 @@ _FEWEST_PEOPLE = 20
 _MOST_STRAYS = 0.01
 _END_SHARE = 0.05
 """The share of a curve's points, at each end, whose slope carries it on."""
+_RUNS, _RUN_LENGTH = 10, 100
+"""The neighbours in a node's order that are glanced at first."""
+_MOST_ROUGH = 0.3
+"""Among them, a recoding breaks step at most twice for each stray. Noise turns in two rows of three."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,8 @@ class Node:
 
     def recoding(self, column: Feature) -> Recoding | None:
         """How a column follows from the node, if it does."""
+        if self._is_noise(column):
+            return None
         if self._has_dummy(column) or (self.is_categorical and follows(column, self.key)):
             return self._table(column, np.ones(len(self.key.codes), dtype=bool))
         if self.is_categorical:
@@ -92,6 +98,27 @@ class Node:
         if uncommon < _FEWEST_ROWS or strays > _MOST_STRAYS * uncommon:
             return None
         return table if _is_simple(table.values, has_order=not isinstance(column, Factor)) else None
+
+    @cached_property
+    def _in_order(self) -> Ints:
+        """Some rows that are neighbours in its order, and so share a value wherever many rows do."""
+        known = np.flatnonzero(~blanks_in(self.feature))
+        ordered = known[np.argsort(numbers_of(self.feature)[known], kind="stable")]
+        if len(ordered) <= _RUNS * _RUN_LENGTH:
+            return ordered
+        starts = np.linspace(0, len(ordered) - _RUN_LENGTH, _RUNS).astype(np.intp)
+        return np.asarray(ordered[starts[:, None] + np.arange(_RUN_LENGTH)].ravel())
+
+    def _is_noise(self, column: Feature) -> bool:
+        """Whether a glance rules a column out, which spares most of them a search of every row."""
+        rows = self._in_order[~blanks_in(take(column, self._in_order))]
+        if len(rows) < _RUNS * _RUN_LENGTH / 2:
+            return False
+        values = numbers_of(column)[rows]
+        if not self.is_categorical:
+            return _turns(values) > _MOST_ROUGH * len(rows)
+        changes_alone = (np.diff(values) != 0) & (np.diff(self.key.codes[rows]) == 0)
+        return bool(changes_alone.mean() > _MOST_ROUGH)
 
     def _has_dummy(self, column: Feature) -> bool:
         """Whether the column marks just the rows of one value, however few they are."""
@@ -119,8 +146,12 @@ class Node:
 
 def _is_simple(values: np.ndarray, *, has_order: bool) -> bool:
     """Whether values, in the order of a number, seldom turn. Categories must seldom come back."""
-    steps = np.diff(values)
-    steps = steps[steps != 0]
     if has_order:
-        return bool(np.count_nonzero(np.diff(np.sign(steps))) <= _MOST_TURNS)
-    return len(steps) <= len(np.unique(values))
+        return _turns(values) <= _MOST_TURNS
+    return int(np.count_nonzero(np.diff(values))) <= len(np.unique(values))
+
+
+def _turns(values: np.ndarray) -> int:
+    """How often values go from rising to falling, or back."""
+    steps = np.diff(values.astype(float))
+    return int(np.count_nonzero(np.diff(np.sign(steps[steps != 0]))))
