@@ -11,7 +11,7 @@ from evenhand.assess.causes.deciding import opening_with
 from evenhand.assess.causes.intervention import Intervention
 from evenhand.assess.causes.models import Model
 from evenhand.assess.causes.people import People
-from evenhand.assess.causes.placing import Placement
+from evenhand.assess.causes.placing import UNLESS_UNREAD, Placement
 from evenhand.assess.causes.results import AssumedGraph, Counterfactual, CounterfactualEffect, CounterfactualSettings
 from evenhand.data.columns import Columns, Names, by_column, names_of
 from evenhand.data.options import RowOptions
@@ -52,7 +52,7 @@ def counterfactual(
 
     Numbers are taken to have additive noise, and categories Gumbel-max noise. The graph must include every
     common cause of its nodes. The data cannot confirm any of that. A copy of the attribute or of a node, such as
-    a dummy, changes with it.
+    a dummy, changes with it. A sum, product or ratio of a node's two parents is computed anew.
 
     Parameters
     ----------
@@ -133,6 +133,7 @@ def counterfactual(
                 graph=placed.graph,
                 copies={copy: protected.implied(copy) for copy in unreached},
                 recodings=placed.recodings,
+                formulas=placed.formulas,
                 learner=mechanism,
                 model=scorer,
                 inputs=inputs,
@@ -169,7 +170,7 @@ def _refuse_held_fixed(name: str, graph: Graph, root: str, copies: list[str], fi
         raise InputError(
             f'The model is given {quoted(unplaced)}, from which "{root}" can be read, but the graph "{name}" leaves '
             f"that unchanged. Add {edges} to its edges, and also to legitimate if that effect should not count. "
-            "If the model does not read it, name the inputs that it does with --feature (in Python, features=)."
+            f"{UNLESS_UNREAD}"
         )
 
 

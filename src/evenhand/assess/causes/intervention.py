@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 from evenhand.assess.causes.causal import Graph, Mechanism, Path, is_categorical
 from evenhand.assess.causes.coding import numbers_of, size_of
 from evenhand.assess.causes.deciding import DecisionRule
+from evenhand.assess.causes.formulas import Formula
 from evenhand.assess.causes.models import Model
 from evenhand.assess.causes.people import People
 from evenhand.assess.causes.recodings import Recoding
@@ -42,6 +43,8 @@ class Intervention:
     """Children of the root that need no mechanism, with the value that each row's attribute calls for."""
     recodings: Mapping[str, Recoding]
     """Children of other nodes that need no mechanism."""
+    formulas: Mapping[str, Formula]
+    """Nor do the nodes that are computed from their parents."""
     learner: Any
     """The user's choice of `mechanism`."""
     model: Model
@@ -155,6 +158,7 @@ class Intervention:
             new_root=Factor(codes[donors], levels),
             new_copies={name: take(implied, people[donors]) for name, implied in self.copies.items()},
             recodings=self.recodings,
+            formulas=self.formulas,
             learner=self.learner,
             categorical=categorical,
             in_first_half=self.owners.in_first_half(people),
@@ -214,6 +218,7 @@ class _Solver:
     new_root: Feature
     new_copies: Mapping[str, Feature]
     recodings: Mapping[str, Recoding]
+    formulas: Mapping[str, Formula]
     learner: Any
     categorical: Mapping[str, bool]
     """For each descendant of the root, whether it takes categories."""
@@ -263,10 +268,13 @@ class _Solver:
 
     def _propagate(self, node: str, parents: Sequence[Feature]) -> Feature:
         """A node's value with new parents and the same noise."""
-        if node not in self.fitted:
-            self.fitted[node] = self._fit(node)
         own = self.factual[node]
         old = numbers_of(own)
+        if node in self.formulas:
+            old_parents = [numbers_of(self.factual[name]) for name in self.graph.parents[node]]
+            return self.formulas[node].after(old, old_parents, [numbers_of(parent) for parent in parents])
+        if node not in self.fitted:
+            self.fitted[node] = self._fit(node)
         new = old.copy()
         for fit in self.fitted[node]:
             predicted = fit.mechanism([take(parent, fit.rows) for parent in parents])

@@ -8,13 +8,15 @@ import numpy as np
 
 from evenhand.assess.causes.causal import Graph
 from evenhand.assess.causes.copies import in_ranges, is_finer
+from evenhand.assess.causes.formulas import Formula, ties_of
 from evenhand.assess.causes.recodings import Node, Recoding
 from evenhand.data.cells import Factor
 from evenhand.data.rows import Feature
 from evenhand.data.values import YES_NO, outcome_key
 from evenhand.errors import InputError, quoted
-from evenhand.stats.bounds import Bools
+from evenhand.stats.bounds import Bools, Floats
 
+UNLESS_UNREAD = "If the model does not read it, name the inputs that it does with --feature (in Python, features=)."
 _EXPECTED_TOGETHER = 10
 """Two flags exclude each other if no row has both, where chance would give this many."""
 _EXPECTED_WITH_ONE_STEM = 3
@@ -28,6 +30,8 @@ class Placement:
     graph: Graph
     root: str
     recodings: Mapping[str, Recoding]
+    formulas: Mapping[str, Formula]
+    """The affected nodes that are computed from their two parents."""
     inputs: Sequence[str]
 
     @classmethod
@@ -54,10 +58,12 @@ class Placement:
                         recodings[column] = recoding
                         if node not in graph.parents.get(column, ()):
                             graph = graph.with_children(node, [column])
-        placed = cls(name, graph, root, recodings, inputs)
+        numbers = {column: feature for column, feature in others.items() if not isinstance(feature, Factor)}
+        placed = cls(name, graph, root, recodings, _formulas(graph, root, numbers), inputs)
         drawn = [node for node in nodes.values() if node.name not in recodings and (node.name,) not in graph.legitimate]
         placed._refuse_separate_dummies([node.name for node in drawn], others)
         placed._refuse_finer(drawn, others)
+        placed._refuse_broken_formulas(drawn, numbers)
         return placed
 
     def in_words(self) -> list[str]:
@@ -69,6 +75,7 @@ class Placement:
             f'Changed with "{node}", as the same thing in another form: {quoted(columns)}.'
             for node, columns in by_node.items()
         ]
+        lines += [f'Computed anew from {quoted(self.graph.parents[node])}: "{node}".' for node in self.formulas]
         if {self.root, *self.graph.descendants(self.root)}.isdisjoint(self.inputs):
             lines.append(f'In the graph "{self.name}", "{self.root}" affects no input of the model, so none changed.')
         return lines
@@ -80,9 +87,31 @@ class Placement:
             if finer := [column for column in unplaced if is_finer(ranges[column], node.key)]:
                 raise InputError(
                     f'The model is given {quoted(finer)}, from which "{node.name}" can be read, but the graph '
-                    f'"{self.name}" changes only "{node.name}". Write "{finer[0]}" in its place in the edges. If the '
-                    "model does not read it, name the inputs that it does with --feature (in Python, features=)."
+                    f'"{self.name}" changes only "{node.name}". Write "{finer[0]}" in its place in the edges. '
+                    f"{UNLESS_UNREAD}"
                 )
+
+    def _refuse_broken_formulas(self, nodes: Sequence[Node], numbers: Mapping[str, Floats]) -> None:
+        """The data cannot tell which of three tied columns is the computed one, so the graph must."""
+        affected = self.graph.descendants(self.root)
+        fixed_inputs = set(self.inputs) - set(affected)
+        for node in (node for node in nodes if not node.is_categorical and not fixed_inputs.isdisjoint(numbers)):
+            own_forms = [node.name, *(name for name, one in self.recodings.items() if one.node == node.name)]
+            others = {column: values for column, values in numbers.items() if column not in own_forms}
+            for pair in ties_of(numbers[node.name], others):
+                tied = [node.name, *pair]
+                follows_another = any(set(self.graph.descendants(one)) & set(tied) for one in tied if one in affected)
+                is_computed = node.name in self.formulas and set(self.graph.parents[node.name]) == set(pair)
+                if not (follows_another or is_computed or fixed_inputs.isdisjoint(pair)):
+                    raise self._broken_formula(node.name, *sorted(pair, key=lambda column: column in fixed_inputs))
+
+    def _broken_formula(self, node: str, other: str, fixed: str) -> InputError:
+        return InputError(
+            f'One of {quoted([node, other, fixed])} is computed from the other two, but the graph "{self.name}" '
+            f'changes "{node}" and holds "{fixed}" fixed, which makes impossible people. Add an edge to the computed '
+            f'one from each of the others. If that is "{fixed}", they are "{node} -> {fixed}" and "{other} -> {fixed}". '
+            f"{UNLESS_UNREAD}"
+        )
 
     def _refuse_separate_dummies(self, drawn: Sequence[str], features: Mapping[str, Feature]) -> None:
         """Each node is drawn by itself, so dummies of one category would put people in none, or in several."""
@@ -113,6 +142,15 @@ class Placement:
         if _stem(node) and _stem(node) == _stem(other):
             return bool(expected >= _EXPECTED_WITH_ONE_STEM)
         return both_drawn and bool(expected >= _EXPECTED_TOGETHER)
+
+
+def _formulas(graph: Graph, root: str, numbers: Mapping[str, Floats]) -> dict[str, Formula]:
+    found = {}
+    for node in graph.descendants(root):
+        columns = [numbers[name] for name in (node, *graph.parents[node]) if name in numbers]
+        if len(columns) == 1 + len(graph.parents[node]) == 3 and (formula := Formula.of(*columns)):
+            found[node] = formula
+    return found
 
 
 def _may_follow(graph: Graph, root: str, node: str, columns: Sequence[str]) -> list[str]:
