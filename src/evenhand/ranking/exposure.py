@@ -21,8 +21,8 @@ from evenhand.stats.bounds import Floats, Ints
 def impressions_by_item(log: Log) -> dict[object, float]:
     """The impressions of each item that was shown in the top k, under its id as the log writes it."""
     tables = log.tables
-    if tables.score:
-        return _scored_impressions_by_item(log)
+    if tables.score or log.merges_events:
+        return _impressions_by_item_in_engine(log)
     last_rank = tables.first_rank + log.k - 1
     sums: dict[str, Formula] = {}
     if log.is_cut:
@@ -33,7 +33,7 @@ def impressions_by_item(log: Log) -> dict[object, float]:
     return {item: count for item, count in zip(items.levels, counts.tolist(), strict=True) if count}
 
 
-def _scored_impressions_by_item(log: Log) -> dict[object, float]:
+def _impressions_by_item_in_engine(log: Log) -> dict[object, float]:
     counted = log.engine.run(lambda: log.top(log.frame({})).group_by("item").agg(n=nw.len()))
     keys, sums = counted.fetch(["item"], ["n"])
     return dict(zip(keys["item"].levels, keys["item"].totals(sums["n"]).tolist(), strict=True))

@@ -18,6 +18,14 @@ from evenhand.data.source import Source
 from evenhand.data.values import fold, number_of, text_of
 from evenhand.errors import InputError, option, plural
 from evenhand.ranking.engine import Engine
+from evenhand.ranking.events import (
+    as_impressions,
+    event_columns,
+    has_event_rows,
+    may_name_events,
+    merging_note,
+    with_event,
+)
 from evenhand.ranking.masks import mask_edge
 from evenhand.ranking.tables import Tables, missing_in, open_beside, open_log
 from evenhand.stats.bounds import Floats
@@ -41,6 +49,8 @@ class Log:
         The lowest place of any list.
     rows, impressions : int
         All its rows that have a place, and those in the top `k`.
+    merges_events : bool
+        Whether some impressions have several rows, which count as one.
     mask_edge : float
         Scores at or below it are masks.
     no_candidates : int
@@ -61,17 +71,44 @@ class Log:
         self.meanings: list[str] = []
         self.mask_edge = self._find_masks() if tables.score else -math.inf
 
-        places, rows_at_place = self._count_scored() if tables.score else _count_places(self.source, tables)
-        self.k = tables.k or int(places.max())
+        self.notes = list(self.source.notes)
+        self.merges_events = False
+        self._event_columns = event_columns(self.source, tables)
+        self._has_sought_events = False
+
+        if tables.score:
+            self._refuse_repeated_candidates()
+            self._set_places(*self._count_in_engine())
+            self.no_candidates = self._count_no_candidates()
+        else:
+            self._set_places(*_count_places(self.source, tables))
+            self.no_candidates = 0
+            # Counting the users shows for nothing whether lists have too many rows, so a search can wait for that.
+            if not tables.user_groups or may_name_events(self._event_columns, tables):
+                self.merge_events()
+
+        if self.source.selection:
+            self.notes += self.source.selection.notes
+        self.notes += _empty_place_notes(tables, self._places, self.k)
+
+    def _set_places(self, places: Floats, rows_at_place: Floats) -> None:
+        self._places = places
+        self.k = self.tables.k or int(places.max())
         self.last_place = int(places.max())
         self.rows = int(rows_at_place.sum())
         self.impressions = int(rows_at_place[places <= self.k].sum())
-        self.no_candidates = self._count_rows() - self.rows if tables.score else 0
 
-        self.notes = list(self.source.notes)
-        if self.source.selection:
-            self.notes += self.source.selection.notes
-        self.notes += _empty_place_notes(tables, places, self.k)
+    def merge_events(self) -> bool:
+        """From now on, read the rows of one impression as one. Returns whether that changed anything."""
+        if self._has_sought_events or not self._event_columns:
+            return False
+        self._has_sought_events = True
+        if not has_event_rows(self.engine, lambda: self._events({}, {}), self._event_columns, self.tables):
+            return False
+        self.merges_events = True
+        self.notes.append(merging_note(self._event_columns))
+        self._set_places(*self._count_in_engine())
+        return True
 
     def _find_masks(self) -> float:
         """The `mask_edge`. A code such as -99, which may be a mask or a score, is refused."""
@@ -91,20 +128,37 @@ class Log:
 
         return self.engine.run(lowest).span("score")[0]
 
-    def _count_rows(self) -> int:
+    def _count_no_candidates(self) -> int:
         def rows() -> Frame:
-            return self.engine.frame(self.source, {}, {"score": self.tables.order}).select(n=nw.len())
+            scores = self.engine.frame(self.source, {}, {"score": self.tables.order})
+            return scores.filter(~self._is_candidate().fill_null(False)).select(n=nw.len())
 
         return int(self.engine.run(rows).span("n")[0])
 
-    def _candidates(self, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
-        """The rows whose "score" is neither blank nor a mask."""
-        rows = self.engine.frame(self.source, raw, {"score": self.tables.order, **numbers}).drop_nulls("score")
-        return rows.filter(nw.col("score") > self.mask_edge) if math.isfinite(self.mask_edge) else rows
+    def _is_candidate(self) -> nw.Expr:
+        """Whether a row's "score" is neither blank nor a mask."""
+        return nw.col("score") > self.mask_edge if math.isfinite(self.mask_edge) else ~nw.col("score").is_null()
 
-    def _count_scored(self) -> tuple[Floats, Floats]:
-        """The places that the scores give, and the rows that have each."""
-        self._refuse_repeated_candidates()
+    def _rows(self, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
+        """The rows that have a place, with their "rank" as it is written, or their "score"."""
+        tables = self.tables
+        raw = {"user": tables.user, "item": tables.item, **raw}
+        if tables.score:
+            rows = self.engine.frame(self.source, raw | self._request, {"score": tables.score, **numbers})
+            return rows.filter(self._is_candidate())
+        return self.engine.frame(self.source, raw, {"rank": tables.rank, **numbers})
+
+    @property
+    def _request(self) -> dict[str, str]:
+        return {"request": self.tables.request} if self.tables.request else {}
+
+    def _events(self, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
+        """`_rows`, with what happened in each as its "event"."""
+        events = {f"e{i}": name for i, name in enumerate(self._event_columns)}
+        return with_event(self._rows({**raw, **self._request, **events}, numbers), list(events))
+
+    def _count_in_engine(self) -> tuple[Floats, Floats]:
+        """The places of a `frame`, and the rows that have each."""
         counted = self.engine.run(lambda: self.frame({}).group_by("rank").agg(n=nw.len()))
         _, found = counted.fetch(numbers=["rank", "n"])
         return found["rank"], found["n"]
@@ -112,13 +166,15 @@ class Log:
     def _refuse_repeated_candidates(self) -> None:
         """With no ranks to tie, an item that is there twice is the only sign of lists that run together."""
         tables = self.tables
-        keys = {"user": tables.user, "item": tables.item} | ({"request": tables.request} if tables.request else {})
+        keys = ["user", "item", *self._request]
 
         def repeats() -> Frame:
-            counted = self._candidates(keys, {}).drop_nulls("user").group_by(*keys).agg(n=nw.len())
+            counted = self._impressions({}, {}).drop_nulls("user").group_by(*keys).agg(n=nw.len())
             return counted.filter(nw.col("n") > 1).sort("user", "item").head(1)
 
         found, _ = self.engine.run(repeats).fetch(["user", "item"])
+        if found["user"].tolist() and self.merge_events():
+            found, _ = self.engine.run(repeats).fetch(["user", "item"])
         for user, item in zip(found["user"].tolist(), found["item"].tolist(), strict=True):
             advice = "" if tables.request else " If users have several lists, name their column with --request."
             raise InputError(
@@ -131,21 +187,27 @@ class Log:
         """Whether any list is longer than `k`."""
         return self.impressions < self.rows
 
-    def frame(self, raw: Mapping[str, str], numbers: Mapping[str, str] | None = None) -> Frame:
+    def frame(
+        self, raw: Mapping[str, str], numbers: Mapping[str, str] | None = None, bits: Sequence[nw.Expr] = ()
+    ) -> Frame:
         """The log as "user", "item", and "rank" from 1. More columns come under new names.
 
-        Those in `raw` are kept as they are stored, and those in `numbers` are read as numbers.
+        Those in `raw` are kept as they are stored, and those in `numbers` are read as numbers. `bits` turn raw feedback
+        into numbers.
         """
-        tables = self.tables
-        raw = {"user": tables.user, "item": tables.item, **raw}
-        if tables.score:
-            request = {"request": tables.request} if tables.request else {}
-            return _ranked_by_score(self._candidates(raw | request, numbers or {}), ["user", *request])
-        numbers = {"rank": tables.rank, **(numbers or {})}
-        frame = self.engine.frame(self.source, raw, numbers)
-        if tables.first_rank == 0:
-            return frame.with_columns(nw.col("rank") + 1)
-        return frame
+        rows = self._impressions(raw, numbers or {}, bits)
+        if self.tables.score:
+            return _ranked_by_score(rows, ["user", *self._request])
+        if self.tables.first_rank == 0:
+            return rows.with_columns(nw.col("rank") + 1)
+        return rows
+
+    def _impressions(self, raw: Mapping[str, str], numbers: Mapping[str, str], bits: Sequence[nw.Expr] = ()) -> Frame:
+        """`_rows`, with one row for each impression."""
+        rows = self._events(raw, numbers) if self.merges_events else self._rows(raw, numbers)
+        for as_bits in bits:
+            rows = rows.with_columns(as_bits)
+        return as_impressions(rows) if self.merges_events else rows
 
     def top(self, frame: Frame) -> Frame:
         """The rows of a `frame` that are in the top `k`."""

@@ -42,8 +42,10 @@ _SURELY_SERVED = 18
 def count_users(log: Log) -> UserTally:
     """Tally each user's mean over their lists, by group and bucket."""
     query = _UsersQuery(log)
-    notes = list(log.notes)
     written, sums = query.run()
+    if np.nansum(sums["tied"]) and log.merge_events():
+        written, sums = query.run()
+    notes = list(log.notes)
     if np.nansum(sums["repeated"]):
         # A user who seems to be in two groups may only have one spelt two ways. Finding out takes two more reads.
         notes += query.merge_spellings()
@@ -157,12 +159,10 @@ class _UsersQuery:
         raw |= {name: feedback.column for name, feedback in in_words.items()}
         numbers = {name: feedback.column for name, feedback in self.feedback.items() if name not in in_words}
 
-        frame = log.frame(raw, numbers)
+        frame = log.frame(raw, numbers, [feedback.as_bits(name) for name, feedback in in_words.items()])
         for key, commonest in self._commonest_spellings.items():
             frame = frame.with_columns(nw.col(key).cast(nw.String)).join(commonest, on=key, how="left")
             frame = frame.drop(key).rename({"merged": key})
-        for name, feedback in in_words.items():
-            frame = frame.with_columns(feedback.as_bits(name))
         return frame
 
     def _lists(self) -> Lists:
