@@ -109,7 +109,7 @@ class Placement:
         return InputError(
             f'One of {quoted([node, other, fixed])} is computed from the other two, but the graph "{self.name}" '
             f'changes "{node}" and holds "{fixed}" fixed, which makes impossible people. Add an edge to the computed '
-            f'one from each of the others. If that is "{fixed}", they are "{node} -> {fixed}" and "{other} -> {fixed}". '
+            f'one from each of the others. If that is "{fixed}", add "{node} -> {fixed}" and "{other} -> {fixed}". '
             f"{UNLESS_UNREAD}"
         )
 
