@@ -118,7 +118,8 @@ class FileSource(SqlSource):
         Source.__init__(self, self._column_names(wanted, reading))
         self.notes += [note for layout in self._layouts for note in layout.notes]
         self._refuse_copies()
-        if (len(self._files) > 1 or len(self._parts) > 1) and reading.totals != "keep" and not is_joined:
+        may_overlap = reading.totals == "keep" or reading.latest_of or is_joined
+        if (len(self._files) > 1 or len(self._parts) > 1) and not may_overlap:
             from evenhand.data.part_scans import refuse_overlaps
 
             refuse_overlaps(self, self._parts, wanted)

@@ -20,6 +20,7 @@ from evenhand.data.columns import Columns
 from evenhand.data.directions import check_directions, refuse_unstated_ranks
 from evenhand.data.exclusive import checked_flags
 from evenhand.data.groups import as_groups, check_groups, refuse_identifiers
+from evenhand.data.histories import refuse_history
 from evenhand.data.margins import margin_error, margin_in, refuse_separate_totals, rows_where
 from evenhand.data.outcomes import read_outcome
 from evenhand.data.pivots import (
@@ -157,6 +158,7 @@ def interpret(source: Source, columns: Columns, cells: Cells) -> Interpreted:
     reader.name_groups()
     reader.read_outcomes()
     reader.drop_missing()
+    refuse_history(source, columns, reader.account)
     refuse_unstated_ranks(source, columns)
     if not reader.cells.sums["w"].sum():
         raise InputError("Every count or weight is zero, so there is nobody to compare.")

@@ -174,7 +174,7 @@ class MemorySource(Source):
                 return _whole(np.floor(ticks))
             quarters = np.floor(ticks / (EPOCH_TICKS[self.date_format] // QUARTERS_A_DAY))
             return _whole(merged_quarters(quarters, self.time_zone, np.floor))
-        return days_in(_sliced(self.column(column), block), self.date_format, self.time_zone, factorize)
+        return days_in(sliced(self.column(column), block), self.date_format, self.time_zone, factorize)
 
     def _plain(self, name: str, block: slice) -> Factor:
         everyone = range(self.rows)
@@ -182,7 +182,7 @@ class MemorySource(Source):
         for rows, wanted in ((everyone[block], slice(None)), (everyone, block)):
             if known := self._coded_text.get((name, is_listed, rows)):
                 return Factor(known.codes[wanted].astype(np.intp), known.levels)
-        column = _sliced(self.column(name), block)
+        column = sliced(self.column(name), block)
         factor = self._factorized(name, column)
         if _is_uncoded_text(column):
             narrow = factor.codes.astype(np.min_scalar_type(len(factor.levels)))
@@ -199,7 +199,7 @@ class MemorySource(Source):
         raise nested_error(name)
 
     def _numbers(self, name: str, block: slice) -> Floats:
-        column = _sliced(self.column(name), block)
+        column = sliced(self.column(name), block)
         plain = _plain_numbers(column)
         if plain is not None and not np.isinf(plain).any():
             return plain.astype(float, copy=False)
@@ -400,7 +400,8 @@ def _used(key: Factor) -> Factor:
     return Factor((np.cumsum(used) - 1)[key.codes], [key.levels[i] for i in np.flatnonzero(used).tolist()])
 
 
-def _sliced(column: Any, block: slice) -> Any:
+def sliced(column: Any, block: slice) -> Any:
+    """A block of a column, in its own library."""
     if block == slice(None):
         return column
     if isinstance(column, Factor):

@@ -85,6 +85,10 @@ class FileOptions(ReportOptions, total=False):
     one_of: Annotated[
         ByColumn, Option(Form.TAGS, "NAME=FLAG,FLAG", "Read yes/no columns, one for each group, as one column.")
     ]
+    latest_of: Annotated[
+        Names, Option(Form.NAMES, "COLUMN", "In a history, keep the latest of the rows that share it. Repeat it.")
+    ]
+    latest_by: Annotated[str | None, _column("The date or number that says which is latest. Default: the last read.")]
 
 
 class RowOptions(FileOptions, total=False):
@@ -158,7 +162,8 @@ READING = tuple(_declared(FileOptions))
 TABLE = tuple(_declared(RowOptions))
 _DECISIONS = ("decision", "score", "threshold", "top", "positive", "negative", "score_direction", "drop_missing")
 _OUTCOMES = (*_DECISIONS, "label", "label_direction")
-_LOGS = ("bins", *(name for name in TABLE if name not in ("join", "on")))
+_LATEST = ("latest_of", "latest_by")
+_LOGS = ("bins", *(name for name in TABLE if name not in ("join", "on", *_LATEST)))
 
 JOBS: dict[str, tuple[str, ...]] = {
     "tally": tuple(OPTIONS),
@@ -184,7 +189,7 @@ JOBS: dict[str, tuple[str, ...]] = {
         *TABLE,
     ),
     "compare": ("groups", *(name for name in _OUTCOMES if name != "top"), "id", "weight", "bins", "same", *TABLE),
-    "apply": ("score", "id", "missing", "drop_missing", *READING),
+    "apply": ("score", "id", "missing", "drop_missing", *(name for name in READING if name not in _LATEST)),
     "ranking": _LOGS,
     "ranking audit": (*_LOGS, "tags", "same", "positive", "negative", "score"),
 }
@@ -234,6 +239,8 @@ class Reading:
     on: str | None = None
     table: str | None = None
     one_of: Mapping[str, tuple[str, ...]] | None = None
+    latest_of: tuple[str, ...] = ()
+    latest_by: str | None = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Reading":
@@ -246,6 +253,7 @@ class Reading:
             raise InputError(f"header takes the names of the columns, as in {option('header', 'id,sex,hired')}")
         if isinstance(sheets := values.get("sheet"), list | tuple):
             values["sheet"] = tuple(map(str, sheets)) if len(sheets) > 1 else next(iter(sheets), None)
+        values["latest_of"] = tuple(map(str, several(values.get("latest_of", ()))))
         one_of = _checked_one_of(values.get("one_of"))
         alias = _checked_alias(values.get("alias"))
         reading = cls(**{**values, "header": tuple(map(str, header)), "one_of": one_of, "alias": alias})
@@ -256,7 +264,14 @@ class Reading:
         zone_named(reading.time_zone)
         if (reading.join is None) != (reading.on is None):
             raise InputError(f"A join needs both the second table and its key: --join FILE with {option('on', 'id')}")
+        if reading.latest_by is not None and not reading.latest_of:
+            raise InputError(f"latest_by orders an application's rows. Say which: {option('latest_of', 'App ID')}")
         return reading
+
+    @property
+    def latest_columns(self) -> list[str]:
+        """The columns that choose an application's latest row."""
+        return [*self.latest_of, *filter(None, [self.latest_by])]
 
     def stated(self) -> dict[str, Any]:
         """The options that differ from their defaults, as `of` accepts them."""

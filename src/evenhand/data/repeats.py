@@ -10,15 +10,19 @@ import numpy as np
 from evenhand.data.cells import Factor, distinct
 from evenhand.data.columns import Columns
 from evenhand.data.id_codes import blank_rows, from_factor, plain_integers
-from evenhand.data.memory import MemorySource
+from evenhand.data.memory import MemorySource, factorize, sliced
 from evenhand.data.source import Source
 from evenhand.data.values import fold, name_of
 from evenhand.stats.bounds import Bools, Floats, Ints
 
 _PERSON = r"(candidate|cand|applicant|application|app|person|employee|emp|worker)"
 _OF_A_PERSON = rf"({_PERSON}('s)?[ _.-]?)?"
+_APPLICATION_ID = re.compile(
+    r"((loan[ _.-]?)?(application|app)|loan)[ _.-]?(id|no\.?|nbr|num|number|#|key|ref|reference|uuid|guid)|uli"
+)
 _PERSON_ID = re.compile(
     rf"{_OF_A_PERSON}(id|no\.?|num|number|#)|{_PERSON}[ _.-]?(key|ref|reference|code|uuid|guid)|candidate|applicant"
+    rf"|{_APPLICATION_ID.pattern}"
 )
 _CONTACT = re.compile(
     rf"{_OF_A_PERSON}((primary|personal|work)[ _.-]?)?(e[ _-]?mail([ _.-]?address)?|phone([ _.-]?number)?|ssn)"
@@ -32,6 +36,7 @@ _REQUISITION = re.compile(
 PLAINLY = 0.02
 """The share of rows that must repeat an id. Fewer could hardly move a rate, and get a note."""
 _ENDING, _BEGINNING, _ENOUGH_IDS = "37", "ma", 1000
+_FIRST_ROWS = 20_000
 _SURELY_PEOPLE = 0.8
 """The share of repeated ids that must keep to one group. The number of a job or a site does not."""
 _MORE_THAN_NAMESAKES = 0.5
@@ -67,10 +72,10 @@ def repeats_in(source: Source, columns: Columns) -> Iterator[Repeats]:
     """Each id, address or name that the job does not use, and that shows people with several rows."""
     unused = [name for name in source.columns if columns.spelled(name) not in columns.named]
     for name in _named_like(_PERSON_ID, unused):
-        if found := _repeats(source, columns, (name,)):
+        if found := repeats_of(source, columns, (name,)):
             yield found
     for name in _named_like(_CONTACT, unused):
-        found = _repeats(source, columns, (name,))
+        found = repeats_of(source, columns, (name,))
         if found and not _are_labels(found):
             yield found
     in_two_parts = (*_named_like(_FIRST_NAME, unused)[:1], *_named_like(_LAST_NAME, unused)[:1])
@@ -78,7 +83,7 @@ def repeats_in(source: Source, columns: Columns) -> Iterator[Repeats]:
     if len(in_two_parts) == 2:
         names.append(in_two_parts)
     for by in names:
-        found = _repeats(source, columns, by)
+        found = repeats_of(source, columns, by)
         if found and not _are_labels(found) and _are_more_than_namesakes(found) and not _are_first_names(source, by):
             yield found
 
@@ -87,6 +92,16 @@ def identifiers_among(names: Sequence[str]) -> list[str]:
     """The columns that `repeats_in` may read although no job names them."""
     patterns = (_PERSON_ID, _CONTACT, _NAME, _FIRST_NAME, _LAST_NAME)
     return [name for pattern in patterns for name in _named_like(pattern, names)]
+
+
+def ids_among(names: Sequence[str]) -> list[str]:
+    """The columns that are named like the id of a person or an application."""
+    return _named_like(_PERSON_ID, names)
+
+
+def names_an_application(name: str) -> bool:
+    """Whether a column is named like the id of one application or loan, which has one decision."""
+    return bool(_named_like(_APPLICATION_ID, [name]))
 
 
 def requisitions_among(names: Sequence[str]) -> list[str]:
@@ -105,7 +120,8 @@ def id_key(key: Factor, *, placeholders: bool = True) -> tuple[Factor, Bools]:
     return Factor(ids.codes, range(len(ids.hashes))), np.zeros(len(ids.codes), dtype=bool) if blank is None else blank
 
 
-def _repeats(source: Source, columns: Columns, by: tuple[str, ...]) -> Repeats | None:
+def repeats_of(source: Source, columns: Columns, by: tuple[str, ...]) -> Repeats | None:
+    """The people that some columns tell apart, if any has several rows and they keep to their groups."""
     if len(by) == 1 and _look_different(source, by[0]):
         return None
     factors = source.fetch([*by, *columns.plain_groups])[0]
@@ -133,6 +149,23 @@ def _are_first_names(source: Source, by: tuple[str, ...]) -> bool:
 def _are_more_than_namesakes(found: Repeats) -> bool:
     is_shared = np.bincount(found.person)[found.person] > 1
     return bool(is_shared.mean() > _MORE_THAN_NAMESAKES)
+
+
+def repeat_early(source: Source, column: str) -> bool:
+    """Whether some value is in two of a table's first rows. The rest is not read."""
+    if isinstance(source, MemorySource):
+        return bool(factorize(sliced(source.column(column), slice(_FIRST_ROWS))).totals().max(initial=0) > 1)
+    import narwhals as nw
+
+    from evenhand.data.lazy import LazySource, collect
+
+    assert isinstance(source, LazySource)
+
+    def query() -> MemorySource:
+        first = source.select_unordered([column], []).head(_FIRST_ROWS)
+        return collect(first.group_by("r0").agg(rows=nw.len()).select(nw.col("rows").max()))
+
+    return source.run(query).span("rows")[1] > 1
 
 
 def _look_different(source: Source, column: str) -> bool:

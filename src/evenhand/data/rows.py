@@ -68,9 +68,11 @@ class Rows:
 
     def input_positions(self) -> Ints:
         """Where each row stands in the user's own table, from 0, before any was left out."""
-        positions = self.cells.sums["position"].astype(np.intp)
-        selection = self.source.selection
-        return selection.positions[positions] if selection and selection.conditions else positions
+        return self.source.in_input(self.cells.sums["position"].astype(np.intp))
+
+    def unselected_positions(self) -> Ints:
+        """Where each row stands in the table as it is opened without `exclude` and `where`."""
+        return self.source.before_selection(self.cells.sums["position"].astype(np.intp))
 
     def refuse_codes(self, names: Iterable[str], *, top_codes: bool = False) -> None:
         """Refuse codes such as 999 in features whose sizes go into a sum or a distance."""
@@ -199,7 +201,7 @@ def _with_people(cells: Cells, columns: Columns, id: str, written: Factor, notes
 
 def _spare_columns(source: Source, columns: Columns) -> list[str]:
     flags = with_flags_for(columns.reading.one_of or {}, columns.named)
-    taken = {fold(name) for name in [*columns.named, *flags, columns.reading.on]}
+    taken = {fold(name) for name in [*columns.named, *flags, columns.reading.on, *columns.reading.latest_columns]}
     return list(names_of([name for name in source.columns if fold(name) not in taken]))
 
 

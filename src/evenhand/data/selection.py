@@ -201,12 +201,12 @@ def _kept_rows(everyone: MemorySource, selection: Selection) -> MemorySource:
 
     @functools.cache
     def column_at(position: int) -> Any:
-        return _taken(everyone.column(everyone.columns[position]), rows)
+        return taken(everyone.column(everyone.columns[position]), rows)
 
     return _like(everyone, MemorySource(everyone.columns, column_at, len(rows)))
 
 
-def _taken(column: Any, rows: Ints) -> Any:
+def taken(column: Any, rows: Ints) -> Any:
     """Some rows of a column, in its own library."""
     if isinstance(column, Factor):
         return Factor(column.codes[rows], column.levels)

@@ -81,6 +81,13 @@ class ById(NamedTuple):
     """Each part's sums. Without `rows`, each part is one row."""
 
 
+class Cut(NamedTuple):
+    """The table from which `latest_of` took some rows, and where each stands in it, from 0."""
+
+    table: "Source"
+    positions: Ints
+
+
 class Source(ABC):
     """A table in some engine. Column names are matched whatever their case and spacing."""
 
@@ -96,6 +103,7 @@ class Source(ABC):
     """Whether its engine lacks the temporary tables, or the hash, that a recommender's joins need."""
     selection: "Selection | None" = None
     """The conditions that its rows were kept by, once `missing`, `exclude` and `where` are applied."""
+    cut: Cut | None = None
 
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = columns
@@ -103,12 +111,15 @@ class Source(ABC):
         self.counts: set[str] = set()
         """Columns that count people, in whose text "1.000" may be a thousand and so is no number."""
         self.signs = Signs(self.notes)
+        self.checked: set[str] = set()
+        """What it has been searched for, so that a job which counts it several times searches once."""
 
     def read_like(self, source: "Source") -> None:
         """Take over the name, the notes and the ways of reading of the table that this one is made from."""
         self.name, self.notes, self.counts = source.name, source.notes, source.counts
         self.date_format, self.time_zone = source.date_format, source.time_zone
         self.signs = source.signs
+        self.cut = source.cut
 
     @abstractmethod
     def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
@@ -134,11 +145,20 @@ class Source(ABC):
 
     def files(self) -> tuple[InputFile, ...]:
         """The files that it was read from, with their hashes."""
-        return ()
+        return self.cut.table.files() if self.cut else ()
 
     def locate(self, column: str, test: Callable[[str], bool]) -> str:
         """Where the first cell that passes `test` stands, as a phrase to follow its value, if known."""
-        return ""
+        return self.cut.table.locate(column, test) if self.cut else ""
+
+    def before_selection(self, positions: Ints) -> Ints:
+        """Where some rows stood before `exclude` and `where` left any out."""
+        return self.selection.positions[positions] if self.selection and self.selection.conditions else positions
+
+    def in_input(self, positions: Ints) -> Ints:
+        """Where some rows stand in the user's own table, from 0."""
+        positions = self.before_selection(positions)
+        return self.cut.positions[positions] if self.cut else positions
 
     def position(self, column: str) -> int:
         """The index of a column, or an error that offers the closest names."""

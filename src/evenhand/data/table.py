@@ -20,6 +20,7 @@ def open_table(data: Any, columns: Columns, also: Iterable[str | None] = ()) -> 
         More columns that the job will ask for, which helps to find the header.
     """
     named = [*columns.named, *columns.missing, *columns.exclude, *columns.where, *filter(None, also)]
+    named += columns.reading.latest_columns
     one_of = asked_for(columns.reading.one_of or {}, named)
     if isinstance(data, Source):
         source = data
@@ -32,6 +33,10 @@ def open_table(data: Any, columns: Columns, also: Iterable[str | None] = ()) -> 
     source.counts.update(name for name in (columns.count, columns.selected) if name is not None)
     source.signs.decimal = columns.reading.decimal or source.signs.decimal
     source.signs.allow(_may_have_signs(columns), _cuts(columns))
+    if columns.reading.latest_of and source.cut is None and source.selection is None:
+        from evenhand.data.latest import LatestRows
+
+        source = LatestRows(source, columns)
     if source.selection is not None or not (columns.missing or columns.exclude or columns.where):
         return source
     from evenhand.data.selection import selected

@@ -110,10 +110,11 @@ def write_pairs(
     turned_down = np.concatenate([pairs.turned_down for pairs in found])
     accepted = np.concatenate([pairs.accepted for pairs in found])
     is_pair = accepted != NOBODY
-    positions = rows.input_positions()
+    records = rows.input_positions() + 1
+    positions = rows.unselected_positions()
     table = _findings(found, rows, likeness)
-    table.append(("record (turned down)", (positions[turned_down] + 1).astype(object)))
-    table.append(("record (accepted)", _only(is_pair, positions[accepted] + 1)))
+    table.append(("record (turned down)", records[turned_down].astype(object)))
+    table.append(("record (accepted)", _only(is_pair, records[accepted])))
     for name, key in written.items():
         as_number = is_workbook and name in (*quantities, columns.score)
         for side, lines, is_there in (("turned down", turned_down, True), ("accepted", accepted, is_pair)):
