@@ -43,10 +43,13 @@ def test_a_no_show_who_came_back_counts_by_the_score(people, summary_of, column,
 
 
 @pytest.mark.parametrize(("column", "score"), [("Status", np.nan), ("Score", "Withdrawn")])
-def test_a_withdrawal_takes_the_application_and_its_scores_are_counted(people, summary_of, column, score):
+def test_a_withdrawal_in_a_history_does_not_take_a_score(people, summary_of, column, score):
     parts = [people[:100].assign(Status="Withdrawn", Score=score), people[40:]]
-    summary = summary_of(parts, exclude={column: "Withdrawn"}, retest="highest", rows="reached")
+    options = {"exclude": {column: "Withdrawn"}, "retest": "highest", "rows": "reached"}
+    with pytest.raises(evenhand.InputError, match="60 applications with a score"):
+        summary_of(parts, **options)
+    summary = summary_of(parts, missing={column: []}, **options)
     assert summary.rates[0].tables == evenhand.law144(people[100:], **LAW).rates[0].tables
-    assert "60 of them with a score in another row" in str(summary.to_dict())
+    assert "60 applications with a score" in str(summary.to_dict())
     as_advised = summary_of(parts, missing={column: "Withdrawn"}, drop_missing=True, retest="highest", rows="reached")
     assert as_advised.rates[0].tables == evenhand.law144(people[40:], **LAW).rates[0].tables

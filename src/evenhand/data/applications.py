@@ -18,6 +18,7 @@ from evenhand.data.outcomes import answer_of, as_outcome, read_outcome
 from evenhand.data.repeats import PLAINLY, comparable, first_filled, id_key, repeats_in, requisitions_among
 from evenhand.data.retests import Retest, retest_sentence
 from evenhand.data.same import renamed
+from evenhand.data.scored_exclusions import assessed_error, scores_left_out
 from evenhand.data.selection import Selection, without_values
 from evenhand.data.source import Source
 from evenhand.data.table import open_table
@@ -218,17 +219,23 @@ class Applications(MemorySource):
             return []
         came_back = len(np.unique(self.application[self._is_passed_over]))
         lines = [no_shows.no_shows_sentence(came_back)] if came_back else []
-        for name, condition in self._score_exclusions.items():
-            is_named = self.as_written(name).flags(condition.matches) & ~self._is_passed_over
-            if name == self._options.score:
-                is_named &= ~self._has_score & self._is_excluded_word(name)
-            lost = np.intersect1d(self.application[is_named], self.application[self._has_score & ~is_named])
-            if len(lost):
-                statuses = self.as_written(name)
-                codes = np.unique(statuses.codes[is_named & np.isin(self.application, lost)]).tolist()
-                named = sorted({name_of(statuses.levels[code]) or "" for code in codes} - {""})
-                lines += [no_shows.lost_scores_sentence(name, named, len(lost))] if named else []
-        return lines
+        return [*lines, *self._on_words_among_scores()]
+
+    def _on_words_among_scores(self) -> list[str]:
+        """An excluded word takes the place of an application's score, so the merged table cannot show that loss."""
+        name = self._options.score
+        if name not in self._score_exclusions:
+            return []
+        is_word = self._is_excluded_word(name) & ~self._is_passed_over
+        takes_a_score = is_word & np.isin(self.application, self.application[self._has_score])
+        if not takes_a_score.any():
+            return []
+        written = self.as_written(name)
+        words = sorted({name_of(written.levels[code]) or "" for code in written.codes[takes_a_score].tolist()})
+        lost = len(np.unique(self.application[takes_a_score]))
+        if any(map(no_shows.is_dropping_out, words)) and self._options.has_placeholders(name):
+            raise assessed_error(self._score_exclusions[name], words, lost)
+        return [scores_left_out(self._score_exclusions[name], words, lost)]
 
     @functools.cached_property
     def _score_exclusions(self) -> dict[str, Condition]:

@@ -13,13 +13,18 @@ from evenhand.data.conditions import Condition, conditions_of
 from evenhand.data.selection import selected
 from evenhand.data.source import Source
 from evenhand.data.values import fold, number_of
-from evenhand.errors import flags, plural
+from evenhand.errors import plural
 from evenhand.stats.bounds import Bools, Floats
 
 _NO_SHOW = re.compile(
     r"no.?show|absen|missed|resched|rebook|^dn[as]$|(not|n.t|failed to|non).?(attend|appear|show|sit|sat\b|tak|test)"
 )
-"""Other statuses, such as a withdrawal, may end an application whatever its score."""
+_WITHDRAWAL = re.compile(r"withdr|drop(ped)?.?out|(offer|candidate|applicant).declin|declined.(offer|interview)")
+
+
+def is_dropping_out(status: str) -> bool:
+    """Whether a status is named like a withdrawal or a missed appointment."""
+    return bool(_WITHDRAWAL.search(fold(status)) or _NO_SHOW.search(fold(status)))
 
 
 def exclusions_by_value(columns: Columns) -> dict[str, Condition]:
@@ -62,13 +67,4 @@ def no_shows_sentence(applications: int) -> str:
     """For a reader, on those who missed one sitting and came to another."""
     return (
         f"{plural(applications, 'application')} with a missed sitting and a score from another counted by that score."
-    )
-
-
-def lost_scores_sentence(column: str, statuses: list[str], applications: int) -> str:
-    """For a reader, on an exclusion that takes scores from rows that it does not match."""
-    stated = {column: statuses}
-    return (
-        f"{flags('exclude', stated)} leaves out whole applications, {applications:,} of them with a score in another "
-        f"row. To count those, give {flags('missing', stated)} --drop-missing in its place."
     )

@@ -17,6 +17,7 @@ from evenhand.data.options import Options
 from evenhand.data.probabilities import probability_lines
 from evenhand.data.retests import Retest
 from evenhand.data.rows import load_rows
+from evenhand.data.scored_exclusions import checked_scored_exclusions
 from evenhand.data.shortlists import ListRule, Shortlist, TopCount, shortlisted
 from evenhand.data.source import Source
 from evenhand.data.summary import describe_reading
@@ -210,6 +211,7 @@ def impact(
     source = open_table(data, columns, [*chances, *names_of(application), *names_of(top_within), retest_date])
     files = tuple(source.files())
     source, on_rows = as_applications(source, replace(columns, probabilities=chances), application, rows, retest_rule)
+    on_rows += checked_scored_exclusions(source, columns)
     lists: tuple[Shortlist, ...] = ()
     if list_rule:
         listed = shortlisted(source, columns, list_rule)
