@@ -158,3 +158,10 @@ def test_the_default_path_follows_a_steadier_gap_than_that_of_the_choosing_rows(
     assert np.std(steady) < 0.6 * np.std([found.candidates[0].standing.difference for found in searches])
     assert searches[0].candidates[1].name == f"constrained at {0.75 * steady[0]:.2g}"
     assert f"rests on {searches[0].fewest_choosing} people" in " ".join(str(searches[0]).split())
+    assert "Search again with --no-certify" not in " ".join(str(searches[0]).split())
+
+
+def test_a_certified_search_on_few_people_says_how_to_try_without():
+    X, y, group = booked_loans.sample(3000, 0, "all")
+    found = compare(LogisticRegression(), X, y, group, methods=["constrained"], top=0.6, n_jobs=1)
+    assert "Search again with --no-certify" in " ".join(str(found).split())

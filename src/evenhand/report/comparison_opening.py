@@ -56,17 +56,23 @@ def opening(result: Comparison) -> list[Block]:
     elif unknown := _unknown_outcomes(result, result.candidates[0], words):
         blocks.append(Text(unknown))
     if result.fewest_choosing is not None and result.fewest_choosing < _FEW_TO_CHOOSE:
-        blocks.append(Text(_luck_of_the_split(result.fewest_choosing, words), "inconclusive"))
+        blocks.append(Text(_luck_of_the_split(result, result.fewest_choosing, words), "inconclusive"))
     if result.small_groups:
         blocks.append(Text(f"Too small to be judged: {listing(map(words.group, result.small_groups))}.", "quiet"))
     return blocks
 
 
-def _luck_of_the_split(people: int, words: Vocabulary) -> str:
-    return (
+def _luck_of_the_split(result: Comparison, people: int, words: Vocabulary) -> str:
+    text = (
         f"The choice rests on {words.count(people)} of the smallest group, and about as few steer each method. Another "
         "split of the rows may rank the alternatives differently, so a poor result here does not show that a method "
         "is costly. To see how much varies, repeat with other seeds and keep every record."
+    )
+    if result.settings.confidence is None:
+        return text
+    return (
+        f"{text} To certify a limit on so few, a method must also aim far inside it. Search again with --no-certify "
+        "(in Python, confidence=None): the choice is still tested on held-out rows."
     )
 
 
