@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
 
 from evenhand.errors import InputError
+from evenhand.stats.association import association_of
 from evenhand.stats.bounds import Ints
 
 _FEWEST_ROWS = 300
@@ -55,7 +55,7 @@ def warn_if_unrelated(groups: Any, X: Any, y: Any, decisions: Any) -> None:
     columns = [*outcomes, *_columns(pd.DataFrame(X).iloc[::step, :_MOST_COLUMNS])]
     level = _MISSED / (len(columns) * len(attributes))
     for codes in map(_coded, columns):
-        if any(_independence_p_value(attribute, codes) < level for attribute in attributes):
+        if any(association_of(attribute, codes).p_value < level for attribute in attributes):
             return
     warnings.warn(
         "The groups that were found by X's index are unrelated to X, y and the decisions. If that index was reset, "
@@ -86,14 +86,3 @@ def _coded(column: Any) -> Ints:
     common = min((sizes >= _FEWEST_WITH_VALUE).sum(), _MOST_VALUES)
     place_by_size = np.argsort(np.argsort(-sizes))
     return np.asarray(place_by_size[codes].clip(max=common))
-
-
-def _independence_p_value(first: Ints, second: Ints) -> float:
-    """Pearson's chi-squared test of two (rows,) arrays of codes, in which every code is used."""
-    height, width = first.max() + 1, second.max() + 1
-    if min(height, width) == 1:
-        return 1.0
-    observed = np.bincount(first * width + second, minlength=height * width).reshape(height, width)
-    expected = np.outer(observed.sum(1), observed.sum(0)) / len(first)
-    statistic = ((observed - expected) ** 2 / expected).sum()
-    return float(chdtrc((height - 1) * (width - 1), statistic))

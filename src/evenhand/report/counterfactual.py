@@ -73,6 +73,15 @@ def _banner(result: Counterfactual, words: Vocabulary) -> Banner:
     if not flagged:
         largest = max(effect.absolute_score_change.high or 0 for effect in result.effects)
         possible = f"A group's scores could still move by {number(largest)} on average."
+        if omitted := [column for graph in result.graphs.values() for column in graph.omits]:
+            sentence = (
+                f"The evidence shows no dependence of the model on {attribute} along the paths that were assumed."
+            )
+            left_out = (
+                f"But the groups differ in {_columns(words, omitted)}, which the model is given and a graph leaves "
+                "out. Any dependence through those was not measured. Add them to the graph."
+            )
+            return Banner("inconclusive", sentence, [left_out, possible, assumed])
         return Banner("", f"The evidence shows no dependence of the model on {attribute}.", [possible, assumed])
     if len(flagged) == len(result.graphs):
         under = "each graph" if len(flagged) > 1 else "the graph"
@@ -229,7 +238,13 @@ def _graph(words: Vocabulary, name: str, graph: AssumedGraph) -> str:
     text = f"{words.column(name)}: {_paths(words, graph.edges)}."
     if graph.legitimate:
         text += f" Legitimate, and not counted: {_paths(words, graph.legitimate)}."
+    if graph.omits:
+        text += f" Left out and held fixed, though the groups differ in them: {_columns(words, graph.omits)}."
     return text
+
+
+def _columns(words: Vocabulary, columns: Sequence[str]) -> str:
+    return quoted(map(words.column, dict.fromkeys(columns)))
 
 
 def _paths(words: Vocabulary, paths: Sequence[str]) -> str:

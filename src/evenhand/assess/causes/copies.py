@@ -10,11 +10,16 @@ from evenhand.data.cells import Factor
 from evenhand.data.determined import determines, typical_rows
 from evenhand.data.rows import Feature, Rows, blanks_in, take
 from evenhand.data.values import fold
+from evenhand.stats.association import association_of
 from evenhand.stats.bounds import Ints
 
 _MOST_ROWS = 20_000
 _MOST_RANGES = 200
 _ROWS_IN_RANGE = 10
+_BANDS = 8
+_BY_CHANCE = 0.01
+_LEAST_STRENGTH = 0.1
+"""Cramér's V. In a large table, nearly every feature differs a little."""
 
 
 def follows(feature: Feature, key: Factor) -> bool:
@@ -77,6 +82,16 @@ class Attribute:
         """The other features from which the attribute follows, as an age band does from an age."""
         groups = exact(take(self._groups, self._sample))
         return [name for name in self._others(names) if is_finer(self._feature(name), groups)]
+
+    def differing_among(self, names: Iterable[str]) -> list[str]:
+        """The other features that clearly differ between the groups, most strongly first."""
+        groups = self._groups.codes[self._sample]
+        found = {
+            name: association_of(groups, coarse(self._feature(name), _BANDS).codes) for name in self._others(names)
+        }
+        level = _BY_CHANCE / max(len(found), 1)
+        clear = [name for name, one in found.items() if one.p_value < level and one.strength >= _LEAST_STRENGTH]
+        return sorted(clear, key=lambda name: -found[name].strength)
 
     def implied(self, copy: str) -> Feature:
         """The value of a copy that each row's attribute calls for."""

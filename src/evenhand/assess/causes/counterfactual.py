@@ -109,11 +109,13 @@ def counterfactual(
 
     references = by_column("reference", reference, columns.groups)
     effects: list[CounterfactualEffect] = []
+    omitted: dict[str, list[str]] = {name: [] for name in graphs}
     for attribute, root in roots.items():
         people, targets = _people_and_targets(rows, attribute, sample, references.get(attribute))
         protected = Attribute(rows, attribute)
         copies = protected.copies_among([*inputs.values(), *nodes])
         finer = protected.finer_among(column for column in inputs.values() if column not in copies)
+        differing = protected.differing_among(column for column in inputs.values() if column not in roots.values())
         compared = {column: take(feature, people) for column, feature in rows.features.items()}
         for name, one in graphs.items():
             if root not in one.parents:
@@ -125,6 +127,7 @@ def counterfactual(
             with_copies = one.with_children(root, unreached) if unreached else one
             placed = Placement.of(name, with_copies, root, copies, compared, list(inputs.values()))
             reading += placed.in_words()
+            omitted[name] += [column for column in differing if column not in placed.graph.parents]
             intervention = Intervention(
                 rows=rows,
                 attribute=attribute,
@@ -153,7 +156,7 @@ def counterfactual(
         ),
         rows=len(rows),
         effects=tuple(effects),
-        graphs={name: _as_text(one) for name, one in graphs.items()},
+        graphs={name: _as_text(one, omitted[name]) for name, one in graphs.items()},
     )
 
 
@@ -174,8 +177,12 @@ def _refuse_held_fixed(name: str, graph: Graph, root: str, copies: list[str], fi
         )
 
 
-def _as_text(graph: Graph) -> AssumedGraph:
-    return AssumedGraph(edges=tuple(graph.edges()), legitimate=tuple(" -> ".join(path) for path in graph.legitimate))
+def _as_text(graph: Graph, omitted: list[str]) -> AssumedGraph:
+    return AssumedGraph(
+        edges=tuple(graph.edges()),
+        legitimate=tuple(" -> ".join(path) for path in graph.legitimate),
+        omits=tuple(dict.fromkeys(omitted)),
+    )
 
 
 def _people_and_targets(rows: Rows, attribute: str, sample: Ints, reference: object) -> tuple[Ints, dict[int, int]]:

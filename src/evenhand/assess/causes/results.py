@@ -183,6 +183,8 @@ class AssumedGraph(Part, frozen=True, kw_only=True):
     edges: tuple[str, ...]
     legitimate: tuple[str, ...]
     """The paths whose effect is not counted."""
+    omits: tuple[str, ...] = ()
+    """The model's inputs that differ between the groups and are not in the graph, and so stayed as they were."""
 
 
 class CounterfactualSettings(ColumnSettings, frozen=True, kw_only=True):

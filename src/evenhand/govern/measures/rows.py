@@ -2,7 +2,7 @@
 
 from evenhand.data.source import Source
 from evenhand.data.tally import Tally
-from evenhand.errors import InputError
+from evenhand.errors import InputError, quoted
 from evenhand.govern.coverage import Coverage
 from evenhand.govern.measures.base import Measure, Measurement, Need, Question
 from evenhand.metrics.table import Grouping
@@ -107,7 +107,7 @@ class CounterfactualChange(RowMeasure):
                 "values. Write each group in one way in the data."
             )
         positive_labels = policy.columns.positive.get(policy.data.label or "", ())
-        effects = counterfactual(
+        result = counterfactual(
             source,
             question.by,
             graph=policy.path(question.limit.graph or ""),
@@ -119,7 +119,8 @@ class CounterfactualChange(RowMeasure):
             reference=question.reference,
             pos_label=positive_labels[0] if positive_labels else None,
             confidence=_confidence(question),
-        ).effects
+        )
+        effects = result.effects
         shares = [effect.changed for effect in effects if effect.changed is not None]
         if not shares:
             raise InputError(
@@ -130,8 +131,14 @@ class CounterfactualChange(RowMeasure):
             max(share.low or 0.0 for share in shares),
             max(1.0 if share.high is None else share.high for share in shares),
         )
+        doubts = [
+            f"The groups differ in {quoted(graph.omits)}, which the model is given and the graph leaves out. Add the "
+            "edges that lead there, and name them in legitimate if their effect should not count."
+            for graph in result.graphs.values()
+            if graph.omits
+        ]
         modelled = {tuple(effect.group.values()) for effect in effects}
         known = Grouping.of(tally.cells, question.by).known.sum()
         if len(modelled) + len(coverage.too_small) < known:
-            return Measurement(largest, doubts=["Some groups are too small to model."])
-        return Measurement(largest)
+            doubts.append("Some groups are too small to model.")
+        return Measurement(largest, doubts=doubts)
