@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from evenhand.assess.causes.models import table_of
+from evenhand.data.blank_features import blanks_error, is_about_blanks
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.groups import refuse_identifiers
@@ -103,6 +104,8 @@ def compare_table(
     except Exception as error:
         if not _is_the_learners(error):
             raise
+        if is_about_blanks(error, rows.features):
+            raise blanks_error(rows.features, rows.source) from error
         categories = [name for name, feature in rows.features.items() if isinstance(feature, Factor)]
         advice = (
             f" It must take {quoted(categories)} as categories, or encode them in a pipeline." if categories else ""

@@ -11,11 +11,12 @@ import numpy as np
 
 from evenhand.assess.causes.boosters import Booster, booster_of
 from evenhand.assess.causes.deciding import HALF, DecisionRule, predicts_at_half
+from evenhand.data.blank_features import blanks_error
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.memory import MemorySource
 from evenhand.data.options import Options
-from evenhand.data.rows import Feature, Rows, load_rows, take
+from evenhand.data.rows import Feature, Rows, blanks_in, load_rows, take
 from evenhand.data.source import Source
 from evenhand.data.table import open_table
 from evenhand.data.tally import DECISION
@@ -119,7 +120,23 @@ class Model:
 
     def scores(self, features: Mapping[str, Feature], source: Source) -> Floats:
         """The chance of the positive class, or else the margin that a threshold is for, or else the prediction."""
-        return self.scores_of(self.table(features, source), list(features))
+        try:
+            return self.scores_of(self.table(features, source), list(features))
+        except InputError as error:
+            if self._fails_only_on_blanks(features, source):
+                raise blanks_error(features, source) from error
+            raise
+
+    def _fails_only_on_blanks(self, features: Mapping[str, Feature], source: Source) -> bool:
+        has_blank = np.any([blanks_in(feature) for feature in features.values()], axis=0)
+        if has_blank.all() or not has_blank.any():
+            return False
+        complete = {name: take(feature, ~has_blank) for name, feature in features.items()}
+        try:
+            self.scores_of(self.table(complete, source), list(features))
+        except InputError:
+            return False
+        return True
 
     def scores_of(self, table: Any, features: Sequence[str]) -> Floats:
         """`scores`, given a `table` of those features."""
