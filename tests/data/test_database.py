@@ -62,6 +62,8 @@ def tables():
         "padded": people.assign(id=people.id.astype(str).str.zfill(4)),
         "twice": pd.concat([people, people.head(1).assign(race="other")]),
         "repeated": pd.concat([people, people.head(20)]),
+        "by_age": people.merge(loans[["id", "age"]]).pipe(lambda own: pd.concat([own, own.assign(age=1, race="c")])),
+        "races": pd.DataFrame({"race": ["a", "b"], "side": ["left", "right"]}),
         "shown": shown,
         "items": pd.DataFrame({"item": range(30), "label": ["major", "small", "small"] * 10}),
     }
@@ -202,6 +204,13 @@ def test_a_join_gives_the_numbers_of_the_files(database, cli, main, other):
     ours = cli(*words, *data, "--join", f"{database.address}?table={other}")
     assert_same_figures(ours, cli(*words, database.csv, "--join", database.folder / "people.csv"))
     assert "1,150 of 1,200 rows matched" in ours.out
+
+
+def test_a_key_of_two_columns_and_a_second_join(database):
+    joins = [(f"{database.address}?table=by_age", ["id", "age"]), (f"{database.address}?table=races", "race")]
+    audit = evenhand.audit(database.address, "side", decision="ok", table="loans", join=joins)
+    merged = tables()["loans"].merge(tables()["people"])
+    assert audit.rate("selection_rate", side="left").value == pytest.approx(merged.ok[merged.race == "a"].mean())
 
 
 @pytest.mark.parametrize(("other", "cause"), [("twice", "has duplicates"), ("padded", "leading zeros")])

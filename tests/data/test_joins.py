@@ -104,3 +104,58 @@ def test_a_copy_gains_no_rows_from_repeats_in_the_joined_file(stored):
     people = stored("csv", "people", {"id": [1, 2, 1], "g": ["f", "m", "f"]})
     copy = Copy.of([decisions], ["g"], Reading(join=people, on="id"))
     assert copy.select(["g"], []).to_native().order("place").select("r0").fetchall() == [("m",), ("f",)]
+
+
+REGIONS = {"id": [1, 2, 1, 2, 11, 3], "region": ["1x", "1x", "w", "w", "x", None], "d": [1, 0, 0, 0, 1, 1]}
+RACES = {"region": ["w", "w", "1x", "1x", "1x", None], "id": [2, 1, 2, 1, 1, 3], "g": list("abbaab")}
+
+
+@pytest.mark.parametrize("main", FORMS)
+@pytest.mark.parametrize("other", FORMS)
+def test_a_key_of_two_columns_tells_reused_numbers_apart(stored, main, other):
+    data, join = stored(main, "decisions", REGIONS), stored(other, "people", RACES)
+    with pytest.raises(InputError, match="--on id --on region"):
+        open_table(data, Columns.of(groups="g", join=join, on="id"))
+    table = open_table(data, Columns.of(groups="g", join=join, on=["id", "region"]))
+    assert table.fetch(["g"])[0]["g"].tolist() == ["a", "b", "b", "a", None, None]
+
+
+def test_leading_zeros_in_a_later_column_of_the_key_are_refused():
+    people = {"region": ["e", "e"], "id": ["1", "02"], "g": ["f", "m"]}
+    data = {"region": ["e", "e"], "id": ["1", "2"], "d": [1, 0]}
+    with pytest.raises(InputError, match='leading zeros, as with "e" with "2" and "e" with "02"'):
+        evenhand.tally(data, "g", decision="d", join=people, on=["region", "id"])
+
+
+@pytest.mark.parametrize("main", ["frame", "csv"])
+@pytest.mark.parametrize("first", ["frame", "csv"])
+@pytest.mark.parametrize("second", ["frame", "csv"])
+def test_a_second_join_may_use_a_column_of_the_first(stored, main, first, second):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"id": rng.integers(0, 300, 900)})
+    people = pd.DataFrame({"id": rng.permutation(300)[:280], "job": rng.integers(0, 9, 280), "s": rng.random(280)})
+    jobs = pd.DataFrame({"job": range(8), "town": list("abcabcab")})
+    joins = [(stored(first, "people", people), "id"), (stored(second, "jobs", jobs), "job")]
+    table = open_table(stored(main, "rows", rows), Columns.of(groups="town", score="s", join=joins))
+    expected = rows.merge(people, how="left").merge(jobs, how="left")
+    factors, numbers = table.fetch(["town"], ["s"])
+    assert [town or "" for town in factors["town"].tolist()] == expected.town.fillna("").tolist()
+    np.testing.assert_allclose(numbers["s"], expected.s)
+    assert sum(note.startswith("Joined") for note in table.notes) == 2
+
+
+def test_an_earlier_joined_file_keeps_its_decimal_comma(tmp_path):
+    (tmp_path / "scores.csv").write_text("id;s\n1;0,5\n")
+    joins = [(tmp_path / "scores.csv", "id"), ({"id": [1], "g": ["f"]}, "id")]
+    table = open_table({"id": [1]}, Columns.of(groups="g", score="s", decimal=",", join=joins))
+    assert table.fetch([], ["s"])[1]["s"].tolist() == [0.5]
+
+
+def test_each_join_on_the_command_line_takes_the_keys_after_it(stored, cli):
+    data, people = stored("csv", "decisions", REGIONS), stored("csv", "people", RACES)
+    names = stored("csv", "names", {"g": ["a", "b"], "name": ["Asian", "Black"]})
+    words = ["tally", data, "--group", "name", "--decision", "d", "--join", people]
+    key, second = ["--on", "id", "--on", "region"], ["--join", names, "--on", "g"]
+    assert cli(*words, *key, *second, "--json", "-").status == 0
+    assert "put each one's key after it" in cli(*words, *second, *key, "--json", "-").err
+    assert "would be lost" in " ".join(cli(*words, *key, *second, "--json", names).err.split())

@@ -169,6 +169,17 @@ def test_joined_columns_are_written_in_the_order_of_the_rows(apply):
     ]
 
 
+def test_several_joins_and_a_key_of_two_columns_are_written(apply):
+    write("people.csv", "region,id,code\neast,1,F\nwest,1,M\nwest,1,M\n")
+    write("codes.csv", "code,sex\nM,m\nF,f\n")
+    joins = ["--join", "people.csv", "--on", "id", "--on", "region", "--join", "codes.csv", "--on", "code"]
+    apply(write("t.csv", "id,region,score\n1,west,0.6\n1,east,0.6\n"), *joins)
+    assert [row[:6] for row in written()[1:]] == [
+        ["1", "west", "0.6", "M", "m", "1"],
+        ["1", "east", "0.6", "F", "f", "0"],
+    ]
+
+
 def test_a_column_from_folders_is_kept(apply):
     pd.DataFrame({"sex": ["f", "m"], "score": 0.6}).to_parquet("parts", partition_cols=["sex"])
     apply("parts", "--pattern", "*.parquet")

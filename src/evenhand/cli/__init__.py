@@ -59,12 +59,31 @@ class _Command(TyperCommand):
             if times > 1 and not parameter.multiple:
                 raise InputError(f"{parameter.opts[0]} is given {times} times, but takes one value. Keep one.")
         with _hiding_passwords(args):
-            return super().parse_args(ctx, args)
+            rest = super().parse_args(ctx, args)
+        if ctx.params.get("on"):
+            ctx.params["on"] = _keys_by_join([parameter.name for parameter in given], ctx.params["on"])
+        return rest
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         name_values(self.get_params(ctx))
         super().format_help(ctx, formatter)
         formatter.write(example_of(ctx.command_path.partition(" ")[2]))
+
+
+def _keys_by_join(order: Sequence[str | None], columns: Sequence[str]) -> list[list[str]]:
+    """The columns of each join's key, given the order in which options came. Click keeps none between two options."""
+    if order.count("join") < 2:
+        return [list(columns)]
+    keys: list[list[str]] = [[]]  # The first is for any --on that comes before every --join.
+    remaining = iter(columns)
+    for name in order:
+        if name == "join":
+            keys.append([])
+        elif name == "on":
+            keys[-1].append(next(remaining))
+    if keys[0] or not all(keys[1:]):
+        raise InputError("With several joins, put each one's key after it: --join FILE --on KEY --join FILE --on KEY")
+    return keys[1:]
 
 
 class _Group(TyperGroup):

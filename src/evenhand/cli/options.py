@@ -62,7 +62,8 @@ def _declared(name: str, declared: Option) -> tuple[Any, Any]:
     """One of the options that Python and the policy have too."""
     panel = "Reading files" if name in READING else "Columns"
     default = False if declared.form is Form.FLAG else None
-    return _option(panel, flag_of(name), _TYPES[declared.form], declared.metavar, declared.help, default)
+    kind = _Texts if name in ("join", "on") else _TYPES[declared.form]
+    return _option(panel, flag_of(name), kind, declared.metavar, declared.help, default)
 
 
 _OPTIONS = {
@@ -145,7 +146,10 @@ def shared(*names: str) -> Callable[[Command], Command]:
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
         def command(**given: Any) -> None:
-            function(**given | {name: _parsed(name, given[name]) for name in names})
+            settings = {name: _parsed(name, given[name]) for name in names}
+            if "join" in names:
+                settings |= _joins(given["join"] or [], given["on"] or [])
+            function(**given | settings)
 
         own = [p for p in inspect.signature(function).parameters.values() if p.kind != p.VAR_KEYWORD]
         added = [
@@ -179,6 +183,13 @@ def _parsed(name: str, given: Any) -> Any:
     if form is Form.EDGES:
         return {column: edges.split(",") for column, edges in single_pairs(name, given).items()}
     return given
+
+
+def _joins(tables: Sequence[str], keys: Sequence[Sequence[str]]) -> dict[str, Any]:
+    """`join` and `on` as Python takes them, from each table and the columns of its key."""
+    if len(tables) > 1 and keys:
+        return {"join": list(zip(tables, keys, strict=True)), "on": None}
+    return {"join": next(iter(tables), None), "on": next(iter(keys), None)}
 
 
 def pairs(name: str, given: Sequence[str] | None) -> dict[str, list[str]]:

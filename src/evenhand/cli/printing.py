@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from evenhand.cli.streams import to_stdout
 from evenhand.cli.words import word_files, words_of
 from evenhand.data.addresses import local_file
+from evenhand.data.join_option import tables_in
 from evenhand.errors import InputError, OverwriteError
 from evenhand.result import Result
 from evenhand.words import check_withhold_under
@@ -56,7 +57,8 @@ def check_outputs(inputs: Sequence[Any], outputs: Sequence[str | None], policy: 
         named_files = Policy.load(policy).named_files()
         for output in paths:
             refuse_overwriting(output, named_files)
-    named = [str(path) for path in map(local_file, inputs) if path]
+    places = [table for place in inputs for table in tables_in(place)]
+    named = [str(path) for path in map(local_file, places) if path]
     taken = {Path(path).resolve() for pattern in named for path in [pattern, *glob.glob(pattern, recursive=True)]}  # noqa: PTH207
     for output in paths:
         path = Path(output).resolve()

@@ -12,23 +12,24 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import duckdb
 import narwhals as nw
 
 from evenhand.data.addresses import address_in
 from evenhand.data.files import FileSource, aliased, cell_sql, is_partition
-from evenhand.data.ids import id_sql
-from evenhand.data.joins import joined, one_row_each
+from evenhand.data.ids import key_sql
+from evenhand.data.joining import with_joins
+from evenhand.data.joins import one_row_each
 from evenhand.data.json_lines import JsonLines, Keys
 from evenhand.data.layouts import Layout, sql_path, sql_text
 from evenhand.data.lazy import Frame, LazySource
 from evenhand.data.options import Reading
 from evenhand.data.paths import writing_scratch
-from evenhand.data.values import fold
+from evenhand.data.values import fold, several
 from evenhand.errors import InputError, plural, quoted
 from evenhand.output import FORMULA, HARMLESS, PathLike, csv_cell, replacing, table_format
 
@@ -171,23 +172,40 @@ def _columns_of(file_queries: Sequence[FileQuery]) -> list[_Column]:
     return list(columns.values())
 
 
+def _whole_files(data: Any, wanted: Sequence[str], reading: Reading, *, is_joined: bool = False) -> WholeFiles:
+    return WholeFiles(list(several(data)), wanted, reading, is_joined=is_joined)
+
+
+@dataclass(frozen=True)
+class _Joined:
+    """Files that are joined to those being copied."""
+
+    files: WholeFiles
+    key: list[_Column]
+    added: list[_Column]
+    first: int
+    """Where the added columns start in the copy."""
+
+
+def _position(columns: Sequence[_Column], name: str) -> int:
+    return next(i for i, column in enumerate(columns) if fold(column.name) == fold(name))
+
+
 class Copy:
-    """Files, and perhaps a table that is joined to them, on their way to one CSV or Parquet file."""
+    """Files, and any tables that are joined to them, on their way to one CSV or Parquet file."""
 
     @classmethod
     def of(cls, files: Sequence[PathLike], wanted: Sequence[str], reading: Reading) -> "Copy":
         """Open files without reading their rows. `wanted` names columns, which helps to find the header."""
-        if address_in(files) or address_in(reading.join) or reading.table:
+        if address_in(files) or any(address_in(join.table) for join in reading.joins) or reading.table:
             return cls._exported(files, wanted, reading)
-        if reading.on is None:
+        if not reading.joins:
             main = WholeFiles(files, wanted, reading)
             return cls(main, main)
-        named = [*wanted, reading.on]
-        main = WholeFiles(files, named, reading)
-        other = WholeFiles([reading.join], named, replace(reading, sheet=None, header=()), is_joined=True)
-        both = joined(main, other, reading.on, wanted)
-        assert isinstance(both, LazySource)
-        return cls(both, main, other, reading.on)
+        whole, tables = with_joins(files, wanted, reading, _whole_files)
+        assert isinstance(whole, LazySource)
+        main, *others = cast(list[WholeFiles], tables)
+        return cls(whole, main, [(other, join.on) for other, join in zip(others, reading.joins, strict=True)])
 
     @classmethod
     def _exported(cls, files: Sequence[PathLike], wanted: Sequence[str], reading: Reading) -> "Copy":
@@ -199,9 +217,7 @@ class Copy:
             raise InputError(
                 "Files are copied with files, and a table with tables. Give only paths, or only addresses."
             )
-        table = DatabaseSource.at(address, reading)
-        if reading.on is not None:
-            table = table.joined(reading.join, reading.on, wanted)
+        table = DatabaseSource.at(address, reading).with_joins(reading.joins, wanted)
         with writing_scratch(table.name):
             folder = tempfile.TemporaryDirectory(prefix="evenhand-")
             path = Path(folder.name, "table.parquet")
@@ -213,20 +229,25 @@ class Copy:
         return cls(main, main)
 
     def __init__(
-        self, source: LazySource, main: WholeFiles, other: WholeFiles | None = None, on: str | None = None
+        self, source: LazySource, main: WholeFiles, joins: Sequence[tuple[WholeFiles, Sequence[str]]] = ()
     ) -> None:
         self.source = source
         """The same rows, to compute the added columns from."""
         self._main = main
-        self._other = other
-        self._on = on
+        self._tables = [main, *(other for other, _ in joins)]
         self.connection = main.connection
         self._versions = self._versions_now()
         self._own = _columns_of(main.run(main.file_queries))
-        self._joinable = _columns_of(other.run(other.file_queries)) if other else []
-        own_names = {fold(column.name) for column in self._own}
-        self._joined = [column for column in self._joinable if column.name and fold(column.name) not in own_names]
-        self._columns = self._own + self._joined
+        self._columns = list(self._own)
+        self._joins: list[_Joined] = []
+        for other, on in joins:
+            theirs = _columns_of(other.run(other.file_queries))
+            names = {fold(column.name) for column in self._columns}
+            added = [column for column in theirs if column.name and fold(column.name) not in names]
+            self._joins.append(
+                _Joined(other, [theirs[_position(theirs, name)] for name in on], added, len(self._columns))
+            )
+            self._columns += added
         self.names = [column.name for column in self._columns]
         self._counts: list[CellCount] = []
 
@@ -245,40 +266,45 @@ class Copy:
         A join's rows come in any order, each with its `place` in the main files.
         """
         read = aliased("r", raw), aliased("n", numbers)
-        rows = self._rows_of(self._main, self._own, 0, *read)
-        if self._other:
-            others = self._rows_of(self._other, self._joined, len(self._own), *read)
-            if self._other.repeats_keys:
+        rows = self._rows_of(self._main, [], self._own, 0, *read)
+        if self._joins:
+            rows = f"SELECT *, row_number() OVER () AS place FROM ({rows})"
+        for join in self._joins:
+            others = self._rows_of(join.files, join.key, join.added, join.first, *read)
+            if join.files.repeats_keys:
                 others = one_row_each(others, "key")
-            numbered = f"SELECT *, row_number() OVER () AS place FROM ({rows})"
-            rows = f"SELECT * EXCLUDE (key) FROM ({numbered}) LEFT JOIN ({others}) USING (key)"
+            ours = key_sql(f"c{_position(self._columns, column.name)}" for column in join.key)
+            rows = f"SELECT * EXCLUDE (key) FROM ({rows}) LEFT JOIN ({others}) ON {ours} = key"
         return nw.from_native(self.connection.sql(rows))
 
     def _rows_of(
-        self, side: WholeFiles, columns: Sequence[_Column], first: int, raw: dict[str, str], numbers: dict[str, str]
+        self,
+        side: WholeFiles,
+        key: Sequence[_Column],
+        columns: Sequence[_Column],
+        first: int,
+        raw: dict[str, str],
+        numbers: dict[str, str],
     ) -> str:
-        """The query for one side's share of `select`, and in a join its `key`. Its columns count from `first`."""
+        """The query for one side's share of `select`, and any `key`. Its columns count from `first`."""
         raw = {alias: name for alias, name in raw.items() if self._side(name) is side}
         numbers = {alias: name for alias, name in numbers.items() if self._side(name) is side}
         queries = []
         for index, file_query in enumerate(side.file_queries(raw, numbers)):
             cells = [f"{column.cell(index)} AS c{i}" for i, column in enumerate(columns, first)]
             cells += [*raw, *numbers]
-            if self._other:
-                cells.append(f"{id_sql(self._key_of(side).cell(index))} AS key")
+            if key:
+                cells.append(f"{key_sql(column.cell(index) for column in key)} AS key")
             queries.append(f"SELECT {', '.join(cells)} FROM ({file_query.sql})")
         return " UNION ALL ".join(queries)
 
-    def _side(self, column: str) -> WholeFiles | None:
-        is_joined = self._other and self.source.position(column) >= len(self._main.columns)
-        return self._other if is_joined else self._main
-
-    def _key_of(self, side: WholeFiles) -> _Column:
-        columns = self._own if side is self._main else self._joinable
-        return next(column for column in columns if fold(column.name) == fold(self._on))
+    def _side(self, column: str) -> WholeFiles:
+        if self._joins:
+            self.source.position(column)  # so that an error names every table
+        return next((table for table in self._tables if fold(column) in map(fold, table.columns)), self._main)
 
     def _versions_now(self) -> list[tuple[int, int] | None]:
-        return self._main.versions() + (self._other.versions() if self._other else [])
+        return [version for table in self._tables for version in table.versions()]
 
     def write(self, out: PathLike, added: Added) -> list[str]:
         """Write every row with its added columns, and return notes on what the copy changed."""
@@ -333,7 +359,7 @@ class Copy:
             for count in self._counts:
                 count.take()
             query = f"SELECT {', '.join(cells)} FROM ({added.rows()})"
-            if self._other:
+            if self._joins:
                 query += " ORDER BY place"
             try:
                 self._execute_aside(f"COPY ({query}) TO {sql_text(scratch)} ({settings}, USE_TMP_FILE false)")
@@ -346,7 +372,7 @@ class Copy:
         self.connection.execute(f"SET disabled_optimizers = '{','.join(_UNSAFE_OPTIMIZERS)}'")
         with replacing(out) as scratch:
             # A join has to sort the rows, and a pipe cannot be written a second time.
-            if self._other or scratch.exists():
+            if self._joins or scratch.exists():
                 self.run(lambda: copy_to(scratch))
             else:
                 self.run(lambda: self._in_little_memory(lambda: copy_to(scratch)))

@@ -10,8 +10,9 @@ import narwhals as nw
 
 from evenhand.data.addresses import Address, address_in
 from evenhand.data.connecting import Database
-from evenhand.data.ids import WHOLE
-from evenhand.data.joins import added_columns, duplicate_key, match_note, repeats_notes
+from evenhand.data.ids import KEY_SEPARATOR, WHOLE
+from evenhand.data.join_option import Join
+from evenhand.data.joins import added_columns, duplicate_key, key_name, match_note, repeats_notes
 from evenhand.data.lazy import Frame, LazySource
 from evenhand.data.options import Reading
 from evenhand.errors import InputError, plural
@@ -77,7 +78,14 @@ class DatabaseSource(_Table):
         """Write every row and column as Parquet."""
         self.run(lambda: self.table.to_parquet(path))
 
-    def joined(self, join: object, on: str, wanted: Sequence[str]) -> "DatabaseSource":
+    def with_joins(self, joins: Sequence[Join], wanted: Sequence[str]) -> "DatabaseSource":
+        """This table, with each of some others joined in turn."""
+        source = self
+        for join in joins:
+            source = source._joined(join.table, join.on, wanted)
+        return source
+
+    def _joined(self, join: object, on: Sequence[str], wanted: Sequence[str]) -> "DatabaseSource":
         """Every row, with the columns of another table of the same database where the key matches."""
         address = address_in(join)
         if address is None or address != self.database.address:
@@ -87,10 +95,11 @@ class DatabaseSource(_Table):
             )
         other = DatabaseSource(self.database, self.database.table(address.table), f'the table "{address.table}"')
         added = added_columns(self, other, on, wanted)
-        ours = self._key(on)
-        theirs = other._key(on)
-        if not (ours.type().is_integer() and theirs.type().is_integer()):
-            ours, theirs = _as_id(ours), _as_id(theirs)
+        our_parts = [self._key(name) for name in on]
+        their_parts = [other._key(name) for name in on]
+        ours, theirs = our_parts[0], their_parts[0]
+        if len(on) > 1 or not (ours.type().is_integer() and theirs.type().is_integer()):
+            ours, theirs = _as_key(our_parts), _as_key(their_parts)
         key = "@" * max(map(len, [*self.columns, *added])) + "key"  # Longer than any column's name.
         right = other.table.select(*added, **{key: theirs})
         right = right.filter(right[key].notnull())
@@ -105,7 +114,7 @@ class DatabaseSource(_Table):
             right = right.distinct()
         both = self.table.left_join(right, ours == right[key]).select(*self.columns, *added)
         source = DatabaseSource(self.database, both, f"{self.name} or {other.name}")
-        source.notes += [note, *repeats_notes(other, repeats)]
+        source.notes += [*self.notes, note, *repeats_notes(other, repeats)]
         return source
 
     def _key(self, on: str) -> Any:
@@ -115,19 +124,20 @@ class DatabaseSource(_Table):
             raise InputError(f'The key "{on}" is {kind} in {self.name}. Cast it to a whole number or text in a view.')
         return key
 
-    def _checked_match(self, other: "DatabaseSource", on: str, ours: Any, theirs: Any) -> str:
+    def _checked_match(self, other: "DatabaseSource", on: Sequence[str], ours: Any, theirs: Any) -> str:
         """Refuse keys that repeat or nearly match, as for files, and say how many rows matched."""
         times = theirs.group_by("key").aggregate(times=theirs.count())
         if repeated := times.filter(times.times > 1).order_by("key").head(1).to_pyarrow().to_pylist():
-            raise duplicate_key(other, on, repeated[0]["key"], repeated[0]["times"])
+            raise duplicate_key(self, other, on, repeated[0]["key"], repeated[0]["times"])
         rows = _count(ours)
         matched = _count(ours.filter(ours.key.isin(theirs.key)))
         if matched < rows and ours.key.type().is_string():
-            near = _count(ours.filter(_loosely(ours.key).isin(_loosely(theirs.key)))) - matched
+            loose = _loosely(ours.key, len(on)).isin(_loosely(theirs.key, len(on)))
+            near = _count(ours.filter(loose)) - matched
             if near:
                 raise InputError(
-                    f'In {plural(near, "row")} of {self.name}, "{on}" would match one in {other.name} but for leading '
-                    "zeros or letter case. Write the keys alike in both."
+                    f"In {plural(near, 'row')} of {self.name}, {key_name(on)} would match one in {other.name} but for "
+                    "leading zeros or letter case. Write the keys alike in both."
                 )
         return match_note(self, other, on, rows, matched)
 
@@ -143,7 +153,14 @@ def _as_id(key: Any) -> Any:
     return text.like("%.%").ifelse(text.re_replace(WHOLE, r"\1"), text).nullif("")
 
 
-def _loosely(key: Any) -> Any:
+def _as_key(parts: Sequence[Any]) -> Any:
+    """`ids.key_sql` in Ibis."""
+    return functools.reduce(lambda key, part: key + KEY_SEPARATOR + part, map(_as_id, parts))
+
+
+def _loosely(key: Any, parts: int) -> Any:
+    if parts > 1:
+        key = key.re_replace(f"{KEY_SEPARATOR}0+", KEY_SEPARATOR)
     return _trimmed("ltrim", key, "0").lower()
 
 

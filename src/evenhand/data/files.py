@@ -24,7 +24,8 @@ from evenhand.data.options import Reading
 from evenhand.data.parquet import Parquet, by_schema, read_parquet
 from evenhand.data.paths import File, copies, gather, matching, no_room, scratch_folder
 from evenhand.data.repeats import identifiers_among
-from evenhand.data.sheets import sheets_of
+from evenhand.data.sheet_joins import path_to_paste
+from evenhand.data.sheets import Sheet, sheets_of
 from evenhand.data.signs import DIGITS, DROPPED, SPACES, ZERO, Notation
 from evenhand.data.source import HAS_ID, ById, Formula, Key, Source
 from evenhand.data.values import NOT_GIVEN, fold, text_of
@@ -114,6 +115,7 @@ class FileSource(SqlSource):
             for part in self._parts:
                 part.columns = renamed(part.columns, reading.alias)
         self._layouts = [part for part in self._parts if isinstance(part, Layout)]
+        self.sheets = [part for part in self._parts if isinstance(part, Sheet)]
         self._parquet = [part for part in self._parts if isinstance(part, Parquet)]
         Source.__init__(self, self._column_names(wanted, reading))
         self.notes += [note for layout in self._layouts for note in layout.notes]
@@ -129,9 +131,10 @@ class FileSource(SqlSource):
             if kind == "parquet":
                 yield from self._open_parquet(list(files), wanted)
             elif kind == "sheet":
-                yield from (
-                    sheet for file in files for sheet in sheets_of(file, wanted, reading, is_joined=self._is_joined)
-                )
+                workbooks = list(files)
+                place = path_to_paste(workbooks)
+                for file in workbooks:
+                    yield from sheets_of(file, place, wanted, reading, is_joined=self._is_joined)
             elif kind == "json":
                 yield from (self.json_reader(file, wanted, reading.encoding, self._recoded(file)) for file in files)
             else:

@@ -9,29 +9,30 @@ import narwhals as nw
 import numpy as np
 
 from evenhand.data.aliases import likest_name, with_more_aliases
-from evenhand.data.cells import Factor
+from evenhand.data.cells import Factor, distinct
 from evenhand.data.files import FileSource, SqlSource
-from evenhand.data.ids import id_of, id_sql
+from evenhand.data.ids import KEY_SEPARATOR, id_of, key_sql
 from evenhand.data.lazy import Frame
 from evenhand.data.memory import MemorySource
 from evenhand.data.source import Source
 from evenhand.data.tag_option import Listed
 from evenhand.data.values import fold, text_of
-from evenhand.errors import InputError, option, plural
+from evenhand.errors import InputError, flags, option, plural, quoted
 from evenhand.result import InputFile
 from evenhand.stats.bounds import Floats
 
 T = TypeVar("T")
 
 
-def joined(main: Source, other: Source, on: str, wanted: Sequence[str]) -> Source:
+def joined(main: Source, other: Source, on: Sequence[str], wanted: Sequence[str]) -> Source:
     """Every row of `main`, with the columns of `other` where the key matches and missing where not."""
-    _refuse_key_under_another_name(main, other, on)
-    _refuse_key_under_another_name(other, main, on)
+    for name in on:
+        _refuse_key_under_another_name(main, other, name)
+        _refuse_key_under_another_name(other, main, name)
     added = added_columns(main, other, on, wanted)
-    if isinstance(main, FileSource) and isinstance(other, FileSource):
+    if isinstance(main, FileSource | _JoinedFiles) and isinstance(other, FileSource):
         return _JoinedFiles(main, other, on, added)
-    if not isinstance(main, FileSource | MemorySource):
+    if not isinstance(main, SqlSource | MemorySource):
         raise InputError("join= would pull a lazy table out of its engine. Join the tables in that engine.")
     return _JoinedInMemory(main, other, on, added, [name for name in wanted if isinstance(name, Listed)])
 
@@ -55,21 +56,41 @@ def _refuse_key_under_another_name(having: Source, lacking: Source, on: str) -> 
         raise InputError(f"{error} Both tables need the key. If it {called} there, {fix}.") from None
 
 
-def added_columns(main: Source, other: Source, on: str, wanted: Sequence[str]) -> list[str]:
+def added_columns(main: Source, other: Source, on: Sequence[str], wanted: Sequence[str]) -> list[str]:
     """The columns that only `other` has. One that is wanted may not be in both."""
     ours = {fold(name) for name in main.columns}
     for name in wanted:
-        if fold(name) != fold(on) and fold(name) in ours and fold(name) in map(fold, other.columns):
-            raise InputError(f'Column "{name}" is in both {main.name} and {other.name}. Rename it in one.')
+        if fold(name) not in map(fold, on) and fold(name) in ours and fold(name) in map(fold, other.columns):
+            raise InputError(
+                f'Column "{name}" is in both {main.name} and {other.name}. Rename it in one. Or, if it is filled in '
+                f"alike in both, make it part of the key: {_key_option([*on, name])}."
+            )
     return [name for name in other.columns if name and fold(name) not in ours]
 
 
-def duplicate_key(other: Source, on: str, key: str, times: int) -> InputError:
+def duplicate_key(main: Source, other: Source, on: Sequence[str], key: object, times: int) -> InputError:
     """The error for a key that the joined table repeats with different values."""
+    others = set(map(fold, main.columns)) - set(map(fold, on))
+    shared = [name for name in other.columns if name and fold(name) in others]
+    fix = f"add the column that tells them apart to both tables, and to the key: {_key_option([*on, 'COLUMN'])}."
+    if shared:
+        fix = (
+            f"add the column that tells them apart to the key. Both tables have {quoted(shared)}: "
+            f"{_key_option([*on, shared[0]])}."
+        )
     return InputError(
-        f'The key "{on}" has duplicates in {other.name}: "{key}" is there {times:,} times, in rows that differ, so it '
-        "is not clear which is that person's. Keep one row for each key."
+        f"The key {key_name(on)} has duplicates in {other.name}: {_shown(key)} is there {times:,} times, in rows that "
+        f"differ, so it is not clear which is that person's. If they are different people or applications, {fix} "
+        "Only if they are versions of one record, keep one row for each key."
     )
+
+
+def _key_option(on: Sequence[str]) -> str:
+    return f"{' '.join(flags('on', name) for name in on)} (in Python, on={list(on)!r})"
+
+
+def _shown(key: object) -> str:
+    return " with ".join(f'"{part}"' for part in str(key).split(KEY_SEPARATOR))
 
 
 def repeats_notes(other: Source, repeats: int) -> list[str]:
@@ -83,17 +104,21 @@ def one_row_each(query: str, key: str) -> str:
 
 
 def _loosely(key: str) -> str:
-    return key.lstrip("0").casefold()
+    return _without_zeros(key).casefold()
+
+
+def _without_zeros(key: str) -> str:
+    return KEY_SEPARATOR.join(part.lstrip("0") for part in key.split(KEY_SEPARATOR))
 
 
 def _difference(key: str, twin: str) -> str:
     """What sets apart two keys that are loosely the same."""
-    if key.lstrip("0") == twin.lstrip("0"):
+    if _without_zeros(key) == _without_zeros(twin):
         return "leading zeros"
     return "letter case" if key.casefold() == twin.casefold() else "leading zeros and letter case"
 
 
-def _refuse_near_matches(main: Source, other: Source, on: str) -> None:
+def _refuse_near_matches(main: Source, other: Source, on: Sequence[str]) -> None:
     """Refuse keys that fail to match only by leading zeros or letter case. Those rows are seldom a random part."""
     ours = _ids(main, on)
     theirs = _ids(other, on)
@@ -106,33 +131,42 @@ def _refuse_near_matches(main: Source, other: Source, on: str) -> None:
             continue
         if twin := twins.get(_loosely(key)):
             causes[_difference(key, twin)] += int(times)
-            example = example or f'"{key}" and "{twin}"'
+            example = example or f"{_shown(key)} and {_shown(twin)}"
     if causes:
         raise InputError(
-            f'In {plural(causes.total(), "row")} of {main.name}, "{on}" would match one in {other.name} but for '
-            f"{' or '.join(sorted(causes))}, as with {example}. Write the keys alike in both; in a spreadsheet, store "
-            "them as text. If they are different people, give each a row in the joined table."
+            f"In {plural(causes.total(), 'row')} of {main.name}, {key_name(on)} would match one in {other.name} but "
+            f"for {' or '.join(sorted(causes))}, as with {example}. Write the keys alike in both; in a spreadsheet, "
+            "store them as text. If they are different people, give each a row in the joined table."
         )
 
 
-def _unmatched(main: Source, other: Source, on: str, rows: int, matched: int) -> list[str]:
+def _unmatched(main: Source, other: Source, on: Sequence[str], rows: int, matched: int) -> list[str]:
     if matched < rows:
         _refuse_near_matches(main, other, on)
     return [*main.notes, *other.notes, match_note(main, other, on, rows, matched)]
 
 
-def match_note(main: Source, other: Source, on: str, rows: int, matched: int) -> str:
+def key_name(on: Sequence[str]) -> str:
+    """A key's columns, for a message."""
+    return " with ".join(f'"{name}"' for name in on)
+
+
+def match_note(main: Source, other: Source, on: Sequence[str], rows: int, matched: int) -> str:
     """Say how many rows matched, or refuse a join in which none did."""
     if rows and not matched:
-        raise InputError(f'No "{on}" in {main.name} matches one in {other.name}. Check that both write it alike.')
+        raise InputError(
+            f"No {key_name(on)} in {main.name} matches one in {other.name}. Check that both write it alike."
+        )
     return (
-        f'Joined {other.name} on "{on}": {matched:,} of {plural(rows, "row")} matched, and the '
+        f"Joined {other.name} on {key_name(on)}: {matched:,} of {plural(rows, 'row')} matched, and the "
         f"{rows - matched:,} unmatched have missing values in its columns."
     )
 
 
 class _JoinedFiles(SqlSource):
-    def __init__(self, main: FileSource, other: FileSource, on: str, added: Sequence[str]) -> None:
+    def __init__(
+        self, main: "FileSource | _JoinedFiles", other: FileSource, on: Sequence[str], added: Sequence[str]
+    ) -> None:
         super().__init__()
         Source.__init__(self, [*main.columns, *added])
         self._main = main
@@ -140,12 +174,12 @@ class _JoinedFiles(SqlSource):
         self._on = on
         self.can_exclude = main.can_exclude
         self.name = f"{main.name} or {other.name}"
-        main.counts = other.counts = self.counts
-        main.signs = other.signs = self.signs
-        main.skip_blank_rows()
+        _share_reading(self, self)
+        if isinstance(main, FileSource):
+            main.skip_blank_rows()
         repeats = self._answer(self._repeats)[0][0]
         if repeats and added and (clashing := self._answer(lambda: self._first_clash(added))):
-            raise duplicate_key(other, on, *clashing[0])
+            raise duplicate_key(main, other, on, *clashing[0])
         other.repeats_keys = repeats > 0
         rows, matched = self._answer(self._matches)[0]
         self.notes += [*_unmatched(main, other, on, rows, matched), *repeats_notes(other, repeats)]
@@ -153,48 +187,66 @@ class _JoinedFiles(SqlSource):
     def _answer(self, query: Callable[[], str]) -> list[Any]:
         return self.run(lambda: self.connection.sql(query()).fetchall())
 
+    def _key(self, table: str = "") -> str:
+        """The SQL for the key, in a query whose first columns are the key's."""
+        return key_sql(f"{table}r{i}" for i in range(len(self._on)))
+
     def _repeats(self) -> str:
-        ids = f"SELECT {id_sql('r0')} AS id FROM ({self._other.sql([self._on], [])})"
+        ids = f"SELECT {self._key()} AS id FROM ({self._other.sql(self._on, [])})"
         return f"SELECT count(id) - count(DISTINCT id) FROM ({ids})"
 
     def _first_clash(self, added: Sequence[str]) -> str:
-        cells = ", ".join(f"coalesce(trim(r{i}::VARCHAR), '')" for i in range(1, len(added) + 1))
+        cells = ", ".join(f"coalesce(trim(r{len(self._on) + i}::VARCHAR), '')" for i in range(len(added)))
         return (
-            f"SELECT {id_sql('r0')} AS id, count(*) FROM ({self._other.sql([self._on, *added], [])}) "
+            f"SELECT {self._key()} AS id, count(*) FROM ({self._other.sql([*self._on, *added], [])}) "
             f"GROUP BY id HAVING count(DISTINCT [{cells}]) > 1 AND id IS NOT NULL ORDER BY id LIMIT 1"
         )
 
-    def _rows_of(self, side: FileSource, raw: Sequence[str], numbers: Sequence[str]) -> str:
-        """A side's query, whose first column is the key."""
-        query = side.sql(raw, numbers)
-        return one_row_each(query, id_sql("r0")) if side.repeats_keys else query
+    def _tables(self, main: str, other: str) -> str:
+        """The join of a query on each side, whose first columns are the key's."""
+        if self._other.repeats_keys:
+            other = one_row_each(other, self._key())
+        return f"({main}) AS main LEFT JOIN ({other}) AS other ON {self._key('main.')} = {self._key('other.')}"
+
+    def _main_rows(self, raw: Sequence[str], numbers: Sequence[str], *, placed: bool) -> str:
+        if isinstance(self._main, _JoinedFiles):
+            return self._main._rows(raw, numbers, placed=placed)
+        rows = self._main.sql(raw, numbers)
+        return f"SELECT *, row_number() OVER () AS place FROM ({rows})" if placed else rows
 
     def _matches(self) -> str:
-        tables = _left_join(self._main.sql([self._on], []), self._rows_of(self._other, [self._on], []))
+        tables = self._tables(self._main_rows(self._on, [], placed=False), self._other.sql(self._on, []))
         return f"SELECT count(*), count(other.r0) FROM {tables}"
 
-    def _side(self, column: str) -> FileSource:
-        return self._main if self.position(column) < len(self._main.columns) else self._other
+    def _is_added(self, column: str) -> bool:
+        return self.position(column) >= len(self._main.columns)
 
-    def sql(self, raw: Sequence[str], numbers: Sequence[str], *, ordered: bool = True) -> str:
-        """The query behind `select`. A SQL join loses the order of rows, so they are numbered and sorted again."""
-        queries = {}
+    def _side(self, column: str) -> SqlSource:
+        return self._other if self._is_added(column) else self._main
+
+    def _rows(self, raw: Sequence[str], numbers: Sequence[str], *, placed: bool) -> str:
+        """The rows in any order. If they are `placed`, each has its `place` in the main files."""
+        asked = {}
         origin: dict[tuple[str, str], str] = {}
-        for table, side in (("main", self._main), ("other", self._other)):
-            its_raw = [self._on, *(name for name in raw if self._side(name) is side)]
-            its_numbers = [name for name in numbers if self._side(name) is side]
-            queries[table] = self._rows_of(side, its_raw, its_numbers)
-            origin |= {("r", name): f"{table}.r{i}" for i, name in enumerate(its_raw) if i}
+        for table, is_added in (("main", False), ("other", True)):
+            its_raw = [name for name in raw if self._is_added(name) == is_added]
+            its_numbers = [name for name in numbers if self._is_added(name) == is_added]
+            asked[table] = [*self._on, *its_raw], its_numbers
+            origin |= {("r", name): f"{table}.r{i}" for i, name in enumerate(its_raw, len(self._on))}
             origin |= {("n", name): f"{table}.n{i}" for i, name in enumerate(its_numbers)}
         picked = [f"{origin['r', name]} AS r{i}" for i, name in enumerate(raw)]
         picked += [f"{origin['n', name]} AS n{i}" for i, name in enumerate(numbers)]
-        if not ordered:
-            return f"SELECT {', '.join(picked)} FROM {_left_join(queries['main'], queries['other'])}"
-        numbered = f"SELECT *, row_number() OVER () AS place FROM ({queries['main']})"
-        return f"SELECT {', '.join(picked)} FROM {_left_join(numbered, queries['other'])} ORDER BY main.place"
+        if placed:
+            picked.append("main.place")
+        tables = self._tables(self._main_rows(*asked["main"], placed=placed), self._other.sql(*asked["other"]))
+        return f"SELECT {', '.join(picked)} FROM {tables}"
+
+    def sql(self, raw: Sequence[str], numbers: Sequence[str]) -> str:
+        """The query behind `select`. A SQL join loses the order of rows, so they are numbered and sorted again."""
+        return f"SELECT * EXCLUDE (place) FROM ({self._rows(raw, numbers, placed=True)}) ORDER BY place"
 
     def select_unordered(self, raw: Sequence[str], numbers: Sequence[str]) -> Frame:
-        return nw.from_native(self.connection.sql(self.sql(raw, numbers, ordered=False)))
+        return nw.from_native(self.connection.sql(self._rows(raw, numbers, placed=False)))
 
     def run(self, query: Callable[[], T]) -> T:
         try:
@@ -203,9 +255,13 @@ class _JoinedFiles(SqlSource):
             if error.__cause__ is None:  # The main files have explained it.
                 raise
             result = self._other.run(query)
+        self.confirm()
+        return result
+
+    def confirm(self) -> None:
+        """Wait for the checks that large files get while they are queried."""
         self._main.confirm()
         self._other.confirm()
-        return result
 
     def dtype(self, column: str) -> str:
         return self._side(column).dtype(column)
@@ -217,19 +273,26 @@ class _JoinedFiles(SqlSource):
         return self._side(column).locate(column, test)
 
     def files(self) -> tuple[InputFile, ...]:
-        return self._main.files() + self._other.files()
+        ours = self._main.files()
+        return ours + tuple(file for file in self._other.files() if file not in ours)
 
 
-def _left_join(main: str, other: str) -> str:
-    return f"({main}) AS main LEFT JOIN ({other}) AS other ON {id_sql('main.r0')} = {id_sql('other.r0')}"
+def _share_reading(table: Source, whole: Source) -> None:
+    """Have every table under a join read counts and signs as the whole is told to."""
+    table.counts, table.signs = whole.counts, whole.signs
+    if isinstance(table, _JoinedFiles | _JoinedInMemory):
+        _share_reading(table._main, whole)
+        _share_reading(table._other, whole)
 
 
 class _JoinedInMemory(MemorySource):
-    def __init__(self, main: Source, other: Source, on: str, added: Sequence[str], listed: Sequence[Listed]) -> None:
+    def __init__(
+        self, main: Source, other: Source, on: Sequence[str], added: Sequence[str], listed: Sequence[Listed]
+    ) -> None:
         self._listed = {fold(name): name for name in listed}
         ours = _ids(main, on)
         theirs = _ids(other, on)
-        repeats = _exact_repeats(other, on, theirs, added)
+        repeats = _exact_repeats(main, other, on, theirs, added)
         row_of = {key: row for row, key in enumerate(theirs.tolist()) if key is not None}
         # An unmatched row points to the end, where each column of the other table gets a missing value.
         self._other_rows = np.array([row_of.get(key, -1) for key in ours.levels], dtype=np.intp)[ours.codes]
@@ -239,8 +302,7 @@ class _JoinedInMemory(MemorySource):
         self._parsed: dict[str, Floats] = {}
         self._one_query = threading.Lock()  # Blocks are counted in threads, which cannot share a connection.
         super().__init__([*main.columns, *added], self._joined_column, len(self._other_rows))
-        main.counts = other.counts = self.counts
-        main.signs = other.signs = self.signs
+        _share_reading(self, self)
         self.notes += _unmatched(main, other, on, self.rows, int((self._other_rows >= 0).sum()))
         self.notes += repeats_notes(other, repeats)
 
@@ -266,9 +328,11 @@ class _JoinedInMemory(MemorySource):
     def _numbers(self, name: str, block: slice) -> Floats:
         """Numbers as their own table reads them, which keeps its precision and its decimal mark."""
         side = self._side(name)
+        if side is self._main and isinstance(side, _JoinedInMemory):
+            return side._numbers(name, block)
         if side is self._main and isinstance(side, MemorySource):
             return super()._numbers(name, block)
-        if side.dtype(name) == "other" and not isinstance(side, FileSource):
+        if side.dtype(name) == "other" and not isinstance(side, SqlSource):
             return super()._numbers(name, block)
         with self._one_query:
             if name not in self._parsed:
@@ -277,7 +341,7 @@ class _JoinedInMemory(MemorySource):
         return self._parsed[name][block]
 
 
-def _exact_repeats(other: Source, on: str, keys: Factor, added: Sequence[str]) -> int:
+def _exact_repeats(main: Source, other: Source, on: Sequence[str], keys: Factor, added: Sequence[str]) -> int:
     """The number of rows that only repeat another. A key whose rows differ is refused."""
     times = np.bincount(keys.codes, minlength=len(keys.levels))
     is_known = keys.flags(lambda key: key is not None)
@@ -289,10 +353,16 @@ def _exact_repeats(other: Source, on: str, keys: Factor, added: Sequence[str]) -
         column = other.fetch([name])[0][name]
         values = column.recode([text_of(level) for level in column.levels]).codes[rows]
         if len(clashing := keys.codes[rows[values != values[first][owner]]]):
-            raise duplicate_key(other, on, keys.levels[clashing[0]], int(times[clashing[0]]))
+            raise duplicate_key(main, other, on, keys.levels[clashing[0]], int(times[clashing[0]]))
     return len(rows) - len(repeated)
 
 
-def _ids(source: Source, on: str) -> Factor:
-    key = source.fetch([on])[0][on]
-    return key.recode([id_of(level) for level in key.levels])
+def _ids(source: Source, on: Sequence[str]) -> Factor:
+    """Each row's key as one text, or None if any of its columns is blank."""
+    parts = [key.recode([id_of(level) for level in key.levels]) for key in source.fetch(on)[0].values()]
+    if len(parts) == 1:
+        return parts[0]
+    codes, examples = distinct(parts, len(parts[0].codes))
+    ids = zip(*(Factor(part.codes[examples], part.levels).tolist() for part in parts), strict=True)
+    keys = [None if None in own else KEY_SEPARATOR.join(own) for own in ids]
+    return Factor(codes, keys).recode(keys)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Annotated, Any, get_args, get_type_hints
 
+from evenhand.data.join_option import Join, joins_of
 from evenhand.data.values import several
 from evenhand.data.zones import zone_named
 from evenhand.errors import InputError, option
@@ -80,8 +81,10 @@ class FileOptions(ReportOptions, total=False):
     time_zone: Annotated[
         str | None, Option(Form.TEXT, "ZONE", "Where days begin, for times with a zone and epoch times. Default: UTC.")
     ]
-    join: Annotated[Any, Option(Form.TABLE, "FILE", "Add columns from a table with one row for each key.")]
-    on: Annotated[str | None, Option(Form.TABLE, "COLUMN", "The key that both tables share.")]
+    join: Annotated[
+        Any, Option(Form.TABLE, "FILE[?sheet=NAME]", "Add columns from a table with one row for each key. Repeat it.")
+    ]
+    on: Annotated[Names, Option(Form.TABLE, "COLUMN", "The key of the --join before it. Repeat it for more columns.")]
     one_of: Annotated[
         ByColumn, Option(Form.TAGS, "NAME=FLAG,FLAG", "Read yes/no columns, one for each group, as one column.")
     ]
@@ -236,7 +239,7 @@ class Reading:
     date_format: str | None = None
     time_zone: str | None = None
     join: Any = field(default=None, repr=False)  # An address may hold a password.
-    on: str | None = None
+    on: Names = None
     table: str | None = None
     one_of: Mapping[str, tuple[str, ...]] | None = None
     latest_of: tuple[str, ...] = ()
@@ -262,8 +265,7 @@ class Reading:
         if reading.totals not in ("refuse", "skip", "keep"):
             raise InputError(f'totals is "{reading.totals}". Give "skip" to leave such rows out, or "keep".')
         zone_named(reading.time_zone)
-        if (reading.join is None) != (reading.on is None):
-            raise InputError(f"A join needs both the second table and its key: --join FILE with {option('on', 'id')}")
+        joins_of(reading.join, reading.on)
         if reading.latest_by is not None and not reading.latest_of:
             raise InputError(f"latest_by orders an application's rows. Say which: {option('latest_of', 'App ID')}")
         return reading
@@ -273,11 +275,21 @@ class Reading:
         """The columns that choose an application's latest row."""
         return [*self.latest_of, *filter(None, [self.latest_by])]
 
+    @property
+    def joins(self) -> tuple[Join, ...]:
+        """The tables that `join` and `on` name, in order."""
+        return joins_of(self.join, self.on)
+
+    @property
+    def keys(self) -> list[str]:
+        """The columns of every join's key."""
+        return [name for join in self.joins for name in join.on]
+
     def stated(self) -> dict[str, Any]:
         """The options that differ from their defaults, as `of` accepts them."""
         defaults = vars(Reading())
         return {
             name: value
             for name, value in vars(self).items()
-            if value is not None and (name == "join" or value != defaults[name])
+            if value is not None and (name in ("join", "on") or value != defaults[name])
         }

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from evenhand.data.addresses import address_in
@@ -18,24 +17,18 @@ def source_of(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
     if address := address_in(data):
         from evenhand.data.database import DatabaseSource
 
-        table = DatabaseSource.at(address, reading)
-        source = table if reading.on is None else table.joined(reading.join, reading.on, wanted)
+        source = DatabaseSource.at(address, reading).with_joins(reading.joins, wanted)
     elif reading.table is not None:
         raise InputError(
             "table names a table of a database, but the data is no address such as sqlite:///loans.db. Give an "
             "address, or leave table out. A second input names its own, as in sqlite:///loans.db?table=NAME"
         )
-    elif reading.on is None:
+    elif not reading.joins:
         source = _open(data, wanted, reading)
     else:
-        from evenhand.data.joins import joined
+        from evenhand.data.joining import with_joins
 
-        named = [*wanted, reading.on]
-        if address_in(reading.join):
-            other = source_of(reading.join, named, Reading())
-        else:
-            other = _open(reading.join, named, replace(reading, sheet=None, header=()), is_joined=True)
-        source = joined(_open(data, named, reading), other, reading.on, wanted)
+        source = with_joins(data, wanted, reading, _open)[0]
     source.date_format = reading.date_format or source.date_format
     source.time_zone = reading.time_zone or source.time_zone
     return source
@@ -44,6 +37,8 @@ def source_of(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
 def _open(data: Any, wanted: Sequence[str], reading: Reading, *, is_joined: bool = False) -> Source:
     if isinstance(data, Source):
         return data
+    if is_joined and address_in(data):
+        return source_of(data, wanted, Reading())
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, list | tuple) and all(isinstance(path, str | os.PathLike) for path in paths):
         from evenhand.data.files import FileSource

@@ -201,7 +201,7 @@ def _with_people(cells: Cells, columns: Columns, id: str, written: Factor, notes
 
 def _spare_columns(source: Source, columns: Columns) -> list[str]:
     flags = with_flags_for(columns.reading.one_of or {}, columns.named)
-    taken = {fold(name) for name in [*columns.named, *flags, columns.reading.on, *columns.reading.latest_columns]}
+    taken = {fold(name) for name in [*columns.named, *flags, *columns.reading.keys, *columns.reading.latest_columns]}
     return list(names_of([name for name in source.columns if fold(name) not in taken]))
 
 

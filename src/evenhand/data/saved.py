@@ -53,7 +53,7 @@ def refuse_file_options(data: Any, columns: Columns) -> None:
 
 def pooled_as(tallies: Sequence[Tally], columns: Columns) -> Tally:
     """The sum of some tallies, read by `columns`. An option that their counts cannot honour is refused."""
-    if columns.reading.on is not None:
+    if columns.reading.joins:
         raise InputError("A tally holds no ids, so nothing can be joined to it. Give the data, or leave join out.")
     parts = [reread(tally, columns) for tally in tallies]
     pooled = parts[0] if len(parts) == 1 else Tally.pool(parts)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TextIO
 
 from evenhand.data.aliases import bare, renamed
@@ -10,6 +11,7 @@ from evenhand.data.layouts import HEAD_LINES, TAIL_ROWS, Layout, find_header, is
 from evenhand.data.likeness import SheetTable
 from evenhand.data.options import Reading
 from evenhand.data.paths import File
+from evenhand.data.sheet_joins import join_advice
 from evenhand.data.totals import Row
 from evenhand.data.unread_sheets import SHEET_COLUMN, refuse_other_parts
 from evenhand.data.values import fold, several, text_of
@@ -23,17 +25,43 @@ _SMALL_BYTES = 2_000_000
 Grid = list[list[Any]]
 
 
-def sheets_of(file: File, wanted: Sequence[str], reading: Reading, *, is_joined: bool = False) -> list["Sheet"]:
-    """The sheets that are named, or else the one that has the wanted columns."""
+def sheets_of(
+    file: File, place: Path, wanted: Sequence[str], reading: Reading, *, is_joined: bool = False
+) -> list["Sheet"]:
+    """The sheets that are named, or else the one that has the wanted columns. Advice names the workbook by `place`."""
     if reading.sheet is None:
-        return [Sheet(file, wanted, reading, None, is_joined=is_joined)]
-    titles = names_of(list(several(reading.sheet)))
-    sheets = [Sheet(file, wanted, reading, title, among_others=len(titles) > 1) for title in titles]
-    if sheets:
-        read = [sheet.title for sheet in sheets]
-        unread = [title for title in sheets[0].all_titles if title not in read]
-        sheets[0].notes += _unread_notes(file, _maybe_filled(file, unread), read)
+        sheets = [Sheet(file, place, wanted, reading, None, is_joined=is_joined)]
+    else:
+        titles = names_of(list(several(reading.sheet)))
+        sheets = [Sheet(file, place, wanted, reading, title, among_others=len(titles) > 1) for title in titles]
+    if sheets and not reading.joins:  # A join gives this note once it has opened all of its tables.
+        sheets[0].notes += unread_notes(sheets)
     return sheets
+
+
+def titles_of(file: File) -> list[str]:
+    """A workbook's sheets. One that does not open has none, and says why when it is read."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with file.path.open("rb") as stream:
+            return CalamineWorkbook.from_filelike(stream).sheet_names
+    except CalamineError:
+        return []
+
+
+def unread_notes(sheets: Sequence["Sheet"]) -> list[str]:
+    """For each workbook that some sheets are from, a note on its others."""
+    notes = []
+    for file, first in {sheet.file: sheet for sheet in sheets}.items():
+        read = list(dict.fromkeys(sheet.title for sheet in sheets if sheet.file == file))
+        if first.filled_titles is None:
+            unread = _maybe_filled(file, [title for title in first.all_titles if title not in read])
+        else:
+            unread = [title for title in first.filled_titles if title not in read]
+        if unread:
+            notes.append(f'{NOT_READ}{_sheets(unread)} of "{file.name}". Only the rows of {_sheets(read)} count.')
+    return notes
 
 
 def _maybe_filled(file: File, titles: Sequence[str]) -> Sequence[str]:
@@ -50,12 +78,6 @@ def _maybe_filled(file: File, titles: Sequence[str]) -> Sequence[str]:
         return titles
 
 
-def _unread_notes(file: File, unread: Sequence[str], read: Sequence[str]) -> list[str]:
-    if not unread:
-        return []
-    return [f'{NOT_READ}{_sheets(unread)} of "{file.name}". Only the rows of {_sheets(read)} count.']
-
-
 def _sheets(titles: Sequence[str]) -> str:
     return f"{'sheet' if len(titles) == 1 else 'sheets'} {quoted(titles, len(titles))}"
 
@@ -69,6 +91,7 @@ class Sheet(Layout):
     def __init__(
         self,
         file: File,
+        place: Path,
         wanted: Sequence[str],
         reading: Reading,
         title: str | None,
@@ -81,6 +104,10 @@ class Sheet(Layout):
             raise InputError(
                 f"{self.name} is over the limit of {MAX_SHEET_BYTES // 10**6} MB for a workbook. Save it as CSV."
             )
+        self._place = place
+        self._reading = reading
+        self.filled_titles: list[str] | None = None
+        """The sheets that are not empty, if all were loaded."""
         grids = self._load(title)
         title = self.title = self._choose(grids, reading, is_joined=is_joined)
         self._grid = grids[title]
@@ -142,9 +169,16 @@ class Sheet(Layout):
     def _choose(self, grids: dict[str, Grid], reading: Reading, *, is_joined: bool) -> str:
         """The title of the one sheet that has most of the wanted columns."""
         headers = {title: find_header(list(_rows(grid[:HEAD_LINES])), self.wanted) for title, grid in grids.items()}
-        most = max(header.wanted for header in headers.values())
         filled = [title for title, header in headers.items() if header.filled]
-        fitting = [title for title in filled if headers[title].wanted == most]
+        if reading.sheet is None:
+            self.filled_titles = filled
+        choices = filled
+        if is_joined:
+            key = set(map(fold, reading.keys))
+            with_key = [one for one in filled if key <= set(map(fold, renamed(headers[one].row[1], reading.alias)))]
+            choices = with_key or filled
+        most = max((headers[one].wanted for one in choices), default=0)
+        fitting = [one for one in choices if headers[one].wanted == most]
         title = max(fitting, key=lambda title: len(grids[title]), default=next(iter(grids)))
         if len(filled) > 1:
             lines = {one: headers[one].row[0] for one in fitting}
@@ -153,12 +187,33 @@ class Sheet(Layout):
             tables = {one: _table(one, grids[one], lines[one], reading) for one in filled}
             sheets = list(tables.values())
             refuse_other_parts(
-                self.name, tables[title], sheets, fitting, self.wanted, reading.alias, is_joined=is_joined
+                self.name, self._place, tables[title], sheets, fitting, self.wanted, reading, is_joined=is_joined
             )
         if len(grids) > 1:
             self.notes.append(f'Sheet "{title}" of {self.name} was read, since it has the columns that were named.')
-            self.notes += _unread_notes(self.file, [other for other in filled if other != title], [title])
         return title
+
+    def _layout_advice(self) -> str:
+        return self._join_advice or super()._layout_advice()
+
+    @functools.cached_property
+    def _join_advice(self) -> str:
+        """How to take the columns that this sheet lacks from the others."""
+        if len(self.all_titles) == 1 or self.among_others or self._reading.joins or self._reading.header:
+            return ""
+        try:
+            grids = self._load(None)
+        except InputError:  # A fault in a sheet that nobody asked for is not the one to report.
+            return ""
+        tables = {}
+        for title, grid in grids.items():
+            header = find_header(list(_rows(grid[:HEAD_LINES])), self.wanted)
+            if header.wanted:
+                tables[title] = _table(title, grid, header.row[0], self._reading)
+        if self._reading.sheet is None:
+            return join_advice(self._place, list(tables.values()), self.wanted, None)
+        tables[self.title] = _table(self.title, grids[self.title], self.header_line, self._reading)
+        return join_advice(self._place, list(tables.values()), self.wanted, tables[self.title])
 
     def rough_size(self) -> int:
         return len(self._grid)

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from evenhand.data.aliases import Aliases, with_more_aliases
+from evenhand.data.join_option import Join
 from evenhand.data.likeness import Evidence, Match, SheetTable, matched_columns, value_of
+from evenhand.data.options import Reading
 from evenhand.data.repeats import identifiers_among
+from evenhand.data.sheet_joins import has_one_row_each, join_advice, shares_keys
 from evenhand.errors import InputError, flags, option, quoted
 
 SHEET_COLUMN = "Sheet"
@@ -21,26 +25,32 @@ Matches = Mapping[int, Match]
 
 def refuse_other_parts(
     workbook: str,
+    place: Path,
     read: SheetTable,
     sheets: Sequence[SheetTable],
     fitting: Sequence[str],
     wanted: Sequence[str],
-    aliases: Aliases,
+    reading: Reading,
     *,
     is_joined: bool,
 ) -> None:
     """Refuse to take `read` alone, if more of the `sheets` may be part of its table.
 
-    `fitting` are the titles of those that have as many of the wanted columns as it has.
+    `fitting` are the titles of those that have as many of the wanted columns as it has. Advice joins `place`.
     """
+    if is_joined:  # More rows of a joined table would have other keys.
+        sheets = [sheet for sheet in sheets if sheet.title in fitting or not shares_keys(read, sheet, reading.keys)]
     needed = {position for name in wanted if (position := read.position(name)) is not None}
     parts = [sheet for sheet in sheets if sheet is read or _is_alike(read, sheet, needed, sheet.title in fitting)]
     others = [part for part in parts if part is not read]
     if all(part.title not in fitting and _has_the_people_of(read, part, wanted) for part in others):
         return
-    opening = f"{workbook} has the sheets {_all_of(parts)}, which look like parts of one table."
     if is_joined:
-        raise InputError(f"{opening} A joined table is read from one sheet, so put all of its rows in one.")
+        raise _unclear_join(workbook, place, parts, fitting, reading.keys)
+    lacks_columns = any(read.position(name) is None for name in wanted)
+    if lacks_columns and not reading.joins and (advice := join_advice(place, sheets, wanted, None)):
+        raise InputError(f"No sheet has all the columns that were named. {advice}")
+    opening = f"{workbook} has the sheets {_all_of(parts)}, which look like parts of one table."
     largest = max(parts, key=lambda part: len(part.rows))
     smaller = [part for part in parts if len(part.rows) < len(largest.rows)]
     repeated = [part for part in smaller if _has_the_people_of(largest, part, wanted)]
@@ -48,10 +58,31 @@ def refuse_other_parts(
     if repeated:
         sentences.append(f'Sheet "{largest.title}" already has the people of {_all_of(repeated)}.')
     together = [part for part in parts if part not in repeated]
-    sentences.append(_how_to_read(together, wanted, aliases))
+    sentences.append(_how_to_read(together, wanted, reading.alias))
     if together != [read]:
         sentences.append(f"To read one sheet alone: {option('sheet', read.title)}.")
     raise InputError(" ".join(sentences))
+
+
+def _unclear_join(
+    workbook: str, place: Path, parts: Sequence[SheetTable], fitting: Sequence[str], key: Sequence[str]
+) -> InputError:
+    """The error for a joined workbook in which the sheet is not plain."""
+
+    def joining(sheets: Sequence[SheetTable]) -> str:
+        return option("join", Join(place, (), tuple(sheet.title for sheet in sheets)).place)
+
+    choices = [part for part in parts if part.title in fitting]
+    first = next((part for part in choices if has_one_row_each(part, key)), choices[0])
+    if any(shares_keys(first, part, key) and set(part.header) != set(first.header) for part in parts):
+        return InputError(
+            f"{workbook} has the sheets {_all_of(parts)}, which could each be the joined table. Name one, as in "
+            f"{joining([first])}."
+        )
+    return InputError(
+        f"{workbook} has the sheets {_all_of(parts)}, which look like parts of one table. If each has different "
+        f"people, join them all: {joining(parts)}. To join one alone: {joining([first])}."
+    )
 
 
 def _all_of(sheets: Sequence[SheetTable]) -> str:

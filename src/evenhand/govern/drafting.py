@@ -95,7 +95,7 @@ def draft_policy(
     if features:
         table["features"] = list(features)
     elif on_individuals:
-        in_use = {fold(column) for column in [*columns.named, columns.reading.on, *columns.reading.latest_columns]}
+        in_use = {fold(column) for column in [*columns.named, *columns.reading.keys, *columns.reading.latest_columns]}
         table["features"] = [column for column in source.columns if column and fold(column) not in in_use]
 
     parts = [

@@ -182,7 +182,7 @@ def _from_rows(
         tally = replace(splitter.dated_rows(tally), notes=(), files=(), account=Account())
         extras_by_batch[column], extras_by_place[column] = splitter.split(tally, as_stored(tally, column))
 
-    files = _first_file(data, whole) if columns.reading.on is not None else whole.files
+    files = _first_file(data, whole) if columns.reading.joins else whole.files
     zone = zone_used(source, whole.cells.keys[time].levels) if time else None
     fingerprints: Mapping[str, str | None] = {}
     is_small = whole.rows <= _MOST_FINGERPRINTED
