@@ -101,7 +101,7 @@ def test_a_group_in_the_table_of_users_with_no_list_is_noted():
 @pytest.mark.parametrize("outside", [4, np.nan])
 def test_rows_that_hold_only_part_of_one_models_lists_are_refused(rank, incumbent, outside):
     log = OLD.assign(other=OLD["rank"].where(OLD["item"] % 4 > 0, outside))
-    with pytest.raises(InputError, match="incumbent's own log" if outside == 4 or rank == "rank" else "missing"):
+    with pytest.raises(InputError, match="incumbent's own log"):
         evenhand.gate(log, users_policy(k=3, rank=rank), incumbent=incumbent)
 
 

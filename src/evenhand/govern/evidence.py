@@ -14,6 +14,7 @@ from evenhand.data.source import Source
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.govern.approvals import Hashes, hashes_of
+from evenhand.govern.incumbent_lists import names_a_column
 from evenhand.govern.measures import Side
 from evenhand.govern.policy import Policy, PolicyLike
 from evenhand.govern.rules_in_model import trained_on_evidence
@@ -40,8 +41,9 @@ class Evidence:
         """Count `data`, and keep the columns `more` at hand. With `binned`, bin scores though no limit needs it."""
         policy = Policy.load(policy)
         if policy.ranking:
+            beside = next(filter(names_a_column, more), None)
             with policy.advising():
-                log = policy.counted_log(data, reading)
+                log = policy.counted_log(data, reading, beside)
             return cls(policy, {Side(side): tally for side, tally in log.tallies.items()}, log=log)
         columns = policy.columns_with_tags.with_reading(**reading)
         refuse_file_options(data, Columns.of(**reading))

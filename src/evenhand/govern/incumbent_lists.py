@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from evenhand.data.columns import texts_by_column
 from evenhand.data.counts import Counts
 from evenhand.data.options import FileOptions
 from evenhand.data.values import fold
@@ -36,19 +37,23 @@ _OWN_LOG = (
 )
 
 
+def names_a_column(incumbent: str) -> bool:
+    """Whether the incumbent is a column of the candidate's rows. A file of that name wins over a column."""
+    return not Path(incumbent).exists()
+
+
 def incumbent_tallies(
     policy: Policy, data: object, candidate: "Counted", incumbent: str, threshold: float | None, reading: FileOptions
 ) -> Mapping[Side, Counts]:
-    """The incumbent's lists, counted as the candidate's are. A file of that name wins over a column."""
+    """The incumbent's lists, counted as the candidate's are."""
     if threshold is not None:
         raise InputError("A recommender's incumbent is a column of ranks or a log, so it takes no threshold.")
-    if Path(incumbent).exists():
-        with policy.advising():
-            tallies = policy.counted_log(incumbent, reading).tallies
-    else:
+    if names_a_column(incumbent):
         counted = _counted_by_column(policy, data, incumbent, reading)
         _refuse_partial_lists(candidate, counted, incumbent)
         tallies = counted.tallies
+    else:
+        tallies = _counted_from_file(policy, incumbent, reading).tallies
     if any(tally.columns.tags for tally in tallies.values()):
         raise InputError("An incumbent's lists cannot be compared on tags. Gate each log on its own.")
     return {Side(side): tally for side, tally in tallies.items()}
@@ -62,12 +67,35 @@ def _counted_by_column(policy: Policy, data: object, column: str, reading: FileO
             f'There is no file "{column}". If it is a column of ranks, set k under [ranking]: both models then rank '
             "the same rows, and only the cut makes their lists differ."
         )
-    reordered = ranking.model_copy(update={"score" if ranking.score else "rank": column})
+    own = ranking.score or ranking.rank
+    # A row that the candidate does not rank may be one that the incumbent does.
+    exclude = {
+        name: [value for value in values if value] if fold(name) == fold(own) else values
+        for name, values in texts_by_column(ranking.exclude).items()
+    }
+    reordered = ranking.model_copy(update={"score" if ranking.score else "rank": column, "exclude": exclude})
     try:
-        with policy.advising():
-            return policy.model_copy(update={"ranking": reordered}).counted_log(data, reading)
+        return _counted(policy.model_copy(update={"ranking": reordered}), data, reading, beside=own)
     except InputError as error:  # The same rows were read for the candidate, so the fault is in this column.
-        raise InputError(f"{error}\n{_OWN_LOG}") from error
+        raise InputError(f"In the incumbent's column: {error}\n{_OWN_LOG}") from error
+
+
+def _counted_from_file(policy: Policy, path: str, reading: FileOptions) -> "Counted":
+    try:
+        return _counted(policy, path, reading)
+    except InputError as error:
+        raise InputError(f'In the incumbent\'s log, "{path}": {error}') from error
+
+
+def _counted(policy: Policy, data: object, reading: FileOptions, beside: str | None = None) -> "Counted":
+    """The incumbent's lists. Advice to change how ranks are read would only move the fault to the candidate."""
+    from evenhand.ranking.places import OtherRanksError
+
+    with policy.advising():
+        try:
+            return policy.counted_log(data, reading, beside)
+        except OtherRanksError as error:
+            raise InputError(f"{error.fault} The policy reads both models' ranks alike. {error.in_the_data}") from None
 
 
 def _refuse_partial_lists(candidate: "Counted", incumbent: "Counted", column: str) -> None:

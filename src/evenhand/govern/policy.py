@@ -257,7 +257,7 @@ class Policy(PolicyTables):
         try:
             yield
         except InputError as error:
-            advised = advised_in(str(error))
+            advised = advised_in(str(error), self._table_of_options)
             if not advised:
                 raise
             message = for_a_policy(str(error), self._table_of_options)
@@ -274,8 +274,8 @@ class Policy(PolicyTables):
     def _table_of_options(self) -> str:
         return "[ranking]" if self.ranking else "[data]"
 
-    def counted_log(self, data: Any, reading: FileOptions) -> "Counted":
-        """A recommender's log, counted by the tables in `[ranking]`."""
+    def counted_log(self, data: Any, reading: FileOptions, beside: str | None = None) -> "Counted":
+        """A recommender's log, counted by the tables in `[ranking]`. `beside` is another model's column in it."""
         from evenhand.ranking.auditing import Counted, tables_of
 
         assert self.ranking is not None
@@ -283,7 +283,7 @@ class Policy(PolicyTables):
         tables = {name: value for name, value in self.ranking if name not in options}
         refuse_others("A job that has a policy", READING, reading)
         options |= {name: value for name, value in reading.items() if value is not None}
-        return Counted.of(data, tables_of(**tables | self._ranking_files()), options)
+        return Counted.of(data, tables_of(**tables | self._ranking_files(), beside=beside), options)
 
     @property
     def relevance_is_logged(self) -> bool:

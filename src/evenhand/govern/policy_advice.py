@@ -17,22 +17,25 @@ _EXAMPLES = {
     Form.RENAMES: '{} = {{ COLUMN = {{ VALUE = "GROUP" }} }}',
     Form.EDGES: "{} = {{ COLUMN = [25, 40] }}",
 }
+_OF_A_LOG = ("rank", "first_rank", "k", "request", "relevant", "gain", "completed", "items", "creator")
+"""Keys of `[ranking]` that no other job has as options."""
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _SHELL_WORD = r"""(?:(?:'[^']*'|"[^"]*")+|[\w=,.-]*[\w=])"""
 _LITERAL = rf"""(?:{_QUOTED}|[^()'"])+"""
 
 
-def advised_in(message: str) -> list[str]:
+def advised_in(message: str, table: str) -> list[str]:
     """The options that a message names, and that only a policy can give."""
     words = set(re.findall(r"--[a-z-]+", message))
-    return [name for name in OPTIONS if flag_of(name) in words and name not in READING]
+    names = [*OPTIONS, *_OF_A_LOG] if table == "[ranking]" else OPTIONS
+    return [name for name in names if flag_of(name) in words and name not in READING]
 
 
 def for_a_policy(message: str, table: str) -> str:
     """A message with each such option as a line of TOML, and then the table that it goes in."""
-    for name in advised_in(message):
+    for name in advised_in(message, table):
         message = _with_toml(message, name)
-    examples = [_EXAMPLES.get(OPTIONS[name].form, "{} = ...").format(name) for name in advised_in(message)]
+    examples = [_EXAMPLES.get(_form_of(name), "{} = ...").format(name) for name in advised_in(message, table)]
     if examples:
         return f"{message}\nWith a policy, write such options under {table}, as in {listing(examples)}."
     return f"{message}\nWrite it in the policy, under {table}. If that has the key already, add to its value."
@@ -40,7 +43,11 @@ def for_a_policy(message: str, table: str) -> str:
 
 def note_for_a_policy(note: str, table: str) -> str:
     """A note on the data, with any such option as a line of TOML."""
-    return for_a_policy(note, table).replace("\n", " ") if advised_in(note) else note
+    return for_a_policy(note, table).replace("\n", " ") if advised_in(note, table) else note
+
+
+def _form_of(name: str) -> Form:
+    return OPTIONS[name].form if name in OPTIONS else Form.TEXT
 
 
 def _with_toml(message: str, name: str) -> str:
@@ -63,11 +70,11 @@ def _with_toml(message: str, name: str) -> str:
         return f"{name} = {_toml(values)}"
 
     message = re.sub(rf"(?:{flag}(?: {_SHELL_WORD})? )+\(in Python, {name}=({_LITERAL})\)", from_python, message)
-    if OPTIONS[name].form is Form.VALUES:
+    if _form_of(name) is Form.VALUES:
         message = re.sub(rf"{flag} {_SHELL_WORD}(?: {flag} {_SHELL_WORD})*", from_flags, message)
-    elif OPTIONS[name].form is Form.FLAG:
+    elif _form_of(name) is Form.FLAG:
         message = re.sub(rf"{flag}(?![\w-])", f"{name} = true", message)
-    elif OPTIONS[name].form is Form.TEXT:  # Any other word after the flag may be part of the sentence.
+    elif _form_of(name) is Form.TEXT:  # Any other word after the flag may be part of the sentence.
         message = re.sub(rf"{flag} (same|opposite)\b", rf'{name} = "\1"', message)
     return message
 

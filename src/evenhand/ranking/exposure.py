@@ -21,7 +21,7 @@ from evenhand.stats.bounds import Floats, Ints
 def impressions_by_item(log: Log) -> dict[object, float]:
     """The impressions of each item that was shown in the top k, under its id as the log writes it."""
     tables = log.tables
-    if tables.score or log.merges_events:
+    if tables.score or tables.beside or log.merges_events:
         return _impressions_by_item_in_engine(log)
     last_rank = tables.first_rank + log.k - 1
     sums: dict[str, Formula] = {}

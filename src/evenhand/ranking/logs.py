@@ -9,14 +9,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
-import numpy as np
 
 from evenhand.data.columns import Columns
 from evenhand.data.lazy import Frame
 from evenhand.data.sentinels import refuse_sentinels
 from evenhand.data.source import Source
-from evenhand.data.values import fold, number_of, text_of
-from evenhand.errors import InputError, option, plural
+from evenhand.data.values import text_of
+from evenhand.errors import InputError, plural
 from evenhand.ranking.engine import Engine
 from evenhand.ranking.events import (
     as_impressions,
@@ -27,11 +26,10 @@ from evenhand.ranking.events import (
     with_event,
 )
 from evenhand.ranking.masks import mask_edge
+from evenhand.ranking.places import count_places, empty_place_notes, refuse_one_sided_columns
 from evenhand.ranking.tables import Tables, missing_in, open_beside, open_log
+from evenhand.ranking.unnamed_ranks import check_against_scores
 from evenhand.stats.bounds import Floats
-
-_LEAST_STEP = 10
-"""Ranks that are all multiples of this or more are keys to sort by, and not places."""
 
 
 class Log:
@@ -78,18 +76,20 @@ class Log:
 
         if tables.score:
             self._refuse_repeated_candidates()
+            self.notes += check_against_scores(self.engine, self.source, tables)
             self._set_places(*self._count_in_engine())
             self.no_candidates = self._count_no_candidates()
         else:
-            self._set_places(*_count_places(self.source, tables))
+            self._set_places(*count_places(self.source, tables))
             self.no_candidates = 0
+            refuse_one_sided_columns(self.engine, self.source, tables)
             # Counting the users shows for nothing whether lists have too many rows, so a search can wait for that.
             if not tables.user_groups or may_name_events(self._event_columns, tables):
                 self.merge_events()
 
         if self.source.selection:
             self.notes += self.source.selection.notes
-        self.notes += _empty_place_notes(tables, self._places, self.k)
+        self.notes += empty_place_notes(tables, self._places, self.k)
 
     def _set_places(self, places: Floats, rows_at_place: Floats) -> None:
         self._places = places
@@ -146,7 +146,8 @@ class Log:
         if tables.score:
             rows = self.engine.frame(self.source, raw | self._request, {"score": tables.score, **numbers})
             return rows.filter(self._is_candidate())
-        return self.engine.frame(self.source, raw, {"rank": tables.rank, **numbers})
+        rows = self.engine.frame(self.source, raw, {"rank": tables.rank, **numbers})
+        return rows.drop_nulls("rank") if tables.beside else rows
 
     @property
     def _request(self) -> dict[str, str]:
@@ -234,78 +235,3 @@ def _ranked_by_score(rows: Frame, list_keys: Sequence[str]) -> Frame:
     rows = rows.with_columns(score=0 - nw.col("score"), name=nw.col("item").cast(nw.String))
     place = nw.col("score").cum_count().over(*list_keys, order_by=["score", "name"])
     return rows.with_columns(rank=place).with_columns(nw.col("rank").cast(nw.Float64)).drop("score", "name")
-
-
-def _count_places(source: Source, tables: Tables) -> tuple[Floats, Floats]:
-    """The distinct ranks, checked and counted from 1, and the rows that have each."""
-    first = tables.first_rank
-    _check_rank_column(source, tables)
-    cells = source.aggregate({"rank": tables.rank}, {})
-    as_written = cells.keys["rank"]
-    rows = cells.sums["rows"]
-    ranks = np.array([number_of(level) for level in as_written.levels])[as_written.codes]
-
-    def is_wrong(value: object) -> bool:
-        number = number_of(value)
-        return not (number >= first and number.is_integer())
-
-    wrong_rows = rows[as_written.flags(is_wrong)].sum()
-    if wrong_rows:
-        location = source.locate(tables.rank, is_wrong)
-        where = f", first{location}" if location else ""
-        advice = f"Ranks count from {first} at the top."
-        if first == 1 and (ranks == 0).any():
-            advice += f" If these count from 0, use {option('first_rank', 0)}."
-        if (ranks % 1 > 0).any():
-            advice += f" If these are scores, give {option('score', tables.rank)} in place of rank."
-        raise InputError(
-            f'"{tables.rank}" is missing, or not a whole number from {first}, in {plural(wrong_rows, "row")}{where}. '
-            f"{advice}"
-        )
-    places = ranks - first + 1
-    if not (places <= (tables.k or np.inf)).any():
-        raise InputError(f"There are no rows in {source.name} with a rank of k or less.")
-    if places.min() > 1:
-        _refuse_other_numbering(source, tables)
-    return places, rows
-
-
-def _check_rank_column(source: Source, tables: Tables) -> None:
-    """Refuse a log with no such column, and offer its scores if it seems to have some."""
-    try:
-        source.position(tables.rank)
-    except InputError as error:
-        score = next((name for name in source.columns if "score" in fold(name)), "COLUMN")
-        raise InputError(f"{error}\nTo rank each list by its scores, give {option('score', score)}.") from None
-
-
-def _refuse_other_numbering(source: Source, tables: Tables) -> None:
-    """Refuse ranks that lack the top one because they count from 1 and not 0, or in tens."""
-    levels = list(source.aggregate({"rank": tables.rank}, {}).keys["rank"].levels)
-    if source.selection and source.selection.conditions:  # The rows that are left out show how ranks count too.
-        levels += source.selection.left_out({"rank": tables.rank}, {}).keys["rank"].levels
-    ranks = sorted({int(number) for number in map(number_of, levels) if number >= 0 and number.is_integer()})
-    if tables.first_rank == 0 and ranks[0] == 1:
-        raise InputError(
-            f'first_rank is 0, but no row has 0 in "{tables.rank}", so every item would be put a place too low. '
-            "Leave first_rank out."
-        )
-    step = math.gcd(*ranks)
-    if len(ranks) > 2 and step >= _LEAST_STEP:
-        raise InputError(
-            f'"{tables.rank}" goes up in steps of {step:,}, from {ranks[0]:,}, but a rank is read as a place in the '
-            f"list. Divide it by {step:,}."
-        )
-
-
-def _empty_place_notes(tables: Tables, places: Floats, k: int) -> list[str]:
-    """A note if some of the places that count are empty in every list."""
-    filled = np.unique(places[places <= k])
-    empty = int(filled[-1]) - len(filled)
-    if not empty:
-        return []
-    first = int(np.setdiff1d(np.arange(1, len(filled) + 1), filled)[0]) + tables.first_rank - 1
-    return [
-        f"{plural(empty, 'place is', 'places are')} empty in every list, the first at rank {first:,}. Unless a tie "
-        "fills it, a gap counts as a place that held something else, so the items below it are worth less."
-    ]

@@ -44,6 +44,8 @@ class Tables:
     negative: Values = field(default_factory=dict)
     score: str | None = None
     """The column that an audit makes the ranks from, in place of `rank`."""
+    beside: str | None = None
+    """The column by which another model orders the same rows. With it, a blank rank is an item that was not shown."""
 
     def __post_init__(self) -> None:
         if self.k is not None and self.k < 1:
