@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 from scipy.special import logit
 
+from evenhand import InputError
+from evenhand.mitigate import GroupThresholds, ThresholdRule
+
 
 @pytest.fixture
 def scores(tmp_path, monkeypatch):
@@ -61,3 +64,79 @@ def test_a_quiet_day_is_accepted_on_request(cli, scores):
     assert list(written) == [*scores, "decision", "decision_probability"]
     assert written.empty
     assert applied(cli, scores, scores[:0].drop(columns="score"), "--allow-empty").status == 2
+
+
+@pytest.fixture
+def risks(scores):
+    """Skewed, as most risks are, and with a few people of no known sex."""
+    rng = np.random.default_rng(1)
+    score = rng.beta(1, 3, 2000)
+    return scores.assign(score=score, y=rng.random(2000) < score, sex=scores.sex.mask(scores.index % 40 == 0))
+
+
+BROKEN = {
+    "is -999 in 100 rows": lambda table: table.assign(score=table.score.mask(table.index % 20 == 0, -999)),
+    "is 9999 in 1,000 rows": lambda table: table.assign(score=table.score.mask(table.index % 2 == 0, 9999)),
+    "has -1,": lambda table: table[1:2].assign(score=-1),
+    "mirror image": lambda table: table.assign(score=1 - table.score),
+    "runs from 0 to 0,": lambda table: table.assign(score=0),
+    "missing in 2,000 of 2,000 rows, and was in 2.5%": lambda table: table.assign(sex=None),
+    "missing in 1,500 of 2,000 rows": lambda table: table.assign(sex=table.sex.where(table.index % 4 == 1)),
+}
+
+
+@pytest.mark.parametrize("fault", BROKEN)
+def test_a_broken_feed_is_refused_in_every_interface_until_it_is_taken_as_it_is(cli, risks, tmp_path, fault):
+    new = BROKEN[fault](risks)
+    refusal = applied(cli, risks, new).err
+    assert fault in refusal
+    assert not (tmp_path / "out.csv").exists()
+    column = refusal.partition("--as-is ")[2].split()[0]
+    assert applied(cli, risks, new, "--as-is", column).status == 0
+
+    rule = ThresholdRule.load("rule.json")
+    estimator = GroupThresholds(confidence=None).fit(risks.score, risks.y, risks.sex)
+    for decide in (rule.decide, estimator.predict):
+        with pytest.raises(InputError, match=fault):
+            decide(new.score, new.sex)
+        assert len(decide(new.score, new.sex, as_is=True)) == len(new)
+
+
+def test_rows_with_a_code_go_undecided_as_the_error_advises(cli, risks):
+    new = BROKEN["is -999 in 100 rows"](risks)
+    assert "--missing score=-999, with --drop-missing" in applied(cli, risks, new).err
+    assert applied(cli, risks, new, "--missing", "score=-999", "--drop-missing").status == 0
+    assert pd.read_csv("out.csv").decision.isna().equals(new.score == -999)
+
+
+def test_a_rule_with_no_record_of_its_fit_refuses_a_code_and_a_blank_attribute(risks):
+    rule = ThresholdRule([{"sex": "f"}, {"sex": "m"}, {"sex": None}], [((0.3, 1.0),)] * 3)
+    with pytest.raises(InputError, match="is -999 in 100 rows"):
+        rule.decide(BROKEN["is -999 in 100 rows"](risks).score, risks.sex)
+    with pytest.raises(InputError, match="missing in 2,000 of 2,000 rows"):
+        rule.decide(risks.score, [None] * 2000)
+
+
+def test_an_honest_shift_and_a_small_batch_are_decided(cli, risks):
+    riskier = applied(cli, risks, risks.nlargest(700, "score"))
+    assert riskier.status == 0
+    assert "The rule's limit may not hold" in riskier.out
+    assert applied(cli, risks, risks.assign(sex=risks.sex.mask(risks.index % 3 == 0))).status == 0
+    assert applied(cli, risks, risks[:10].assign(sex=None, score=1 - risks.score)).status == 0
+
+
+def test_other_names_for_the_groups_are_read_as_the_error_advises(cli, scores):
+    applied(cli, scores, scores)
+    usual = pd.read_csv("out.csv").decision
+    new = scores.assign(sex=scores.sex.map({"f": "Woman", "m": "Man"}))
+    advice = "--same sex=Man=m --same sex=Woman=f"
+    assert advice in applied(cli, scores, new, "--drop-missing").err
+    assert applied(cli, scores, new, *advice.split()).status == 0
+    assert pd.read_csv("out.csv").decision.equals(usual)
+
+
+def test_most_rows_never_go_undecided_for_their_groups(cli, scores):
+    new = scores.assign(sex=scores.sex.map({"f": 1, "m": 2}).astype(str).where(scores.index >= 50, scores.sex))
+    refusal = applied(cli, scores, new, "--drop-missing").err
+    assert "--same sex=1=GROUP" in refusal
+    assert "--drop-missing" not in refusal

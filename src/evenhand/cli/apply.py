@@ -6,7 +6,6 @@ import typer
 
 from evenhand.cli.options import JOBS, Files, shared
 from evenhand.cli.printing import check_outputs, progress, say
-from evenhand.errors import InputError
 
 # Here --drop-missing keeps the rows, so it has its own help.
 _SHARED = [name for name in JOBS["apply"] if name != "drop_missing"]
@@ -25,7 +24,7 @@ def command(
     ] = False,
     allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Accept a table with no rows.")] = False,
     as_is: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Accept a model's feature although it is unlike before.")
+        list[str] | None, typer.Option(metavar="COLUMN", help="Accept a column although it is unlike that of the fit.")
     ] = None,
     **settings: Any,
 ) -> None:
@@ -35,18 +34,16 @@ def command(
     from evenhand.mitigate.rule import ThresholdRule
 
     model = saved_model_of(rule)
-    if model is None and as_is:
-        raise InputError("--as-is names a feature of a saved model, and a threshold rule has none. Leave it out.")
     saved = [rule] if model is None else [str(model), str(cut_off_path(model))]
     check_outputs([*files, *saved, settings["join"]], [out])
-    settings |= {"name": name, "drop_missing": drop_missing, "allow_empty": allow_empty}
+    settings |= {"name": name, "drop_missing": drop_missing, "allow_empty": allow_empty, "as_is": as_is or ()}
     with progress("Deciding"):
         if model is None:
             applied = apply_rule(files, ThresholdRule.load(rule), out, **settings)
         else:
             from evenhand.mitigate.saved_model import apply_model
 
-            applied = apply_model(files, model, out, as_is=as_is or (), **settings)
+            applied = apply_model(files, model, out, **settings)
     say(f"{applied.positive:,} of {applied.rows:,} decisions are positive. They are in {out}")
     for note in applied.notes:
         say(f"Note: {note}")

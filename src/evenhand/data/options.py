@@ -192,7 +192,7 @@ JOBS: dict[str, tuple[str, ...]] = {
         *TABLE,
     ),
     "compare": ("groups", *(name for name in _OUTCOMES if name != "top"), "id", "weight", "bins", "same", *TABLE),
-    "apply": ("score", "id", "missing", "drop_missing", *(name for name in READING if name not in _LATEST)),
+    "apply": ("score", "id", "same", "missing", "drop_missing", *(name for name in READING if name not in _LATEST)),
     "ranking": _LOGS,
     "ranking audit": (*_LOGS, "tags", "same", "positive", "negative", "score"),
 }

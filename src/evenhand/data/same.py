@@ -97,6 +97,16 @@ def synonyms_in(column: str, names: Sequence[str | None], stated: Renames | None
     )
 
 
+def usual_renames(values: Sequence[str], groups: Sequence[str]) -> dict[str, str]:
+    """Each of some values that is a usual name for just one of some groups, with that group."""
+    renames = {}
+    for value in values:
+        alike = [group for group in groups if _meaning(value) and _meaning(group) == _meaning(value)]
+        if len(alike) == 1:
+            renames[value] = alike[0]
+    return renames
+
+
 def same_line(column: str, renames: Renames) -> str:
     """The line of a result that says what was merged."""
     return (

@@ -83,9 +83,14 @@ def refuse_sentinels(
     if not columns.has_placeholders(column):
         return
     for end in span or source.span(column):
-        found = None if USUAL_RANGE[0] <= end < USUAL_RANGE[1] else _sentinel_at(source, column, end)
+        found = sentinel_at_end(source, column, end)
         if found and not (top_codes and found.may_be_top_code):
             raise InputError(f"{found} {found.advice(columns)}")
+
+
+def sentinel_at_end(source: Source, column: str, end: float) -> Sentinel | None:
+    """The code that a score's least or greatest number is, if it is one. A usual number costs no query."""
+    return None if USUAL_RANGE[0] <= end < USUAL_RANGE[1] else _sentinel_at(source, column, end)
 
 
 def sentinels_among(numbers: Floats, columns: Columns, column: str, *, top_codes: bool = False) -> list[Sentinel]:

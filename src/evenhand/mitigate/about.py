@@ -28,7 +28,9 @@ class About(Part, frozen=True, kw_only=True):
     one_of: Mapping[str, tuple[str, ...]] | None = None
     """The flag columns that each attribute was made from."""
     fitted_scores: FittedScores | None = None
-    """Only in a rule from the command line."""
+    """Only in a rule that was fitted on scores, and not with a model."""
+    blank_shares: Mapping[str, float] | None = None
+    """The share of the fit's rows in which each attribute was missing, if any was."""
     others: Mapping[str, Any] | None = None
     """Keys that someone added to the JSON, where they stand beside the rest."""
 

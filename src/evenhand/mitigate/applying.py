@@ -4,6 +4,8 @@ One grouped query finds the spellings of the groups, which are checked and match
 of the query that copies the rows, so none is held in memory.
 """
 
+import functools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,19 +18,24 @@ from evenhand.data.columns import Columns, by_column
 from evenhand.data.copying import Added, Copy
 from evenhand.data.interpreting import interpret, role_keys
 from evenhand.data.lazy import Frame, LazySource, collect, for_numpy, lazy_terms
-from evenhand.data.same import renamed
+from evenhand.data.same import Renames, by_folded_value, renamed, usual_renames
 from evenhand.data.selection import without_values
+from evenhand.data.sentinels import sentinel_at_end
 from evenhand.data.table import open_table
-from evenhand.data.values import fold
+from evenhand.data.values import fold, text_of
 from evenhand.data.views import View
-from evenhand.errors import InputError, listing, option, plural, quoted
-from evenhand.metrics.table import group_name
+from evenhand.errors import InputError, flags, listing, option, plural, quoted
+from evenhand.metrics.table import Group, group_name
+from evenhand.mitigate.batch_checks import check_scores, refuse_blank_attributes
 from evenhand.mitigate.draws import NO_ID, SingleDraws
-from evenhand.mitigate.fitted_scores import NewScores
+from evenhand.mitigate.fitted_scores import NewScores, usual_range
 from evenhand.mitigate.groups import places_among
 from evenhand.mitigate.rule import ThresholdRule
 from evenhand.output import PathLike, table_format
 from evenhand.stats.bounds import Floats, Ints
+
+_FEWEST_TO_BE_MOST = 30
+"""So many rows with no rule, if they are over half, show a column that is coded otherwise, and not a rare group."""
 
 
 @dataclass(frozen=True)
@@ -49,27 +56,34 @@ def apply_rule(
     id: str | None = None,
     name: str = "decision",
     allow_empty: bool = False,
+    as_is: Sequence[str] = (),
+    same: Mapping[str, Renames] | None = None,
     **options: Any,
 ) -> Applied:
-    """Copy files to one CSV or Parquet file, with each row's decision and its probability."""
+    """Copy files to one CSV or Parquet file, with each row's decision and its probability.
+
+    The columns in `as_is` are not held against those of the fit.
+    """
     table_format(out)
     id = id or rule.about.id or None
-    columns = _columns_for(rule, Columns.for_job("apply", **options), id)
+    columns = _columns_for(rule, Columns.for_job("apply", **options), id, same)
+    unchecked = list(by_column("--as-is", dict.fromkeys(as_is), [str(columns.score), *columns.groups]))
     copy = Copy.of(files, [*columns.named, *filter(None, [id])], columns.reading)
     probability = f"{name}_probability"
     check_new_names(copy, [name, probability])
 
-    fitted = rule.about.fitted_scores
     people = _People(copy, columns, id)
-    spellings = people.count_spellings((-np.inf, np.inf) if fitted is None else fitted.usual_range)
+    spellings = people.count_spellings(usual_range(rule.about.fitted_scores))
     if spellings is None:
         return copy_of_nobody(copy, out, {name: "INTEGER", probability: "DOUBLE"}, allow_empty=allow_empty)
     scored = spellings.sums["scored"].astype(np.intp)
     unscored = int(spellings.sums["rows"].sum() - scored.sum())
-    _check_scores(int(scored.sum()), unscored, columns)
-    scale_notes = [] if fitted is None else fitted.check(str(columns.score), _new_scores(spellings))
+    _refuse_unscored(int(scored.sum()), unscored, columns)
+    scale_notes = [] if columns.score in unchecked else _check_scores(rule, people, spellings)
     places, group_notes = _places(spellings, rule, columns)
     scored = scored * (places >= 0)
+    group_sizes = np.bincount(places[places >= 0], scored[places >= 0], len(rule.groups))
+    refuse_blank_attributes(rule.groups, group_sizes, rule.about.blank_shares, unchecked)
     rule.check_key(has_ids=id is not None, has_rows=False)
 
     chance = _chance_sql(rule.for_dtype(people.table.dtype(str(columns.score))), places)
@@ -111,7 +125,7 @@ def copy_of_nobody(copy: Copy, out: PathLike, types: Mapping[str, str], *, allow
     return Applied(0, 0, copy.write(out, Added(rows, cells, confirm=lambda: None)))
 
 
-def _columns_for(rule: ThresholdRule, given: Columns, id: str | None) -> Columns:
+def _columns_for(rule: ThresholdRule, given: Columns, id: str | None, same: Mapping[str, Renames] | None) -> Columns:
     """The columns that a rule remembers, with what the user gives now."""
     score = given.score or rule.about.score
     if score is None:
@@ -120,9 +134,13 @@ def _columns_for(rule: ThresholdRule, given: Columns, id: str | None) -> Columns
     missing = rule.missing_in(used)
     for column, values in by_column("missing", given.missing, used).items():
         missing[column] = [*missing.get(column, ()), *values]
-    columns = Columns.of(
-        groups=list(rule.groups[0]), score=score, bins=rule.about.bins, same=rule.about.same, missing=missing
-    )
+    groups = list(rule.groups[0])
+    renames = by_column("same", rule.about.same, groups)
+    for column, own in by_column("same", same, groups).items():
+        restated = by_folded_value(own)
+        kept = {value: group for value, group in renames.get(column, {}).items() if fold(value) not in restated}
+        renames[column] = {**kept, **own}
+    columns = Columns.of(groups=groups, score=score, bins=rule.about.bins, same=renames, missing=missing)
     stated = given.reading.one_of or {}
     remembered = {
         name: flags for name, flags in (rule.about.one_of or {}).items() if fold(name) not in map(fold, stated)
@@ -169,13 +187,14 @@ class _People:
     def count_spellings(self, usual: tuple[float, float]) -> Cells | None:
         """The `rows` and the `scored` rows of each way in which groups are written. None if there are no rows.
 
-        It has the `lowest` and `highest` score too, and counts the `unusual` ones, outside a range. Groups
-        stay as they are written, since the rule's own names come first.
+        It has the scores' `lowest`, `highest`, `total` and `squares` too, and counts the `unusual` ones, outside a
+        range. Groups stay as they are written, since the rule's own names come first.
         """
         connection = self.copy.connection
         totals = [f"any_value({key}) AS {key}" for key in self._keys.values()]
         totals += [f"coalesce(bool_or(isinf(n{i})), false)::INTEGER AS bad{i}" for i in range(len(self._numbers))]
         totals += ["count(*) AS rows", "count(n0) AS scored", "min(n0) AS lowest", "max(n0) AS highest"]
+        totals += ["sum(n0) AS total", "sum(n0 * n0) AS squares"]
         totals.append(f"count(*) FILTER (n0 NOT BETWEEN '{usual[0]}'::DOUBLE AND '{usual[1]}'::DOUBLE) AS unusual")
 
         def count() -> None:
@@ -190,7 +209,8 @@ class _People:
             if found.span(f"bad{i}")[1]:
                 raise self.table.malformed(name)
         connection.execute("CREATE TYPE known_spelling AS ENUM (SELECT spelling FROM spellings ORDER BY spelling)")
-        factors, sums = found.fetch(list(self._keys.values()), ["rows", "scored", "unusual", "lowest", "highest"])
+        numbers = ["rows", "scored", "unusual", "lowest", "highest", "total", "squares"]
+        factors, sums = found.fetch(list(self._keys.values()), numbers)
         return Cells(self._groups({name: factors[key] for name, key in self._keys.items()}, sums["rows"]), sums)
 
     def _groups(self, keys: dict[str, Factor], rows: Floats) -> dict[str, Factor]:
@@ -207,7 +227,7 @@ def _id_sql(column: str, frame: Frame) -> str:
     return f"{column}::VARCHAR" if dtype.is_integer() else for_numpy(column, dtype)
 
 
-def _check_scores(scored: int, unscored: int, columns: Columns) -> None:
+def _refuse_unscored(scored: int, unscored: int, columns: Columns) -> None:
     """Refuse rows that have no score, unless the user allows them to go undecided."""
     if not scored:
         raise InputError(f'Column "{columns.score}" is missing in every row. Name the column of scores with --score.')
@@ -219,10 +239,19 @@ def _check_scores(scored: int, unscored: int, columns: Columns) -> None:
         )
 
 
+def _check_scores(rule: ThresholdRule, people: _People, spellings: Cells) -> list[str]:
+    column = str(people.columns.score)
+    find_sentinel = functools.partial(sentinel_at_end, people.table, column)
+    return check_scores(column, rule.about, _new_scores(spellings), find_sentinel)
+
+
 def _new_scores(spellings: Cells) -> NewScores:
     sums = spellings.sums
     lowest, highest = float(np.nanmin(sums["lowest"])), float(np.nanmax(sums["highest"]))
-    return NewScores(int(sums["scored"].sum()), int(sums["unusual"].sum()), lowest, highest)
+    rows = int(sums["scored"].sum())
+    mean = float(np.nansum(sums["total"])) / rows
+    variance = float(np.nansum(sums["squares"])) / rows - mean * mean
+    return NewScores(rows, int(sums["unusual"].sum()), lowest, highest, mean, math.sqrt(max(variance, 0)))
 
 
 def _places(spellings: Cells, rule: ThresholdRule, columns: Columns) -> tuple[Ints, list[str]]:
@@ -237,15 +266,54 @@ def _places(spellings: Cells, rule: ThresholdRule, columns: Columns) -> tuple[In
     places[has_scores], unseen = places_among(groups, rule.groups, missing)
     if not unseen:
         return places, []
-    rows = plural(int(spellings.sums["scored"][places < 0].sum()), "row")
-    fact = f"There is no rule for {quoted(map(group_name, unseen))}, which fit did not see ({rows})."
-    can_decide_some = (places[has_scores] >= 0).any()
-    if columns.drop_missing and can_decide_some:
-        return places, [f"{fact} Such rows stayed in the table, with an empty decision."]
-    remedy = f", or keep these rows with an empty decision: {option('drop_missing', True)}" if can_decide_some else ""
-    raise InputError(
-        f"{fact} It saw {listing(map(group_name, rule.groups))}. Fit on data that has every group{remedy}."
+    scored = spellings.sums["scored"]
+    undecided = int(scored[places < 0].sum())
+    fact = (
+        f"There is no rule for {quoted(map(group_name, unseen))}, which fit did not see ({plural(undecided, 'row')})."
     )
+    refusal = f"{fact} It saw {listing(map(group_name, rule.groups))}."
+    if renaming := _usual_renaming(unseen, rule, columns):
+        raise InputError(f"{refusal} {renaming}")
+    is_most = undecided >= _FEWEST_TO_BE_MOST and undecided > scored.sum() / 2
+    can_go_on = undecided < scored.sum() and not is_most
+    if columns.drop_missing and can_go_on:
+        return places, [f"{fact} Such rows stayed in the table, with an empty decision."]
+    remedy = f", or keep these rows with an empty decision: {option('drop_missing', True)}" if can_go_on else ""
+    raise InputError(f"{refusal}{_renaming_hint(unseen, rule)} Fit on data that has every group{remedy}.")
+
+
+def _new_values(unseen: Sequence[Group], rule: ThresholdRule, attribute: str) -> list[str]:
+    """The values of an attribute that none of the rule's groups has."""
+    seen = _values(rule.groups, attribute)
+    return [value for value in _values(unseen, attribute) if value not in seen]
+
+
+def _values(groups: Sequence[Group], attribute: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, (text_of(group[attribute]) for group in groups))))
+
+
+def _usual_renaming(unseen: Sequence[Group], rule: ThresholdRule, columns: Columns) -> str | None:
+    """What to tell the user if some new values are usual names for the rule's groups, as F is for Female."""
+    renames = {}
+    for name in columns.groups:
+        values = _new_values(unseen, rule, name)
+        kept_apart = by_folded_value(columns.same_in(name))
+        usual = usual_renames([value for value in values if fold(value) not in kept_apart], _values(rule.groups, name))
+        if usual:
+            renames[name] = usual
+    if not renames:
+        return None
+    merging = {name: [f"{value}={group}" for value, group in own.items()] for name, own in renames.items()}
+    apart = {name: [f"{value}={value}" for value in own] for name, own in renames.items()}
+    return f"If those are its groups, add {flags('same', merging)}. If they do differ, add {flags('same', apart)}."
+
+
+def _renaming_hint(unseen: Sequence[Group], rule: ThresholdRule) -> str:
+    for name in rule.groups[0]:
+        if values := _new_values(unseen, rule, name):
+            example = flags("same", {name: f"{values[0]}=GROUP"})
+            return f" If these are only written otherwise, name each one's group, as in {example}."
+    return ""
 
 
 def _rising_sql(rule: ThresholdRule) -> str:

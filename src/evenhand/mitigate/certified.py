@@ -14,7 +14,7 @@ from evenhand.mitigate.certifying import TRAINED, CertifiedFit, Family, Solution
 from evenhand.mitigate.draws import decide
 from evenhand.mitigate.people import People
 from evenhand.mitigate.unlabelled import chances_by_score
-from evenhand.stats.bounds import Floats
+from evenhand.stats.bounds import Floats, Ints
 
 __all__ = ["CertifiedMitigator", "Family", "Solution"]
 
@@ -74,14 +74,26 @@ class CertifiedMitigator(BinaryMitigator, CertifiedFit):
 
     def decision_probability(self, X: Any, sensitive_features: Any = None) -> Floats:
         """Each person's chance of the positive decision. It is 0 or 1 except where the rule randomises."""
-        inputs = self._inputs(self._features(X))
-        uses_group = self.attribute_use == "at decision time"
-        group = self._places(X, sensitive_features) if uses_group else np.empty(0, dtype=np.intp)
+        inputs, group = self._inputs_and_groups(X, sensitive_features)
         return self.rule_.chances(inputs, group)
 
-    def predict(self, X: Any, sensitive_features: Any = None, ids: Any = None) -> np.ndarray:
-        """Decisions in the labels' own words. A person gets the same one in any batch or order."""
-        chances = self.decision_probability(X, sensitive_features)
+    def _inputs_and_groups(self, X: Any, sensitive_features: Any) -> tuple[Any, Ints]:
+        inputs = self._inputs(self._features(X))
+        uses_group = self.attribute_use == "at decision time"
+        return inputs, self._places(X, sensitive_features) if uses_group else np.empty(0, dtype=np.intp)
+
+    def _check_batch(self, inputs: Any, group: Ints) -> None:
+        """Refuse people who are plainly unlike those of the fit, if the rule can tell."""
+
+    def predict(self, X: Any, sensitive_features: Any = None, ids: Any = None, *, as_is: bool = False) -> np.ndarray:
+        """Decisions in the labels' own words. A person gets the same one in any batch or order.
+
+        Thresholds refuse scores or groups that are plainly unlike those of the fit, unless they are taken `as_is`.
+        """
+        inputs, group = self._inputs_and_groups(X, sensitive_features)
+        if not as_is:
+            self._check_batch(inputs, group)
+        chances = self.rule_.chances(inputs, group)
         if self.uses_ids_ and ids is None and self.rule_.randomised:
             raise InputError("This rule was fitted with ids=, which key its draws. Pass them to predict too.")
         check_rows(X, {"ids": flat(ids)})

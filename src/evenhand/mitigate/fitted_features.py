@@ -102,7 +102,7 @@ class FittedFeature(Part, frozen=True, kw_only=True):
         notes = []
         for is_far, is_in_tail, usual_share in tails:
             far = int(is_far.sum())
-            if not _are_too_many(far, len(sizes), max(_DRIFT * usual_share, _LEAST_PART)):
+            if not are_too_many(far, len(sizes), max(_DRIFT * usual_share, _LEAST_PART)):
                 continue
             theirs = float(np.median(sizes[is_far]))
             if self.typical / _LEAST_FACTOR < theirs < self.typical * _LEAST_FACTOR:
@@ -178,7 +178,7 @@ def _cautious_share(is_far: Bools) -> float:
     return float(f"{(is_far.sum() + 1) / (len(is_far) + 1):.2g}")
 
 
-def _are_too_many(count: int, size: int, usual: float) -> bool:
+def are_too_many(count: int, size: int, usual: float) -> bool:
     """Whether a share of `usual` all but never gives so many, by Chernoff's bound exp(-size * KL(share, usual))."""
     share = count / max(size, 1)
     if count < _FEWEST_TO_REFUSE or share <= usual:

@@ -86,7 +86,7 @@ def known_groups(columns: Mapping[str, Any], seen: Sequence[Group], missing: Mis
     if unseen:
         raise InputError(
             f"There is no rule for {quoted(map(group_name, unseen))}, which fit did not see. It saw "
-            f"{listing(map(group_name, seen))}. Fit on data that has every group."
+            f"{listing(map(group_name, seen))}. Write them alike, or fit on data that has every group."
         )
     return places
 

@@ -10,12 +10,15 @@ import numpy as np
 
 from evenhand.data.arrays import attribute_columns
 from evenhand.data.memory import MemorySource
-from evenhand.data.values import at_precision, fold
+from evenhand.data.sentinels import Sentinel, sentinel_at_end
+from evenhand.data.values import at_precision, fold, number_of
 from evenhand.errors import InputError
 from evenhand.metrics.table import Group, group_name
 from evenhand.mitigate.about import About
+from evenhand.mitigate.batch_checks import check_scores, refuse_blank_attributes
 from evenhand.mitigate.containers import check_rows
 from evenhand.mitigate.draws import decide
+from evenhand.mitigate.fitted_scores import NewScores
 from evenhand.mitigate.groups import known_groups
 from evenhand.output import PathLike, json_text, stored, write_text
 from evenhand.parts import Json, finite
@@ -94,17 +97,43 @@ class ThresholdRule:
         steps = [tuple((at_precision(start, dtype), chance) for start, chance in own) for own in self.steps]
         return replace(self, steps=steps)
 
-    def decide(self, scores: Any, sensitive_features: Any, *, ids: Any = None, X: Any = None) -> Bools:
-        """True for each positive decision. Pass `ids` or the model's `X` if the rule is keyed on them."""
+    def decide(
+        self, scores: Any, sensitive_features: Any, *, ids: Any = None, X: Any = None, as_is: bool = False
+    ) -> Bools:
+        """True for each positive decision. Pass `ids` or the model's `X` if the rule is keyed on them.
+
+        It refuses scores or groups that are plainly unlike those of the fit, unless they are to be taken `as_is`.
+        """
         attributes = attribute_columns(sensitive_features)
         check_rows(scores, attributes | {"ids": ids})
         group = known_groups(attributes, self.groups, self.missing_in(list(self.groups[0])))
         numbers = np.asarray(scores, dtype=float)
         if numbers.shape != group.shape or not np.isfinite(numbers).all():
             raise InputError("Every person needs one finite score and one group.")
+        if not as_is:
+            self.check_scores(numbers)
+            self.check_groups(group)
         dtype = MemorySource.of({"scores": scores}).dtype("scores")
         chances = self.for_dtype(dtype).chances(numbers, group)
         return self.draw(chances, numbers, ids=ids, X=X)
+
+    def check_scores(self, scores: Floats) -> None:
+        """Refuse codes such as -999, and scores that are reversed or on another scale."""
+        if not len(scores):
+            return
+        column = self.about.score or "score"
+        for code in self.missing_in([column]).get(column, ()):
+            if (scores == number_of(code)).any():
+                raise InputError(f'Some scores are {code}, which meant "not known" in the fit. Leave those people out.')
+
+        def find_sentinel(end: float) -> Sentinel | None:
+            return sentinel_at_end(MemorySource.of({column: scores}), column, end)
+
+        check_scores(column, self.about, NewScores.of(scores, self.about.fitted_scores), find_sentinel)
+
+    def check_groups(self, group: Ints) -> None:
+        """Refuse people, given by their places in `groups`, for most of whom an attribute has gone blank."""
+        refuse_blank_attributes(self.groups, np.bincount(group, minlength=len(self.groups)), self.about.blank_shares)
 
     def draw(self, chances: Floats, scores: Floats, *, ids: Any = None, X: Any = None) -> Bools:
         """Turn chances into decisions, by the draw that belongs to each person."""

@@ -38,7 +38,7 @@ def apply_model(
     The numbers of the features in `as_is` are not held against those of the search.
     """
     table_format(out)
-    for setting in ("score", "id", "drop_missing"):
+    for setting in ("score", "id", "same", "drop_missing"):
         if options.get(setting):
             raise InputError(
                 f"A saved model decides every row from its features. Leave out --{setting.replace('_', '-')}."

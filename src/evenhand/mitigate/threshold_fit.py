@@ -10,11 +10,13 @@ from evenhand.data.arrays import Missing, id_array, missing_by_attribute
 from evenhand.errors import InputError, option
 from evenhand.metrics.predicting import positive_index
 from evenhand.mitigate.about import About
+from evenhand.mitigate.batch_checks import blank_shares
 from evenhand.mitigate.borrowing import Borrowing
 from evenhand.mitigate.certifying import CertifiedFit, Family, Solution
 from evenhand.mitigate.curves import Curve, curves_of
 from evenhand.mitigate.cuts import Demands, HullProgram, best_single_cuts, single_solution, spread_cuts
 from evenhand.mitigate.draws import heavily_tied
+from evenhand.mitigate.fitted_scores import FittedScores
 from evenhand.mitigate.groups import groups_of
 from evenhand.mitigate.holdout import HeldOut
 from evenhand.mitigate.people import People, check_class_weights, checked_scores, checked_weights, labelled_among
@@ -41,7 +43,14 @@ class ThresholdFit(CertifiedFit):
         super()._fit_people(people)
         stated = missing_by_attribute(self.missing, list(people.groups[0]))
         missing = {name: tuple(values) for name, values in stated.items()}
-        about = About(favorable=self.favorable, certificate=self.certificate_, missing=missing or None)
+        blank = blank_shares(people.groups, np.bincount(people.group, minlength=len(people.groups)))
+        about = About(
+            favorable=self.favorable,
+            certificate=self.certificate_,
+            missing=missing or None,
+            fitted_scores=FittedScores.of(self._inputs(people.X)) if self.estimator is None else None,
+            blank_shares=blank if any(blank.values()) else None,
+        )
         self.rule_ = replace(self.rule_, seed=self.seed_, keyed_on=self._draw_key(people), about=about)
 
     def _draw_key(self, people: People) -> str:

@@ -28,6 +28,11 @@ class _Thresholds(CertifiedMitigator, ThresholdFit):
     def _train(self, train: People) -> Any:
         return None if self.estimator is None else self._fit_base(self.estimator, train)
 
+    def _check_batch(self, inputs: Floats, group: Ints) -> None:
+        if self.estimator is None:
+            self.rule_.check_scores(inputs)
+        self.rule_.check_groups(group)
+
     def risk_score(self, X: Any) -> Floats:
         """The model's own score, which the rule does not change."""
         return self._inputs(self._features(X))
