@@ -95,3 +95,29 @@ def test_a_recommender_is_gated_against_its_incumbents_log_or_ranks(recommender,
 
     both = new.merge(old.rename(columns={"rank": "was"}), how="outer").fillna({"rank": 99, "was": 99})
     assert evenhand.gate(both, policy, incumbent="was").limits[0].incumbent == result.limits[0].incumbent
+
+
+@pytest.mark.parametrize("versions", [["2"], ["1", "2"]])
+def test_a_version_does_not_pass_on_the_labels_of_another(tmp_path, versions):
+    policy = {
+        "format": 1,
+        "model": {"name": "credit"},
+        "data": {"groups": "g", "decision": "d", "label": "y", "favorable": "positive"},
+        "limit": [{"criterion": "equal_opportunity", "max_difference": 0.2}],
+    }
+    monitor = Monitor(policy, tmp_path / "store.db")
+    rng = np.random.default_rng(0)
+
+    def added(day, versions, labelled):
+        rows = pd.DataFrame({"g": rng.choice(["a", "b"], 2000), "d": rng.integers(0, 2, 2000)})
+        rows["model"] = rng.choice(versions, 2000)
+        rows["y"] = pd.Series(rng.integers(0, 2, 2000)).where(rows.model.isin(labelled))
+        return monitor.add(rows, f"2027-01-{day:02}", version_column="model")
+
+    for day in range(1, 5):
+        added(day, ["1"], labelled=["1"])
+    assert added(5, ["1"], labelled=[]).recent[0].verdict == "pass"
+    status = added(6, versions, labelled=["1"])
+    assert status.recent[0].verdict == "inconclusive"
+    assert "unmeasured for the running version 2," in " ".join(str(status).split())
+    assert added(7, versions, labelled=versions).recent[0].verdict == "pass"

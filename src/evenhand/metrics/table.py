@@ -211,6 +211,11 @@ class Confusion:
         """(groups, 2): whether some people have each decision and none of them has a label, if only by accident."""
         return np.asarray((self.n @ _LABELLED_SIDES.T == 0) & (self.n @ _SIDES.T > 0))
 
+    @property
+    def has_labels(self) -> Bools:
+        """(groups,): whether anyone has a label."""
+        return np.asarray(self.n @ LABELLED.mask > 0)
+
     @functools.cached_property
     def partly_labelled(self) -> Bools:
         """(groups,): whether there are labels with both decisions, but not for everyone."""
@@ -300,7 +305,8 @@ class Confusion:
         for part in metric.parts:
             for side, phrase in enumerate(("no_decision", "decision")):
                 if self.unseen[group, side] and _touched(part)[side]:
-                    return f"It cannot be known: nobody with {words[phrase]} has a label."
+                    who = f"with {words[phrase]}" if self.has_labels[group] else "in the group"
+                    return f"It cannot be known: nobody {who} has a label."
         part = min(metric.parts, key=lambda part: float(self.w[group] @ part.among.mask))
         who = "people" if part.who == "everyone" else part.who.format_map(words)
         return f"The group has no {who}{' and a weight above zero' if self.n[group] @ part.among.mask else ''}."

@@ -13,6 +13,7 @@ from evenhand.monitor.looking_back import looked_back
 from evenhand.monitor.rereading import read_batches
 from evenhand.monitor.status import LimitReading, RecentReading
 from evenhand.monitor.store import Batch, Store
+from evenhand.monitor.unmeasured_versions import held_to_running_versions
 from evenhand.monitor.variation import FEWEST_BATCHES
 from evenhand.monitor.verdict import has_breach
 from evenhand.parts import changed
@@ -67,7 +68,8 @@ class RecentBatches:
             starts_at_a_step = reading.batches < len(window)
             if not is_settled and not starts_at_a_step and history.can_measure(limit, window[-1]):
                 reading = looked_back(self._policy, limit, by, reading, self._usable(limit))
-            found.append(reading)
+            pooled = list(itertools.islice(self._usable(limit), reading.batches))
+            found.append(held_to_running_versions(reading, pooled, next(self._backwards())))
         return tuple(found)
 
     def latest(self) -> tuple[LimitReading, ...]:

@@ -124,3 +124,10 @@ def test_a_few_labels_name_no_cause():
     change = explained(*periods, count=None)
     assert change.beyond_noise
     assert change.cause in ("unknown", "error rates moved")
+
+
+def test_a_period_with_no_labels_is_not_put_down_to_one_decision():
+    before, after = (expected(*period) for period in FALLS["base_rate"])
+    assert explained(before, after.assign(y=None)).causes.base_rate.reason == "Nobody in the later period has a label."
+    one_group = explained(before, after.assign(y=after.y.where(after.g == "high")))
+    assert "nobody in the group has a label" in one_group.causes.base_rate.reason

@@ -181,4 +181,6 @@ def _why_unknown(tables: PeriodTables, pair: list[int], factors: Bounds) -> str:
         return "The ratio is undefined."
     period, side, place = undefined[0]
     table = tables.before if period == BEFORE else tables.after
+    if not table.has_labels.any():
+        return f"Nobody in the {'earlier' if period == BEFORE else 'later'} period has a label."
     return table.reason(FACTORS[place], pair[side], phrases(tables.columns))
