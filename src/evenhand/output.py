@@ -114,9 +114,11 @@ def stored(path: PathLike, kinds: Container[str], version: int, what: str) -> It
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Give the path of a saved {what}. This is of type {type(path).__name__}.")
     try:
-        found = json.loads(Path(path).read_text(encoding="utf-8-sig"))
+        found = json.loads(Path(path).read_text(encoding="utf-8-sig"), parse_constant=_refuse_constant)
         if not isinstance(found, dict) or str(found.get("kind")) not in kinds:
             raise InputError(f'"{path}" is not a saved {what}.')
+        if not isinstance(found["format"], int | float):
+            raise ValueError("its format is no number")
         if found["format"] not in range(1, version + 1):
             raise InputError(f'"{path}" has format {found["format"]}, but this Evenhand reads {version}. Upgrade it.')
         yield found
@@ -126,3 +128,8 @@ def stored(path: PathLike, kinds: Container[str], version: int, what: str) -> It
         raise InputError(f'Cannot read "{path}": {error.strerror}. Check the path.') from error
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f'"{path}" is a damaged {what} ({error!r}). Restore it, or make it again.') from error
+
+
+def _refuse_constant(name: str) -> None:
+    """Python reads NaN and Infinity, but they are no JSON, and are never written."""
+    raise ValueError(f"it holds {name}")

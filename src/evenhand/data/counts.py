@@ -10,7 +10,7 @@ import numpy as np
 from evenhand.data.account import Account
 from evenhand.data.cells import Cells, Factor
 from evenhand.data.columns import Columns
-from evenhand.data.groups import as_groups
+from evenhand.data.groups import as_groups, near_twins
 from evenhand.data.same import synonyms_in
 from evenhand.errors import InputError
 from evenhand.output import PathLike, json_text, write_text
@@ -73,6 +73,7 @@ class Counts:
                 tidied, on_spellings = as_groups(name, key, cells.sums["rows"], placeholders=False)
                 notes += on_spellings
                 if len(tallies) > 1 and name in first.columns.plain_groups:
+                    notes += near_twins(name, tidied.levels)
                     notes += filter(None, [synonyms_in(name, tidied.levels, first.columns.same_in(name))])
             else:
                 tidied = key.recode(key.levels, missing_last)

@@ -142,8 +142,7 @@ def _unread(source: Source, column: str, texts: Sequence[str], first_year: int, 
             f'Read as {source.date_format}, column "{column}" has times before {first_year} or after 2200. '
             f"Try {option('date_format', other)}"
         )
-    place = source.locate(column, lambda cell: (text_of(cell) or "").startswith(texts[0]))
-    found = f'Column "{column}" has "{texts[0]}"{place}'
+    found = _first_cell(source, column, texts[0])
     if source.date_format is not None:
         return InputError(
             f"{found}, which does not fit the format {source.date_format}. Correct the format, or if the value "
@@ -160,6 +159,20 @@ def _unread(source: Source, column: str, texts: Sequence[str], first_year: int, 
     return InputError(
         f"{found}, which is ambiguous or no date. Say how its dates are written: {' or '.join(fitting[:2])}"
     )
+
+
+def _first_cell(source: Source, column: str, start: str) -> str:
+    """The first cell that starts with a text, whole, and its place. A date may have been cut to ten characters."""
+    cells = [start]
+
+    def starts_so(cell: str) -> bool:
+        text = text_of(cell) or ""
+        if text.startswith(start):
+            cells.append(text)
+        return text.startswith(start)
+
+    place = source.locate(column, starts_so)
+    return f'Column "{column}" has "{cells[-1]}"{place}'
 
 
 def _fitting_formats(texts: Sequence[str]) -> list[str]:

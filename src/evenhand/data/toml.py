@@ -18,5 +18,6 @@ def read_toml(path: PathLike) -> Json:
         raise InputError(f'"{path}" is not UTF-8 text, as TOML must be. Save it as UTF-8.') from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f'"{path}" is not valid TOML: {error}. Text needs straight quotes, and numbers a decimal point.'
+            f'"{path}" is not valid TOML: {error}. Text needs straight quotes, and numbers a decimal point. Retype a '
+            "line that was pasted, as it may hold no-break spaces."
         ) from error

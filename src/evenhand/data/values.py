@@ -124,7 +124,8 @@ def why_not_a_number(column: str, text: str, *, can_exclude: bool = True) -> str
     if re.fullmatch("[$€£¥₹]? ?[-–—] ?[$€£¥₹]?", text):
         return (
             "In a spreadsheet's accounting format that is zero: save the column as plain numbers, with the format "
-            f"General. If it means that the number is not known, use {option('missing', {column: [text]})}."
+            f"General. If it means that the number is not known, use {option('missing', {column: [text]})}. "
+            "If the row holds units, delete it."
         )
     if "%" in text:
         return "Percent signs leave the scale open here: 35% may be 35 or 0.35. Save the whole column as plain numbers."
@@ -136,7 +137,7 @@ def why_not_a_number(column: str, text: str, *, can_exclude: bool = True) -> str
     if re.match(r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d\d", text):
         example = option("bins", {column: ["1986-01-01"]})
         return f"That is a date. For groups by date, give dates as the edges of the bins, as in {example}."
-    if re.fullmatch(r"[-+]?[\d.]*,\d+", text):
+    if re.fullmatch(r"[-+]?\d*,\d+", text):
         return (
             f"If that is a decimal comma, use {option('decimal', ',')}. "
             "If it separates thousands, as it must in a count of people, save the column without it."

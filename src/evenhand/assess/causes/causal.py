@@ -60,6 +60,8 @@ class Graph:
             for parent, child in itertools.pairwise(spelled(path)):
                 parents.setdefault(parent, {})
                 parents.setdefault(child, {})[parent] = None
+        if not parents:
+            raise InputError('A graph has no edges. Give some, as in edges = ["sex -> income"].')
         try:
             order = list(graphlib.TopologicalSorter(parents).static_order())
         except graphlib.CycleError as error:
