@@ -16,6 +16,7 @@ import narwhals as nw
 
 from evenhand.data.aliases import other_name, renamed, with_aliases, with_more_aliases
 from evenhand.data.cells import Cells, Factor
+from evenhand.data.columns import Columns
 from evenhand.data.delimited import Delimited
 from evenhand.data.json_lines import JsonLines
 from evenhand.data.layouts import Layout, sql_text
@@ -100,6 +101,7 @@ class FileSource(SqlSource):
         self._wanted = wanted
         self.aliases = reading.alias
         self._is_joined = is_joined
+        self._in_one_unit: set[str] = set()
         self._tidied = False
         self._skip_blank = False
         self._files = gather(paths, reading.pattern, self.scratch)
@@ -186,6 +188,14 @@ class FileSource(SqlSource):
                         f'"{one}" and "{other}" hold the same bytes, so everyone in them would be counted twice. '
                         "Leave one out."
                     )
+
+    def refuse_two_units(self, columns: Columns, names: Sequence[str]) -> None:
+        unchecked = [name for name in names if columns.has_placeholders(name) and fold(name) not in self._in_one_unit]
+        if unchecked and (len(self._files) > 1 or len(self._parts) > 1):
+            from evenhand.data.file_units import refuse_units_by_file
+
+            refuse_units_by_file(self, self._parts, columns, unchecked)
+        self._in_one_unit.update(map(fold, names))
 
     def _is_empty(self, part: Part, file: File) -> bool:
         if isinstance(part, Layout):

@@ -100,6 +100,12 @@ def _required(columns: Columns, binned: bool) -> list[str]:
     return [name for name in dict.fromkeys(names) if name is not None]
 
 
+def _measured(columns: Columns) -> list[str]:
+    """The columns whose numbers have a unit."""
+    label = columns.label if columns.task == "regression" else None
+    return [*filter(None, [columns.score, label]), *columns.bins]
+
+
 def _state_of(column: str) -> str:
     return f"@state {column}"
 
@@ -152,6 +158,7 @@ def interpret(source: Source, columns: Columns, cells: Cells) -> Interpreted:
     if not len(cells):
         raise NoRowsError(f"There are no rows in {source.name}. Give a table with at least one.")
     reader = _Reader(source, columns, with_flags_merged(columns, cells))
+    source.refuse_two_units(columns, _measured(columns))
     reader.check_amounts()
     reader.refuse_pivots()
     reader.refuse_margins()

@@ -171,6 +171,7 @@ class _JoinedFiles(SqlSource):
         Source.__init__(self, [*main.columns, *added])
         self._main = main
         self._other = other
+        self.made_from = [main, other]
         self._on = on
         self.can_exclude = main.can_exclude
         self.name = f"{main.name} or {other.name}"
@@ -298,6 +299,7 @@ class _JoinedInMemory(MemorySource):
         self._other_rows = np.array([row_of.get(key, -1) for key in ours.levels], dtype=np.intp)[ours.codes]
         self._main = main
         self._other = other
+        self.made_from = [main, other]
         self._fetched: dict[int, Any] = {}
         self._parsed: dict[str, Floats] = {}
         self._one_query = threading.Lock()  # Blocks are counted in threads, which cannot share a connection.

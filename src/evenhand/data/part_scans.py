@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def refuse_overlaps(source: "FileSource", parts: Sequence["Part"], wanted: Sequence[str]) -> None:
     """Refuse a table whose files or sheets repeat each other's rows."""
-    scans = _Scans(source, parts)
+    scans = Scans(source, parts)
     if not scans.shared:
         return
     names = set(map(fold, wanted))
@@ -27,8 +27,10 @@ def refuse_overlaps(source: "FileSource", parts: Sequence["Part"], wanted: Seque
     refuse_repeated_parts(scans.places, sampler, used)
 
 
-class _Scans:
-    def __init__(self, source: "FileSource", parts: Sequence["Part"]) -> None:
+class Scans:
+    """Queries that tell a table's files and sheets apart, on all their shared columns or `only` some."""
+
+    def __init__(self, source: "FileSource", parts: Sequence["Part"], only: Sequence[str] | None = None) -> None:
         self._source = source
         self._parts = parts
         self.places = [place for part in parts for place in _places(part)]
@@ -40,6 +42,8 @@ class _Scans:
             [folders[name] for folders in partitions] for name in names if all(name in its for its in partitions)
         ]
         """For each column that folders add, its value in each place."""
+        if only is not None:
+            self.shared = [name for name in self.shared if name in map(fold, only)]
 
     def sizes(self) -> list[int]:
         """Roughly how many rows each place has."""
@@ -49,6 +53,7 @@ class _Scans:
         return sizes
 
     def answer(self, query: Callable[[], str]) -> dict[str, Any]:
+        """The columns that a query gives."""
         return self._source.run(lambda: self._source.connection.sql(query()).fetchnumpy())
 
     def sql(self, chosen: Sequence[int], rows: int | None) -> str:

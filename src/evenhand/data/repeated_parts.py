@@ -162,9 +162,14 @@ def _share_in(sample: Sample, others: Sequence[Sample], columns: Sequence[int]) 
     return (rows(sample) & together).total() / sample.size
 
 
-def _refusal(places: Sequence[Place], found: Repetition) -> InputError:
+def namer(places: Sequence[Place]) -> Callable[[Place], str]:
+    """How a message names one of some places: with its folder, if two files have one name."""
     files = {place.file for place in places}
-    name = functools.partial(_name, in_full=len({file.name for file in files}) < len(files))
+    return functools.partial(_name, in_full=len({file.name for file in files}) < len(files))
+
+
+def _refusal(places: Sequence[Place], found: Repetition) -> InputError:
+    name = namer(places)
     master = places[found.master]
     parts = [places[part] for part in found.parts]
     if master.sheet and all(part.file == master.file for part in parts):

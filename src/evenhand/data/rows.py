@@ -9,6 +9,7 @@ import numpy as np
 from evenhand.data.account import Account
 from evenhand.data.cells import Cells, Factor, distinct
 from evenhand.data.census import Census
+from evenhand.data.codes import refuse_unnamed_codes, with_codes_as_categories
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.cutoffs import with_cut_off
 from evenhand.data.features import Feature as Feature
@@ -23,7 +24,7 @@ from evenhand.data.source import HAS_ID, Source, Terms
 from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.data.tag_option import refuse_tags
-from evenhand.data.tally import BUCKET
+from evenhand.data.tally import BUCKET, DECISION
 from evenhand.data.two_counts import split_rows
 from evenhand.data.values import fold
 from evenhand.data.zeros import zeros_in
@@ -104,11 +105,13 @@ def load_rows(
     *,
     for_model: bool = True,
     as_factors: bool = False,
+    amounts: Sequence[str] = (),
 ) -> Rows:
     """Read the named columns. If `features` is None, it is every column that has no other part.
 
     A model must get its features as it knew them. Unless they are `for_model`, money and percentages are read as
-    numbers. With `as_factors` so are ranges, and codes such as 999 are refused.
+    numbers. With `as_factors` so are ranges, values such as 999 are refused, and a column of codes holds categories
+    unless it is among the `amounts`.
     """
     refuse_tags(columns.tags, "a measure that reads rows")
     source = open_table(data, columns, names_of(features))
@@ -119,18 +122,18 @@ def load_rows(
     numeric = plainly_numeric(source, [name for name in names if source.position(name) not in coded])
 
     keys = role_keys(source, columns)
-    amounts = _amounts(columns)
+    summed = _amounts(columns)
     as_written = [key for key in [*keys.values(), columns.id] if isinstance(key, str)]
     factors, numbers = source.fetch(
         _unique([*as_written, *(n for n in names if n not in numeric)]),
-        _unique([*columns.bins, *amounts.values(), *numeric]),
+        _unique([*columns.bins, *summed.values(), *numeric]),
     )
     size = len(next(iter(numbers.values())) if numbers else next(iter(factors.values())).codes)
     terms, ones = Terms(numbers.__getitem__, np.floor, np.where), np.ones(size)
     cells = Cells(
         {name: factors[key] if isinstance(key, str) else factorize(key(terms)) for name, key in keys.items()},
         {"rows": ones, "n": ones, "w": ones, "position": np.arange(size, dtype=float)}
-        | {role: numbers[name] for role, name in amounts.items()},
+        | {role: numbers[name] for role, name in summed.items()},
     )
     notes: list[str] = []
     if columns.id is not None:
@@ -155,10 +158,14 @@ def load_rows(
             typed[name] = take(feature_of(source, name, factors[name], found.notes), kept)
         else:
             typed[name] = take(signed_feature_of(source, name, factors[name], found.notes), kept)
+    if as_factors:
+        typed = with_codes_as_categories(typed, columns, found.notes, amounts)
+    source.refuse_two_units(columns, list(_numeric(typed)))
     notes = list(dict.fromkeys(found.notes))  # A column may be both a feature and in a condition.
     rows = Rows(source, columns, cells, typed, notes, found.account)
     if as_factors:
         rows.refuse_codes(typed)
+        _refuse_unnamed_codes(rows, amounts)
         rows.notes.extend(_notes_on_zeros(typed, columns))
     else:
         rows.notes.extend(_notes_on_codes(typed, columns))
@@ -167,6 +174,13 @@ def load_rows(
 
 def _numeric(features: Mapping[str, Feature]) -> dict[str, Floats]:
     return {name: feature for name, feature in features.items() if not isinstance(feature, Factor)}
+
+
+def _refuse_unnamed_codes(rows: Rows, amounts: Sequence[str]) -> None:
+    """The test needs independent rows: one person's outcomes would jump from the next one's at any value."""
+    outcome = rows.outcome(DECISION) if rows.columns.decided else rows.cells.sums.get("score")
+    if outcome is not None and rows.columns.count is None and rows.clusters is None:
+        refuse_unnamed_codes(rows.features, rows.columns, outcome, amounts)
 
 
 def _notes_on_zeros(factors: Mapping[str, Feature], columns: Columns) -> list[str]:

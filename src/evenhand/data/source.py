@@ -16,6 +16,7 @@ from evenhand.result import InputFile
 from evenhand.stats.bounds import Floats, Ints
 
 if TYPE_CHECKING:
+    from evenhand.data.columns import Columns
     from evenhand.data.selection import Selection
 
 MAX_CELLS = 5_000_000
@@ -104,6 +105,7 @@ class Source(ABC):
     selection: "Selection | None" = None
     """The conditions that its rows were kept by, once `missing`, `exclude` and `where` are applied."""
     cut: Cut | None = None
+    made_from: Sequence["Source"] = ()
 
     def __init__(self, columns: Sequence[str]) -> None:
         self.columns = columns
@@ -120,6 +122,7 @@ class Source(ABC):
         self.date_format, self.time_zone = source.date_format, source.time_zone
         self.signs = source.signs
         self.cut = source.cut
+        self.made_from = [source]
 
     @abstractmethod
     def aggregate(self, keys: Mapping[str, Key], sums: Mapping[str, Formula]) -> Cells:
@@ -150,6 +153,11 @@ class Source(ABC):
     def locate(self, column: str, test: Callable[[str], bool]) -> str:
         """Where the first cell that passes `test` stands, as a phrase to follow its value, if known."""
         return self.cut.table.locate(column, test) if self.cut else ""
+
+    def refuse_two_units(self, columns: "Columns", names: Sequence[str]) -> None:
+        """Refuse columns of numbers whose unit is not the same in all the files or sheets that it was read from."""
+        for table in self.made_from:
+            table.refuse_two_units(columns, names)
 
     def before_selection(self, positions: Ints) -> Ints:
         """Where some rows stood before `exclude` and `where` left any out."""

@@ -45,12 +45,13 @@ def refuse_mixed_units(source: Source, columns: Columns, column: str, span: tupl
         if min(small, large) >= fewest:
             small_mean, large_mean = totals[:split].sum() / small, totals[split:].sum() / large
             raise InputError(
-                f'Column "{column}" averages {_rounded(small_mean)} in {small:,.0f} rows and {_rounded(large_mean)} in '
+                f'Column "{column}" averages {rounded(small_mean)} in {small:,.0f} rows and {rounded(large_mean)} in '
                 f"{large:,.0f} others, with nothing between. It seems to mix units, as hourly and yearly pay do. Write "
                 "it in one unit, or take one kind at a time with --where COLUMN=VALUE. If it is in one unit, give "
                 f"{option('missing', {column: []})}."
             )
 
 
-def _rounded(amount: float) -> str:
+def rounded(amount: float) -> str:
+    """An amount as a message gives it."""
     return f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"

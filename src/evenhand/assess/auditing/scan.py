@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from numbers import Real
 from typing import Any, Unpack
@@ -11,6 +11,7 @@ import numpy as np
 
 from evenhand.assess.auditing.scan_result import Scan, ScanSettings, Side, Subgroup
 from evenhand.assess.auditing.subgroup_search import SubgroupSearch, search_column
+from evenhand.data.codes import with_codes_as_categories
 from evenhand.data.columns import Columns, Names, edges_by_column
 from evenhand.data.options import Options
 from evenhand.data.rows import Rows, load_rows
@@ -102,6 +103,7 @@ def scan(
     if not 1 <= depth <= 4 or min_size < 1 or most < 1:
         raise InputError("depth must be from 1 to 4, and min_size and subgroups at least 1.")
     rows = load_rows(data, columns, features, categorical, for_model=False)
+    rows = replace(rows, features=with_codes_as_categories(rows.features, columns, rows.notes, bins or ()))
     if not rows.features:
         raise InputError("There are no columns to search. Name some with --feature (in Python, features=).")
 

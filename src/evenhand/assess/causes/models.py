@@ -13,6 +13,7 @@ from evenhand.assess.causes.boosters import Booster, booster_of
 from evenhand.assess.causes.deciding import HALF, DecisionRule, predicts_at_half
 from evenhand.data.blank_features import blanks_error
 from evenhand.data.cells import Cells, Factor
+from evenhand.data.codes import with_codes_as_categories
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.memory import MemorySource
 from evenhand.data.options import Options
@@ -288,7 +289,8 @@ def rows_and_model(
     named = names_of(features)
     if model is None:
         columns = Columns.for_job(job, groups=groups, **options)
-        return load_rows(data, columns, named or None, categorical, for_model=False), None
+        rows = load_rows(data, columns, named or None, categorical, for_model=False)
+        return replace(rows, features=with_codes_as_categories(rows.features, columns, rows.notes)), None
     # The threshold is for the model's scores, and there is no column of those for it to go with.
     without_threshold = options.copy()
     without_threshold.pop("threshold", None)
@@ -306,6 +308,7 @@ def rows_and_model(
     if applied.rule.decides:
         cells = cells.with_key(DECISION, Factor(applied.outcomes.astype(np.intp), [0, 1]))
     chosen = {name: by_name[fold(name)] for name in named} or rows.features
+    chosen = with_codes_as_categories(chosen, columns, rows.notes)  # The model still gets its numbers.
     return replace(rows, cells=cells, features=chosen), applied
 
 

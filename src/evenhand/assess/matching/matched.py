@@ -123,7 +123,7 @@ def matched_files(
     original = open_table(data, replace(columns, missing={}, exclude={}, where={}), wanted)
     for name in show:
         original.position(name)
-    rows = load_rows(original, columns, matched_on, coded, as_factors=True)
+    rows = load_rows(original, columns, matched_on, coded, as_factors=True, amounts=[*tolerances, *directions])
     rows = replace(rows, features=_as_meant(rows))
     refuse_late_factors(rows)
     references = _references(rows, reference)
