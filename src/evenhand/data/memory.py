@@ -52,7 +52,7 @@ class MemorySource(Source):
         self.rows = rows
         self._coded_text: dict[tuple[str, bool, range], Factor] = {}
         """Blocks of text that a query has coded, for the next one. Their codes are as narrow as they can be."""
-        self._as_written: dict[tuple[str, tuple[Any, ...]], list[Any]] = {}
+        self._spellings_of: dict[tuple[str, tuple[Any, ...]], list[Any]] = {}
 
     @classmethod
     def of(cls, arrays: Mapping[Any, Any]) -> "MemorySource":
@@ -64,13 +64,13 @@ class MemorySource(Source):
         """A column as the user gave it."""
         return self._column_at(self.position(name))
 
-    def as_written(self, name: str, levels: Sequence[Any]) -> list[Any]:
+    def in_own_spelling(self, name: str, levels: Sequence[Any]) -> list[Any]:
         """Some values of a column in the user's own spelling and type. A model is given them many times over."""
         key = (name, tuple(levels))
-        if key not in self._as_written:
-            written = {fold(level): level for level in self._plain(name, slice(None)).levels}
-            self._as_written[key] = [None if level is None else written.get(fold(level), level) for level in levels]
-        return self._as_written[key]
+        if key not in self._spellings_of:
+            written = {fold(level): level for level in self.fetch([name])[0][name].levels}
+            self._spellings_of[key] = [None if level is None else written.get(fold(level), level) for level in levels]
+        return self._spellings_of[key]
 
     def dtype(self, column: str) -> str:
         values = self.column(column)

@@ -117,7 +117,7 @@ def _trimmed_fit(parts: Floats, column: Floats) -> tuple[Floats, float]:
         weights = np.linalg.lstsq(parts[kept], column[kept], rcond=None)[0]
         errors = np.abs(column - parts @ weights)
         kept = np.argsort(errors)[: len(column) - int(_STRAYS * len(column))]
-    return weights, float(errors[kept].mean())
+    return weights.astype(float), float(errors[kept].mean())
 
 
 def _likeliest_pairs(column: Floats, others: Floats) -> list[tuple[int, int]]:

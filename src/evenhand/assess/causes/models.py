@@ -324,7 +324,7 @@ def _as_given(name: str, feature: Feature, source: Source) -> Any:
     """A feature in the spelling and the type that its column has in the user's own data."""
     given: Any = source.column(name) if isinstance(source, MemorySource) else None
     if isinstance(feature, Factor):
-        written = source.as_written(name, feature.levels) if isinstance(source, MemorySource) else feature.levels
+        written = source.in_own_spelling(name, feature.levels) if isinstance(source, MemorySource) else feature.levels
         levels = [np.nan if level is None else level for level in written]
         values = np.array(levels, dtype=object)[feature.codes]
     else:
