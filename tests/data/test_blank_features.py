@@ -10,7 +10,8 @@ from sklearn.pipeline import make_pipeline
 import evenhand
 from evenhand.data.columns import Columns
 from evenhand.errors import InputError
-from evenhand.mitigate.search_files import compare_table
+from evenhand.mitigate.saved_model import apply_model
+from evenhand.mitigate.search_files import compare_table, save_model
 
 FEATURES = ["dti", "ltv", "term"]
 COUNTS = '"dti" in 7 rows and "ltv" in 1 row'
@@ -61,3 +62,10 @@ def test_a_check_counts_the_blanks_that_stop_a_model_or_a_formula(job, is_fitted
 def test_another_failure_is_not_blamed_on_blanks(export):
     with pytest.raises(InputError, match="did not give one number"):
         evenhand.proxies(export, "race", model=lambda table: table["income"], features=FEATURES)
+
+
+def test_a_saved_model_counts_the_blanks_of_new_rows(export, tmp_path):
+    found = search(export, LogisticRegression(), exclude=FIX)
+    save_model("reweighing", found.models["reweighing"], tmp_path / "model.joblib")
+    with pytest.raises(InputError, match=f"{COUNTS}. Fill them in"):
+        apply_model([export], tmp_path / "model.joblib", tmp_path / "decided.csv")

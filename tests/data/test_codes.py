@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import evenhand
 from evenhand.data.codes import is_named_as_a_code
+from evenhand.data.columns import Columns
 from evenhand.errors import InputError
+from evenhand.mitigate.search_files import compare_table
 
 PRICE = {"groups": "race", "outcome": "rate", "reference": {"race": "w"}}
 
@@ -84,3 +86,10 @@ def test_a_model_keeps_its_numbers_while_proxies_see_categories():
     stated = evenhand.proxies(table, "race", features="Branch Code", categorical="Branch Code")
     assert evenhand.proxies(table, "race", features="Branch Code").proxies == stated.proxies
     assert evenhand.proxies(table, "race", model=model).proxies == stated.proxies
+
+
+def test_a_search_says_that_its_model_took_a_code_as_an_amount():
+    columns = Columns.for_job("compare", groups="race", label="cheap")
+    settings = {"methods": ["reweighing"], "drop": [], "favorable": "positive", "top": 0.5, "n_jobs": 1}
+    found = compare_table(loans(), columns, LogisticRegression(), ["Branch Code"], **settings)
+    assert any('--categorical "Branch Code"' in note for note in found.notes)

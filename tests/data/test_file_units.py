@@ -6,6 +6,8 @@ import pytest
 
 import evenhand
 from evenhand.errors import InputError
+from evenhand.mitigate import ThresholdRule
+from evenhand.mitigate.applying import apply_rule
 
 READ = {"groups": "race", "decision": "approved"}
 JOBS = {
@@ -78,3 +80,9 @@ def test_a_code_for_not_known_is_no_unit(tmp_path):
 
 def test_chances_may_be_small_in_one_file(tmp_path):
     evenhand.audit(files(tmp_path, region(0, 0.002), region(1, 0.0002)), "race", score="x", threshold=0.01)
+
+
+def test_a_rule_is_not_applied_to_scores_in_two_units(tmp_path):
+    rule = ThresholdRule([{"race": "a"}, {"race": "b"}], [((36.0, 1.0),), ((40.0, 1.0),)])
+    with pytest.raises(InputError, match="two units"):
+        apply_rule(files(tmp_path, region(0), region(1, 0.01)), rule, tmp_path / "decided.csv", score="x")

@@ -158,6 +158,7 @@ class _People:
         self.id = id
         table = open_table(copy.source, columns)
         assert isinstance(table, LazySource)
+        table.refuse_two_units(columns, [str(columns.score), *columns.bins])
         self.table = table
         self._binned = Columns(groups=tuple(columns.bins), bins=columns.bins)
         self._plain = [name for name in columns.groups if name not in columns.bins]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from evenhand.data.blank_features import blanks_error, is_about_blanks
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, by_column
 from evenhand.data.copying import Added, Copy
@@ -71,6 +72,8 @@ def apply_model(
     try:
         scores = _scores(cut_off, model, X)
     except Exception as error:  # Each library has errors of its own.
+        if is_about_blanks(error, rows.features):
+            raise blanks_error(rows.features, rows.source) from error
         raise InputError(f'The model in "{model_path}" could not score these rows: {error}') from error
     positive = scores >= cut_off.threshold if cut_off.positive_if == ">=" else scores <= cut_off.threshold
     numbered, decision = flagged_rows(copy, positive)

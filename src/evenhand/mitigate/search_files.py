@@ -13,6 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from evenhand.assess.causes.models import table_of
 from evenhand.data.blank_features import blanks_error, is_about_blanks
 from evenhand.data.cells import Factor
+from evenhand.data.codes import notes_on_codes_as_amounts
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.groups import refuse_identifiers
 from evenhand.data.memory import factorize
@@ -115,7 +116,7 @@ def compare_table(
     reading = opening["reading"]
     assert reading is not None
     reading = changed(reading, text=(*reading.text, _features_line(list(X.columns), were_named=bool(names))))
-    notes = (*opening["notes"], *found.notes)
+    notes = (*opening["notes"], *notes_on_codes_as_amounts(rows.features, columns), *found.notes)
     searched = _searched(rows, X, found.held_out_rows)
     models = {name: replace(model, searched=searched) for name, model in found.models.items()}
     return changed(found, input=opening["input"], reading=reading, notes=notes).with_models(models, found.held_out_rows)

@@ -13,6 +13,7 @@ from evenhand.assess.causes.models import Model
 from evenhand.assess.causes.people import People
 from evenhand.assess.causes.placing import UNLESS_UNREAD, Placement
 from evenhand.assess.causes.results import AssumedGraph, Counterfactual, CounterfactualEffect, CounterfactualSettings
+from evenhand.data.codes import notes_on_codes_as_amounts
 from evenhand.data.columns import Columns, Names, by_column, names_of
 from evenhand.data.options import RowOptions
 from evenhand.data.rows import Rows, load_rows, take
@@ -95,6 +96,8 @@ def counterfactual(
     inputs = spelled(named or [name for name in source.columns if name and fold(name) != fold(columns.id)])
     rows = load_rows(source, columns, [*roots.values(), *inputs.values(), *nodes], categorical)
     rows.refuse_codes(map(columns.spelled, nodes), top_codes=True)
+    on_the_graph = {name: rows.features[name] for name in map(columns.spelled, nodes)}
+    rows.notes.extend(notes_on_codes_as_amounts(on_the_graph, columns))
     if isinstance(mechanism, Mapping):
         mechanism = by_column("mechanism", mechanism, nodes)
 
