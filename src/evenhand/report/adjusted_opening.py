@@ -34,6 +34,13 @@ class AdjustedReport:
         """As in "3.1 points lower"."""
         return f"{self.size(gap)} {'lower' if gap < 0 else 'higher'}"
 
+    def harm(self, gap: float) -> float:
+        """How much worse off a gap leaves its group. Unless it was said which way is good, either way is worse."""
+        favorable = self.result.settings.favorable
+        if favorable is None:
+            return abs(gap)
+        return -gap if favorable == "positive" else gap
+
     def count(self, n: int) -> str:
         """With an id, one person may have several rows."""
         return f"{n:,} rows" if self.result.settings.id else self.words.count(n)
@@ -41,14 +48,18 @@ class AdjustedReport:
 
 def opening(report: AdjustedReport) -> list[Block]:
     """The gaps that remain, or else those that could."""
-    effects = sorted(report.result.effects, key=_order)
+    effects = sorted(report.result.effects, key=lambda effect: _order(report, effect))
     leading = ([effect for effect in effects if effect.established] or effects)[:MOST_CARDS]
     cards = [_card(report, effect) for effect in leading]
     return [_banner(report, effects), *cards, *pointer_to_the_rest(len(cards), len(effects), EVERY_GROUP)]
 
 
-def _order(effect: AdjustedEffect) -> tuple[bool, bool, float]:
-    return not effect.established, effect.adjusted.value is None, -abs(effect.adjusted.value or 0) * effect.compared
+def _order(report: AdjustedReport, effect: AdjustedEffect) -> tuple[bool, bool, bool, float]:
+    """Gaps that remain, by their size. Where nothing remains, a reader asks what became of the largest raw gaps."""
+    remains = _excludes_zero(effect.adjusted)
+    gap = effect.adjusted if remains else effect.raw
+    harm = report.harm(gap.value or 0) * effect.compared
+    return not effect.established, effect.adjusted.value is None, not remains, -harm
 
 
 def _banner(report: AdjustedReport, effects: Sequence[AdjustedEffect]) -> Banner:
@@ -68,7 +79,9 @@ def _banner(report: AdjustedReport, effects: Sequence[AdjustedEffect]) -> Banner
     ]
     if not ends:
         return Banner("inconclusive", "No group shown can be compared after allowing for the factors.", conditions)
-    widest, name = max(ends, key=lambda entry: abs(entry[0]))
+    widest, name = max(ends, key=lambda entry: report.harm(entry[0]))
+    if report.harm(widest) <= 0:  # No interval reaches the harmful side.
+        widest, name = max(ends, key=lambda entry: abs(entry[0]))
     sentence = f"After allowing for the factors, no gap in {report.subject} stands out from chance."
     possible = f"That does not show that there is none: it could be as much as {report.distance(widest)} for {name}."
     stand_alone = [effect for effect in effects if _excludes_zero(effect.adjusted)]
@@ -153,7 +166,7 @@ def _conclusion(report: AdjustedReport, effect: AdjustedEffect, gap: float) -> s
     if effect.established:
         whose = ""
         if favorable is not None:
-            is_better_off = (gap > 0) == (favorable == "positive")
+            is_better_off = report.harm(gap) < 0
             whose = f", to the {'advantage' if is_better_off else 'disadvantage'} of {report.words.group(effect.group)}"
         return f"A gap remains that these factors do not explain{whose}.{caution}"
     if _excludes_zero(effect.adjusted):
