@@ -94,7 +94,7 @@ def _real_scores(written: Factor, codes: Ints, kept: Floats, decimal: str | None
     cells = [written.levels[code] for code in used.tolist()]
     plain = np.array([number_of(cell) for cell in cells], dtype=float)
     signed = np.array([signed_number(cell, decimal) for cell in cells], dtype=float)
-    scores = np.where(np.isfinite(plain), plain, signed)[position]
+    scores: Floats = np.where(np.isfinite(plain), plain, signed)[position]
     scores = scores[np.isfinite(scores) & (scores != 0)]
     is_a_code = len(np.unique(scores)) == 1 and _share_cleared(scores, kept) == 1
     return scores[:0] if is_a_code else scores

@@ -16,10 +16,12 @@ from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.errors import percentage_points
 from evenhand.govern.coverage import ROUNDING, distinct_people
-from evenhand.govern.measures import Need, Question
+from evenhand.govern.judging import judged_reading
+from evenhand.govern.measures import Measurement, Need, Question
 from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy_tables import GateTable, Limit
 from evenhand.metrics.table import Confusion, Grouping, group_name
+from evenhand.metrics.unknown_groups import KnownByDecision
 from evenhand.stats.bounds import Bools, Bounds, Floats
 from evenhand.stats.gaps import pair_tail
 from evenhand.stats.membership import Estimator
@@ -91,6 +93,36 @@ def uneven_labels(tally: Counts, by: Sequence[str], judged_cells: Bools) -> str 
     else:
         return None
     return f"{positive:.1%} of positive decisions and {negative:.1%} of negative ones{whose}"
+
+
+def grouped_unevenly(question: Question, tally: Counts, reading: Measurement | None = None) -> list[str]:
+    """A doubt if whose group is known depends on the decision: strongly, or by enough to undo a `reading`'s pass."""
+    uneven = KnownByDecision.if_uneven(tally, question.by) if isinstance(tally, Tally) else None
+    if uneven is None:
+        return []
+    limit = question.limit
+    if not uneven.is_strong:
+        matters = reading is not None and _passes_only_as_it_stands(question, uneven, reading)
+    elif limit.criterion == "four_fifths" and limit.bound.kind == "min_ratio":
+        reference = {name: value for name, value in (question.reference or {}).items() if value is not None}
+        matters = uneven.could_overturn(question.favorable, reference, question.alpha, limit.bound.value)
+    else:
+        matters = True
+    if not matters:
+        return []
+    return [f"{uneven.summary().sentence('The group')} Those people could change the answer, so find their groups."]
+
+
+def _passes_only_as_it_stands(question: Question, uneven: KnownByDecision, reading: Measurement) -> bool:
+    """Whether a pass is lost once the people of known group have each decision as often as everyone does."""
+    limit, tally = question.limit, uneven.tally
+    by_point = question.policy.gate.judge == "point"
+    if limit.measure.needs_rows or judged_reading(limit, reading, point=by_point) != "pass":
+        return False
+    kept = uneven.evening_out[tally.cells.keys[DECISION].numbers().astype(np.intp)]
+    thinned = Cells(tally.cells.keys, {name: amounts * kept for name, amounts in tally.cells.sums.items()})
+    evened = limit.measure.read(question, replace(tally, cells=thinned))
+    return judged_reading(limit, evened, point=by_point) != "pass"
 
 
 def dropped_unevenly(rules: GateTable, tally: Counts, by: Sequence[str]) -> list[str]:

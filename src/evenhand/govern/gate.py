@@ -18,7 +18,7 @@ from evenhand.govern.approvals import Board, Dissent, board_status, standing_dis
 from evenhand.govern.checks import OUT_OF_REACH, LimitCheck, WaiverTerms, is_within_reach
 from evenhand.govern.contrasts import GroupCheck
 from evenhand.govern.coverage import distinct_people, people_in, shares_ids, without_unshared_ids
-from evenhand.govern.doubts import dropped_unevenly, labelled_unevenly, without_variation
+from evenhand.govern.doubts import dropped_unevenly, grouped_unevenly, labelled_unevenly, without_variation
 from evenhand.govern.evidence import Evidence
 from evenhand.govern.files import GuardedRecord
 from evenhand.govern.incumbent import against_incumbent, change_sentence, paired_tally
@@ -262,6 +262,7 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
         *evidence.doubts,
         *without_variation(limit, tally, coverage.judged, evidence.source),
         *dropped_unevenly(rules, fewest, question.by),
+        *grouped_unevenly(question, tally, reading),
         *labelled_unevenly(question, tally, coverage.judged),
     )
     doubts = (*reading.doubts, *doubts_of_all)

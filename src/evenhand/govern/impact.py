@@ -11,7 +11,7 @@ from evenhand.assess.auditing.context import Strata
 from evenhand.assess.auditing.strata import within_strata
 from evenhand.data.applications import as_applications
 from evenhand.data.column_settings import ShortlistSettings
-from evenhand.data.columns import Columns, Names, check_beside_probabilities, names_of
+from evenhand.data.columns import PROBABILITIES, Columns, Names, check_beside_probabilities, names_of
 from evenhand.data.counting import tally_of
 from evenhand.data.options import Options
 from evenhand.data.probabilities import probability_lines
@@ -28,11 +28,12 @@ from evenhand.errors import InputError, flags, listing, option, plural
 from evenhand.govern.coverage import people_in
 from evenhand.govern.eeo1 import CategoryReading, Scheme, notes_on_written_categories
 from evenhand.govern.impact_strata import AcrossStrata, across_strata
-from evenhand.govern.impact_tables import MOST_STRATA, ImpactTable, TableMaker
+from evenhand.govern.impact_tables import MOST_STRATA, ImpactTable, TableMaker, without_doubtful_passes
 from evenhand.govern.impact_tags import TagImpact, tag_impact
 from evenhand.govern.membership import InferredGroup, by_probability
 from evenhand.metrics.catalogue import check_favorable
 from evenhand.metrics.table import Grouping, group_name
+from evenhand.metrics.unknown_groups import UnknownGroups, are_in_doubt, overturning_four_fifths, without_pass
 from evenhand.output import PathLike, write_csv
 from evenhand.parts import changed
 from evenhand.result import Input, Record, check_confidence, flat_record, heading, takes_words
@@ -82,6 +83,8 @@ class Impact(Record, frozen=True, kw_only=True, tag="impact"):
     """Everyone who was counted. Unlike `rows`, it allows for a `count`."""
     lists: tuple[Shortlist, ...] = ()
     """With `top_count` or `top_within`, what each list came to."""
+    unknown_groups: tuple[UnknownGroups, ...] = ()
+    """The attributes that are unknown so unevenly between the decisions that no group passes."""
 
     def to_csv(self, path: PathLike) -> None:
         """Every table's rows in one file, in which no cell can become a formula."""
@@ -223,9 +226,13 @@ def impact(
     attributes = len(compared) + len(columns.tags) + bool(chances)
     inferred: tuple[InferredGroup, ...] = ()
     on_probabilities: list[str] = []
+    without_chances: tuple[UnknownGroups, ...] = ()
     if chances:
         tally = _tally_of_chances(source, columns, chances)
         inferred = _inferred_groups(tally, settings.favorable, inferred_reference, alpha, attributes)
+        without_chances = overturning_four_fifths(tally, [PROBABILITIES], favorable, {}, alpha)
+        if without_chances:
+            inferred = tuple(without_pass(group, "four_fifths") for group in inferred)
         on_probabilities = probability_lines(tally.columns, tally.cells)
         found = _Comparisons(notes=list(tally.notes))
     if columns.groups or not chances:
@@ -249,6 +256,7 @@ def impact(
         tags=tuple(found.tags),
         categories=found.categories,
         across_strata=tuple(found.across),
+        unknown_groups=(*found.unknown, *without_chances),
     )
 
 
@@ -263,6 +271,7 @@ class _Comparisons:
     tags: list[TagImpact] = field(default_factory=list)
     categories: tuple[CategoryReading, ...] = ()
     reference: Mapping[str, str] = field(default_factory=dict)
+    unknown: tuple[UnknownGroups, ...] = ()
 
 
 def _comparisons(
@@ -283,13 +292,17 @@ def _comparisons(
         found.notes = scheme.notes_that_hold(found.notes, tally, source)
         tally, found.categories = scheme.applied(tally, source.columns)
     chosen = found.reference = reference_groups(tally, reference)
+    every_attribute = list(dict.fromkeys([*compared, *tally.columns.tags, *law[:2]]))
+    found.unknown = overturning_four_fifths(tally, every_attribute, favorable, chosen, alpha)
     for name in tally.columns.tags:
         tags = tag_impact(tally, name, chosen.get(name), positive=positive, alpha=alpha, attributes=attributes)
+        if are_in_doubt([name], found.unknown):
+            tags = changed(tags, tags=tuple(changed(row, holders=without_pass(row.holders)) for row in tags.tags))
         found.tags.append(tags)
     tabled = _within_the_limit_on_tables(tally, found.notes)
     for name in compared:
         maker = TableMaker(tabled, "four_fifths", positive, alpha, chosen, attributes=attributes)
-        found.tables += maker.stratified([name])
+        found.tables += without_doubtful_passes(maker.stratified([name]), found.unknown)
         if tally.columns.control:
             found.strata.append(within_strata(tally, [name], favorable, chosen, alpha))
             found.across.append(across_strata(tally, name, favorable, chosen, alpha, attributes))

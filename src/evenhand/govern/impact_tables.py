@@ -14,6 +14,7 @@ from evenhand.govern.coverage import distinct_people
 from evenhand.metrics.criteria import FOUR_FIFTHS, IntervalVerdict, below_four_fifths, verdict
 from evenhand.metrics.gaps import estimate
 from evenhand.metrics.table import Grouping
+from evenhand.metrics.unknown_groups import UnknownGroups, are_in_doubt, without_pass
 from evenhand.parts import Estimate, Group, Part, changed, finite
 from evenhand.stats.bounds import Bools, Bounds, Floats
 from evenhand.stats.design import Totals, share_of
@@ -207,6 +208,14 @@ class TableMaker:
             rows = _with_joint_ratios(rows, top, ratios_at(self.alpha / attributes))
         gaps = () if is_named else _hidden_gaps(rows, top, hits, misses, self.alpha / attributes, len(groups))
         return changed(empty, reference=groups[top], groups=tuple(rows), gaps=gaps, attributes=attributes)
+
+
+def without_doubtful_passes(tables: Sequence[ImpactTable], unknown: Sequence[UnknownGroups]) -> list[ImpactTable]:
+    """The same tables, in which no group passes if the people of unknown group could overturn that."""
+    return [
+        changed(table, groups=tuple(map(without_pass, table.groups))) if are_in_doubt(table.by, unknown) else table
+        for table in tables
+    ]
 
 
 def ratios_to_reference(hits: Totals, misses: Totals, reference: int, alpha: float, compared: int) -> Bounds:

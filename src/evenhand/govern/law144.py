@@ -184,7 +184,7 @@ def law144(
     rates = tuple(_rates(one, stated) for one in found)
     _refuse_empty(rates)
     _refuse_unexplained_categories(rates, stated, min_share)
-    notes = [*(note for one in found for note in one.notes), *_date_notes(stated)]
+    notes = [*(note for one in found for note in one.notes), *_unknown_group_notes(found[0]), *_date_notes(stated)]
     checks = [*on_rows, *(line for one in found if one.reading for line in one.reading.text)]
     return Law144(
         **heading(Input(files=files), dict.fromkeys(notes)),
@@ -331,6 +331,13 @@ def _refuse_unexplained_categories(rates: Sequence[Rates], about: About, min_sha
             f"{quoted(dict.fromkeys(small), 4)}. The summary has to say why. Give --small-category-reason with the "
             "words to publish, or leave --min-share out."
         )
+
+
+def _unknown_group_notes(found: Impact) -> list[str]:
+    return [
+        f"{one.sentence(quoted(one.by))} The ratios leave those people out, and may be far from everyone's."
+        for one in found.unknown_groups
+    ]
 
 
 def _date_notes(about: About) -> list[str]:

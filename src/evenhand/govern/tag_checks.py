@@ -14,7 +14,7 @@ from evenhand.errors import listing, plural
 from evenhand.govern.checks import LimitCheck
 from evenhand.govern.contrasts import GroupCheck
 from evenhand.govern.coverage import SmallGroup, expected_groups, unknown_doubts
-from evenhand.govern.doubts import dropped_unevenly
+from evenhand.govern.doubts import dropped_unevenly, grouped_unevenly
 from evenhand.govern.evidence import Evidence
 from evenhand.govern.judging import Verdict, worst_verdict
 from evenhand.govern.measures import Question, Side
@@ -43,7 +43,7 @@ def check_tags(evidence: Evidence, question: Question, paired: Tally | None, che
     fewest = question.policy.gate.min_group_size
     too_small = tuple(size for size in sizes.values() if (size.people or size.n) < fewest)
     judged = [tag for tag in splits if sizes[tag] not in too_small]
-    doubts = _doubts(question.policy, sides)
+    doubts = [*_doubts(question.policy, sides), *grouped_unevenly(question, tally)]
     if not judged:
         nobody = Factor(np.zeros(len(tally.cells), dtype=np.intp), [None])
         unknown = replace(tally, cells=tally.cells.with_key(attribute, nobody), account=Account())

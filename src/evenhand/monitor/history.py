@@ -23,6 +23,7 @@ from evenhand.data.tally import LABEL, Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.govern import judging
+from evenhand.govern.doubts import grouped_unevenly
 from evenhand.govern.measures import By, Measurement, Question, Side
 from evenhand.govern.measures.base import has_binary_decisions
 from evenhand.govern.policy import Limit, Policy
@@ -158,7 +159,9 @@ def pooled_measurement(policy: Policy, limit: Limit, by: By, batches: Sequence[B
     measured = _read(policy, limit, by, pooled, looks)
     tallies = [batch.tally_for(limit.measure.side) for batch in batches]
     days = sum(days_in(batch.name) for batch in batches)
-    return with_variation(Question(policy, limit, by, looks), measured, pooled, tallies, days)
+    question = Question(policy, limit, by, looks)
+    varied = with_variation(question, measured, pooled, tallies, days)
+    return replace(varied, doubts=(*varied.doubts, *grouped_unevenly(question, pooled, measured)))
 
 
 def pooled_reading(policy: Policy, limit: Limit, by: By, batches: Sequence[Batch]) -> RecentReading:

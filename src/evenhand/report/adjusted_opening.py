@@ -9,6 +9,7 @@ from evenhand.report.charts import Line, Unit
 from evenhand.report.phrasing import Style, capital, number, percent, points
 from evenhand.report.rate_gaps import MOST_CARDS, pointer_to_the_rest
 from evenhand.report.short_groups import every_group, some_groups
+from evenhand.report.unknown_groups import qualified
 from evenhand.report.vocabulary import Vocabulary
 
 EVERY_GROUP = "Every group's gap"
@@ -51,7 +52,8 @@ def opening(report: AdjustedReport) -> list[Block]:
     effects = sorted(report.result.effects, key=lambda effect: _order(report, effect))
     leading = ([effect for effect in effects if effect.established] or effects)[:MOST_CARDS]
     cards = [_card(report, effect) for effect in leading]
-    return [_banner(report, effects), *cards, *pointer_to_the_rest(len(cards), len(effects), EVERY_GROUP)]
+    banner = qualified(_banner(report, effects), report.result.unknown_groups, report.words)
+    return [banner, *cards, *pointer_to_the_rest(len(cards), len(effects), EVERY_GROUP)]
 
 
 def _order(report: AdjustedReport, effect: AdjustedEffect) -> tuple[bool, bool, bool, float]:

@@ -16,6 +16,7 @@ from evenhand.report.four_fifths import four_fifths_lines, rules_of
 from evenhand.report.phrasing import percent
 from evenhand.report.short_groups import every_group
 from evenhand.report.tags import open_gaps
+from evenhand.report.unknown_groups import qualified
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.words import WITHHELD
 
@@ -36,7 +37,7 @@ def opening(result: Audit, words: Vocabulary, contrasts: Sequence[Contrast]) -> 
     leads = distinct(contrasts)
     shown = leads[:MOST_CARDS]
     blocks: list[Block] = [
-        _banner(result, words, contrasts, leads),
+        qualified(_banner(result, words, contrasts, leads), result.unknown_groups, words),
         *(card(result, words, one, contrasts) for one in shown),
     ]
     remarks = []

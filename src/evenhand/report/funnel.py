@@ -23,6 +23,7 @@ from evenhand.report.rate_gaps import (
     pointer_to_the_rest,
 )
 from evenhand.report.short_groups import every_group, with_ratio
+from evenhand.report.unknown_groups import qualified
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.workbook import Sheet
 
@@ -47,7 +48,7 @@ def layout(funnel: Funnel) -> Document:
     )
     leading = _distinct(funnel)
     cards = [_card(funnel, words, found) for found in leading[:MOST_CARDS]]
-    opening: list[Block] = [_banner(funnel, words, leading), *cards]
+    opening: list[Block] = [_with_unknown_groups(_banner(funnel, words, leading), funnel, words), *cards]
     opening += pointer_to_the_rest(len(cards), len(funnel.findings), _EVERY_GAP)
     blocks: list[Block] = []
     if len(funnel.findings) > len(cards):
@@ -164,6 +165,16 @@ def _banner(funnel: Funnel, words: Vocabulary, leading: Sequence[FunnelFinding])
         "the cause."
     )
     return Banner("fail", by_the_rule + sentence, [proof, *at_each_step, *conditions, _TO_DECIDE])
+
+
+def _with_unknown_groups(banner: Banner, funnel: Funnel, words: Vocabulary) -> Banner:
+    """The first step at which having a known group goes with advancing, as where it is asked only at interview."""
+    for step in _all_steps(funnel):
+        if step.unknown_groups:
+            advanced = f'advanced to "{_stage(funnel, step.end)}"'
+            of_step = replace(words, decision=advanced, no_decision=f"not {advanced}")
+            return qualified(banner, step.unknown_groups, of_step)
+    return banner
 
 
 def _who_advanced_less(funnel: Funnel, words: Vocabulary, leading: Sequence[FunnelFinding], where: str) -> str:

@@ -31,6 +31,7 @@ from evenhand.report.rate_gaps import (
     pointer_to_the_rest,
 )
 from evenhand.report.short_groups import every_group, is_under, some_groups, with_ratio
+from evenhand.report.unknown_groups import qualified
 
 _EVERY_GAP = "Every gap found"
 _GRAVITY = ("fail", "inconclusive", "pass", "")
@@ -51,7 +52,8 @@ def findings(report: ImpactReport) -> tuple[list[Block], list[Block]]:
     notable = [gap for gap in distinct if gap.evidence is not Evidence.CHANCE or gap.stands_alone]
     leading = distinct if all(gap.evidence is Evidence.CHANCE for gap in distinct) else notable
     cards = [card(gap, report.counted, impact.settings.confidence) for gap in leading[:MOST_CARDS]]
-    opening = [_banner(report, gaps), *cards, *pointer_to_the_rest(len(cards), len(gaps), _EVERY_GAP)]
+    banner = qualified(_banner(report, gaps), impact.unknown_groups, report.words)
+    opening = [banner, *cards, *pointer_to_the_rest(len(cards), len(gaps), _EVERY_GAP)]
     if len(gaps) == len(cards):
         return opening, []
     caption = f"The shortfall is in {report.counted.many}, at the other group's rate."

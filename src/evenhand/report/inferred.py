@@ -16,6 +16,7 @@ from evenhand.report.blocks import Banner, Block, Finding, Section, Table, Term,
 from evenhand.report.charts import DotPanel, Dots
 from evenhand.report.phrasing import UNDEFINED, capital, percent, points, ratio, with_interval
 from evenhand.report.short_groups import every_group, is_under
+from evenhand.report.unknown_groups import qualified
 from evenhand.report.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -91,7 +92,8 @@ def inferred_opening(result: "Audit", words: Vocabulary) -> list[Block]:
     else:
         sentence = f"No gap from {reference} is established by both estimators. That does not show that there is none."
     tone = "fail" if any(rate.four_fifths == "fail" for rate in result.inferred) else ""
-    blocks: list[Block] = [Banner(tone if tone or clear else "inconclusive", sentence, conditions)]
+    banner = Banner(tone if tone or clear else "inconclusive", sentence, conditions)
+    blocks: list[Block] = [qualified(banner, result.unknown_groups, words)]
     for name, finding in list(leads.items())[:_MOST_CARDS]:
         rate = rates[name, finding.metric]
         blocks.append(_card(result, words, finding, rate, rates[rate.reference, finding.metric]))

@@ -20,6 +20,7 @@ from evenhand.data.table import open_table
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold, number_of
 from evenhand.errors import InputError, closest, option, plural, quoted
+from evenhand.metrics.unknown_groups import KnownByDecision, UnknownGroups
 from evenhand.parts import changed
 from evenhand.result import NOBODY_LEFT_OUT, Heading, check_confidence, takes_words
 from evenhand.stats.bounds import Floats
@@ -120,7 +121,15 @@ def adjusted(
         effects=tuple(one.effect(group, alpha, comparisons) for one in attributes for group in one.others),
         factors=tuple(form for one in attributes for form in one.forms()),
         missing_factors=tuple(lack for one in attributes for lack in one.missing_factors()),
+        unknown_groups=_unknown_groups(rows),
     )
+
+
+def _unknown_groups(rows: Rows) -> tuple[UnknownGroups, ...]:
+    """Each row counts as its people, whatever their weights and ids, since rows hold no sampling design."""
+    tally = Tally(replace(rows.columns, weight=None, id=None), rows.cells)
+    found = [KnownByDecision.if_uneven(tally, [name]) for name in rows.columns.groups]
+    return tuple(uneven.summary() for uneven in found if uneven and uneven.is_noticeable)
 
 
 def _columns(groups: Names, outcome: str | None, favorable: str | None, options: Options) -> Columns:

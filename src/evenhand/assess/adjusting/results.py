@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from evenhand.data.column_settings import ColumnSettings
+from evenhand.metrics.unknown_groups import UnknownGroups
 from evenhand.parts import Estimate, Group, Part
 from evenhand.result import Record
 
@@ -80,3 +81,5 @@ class Adjusted(Record, frozen=True, kw_only=True, tag="adjusted"):
     effects: tuple[AdjustedEffect, ...]
     factors: tuple[FactorForm, ...]
     missing_factors: tuple[MissingFactor, ...]
+    unknown_groups: tuple[UnknownGroups, ...] = ()
+    """The attributes that are unknown so unevenly between the decisions that their gaps are distorted."""

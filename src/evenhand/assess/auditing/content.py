@@ -11,6 +11,7 @@ from evenhand.assess.auditing.score_results import ScoreSummary
 from evenhand.assess.auditing.tag_results import TagSummary
 from evenhand.data.column_settings import ColumnSettings
 from evenhand.metrics.results import CriterionGap, Definition, Gap, GroupResult, ReferenceGap
+from evenhand.metrics.unknown_groups import UnknownGroups
 from evenhand.result import Record
 
 
@@ -45,3 +46,4 @@ class AuditContent(Record, frozen=True, kw_only=True, tag="audit"):
     quantiles: tuple[QuantileTable, ...] = ()
     tags: tuple[TagSummary, ...] = ()
     inferred: tuple[InferredRate, ...] = ()
+    unknown_groups: tuple[UnknownGroups, ...] = ()

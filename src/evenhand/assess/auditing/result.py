@@ -32,6 +32,7 @@ from evenhand.metrics.inferred import InferredRates
 from evenhand.metrics.reference import reference_position
 from evenhand.metrics.results import CriterionGap, Definition, Gap, GroupResult, ReferenceGap
 from evenhand.metrics.table import by_name, group_name, phrases
+from evenhand.metrics.unknown_groups import UnknownGroups, are_in_doubt, overturning_four_fifths, without_pass
 from evenhand.parts import Estimate, Group, Json, changed, from_plain, to_plain
 from evenhand.result import FORMAT, DataReading, Input, Result, with_unread
 from evenhand.version import __version__
@@ -223,7 +224,15 @@ class Audit(Result):
         if not self.tally.columns.probabilities:
             return ()
         metrics = audited_metrics(self.tally, basis.favorable)
-        return inferred_rates(InferredRates.of(self.tally), metrics, basis.reference.get(PROBABILITIES), basis.alpha)
+        rates = inferred_rates(InferredRates.of(self.tally), metrics, basis.reference.get(PROBABILITIES), basis.alpha)
+        return tuple(without_pass(rate, "four_fifths") for rate in rates) if self.unknown_groups else rates
+
+    @cached_property
+    def unknown_groups(self) -> tuple[UnknownGroups, ...]:
+        """The attributes that are unknown so unevenly between the decisions that the four-fifths rule is not met."""
+        basis, columns = self._counted, self.tally.columns
+        attributes = [PROBABILITIES] if columns.probabilities else columns.groups
+        return overturning_four_fifths(self.tally, attributes, basis.favorable, basis.reference, basis.alpha)
 
     @cached_property
     def definitions(self) -> Mapping[str, Definition]:
@@ -257,7 +266,8 @@ class Audit(Result):
     def criteria(self) -> tuple[CriterionGap, ...]:
         """The gap that each fairness criterion wants to be zero: from the reference, where there is one."""
         breakdowns = self._counted.breakdowns.values()
-        return tuple(gap for breakdown in breakdowns for gap in breakdown.criteria(self.reference))
+        gaps = [gap for breakdown in breakdowns for gap in breakdown.criteria(self.reference)]
+        return tuple(without_pass(gap) if are_in_doubt(gap.by, self.unknown_groups) else gap for gap in gaps)
 
     @cached_property
     def comparisons(self) -> tuple[ReferenceGap, ...]:

@@ -23,8 +23,9 @@ from evenhand.govern.funnels.results import Funnel as Funnel
 from evenhand.govern.funnels.results import FunnelFinding, FunnelGroup, FunnelSettings, FunnelStep
 from evenhand.govern.funnels.stages import Place, Stages, Statuses
 from evenhand.govern.funnels.unmatched import checked_unmatched
-from evenhand.govern.impact_tables import TableMaker
+from evenhand.govern.impact_tables import TableMaker, without_doubtful_passes
 from evenhand.metrics.table import Grouping
+from evenhand.metrics.unknown_groups import overturning_four_fifths
 from evenhand.parts import changed
 from evenhand.result import DataReading, Input, check_confidence, heading, takes_words
 
@@ -161,9 +162,13 @@ def _step(step: Tally, ends: tuple[str, str], reference: Mapping[str, str], alph
     pooled = replace(step, columns=replace(step.columns, control=()))
     maker = TableMaker(pooled, "four_fifths", True, alpha, reference, looks=looks)
     tables = [table for name in attributes for table in maker.stratified([name])]
+    unknown = overturning_four_fifths(pooled, attributes, "positive", reference, alpha)
+    tables = without_doubtful_passes(tables, unknown)
     stratified = attributes if step.columns.control else ()
     pairs = [pair for name in stratified for pair in within_strata(step, [name], "positive", reference, alpha).pairs]
-    return FunnelStep(start=ends[0], end=ends[1], tables=tuple(tables), within_strata=tuple(pairs))
+    return FunnelStep(
+        start=ends[0], end=ends[1], tables=tuple(tables), within_strata=tuple(pairs), unknown_groups=unknown
+    )
 
 
 def _groups(applications: Tally, attribute: str, stages: int) -> list[FunnelGroup]:

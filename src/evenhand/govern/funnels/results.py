@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from evenhand.assess.auditing.context import StratifiedPair
 from evenhand.data.column_settings import ColumnSettings
 from evenhand.govern.impact_tables import ImpactTable
+from evenhand.metrics.unknown_groups import UnknownGroups
 from evenhand.parts import Estimate, Group, Part
 from evenhand.result import Record
 
@@ -39,6 +40,8 @@ class FunnelStep(Part, frozen=True, kw_only=True):
     """A four-fifths table for each attribute."""
     within_strata: tuple[StratifiedPair, ...]
     """With a control, each group against the reference, or else against the largest group."""
+    unknown_groups: tuple[UnknownGroups, ...] = ()
+    """The attributes that are unknown so unevenly, between those who passed and the rest, that no group passes."""
 
 
 class FunnelFinding(Part, frozen=True, kw_only=True):
