@@ -55,7 +55,7 @@ def test_a_code_under_another_name_is_refused_until_it_is_explained():
 
 
 @pytest.mark.parametrize("name", ["BR", "Branch Code"])
-@pytest.mark.parametrize("setting", ["missing"])
+@pytest.mark.parametrize("setting", ["missing", "linear"])
 def test_the_user_may_say_that_it_is_an_amount(name, setting):
     stated = {"missing": {name: []}} if setting == "missing" else {"linear": [name]}
     assert evenhand.adjusted(loans(name), factors=name, **PRICE, **stated).effects[0].adjusted.value > 0.1

@@ -105,7 +105,7 @@ def _order(source: Source, column: str | None, application: Ints) -> Floats:
         return np.arange(len(application), dtype=float)
     order = _moments(source, column)
     is_one_of_several = np.bincount(application)[application] > 1
-    if undated := np.count_nonzero(np.isnan(order) & is_one_of_several):
+    if undated := int((np.isnan(order) & is_one_of_several).sum()):
         raise InputError(
             f'Column "{column}" is missing in {plural(undated, "row")} of applications that have several, so their '
             "order is not known. Fill it in, or put the rows in order, oldest first, and leave out "

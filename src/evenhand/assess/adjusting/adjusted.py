@@ -168,7 +168,8 @@ def load_factors(
     coded = _among("categorical", categorical, names)
     straight = _among("linear", (names if linear else None) if isinstance(linear, bool) else linear, names)
     kept = _among("keep_missing", keep_missing, names)
-    rows = load_rows(data, columns, names, coded, as_factors=True)
+    amounts = [] if isinstance(linear, bool) else straight
+    rows = load_rows(data, columns, names, coded, as_factors=True, amounts=amounts)
     if columns.task == "regression" and columns.score is not None:
         refuse_sentinels_among({columns.score: rows.cells.sums["score"]}, columns)
     for name, feature in rows.features.items():
