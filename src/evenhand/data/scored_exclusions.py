@@ -97,7 +97,7 @@ def _real_scores(written: Factor, codes: Ints, kept: Floats, decimal: str | None
     scores: Floats = np.where(np.isfinite(plain), plain, signed)[position]
     scores = scores[np.isfinite(scores) & (scores != 0)]
     is_a_code = len(np.unique(scores)) == 1 and _share_cleared(scores, kept) == 1
-    return scores[:0] if is_a_code else scores
+    return np.empty(0) if is_a_code else np.asarray(scores)
 
 
 def _share_cleared(scores: Floats, kept: Floats) -> float:
