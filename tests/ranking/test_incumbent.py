@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from simulations.ranking_checks import paired_coverage, paired_exposure_coverage
+from simulations.ranking_checks import lost_user_alarms, paired_coverage, paired_exposure_coverage
 
 import evenhand
 from evenhand import InputError
@@ -83,7 +83,34 @@ def test_a_ranker_that_stops_serving_a_group_does_not_pass(tmp_path, kept):
     new = old[(old.sex != "x") | (kept > USER % 7)]
     gated = evenhand.gate(new, users_policy(), incumbent=str(tmp_path / "old.csv"))
     assert gated.verdict == "inconclusive"
-    assert "The group x is 33.3% of the users in the incumbent's log" in gated.limits[0].doubts[0]
+    assert "The group x has 300 users in the incumbent's log" in gated.limits[0].doubts[0]
+
+
+def test_a_group_that_loses_a_fifth_of_its_users_is_not_compared(gate):
+    gated = gate(NEW[USER % 15 != 6])
+    check = gated.limits[0]
+    assert gated.verdict == "inconclusive"
+    assert "f has 299 users in the incumbent's log and 239 in the candidate's" in check.doubts[0]
+    assert check.incumbent.difference_change.value is None
+    assert [one.change.value is None for one in check.incumbent.groups] == [True, False]
+    assert "is lower than" not in str(gated)
+    assert "undefined" in gated.to_html()
+
+
+def test_users_who_are_lost_evenly_are_noted(gate):
+    gated = gate(OLD[USER < 600])
+    assert gated.limits[0].doubts == ()
+    assert "lists for 600 users, and the incumbent for 900" in gated.notes[-1]
+
+
+@pytest.mark.parametrize("same_users", [True, False])
+@pytest.mark.parametrize("sizes", [(8, 600), (300, 600)])
+def test_a_random_sample_of_users_seldom_seems_to_have_lost_a_group(sizes, same_users):
+    assert lost_user_alarms(300, sizes, kept=(0.4, 0.4), same_users=same_users) <= 0.05
+
+
+def test_a_loss_of_a_seventh_of_one_group_is_found():
+    assert lost_user_alarms(100, (300, 600), kept=(0.85, 1)) >= 0.9
 
 
 def test_a_smaller_log_that_lacks_a_tiny_group_by_chance_is_in_no_doubt(gate):

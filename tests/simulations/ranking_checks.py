@@ -6,6 +6,7 @@ from evenhand import ranking
 from evenhand.data.account import Account
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns
+from evenhand.govern.lost_users import surely_shrunk
 from evenhand.metrics.table import Grouping
 from evenhand.ranking.tallies import CreatorTally
 from evenhand.stats.paired_clusters import ClusteredShares, largest_change, share_change
@@ -119,3 +120,17 @@ def paired_exposure_coverage(runs, users=300, heavy=4):
         change = largest_change(shares(before, buckets), shares(after, buckets), np.array([2, 2]), np.arange(2), 0.025)
         held.append(change.low <= 0.06 <= change.high)
     return np.mean(held)
+
+
+def lost_user_alarms(runs, sizes, kept, same_users=True):
+    """How often a group seems to have shrunk, if a second log has a share of each one's users, or as many others."""
+    rng = np.random.default_rng(0)
+    per_bucket = np.broadcast_to(np.array(sizes)[:, None] / 512, (len(sizes), 512))
+    kept = np.array(kept)[:, None]
+    alarms = []
+    for _ in range(runs):
+        before = rng.poisson(per_bucket)
+        before[before.sum(1) == 0, 0] = 1
+        after = rng.binomial(before, kept) if same_users else rng.poisson(per_bucket * kept)
+        alarms.append(surely_shrunk(before.astype(float), after.astype(float), 0.05, 0.025 / len(sizes)).any())
+    return np.mean(alarms)

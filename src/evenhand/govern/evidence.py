@@ -15,6 +15,7 @@ from evenhand.data.summary import describe_reading
 from evenhand.data.table import open_table
 from evenhand.govern.approvals import Hashes, hashes_of
 from evenhand.govern.incumbent_lists import names_a_column
+from evenhand.govern.lost_users import other_users_notes
 from evenhand.govern.measures import Side
 from evenhand.govern.policy import Policy, PolicyLike
 from evenhand.govern.rules_in_model import trained_on_evidence
@@ -59,7 +60,8 @@ class Evidence:
         if not others and self.log is None:
             return first
         files = {file.sha256: file for tally in self.tallies.values() for file in tally.files}
-        return replace(first, files=tuple(files.values()))
+        on_users = other_users_notes(self.tallies, self.incumbent_lists) if self.incumbent_lists else []
+        return replace(first, files=tuple(files.values()), notes=(*first.notes, *on_users))
 
     @property
     def reading(self) -> DataReading:

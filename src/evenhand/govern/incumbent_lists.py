@@ -14,21 +14,18 @@ from evenhand.data.values import fold
 from evenhand.errors import InputError
 from evenhand.govern.checks import GroupUnderBoth, Incumbent
 from evenhand.govern.judging import measure_limit
+from evenhand.govern.lost_users import Name, lost_groups, name_of_group
 from evenhand.govern.measures import Question, Side
 from evenhand.govern.policy import Policy
 from evenhand.metrics.gaps import Measured, estimate
-from evenhand.metrics.table import Grouping, group_name
-from evenhand.parts import Estimate, Group
+from evenhand.parts import Estimate, changed
 from evenhand.stats.bounds import Floats, Ints
 from evenhand.stats.paired import compared_pairs
 from evenhand.stats.paired_clusters import ClusteredShares, largest_change, share_change
-from evenhand.stats.rates import rate_bounds
 
 if TYPE_CHECKING:
     from evenhand.ranking.auditing import Counted
 
-Name = tuple[str, ...]
-"""A group, whatever its spelling."""
 _LEAST_FILLED = 0.99
 """Two models that rank the same rows fill as many places, but for a few ties at the cut."""
 _OWN_LOG = (
@@ -117,28 +114,8 @@ def _refuse_partial_lists(candidate: "Counted", incumbent: "Counted", column: st
 
 
 def unserved_doubts(question: Question, candidate: Counts, incumbent: Counts) -> list[str]:
-    """A doubt for each group whose share of users is surely under half of what it is in the incumbent's log.
-
-    A gap is measured among users who got a list, so a model that gives a group none would have no gap.
-    """
-    if question.limit.measure.side is not Side.USERS:
-        return []
-    grouping, of_candidate = (Grouping.of(tally.cells, question.by) for tally in (incumbent, candidate))
-    groups = grouping.groups()
-    before = grouping.totals(incumbent.cells.sums["n"])
-    served = dict(zip(map(_name, of_candidate.groups()), of_candidate.totals(candidate.cells.sums["n"]), strict=True))
-    after = np.array([served.get(_name(group), 0.0) for group in groups])
-
-    tail = question.alpha / 2 / len(groups)
-    old_shares = rate_bounds(before, incumbent.n - before, tail)
-    new_shares = rate_bounds(after, candidate.n - after, tail)
-    is_judged = grouping.known & (before >= question.policy.gate.min_group_size)
-    return [
-        f"The group {group_name(groups[place])} is {old_shares.value[place]:.1%} of the users in the incumbent's log, "
-        f"and {new_shares.value[place]:.1%} in the candidate's. Users with no list are in no figure: find out why "
-        "they have none, or give logs of the same users."
-        for place in np.flatnonzero(is_judged & (new_shares.high < old_shares.low / 2)).tolist()
-    ]
+    """A doubt for each group that has lost users, since a model that gives a group no lists would have no gap."""
+    return list(lost_groups(question, candidate, incumbent).values())
 
 
 def against_incumbent_lists(question: Question, candidate: Counts, incumbent: Counts) -> Incumbent:
@@ -150,20 +127,42 @@ def against_incumbent_lists(question: Question, candidate: Counts, incumbent: Co
     policy, limit = question.policy, question.limit
     own = measure_limit(policy, limit, question.by, incumbent).estimate
     old, new = _JudgedGroups.of(question, incumbent), _JudgedGroups.of(question, candidate)
-    shared = [name for name in new.places if name in old.places]
-    groups = _under_both(old, new, shared, question.alpha / 2)
-    if len(shared) == len(old.places) == len(new.places) and (contrasts := _contrasts(question, shared)):
-        before, after = (side.shares_of(shared).with_zero() for side in (old, new))
-        change = estimate(largest_change(before, after, *contrasts, question.alpha / 2))
+    groups = _under_both(old, new, question.alpha / 2)
+    if lost := lost_groups(question, candidate, incumbent):
+        change = Estimate(None, reason="The two logs are of different people.")
+        groups = tuple(changed(one, change=change) if name_of_group(one.group) in lost else one for one in groups)
     else:
-        change = _unpaired_change(question, candidate, incumbent)
+        change = _change(question, old, new)
+        if _rises_by_ceilings(question, change, candidate, incumbent):
+            change = Estimate(None, reason="The gap has grown, but the groups' ceilings on recall could explain that.")
     return Incumbent(estimate=own, difference_change=change, in_points=limit.measure.share, groups=groups)
+
+
+def _change(question: Question, old: "_JudgedGroups", new: "_JudgedGroups") -> Estimate:
+    names = list(new.places)
+    if old.places.keys() == new.places.keys() and (contrasts := _contrasts(question, names)):
+        before, after = (side.shares_of(names).with_zero() for side in (old, new))
+        return estimate(largest_change(before, after, *contrasts, question.alpha / 2))
+    return _unpaired_change(question, new.tally, old.tally)
+
+
+def _rises_by_ceilings(question: Question, change: Estimate, candidate: Counts, incumbent: Counts) -> bool:
+    """Whether a gap has surely risen too far, and its attributable part has not. Better lists meet more ceilings."""
+    allowed = question.policy.gate.max_increase or 0
+    if change.low is None or change.low <= allowed:
+        return False
+    old, new = (question.limit.measure.attributable(tally, question.by) for tally in (incumbent, candidate))
+    if new is candidate:
+        return False
+    least = _change(question, _JudgedGroups.of(question, old), _JudgedGroups.of(question, new)).low
+    return least is None or least <= allowed
 
 
 @dataclass(frozen=True)
 class _JudgedGroups:
     """The groups of one log that a limit is judged on, and that have a value."""
 
+    tally: Counts
     places: dict[Name, int]
     table: Measured
     row: int
@@ -180,10 +179,9 @@ class _JudgedGroups:
         grouping = table.grouping
         is_judged = grouping.totals(measure.coverage(question, tally).judged.astype(float)) > 0
         judged = np.flatnonzero(is_judged & ~np.isnan(table.each.value[row])).tolist()
-        places = {_name(grouping.group(place)): place for place in judged}
-        return cls(
-            places, table, row, tally.shares(measure.metrics[0], grouping), grouping.totals(tally.cells.sums["n"])
-        )
+        places = {name_of_group(grouping.group(place)): place for place in judged}
+        shares = tally.shares(measure.metrics[0], grouping)
+        return cls(tally, places, table, row, shares, grouping.totals(tally.cells.sums["n"]))
 
     def shares_of(self, names: Sequence[Name]) -> ClusteredShares:
         return self.shares[np.array([self.places[name] for name in names], dtype=np.intp)]
@@ -192,13 +190,8 @@ class _JudgedGroups:
         return estimate(self.table.each[self.row, self.places[name]])
 
 
-def _name(group: Group) -> Name:
-    return tuple(map(fold, group.values()))
-
-
-def _under_both(
-    old: _JudgedGroups, new: _JudgedGroups, names: Sequence[Name], tail: float
-) -> tuple[GroupUnderBoth, ...]:
+def _under_both(old: _JudgedGroups, new: _JudgedGroups, tail: float) -> tuple[GroupUnderBoth, ...]:
+    names = [name for name in new.places if name in old.places]
     changes = share_change(old.shares_of(names), new.shares_of(names), tail)
     return tuple(
         GroupUnderBoth(
@@ -221,7 +214,7 @@ def _contrasts(question: Question, names: Sequence[Name]) -> tuple[Ints, Ints] |
         return np.full(size, size), np.arange(size)
     if question.reference is None:
         return compared_pairs(size, None)
-    reference = _name(question.reference)
+    reference = name_of_group(question.reference)
     return compared_pairs(size, names.index(reference)) if reference in names else None
 
 

@@ -273,6 +273,7 @@ def _means(check: FollowedMetric, tally: BatchTally, estimator: Estimator | None
         tally = replace(tally, account=replace(tally.account, census=None))
     if estimator is not None and isinstance(tally, Tally):
         return inferred_values(tally, check.metric, estimator, _ALPHA)
-    means = check.limit.measure.by_group(tally, check.by, check.metric, _ALPHA)
+    measure = check.limit.measure
+    means = measure.by_group(measure.attributable(tally, check.by), check.by, check.metric, _ALPHA)
     assert isinstance(means, BoundedValues)
     return means

@@ -51,6 +51,8 @@ class UserGroup(GroupResult, frozen=True, kw_only=True):
 
     measured: Mapping[str, int] | None = None
     """For each metric, the users whom it is the mean over. None in a result that was saved without it."""
+    best_recall: float | None = None
+    """The recall of the best possible lists, if some users in the log have more than k relevant items."""
 
 
 class CreatorGroup(GroupResult, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from evenhand.assess.auditing.breakdown import comparisons_of
-from evenhand.assess.auditing.findings import findings_of
+from evenhand.assess.auditing.findings import Finding, findings_of
 from evenhand.assess.auditing.panel import Panel
 from evenhand.data.columns import Columns, Names
 from evenhand.data.options import ByColumn, RowOptions
@@ -22,6 +22,7 @@ from evenhand.ranking.audited import (
 )
 from evenhand.ranking.audited import RankingAudit as RankingAudit
 from evenhand.ranking.catalogue import Catalogue
+from evenhand.ranking.ceilings import best_recall, ceiling_notes, outlasts_ceilings
 from evenhand.ranking.exposure import count_creators, impressions_by_item
 from evenhand.ranking.logs import Log
 from evenhand.ranking.spread import spread_of
@@ -80,13 +81,18 @@ class Counted:
             definitions |= {name: changed(defined[name], headline=True) for name in view.metrics}
         files = {file.sha256: file for tally in self.tallies.values() for file in tally.files}
         notes = dict.fromkeys(note for tally in self.tallies.values() for note in tally.notes)
+        findings: Sequence[Finding] = ()
+        if isinstance(of_users := self.tallies.get("users"), UserTally):
+            findings = findings_of([], [view.panel for view in users], alpha)
+            findings = [finding for finding in findings if outlasts_ceilings(of_users, finding, alpha)]
+            notes |= dict.fromkeys(ceiling_notes(of_users))
         return RankingAudit(
             **heading(Input(files=tuple(files.values())), notes, self.reading),
             settings=self._settings(confidence),
             rows=self.rows,
             impressions=self.impressions,
             definitions=definitions,
-            findings=findings_of([], [view.panel for view in users], alpha) if users else (),
+            findings=tuple(findings),
             creators=tuple(group for view in creators for group in view.creator_groups()),
             lowest=tuple(least for view in creators for least in view.lowest()),
             catalogue=self.catalogue,
@@ -174,12 +180,14 @@ class _View:
     def user_groups(self) -> list[UserGroup]:
         assert isinstance(self.tally, UserTally)
         measured = {name: self._totals(self.tally.qualities[name].among) for name in self.metrics}
+        best = best_recall(self.tally, self.panel.measured.grouping).tolist()
         return [
             UserGroup(
                 group=found.group,
                 n=found.n,
                 metrics=found.metrics,
                 measured={name: int(users[place]) for name, users in measured.items()},
+                best_recall=best[place] if self.tally.has_ceilings and measured["recall"][place] else None,
             )
             for place, found in enumerate(self.groups())
         ]

@@ -12,6 +12,9 @@ who is not in it. If the log itself says what was relevant, such a list is a mis
 - the "logged" hit rate and NDCG, which are 0 for such a list;
 - the "logged" recall, only for a list that goes on past k, since any other holds all that is relevant to it.
 
+Wherever recall counts, "out_of_reach" is what the best possible list would lack of a recall of 1, and "capping" is what
+`hits / min(k, wanted)` adds to recall. Both are 0 unless more than k items are wanted.
+
 A user's completion rate is completed over started items.
 """
 
@@ -30,7 +33,7 @@ FAULTS = ("anonymous", "tied", "repeated")
 STRANGERS = {"people": "not_in_people", "relevant": "not_in_relevant"}
 """For each table of `Lists`, the column that has one id in each cell of a user who is not in that table."""
 
-_OF_LISTS = ("hit_rate", "ndcg", "recall")
+_OF_LISTS = ("hit_rate", "ndcg", "recall", "out_of_reach", "capping")
 _OF_LOGGED_LISTS = ("logged_hit_rate", "logged_ndcg", "logged_recall")
 _MOST_PLACES = 1_000_000
 
@@ -182,10 +185,14 @@ def _with_relevance(each_list: Frame, lists: Lists) -> Frame:
     each_list = each_list.join(_achieved(hits, lists), on=list_keys, how="left")
     ndcg = (nw.col("dcg").fill_null(0) / nw.col("best")).clip(0, 1)
     if_judged = nw.when(nw.col("wanted") > 0)
+    recall = nw.col("hits").fill_null(0) / nw.col("wanted")
+    ceiling = (lists.k / nw.col("wanted").cast(nw.Float64)).clip(0, 1)
     return each_list.with_columns(
         hit_rate=if_judged.then(nw.col("found").fill_null(0)),
         ndcg=if_judged.then(ndcg),
-        recall=nw.col("hits").fill_null(0) / nw.col("wanted"),
+        recall=recall,
+        out_of_reach=if_judged.then(1 - ceiling),
+        capping=if_judged.then(recall / ceiling - recall),
     )
 
 
@@ -202,16 +209,19 @@ def _achieved(hits: Frame, lists: Lists) -> Frame:
 
 def _with_logged_measures(each_list: Frame, lists: Lists) -> Frame:
     """Add the measures in which a list with nothing relevant is a miss."""
-    recall = _null()
+    recall = out_of_reach = capping = _null()
     if lists.is_cut:
         longer = lists.log.filter(nw.col("rank") > lists.k).group_by(*lists.keys).agg(beyond=nw.len())
         each_list = each_list.join(longer, on=lists.keys, how="left")
-        recall = nw.when(nw.col("beyond") > 0).then(nw.col("recall"))
+        if_longer = nw.when(nw.col("beyond") > 0)
+        recall, out_of_reach, capping = (if_longer.then(name) for name in ("recall", "out_of_reach", "capping"))
     is_known = nw.col("answers" if lists.blank_is_unknown else "size") > 0
     return each_list.with_columns(
         logged_hit_rate=nw.when(is_known).then(nw.col("hit_rate").fill_null(0)),
         logged_ndcg=nw.when(is_known).then(nw.col("ndcg").fill_null(0)),
         logged_recall=recall,
+        out_of_reach=out_of_reach,
+        capping=capping,
         lists=nw.lit(1),
         unknown=_one_if(~is_known),
     )

@@ -74,6 +74,8 @@ LOGGED_QUALITIES = QUALITIES | {
 """The same where relevance is a column of the log, so that a list with nothing relevant is a miss."""
 LOGGED_SUMS = ("logged_hit_rate", "logged_ndcg", "logged_recall", "answered", "deep", "logged")
 """The sums that only such a log has. "logged" counts the users who were counted in that way."""
+CEILING_SUMS = ("out_of_reach", "capping")
+"""The sums of `ranking.ceilings`. A tally in which nobody has more than k relevant items lacks them."""
 EXPOSURES = {
     "exposure_ratio": Exposure("n", "items", "the group's share of impressions over its share of the catalogue"),
     "discounted_exposure_ratio": Exposure(
@@ -109,8 +111,8 @@ class LogTally(Counts):
     side: ClassVar[Side]
     own_sums: ClassVar[tuple[str, ...]]
     """Its sums besides `rows` and `n`, which are equal."""
-    optional_sums: ClassVar[tuple[str, ...]] = ()
-    """More sums, of which a tally has all or none."""
+    optional_sums: ClassVar[tuple[tuple[str, ...], ...]] = ()
+    """More sets of sums. A tally has all of a set or none."""
 
     @classmethod
     def of(
@@ -137,8 +139,8 @@ class LogTally(Counts):
     @classmethod
     def _sums_among(cls, names: Collection[str]) -> list[str]:
         """Its own sums, and the optional ones if they are among some names."""
-        has_optional = any(name in names for name in cls.optional_sums)
-        return [*cls.own_sums, *(cls.optional_sums if has_optional else ())]
+        present = [sums for sums in cls.optional_sums if any(name in names for name in sums)]
+        return [*cls.own_sums, *(name for sums in present for name in sums)]
 
     @property
     def members(self) -> Floats:
@@ -163,8 +165,8 @@ class LogTally(Counts):
     def _entries(self, grouping: Grouping) -> dict[str, Entry]:
         raise NotImplementedError
 
-    def _in_every_bucket(self, grouping: Grouping, name: str) -> Floats:
-        """`_by_bucket`, with a column for the empty buckets too."""
+    def in_every_bucket(self, grouping: Grouping, name: str) -> Floats:
+        """One of the sums as a (groups, buckets) array, with a column for the empty buckets too."""
         return grouping.totals(self.cells.sums[name], self.cells.keys[BUCKET].numbers().astype(np.intp), BUCKETS)
 
     def _by_bucket(self, grouping: Grouping, name: str) -> Floats:
@@ -210,7 +212,7 @@ class UserTally(LogTally):
 
     side = "users"
     own_sums = (*QUALITIES, "judged", "started")
-    optional_sums = LOGGED_SUMS
+    optional_sums = (LOGGED_SUMS, CEILING_SUMS)
 
     @property
     def members(self) -> Floats:
@@ -234,8 +236,23 @@ class UserTally(LogTally):
         """The sum of those users' values in each cell."""
         return self.cells.sums[self.qualities[metric].total or metric]
 
+    @property
+    def has_ceilings(self) -> bool:
+        """Whether some users are known to have more relevant items than a list has places."""
+        return "capping" in self.cells.sums
+
+    def ceiling_sum(self, name: str) -> Floats:
+        """One of the `CEILING_SUMS` in each cell."""
+        return self.cells.sums.get(name, np.zeros(len(self.cells)))
+
+    def with_capped_recall(self, blend: float) -> Self:
+        """The same, with recall moved a share of the way to hits over min(k, relevant items)."""
+        recall = np.minimum(self.total("recall") + blend * self.ceiling_sum("capping"), self.measured("recall"))
+        return self._with_sums({**self.cells.sums, self.qualities["recall"].total or "recall": recall})
+
     def as_approved(self) -> Self:
-        return self._with_sums({name: sums for name, sums in self.cells.sums.items() if name not in LOGGED_SUMS})
+        later = (*LOGGED_SUMS, *CEILING_SUMS)
+        return self._with_sums({name: sums for name, sums in self.cells.sums.items() if name not in later})
 
     def counted_otherwise(self, *, logged: bool) -> bool:
         """Whether it has users who were not counted with that kind of relevance."""
@@ -249,7 +266,7 @@ class UserTally(LogTally):
             return self
         nobody = np.zeros(len(self.cells))
         if logged:
-            return self._with_sums({**self.cells.sums, **dict.fromkeys(LOGGED_SUMS, nobody)})
+            return self._with_sums({**self.as_approved().cells.sums, **dict.fromkeys(LOGGED_SUMS, nobody)})
         unmeasured = dict.fromkeys(("hit_rate", "ndcg", "recall", "judged"), nobody)
         return self._with_sums({**self.as_approved().cells.sums, **unmeasured})
 
@@ -258,7 +275,13 @@ class UserTally(LogTally):
 
     def _aligned(self, tallies: Sequence[Self]) -> Sequence[Self]:
         logged = any(tally.is_logged for tally in tallies)
-        return [tally.only(logged=logged) for tally in tallies]
+        alike = [tally.only(logged=logged) for tally in tallies]
+        if not any(tally.has_ceilings for tally in alike):
+            return alike
+        return [tally._with_ceiling_sums() for tally in alike]
+
+    def _with_ceiling_sums(self) -> Self:
+        return self._with_sums({**self.cells.sums, **{name: self.ceiling_sum(name) for name in CEILING_SUMS}})
 
     def left_out_notes(self) -> list[str]:
         """A note on the users who are left out of the hit rate, with those of each group."""
@@ -282,8 +305,8 @@ class UserTally(LogTally):
 
     def shares(self, metric: str, grouping: Grouping) -> ClusteredShares:
         quality = self.qualities[metric]
-        users = self._in_every_bucket(grouping, quality.among)
-        total = self._in_every_bucket(grouping, quality.total or metric)
+        users = self.in_every_bucket(grouping, quality.among)
+        total = self.in_every_bucket(grouping, quality.total or metric)
         return ClusteredShares.of(total, users, unseen=1 / users.sum(-1).clip(1))
 
     def _entries(self, grouping: Grouping) -> dict[str, Entry]:
@@ -316,8 +339,8 @@ class CreatorTally(LogTally):
 
     def shares(self, metric: str, grouping: Grouping) -> ClusteredShares:
         exposure = EXPOSURES[metric]
-        shown = self._in_every_bucket(grouping, exposure.shown)
-        of_all = self._in_every_bucket(Grouping.of(self.cells, []), exposure.shown)
+        shown = self.in_every_bucket(grouping, exposure.shown)
+        of_all = self.in_every_bucket(Grouping.of(self.cells, []), exposure.shown)
         over_due_share = self._over_due_share(grouping, exposure)
         # Users are not counted here, so one unit is the group's part of a bucket, and at least one impression.
         unit = np.maximum(shown.sum(-1) / np.count_nonzero(of_all), 1) / of_all.sum()

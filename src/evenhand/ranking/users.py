@@ -30,7 +30,7 @@ from evenhand.ranking.matching import PAIRS, check_relevant_items, refuse_near_u
 from evenhand.ranking.quality import FAULTS, STRANGERS, Lists, ideal_dcg_by_count, quality_query
 from evenhand.ranking.relevance import Relevance
 from evenhand.ranking.tables import missing_in
-from evenhand.ranking.tallies import ALWAYS_A_HIT, LOGGED_SUMS, MANY_HITS, UserTally
+from evenhand.ranking.tallies import ALWAYS_A_HIT, CEILING_SUMS, LOGGED_SUMS, MANY_HITS, UserTally
 from evenhand.ranking.ties import Ties
 from evenhand.stats.bounds import Floats
 
@@ -110,6 +110,7 @@ class _UsersQuery:
         """For each cell: its attributes as they are written, and its bucket, sums and faults."""
         found = self.log.engine.run(lambda: quality_query(self._lists()))
         numbers = [*UserTally.own_sums, *FAULTS, "n", "size", "bucket"]
+        numbers += CEILING_SUMS
         if "gain" in self.feedback:
             numbers += [*(name for name in LOGGED_SUMS if name != "logged"), "lists", "unknown"]
         strangers = {table: name for table, name in STRANGERS.items() if name in found.columns}
@@ -117,6 +118,8 @@ class _UsersQuery:
         self.strangers = {table: list(keys[name].levels) for table, name in strangers.items()}
         if "gain" in self.feedback:
             sums["logged"] = sums["n"]
+        if not np.nansum(sums["out_of_reach"]):
+            sums = {name: amounts for name, amounts in sums.items() if name not in CEILING_SUMS}
         return {name: keys[key] for key, name in self.attributes.items()}, sums
 
     def spread_ties(self) -> list[str]:

@@ -118,6 +118,8 @@ def _banner(
 def _room_for_gaps(result: RankingAudit, words: Vocabulary) -> list[str]:
     """How large a gap between users could still be, by a share if there is one."""
     bounded = [gap for gap in result.gaps if gap.difference.high is not None]
+    if any(entry.best_recall is not None for entry in result.users):
+        bounded = [gap for gap in bounded if gap.metric != "recall"]
     if not bounded:
         return []
     widest = max(bounded, key=lambda gap: (words.is_share(gap.metric), gap.difference.high or 0))
@@ -181,6 +183,8 @@ def _user_card(result: RankingAudit, finding: findings.Finding, words: Vocabular
     if worse.measured and worse.measured[metric] < worse.n:
         affected += f" The figure is of {worse.measured[metric]:,} of them."
     sureness = "Chance does not explain it." if finding.established else "Among so many, this one could be chance."
+    if metric == "recall" and worse.best_recall is not None and better.best_recall is not None:
+        sureness += f" The best possible lists would give {worse.best_recall:.1%} and {better.best_recall:.1%}."
     return Finding(
         f"{words.contrast(metric, worse.group, low.value or 0, better.group, high.value or 0)}.",
         [(words.group(worse.group), low), (words.group(better.group), high)],

@@ -251,6 +251,10 @@ class Measure(Generic[T]):
         """The measure with its interval, from a tally that holds only the judged groups."""
         raise NotImplementedError
 
+    def attributable(self, tally: T, by: By) -> T:
+        """The tally less any part of a gap that even the best model could have. Only the rest may blame a model."""
+        return tally
+
     def by_group(self, tally: T, by: By, metric: str, alpha: float = 0.05) -> CountedRate | BoundedValues:
         """One of its metrics for every group of a batch. Bounds have the error rate `alpha`."""
         raise NotImplementedError

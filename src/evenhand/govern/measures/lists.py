@@ -11,6 +11,7 @@ from evenhand.govern.measures.base import ONE_GROUP, BoundedValues, BoundKind, B
 from evenhand.govern.measures.panels import PanelGap, values_of
 from evenhand.metrics.gaps import Measured
 from evenhand.metrics.table import group_name
+from evenhand.parts import Estimate
 from evenhand.stats.design import Totals
 
 if TYPE_CHECKING:
@@ -28,9 +29,14 @@ class UserGap(PanelGap["UserTally"]):
 
     def estimate(self, question: Question, tally: "UserTally") -> Measurement:
         """A metric that is the same for everyone by the way that the data was made shows no gap, and is no pass."""
+        from evenhand.ranking.ceilings import ceiling_reason
         from evenhand.ranking.tallies import ALWAYS_A_HIT
 
         reading = super().estimate(question, tally)
+        attributable = self.attributable(tally, question.by) if _is_outside(question, reading) else tally
+        if attributable is not tally and not _is_outside(question, super().estimate(question, attributable)):
+            reason = ceiling_reason(tally, question.by)
+            return Measurement(Estimate(None, reason=reason), doubts=[reason])
         metric = self.metrics[0]
         total, users = tally.total(metric).sum(), tally.measured(metric).sum()
         is_always_a_hit = tally.total("hit_rate").sum() == tally.measured("hit_rate").sum() > 0
@@ -39,6 +45,11 @@ class UserGap(PanelGap["UserTally"]):
         if users and not total:
             return replace(reading, doubts=(*reading.doubts, "It is 0 for every user, so it cannot show a gap."))
         return reading
+
+    def attributable(self, tally: "UserTally", by: By) -> "UserTally":
+        from evenhand.ranking.ceilings import allowing_for_ceilings
+
+        return allowing_for_ceilings(tally, by) if self.metrics == ("recall",) else tally
 
     def coverage(self, question: Question, tally: "UserTally") -> Coverage:
         """A group is as large as its users who are measured. One with none of them is still there, and undefined."""
@@ -52,6 +63,14 @@ class UserGap(PanelGap["UserTally"]):
     def by_group(self, tally: "UserTally", by: By, metric: str, alpha: float = 0.05) -> BoundedValues:
         values = super().by_group(tally, by, metric, alpha)
         return replace(values, people=values.grouping.totals(tally.measured(metric)))
+
+
+def _is_outside(question: Question, reading: Measurement) -> bool:
+    """Whether a reading fails its limit, or its own interval lies wholly outside it."""
+    from evenhand.govern.judging import judged, judged_reading
+
+    by_point = question.policy.gate.judge == "point"
+    return "fail" in (judged(question.limit, reading.estimate), judged_reading(question.limit, reading, point=by_point))
 
 
 @dataclass(frozen=True)
