@@ -35,7 +35,7 @@ def test_every_format_up_to_the_current_one_opens(number, tmp_path):
         assert saved["format"] == number
 
 
-@pytest.mark.parametrize("number", [0, 3, "1"])
+@pytest.mark.parametrize("number", [0, 3, 1.5])
 def test_another_format_is_refused(number, tmp_path):
     (path := tmp_path / "saved.json").write_text(json.dumps({"kind": "tally", "format": number}))
     with pytest.raises(evenhand.InputError, match=f"has format {number}"), stored(path, ["tally"], 2, "tally"):
