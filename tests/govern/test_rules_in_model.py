@@ -1,10 +1,13 @@
 """What a gate says of a threshold rule among the model's files, and an incumbent with words of its own."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import evenhand
+from evenhand.mitigate import ThresholdRule
 
 
 def policy(**gate):
@@ -64,3 +67,70 @@ def test_an_incumbent_in_other_words_is_read_as_the_error_advises(decided):
     rates = (decided.old == "Approved").groupby(decided.sex).mean()
     (check,) = evenhand.gate(decided, named, incumbent="old").limits
     assert check.incumbent.estimate.value == pytest.approx(rates.f / rates.m)
+
+
+def rule_with(steps, groups=("f", "m"), **about):
+    return ThresholdRule([{"sex": name} for name in groups], steps, about={"score": "score", **about})
+
+
+@pytest.fixture
+def scored(tmp_path, monkeypatch):
+    """Decisions of one cut-off, at 0.5."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    score = rng.random(6000)
+    return pd.DataFrame({"sex": rng.choice(["f", "m"], 6000), "score": score, "decision": score >= 0.5})
+
+
+def test_decisions_of_another_rule_cannot_pass(scored):
+    rule_with([((0.52, 1.0),), ((0.5, 1.0),)]).save("rule.json")
+    differing = ((scored.sex == "f") & scored.score.between(0.5, 0.52)).sum()
+    gated = evenhand.gate(scored, policy())
+    assert gated.verdict == "inconclusive"
+    assert f"decisions of rule.json: {differing} of 6,000 differ" in " ".join(str(gated).split())
+    assert evenhand.gate(scored.drop(columns="score"), policy()).verdict == "pass"
+
+
+def test_a_few_overrides_pass_and_are_counted(scored):
+    rule_with([((0.5, 1.0),)] * 2).save("rule.json")
+    gated = evenhand.gate(scored.assign(decision=scored.decision ^ (scored.index < 60)), policy())
+    assert gated.verdict == "pass"
+    assert "as if overridden: 60 of 6,000" in " ".join(str(gated).split())
+
+
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_any_draws_pass_but_not_those_of_another_chance(scored, decimals):
+    scored["score"] = scored.score.round(decimals)
+    drawing = rule_with([((0.3, 0.5), (0.7, 1.0))] * 2)
+    drawing.save("rule.json")
+    for seed in range(5):
+        scored["decision"] = replace(drawing, seed=seed).decide(scored.score, scored.sex)
+        assert evenhand.gate(scored, policy()).rules[0].replay.differing == 0
+    replace(drawing, keyed_on="id").save("rule.json")
+    scored["decision"] = scored.score >= 0.3
+    assert evenhand.gate(scored, policy()).verdict == "inconclusive"
+
+
+def test_a_rule_is_replayed_as_it_reads_the_table(cli, scored):
+    rng = np.random.default_rng(1)
+    table = scored.drop(columns="decision").assign(age=rng.integers(18, 70, 6000), bad=rng.random(6000) < scored.score)
+    table.loc[:299, "sex"] = ["x", "Woman", "?!"] * 100
+    table.to_csv("scores.csv", index=False)
+    fit = "--group sex --group age --bins age=40 --same sex=Woman=f --missing sex=?! --score score --label bad"
+    assert cli("mitigate", "scores.csv", *fit.split(), "--no-certify", "--favorable", "negative", "--out", "rule.json")
+    assert cli("apply", "scores.csv", "--rule", "rule.json", "--out", "flagged.parquet", "--as", "flag").status == 0
+    flagged = pd.read_parquet("flagged.parquet")
+    flagged.assign(decision=1 - flagged.flag).to_csv("decided.csv", index=False)
+    rules = policy()
+    rules["data"] |= {"missing": {"sex": ["x", "Woman", "?!"]}, "where": {"age": ["30..69"]}}
+    replay = evenhand.gate("decided.csv", rules).rules[0].replay
+    assert replay.rows == (table.age >= 30).sum()
+    assert replay.differing == 0
+
+
+def test_each_of_several_rules_may_decide_some_rows(scored):
+    rule_with([((0.4, 1.0),)] * 2).save("rule.json")
+    rule_with([((0.6, 1.0),)] * 2).save("absent.json")
+    by_product = scored.score >= np.where(scored.index % 2, 0.4, 0.6)
+    assert evenhand.gate(scored.assign(decision=by_product), policy()).verdict == "pass"
+    assert evenhand.gate(scored.assign(decision=scored.score >= 0.3), policy()).verdict == "inconclusive"

@@ -37,6 +37,7 @@ def test_a_batch_of_weak_applicants_is_decided_and_a_stray_score_gets_a_note(cli
     assert done.out.startswith("0 of 30 ")
     assert "Note" not in done.out
     assert "Far outside that: 1 of 1." in applied(cli, scores, scores[:1].assign(score=55)).out
+    assert "Far outside that: 1 of 1." in applied(cli, scores, scores[:1].assign(score=1e300)).out
 
 
 def test_people_with_no_rule_go_undecided_only_on_request(cli, scores):

@@ -18,7 +18,7 @@ from evenhand.govern.incumbent_lists import names_a_column
 from evenhand.govern.lost_users import other_users_notes
 from evenhand.govern.measures import Side
 from evenhand.govern.policy import Policy, PolicyLike
-from evenhand.govern.rules_in_model import trained_on_evidence
+from evenhand.govern.rules_in_model import RuleInModel, decided_otherwise, threshold_rules, trained_on_evidence
 from evenhand.result import DataReading
 
 if TYPE_CHECKING:
@@ -72,9 +72,14 @@ class Evidence:
         return describe_reading(tally.columns, tally.cells, tally.account, self.policy.data.favorable)
 
     @functools.cached_property
+    def rules(self) -> tuple[RuleInModel, ...]:
+        """The threshold rules among the model's files, held against these rows."""
+        return threshold_rules(self.policy, self.source)
+
+    @functools.cached_property
     def doubts(self) -> tuple[str, ...]:
         """Why no limit can pass on these rows."""
-        return trained_on_evidence(self.policy, self.source)
+        return (*trained_on_evidence(self.policy, self.source), *decided_otherwise(self.rules))
 
     @property
     def hashes(self) -> Hashes:

@@ -28,7 +28,7 @@ from evenhand.govern.junit import Case, junit_xml
 from evenhand.govern.measures import Measurement, Question
 from evenhand.govern.pair_rates import pair_rates
 from evenhand.govern.policy import PolicyLike
-from evenhand.govern.rules_in_model import RuleInModel, threshold_rules
+from evenhand.govern.rules_in_model import RuleInModel
 from evenhand.govern.tag_checks import check_tags
 from evenhand.govern.withholding.recording import sizes_behind
 from evenhand.metrics.criteria import verdict
@@ -193,7 +193,7 @@ def judge(
         limits=checks,
         review=board,
         dissents=standing_dissents(policy, today),
-        rules=threshold_rules(policy, evidence.source),
+        rules=evidence.rules,
     )
     return policy.worded(gated).guarding(policy.named_files())
 

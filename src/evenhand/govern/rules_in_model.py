@@ -1,10 +1,11 @@
 """Evenhand's own rules among a model's files. A reader must know if they go by group, or have seen the evidence."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evenhand.data.source import Source
-from evenhand.errors import InputError
+from evenhand.errors import InputError, listing
 from evenhand.govern.policy import Policy
 from evenhand.parts import Part
 
@@ -13,6 +14,17 @@ if TYPE_CHECKING:
 
 _CUT_OFF = ".cutoff.json"
 """Known here too, so that a gate with no such file imports nothing more."""
+
+
+class Replay(Part, frozen=True, kw_only=True):
+    """The evidence's decisions, held against those that the model's threshold rules give."""
+
+    rows: int
+    """Those that have a decision, a score and a group of a rule."""
+    differing: int
+    """The decisions that the rules would not give. Draws count only as far as their number is surely off."""
+    agrees: bool
+    """Whether those are few enough to be overrides."""
 
 
 class RuleInModel(Part, frozen=True, kw_only=True):
@@ -27,11 +39,18 @@ class RuleInModel(Part, frozen=True, kw_only=True):
     """The rule as lines of text."""
     fitted_on_evidence: bool = False
     """Whether the evidence has just the scores that the rule was fitted on."""
+    replay: Replay | None = None
+    """Of all the model's rules together. None if the evidence lacks their scores or groups."""
 
 
 def threshold_rules(policy: Policy, evidence: Source | None) -> tuple[RuleInModel, ...]:
     """Each rule among the JSON files that the policy names as the model."""
-    rules = [(file, _rule_in(file)) for file in _json_files(policy)]
+    rules = {file: rule for file in _json_files(policy) if (rule := _rule_in(file))}
+    replay = None
+    if rules and evidence is not None:
+        from evenhand.govern.replaying import replayed
+
+        replay = replayed(list(rules.values()), evidence, policy.columns_with_tags, policy.data.favorable)
     return tuple(
         RuleInModel(
             file=file.name,
@@ -40,9 +59,21 @@ def threshold_rules(policy: Policy, evidence: Source | None) -> tuple[RuleInMode
             randomised=rule.randomised,
             thresholds=tuple(str(rule).splitlines()),
             fitted_on_evidence=evidence is not None and _was_fitted_on(rule, evidence),
+            replay=replay,
         )
-        for file, rule in rules
-        if rule is not None
+        for file, rule in rules.items()
+    )
+
+
+def decided_otherwise(rules: Sequence[RuleInModel]) -> tuple[str, ...]:
+    """A doubt if the evidence's decisions are not those of the model's rules."""
+    replay = rules[0].replay if rules else None
+    if replay is None or replay.agrees:
+        return ()
+    return (
+        f"The evidence does not have the decisions of {listing(rule.file for rule in rules)}: {replay.differing:,} of "
+        f"{replay.rows:,} differ. Decide these rows again with evenhand apply, or name the rule that did decide them "
+        "in the model's files.",
     )
 
 

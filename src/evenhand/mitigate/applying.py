@@ -195,7 +195,8 @@ class _People:
         totals = [f"any_value({key}) AS {key}" for key in self._keys.values()]
         totals += [f"coalesce(bool_or(isinf(n{i})), false)::INTEGER AS bad{i}" for i in range(len(self._numbers))]
         totals += ["count(*) AS rows", "count(n0) AS scored", "min(n0) AS lowest", "max(n0) AS highest"]
-        totals += ["sum(n0) AS total", "sum(n0 * n0) AS squares"]
+        cannot_overflow = "FILTER (abs(n0) < 1e100)"
+        totals += [f"sum(n0) {cannot_overflow} AS total", f"sum(n0 * n0) {cannot_overflow} AS squares"]
         totals.append(f"count(*) FILTER (n0 NOT BETWEEN '{usual[0]}'::DOUBLE AND '{usual[1]}'::DOUBLE) AS unusual")
 
         def count() -> None:

@@ -379,7 +379,7 @@ class ConstrainedModel(CertifiedMitigator):
         scores = self.risk_score(X)
         return np.asarray(self.calibration_.predict(scores))
 
-    def predict(self, X: Any, sensitive_features: Any = None, ids: Any = None) -> np.ndarray:
+    def predict(self, X: Any, sensitive_features: Any = None, ids: Any = None, *, as_is: bool = False) -> np.ndarray:
         """Decisions in the labels' own words. They depend on X alone."""
         return self._labels(self.risk_score(X) >= self.threshold_)
 

@@ -40,7 +40,16 @@ def _of_the_rules(gate: Gate, words: Vocabulary) -> list[str]:
                 f"The evidence is the very rows that {rule.file} was fitted on, which flatters it. Gate it on other "
                 f"{words.people} too."
             )
-    return lines
+    return lines + _of_the_replay(gate)
+
+
+def _of_the_replay(gate: Gate) -> list[str]:
+    """What a replay of the rules left open. Where it surely disagrees, each limit has a doubt."""
+    replay = gate.rules[0].replay if gate.rules else None
+    if replay is None or not replay.agrees or not replay.differing:
+        return []
+    files = listing(rule.file for rule in gate.rules)
+    return [f"Decisions that are not those of {files}, as if overridden: {replay.differing:,} of {replay.rows:,}."]
 
 
 def _cause(gate: Gate, board: Board | None) -> str:
