@@ -166,8 +166,8 @@ def test_a_rule_draws_alike_from_every_file_and_from_arrays(kind, request, cli, 
     rule = ThresholdRule(groups, [((0.4, 0.5), (0.7, 1.0)), ((0.1, 0.3), (0.9, 1.0)), ((0.7, 1.0),)], keyed_on="id")
     rule.save(tmp_path / "rule.json")
     flags = ["--rule", tmp_path / "rule.json", "--score", "score", "--id", "id", "--out", tmp_path / "out.csv"]
-    assert cli("apply", INPUTS[kind](table, request), *flags).status == 0
-    from_arrays = rule.decide(table["score"], {"sex": table["sex"]}, ids=table["id"])
+    assert cli("apply", INPUTS[kind](table, request), *flags, "--as-is", "score").status == 0
+    from_arrays = rule.decide(table["score"], {"sex": table["sex"]}, ids=table["id"], as_is=True)
     assert pd.read_csv(tmp_path / "out.csv").decision.tolist() == from_arrays.astype(int).tolist()
 
 
