@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import evenhand
+from evenhand.data.name_order import misplaced
 from evenhand.errors import InputError
 
 READ = {"decision": "action", "positive": {"action": ["Approved", "Originated"]}, "favorable": "positive"}
@@ -141,6 +142,72 @@ def test_a_row_with_no_date_is_refused():
     table.loc[len(table) - 1, "Action Date"] = None
     with pytest.raises(InputError, match="missing in 1 row"):
         JOBS["audit"](table, **LATEST)
+
+
+@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("status", ["In Process", None])
+def test_an_undecided_row_with_no_date_comes_first(job, status):
+    waiting = final_statuses().assign(action=status, dti=1.0, **{"Action Date": None})
+    assert JOBS[job](pd.concat([history(), waiting]), **LATEST) == JOBS[job](final_statuses())
+
+
+def test_a_withdrawal_with_no_date_is_refused():
+    withdrawn = final_statuses().head(30).assign(action="Withdrawn", **{"Action Date": None})
+    with pytest.raises(InputError, match="missing in 30 rows"):
+        JOBS["audit"](pd.concat([history(), withdrawn]), exclude={"action": "Withdrawn"}, **LATEST)
+
+
+@pytest.mark.parametrize("date_format", ["%Y-%m-%d", "%m/%d/%Y", "%d.%m.%Y"])
+def test_an_order_that_the_dates_contradict_is_refused(date_format):
+    table = history()
+    table["Action Date"] = pd.to_datetime(table["Action Date"]).dt.strftime(date_format)
+    with pytest.raises(InputError, match=f'For {len(table) - 400} applications.*--latest-by "Action Date"'):
+        JOBS["adjusted"](table, latest_of="App ID")
+    oldest_first = pd.concat([table[400:], table[:400]])
+    assert JOBS["adjusted"](oldest_first, latest_of="App ID") == JOBS["adjusted"](final_statuses())
+    assert JOBS["audit"](table, latest_of="App ID", totals="keep")
+
+
+def test_an_order_that_the_names_contradict_is_refused(tmp_path):
+    table = history().drop(columns="Action Date")
+    files = [tmp_path / "apps_Jan2026.csv", tmp_path / "apps_Feb2026.csv"]
+    table[400:].to_csv(files[0], index=False)
+    table[:400].to_csv(files[1], index=False)
+    with pytest.raises(InputError, match=r'"apps_Feb2026\.csv" is read before "apps_Jan2026\.csv"'):
+        JOBS["adjusted"](str(tmp_path / "*.csv"), latest_of="App ID")
+    assert JOBS["adjusted"](files, latest_of="App ID") == JOBS["adjusted"](final_statuses())
+
+
+def test_sheets_are_held_to_their_names_too(tmp_path):
+    table = history().drop(columns="Action Date")
+    with pd.ExcelWriter(tmp_path / "apps.xlsx") as book:
+        table[:400].to_excel(book, sheet_name="Feb", index=False)
+        table[400:].to_excel(book, sheet_name="Jan", index=False)
+    with pytest.raises(InputError, match="sheet=Feb. is read before"):
+        JOBS["adjusted"](tmp_path / "apps.xlsx", sheet=["Feb", "Jan"], latest_of="App ID")
+    found = JOBS["adjusted"](tmp_path / "apps.xlsx", sheet=["Jan", "Feb"], latest_of="App ID")
+    assert found == JOBS["adjusted"](final_statuses())
+
+
+@pytest.mark.parametrize(
+    "oldest_first",
+    [
+        "AppsNovember AppsDecember AppsJanuary",
+        "Dec25 Jan26 Feb26",
+        "Dec2025 Jan2026 Feb2026",
+        "12-31-2025 01-31-2026",
+        "12312025 01312026",
+        "31.01.2026 28.02.2026",
+        "Q4_2025 Q1_2026",
+        "export9 export10",
+        "2026-9-30 2026-10-1",
+        "Jan/apps Feb/apps",
+        "east_Jan east_Feb west_Jan west_Feb",
+    ],
+)
+def test_names_in_order_pass_and_in_the_alphabets_do_not(oldest_first):
+    assert misplaced(oldest_first.split()) is None
+    assert misplaced(sorted(oldest_first.split())) is not None
 
 
 def test_decimal_commas_are_still_read(tmp_path):

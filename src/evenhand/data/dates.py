@@ -21,7 +21,7 @@ _CLOCK_FORMAT = re.compile(r"[ T,]*%[HITXR].*$")
 _UNIX_EPOCH, _EXCEL_EPOCH = datetime.date(1970, 1, 1), datetime.date(1899, 12, 30)
 FIRST_YEAR = 1971
 """Of dates that are counted from some day. Seconds that are read as milliseconds all fall in January 1970."""
-_USUAL_FORMATS = (
+USUAL_FORMATS = (
     *(
         mark.join(parts)
         for mark in "/-."
@@ -183,6 +183,6 @@ def _fitting_formats(texts: Sequence[str]) -> list[str]:
         return ["excel"]
     dates = [re.sub(TIME_OF_DAY + r"|(?<=[-/.]\d\d) \d*$|(?<=[-/.]\d{4}) \d*$", "", text) for text in texts[:2000]]
     dates = [re.sub(r"(?<=[a-z,] )20\d?$", "2000", text) for text in dates]  # The cut may have shortened a year.
-    read = {pattern: sum(day_of(text, pattern) is not None for text in dates) for pattern in _USUAL_FORMATS}
+    read = {pattern: sum(day_of(text, pattern) is not None for text in dates) for pattern in USUAL_FORMATS}
     most = max(read.values())
     return [pattern for pattern, count in read.items() if count == most > 0]

@@ -398,6 +398,13 @@ class FileSource(SqlSource):
                     return f" on line {line} of {layout.name}"
         return ""
 
+    def places(self) -> list[str]:
+        places = []
+        for part in self._parts:
+            sheet = f"?sheet={part.title}" if isinstance(part, Sheet) and part.among_others else ""
+            places += [f"{file.path}{sheet}" for file in _files_of(part)]
+        return places
+
     def files(self) -> tuple[InputFile, ...]:
         hashes = zip(self._files, self._hashes, strict=True)
         return tuple(InputFile(file.name, sha256.result()) for file, sha256 in hashes)

@@ -1,12 +1,12 @@
 """Refusing a history of statuses in the jobs that would count each of its rows as a decision."""
 
-import re
 from collections.abc import Iterator
 
 from evenhand.data.account import Account
 from evenhand.data.cells import Factor, distinct
 from evenhand.data.columns import Columns
 from evenhand.data.repeats import Repeats, ids_among, names_an_application, repeat_early, repeats_of
+from evenhand.data.row_order import MOVES, dates_among
 from evenhand.data.source import Source
 from evenhand.data.values import fold
 from evenhand.errors import InputError, flags, option, plural
@@ -15,9 +15,6 @@ _UNCHECKED_JOBS = (None, "impact", "law144", "funnel", "apply", "ranking", "rank
 """These have a check of their own, or take each row by itself."""
 _NEW_STATUS, _FEWEST_STEPS = 0.9, 10
 """The share and number of an id's further rows that must bring it a new status. People who apply again repeat some."""
-_DATE = re.compile(r"date|time|as[ _-]?of|updated|modified|(^|[ _])(at|on|dt|day|month)$")
-_MOVES = 0.9
-"""The share of further rows in which a column must change, to be offered as their order."""
 
 
 def refuse_history(source: Source, columns: Columns, account: Account) -> None:
@@ -67,8 +64,8 @@ def _refusal(source: Source, columns: Columns, repeats: Repeats, *, has_steps: b
     name, rows = repeats.by[0], len(repeats.person)
     keep = f"{flags('latest_of', name)} {flags('latest_by', 'COLUMN')}, with the date of each row. If the files and "
     keep += f"their rows run oldest first, {option('latest_of', name)} is enough"
-    dates = [column for column in source.columns if _DATE.search(fold(column))]
-    moving = [date for date in dates if _changes(source, date, repeats) >= _MOVES * (rows - repeats.people)]
+    dates = dates_among(source.columns)
+    moving = [date for date in dates if _changes(source, date, repeats) >= MOVES * (rows - repeats.people)]
     if moving:
         in_python = f"latest_of={name!r}, latest_by={moving[0]!r}"
         keep = f"{flags('latest_of', name)} {flags('latest_by', moving[0])} (in Python, {in_python})"

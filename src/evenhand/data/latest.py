@@ -1,7 +1,5 @@
 """A history of statuses, or several exports of one pipeline, as the latest row of each application."""
 
-import contextlib
-import datetime
 import functools
 from typing import Any
 
@@ -9,18 +7,16 @@ import numpy as np
 
 from evenhand.data.cells import Factor, distinct
 from evenhand.data.columns import Columns
-from evenhand.data.dates import days_of
 from evenhand.data.features import plainly_numeric
 from evenhand.data.memory import MemorySource
 from evenhand.data.repeats import id_key
+from evenhand.data.row_order import UNDECIDED, order_of
 from evenhand.data.selection import taken
-from evenhand.data.source import Cut, Day, Source
+from evenhand.data.source import Cut, Source
 from evenhand.data.tag_option import Listed
-from evenhand.data.values import fold, number_of, text_of
-from evenhand.errors import InputError, flags, listing, option, plural, quoted
-from evenhand.stats.bounds import Floats, Ints
-
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+from evenhand.data.values import fold
+from evenhand.errors import InputError, listing, plural, quoted
+from evenhand.stats.bounds import Ints
 
 
 class LatestRows(MemorySource):
@@ -31,13 +27,14 @@ class LatestRows(MemorySource):
         self._options = columns
         reading = columns.reading
         application = _applications(below, columns)
-        order = _order(below, reading.latest_by, application)
+        order = order_of(below, columns, application)
         in_order = np.lexsort([order, application])
         latest = in_order[np.cumsum(np.bincount(application)) - 1]
         self._positions = np.sort(latest)
         self._chosen = latest[application]
         """For each row that was read, the one that is kept of its application."""
-        self._tied = np.flatnonzero((order == order[self._chosen]) & (self._chosen != np.arange(len(order))))
+        is_as_late = (order == order[self._chosen]) & (order != UNDECIDED)
+        self._tied = np.flatnonzero(is_as_late & (self._chosen != np.arange(len(order))))
         super().__init__(below.columns, functools.cache(self._column), len(latest))
         self.read_like(below)
         self.cut = Cut(below, self._positions)
@@ -95,42 +92,3 @@ def _applications(source: Source, columns: Columns) -> Ints:
     has_no_id = ids[0][1]
     alone = Factor(np.where(has_no_id, np.cumsum(has_no_id), 0), range(int(has_no_id.sum()) + 1))
     return distinct([*(key for key, _ in ids), alone], len(has_no_id))[0]
-
-
-def _order(source: Source, column: str | None, application: Ints) -> Floats:
-    """A number for each row that is greater for a later one."""
-    if column is None:
-        if not isinstance(source, MemorySource) and not hasattr(getattr(source, "below", source), "sql"):
-            raise InputError(f"The rows of {source.name} have no order. Give {option('latest_by', 'COLUMN')} too.")
-        return np.arange(len(application), dtype=float)
-    order = _moments(source, column)
-    is_one_of_several = np.bincount(application)[application] > 1
-    if undated := int((np.isnan(order) & is_one_of_several).sum()):
-        raise InputError(
-            f'Column "{column}" is missing in {plural(undated, "row")} of applications that have several, so their '
-            "order is not known. Fill it in, or put the rows in order, oldest first, and leave out "
-            f"{flags('latest_by', column)}."
-        )
-    return np.nan_to_num(order)
-
-
-def _moments(source: Source, column: str) -> Floats:
-    """A column of numbers, times or dates as numbers, with NaN for a blank."""
-    written = source.fetch([column])[0][column]
-    numbers = np.array([number_of(level) for level in written.levels], dtype=float)
-    is_formatted = "%" in (source.date_format or "")
-    if not np.isinf(numbers).any() and not is_formatted:
-        return numbers[written.codes]
-    with contextlib.suppress(ValueError):
-        seconds = [_seconds(text_of(level), source.date_format if is_formatted else None) for level in written.levels]
-        return np.array(seconds, dtype=float)[written.codes]
-    written = source.fetch([Day(column)])[0][column]
-    days = [day.toordinal() if day else np.nan for day in days_of(source, column, written.levels)]
-    return np.array(days, dtype=float)[written.codes]
-
-
-def _seconds(text: str | None, date_format: str | None) -> float:
-    if text is None:
-        return np.nan
-    moment = datetime.datetime.strptime(text, date_format) if date_format else datetime.datetime.fromisoformat(text)
-    return (moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH).total_seconds()

@@ -150,6 +150,10 @@ class Source(ABC):
         """The files that it was read from, with their hashes."""
         return self.cut.table.files() if self.cut else ()
 
+    def places(self) -> list[str]:
+        """The files or sheets that its rows come from, in the order of reading. A joined table adds no rows."""
+        return self.made_from[0].places() if self.made_from else []
+
     def locate(self, column: str, test: Callable[[str], bool]) -> str:
         """Where the first cell that passes `test` stands, as a phrase to follow its value, if known."""
         return self.cut.table.locate(column, test) if self.cut else ""
