@@ -183,7 +183,7 @@ def test_sheets_are_held_to_their_names_too(tmp_path):
     with pd.ExcelWriter(tmp_path / "apps.xlsx") as book:
         table[:400].to_excel(book, sheet_name="Feb", index=False)
         table[400:].to_excel(book, sheet_name="Jan", index=False)
-    with pytest.raises(InputError, match="sheet=Feb. is read before"):
+    with pytest.raises(InputError, match='sheet=Feb" is read before'):
         JOBS["adjusted"](tmp_path / "apps.xlsx", sheet=["Feb", "Jan"], latest_of="App ID")
     found = JOBS["adjusted"](tmp_path / "apps.xlsx", sheet=["Jan", "Feb"], latest_of="App ID")
     assert found == JOBS["adjusted"](final_statuses())

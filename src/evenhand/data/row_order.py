@@ -96,7 +96,7 @@ def _order_of_reading(source: Source, columns: Columns, application: Ints) -> Fl
         witnesses = list(_witnesses(source, columns, application))
         if not any(one.forward >= MOVES * several and not one.backward for one in witnesses):
             _refuse_contrary_dates(source, witnesses, several)
-            _refuse_contrary_names(source)
+        _refuse_contrary_names(source)
     return np.arange(len(application), dtype=float)
 
 
