@@ -247,7 +247,16 @@ def test_a_step_in_an_amount_is_placed_exactly(loans):
 
 def test_a_model_too_large_for_its_events_gets_no_number(loans):
     frame = loans[:200].assign(branch=[f"b{i % 45}" for i in range(200)])
-    assert "too many" in first(frame, ["x", "branch"]).adjusted.reason
+    assert '"branch" takes 44 of them. Leave it out' in first(frame, ["x", "branch"]).adjusted.reason
+    assert first(frame.assign(branch=frame.branch.str[-1] < "5"), ["x", "branch"]).adjusted.value is not None
+
+
+def test_only_a_factor_that_could_be_an_id_is_offered_as_one(loans):
+    codes = [f"z{i % 100}" for i in range(200)]
+    with pytest.raises(evenhand.InputError, match=r"broad categories in the data\.$"):
+        first(loans[:200].assign(zip=codes), ["x", "zip"])
+    with pytest.raises(evenhand.InputError, match="--id applicant"):
+        first(loans[:200].assign(applicant=codes), ["x", "applicant"])
 
 
 @pytest.mark.parametrize(

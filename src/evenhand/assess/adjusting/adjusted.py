@@ -13,6 +13,7 @@ from evenhand.assess.auditing.audit import reference_groups
 from evenhand.data.cells import Factor
 from evenhand.data.columns import Columns, Names, names_of
 from evenhand.data.options import Options
+from evenhand.data.repeats import identifiers_among
 from evenhand.data.rows import Rows, load_rows
 from evenhand.data.sentinels import refuse_sentinels_among
 from evenhand.data.source import Source
@@ -31,6 +32,7 @@ MOST_FACTORS = 100
 MOST_CATEGORIES = 2000
 _MANY_CATEGORIES = 50
 _PEOPLE_PER_CATEGORY = 3
+_NEARLY_ALL = 0.9
 _MOST_DECISIONS = 6
 
 
@@ -223,12 +225,15 @@ def _refuse_identifier(name: str, key: Factor, rows: Rows) -> None:
     values = np.count_nonzero(people)
     # The commonest value is passed over, as it may be the blank of everyone who has no such id.
     is_thin = values > _MANY_CATEGORIES and people.sum() - people.max() < _PEOPLE_PER_CATEGORY * values
-    if is_thin or values > MOST_CATEGORIES:
-        raise InputError(
-            f'Factor "{name}" has {values:,} different values for {people.sum():,.0f} people, which is too many to '
-            f"compare within. Merge them into broader categories, or if it says whose row it is, give "
-            f"{option('id', name)} instead."
-        )
+    if not is_thin and values <= MOST_CATEGORIES:
+        return
+    fix = "Leave it out, or merge its values into a few broad categories in the data."
+    if identifiers_among([name]) or values >= _NEARLY_ALL * people.sum():
+        fix += f" If it says whose row it is, give {option('id', name)} in place of the factor."
+    raise InputError(
+        f'Factor "{name}" has {values:,} different values for {people.sum():,.0f} people, which is too many to '
+        f"compare within. {fix}"
+    )
 
 
 def _counts_rows(values: Floats) -> bool:

@@ -99,8 +99,22 @@ class Support:
         whose = " with the rarer decision" if self.sample.is_binary else ""
         return (
             f"The factors take {plural(self._columns, 'term')}, which is too many for "
-            f"{plural(events, 'person', 'people')}{whose}. Use fewer factors or categories, or straight lines."
+            f"{plural(events, 'person', 'people')}{whose}. {self._how_to_shrink(events)}"
         )
+
+    def _how_to_shrink(self, events: float) -> str:
+        """A sentence on the factor that takes the most terms."""
+        sizes = [int(self.layout.kept[columns].sum()) for columns in self.layout.owned]
+        size = max(sizes)
+        term = self.layout.terms[sizes.index(size)]
+        room = int(events / _EVENTS_PER_COLUMN) - 1
+        if size <= 1 or self._columns - size >= room:
+            return f'There is room for {max(room, 0):,}. Use fewer factors: "{term.name}" takes the most, {size:,}.'
+        if isinstance(term.feature, Factor):
+            fix = "merge its values into a few broad categories in the data"
+        else:
+            fix = "make it a straight line"
+        return f'"{term.name}" takes {size:,} of them. Leave it out, or {fix}.'
 
     def separation(self, model: Model, group: int) -> str | None:
         """Why the fit gives no finite estimate for a group, if it does not."""
