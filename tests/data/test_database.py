@@ -221,6 +221,11 @@ def test_a_join_that_would_miscount_is_refused(database, other, cause):
         )
 
 
+def test_repeats_may_differ_in_a_column_that_is_not_in_use(database):
+    join = {"join": f"{database.address}?table=twice", "on": "id"}
+    assert evenhand.tally(database.address, "sex", decision="ok", table="loans", **join).n == ROWS
+
+
 def test_columns_that_are_fetched_apart_line_up(database):
     source = open_table(database.address, Columns.of(table="people", exclude={"id": ["7"]}))
     ids = [int(id) for id in source.fetch(["id"])[0]["id"].tolist()]

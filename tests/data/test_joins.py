@@ -88,21 +88,46 @@ def test_keys_that_nearly_match_are_refused(stored, main, other, ours, theirs, c
 
 @pytest.mark.parametrize("main", FORMS)
 @pytest.mark.parametrize("other", FORMS)
-def test_rows_that_only_repeat_are_read_once_and_rows_that_differ_are_refused(stored, main, other):
+def test_rows_that_only_repeat_are_read_once_and_must_agree_in_the_columns_in_use(stored, main, other):
     decisions = stored(main, "decisions", {"id": [1, 2, 3], "d": [1, 0, 0]})
     people = {"id": [1, 2, 1, 3, 1, None, None], "g": ["f", "m", "f", "f", "f", "f", "m"], "age": [None] * 7}
     audit = evenhand.audit(decisions, "g", decision="d", join=stored(other, "people", people), on="id")
     assert audit.rate("selection_rate", g="f").value == 0.5
     assert any("Left out 2 rows" in note for note in audit.notes)
     people["age"] = [None, None, 30, *[None] * 4]
-    with pytest.raises(InputError, match='"1" is there 3 times, in rows that differ'):
-        evenhand.audit(decisions, "g", decision="d", join=stored(other, "people", people), on="id")
+    join = {"join": stored(other, "people", people), "on": "id"}
+    audit = evenhand.audit(decisions, "g", decision="d", **join)
+    assert audit.rate("selection_rate", g="f").value == 0.5
+    assert any('differ there: "age"' in note for note in audit.notes)
+    assert "age" not in open_table(decisions, Columns.of(groups="g", **join)).columns
+    with pytest.raises(InputError, match='"1" is there 3 times, in rows that differ in "age"'):
+        evenhand.audit(decisions, "g", decision="d", exclude={"age": 30}, **join)
+
+
+def test_a_later_key_is_in_use(stored):
+    people = stored("csv", "people", {"id": [1, 1], "job": ["a", "b"]})
+    joins = [(people, "id"), ({"job": ["a", "b"], "g": ["f", "m"]}, "job")]
+    with pytest.raises(InputError, match='differ in "job"'):
+        evenhand.audit({"id": [1], "d": [1]}, "g", decision="d", join=joins)
+
+
+@pytest.mark.parametrize("main", FORMS)
+@pytest.mark.parametrize("other", ["parquet", "csv"])
+def test_a_column_in_both_tables_is_told_apart_by_an_alias(stored, main, other):
+    decisions = stored(main, "decisions", {"id": [1, 2, 3], "status": [1, 0, 0]})
+    people = stored(other, "people", {"id": [1, 2, 3], "g": ["f", "f", "m"], "status": [1, 1, 0]})
+    with pytest.raises(InputError, match=r'--alias "people status=people\.status"'):
+        evenhand.audit(decisions, "g", decision="status", join=people, on="id")
+    join = {"join": people, "on": "id", "alias": {"people status": "people.status"}}
+    assert evenhand.audit(decisions, "g", decision="status", **join).overall.selected == 1
+    assert evenhand.audit(decisions, "g", decision="people status", **join).overall.selected == 2
 
 
 def test_a_copy_gains_no_rows_from_repeats_in_the_joined_file(stored):
     decisions = stored("csv", "decisions", {"id": [2, 1], "d": [1, 0]})
-    people = stored("csv", "people", {"id": [1, 2, 1], "g": ["f", "m", "f"]})
+    people = stored("csv", "people", {"id": [1, 2, 1], "g": ["f", "m", "f"], "sent": [1, 2, 3]})
     copy = Copy.of([decisions], ["g"], Reading(join=people, on="id"))
+    assert copy.names == ["id", "d", "g"]
     assert copy.select(["g"], []).to_native().order("place").select("r0").fetchall() == [("m",), ("f",)]
 
 

@@ -34,6 +34,16 @@ def renamed(header: Sequence[str], aliases: Aliases) -> list[str]:
     return [own.get(fold(name), name) for name in header]
 
 
+def for_table(aliases: Aliases, title: str) -> dict[str, tuple[str, ...]]:
+    """The option as one joined table reads it, in which TITLE.NAME is its own column NAME."""
+    return {column: tuple(_without_title(name, title) for name in names) for column, names in (aliases or {}).items()}
+
+
+def _without_title(name: str, title: str) -> str:
+    prefix = f"{title}."
+    return name[len(prefix) :] if title and fold(name[: len(prefix)]) == fold(prefix) else name
+
+
 def with_more_aliases(given: Aliases, more: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
     """The whole option, since in Python a pasted one takes the place of the one that was given."""
     given = given or {}

@@ -243,6 +243,7 @@ class Copy:
         for other, on in joins:
             theirs = _columns_of(other.run(other.file_queries))
             names = {fold(column.name) for column in self._columns}
+            names.update(map(fold, other.differing))
             added = [column for column in theirs if column.name and fold(column.name) not in names]
             self._joins.append(
                 _Joined(other, [theirs[_position(theirs, name)] for name in on], added, len(self._columns))

@@ -12,7 +12,15 @@ from evenhand.data.addresses import Address, address_in
 from evenhand.data.connecting import Database
 from evenhand.data.ids import KEY_SEPARATOR, WHOLE
 from evenhand.data.join_option import Join
-from evenhand.data.joins import added_columns, duplicate_key, key_name, match_note, repeats_notes
+from evenhand.data.joins import (
+    added_columns,
+    duplicate_key,
+    is_among,
+    key_name,
+    match_note,
+    refuse_shared_column,
+    repeats_notes,
+)
 from evenhand.data.lazy import Frame, LazySource
 from evenhand.data.options import Reading
 from evenhand.errors import InputError, plural
@@ -81,20 +89,23 @@ class DatabaseSource(_Table):
     def with_joins(self, joins: Sequence[Join], wanted: Sequence[str]) -> "DatabaseSource":
         """This table, with each of some others joined in turn."""
         source = self
+        keys = [name for join in joins for name in join.on]
         for join in joins:
-            source = source._joined(join.table, join.on, wanted)
+            source = source._joined(join, wanted, keys)
         return source
 
-    def _joined(self, join: object, on: Sequence[str], wanted: Sequence[str]) -> "DatabaseSource":
+    def _joined(self, join: Join, wanted: Sequence[str], keys: Sequence[str]) -> "DatabaseSource":
         """Every row, with the columns of another table of the same database where the key matches."""
-        address = address_in(join)
+        on = join.on
+        address = address_in(join.table)
         if address is None or address != self.database.address:
             raise InputError(
                 "A table is joined in its database, so join must be the same address, ending in ?table=NAME. "
                 "Load the second table into that database."
             )
         other = DatabaseSource(self.database, self.database.table(address.table), f'the table "{address.table}"')
-        added = added_columns(self, other, on, wanted)
+        refuse_shared_column(self, other, join, wanted)
+        added = added_columns(self, other)
         our_parts = [self._key(name) for name in on]
         their_parts = [other._key(name) for name in on]
         ours, theirs = our_parts[0], their_parts[0]
@@ -104,17 +115,22 @@ class DatabaseSource(_Table):
         right = other.table.select(*added, **{key: theirs})
         right = right.filter(right[key].notnull())
         repeats = self.run(lambda: int((right.count() - right[key].nunique()).execute()))
+        differing: list[str] = []
         if repeats:
             # JSON cannot be compared in every database, but its text can.
             as_text = {name: "string" for name, kind in right.schema().items() if kind.is_json()}
-            right = right.cast(as_text).distinct()
+            right = right.cast(as_text)
+            differing = self.run(lambda: self._differing(other, on, right, key, [*wanted, *keys]))
+            added = [name for name in added if name not in differing]
+            right = right.select(*added, key).distinct()
         note = self.run(lambda: self._checked_match(other, on, self.table.select(key=ours), right.select(key=key)))
         if self.database.address.engine == "sqlite":
             # Its rows are distinct already. Saying so makes SQLite index the keys once, and not scan them for each row.
             right = right.distinct()
         both = self.table.left_join(right, ours == right[key]).select(*self.columns, *added)
         source = DatabaseSource(self.database, both, f"{self.name} or {other.name}")
-        source.notes += [*self.notes, note, *repeats_notes(other, repeats)]
+        source.made_from = [self, other]
+        source.notes += [*self.notes, note, *repeats_notes(other, repeats, differing)]
         return source
 
     def _key(self, on: str) -> Any:
@@ -124,11 +140,25 @@ class DatabaseSource(_Table):
             raise InputError(f'The key "{on}" is {kind} in {self.name}. Cast it to a whole number or text in a view.')
         return key
 
+    def _differing(
+        self, other: "DatabaseSource", on: Sequence[str], rows: Any, key: str, in_use: Sequence[str]
+    ) -> list[str]:
+        """The columns in which rows with one key differ. One that is in use is refused."""
+        differing = []
+        for name in added_columns(self, other):
+            values = rows.select(key=rows[key], value=rows[name]).distinct()
+            times = values.group_by("key").aggregate(times=values.count())
+            clashing = times.filter(times.times > 1).order_by("key").head(1).to_pyarrow().to_pylist()
+            if not clashing:
+                continue
+            if is_among(name, in_use):
+                first = clashing[0]["key"]
+                raise duplicate_key(self, other, on, name, first, _count(rows.filter(rows[key] == first)))
+            differing.append(name)
+        return differing
+
     def _checked_match(self, other: "DatabaseSource", on: Sequence[str], ours: Any, theirs: Any) -> str:
-        """Refuse keys that repeat or nearly match, as for files, and say how many rows matched."""
-        times = theirs.group_by("key").aggregate(times=theirs.count())
-        if repeated := times.filter(times.times > 1).order_by("key").head(1).to_pyarrow().to_pylist():
-            raise duplicate_key(self, other, on, repeated[0]["key"], repeated[0]["times"])
+        """Refuse keys that nearly match, as for files, and say how many rows matched."""
         rows = _count(ours)
         matched = _count(ours.filter(ours.key.isin(theirs.key)))
         if matched < rows and ours.key.type().is_string():

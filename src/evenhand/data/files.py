@@ -91,6 +91,8 @@ class FileSource(SqlSource):
     json_reader = JsonLines
     repeats_keys = False
     """Whether a join has found rows in it that only repeat another, and must take one of each."""
+    differing: Sequence[str] = ()
+    """The columns that the join leaves out, since those rows differ in them."""
 
     def __init__(
         self, paths: Sequence[PathLike], wanted: Sequence[str], reading: Reading, *, is_joined: bool = False

@@ -25,6 +25,14 @@ class Join(NamedTuple):
         query = "&".join(f"sheet={title}" for title in self.sheets)
         return f"{self.table}?{query}" if query else str(self.table)
 
+    @property
+    def title(self) -> str:
+        """What `alias` calls a table of files: its first sheet, or its first file without the extension."""
+        if self.sheets:
+            return self.sheets[0]
+        first = self.table[0] if isinstance(self.table, list | tuple) and self.table else self.table
+        return Path(first).name.partition(".")[0] if isinstance(first, str | os.PathLike) else ""
+
 
 def joins_of(join: Any, on: Any) -> tuple[Join, ...]:
     """Check the options as users write them: a table and its key, or a list of such pairs in `join`."""

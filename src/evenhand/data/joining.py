@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
+from evenhand.data.aliases import for_table
 from evenhand.data.files import FileSource
 from evenhand.data.join_option import Join
-from evenhand.data.joins import joined
+from evenhand.data.joins import joined, refuse_shared_column
 from evenhand.data.options import Reading
 from evenhand.data.paths import File, matching
 from evenhand.data.sheets import titles_of, unread_notes
@@ -38,9 +39,11 @@ def with_joins(data: Any, wanted: Sequence[str], reading: Reading, opener: Opene
     for join in reading.joins:
         present = set(map(fold, source.columns))
         sought = [*join.on, *(name for name in named if fold(name) not in present and name not in join.on)]
-        its_reading = replace(reading, sheet=join.sheets or None, header=(), join=join.table, on=join.on)
+        alias = for_table(reading.alias, join.title) or None
+        its_reading = replace(reading, alias=alias, sheet=join.sheets or None, header=(), join=join.table, on=join.on)
         tables.append(_named_by_sheet(opener(join.table, sought, its_reading, is_joined=True)))
-        source = joined(source, tables[-1], join.on, wanted)
+        refuse_shared_column(source, tables[-1], join, wanted, reading.alias)
+        source = joined(source, tables[-1], join.on, named)
     # A sheet that one table leaves unread may be another of the tables.
     sheets = [sheet for table in tables if isinstance(table, FileSource) for sheet in table.sheets]
     source.notes[:] = [*(note for note in source.notes if not note.startswith(NOT_READ)), *unread_notes(sheets)]

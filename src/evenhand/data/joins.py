@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 import narwhals as nw
 import numpy as np
 
-from evenhand.data.aliases import likest_name, with_more_aliases
+from evenhand.data.aliases import Aliases, likest_name, with_more_aliases
 from evenhand.data.cells import Factor, distinct
 from evenhand.data.files import FileSource, SqlSource
 from evenhand.data.ids import KEY_SEPARATOR, id_of, key_sql
+from evenhand.data.join_option import Join
 from evenhand.data.lazy import Frame
 from evenhand.data.memory import MemorySource
 from evenhand.data.source import Source
@@ -24,17 +25,20 @@ from evenhand.stats.bounds import Floats
 T = TypeVar("T")
 
 
-def joined(main: Source, other: Source, on: Sequence[str], wanted: Sequence[str]) -> Source:
-    """Every row of `main`, with the columns of `other` where the key matches and missing where not."""
+def joined(main: Source, other: Source, on: Sequence[str], in_use: Sequence[str]) -> Source:
+    """Every row of `main`, with the columns of `other` where the key matches and missing where not.
+
+    Rows of `other` that share a key must agree in the columns `in_use`. Any other in which they differ is left out.
+    """
     for name in on:
         _refuse_key_under_another_name(main, other, name)
         _refuse_key_under_another_name(other, main, name)
-    added = added_columns(main, other, on, wanted)
+    added = added_columns(main, other)
     if isinstance(main, FileSource | _JoinedFiles) and isinstance(other, FileSource):
-        return _JoinedFiles(main, other, on, added)
+        return _JoinedFiles(main, other, on, added, in_use)
     if not isinstance(main, SqlSource | MemorySource):
         raise InputError("join= would pull a lazy table out of its engine. Join the tables in that engine.")
-    return _JoinedInMemory(main, other, on, added, [name for name in wanted if isinstance(name, Listed)])
+    return _JoinedInMemory(main, other, on, added, in_use)
 
 
 def _refuse_key_under_another_name(having: Source, lacking: Source, on: str) -> None:
@@ -56,20 +60,46 @@ def _refuse_key_under_another_name(having: Source, lacking: Source, on: str) -> 
         raise InputError(f"{error} Both tables need the key. If it {called} there, {fix}.") from None
 
 
-def added_columns(main: Source, other: Source, on: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    """The columns that only `other` has. One that is wanted may not be in both."""
-    ours = {fold(name) for name in main.columns}
-    for name in wanted:
-        if fold(name) not in map(fold, on) and fold(name) in ours and fold(name) in map(fold, other.columns):
-            raise InputError(
-                f'Column "{name}" is in both {main.name} and {other.name}. Rename it in one. Or, if it is filled in '
-                f"alike in both, make it part of the key: {_key_option([*on, name])}."
-            )
+def added_columns(main: Source, other: Source) -> list[str]:
+    """The columns that only `other` has."""
+    ours = set(map(fold, main.columns))
     return [name for name in other.columns if name and fold(name) not in ours]
 
 
-def duplicate_key(main: Source, other: Source, on: Sequence[str], key: object, times: int) -> InputError:
-    """The error for a key that the joined table repeats with different values."""
+def refuse_shared_column(
+    main: Source, other: Source, join: Join, wanted: Sequence[str], aliases: Aliases = None
+) -> None:
+    """Refuse a wanted column that both tables have, unless it is part of the key."""
+    shared = (set(map(fold, main.columns)) & set(map(fold, other.columns))) - set(map(fold, join.on))
+    name = next((name for name in wanted if fold(name) in shared), None)
+    if name is None:
+        return
+    fix = "Rename it in one."
+    if isinstance(other, FileSource):
+        renamed = f"{join.title} {name}"
+        alias = option("alias", with_more_aliases(aliases, {renamed: [f"{join.title}.{name}"]}))
+        fix = f'Give {alias}. Then "{name}" is the first of them, and "{renamed}" the second.'
+    raise InputError(
+        f'Column "{name}" is in both {_table_with(main, name).name} and {other.name}, so it is not clear which is '
+        f"meant. {fix}"
+    )
+
+
+def _table_with(source: Source, column: str) -> Source:
+    """Of the tables that have been joined so far, the one that a column comes from."""
+    for table in source.made_from:
+        if is_among(column, table.columns):
+            return _table_with(table, column)
+    return source
+
+
+def is_among(column: str, names: Sequence[str]) -> bool:
+    """Whether a column is one of some, however they spell it."""
+    return fold(column) in map(fold, names)
+
+
+def duplicate_key(main: Source, other: Source, on: Sequence[str], column: str, key: object, times: int) -> InputError:
+    """The error for a key that the joined table repeats with different values of a column in use."""
     others = set(map(fold, main.columns)) - set(map(fold, on))
     shared = [name for name in other.columns if name and fold(name) in others]
     fix = f"add the column that tells them apart to both tables, and to the key: {_key_option([*on, 'COLUMN'])}."
@@ -80,8 +110,8 @@ def duplicate_key(main: Source, other: Source, on: Sequence[str], key: object, t
         )
     return InputError(
         f"The key {key_name(on)} has duplicates in {other.name}: {_shown(key)} is there {times:,} times, in rows that "
-        f"differ, so it is not clear which is that person's. If they are different people or applications, {fix} "
-        "Only if they are versions of one record, keep one row for each key."
+        f'differ in "{column}", so it is not clear which is that person\'s. If they are different people or '
+        f"applications, {fix} Only if they are versions of one record, keep one row for each key."
     )
 
 
@@ -93,8 +123,13 @@ def _shown(key: object) -> str:
     return " with ".join(f'"{part}"' for part in str(key).split(KEY_SEPARATOR))
 
 
-def repeats_notes(other: Source, repeats: int) -> list[str]:
-    """Say how many rows of the joined table only repeat another."""
+def repeats_notes(other: Source, repeats: int, differing: Sequence[str]) -> list[str]:
+    """Say how many rows of the joined table only repeat another, and which columns were left out to make it so."""
+    if differing:
+        return [
+            f"Left out {plural(repeats, 'row')} of {other.name} as repeats in every column in use. Not joined, as "
+            f"those rows differ there: {quoted(differing)}."
+        ]
     return [f"Left out {plural(repeats, 'row')} of {other.name} as exact repeats."] if repeats else []
 
 
@@ -134,9 +169,10 @@ def _refuse_near_matches(main: Source, other: Source, on: Sequence[str]) -> None
             example = example or f"{_shown(key)} and {_shown(twin)}"
     if causes:
         raise InputError(
-            f"In {plural(causes.total(), 'row')} of {main.name}, {key_name(on)} would match one in {other.name} but "
-            f"for {' or '.join(sorted(causes))}, as with {example}. Write the keys alike in both; in a spreadsheet, "
-            "store them as text. If they are different people, give each a row in the joined table."
+            f"In {plural(causes.total(), 'row')} of {_table_with(main, on[0]).name}, {key_name(on)} would match one "
+            f"in {other.name} but for {' or '.join(sorted(causes))}, as with {example}. Write the keys alike in both; "
+            "in a spreadsheet, store them as text. If they are different people, give each a row in the joined "
+            "table."
         )
 
 
@@ -155,7 +191,8 @@ def match_note(main: Source, other: Source, on: Sequence[str], rows: int, matche
     """Say how many rows matched, or refuse a join in which none did."""
     if rows and not matched:
         raise InputError(
-            f"No {key_name(on)} in {main.name} matches one in {other.name}. Check that both write it alike."
+            f"No {key_name(on)} in {_table_with(main, on[0]).name} matches one in {other.name}. Check that both write "
+            "it alike."
         )
     return (
         f"Joined {other.name} on {key_name(on)}: {matched:,} of {plural(rows, 'row')} matched, and the "
@@ -165,7 +202,12 @@ def match_note(main: Source, other: Source, on: Sequence[str], rows: int, matche
 
 class _JoinedFiles(SqlSource):
     def __init__(
-        self, main: "FileSource | _JoinedFiles", other: FileSource, on: Sequence[str], added: Sequence[str]
+        self,
+        main: "FileSource | _JoinedFiles",
+        other: FileSource,
+        on: Sequence[str],
+        added: Sequence[str],
+        in_use: Sequence[str],
     ) -> None:
         super().__init__()
         Source.__init__(self, [*main.columns, *added])
@@ -179,11 +221,14 @@ class _JoinedFiles(SqlSource):
         if isinstance(main, FileSource):
             main.skip_blank_rows()
         repeats = self._answer(self._repeats)[0][0]
-        if repeats and added and (clashing := self._answer(lambda: self._first_clash(added))):
-            raise duplicate_key(main, other, on, *clashing[0])
+        differing = self._differing(added) if repeats and added else []
+        if clashing := next((name for name in differing if is_among(name, in_use)), None):
+            raise duplicate_key(main, other, on, clashing, *self._answer(lambda: self._first_clash(clashing))[0])
+        self.columns = [name for name in self.columns if name not in differing]
         other.repeats_keys = repeats > 0
+        other.differing = differing
         rows, matched = self._answer(self._matches)[0]
-        self.notes += [*_unmatched(main, other, on, rows, matched), *repeats_notes(other, repeats)]
+        self.notes += [*_unmatched(main, other, on, rows, matched), *repeats_notes(other, repeats, differing)]
 
     def _answer(self, query: Callable[[], str]) -> list[Any]:
         return self.run(lambda: self.connection.sql(query()).fetchall())
@@ -196,12 +241,19 @@ class _JoinedFiles(SqlSource):
         ids = f"SELECT {self._key()} AS id FROM ({self._other.sql(self._on, [])})"
         return f"SELECT count(id) - count(DISTINCT id) FROM ({ids})"
 
-    def _first_clash(self, added: Sequence[str]) -> str:
-        cells = ", ".join(f"coalesce(trim(r{len(self._on) + i}::VARCHAR), '')" for i in range(len(added)))
-        return (
-            f"SELECT {self._key()} AS id, count(*) FROM ({self._other.sql([*self._on, *added], [])}) "
-            f"GROUP BY id HAVING count(DISTINCT [{cells}]) > 1 AND id IS NOT NULL ORDER BY id LIMIT 1"
-        )
+    def _values_by_key(self, names: Sequence[str]) -> str:
+        """For each key, its rows as `times`, and how many values each of some columns has, as v0, v1, ..."""
+        cells = [f"coalesce(trim(r{len(self._on) + i}::VARCHAR), '')" for i in range(len(names))]
+        counts = ", ".join(f"count(DISTINCT {cell}) AS v{i}" for i, cell in enumerate(cells))
+        rows = self._other.sql([*self._on, *names], [])
+        return f"SELECT {self._key()} AS id, count(*) AS times, {counts} FROM ({rows}) GROUP BY id HAVING id NOT NULL"
+
+    def _differing(self, added: Sequence[str]) -> list[str]:
+        most = self._answer(lambda: f"SELECT max(COLUMNS('^v')) FROM ({self._values_by_key(added)})")[0]
+        return [name for name, values in zip(added, most, strict=True) if values > 1]
+
+    def _first_clash(self, column: str) -> str:
+        return f"SELECT id, times FROM ({self._values_by_key([column])}) WHERE v0 > 1 ORDER BY id LIMIT 1"
 
     def _tables(self, main: str, other: str) -> str:
         """The join of a query on each side, whose first columns are the key's."""
@@ -288,12 +340,13 @@ def _share_reading(table: Source, whole: Source) -> None:
 
 class _JoinedInMemory(MemorySource):
     def __init__(
-        self, main: Source, other: Source, on: Sequence[str], added: Sequence[str], listed: Sequence[Listed]
+        self, main: Source, other: Source, on: Sequence[str], added: Sequence[str], in_use: Sequence[str]
     ) -> None:
-        self._listed = {fold(name): name for name in listed}
+        self._listed = {fold(name): name for name in in_use if isinstance(name, Listed)}
         ours = _ids(main, on)
         theirs = _ids(other, on)
-        repeats = _exact_repeats(main, other, on, theirs, added)
+        repeats, differing = _repeats(main, other, on, theirs, in_use)
+        added = [name for name in added if name not in differing]
         row_of = {key: row for row, key in enumerate(theirs.tolist()) if key is not None}
         # An unmatched row points to the end, where each column of the other table gets a missing value.
         self._other_rows = np.array([row_of.get(key, -1) for key in ours.levels], dtype=np.intp)[ours.codes]
@@ -306,7 +359,7 @@ class _JoinedInMemory(MemorySource):
         super().__init__([*main.columns, *added], self._joined_column, len(self._other_rows))
         _share_reading(self, self)
         self.notes += _unmatched(main, other, on, self.rows, int((self._other_rows >= 0).sum()))
-        self.notes += repeats_notes(other, repeats)
+        self.notes += repeats_notes(other, repeats, differing)
 
     def _side(self, column: str) -> Source:
         return self._main if self.position(column) < len(self._main.columns) else self._other
@@ -343,20 +396,27 @@ class _JoinedInMemory(MemorySource):
         return self._parsed[name][block]
 
 
-def _exact_repeats(main: Source, other: Source, on: Sequence[str], keys: Factor, added: Sequence[str]) -> int:
-    """The number of rows that only repeat another. A key whose rows differ is refused."""
+def _repeats(
+    main: Source, other: Source, on: Sequence[str], keys: Factor, in_use: Sequence[str]
+) -> tuple[int, list[str]]:
+    """The number of rows that repeat a key, and the columns in which they differ. One that is in use is refused."""
     times = np.bincount(keys.codes, minlength=len(keys.levels))
     is_known = keys.flags(lambda key: key is not None)
     rows = np.flatnonzero(is_known & (times[keys.codes] > 1))
     if not len(rows):
-        return 0
+        return 0, []
     repeated, first, owner = np.unique(keys.codes[rows], return_index=True, return_inverse=True)
-    for name in added:
+    differing = []
+    for name in added_columns(main, other):
         column = other.fetch([name])[0][name]
         values = column.recode([text_of(level) for level in column.levels]).codes[rows]
-        if len(clashing := keys.codes[rows[values != values[first][owner]]]):
-            raise duplicate_key(main, other, on, keys.levels[clashing[0]], int(times[clashing[0]]))
-    return len(rows) - len(repeated)
+        clashing = keys.codes[rows[values != values[first][owner]]]
+        if not len(clashing):
+            continue
+        if is_among(name, in_use):
+            raise duplicate_key(main, other, on, name, keys.levels[clashing[0]], int(times[clashing[0]]))
+        differing.append(name)
+    return len(rows) - len(repeated), differing
 
 
 def _ids(source: Source, on: Sequence[str]) -> Factor:

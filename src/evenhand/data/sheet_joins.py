@@ -57,11 +57,14 @@ def shares_keys(one: SheetTable, other: SheetTable, key: Sequence[str]) -> bool:
     return len(ours & theirs) > _HALF * min(len(ours), len(theirs))
 
 
-def has_one_row_each(sheet: SheetTable, key: Sequence[str]) -> bool:
-    """Whether it has the key, and none is in rows that differ."""
+def has_one_row_each(sheet: SheetTable, key: Sequence[str], wanted: Sequence[str] | None = None) -> bool:
+    """Whether it has the key, and none is in rows that differ: in the `wanted` columns, or else in any."""
     if not all(_has(sheet, name) for name in key):
         return False
-    cells = zip(_key_of_rows(sheet, key), sheet.rows, strict=True)
+    rows = (
+        sheet.rows if wanted is None else _key_of_rows(sheet, [*key, *(name for name in wanted if _has(sheet, name))])
+    )
+    cells = zip(_key_of_rows(sheet, key), rows, strict=True)
     different_rows = {(its_key, tuple(map(str, row))) for its_key, row in cells if "" not in its_key}
     return len(different_rows) == len(_keys(sheet, key))
 
@@ -106,7 +109,7 @@ def _key_between(start: SheetTable, other: SheetTable, wanted: Sequence[str]) ->
         elif is_wanted or any(len(_keys(sheet, longer)) > len(_keys(sheet, key)) for sheet in (start, other)):
             key = longer
     # Ids that start again in each sheet match too, but then little else does.
-    if any(differing) or 2 * len(differing) > len(shared) or not has_one_row_each(other, key):
+    if any(differing) or 2 * len(differing) > len(shared) or not has_one_row_each(other, key, wanted):
         return ()
     return tuple(key)
 
