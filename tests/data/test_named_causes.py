@@ -1,5 +1,6 @@
 """An untidy file's error names its true cause."""
 
+import pandas as pd
 import pytest
 
 import evenhand
@@ -41,3 +42,12 @@ def test_an_empty_graph_is_called_empty(tmp_path):
     (path := tmp_path / "graph.toml").write_text("")
     with pytest.raises(InputError, match="no edges"):
         evenhand.counterfactual({"sex": ["f", "m"], "pay": [1, 2]}, "sex", graph=path, model=lambda table: table.pay)
+
+
+def test_dates_in_parquet_are_features_as_in_a_frame_and_are_no_scores(tmp_path):
+    days = pd.to_datetime(["2026-01-05", "2026-01-06"] * 100)
+    table = pd.DataFrame({"sex": ["f", "f", "m", "m"] * 50, "hired": [0, 1, 1, 1] * 50, "day": days})
+    table.to_parquet(path := tmp_path / "people.parquet")
+    assert evenhand.proxies(path, "sex", ["day"]).rows == evenhand.proxies(table, "sex", ["day"]).rows == 200
+    with pytest.raises(InputError, match="That is a date"):
+        evenhand.audit(path, "sex", decision="hired", score="day")

@@ -297,6 +297,8 @@ class FileSource(SqlSource):
             return _parsed(_without_signs(cell, notation))
         if kind == "VARCHAR":
             return _parsed(cell, self._decimal_marks(part), isinstance(part, Layout) and column in self.counts)
+        if kind != "BOOLEAN" and not _is_numeric(kind):  # A date or a list is as malformed as a word.
+            return _parsed(f"{cell}::VARCHAR")
         if kind == "FLOAT" and len(kinds) > 1:
             # Widening would make 0.7 into 0.699999988, which misses a threshold that the other files' 0.7 meets.
             cell = f"{cell}::VARCHAR"
