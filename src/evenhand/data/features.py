@@ -26,12 +26,17 @@ _DRESSED_NUMBER = re.compile(rf"[-+]?{AMOUNT}")
 _MANY_NUMBERS, _FEW_WORDS = 20, 5
 
 
+def reads_text_as_numbers(source: Source) -> bool:
+    """Whether it is a file's engine, which can send any column as numbers, with infinity for a word."""
+    return not isinstance(source, MemorySource) and hasattr(getattr(source, "below", source), "sql")
+
+
 def plainly_numeric(source: Source, names: Sequence[str]) -> list[str]:
     """The columns that the engine can send as numbers: by their type, or as text in which every cell is one."""
     typed = [name for name in names if source.dtype(name) != "other"]
     made_from_flags = set(map(fold, getattr(source, "made", ())))
     unsure = [name for name in names if name not in typed and fold(name) not in made_from_flags]
-    if not unsure or isinstance(source, MemorySource) or not hasattr(getattr(source, "below", source), "sql"):
+    if not unsure or not reads_text_as_numbers(source):
         return typed
     import narwhals as nw
 

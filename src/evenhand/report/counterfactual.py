@@ -18,8 +18,8 @@ from evenhand.report.vocabulary import Vocabulary
 _SCORE = "Change in score"
 _DECISION = "Decision changes"
 _ASSUMED = (
-    "Numbers have additive noise, categories have Gumbel-max noise, and no common cause is missing. The data "
-    "cannot confirm this, and the intervals do not cover it."
+    "Numbers have additive noise, unless it makes a skewed amount negative. Categories have Gumbel-max noise, and no "
+    "common cause is missing. The data cannot confirm this, and the intervals do not cover it."
 )
 _EVERY_CHANGE = "Every change"
 _GRAPH = Term(

@@ -90,3 +90,57 @@ def test_a_divisor_is_not_shifted_through_zero():
     debt, income = rng.uniform(1, 5, 100), rng.uniform(2, 9, 100)
     after = Formula.of(debt / income, debt, income).after(debt / income, [debt, income], [debt, income - 20])
     assert after == pytest.approx(debt / income.min())
+
+
+@pytest.mark.parametrize("form", ["frame", "csv", "parquet"])
+def test_a_term_that_is_no_input_is_found_in_the_table(people, tmp_path, form):
+    data = people.assign(ratio=(100 * people.debt / people.income).round(1), town="Lynn", day=pd.Timestamp(2026, 1, 1))
+    if form != "frame":
+        getattr(data, f"to_{form}")(path := tmp_path / f"people.{form}", index=False)
+        data = path
+    options = {"model": lambda table: table.ratio, "features": ["income", "ratio"]}
+    with pytest.raises(InputError, match='"income -> ratio" and "debt -> ratio"'):
+        check(data, ["sex -> income"], **options)
+
+    found = check(data, ["sex -> income -> ratio"], **options).effects[0]
+    women = people[people.sex == "f"]
+    shift = people[people.sex == "m"].income.mean() - women.income.mean()
+    expected = 100 * (women.debt / (women.income + shift) - women.debt / women.income).mean()
+    assert found.score_change.value == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("mechanism", ["linear", "boosted"])
+def test_an_amount_that_a_shift_would_make_negative_changes_in_proportion(people, mechanism):
+    own = np.random.default_rng(4).lognormal(10, 1, SIZE)
+    data = people.assign(income=own * np.where(people.sex == "m", 2, 1))
+
+    def is_poor(table):
+        assert (table.income > 0).all()
+        return table.income < 15_000
+
+    result = check(data, ["sex -> income"], is_poor, features="income", mechanism=mechanism)
+    men = result.effects[1]
+    truth = ((own < 15_000) & (2 * own >= 15_000))[people.sex == "m"].mean()
+    assert men.changed.low < truth < men.changed.high
+    assert any("in proportion" in line for line in result.reading.text)
+
+
+def test_a_skewed_amount_that_is_truly_shifted_stays_additive(people):
+    result = check(people, ["sex -> income"], lambda table: table.income, features=["income", "age"])
+    assert result.effects[0].absolute_score_change.value == pytest.approx(result.effects[0].score_change.value)
+    assert not any("in proportion" in line for line in result.reading.text)
+    assert 'In the graph "graph", "sex" does not affect the inputs "age".' in result.reading.text
+
+
+def test_an_amount_that_many_lack_keeps_its_mean_change(people):
+    rng = np.random.default_rng(5)
+    has_any = rng.random(SIZE) < np.where(people.sex == "m", 0.6, 0.3)
+    data = people.assign(gains=has_any * rng.lognormal(8, 0.5, SIZE))
+
+    def gains(table):
+        assert (table.gains >= 0).all()
+        return table.gains
+
+    means = data.groupby("sex").gains.mean()
+    women = check(data, ["sex -> gains"], gains, features="gains").effects[0]
+    assert women.score_change.value == pytest.approx(means["m"] - means["f"])

@@ -87,7 +87,8 @@ class Graph:
 
     def with_children(self, parent: str, children: Iterable[str]) -> "Graph":
         """The graph with an edge from a node to each of some others, none of which is its ancestor."""
-        parents = {**self.parents, **{child: (*self.parents.get(child, ()), parent) for child in children}}
+        parents = {**self.parents, parent: self.parents.get(parent, ())}
+        parents |= {child: (*self.parents.get(child, ()), parent) for child in children}
         order = graphlib.TopologicalSorter(parents).static_order()
         return Graph({node: parents[node] for node in order}, self.legitimate)
 

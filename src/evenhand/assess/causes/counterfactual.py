@@ -8,6 +8,7 @@ import numpy as np
 from evenhand.assess.causes.causal import Graph, graphs_of
 from evenhand.assess.causes.copies import Attribute
 from evenhand.assess.causes.deciding import opening_with
+from evenhand.assess.causes.formulas import unread_terms
 from evenhand.assess.causes.intervention import Intervention
 from evenhand.assess.causes.models import Model
 from evenhand.assess.causes.people import People
@@ -51,9 +52,9 @@ def counterfactual(
 ) -> Counterfactual:
     """Change each person's attribute, carry the change through a causal graph, and see what the model does.
 
-    Numbers are taken to have additive noise, and categories Gumbel-max noise. The graph must include every
-    common cause of its nodes. The data cannot confirm any of that. A copy of the attribute or of a node, such as
-    a dummy, changes with it. A sum, product or ratio of a node's two parents is computed anew.
+    Numbers are taken to have additive noise, unless it makes a skewed amount negative, and categories Gumbel-max
+    noise. The graph must include every common cause of its nodes. The data cannot confirm any of that. A copy of the
+    attribute or of a node, such as a dummy, changes with it, and a sum, product or ratio is computed anew.
 
     Parameters
     ----------
@@ -94,7 +95,9 @@ def counterfactual(
 
     roots = spelled(columns.groups)
     inputs = spelled(named or [name for name in source.columns if name and fold(name) != fold(columns.id)])
-    rows = load_rows(source, columns, [*roots.values(), *inputs.values(), *nodes], categorical)
+    affected = {node: None for one in graphs.values() for node in one.descendants(*roots.values())}
+    terms = unread_terms(source, list(affected), list(inputs.values()))
+    rows = load_rows(source, columns, [*roots.values(), *inputs.values(), *nodes, *terms], categorical)
     rows.refuse_codes(map(columns.spelled, nodes), top_codes=True)
     on_the_graph = {name: rows.features[name] for name in map(columns.spelled, nodes)}
     rows.notes.extend(notes_on_codes_as_amounts(on_the_graph, columns))
@@ -130,7 +133,8 @@ def counterfactual(
             with_copies = one.with_children(root, unreached) if unreached else one
             placed = Placement.of(name, with_copies, root, copies, compared, list(inputs.values()))
             reading += placed.in_words()
-            omitted[name] += [column for column in differing if column not in placed.graph.parents]
+            accounted_for = {*one.parents, *placed.graph.descendants(root)}
+            omitted[name] += [column for column in differing if column not in accounted_for]
             intervention = Intervention(
                 rows=rows,
                 attribute=attribute,
@@ -147,6 +151,7 @@ def counterfactual(
                 targets=targets,
             )
             effects += intervention.effects(people, rng, alpha, checks=len(graphs) * len(roots))
+            reading += intervention.in_words()
     return Counterfactual(
         **opening_with(rows, list(dict.fromkeys(reading))),
         settings=CounterfactualSettings.of(

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from evenhand.data.first_rows import first_numbers
+from evenhand.data.source import Source
 from evenhand.stats.bounds import Floats
 
 _MOST_ROWS = 1000
@@ -81,6 +83,22 @@ def ties_of(column: Floats, others: Mapping[str, Floats]) -> Iterator[tuple[str,
         first, second = others[names[i]], others[names[j]]
         if Formula.of(column, first, second) or Formula.of(first, column, second) or Formula.of(second, column, first):
             yield names[i], names[j]
+
+
+def unread_terms(source: Source, nodes: Sequence[str], inputs: Sequence[str]) -> list[str]:
+    """The table's other columns that make a formula with a node and an input, as debt does with income and a ratio."""
+    unread = [name for name in source.columns if name and source.columns.count(name) == 1]
+    unread = [name for name in unread if name not in nodes and name not in inputs]
+    if not unread or not nodes:
+        return []
+    numbers = first_numbers(source, list(dict.fromkeys([*nodes, *inputs, *unread])), _MOST_ROWS)
+    found = []
+    for node in (node for node in nodes if node in numbers):
+        others = {name: values for name, values in numbers.items() if name != node}
+        for pair in ties_of(numbers[node], others):
+            if any(name in inputs for name in pair):
+                found += [name for name in pair if name in unread]
+    return found
 
 
 def _floor(term: Floats, *, divides: bool) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import stdtrit
@@ -25,8 +25,18 @@ _REFITS = 24
 _ROWS_PER_REFIT = 4000
 _FEWEST_PER_REFIT = 200
 _ROUNDING = 1e-9
+_OVERSHOOT, _FEWEST_IMPOSSIBLE = 0.1, 3
+"""How far under zero, as a share of the shift, and in how many rows, an amount refutes additive noise."""
+_LEAST_SKEW = 1.0
+_FEW_ZEROS = 0.02
 _SIGNED, _ABSOLUTE, _CHANGED, _TO_POSITIVE, _TO_NEGATIVE = range(5)
 """The places on an axis of effects: two changes in the score, and three shares of decisions."""
+
+Scale = Literal["shift", "logs", "means"]
+"""How a number changes: by a difference of means, by one of mean logarithms, or by a ratio of means.
+
+Logarithms keep a few huge incomes from deciding everyone's change, but would miss a change in who has none.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +63,16 @@ class Intervention:
     rule: DecisionRule
     targets: Mapping[int, int]
     """The group that each group is changed into, by their codes."""
+    scales: dict[str, Scale] = field(default_factory=dict)
+    """How each number changes. The whole sample settles it, and the refits follow."""
+
+    def in_words(self) -> list[str]:
+        """Once the effects are measured, a line for each number that was not simply shifted."""
+        return [
+            f'"{node}" was changed in proportion, since an equal shift for everyone would make it negative for some.'
+            for node, scale in self.scales.items()
+            if scale != "shift"
+        ]
 
     @property
     def owners(self) -> People:
@@ -159,6 +179,7 @@ class Intervention:
             new_copies={name: take(implied, people[donors]) for name, implied in self.copies.items()},
             recodings=self.recodings,
             formulas=self.formulas,
+            scales=self.scales,
             learner=self.learner,
             categorical=categorical,
             in_first_half=self.owners.in_first_half(people),
@@ -207,6 +228,21 @@ class _FittedRows:
     factual: Floats
     """For a number, the (rows,) predictions. For a category, each person's (rows, categories) noise."""
 
+    def predicted(self, parents: Sequence[Feature]) -> Floats:
+        """What the mechanism makes of these rows, given everyone's parents."""
+        return self.mechanism([take(parent, self.rows) for parent in parents])
+
+
+def _scale_for(old: Floats, shifted: Floats) -> Scale:
+    """A shift, unless it makes a skewed amount negative, by more than an error in the shift would explain."""
+    impossible = np.count_nonzero(shifted < -_OVERSHOOT * np.abs(shifted - old))
+    if (old < 0).any() or impossible < _FEWEST_IMPOSSIBLE:
+        return "shift"
+    apart = old - np.nanmean(old)
+    if np.nanmean(apart**3) < _LEAST_SKEW * np.nanstd(old) ** 3:
+        return "shift"
+    return "logs" if np.mean(old == 0) < _FEW_ZEROS else "means"
+
 
 @dataclass(kw_only=True)
 class _Solver:
@@ -219,6 +255,7 @@ class _Solver:
     new_copies: Mapping[str, Feature]
     recodings: Mapping[str, Recoding]
     formulas: Mapping[str, Formula]
+    scales: dict[str, Scale]
     learner: Any
     categorical: Mapping[str, bool]
     """For each descendant of the root, whether it takes categories."""
@@ -226,7 +263,7 @@ class _Solver:
     """Which rows are in the first fold of a cross-fit. A person's rows are all in one."""
     rng: np.random.Generator
     values: dict[Path, Feature] = field(default_factory=dict)
-    fitted: dict[str, list[_FittedRows]] = field(default_factory=dict)
+    fitted: dict[tuple[str, bool], list[_FittedRows]] = field(default_factory=dict)
     draws: dict[str, Floats] = field(default_factory=dict)
     """A uniform number for each row, shared by a node's recodings so that they agree."""
 
@@ -273,22 +310,47 @@ class _Solver:
         if node in self.formulas:
             old_parents = [numbers_of(self.factual[name]) for name in self.graph.parents[node]]
             return self.formulas[node].after(old, old_parents, [numbers_of(parent) for parent in parents])
-        if node not in self.fitted:
-            self.fitted[node] = self._fit(node)
+        if not self.categorical[node]:
+            return self._moved(node, old, parents)
         new = old.copy()
-        for fit in self.fitted[node]:
-            predicted = fit.mechanism([take(parent, fit.rows) for parent in parents])
+        for fit in self._fits(node):
             categories = fit.mechanism.categories
-            if categories is None:
-                new[fit.rows] = old[fit.rows] + (predicted - fit.factual)
-            else:
-                times = fit.factual / predicted.clip(1e-12)
-                modelled = np.isin(old[fit.rows], categories)
-                new[fit.rows] = np.where(modelled, categories[times.argmin(1)], old[fit.rows])
+            assert categories is not None
+            times = fit.factual / fit.predicted(parents).clip(1e-12)
+            modelled = np.isin(old[fit.rows], categories)
+            new[fit.rows] = np.where(modelled, categories[times.argmin(1)], old[fit.rows])
         return Factor(new, own.levels) if isinstance(own, Factor) else new
 
-    def _fit(self, node: str) -> list[_FittedRows]:
-        own = self.factual[node]
+    def _moved(self, node: str, old: Floats, parents: Sequence[Feature]) -> Floats:
+        """A number keeps its distance from its mean, or else, as a skewed amount may, its ratio to it."""
+        if node not in self.scales:
+            before, after = self._means(node, parents)
+            self.scales[node] = _scale_for(old, old + (after - before))
+        before, after = self._means(node, parents, in_logs=self.scales[node] == "logs")
+        if self.scales[node] == "shift":
+            return old + (after - before)
+        if self.scales[node] == "logs":
+            return np.asarray(old * np.exp(after - before))
+        has_ratio = (before > 0) & (after > 0)
+        in_proportion = old * after / np.where(has_ratio, before, 1)
+        return np.where(has_ratio, in_proportion, (old + (after - before)).clip(min=0))
+
+    def _means(self, node: str, parents: Sequence[Feature], *, in_logs: bool = False) -> tuple[Floats, Floats]:
+        """What is expected of a number in each row, with its own parents and with new ones."""
+        before, after = np.empty((2, size_of(parents[0])))
+        for fit in self._fits(node, in_logs=in_logs):
+            before[fit.rows], after[fit.rows] = fit.factual, fit.predicted(parents)
+        return before, after
+
+    def _fits(self, node: str, *, in_logs: bool = False) -> list[_FittedRows]:
+        if (node, in_logs) not in self.fitted:
+            own = self.factual[node]
+            if in_logs:
+                own = np.log(np.where(numbers_of(own) > 0, numbers_of(own), np.nan))
+            self.fitted[node, in_logs] = self._fit(node, own)
+        return self.fitted[node, in_logs]
+
+    def _fit(self, node: str, own: Feature) -> list[_FittedRows]:
         parents = [self.factual[name] for name in self.graph.parents[node]]
         folds: list[tuple[slice | Bools, slice | Bools]]
         if self.learner == "linear":

@@ -59,6 +59,7 @@ class Placement:
                         if node not in graph.parents.get(column, ()):
                             graph = graph.with_children(node, [column])
         numbers = {column: feature for column, feature in others.items() if not isinstance(feature, Factor)}
+        graph = _with_second_terms(graph, root, numbers, [column for column in nodes if column not in recodings])
         placed = cls(name, graph, root, recodings, _formulas(graph, root, numbers), inputs)
         drawn = [node for node in nodes.values() if node.name not in recodings and (node.name,) not in graph.legitimate]
         placed._refuse_separate_dummies([node.name for node in drawn], others)
@@ -76,8 +77,11 @@ class Placement:
             for node, columns in by_node.items()
         ]
         lines += [f'Computed anew from {quoted(self.graph.parents[node])}: "{node}".' for node in self.formulas]
-        if {self.root, *self.graph.descendants(self.root)}.isdisjoint(self.inputs):
+        affected = {self.root, *self.graph.descendants(self.root)}
+        if affected.isdisjoint(self.inputs):
             lines.append(f'In the graph "{self.name}", "{self.root}" affects no input of the model, so none changed.')
+        elif fixed := [column for column in self.inputs if column not in affected]:
+            lines.append(f'In the graph "{self.name}", "{self.root}" does not affect the inputs {quoted(fixed, 20)}.')
         return lines
 
     def _refuse_finer(self, nodes: Sequence[Node], features: Mapping[str, Feature]) -> None:
@@ -142,6 +146,20 @@ class Placement:
         if _stem(node) and _stem(node) == _stem(other):
             return bool(expected >= _EXPECTED_WITH_ONE_STEM)
         return both_drawn and bool(expected >= _EXPECTED_TOGETHER)
+
+
+def _with_second_terms(graph: Graph, root: str, numbers: Mapping[str, Floats], nodes: Sequence[str]) -> Graph:
+    """A node that is computed from its only parent and an unaffected column gets an edge from that too."""
+    unaffected = {name: values for name, values in numbers.items() if name not in graph.descendants(root)}
+    for node in nodes:
+        parent, *more = graph.parents[node]
+        if more or node not in numbers or parent not in numbers:
+            continue
+        for first, second in ties_of(numbers[node], {parent: numbers[parent], **unaffected}):
+            if first == parent and Formula.of(numbers[node], numbers[parent], numbers[second]):
+                graph = graph.with_children(second, [node])
+                break
+    return graph
 
 
 def _formulas(graph: Graph, root: str, numbers: Mapping[str, Floats]) -> dict[str, Formula]:
