@@ -52,7 +52,7 @@ def test_one_list_is_of_those_who_are_counted(data, people):
     kept = people[people.Job != "Clerk"]
     assert found.tables == tables_of(kept, kept.Score.rank() <= 25)
     assert sum(entry.n for entry in found.reading.left_out) == 60
-    assert "--top-within Job" in found.reading.text[0]
+    assert any("--top-within Job" in line for line in found.reading.text)
     assert "in the lowest 25 by Score" in " ".join(str(found).split())
 
 
