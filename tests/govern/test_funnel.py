@@ -83,7 +83,44 @@ def test_a_disposition_in_a_history(ended, history):
     assert_withdrawals_are_undecided(result, ended[ended.person > 9])
 
 
+@pytest.mark.parametrize("is_history", [False, True])
+@pytest.mark.parametrize("word", ["Candidate Withdrew", "No Show", "Active", "Position Cancelled", ""])
+def test_a_disposition_that_may_be_no_rejection_must_be_placed(table, ended, history, word, is_history):
+    data = ended.assign(outcome=ended.outcome.replace("Withdrawn", word or None))
+    options = {"disposition": "outcome"}
+    if is_history:
+        is_last = history.status.map(STAGES.index) == history.stage
+        data = history.assign(outcome=data.outcome.loc[history.index].where(is_last, word or "Passed"))
+        data.loc[~is_last & (word != "Active"), "outcome"] = "Passed"
+        options["application"] = "id"
+    stopped = ((ended.outcome == "Withdrawn") & (ended.stage < 3)).sum()
+    with pytest.raises(InputError, match=rf'{word or "blank"}"? \({stopped} applications'):
+        funnel(data, undecided=["Withdrawn"], **options)
+    assert_withdrawals_are_undecided(funnel(data, undecided={"outcome": [word]}, **options), ended)
+    as_rejections = funnel(data, stages=dict.fromkeys(STAGES, ()) | {"Applied": [word]}, **options)
+    assert as_rejections.groups == funnel(table).groups
+
+
+def test_blanks_are_the_rejections_where_only_withdrawals_are_noted(ended):
+    noted = ended.assign(outcome=ended.outcome.where(ended.outcome == "Withdrawn"))
+    result = funnel(noted, undecided={"outcome": "Withdrawn"})
+    assert_withdrawals_are_undecided(result, ended)
+    assert any("A blank: no change" in line for line in result.reading.text)
+
+
+def test_the_opening_leads_with_the_finding_and_not_with_ratios_to_a_tiny_group():
+    data = {"group": np.repeat(["White", "Black", "Tiny"], 2), "status": ["Applied", "Hired"] * 3}
+    data["n"] = [1000, 1000, 800, 200, 1, 2]
+    text = " ".join(str(funnel(data, stages=["Applied", "Hired"], count="n", rows="furthest")).split())
+    assert (
+        "intervals. At Applied to Hired, applications advanced less often for Black than for White. The impact ratio "
+        "is under four-fifths for Black. 1 other ratio is under four-fifths, but chance could explain it."
+    ) in text
+    assert "White (0.75), against the highest rate, that of Tiny, which rests on only 2 of 3 applications" in text
+
+
 def test_a_stage_that_only_the_disposition_names(ended):
+    ended = ended.replace("Withdrawn", "Rejected")
     stages = [*STAGES, "Started"]
     with pytest.raises(InputError, match=r'"Started" is in no row of "status".*--disposition outcome'):
         funnel(ended, stages=stages)

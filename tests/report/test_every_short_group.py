@@ -220,9 +220,7 @@ def test_a_funnel_names_each_group_at_each_step():
     table["n"] = [1000, 1000, 800, 200, 13, 7]
     result = evenhand.funnel(table, "race", status="status", stages=["Applied", "Hired"], count="n", rows="furthest")
     (banner,) = on_top(result)
-    assert banner.sentence.startswith(
-        "The impact ratio is under four-fifths for Asian and Black. At Applied to Hired, "
-    )
+    assert banner.sentence.startswith("At Applied to Hired, applications advanced less often for Black than for White.")
     under = "under four-fifths for Asian (0.70) and Black (0.40), against the highest rate, that of White."
     assert f"Applied to Hired: {under}" in banner.conditions
 

@@ -13,7 +13,7 @@ from evenhand.data.values import fold
 
 _STATUS = "The column that says how far each application got."
 _STAGE = "A stage, in order from first to last. STAGE=STATUS adds a status of those who got no further."
-_UNDECIDED = "A status of those who withdrew at a stage, or are still waiting there."
+_UNDECIDED = "A status of those who withdrew at a stage, or are still waiting there. COLUMN= is a blank disposition."
 _DISPOSITION = "A second column, which says how each application ended, such as Withdrawn or Hired."
 _ROWS = "reached if there is a row for each stage reached, or counts include those who went further."
 

@@ -27,6 +27,8 @@ from evenhand.report.unknown_groups import qualified
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.workbook import Sheet
 
+_FEW_DECIDED = 30
+"""A highest rate that rests on fewer applications than this is quoted with its counts."""
 _UNIT = ("application", "applications")
 _EVERY_GAP = "Every gap found"
 _TO_DECIDE = (
@@ -153,18 +155,21 @@ def _card(funnel: Funnel, words: Vocabulary, found: FunnelFinding) -> Finding:
 def _banner(funnel: Funnel, words: Vocabulary, leading: Sequence[FunnelFinding]) -> Banner:
     control = words.by(funnel.settings.control)
     where = f" within the same {control}" if control else ""
-    by_the_rule, at_each_step = _under_four_fifths(funnel, words)
-    conditions = [*_unsettled(funnel, control), *_not_looked_at(funnel, words)]
+    by_the_rule = _under_four_fifths(funnel, words, control)
+    at_each_step = _under_at_each_step(funnel, words)
+    conditions = _not_looked_at(funnel, words)
     if not leading:
         sentence = f"No step shows a gap{where} that chance could not explain. That does not show that there is none."
-        return Banner("", by_the_rule + sentence, [*at_each_step, *_largest_possible(funnel, words), *conditions])
+        return Banner(
+            "", " ".join([sentence, *by_the_rule]), [*at_each_step, *_largest_possible(funnel, words), *conditions]
+        )
     whom = every_group([words.group(found.group) for found in leading])
     sentence = _who_advanced_less(funnel, words, leading, where)
     proof = (
         f"For {whom}, chance does not explain it, even allowing for every step and pair of groups. It does not show "
         "the cause."
     )
-    return Banner("fail", by_the_rule + sentence, [proof, *at_each_step, *conditions, _TO_DECIDE])
+    return Banner("fail", " ".join([sentence, *by_the_rule]), [proof, *at_each_step, *conditions, _TO_DECIDE])
 
 
 def _with_unknown_groups(banner: Banner, funnel: Funnel, words: Vocabulary) -> Banner:
@@ -193,21 +198,33 @@ def _rows_under(step: FunnelStep) -> list[ImpactRow]:
     return [row for table in step.tables for row in table.groups if row.below]
 
 
-def _under_four_fifths(funnel: Funnel, words: Vocabulary) -> tuple[str, list[str]]:
-    """The rule's own answer: a sentence to put before the findings, and each step's groups with their ratios."""
-    under = [row for step in _all_steps(funnel) for row in _rows_under(step)]
-    if not under:
-        return "", []
-    whom = every_group(words.group(row.group) for row in under)
-    where = " at some step or overall" if len(funnel.steps) > 1 else ""
-    ignoring = f", ignoring {words.by(funnel.settings.control)}" if funnel.settings.control else ""
-    each_step = [
+def _under_four_fifths(funnel: Funnel, words: Vocabulary, control: str) -> list[str]:
+    """Sentences on the rule's own answer. They name the groups that a finding bears out, and count the other ratios."""
+    found = [(one.start, one.end, one.group) for one in funnel.findings]
+    under = [(step.start, step.end, row.group) for step in _all_steps(funnel) for row in _rows_under(step)]
+    borne_out = [words.group(group) for start, end, group in under if (start, end, group) in found]
+    sentences = []
+    if borne_out:
+        ignoring = f", ignoring {control}" if control else ""
+        sentences.append(f"The impact ratio is under four-fifths for {every_group(borne_out)}{ignoring}.")
+    if unsettled := len(under) - len(borne_out):
+        ratios = plural(unsettled, "other ratio" if borne_out else "impact ratio")
+        cause = f"chance, or how the groups are spread over {control}," if control else "chance"
+        verb, which = ("is", "it") if unsettled == 1 else ("are", "each")
+        sentences.append(f"{ratios} {verb} under four-fifths, but {cause} could explain {which}.")
+    return sentences
+
+
+def _under_at_each_step(funnel: Funnel, words: Vocabulary) -> list[str]:
+    """Every group under four-fifths, with its ratio. Steps with a finding come first."""
+    with_findings = {(found.start, found.end) for found in funnel.findings}
+    steps = sorted(_all_steps(funnel), key=lambda step: (step.start, step.end) not in with_findings)
+    return [
         f"{_step_name(funnel, step)}: {_under_in(funnel, words, table)}."
-        for step in _all_steps(funnel)
+        for step in steps
         for table in step.tables
         if any(row.below for row in table.groups)
     ]
-    return f"The impact ratio is under four-fifths for {whom}{where}{ignoring}. ", each_step
 
 
 def _under_in(funnel: Funnel, words: Vocabulary, table: ImpactTable) -> str:
@@ -218,6 +235,9 @@ def _under_in(funnel: Funnel, words: Vocabulary, table: ImpactTable) -> str:
     against = words.group(table.reference)
     if not table.reference.items() <= funnel.settings.reference.items():
         against = f"the highest rate, that of {against}"
+    for row in table.groups:
+        if row.group == table.reference and row.n < _FEW_DECIDED:
+            against += f", which rests on only {row.selected:,} of {plural(row.n, 'application')}"
     return f"under four-fifths for {names}, against {against}"
 
 
@@ -234,19 +254,6 @@ def _largest_possible(funnel: Funnel, words: Vocabulary) -> list[str]:
         return ["No step has two groups to compare."]
     low, whose = min(lows)
     return [f"With everyone taken together, the true impact ratio could be as low as {ratio(low)}, for {whose}."]
-
-
-def _unsettled(funnel: Funnel, control: str) -> list[str]:
-    explained = [(found.start, found.end, found.group) for found in funnel.findings]
-    under = [(step.start, step.end, row.group) for step in _all_steps(funnel) for row in _rows_under(step)]
-    unsettled = sum(one not in explained for one in under)
-    if not unsettled:
-        return []
-    cause = f"Chance, or how the groups are spread over {control}," if control else "Chance"
-    which = f"{unsettled:,} of these {len(under):,} ratios"
-    if unsettled == len(under):
-        which = "that ratio" if unsettled == 1 else "each of these ratios"
-    return [f"{cause} could explain {which}."]
 
 
 def _not_looked_at(funnel: Funnel, words: Vocabulary) -> list[str]:

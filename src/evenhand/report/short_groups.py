@@ -1,7 +1,7 @@
 """Who falls short of four-fifths, in the words that every banner shares.
 
-A banner gives the rule's own answer for every such group, and only then how sure each is. One that named only the
-surest would be read as clearing the others.
+A banner gives the rule's own answer for every such group, and says how sure each is. One that named only the surest
+would be read as clearing the others.
 """
 
 from collections.abc import Iterable, Sequence

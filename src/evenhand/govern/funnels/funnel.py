@@ -61,8 +61,9 @@ def funnel(
         it, and count on neither side of the next. A list is for statuses that do not tell the stage.
     disposition : str
         A second column, which says how each application ended. A value that is in `undecided` makes it undecided at
-        the stage in `status`, and one that is in `stages` moves it on to that stage. Any other changes nothing.
-        `undecided={COLUMN: [...]}` names this column too.
+        the stage in `status`, and one that is in `stages` moves it on to that stage. Any other is a rejection. One that
+        is blank, or reads like a withdrawal or an open application, must be named: in `undecided`, or under the first
+        stage if it is a rejection. `undecided={COLUMN: [...]}` names this column too, and "" is a blank.
     rows : {"furthest", "reached"}
         "reached" if an application has a row for each stage that it reached, or if counts include those who went
         further. The default is "furthest", unless the table looks otherwise, when it must be stated.
@@ -230,7 +231,7 @@ def _disposition_line(progress: Progress, stages: Stages) -> str:
     """What each disposition was taken for. One that was not named may be a withdrawal under another word."""
     meanings: dict[str, list[str]] = {}
     for text in progress.dispositions:
-        place = stages.places.get(fold(text))
+        place = stages.told_by(text)
         if place is None or place == Place(0, False):
             meaning = "no change, so turned down unless at the last stage"
         elif place.undecided:
@@ -238,8 +239,15 @@ def _disposition_line(progress: Progress, stages: Stages) -> str:
         else:
             meaning = f"reached {stages.names[place.stage]}"
         meanings.setdefault(meaning, []).append(text)
-    read = [f"{quoted(texts, _MOST_LISTED)}: {meaning}." for meaning, texts in meanings.items()]
+    read = [f"{_dispositions_in_words(texts)}: {meaning}." for meaning, texts in meanings.items()]
     return " ".join([f'"{stages.disposition}" says how each ended.', *read])
+
+
+def _dispositions_in_words(texts: list[str]) -> str:
+    words = quoted(list(filter(None, texts)), _MOST_LISTED)
+    if "" not in texts:
+        return words
+    return f"A blank, and {words}" if len(texts) > 1 else "A blank"
 
 
 def _status_lines(as_read: Tally, stages: Stages) -> list[str]:

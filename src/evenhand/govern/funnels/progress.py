@@ -9,12 +9,15 @@ import numpy as np
 from evenhand.data.applications import Applications, merging_option
 from evenhand.data.cells import Cells, Factor, distinct
 from evenhand.data.columns import Columns, names_of
+from evenhand.data.conditions import conditions_of
 from evenhand.data.counting import tally_of
 from evenhand.data.repeats import PLAINLY, Repeats, id_key, repeats_in
+from evenhand.data.selection import Selection
 from evenhand.data.source import Source
 from evenhand.data.tally import DECISION, LABEL, Tally
 from evenhand.data.values import fold, name_of
 from evenhand.errors import InputError, flags, listing, option, quoted
+from evenhand.govern.funnels.endings import is_waiting, needs_a_meaning, refuse_doubtful_rejections
 from evenhand.govern.funnels.stages import Place, Stages
 from evenhand.metrics.table import Grouping, group_name
 from evenhand.stats.bounds import Bools, Floats, Ints
@@ -34,7 +37,7 @@ class Progress:
     as_read: Tally
     statuses: Sequence[str]
     dispositions: Sequence[str]
-    """The values that each of the two columns holds, the commonest first."""
+    """The values that each of the two columns holds, the commonest first. A blank is an empty text."""
     history: Applications | None = None
     """The rows of a history, merged. `as_read` is then of these."""
 
@@ -67,7 +70,7 @@ def progress_of(
 def _values_of(key: Factor, rows: Floats | None = None) -> list[str]:
     totals = key.totals(rows)
     names = [name_of(key.levels[code]) for code in np.argsort(-totals, kind="stable") if totals[code]]
-    return list(dict.fromkeys(filter(None, names)))
+    return list(dict.fromkeys(name or "" for name in names))
 
 
 def _placed(counted: Tally, stages: Stages) -> Tally:
@@ -77,6 +80,8 @@ def _placed(counted: Tally, stages: Stages) -> Tally:
     if counted.columns.label is None:
         return replace(counted, cells=cells.with_key(DECISION, places))
     cells = cells.with_key(DECISION, stages.ended(places, cells.keys[LABEL]))
+    is_turned_down = ~is_undecided(cells) & (stage_of(cells) < len(stages.names) - 1)
+    refuse_doubtful_rejections(stages, cells.keys[LABEL], cells.sums["n"] * is_turned_down)
     cells = cells.with_key(LABEL, Factor(np.zeros(len(cells), dtype=np.intp), [None]))
     return replace(counted, columns=replace(counted.columns, label=None), cells=cells.rollup())
 
@@ -175,8 +180,54 @@ def _from_history(source: Source, columns: Columns, stages: Stages, application:
         _refuse_starting_twice(history, written, stages, by)
     counted = tally_of(history, columns)
     with_merged_statuses = replace(stages, places={**stages.places, **_merged_statuses(stages)})
-    endings = [] if dispositions is None else _values_of(dispositions)
-    return Progress(_placed(counted, with_merged_statuses), counted, _values_of(written), endings, history)
+    placed = _placed(counted, with_merged_statuses)
+    if dispositions is None:
+        return Progress(placed, counted, _values_of(written), [], history)
+    _refuse_doubtful_endings(history, columns, stages, dispositions)
+    return Progress(placed, counted, _values_of(written), _values_of(dispositions), history)
+
+
+def _refuse_doubtful_endings(history: Applications, columns: Columns, stages: Stages, dispositions: Factor) -> None:
+    """Check one disposition of each application that is kept: a doubtful one if it has any, and a blank only last."""
+    assert columns.decision is not None
+    statuses, application = history.as_written(columns.decision), history.application
+    standing = _standing(stages, statuses, dispositions, application)
+    furthest, undecided = _ends(stages, statuses, dispositions, application)
+    is_doubtful = standing.flags(lambda word: bool(fold(word)) and needs_a_meaning(stages, word))
+    doubtful = _greatest(np.where(is_doubtful, standing.codes, -1), application)
+    filled = _greatest(np.where(standing.flags(lambda word: bool(fold(word))), standing.codes, -1), application)
+    endings = Factor(np.where(doubtful >= 0, doubtful, filled) + 1, [None, *standing.levels])
+    kept = np.zeros(history.rows)
+    kept[Selection(history, conditions_of(columns)).positions] = 1
+    is_turned_down = ~undecided & (furthest >= 0) & (furthest < len(stages.names) - 1)
+    refuse_doubtful_rejections(stages, endings, kept * is_turned_down)
+
+
+def _standing(stages: Stages, statuses: Factor, dispositions: Factor, application: Ints) -> Factor:
+    """A history's dispositions, with a blank for those such as "Active" or "Passed" at a stage that was left behind."""
+
+    def ends_an_application(word: object) -> bool:
+        is_known = stages.told_by(word) is not None or needs_a_meaning(stages, word)
+        return is_known and not is_waiting(word)
+
+    stage = _stages_of_rows(statuses, stages)
+    tells_its_stage = (stage > 0) | statuses.flags(lambda status: fold(status) == fold(stages.names[0]))
+    is_left_behind = tells_its_stage & (stage < _greatest(stage, application)[application])
+    is_outdated = is_left_behind & ~dispositions.flags(ends_an_application)
+    return Factor(np.where(is_outdated, len(dispositions.levels), dispositions.codes), [*dispositions.levels, None])
+
+
+def _ends(stages: Stages, statuses: Factor, dispositions: Factor | None, application: Ints) -> tuple[Ints, Bools]:
+    """For each application of a history, its furthest stage, and whether it is undecided there."""
+    furthest = _greatest(_stages_of_rows(statuses, stages), application)
+    undecided = np.bincount(application, statuses.flags(stages.is_undecided)) > 0
+    if dispositions is not None:
+        standing = _standing(stages, statuses, dispositions, application)
+        furthest = np.maximum(furthest, _greatest(_stages_of_rows(standing, stages), application))
+        undecided |= np.bincount(application, standing.flags(stages.is_undecided)) > 0
+        if stages.blank is not None and stages.blank.undecided:
+            undecided |= np.bincount(application, standing.flags(lambda word: bool(fold(word)))) == 0
+    return furthest, undecided & (furthest < len(stages.names) - 1)
 
 
 def _merged_statuses(stages: Stages) -> dict[str, Place]:
@@ -190,12 +241,7 @@ def _furthest_status(
 ) -> Factor:
     """Each application's `_merged_statuses`. It keeps a blank or unknown status instead, for the usual error."""
     stage = _stages_of_rows(statuses, stages)
-    furthest = _greatest(stage, application)
-    withdrew = statuses.flags(stages.is_undecided)
-    if dispositions is not None:
-        furthest = np.maximum(furthest, _greatest(_stages_of_rows(dispositions, stages), application))
-        withdrew |= dispositions.flags(stages.is_undecided)
-    undecided = (np.bincount(application, withdrew) > 0) & (furthest < len(stages.names) - 1)
+    furthest, undecided = _ends(stages, statuses, dispositions, application)
     is_skipped = statuses.flags(lambda status: skips_blanks and name_of(status) is None) & (furthest[application] >= 0)
     stranger = _greatest(np.where((stage < 0) & ~is_skipped, statuses.codes, -1), application)
     merged = len(statuses.levels) + 2 * furthest + undecided

@@ -14,6 +14,10 @@ Statuses = Sequence[Any] | Mapping[Any, Any]
 
 MOST_STAGES = 30
 _MOST_LISTED = 30
+_BLANK = (
+    "A stage or a status is blank. Write a stage's status as STAGE=STATUS. A blank disposition is named with its "
+    "column, as in --undecided COLUMN=, or with the first stage."
+)
 
 
 class Place(NamedTuple):
@@ -35,6 +39,8 @@ class Stages:
     """Those that were named, besides the stages' own names."""
     disposition: str | None
     """A second column of statuses, in which only some values need a meaning."""
+    blank: Place | None = None
+    """What a blank disposition stands for, if that was said."""
 
     @classmethod
     def of(cls, stages: Statuses, undecided: Statuses | None, status: str, disposition: str | None) -> "Stages":
@@ -51,6 +57,8 @@ class Stages:
             )
         places: dict[str, Place] = {}
         for stage, (name, statuses) in enumerate(given):
+            if not fold(name):
+                raise InputError(_BLANK)
             _assign(places, [name, *statuses], Place(stage, False))
         positions = {fold(name): stage for stage, name in enumerate(names)}
         waiting = _by_stage(undecided) if isinstance(undecided, Mapping) else [(names[0], _texts(undecided))]
@@ -68,12 +76,19 @@ class Stages:
             _assign(places, statuses, Place(stage, True))
         if disposition is not None and fold(disposition) == fold(status):
             raise InputError(f'"{status}" is both the status and the disposition. Leave disposition out.')
-        named = [one for _, statuses in [*given, *waiting] for one in statuses if fold(one) not in positions]
-        return cls(names, places, tuple(named), disposition)
+        blank = places.pop("", None)
+        if blank is not None and (disposition is None or blank.stage > 0):
+            raise InputError(_BLANK)
+        named = [one for _, statuses in [*given, *waiting] for one in statuses if fold(one) not in (*positions, "")]
+        return cls(names, places, tuple(named), disposition, blank)
 
     def is_undecided(self, status: Any) -> bool:
         """Whether a status was named as undecided."""
         return fold(status) in self.places and self.places[fold(status)].undecided
+
+    def told_by(self, disposition: Any) -> Place | None:
+        """The place that a disposition was given, if any."""
+        return self.places.get(fold(disposition)) if fold(disposition) else self.blank
 
     def ended(self, places: Factor, dispositions: Factor) -> Factor:
         """Each cell's `Place` once its disposition is read, which can move it on or leave it undecided."""
@@ -81,7 +96,7 @@ class Stages:
         ends = []
         for cell in examples:
             reached = places.levels[places.codes[cell]]
-            told = self.places.get(fold(dispositions.levels[dispositions.codes[cell]]), Place(0, False))
+            told = self.told_by(dispositions.levels[dispositions.codes[cell]]) or Place(0, False)
             stage = max(reached.stage, told.stage)
             undecided = told.undecided or (reached.undecided and stage == reached.stage)
             ends.append(Place(stage, undecided and stage < len(self.names) - 1))
@@ -126,7 +141,5 @@ def _texts(given: Any) -> list[str]:
 
 def _assign(places: dict[str, Place], statuses: Sequence[str], place: Place) -> None:
     for status in statuses:
-        if not fold(status):
-            raise InputError("A stage or a status is blank. Write a stage's status as STAGE=STATUS.")
         if places.setdefault(fold(status), place) != place:
             raise InputError(f'The status "{status}" is given two meanings. Name it under one stage, once.')
