@@ -76,7 +76,7 @@ def test_the_card_names_a_small_group_that_is_outside_beside_the_clearest_gap(mo
 def test_the_banner_gives_the_true_reasons_why_a_limit_is_not_met(monitored, selected, is_unsure):
     day = batch(a=(600, 1000), b=(selected, 1000), unknown=(70, 120))
     conditions = " ".join(found(monitored([day] * 4).status(), Banner)[0].conditions)
-    assert "The group is unknown for 5.7% of people, over the 5% allowed." in conditions
+    assert "The group is unknown for 5.7% of people, over the 5% allowed by max_missing_share." in conditions
     assert ("either side of the limit" in conditions) == is_unsure
     assert "lack of people" not in conditions
 

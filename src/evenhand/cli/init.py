@@ -49,7 +49,7 @@ def command(
         if not settings["count"]:
             settings["count"] = _column_if_any("If one row can stand for several people, which column counts them?")
     columns = Columns.for_job("init", **taken(settings, *JOBS["init"]))
-    text, conflicts = draft_policy(
+    text, warnings = draft_policy(
         files,
         columns,
         harms=harm or [],
@@ -57,8 +57,8 @@ def command(
         **taken(settings, "favorable", "reference", "features"),
     )
     write_text(out, text)
-    for conflict in conflicts:
-        say(f"Conflict: {conflict}")
+    for warning in warnings:
+        say(warning)
     say(f"Wrote {out}. Read it, set the limits, then run: evenhand gate FILE --policy {out}")
 
 

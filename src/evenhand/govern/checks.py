@@ -115,7 +115,7 @@ class LimitCheck(Bounded, frozen=True, kw_only=True):
     reference: Group | None = None
     """The group that each other was held against. None where all pairs were compared."""
     pair: PairCheck | None = None
-    """The pair with the best evidence of a gap, which `text` names."""
+    """The pair with the best evidence of a gap, among those that hold back a pass if any do. `text` names it."""
     passing_bound: float | None = None
     """The bound that must be inside the limit for a pass."""
     failing_bound: float | None = None

@@ -143,6 +143,8 @@ class Contrasts:
     """(rows, groups): each group's own value, where the pairs were made from such values."""
     clarity: Floats | None = None
     """`at_least` before it was widened for variation between batches, if it was."""
+    prefers_unsettled: bool = False
+    """Whether `surest` is one of the pairs that hold back a pass, if there are any."""
 
     def in_limit_terms(self, shortfall: float) -> float | None:
         """A shortfall as the ratio, or the size of a difference, that a limit bounds."""
@@ -176,9 +178,11 @@ class Contrasts:
 
         Otherwise it is the clearest gap in the rows. If they show none, it is among the pairs that hold back a pass.
         """
+        unsettled = np.flatnonzero(self.at_most > self._allowed)
+        if self.prefers_unsettled and len(unsettled):
+            return int(unsettled[self.at_least[unsettled].argmax()])
         if self.clarity is None or self.at_least.max() > self._allowed:
             return int(self.at_least.argmax())
-        unsettled = np.flatnonzero(self.at_most > self._allowed)
         if self.clarity.max() > self._no_gap or not len(unsettled):
             return int(self.clarity.argmax())
         return int(unsettled[self.clarity[unsettled].argmax()])

@@ -111,7 +111,8 @@ def unknown_doubts(policy: "Policy", tally: Counts, grouping: Grouping, sizes: T
     unknown = max(amounts[~grouping.known].sum() / amounts.sum() for amounts in (sizes.people, sizes.weights))
     if unknown > allowed + ROUNDING:
         unit = "rows" if shares_ids(tally) else "people"
-        return [f"The group is unknown for {unknown:.1%} of {unit}, over the {100 * allowed:g}% allowed."]
+        rule = f"the {100 * allowed:g}% allowed by max_missing_share"
+        return [f"The group is unknown for {unknown:.1%} of {unit}, over {rule}."]
     return []
 
 

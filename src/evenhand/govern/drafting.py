@@ -14,11 +14,13 @@ from evenhand.data.table import open_table
 from evenhand.data.tally import Tally
 from evenhand.data.values import fold
 from evenhand.errors import InputError, closest, option
+from evenhand.govern.coverage import unknown_doubts
+from evenhand.govern.doubts import dropped_unevenly
 from evenhand.govern.policy import Policy
 from evenhand.govern.policy_tables import ROLES, Limit
 from evenhand.metrics.catalogue import title_of
 from evenhand.metrics.criteria import CRITERIA, Criterion
-from evenhand.metrics.table import by_name
+from evenhand.metrics.table import Grouping, by_name
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def draft_policy(
     features: Sequence[str] | None = None,
     reference: Mapping[str, object] | None = None,
 ) -> tuple[str, list[str]]:
-    """The text of a commented policy, and sentences on the limits that conflict at this data's base rates."""
+    """The text of a commented policy, and warnings: on limits that conflict, and on data that could not pass it."""
     unknown = [key for key in harms if key not in HARMS]
     if unknown:
         raise InputError(f'There is no harm "{unknown[0]}". {closest(unknown[0], HARMS)}')
@@ -85,7 +87,7 @@ def draft_policy(
     chosen = reference_groups(tally, reference)
     audited = audit(tally, favorable=favorable, reference=chosen)
     limits = [_limit_against(HARMS[key], audited) for key in dict.fromkeys(harms)]
-    conflicts = _conflicts(audited, limits)
+    conflicts = [f"Conflict: {conflict}" for conflict in _conflicts(audited, limits)]
     on_individuals = "individual-treatment" in harms
 
     layout = {key: value for key, value in columns.reading.stated().items() if OPTIONS[key].form is not Form.TABLE}
@@ -107,7 +109,7 @@ def draft_policy(
         f"[model]\n{_pairs({'name': name})}{_MODEL_HINTS}",
         f"[data]\n{_pairs(table)}{_data_hints(table)}",
     ]
-    parts += [_comment(f"Conflict: {conflict}") for conflict in conflicts]
+    parts += [_comment(conflict) for conflict in conflicts]
     for limit in limits:
         parts.append(f"[[limit]]\n{_pairs(limit.model_dump(exclude_unset=True))}# binding = false  # only watch it\n")
     parts.append(
@@ -129,8 +131,24 @@ def draft_policy(
         f"[review]\nrequired = false\n{_pairs({'roles': list(ROLES)})}every_days = 91\n",
     ]
     text = "\n".join(parts)
-    Policy.load(tomllib.loads(text))
-    return text, conflicts
+    shortfalls = _shortfalls(Policy.load(tomllib.loads(text)), tally)
+    text = text.replace(_GATE_DEFAULTS, "".join(map(_comment, shortfalls)) + _GATE_DEFAULTS)
+    return text, [*conflicts, *shortfalls]
+
+
+def _shortfalls(policy: Policy, tally: Tally) -> list[str]:
+    """Where this data lacks more than the drafted policy allows. How much to allow is for its owner to choose."""
+    found = []
+    for attribute in tally.columns.groups:
+        grouping = Grouping.of(tally.cells, [attribute])
+        doubts = unknown_doubts(policy, tally, grouping, grouping.tabulate(tally.totals.unclustered()))
+        doubts += dropped_unevenly(policy.gate, tally, [attribute])
+        found += [
+            f"No limit by {attribute} can pass on this data. {doubt} Complete the data, or raise that key under [gate] "
+            "if you can defend it."
+            for doubt in doubts
+        ]
+    return found
 
 
 def _data_hints(table: Mapping[str, object]) -> str:

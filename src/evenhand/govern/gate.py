@@ -248,6 +248,9 @@ def _check(evidence: Evidence, question: Question, paired: Tally | None, today: 
     reading = limit.measure.read(question, tally, evidence.source)
     by_point = rules.judge == "point"
     measured = judging.judged_reading(limit, reading, point=by_point)
+    if measured == "inconclusive" and reading.contrasts is not None:
+        # A pair that passes would not explain the verdict, however sure its gap.
+        reading = dataclasses.replace(reading, contrasts=dataclasses.replace(reading.contrasts, prefers_unsettled=True))
     verdicts: list[Verdict] = [measured]
     sentences = [judging.sentence(limit, reading, rules.confidence, question.favorable)]
     if reading.estimate.value is not None and not by_point:

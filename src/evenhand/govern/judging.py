@@ -27,6 +27,7 @@ Verdict = IntervalVerdict
 _WORST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
 _MOST_GROWTH = 10_000.0
 """A limit that this many times the people would not settle is too near its bound."""
+_MOST_DIGITS = 6
 _HALVINGS = 9
 """Steps of bisection. They narrow the growth down to 10,000 ** (1 / 2**9), or 2%."""
 
@@ -145,10 +146,13 @@ def pair_sentence(limit: Limit, pair: PairCheck, confidence: float, favorable: s
         relation = "below"
         estimate = Estimate(_negated(estimate.value), _negated(estimate.high), _negated(estimate.low))
     metric = metric_title(pair.metric, favorable)
+    interval = _interval(limit, estimate, confidence)
+    if relation != "times" and (estimate.low or 0) < 0 < (estimate.high or 0):
+        interval = _interval_across_zero(limit, pair.estimate, confidence)
     where = f", within {group_name(pair.stratum)}," if pair.stratum else ""
     return (
         f"The {metric} for {group_name(pair.group)}{where} is {_amount(limit, estimate.value)} {relation} that for "
-        f"{group_name(pair.against)} {_interval(limit, estimate, confidence)}."
+        f"{group_name(pair.against)} {interval}."
     )
 
 
@@ -198,9 +202,26 @@ def _in_points(limit: Limit) -> bool:
 
 
 def _amount(limit: Limit, value: float | None) -> str:
+    figure = "unbounded" if value is None else beside_limit(value, limit.bound.value, in_points=_in_points(limit))
     if _in_points(limit) and value is not None:
-        return f"{_figure(value, in_points=True)} points"
-    return f"{_figure(value, in_points=False)} {limit.measure.unit}".strip()
+        return f"{figure} points"
+    return f"{figure} {limit.measure.unit}".strip()
+
+
+def beside_limit(value: float, limit: float, *, in_points: bool) -> str:
+    """A figure to the usual digits, or to more where those would round its size onto the limit."""
+    scale, digits = (100, 1) if in_points else (1, 3)
+    size, line = scale * abs(value), scale * abs(limit)
+    while digits < _MOST_DIGITS and abs(size - line) > scale * ROUNDING and round(size, digits) == round(line, digits):
+        digits += 1
+    return f"{scale * value:z.{digits}f}"
+
+
+def _interval_across_zero(limit: Limit, difference: Estimate, confidence: float) -> str:
+    """Signs would be ambiguous after "below", so each end says its side."""
+    below = _figure(_negated(difference.low), _in_points(limit))
+    above = _figure(difference.high, _in_points(limit))
+    return f"({100 * confidence:g}% interval {below} below to {above} above)"
 
 
 def _interval(limit: Limit, estimate: Estimate, confidence: float) -> str:

@@ -1,5 +1,6 @@
 """The layout of a gate's verdict."""
 
+import functools
 from dataclasses import replace
 
 from evenhand.errors import listing, plural
@@ -13,7 +14,7 @@ from evenhand.report.data_notes import plain_notes
 from evenhand.report.gate_opening import banner, findings, next_step, scope
 from evenhand.report.gate_plot import limits_plot
 from evenhand.report.gate_sheets import gate_sheets
-from evenhand.report.limit_words import WORST_FIRST, allowed, limit_name, limit_terms, measured, standing_name
+from evenhand.report.limit_words import WORST_FIRST, allowed, figure, limit_name, limit_terms, measured, standing_name
 from evenhand.report.phrasing import UNDEFINED, Style, capital, points, provenance, with_interval
 from evenhand.report.two_rankers import ranker_sections
 from evenhand.report.vocabulary import Vocabulary
@@ -123,7 +124,9 @@ def _group_section(check: LimitCheck, gate: Gate, words: Vocabulary) -> Section:
     for one in groups:
         row = [words.group(one.group), one.verdict, "", f"{one.people or one.n:,}", UNDEFINED, UNDEFINED]
         if one.pair is not None:
-            bound = _deciding_bound(one.pair, style, failed=one.verdict == "fail", is_ratio=is_ratio)
+            bound = _deciding_bound(
+                one.pair, functools.partial(figure, check), failed=one.verdict == "fail", is_ratio=is_ratio
+            )
             row[2] = _pair_name(one.pair, check, words)
             row[4:] = [with_interval(one.pair.estimate, style), bound]
         rows.append(row)

@@ -4,6 +4,7 @@ from evenhand.errors import listing, plural
 from evenhand.govern.approvals import Board, RoleStatus, role_with_changes
 from evenhand.govern.checks import OUT_OF_REACH, LimitCheck, is_within_reach
 from evenhand.govern.contrasts import GroupCheck
+from evenhand.govern.coverage import ROUNDING
 from evenhand.govern.gate import Gate
 from evenhand.report.blocks import Banner, Block, Finding, Text
 from evenhand.report.limit_words import WORST_FIRST, allowed, amount, limit_name, measured, quantity, standing_name
@@ -15,6 +16,9 @@ from evenhand.words import WITHHELD
 
 _MOST_FINDINGS = 3
 _MOST_IN_BANNER = 5
+_MOST_DOUBTS = 3
+_ALLOWANCES = ("max_missing_share", "max_dropped_gap")
+"""The keys of a policy that say how much may be lacking. Their doubts name them."""
 _STATES = {"pass": "is met", "fail": "is broken", "inconclusive": "is not shown to be met"}
 
 
@@ -92,12 +96,23 @@ def _against_limit(check: LimitCheck, words: Vocabulary) -> str:
 def _for_every_group(check: LimitCheck, words: Vocabulary) -> str:
     """The figure of one pair against the limit, and then each other group that is not shown to be inside it."""
     quoted = [check.pair.group, check.pair.against] if check.pair else []
-    others = [one for one in check.groups if one.group not in quoted]
+    others = [one for one in check.groups if one.group not in quoted and not _is_only_in_doubt(check, one)]
     sentences = [_against_limit(check, words)]
     for verdict, state in (("fail", "Also outside it"), ("inconclusive", "Not shown to be inside it")):
         if names := every_group(_with_figure(check, one, words) for one in others if one.verdict == verdict):
             sentences.append(f"{state}: {names}.")
     return " ".join(sentences)
+
+
+def _is_inside(check: LimitCheck, bound: float | None) -> bool:
+    if bound is None:
+        return False
+    return bound >= check.bound.value - ROUNDING if check.bound.is_floor else bound <= check.bound.value + ROUNDING
+
+
+def _is_only_in_doubt(check: LimitCheck, one: GroupCheck) -> bool:
+    """Whether a group's own bound is inside the limit, so that the check's doubts are what hold it back."""
+    return bool(check.doubts) and one.pair is not None and _is_inside(check, one.pair.passing_bound)
 
 
 def _with_figure(check: LimitCheck, one: GroupCheck, words: Vocabulary) -> str:
@@ -121,12 +136,14 @@ def _unmet(gate: Gate, words: Vocabulary) -> list[str]:
 
 
 def _deciding_doubts(check: LimitCheck) -> tuple[str, ...]:
-    """The first doubt of a check whose bound is inside the limit, since its figure cannot explain the verdict."""
-    passing, bound = check.passing_bound, check.bound
-    if check.verdict != "inconclusive" or passing is None:
+    """The doubts that keep a check from passing, whatever its figure."""
+    if check.verdict != "inconclusive" or not check.doubts:
         return ()
-    is_inside = passing >= bound.value if bound.is_floor else passing <= bound.value
-    return check.doubts[:1] if is_inside else ()
+    doubts = check.doubts[:_MOST_DOUBTS]
+    if _is_inside(check, check.passing_bound):
+        inside = f"The {quantity(check)} is inside the limit even allowing for chance, but the data is in doubt."
+        return (inside, *doubts)
+    return doubts
 
 
 def _rise(check: LimitCheck, gate: Gate) -> str:
@@ -254,10 +271,33 @@ def next_step(gate: Gate) -> Text:
     elif gate.verdict == "fail":
         step = "do not release this model until the dissent is answered, and that role has decided again."
     elif "inconclusive" in verdicts:
-        step = "hold the release. Clear up any doubt, add data or narrow the gap, then run the gate again."
+        step = f"hold the release. {_to_settle(gate)} Then run the gate again."
     else:
         step = "hold the release until each role on the board has a current decision."
     return Text(f"Next step: {step}")
+
+
+def _to_settle(gate: Gate) -> str:
+    """What would settle the inconclusive checks: their doubts, their figures, or both."""
+    unsettled = [check for check in gate.limits if check.counts and check.verdict == "inconclusive"]
+    doubts = " ".join(doubt for check in unsettled for doubt in check.doubts)
+    if not doubts:
+        return "Add data or narrow the gap."
+    sentences = ["Clear up the doubts about the data: no limit passes while it has one."]
+    if keys := [key for key in _ALLOWANCES if key in doubts]:
+        sentences.append(
+            f"Find what is missing or was left out, or raise {listing(keys)} under [gate] in the policy if you can "
+            "defend that."
+        )
+    if any(_needs_a_better_figure(check, gate) for check in unsettled):
+        sentences.append("Also add data or narrow the gap.")
+    return " ".join(sentences)
+
+
+def _needs_a_better_figure(check: LimitCheck, gate: Gate) -> bool:
+    """Whether a check would not pass even without its doubts."""
+    is_outside = check.passing_bound is not None and not _is_inside(check, check.passing_bound)
+    return is_outside or not check.doubts or bool(_rise(check, gate))
 
 
 def _repeats(check: LimitCheck, other: LimitCheck) -> bool:
@@ -317,7 +357,7 @@ def _certainty(check: LimitCheck, gate: Gate) -> str:
         side = "at most" if floor else "at least"
         sentences.append(f"Allowing for chance, the {noun} is {side} {amount(check, failing)}: outside the limit.")
     elif passing is not None:
-        is_inside = passing >= limit if floor else passing <= limit
+        is_inside = _is_inside(check, passing)
         sentences.append(
             f"Allowing for chance, the worst {noun} could be as {'low' if floor else 'high'} as "
             f"{amount(check, passing)}, which is {'inside' if is_inside else 'outside'} the limit."

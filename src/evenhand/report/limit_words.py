@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from evenhand.errors import percentage_points
 from evenhand.govern.checks import LimitCheck
+from evenhand.govern.judging import beside_limit
 from evenhand.govern.measures import MEASURES, Side
 from evenhand.metrics.catalogue import METRICS, title_of
 from evenhand.metrics.criteria import CRITERIA, FAMILIES
 from evenhand.report.blocks import Term
-from evenhand.report.phrasing import capital, points
+from evenhand.report.phrasing import capital
 from evenhand.report.ranking_terms import RANKING_LIMIT_TERMS
 from evenhand.report.vocabulary import Vocabulary
 from evenhand.words import WITHHELD
@@ -50,7 +51,13 @@ def quantity(check: LimitCheck) -> str:
 
 def amount(check: LimitCheck, value: float) -> str:
     """A figure in the unit of its limit, to the digits of the check's own text."""
-    return f"{points(value)} points" if check.in_points else f"{value:z.3f}"
+    size = figure(check, value)
+    return f"{size} points" if check.in_points else size
+
+
+def figure(check: LimitCheck, value: float) -> str:
+    """The same without its unit."""
+    return beside_limit(value, check.bound.value, in_points=check.in_points)
 
 
 def allowed(check: LimitCheck) -> str:

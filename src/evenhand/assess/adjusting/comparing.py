@@ -175,8 +175,9 @@ class Attribute:
         """For a group whose gap is not withheld."""
         return self._model.marginal_effect(group)
 
-    def cautions(self, group: int, most_lacking: float = _MANY_LACKING) -> list[str]:
-        """Reasons to distrust a gap that is not withheld."""
+    def cautions(self, group: int, max_missing_share: float | None = None) -> list[str]:
+        """Reasons to distrust a gap that is not withheld. A policy says how many people may lack a factor."""
+        most_lacking = _MANY_LACKING if max_missing_share is None else max_missing_share
         found = []
         if self._overlaps[group] < THIN_OVERLAP:
             found.append(
@@ -187,9 +188,11 @@ class Attribute:
             found.append(restatement)
         if max(self._lacking(group), self._lacking(self.reference)) > most_lacking + 1e-12:
             worst = max([*self.others, self.reference], key=self._lacking)
+            rule = "" if max_missing_share is None else f" max_missing_share allows {100 * max_missing_share:g}%."
             found.append(
                 f"People who lack a factor ({quoted(self.factors.required)}) were not compared, and the adjusted gap "
                 f"does not speak for them. The share is highest for {self._name(worst)}, at {self._lacking(worst):.0%}."
+                f"{rule}"
             )
         return found
 
