@@ -12,8 +12,8 @@ from evenhand.govern.funnels.stages import Stages
 from evenhand.stats.bounds import Floats
 
 _WAITING = re.compile(
-    r"^(active|open|new|scheduled)$|^(pending|awaiting|waiting)\b|in.?(process|progress|review)\b|on.?hold"
-    r"|^under.(review|consideration)"
+    r"^(active|open|new|scheduled)$|^(pending|awaiting|waiting)\b|\bin.?(process|progress)\b|on.?hold"
+    r"|^(in|under).(review|consideration)"
 )
 _CALLED_OFF = re.compile(r"cancel|(not|n.t|failed to).complete|unrespons|no.response|accepted.(an)?other")
 _MOST_LISTED = 30
