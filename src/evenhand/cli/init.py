@@ -9,7 +9,9 @@ import typer
 from evenhand.cli.options import JOBS, Files, shared, taken
 from evenhand.cli.printing import say
 from evenhand.data.addresses import address_in
-from evenhand.errors import InputError
+from evenhand.data.join_option import join_flags
+from evenhand.data.options import Reading
+from evenhand.errors import InputError, flags
 from evenhand.output import write_text
 
 _HARMS = "denied-benefit, uneven-errors, under-representation, score-meaning, adverse-impact or individual-treatment"
@@ -59,7 +61,13 @@ def command(
     write_text(out, text)
     for warning in warnings:
         say(warning)
-    say(f"Wrote {out}. Read it, set the limits, then run: evenhand gate FILE --policy {out}")
+    say(f"Wrote {out}. Read it, set the limits, then run: {_gate_command(columns.reading, out)}")
+
+
+def _gate_command(reading: Reading, policy: str) -> str:
+    """The next step, with the options that name data, which a policy cannot hold."""
+    data = ["FILE"] if reading.table is None else ["ADDRESS", flags("table", reading.table)]
+    return " ".join(["evenhand gate", *data, *join_flags(reading.joins), flags("policy", policy)])
 
 
 def _column_if_any(question: str) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from evenhand.data.values import fold, several
 from evenhand.errors import InputError, flags, option
-from evenhand.passwords import is_address
+from evenhand.passwords import is_address, redacted
 
 
 class Join(NamedTuple):
@@ -51,12 +51,19 @@ def tables_in(join: Any) -> list[Any]:
     return [_with_sheets(table)[0] for table in tables]
 
 
+def join_flags(joins: Sequence[Join]) -> list[str]:
+    """Joins as the command line takes them, without any password."""
+    words = []
+    for join in joins:
+        words += [flags("join", redacted(join.place)), *(flags("on", name) for name in join.on)]
+    return words
+
+
 def spelled_joins(joins: Sequence[Join], sheet: str | None = None) -> str:
     """Joins of files, and the sheet that they are joined to, for both interfaces."""
     words = [flags("sheet", sheet)] if sheet else []
     keywords = [f"sheet={sheet!r}"] if sheet else []
-    for join in joins:
-        words += [flags("join", join.place), *(flags("on", name) for name in join.on)]
+    words += join_flags(joins)
     pairs = [(join.place, join.on[0] if len(join.on) == 1 else list(join.on)) for join in joins]
     keywords.append(f"join={pairs[0][0]!r}, on={pairs[0][1]!r}" if len(pairs) == 1 else f"join={pairs!r}")
     return f"{' '.join(words)} (in Python, {', '.join(keywords)})"
