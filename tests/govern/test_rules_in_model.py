@@ -134,3 +134,59 @@ def test_each_of_several_rules_may_decide_some_rows(scored):
     by_product = scored.score >= np.where(scored.index % 2, 0.4, 0.6)
     assert evenhand.gate(scored.assign(decision=by_product), policy()).verdict == "pass"
     assert evenhand.gate(scored.assign(decision=scored.score >= 0.3), policy()).verdict == "inconclusive"
+
+
+def text_of_gate(table, **data):
+    rules = policy()
+    rules["data"] |= data
+    gated = evenhand.gate(table, rules)
+    return gated.verdict, " ".join(str(gated).split())
+
+
+@pytest.mark.parametrize(("name", "offered"), [("Woman", "f"), ("B", "GROUP")])
+def test_a_group_under_another_name_cannot_pass_until_the_policy_reads_it(scored, name, offered):
+    rule_with([((0.52, 1.0),), ((0.5, 1.0),)]).save("rule.json")
+    respelt = scored.replace({"sex": {"f": name}})
+    verdict, text = text_of_gate(respelt)
+    assert verdict == "inconclusive"
+    assert f"{(scored.sex == 'f').sum():,} decisions could not be checked" in text
+    assert f'same = {{ "sex" = {{ "{name}" = "{offered}" }} }}' in text
+    assert "of 6,000 differ" in text_of_gate(respelt, same={"sex": {name: "f"}})[1]
+    assert text_of_gate(respelt, same={"sex": {name: name}})[0] == "pass"
+
+
+def test_evidence_with_none_of_the_rules_groups_cannot_pass(scored):
+    rule_with([((0.5, 1.0),)] * 2, groups=("A", "B")).save("rule.json")
+    verdict, text = text_of_gate(scored)
+    assert verdict == "inconclusive"
+    assert "6,000 decisions could not be checked" in text
+
+
+def test_a_few_rows_of_a_new_group_are_only_counted(scored):
+    rule_with([((0.5, 1.0),)] * 2).save("rule.json")
+    replay = evenhand.gate(scored.assign(sex=scored.sex.mask(scored.index < 3, "x")), policy()).rules[0].replay
+    assert replay.unchecked == 3
+    assert not replay.unknown
+
+
+def test_too_many_overrides_are_put_down_to_their_group_and_kept(cli, scored):
+    rule_with([((0.5, 1.0),)] * 2).save("rule.json")
+    is_woman = scored.sex == "f"
+    allowed = int(0.02 * scored.decision[is_woman].sum())
+    scored.loc[scored.index[is_woman & ~scored.decision][:50], "decision"] = True
+    verdict, text = text_of_gate(scored)
+    assert verdict == "inconclusive"
+    assert f"+50 for f ({allowed} allowed)" in text
+    assert "apply --as by_rule" in text
+    scored.to_csv("recorded.csv", index=False)
+    assert cli("apply", "recorded.csv", "--rule", "rule.json", "--out", "both.csv", "--as", "by_rule").status == 0
+    assert text_of_gate("both.csv", decision="by_rule")[0] == "pass"
+
+
+def test_the_verdict_says_which_decisions_were_not_checked(scored):
+    rule_with([((0.5, 1.0),)] * 2).save("rule.json")
+    assert "not checked against" not in text_of_gate(scored)[1]
+    unchecked = 'The decisions were not checked against rule.json. That needs the score "score" and "sex"'
+    assert unchecked in text_of_gate(scored.drop(columns="score"))[1]
+    assert unchecked in text_of_gate(scored.rename(columns={"sex": "gender"}), groups="gender")[1]
+    assert "or a known group: 70." in text_of_gate(scored.assign(score=scored.score.mask(scored.index < 70)))[1]

@@ -36,8 +36,8 @@ def test_a_batch_of_weak_applicants_is_decided_and_a_stray_score_gets_a_note(cli
     done = applied(cli, scores[:1000], scores[1000:].nsmallest(30, "score"))
     assert done.out.startswith("0 of 30 ")
     assert "Note" not in done.out
-    assert "Far outside that: 1 of 1." in applied(cli, scores, scores[:1].assign(score=55)).out
-    assert "Far outside that: 1 of 1." in applied(cli, scores, scores[:1].assign(score=1e300)).out
+    assert "Far outside that: 1 of 1." in applied(cli, scores, scores[:1].assign(score=1.2)).out
+    assert "scale of the fit" in applied(cli, scores, scores[:1].assign(score=1e300)).err
 
 
 def test_people_with_no_rule_go_undecided_only_on_request(cli, scores):
@@ -79,6 +79,7 @@ BROKEN = {
     "is -999 in 100 rows": lambda table: table.assign(score=table.score.mask(table.index % 20 == 0, -999)),
     "is 9999 in 1,000 rows": lambda table: table.assign(score=table.score.mask(table.index % 2 == 0, 9999)),
     "has -1,": lambda table: table[1:2].assign(score=-1),
+    "runs from 20 to 20,": lambda table: table[1:2].assign(score=20.0),
     "mirror image": lambda table: table.assign(score=1 - table.score),
     "runs from 0 to 0,": lambda table: table.assign(score=0),
     "missing in 2,000 of 2,000 rows, and was in 2.5%": lambda table: table.assign(sex=None),
@@ -141,3 +142,40 @@ def test_most_rows_never_go_undecided_for_their_groups(cli, scores):
     refusal = applied(cli, scores, new, "--drop-missing").err
     assert "--same sex=1=GROUP" in refusal
     assert "--drop-missing" not in refusal
+
+
+@pytest.mark.parametrize(
+    ("scale", "foreign", "honest"), [((0, 1), 35.0, 1.0), ((300, 550), 0.6, 900), ((0, 100), 640, 0.6)]
+)
+def test_one_score_on_another_scale_is_refused(scores, scale, foreign, honest):
+    start, width = scale
+    rule = GroupThresholds(confidence=None).fit(start + width * scores.score, scores.y, scores.sex).rule_
+    with pytest.raises(InputError, match="scale of the fit"):
+        rule.decide([foreign], ["f"])
+    assert len(rule.decide([honest], ["f"])) == 1
+
+
+@pytest.mark.parametrize("person", [(0.6, "f"), ([0.6], "f"), (0.6, ["f"])])
+def test_one_person_must_come_in_lists(person):
+    with pytest.raises(InputError, match="lists of one"):
+        ThresholdRule([{"sex": "f"}], [((0.3, 1.0),)]).decide(*person)
+
+
+def test_names_that_do_differ_get_only_advice_that_works(cli, scores):
+    few = scores.assign(sex=scores.sex.mask(scores.index < 50, "Woman"))
+    advice = applied(cli, scores, few).err.partition("empty decision: ")[2].strip().removesuffix(".")
+    assert applied(cli, scores, few, *advice.split()).status == 0
+    assert pd.read_csv("out.csv").decision.isna().sum() == 50
+    assert "Woman=Woman" not in applied(cli, scores, scores.assign(sex="Woman")).err
+
+
+def test_a_policy_may_name_the_rule_that_is_still_to_be_fitted(cli, scores, tmp_path):
+    scores.to_csv("fitted.csv", index=False)
+    (tmp_path / "policy.toml").write_text(
+        'format = 1\n[model]\nname = "m"\nfiles = ["rule.json"]\n'
+        '[data]\ngroups = ["sex"]\ndecision = "d"\nlabel = "y"\nfavorable = "positive"\n'
+        '[[limit]]\ncriterion = "four_fifths"\n'
+    )
+    command = ["mitigate", "fitted.csv", "--policy", "policy.toml", "--score", "score", "--out", "rule.json"]
+    assert cli(*command).status == 0
+    assert "would be lost" in cli(*command).err

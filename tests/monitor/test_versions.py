@@ -121,3 +121,23 @@ def test_a_version_does_not_pass_on_the_labels_of_another(tmp_path, versions):
     assert status.recent[0].verdict == "inconclusive"
     assert "unmeasured for the running version 2," in " ".join(str(status).split())
     assert added(7, versions, labelled=versions).recent[0].verdict == "pass"
+
+
+def test_a_clean_cut_over_is_sent_to_explain(tmp_path):
+    rows = two_versions([[1200, 1100], [300, 280]], [[2000, 2000], [500, 500]])
+    rows["at"] = rows.model.map({"old": "2027-01-04", "new": "2027-01-05"})
+    monitor = Monitor(POLICY, tmp_path / "store.db")
+    monitor.add(rows, time="at", period="day", version_column="model")
+    with pytest.raises(InputError, match=r'"old" and "new". To compare their periods, use `evenhand explain`'):
+        monitor.versions()
+    assert monitor.explain("2027-01-04", "2027-01-05")
+
+
+def test_a_corrected_batch_is_told_to_replace_first(tmp_path):
+    monitor = Monitor(POLICY, tmp_path / "store.db")
+    sizes = [[2000, 2000], [500, 500]]
+    monitor.add(two_versions([[1200, 1100], [300, 280]], sizes), "2027-01")
+    corrected = two_versions([[1203, 1100], [300, 280]], sizes)
+    with pytest.raises(InputError, match=r"totals match, at 5,000, but decisions or groups differ.*--replace.*--part"):
+        monitor.add(corrected, "2027-01")
+    monitor.add(corrected, "2027-01", replace=True)

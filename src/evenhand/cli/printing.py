@@ -44,19 +44,24 @@ def progress(doing: str) -> Iterator[None]:
             display.stop()
 
 
-def check_outputs(inputs: Sequence[Any], outputs: Sequence[str | None], policy: str | None = None) -> None:
+def check_outputs(
+    inputs: Sequence[Any], outputs: Sequence[str | None], policy: str | None = None, *, model: str | None = None
+) -> None:
     """Before any work, refuse an output that has no folder, or would replace something that is needed.
 
-    That is an input, a file of an input folder, another output, or anything that `policy` names.
+    That is an input, a file of an input folder, another output, or anything that `policy` names. The output
+    that is a `model` may be one of the policy's model files that does not exist yet.
     """
     paths = [output for output in outputs if output and output != "-"]
     if policy and paths:
-        from evenhand.govern.files import refuse_overwriting
+        from evenhand.govern.files import is_still_to_be_made, refuse_overwriting
         from evenhand.govern.policy import Policy
 
-        named_files = Policy.load(policy).named_files()
+        rules = Policy.load(policy)
+        named_files = rules.named_files()
         for output in paths:
-            refuse_overwriting(output, named_files)
+            if output != model or not is_still_to_be_made(output, map(rules.path, rules.model.files)):
+                refuse_overwriting(output, named_files)
     places = [table for place in inputs for table in tables_in(place)]
     named = [str(path) for path in map(local_file, places) if path]
     taken = {Path(path).resolve() for pattern in named for path in [pattern, *glob.glob(pattern, recursive=True)]}  # noqa: PTH207

@@ -39,6 +39,12 @@ def refuse_overwriting(output: PathLike, named: Iterable[Path]) -> None:
             raise OverwriteError(f'"{output}" is inside "{path}", a folder that the policy names. Choose another path.')
 
 
+def is_still_to_be_made(output: PathLike, named: Iterable[Path]) -> bool:
+    """Whether an output does not exist, and is one of some files or lies in one of some folders."""
+    target = Path(output).resolve()
+    return not target.exists() and any(target.is_relative_to(path.resolve()) for path in named)
+
+
 def _same(one: Path, other: Path) -> bool:
     try:
         return one.samefile(other)  # Some file systems ignore case.

@@ -274,10 +274,10 @@ def _places(spellings: Cells, rule: ThresholdRule, columns: Columns) -> tuple[In
         f"There is no rule for {quoted(map(group_name, unseen))}, which fit did not see ({plural(undecided, 'row')})."
     )
     refusal = f"{fact} It saw {listing(map(group_name, rule.groups))}."
-    if renaming := _usual_renaming(unseen, rule, columns):
-        raise InputError(f"{refusal} {renaming}")
     is_most = undecided >= _FEWEST_TO_BE_MOST and undecided > scored.sum() / 2
     can_go_on = undecided < scored.sum() and not is_most
+    if renames := _usual_renames(unseen, rule, columns):
+        raise InputError(f"{refusal} {_renaming_advice(renames, can_go_on=can_go_on)}")
     if columns.drop_missing and can_go_on:
         return places, [f"{fact} Such rows stayed in the table, with an empty decision."]
     remedy = f", or keep these rows with an empty decision: {option('drop_missing', True)}" if can_go_on else ""
@@ -294,20 +294,25 @@ def _values(groups: Sequence[Group], attribute: str) -> list[str]:
     return list(dict.fromkeys(filter(None, (text_of(group[attribute]) for group in groups))))
 
 
-def _usual_renaming(unseen: Sequence[Group], rule: ThresholdRule, columns: Columns) -> str | None:
-    """What to tell the user if some new values are usual names for the rule's groups, as F is for Female."""
-    renames = {}
+def _usual_renames(unseen: Sequence[Group], rule: ThresholdRule, columns: Columns) -> dict[str, Renames]:
+    """By column, the new values that are usual names for the rule's groups, as F is for Female."""
+    renames: dict[str, Renames] = {}
     for name in columns.groups:
         values = _new_values(unseen, rule, name)
         kept_apart = by_folded_value(columns.same_in(name))
         usual = usual_renames([value for value in values if fold(value) not in kept_apart], _values(rule.groups, name))
         if usual:
             renames[name] = usual
-    if not renames:
-        return None
+    return renames
+
+
+def _renaming_advice(renames: Mapping[str, Renames], *, can_go_on: bool) -> str:
     merging = {name: [f"{value}={group}" for value, group in own.items()] for name, own in renames.items()}
     apart = {name: [f"{value}={value}" for value in own] for name, own in renames.items()}
-    return f"If those are its groups, add {flags('same', merging)}. If they do differ, add {flags('same', apart)}."
+    advice = f"If those are its groups, add {flags('same', merging)}. If they do differ, fit on data that has them"
+    if can_go_on:
+        return f"{advice}, or keep these rows with an empty decision: {flags('same', apart)} --drop-missing."
+    return f"{advice}."
 
 
 def _renaming_hint(unseen: Sequence[Group], rule: ThresholdRule) -> str:

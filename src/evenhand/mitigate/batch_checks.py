@@ -32,11 +32,17 @@ def check_scores(
     if fitted is None:
         return []
     if fault := fitted.fault(column, new):
-        raise InputError(f"{fault} If the scores are right, give {_as_is(column)}.")
+        raise _unless_right(fault, column)
     for end in filter(fitted.takes_for_a_code, ends):
         code = f"{end:.15g}"
         raise InputError(f'Column "{column}" has {code}, and {fitted.range_in_words}. {_code_advice(column, code)}')
+    if fitted.rules_out(new):
+        raise _unless_right(fitted.on_another_scale(column, new), column)
     return fitted.notes(column, new)
+
+
+def _unless_right(fault: str, column: str) -> InputError:
+    return InputError(f"{fault} If the scores are right, give {_as_is(column)}.")
 
 
 def _was_real_in_the_fit(score: float, about: About) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from evenhand.data.arrays import shaped
 from evenhand.data.memory import check_aligned
+from evenhand.errors import InputError
 
 
 def rows_of(table: Any, rows: Any) -> Any:
@@ -27,5 +28,8 @@ def row_count(table: Any) -> int:
 
 def check_rows(X: Any, columns: Mapping[str, Any]) -> None:
     """Refuse columns whose length, or pandas index, is not that of X."""
+    for given in (X, *columns.values()):
+        if np.isscalar(given):
+            raise InputError(f'"{given}" is one value, where a column is needed. For one person, give lists of one.')
     rows = X.index.to_series() if hasattr(X, "iloc") else range(row_count(X))
     check_aligned({"X": rows, **{name: values for name, values in columns.items() if values is not None}})

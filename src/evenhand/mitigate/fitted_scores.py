@@ -26,6 +26,10 @@ _LEAST_SPREAD = 0.02
 """Scores with under this share of the fit's deviation are a constant, or have been divided by 100."""
 _FAR_CODE = 0.5
 """A code that is also a common score, as 0 and 99 are, lies this share of the fitted range outside it."""
+_NO_PROBABILITY = 0.5
+"""A score this far outside 0 to 1 is no probability, even from a linear model."""
+_OTHER_SCALE = 3
+"""A score that passes the fitted range by this many times its width is on another scale."""
 
 
 class NewScores(NamedTuple):
@@ -77,11 +81,27 @@ class FittedScores(Part, frozen=True):
         have_shrunk = new.rows >= _FEWEST_TO_REFUSE and 0 <= new.lowest < new.highest < 1 and self.mean > 5
         hardly_vary = new.rows >= _FEWEST_FOR_SHAPE and new.deviation < _LEAST_SPREAD * self.deviation
         if are_many or have_shrunk or hardly_vary:
-            return (
-                f"{self._ranges(column, new)} Its thresholds mean nothing for such scores. Put them on the scale of "
-                "the fit, or fit the rule again on scores like these, with any denied applicants."
-            )
+            return self.on_another_scale(column, new)
         return None
+
+    def on_another_scale(self, column: str, new: NewScores) -> str:
+        """What to say of scores that are."""
+        return (
+            f"{self._ranges(column, new)} Its thresholds mean nothing for such scores. Put them on the scale of "
+            "the fit, or fit the rule again on scores like these, with any denied applicants."
+        )
+
+    def rules_out(self, new: NewScores) -> bool:
+        """Whether some scores are plainly on another scale than the fit's. It can tell from one row."""
+        if self.rows < _FEWEST_FOR_SHAPE:
+            return False
+        if self.lowest >= 0 and self.highest <= 1:
+            return new.lowest < -_NO_PROBABILITY or new.highest > 1 + _NO_PROBABILITY
+        if new.unusual <= _MOST_UNUSUAL * new.rows:  # A long tail puts a few of many scores far out.
+            return False
+        are_fractions = new.lowest > 0 and new.highest < 1 and self.mean > 5
+        beyond = max(self.lowest - new.lowest, new.highest - self.highest)
+        return are_fractions or beyond > _OTHER_SCALE * (self.highest - self.lowest)
 
     def notes(self, column: str, new: NewScores) -> list[str]:
         """What is unusual in scores that have no `fault`."""

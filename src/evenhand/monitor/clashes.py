@@ -23,6 +23,11 @@ def advice_on_clash(
     `repeated` has the other days of the same data that are stored already, which a part would count twice. `cut_in`
     is the zone of the day, if the data may hold only some hours of it.
     """
+    if stored == given:
+        correcting = f"If these are the same people, corrected, use {_REPLACE}."
+        if repeated:
+            return correcting
+        return f"{correcting} Only if none of them is stored, add them under a new part's name: {_PART}."
     if repeated:
         return (
             f"It also repeats {listing(repeated, 3)} as stored, so it must not be added as a new part. If these are "

@@ -329,6 +329,8 @@ class Merge:
         parts = sorted({piece.part for piece in meeting.stored if piece.part} - {self._part})
         held = f", with the parts {quoted(parts, 3)}" if parts else ""
         counts = f"{opening} other data: it counts {before:,}{held}, and this counts {after:,}."
+        if before == after:
+            counts = f"{opening} other data{held}: the totals match, at {after:,}, but decisions or groups differ."
         may_be_cut = export.may_cut(meeting) and export.first_day != export.last_day and not _are_late(meeting)
         cut_in = meeting.new[0].zone if may_be_cut and meeting.is_dated and self._part is None else None
         advice = advice_on_clash(

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from evenhand.data.values import fold
-from evenhand.errors import InputError, closest, listing, option, plural
+from evenhand.errors import InputError, closest, listing, option, plural, quoted
 from evenhand.govern.policy import Policy
 from evenhand.monitor.assembling import pieces_of
 from evenhand.monitor.pieces import Piece
@@ -15,6 +15,7 @@ from evenhand.monitor.store import Batch
 _HOW_TO_RECORD = (
     f"Add batches with {option('version_column', 'COLUMN')}, or each version's rows with its own --version and --part."
 )
+_HOW_TO_COMPARE = "To compare their periods, use `evenhand explain` with --store."
 
 
 def versions_side_by_side(
@@ -22,7 +23,8 @@ def versions_side_by_side(
 ) -> SideBySide:
     """Two versions, on the days on which both decided, so that neither is judged on other days' applicants."""
     occasions = [occasion for batch in batches for occasion in _occasions(batch)]
-    champion, canary = _chosen([pieces for _, pieces in occasions], champion, canary)
+    is_recorded = policy.monitor.version_column is not None
+    champion, canary = _chosen([pieces for _, pieces in occasions], champion, canary, is_recorded=is_recorded)
     sides: dict[str, list[Batch]] = {champion: [], canary: []}
     alone = 0
     for batch, pieces in occasions:
@@ -34,10 +36,7 @@ def versions_side_by_side(
             counted = Batch(batch.name, batch.day, version, piece.tally, piece.extras)
             sides[version].append(as_read_today(counted, policy.columns))
     if not sides[champion]:
-        raise InputError(
-            f'"{champion}" and "{canary}" never decided at the same time here. To compare their periods, use '
-            "`evenhand explain` with --store."
-        )
+        raise InputError(f'"{champion}" and "{canary}" never decided at the same time here. {_HOW_TO_COMPARE}')
     notes = ["A difference is due to the version only if people were sent to each at random."]
     if alone:
         notes.append(f"Days or batches on which only one of them decided are left out, with {plural(alone, 'row')}.")
@@ -67,7 +66,18 @@ def _occasions(batch: Batch) -> list[tuple[Batch, list[Piece]]]:
     return [(batch, together) for together in by_day.values()]
 
 
-def _chosen(occasions: Sequence[Sequence[Piece]], champion: str | None, canary: str | None) -> tuple[str, str]:
+def _without_overlap(versions: Sequence[str], *, is_recorded: bool) -> str:
+    """What to do if no versions ran together. `is_recorded` says that the policy names a column for them."""
+    if len(versions) > 1:
+        return f"It has {quoted(versions)}. {_HOW_TO_COMPARE}"
+    if versions and is_recorded:
+        return f"It has only {quoted(versions)}."
+    return _HOW_TO_RECORD
+
+
+def _chosen(
+    occasions: Sequence[Sequence[Piece]], champion: str | None, canary: str | None, *, is_recorded: bool
+) -> tuple[str, str]:
     """The versions as stored. Those that are not named come from the latest time that several ran together."""
     stored = {fold(piece.version): piece.version for pieces in occasions for piece in pieces if piece.version}
     for name in filter(None, (champion, canary)):
@@ -84,7 +94,8 @@ def _chosen(occasions: Sequence[Sequence[Piece]], champion: str | None, canary: 
     running = [{piece.version for piece in pieces if piece.version} for pieces in occasions]
     together = [versions for versions in running if len(versions) > 1 and named <= versions]
     if not together:
-        raise InputError(f"No two versions decided at the same time in this period. {_HOW_TO_RECORD}")
+        advice = _without_overlap(list(stored.values()), is_recorded=is_recorded)
+        raise InputError(f"No two versions decided at the same time in this period. {advice}")
     if len(together[-1]) > 2:
         raise InputError(
             f"The versions {listing(sorted(together[-1]))} ran together. Name two: --champion and --canary."

@@ -49,11 +49,27 @@ def _of_the_rules(gate: Gate, words: Vocabulary) -> list[str]:
 
 def _of_the_replay(gate: Gate) -> list[str]:
     """What a replay of the rules left open. Where it surely disagrees, each limit has a doubt."""
-    replay = gate.rules[0].replay if gate.rules else None
-    if replay is None or not replay.agrees or not replay.differing:
+    if not gate.rules:
         return []
+    replay = gate.rules[0].replay
     files = listing(rule.file for rule in gate.rules)
-    return [f"Decisions that are not those of {files}, as if overridden: {replay.differing:,} of {replay.rows:,}."]
+    if replay is None:
+        scores = dict.fromkeys(
+            f'the score "{rule.score}"' if rule.score else "the policy's score" for rule in gate.rules
+        )
+        attributes = dict.fromkeys(f'"{name}"' for rule in gate.rules for name in rule.by)
+        needed = listing([*scores, *attributes])
+        return [f"The decisions were not checked against {files}. That needs {needed} beside them in the evidence."]
+    lines = []
+    if replay.agrees and replay.differing:
+        lines.append(
+            f"Decisions that are not those of {files}, as if overridden: {replay.differing:,} of {replay.rows:,}."
+        )
+    if replay.unchecked:
+        lines.append(
+            f"Decisions not checked against {files}, for want of a score or a known group: {replay.unchecked:,}."
+        )
+    return lines
 
 
 def _cause(gate: Gate, board: Board | None) -> str:
