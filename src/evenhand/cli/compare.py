@@ -81,7 +81,7 @@ def command(
     modules = [sys.modules[name.partition(":")[0]].__file__ for name in (model, fit_params) if name]
     saved = [] if save is None else [save, str(cut_off_path(save))]
     outputs = [*saved, held_out, *taken(settings, *OUTPUT_FILES).values()]
-    check_outputs([*files, policy, settings["join"], *modules], outputs, policy)
+    check_outputs([*files, policy, settings["join"], *modules], outputs, policy, models=saved)
     for path in saved:
         if path == "-" or Path(path).exists():  # The model's module may read any file, so none is replaced.
             raise InputError(f'--save writes only new files, and "{path}" is not one. Choose another path.')

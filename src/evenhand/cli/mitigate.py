@@ -52,7 +52,7 @@ def command(
     from evenhand.mitigate.threshold_fit import ScoreThresholds
 
     refuse_probabilities(probability)
-    check_outputs([*files, policy, settings["join"]], [out], policy, model=out)
+    check_outputs([*files, policy, settings["join"]], [out], policy, models=[out])
     rules = None if policy is None else evenhand.Policy.load(policy)
     options = taken(settings, *JOBS["mitigate"])
     if rules is not None:

@@ -45,12 +45,12 @@ def progress(doing: str) -> Iterator[None]:
 
 
 def check_outputs(
-    inputs: Sequence[Any], outputs: Sequence[str | None], policy: str | None = None, *, model: str | None = None
+    inputs: Sequence[Any], outputs: Sequence[str | None], policy: str | None = None, *, models: Sequence[str] = ()
 ) -> None:
     """Before any work, refuse an output that has no folder, or would replace something that is needed.
 
-    That is an input, a file of an input folder, another output, or anything that `policy` names. The output
-    that is a `model` may be one of the policy's model files that does not exist yet.
+    That is an input, a file of an input folder, another output, or anything that `policy` names. The outputs
+    that are `models` may be among the policy's model files, if they do not exist yet.
     """
     paths = [output for output in outputs if output and output != "-"]
     if policy and paths:
@@ -60,7 +60,7 @@ def check_outputs(
         rules = Policy.load(policy)
         named_files = rules.named_files()
         for output in paths:
-            if output != model or not is_still_to_be_made(output, map(rules.path, rules.model.files)):
+            if output not in models or not is_still_to_be_made(output, map(rules.path, rules.model.files)):
                 refuse_overwriting(output, named_files)
     places = [table for place in inputs for table in tables_in(place)]
     named = [str(path) for path in map(local_file, places) if path]
