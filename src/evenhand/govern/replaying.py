@@ -214,7 +214,7 @@ def _compared(expected: _Expected, groups: Sequence[Group], rows: Rows, favorabl
     )
 
 
-def _moved_groups(names: Sequence[str], gained: Floats, favoured: Floats) -> tuple[MovedGroup, ...]:
+def _moved_groups(names: Sequence[str], gained: Floats | Ints, favoured: Floats | Ints) -> tuple[MovedGroup, ...]:
     """From the (groups,) favourable decisions that the rule gives, and the number that the evidence has beyond them."""
     allowed = np.maximum(OVERRIDDEN * favoured, _STRAY_ROWS)
     excess = np.abs(gained) / allowed

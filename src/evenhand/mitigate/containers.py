@@ -30,6 +30,6 @@ def check_rows(X: Any, columns: Mapping[str, Any]) -> None:
     """Refuse columns whose length, or pandas index, is not that of X."""
     for given in (X, *columns.values()):
         if np.isscalar(given):
-            raise InputError(f'"{given}" is one value, where a column is needed. For one person, give lists of one.')
+            raise InputError(f'"{given!s}" is one value, where a column is needed. For one person, give lists of one.')
     rows = X.index.to_series() if hasattr(X, "iloc") else range(row_count(X))
     check_aligned({"X": rows, **{name: values for name, values in columns.items() if values is not None}})
