@@ -107,3 +107,39 @@ def test_the_gate_and_the_monitor_count_impressions(tmp_path):
     assert evenhand.gate(log, policy).limits[0].estimate.value == pytest.approx(least)
     monitor = evenhand.Monitor(policy, tmp_path / "feed.db", today=datetime.date(2026, 3, 2))
     assert monitor.add(log, time="day", period="day").recent[0].estimate.value == pytest.approx(least)
+
+
+def test_a_column_of_events_may_have_any_name():
+    log = events(SHOWN, "behavior", "pv", "buy")
+    assert_same(ranking.audit(log, request="request", **CREATORS), ranking.audit(SHOWN, **CREATORS))
+    with pytest.raises(InputError, match='rename it "event"'):
+        ranking.audit(log.query("request == 0"), **CREATORS)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_response_takes_the_rank_of_its_impression(engine):
+    log = events(SHOWN)
+    log["rank"] = log["rank"].astype(object).where(log.action == "impression", None)
+    found = ranking.audit(ENGINES[engine](log), request="request", **BOTH, **CLICKED)
+    assert_same(found, ranking.audit(SHOWN, request="request", relevant="click", **BOTH))
+
+
+def test_a_response_with_no_impression_is_no_list():
+    log = events(SHOWN)
+    strays = log.query("action == 'clicked'").head(7).assign(request=9)
+    found = ranking.audit(pd.concat([log, strays]), request="request", **BOTH, **CLICKED)
+    assert_same(found, ranking.audit(SHOWN, request="request", relevant="click", **BOTH))
+    assert any(note.startswith("7 rows are responses with no impression") for note in found.notes)
+
+
+def test_a_late_response_belongs_to_the_period_of_its_impression(tmp_path):
+    tables = {"k": 3, "user_groups": "sex", "request": "request", **CLICKED}
+    limit = {"criterion": "hit_rate", "max_difference": 0.1}
+    policy = {"format": 1, "model": {"name": "feed"}, "ranking": tables, "limit": [limit]}
+    log = events(SHOWN)
+    log["day"] = [f"2026-03-0{day}" for day in 1 + log.request + (log.action == "clicked")]
+    hits = SHOWN.query("rank <= 3").groupby(["sex", "user", "request"]).click.max().groupby("sex").mean()
+    monitor = evenhand.Monitor(policy, tmp_path / "feed.db", today=datetime.date(2026, 3, 4))
+    [recent] = monitor.add(log, time="day", period="day").recent
+    assert recent.batches == 2
+    assert abs(recent.estimate.value) == pytest.approx(abs(hits["f"] - hits["m"]))

@@ -36,6 +36,7 @@ from evenhand.words import ReportOptions
 
 if TYPE_CHECKING:
     from evenhand.ranking.auditing import Counted
+    from evenhand.ranking.logs import Log
 
 FORMAT = 1
 _ALWAYS_HASHED = {
@@ -276,14 +277,20 @@ class Policy(PolicyTables):
 
     def counted_log(self, data: Any, reading: FileOptions, beside: str | None = None) -> "Counted":
         """A recommender's log, counted by the tables in `[ranking]`. `beside` is another model's column in it."""
-        from evenhand.ranking.auditing import Counted, tables_of
+        from evenhand.ranking.auditing import Counted
+
+        return Counted.of_log(self.opened_log(data, reading, beside))
+
+    def opened_log(self, data: Any, reading: FileOptions, beside: str | None = None) -> "Log":
+        """The same log, checked but not yet counted."""
+        from evenhand.ranking.auditing import checked_log, tables_of
 
         assert self.ranking is not None
         options = self.ranking.options()
         tables = {name: value for name, value in self.ranking if name not in options}
         refuse_others("A job that has a policy", READING, reading)
         options |= {name: value for name, value in reading.items() if value is not None}
-        return Counted.of(data, tables_of(**tables | self._ranking_files(), beside=beside), options)
+        return checked_log(data, tables_of(**tables | self._ranking_files(), beside=beside), options)
 
     @property
     def relevance_is_logged(self) -> bool:

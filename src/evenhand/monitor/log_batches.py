@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from evenhand.data.account import COLUMN, WHY
 from evenhand.data.columns import Columns
@@ -10,11 +11,15 @@ from evenhand.data.options import FileOptions
 from evenhand.data.source import Day
 from evenhand.data.table import open_table
 from evenhand.data.values import fold
+from evenhand.errors import InputError
 from evenhand.govern.policy import Policy
 from evenhand.monitor.pieces import Piece
 from evenhand.monitor.splitting import Splitter
 from evenhand.monitor.undated import days_or_none, undated_error
 from evenhand.ranking.tallies import LogTally
+
+if TYPE_CHECKING:
+    from evenhand.ranking.logs import Log
 
 
 def counted_whole(data: object, policy: Policy, reading: FileOptions) -> Piece:
@@ -27,6 +32,8 @@ def counted_by_period(
     data: object, policy: Policy, time: str, period: str | None, reading: FileOptions
 ) -> Iterator[tuple[str, Piece]]:
     """Each period's name and its piece, in order."""
+    from evenhand.ranking.auditing import Counted
+
     ranking = policy.ranking
     assert ranking is not None
     options = Columns.of(**ranking.options() | {"missing": None}).with_reading(**reading)
@@ -43,12 +50,30 @@ def counted_by_period(
 
     # These days have passed any condition that the policy has on the time column.
     others = {column: values for column, values in ranking.where.items() if fold(column) != fold(time)}
+    events = _event_log(data, policy, reading)
     for name in sorted(days):
         own = sorted(days[name])
-        narrowed = policy.model_copy(update={"ranking": ranking.model_copy(update={"where": others | {time: own}})})
-        whole = counted_whole(data, narrowed, reading)
-        sides = {side: _without_other_days(tally, time) for side, tally in whole.extras.items()}  # type: ignore[arg-type]
+        where = others | {time: own}
+        if events is None:
+            narrowed = policy.model_copy(update={"ranking": ranking.model_copy(update={"where": where})})
+            log = narrowed.opened_log(data, reading)
+        elif shown := events.during(Columns.of(where=where).where):
+            log = shown
+        else:
+            continue
+        sides = {str(side): _without_other_days(tally, time) for side, tally in Counted.of_log(log).tallies.items()}
         yield name, Piece(next(iter(sides.values())), sides, days=tuple(own), zone=zone_used(source, levels))
+
+
+def _event_log(data: object, policy: Policy, reading: FileOptions) -> "Log | None":
+    """The whole log, if a response in it may belong to an impression of another period."""
+    if policy.ranking is None or not policy.ranking.request:
+        return None
+    try:
+        log = policy.opened_log(data, reading)
+        return log if log.can_trace_responses() else None
+    except InputError:  # Each period may be sound by itself. One that is not gives its own refusal.
+        return None
 
 
 def _without_other_days(tally: LogTally, time: str) -> LogTally:

@@ -49,16 +49,12 @@ class Counted:
     @classmethod
     def of(cls, shown: Any, tables: Tables, options: Mapping[str, object]) -> "Counted":
         """Count a log. `options` are the `RowOptions`."""
-        if options.get("join") is not None:
-            raise InputError("A log takes its other tables as items, creators, users and relevant, not as a join.")
-        columns = Columns.for_job("ranking audit", **options)
-        if not tables.item_groups and not tables.user_groups:
-            raise InputError("Name the groups of creators (--item-group), of users (--user-group), or both.")
-        if tables.user_groups and tables.relevant is None and tables.completed is None:
-            raise InputError(
-                "Groups of users are compared on what was relevant (--relevant) or completed (--completed). Give one."
-            )
-        log = Log(shown, tables, columns)
+        return cls.of_log(checked_log(shown, tables, options))
+
+    @classmethod
+    def of_log(cls, log: Log) -> "Counted":
+        """Count a log that is open."""
+        tables, columns = log.tables, log.options
         tallies: dict[Side, LogTally] = {}
         spread = None
         if tables.user_groups:
@@ -223,6 +219,20 @@ class _View:
                 )
             )
         return found
+
+
+def checked_log(shown: Any, tables: Tables, options: Mapping[str, object]) -> Log:
+    """Open a log, if its settings make an audit. `options` are the `RowOptions`."""
+    if options.get("join") is not None:
+        raise InputError("A log takes its other tables as items, creators, users and relevant, not as a join.")
+    columns = Columns.for_job("ranking audit", **options)
+    if not tables.item_groups and not tables.user_groups:
+        raise InputError("Name the groups of creators (--item-group), of users (--user-group), or both.")
+    if tables.user_groups and tables.relevant is None and tables.completed is None:
+        raise InputError(
+            "Groups of users are compared on what was relevant (--relevant) or completed (--completed). Give one."
+        )
+    return Log(shown, tables, columns)
 
 
 @takes_words

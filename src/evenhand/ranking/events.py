@@ -29,7 +29,12 @@ def event_columns(source: Source, tables: Tables) -> list[str]:
 
 def may_name_events(columns: Sequence[str], tables: Tables) -> bool:
     """Whether some of those columns hold words for events, and not just yes and no."""
-    return bool(tables.positive or tables.negative) or any(_LIKE_AN_EVENT.fullmatch(fold(name)) for name in columns)
+    return bool(tables.positive or tables.negative) or is_named_for_events(columns)
+
+
+def is_named_for_events(columns: Sequence[str]) -> bool:
+    """Whether one of some columns has a name such as "action"."""
+    return any(_LIKE_AN_EVENT.fullmatch(fold(name)) for name in columns)
 
 
 def with_event(rows: Frame, names: Sequence[str]) -> Frame:
@@ -41,20 +46,21 @@ def with_event(rows: Frame, names: Sequence[str]) -> Frame:
     return rows
 
 
+def places_by_event(rows: Frame) -> Frame:
+    """How many places have each event alone, and how many of those repeat it. Those that `differ` have no event."""
+    event, first, last = nw.col("event"), nw.col("first"), nw.col("last")
+    places = rows.group_by(*place_keys(rows)).agg(first=event.min(), last=event.max(), n=nw.len())
+    places = places.with_columns(
+        differ=(first != last).cast(nw.Int64),
+        event=nw.when(first == last).then(first),
+        repeated=((first == last) & (nw.col("n") > 1)).cast(nw.Int64),
+    )
+    return places.group_by("event").agg(nw.col("differ", "repeated").sum(), n=nw.len())
+
+
 def has_event_rows(engine: Engine, rows: Callable[[], Frame], columns: Sequence[str], tables: Tables) -> bool:
     """Whether some impressions have several rows. `rows` gives the log `with_event`."""
-
-    def places_by_event() -> Frame:
-        event, first, last = nw.col("event"), nw.col("first"), nw.col("last")
-        places = rows().group_by(*_place_keys(rows())).agg(first=event.min(), last=event.max(), n=nw.len())
-        places = places.with_columns(
-            differ=(first != last).cast(nw.Int64),
-            event=nw.when(first == last).then(first),
-            repeated=((first == last) & (nw.col("n") > 1)).cast(nw.Int64),
-        )
-        return places.group_by("event").agg(nw.col("differ", "repeated").sum(), n=nw.len())
-
-    _, found = engine.run(places_by_event).fetch(numbers=["differ", "repeated", "n"])
+    _, found = engine.run(lambda: places_by_event(rows())).fetch(numbers=["differ", "repeated", "n"])
     differing = found["differ"].sum()
     if not differing or tables.request or not found["repeated"].any():
         return bool(differing)
@@ -72,7 +78,7 @@ def has_event_rows(engine: Engine, rows: Callable[[], Frame], columns: Sequence[
 
 def as_impressions(rows: Frame) -> Frame:
     """A log `with_event`, in which the rows of one impression are one row that has the best of their feedback."""
-    keys = _place_keys(rows)
+    keys = place_keys(rows)
     event = nw.col("event")
     rows = rows.with_columns(first=event.min().over(*keys), last=event.max().over(*keys))
     differ = nw.col("first") != nw.col("last")
@@ -88,5 +94,6 @@ def merging_note(columns: Sequence[str]) -> str:
     return f"Rows for one item at one place of a list that differ in {quoted(columns)} count as one impression."
 
 
-def _place_keys(rows: Frame) -> list[str]:
+def place_keys(rows: Frame) -> list[str]:
+    """The columns that together name one item at one place of a list."""
     return [name for name in rows.collect_schema().names() if name in _OF_A_PLACE]

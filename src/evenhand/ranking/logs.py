@@ -4,14 +4,17 @@
 its rows into Python.
 """
 
+import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
 
-from evenhand.data.columns import Columns
+from evenhand.data.columns import Columns, Values
 from evenhand.data.lazy import Frame
+from evenhand.data.selection import selected
 from evenhand.data.sentinels import refuse_sentinels
 from evenhand.data.source import Source
 from evenhand.data.values import text_of
@@ -21,13 +24,24 @@ from evenhand.ranking.events import (
     as_impressions,
     event_columns,
     has_event_rows,
+    is_named_for_events,
     may_name_events,
     merging_note,
     with_event,
 )
 from evenhand.ranking.masks import mask_edge
 from evenhand.ranking.places import count_places, empty_place_notes, refuse_one_sided_columns
-from evenhand.ranking.tables import Tables, missing_in, open_beside, open_log
+from evenhand.ranking.responses import (
+    has_unranked_responses,
+    in_shown_lists,
+    requests_are_lists,
+    response_events,
+    strays_note,
+    with_ranks_filled,
+    with_their_responses,
+)
+from evenhand.ranking.tables import Tables, log_options, missing_in, open_beside, open_log
+from evenhand.ranking.unnamed_events import unnamed_event_columns
 from evenhand.ranking.unnamed_ranks import check_against_scores
 from evenhand.stats.bounds import Floats
 
@@ -39,6 +53,8 @@ class Log:
     ----------
     source : Source
         The log, less the rows that `exclude` and `where` leave out.
+    whole : Source
+        The same, unless this is one period of a log. Then it has the rows of every period.
     user_table : Source or None
         The table of users, if their groups are there and not in the log.
     k : int
@@ -61,6 +77,7 @@ class Log:
         self.tables = tables
         self.options = options
         self.source = open_log(shown, [tables.user, tables.item, tables.order], tables, options, tables.score)
+        self.whole = self.source
         self.user_table: Source | None = None
         if tables.users is not None and tables.user_groups:
             self.user_table = open_beside(tables.users, [tables.user, *tables.user_groups], options)
@@ -73,6 +90,9 @@ class Log:
         self.merges_events = False
         self._event_columns = event_columns(self.source, tables)
         self._has_sought_events = False
+        self._fills_ranks = False
+        self._responses: list[str] = []
+        self.rows = 0
 
         if tables.score:
             self._refuse_repeated_candidates()
@@ -80,11 +100,11 @@ class Log:
             self._set_places(*self._count_in_engine())
             self.no_candidates = self._count_no_candidates()
         else:
-            self._set_places(*count_places(self.source, tables))
+            self._set_places(*count_places(self.source, tables, self._seek_unranked_responses))
             self.no_candidates = 0
             refuse_one_sided_columns(self.engine, self.source, tables)
             # Counting the users shows for nothing whether lists have too many rows, so a search can wait for that.
-            if not tables.user_groups or may_name_events(self._event_columns, tables):
+            if self._fills_ranks or not tables.user_groups or may_name_events(self._event_columns, tables):
                 self.merge_events()
 
         if self.source.selection:
@@ -100,15 +120,60 @@ class Log:
 
     def merge_events(self) -> bool:
         """From now on, read the rows of one impression as one. Returns whether that changed anything."""
-        if self._has_sought_events or not self._event_columns:
+        if self._has_sought_events:
             return False
         self._has_sought_events = True
-        if not has_event_rows(self.engine, lambda: self._events({}, {}), self._event_columns, self.tables):
+        if not is_named_for_events(self._event_columns):
+            self._event_columns += unnamed_event_columns(self.engine, self.source, self.tables, self.rows)
+        if not self._event_columns:
+            return False
+        has_several = has_event_rows(self.engine, self._bare_events, self._event_columns, self.tables)
+        if not has_several and not self._fills_ranks:
             return False
         self.merges_events = True
         self.notes.append(merging_note(self._event_columns))
+        if self._fills_ranks:
+            self.notes.append(f'A response with no "{self.tables.rank}" has that of its item in its list.')
+        self._responses = response_events(self.engine, self._bare_events)
+        if strays := self._count(lambda: self._rows(self.source, {}, {})) - self._count(self._bare_events):
+            self.notes.append(strays_note(strays))
         self._set_places(*self._count_in_engine())
         return True
+
+    def _seek_unranked_responses(self) -> bool:
+        """Whether the rows with no rank are responses. If so, they take the rank of their impression from now on."""
+        if self._event_columns:
+            self._fills_ranks = has_unranked_responses(self.engine, lambda: self._with_event(self.source, {}, {}))
+        return self._fills_ranks
+
+    def can_trace_responses(self) -> bool:
+        """Whether it has rows for responses, and requests that lead to their impressions on any day."""
+        if not self.tables.request:
+            return False
+        self.merge_events()
+        return bool(self._responses) and requests_are_lists(self.engine, self._bare_events, self._responses)
+
+    def during(self, where: Values) -> "Log | None":
+        """What was shown in a period, with all the responses to it. None if nothing was shown.
+
+        The log must be one that `can_trace_responses`. `where` takes the place of its own, and names the days.
+        """
+        tables = self.tables
+        period = copy.copy(self)
+        period.options = replace(self.options, where=where)
+        options = log_options([tables.user, tables.item, tables.order], tables, period.options, tables.score)
+        period.source = selected(
+            self.source.selection.before_missing if self.source.selection else self.source, options
+        )
+        period.notes, period.meanings = list(self.notes), []
+        places, rows = period._count_in_engine()
+        if not (places <= self.k).any():
+            return None
+        period._set_places(places, rows)
+        return period
+
+    def _count(self, rows: Callable[[], Frame]) -> int:
+        return int(self.engine.run(lambda: rows().select(n=nw.len())).span("n")[0])
 
     def _find_masks(self) -> float:
         """The `mask_edge`. A code such as -99, which may be a mask or a score, is refused."""
@@ -139,14 +204,14 @@ class Log:
         """Whether a row's "score" is neither blank nor a mask."""
         return nw.col("score") > self.mask_edge if math.isfinite(self.mask_edge) else ~nw.col("score").is_null()
 
-    def _rows(self, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
+    def _rows(self, source: Source, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
         """The rows that have a place, with their "rank" as it is written, or their "score"."""
         tables = self.tables
         raw = {"user": tables.user, "item": tables.item, **raw}
         if tables.score:
-            rows = self.engine.frame(self.source, raw | self._request, {"score": tables.score, **numbers})
+            rows = self.engine.frame(source, raw | self._request, {"score": tables.score, **numbers})
             return rows.filter(self._is_candidate())
-        rows = self.engine.frame(self.source, raw, {"rank": tables.rank, **numbers})
+        rows = self.engine.frame(source, raw, {"rank": tables.rank, **numbers})
         return rows.drop_nulls("rank") if tables.beside else rows
 
     @property
@@ -154,9 +219,21 @@ class Log:
         return {"request": self.tables.request} if self.tables.request else {}
 
     def _events(self, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
+        """The rows of the lists that were shown, `_with_event`."""
+        rows = self._with_event(self.source, raw, numbers)
+        if self.source is self.whole:
+            return in_shown_lists(rows, self._responses) if self._responses or self._fills_ranks else rows
+        rows = with_their_responses(rows, self._with_event(self.whole, raw, numbers), self._responses)
+        return in_shown_lists(rows, ())
+
+    def _bare_events(self) -> Frame:
+        return self._events({}, {})
+
+    def _with_event(self, source: Source, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
         """`_rows`, with what happened in each as its "event"."""
         events = {f"e{i}": name for i, name in enumerate(self._event_columns)}
-        return with_event(self._rows({**raw, **self._request, **events}, numbers), list(events))
+        rows = with_event(self._rows(source, {**raw, **self._request, **events}, numbers), list(events))
+        return with_ranks_filled(rows) if self._fills_ranks else rows
 
     def _count_in_engine(self) -> tuple[Floats, Floats]:
         """The places of a `frame`, and the rows that have each."""
@@ -205,7 +282,7 @@ class Log:
 
     def _impressions(self, raw: Mapping[str, str], numbers: Mapping[str, str], bits: Sequence[nw.Expr] = ()) -> Frame:
         """`_rows`, with one row for each impression."""
-        rows = self._events(raw, numbers) if self.merges_events else self._rows(raw, numbers)
+        rows = self._events(raw, numbers) if self.merges_events else self._rows(self.source, raw, numbers)
         for as_bits in bits:
             rows = rows.with_columns(as_bits)
         return as_impressions(rows) if self.merges_events else rows

@@ -1,6 +1,7 @@
 """A log's column of ranks, checked and read as places in a list."""
 
 import math
+from collections.abc import Callable
 
 import narwhals as nw
 import numpy as np
@@ -31,19 +32,23 @@ class OtherRanksError(InputError):
         self.fault, self.in_the_data = fault, in_the_data
 
 
-def count_places(source: Source, tables: Tables) -> tuple[Floats, Floats]:
-    """The distinct ranks, checked and counted from 1, and the rows that have each."""
+def count_places(source: Source, tables: Tables, allow_blanks: Callable[[], bool]) -> tuple[Floats, Floats]:
+    """The distinct ranks, checked and counted from 1, and the rows that have each.
+
+    `allow_blanks` is called only if some ranks are blank, and says whether they may be.
+    """
     first = tables.first_rank
     _check_rank_column(source, tables)
     cells = source.aggregate({"rank": tables.rank}, {})
     as_written = cells.keys["rank"]
     rows = cells.sums["rows"]
     ranks = np.array([number_of(level) for level in as_written.levels])[as_written.codes]
+    may_be_blank = tables.beside is not None or (np.isnan(ranks).any() and allow_blanks())
 
     def is_wrong(value: object) -> bool:
         number = number_of(value)
         if math.isnan(number):
-            return tables.beside is None
+            return not may_be_blank
         return not (number >= first and number.is_integer())
 
     wrong_rows = rows[as_written.flags(is_wrong)].sum()
@@ -53,7 +58,7 @@ def count_places(source: Source, tables: Tables) -> tuple[Floats, Floats]:
         fault = (
             f'"{tables.rank}" is missing, or not a whole number from {first}, in {plural(wrong_rows, "row")}{where}.'
         )
-        raise _wrong_ranks(fault, ranks, tables)
+        raise _wrong_ranks(fault, ranks[~np.isnan(ranks)] if may_be_blank else ranks, tables)
     is_shown = ~np.isnan(ranks)
     ranks, rows = ranks[is_shown], rows[is_shown]
     places = ranks - first + 1
@@ -67,8 +72,10 @@ def count_places(source: Source, tables: Tables) -> tuple[Floats, Floats]:
 def _wrong_ranks(fault: str, ranks: Floats, tables: Tables) -> InputError:
     """The refusal of ranks that are no places, with advice for each kind among them."""
     advice = f"Ranks count from {tables.first_rank} at the top."
-    if np.isnan(ranks).any() and tables.beside is None:
+    if np.isnan(ranks).any():
         advice += f" If a blank means that the item was not shown, give {option('exclude', {tables.rank: ''})}."
+        if tables.positive:
+            advice += " That leaves those rows out, so give any response among them the rank of its impression."
     if (ranks < 0).any():
         code = f"{np.nanmin(ranks):g}"
         advice += f" If {code} means that the item was not shown, give {option('missing', {tables.rank: code})}."

@@ -40,7 +40,7 @@ class Relevance:
                     f'gain is a column of a table of relevant pairs, but "{tables.relevant}" is a column of the log. '
                     f"Leave gain out, or for gains that are in the log give {option('relevant', tables.gain)}."
                 )
-            return cls(log, None, Feedback.of_relevance(log.source, tables.relevant, tables))
+            return cls(log, None, Feedback.of_relevance(log.whole, tables.relevant, tables))
         pairs = open_beside(tables.relevant, [tables.user, tables.item, *filter(None, [tables.gain])], log.options)
         if tables.gain:
             return cls(log, pairs, Feedback.of_relevance(pairs, tables.gain, tables))

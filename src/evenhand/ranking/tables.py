@@ -108,6 +108,11 @@ def missing_in(options: Columns, columns: Sequence[str]) -> dict[str, tuple[str,
 
 def open_log(data: Any, wanted: Sequence[str], tables: Tables, options: Columns, score: str | None) -> Source:
     """Open a log, or a table of candidates. `exclude` and `where` apply to it alone. A `score` of -inf is blank."""
+    return open_table(data, log_options(wanted, tables, options, score), wanted)
+
+
+def log_options(wanted: Sequence[str], tables: Tables, options: Columns, score: str | None) -> Columns:
+    """The options that apply to a log, and not to the tables that go with it."""
     elsewhere = [*tables.catalogue_columns, *filter(None, [tables.gain])]
     if tables.users is not None and options.reading.join is None:
         elsewhere += tables.user_groups
@@ -117,7 +122,7 @@ def open_log(data: Any, wanted: Sequence[str], tables: Tables, options: Columns,
         named = missing_in(options, [score]).get(score, ())
         missing = {name: values for name, values in missing.items() if fold(name) != fold(score)}
         missing[score] = (*named, *MINUS_INFINITY)
-    return open_table(data, replace(options, missing=missing, score=score), wanted)
+    return replace(options, missing=missing, score=score)
 
 
 def open_beside(

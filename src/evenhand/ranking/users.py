@@ -101,7 +101,7 @@ class _UsersQuery:
             if self.relevance.pairs is None and self.relevance.gain is not None:
                 self.feedback["gain"] = self.relevance.gain
         if tables.completed:
-            self.feedback["completed"] = Feedback.of_completion(log.source, tables.completed, tables)
+            self.feedback["completed"] = Feedback.of_completion(log.whole, tables.completed, tables)
             log.meanings.append(self.feedback["completed"].meaning)
         self._is_graded = self.relevance is not None and self.relevance.is_graded
         self._ideal_dcg = None if self._is_graded else log.engine.upload(ideal_dcg_by_count(log.k))
