@@ -13,6 +13,7 @@ from evenhand.monitor.assembling import pieces_of
 from evenhand.monitor.conditions import PlainCondition
 from evenhand.monitor.rereading import as_read_today
 from evenhand.monitor.store import Batch
+from evenhand.monitor.units import side_of, size_in_words
 
 _RUNNING_DAYS = 3
 """A version is running if it decided on one of this many latest days, or batches. A small one may skip a day."""
@@ -68,13 +69,13 @@ def version_conditions(
     running = {version for day in days[-_RUNNING_DAYS:] for version in day}
     for version in sorted(running if watched else running & shared):
         own = [as_read_today(batch, policy.columns) for day in days for batch in day.get(version, ())]
-        rows = sum(batch.tally.n for batch in own)
+        size = size_in_words(sum(batch.tally.n for batch in own), side_of(own[0].tally))
         span = " to ".join(dict.fromkeys([own[0].name, own[-1].name]))
         for excess in excesses(policy, own):
             yield PlainCondition(
                 key=json.dumps(["version_outside", version, excess.key]),
                 kind="version_outside",
-                text=f"Version {version} is outside a limit on its own {rows:,} rows of {span}. {excess.text}",
+                text=f"Version {version} is outside a limit on its own {size} of {span}. {excess.text}",
                 by=excess.by,
                 values=(version,),
                 opens=excess.is_sure and version in shared and excess.limit not in waived,

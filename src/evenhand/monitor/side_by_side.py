@@ -26,8 +26,9 @@ from evenhand.monitor import history
 from evenhand.monitor.checks import FollowedMetric, checks_of
 from evenhand.monitor.status import LimitReading
 from evenhand.monitor.store import Batch, BatchTally
+from evenhand.monitor.units import side_of
 from evenhand.parts import Estimate, Group, Part
-from evenhand.ranking.tallies import EXPOSURES, CreatorTally
+from evenhand.ranking.tallies import EXPOSURES, CreatorTally, Side
 from evenhand.result import Input, heading
 from evenhand.stats.bounds import Bounds
 from evenhand.stats.design import share_of
@@ -43,6 +44,8 @@ class Compared(Part, frozen=True, kw_only=True):
     batches: tuple[str, ...]
     n: int
     limits: tuple[LimitReading, ...]
+    side: Side | None = None
+    """For a recommender: "users", where `n` counts a user once a period, or "creators", for impressions."""
 
 
 class Shares(Part, frozen=True, kw_only=True):
@@ -160,6 +163,7 @@ def _compared(policy: Policy, name: str, batches: Sequence[Batch]) -> Compared:
         batches=tuple(dict.fromkeys(batch.name for batch in batches)),
         n=sum(batch.tally.n for batch in batches),
         limits=history.readings_with_pairs(policy, batches),
+        side=side_of(batches[0].tally) if batches else None,
     )
 
 

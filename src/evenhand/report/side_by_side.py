@@ -7,6 +7,7 @@ from evenhand.errors import listing, plural
 from evenhand.metrics.catalogue import title_of
 from evenhand.monitor.side_by_side import Compared, GroupChange, Rates, SideBySide
 from evenhand.monitor.status import LimitReading
+from evenhand.monitor.units import size_in_words
 from evenhand.ranking.tallies import EXPOSURES, QUALITIES
 from evenhand.report.blocks import Banner, Block, Document, Finding, Section, Table, Term, Text
 from evenhand.report.charts import Line, Unit
@@ -34,7 +35,7 @@ def layout(result: SideBySide) -> Document:
     subtitle = f"Ranges in brackets are {100 * result.confidence:g}% intervals."
     if result.of == "versions":
         period = period_of(first.batches[0], first.batches[-1])
-        subtitle = f"In {period}: {second.n:,} rows against {first.n:,}. {subtitle}"
+        subtitle = f"In {period}: {size_in_words(second.n, second.side)} against {first.n:,}. {subtitle}"
     return Document(
         f"{result.model}: {_name(result, second)} against {_name(result, first)}",
         subtitle,
