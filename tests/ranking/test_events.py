@@ -143,3 +143,13 @@ def test_a_late_response_belongs_to_the_period_of_its_impression(tmp_path):
     [recent] = monitor.add(log, time="day", period="day").recent
     assert recent.batches == 2
     assert abs(recent.estimate.value) == pytest.approx(abs(hits["f"] - hits["m"]))
+
+
+def test_versions_of_a_recommender_are_sized_in_users(tmp_path):
+    tables = {"k": 3, "user_groups": "sex", "request": "request", "relevant": "click"}
+    limit = {"criterion": "hit_rate", "max_difference": 0.1}
+    policy = {"format": 1, "model": {"name": "feed"}, "ranking": tables, "limit": [limit]}
+    monitor = evenhand.Monitor(policy, tmp_path / "feed.db", today=datetime.date(2026, 3, 2))
+    for version, users in {"old": "user < 40", "new": "user >= 40"}.items():
+        monitor.add(SHOWN.query(users).assign(day="2026-03-01"), time="day", version=version, part=version)
+    assert "20 users (each counted once a period) against 40" in str(monitor.versions())

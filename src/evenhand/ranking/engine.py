@@ -75,6 +75,22 @@ class Engine:
         arrays |= {name: amounts[column] for name, column in numbers.items()}
         return self.upload(arrays).with_columns(*(nw.col(name).fill_nan(None) for name in numbers))
 
+    def kept(self, source: Source, purpose: str, query: Callable[[], Frame]) -> Frame:
+        """A query on a source that many others read. The private DuckDB runs it once, and keeps its rows."""
+        if self._native is not None:
+            return query()
+
+        def stored() -> Frame:
+            self._uploads += 1
+            name = f"kept{self._uploads}"
+            query().to_native().create(name)
+            rows: Frame = nw.from_native(self._own.connection.sql(f"FROM {name}"))
+            return rows
+
+        if (source, purpose) not in self._frames:
+            self._frames[source, purpose] = self._own.run(stored) if self._own in self._files else stored()
+        return self._frames[source, purpose]
+
     def lookup(self, key: str, name: str, pairs: Mapping[str, object], dtype: type) -> Frame:
         """A dict as a table of two columns: `key`, which is text, and `name`."""
         return self.upload({key: np.array(list(pairs), object), name: np.array(list(pairs.values()), dtype)})

@@ -220,11 +220,17 @@ class Log:
 
     def _events(self, raw: Mapping[str, str], numbers: Mapping[str, str]) -> Frame:
         """The rows of the lists that were shown, `_with_event`."""
-        rows = self._with_event(self.source, raw, numbers)
         if self.source is self.whole:
+            rows = self._with_event(self.source, raw, numbers)
             return in_shown_lists(rows, self._responses) if self._responses or self._fills_ranks else rows
-        rows = with_their_responses(rows, self._with_event(self.whole, raw, numbers), self._responses)
-        return in_shown_lists(rows, ())
+        purpose = f"events with {raw} and {numbers}"
+
+        def of_period() -> Frame:
+            whole = self.engine.kept(self.whole, purpose, lambda: self._with_event(self.whole, raw, numbers))
+            rows = with_their_responses(self._with_event(self.source, raw, numbers), whole, self._responses)
+            return in_shown_lists(rows, ())
+
+        return self.engine.kept(self.source, purpose, of_period)
 
     def _bare_events(self) -> Frame:
         return self._events({}, {})
