@@ -11,6 +11,8 @@ import sys
 import tempfile
 import time
 
+from timing import compile_source
+
 import evenhand
 
 MODELS, DAYS, RUNS = 100, 3, 7
@@ -51,6 +53,7 @@ def timed(*words):
 
 
 if __name__ == "__main__":
+    compile_source()
     fill(sys.argv[1])
     overview = ["monitor", "overview", "--store", sys.argv[1]]
     print("Text:", timed(*overview))

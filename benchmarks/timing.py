@@ -1,5 +1,7 @@
 """What the timing scripts share: a stopwatch, peers in their own environments, and a table."""
 
+import compileall
+import functools
 import json
 import os
 import subprocess
@@ -45,8 +47,15 @@ _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEV
 print(time.perf_counter() - start, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status))"""
 
 
+@functools.cache
+def compile_source():
+    """Compile Evenhand as an installer does, so that no timed process pays for it where Python keeps no bytecode."""
+    compileall.compile_dir(Path(__file__).parent.parent / "src", quiet=1)
+
+
 def process(command, runs=3, statuses=(0,)):
     """The quickest wall time of a whole process in seconds, and its peak memory in MB."""
+    compile_source()
     found = []
     for _ in range(runs):  # A small parent, since a child's peak starts at its parent's.
         watched = subprocess.run([sys.executable, "-S", "-c", _WATCH, *map(str, command)], stdout=subprocess.PIPE)
